@@ -1,0 +1,158 @@
+/* The device, its lanes, and the way that a frame gets there. */
+#include "gpu/lane.cuh"
+
+#include <new>
+#include <stdio.h>
+
+struct CudaBackend {
+    backend table;
+    int device;
+};
+
+static int device_of(backend *table)
+{
+    return CONTAINER_OF(table, CudaBackend, table)->device;
+}
+
+bool cuda_ok(cudaError_t status, struct error *err)
+{
+    if (status == cudaSuccess)
+        return true;
+    cudaGetLastError(); /* or the next job would be blamed for it */
+    return error_set(err, status == cudaErrorMemoryAllocation ? ERR_OUT_OF_MEMORY : ERR_BACKEND_FAILURE,
+                     "CUDA error %d: %s", int(status), cudaGetErrorString(status));
+}
+
+bool lane_wait(backend_lane *lane, struct error *err)
+{
+    cudaError_t launched = cudaGetLastError(), finished = cudaStreamSynchronize(lane->stream);
+    return cuda_ok(launched, err) && cuda_ok(finished, err);
+}
+
+bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct error *err)
+{
+    const bitmask *mask = sweep->mask;
+    if (lane->mask_serial != mask->serial) {
+        lane->mask_serial = 0;
+        size_t bytes = bitmask_bytes(mask);
+        if (!lane->mask_words.reserve(bytes / sizeof *mask->words, err) ||
+            !cuda_ok(cudaMemcpyAsync(lane->mask_words, mask->words, bytes, cudaMemcpyHostToDevice, lane->stream), err))
+            return false;
+        lane->mask_serial = mask->serial;
+    }
+    *scene = {lane->heights, *mask, sweep->disc, sweep->pivot, lane->steps};
+    scene->mask.words = lane->mask_words;
+    return true;
+}
+
+static bool load(backend_lane *lane, const frame *frame, struct error *err)
+{
+    if (lane->valid.width != frame->width || lane->valid.height != frame->height)
+        lane->surveyed = false;
+    lane->valid = {frame->width, frame->height, bitmask_stride(frame->width), 0, nullptr};
+    size_t words = bitmask_bytes(&lane->valid) / sizeof(uint64_t), rows = frame->height;
+    if (!cuda_ok(cudaSetDevice(lane->device), err) || !lane->pixels.reserve(frame_size(frame), err) ||
+        !lane->valid_words.reserve(words, err) || !lane->valid_copy.reserve(words, err) ||
+        !lane->chords.reserve(rows, err) || !lane->row_spreads.reserve(BACKEND_POLYNOMIALS * rows, err))
+        return false;
+    lane->valid.words = lane->valid_copy;
+    lane->heights = *frame;
+    lane->heights.pixels = lane->pixels;
+    return cuda_ok(cudaMemcpyAsync(lane->pixels, frame->pixels, frame_size(frame) * sizeof(float),
+                                   cudaMemcpyHostToDevice, lane->stream),
+                   err);
+}
+
+static void lane_free(backend_lane *lane)
+{
+    if (lane->stream)
+        cudaStreamDestroy(lane->stream);
+    delete lane;
+}
+
+static backend_lane *lane_new(backend *table, struct error *err)
+{
+    auto *lane = new (std::nothrow) backend_lane;
+    if (!lane) {
+        error_no_memory(err);
+        return nullptr;
+    }
+    lane->device = device_of(table);
+    if (cuda_ok(cudaSetDevice(lane->device), err) &&
+        cuda_ok(cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking), err) &&
+        lane->results.reserve(1, err) && lane->steps.reserve(HARMONICS_MAX_COUNT, err) &&
+        lane->coefficients.reserve(BACKEND_POLYNOMIALS * ZERNIKE_MAX_TERMS, err) &&
+        cuda_ok(cudaMemcpyAsync(lane->steps, harmonic_steps(), HARMONICS_MAX_COUNT * sizeof(harmonic_step),
+                                cudaMemcpyHostToDevice, lane->stream),
+                err) &&
+        lane_wait(lane, err))
+        return lane;
+    lane_free(lane);
+    return nullptr;
+}
+
+static bool pin(backend *table, void *memory, size_t size)
+{
+    struct error ignored; /* memory that is not pinned is only slower */
+    return cuda_ok(cudaSetDevice(device_of(table)), &ignored) &&
+           cuda_ok(cudaHostRegister(memory, size, cudaHostRegisterDefault), &ignored);
+}
+
+static void unpin(backend *table, void *memory)
+{
+    struct error ignored;
+    if (cuda_ok(cudaSetDevice(device_of(table)), &ignored))
+        cuda_ok(cudaHostUnregister(memory), &ignored);
+}
+
+static void destroy(backend *table)
+{
+    delete CONTAINER_OF(table, CudaBackend, table);
+}
+
+static bool open_device(int device, cudaDeviceProp *properties, struct error *err)
+{
+    int driver = 0, count = 0;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
+        return error_set(err, ERR_BACKEND_FAILURE, "no NVIDIA driver is installed");
+    if (!cuda_ok(cudaGetDeviceCount(&count), err))
+        return false;
+    if (device >= count)
+        return error_set(err, ERR_BACKEND_FAILURE, "there is no GPU %d: this host has %d, counted from 0",
+                         device, count);
+    if (!cuda_ok(cudaGetDeviceProperties(properties, device), err))
+        return false;
+    if (10 * properties->major + properties->minor < 75)
+        return error_set(err, ERR_BACKEND_FAILURE, "the %s has compute capability %d.%d; flatd needs 7.5",
+                         properties->name, properties->major, properties->minor);
+    return cuda_ok(cudaSetDevice(device), err) && cuda_ok(cuda_probe_kernels(), err);
+}
+
+backend *cuda_backend_new(int device, struct error *err)
+{
+    cudaDeviceProp properties;
+    if (!open_device(device, &properties, err))
+        return nullptr;
+    auto *cuda = new (std::nothrow) CudaBackend{};
+    if (!cuda) {
+        error_no_memory(err);
+        return nullptr;
+    }
+    cuda->device = device;
+    backend &table = cuda->table;
+    table.name = "cuda";
+    snprintf(table.device, sizeof table.device, "%s", properties.name);
+    table.has_single = true;
+    table.destroy = destroy;
+    table.pin = pin;
+    table.unpin = unpin;
+    table.lane_new = lane_new;
+    table.lane_free = lane_free;
+    table.load = load;
+    table.survey = cuda_survey;
+    table.mask_moments = cuda_mask_moments;
+    table.height_moments = cuda_height_moments;
+    table.deviations = cuda_deviations;
+    table.render = cuda_render;
+    return &table;
+}

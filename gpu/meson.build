@@ -1,0 +1,48 @@
+# nvcc makes plain objects, and the C compiler links them with CUDA's static runtime. The program
+# then starts on a host with no driver, and sanitizer builds need nothing special.
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
+
+if nvcc.found()
+  nvcc_args = [
+    '-std=c++17', '-O3', '-lineinfo', '-I', meson.project_source_root(), '-Werror=all-warnings',
+    '-Xcompiler=-fPIC,-fno-exceptions,-Wall,-Wextra,-Werror',
+    # Later cards compile this when the daemon first starts.
+    '-gencode=arch=compute_75,code=compute_75',
+  ]
+  known = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+  foreach sm : ['75', '80', '86', '90', '100', '120']
+    if 'sm_' + sm in known
+      nvcc_args += '-gencode=arch=compute_@0@,code=sm_@0@'.format(sm)
+    endif
+  endforeach
+
+  compile_cuda = generator(
+    nvcc,
+    output: '@BASENAME@.o',
+    depfile: '@BASENAME@.d',
+    arguments: nvcc_args + ['-MMD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  gpu_sources = compile_cuda.process('backend.cu', 'deviations.cu', 'moments.cu', 'render.cu', 'survey.cu')
+
+  # nvcc may be a link or a wrapper, so ask it where its libraries are.
+  cuda_dirs = []
+  foreach word : run_command(nvcc, '--dryrun', 'probe.o', check: true).stderr().replace('"', ' ').split()
+    if word.startswith('-L/')
+      cuda_dirs += word.substring(2)
+    endif
+  endforeach
+  gpu_needs = [
+    cc.find_library('cudart_static', dirs: cuda_dirs, static: true),
+    cc.find_library('stdc++'),
+    cc.find_library('dl'),
+    cc.find_library('rt'),
+  ]
+else
+  gpu_sources = files('absent.c')
+  gpu_needs = []
+endif
+
+gpu = declare_dependency(
+  link_with: static_library('gpu', gpu_sources, dependencies: optics),
+  dependencies: [optics, gpu_needs],
+)

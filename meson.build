@@ -1,0 +1,28 @@
+project(
+  'flatd',
+  'c',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'werror=true', 'optimization=3', 'debug=true'],
+)
+
+cc = meson.get_compiler('c')
+root = include_directories('.')
+
+# No -ffast-math, ever: NaN marks missing pixels, and sums must keep their order.
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DFLATD_VERSION="@0@"'.format(meson.project_version()),
+  '-fno-math-errno',
+  '-ffp-contract=off',
+  '-fstack-protector-strong',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wmissing-prototypes',
+  '-Wvla',
+  language: 'c',
+)
+
+subdir('optics')
+subdir('gpu')
+subdir('tests')

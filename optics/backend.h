@@ -1,0 +1,88 @@
+/*
+ * The per-pixel operations. Every algorithm is written once, against this table.
+ *
+ * Plain C defines the answers; the SIMD and CUDA paths must agree with it. On one back end the same
+ * input gives the same bits, whatever the load or the number of threads.
+ */
+#pragma once
+
+#include "optics/error.h"
+#include "optics/frame.h"
+#include "optics/harmonics.h"
+
+/* One frame's working state: on CUDA, a stream and its memory. One thread uses it at a time. */
+struct backend_lane;
+
+/* Which pixels a pass reads, and how. It works on pixel - pivot. */
+struct sweep {
+    const struct bitmask *mask; /* lies inside the disc, and never changes once it has been swept */
+    struct circle disc;         /* from harmonics_disc */
+    float pivot;                /* one of the pixels under the mask */
+    bool single;                /* float32 is enough for the work on each pixel */
+};
+
+/* A polynomial on the working disc, up to ZERNIKE_MAX_ORDER. */
+struct polynomial {
+    int degree;
+    double coefficients[ZERNIKE_MAX_TERMS]; /* by harmonic_index */
+};
+
+/* Extremes of values that straddle zero: low <= 0 <= high. */
+struct spread {
+    double low, high, squares;
+};
+
+SHARED_INLINE struct spread spread_join(struct spread a, struct spread b)
+{
+    struct spread joined = {a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high,
+                            a.squares + b.squares};
+    return joined;
+}
+
+/* The residual and the surface are reduced in one pass. */
+enum { BACKEND_POLYNOMIALS = 2 };
+
+struct backend {
+    const char *name;
+    char device[256];
+    bool has_single; /* whether it heeds sweep.single */
+
+    /* Free the lanes and unpin everything first. */
+    void (*destroy)(struct backend *backend);
+
+    /* Optional: lets whole pages of host memory reach the device without a staging copy. */
+    bool (*pin)(struct backend *backend, void *memory, size_t size);
+    void (*unpin)(struct backend *backend, void *memory);
+
+    struct backend_lane *(*lane_new)(struct backend *backend, struct error *err);
+    void (*lane_free)(struct backend_lane *lane);
+
+    /*
+     * Makes this the lane's frame, and borrows its pixels until the last pass over them returns.
+     * Those passes are called from the same thread.
+     */
+    bool (*load)(struct backend_lane *lane, const struct frame *frame, struct error *err);
+
+    /*
+     * The pixels that have data. The lane owns the mask until its next load. *changed is false only
+     * when the mask equals, bit for bit, the one from the lane's previous survey.
+     */
+    const struct bitmask *(*survey)(struct backend_lane *lane, bool *changed, struct error *err);
+
+    /* The sum of each harmonic over the mask, in float64. Reads no heights. */
+    bool (*mask_moments)(struct backend_lane *lane, const struct sweep *sweep, int degree,
+                         double *moments, struct error *err);
+
+    /* The sum of height x harmonic, and the heights' extremes (squares is left 0). */
+    bool (*height_moments)(struct backend_lane *lane, const struct sweep *sweep, int degree,
+                           double *moments, struct spread *heights, struct error *err);
+
+    /* The spread of height - polynomial, for each of BACKEND_POLYNOMIALS. */
+    bool (*deviations)(struct backend_lane *lane, const struct sweep *sweep,
+                       const struct polynomial *polynomials, struct spread *spreads,
+                       struct error *err);
+
+    /* Writes weight x height - polynomial, worked in float64, with NaN off the mask. Row 0 first. */
+    bool (*render)(struct backend_lane *lane, const struct sweep *sweep, double weight,
+                   const struct polynomial *polynomial, float *map, struct error *err);
+};

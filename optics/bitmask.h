@@ -1,0 +1,68 @@
+/* One bit a pixel. */
+#pragma once
+
+#include "optics/common.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Rows are padded with zeros to a multiple of this, so that kernels read whole groups. */
+enum { BITMASK_ROW_BITS = 256 };
+
+struct bitmask {
+    int width, height;
+    int stride;      /* words in a row */
+    uint64_t serial; /* unique to this mask: lets a back end know its own copy */
+    uint64_t *words; /* column c is bit c % 64 of word c / 64 */
+};
+
+/* Columns first to last, inclusive. Empty when first > last. */
+struct span {
+    int first, last;
+};
+
+SHARED_INLINE int bitmask_stride(int width)
+{
+    return (int)(round_up(width, BITMASK_ROW_BITS) / 64);
+}
+
+SHARED_INLINE uint64_t *bitmask_row(const struct bitmask *mask, int row)
+{
+    return mask->words + (size_t)row * mask->stride;
+}
+
+SHARED_INLINE size_t bitmask_bytes(const struct bitmask *mask)
+{
+    return (size_t)mask->height * mask->stride * sizeof(uint64_t);
+}
+
+SHARED_INLINE bool bit_at(const uint64_t *row, int column)
+{
+    return row[column / 64] >> (column % 64) & 1;
+}
+
+/* All clear. NULL when memory runs out. Release either with free(). */
+struct bitmask *bitmask_new(int width, int height);
+struct bitmask *bitmask_copy(const struct bitmask *mask);
+
+size_t bitmask_count(const struct bitmask *mask);
+uint64_t bitmask_hash(const struct bitmask *mask);
+bool bitmask_equal(const struct bitmask *a, const struct bitmask *b);
+
+/* From the row's first set pixel to its last. */
+struct span bitmask_extent(const struct bitmask *mask, int row);
+
+/* The first run of set pixels at or after `column`. */
+struct span bitmask_next_run(const struct bitmask *mask, int row, int column);
+
+/* The span must lie within the row, or be empty. */
+void bitmask_fill(struct bitmask *mask, int row, struct span span, bool value);
+
+/* Clears the pixels that are set in `other`, a mask of the same shape. */
+void bitmask_subtract(struct bitmask *mask, const struct bitmask *other);
+
+/*
+ * Each pass drops the pixels with a clear or off-frame neighbour among their four.
+ * False when memory runs out.
+ */
+bool bitmask_trim(struct bitmask *mask, int passes);

@@ -1,0 +1,44 @@
+/* The one store of warm state: bounded, shared between lanes, least recently used out first. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+struct cache;
+struct cache_entry;
+
+struct cache_kind {
+    bool (*matches)(const struct cache_entry *entry, const void *key);
+    void (*destroy)(struct cache_entry *entry);
+};
+
+/* Embedded in what is cached, which never changes once it has been added. */
+struct cache_entry {
+    const struct cache_kind *kind;
+    uint64_t hash;
+    size_t bytes;
+    int users; /* the cache counts as one */
+    TAILQ_ENTRY(cache_entry) link;
+};
+
+struct cache_stats {
+    size_t entries, bytes;
+};
+
+enum { CACHE_MAX_ENTRIES = 256 };
+
+/* NULL when memory runs out. Release every entry before freeing the cache. */
+struct cache *cache_new(size_t budget_bytes);
+void cache_free(struct cache *cache);
+
+/* The entry for this key, for the caller to release, or NULL. */
+struct cache_entry *cache_find(struct cache *cache, const struct cache_kind *kind, uint64_t hash,
+                               const void *key);
+
+/* The caller sets kind, hash and bytes, and releases the entry as if it had found it. */
+void cache_add(struct cache *cache, struct cache_entry *entry);
+
+void cache_release(struct cache *cache, struct cache_entry *entry);
+struct cache_stats cache_stats(struct cache *cache);

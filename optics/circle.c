@@ -1,0 +1,117 @@
+#include "optics/circle.h"
+
+#include "optics/random.h"
+
+#include <stdlib.h>
+
+/* Keeps rounding from pushing out the many points of a digital disc that lie on one circle. */
+#define ON_CIRCLE_PX 1e-9
+
+struct point {
+    double x, y;
+};
+
+struct ball {
+    struct point centre;
+    double radius;
+};
+
+struct circle circle_inscribed(int width, int height, double aspect)
+{
+    double cx = (width - 1) / 2.0, cy = (height - 1) / 2.0;
+    return (struct circle){cx, cy, fmin(cx, cy * aspect), aspect};
+}
+
+static double cross(struct point origin, struct point a, struct point b)
+{
+    return (a.x - origin.x) * (b.y - origin.y) - (a.y - origin.y) * (b.x - origin.x);
+}
+
+/* One side of the convex hull, by Andrew's monotone chain. Whole numbers keep it exact. */
+static int hull_side(const struct span *extents, int height, bool right, struct point *side)
+{
+    int count = 0;
+    for (int i = 0; i < height; i++) {
+        int row = right ? i : height - 1 - i;
+        if (extents[row].first > extents[row].last)
+            continue;
+        struct point next = {right ? extents[row].last : extents[row].first, row};
+        while (count >= 2 && cross(side[count - 2], side[count - 1], next) <= 0)
+            count--;
+        side[count++] = next;
+    }
+    return count;
+}
+
+static double distance(struct point a, struct point b)
+{
+    return sqrt((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y));
+}
+
+static bool holds(struct ball ball, struct point point)
+{
+    return distance(ball.centre, point) <= ball.radius + ON_CIRCLE_PX;
+}
+
+static struct ball through_two(struct point a, struct point b)
+{
+    return (struct ball){{(a.x + b.x) / 2, (a.y + b.y) / 2}, distance(a, b) / 2};
+}
+
+/* No three corners of a hull lie on a line, so the divisor is never zero. */
+static struct ball through_three(struct point a, struct point b, struct point c)
+{
+    double bx = b.x - a.x, by = b.y - a.y, cx = c.x - a.x, cy = c.y - a.y;
+    double b2 = bx * bx + by * by, c2 = cx * cx + cy * cy, divisor = 2 * cross(a, b, c);
+    struct point centre = {a.x + (cy * b2 - by * c2) / divisor, a.y + (bx * c2 - cx * b2) / divisor};
+    return (struct ball){centre, distance(centre, a)};
+}
+
+/* Welzl's algorithm. A shuffle makes it linear; a fixed seed makes it repeatable. */
+static struct ball smallest_ball(struct point *points, int count)
+{
+    uint64_t seed = 0;
+    for (int i = count - 1; i > 0; i--) {
+        int j = (int)(random_next(&seed) % (i + 1));
+        struct point swapped = points[i];
+        points[i] = points[j];
+        points[j] = swapped;
+    }
+    struct ball ball = {{0, 0}, -1};
+    for (int i = 0; i < count; i++) {
+        if (holds(ball, points[i]))
+            continue;
+        ball = (struct ball){points[i], 0};
+        for (int j = 0; j < i; j++) {
+            if (holds(ball, points[j]))
+                continue;
+            ball = through_two(points[i], points[j]);
+            for (int k = 0; k < j; k++)
+                if (!holds(ball, points[k]))
+                    ball = through_three(points[i], points[j], points[k]);
+        }
+    }
+    for (int i = 0; i < count; i++)
+        ball.radius = fmax(ball.radius, distance(ball.centre, points[i]));
+    return ball;
+}
+
+bool circle_enclosing(const struct bitmask *mask, double aspect, struct circle *circle)
+{
+    struct span *extents = malloc(mask->height * sizeof *extents);
+    struct point *hull = malloc(2 * sizeof *hull * mask->height);
+    bool ok = extents && hull;
+    if (ok) {
+        for (int row = 0; row < mask->height; row++)
+            extents[row] = bitmask_extent(mask, row);
+        int count = hull_side(extents, mask->height, true, hull);
+        count += hull_side(extents, mask->height, false, hull + count);
+        for (int i = 0; i < count; i++)
+            hull[i].y *= aspect;
+        struct ball ball = smallest_ball(hull, count);
+        *circle = (struct circle){ball.centre.x, ball.centre.y / aspect, ball.radius, aspect};
+    }
+    free(extents);
+    free(hull);
+    return ok;
+}

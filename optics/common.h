@@ -1,0 +1,38 @@
+/* Small things that every layer uses. */
+#pragma once
+
+#include <stddef.h>
+#include <time.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
+#define MIB ((size_t)1 << 20)
+
+/* An inline function that the host and GPU kernels both call. */
+#ifdef __CUDACC__
+#define SHARED_INLINE static inline __host__ __device__
+#else
+#define SHARED_INLINE static inline
+#endif
+
+SHARED_INLINE int min_int(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+SHARED_INLINE int max_int(int a, int b)
+{
+    return a > b ? a : b;
+}
+
+SHARED_INLINE size_t round_up(size_t value, size_t step)
+{
+    return (value + step - 1) / step * step;
+}
+
+static inline double monotonic_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}

@@ -1,0 +1,342 @@
+/*
+ * Rows go to threads in fixed batches, and the batches' results are added in order, so the number
+ * of threads never shows in the bits.
+ */
+#include "optics/cpu/cpu.h"
+
+#include "optics/cpu/kernels.h"
+#include "optics/cpu/team.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_BATCHES = FRAME_MAX_SIDE / HARMONICS_BATCH,
+    PIXELS_PER_THREAD = 1 << 18, /* with fewer, waking a helper takes longer than the work */
+};
+
+const char *const simd_names[] = {"auto", "plain", "avx2", "avx512"};
+
+struct cpu_backend {
+    struct backend backend;
+    const struct kernels *kernels;
+    struct team *team;
+};
+
+struct cpu_lane {
+    const struct cpu_backend *cpu;
+    struct frame frame;
+    struct bitmask *valid;
+    bool surveyed; /* `valid` holds a survey */
+    struct spread spreads[MOST_BATCHES][BACKEND_POLYNOMIALS];
+};
+
+/* The arguments of one operation, for each of its batches. */
+struct pass {
+    struct cpu_lane *lane;
+    const struct sweep *sweep;
+    atomic_bool changed;
+    int degree;
+    bool with_heights;
+    double *moments; /* [batch][harmonic] */
+    const struct polynomial *polynomials;
+    double weight;
+    float *map;
+};
+
+struct batch {
+    int first_row, count;
+    struct chord chords[HARMONICS_BATCH];
+    struct row rows[HARMONICS_BATCH];
+};
+
+static struct cpu_lane *own(struct backend_lane *lane)
+{
+    return (struct cpu_lane *)lane;
+}
+
+static int batch_count(const struct cpu_lane *lane)
+{
+    return (lane->frame.height + HARMONICS_BATCH - 1) / HARMONICS_BATCH;
+}
+
+static void run(struct pass *pass, team_task *task)
+{
+    const struct cpu_lane *lane = pass->lane;
+    int threads = (int)(frame_size(&lane->frame) / PIXELS_PER_THREAD);
+    team_run(lane->cpu->team, threads - 1, batch_count(lane), task, pass);
+}
+
+static const struct row_passes *row_passes(const struct pass *pass)
+{
+    const struct cpu_backend *cpu = pass->lane->cpu;
+    return pass->sweep->single && cpu->backend.has_single ? &cpu->kernels->in_single
+                                                          : &cpu->kernels->in_double;
+}
+
+static void lay_out(const struct pass *pass, int index, struct batch *batch)
+{
+    const struct frame *frame = &pass->lane->frame;
+    const struct sweep *sweep = pass->sweep;
+    batch->first_row = index * HARMONICS_BATCH;
+    batch->count = min_int(HARMONICS_BATCH, frame->height - batch->first_row);
+    for (int i = 0; i < batch->count; i++) {
+        int row = batch->first_row + i;
+        batch->chords[i] = chord_at(&sweep->disc, row);
+        batch->rows[i] = (struct row){
+            .pixels = frame_row(frame, row),
+            .ahead = frame_row(frame, min_int(row + 1, frame->height - 1)),
+            .bits = bitmask_row(sweep->mask, row),
+            .span = bitmask_extent(sweep->mask, row),
+            .centre = sweep->disc.cx,
+            .t_per_column = chord_t_per_column(&sweep->disc, batch->chords[i]),
+            .pivot = sweep->pivot,
+        };
+    }
+}
+
+/* Fills series[i * stride] for each row of the batch. */
+static void expand(const struct batch *batch, const struct polynomial *polynomial,
+                   struct series *series, size_t stride)
+{
+    chebyshev_rows rows;
+    harmonics_expand(polynomial->degree, batch->chords, batch->count, polynomial->coefficients, rows);
+    for (int i = 0; i < batch->count; i++, series += stride) {
+        series->degree = polynomial->degree;
+        for (int k = 0; k <= polynomial->degree; k++)
+            series->coefficients[k] = rows[k][i];
+    }
+}
+
+static struct spread join_batches(const struct cpu_lane *lane, int which)
+{
+    struct spread whole = {0};
+    for (int i = 0; i < batch_count(lane); i++)
+        whole = spread_join(whole, lane->spreads[i][which]);
+    return whole;
+}
+
+static void survey_batch(void *context, int index)
+{
+    struct pass *pass = context;
+    const struct frame *frame = &pass->lane->frame;
+    const struct kernels *kernels = pass->lane->cpu->kernels;
+    int end = min_int((index + 1) * HARMONICS_BATCH, frame->height);
+    uint64_t differences = 0;
+    for (int row = index * HARMONICS_BATCH; row < end; row++) {
+        const float *pixels = frame_row(frame, row);
+        uint64_t *word = bitmask_row(pass->lane->valid, row);
+        for (int column = 0; column < frame->width; column += 64, word++) {
+            uint64_t bits = 0;
+            if (column + 64 <= frame->width)
+                bits = kernels->survey(pixels + column, frame->marker);
+            else
+                for (int i = 0; column + i < frame->width; i++)
+                    bits |= (uint64_t)pixel_has_data(pixels[column + i], frame->marker) << i;
+            differences |= bits ^ *word;
+            *word = bits;
+        }
+    }
+    if (differences)
+        pass->changed = true;
+}
+
+static const struct bitmask *survey(struct backend_lane *handle, bool *changed, struct error *err)
+{
+    (void)err;
+    struct cpu_lane *lane = own(handle);
+    struct pass pass = {.lane = lane, .changed = !lane->surveyed};
+    run(&pass, survey_batch);
+    lane->surveyed = true;
+    *changed = pass.changed;
+    return lane->valid;
+}
+
+static void moments_batch(void *context, int index)
+{
+    struct pass *pass = context;
+    struct batch batch;
+    lay_out(pass, index, &batch);
+    struct spread heights = {0};
+    chebyshev_rows sums;
+    for (int i = 0; i < batch.count; i++) {
+        double row_sums[HARMONICS_MAX_DEGREE + 1];
+        if (pass->with_heights)
+            row_passes(pass)->height_sums(&batch.rows[i], pass->degree, row_sums, &heights);
+        else
+            pass->lane->cpu->kernels->mask_sums(&batch.rows[i], pass->degree, row_sums);
+        for (int k = 0; k <= pass->degree; k++)
+            sums[k][i] = row_sums[k];
+    }
+    pass->lane->spreads[index][0] = heights;
+    harmonics_project(pass->degree, batch.chords, batch.count, sums,
+                      pass->moments + (size_t)index * harmonics_count(pass->degree));
+}
+
+/* Of the mask alone when `heights` is NULL. */
+static bool height_moments(struct backend_lane *handle, const struct sweep *sweep, int degree,
+                           double *moments, struct spread *heights, struct error *err)
+{
+    struct cpu_lane *lane = own(handle);
+    size_t count = harmonics_count(degree);
+    struct pass pass = {.lane = lane, .sweep = sweep, .degree = degree, .with_heights = heights};
+    pass.moments = calloc(batch_count(lane) * count, sizeof *moments);
+    if (!pass.moments)
+        return error_no_memory(err);
+    run(&pass, moments_batch);
+    memset(moments, 0, count * sizeof *moments);
+    for (int batch = 0; batch < batch_count(lane); batch++)
+        for (size_t i = 0; i < count; i++)
+            moments[i] += pass.moments[batch * count + i];
+    free(pass.moments);
+    if (heights)
+        *heights = join_batches(lane, 0);
+    return true;
+}
+
+static bool mask_moments(struct backend_lane *lane, const struct sweep *sweep, int degree,
+                         double *moments, struct error *err)
+{
+    return height_moments(lane, sweep, degree, moments, NULL, err);
+}
+
+static void deviations_batch(void *context, int index)
+{
+    struct pass *pass = context;
+    struct batch batch;
+    lay_out(pass, index, &batch);
+    struct series series[HARMONICS_BATCH * BACKEND_POLYNOMIALS];
+    for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
+        expand(&batch, &pass->polynomials[i], series + i, BACKEND_POLYNOMIALS);
+    struct spread spreads[BACKEND_POLYNOMIALS] = {0};
+    for (int i = 0; i < batch.count; i++)
+        row_passes(pass)->deviations(&batch.rows[i], series + (size_t)i * BACKEND_POLYNOMIALS, spreads);
+    memcpy(pass->lane->spreads[index], spreads, sizeof spreads);
+}
+
+static bool deviations(struct backend_lane *lane, const struct sweep *sweep,
+                       const struct polynomial *polynomials, struct spread *spreads,
+                       struct error *err)
+{
+    (void)err;
+    struct pass pass = {.lane = own(lane), .sweep = sweep, .polynomials = polynomials};
+    run(&pass, deviations_batch);
+    for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
+        spreads[i] = join_batches(pass.lane, i);
+    return true;
+}
+
+static void render_batch(void *context, int index)
+{
+    struct pass *pass = context;
+    struct batch batch;
+    lay_out(pass, index, &batch);
+    struct series series[HARMONICS_BATCH];
+    expand(&batch, pass->polynomials, series, 1);
+    int width = pass->lane->frame.width;
+    for (int i = 0; i < batch.count; i++) {
+        float *map = pass->map + (size_t)(batch.first_row + i) * width;
+        for (int column = 0; column < width; column++)
+            map[column] = NAN;
+        pass->lane->cpu->kernels->render(&batch.rows[i], pass->weight, &series[i], map);
+    }
+}
+
+static bool render(struct backend_lane *lane, const struct sweep *sweep, double weight,
+                   const struct polynomial *polynomial, float *map, struct error *err)
+{
+    (void)err;
+    struct pass pass = {.lane = own(lane), .sweep = sweep, .polynomials = polynomial, .weight = weight};
+    pass.map = map;
+    run(&pass, render_batch);
+    return true;
+}
+
+static bool load(struct backend_lane *handle, const struct frame *frame, struct error *err)
+{
+    struct cpu_lane *lane = own(handle);
+    lane->frame = *frame;
+    if (!lane->valid || lane->valid->width != frame->width || lane->valid->height != frame->height) {
+        free(lane->valid);
+        lane->valid = bitmask_new(frame->width, frame->height);
+        lane->surveyed = false;
+    }
+    return lane->valid || error_no_memory(err);
+}
+
+static struct backend_lane *lane_new(struct backend *backend, struct error *err)
+{
+    struct cpu_lane *lane = calloc(1, sizeof *lane);
+    if (lane)
+        lane->cpu = CONTAINER_OF(backend, struct cpu_backend, backend);
+    else
+        error_no_memory(err);
+    return (struct backend_lane *)lane;
+}
+
+static void lane_free(struct backend_lane *lane)
+{
+    free(own(lane)->valid);
+    free(lane);
+}
+
+static void destroy(struct backend *backend)
+{
+    struct cpu_backend *cpu = CONTAINER_OF(backend, struct cpu_backend, backend);
+    team_free(cpu->team);
+    free(cpu);
+}
+
+/* NULL when this processor cannot run them. */
+static const struct kernels *kernels_for(enum simd simd)
+{
+#ifdef __x86_64__
+    if (simd == SIMD_AVX512 && __builtin_cpu_supports("avx512f") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+        return &kernels_avx512;
+    if (simd == SIMD_AVX2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return &kernels_avx2;
+#endif
+    return simd == SIMD_PLAIN ? &kernels_plain : NULL;
+}
+
+struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
+{
+    if (simd == SIMD_AUTO)
+        for (simd = SIMD_COUNT - 1; !kernels_for(simd);)
+            simd--;
+    const struct kernels *kernels = kernels_for(simd);
+    if (!kernels) {
+        error_set(err, ERR_BACKEND_FAILURE, "this processor has no %s; use simd=auto", simd_names[simd]);
+        return NULL;
+    }
+    struct cpu_backend *cpu = malloc(sizeof *cpu);
+    if (!cpu) {
+        error_no_memory(err);
+        return NULL;
+    }
+    cpu->backend = (struct backend){
+        .name = "cpu",
+        .has_single = kernels->in_single.height_sums != NULL,
+        .destroy = destroy,
+        .lane_new = lane_new,
+        .lane_free = lane_free,
+        .load = load,
+        .survey = survey,
+        .mask_moments = mask_moments,
+        .height_moments = height_moments,
+        .deviations = deviations,
+        .render = render,
+    };
+    snprintf(cpu->backend.device, sizeof cpu->backend.device, "%s, %d thread%s", simd_names[simd],
+             threads, threads == 1 ? "" : "s");
+    cpu->kernels = kernels;
+    cpu->team = team_new(threads - 1, err);
+    if (!cpu->team) {
+        free(cpu);
+        return NULL;
+    }
+    return &cpu->backend;
+}

@@ -1,0 +1,171 @@
+/* The part of simd.h that exists in both precisions. It is included once for each REAL. */
+
+#define VECTOR TYPED(vector)
+#define LANES TYPED(lanes)
+#define GROUP TYPED(group)
+
+/* A row is taken a group of pixels at a time. Groups divide BITMASK_ROW_BITS. */
+enum { LANES = sizeof(VECTOR) / sizeof(REAL), GROUP = WAYS * LANES };
+
+/* The mask's bits from this column on; only the lowest LANES of them count. */
+ALWAYS_INLINE unsigned TYPED(bits)(const struct row *row, unsigned column)
+{
+    return (unsigned)(row->bits[column / 64] >> (column % 64));
+}
+
+/* The start of the first group, from the one that holds this column, with any pixel in it. */
+ALWAYS_INLINE int TYPED(next_group)(const struct row *row, int column)
+{
+    for (column &= -GROUP; column <= row->span.last; column += GROUP) {
+        uint64_t any = row->bits[column / 64] >> (column % 64);
+        if (GROUP > 64)
+            any |= row->bits[column / 64 + 1];
+        if (any << (GROUP < 64 ? 64 - GROUP : 0))
+            break;
+    }
+    return column;
+}
+
+/* Masked loads do not wake every processor's prefetcher; without this a pass takes twice as long. */
+ALWAYS_INLINE void TYPED(prefetch)(const struct row *row, int column)
+{
+    for (int i = 0; i < GROUP; i += 16)
+        __builtin_prefetch(row->ahead + column + i);
+}
+
+/* Zero where the mask is clear. */
+ALWAYS_INLINE VECTOR TYPED(heights)(const struct row *row, int column)
+{
+    return TYPED(load)(row->pixels + column, TYPED(bits)(row, column), row->pivot) - (REAL)row->pivot;
+}
+
+/* The step is split in two so that its rounding does not stretch the whole row one way. */
+ALWAYS_INLINE void TYPED(coordinates)(const struct row *row, int column, VECTOR *t)
+{
+    static const REAL ramp[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    REAL step = (REAL)row->t_per_column, rest = (REAL)(row->t_per_column - step);
+    VECTOR start = OP(loadu)(ramp) + (REAL)(column - row->centre);
+    EACH_WAY (way) {
+        VECTOR offset = start + (REAL)(way * LANES);
+        if (sizeof(REAL) < sizeof(double))
+            t[way] = OP(fmadd)(offset, OP(set1)(step), offset * rest);
+        else
+            t[way] = offset * step;
+    }
+}
+
+/* Added in pairs, so that equal values sum exactly, and then widened. */
+ALWAYS_INLINE vector_pd TYPED(sum_ways)(const VECTOR *values)
+{
+    VECTOR sum = (values[0] + values[1]) + (values[2] + values[3]);
+    for (int way = 4; way < WAYS; way += 4)
+        sum += (values[way] + values[way + 1]) + (values[way + 2] + values[way + 3]);
+    return TYPED(widen)(sum);
+}
+
+ALWAYS_INLINE void TYPED(widen_spread)(struct spread *spread, VECTOR low, VECTOR high, double squares)
+{
+    struct spread found = {0, 0, squares};
+    for (int i = 0; i < LANES; i++) {
+        found.low = low[i] < found.low ? low[i] : found.low;
+        found.high = high[i] > found.high ? high[i] : found.high;
+    }
+    *spread = spread_join(*spread, found);
+}
+
+/* Sums height x T_k(t), or T_k(t) alone when there is no `heights` to report to. */
+ALWAYS_INLINE void TYPED(chebyshev_sums)(const struct row *row, int degree, double *sums,
+                                         struct spread *heights)
+{
+    vector_pd totals[HARMONICS_MAX_DEGREE + 2];
+    memset(totals, 0, (degree + 2) * sizeof *totals);
+    VECTOR low = {0}, high = {0};
+    for (int column = TYPED(next_group)(row, row->span.first); column <= row->span.last;
+         column = TYPED(next_group)(row, column + GROUP)) {
+        VECTOR twice_t[WAYS], even[WAYS], odd[WAYS];
+        if (heights)
+            TYPED(prefetch)(row, column);
+        TYPED(coordinates)(row, column, twice_t);
+        EACH_WAY (way) {
+            int at = column + way * LANES;
+            even[way] = heights ? TYPED(heights)(row, at) : TYPED(keep)(OP(set1)(1), TYPED(bits)(row, at));
+            low = OP(min)(low, even[way]);
+            high = OP(max)(high, even[way]);
+            odd[way] = even[way] * twice_t[way];
+            twice_t[way] += twice_t[way];
+        }
+        totals[0] += TYPED(sum_ways)(even);
+        for (int k = 1; k <= degree; k += 2) {
+            totals[k] += TYPED(sum_ways)(odd);
+            EACH_WAY (way)
+                even[way] = OP(fmsub)(twice_t[way], odd[way], even[way]);
+            totals[k + 1] += TYPED(sum_ways)(even);
+            EACH_WAY (way)
+                odd[way] = OP(fmsub)(twice_t[way], even[way], odd[way]);
+        }
+    }
+    for (int k = 0; k <= degree; k++)
+        sums[k] = total(totals[k]);
+    if (heights)
+        TYPED(widen_spread)(heights, low, high, 0);
+}
+
+__attribute__((nonnull)) static void TYPED(height_sums)(const struct row *row, int degree,
+                                                        double *sums, struct spread *heights)
+{
+    TYPED(chebyshev_sums)(row, degree, sums, heights);
+}
+
+/* Two steps a turn, so that the two running values need not change places. */
+ALWAYS_INLINE void TYPED(clenshaw)(const REAL *coefficients, int degree, const VECTOR *t,
+                                   VECTOR *values)
+{
+    VECTOR twice_t[WAYS], even[WAYS], odd[WAYS];
+    EACH_WAY (way) {
+        twice_t[way] = t[way] + t[way];
+        odd[way] = OP(set1)(degree % 2 ? coefficients[degree] : 0);
+        even[way] = OP(setzero)();
+    }
+    for (int k = degree & ~1; k > 0; k -= 2) {
+        EACH_WAY (way)
+            even[way] = OP(fmadd)(twice_t[way], odd[way], coefficients[k] - even[way]);
+        EACH_WAY (way)
+            odd[way] = OP(fmadd)(twice_t[way], even[way], coefficients[k - 1] - odd[way]);
+    }
+    EACH_WAY (way)
+        values[way] = OP(fmadd)(twice_t[way] * (REAL)0.5, odd[way], coefficients[0] - even[way]);
+}
+
+/* One polynomial at a time: there are registers for no more, and the row stays in the cache. */
+static void TYPED(deviations)(const struct row *row, const struct series *series,
+                              struct spread *spreads)
+{
+    for (int i = 0; i < BACKEND_POLYNOMIALS; i++) {
+        REAL coefficients[ZERNIKE_MAX_ORDER + 1];
+        for (int k = 0; k <= series[i].degree; k++)
+            coefficients[k] = (REAL)series[i].coefficients[k];
+        VECTOR low = {0}, high = {0};
+        vector_pd squares = {0};
+        for (int column = TYPED(next_group)(row, row->span.first); column <= row->span.last;
+             column = TYPED(next_group)(row, column + GROUP)) {
+            VECTOR t[WAYS], values[WAYS];
+            if (i == 0)
+                TYPED(prefetch)(row, column);
+            TYPED(coordinates)(row, column, t);
+            TYPED(clenshaw)(coefficients, series[i].degree, t, values);
+            EACH_WAY (way) {
+                int at = column + way * LANES;
+                VECTOR left = TYPED(keep)(TYPED(heights)(row, at) - values[way], TYPED(bits)(row, at));
+                low = OP(min)(low, left);
+                high = OP(max)(high, left);
+                values[way] = left * left;
+            }
+            squares += TYPED(sum_ways)(values);
+        }
+        TYPED(widen_spread)(&spreads[i], low, high, total(squares));
+    }
+}
+
+#undef VECTOR
+#undef LANES
+#undef GROUP

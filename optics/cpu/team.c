@@ -1,0 +1,119 @@
+#include "optics/cpu/team.h"
+
+#include "optics/common.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+struct batch {
+    team_task *task;
+    void *context;
+    int count;
+    atomic_int next;
+    int places; /* for more helpers */
+    int helpers;
+    TAILQ_ENTRY(batch) link;
+};
+
+struct team {
+    pthread_mutex_t lock;
+    pthread_cond_t offered, left;
+    TAILQ_HEAD(, batch) batches;
+    bool closing;
+    int size;
+    pthread_t threads[];
+};
+
+static void work_through(struct batch *batch)
+{
+    for (int index = batch->next++; index < batch->count; index = batch->next++)
+        batch->task(batch->context, index);
+}
+
+static void *help(void *argument)
+{
+    struct team *team = argument;
+    pthread_mutex_lock(&team->lock);
+    while (!team->closing) {
+        struct batch *batch = TAILQ_FIRST(&team->batches);
+        while (batch && (batch->places == 0 || batch->next >= batch->count))
+            batch = TAILQ_NEXT(batch, link);
+        if (!batch) {
+            pthread_cond_wait(&team->offered, &team->lock);
+            continue;
+        }
+        batch->places--;
+        batch->helpers++;
+        pthread_mutex_unlock(&team->lock);
+        work_through(batch);
+        pthread_mutex_lock(&team->lock);
+        if (--batch->helpers == 0)
+            pthread_cond_broadcast(&team->left);
+    }
+    pthread_mutex_unlock(&team->lock);
+    return NULL;
+}
+
+struct team *team_new(int helpers, struct error *err)
+{
+    struct team *team = calloc(1, sizeof *team + helpers * sizeof(pthread_t));
+    if (!team) {
+        error_no_memory(err);
+        return NULL;
+    }
+    pthread_mutex_init(&team->lock, NULL);
+    pthread_cond_init(&team->offered, NULL);
+    pthread_cond_init(&team->left, NULL);
+    TAILQ_INIT(&team->batches);
+    for (; team->size < helpers; team->size++) {
+        int failure = pthread_create(&team->threads[team->size], NULL, help, team);
+        if (failure) {
+            error_set(err, ERR_SYSTEM_FAILURE, "cannot start a thread: %s", strerror(failure));
+            team_free(team);
+            return NULL;
+        }
+    }
+    return team;
+}
+
+void team_free(struct team *team)
+{
+    if (!team)
+        return;
+    pthread_mutex_lock(&team->lock);
+    team->closing = true;
+    pthread_cond_broadcast(&team->offered);
+    pthread_mutex_unlock(&team->lock);
+    for (int i = 0; i < team->size; i++)
+        pthread_join(team->threads[i], NULL);
+    pthread_cond_destroy(&team->offered);
+    pthread_cond_destroy(&team->left);
+    pthread_mutex_destroy(&team->lock);
+    free(team);
+}
+
+void team_run(struct team *team, int helpers, int count, team_task *task, void *context)
+{
+    helpers = min_int(helpers, team->size);
+    struct batch batch = {.task = task, .context = context, .count = count, .places = helpers};
+    if (helpers <= 0) {
+        work_through(&batch);
+        return;
+    }
+    pthread_mutex_lock(&team->lock);
+    TAILQ_INSERT_TAIL(&team->batches, &batch, link);
+    pthread_mutex_unlock(&team->lock);
+    for (int i = 0; i < helpers; i++)
+        pthread_cond_signal(&team->offered);
+
+    work_through(&batch);
+
+    pthread_mutex_lock(&team->lock);
+    TAILQ_REMOVE(&team->batches, &batch, link);
+    while (batch.helpers > 0)
+        pthread_cond_wait(&team->left, &team->lock);
+    pthread_mutex_unlock(&team->lock);
+}

@@ -1,0 +1,18 @@
+/* Helper threads that any number of callers share. */
+#pragma once
+
+#include "optics/error.h"
+
+struct team;
+
+typedef void team_task(void *context, int index);
+
+/* NULL on failure. */
+struct team *team_new(int helpers, struct error *err);
+void team_free(struct team *team);
+
+/*
+ * Runs task(context, 0) to task(context, count - 1) in any order, on the calling thread and on up
+ * to `helpers` idle ones. Returns when all have finished.
+ */
+void team_run(struct team *team, int helpers, int count, team_task *task, void *context);

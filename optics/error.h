@@ -1,0 +1,89 @@
+/* Errors and warnings as values. Their codes are stable: programs outside match on them. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Each list stands once, in the layer that all the others can include. */
+
+/* name, code, HTTP status, meaning */
+#define ERROR_CODES(X)                                                                             \
+    X(BAD_REQUEST, "bad_request", 400, "The request is malformed")                                 \
+    X(UNKNOWN_OPTION, "unknown_option", 400, "No option has that name")                            \
+    X(BAD_OPTION, "bad_option", 400, "An option has a value that it cannot take")                  \
+    X(EMPTY_BODY, "empty_body", 400, "The request holds no frame")                                 \
+    X(NOT_FOUND, "not_found", 404, "No such route or measurement")                                 \
+    X(METHOD_NOT_ALLOWED, "method_not_allowed", 405, "The route does not take that method")        \
+    X(FRAME_GONE, "frame_gone", 410, "The measurement's frame is no longer held")                  \
+    X(TOO_LARGE, "too_large", 413, "The input is past a limit")                                    \
+    X(UNKNOWN_FORMAT, "unknown_format", 415, "The body is in no format that flatd reads")          \
+    X(WRONG_NODE, "wrong_node", 421, "The request names another node")                             \
+    X(LENGTH_MISMATCH, "length_mismatch", 422, "The body's length does not match its shape")       \
+    X(DAMAGED_FRAME, "damaged_frame", 422, "The file is cut short or contradicts itself")          \
+    X(BAD_SHAPE, "bad_shape", 422, "The frame is too small or not two-dimensional")                \
+    X(NO_VALID_PIXELS, "no_valid_pixels", 422, "No pixel takes part in the fit")                   \
+    X(TOO_FEW_PIXELS, "too_few_pixels", 422, "Too few pixels take part for the terms")             \
+    X(ILL_CONDITIONED, "ill_conditioned", 422, "The pixels cannot tell the terms apart")           \
+    X(BUSY, "busy", 429, "The queue or the frame pool is full")                                    \
+    X(BACKEND_FAILURE, "backend_failure", 500, "The back end failed")                              \
+    X(SYSTEM_FAILURE, "system_failure", 500, "The operating system refused a resource")            \
+    X(OUT_OF_MEMORY, "out_of_memory", 503, "Host or GPU memory ran out")                           \
+    X(NOT_READY, "not_ready", 503, "The daemon is still warming up")                               \
+    X(STOPPING, "stopping", 503, "The daemon is shutting down")
+
+/* name, code, meaning */
+#define WARNING_CODES(X)                                                                           \
+    X(UNIT_ASSUMED, "unit_assumed", "The frame names no unit, so it was read as nanometres")       \
+    X(OPTION_IGNORED, "option_ignored", "An option cannot apply to this frame")                    \
+    X(CONSTANT_BORDER, "constant_border", "Padding around the part was fitted as surface")         \
+    X(STRAY_PIXELS, "stray_pixels", "A few pixels far from the part set the circle")               \
+    X(TERMS_REDUCED, "terms_reduced", "The aperture carries fewer than 36 terms")                  \
+    X(ILL_CONDITIONED, "ill_conditioned", "The coefficients are sensitive to noise")               \
+    X(PRECISION_RAISED, "precision_raised", "Mixed precision was too coarse, so double was used")
+
+#define X(name, ...) ERR_##name,
+enum error_code { ERROR_CODES(X) ERROR_CODE_COUNT };
+#undef X
+
+#define X(name, ...) WARN_##name,
+enum warning_code { WARNING_CODES(X) WARNING_CODE_COUNT };
+#undef X
+
+struct code_info {
+    const char *code;
+    int status; /* 0 for a warning */
+    const char *meaning;
+};
+
+extern const struct code_info error_codes[ERROR_CODE_COUNT];
+extern const struct code_info warning_codes[WARNING_CODE_COUNT];
+
+enum { MESSAGE_SIZE = 400 };
+
+#define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
+
+/* The message says what was wrong and what would work. */
+struct error {
+    enum error_code code;
+    char message[MESSAGE_SIZE];
+};
+
+PRINTF_LIKE(3) void error_format(struct error *err, enum error_code code, const char *format, ...);
+
+/* These fill *err and give false. As macros, they let the static analyser see the false. */
+#define error_set(...) (error_format(__VA_ARGS__), error_false())
+#define error_no_memory(err) error_set(err, ERR_OUT_OF_MEMORY, "memory ran out; try again later")
+
+static inline bool error_false(void)
+{
+    return false;
+}
+
+/* At most one message a code; an empty message means no warning. Start zeroed. */
+struct warnings {
+    char message[WARNING_CODE_COUNT][MESSAGE_SIZE];
+};
+
+/* A second message under one code is joined to the first. */
+PRINTF_LIKE(3) void warning_add(struct warnings *warnings, enum warning_code code, const char *format, ...);
+
+void warnings_merge(struct warnings *into, const struct warnings *from);

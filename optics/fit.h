@@ -1,0 +1,50 @@
+/* The least-squares Zernike fit of a frame, with its PV and RMS. docs/engine.md has the method. */
+#pragma once
+
+#include "optics/precision.h"
+
+struct fit_spec {
+    struct plan_spec plan;
+    int normalization; /* enum normalization */
+    int precision;     /* enum precision */
+};
+
+struct figures {
+    double peak_nm, valley_nm, pv_nm, rms_nm;
+};
+
+struct fit_result {
+    struct circle circle;
+    size_t valid_pixels, pixels;
+    double condition;
+    enum precision precision; /* mixed or double */
+    bool warm;
+    double lowest, highest;  /* of the pixel values that took part */
+    struct figures surface;  /* of the map less the removed terms */
+    struct figures residual; /* of the map less the whole fit */
+    int terms;
+    double coefficients_nm[ZERNIKE_MAX_TERMS];
+};
+
+enum map_view { VIEW_SURFACE, VIEW_INPUT, VIEW_FIT, VIEW_RESIDUAL };
+
+/* Fits one frame after another on one lane. One thread uses it at a time. */
+struct fitter;
+
+/* Borrows the back end and the cache. NULL on failure. */
+struct fitter *fitter_new(struct backend *backend, struct cache *cache, struct error *err);
+void fitter_free(struct fitter *fitter);
+
+/* Starts the frame on its way to the back end. Its pixels are borrowed for the calls below. */
+bool fitter_load(struct fitter *fitter, const struct frame *frame, struct error *err);
+
+/* Fits the loaded frame, and adds to *warnings. */
+bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_result *result,
+                struct warnings *warnings, struct error *err);
+
+/*
+ * Draws a view of the last successful fit into `pixels`, which are as many as the frame's, and
+ * describes them in *map. The input view is the loaded frame itself, and leaves `pixels` alone.
+ */
+bool fitter_render(struct fitter *fitter, enum map_view view, float *pixels, struct frame *map,
+                   struct error *err);

@@ -1,0 +1,136 @@
+#include "optics/gram.h"
+
+#include "optics/quadrature.h"
+
+#include <cblas.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { NODES_AT_ONCE = 512 };
+
+struct disc_key {
+    struct circle disc;
+    int width, height, degree;
+};
+
+/* The moments of every pixel of a frame that lies in a working disc. */
+struct whole_disc {
+    struct cache_entry entry;
+    struct disc_key key;
+    double moments[];
+};
+
+static bool whole_disc_matches(const struct cache_entry *entry, const void *wanted)
+{
+    const struct disc_key *a = &CONTAINER_OF(entry, const struct whole_disc, entry)->key, *b = wanted;
+    return a->width == b->width && a->height == b->height && a->degree == b->degree &&
+           a->disc.cx == b->disc.cx && a->disc.cy == b->disc.cy &&
+           a->disc.radius == b->disc.radius && a->disc.aspect == b->disc.aspect;
+}
+
+static void whole_disc_destroy(struct cache_entry *entry)
+{
+    free(CONTAINER_OF(entry, struct whole_disc, entry));
+}
+
+static const struct cache_kind whole_disc_kind = {whole_disc_matches, whole_disc_destroy};
+
+static struct bitmask *disc_mask(const struct disc_key *key)
+{
+    struct bitmask *mask = bitmask_new(key->width, key->height);
+    for (int row = 0; mask && row < key->height; row++)
+        if (chord_at(&key->disc, row).s > 0)
+            bitmask_fill(mask, row, circle_span(&key->disc, row, key->width), true);
+    return mask;
+}
+
+static bool sum_over(const struct engine *engine, const struct disc_key *key,
+                     const struct bitmask *mask, double *moments, struct error *err)
+{
+    struct sweep sweep = {.mask = mask, .disc = key->disc};
+    return engine->backend->mask_moments(engine->lane, &sweep, key->degree, moments, err);
+}
+
+/* The caller releases it. */
+static struct whole_disc *whole_disc_get(const struct engine *engine, const struct disc_key *key,
+                                         struct error *err)
+{
+    struct cache_entry *found = cache_find(engine->cache, &whole_disc_kind, key->degree, key);
+    if (found)
+        return CONTAINER_OF(found, struct whole_disc, entry);
+
+    size_t bytes = sizeof(struct whole_disc) + harmonics_count(key->degree) * sizeof(double);
+    struct whole_disc *whole = malloc(bytes);
+    struct bitmask *mask = disc_mask(key);
+    bool ok = whole && mask ? sum_over(engine, key, mask, whole->moments, err) : error_no_memory(err);
+    free(mask);
+    if (!ok) {
+        free(whole);
+        return NULL;
+    }
+    whole->entry = (struct cache_entry){.kind = &whole_disc_kind, .hash = key->degree, .bytes = bytes};
+    whole->key = *key;
+    cache_add(engine->cache, &whole->entry);
+    return whole;
+}
+
+/*
+ * Real masks change every frame, but in few pixels. Kernels skip empty stretches, so the whole
+ * disc's moments less those of the missing pixels cost little. The route depends on this mask
+ * alone, never on what is cached, so the bits of the result do too.
+ */
+static bool pupil_moments(const struct engine *engine, const struct pupil *pupil,
+                          const struct disc_key *key, double *moments, struct error *err)
+{
+    struct bitmask *missing = disc_mask(key);
+    if (!missing)
+        return error_no_memory(err);
+    bitmask_subtract(missing, pupil->mask);
+    bool direct = bitmask_count(missing) > pupil->pixels;
+    bool ok = sum_over(engine, key, direct ? pupil->mask : missing, moments, err);
+    free(missing);
+    if (!ok || direct)
+        return ok;
+
+    struct whole_disc *whole = whole_disc_get(engine, key, err);
+    if (!whole)
+        return false;
+    for (int i = 0; i < harmonics_count(key->degree); i++)
+        moments[i] = whole->moments[i] - moments[i];
+    cache_release(engine->cache, &whole->entry);
+    return true;
+}
+
+bool gram_matrix(const struct engine *engine, const struct pupil *pupil, const struct circle *disc,
+                 int degree, const struct term *terms, int count, double *gram, struct error *err)
+{
+    struct disc_key key = {*disc, pupil->mask->width, pupil->mask->height, 2 * degree};
+    double moments[HARMONICS_MAX_COUNT];
+    if (!pupil_moments(engine, pupil, &key, moments, err))
+        return false;
+
+    struct quadrature *rule = quadrature_new(key.degree);
+    size_t block = (size_t)count * NODES_AT_ONCE;
+    double *values = rule ? malloc((2 * block + rule->count) * sizeof *values) : NULL;
+    if (!values) {
+        free(rule);
+        return error_no_memory(err);
+    }
+    double *weighted = values + block, *weights = weighted + block;
+    quadrature_weights(rule, moments, weights);
+    memset(gram, 0, sizeof *gram * count * count);
+    for (int first = 0; first < rule->count; first += NODES_AT_ONCE) {
+        int nodes = min_int(NODES_AT_ONCE, rule->count - first);
+        double x[NODES_AT_ONCE], y[NODES_AT_ONCE];
+        quadrature_place(rule, disc, &pupil->circle, first, nodes, x, y);
+        zernike_evaluate(terms, count, x, y, nodes, values);
+        for (int i = 0; i < count; i++)
+            for (int j = 0; j < nodes; j++)
+                weighted[i * nodes + j] = values[i * nodes + j] * weights[first + j];
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, count, count, nodes,
+                    1 / (double)pupil->pixels, weighted, nodes, values, nodes, 1, gram, count);
+    }
+    free(values);
+    free(rule);
+    return true;
+}

@@ -1,0 +1,51 @@
+/* Everything about a fit that depends on which pixels have data, but not on their heights. */
+#pragma once
+
+#include "optics/engine.h"
+#include "optics/pupil.h"
+#include "optics/quadrature.h"
+#include "optics/solver.h"
+
+enum { TERMS_AUTO = 0, TERMS_DEFAULT = 36, TERMS_LEAST_AUTO = 3 };
+enum { PLAN_MAX_NODES = (ZERNIKE_MAX_ORDER + 1) * (ZERNIKE_MAX_ORDER + 1) };
+
+/* terms=auto stays within the first; a given count warns past it, and is refused past the second. */
+#define CONDITION_DOUBTFUL 300.0
+#define CONDITION_REFUSED 1e4
+
+struct plan_spec {
+    struct pupil_spec pupil;
+    int basis;       /* enum basis */
+    int terms;       /* TERMS_AUTO, or up to the basis's max_terms */
+    unsigned remove; /* a set of enum aberration */
+};
+
+struct plan {
+    struct cache_entry entry;
+    struct plan_spec spec;
+    struct bitmask *valid;
+
+    struct pupil pupil;
+    struct warnings warnings;
+    struct circle disc;
+    int degree;
+
+    /* The basis's leading terms, piston first, then any removable ones that they lack. */
+    int term_count;
+    struct term terms[ZERNIKE_MAX_TERMS];
+    double means[ZERNIKE_MAX_TERMS]; /* of each term over the pupil */
+    struct quadrature *rule;
+    double *at_nodes; /* [term][node] */
+
+    struct solver fit;     /* a leading run of the terms */
+    struct solver removal; /* the terms that `remove` names */
+};
+
+bool plan_spec_equal(const struct plan_spec *a, const struct plan_spec *b);
+
+/* From the cache (*warm) or newly made. NULL on failure. Any thread may read it until released. */
+struct plan *plan_get(const struct engine *engine, const struct bitmask *valid,
+                      const struct plan_spec *spec, bool *warm, struct error *err);
+
+/* Accepts NULL. */
+void plan_release(const struct engine *engine, struct plan *plan);

@@ -1,0 +1,19 @@
+/*
+ * When float32 is enough for the work on each pixel. The promise is 2e-6 of the height range, and
+ * each pass is judged against it on its own.
+ */
+#pragma once
+
+#include "optics/plan.h"
+
+enum precision { PRECISION_AUTO, PRECISION_MIXED, PRECISION_DOUBLE };
+
+/* Whether the pupil damps the rounding of float32 row sums enough. */
+bool precision_allows_single_sums(const struct plan *plan);
+
+/* Whether heights of this range, in pixel values, and their squares stay clear of float32's ends. */
+bool precision_allows_single_range(double range);
+
+/* Whether the polynomial is gentle enough to be evaluated in float32 beside such heights. */
+bool precision_allows_single_series(const struct plan *plan, const struct polynomial *polynomial,
+                                    double range);

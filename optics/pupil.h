@@ -1,0 +1,43 @@
+/* Which pixels take part in a fit, and the unit circle that they are fitted on. */
+#pragma once
+
+#include "optics/circle.h"
+#include "optics/error.h"
+
+enum aperture_kind { APERTURE_AUTO, APERTURE_INSCRIBED, APERTURE_GIVEN };
+enum islands_choice { ISLANDS_ALL, ISLANDS_LARGEST };
+
+/* The largest centre coordinate or radius. Past it, column - cx is not exact in float32. */
+#define APERTURE_MAX_PX 1e6
+
+/* A pixel's centre may lie this far on the wrong side of a circle and still take part. */
+#define PUPIL_SLACK_PX 1e-6
+
+struct aperture {
+    enum aperture_kind kind;
+    double cx, cy, radius; /* zero unless given */
+};
+
+/* The steps apply in this order. */
+struct pupil_spec {
+    int islands; /* enum islands_choice */
+    int trim;
+    struct aperture aperture;
+    double clear_aperture; /* scales the radius */
+    double obscuration;    /* a fraction of the unscaled radius */
+    double pixel_aspect;
+};
+
+struct pupil {
+    struct bitmask *mask;
+    struct circle circle;
+    size_t pixels;
+    size_t valid_pixels;         /* those of the frame that have data */
+    int first_row, first_column; /* of the first pixel that takes part */
+};
+
+bool pupil_spec_equal(const struct pupil_spec *a, const struct pupil_spec *b);
+
+/* `valid` marks the pixels with data. The caller frees pupil->mask, after a failure too. */
+bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct pupil_spec *spec,
+                struct warnings *warnings, struct error *err);

@@ -1,0 +1,91 @@
+#include "optics/quadrature.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Root i of the Legendre polynomial of this degree, by Newton's method, and its share of 1. */
+static double legendre_root(int degree, int i, double *weight)
+{
+    double y = cos(M_PI * (i + 0.75) / (degree + 0.5)), slope = 1;
+    for (int round = 0; round < 5; round++) {
+        double before = 0, value = 1;
+        for (int n = 1; n <= degree; n++) {
+            double next = ((2 * n - 1) * y * value - (n - 1) * before) / n;
+            before = value;
+            value = next;
+        }
+        slope = degree * (before - y * value) / ((1 - y) * (1 + y));
+        y -= value / slope;
+    }
+    *weight = 1 / ((1 - y) * (1 + y) * slope * slope);
+    return y;
+}
+
+struct quadrature *quadrature_new(int degree)
+{
+    int side = degree + 1;
+    struct quadrature *rule = malloc(sizeof *rule + sizeof(double) * side * side);
+    if (!rule)
+        return NULL;
+    rule->degree = degree;
+    rule->side = side;
+    rule->count = side * side;
+    for (int i = 0; i < side; i++) {
+        double weight, y = legendre_root(side, i, &weight);
+        rule->chords[i] = (struct chord){y, sqrt((1 - y) * (1 + y))};
+        rule->row_weights[i] = weight / side;
+        for (int k = 0; k < side; k++)
+            rule->chebyshev[k * side + i] = cos(M_PI * (k * (2 * i + 1) % (4 * side)) / (2 * side));
+    }
+    return rule;
+}
+
+void quadrature_place(const struct quadrature *rule, const struct circle *disc,
+                      const struct circle *circle, int first, int count, double *x, double *y)
+{
+    double scale = disc->radius / circle->radius;
+    double x0 = (disc->cx - circle->cx) / circle->radius;
+    double y0 = (circle->cy - disc->cy) * circle->aspect / circle->radius;
+    const double *t = rule->chebyshev + rule->side; /* T_1(t) = t */
+    for (int i = 0; i < count; i++) {
+        struct chord chord = rule->chords[(first + i) / rule->side];
+        x[i] = x0 + scale * chord.s * t[(first + i) % rule->side];
+        y[i] = y0 + scale * chord.y;
+    }
+}
+
+void quadrature_weights(const struct quadrature *rule, const double *moments, double *weights)
+{
+    int side = rule->side;
+    memset(weights, 0, rule->count * sizeof *weights);
+    for (int first = 0; first < side; first += HARMONICS_BATCH) {
+        int rows = min_int(HARMONICS_BATCH, side - first);
+        chebyshev_rows series;
+        harmonics_expand(rule->degree, rule->chords + first, rows, moments, series);
+        for (int i = 0; i < rows; i++)
+            for (int k = 0; k < side; k++) {
+                double amount = series[k][i] * rule->row_weights[first + i];
+                for (int j = 0; j < side; j++)
+                    weights[(first + i) * side + j] += amount * rule->chebyshev[k * side + j];
+            }
+    }
+}
+
+void quadrature_coefficients(const struct quadrature *rule, const double *values, int degree,
+                             double *coefficients)
+{
+    int side = rule->side;
+    memset(coefficients, 0, harmonics_count(degree) * sizeof *coefficients);
+    for (int first = 0; first < side; first += HARMONICS_BATCH) {
+        int rows = min_int(HARMONICS_BATCH, side - first);
+        chebyshev_rows sums;
+        for (int i = 0; i < rows; i++)
+            for (int k = 0; k <= degree; k++) {
+                double sum = 0;
+                for (int j = 0; j < side; j++)
+                    sum += values[(first + i) * side + j] * rule->chebyshev[k * side + j];
+                sums[k][i] = sum * rule->row_weights[first + i];
+            }
+        harmonics_project(degree, rule->chords + first, rows, sums, coefficients);
+    }
+}

@@ -1,0 +1,33 @@
+/*
+ * A few hundred nodes on the unit disc that stand in for all the pixels: a basis need only evaluate
+ * itself there. Gauss-Legendre across the rows and Gauss-Chebyshev along them, so that a product of
+ * two harmonics up to the degree integrates exactly.
+ */
+#pragma once
+
+#include "optics/harmonics.h"
+
+struct quadrature {
+    int degree;
+    int side, count; /* rows (and nodes in each), and their product */
+    struct chord chords[HARMONICS_MAX_DEGREE + 1];
+    double row_weights[HARMONICS_MAX_DEGREE + 1];
+    double chebyshev[]; /* [k][node in the row] */
+};
+
+/* NULL when memory runs out. Release with free(). */
+struct quadrature *quadrature_new(int degree);
+
+/* Where `count` nodes from `first` on lie in a circle's coordinates, the rule covering `disc`. */
+void quadrature_place(const struct quadrature *rule, const struct circle *disc,
+                      const struct circle *circle, int first, int count, double *x, double *y);
+
+/*
+ * From a map's moments, the node weights W for which sum(W p(nodes)) = sum(map p(pixels)) for every
+ * polynomial p up to the degree.
+ */
+void quadrature_weights(const struct quadrature *rule, const double *moments, double *weights);
+
+/* From a polynomial's values at the nodes, its harmonic coefficients up to `degree`. */
+void quadrature_coefficients(const struct quadrature *rule, const double *values, int degree,
+                             double *coefficients);

@@ -1,0 +1,21 @@
+/* Frames with a known answer. */
+#pragma once
+
+#include "optics/circle.h"
+#include "optics/zernike.h"
+
+struct simulation {
+    int width, height;
+    struct circle circle; /* no data outside it */
+    int term_count;
+    struct term terms[ZERNIKE_MAX_TERMS]; /* each at most once */
+    double amounts_nm[ZERNIKE_MAX_TERMS]; /* at unit RMS */
+    double noise_nm;                      /* the standard deviation of white noise */
+    double dropouts;                      /* the share of pixels without data */
+};
+
+/*
+ * Writes width x height nanometres, row 0 first, and advances the random state.
+ * False when memory runs out.
+ */
+bool simulate_frame(const struct simulation *simulation, uint64_t *random, float *pixels);

@@ -1,0 +1,54 @@
+/* Zernike terms: their orderings, names and values. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { ZERNIKE_MAX_ORDER = 40, ZERNIKE_MAX_TERMS = 861 };
+
+/* Cosine for m >= 0, sine for m < 0. */
+struct term {
+    int n, m;
+};
+
+enum basis { BASIS_FRINGE, BASIS_FRINGE_EXTENDED, BASIS_NOLL, BASIS_ANSI, BASIS_COUNT };
+enum normalization { NORMALIZATION_PEAK, NORMALIZATION_RMS };
+
+struct basis_info {
+    const char *name;
+    int first_index; /* the number that the basis gives to piston */
+    int max_terms;
+    enum normalization normalization; /* the customary one */
+    struct term (*term)(int position); /* counted from 0 */
+};
+
+extern const struct basis_info bases[BASIS_COUNT];
+
+/* What can be taken off a surface: the terms of one n and |m|. Sets hold 1 << position. */
+enum aberration {
+    ABERRATION_PISTON,
+    ABERRATION_TILT,
+    ABERRATION_POWER,
+    ABERRATION_ASTIGMATISM,
+    ABERRATION_COMA,
+    ABERRATION_SPHERICAL,
+    ABERRATION_COUNT
+};
+enum { ABERRATION_TERMS = 9, ABERRATION_MAX_ORDER = 4 };
+
+struct aberration_info {
+    const char *name;
+    struct term term;
+};
+
+extern const struct aberration_info aberrations[ABERRATION_COUNT];
+
+/* A coefficient in this normalization is the unit-RMS one times this. */
+double zernike_scale(struct term term, enum normalization normalization);
+
+/* Such as "coma x" or "secondary astigmatism 45"; empty for a term with no common name. */
+void zernike_name(struct term term, char *name, size_t size);
+
+/* Writes values[i * count + j]: distinct term i, at unit RMS, at the point (x[j], y[j]). */
+void zernike_evaluate(const struct term *terms, int term_count, const double *x, const double *y,
+                      int count, double *values);

@@ -1,0 +1,360 @@
+/*
+ * Holds one path to plain C, operation by operation and then as a whole fit, on awkward shapes and
+ * masks. Usage: backends avx2|avx512|cuda [SEED]. Exits with 77 when the path cannot run here.
+ */
+#include "tests/unit/check.h"
+
+#include "gpu/gpu.h"
+#include "optics/cpu/cpu.h"
+#include "optics/fit.h"
+#include "optics/random.h"
+#include "optics/simulate.h"
+
+#include <float.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { SKIPPED = 77 };
+enum { PLAIN, TESTED, SIDES };
+
+static struct backend *backends[SIDES];
+static uint64_t seed = 1;
+
+static const int shapes[][2] = {{8, 8},     {9, 31},    {63, 64},   {65, 33},  {127, 129}, {255, 40},
+                                {256, 256}, {257, 300}, {513, 511}, {1030, 9}, {8, 1100},  {16384, 8},
+                                {9, 16384}, {1100, 1000}};
+static const int degrees[] = {4, 5, 10, 11, 12, 20, 21, 40};
+
+/* Floats that end at an unreadable page, so that one step too far is a crash. */
+struct guarded {
+    float *values;
+    char *pages;
+    size_t size;
+};
+
+static struct guarded guarded_new(size_t count)
+{
+    size_t page = sysconf(_SC_PAGESIZE), used = round_up(count * sizeof(float), page);
+    char *pages = mmap(NULL, used + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_int_equal(mprotect(pages + page, used, PROT_READ | PROT_WRITE), 0);
+    return (struct guarded){(float *)(pages + page + used) - count, pages, used + 2 * page};
+}
+
+static double between(double low, double high)
+{
+    return low + (high - low) * random_uniform(&seed);
+}
+
+static int pick(size_t count)
+{
+    return (int)(random_next(&seed) % count);
+}
+
+/* A random frame on both sides' lanes, and a random sweep over it. */
+struct scene {
+    struct guarded pixels;
+    struct frame frame;
+    struct backend_lane *lanes[SIDES];
+    struct bitmask *mask;
+    struct sweep sweep;
+    int degree;
+    double count;
+};
+
+static void fill_pixels(struct scene *scene)
+{
+    static const float no_data[] = {NAN, INFINITY, -INFINITY, FLT_MAX, -1e37F, -999};
+    static const double shares[] = {0, 0.001, 0.1, 0.9};
+    double missing = shares[pick(COUNT_OF(shares))];
+    for (size_t i = 0; i < frame_size(&scene->frame); i++)
+        scene->pixels.values[i] = between(0, 1) < missing ? no_data[pick(COUNT_OF(no_data))]
+                                                          : (float)between(4999.5, 5000.5);
+}
+
+static void choose_sweep(struct scene *scene, const struct bitmask *valid)
+{
+    int width = valid->width, height = valid->height;
+    struct circle circle = {between(0.3, 0.7) * width, between(0.3, 0.7) * height,
+                            between(0.3, 0.8) * max_int(width, height), pick(2) ? 1 : 1.1667};
+    scene->degree = degrees[pick(COUNT_OF(degrees))];
+    scene->mask = bitmask_copy(valid);
+    scene->sweep = (struct sweep){scene->mask, harmonics_disc(&circle, scene->degree), 5000, false};
+    for (int row = 0; row < height; row++) {
+        struct span inside = circle_span(&circle, row, width);
+        for (int column = 0; column < width; column++)
+            if (column < inside.first || column > inside.last)
+                bitmask_fill(scene->mask, row, (struct span){column, column}, false);
+    }
+    scene->count = (double)bitmask_count(scene->mask);
+}
+
+static const struct bitmask *survey_both(struct scene *scene, bool expect_change)
+{
+    const struct bitmask *valid[SIDES];
+    for (int side = 0; side < SIDES; side++) {
+        struct error err;
+        bool changed = !expect_change;
+        assert_true(backends[side]->load(scene->lanes[side], &scene->frame, &err));
+        valid[side] = backends[side]->survey(scene->lanes[side], &changed, &err);
+        assert_non_null(valid[side]);
+        assert_int_equal(changed, expect_change);
+    }
+    assert_true(bitmask_equal(valid[PLAIN], valid[TESTED]));
+    return valid[PLAIN];
+}
+
+/* The lanes are kept from one shape to the next, so that stale state would show. */
+static void for_each_scene(void (*check)(struct scene *))
+{
+    struct scene scene = {0};
+    struct error err;
+    for (int side = 0; side < SIDES; side++)
+        assert_non_null(scene.lanes[side] = backends[side]->lane_new(backends[side], &err));
+    for (size_t i = 0; i < 3 * COUNT_OF(shapes); i++) {
+        const int *shape = shapes[i % COUNT_OF(shapes)];
+        scene.pixels = guarded_new((size_t)shape[0] * shape[1]);
+        scene.frame = (struct frame){scene.pixels.values, shape[0], shape[1], pick(2), -999, 0, 1};
+        fill_pixels(&scene);
+        choose_sweep(&scene, survey_both(&scene, true));
+        check(&scene);
+        free(scene.mask);
+        munmap(scene.pixels.pages, scene.pixels.size);
+    }
+    for (int side = 0; side < SIDES; side++)
+        backends[side]->lane_free(scene.lanes[side]);
+}
+
+static void check_survey(struct scene *scene)
+{
+    survey_both(scene, false);
+    float *pixel = &scene->pixels.values[pick(2) ? frame_size(&scene->frame) - 1
+                                                 : (size_t)pick(frame_size(&scene->frame))];
+    *pixel = pixel_has_data(*pixel, -999) ? NAN : 1;
+    survey_both(scene, true);
+    survey_both(scene, false);
+}
+
+static void check_mask_moments(struct scene *scene)
+{
+    double moments[SIDES][HARMONICS_MAX_COUNT];
+    struct error err;
+    for (int side = 0; side < SIDES; side++)
+        assert_true(backends[side]->mask_moments(scene->lanes[side], &scene->sweep, 2 * scene->degree,
+                                                 moments[side], &err));
+    assert_near(moments[PLAIN][0], scene->count, 0);
+    for (int i = 0; i < harmonics_count(2 * scene->degree); i++)
+        assert_near(moments[TESTED][i], moments[PLAIN][i], 1e-12 * scene->count);
+}
+
+static void check_height_moments(struct scene *scene)
+{
+    for (int single = 0; single < 2; single++) {
+        double moments[SIDES][ZERNIKE_MAX_TERMS];
+        struct spread heights[SIDES];
+        struct error err;
+        scene->sweep.single = single;
+        for (int side = 0; side < SIDES; side++)
+            assert_true(backends[side]->height_moments(scene->lanes[side], &scene->sweep, scene->degree,
+                                                       moments[side], &heights[side], &err));
+        /* Rounding is scattered, so it grows as the root of the count. */
+        double rounding = single ? FLT_EPSILON : 64 * DBL_EPSILON;
+        double tolerance = rounding * scene->degree * scene->degree * sqrt(scene->count);
+        for (int i = 0; i < harmonics_count(scene->degree); i++)
+            assert_near(moments[TESTED][i], moments[PLAIN][i], tolerance);
+        assert_near(heights[TESTED].low, heights[PLAIN].low, 0);
+        assert_near(heights[TESTED].high, heights[PLAIN].high, 0);
+    }
+}
+
+/* Gentle enough for float32: the slope of each degree's share is bounded. */
+static void random_polynomial(struct polynomial *polynomial, int degree)
+{
+    polynomial->degree = degree;
+    for (int n = 0; n <= degree; n++)
+        for (int k = 0; k <= n; k++)
+            polynomial->coefficients[harmonic_index(n, k)] = between(-0.2, 0.2) / pow(n + 1, 2.5);
+}
+
+static void check_deviations(struct scene *scene)
+{
+    struct polynomial polynomials[BACKEND_POLYNOMIALS];
+    random_polynomial(&polynomials[0], scene->degree);
+    random_polynomial(&polynomials[1], pick(ABERRATION_MAX_ORDER + 1));
+    for (int single = 0; single < 2; single++) {
+        struct spread spreads[SIDES][BACKEND_POLYNOMIALS];
+        struct error err;
+        scene->sweep.single = single;
+        for (int side = 0; side < SIDES; side++)
+            assert_true(backends[side]->deviations(scene->lanes[side], &scene->sweep, polynomials,
+                                                   spreads[side], &err));
+        double tolerance = single ? 5e-7 : 1e-13;
+        for (int i = 0; i < BACKEND_POLYNOMIALS; i++) {
+            assert_near(spreads[TESTED][i].low, spreads[PLAIN][i].low, tolerance);
+            assert_near(spreads[TESTED][i].high, spreads[PLAIN][i].high, tolerance);
+            assert_near(spreads[TESTED][i].squares, spreads[PLAIN][i].squares, tolerance * scene->count);
+        }
+    }
+}
+
+static void check_render(struct scene *scene)
+{
+    struct polynomial polynomial;
+    random_polynomial(&polynomial, scene->degree);
+    size_t count = frame_size(&scene->frame);
+    double weight = pick(2);
+    struct guarded maps[SIDES];
+    for (int side = 0; side < SIDES; side++) {
+        struct error err;
+        maps[side] = guarded_new(count);
+        assert_true(backends[side]->render(scene->lanes[side], &scene->sweep, weight, &polynomial,
+                                           maps[side].values, &err));
+    }
+    for (size_t i = 0; i < count; i++) {
+        int row = (int)(i / scene->frame.width), column = (int)(i % scene->frame.width);
+        if (bit_at(bitmask_row(scene->mask, row), column))
+            assert_near(maps[TESTED].values[i], maps[PLAIN].values[i], FLT_EPSILON);
+        else if (!isnan(maps[TESTED].values[i]) || !isnan(maps[PLAIN].values[i]))
+            fail_msg("row %d, column %d is off the mask but not NaN", row, column);
+    }
+    for (int side = 0; side < SIDES; side++)
+        munmap(maps[side].pages, maps[side].size);
+}
+
+static void operation_agrees(void **check)
+{
+    for_each_scene(*check);
+}
+
+/* Surfaces on which float32 rounding lines up instead of averaging out. */
+enum surface { SMOOTH, ONE_TERM, STEP, RAMP_ACROSS_ROWS, SPIKE_AT_PIVOT, SURFACE_COUNT };
+
+static void draw(enum surface surface, const struct fit_spec *spec, struct simulation *part, float *pixels)
+{
+    part->term_count = surface == ONE_TERM ? 1 : min_int(spec->plan.terms, 45);
+    for (int i = 0; i < part->term_count; i++) {
+        part->terms[i] = bases[spec->plan.basis].term(surface == ONE_TERM ? pick(spec->plan.terms) : i);
+        part->amounts_nm[i] = between(-100, 100) / (i + 1);
+    }
+    assert_true(simulate_frame(part, &seed, pixels));
+    float level = (float)between(1, 2);
+    size_t count = (size_t)part->width * part->height, seen = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (isnan(pixels[i]))
+            continue;
+        int row = (int)(i / part->width), column = (int)(i % part->width);
+        if (surface == STEP)
+            pixels[i] = column > part->circle.cx ? level : 0;
+        else if (surface == RAMP_ACROSS_ROWS)
+            pixels[i] = level * (float)row;
+        else if (surface == SPIKE_AT_PIVOT)
+            pixels[i] = seen++ ? level : 0;
+    }
+}
+
+static void assert_figures_near(struct figures got, struct figures want, double tolerance)
+{
+    assert_near(got.pv_nm, want.pv_nm, tolerance);
+    assert_near(got.rms_nm, want.rms_nm, tolerance);
+    assert_near(got.peak_nm, want.peak_nm, tolerance);
+    assert_near(got.valley_nm, want.valley_nm, tolerance);
+}
+
+/* Returns whether the tested side fitted in mixed precision. */
+static bool check_fit(struct fitter **fitters, enum surface surface)
+{
+    static const int term_counts[] = {3, 9, 36, 36, 36, 66, 231};
+    static struct simulation part;
+    static struct fit_result results[SIDES];
+    int side_px = (int)exp(between(log(24), log(700)));
+    part = (struct simulation){.width = side_px + pick(9), .height = side_px + pick(9), .dropouts = pick(2) * 0.02};
+    part.circle = (struct circle){between(0.48, 0.52) * side_px, between(0.48, 0.52) * side_px,
+                                  between(0.4, 0.56) * side_px, 1};
+    struct fit_spec spec = {
+        .plan = {.pupil = {.clear_aperture = 1, .obscuration = pick(3) ? 0 : between(0, 0.3), .pixel_aspect = 1},
+                 .basis = BASIS_NOLL,
+                 .terms = term_counts[pick(COUNT_OF(term_counts))],
+                 .remove = pick(1 << ABERRATION_COUNT)},
+    };
+    float *pixels = malloc(sizeof *pixels * part.width * part.height);
+    draw(surface, &spec, &part, pixels);
+    struct frame frame = {pixels, part.width, part.height, false, NAN, 0, 1};
+    bool fitted[SIDES];
+    for (int side = 0; side < SIDES; side++) {
+        struct warnings warnings = {0};
+        struct error err;
+        assert_true(fitter_load(fitters[side], &frame, &err));
+        fitted[side] = fitter_fit(fitters[side], &spec, &results[side], &warnings, &err);
+    }
+    free(pixels);
+    assert_int_equal(fitted[TESTED], fitted[PLAIN]);
+    const struct fit_result *got = &results[TESTED], *want = &results[PLAIN];
+    if (!fitted[PLAIN] || want->condition > 100)
+        return false;
+
+    /* A constant frame has no range, so its level stands in, at the scale of float64 rounding. */
+    double range = want->highest > want->lowest ? want->highest - want->lowest : 1e-6 * fabs(want->highest);
+    bool mixed = got->precision == PRECISION_MIXED;
+    for (int i = 0; i < want->terms; i++)
+        assert_near(got->coefficients_nm[i], want->coefficients_nm[i], (mixed ? 2e-6 : 1e-9) * range);
+    assert_figures_near(got->surface, want->surface, 2e-6 * range);
+    assert_figures_near(got->residual, want->residual, 2e-6 * range);
+    return mixed;
+}
+
+static void whole_fit_keeps_the_promise(void **state)
+{
+    (void)state;
+    struct cache *caches[SIDES];
+    struct fitter *fitters[SIDES];
+    for (int side = 0; side < SIDES; side++) {
+        struct error err;
+        caches[side] = cache_new(8 * MIB);
+        assert_non_null(fitters[side] = fitter_new(backends[side], caches[side], &err));
+    }
+    int mixed = 0;
+    for (int i = 0; i < 150; i++)
+        mixed += check_fit(fitters, i % SURFACE_COUNT);
+    assert_in_range(mixed, 40, 140); /* both precisions were tried */
+    for (int side = 0; side < SIDES; side++) {
+        fitter_free(fitters[side]);
+        cache_free(caches[side]);
+    }
+}
+
+static struct backend *backend_named(const char *name, struct error *err)
+{
+    for (int simd = 0; simd < SIMD_COUNT; simd++)
+        if (strcmp(name, simd_names[simd]) == 0)
+            return cpu_backend_new(simd, 3, err);
+    return cuda_backend_new(0, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct error err;
+    solver_init();
+    if (argc > 2)
+        seed = strtoull(argv[2], NULL, 10);
+    backends[TESTED] = backend_named(argc > 1 ? argv[1] : "auto", &err);
+    if (!backends[TESTED]) {
+        printf("%s\n", err.message);
+        return SKIPPED;
+    }
+    backends[PLAIN] = cpu_backend_new(SIMD_PLAIN, 2, &err);
+    printf("%s against plain C, seed %llu\n", backends[TESTED]->device, (unsigned long long)seed);
+    const struct CMUnitTest tests[] = {
+        {"survey", operation_agrees, NULL, NULL, check_survey},
+        {"mask_moments", operation_agrees, NULL, NULL, check_mask_moments},
+        {"height_moments", operation_agrees, NULL, NULL, check_height_moments},
+        {"deviations", operation_agrees, NULL, NULL, check_deviations},
+        {"render", operation_agrees, NULL, NULL, check_render},
+        cmocka_unit_test(whole_fit_keeps_the_promise),
+    };
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    for (int side = 0; side < SIDES; side++)
+        backends[side]->destroy(backends[side]);
+    return failures != 0;
+}
