@@ -23,6 +23,12 @@ add_project_arguments(
   language: 'c',
 )
 
+libzmq = dependency('libzmq', include_type: 'system')
+
 subdir('optics')
 subdir('gpu')
+subdir('proto')
+subdir('daemon')
+subdir('client')
+subdir('docs')
 subdir('tests')

@@ -19,7 +19,8 @@ bool cuda_ok(cudaError_t status, struct error *err)
     if (status == cudaSuccess)
         return true;
     cudaGetLastError(); /* or the next job would be blamed for it */
-    return error_set(err, status == cudaErrorMemoryAllocation ? ERR_OUT_OF_MEMORY : ERR_BACKEND_FAILURE,
+    return error_set(err,
+                     status == cudaErrorMemoryAllocation ? ERR_OUT_OF_MEMORY : ERR_BACKEND_FAILURE,
                      "CUDA error %d: %s", int(status), cudaGetErrorString(status));
 }
 
@@ -36,7 +37,9 @@ bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct err
         lane->mask_serial = 0;
         size_t bytes = bitmask_bytes(mask);
         if (!lane->mask_words.reserve(bytes / sizeof *mask->words, err) ||
-            !cuda_ok(cudaMemcpyAsync(lane->mask_words, mask->words, bytes, cudaMemcpyHostToDevice, lane->stream), err))
+            !cuda_ok(cudaMemcpyAsync(lane->mask_words, mask->words, bytes, cudaMemcpyHostToDevice,
+                                     lane->stream),
+                     err))
             return false;
         lane->mask_serial = mask->serial;
     }
@@ -51,9 +54,10 @@ static bool load(backend_lane *lane, const frame *frame, struct error *err)
         lane->surveyed = false;
     lane->valid = {frame->width, frame->height, bitmask_stride(frame->width), 0, nullptr};
     size_t words = bitmask_bytes(&lane->valid) / sizeof(uint64_t), rows = frame->height;
-    if (!cuda_ok(cudaSetDevice(lane->device), err) || !lane->pixels.reserve(frame_size(frame), err) ||
-        !lane->valid_words.reserve(words, err) || !lane->valid_copy.reserve(words, err) ||
-        !lane->chords.reserve(rows, err) || !lane->row_spreads.reserve(BACKEND_POLYNOMIALS * rows, err))
+    if (!cuda_ok(cudaSetDevice(lane->device), err) ||
+        !lane->pixels.reserve(frame_size(frame), err) || !lane->valid_words.reserve(words, err) ||
+        !lane->valid_copy.reserve(words, err) || !lane->chords.reserve(rows, err) ||
+        !lane->row_spreads.reserve(BACKEND_POLYNOMIALS * rows, err))
         return false;
     lane->valid.words = lane->valid_copy;
     lane->heights = *frame;
@@ -82,8 +86,9 @@ static backend_lane *lane_new(backend *table, struct error *err)
         cuda_ok(cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking), err) &&
         lane->results.reserve(1, err) && lane->steps.reserve(HARMONICS_MAX_COUNT, err) &&
         lane->coefficients.reserve(BACKEND_POLYNOMIALS * ZERNIKE_MAX_TERMS, err) &&
-        cuda_ok(cudaMemcpyAsync(lane->steps, harmonic_steps(), HARMONICS_MAX_COUNT * sizeof(harmonic_step),
-                                cudaMemcpyHostToDevice, lane->stream),
+        cuda_ok(cudaMemcpyAsync(lane->steps, harmonic_steps(),
+                                HARMONICS_MAX_COUNT * sizeof(harmonic_step), cudaMemcpyHostToDevice,
+                                lane->stream),
                 err) &&
         lane_wait(lane, err))
         return lane;
@@ -118,13 +123,14 @@ static bool open_device(int device, cudaDeviceProp *properties, struct error *er
     if (!cuda_ok(cudaGetDeviceCount(&count), err))
         return false;
     if (device >= count)
-        return error_set(err, ERR_BACKEND_FAILURE, "there is no GPU %d: this host has %d, counted from 0",
-                         device, count);
+        return error_set(err, ERR_BACKEND_FAILURE,
+                         "there is no GPU %d: this host has %d, counted from 0", device, count);
     if (!cuda_ok(cudaGetDeviceProperties(properties, device), err))
         return false;
     if (10 * properties->major + properties->minor < 75)
-        return error_set(err, ERR_BACKEND_FAILURE, "the %s has compute capability %d.%d; flatd needs 7.5",
-                         properties->name, properties->major, properties->minor);
+        return error_set(err, ERR_BACKEND_FAILURE,
+                         "the %s has compute capability %d.%d; flatd needs 7.5", properties->name,
+                         properties->major, properties->minor);
     return cuda_ok(cudaSetDevice(device), err) && cuda_ok(cuda_probe_kernels(), err);
 }
 

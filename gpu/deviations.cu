@@ -1,4 +1,5 @@
-/* Rebuilds the fit and the removed terms, and reduces what each leaves, in one read of the frame. */
+/* Rebuilds the fit and the removed terms, and reduces what each leaves, in one read of the frame.
+ */
 #include "gpu/series.cuh"
 
 #include <string.h>
@@ -61,7 +62,8 @@ bool cuda_deviations(backend_lane *lane, const sweep *sweep, const polynomial *p
     Results *results = lane->results;
     auto kernel = sweep->single ? deviate_rows<float> : deviate_rows<double>;
     kernel<<<row_blocks(height), ROW_THREADS, 0, lane->stream>>>(scene, sent, lane->row_spreads);
-    join_spreads<<<BACKEND_POLYNOMIALS, JOIN_THREADS, 0, lane->stream>>>(height, lane->row_spreads, results);
+    join_spreads<<<BACKEND_POLYNOMIALS, JOIN_THREADS, 0, lane->stream>>>(height, lane->row_spreads,
+                                                                         results);
     if (!lane_wait(lane, err))
         return false;
     memcpy(spreads, results->spreads, sizeof results->spreads);

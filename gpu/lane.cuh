@@ -13,7 +13,8 @@ bool cuda_ok(cudaError_t status, struct error *err);
 enum class Place { device, host };
 
 /* An array that grows on demand. Host arrays are pinned, so kernels can write results to them. */
-template <class T, Place place> class Array {
+template <class T, Place place> class Array
+{
   public:
     Array() = default;
     Array(const Array &) = delete;
@@ -27,7 +28,9 @@ template <class T, Place place> class Array {
             return true;
         release();
         size_t bytes = count * sizeof(T);
-        if (!cuda_ok(place == Place::host ? cudaMallocHost(&items, bytes) : cudaMalloc(&items, bytes), err))
+        if (!cuda_ok(place == Place::host ? cudaMallocHost(&items, bytes)
+                                          : cudaMalloc(&items, bytes),
+                     err))
             return false;
         capacity = count;
         return true;
@@ -102,8 +105,8 @@ bool cuda_height_moments(backend_lane *lane, const sweep *sweep, int degree, dou
                          spread *heights, struct error *err);
 bool cuda_deviations(backend_lane *lane, const sweep *sweep, const polynomial *polynomials,
                      spread *spreads, struct error *err);
-bool cuda_render(backend_lane *lane, const sweep *sweep, double weight, const polynomial *polynomial,
-                 float *map, struct error *err);
+bool cuda_render(backend_lane *lane, const sweep *sweep, double weight,
+                 const polynomial *polynomial, float *map, struct error *err);
 
 /* Whether the current GPU can run this build's kernels. */
 cudaError_t cuda_probe_kernels();

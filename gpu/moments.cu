@@ -31,7 +31,8 @@ static __global__ void __launch_bounds__(ROW_THREADS)
 #pragma unroll
             for (int way = 0; way < WAYS; way++)
                 if (k >= 2)
-                    terms[k % 2][way] = fma(twice_t[way], terms[(k + 1) % 2][way], -terms[k % 2][way]);
+                    terms[k % 2][way] =
+                        fma(twice_t[way], terms[(k + 1) % 2][way], -terms[k % 2][way]);
             sums[k] += sum_ways(terms[k % 2]);
         }
     });
@@ -87,7 +88,8 @@ bool cuda_height_moments(backend_lane *lane, const sweep *sweep, int degree, dou
 {
     Scene scene;
     int height = lane->heights.height, count = harmonics_count(degree);
-    if (!lane_scene(lane, sweep, &scene, err) || !lane->row_sums.reserve(size_t(degree + 1) * height, err))
+    if (!lane_scene(lane, sweep, &scene, err) ||
+        !lane->row_sums.reserve(size_t(degree + 1) * height, err))
         return false;
     auto kernel = !heights        ? sum_rows_for<double, false>(degree)
                   : sweep->single ? sum_rows_for<float, true>(degree)

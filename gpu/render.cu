@@ -22,8 +22,8 @@ static __global__ void __launch_bounds__(ROW_THREADS)
     });
 }
 
-bool cuda_render(backend_lane *lane, const sweep *sweep, double weight, const polynomial *polynomial,
-                 float *map, struct error *err)
+bool cuda_render(backend_lane *lane, const sweep *sweep, double weight,
+                 const polynomial *polynomial, float *map, struct error *err)
 {
     constexpr int NAN_BYTE = 0xFF;
     Scene scene;
@@ -33,7 +33,9 @@ bool cuda_render(backend_lane *lane, const sweep *sweep, double weight, const po
         !send_polynomials(lane, polynomial, 1, &sent, err) ||
         !cuda_ok(cudaMemsetAsync(lane->map, NAN_BYTE, bytes, lane->stream), err))
         return false;
-    render_rows<<<row_blocks(scene.mask.height), ROW_THREADS, 0, lane->stream>>>(scene, weight, sent, lane->map);
-    return cuda_ok(cudaMemcpyAsync(map, lane->map, bytes, cudaMemcpyDeviceToHost, lane->stream), err) &&
+    render_rows<<<row_blocks(scene.mask.height), ROW_THREADS, 0, lane->stream>>>(scene, weight,
+                                                                                 sent, lane->map);
+    return cuda_ok(cudaMemcpyAsync(map, lane->map, bytes, cudaMemcpyDeviceToHost, lane->stream),
+                   err) &&
            lane_wait(lane, err);
 }

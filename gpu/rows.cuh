@@ -155,8 +155,10 @@ __device__ void walk_row(const Scene &scene, int row, chord chord, Visit visit)
 #pragma unroll
         for (int way = 0; way < WAYS; way++) {
             Real offset = start + way * WARP;
-            group.t[way] = sizeof(Real) < sizeof(double) ? fma(offset, step, offset * rest) : offset * step;
-            group.height[way] = reads_heights ? Real(loaded[way]) - scene.pivot : Real(group.inside[way]);
+            group.t[way] =
+                sizeof(Real) < sizeof(double) ? fma(offset, step, offset * rest) : offset * step;
+            group.height[way] =
+                reads_heights ? Real(loaded[way]) - scene.pivot : Real(group.inside[way]);
         }
         visit(group);
     }

@@ -48,10 +48,11 @@ const bitmask *cuda_survey(backend_lane *lane, bool *changed, struct error *err)
     if (!lane_wait(lane, err))
         return nullptr;
     *changed = results->changed;
-    if (*changed && !(cuda_ok(cudaMemcpyAsync(lane->valid.words, on_device.words, bitmask_bytes(&on_device),
-                                              cudaMemcpyDeviceToHost, lane->stream),
-                              err) &&
-                      lane_wait(lane, err)))
+    if (*changed &&
+        !(cuda_ok(cudaMemcpyAsync(lane->valid.words, on_device.words, bitmask_bytes(&on_device),
+                                  cudaMemcpyDeviceToHost, lane->stream),
+                  err) &&
+          lane_wait(lane, err)))
         return nullptr;
     lane->surveyed = true;
     return &lane->valid;

@@ -63,7 +63,8 @@ static struct ball through_three(struct point a, struct point b, struct point c)
 {
     double bx = b.x - a.x, by = b.y - a.y, cx = c.x - a.x, cy = c.y - a.y;
     double b2 = bx * bx + by * by, c2 = cx * cx + cy * cy, divisor = 2 * cross(a, b, c);
-    struct point centre = {a.x + (cy * b2 - by * c2) / divisor, a.y + (bx * c2 - cx * b2) / divisor};
+    struct point centre = {a.x + (cy * b2 - by * c2) / divisor,
+                           a.y + (bx * c2 - cx * b2) / divisor};
     return (struct ball){centre, distance(centre, a)};
 }
 

@@ -72,6 +72,8 @@ PRINTF_LIKE(3) void error_format(struct error *err, enum error_code code, const 
 /* These fill *err and give false. As macros, they let the static analyser see the false. */
 #define error_set(...) (error_format(__VA_ARGS__), error_false())
 #define error_no_memory(err) error_set(err, ERR_OUT_OF_MEMORY, "memory ran out; try again later")
+#define error_stopping(err)                                                                        \
+    error_set(err, ERR_STOPPING, "the daemon is stopping; send this again later")
 
 static inline bool error_false(void)
 {
@@ -84,6 +86,7 @@ struct warnings {
 };
 
 /* A second message under one code is joined to the first. */
-PRINTF_LIKE(3) void warning_add(struct warnings *warnings, enum warning_code code, const char *format, ...);
+PRINTF_LIKE(3)
+void warning_add(struct warnings *warnings, enum warning_code code, const char *format, ...);
 
 void warnings_merge(struct warnings *into, const struct warnings *from);

@@ -73,8 +73,8 @@ static bool project(struct fitter *fitter, double *right_side, struct spread *he
     const struct engine *engine = &fitter->engine;
     const struct plan *plan = fitter->plan;
     double moments[ZERNIKE_MAX_TERMS], weights[PLAN_MAX_NODES];
-    if (!engine->backend->height_moments(engine->lane, &fitter->sweep, plan->degree, moments, heights,
-                                         err))
+    if (!engine->backend->height_moments(engine->lane, &fitter->sweep, plan->degree, moments,
+                                         heights, err))
         return false;
     if (fitter->sweep.single && !precision_allows_single_range(heights->high - heights->low)) {
         fitter->sweep.single = false;
@@ -148,7 +148,8 @@ static struct figures figures_of(struct spread spread, double mean, size_t pixel
 }
 
 /* The second pass. */
-static bool reduce(struct fitter *fitter, double range, struct fit_result *result, struct error *err)
+static bool reduce(struct fitter *fitter, double range, struct fit_result *result,
+                   struct error *err)
 {
     const struct engine *engine = &fitter->engine;
     struct sweep sweep = fitter->sweep;
@@ -164,17 +165,10 @@ static bool reduce(struct fitter *fitter, double range, struct fit_result *resul
     return true;
 }
 
-static void add_warnings(const struct fitter *fitter, const struct fit_spec *spec, double range,
+static void add_warnings(const struct fitter *fitter, const struct fit_spec *spec,
                          struct warnings *warnings)
 {
-    const struct frame *frame = &fitter->frame;
     warnings_merge(warnings, &fitter->plan->warnings);
-    float padding = 0;
-    if (range > 0 && padding_find(frame, &fitter->plan->pupil, &padding))
-        warning_add(warnings, WARN_CONSTANT_BORDER,
-                    "the border holds one constant value, which was fitted as surface; if it means "
-                    "no data, add invalid=%.9g",
-                    padding + frame->offset_nm / frame->scale_nm);
     if (spec->precision == PRECISION_MIXED && !fitter->sweep.single &&
         fitter->engine.backend->has_single)
         warning_add(warnings, WARN_PRECISION_RAISED,
@@ -215,11 +209,12 @@ bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_r
     result->terms = plan->fit.count;
     amounts[0] += pedestal(fitter);
     for (int i = 0; i < result->terms; i++)
-        result->coefficients_nm[i] =
-            amounts[i] * fitter->frame.scale_nm * zernike_scale(plan->terms[i], spec->normalization);
+        result->coefficients_nm[i] = amounts[i] * fitter->frame.scale_nm *
+                                     zernike_scale(plan->terms[i], spec->normalization);
 
     double range = heights.high - heights.low;
-    add_warnings(fitter, spec, range, warnings);
+    result->padded = range > 0 && padding_find(&fitter->frame, pupil, &result->padding);
+    add_warnings(fitter, spec, warnings);
     return reduce(fitter, range, result, err);
 }
 
@@ -229,7 +224,9 @@ bool fitter_render(struct fitter *fitter, enum map_view view, float *pixels, str
     *map = fitter->frame;
     if (view == VIEW_INPUT)
         return true;
-    double level = view == VIEW_FIT ? pedestal(fitter) : view == VIEW_SURFACE ? fitter->surface_mean : 0;
+    double level = view == VIEW_FIT       ? pedestal(fitter)
+                   : view == VIEW_SURFACE ? fitter->surface_mean
+                                          : 0;
     map->pixels = pixels;
     map->bottom_up = false;
     map->marker = NAN;

@@ -20,6 +20,8 @@ struct fit_result {
     enum precision precision; /* mixed or double */
     bool warm;
     double lowest, highest;  /* of the pixel values that took part */
+    bool padded;             /* a constant border took part... */
+    struct position padding; /* ...and this is one pixel of it */
     struct figures surface;  /* of the map less the removed terms */
     struct figures residual; /* of the map less the whole fit */
     int terms;

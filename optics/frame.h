@@ -18,15 +18,20 @@ enum { FRAME_MIN_SIDE = 8, FRAME_MAX_SIDE = 16384 };
 struct frame {
     const float *pixels; /* width x height, row after row */
     int width, height;
-    bool bottom_up; /* the first row in memory is the bottom one */
-    float marker;   /* one more value that means no data, or NaN */
+    bool bottom_up;             /* the first row in memory is the bottom one */
+    float marker;               /* one more value that means no data, or NaN */
     double offset_nm, scale_nm; /* height = offset_nm + scale_nm * pixel */
+};
+
+struct position {
+    int row, column;
 };
 
 /* Row 0 is the top. */
 SHARED_INLINE const float *frame_row(const struct frame *frame, int row)
 {
-    return frame->pixels + (size_t)(frame->bottom_up ? frame->height - 1 - row : row) * frame->width;
+    return frame->pixels +
+           (size_t)(frame->bottom_up ? frame->height - 1 - row : row) * frame->width;
 }
 
 SHARED_INLINE size_t frame_size(const struct frame *frame)

@@ -22,7 +22,8 @@ struct whole_disc {
 
 static bool whole_disc_matches(const struct cache_entry *entry, const void *wanted)
 {
-    const struct disc_key *a = &CONTAINER_OF(entry, const struct whole_disc, entry)->key, *b = wanted;
+    const struct disc_key *a = &CONTAINER_OF(entry, const struct whole_disc, entry)->key,
+                          *b = wanted;
     return a->width == b->width && a->height == b->height && a->degree == b->degree &&
            a->disc.cx == b->disc.cx && a->disc.cy == b->disc.cy &&
            a->disc.radius == b->disc.radius && a->disc.aspect == b->disc.aspect;
@@ -62,13 +63,15 @@ static struct whole_disc *whole_disc_get(const struct engine *engine, const stru
     size_t bytes = sizeof(struct whole_disc) + harmonics_count(key->degree) * sizeof(double);
     struct whole_disc *whole = malloc(bytes);
     struct bitmask *mask = disc_mask(key);
-    bool ok = whole && mask ? sum_over(engine, key, mask, whole->moments, err) : error_no_memory(err);
+    bool ok =
+        whole && mask ? sum_over(engine, key, mask, whole->moments, err) : error_no_memory(err);
     free(mask);
     if (!ok) {
         free(whole);
         return NULL;
     }
-    whole->entry = (struct cache_entry){.kind = &whole_disc_kind, .hash = key->degree, .bytes = bytes};
+    whole->entry =
+        (struct cache_entry){.kind = &whole_disc_kind, .hash = key->degree, .bytes = bytes};
     whole->key = *key;
     cache_add(engine->cache, &whole->entry);
     return whole;

@@ -7,8 +7,9 @@
 enum { SAMPLED_ROWS = 24, LEAST_PLATEAUS = 4, TEXTURE_PIXELS = 8 };
 
 struct rim_pixel {
-    const float *row;
-    int column, far_column; /* the two ends of the pupil's row */
+    struct position at;
+    int far_column; /* the other end of the pupil's row */
+    float value;
 };
 
 /* Whether a neighbour in the row and one in the column both equal the pixel. */
@@ -21,14 +22,14 @@ static bool on_plateau(const struct frame *frame, int row, int column)
 }
 
 /* Walks inward to the plateau's end: 1 for padding, -1 for a terrace, 0 when it never ends. */
-static int judge_edge(struct rim_pixel rim, float marker)
+static int judge_edge(const struct frame *frame, struct rim_pixel rim)
 {
-    int step = rim.column < rim.far_column ? 1 : -1;
+    int step = rim.at.column < rim.far_column ? 1 : -1;
     int changes = 0, edge = 0;
-    float previous = rim.row[rim.column], cliff = 0;
-    for (int column = rim.column; column != rim.far_column; column += step) {
-        float pixel = rim.row[column];
-        if (!pixel_has_data(pixel, marker))
+    float previous = rim.value, cliff = 0;
+    for (int column = rim.at.column; column != rim.far_column; column += step) {
+        float pixel = frame_row(frame, rim.at.row)[column];
+        if (!pixel_has_data(pixel, frame->marker))
             continue;
         float rise = fabsf(pixel - previous);
         previous = pixel;
@@ -54,7 +55,7 @@ static int last_row_of(const struct pupil *pupil)
     return row;
 }
 
-bool padding_find(const struct frame *frame, const struct pupil *pupil, float *value)
+bool padding_find(const struct frame *frame, const struct pupil *pupil, struct position *found)
 {
     struct rim_pixel plateaus[2 * SAMPLED_ROWS];
     int count = 0, sampled = 0;
@@ -66,28 +67,31 @@ bool padding_find(const struct frame *frame, const struct pupil *pupil, float *v
             continue;
         sampled += 2;
         if (on_plateau(frame, row, ends.first))
-            plateaus[count++] = (struct rim_pixel){frame_row(frame, row), ends.first, ends.last};
+            plateaus[count++] =
+                (struct rim_pixel){{row, ends.first}, ends.last, frame_row(frame, row)[ends.first]};
         if (on_plateau(frame, row, ends.last))
-            plateaus[count++] = (struct rim_pixel){frame_row(frame, row), ends.last, ends.first};
+            plateaus[count++] =
+                (struct rim_pixel){{row, ends.last}, ends.first, frame_row(frame, row)[ends.last]};
     }
 
     int most = 0;
+    float value = 0;
     for (int i = 0; i < count; i++) {
         int equal = 0;
         for (int j = i; j < count; j++)
-            equal += plateaus[j].row[plateaus[j].column] == plateaus[i].row[plateaus[i].column];
+            equal += plateaus[j].value == plateaus[i].value;
         if (equal > most) {
             most = equal;
-            *value = plateaus[i].row[plateaus[i].column];
+            value = plateaus[i].value;
+            *found = plateaus[i].at;
         }
     }
     if (most < LEAST_PLATEAUS)
         return false;
-    if (10 * most >= 9 * sampled)
-        return true;
     int verdict = 0;
     for (int i = 0; i < count; i++)
-        if (plateaus[i].row[plateaus[i].column] == *value)
-            verdict += judge_edge(plateaus[i], frame->marker);
-    return verdict > 0;
+        if (plateaus[i].value == value)
+            verdict += judge_edge(frame, plateaus[i]);
+    /* A small part can lie between the sampled rows, so that no plateau was seen to end. */
+    return verdict > 0 || (verdict == 0 && 10 * most >= 9 * sampled);
 }

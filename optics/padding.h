@@ -5,7 +5,7 @@
 #include "optics/pupil.h"
 
 /*
- * Whether such padding takes part in the fit, and its pixel value. Reads a few dozen pixels of an
+ * Whether such padding takes part in the fit, and one pixel of it. Reads a few dozen pixels of an
  * unpadded frame. A wholly constant frame looks padded too: the caller rules that out.
  */
-bool padding_find(const struct frame *frame, const struct pupil *pupil, float *value);
+bool padding_find(const struct frame *frame, const struct pupil *pupil, struct position *found);

@@ -101,10 +101,11 @@ static bool check_term_count(struct plan *plan, const double *gram, struct error
                          "%zu pixels take part, too few for %d terms; terms=%d would work", pixels,
                          fit->count, sound.count);
     if (!(fit->condition <= CONDITION_REFUSED))
-        return error_set(err, ERR_ILL_CONDITIONED,
-                         "the %zu pixels that take part cannot tell %d terms apart: the condition is "
-                         "above %g; terms=%d would work",
-                         pixels, fit->count, CONDITION_REFUSED, sound.count);
+        return error_set(
+            err, ERR_ILL_CONDITIONED,
+            "the %zu pixels that take part cannot tell %d terms apart: the condition is "
+            "above %g; terms=%d would work",
+            pixels, fit->count, CONDITION_REFUSED, sound.count);
     warning_add(&plan->warnings, WARN_ILL_CONDITIONED,
                 "%d terms have a condition of %.0f on these pixels, which magnifies noise in the "
                 "coefficients; terms=%d stays within %g",

@@ -40,12 +40,13 @@ static bool warn_of_strays(const struct pupil *pupil, struct warnings *warnings)
         struct circle tight;
         ok = circle_enclosing(body, pupil->circle.aspect, &tight);
         if (ok && pupil->circle.radius > STRAY_WIDENING * tight.radius)
-            warning_add(warnings, WARN_STRAY_PIXELS,
-                        "pixels apart from the rest (%zu of them) widen the circle from a radius of "
-                        "%.1f to %.1f; leave them out with islands=largest, trim or "
-                        "aperture=%.2f,%.2f,%.2f",
-                        strays, tight.radius, pupil->circle.radius, tight.cx, tight.cy,
-                        tight.radius + 0.02);
+            warning_add(
+                warnings, WARN_STRAY_PIXELS,
+                "pixels apart from the rest (%zu of them) widen the circle from a radius of "
+                "%.1f to %.1f; leave them out with islands=largest, trim or "
+                "aperture=%.2f,%.2f,%.2f",
+                strays, tight.radius, pupil->circle.radius, tight.cx, tight.cy,
+                tight.radius + 0.02);
     }
     free(body);
     return ok;
@@ -59,9 +60,10 @@ static bool place_circle(struct pupil *pupil, const struct pupil_spec *spec,
     if (given->kind == APERTURE_AUTO)
         return circle_enclosing(pupil->mask, spec->pixel_aspect, &pupil->circle) &&
                warn_of_strays(pupil, warnings);
-    pupil->circle = given->kind == APERTURE_GIVEN
-                        ? (struct circle){given->cx, given->cy, given->radius, spec->pixel_aspect}
-                        : circle_inscribed(pupil->mask->width, pupil->mask->height, spec->pixel_aspect);
+    pupil->circle =
+        given->kind == APERTURE_GIVEN
+            ? (struct circle){given->cx, given->cy, given->radius, spec->pixel_aspect}
+            : circle_inscribed(pupil->mask->width, pupil->mask->height, spec->pixel_aspect);
     return true;
 }
 
@@ -124,10 +126,11 @@ bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct p
                          "clear_aperture and obscuration",
                          inner_radius, circle->radius, circle->cx, circle->cy);
     if (circle->radius < 1)
-        return error_set(err, ERR_TOO_FEW_PIXELS,
-                         "the circle has a radius of %g pixels and holds %zu; it needs a radius of 1 "
-                         "or more",
-                         circle->radius, pupil->pixels);
+        return error_set(
+            err, ERR_TOO_FEW_PIXELS,
+            "the circle has a radius of %g pixels and holds %zu; it needs a radius of 1 "
+            "or more",
+            circle->radius, pupil->pixels);
     find_first_pixel(pupil);
     return true;
 }

@@ -41,8 +41,8 @@ bool simulate_frame(const struct simulation *simulation, uint64_t *random, float
             pixels[column] = NAN;
         struct span span = circle_span(&rim, row, simulation->width);
         for (int first = span.first; first <= span.last; first += BATCH)
-            draw_batch(simulation, row, first, min_int(BATCH, span.last - first + 1), values, random,
-                       pixels);
+            draw_batch(simulation, row, first, min_int(BATCH, span.last - first + 1), values,
+                       random, pixels);
     }
     free(values);
     return true;

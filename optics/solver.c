@@ -65,7 +65,8 @@ bool solver_factor(struct solver *solver, const double *gram, int size)
     if (count == 0)
         return true;
     solver->factor = chosen_matrix(solver, gram, size);
-    return solver->factor && LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', count, solver->factor, count) == 0;
+    return solver->factor &&
+           LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', count, solver->factor, count) == 0;
 }
 
 void solver_solve(const struct solver *solver, const double *right_side, int size, double *solution)

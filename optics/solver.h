@@ -27,4 +27,5 @@ bool solver_shorten(struct solver *solver, const double *gram, int size, double 
 bool solver_factor(struct solver *solver, const double *gram, int size);
 
 /* Both arrays follow the Gram matrix. Terms that were not chosen come out as zero. */
-void solver_solve(const struct solver *solver, const double *right_side, int size, double *solution);
+void solver_solve(const struct solver *solver, const double *right_side, int size,
+                  double *solution);

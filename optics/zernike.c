@@ -76,7 +76,10 @@ void zernike_name(struct term term, char *name, size_t size)
         }
     const char *cosine = m == 2 ? " 0" : " x", *sine = m == 2 ? " 45" : " y";
     if (family && rank >= 0 && rank < (int)COUNT_OF(ranks))
-        snprintf(name, size, "%s%s%s", ranks[rank], family, m == 0 ? "" : term.m > 0 ? cosine : sine);
+        snprintf(name, size, "%s%s%s", ranks[rank], family,
+                 m == 0       ? ""
+                 : term.m > 0 ? cosine
+                              : sine);
     else
         name[0] = '\0';
 }

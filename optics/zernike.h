@@ -18,7 +18,7 @@ struct basis_info {
     const char *name;
     int first_index; /* the number that the basis gives to piston */
     int max_terms;
-    enum normalization normalization; /* the customary one */
+    enum normalization normalization;  /* the customary one */
     struct term (*term)(int position); /* counted from 0 */
 };
 

@@ -102,7 +102,8 @@ static void expand(const struct batch *batch, const struct polynomial *polynomia
                    struct series *series, size_t stride)
 {
     chebyshev_rows rows;
-    harmonics_expand(polynomial->degree, batch->chords, batch->count, polynomial->coefficients, rows);
+    harmonics_expand(polynomial->degree, batch->chords, batch->count, polynomial->coefficients,
+                     rows);
     for (int i = 0; i < batch->count; i++, series += stride) {
         series->degree = polynomial->degree;
         for (int k = 0; k <= polynomial->degree; k++)
@@ -212,7 +213,8 @@ static void deviations_batch(void *context, int index)
         expand(&batch, &pass->polynomials[i], series + i, BACKEND_POLYNOMIALS);
     struct spread spreads[BACKEND_POLYNOMIALS] = {0};
     for (int i = 0; i < batch.count; i++)
-        row_passes(pass)->deviations(&batch.rows[i], series + (size_t)i * BACKEND_POLYNOMIALS, spreads);
+        row_passes(pass)->deviations(&batch.rows[i], series + (size_t)i * BACKEND_POLYNOMIALS,
+                                     spreads);
     memcpy(pass->lane->spreads[index], spreads, sizeof spreads);
 }
 
@@ -248,7 +250,8 @@ static bool render(struct backend_lane *lane, const struct sweep *sweep, double 
                    const struct polynomial *polynomial, float *map, struct error *err)
 {
     (void)err;
-    struct pass pass = {.lane = own(lane), .sweep = sweep, .polynomials = polynomial, .weight = weight};
+    struct pass pass = {
+        .lane = own(lane), .sweep = sweep, .polynomials = polynomial, .weight = weight};
     pass.map = map;
     run(&pass, render_batch);
     return true;
@@ -258,7 +261,8 @@ static bool load(struct backend_lane *handle, const struct frame *frame, struct 
 {
     struct cpu_lane *lane = own(handle);
     lane->frame = *frame;
-    if (!lane->valid || lane->valid->width != frame->width || lane->valid->height != frame->height) {
+    if (!lane->valid || lane->valid->width != frame->width ||
+        lane->valid->height != frame->height) {
         free(lane->valid);
         lane->valid = bitmask_new(frame->width, frame->height);
         lane->surveyed = false;
@@ -309,7 +313,8 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
             simd--;
     const struct kernels *kernels = kernels_for(simd);
     if (!kernels) {
-        error_set(err, ERR_BACKEND_FAILURE, "this processor has no %s; use simd=auto", simd_names[simd]);
+        error_set(err, ERR_BACKEND_FAILURE, "this processor has no %s; use simd=auto",
+                  simd_names[simd]);
         return NULL;
     }
     struct cpu_backend *cpu = malloc(sizeof *cpu);

@@ -8,7 +8,7 @@ enum simd { SIMD_AUTO, SIMD_PLAIN, SIMD_AVX2, SIMD_AVX512, SIMD_COUNT };
 extern const char *const simd_names[SIMD_COUNT];
 
 /*
- * A large frame's rows are shared between `threads` threads, its lane's among them. NULL on failure,
- * which includes a processor without the instructions asked for.
+ * A large frame's rows are shared between `threads` threads, its lane's among them. NULL on
+ * failure, which includes a processor without the instructions asked for.
  */
 struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err);

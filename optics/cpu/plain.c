@@ -76,7 +76,8 @@ static void render(const struct row *row, double weight, const struct series *se
 {
     for (int column = row->span.first; column <= row->span.last; column++)
         if (bit_at(row->bits, column))
-            map[column] = (float)(weight * height_at(row, column) - clenshaw(series, t_at(row, column)));
+            map[column] =
+                (float)(weight * height_at(row, column) - clenshaw(series, t_at(row, column)));
 }
 
 const struct kernels kernels_plain = {

@@ -26,7 +26,8 @@ ALWAYS_INLINE int TYPED(next_group)(const struct row *row, int column)
     return column;
 }
 
-/* Masked loads do not wake every processor's prefetcher; without this a pass takes twice as long. */
+/* Masked loads do not wake every processor's prefetcher; without this a pass takes twice as long.
+ */
 ALWAYS_INLINE void TYPED(prefetch)(const struct row *row, int column)
 {
     for (int i = 0; i < GROUP; i += 16)
@@ -36,7 +37,8 @@ ALWAYS_INLINE void TYPED(prefetch)(const struct row *row, int column)
 /* Zero where the mask is clear. */
 ALWAYS_INLINE VECTOR TYPED(heights)(const struct row *row, int column)
 {
-    return TYPED(load)(row->pixels + column, TYPED(bits)(row, column), row->pivot) - (REAL)row->pivot;
+    return TYPED(load)(row->pixels + column, TYPED(bits)(row, column), row->pivot) -
+           (REAL)row->pivot;
 }
 
 /* The step is split in two so that its rounding does not stretch the whole row one way. */
@@ -63,7 +65,8 @@ ALWAYS_INLINE vector_pd TYPED(sum_ways)(const VECTOR *values)
     return TYPED(widen)(sum);
 }
 
-ALWAYS_INLINE void TYPED(widen_spread)(struct spread *spread, VECTOR low, VECTOR high, double squares)
+ALWAYS_INLINE void TYPED(widen_spread)(struct spread *spread, VECTOR low, VECTOR high,
+                                       double squares)
 {
     struct spread found = {0, 0, squares};
     for (int i = 0; i < LANES; i++) {
@@ -88,7 +91,8 @@ ALWAYS_INLINE void TYPED(chebyshev_sums)(const struct row *row, int degree, doub
         TYPED(coordinates)(row, column, twice_t);
         EACH_WAY (way) {
             int at = column + way * LANES;
-            even[way] = heights ? TYPED(heights)(row, at) : TYPED(keep)(OP(set1)(1), TYPED(bits)(row, at));
+            even[way] =
+                heights ? TYPED(heights)(row, at) : TYPED(keep)(OP(set1)(1), TYPED(bits)(row, at));
             low = OP(min)(low, even[way]);
             high = OP(max)(high, even[way]);
             odd[way] = even[way] * twice_t[way];
@@ -155,7 +159,8 @@ static void TYPED(deviations)(const struct row *row, const struct series *series
             TYPED(clenshaw)(coefficients, series[i].degree, t, values);
             EACH_WAY (way) {
                 int at = column + way * LANES;
-                VECTOR left = TYPED(keep)(TYPED(heights)(row, at) - values[way], TYPED(bits)(row, at));
+                VECTOR left =
+                    TYPED(keep)(TYPED(heights)(row, at) - values[way], TYPED(bits)(row, at));
                 low = OP(min)(low, left);
                 high = OP(max)(high, left);
                 values[way] = left * left;

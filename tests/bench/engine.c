@@ -49,12 +49,17 @@ static void make_input(struct bench *bench, int side, int index, double dropouts
 {
     static struct simulation part;
     struct input *input = &bench->inputs[index];
-    part = (struct simulation){side, side, circle_inscribed(side, side, 1), TERMS_DEFAULT,
-                               .noise_nm = 0.5, .dropouts = dropouts};
+    part = (struct simulation){side,
+                               side,
+                               circle_inscribed(side, side, 1),
+                               TERMS_DEFAULT,
+                               .noise_nm = 0.5,
+                               .dropouts = dropouts};
     for (int i = 0; i < TERMS_DEFAULT; i++) {
         part.terms[i] = bases[BASIS_FRINGE].term(i);
         input->coefficients_nm[i] = 100 * cos(i * (index + 1.0)) / (i + 1);
-        part.amounts_nm[i] = input->coefficients_nm[i] / zernike_scale(part.terms[i], NORMALIZATION_PEAK);
+        part.amounts_nm[i] =
+            input->coefficients_nm[i] / zernike_scale(part.terms[i], NORMALIZATION_PEAK);
     }
     size_t bytes = round_up(sizeof(float) * side * side, PAGE);
     float *pixels = aligned_alloc(PAGE, bytes);

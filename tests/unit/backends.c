@@ -23,9 +23,9 @@ enum { PLAIN, TESTED, SIDES };
 static struct backend *backends[SIDES];
 static uint64_t seed = 1;
 
-static const int shapes[][2] = {{8, 8},     {9, 31},    {63, 64},   {65, 33},  {127, 129}, {255, 40},
-                                {256, 256}, {257, 300}, {513, 511}, {1030, 9}, {8, 1100},  {16384, 8},
-                                {9, 16384}, {1100, 1000}};
+static const int shapes[][2] = {{8, 8},    {9, 31},    {63, 64},   {65, 33},    {127, 129},
+                                {255, 40}, {256, 256}, {257, 300}, {513, 511},  {1030, 9},
+                                {8, 1100}, {16384, 8}, {9, 16384}, {1100, 1000}};
 static const int degrees[] = {4, 5, 10, 11, 12, 20, 21, 40};
 
 /* Floats that end at an unreadable page, so that one step too far is a crash. */
@@ -142,8 +142,8 @@ static void check_mask_moments(struct scene *scene)
     double moments[SIDES][HARMONICS_MAX_COUNT];
     struct error err;
     for (int side = 0; side < SIDES; side++)
-        assert_true(backends[side]->mask_moments(scene->lanes[side], &scene->sweep, 2 * scene->degree,
-                                                 moments[side], &err));
+        assert_true(backends[side]->mask_moments(scene->lanes[side], &scene->sweep,
+                                                 2 * scene->degree, moments[side], &err));
     assert_near(moments[PLAIN][0], scene->count, 0);
     for (int i = 0; i < harmonics_count(2 * scene->degree); i++)
         assert_near(moments[TESTED][i], moments[PLAIN][i], 1e-12 * scene->count);
@@ -157,8 +157,9 @@ static void check_height_moments(struct scene *scene)
         struct error err;
         scene->sweep.single = single;
         for (int side = 0; side < SIDES; side++)
-            assert_true(backends[side]->height_moments(scene->lanes[side], &scene->sweep, scene->degree,
-                                                       moments[side], &heights[side], &err));
+            assert_true(backends[side]->height_moments(scene->lanes[side], &scene->sweep,
+                                                       scene->degree, moments[side], &heights[side],
+                                                       &err));
         /* Rounding is scattered, so it grows as the root of the count. */
         double rounding = single ? FLT_EPSILON : 64 * DBL_EPSILON;
         double tolerance = rounding * scene->degree * scene->degree * sqrt(scene->count);
@@ -194,7 +195,8 @@ static void check_deviations(struct scene *scene)
         for (int i = 0; i < BACKEND_POLYNOMIALS; i++) {
             assert_near(spreads[TESTED][i].low, spreads[PLAIN][i].low, tolerance);
             assert_near(spreads[TESTED][i].high, spreads[PLAIN][i].high, tolerance);
-            assert_near(spreads[TESTED][i].squares, spreads[PLAIN][i].squares, tolerance * scene->count);
+            assert_near(spreads[TESTED][i].squares, spreads[PLAIN][i].squares,
+                        tolerance * scene->count);
         }
     }
 }
@@ -231,11 +233,13 @@ static void operation_agrees(void **check)
 /* Surfaces on which float32 rounding lines up instead of averaging out. */
 enum surface { SMOOTH, ONE_TERM, STEP, RAMP_ACROSS_ROWS, SPIKE_AT_PIVOT, SURFACE_COUNT };
 
-static void draw(enum surface surface, const struct fit_spec *spec, struct simulation *part, float *pixels)
+static void draw(enum surface surface, const struct fit_spec *spec, struct simulation *part,
+                 float *pixels)
 {
     part->term_count = surface == ONE_TERM ? 1 : min_int(spec->plan.terms, 45);
     for (int i = 0; i < part->term_count; i++) {
-        part->terms[i] = bases[spec->plan.basis].term(surface == ONE_TERM ? pick(spec->plan.terms) : i);
+        part->terms[i] =
+            bases[spec->plan.basis].term(surface == ONE_TERM ? pick(spec->plan.terms) : i);
         part->amounts_nm[i] = between(-100, 100) / (i + 1);
     }
     assert_true(simulate_frame(part, &seed, pixels));
@@ -269,11 +273,14 @@ static bool check_fit(struct fitter **fitters, enum surface surface)
     static struct simulation part;
     static struct fit_result results[SIDES];
     int side_px = (int)exp(between(log(24), log(700)));
-    part = (struct simulation){.width = side_px + pick(9), .height = side_px + pick(9), .dropouts = pick(2) * 0.02};
+    part = (struct simulation){
+        .width = side_px + pick(9), .height = side_px + pick(9), .dropouts = pick(2) * 0.02};
     part.circle = (struct circle){between(0.48, 0.52) * side_px, between(0.48, 0.52) * side_px,
                                   between(0.4, 0.56) * side_px, 1};
     struct fit_spec spec = {
-        .plan = {.pupil = {.clear_aperture = 1, .obscuration = pick(3) ? 0 : between(0, 0.3), .pixel_aspect = 1},
+        .plan = {.pupil = {.clear_aperture = 1,
+                           .obscuration = pick(3) ? 0 : between(0, 0.3),
+                           .pixel_aspect = 1},
                  .basis = BASIS_NOLL,
                  .terms = term_counts[pick(COUNT_OF(term_counts))],
                  .remove = pick(1 << ABERRATION_COUNT)},
@@ -295,10 +302,12 @@ static bool check_fit(struct fitter **fitters, enum surface surface)
         return false;
 
     /* A constant frame has no range, so its level stands in, at the scale of float64 rounding. */
-    double range = want->highest > want->lowest ? want->highest - want->lowest : 1e-6 * fabs(want->highest);
+    double range =
+        want->highest > want->lowest ? want->highest - want->lowest : 1e-6 * fabs(want->highest);
     bool mixed = got->precision == PRECISION_MIXED;
     for (int i = 0; i < want->terms; i++)
-        assert_near(got->coefficients_nm[i], want->coefficients_nm[i], (mixed ? 2e-6 : 1e-9) * range);
+        assert_near(got->coefficients_nm[i], want->coefficients_nm[i],
+                    (mixed ? 2e-6 : 1e-9) * range);
     assert_figures_near(got->surface, want->surface, 2e-6 * range);
     assert_figures_near(got->residual, want->residual, 2e-6 * range);
     return mixed;

@@ -1,0 +1,128 @@
+/* flatctl: the command line, and the table of verbs. */
+#include "client/flatctl.h"
+
+#include "proto/flags.h"
+#include "proto/measure_options.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_URL "http://127.0.0.1:6328"
+
+static const struct verb *const verbs[] = {&verb_measure, &verb_simulate};
+
+#define AT(field) offsetof(struct invocation, field)
+
+/* clang-format off */
+static const struct option_def common_rows[] = {
+    {"url", &option_text, AT(url), NULL, .max = 1023,
+     .help = "The daemon: http://HOST:PORT, or tcp://HOST:PORT for ZeroMQ; $FLATD_URL, else " DEFAULT_URL},
+    {"json", &option_boolean, AT(json), "false", .help = "Print each answer as one line of JSON"},
+    {"timeout_s", &option_number, AT(timeout_s), "120", .min = 0.01, .max = 86400,
+     .help = "How long to wait for each answer"},
+    {"version", &option_boolean, AT(version), "false", .help = "Print the version, and exit"},
+    {"help", &option_boolean, AT(help), "false", .help = "Print this, and exit"},
+};
+/* clang-format on */
+
+static const struct option_table common_table = OPTION_TABLE(common_rows);
+
+enum outcome complain(enum outcome outcome, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    fflush(stdout);
+    fputs("flatctl: ", stderr);
+    vfprintf(stderr, format, args);
+    fputc('\n', stderr);
+    va_end(args);
+    return outcome;
+}
+
+static void print_help(const struct verb *verb, FILE *out)
+{
+    if (verb) {
+        fprintf(out, "Usage: flatctl %s %s\n\n%s.\n\n", verb->name, verb->arguments, verb->summary);
+        options_print_help(verb->flags, out);
+    } else {
+        fputs("Usage: flatctl [--url URL] [--json] VERB ...\n\n", out);
+        for (size_t i = 0; i < COUNT_OF(verbs); i++)
+            fprintf(out, "  %-10s %s\n", verbs[i]->name, verbs[i]->summary);
+        fputs("\nflatctl VERB --help says more.\n\n", out);
+    }
+    options_print_help(&common_table, out);
+    if (verb) {
+        fputs("\nMeasurement options:\n", out);
+        options_print_help(&measure_option_table, out);
+    }
+}
+
+/* The first word that is neither a flag nor the value of a common one, or NULL. */
+static const char *verb_word(char **words, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (words[i][0] != '-')
+            return words[i];
+        const struct option_def *flag =
+            options_find(&common_table, words[i] + strspn(words[i], "-"));
+        i += flag && flag->type != &option_boolean;
+    }
+    return NULL;
+}
+
+static bool read_command(struct invocation *invocation, const struct verb *verb, struct error *err)
+{
+    struct settings common = {0};
+    const struct flag_group groups[] = {{&common_table, &common},
+                                        {verb ? verb->flags : &common_table, &invocation->own},
+                                        {&measure_option_table, &invocation->options}};
+    struct measure_options checked;
+    bool ok =
+        flags_parse(invocation->words, &invocation->word_count, groups, COUNT_OF(groups), err) &&
+        options_parse(&common_table, &common, invocation, err) &&
+        options_parse(&measure_option_table, &invocation->options, &checked, err);
+    settings_clear(&common);
+    const char *url = getenv("FLATD_URL");
+    if (!*invocation->url)
+        snprintf(invocation->url, sizeof invocation->url, "%s", url && *url ? url : DEFAULT_URL);
+    return ok;
+}
+
+static enum outcome run(struct invocation *invocation)
+{
+    const char *name = verb_word(invocation->words, invocation->word_count);
+    const struct verb *verb = NULL;
+    for (size_t i = 0; name && i < COUNT_OF(verbs); i++)
+        if (strcmp(name, verbs[i]->name) == 0)
+            verb = verbs[i];
+    if (name && !verb)
+        return complain(OUTCOME_USAGE, "there is no verb \"%s\"; see flatctl --help", name);
+    struct error err;
+    if (!read_command(invocation, verb, &err))
+        return complain(OUTCOME_USAGE, "%s", err.message);
+    if (invocation->version) {
+        puts("flatctl " FLATD_VERSION);
+        return OUTCOME_DONE;
+    }
+    if (invocation->help || !verb) {
+        print_help(verb, invocation->help ? stdout : stderr);
+        return invocation->help ? OUTCOME_DONE : OUTCOME_USAGE;
+    }
+    invocation->words++;
+    invocation->word_count--;
+    return verb->run(invocation);
+}
+
+int main(int argc, char **argv)
+{
+    struct invocation invocation = {.words = argv + 1, .word_count = argc - 1};
+    enum outcome outcome = run(&invocation);
+    if (invocation.connection)
+        invocation.connection->close(invocation.connection);
+    settings_clear(&invocation.own);
+    settings_clear(&invocation.options);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return complain(OUTCOME_REFUSED, "the output could not be written");
+    return outcome;
+}

@@ -1,0 +1,105 @@
+#include "client/connection.h"
+
+#include "optics/common.h"
+
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct http_connection {
+    struct connection connection;
+    const char *url;
+    CURL *curl;
+    struct curl_slist *headers;
+};
+
+/* NULL when memory runs out. */
+static char *url_for(const struct http_connection *http, const struct call *call)
+{
+    char *url = NULL;
+    size_t size, base = strlen(http->url);
+    FILE *out = open_memstream(&url, &size);
+    if (!out)
+        return NULL;
+    fprintf(out, "%.*s%s", (int)base - (base > 0 && http->url[base - 1] == '/'), http->url,
+            call->path);
+    bool ok = true;
+    for (int i = 0; ok && i < call->options->count; i++) {
+        const struct setting *option = &call->options->items[i];
+        char *value = curl_easy_escape(http->curl, option->value, 0);
+        ok = value && fprintf(out, "%c%s=%s", i ? '&' : '?', option->name, value) > 0;
+        curl_free(value);
+    }
+    if (fclose(out) == 0 && ok)
+        return url;
+    free(url);
+    return NULL;
+}
+
+static CURLcode perform(CURL *curl, const char *url, const struct call *call, FILE *body)
+{
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, body);
+    curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+    if (strcmp(call->method, "GET") != 0) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body.size);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS,
+                         call->body.size ? (const char *)call->body.data : "");
+    }
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
+    return curl_easy_perform(curl);
+}
+
+static bool send_call(struct connection *connection, const struct call *call, struct reply *reply,
+                      struct error *err)
+{
+    struct http_connection *http = CONTAINER_OF(connection, struct http_connection, connection);
+    *reply = (struct reply){0};
+    char *url = url_for(http, call);
+    FILE *body = open_memstream(&reply->body, &reply->size);
+    CURLcode outcome = url && body ? perform(http->curl, url, call, body) : CURLE_OUT_OF_MEMORY;
+    if (body && fclose(body) != 0)
+        outcome = CURLE_OUT_OF_MEMORY;
+    free(url);
+    long status = 0;
+    curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);
+    reply->status = (int)status;
+    if (outcome == CURLE_OK)
+        return true;
+    free(reply->body);
+    return error_set(err, ERR_SYSTEM_FAILURE, "no answer from %s: %s; is flatd running there?",
+                     http->url, curl_easy_strerror(outcome));
+}
+
+static void close_connection(struct connection *connection)
+{
+    struct http_connection *http = CONTAINER_OF(connection, struct http_connection, connection);
+    curl_easy_cleanup(http->curl);
+    curl_slist_free_all(http->headers);
+    free(http);
+}
+
+struct connection *http_connection_open(const char *url, double timeout_s, struct error *err)
+{
+    struct http_connection *http = malloc(sizeof *http);
+    CURL *curl = http ? curl_easy_init() : NULL;
+    if (!curl) {
+        free(http);
+        error_no_memory(err);
+        return NULL;
+    }
+    *http =
+        (struct http_connection){{send_call, close_connection},
+                                 url,
+                                 curl,
+                                 curl_slist_append(NULL, "Content-Type: application/octet-stream")};
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, http->headers);
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "flatctl/" FLATD_VERSION);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(timeout_s * 1e3));
+    curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)MIB);
+    /* A lab's web proxy cannot reach this host's loopback. */
+    if (!getenv("no_proxy") && !getenv("NO_PROXY"))
+        curl_easy_setopt(curl, CURLOPT_NOPROXY, "localhost,127.0.0.1,::1");
+    return &http->connection;
+}

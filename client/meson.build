@@ -1,0 +1,12 @@
+executable(
+  'flatctl',
+  'connection.c',
+  'flatctl.c',
+  'http_connection.c',
+  'measure.c',
+  'report.c',
+  'simulate.c',
+  'zmq_connection.c',
+  dependencies: [proto, libzmq, dependency('libcurl', version: '>=7.85')],
+  install: true,
+)

@@ -1,0 +1,199 @@
+#include "daemon/config.h"
+
+#include "daemon/config_file.h"
+#include "daemon/http/address.h"
+#include "optics/cpu/cpu.h"
+
+#include <ctype.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_AUTO_THREADS = 16 };
+
+/* SIDE or WIDTHxHEIGHT, then perhaps @CX:CY:RADIUS. */
+static bool parse_warm_size(char *text, struct warm_size *size)
+{
+    char *circle = text;
+    text = strsep(&circle, "@");
+    for (char *c = circle; c && *c; c++)
+        if (*c == ':')
+            *c = ',';
+    char *end;
+    long width = strtol(text, &end, 10),
+         height = tolower(*end) == 'x' ? strtol(end + 1, &end, 10) : width;
+    struct error ignored;
+    size->width = (int)width;
+    size->height = (int)height;
+    return !*end && format_check_shape(width, height, &ignored) &&
+           aperture_parse(circle ? circle : "inscribed", &size->aperture);
+}
+
+static bool parse_warm(const struct option_def *option, const char *text, void *field)
+{
+    (void)option;
+    struct warm_list *warm = field;
+    warm->count = 0;
+    char list[1024], *rest;
+    if (snprintf(list, sizeof list, "%s", names_equal(text, "none") ? "" : text) >=
+        (int)sizeof list)
+        return false;
+    for (char *word = strtok_r(list, ", ", &rest); word; word = strtok_r(NULL, ", ", &rest))
+        if (warm->count == WARM_MAX || !parse_warm_size(word, &warm->sizes[warm->count++]))
+            return false;
+    return true;
+}
+
+static json_t *warm_to_json(const struct option_def *option, const void *field)
+{
+    (void)option;
+    const struct warm_list *warm = field;
+    char list[WARM_MAX * 128] = "none";
+    int used = 0;
+    for (int i = 0; i < warm->count; i++) {
+        const struct warm_size *size = &warm->sizes[i];
+        used += snprintf(list + used, sizeof list - used, "%s%dx%d", i ? ", " : "", size->width,
+                         size->height);
+        if (size->aperture.kind == APERTURE_GIVEN)
+            used += snprintf(list + used, sizeof list - used, "@%.15g:%.15g:%.15g",
+                             size->aperture.cx, size->aperture.cy, size->aperture.radius);
+    }
+    return json_string(list);
+}
+
+static void describe_warm(const struct option_def *option, FILE *out)
+{
+    (void)option;
+    fprintf(out,
+            "none, or a list of up to %d sizes, such as 1024, 640x480 or 640x480@320:240:200 with "
+            "a circle",
+            WARM_MAX);
+}
+
+static const struct option_type option_warm = {parse_warm, warm_to_json, describe_warm, NULL};
+static const char *const backends[] = {"auto", "cuda", "cpu"};
+
+#define AT(field) offsetof(struct config, field)
+
+/* clang-format off */
+static const struct option_def config_rows[] = {
+    {"http", &option_text, AT(http), "127.0.0.1:6328", .max = ADDRESS_MAX,
+     .help = "HOST:PORT for HTTP, or off; port 0 takes any free one"},
+    {"zmq", &option_text, AT(zmq), "tcp://127.0.0.1:6329", .max = ADDRESS_MAX,
+     .help = "The ZeroMQ endpoint for requests, or off"},
+    {"publish", &option_text, AT(publish), "tcp://127.0.0.1:6330", .max = ADDRESS_MAX,
+     .help = "The ZeroMQ endpoint that publishes results, or off"},
+    {"state_dir", &option_text, AT(state_dir), NULL, .max = PATH_TEXT_MAX,
+     .help = "The folder for state on disk; this version keeps none there"},
+    {"node", &option_text, AT(node), NULL, .max = NODE_MAX,
+     .help = "The name that begins each id, of letters, digits, '.', '_' and '-'; the host's unless given"},
+    {"backend", &option_keyword, AT(backend), "auto", KEYWORDS(backends),
+     .help = "Where the work is done; auto falls back to the CPU, cuda refuses to"},
+    {"device", &option_integer, AT(device), "0", .min = 0, .max = 63,
+     .help = "Which GPU"},
+    {"simd", &option_keyword, AT(simd), "auto", KEYWORDS(simd_names),
+     .help = "The CPU's instruction set"},
+    {"threads", &option_integer_or_auto, AT(threads), "auto", .min = 1, .max = 256,
+     .help = "CPU threads that share one large frame; auto is one a core, up to 16"},
+    {"lanes", &option_integer, AT(lanes), "3", .min = 1, .max = 64,
+     .help = "Frames measured at once; on a GPU, each lane has a stream"},
+    {"warm", &option_warm, AT(warm), "none",
+     .help = "Frame sizes to prepare before reporting ready"},
+    {"pool_mib", &option_integer, AT(pool_mib), "2048", .min = 1, .max = 1 << 20,
+     .help = "Memory for frames: uploading, waiting, decoded and recent"},
+    {"recent_mib", &option_integer, AT(recent_mib), "512", .min = 0, .max = 1 << 20,
+     .help = "How much of the pool recent frames may hold, for their maps"},
+    {"cache_mib", &option_integer, AT(cache_mib), "128", .min = 0, .max = 1 << 20,
+     .help = "Memory for warm plans"},
+    {"queue_frames", &option_integer, AT(queue_frames), "256", .min = 1, .max = 1 << 16,
+     .help = "Jobs that may wait for a lane"},
+    {"recent_results", &option_integer, AT(recent_results), "10000", .min = 1, .max = 1 << 20,
+     .help = "Results held in memory"},
+    {"connections", &option_integer, AT(connections), "512", .min = 8, .max = 1 << 16,
+     .help = "HTTP connections open at once"},
+    {"idle_timeout_s", &option_number, AT(idle_timeout_s), "60", .min = 1, .max = 86400,
+     .help = "How long an HTTP connection may be silent"},
+    {"drain_timeout_s", &option_number, AT(drain_timeout_s), "30", .min = 0, .max = 3600,
+     .help = "How long a shutdown waits for requests in progress"},
+};
+/* clang-format on */
+
+const struct option_table config_table = OPTION_TABLE(config_rows);
+
+bool listener_is_off(const char *address)
+{
+    return names_equal(address, "off");
+}
+
+static size_t node_name_length(const char *name)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)name[length]) || (name[length] && strchr("._-", name[length])))
+        length++;
+    return length;
+}
+
+static bool settle_node(char *node, struct error *err)
+{
+    if (node[0])
+        return !node[node_name_length(node)] ||
+               error_set(err, ERR_BAD_OPTION,
+                         "node cannot be \"%s\"; it takes letters, digits, '.', '_' and '-'", node);
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    host[strcspn(host, ".")] = '\0';
+    host[node_name_length(host)] = '\0';
+    snprintf(node, NODE_MAX + 1, "%.*s", NODE_MAX, host[0] ? host : "flatd");
+    return true;
+}
+
+static bool check_endpoint(const char *key, const char *endpoint, struct error *err)
+{
+    return listener_is_off(endpoint) || strncmp(endpoint, "tcp://", 6) == 0 ||
+           strncmp(endpoint, "ipc://", 6) == 0 ||
+           error_set(err, ERR_BAD_OPTION,
+                     "%s cannot be \"%s\"; it takes tcp://HOST:PORT, ipc://PATH or off", key,
+                     endpoint);
+}
+
+static bool check_listeners(const struct config *config, struct error *err)
+{
+    if (listener_is_off(config->http) && listener_is_off(config->zmq))
+        return error_set(err, ERR_BAD_OPTION,
+                         "http and zmq are both off, so no frame could come in");
+    struct address address;
+    return (listener_is_off(config->http) || address_parse(config->http, &address, err)) &&
+           check_endpoint("zmq", config->zmq, err) &&
+           check_endpoint("publish", config->publish, err);
+}
+
+static int usable_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : MOST_AUTO_THREADS;
+}
+
+bool config_load(const char *path, const struct settings *flags, struct config *config,
+                 struct error *err)
+{
+    if (!options_parse(&config_table, &(struct settings){0}, config, err) ||
+        (path && !config_file_read(path, &config_table, config, err)) ||
+        !options_apply(&config_table, flags, config, err))
+        return false;
+    if (config->threads == OPTION_AUTO)
+        config->threads = min_int(usable_cores(), MOST_AUTO_THREADS);
+    return settle_node(config->node, err) && check_listeners(config, err);
+}
+
+void config_print(const struct config *config, FILE *out)
+{
+    json_t *object = options_to_json(&config_table, config);
+    struct settings settings = {0};
+    struct error ignored;
+    settings_add_json(&settings, object, &ignored);
+    for (int i = 0; i < settings.count; i++)
+        fprintf(out, "%s = %s\n", settings.items[i].name, settings.items[i].value);
+    settings_clear(&settings);
+    json_decref(object);
+}

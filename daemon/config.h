@@ -1,0 +1,38 @@
+/* The daemon's settings: the defaults, then an INI file, then flags. */
+#pragma once
+
+#include "proto/result.h"
+
+enum { ADDRESS_MAX = 255, PATH_TEXT_MAX = 1023, WARM_MAX = 16 };
+enum backend_choice { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU };
+
+struct warm_list {
+    int count;
+    struct warm_size {
+        int width, height;
+        struct aperture aperture; /* given, or inscribed */
+    } sizes[WARM_MAX];
+};
+
+struct config {
+    char http[ADDRESS_MAX + 1], zmq[ADDRESS_MAX + 1], publish[ADDRESS_MAX + 1];
+    char state_dir[PATH_TEXT_MAX + 1];
+    char node[NODE_MAX + 1];
+    int backend; /* enum backend_choice */
+    int device, simd, threads, lanes;
+    struct warm_list warm;
+    int pool_mib, recent_mib, cache_mib;
+    int queue_frames, recent_results, connections;
+    double idle_timeout_s, drain_timeout_s;
+};
+
+extern const struct option_table config_table;
+
+/* `path` may be NULL. */
+bool config_load(const char *path, const struct settings *flags, struct config *config,
+                 struct error *err);
+
+/* As an INI file that gives the same settings. */
+void config_print(const struct config *config, FILE *out);
+
+bool listener_is_off(const char *address);

@@ -1,0 +1,110 @@
+#include "daemon/http/upload.h"
+
+#include "daemon/routes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct head {
+    struct request *request;
+    const char *length, *transfer, *encoding;
+    bool conflict, failed;
+    struct error *err;
+};
+
+static enum MHD_Result on_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+                                    size_t name_size, const char *value, size_t value_size)
+{
+    (void)kind;
+    struct head *head = context;
+    if (strlen(name) != name_size || (value && strlen(value) != value_size))
+        head->failed = !error_set(head->err, ERR_BAD_OPTION, "%.60s holds a NUL byte", name);
+    else if (*name || value)
+        head->failed = !settings_add(&head->request->query, name, value ? value : "", head->err);
+    return head->failed ? MHD_NO : MHD_YES;
+}
+
+static enum MHD_Result on_header(void *context, enum MHD_ValueKind kind, const char *name,
+                                 const char *value)
+{
+    (void)kind;
+    struct head *head = context;
+    const char **field = strcasecmp(name, "Content-Length") == 0      ? &head->length
+                         : strcasecmp(name, "Transfer-Encoding") == 0 ? &head->transfer
+                         : strcasecmp(name, "Content-Encoding") == 0  ? &head->encoding
+                                                                      : NULL;
+    if (field) {
+        head->conflict |= *field != NULL;
+        *field = value ? value : "";
+    }
+    return MHD_YES;
+}
+
+/* libmicrohttpd would pick one of two conflicting lengths, and wait on an unknown coding. */
+static bool read_framing(struct upload *upload, const struct head *head, struct error *err)
+{
+    if (head->conflict || (head->length && head->transfer))
+        return error_set(
+            err, ERR_BAD_REQUEST,
+            "the body's length is given twice; send one Content-Length or one Transfer-Encoding");
+    if (head->transfer && strcasecmp(head->transfer, "chunked") != 0)
+        return error_set(err, ERR_BAD_REQUEST,
+                         "Transfer-Encoding can only be chunked, not \"%.40s\"", head->transfer);
+    if (head->length && (!*head->length || head->length[strspn(head->length, "0123456789 \t")]))
+        return error_set(err, ERR_BAD_REQUEST, "Content-Length must be a number, not \"%.40s\"",
+                         head->length);
+    upload->chunked = head->transfer != NULL;
+    upload->declared = head->length ? strtoull(head->length, NULL, 10) : 0;
+    return true;
+}
+
+bool upload_begin(struct upload *upload, struct request *request, struct MHD_Connection *connection,
+                  struct error *err)
+{
+    struct head head = {.request = request, .err = err};
+    MHD_get_connection_values(connection, MHD_HEADER_KIND, on_header, &head);
+    upload->declared = SIZE_MAX; /* a body of no sure length cannot be read past */
+    if (!read_framing(upload, &head, err))
+        return false;
+    MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, on_parameter, &head);
+    if (head.failed || !routes_admit(request, err))
+        return false;
+    if (!request->route->takes_body)
+        return true;
+    if (head.encoding && strcasecmp(head.encoding, "identity") != 0)
+        return error_set(err, ERR_UNKNOWN_FORMAT,
+                         "the body has Content-Encoding \"%.40s\"; send it uncompressed",
+                         head.encoding);
+    return upload->declared == 0 ||
+           (request->body = pool_take(request->service->pool, upload->declared, err));
+}
+
+/* A chunked body's size is known only at its end. */
+static bool grow(struct request *request, size_t kept, size_t needed, struct error *err)
+{
+    struct pool *pool = request->service->pool;
+    struct buffer *larger = pool_take(pool, 2 * needed, err);
+    if (!larger && pool_could_hold(pool, kept + needed, err))
+        larger = pool_take(pool, needed + (pool_stats(pool).budget_bytes - kept - needed) / 2, err);
+    if (!larger)
+        return false;
+    if (request->body)
+        memcpy(larger->data, request->body->data, kept);
+    buffer_release(request->body);
+    request->body = larger;
+    return true;
+}
+
+bool upload_append(struct upload *upload, struct request *request, const char *data, size_t size,
+                   struct error *err)
+{
+    size_t kept = upload->received;
+    upload->received += size;
+    if (!request->route->takes_body)
+        return true;
+    if (upload->received > buffer_bytes(request->body).size &&
+        !grow(request, kept, upload->received, err))
+        return false;
+    memcpy(request->body->data + kept, data, size);
+    return true;
+}

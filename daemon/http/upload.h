@@ -1,0 +1,19 @@
+/* An HTTP request's head and body, on their way into a struct request. */
+#pragma once
+
+#include "daemon/request.h"
+
+#include <microhttpd.h>
+
+struct upload {
+    bool chunked;
+    size_t declared; /* by Content-Length */
+    size_t received;
+};
+
+/* Reads the query and the body's framing, admits the request, and reserves its buffer. */
+bool upload_begin(struct upload *upload, struct request *request, struct MHD_Connection *connection,
+                  struct error *err);
+
+bool upload_append(struct upload *upload, struct request *request, const char *data, size_t size,
+                   struct error *err);

@@ -1,0 +1,11 @@
+/* The work before the daemon reports ready. */
+#pragma once
+
+#include "daemon/service.h"
+
+/*
+ * Has every lane recover planted terms from a small frame, and from each configured size. That
+ * fills the cache, the pool and the lanes' memory, and stops a daemon whose driver or linear
+ * algebra library computes wrongly before it has given any answer.
+ */
+bool warm_up(struct service *service, struct error *err);

@@ -1,0 +1,164 @@
+#include "daemon/zmq/message.h"
+
+#include "daemon/routes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SHAPE "a request is an empty part (REQ adds it), a JSON part, then the body if there is one"
+
+bool message_receive(struct message *message, void *socket)
+{
+    for (bool more = true; more;) {
+        zmq_msg_t surplus;
+        zmq_msg_t *part = message->count < MOST_PARTS ? &message->parts[message->count] : &surplus;
+        zmq_msg_init(part);
+        if (zmq_msg_recv(part, socket, ZMQ_DONTWAIT) < 0)
+            return message->count > 0;
+        more = zmq_msg_more(part);
+        if (part == &surplus) {
+            zmq_msg_close(part);
+            message->extra++;
+        } else {
+            message->count++;
+        }
+    }
+    return true;
+}
+
+static bool read_head(struct message *message, json_t *head, struct error *err)
+{
+    struct request *request = &message->request;
+    const char *method = "POST", *path = "/v1/measurements", *key;
+    json_t *value, *options = NULL;
+    json_object_foreach (head, key, value) {
+        bool text = strcmp(key, "method") == 0 || strcmp(key, "path") == 0;
+        bool object = strcmp(key, "options") == 0 || strcmp(key, "headers") == 0;
+        if (!text && !object && strcmp(key, "tag") != 0)
+            return error_set(
+                err, ERR_BAD_REQUEST,
+                "the JSON part takes method, path, options, headers and tag, not \"%.60s\"; "
+                "options go inside \"options\"",
+                key);
+        if (json_is_null(value))
+            continue;
+        if ((text && !json_is_string(value)) || (object && !json_is_object(value)))
+            return error_set(err, ERR_BAD_REQUEST, "%s must be %s", key,
+                             text ? "a string" : "an object");
+        if (text)
+            *(strcmp(key, "method") == 0 ? &method : &path) = json_string_value(value);
+        if (strcmp(key, "options") == 0)
+            options = value;
+    }
+    if (strchr(path, '?'))
+        return error_set(err, ERR_BAD_REQUEST,
+                         "the path holds a query; options go inside \"options\"");
+    return request_set_target(request, method, path, err) &&
+           settings_add_json(&request->query, options, err);
+}
+
+static void drop_part(void *part)
+{
+    zmq_msg_close(part);
+    free(part);
+}
+
+/* The frame stays where libzmq put it. */
+static bool adopt_body(struct request *request, zmq_msg_t *part, struct error *err)
+{
+    zmq_msg_t *kept = malloc(sizeof *kept);
+    if (!kept)
+        return error_no_memory(err);
+    zmq_msg_init(kept);
+    zmq_msg_move(kept, part);
+    request->body = pool_adopt(request->service->pool, zmq_msg_data(kept), zmq_msg_size(kept),
+                               drop_part, kept, err);
+    if (!request->body)
+        drop_part(kept);
+    return request->body != NULL;
+}
+
+bool message_admit(struct message *message, struct error *err)
+{
+    int empty = 1;
+    while (empty < message->count && zmq_msg_size(&message->parts[empty]) > 0)
+        empty++;
+    message->envelope = empty < message->count ? empty : 1;
+    if (empty == message->count)
+        return error_set(err, ERR_BAD_REQUEST, "the message has no empty part; " SHAPE);
+    size_t content = message->count + message->extra - empty - 1;
+    if (content == 0 || message->extra > 0)
+        return error_set(err, ERR_BAD_REQUEST,
+                         "the message has %zu parts after the empty one; " SHAPE, content);
+
+    zmq_msg_t *json = &message->parts[empty + 1], *body = json + 1;
+    json_t *head = json_parse_object(zmq_msg_data(json), zmq_msg_size(json), "the first part", err);
+    if (!head)
+        return error_set(err, err->code == ERR_TOO_LARGE ? ERR_BAD_REQUEST : err->code,
+                         "%s; " SHAPE, err->message);
+    message->tag = json_incref(json_object_get(head, "tag"));
+    bool ok = content <= 2
+                  ? read_head(message, head, err) && routes_admit(&message->request, err)
+                  : error_set(err, ERR_BAD_REQUEST,
+                              "the message has %zu parts after the empty one; " SHAPE, content);
+    json_decref(head);
+    return ok && (content < 2 || !message->request.route->takes_body ||
+                  adopt_body(&message->request, body, err));
+}
+
+static char *reply_head(const struct message *message)
+{
+    const struct response *response = &message->request.response;
+    json_t *headers = response->headers.count ? json_object() : NULL;
+    for (int i = 0; i < response->headers.count; i++)
+        json_object_set_new(headers, response->headers.items[i].name,
+                            json_text(response->headers.items[i].value));
+    return json_finish(json_pack("{si ss so* sO*}", "status", response->status, "content_type",
+                                 response->content_type, "headers", headers, "tag", message->tag));
+}
+
+static void release_sent(void *data, void *buffer)
+{
+    (void)data;
+    buffer_release(buffer);
+}
+
+/* A pooled body is lent, not copied, so that it stays within the budget until it has left. */
+static bool wrap_body(struct response *response, zmq_msg_t *body)
+{
+    if (response->buffer) {
+        if (zmq_msg_init_data(body, response->buffer->data, response->body.size, release_sent,
+                              response->buffer) != 0)
+            return false;
+        response->buffer = NULL;
+        return true;
+    }
+    if (zmq_msg_init_size(body, response->body.size) != 0)
+        return false;
+    memcpy(zmq_msg_data(body), response->body.data, response->body.size);
+    return true;
+}
+
+void message_reply(struct message *message, void *socket)
+{
+    char *head = reply_head(message);
+    zmq_msg_t body;
+    if (head && wrap_body(&message->request.response, &body)) {
+        /* A ROUTER socket takes every part, and drops the whole message if it cannot deliver it. */
+        for (int i = 0; i < message->envelope; i++)
+            zmq_msg_send(&message->parts[i], socket, ZMQ_SNDMORE | ZMQ_DONTWAIT);
+        zmq_send(socket, "", 0, ZMQ_SNDMORE | ZMQ_DONTWAIT);
+        zmq_send(socket, head, strlen(head), ZMQ_SNDMORE | ZMQ_DONTWAIT);
+        zmq_msg_send(&body, socket, ZMQ_DONTWAIT);
+        zmq_msg_close(&body);
+    }
+    free(head);
+}
+
+void message_close(struct message *message)
+{
+    for (int i = 0; i < message->count; i++)
+        zmq_msg_close(&message->parts[i]);
+    json_decref(message->tag);
+    request_close(&message->request);
+}

@@ -1,0 +1,13 @@
+/* The PUB socket: a topic, "measurement.SOURCE" and a newline, then the result. */
+#pragma once
+
+#include "optics/error.h"
+
+struct publisher;
+
+/* NULL on failure. */
+struct publisher *publisher_open(const char *address, struct error *err);
+void publisher_close(struct publisher *publisher);
+
+/* Calls must not overlap. Never waits: a subscriber that is far behind misses results. */
+void publisher_send(struct publisher *publisher, const char *source, const char *document);

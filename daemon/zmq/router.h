@@ -1,0 +1,12 @@
+/* The ZeroMQ transport for requests. */
+#pragma once
+
+#include "daemon/service.h"
+
+struct router;
+
+/* NULL on failure. */
+struct router *router_start(struct service *service, struct error *err);
+
+/* After service_drain, when no request is still with a lane. Accepts NULL. */
+void router_stop(struct router *router);

@@ -1,0 +1,1 @@
+executable('reference', 'reference.c', dependencies: daemon)

@@ -1,0 +1,44 @@
+/* Prints docs/reference.md from the tables that the daemon itself runs on. */
+#include "daemon/routes.h"
+
+static void print_options(const struct option_table *table)
+{
+    puts("| Name | Values | Default | Meaning |\n|---|---|---|---|");
+    for (const struct option_def *option = table->rows; option < table->rows + table->count;
+         option++) {
+        printf("| `%s` | ", option->name);
+        option->type->describe(option, stdout);
+        if (option->fallback)
+            printf(" | `%s` | %s. |\n", option->fallback, option->help);
+        else
+            printf(" | | %s. |\n", option->help);
+    }
+}
+
+int main(void)
+{
+    puts("# Reference\n\n"
+         "`./dev lint --fix` writes this page from the daemon's own tables. Option names and "
+         "keywords\n"
+         "ignore letter case, and `-` may stand for `_`.\n\n"
+         "## Routes\n\n| Route | Does |\n|---|---|");
+    for (const struct route *route = routes; route < routes + route_count; route++)
+        printf("| `%s %s` | %s. |\n", route->method, route->path, route->summary);
+    for (const struct route *route = routes; route < routes + route_count; route++)
+        if (route->options) {
+            printf("\n## Options of `%s %s`\n\n", route->method, route->path);
+            print_options(route->options);
+        }
+
+    puts("\n## Configuration keys\n");
+    print_options(&config_table);
+
+    puts("\n## Errors\n\n| Code | Status | Meaning |\n|---|---|---|");
+    for (int i = 0; i < ERROR_CODE_COUNT; i++)
+        printf("| `%s` | %d | %s. |\n", error_codes[i].code, error_codes[i].status,
+               error_codes[i].meaning);
+    puts("\n## Warnings\n\n| Code | Meaning |\n|---|---|");
+    for (int i = 0; i < WARNING_CODE_COUNT; i++)
+        printf("| `%s` | %s. |\n", warning_codes[i].code, warning_codes[i].meaning);
+    return 0;
+}

@@ -1,0 +1,198 @@
+/* NumPy's .npy, versions 1.0 to 3.0: a signature, a Python dictionary as text, then the array. */
+#include "proto/formats/npy.h"
+
+#include "proto/formats/format.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SIGNATURE "\x93NUMPY"
+enum { SIGNATURE_SIZE = sizeof SIGNATURE - 1, LONGEST_DICTIONARY = 65535, MOST_AXES = 32 };
+
+struct dictionary {
+    char descr[16];
+    int fortran_order, axes; /* -1 until seen */
+    long long shape[MOST_AXES];
+};
+
+/* Steps over the token, if it comes next, and over the blanks around it. */
+static bool take(const char **at, const char *token)
+{
+    *at += strspn(*at, " \t\r\n");
+    if (strncmp(*at, token, strlen(token)) != 0)
+        return false;
+    *at += strlen(token);
+    *at += strspn(*at, " \t\r\n");
+    return true;
+}
+
+static bool take_string(const char **at, char *text, size_t size)
+{
+    const char *end = **at == '\'' || **at == '"' ? strchr(*at + 1, **at) : NULL;
+    if (!end || (size_t)(end - *at) > size)
+        return false;
+    snprintf(text, size, "%.*s", (int)(end - *at - 1), *at + 1);
+    *at = end + 1;
+    return true;
+}
+
+static bool take_shape(const char **at, struct dictionary *dictionary)
+{
+    if (!take(at, "("))
+        return false;
+    for (dictionary->axes = 0; !take(at, ")"); dictionary->axes++) {
+        if (dictionary->axes == MOST_AXES || **at < '0' || **at > '9')
+            return false;
+        char *end;
+        dictionary->shape[dictionary->axes] = strtoll(*at, &end, 10);
+        *at = end;
+        take(at, "L"); /* Python 2 */
+        if (!take(at, ",") && **at != ')')
+            return false;
+    }
+    return true;
+}
+
+static bool take_value(const char **at, const char *key, struct dictionary *dictionary)
+{
+    if (strcmp(key, "descr") == 0)
+        return take_string(at, dictionary->descr, sizeof dictionary->descr);
+    if (strcmp(key, "shape") == 0)
+        return take_shape(at, dictionary);
+    if (strcmp(key, "fortran_order") != 0)
+        return false;
+    dictionary->fortran_order = take(at, "True");
+    return dictionary->fortran_order || take(at, "False");
+}
+
+static bool parse_dictionary(const char *at, struct dictionary *dictionary)
+{
+    *dictionary = (struct dictionary){.fortran_order = -1, .axes = -1};
+    if (!take(&at, "{"))
+        return false;
+    while (!take(&at, "}")) {
+        char key[16];
+        if (!take_string(&at, key, sizeof key) || !take(&at, ":") ||
+            !take_value(&at, key, dictionary) || (!take(&at, ",") && *at != '}'))
+            return false;
+    }
+    return dictionary->descr[0] && dictionary->fortran_order >= 0 && dictionary->axes >= 0;
+}
+
+static bool read_type(const char *descr, struct samples *samples, struct error *err)
+{
+    for (int type = 0; type < SAMPLE_TYPE_COUNT; type++) {
+        const struct sample_info *info = &sample_types[type];
+        char code[] = {info->name[0], (char)('0' + info->size), '\0'};
+        if (strchr(info->size == 1 ? "<>=|" : "<>=", descr[0]) && strcmp(descr + 1, code) == 0) {
+            samples->type = type;
+            samples->big_endian = descr[0] == '>';
+            return true;
+        }
+    }
+    return error_set(
+        err, ERR_UNKNOWN_FORMAT,
+        "the .npy file has dtype '%s'; heights must be floats or integers of up to 64 bits", descr);
+}
+
+static bool read_shape(struct dictionary *dictionary, struct samples *samples, struct error *err)
+{
+    /* Axes of length 1 do not change the order in memory. */
+    long long *shape = dictionary->shape;
+    int axes = 0;
+    for (int i = 0; i < dictionary->axes; i++)
+        if (shape[i] != 1 || axes + dictionary->axes - i <= 2)
+            shape[axes++] = shape[i];
+    if (axes != 2)
+        return error_set(
+            err, ERR_BAD_SHAPE,
+            "the .npy array is %d-dimensional; a frame has 2 dimensions, rows and columns",
+            dictionary->axes);
+    if (!format_check_shape(shape[1], shape[0], err))
+        return false;
+    samples->height = (int)shape[0];
+    samples->width = (int)shape[1];
+    samples->by_columns = dictionary->fortran_order;
+    return true;
+}
+
+static bool read_header(struct bytes bytes, struct header *header, struct error *err)
+{
+    if (bytes.size < SIGNATURE_SIZE + 6)
+        return error_set(err, ERR_DAMAGED_FRAME,
+                         "the .npy file is truncated: it has only %zu bytes", bytes.size);
+    const uint8_t *version = bytes.data + SIGNATURE_SIZE;
+    if (version[0] < 1 || version[0] > 3 || version[1] != 0)
+        return error_set(err, ERR_UNKNOWN_FORMAT,
+                         "the .npy file is version %d.%d; flatd reads 1.0 to 3.0", version[0],
+                         version[1]);
+    size_t length_size = version[0] == 1 ? 2 : 4, start = SIGNATURE_SIZE + 2 + length_size,
+           length = 0;
+    memcpy(&length, version + 2, length_size);
+    if (length > bytes.size - start)
+        return error_set(err, ERR_DAMAGED_FRAME,
+                         "the .npy file is truncated: its header takes %zu bytes, and it has %zu",
+                         start + length, bytes.size);
+    if (length > LONGEST_DICTIONARY)
+        return error_set(err, ERR_TOO_LARGE, "the .npy header is %zu bytes; the limit is %d",
+                         length, LONGEST_DICTIONARY);
+
+    char text[LONGEST_DICTIONARY + 1];
+    *(char *)mempcpy(text, bytes.data + start, length) = '\0';
+    struct dictionary dictionary;
+    if (!parse_dictionary(text, &dictionary))
+        return error_set(
+            err, ERR_DAMAGED_FRAME,
+            "the .npy header does not describe a plain array by descr, fortran_order and "
+            "shape: %.*s",
+            min_int((int)strcspn(text, "}\n") + 1, 100), text);
+    if (!read_type(dictionary.descr, &header->samples, err) ||
+        !read_shape(&dictionary, &header->samples, err))
+        return false;
+    header->data_offset = start + length;
+    size_t wanted = samples_size(&header->samples), found = bytes.size - header->data_offset;
+    return found == wanted ||
+           error_set(
+               err, ERR_DAMAGED_FRAME,
+               "the .npy file is %s: shape (%d, %d) of '%s' takes %zu bytes after the header, and "
+               "it has %zu",
+               found < wanted ? "truncated" : "longer than its header says", header->samples.height,
+               header->samples.width, dictionary.descr, wanted, found);
+}
+
+const struct format format_npy = {"npy", {(const uint8_t *)SIGNATURE, SIGNATURE_SIZE}, read_header};
+
+void npy_write_header(enum sample_type type, int width, int height, uint8_t *out)
+{
+    enum { START = SIGNATURE_SIZE + 4, LENGTH = NPY_HEADER_SIZE - START };
+    const uint8_t version_and_length[] = {1, 0, LENGTH, 0};
+    memcpy(mempcpy(out, SIGNATURE, SIGNATURE_SIZE), version_and_length, sizeof version_and_length);
+    int used = snprintf((char *)out + START, LENGTH,
+                        "{'descr': '<%c%zu', 'fortran_order': False, 'shape': (%d, %d), }",
+                        sample_types[type].name[0], sample_types[type].size, height, width);
+    memset(out + START + used, ' ', LENGTH - used);
+    out[NPY_HEADER_SIZE - 1] = '\n';
+}
+
+size_t npy_size(const struct frame *frame, enum sample_type type)
+{
+    return NPY_HEADER_SIZE + frame_size(frame) * sample_types[type].size;
+}
+
+void npy_write(const struct frame *frame, enum sample_type type, uint8_t *out)
+{
+    npy_write_header(type, frame->width, frame->height, out);
+    out += NPY_HEADER_SIZE;
+    for (int row = 0; row < frame->height; row++) {
+        const float *pixels = frame_row(frame, row);
+        for (int column = 0; column < frame->width; column++) {
+            double wide = pixel_has_data(pixels[column], frame->marker)
+                              ? frame->offset_nm + frame->scale_nm * pixels[column]
+                              : NAN;
+            float narrow = (float)wide;
+            out = type == SAMPLE_F64 ? mempcpy(out, &wide, sizeof wide)
+                                     : mempcpy(out, &narrow, sizeof narrow);
+        }
+    }
+}

@@ -1,0 +1,141 @@
+#include "proto/formats/samples.h"
+
+#include "optics/frame.h"
+
+#include <float.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "flatd needs a little-endian processor");
+
+enum { TILE_LINES = 16, TILE_LENGTH = 256 };
+
+static double from_half(uint16_t bits)
+{
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    double magnitude = exponent == 31  ? NAN /* or infinite: no data either way */
+                       : exponent == 0 ? fraction * 0x1p-24
+                                       : (fraction + 1024) * 0x1p-25 * (1 << exponent);
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+#define SWAP8(word) (word)
+#define SWAP16 __builtin_bswap16
+#define SWAP32 __builtin_bswap32
+#define SWAP64 __builtin_bswap64
+
+#define READER(name, type, bits, widen)                                                            \
+    static void name(const uint8_t *data, int count, bool big_endian, double *values)              \
+    {                                                                                              \
+        for (int i = 0; i < count; i++) {                                                          \
+            uint##bits##_t word;                                                                   \
+            type value;                                                                            \
+            memcpy(&word, data + i * sizeof word, sizeof word);                                    \
+            if (big_endian)                                                                        \
+                word = SWAP##bits(word);                                                           \
+            memcpy(&value, &word, sizeof word);                                                    \
+            values[i] = widen(value);                                                              \
+        }                                                                                          \
+    }
+
+READER(read_f16, uint16_t, 16, from_half)
+READER(read_f32, float, 32, (double))
+READER(read_f64, double, 64, (double))
+READER(read_i8, int8_t, 8, (double))
+READER(read_u8, uint8_t, 8, (double))
+READER(read_i16, int16_t, 16, (double))
+READER(read_u16, uint16_t, 16, (double))
+READER(read_i32, int32_t, 32, (double))
+READER(read_u32, uint32_t, 32, (double))
+READER(read_i64, int64_t, 64, (double))
+READER(read_u64, uint64_t, 64, (double))
+
+const struct sample_info sample_types[] = {
+    [SAMPLE_F32] = {"f32", 4, read_f32}, [SAMPLE_F64] = {"f64", 8, read_f64},
+    [SAMPLE_F16] = {"f16", 2, read_f16}, [SAMPLE_I8] = {"i8", 1, read_i8},
+    [SAMPLE_U8] = {"u8", 1, read_u8},    [SAMPLE_I16] = {"i16", 2, read_i16},
+    [SAMPLE_U16] = {"u16", 2, read_u16}, [SAMPLE_I32] = {"i32", 4, read_i32},
+    [SAMPLE_U32] = {"u32", 4, read_u32}, [SAMPLE_I64] = {"i64", 8, read_i64},
+    [SAMPLE_U64] = {"u64", 8, read_u64},
+};
+
+size_t samples_size(const struct samples *samples)
+{
+    return sample_types[samples->type].size * samples->width * samples->height;
+}
+
+double sample_nearest(enum sample_type type, double value)
+{
+    if (type == SAMPLE_F64)
+        return value;
+    if (type == SAMPLE_F32)
+        return fabs(value) <= FLT_MAX ? (float)value : value;
+    if (type == SAMPLE_F16) {
+        double step = exp2(fmax(floor(log2(fabs(value))), -14) - 10);
+        return rint(value / step) * step;
+    }
+    double values = exp2(8.0 * (double)sample_types[type].size);
+    double least = sample_types[type].name[0] == 'u' ? 0 : -values / 2;
+    return value == floor(value) && value >= least && value <= least + values - 1 ? value : NAN;
+}
+
+double samples_at(const struct samples *samples, const uint8_t *data, int row, int column)
+{
+    const struct sample_info *type = &sample_types[samples->type];
+    size_t index = samples->by_columns ? (size_t)column * samples->height + row
+                                       : (size_t)row * samples->width + column;
+    double value;
+    type->read(data + index * type->size, 1, samples->big_endian, &value);
+    return value;
+}
+
+/* Up to TILE_LENGTH samples from this index on. Returns whether any was rounded. */
+static bool convert_run(const struct samples *samples, const uint8_t *data, size_t index, int count,
+                        struct sample_rules rules, float *pixels)
+{
+    const struct sample_info *type = &sample_types[samples->type];
+    double values[TILE_LENGTH];
+    type->read(data + index * type->size, count, samples->big_endian, values);
+    bool rounded = false;
+    for (int i = 0; i < count; i++) {
+        bool has_data = values[i] > -FRAME_NO_DATA_FROM && values[i] < rules.no_data_from &&
+                        values[i] != rules.marker;
+        double height = has_data ? values[i] - rules.level : NAN;
+        pixels[i] = (float)height;
+        rounded |= has_data && pixels[i] != height;
+    }
+    return rounded;
+}
+
+/* A tile at a time, so that both the reads and the writes cover whole cache lines. */
+static bool convert_columns(const struct samples *samples, const uint8_t *data,
+                            const struct sample_rules *rules, float *pixels)
+{
+    bool rounded = false;
+    for (int top = 0; top < samples->height; top += TILE_LENGTH)
+        for (int left = 0; left < samples->width; left += TILE_LINES) {
+            int rows = min_int(TILE_LENGTH, samples->height - top);
+            int columns = min_int(TILE_LINES, samples->width - left);
+            float tile[TILE_LINES][TILE_LENGTH];
+            for (int i = 0; i < columns; i++)
+                rounded |= convert_run(samples, data, (size_t)(left + i) * samples->height + top,
+                                       rows, *rules, tile[i]);
+            for (int j = 0; j < rows; j++)
+                for (int i = 0; i < columns; i++)
+                    pixels[(size_t)(top + j) * samples->width + left + i] = tile[i][j];
+        }
+    return rounded;
+}
+
+bool samples_convert(const struct samples *samples, const uint8_t *data,
+                     const struct sample_rules *rules, float *pixels)
+{
+    if (samples->by_columns)
+        return convert_columns(samples, data, rules, pixels);
+    bool rounded = false;
+    size_t count = (size_t)samples->width * samples->height;
+    for (size_t at = 0; at < count; at += TILE_LENGTH)
+        rounded |= convert_run(samples, data, at,
+                               count - at < TILE_LENGTH ? (int)(count - at) : TILE_LENGTH, *rules,
+                               pixels + at);
+    return rounded;
+}

@@ -1,0 +1,176 @@
+#include "proto/input.h"
+
+#include "proto/option.h"
+
+#include <stdalign.h>
+
+#define DEFAULT_WAVELENGTH_NM 632.8
+#define DEFAULT_WEDGE 0.5
+
+const struct unit_info units[] = {
+    [UNIT_NM] = {"nm", 1, false, false},
+    [UNIT_UM] = {"um", 1e3, false, false},
+    [UNIT_MM] = {"mm", 1e6, false, false},
+    [UNIT_M] = {"m", 1e9, false, false},
+    [UNIT_WAVES] = {"waves", 1, true, false},
+    [UNIT_FRINGES] = {"fringes", 1, true, true},
+    [UNIT_RAD] = {"rad", 1 / (2 * M_PI), true, true},
+};
+
+bool input_options_check(const struct input_options *options, struct error *err)
+{
+    if (options->width == OPTION_UNSET)
+        return options->height == OPTION_UNSET ||
+               error_set(err, ERR_BAD_OPTION,
+                         "height is for raw pixels, and needs width beside it");
+    int height = options->height == OPTION_UNSET ? options->width : options->height;
+    return format_check_shape(options->width, height, err);
+}
+
+static int int_or(int given, int otherwise)
+{
+    return given == OPTION_UNSET ? otherwise : given;
+}
+
+static double number_or(double given, double otherwise)
+{
+    return isnan(given) ? otherwise : given;
+}
+
+static bool describe_raw(struct bytes bytes, struct input *input, struct error *err)
+{
+    struct input_options *options = &input->in_force;
+    options->height = int_or(options->height, options->width);
+    options->dtype = int_or(options->dtype, SAMPLE_F32);
+    options->byte_order = int_or(options->byte_order, ORDER_LITTLE);
+    options->layout = int_or(options->layout, LAYOUT_ROWS);
+    input->header = header_blank("raw");
+    input->header.samples = (struct samples){
+        .type = options->dtype,
+        .width = options->width,
+        .height = options->height,
+        .big_endian = options->byte_order == ORDER_BIG,
+        .by_columns = options->layout == LAYOUT_COLUMNS,
+    };
+    size_t wanted = samples_size(&input->header.samples);
+    return bytes.size == wanted ||
+           error_set(
+               err, ERR_LENGTH_MISMATCH,
+               "width=%d, height=%d and dtype=%s make %zu bytes, but the body has %zu; check all "
+               "three, and with curl use --data-binary",
+               options->width, options->height, sample_types[options->dtype].name, wanted,
+               bytes.size);
+}
+
+static void ignore_raw_option(int *option, const char *name, const struct header *header,
+                              struct warnings *warnings)
+{
+    if (*option != OPTION_UNSET)
+        warning_add(warnings, WARN_OPTION_IGNORED, "%s is for raw pixels, and this is %s", name,
+                    header->format);
+    *option = OPTION_UNSET;
+}
+
+static void settle_scale(struct input *input, struct warnings *warnings)
+{
+    const struct header *header = &input->header;
+    struct input_options *options = &input->in_force;
+    struct unit_info unit = {"counts", header->fringes_per_count, true, true};
+    if (isnan(header->fringes_per_count)) {
+        if (options->unit == OPTION_UNSET)
+            warning_add(
+                warnings, WARN_UNIT_ASSUMED,
+                "the frame names no unit, so its heights were read as nanometres; add unit=nm "
+                "or the right one");
+        options->unit = int_or(options->unit, UNIT_NM);
+        unit = units[options->unit];
+    } else if (options->unit != OPTION_UNSET) {
+        warning_add(warnings, WARN_OPTION_IGNORED, "unit is settled by the %s file",
+                    header->format);
+        options->unit = OPTION_UNSET;
+    }
+    if (!unit.times_wedge && !isnan(options->wedge))
+        warning_add(warnings, WARN_OPTION_IGNORED, "wedge scales fringes and radians, not %s",
+                    unit.name);
+
+    options->wavelength_nm =
+        number_or(options->wavelength_nm, number_or(header->wavelength_nm, DEFAULT_WAVELENGTH_NM));
+    options->wedge =
+        unit.times_wedge ? number_or(options->wedge, number_or(header->wedge, DEFAULT_WEDGE)) : NAN;
+    input->scale_nm = (options->invert ? -unit.factor : unit.factor) *
+                      (unit.times_wavelength ? options->wavelength_nm : 1) *
+                      (unit.times_wedge ? options->wedge : 1);
+}
+
+bool input_describe(struct bytes bytes, const struct input_options *options, struct input *input,
+                    struct warnings *warnings, struct error *err)
+{
+    if (bytes.size == 0)
+        return error_set(err, ERR_EMPTY_BODY,
+                         "the body is empty; send a frame, with curl as --data-binary @FILE");
+    struct header *header = &input->header;
+    struct input_options *in_force = &input->in_force;
+    *in_force = *options;
+    if (options->width != OPTION_UNSET) {
+        if (!describe_raw(bytes, input, err))
+            return false;
+    } else {
+        if (!format_read_header(bytes, header, err))
+            return false;
+        ignore_raw_option(&in_force->dtype, "dtype", header, warnings);
+        ignore_raw_option(&in_force->byte_order, "byte_order", header, warnings);
+        ignore_raw_option(&in_force->layout, "layout", header, warnings);
+    }
+    settle_scale(input, warnings);
+    in_force->pixel_mm = number_or(options->pixel_mm, header->pixel_mm);
+    in_force->pixel_aspect = number_or(options->pixel_aspect, 1);
+    in_force->origin = int_or(options->origin, ORIGIN_TOP);
+    if (!isnan(options->invalid) && isnan(sample_nearest(header->samples.type, options->invalid))) {
+        warning_add(warnings, WARN_OPTION_IGNORED,
+                    "invalid=%.10g is not a value that %s pixels can hold", options->invalid,
+                    sample_types[header->samples.type].name);
+        in_force->invalid = NAN;
+    }
+    return true;
+}
+
+size_t input_decoded_size(const struct input *input, struct bytes bytes)
+{
+    const struct samples *samples = &input->header.samples;
+    bool usable = samples->type == SAMPLE_F32 && !samples->big_endian && !samples->by_columns &&
+                  (uintptr_t)(bytes.data + input->header.data_offset) % alignof(float) == 0;
+    return usable ? 0 : sizeof(float) * samples->width * samples->height;
+}
+
+bool input_decode(const struct input *input, struct bytes bytes, double level, float *decoded,
+                  struct frame *frame)
+{
+    const struct header *header = &input->header;
+    const uint8_t *data = bytes.data + header->data_offset;
+    double marker = sample_nearest(header->samples.type, input->in_force.invalid);
+    *frame = (struct frame){
+        .pixels = decoded,
+        .width = header->samples.width,
+        .height = header->samples.height,
+        .bottom_up = input->in_force.origin == ORIGIN_BOTTOM,
+        .marker = NAN,
+        .offset_nm = level * input->scale_nm,
+        .scale_nm = input->scale_nm,
+    };
+    if (input_decoded_size(input, bytes) == 0) {
+        frame->pixels = (const float *)data;
+        frame->marker = (float)marker;
+        frame->offset_nm = 0;
+        return false;
+    }
+    struct sample_rules rules = {marker, header->no_data_from, level};
+    return samples_convert(&header->samples, data, &rules, decoded);
+}
+
+double input_stored_value(const struct input *input, struct bytes bytes, struct position position)
+{
+    const struct samples *samples = &input->header.samples;
+    int row =
+        input->in_force.origin == ORIGIN_BOTTOM ? samples->height - 1 - position.row : position.row;
+    return samples_at(samples, bytes.data + input->header.data_offset, row, position.column);
+}

@@ -1,0 +1,107 @@
+#include "proto/json.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+json_t *json_figure(double value)
+{
+    return isfinite(value) ? json_real(value + 0.0) : json_null(); /* -0 + 0 is 0 */
+}
+
+bool utf8_valid(const char *text)
+{
+    json_t *string = json_string(text);
+    json_decref(string);
+    return string != NULL;
+}
+
+json_t *json_text(const char *text)
+{
+    if (!text || !*text)
+        return json_null();
+    json_t *string = json_string(text);
+    char *ascii = string ? NULL : strdup(text);
+    if (ascii) {
+        for (char *c = ascii; *c; c++)
+            if (*c & 0x80)
+                *c = '?';
+        string = json_string(ascii);
+        free(ascii);
+    }
+    return string;
+}
+
+char *number_text(double value, char text[NUMBER_TEXT_SIZE])
+{
+    for (int digits = 15; digits <= 17; digits++) {
+        snprintf(text, NUMBER_TEXT_SIZE, "%.*g", digits, value);
+        if (strtod(text, NULL) == value)
+            break;
+    }
+    return text;
+}
+
+/* Copies one number, as 632.8 where jansson wrote 632.79999999999995. Never lengthens it. */
+static char *copy_number(char *to, const char *number, size_t length)
+{
+    char shorter[NUMBER_TEXT_SIZE];
+    if (length > 17 && memchr(number, '.', length) &&
+        (memmem(number, length, "0000", 4) || memmem(number, length, "9999", 4))) {
+        size_t new_length = strlen(number_text(strtod(number, NULL), shorter));
+        if (new_length < length)
+            return mempcpy(to, shorter, new_length);
+    }
+    return (char *)memmove(to, number, length) + length;
+}
+
+char *json_finish(json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT);
+    json_decref(value);
+    char *roomy = text ? realloc(text, strlen(text) + 2) : NULL;
+    if (!roomy) {
+        free(text);
+        return NULL;
+    }
+    char *to = roomy;
+    bool quoted = false;
+    for (const char *from = roomy; *from;) {
+        size_t digits = quoted ? 0 : strspn(from, "0123456789.e+-");
+        if (digits > 0) {
+            to = copy_number(to, from, digits);
+            from += digits;
+            continue;
+        }
+        if (*from == '\\')
+            *to++ = *from++;
+        else if (*from == '"')
+            quoted = !quoted;
+        *to++ = *from++;
+    }
+    memcpy(to, "\n", 2);
+    return roomy;
+}
+
+json_t *json_parse_object(const void *text, size_t size, const char *what, struct error *err)
+{
+    if (size > JSON_MAX_BYTES) {
+        error_set(err, ERR_TOO_LARGE, "%s is %zu bytes; the limit for JSON is %d", what, size,
+                  JSON_MAX_BYTES);
+        return NULL;
+    }
+    size_t mark = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    json_error_t why;
+    json_t *value = json_loadb(size ? (const char *)text + mark : "", size - mark,
+                               JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &why);
+    if (json_is_object(value))
+        return value;
+    if (value)
+        error_set(err, ERR_BAD_REQUEST, "%s must be a JSON object", what);
+    else
+        error_set(err, ERR_BAD_REQUEST, "%s is not JSON: %s, at byte %d", what, why.text,
+                  why.position);
+    json_decref(value);
+    return NULL;
+}

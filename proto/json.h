@@ -1,0 +1,29 @@
+/* jansson, without its traps: it drops NaN and bad UTF-8 silently, and prints 0.1 with 17 digits.
+ */
+#pragma once
+
+#include "optics/error.h"
+
+#include <jansson.h>
+
+/* The most JSON that is parsed. A parsed document can take 80 times its text. */
+enum { JSON_MAX_BYTES = 64 * 1024 };
+
+enum { NUMBER_TEXT_SIZE = 32 };
+
+/* null when the value is not finite. */
+json_t *json_figure(double value);
+
+/* Bytes that are not UTF-8 become '?'. null for NULL or empty text. */
+json_t *json_text(const char *text);
+
+/* Compact, ending in a newline. Takes the reference. NULL when memory runs out; else free() it. */
+char *json_finish(json_t *value);
+
+/* An object with no repeated key. `what` names the text in errors. NULL on failure. */
+json_t *json_parse_object(const void *text, size_t size, const char *what, struct error *err);
+
+/* The value in as few digits as read back exactly. Returns `text`. */
+char *number_text(double value, char text[NUMBER_TEXT_SIZE]);
+
+bool utf8_valid(const char *text);

@@ -1,0 +1,33 @@
+/* The options of a measurement, and of its map. */
+#pragma once
+
+#include "optics/fit.h"
+#include "proto/input.h"
+#include "proto/option.h"
+
+enum { LABEL_MAX = 255 };
+enum keep { KEEP_RESULT, KEEP_NONE };
+
+struct measure_options {
+    struct input_options input;
+    struct fit_spec fit;
+    int solver;
+    char source[LABEL_MAX + 1], part[LABEL_MAX + 1];
+    int keep; /* enum keep */
+};
+
+struct map_options {
+    int view; /* enum map_view */
+    int format;
+};
+
+extern const struct option_table measure_option_table, map_option_table;
+extern const char *const precision_names[3];
+extern const char *const normalization_names[2];
+
+/* Also checks the options against each other, and completes the fit's spec. */
+bool measure_options_parse(const struct settings *settings, struct measure_options *options,
+                           struct error *err);
+
+/* The values of the `aperture` option. */
+bool aperture_parse(const char *text, struct aperture *aperture);

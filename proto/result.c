@@ -1,0 +1,146 @@
+#include "proto/result.h"
+
+#include <stdlib.h>
+
+/* Takes both references. NULL, and no array with a hole in it, when either is NULL. */
+static json_t *append(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *time_json(struct timespec time)
+{
+    struct tm utc;
+    char seconds[32];
+    strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&time.tv_sec, &utc));
+    return json_sprintf("%s.%03ldZ", seconds, time.tv_nsec / 1000000);
+}
+
+static json_t *milliseconds(double value)
+{
+    return json_figure(round(value * 1e3) / 1e3);
+}
+
+/* clang-format off */
+static json_t *input_json(const struct result *result)
+{
+    const struct header *header = &result->input.header;
+    const struct input_options *in_force = &result->input.in_force;
+    return json_pack("{ss si si s[ii] sI so so so}",
+        "format", header->format,
+        "width", header->samples.width,
+        "height", header->samples.height,
+        "offset_px", header->offset_px[0], header->offset_px[1],
+        "valid_pixels", (json_int_t)result->fit.valid_pixels,
+        "wavelength_nm", json_figure(in_force->wavelength_nm),
+        "pixel_mm", json_figure(in_force->pixel_mm),
+        "pixel_aspect", json_figure(in_force->pixel_aspect));
+}
+
+static json_t *aperture_json(const struct fit_result *fit)
+{
+    return json_pack("{so so so sI so}",
+        "cx", json_figure(fit->circle.cx),
+        "cy", json_figure(fit->circle.cy),
+        "radius", json_figure(fit->circle.radius),
+        "pixels", (json_int_t)fit->pixels,
+        "coverage", json_figure((double)fit->pixels / circle_area(&fit->circle)));
+}
+
+static json_t *fit_json(const struct fit_spec *spec, const struct fit_result *fit)
+{
+    const struct basis_info *basis = &bases[spec->plan.basis];
+    json_t *terms = json_array(), *coefficients = json_array();
+    for (int i = 0; i < fit->terms; i++) {
+        struct term term = basis->term(i);
+        terms = append(terms, json_pack("[ii]", term.n, term.m));
+        coefficients = append(coefficients, json_figure(fit->coefficients_nm[i]));
+    }
+    return json_pack("{ss ss so ss so so}",
+        "basis", basis->name,
+        "normalization", normalization_names[spec->normalization],
+        "condition", json_figure(fit->condition),
+        "precision", precision_names[fit->precision],
+        "terms", terms,
+        "coefficients_nm", coefficients);
+}
+
+static json_t *surface_json(unsigned remove, const struct figures *surface)
+{
+    json_t *removed = json_array();
+    for (int i = 0; i < ABERRATION_COUNT; i++)
+        if (remove >> i & 1)
+            removed = append(removed, json_string(aberrations[i].name));
+    return json_pack("{so so so so so}",
+        "removed", removed,
+        "pv_nm", json_figure(surface->pv_nm),
+        "rms_nm", json_figure(surface->rms_nm),
+        "peak_nm", json_figure(surface->peak_nm),
+        "valley_nm", json_figure(surface->valley_nm));
+}
+
+static json_t *warnings_json(const struct warnings *warnings)
+{
+    json_t *list = json_array();
+    for (int code = 0; code < WARNING_CODE_COUNT; code++)
+        if (warnings->message[code][0])
+            list = append(list, json_pack("{ss so}",
+                "code", warning_codes[code].code,
+                "message", json_text(warnings->message[code])));
+    return list;
+}
+
+char *result_body(const struct result *result)
+{
+    const struct fit_result *fit = &result->fit;
+    struct measure_options in_force = result->options;
+    in_force.input = result->input.in_force;
+    return json_finish(json_pack("{ss so so so so so so so s{so so} s{} so so s{ss ss so so so}}",
+        "status", "done",
+        "source", json_text(in_force.source),
+        "part", json_text(in_force.part),
+        "received_at", time_json(result->received_at),
+        "input", input_json(result),
+        "aperture", aperture_json(fit),
+        "fit", fit_json(&in_force.fit, fit),
+        "surface", surface_json(in_force.fit.plan.remove, &fit->surface),
+        "residual",
+            "pv_nm", json_figure(fit->residual.pv_nm),
+            "rms_nm", json_figure(fit->residual.rms_nm),
+        "metrics",
+        "options", options_to_json(&measure_option_table, &in_force),
+        "warnings", warnings_json(&result->warnings),
+        "timing",
+            "backend", result->timing.backend,
+            "plan", fit->warm ? "warm" : "cold",
+            "receive_ms", milliseconds(result->timing.receive_ms),
+            "queue_ms", milliseconds(result->timing.queue_ms),
+            "compute_ms", milliseconds(result->timing.compute_ms)));
+}
+
+char *problem_document(const struct error *err)
+{
+    const struct code_info *info = &error_codes[err->code];
+    return json_finish(json_pack("{so ss si ss so}",
+        "type", json_sprintf("urn:flatd:problem:%s", info->code),
+        "title", info->meaning,
+        "status", info->status,
+        "code", info->code,
+        "detail", json_text(err->message)));
+}
+/* clang-format on */
+
+char *result_document(const char *id, long long seq, const char *frame, const char *body)
+{
+    char number[NUMBER_TEXT_SIZE] = "null", *document;
+    if (seq > 0)
+        snprintf(number, sizeof number, "%lld", seq);
+    /* The daemon makes ids from characters that need no escaping. */
+    return asprintf(&document, "{\"id\":\"%s\",\"seq\":%s,\"frame\":\"%s\",%s", id, number, frame,
+                    body + 1) < 0
+               ? NULL
+               : document;
+}

@@ -1,0 +1,83 @@
+import functools
+import importlib.util
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from support.daemon import Daemon, StartError
+
+
+@functools.cache
+def cuda_trouble():
+    """Why the CUDA back end cannot run here, or None."""
+    try:
+        with Daemon(backend="cuda"):
+            return None
+    except StartError as error:
+        # Any other failure to start is a fault, not a missing GPU.
+        if "backend=cuda cannot start" not in str(error) or os.environ.get("FLATD_NEED_GPU"):
+            raise
+        return str(error).strip().rpartition("cannot start: ")[2]
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    if cuda_trouble():
+        pytest.skip(f"needs a GPU: {cuda_trouble()}")
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def backend(request):
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def engine(backend):
+    """A daemon on each back end in turn."""
+    with Daemon(backend=backend, recent_mib=64) as daemon:
+        yield daemon
+
+
+@pytest.fixture(scope="session")
+def daemon():
+    """A daemon for tests in which the back end plays no part."""
+    with Daemon(node="lab1", recent_mib=64) as daemon:
+        yield daemon
+
+
+@pytest.fixture(scope="session")
+def pyzmq():
+    if not importlib.util.find_spec("zmq"):
+        pytest.skip("needs pyzmq")
+
+
+@pytest.fixture(params=["http", "zmq"])
+def over(request):
+    """Gives a daemon's client for each transport in turn."""
+    if request.param == "http":
+        return lambda daemon: daemon
+    request.getfixturevalue("pyzmq")
+    return lambda daemon: daemon.zmq
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """Real instrument files by name: their bytes and their manifest entry."""
+    folder = Path(os.environ.get("FLATD_CORPUS", "/nonexistent"))
+    if not (folder / "manifest.json").exists():
+        pytest.skip("needs real instrument files in $FLATD_CORPUS")
+    entries = {entry["name"]: entry for entry in json.loads((folder / "manifest.json").read_text())}
+    return lambda name: ((folder / name).read_bytes(), entries[name])
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter:
+        counts = {name: len(reporter.stats.get(name, [])) for name in reporter.stats}
+        passed, skipped = counts.get("passed", 0), counts.get("skipped", 0)
+        failed = counts.get("failed", 0) + counts.get("error", 0)
+        reporter.write_line(f"{passed} passed, {failed} failed, {skipped} skipped")

@@ -1,0 +1,187 @@
+"""A real flatd on loopback, and the two ways of talking to it."""
+
+import http.client
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlencode
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("FLATD_BUILD", ROOT / "build"))
+FLATD = BUILD / "daemon/flatd"
+FLATCTL = BUILD / "client/flatctl"
+MEASUREMENTS = "/v1/measurements"
+PATIENCE_S = 120
+
+Json = dict[str, Any]
+
+
+class StartError(Exception):
+    """The daemon exited before it was ready; the message is its log."""
+
+
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + 30
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting until {what}")
+        time.sleep(0.005)
+
+
+@dataclass
+class Reply:
+    status: int
+    content_type: str
+    headers: dict[str, str]
+    body: bytes
+
+    def json(self) -> Json:
+        document: Json = json.loads(self.body)
+        return document
+
+    def ok(self) -> Json:
+        assert (self.status, self.content_type) == (200, "application/json"), self.body
+        return self.json()
+
+    def problem(self, status: int, code: str) -> str:
+        """Checks that this is that problem document, and returns its detail."""
+        assert self.content_type == "application/problem+json", self.body[:300]
+        document = self.json()
+        assert (self.status, document["status"], document["code"]) == (status, status, code), (
+            document
+        )
+        return str(document["detail"])
+
+
+class Client:
+    def request(self, method: str, path: str, body: bytes | None = None, **options: Any) -> Reply:
+        raise NotImplementedError
+
+    def get(self, path: str, **options: Any) -> Reply:
+        return self.request("GET", path, **options)
+
+    def post(self, body: bytes, **options: Any) -> Reply:
+        return self.request("POST", MEASUREMENTS, body, **options)
+
+    def measure(self, body: bytes, **options: Any) -> Json:
+        return self.post(body, **options).ok()
+
+
+class HttpClient(Client):
+    def __init__(self, port: int) -> None:
+        self.port = port
+
+    def connect(self) -> http.client.HTTPConnection:
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)
+
+    @staticmethod
+    def read(response: http.client.HTTPResponse) -> Reply:
+        headers = dict(response.getheaders())
+        return Reply(response.status, headers.get("Content-Type", ""), headers, response.read())
+
+    def request(self, method: str, path: str, body: bytes | None = None, **options: Any) -> Reply:
+        connection = self.connect()
+        try:
+            connection.request(method, f"{path}?{urlencode(options)}" if options else path, body)
+            return self.read(connection.getresponse())
+        finally:
+            connection.close()
+
+
+class ZmqClient(Client):
+    def __init__(self, endpoint: str) -> None:
+        self.endpoint = endpoint
+
+    def connect(self, kind: str = "REQ") -> Any:
+        import zmq
+
+        socket = zmq.Context.instance().socket(getattr(zmq, kind))
+        socket.linger = 0
+        socket.rcvtimeo = PATIENCE_S * 1000
+        socket.connect(self.endpoint)
+        return socket
+
+    @staticmethod
+    def read(parts: list[bytes]) -> Reply:
+        head = json.loads(parts[-2])
+        return Reply(head["status"], head["content_type"], head.get("headers", {}), parts[-1])
+
+    def request(self, method: str, path: str, body: bytes | None = None, **options: Any) -> Reply:
+        head = json.dumps({"method": method, "path": path, "options": options}).encode()
+        with self.connect() as socket:
+            socket.send_multipart([head] if body is None else [head, body], copy=False)
+            return self.read(socket.recv_multipart())
+
+
+class Daemon(HttpClient):
+    """Keyword arguments are configuration keys. On leaving, it must shut down cleanly."""
+
+    def __init__(
+        self, wrapper: tuple[str, ...] = (), env: dict[str, str] | None = None, **keys: Any
+    ) -> None:
+        self.folder = tempfile.TemporaryDirectory(prefix="flatd-test-")
+        self.log_path = Path(self.folder.name, "log")
+        anywhere = "tcp://127.0.0.1:*"
+        keys = {
+            "http": "127.0.0.1:0",
+            "zmq": anywhere,
+            "publish": anywhere,
+            "backend": "cpu",
+            "state_dir": Path(self.folder.name, "state"),
+        } | keys
+        flags = [f"--{key}={value}" for key, value in keys.items() if value is not None]
+        with self.log_path.open("w") as log:
+            self.process = subprocess.Popen(
+                [*wrapper, FLATD, *flags], stderr=log, env=os.environ | (env or {})
+            )
+        wait_until(lambda: "flatd: ready" in self.log or self.process.poll() is not None, "ready")
+        if self.process.poll() is not None:
+            raise StartError(self.log)
+        self.url = self._logged(r"listening on (http://\S+)")
+        super().__init__(int(self.url.rpartition(":")[2] or 0))
+        self.zmq = ZmqClient(self._logged(r"listening on ((?:tcp|ipc)://\S+)"))
+        self.publisher = ZmqClient(self._logged(r"publishing on (\S+)"))
+
+    def _logged(self, pattern: str) -> str:
+        found = re.search(pattern, self.log)
+        return found[1] if found else ""
+
+    @property
+    def log(self) -> str:
+        return self.log_path.read_text()
+
+    def load(self) -> Json:
+        figures: Json = self.get("/v1/info").ok()["load"]
+        return figures
+
+    def memory_mib(self, field: str = "VmRSS") -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition(f"{field}:")[2].split()[0]) / 1024
+
+    def wait_until_idle(self) -> None:
+        """Until no request is open, and the only buffers in use are recent frames."""
+
+        def idle() -> bool:
+            load = self.load()
+            return bool(load["requests"] == 0 and load["pool_used_bytes"] == load["recent_bytes"])
+
+        wait_until(idle, "every buffer is back")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.send_signal(signal.SIGTERM)
+        try:
+            assert self.process.wait(PATIENCE_S) == 0, self.log
+        finally:
+            self.process.kill()
+            self.folder.cleanup()

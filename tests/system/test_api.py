@@ -1,0 +1,166 @@
+"""The routes and the two transports."""
+
+import json
+import re
+import subprocess
+from datetime import UTC, datetime
+
+import pytest
+
+from support.daemon import MEASUREMENTS, ROOT, Daemon, wait_until
+from support.files import flat, from_npy, npy, numbers, zygo
+
+FRAME = npy(flat())
+
+
+def test_the_shape_of_a_result(daemon, over):
+    result = over(daemon).measure(
+        FRAME, unit="nm", source="gpi", part='<b>"µ\\ 0.10000000000000001'
+    )
+    shape = {name: set(group) for name, group in result.items() if isinstance(group, dict)}
+    assert shape.pop("options") >= {"trim", "terms", "aperture", "remove", "basis", "unit"}
+    assert shape == {
+        "input": {
+            "format",
+            "width",
+            "height",
+            "offset_px",
+            "valid_pixels",
+            "wavelength_nm",
+            "pixel_mm",
+            "pixel_aspect",
+        },
+        "aperture": {"cx", "cy", "radius", "pixels", "coverage"},
+        "fit": {"basis", "normalization", "condition", "precision", "terms", "coefficients_nm"},
+        "surface": {"removed", "pv_nm", "rms_nm", "peak_nm", "valley_nm"},
+        "residual": {"pv_nm", "rms_nm"},
+        "metrics": set(),
+        "timing": {"backend", "plan", "receive_ms", "queue_ms", "compute_ms"},
+    }
+    assert re.fullmatch("lab1-[0-9a-z]{12}", result["id"])
+    assert (result["status"], result["frame"], result["source"]) == ("done", "memory", "gpi")
+    assert result["part"] == '<b>"µ\\ 0.10000000000000001'
+    assert result["surface"]["removed"] == ["piston", "tilt"]
+    assert re.fullmatch(r"[-\d]{10}T[:\d]{8}\.\d{3}Z", result["received_at"])
+    assert abs(datetime.now(UTC) - datetime.fromisoformat(result["received_at"])).seconds < 3600
+
+
+def test_numbers_are_written_plainly(daemon):
+    assert b'"wavelength_nm":632.8,' in daemon.post(FRAME).body
+
+
+@pytest.mark.parametrize(
+    ("body", "options"),
+    [
+        (flat().tobytes(), {"width": 70, "height": 60, "unit": "rad", "invert": True}),
+        (FRAME, {"aperture": "37.1,28.8,26.123456789012345", "remove": "none", "basis": "noll"}),
+        (zygo(flat().round(), pixel_m=1e-4), {"trim": 2}),
+    ],
+    ids=["raw", "npy", "zygo"],
+)
+def test_the_echoed_options_reproduce_a_result(daemon, over, body, options):
+    first = over(daemon).measure(body, **options)
+    again = over(daemon).measure(body, **first["options"])
+    assert (numbers(again), again["options"]) == (numbers(first), first["options"])
+    assert again["warnings"] == []
+
+
+def test_names_and_keywords_ignore_case(daemon, over):
+    result = over(daemon).measure(
+        FRAME, BASIS="Noll", Remove="TILT, Piston", Source="Gpi", node="lab1"
+    )
+    options = result["options"]
+    assert (options["basis"], options["remove"], result["source"]) == ("noll", "piston,tilt", "Gpi")
+
+
+def test_results_by_id_and_latest(over):
+    with Daemon(recent_results=3) as daemon:
+        client = over(daemon)
+        client.get(f"{MEASUREMENTS}/latest").problem(404, "not_found")
+        results = [client.measure(FRAME, source=source) for source in ("a", "gpi", "gpi2")]
+        results.append(client.measure(FRAME, keep="none"))
+        assert [result["seq"] for result in results] == [1, 2, 3, None]
+        client.get(f"{MEASUREMENTS}/{results[0]['id']}").problem(404, "not_found")
+        for result in results[1:]:
+            assert client.get(f"{MEASUREMENTS}/{result['id']}").ok() == result
+        assert client.get(f"{MEASUREMENTS}/latest").ok() == results[3]
+        assert client.get(f"{MEASUREMENTS}/latest", source="gpi").ok() == results[1]
+        client.get(f"{MEASUREMENTS}/latest", source="GPI").problem(404, "not_found")
+
+
+def test_old_frames_go_but_their_results_stay(over):
+    with Daemon(recent_mib=2) as daemon:
+        client = over(daemon)
+        paths = [f"{MEASUREMENTS}/{client.measure(npy(flat(500, 500)))['id']}" for _ in range(3)]
+        assert [client.get(path).ok()["frame"] for path in paths] == ["gone", "memory", "memory"]
+        client.get(f"{paths[0]}/map").problem(410, "frame_gone")
+        assert from_npy(client.get(f"{paths[1]}/map").body).shape == (500, 500)
+        assert client.measure(npy(flat(800, 800)))["frame"] == "gone"
+        daemon.wait_until_idle()
+
+
+def test_chunked_uploads_and_keep_alive(daemon):
+    body = npy(flat(700, 700))
+    connection = daemon.connect()
+    for content in (body, (body[i : i + 9999] for i in range(0, len(body), 9999)), body):
+        connection.request("POST", MEASUREMENTS, content, {"Content-Type": "text/plain"})
+        assert numbers(daemon.read(connection.getresponse()).ok()) == numbers(daemon.measure(body))
+        assert connection.sock is not None
+    connection.close()
+
+
+def test_probes(daemon, over):
+    assert over(daemon).get("/healthz").ok() == {"status": "ok"}
+    assert over(daemon).get("/readyz").ok() == {"status": "ready"}
+    info = over(daemon).get("/v1/info").ok()
+    assert (info["node"], info["backend"], info["limits"]["max_side"]) == ("lab1", "cpu", 16384)
+    assert (daemon.request("HEAD", "/healthz").status, daemon.get("/").ok()["name"]) == (
+        200,
+        "flatd",
+    )
+
+
+@pytest.mark.usefixtures("pyzmq")
+def test_a_dealer_pipelines_requests_by_tag(daemon):
+    with daemon.zmq.connect("DEALER") as dealer:
+        for trim in range(12):
+            options = {"trim": trim, "remove": ["piston", "power"], "part": None, "terms": 9.0}
+            head = json.dumps({"tag": {"trim": trim}, "options": options, "headers": {}})
+            dealer.send_multipart([b"hop", b"", b"\xef\xbb\xbf" + head.encode(), FRAME])
+        answered = []
+        for _ in range(12):
+            hop, empty, head, body = dealer.recv_multipart()
+            options = json.loads(body)["options"]
+            assert (hop, empty, options["remove"]) == (b"hop", b"", "piston,power")
+            assert json.loads(head)["tag"] == {"trim": options["trim"]}
+            answered.append(options["trim"])
+    assert sorted(answered) == list(range(12))
+
+
+@pytest.mark.usefixtures("pyzmq")
+def test_results_are_published_by_source(daemon):
+    with daemon.publisher.connect("SUB") as subscriber:
+        subscriber.subscribe(b"measurement.gpi\n")
+        wait_until(
+            lambda: daemon.measure(FRAME, source="gpi") and subscriber.poll(20), "subscribed"
+        )
+        daemon.measure(FRAME, source="gpi2")
+        last = daemon.measure(FRAME, source="gpi", keep="none")
+        while True:
+            topic, document = subscriber.recv_multipart()
+            assert (topic, json.loads(document)["source"]) == (b"measurement.gpi\n", "gpi")
+            if json.loads(document) == last:
+                break
+
+
+def test_the_curl_smoke_test(engine):
+    done = subprocess.run([ROOT / "tests/smoke.sh", engine.url], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_smoke_test_fails_on_a_wrong_address(daemon):
+    done = subprocess.run(
+        [ROOT / "tests/smoke.sh", f"{daemon.url}/x"], capture_output=True, text=True
+    )
+    assert done.returncode == 1
+    assert "FAILED" in done.stderr

@@ -1,0 +1,114 @@
+/* Bit masks, islands and circles, against the plainest loops that give the same answers. */
+#include "tests/unit/check.h"
+
+#include "optics/harmonics.h"
+#include "optics/islands.h"
+#include "optics/random.h"
+
+#include <stdlib.h>
+
+static uint64_t seed = 1;
+
+static bool at(const struct bitmask *mask, int row, int column)
+{
+    return row >= 0 && row < mask->height && column >= 0 && column < mask->width &&
+           bit_at(bitmask_row(mask, row), column);
+}
+
+static void set(struct bitmask *mask, int row, int column, bool value)
+{
+    bitmask_fill(mask, row, (struct span){column, column}, value);
+}
+
+static struct bitmask *random_mask(int width, int height, double density)
+{
+    struct bitmask *mask = bitmask_new(width, height);
+    for (int row = 0; row < height; row++)
+        for (int column = 0; column < width; column++)
+            set(mask, row, column, random_uniform(&seed) < density);
+    return mask;
+}
+
+static void trim_equals_that_many_single_passes(void **state)
+{
+    (void)state;
+    for (int width = 511; width <= 513; width++) {
+        struct bitmask *start = random_mask(width, 420, 0.99999), *slow = bitmask_copy(start);
+        for (int passes = 1; passes <= 200; passes++) {
+            struct bitmask *before = bitmask_copy(slow), *fast = bitmask_copy(start);
+            for (int row = 0; row < slow->height; row++)
+                for (int column = 0; column < width; column++)
+                    if (!at(before, row - 1, column) || !at(before, row + 1, column) ||
+                        !at(before, row, column - 1) || !at(before, row, column + 1))
+                        set(slow, row, column, false);
+            assert_true(bitmask_trim(fast, passes));
+            assert_true(bitmask_equal(fast, slow));
+            assert_true(passes > 100 || bitmask_count(fast) > 0);
+            free(before);
+            free(fast);
+        }
+        free(start);
+        free(slow);
+    }
+}
+
+static void runs_cover_exactly_the_set_pixels(void **state)
+{
+    (void)state;
+    for (int width = 8; width < 600; width += 31) {
+        struct bitmask *mask = random_mask(width, 20, width % 2 ? 0.5 : 0.99);
+        struct bitmask *rebuilt = bitmask_new(width, 20);
+        size_t count = 0;
+        for (int row = 0; row < mask->height; row++)
+            for (struct span run = bitmask_next_run(mask, row, 0); run.first <= run.last;
+                 run = bitmask_next_run(mask, row, run.last + 1)) {
+                assert_false(at(mask, row, run.first - 1) || at(mask, row, run.last + 1));
+                bitmask_fill(rebuilt, row, run, true);
+                count += run.last - run.first + 1;
+            }
+        assert_true(bitmask_equal(rebuilt, mask));
+        assert_int_equal(bitmask_count(mask), count);
+        free(mask);
+        free(rebuilt);
+    }
+}
+
+static void corners_do_not_join_islands(void **state)
+{
+    (void)state;
+    struct bitmask *mask = bitmask_new(8, 8);
+    for (int row = 0; row < 8; row++)
+        bitmask_fill(mask, row, row < 3 ? (struct span){0, 2} : (struct span){3, 7}, true);
+    assert_true(islands_drop_smaller(mask, 9));
+    assert_int_equal(bitmask_count(mask), 9 + 25);
+    assert_true(islands_keep_largest(mask));
+    assert_int_equal(bitmask_count(mask), 25);
+    free(mask);
+}
+
+static void the_working_disc_hugs_its_circle(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 20000; i++) {
+        int degree = 4 + i % 37;
+        struct circle circle = {16384 * random_uniform(&seed), 16384 * random_uniform(&seed),
+                                exp(13 * random_uniform(&seed)), 0.5 + random_uniform(&seed)};
+        struct circle disc = harmonics_disc(&circle, degree);
+        double apart = hypot(disc.cx - circle.cx, (disc.cy - circle.cy) * circle.aspect);
+        assert_true(disc.radius > circle.radius + apart + 2e-6);
+        assert_true(disc.radius + apart <= 1.01 * circle.radius);
+        double offset = floor(circle.cx + circle.radius) - disc.cx;
+        assert_near((float)offset, offset, 0);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(trim_equals_that_many_single_passes),
+        cmocka_unit_test(runs_cover_exactly_the_set_pixels),
+        cmocka_unit_test(corners_do_not_join_islands),
+        cmocka_unit_test(the_working_disc_hugs_its_circle),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

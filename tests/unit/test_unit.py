@@ -1,0 +1,45 @@
+"""Runs the C test programs."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from support.daemon import BUILD
+
+CANNOT_RUN_HERE = 77
+
+
+def run(*command):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900)
+    if done.returncode == CANNOT_RUN_HERE:
+        pytest.skip(done.stdout.strip())
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "PASSED" in done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("program", ["masks", "memory"])
+def test_program(program):
+    run(BUILD / "tests" / program)
+
+
+@pytest.mark.parametrize("simd", ["avx2", "avx512"])
+def test_simd_agrees_with_plain_c(simd):
+    run(BUILD / "tests/backends", simd)
+
+
+@pytest.mark.usefixtures("gpu")
+def test_cuda_agrees_with_plain_c():
+    run(BUILD / "tests/backends", "cuda")
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])
+def test_compute_sanitizer_finds_nothing(tool):
+    if not shutil.which("compute-sanitizer"):
+        pytest.skip("needs compute-sanitizer")
+    flags = ["--tool", tool, "--error-exitcode", "1"]
+    flags += ["--leak-check", "full"] if tool == "memcheck" else []
+    output = run("compute-sanitizer", *flags, BUILD / "tests/backends", "cuda")
+    assert "SUMMARY: 0 " in output
