@@ -20,6 +20,7 @@ add_project_arguments(
   '-Wstrict-prototypes',
   '-Wmissing-prototypes',
   '-Wvla',
+  cc.get_supported_arguments('-mpopcnt'),
   language: 'c',
 )
 

@@ -23,7 +23,7 @@ bool measurement_open(struct measurement *measurement, struct pool *pool, struct
     size_t size = input_decoded_size(&result->input, bytes);
     if (size == 0)
         return true;
-    if (pool_could_hold(pool, upload->capacity + size, err))
+    if (pool_could_hold(pool, bytes.size + size, err))
         measurement->decoded = pool_take(pool, size, err);
     return measurement->decoded != NULL;
 }

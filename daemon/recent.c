@@ -42,6 +42,7 @@ struct recent *recent_new(int most_results, size_t frame_budget, recent_listener
     return recent;
 }
 
+/* NOLINTBEGIN(clang-analyzer-*): it cannot see that TAILQ_REMOVE changes the list's ends */
 static void drop_frame(struct recent *recent, struct record *record)
 {
     TAILQ_REMOVE(&recent->with_frames, record, frame_link);
@@ -92,6 +93,8 @@ static void insert(struct recent *recent, struct record *record)
     while (recent->stats.frame_bytes > recent->frame_budget)
         drop_frame(recent, TAILQ_LAST(&recent->with_frames, records));
 }
+
+/* NOLINTEND(clang-analyzer-*) */
 
 char *recent_add(struct recent *recent, const struct result *result, struct buffer *upload,
                  struct error *err)

@@ -19,9 +19,9 @@ static json_t *limits_json(const struct config *config)
         "max_side", FRAME_MAX_SIDE,
         "max_order", ZERNIKE_MAX_ORDER,
         "max_terms", ZERNIKE_MAX_TERMS,
-        "pool_bytes", (json_int_t)(config->pool_mib * MIB),
-        "recent_bytes", (json_int_t)(config->recent_mib * MIB),
-        "cache_bytes", (json_int_t)(config->cache_mib * MIB),
+        "pool_bytes", (json_int_t)config->pool_mib << 20,
+        "recent_bytes", (json_int_t)config->recent_mib << 20,
+        "cache_bytes", (json_int_t)config->cache_mib << 20,
         "queue_frames", config->queue_frames,
         "recent_results", config->recent_results);
 }

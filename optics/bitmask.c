@@ -34,12 +34,8 @@ struct bitmask *bitmask_copy(const struct bitmask *mask)
 size_t bitmask_count(const struct bitmask *mask)
 {
     size_t count = 0;
-    for (size_t i = 0; i < word_count(mask); i++) {
-        /* Most words are full or empty, and baseline x86-64 has no instruction for the rest. */
-        uint64_t word = mask->words[i];
-        if (word)
-            count += ~word ? __builtin_popcountll(word) : 64;
-    }
+    for (size_t i = 0; i < word_count(mask); i++)
+        count += __builtin_popcountll(mask->words[i]);
     return count;
 }
 

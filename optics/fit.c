@@ -191,7 +191,7 @@ bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_r
                   precision_allows_single_sums(plan),
     };
 
-    double right_side[ZERNIKE_MAX_TERMS], amounts[ZERNIKE_MAX_TERMS];
+    double right_side[ZERNIKE_MAX_TERMS] = {0}, amounts[ZERNIKE_MAX_TERMS];
     struct spread heights;
     if (!project(fitter, right_side, &heights, err))
         return false;

@@ -34,7 +34,7 @@ enum aberration {
     ABERRATION_SPHERICAL,
     ABERRATION_COUNT
 };
-enum { ABERRATION_TERMS = 9, ABERRATION_MAX_ORDER = 4 };
+enum { ABERRATION_MAX_ORDER = 4 };
 
 struct aberration_info {
     const char *name;

@@ -14,6 +14,7 @@
 
 #include <string.h>
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the variable */
 #define EACH_WAY(way) _Pragma("GCC unroll 8") for (int way = 0; (way) < WAYS; (way)++)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 

@@ -49,10 +49,7 @@ ALWAYS_INLINE void TYPED(coordinates)(const struct row *row, int column, VECTOR 
     VECTOR start = OP(loadu)(ramp) + (REAL)(column - row->centre);
     EACH_WAY (way) {
         VECTOR offset = start + (REAL)(way * LANES);
-        if (sizeof(REAL) < sizeof(double))
-            t[way] = OP(fmadd)(offset, OP(set1)(step), offset * rest);
-        else
-            t[way] = offset * step;
+        t[way] = OP(fmadd)(offset, OP(set1)(step), offset * rest);
     }
 }
 

@@ -1,8 +1,6 @@
 /* Zygo's binary .dat, from MetroPro and Mx: a big-endian header, intensity, then phase counts. */
 #include "proto/formats/format.h"
 
-#include "optics/common.h"
-
 #include <math.h>
 
 /* Offsets, the same in header formats 1 to 3. */
@@ -95,7 +93,8 @@ static bool check_factor(const char *name, double value, double least, double mo
 
 static bool read_header(struct bytes bytes, struct header *header, struct error *err)
 {
-    static const int counts_per_fringe[] = {4096, 32768, 131072};
+    enum { LAST_RESOLUTION = 2 };
+    static const int counts_per_fringe[LAST_RESOLUTION + 1] = {4096, 32768, 131072};
     if (bytes.size < SHORT_HEADER)
         return error_set(
             err, ERR_DAMAGED_FRAME,
@@ -110,7 +109,7 @@ static bool read_header(struct bytes bytes, struct header *header, struct error 
     if (!check_factor("wavelength in nm", header->wavelength_nm, 1e-3, 1e7, err) ||
         !check_factor("scale factor", header->wedge, 1e-3, 1e3, err) ||
         !check_factor("obliquity factor", obliquity, 1e-3, 1e3, err) ||
-        !check_factor("phase resolution code", resolution, 0, COUNT_OF(counts_per_fringe) - 1, err))
+        !check_factor("phase resolution code", resolution, 0, LAST_RESOLUTION, err))
         return false;
     header->fringes_per_count = obliquity / counts_per_fringe[(int)resolution];
     header->no_data_from = NO_DATA_FROM;

@@ -57,7 +57,7 @@ def zygo(counts: Array, version: int = 1, **fields: Any) -> bytes:
     for name, (offset, kind, value) in layout.items():
         struct.pack_into(">" + kind, header, offset, fields.pop(name, value))
     assert not fields, fields
-    phase = np.where(np.isnan(counts), ZYGO_NO_DATA, counts).astype(">i4")
+    phase = np.where(np.isnan(counts), ZYGO_NO_DATA, counts.astype(float)).astype(">i4")
     return bytes(header) + b"\x55" * 60 + phase.tobytes()
 
 

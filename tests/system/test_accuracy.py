@@ -1,4 +1,4 @@
-"""The promise: within 2e-6 of the height range of a dense float64 solve, and the same bits always."""
+"""The promise: a dense float64 solve to 2e-6 of the height range, and always the same bits."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -1,4 +1,4 @@
-"""Bad input gets a problem document that names the cause, leaks nothing, and harms no later frame."""
+"""Bad input gets a problem that names the cause, leaks nothing, and harms no later frame."""
 
 import http.client
 import json

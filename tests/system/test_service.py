@@ -44,7 +44,8 @@ def test_the_example_configuration_states_every_default(tmp_path):
 
 
 def test_flags_override_the_file(tmp_path):
-    text = '\ufeff# lab\r\n[flatd]\r\nLanes = 5 ; five\r\n  node = "a-1"\r\nwarm=64, 90x80@4:5:6 # two\r\npool-mib: 7'
+    text = '\ufeff# lab\r\n[flatd]\r\nLanes = 5 ; five\r\n  node = "a-1"\r\n'
+    text += "warm=64, 90x80@4:5:6 # two\r\npool-mib: 7"
     (tmp_path / "a.ini").write_bytes(text.encode())
     found = settings("--lanes", "2", "--config", tmp_path / "a.ini")
     wanted = {"lanes": "2", "node": "a-1", "warm": "64x64, 90x80@4:5:6", "pool_mib": "7"}

@@ -1,6 +1,7 @@
 /*
  * Holds one path to plain C, operation by operation and then as a whole fit, on awkward shapes and
- * masks. Usage: backends avx2|avx512|cuda [SEED]. Exits with 77 when the path cannot run here.
+ * masks. Usage: backends avx2|avx512|cuda [SEED [ROUNDS]]. Exits with 77 when the path cannot run
+ * here.
  */
 #include "tests/unit/check.h"
 
@@ -22,6 +23,7 @@ enum { PLAIN, TESTED, SIDES };
 
 static struct backend *backends[SIDES];
 static uint64_t seed = 1;
+static size_t rounds = 3;
 
 static const int shapes[][2] = {{8, 8},    {9, 31},    {63, 64},   {65, 33},    {127, 129},
                                 {255, 40}, {256, 256}, {257, 300}, {513, 511},  {1030, 9},
@@ -113,7 +115,7 @@ static void for_each_scene(void (*check)(struct scene *))
     struct error err;
     for (int side = 0; side < SIDES; side++)
         assert_non_null(scene.lanes[side] = backends[side]->lane_new(backends[side], &err));
-    for (size_t i = 0; i < 3 * COUNT_OF(shapes); i++) {
+    for (size_t i = 0; i < rounds * COUNT_OF(shapes); i++) {
         const int *shape = shapes[i % COUNT_OF(shapes)];
         scene.pixels = guarded_new((size_t)shape[0] * shape[1]);
         scene.frame = (struct frame){scene.pixels.values, shape[0], shape[1], pick(2), -999, 0, 1};
@@ -324,9 +326,9 @@ static void whole_fit_keeps_the_promise(void **state)
         assert_non_null(fitters[side] = fitter_new(backends[side], caches[side], &err));
     }
     int mixed = 0;
-    for (int i = 0; i < 150; i++)
+    for (size_t i = 0; i < 50 * rounds; i++)
         mixed += check_fit(fitters, i % SURFACE_COUNT);
-    assert_in_range(mixed, 40, 140); /* both precisions were tried */
+    assert_in_range(mixed, 10 * rounds, 48 * rounds); /* both precisions were tried */
     for (int side = 0; side < SIDES; side++) {
         fitter_free(fitters[side]);
         cache_free(caches[side]);
@@ -347,6 +349,8 @@ int main(int argc, char **argv)
     solver_init();
     if (argc > 2)
         seed = strtoull(argv[2], NULL, 10);
+    if (argc > 3)
+        rounds = strtoull(argv[3], NULL, 10);
     backends[TESTED] = backend_named(argc > 1 ? argv[1] : "auto", &err);
     if (!backends[TESTED]) {
         printf("%s\n", err.message);

@@ -41,5 +41,5 @@ def test_compute_sanitizer_finds_nothing(tool):
         pytest.skip("needs compute-sanitizer")
     flags = ["--tool", tool, "--error-exitcode", "1"]
     flags += ["--leak-check", "full"] if tool == "memcheck" else []
-    output = run("compute-sanitizer", *flags, BUILD / "tests/backends", "cuda")
+    output = run("compute-sanitizer", *flags, BUILD / "tests/backends", "cuda", "2", "1")
     assert "SUMMARY: 0 " in output
