@@ -74,9 +74,10 @@ static const char *verb_word(char **words, int count)
 static bool read_command(struct invocation *invocation, const struct verb *verb, struct error *err)
 {
     struct settings common = {0};
-    const struct flag_group groups[] = {{&common_table, &common},
-                                        {verb ? verb->flags : &common_table, &invocation->own},
-                                        {&measure_option_table, &invocation->options}};
+    const struct flag_group groups[] = {
+        {&common_table, &common, false},
+        {verb ? verb->flags : &common_table, &invocation->own, true},
+        {&measure_option_table, &invocation->options, true}};
     struct measure_options checked;
     bool ok =
         flags_parse(invocation->words, &invocation->word_count, groups, COUNT_OF(groups), err) &&

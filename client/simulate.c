@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_SIDE = 512, LIST_MAX = 16383 };
+#define DEFAULT_WIDTH "512"
+enum { LIST_MAX = 16383 };
 
 struct simulate_flags {
     char coefficients[LIST_MAX + 1], output[1024];
@@ -93,13 +94,23 @@ static bool plant_terms(char *list, const struct fit_spec *spec, struct simulati
 static bool design_part(struct settings *settings, struct simulate_flags *flags,
                         struct simulation *part, struct error *err)
 {
+    static const char *const of_files[] = {"dtype", "byte_order", "layout", "unit",
+                                           "wedge", "origin",     "invert"};
+    for (size_t i = 0; i < COUNT_OF(of_files); i++)
+        if (settings_get(settings, of_files[i]))
+            return error_set(
+                err, ERR_BAD_OPTION,
+                "%s does not apply: simulated frames are float32 nanometres, top row first",
+                of_files[i]);
     struct measure_options options;
-    if (!measure_options_parse(settings, &options, err))
+    if ((!settings_get(settings, "width") &&
+         !settings_add(settings, "width", DEFAULT_WIDTH, err)) ||
+        !measure_options_parse(settings, &options, err))
         return false;
     const struct input_options *input = &options.input;
     const struct aperture *given = &options.fit.plan.pupil.aperture;
     double aspect = options.fit.plan.pupil.pixel_aspect;
-    int width = input->width == OPTION_UNSET ? DEFAULT_SIDE : input->width;
+    int width = input->width;
     int height = input->height == OPTION_UNSET ? width : input->height;
     *part = (struct simulation){width, height, circle_inscribed(width, height, aspect),
                                 .noise_nm = flags->noise_nm, .dropouts = flags->dropouts};
@@ -108,7 +119,7 @@ static bool design_part(struct settings *settings, struct simulate_flags *flags,
     settings_remove(settings, "width");
     settings_remove(settings, "height");
     return plant_terms(flags->coefficients, &options.fit, part, err) &&
-           (settings_get(settings, "unit") || settings_add(settings, "unit", "nm", err)) &&
+           settings_add(settings, "unit", "nm", err) &&
            (settings_get(settings, "aperture") ||
             settings_add(settings, "aperture", "inscribed", err));
 }

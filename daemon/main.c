@@ -35,7 +35,8 @@ static bool read_command(char **words, int count, struct command *command, struc
                          struct error *err)
 {
     struct settings own = {0}, keys = {0};
-    const struct flag_group groups[] = {{&command_table, &own}, {&config_table, &keys}};
+    const struct flag_group groups[] = {{&command_table, &own, false},
+                                        {&config_table, &keys, false}};
     bool ok = flags_parse(words, &count, groups, COUNT_OF(groups), err) &&
               (count == 0 || error_set(err, ERR_BAD_OPTION,
                                        "\"%s\" is not a flag; see flatd --help", words[0])) &&

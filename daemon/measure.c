@@ -23,7 +23,7 @@ bool measurement_open(struct measurement *measurement, struct pool *pool, struct
     size_t size = input_decoded_size(&result->input, bytes);
     if (size == 0)
         return true;
-    if (pool_could_hold(pool, bytes.size + size, err))
+    if (pool_could_hold(pool, pool_cost(bytes.size) + size, err))
         measurement->decoded = pool_take(pool, size, err);
     return measurement->decoded != NULL;
 }
@@ -81,20 +81,38 @@ static enum sample_type type_for(const struct frame *map, const struct fit_resul
     return blurs || largest_nm > 1e30 ? SAMPLE_F64 : SAMPLE_F32;
 }
 
+/* Takes a buffer that must fit beside `beside` more bytes and the measurement's own. */
+static struct buffer *take_beside(const struct measurement *measurement, struct pool *pool,
+                                  size_t size, size_t beside, struct error *err)
+{
+    size_t held =
+        pool_cost(measurement->upload->size) + pool_cost(buffer_bytes(measurement->decoded).size);
+    return pool_could_hold(pool, held + pool_cost(beside) + size, err) ? pool_take(pool, size, err)
+                                                                       : NULL;
+}
+
 struct buffer *measurement_map(const struct measurement *measurement, struct fitter *fitter,
                                enum map_view view, struct pool *pool, struct error *err)
 {
-    const struct samples *samples = &measurement->result.input.header.samples;
+    const struct input *input = &measurement->result.input;
+    const struct samples *samples = &input->header.samples;
+    size_t drawn = view == VIEW_INPUT ? 0 : sizeof(float) * samples->width * samples->height;
     struct buffer *scratch = NULL, *file = NULL;
-    if (view != VIEW_INPUT &&
-        !(scratch = pool_take(pool, sizeof(float) * samples->width * samples->height, err)))
+    if (drawn && !(scratch = take_beside(measurement, pool, drawn, drawn + NPY_HEADER_SIZE, err)))
         return NULL;
     struct frame map;
     if (fitter_render(fitter, view, scratch ? (float *)scratch->data : NULL, &map, err)) {
-        enum sample_type type = type_for(&map, &measurement->result.fit);
-        file = pool_take(pool, npy_size(&map, type), err);
-        if (file)
+        /* A pedestal was taken off for the pupil's sake, at the other pixels' expense. */
+        bool from_upload = view == VIEW_INPUT && map.offset_nm != 0;
+        enum sample_type type = from_upload ? SAMPLE_F64 : type_for(&map, &measurement->result.fit);
+        file = take_beside(measurement, pool, npy_size(&map, type), drawn, err);
+        if (file && from_upload) {
+            npy_write_header(type, map.width, map.height, file->data);
+            input_write_heights(input, buffer_bytes(measurement->upload),
+                                (double *)(file->data + NPY_HEADER_SIZE));
+        } else if (file) {
             npy_write(&map, type, file->data);
+        }
     }
     buffer_release(scratch);
     return file;

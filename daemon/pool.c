@@ -89,9 +89,11 @@ static void leave_idle(struct pool *pool, struct slot *slot)
 
 static struct slot *take_idle(struct pool *pool, size_t capacity)
 {
+    /* A large buffer with room to spare could crowd out the decoded frame that goes with it. */
+    size_t slack = capacity < pool->stats.budget_bytes / 16 ? capacity / 4 : GRAIN;
     struct slot *slot;
     TAILQ_FOREACH (slot, &pool->idle, link)
-        if (slot->buffer.capacity >= capacity && slot->buffer.capacity <= capacity + capacity / 4) {
+        if (slot->buffer.capacity >= capacity && slot->buffer.capacity <= capacity + slack) {
             leave_idle(pool, slot);
             pool->stats.used_bytes += slot->buffer.capacity;
             break;
@@ -122,6 +124,11 @@ static void refund(struct pool *pool, size_t capacity)
     pthread_mutex_unlock(&pool->lock);
 }
 
+size_t pool_cost(size_t size)
+{
+    return round_up(size, GRAIN);
+}
+
 bool pool_could_hold(const struct pool *pool, size_t size, struct error *err)
 {
     return size <= pool->stats.budget_bytes ||
@@ -136,14 +143,16 @@ static struct slot *reserve(struct pool *pool, size_t capacity, bool reuse, stru
 {
     struct slot *slot = NULL;
     bool room = false;
+    size_t short_bytes = 0;
     do {
         struct slots spent = TAILQ_HEAD_INITIALIZER(spent);
         pthread_mutex_lock(&pool->lock);
         slot = reuse ? take_idle(pool, capacity) : NULL;
         room = slot || make_room(pool, capacity, &spent);
+        short_bytes = pool->stats.used_bytes + capacity - pool->stats.budget_bytes;
         pthread_mutex_unlock(&pool->lock);
         unmap_all(&spent);
-    } while (!room && pool->reclaim(pool->context));
+    } while (!room && pool->reclaim(pool->context, short_bytes));
     if (!room) {
         error_set(err, ERR_BUSY, "the frame pool has no room for %zu more bytes; try again shortly",
                   capacity);

@@ -20,8 +20,8 @@ struct pool_stats {
     size_t budget_bytes, used_bytes, idle_bytes;
 };
 
-/* Asked to release something when the budget is spent. False when it has nothing left. */
-typedef bool pool_reclaimer(void *context);
+/* Asked to release something when the budget is short. False when it cannot make that up. */
+typedef bool pool_reclaimer(void *context, size_t short_bytes);
 
 /* NULL when memory runs out. Release every buffer before freeing the pool. */
 struct pool *pool_new(size_t budget_bytes, struct backend *backend, pool_reclaimer *reclaim,
@@ -34,6 +34,9 @@ struct buffer *pool_take(struct pool *pool, size_t size, struct error *err);
 /* Counts someone else's memory against the budget. On success, drop(owner) comes at its release. */
 struct buffer *pool_adopt(struct pool *pool, void *data, size_t size, void (*drop)(void *),
                           void *owner, struct error *err);
+
+/* What a buffer of this size takes from the budget. */
+size_t pool_cost(size_t size);
 
 /* Whether this many bytes could ever be held at once. */
 bool pool_could_hold(const struct pool *pool, size_t size, struct error *err);

@@ -26,9 +26,10 @@ static bool open_backend(struct service *service, struct error *err)
     return service->backend != NULL;
 }
 
-static bool reclaim_frame(void *context)
+static bool reclaim_frame(void *context, size_t short_bytes)
 {
-    return recent_drop_frame(((struct service *)context)->recent);
+    struct recent *recent = ((struct service *)context)->recent;
+    return recent_stats(recent).frame_bytes >= short_bytes && recent_drop_frame(recent);
 }
 
 static void announce(void *context, const char *source, const char *document)

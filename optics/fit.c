@@ -186,7 +186,7 @@ bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_r
     fitter->sweep = (struct sweep){
         .mask = pupil->mask,
         .disc = plan->disc,
-        .pivot = frame_row(&fitter->frame, pupil->first_row)[pupil->first_column],
+        .pivot = frame_row(&fitter->frame, pupil->first.row)[pupil->first.column],
         .single = spec->precision != PRECISION_DOUBLE && fitter->engine.backend->has_single &&
                   precision_allows_single_sums(plan),
     };
@@ -213,7 +213,7 @@ bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_r
                                      zernike_scale(plan->terms[i], spec->normalization);
 
     double range = heights.high - heights.low;
-    result->padded = range > 0 && padding_find(&fitter->frame, pupil, &result->padding);
+    result->padded = range > 0 && padding_find(&fitter->frame, &pupil->rim, &result->padding);
     add_warnings(fitter, spec, warnings);
     return reduce(fitter, range, result, err);
 }

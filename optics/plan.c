@@ -93,19 +93,20 @@ static bool check_term_count(struct plan *plan, const double *gram, struct error
     size_t pixels = plan->pupil.pixels;
     if (fit->condition <= CONDITION_DOUBTFUL)
         return true;
+    const char *also = plan->removal.condition <= CONDITION_REFUSED ? "" : ", with fewer in remove";
     struct solver sound = *fit;
     if (!solver_shorten(&sound, gram, plan->term_count, CONDITION_DOUBTFUL))
         return error_no_memory(err);
     if (pixels < (size_t)fit->count)
         return error_set(err, ERR_TOO_FEW_PIXELS,
-                         "%zu pixels take part, too few for %d terms; terms=%d would work", pixels,
-                         fit->count, sound.count);
+                         "%zu pixels take part, too few for %d terms; terms=%d would work%s",
+                         pixels, fit->count, sound.count, also);
     if (!(fit->condition <= CONDITION_REFUSED))
         return error_set(
             err, ERR_ILL_CONDITIONED,
             "the %zu pixels that take part cannot tell %d terms apart: the condition is "
-            "above %g; terms=%d would work",
-            pixels, fit->count, CONDITION_REFUSED, sound.count);
+            "above %g; terms=%d would work%s",
+            pixels, fit->count, CONDITION_REFUSED, sound.count, also);
     warning_add(&plan->warnings, WARN_ILL_CONDITIONED,
                 "%d terms have a condition of %.0f on these pixels, which magnifies noise in the "
                 "coefficients; terms=%d stays within %g",

@@ -3,6 +3,7 @@
 #include "optics/islands.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Islands are strays when together they hold under 1% of the pixels, yet widen the circle by 2%. */
 #define STRAY_SHARE 0.01
@@ -27,6 +28,44 @@ static bool outline_fills(const struct bitmask *mask, const struct circle *circl
     return area * STRAY_WIDENING * STRAY_WIDENING > circle_area(circle);
 }
 
+static void keep_ring(struct bitmask *mask, struct circle circle, double inner_radius)
+{
+    struct circle hole = circle;
+    hole.radius = inner_radius - PUPIL_SLACK_PX;
+    circle.radius += PUPIL_SLACK_PX;
+    for (int row = 0; row < mask->height; row++) {
+        struct span inside = circle_span(&circle, row, mask->width);
+        if (inside.first > inside.last)
+            inside = (struct span){0, -1};
+        bitmask_fill(mask, row, (struct span){0, inside.first - 1}, false);
+        bitmask_fill(mask, row, (struct span){inside.last + 1, mask->width - 1}, false);
+        bitmask_fill(mask, row, circle_span(&hole, row, mask->width), false);
+    }
+}
+
+/* `body` is the pupil less its small islands, and is spoilt. False when memory runs out. */
+static bool compare_with_body(const struct pupil *pupil, struct bitmask *body, size_t few,
+                              struct warnings *warnings)
+{
+    size_t body_pixels = bitmask_count(body);
+    if (body_pixels == 0 || body_pixels == pupil->pixels)
+        return true;
+    struct circle tight;
+    if (!circle_enclosing(body, pupil->circle.aspect, &tight) || !islands_keep_largest(body))
+        return false;
+    bool one_piece = bitmask_count(body) == body_pixels;
+    memcpy(body->words, pupil->mask->words, bitmask_bytes(body));
+    keep_ring(body, tight, 0);
+    size_t strays = pupil->pixels - bitmask_count(body);
+    if (strays < few && pupil->circle.radius > STRAY_WIDENING * tight.radius)
+        warning_add(warnings, WARN_STRAY_PIXELS,
+                    "pixels apart from the rest (%zu of them) widen the circle from a radius of "
+                    "%.1f to %.1f; leave them out with %strim or aperture=%.2f,%.2f,%.2f",
+                    strays, tight.radius, pupil->circle.radius,
+                    one_piece ? "islands=largest, " : "", tight.cx, tight.cy, tight.radius + 0.02);
+    return true;
+}
+
 /* False when memory runs out. */
 static bool warn_of_strays(const struct pupil *pupil, struct warnings *warnings)
 {
@@ -34,20 +73,8 @@ static bool warn_of_strays(const struct pupil *pupil, struct warnings *warnings)
         return true;
     size_t few = (size_t)(STRAY_SHARE * (double)pupil->pixels) + 1;
     struct bitmask *body = bitmask_copy(pupil->mask);
-    bool ok = body && islands_drop_smaller(body, few);
-    size_t strays = ok ? pupil->pixels - bitmask_count(body) : 0;
-    if (strays > 0 && strays < few) {
-        struct circle tight;
-        ok = circle_enclosing(body, pupil->circle.aspect, &tight);
-        if (ok && pupil->circle.radius > STRAY_WIDENING * tight.radius)
-            warning_add(
-                warnings, WARN_STRAY_PIXELS,
-                "pixels apart from the rest (%zu of them) widen the circle from a radius of "
-                "%.1f to %.1f; leave them out with islands=largest, trim or "
-                "aperture=%.2f,%.2f,%.2f",
-                strays, tight.radius, pupil->circle.radius, tight.cx, tight.cy,
-                tight.radius + 0.02);
-    }
+    bool ok =
+        body && islands_drop_smaller(body, few) && compare_with_body(pupil, body, few, warnings);
     free(body);
     return ok;
 }
@@ -67,28 +94,12 @@ static bool place_circle(struct pupil *pupil, const struct pupil_spec *spec,
     return true;
 }
 
-static void keep_ring(struct bitmask *mask, struct circle circle, double inner_radius)
-{
-    struct circle hole = circle;
-    hole.radius = inner_radius - PUPIL_SLACK_PX;
-    circle.radius += PUPIL_SLACK_PX;
-    for (int row = 0; row < mask->height; row++) {
-        struct span inside = circle_span(&circle, row, mask->width);
-        if (inside.first > inside.last)
-            inside = (struct span){0, -1};
-        bitmask_fill(mask, row, (struct span){0, inside.first - 1}, false);
-        bitmask_fill(mask, row, (struct span){inside.last + 1, mask->width - 1}, false);
-        bitmask_fill(mask, row, circle_span(&hole, row, mask->width), false);
-    }
-}
-
 static void find_first_pixel(struct pupil *pupil)
 {
     for (int row = 0; row < pupil->mask->height; row++) {
         struct span extent = bitmask_extent(pupil->mask, row);
         if (extent.first <= extent.last) {
-            pupil->first_row = row;
-            pupil->first_column = extent.first;
+            pupil->first = (struct position){row, extent.first};
             return;
         }
     }
@@ -132,5 +143,6 @@ bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct p
             "or more",
             circle->radius, pupil->pixels);
     find_first_pixel(pupil);
+    rim_sample(pupil->mask, &pupil->rim);
     return true;
 }

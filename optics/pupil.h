@@ -3,6 +3,7 @@
 
 #include "optics/circle.h"
 #include "optics/error.h"
+#include "optics/padding.h"
 
 enum aperture_kind { APERTURE_AUTO, APERTURE_INSCRIBED, APERTURE_GIVEN };
 enum islands_choice { ISLANDS_ALL, ISLANDS_LARGEST };
@@ -32,8 +33,9 @@ struct pupil {
     struct bitmask *mask;
     struct circle circle;
     size_t pixels;
-    size_t valid_pixels;         /* those of the frame that have data */
-    int first_row, first_column; /* of the first pixel that takes part */
+    size_t valid_pixels;   /* those of the frame that have data */
+    struct position first; /* the first pixel that takes part */
+    struct rim rim;
 };
 
 bool pupil_spec_equal(const struct pupil_spec *a, const struct pupil_spec *b);

@@ -7,7 +7,14 @@ enum { MOST_GROUPS = 4 };
 
 static bool is_boolean(const char *word)
 {
-    return names_equal(word, "true") || names_equal(word, "false");
+    bool value;
+    return option_boolean.parse(NULL, word, &value);
+}
+
+static bool record(const struct flag_group *group, const char *name, const char *value,
+                   struct error *err)
+{
+    return (group->once ? settings_add : settings_put)(group->settings, name, value, err);
 }
 
 /* Takes the flag at words[*at], and its value if that is the next word. */
@@ -26,13 +33,13 @@ static bool take_flag(char **words, int count, int *at, const struct flag_group 
             continue;
         const char *next = *at + 1 < count ? words[*at + 1] : NULL;
         if (*equals)
-            return settings_put(groups[i].settings, option->name, equals + 1, err);
+            return record(&groups[i], option->name, equals + 1, err);
         if (option->type == &option_boolean && !(next && is_boolean(next)))
-            return settings_put(groups[i].settings, option->name, "true", err);
+            return record(&groups[i], option->name, "true", err);
         if (!next || strncmp(next, "--", 2) == 0)
             return error_set(err, ERR_BAD_OPTION, "--%s needs a value", name);
         ++*at;
-        return settings_put(groups[i].settings, option->name, next, err);
+        return record(&groups[i], option->name, next, err);
     }
     return options_refuse_name(tables, group_count, name, err);
 }

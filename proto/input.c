@@ -37,29 +37,40 @@ static double number_or(double given, double otherwise)
     return isnan(given) ? otherwise : given;
 }
 
-static bool describe_raw(struct bytes bytes, struct input *input, struct error *err)
+static struct samples raw_samples(const struct input_options *options)
 {
-    struct input_options *options = &input->in_force;
-    options->height = int_or(options->height, options->width);
-    options->dtype = int_or(options->dtype, SAMPLE_F32);
-    options->byte_order = int_or(options->byte_order, ORDER_LITTLE);
-    options->layout = int_or(options->layout, LAYOUT_ROWS);
-    input->header = header_blank("raw");
-    input->header.samples = (struct samples){
-        .type = options->dtype,
+    return (struct samples){
+        .type = int_or(options->dtype, SAMPLE_F32),
         .width = options->width,
-        .height = options->height,
+        .height = int_or(options->height, options->width),
         .big_endian = options->byte_order == ORDER_BIG,
         .by_columns = options->layout == LAYOUT_COLUMNS,
     };
-    size_t wanted = samples_size(&input->header.samples);
-    return bytes.size == wanted ||
+}
+
+bool input_check_length(const struct input_options *options, size_t length, struct error *err)
+{
+    if (length == 0)
+        return error_set(err, ERR_EMPTY_BODY,
+                         "the body is empty; send a frame, with curl as --data-binary @FILE");
+    struct samples raw = raw_samples(options);
+    return options->width == OPTION_UNSET || length == samples_size(&raw) ||
            error_set(
                err, ERR_LENGTH_MISMATCH,
                "width=%d, height=%d and dtype=%s make %zu bytes, but the body has %zu; check all "
                "three, and with curl use --data-binary",
-               options->width, options->height, sample_types[options->dtype].name, wanted,
-               bytes.size);
+               raw.width, raw.height, sample_types[raw.type].name, samples_size(&raw), length);
+}
+
+static void describe_raw(struct input *input)
+{
+    struct input_options *options = &input->in_force;
+    input->header = header_blank("raw");
+    input->header.samples = raw_samples(options);
+    options->height = input->header.samples.height;
+    options->dtype = input->header.samples.type;
+    options->byte_order = int_or(options->byte_order, ORDER_LITTLE);
+    options->layout = int_or(options->layout, LAYOUT_ROWS);
 }
 
 static void ignore_raw_option(int *option, const char *name, const struct header *header,
@@ -105,15 +116,13 @@ static void settle_scale(struct input *input, struct warnings *warnings)
 bool input_describe(struct bytes bytes, const struct input_options *options, struct input *input,
                     struct warnings *warnings, struct error *err)
 {
-    if (bytes.size == 0)
-        return error_set(err, ERR_EMPTY_BODY,
-                         "the body is empty; send a frame, with curl as --data-binary @FILE");
+    if (!input_check_length(options, bytes.size, err))
+        return false;
     struct header *header = &input->header;
     struct input_options *in_force = &input->in_force;
     *in_force = *options;
     if (options->width != OPTION_UNSET) {
-        if (!describe_raw(bytes, input, err))
-            return false;
+        describe_raw(input);
     } else {
         if (!format_read_header(bytes, header, err))
             return false;
@@ -173,4 +182,16 @@ double input_stored_value(const struct input *input, struct bytes bytes, struct 
     int row =
         input->in_force.origin == ORIGIN_BOTTOM ? samples->height - 1 - position.row : position.row;
     return samples_at(samples, bytes.data + input->header.data_offset, row, position.column);
+}
+
+void input_write_heights(const struct input *input, struct bytes bytes, double *heights_nm)
+{
+    const struct header *header = &input->header;
+    struct sample_rules rules = {sample_nearest(header->samples.type, input->in_force.invalid),
+                                 header->no_data_from, 0};
+    for (struct position at = {0, 0}; at.row < header->samples.height; at.row++)
+        for (at.column = 0; at.column < header->samples.width; at.column++) {
+            double value = input_stored_value(input, bytes, at);
+            *heights_nm++ = sample_has_data(value, &rules) ? value * input->scale_nm : NAN;
+        }
 }

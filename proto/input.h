@@ -36,6 +36,9 @@ struct input {
 /* What can be refused before any of the body has come. */
 bool input_options_check(const struct input_options *options, struct error *err);
 
+/* What can be refused once the body's length is known. */
+bool input_check_length(const struct input_options *options, size_t length, struct error *err);
+
 /* Reads the header alone, and checks that the bytes hold all that it declares. */
 bool input_describe(struct bytes bytes, const struct input_options *options, struct input *input,
                     struct warnings *warnings, struct error *err);
@@ -52,3 +55,6 @@ bool input_decode(const struct input *input, struct bytes bytes, double level, f
 
 /* The value that is stored for a pixel of the decoded frame. */
 double input_stored_value(const struct input *input, struct bytes bytes, struct position position);
+
+/* The whole frame in float64, row 0 first, with NaN for no data. Slow, but it rounds nothing. */
+void input_write_heights(const struct input *input, struct bytes bytes, double *heights_nm);

@@ -75,6 +75,9 @@ bool upload_begin(struct upload *upload, struct request *request, struct MHD_Con
         return error_set(err, ERR_UNKNOWN_FORMAT,
                          "the body has Content-Encoding \"%.40s\"; send it uncompressed",
                          head.encoding);
+    if (!upload->chunked &&
+        !input_check_length(&request->options.measure.input, upload->declared, err))
+        return false;
     return upload->declared == 0 ||
            (request->body = pool_take(request->service->pool, upload->declared, err));
 }

@@ -1,7 +1,5 @@
 #include "proto/formats/samples.h"
 
-#include "optics/frame.h"
-
 #include <float.h>
 #include <string.h>
 
@@ -97,8 +95,7 @@ static bool convert_run(const struct samples *samples, const uint8_t *data, size
     type->read(data + index * type->size, count, samples->big_endian, values);
     bool rounded = false;
     for (int i = 0; i < count; i++) {
-        bool has_data = values[i] > -FRAME_NO_DATA_FROM && values[i] < rules.no_data_from &&
-                        values[i] != rules.marker;
+        bool has_data = sample_has_data(values[i], &rules);
         double height = has_data ? values[i] - rules.level : NAN;
         pixels[i] = (float)height;
         rounded |= has_data && pixels[i] != height;

@@ -1,8 +1,8 @@
 /* Arrays of binary numbers, in every type and order that formats use. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "optics/frame.h"
+
 #include <stdint.h>
 
 enum sample_type {
@@ -39,6 +39,11 @@ struct sample_rules {
     double no_data_from; /* so do values from here up */
     double level;        /* taken off the rest */
 };
+
+static inline bool sample_has_data(double value, const struct sample_rules *rules)
+{
+    return value > -FRAME_NO_DATA_FROM && value < rules->no_data_from && value != rules->marker;
+}
 
 size_t samples_size(const struct samples *samples);
 

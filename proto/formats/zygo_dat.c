@@ -68,17 +68,17 @@ static bool locate_phase(struct bytes bytes, struct header *header, struct error
             err, ERR_DAMAGED_FRAME,
             "the Zygo file is truncated: its header calls for %zu bytes, and it has %zu", end,
             bytes.size);
-    /* Bytes may follow the phase, but then only the intensity window vouches for where it starts.
-     */
+    /* A wrong size here would shift the whole map. Some writers leave the window out, and then
+     * only the file's length can vouch for it. */
     size_t window_size = sizeof(uint16_t) * window(bytes, AT_INTENSITY_WINDOW, 2) *
                          window(bytes, AT_INTENSITY_WINDOW, 3) *
                          window(bytes, AT_INTENSITY_WINDOW, 4);
-    if (bytes.size > end && intensity_size != window_size)
+    bool vouched = bytes.size == end && (window_size == 0 || intensity_size == 0);
+    if (intensity_size != window_size && !vouched)
         return error_set(
             err, ERR_DAMAGED_FRAME,
-            "the Zygo header gives %zu bytes of intensity, but its intensity window takes "
-            "%zu, and %zu bytes are left over",
-            intensity_size, window_size, bytes.size - end);
+            "the Zygo header gives %zu bytes of intensity, but its intensity window takes %zu",
+            intensity_size, window_size);
     return true;
 }
 

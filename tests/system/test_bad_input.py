@@ -66,6 +66,7 @@ BAD_FRAMES = {
         "damaged_frame",
         "truncated",
     ),
+    "zygo shifted": (zygo(COUNTS, intensity_size=64) + bytes(4), 422, "damaged_frame", "intensity"),
     "zygo past the limit": (zygo(COUNTS, width=65535), 413, "too_large", "16384"),
     "zygo without phase": (zygo(COUNTS, width=0), 422, "damaged_frame", "no phase"),
     "zygo without wavelength": (zygo(COUNTS, wavelength_m=0), 422, "damaged_frame", "wavelength"),
@@ -157,6 +158,7 @@ def read_reply(connection):
     [
         (["Content-Length: 9000000000"], "", 413, "too_large"),
         (["Content-Length: 1600000000"], "?width=20000", 413, "too_large"),
+        (["Content-Length: 2147483648"], "?width=64", 422, "length_mismatch"),
         (["Content-Length: 5000", "Expect: 100-continue"], "?trims=1", 400, "unknown_option"),
         (["Content-Length: 5", "Content-Length: 6"], "", 400, "bad_request"),
         (["Transfer-Encoding: chunked", "Transfer-Encoding: chunked"], "", 400, "bad_request"),
@@ -198,6 +200,11 @@ def test_a_frame_past_the_pool(over):
     with Daemon(pool_mib=4) as daemon:
         for body in (npy(flat(1100, 1100)), npy(flat(700, 700).astype("f8"))):
             assert "pool_mib" in over(daemon).post(body).problem(413, "too_large")
+        rounded_past = npy(flat(590, 592).astype("f8"))
+        over(daemon).post(rounded_past).problem(413, "too_large")
+        path = f"{MEASUREMENTS}/{over(daemon).measure(npy(flat(700, 700)))['id']}"
+        over(daemon).get(f"{path}/map").problem(413, "too_large")
+        assert over(daemon).get(path).ok()["frame"] == "memory"
         over(daemon).measure(npy(flat(1000, 1000)))
         daemon.wait_until_idle()
 

@@ -151,6 +151,12 @@ def test_constant_padding_is_noticed_and_the_named_cure_works(daemon, dtype, pad
     assert "constant_border" not in warnings(cured)
 
 
+@pytest.mark.parametrize("pads", [((30, 30), (0, 0)), ((0, 0), (30, 30)), ((0, 60), (0, 0)), 1, 2])
+def test_padding_along_the_sides_is_noticed(daemon, pads):
+    heights = 500 + np.random.default_rng(9).normal(size=(200, 200))
+    assert "invalid=0" in warnings(measure(daemon, np.pad(heights, pads)))["constant_border"]
+
+
 def test_padding_that_the_part_meets_smoothly_is_noticed(daemon):
     dome = np.nan_to_num(oracle.part(SQUARE, CENTRED, {(0, 0): 50, (2, 0): -50}))
     assert "constant_border" in warnings(measure(daemon, dome))
@@ -176,6 +182,15 @@ def test_stray_pixels_are_noticed_and_the_named_cures_work(engine, strays):
     assert numbers(measure(engine, heights, islands="largest")) == numbers(measure(engine, clean))
     cured = measure(engine, heights, aperture=re.search(r"aperture=(\S+)", message)[1])
     assert (cured["aperture"]["pixels"], cured["warnings"]) == (np.isfinite(clean).sum(), [])
+
+
+def test_stray_pixels_beside_heavy_dropouts_or_vanes(daemon):
+    holed, split = (oracle.part((300, 300), (150, 150, 100), FIGURE) for _ in range(2))
+    holed[np.random.default_rng(10).random(holed.shape) < 0.3] = np.nan
+    split[150] = split[:, 150] = np.nan
+    holed[20, 150:153] = split[20, 150:153] = 7
+    assert "islands=largest" in warnings(measure(daemon, holed))["stray_pixels"]
+    assert "islands" not in warnings(measure(daemon, split))["stray_pixels"]
 
 
 def test_the_largest_island_is_the_one_that_scipy_finds(daemon):

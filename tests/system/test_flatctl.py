@@ -62,6 +62,8 @@ def test_measure_as_json_goes_on_past_a_bad_file(daemon, url, tmp_path):
         (["measure"], "name a file"),
         (["measure", "a", "--trims", "1"], '"trim"'),
         (["measure", "a", "--basis", "x"], "noll"),
+        (["measure", "a", "--remove", "tilt", "--remove", "power"], "twice"),
+        (["simulate", "--unit", "um"], "nanometres"),
         (["simulate", "a.npy"], "--output"),
         (["simulate", "--coefficients", "focus=1"], "power"),
         (["simulate", "--coefficients", "38=1"], "1 to 37"),
@@ -73,6 +75,14 @@ def test_measure_as_json_goes_on_past_a_bad_file(daemon, url, tmp_path):
 def test_mistakes_on_the_command_line(daemon, words, cause):
     status, _, err = flatctl(*words, url=daemon.url)
     assert (status, cause in err) == (2, True), err
+
+
+@pytest.mark.parametrize("word", ["no", "0", "off", "False"])
+def test_a_boolean_flag_takes_its_value(daemon, word):
+    status, out, _ = flatctl(
+        "measure", "--invert", word, "-", "--json", url=daemon.url, stdin=npy(flat())
+    )
+    assert (status, json.loads(out)["options"]["invert"]) == (0, False)
 
 
 def test_help():

@@ -149,4 +149,8 @@ def test_y_runs_up_and_a_bump_is_positive(engine):
 def test_a_map_on_a_large_offset_comes_back_in_float64(daemon):
     heights = flat().astype(float) + 1e9
     np.testing.assert_allclose(decoded(daemon, npy(heights)), heights, rtol=0, atol=1e-4)
+    heights[0, :4] = 0, 5, 17, 100  # outside the aperture
+    assert np.array_equal(
+        decoded(daemon, npy(heights), aperture="37,29,20"), heights, equal_nan=True
+    )
     assert decoded(daemon, npy(flat())).dtype == np.float32

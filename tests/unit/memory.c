@@ -53,10 +53,11 @@ static void the_cache_drops_the_least_recent_but_not_under_a_user(void **state)
     assert_true(old.destroyed && third.destroyed);
 }
 
-static bool release_spare(void *context)
+static bool release_spare(void *context, size_t short_bytes)
 {
     struct buffer **spare = context;
     bool had = *spare != NULL;
+    assert_true(!had || short_bytes == 4 * MIB);
     buffer_release(*spare);
     *spare = NULL;
     return had;
