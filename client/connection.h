@@ -16,6 +16,16 @@ struct reply {
     size_t size;
 };
 
+/* Text is empty where it does not apply. */
+struct peer {
+    const char *url;
+    const char *token;   /* a bearer token */
+    const char *ca_file; /* for HTTPS, in place of the system's authorities */
+    const char *curve_server,
+        *curve_secret; /* the daemon's public key, and this client's secret one */
+    double timeout_s;
+};
+
 struct connection {
     /* True for any answer from the daemon, a refusal too. */
     bool (*send)(struct connection *connection, const struct call *call, struct reply *reply,
@@ -23,8 +33,8 @@ struct connection {
     void (*close)(struct connection *connection);
 };
 
-/* ZeroMQ for a tcp:// or ipc:// URL, else HTTP. Borrows the URL. NULL on failure. */
-struct connection *connection_open(const char *url, double timeout_s, struct error *err);
+/* ZeroMQ for a tcp:// or ipc:// URL, else HTTP. Borrows the peer's text. NULL on failure. */
+struct connection *connection_open(const struct peer *peer, struct error *err);
 
-struct connection *http_connection_open(const char *url, double timeout_s, struct error *err);
-struct connection *zmq_connection_open(const char *url, double timeout_s, struct error *err);
+struct connection *http_connection_open(const struct peer *peer, struct error *err);
+struct connection *zmq_connection_open(const struct peer *peer, struct error *err);

@@ -10,7 +10,8 @@
 
 #define DEFAULT_URL "http://127.0.0.1:6328"
 
-static const struct verb *const verbs[] = {&verb_measure, &verb_simulate};
+static const struct verb *const verbs[] = {&verb_measure, &verb_simulate, &verb_copy, &verb_keygen};
+const struct option_table no_flags;
 
 #define AT(field) offsetof(struct invocation, field)
 
@@ -19,6 +20,14 @@ static const struct option_def common_rows[] = {
     {"url", &option_text, AT(url), NULL, .max = 1023,
      .help = "The daemon: http://HOST:PORT, or tcp://HOST:PORT for ZeroMQ; $FLATD_URL, else " DEFAULT_URL},
     {"json", &option_boolean, AT(json), "false", .help = "Print each answer as one line of JSON"},
+    {"token_file", &option_text, AT(token_file), NULL, .max = 1023,
+     .help = "A file whose first line is the bearer token; else $FLATD_TOKEN is the token"},
+    {"ca_file", &option_text, AT(ca_file), NULL, .max = 1023,
+     .help = "For HTTPS, the PEM certificate to trust; else the system's"},
+    {"curve_server_key", &option_text, AT(curve_server_key), NULL, .max = CURVE_KEY_SIZE - 1,
+     .help = "For ZeroMQ with CURVE, the daemon's public key"},
+    {"curve_key_file", &option_text, AT(curve_key_file), NULL, .max = 1023,
+     .help = "For ZeroMQ with CURVE, a file with this client's secret key"},
     {"timeout_s", &option_number, AT(timeout_s), "120", .min = 0.01, .max = 86400,
      .help = "How long to wait for each answer"},
     {"version", &option_boolean, AT(version), "false", .help = "Print the version, and exit"},
@@ -52,7 +61,7 @@ static void print_help(const struct verb *verb, FILE *out)
         fputs("\nflatctl VERB --help says more.\n\n", out);
     }
     options_print_help(&common_table, out);
-    if (verb) {
+    if (verb && verb->measures) {
         fputs("\nMeasurement options:\n", out);
         options_print_help(&measure_option_table, out);
     }
@@ -71,18 +80,51 @@ static const char *verb_word(char **words, int count)
     return NULL;
 }
 
+/* Secrets never come from the command line, which any user of the host can read. */
+static bool read_secrets(struct invocation *invocation, struct error *err)
+{
+    const char *token = getenv("FLATD_TOKEN");
+    char *text = *invocation->token_file ? secret_read(invocation->token_file, err) : NULL,
+         *rest = text;
+    int line = 0;
+    if (*invocation->token_file && !text)
+        return false;
+    if (text)
+        token = secret_next_line(&rest, &line);
+    snprintf(invocation->token, sizeof invocation->token, "%s", token ? token : "");
+    secret_free(text);
+    if (strpbrk(invocation->token, " \t\r\n"))
+        return error_set(err, ERR_BAD_OPTION,
+                         "the token holds a space; give the token alone, without read or write");
+    if (!*invocation->curve_server_key != !*invocation->curve_key_file)
+        return error_set(err, ERR_BAD_OPTION,
+                         "--curve-server-key and --curve-key-file go together");
+    return !*invocation->curve_key_file ||
+           secret_read_curve_key(invocation->curve_key_file, invocation->curve_secret, err);
+}
+
+struct connection *connect_to(const struct invocation *invocation, const char *url,
+                              struct error *err)
+{
+    return connection_open(&(struct peer){url, invocation->token, invocation->ca_file,
+                                          invocation->curve_server_key, invocation->curve_secret,
+                                          invocation->timeout_s},
+                           err);
+}
+
 static bool read_command(struct invocation *invocation, const struct verb *verb, struct error *err)
 {
     struct settings common = {0};
     const struct flag_group groups[] = {
         {&common_table, &common, false},
         {verb ? verb->flags : &common_table, &invocation->own, true},
-        {&measure_option_table, &invocation->options, true}};
+        {verb && verb->measures ? &measure_option_table : &no_flags, &invocation->options, true}};
     struct measure_options checked;
     bool ok =
         flags_parse(invocation->words, &invocation->word_count, groups, COUNT_OF(groups), err) &&
         options_parse(&common_table, &common, invocation, err) &&
-        options_parse(&measure_option_table, &invocation->options, &checked, err);
+        options_parse(&measure_option_table, &invocation->options, &checked, err) &&
+        read_secrets(invocation, err);
     settings_clear(&common);
     const char *url = getenv("FLATD_URL");
     if (!*invocation->url)

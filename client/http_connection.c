@@ -79,8 +79,9 @@ static void close_connection(struct connection *connection)
     free(http);
 }
 
-struct connection *http_connection_open(const char *url, double timeout_s, struct error *err)
+struct connection *http_connection_open(const struct peer *peer, struct error *err)
 {
+    const char *url = peer->url;
     struct http_connection *http = malloc(sizeof *http);
     CURL *curl = http ? curl_easy_init() : NULL;
     if (!curl) {
@@ -96,8 +97,14 @@ struct connection *http_connection_open(const char *url, double timeout_s, struc
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, http->headers);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "flatctl/" FLATD_VERSION);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(timeout_s * 1e3));
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(peer->timeout_s * 1e3));
     curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)MIB);
+    if (*peer->token) {
+        curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, peer->token);
+    }
+    if (*peer->ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, peer->ca_file);
     /* A lab's web proxy cannot reach this host's loopback. */
     if (!getenv("no_proxy") && !getenv("NO_PROXY"))
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "localhost,127.0.0.1,::1");

@@ -12,17 +12,21 @@ static enum outcome print_reply(const struct invocation *invocation, const char 
 {
     json_t *answer = json_loadb(reply->body, reply->size, 0, NULL);
     const char *detail = json_string_value(json_object_get(answer, "detail"));
+    const char *id = json_string_value(json_object_get(answer, "id"));
     enum outcome outcome = OUTCOME_DONE;
-    if (reply->status == 200 ? !json_object_get(answer, "surface") : !detail) {
+    bool accepted = reply->status == 202;
+    if (reply->status == 200 ? !json_object_get(answer, "surface") : accepted ? !id : !detail) {
         outcome =
             complain(OUTCOME_UNREACHABLE, "%s answered with status %d, but not as flatd would",
                      invocation->url, reply->status);
     } else {
         if (invocation->json)
             fputs(reply->body, stdout);
-        if (reply->status != 200)
+        if (reply->status != 200 && !accepted)
             outcome = complain(OUTCOME_REFUSED, "%s: %s (%s)", label, detail,
                                json_string_value(json_object_get(answer, "code")));
+        else if (!invocation->json && accepted)
+            printf("%s: accepted as %s\n", label, id);
         else if (!invocation->json)
             (brief ? report_line : report_table)(label, answer, stdout);
     }
@@ -36,7 +40,7 @@ enum outcome measure_bytes(struct invocation *invocation, const char *label, str
 {
     struct error err;
     if (!invocation->connection)
-        invocation->connection = connection_open(invocation->url, invocation->timeout_s, &err);
+        invocation->connection = connect_to(invocation, invocation->url, &err);
     struct call call = {"POST", "/v1/measurements", &invocation->options, frame};
     struct reply reply;
     if (!invocation->connection ||
@@ -95,8 +99,9 @@ static enum outcome run(struct invocation *invocation)
     return worst;
 }
 
-static const struct option_table no_flags;
-
-const struct verb verb_measure = {"measure", "FILE... [--OPTION VALUE]...",
+const struct verb verb_measure = {"measure",
+                                  "FILE... [--OPTION VALUE]...",
                                   "Measure phase maps, and print their terms, PV and RMS",
-                                  &no_flags, run};
+                                  &no_flags,
+                                  run,
+                                  true};

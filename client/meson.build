@@ -1,8 +1,10 @@
 executable(
   'flatctl',
   'connection.c',
+  'copy.c',
   'flatctl.c',
   'http_connection.c',
+  'keygen.c',
   'measure.c',
   'report.c',
   'simulate.c',

@@ -136,8 +136,7 @@ static enum outcome save(const char *path, struct bytes file)
 
 static void sleep_until(double time_ms)
 {
-    double seconds = floor(time_ms / 1e3);
-    struct timespec until = {(time_t)seconds, (long)((time_ms / 1e3 - seconds) * 1e9)};
+    struct timespec until = timespec_at(time_ms);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
@@ -190,6 +189,9 @@ static enum outcome run(struct invocation *invocation)
     return outcome;
 }
 
-const struct verb verb_simulate = {"simulate", "[--width N] [--height N] [--FLAG VALUE]...",
+const struct verb verb_simulate = {"simulate",
+                                   "[--width N] [--height N] [--FLAG VALUE]...",
                                    "Make frames with chosen terms, and send or save them",
-                                   &flag_table, run};
+                                   &flag_table,
+                                   run,
+                                   true};

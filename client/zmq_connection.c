@@ -1,6 +1,7 @@
 #include "client/connection.h"
 
 #include "optics/common.h"
+#include "proto/secret.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,21 +11,15 @@ enum { CONNECT_MS = 3000 };
 
 struct zmq_connection {
     struct connection connection;
-    const char *url;
+    const char *url, *token;
     void *context, *socket;
 };
 
-static char *head_for(const struct call *call)
+static char *head_for(const struct call *call, const char *token)
 {
-    json_t *options = json_object();
-    for (int i = 0; i < call->options->count; i++)
-        if (json_object_set_new(options, call->options->items[i].name,
-                                json_string(call->options->items[i].value))) {
-            json_decref(options);
-            return NULL;
-        }
-    return json_finish(
-        json_pack("{ss ss so}", "method", call->method, "path", call->path, "options", options));
+    json_t *headers = *token ? json_pack("{s s+}", "Authorization", "Bearer ", token) : NULL;
+    return json_finish(json_pack("{ss ss so so*}", "method", call->method, "path", call->path,
+                                 "options", settings_to_json(call->options), "headers", headers));
 }
 
 static bool read_reply(zmq_msg_t *head, zmq_msg_t *body, struct reply *reply, struct error *err)
@@ -45,7 +40,7 @@ static bool send_call(struct connection *connection, const struct call *call, st
                       struct error *err)
 {
     struct zmq_connection *zmq = CONTAINER_OF(connection, struct zmq_connection, connection);
-    char *text = head_for(call);
+    char *text = head_for(call, zmq->token);
     if (!text)
         return error_no_memory(err);
     zmq_msg_t head, body;
@@ -55,9 +50,12 @@ static bool send_call(struct connection *connection, const struct call *call, st
                     zmq_send(zmq->socket, call->body.data, call->body.size, 0) >= 0 &&
                     zmq_msg_recv(&head, zmq->socket, 0) >= 0 && zmq_msg_more(&head) &&
                     zmq_msg_recv(&body, zmq->socket, 0) >= 0;
-    bool ok = answered ? read_reply(&head, &body, reply, err)
-                       : error_set(err, ERR_SYSTEM_FAILURE,
-                                   "no answer from %s; is flatd running there?", zmq->url);
+    bool ok =
+        answered
+            ? read_reply(&head, &body, reply, err)
+            : error_set(err, ERR_SYSTEM_FAILURE,
+                        "no answer from %s; is flatd running there, and do the CURVE keys agree?",
+                        zmq->url);
     zmq_msg_close(&head);
     zmq_msg_close(&body);
     free(text);
@@ -72,24 +70,37 @@ static void close_connection(struct connection *connection)
     free(zmq);
 }
 
-struct connection *zmq_connection_open(const char *url, double timeout_s, struct error *err)
+static bool use_curve(void *socket, const struct peer *peer)
 {
+    char public_key[CURVE_KEY_SIZE];
+    return zmq_curve_public(public_key, peer->curve_secret) == 0 &&
+           zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, peer->curve_server,
+                          strlen(peer->curve_server) + 1) == 0 &&
+           zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, public_key, CURVE_KEY_SIZE) == 0 &&
+           zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, peer->curve_secret, CURVE_KEY_SIZE) == 0;
+}
+
+struct connection *zmq_connection_open(const struct peer *peer, struct error *err)
+{
+    const char *url = peer->url;
     struct zmq_connection *zmq = malloc(sizeof *zmq);
     if (!zmq) {
         error_no_memory(err);
         return NULL;
     }
-    *zmq = (struct zmq_connection){{send_call, close_connection}, url, zmq_ctx_new(), NULL};
+    *zmq = (struct zmq_connection){
+        {send_call, close_connection}, url, peer->token, zmq_ctx_new(), NULL};
     zmq->socket = zmq_socket(zmq->context, ZMQ_REQ);
     /* With ZMQ_IMMEDIATE a send waits for a live peer, so an absent daemon shows at once. */
     const int settings[][2] = {{ZMQ_LINGER, 0},
                                {ZMQ_IMMEDIATE, 1},
                                {ZMQ_IPV6, strchr(url, '[') != NULL},
-                               {ZMQ_SNDTIMEO, min_int(CONNECT_MS, (int)(timeout_s * 1e3))},
-                               {ZMQ_RCVTIMEO, (int)(timeout_s * 1e3)}};
+                               {ZMQ_SNDTIMEO, min_int(CONNECT_MS, (int)(peer->timeout_s * 1e3))},
+                               {ZMQ_RCVTIMEO, (int)(peer->timeout_s * 1e3)}};
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         zmq_setsockopt(zmq->socket, settings[i][0], &settings[i][1], sizeof(int));
-    if (zmq_connect(zmq->socket, url) == 0)
+    if ((!*peer->curve_server || use_curve(zmq->socket, peer)) &&
+        zmq_connect(zmq->socket, url) == 0)
         return &zmq->connection;
     error_set(err, ERR_SYSTEM_FAILURE, "cannot connect to %s: %s", url, zmq_strerror(zmq_errno()));
     close_connection(&zmq->connection);

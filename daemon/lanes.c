@@ -3,162 +3,177 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 
-struct lane {
-    struct lanes *lanes;
-    struct fitter *fitter;
-    pthread_t thread;
+struct seat {
+    struct lane lane;
+    bool taken;
+    char id[ID_SIZE];
+    double since_ms;
+};
+
+struct waiter {
+    const struct lane_request *request;
+    long long round;
+    struct seat *granted;
     pthread_cond_t wake;
-    bool started, idle;
+    TAILQ_ENTRY(waiter) link;
 };
 
 struct lanes {
     pthread_mutex_t lock;
-    TAILQ_HEAD(, job) queue;
-    struct lanes_stats stats;
-    int queue_limit;
-    bool stopping;
+    TAILQ_HEAD(, waiter) queue; /* by round, then by arrival */
+    long long round;            /* of the last waiter served */
+    int queued, running;
+    bool open, closed, alone;
     int count;
-    struct lane each[];
+    struct seat seats[];
 };
 
-struct lanes *lanes_new(int count, int queue_limit, struct backend *backend, struct cache *cache,
-                        struct error *err)
+struct lanes *lanes_new(int count, struct backend *backend, struct cache *cache, struct error *err)
 {
-    struct lanes *lanes = calloc(1, sizeof *lanes + count * sizeof(struct lane));
+    struct lanes *lanes = calloc(1, sizeof *lanes + count * sizeof(struct seat));
     if (!lanes) {
         error_no_memory(err);
         return NULL;
     }
     pthread_mutex_init(&lanes->lock, NULL);
     TAILQ_INIT(&lanes->queue);
-    lanes->queue_limit = queue_limit;
     for (; lanes->count < count; lanes->count++) {
-        struct lane *lane = &lanes->each[lanes->count];
-        lane->lanes = lanes;
-        lane->fitter = fitter_new(backend, cache, err);
+        struct lane *lane = &lanes->seats[lanes->count].lane;
+        *lane = (struct lane){lanes->count, fitter_new(backend, cache, err)};
         if (!lane->fitter) {
             lanes_free(lanes);
             return NULL;
         }
-        pthread_cond_init(&lane->wake, NULL);
     }
     return lanes;
 }
 
+void lanes_free(struct lanes *lanes)
+{
+    for (int i = 0; lanes && i < lanes->count; i++)
+        fitter_free(lanes->seats[i].lane.fitter);
+    free(lanes);
+}
+
 struct fitter *lanes_fitter(struct lanes *lanes, int index)
 {
-    return lanes->each[index].fitter;
+    return lanes->seats[index].lane.fitter;
 }
 
-static struct job *dequeue(struct lanes *lanes)
+/* Each source has at most one waiter in a round. */
+static void enqueue(struct lanes *lanes, struct waiter *waiter)
 {
-    struct job *job = TAILQ_FIRST(&lanes->queue);
-    if (job) {
-        TAILQ_REMOVE(&lanes->queue, job, link);
-        lanes->stats.queued--;
-    }
-    return job;
+    struct waiter *other;
+    waiter->round = lanes->round + 1;
+    TAILQ_FOREACH (other, &lanes->queue, link)
+        if (other->round >= waiter->round &&
+            strcmp(other->request->source, waiter->request->source) == 0)
+            waiter->round = other->round + 1;
+    TAILQ_FOREACH (other, &lanes->queue, link)
+        if (other->round > waiter->round)
+            break;
+    if (other)
+        TAILQ_INSERT_BEFORE(other, waiter, link);
+    else
+        TAILQ_INSERT_TAIL(&lanes->queue, waiter, link);
+    lanes->queued++;
 }
 
-static void *run_lane(void *argument)
+static void dequeue(struct lanes *lanes, struct waiter *waiter)
 {
-    struct lane *lane = argument;
-    struct lanes *lanes = lane->lanes;
-    pthread_mutex_lock(&lanes->lock);
-    while (!lanes->stopping) {
-        struct job *job = dequeue(lanes);
-        lane->idle = !job;
-        if (!job) {
-            pthread_cond_wait(&lane->wake, &lanes->lock);
+    TAILQ_REMOVE(&lanes->queue, waiter, link);
+    lanes->queued--;
+}
+
+/* Gives out the first free lanes, so that a lone client keeps meeting the one that knows its mask.
+ */
+static void grant(struct lanes *lanes)
+{
+    for (struct seat *seat = lanes->seats; seat < lanes->seats + lanes->count; seat++) {
+        struct waiter *next = TAILQ_FIRST(&lanes->queue);
+        if (!next || !lanes->open || lanes->alone || (next->request->alone && lanes->running > 0))
+            return;
+        if (seat->taken)
             continue;
-        }
-        lanes->stats.running++;
-        pthread_mutex_unlock(&lanes->lock);
-        job->run(job, lane->fitter);
-        pthread_mutex_lock(&lanes->lock);
-        lanes->stats.running--;
+        dequeue(lanes, next);
+        lanes->round = next->round;
+        lanes->running++;
+        lanes->alone = next->request->alone;
+        seat->taken = true;
+        seat->since_ms = monotonic_ms();
+        snprintf(seat->id, ID_SIZE, "%s", next->request->id);
+        next->granted = seat;
+        pthread_cond_signal(&next->wake);
     }
+}
+
+void lanes_open(struct lanes *lanes)
+{
+    pthread_mutex_lock(&lanes->lock);
+    lanes->open = !lanes->closed;
+    grant(lanes);
     pthread_mutex_unlock(&lanes->lock);
+}
+
+void lanes_close(struct lanes *lanes)
+{
+    pthread_mutex_lock(&lanes->lock);
+    lanes->open = false;
+    lanes->closed = true;
+    struct waiter *waiter;
+    TAILQ_FOREACH (waiter, &lanes->queue, link)
+        pthread_cond_signal(&waiter->wake);
+    pthread_mutex_unlock(&lanes->lock);
+}
+
+struct lane *lanes_acquire(struct lanes *lanes, const struct lane_request *request,
+                           struct error *err)
+{
+    struct waiter waiter = {.request = request, .wake = PTHREAD_COND_INITIALIZER};
+    pthread_mutex_lock(&lanes->lock);
+    enqueue(lanes, &waiter);
+    grant(lanes);
+    while (!waiter.granted && !lanes->closed)
+        pthread_cond_wait(&waiter.wake, &lanes->lock);
+    if (!waiter.granted)
+        dequeue(lanes, &waiter);
+    pthread_mutex_unlock(&lanes->lock);
+    pthread_cond_destroy(&waiter.wake);
+    if (waiter.granted)
+        return &waiter.granted->lane;
+    error_stopping(err);
     return NULL;
 }
 
-bool lanes_start(struct lanes *lanes, struct error *err)
-{
-    for (int i = 0; i < lanes->count; i++) {
-        struct lane *lane = &lanes->each[i];
-        int failure = pthread_create(&lane->thread, NULL, run_lane, lane);
-        if (failure)
-            return error_set(err, ERR_SYSTEM_FAILURE, "cannot start a lane: %s", strerror(failure));
-        lane->started = true;
-    }
-    return true;
-}
-
-/* The first idle lane, so that a lone client keeps meeting the one that knows its mask. */
-static void wake_one(struct lanes *lanes)
-{
-    for (int i = 0; i < lanes->count; i++)
-        if (lanes->each[i].idle) {
-            lanes->each[i].idle = false;
-            pthread_cond_signal(&lanes->each[i].wake);
-            return;
-        }
-}
-
-bool lanes_submit(struct lanes *lanes, struct job *job, struct error *err)
+void lanes_release(struct lanes *lanes, struct lane *lane)
 {
     pthread_mutex_lock(&lanes->lock);
-    bool stopping = lanes->stopping, room = lanes->stats.queued < lanes->queue_limit;
-    if (room && !stopping) {
-        TAILQ_INSERT_TAIL(&lanes->queue, job, link);
-        lanes->stats.queued++;
-        wake_one(lanes);
-    }
+    lanes->seats[lane->index].taken = false;
+    lanes->running--;
+    lanes->alone = false;
+    grant(lanes);
     pthread_mutex_unlock(&lanes->lock);
-    if (stopping)
-        return error_stopping(err);
-    return room ||
-           error_set(err, ERR_BUSY, "the queue is full, with %d jobs waiting; try again shortly",
-                     lanes->queue_limit);
+}
+
+bool lanes_running(struct lanes *lanes, const char *id)
+{
+    bool running = false;
+    pthread_mutex_lock(&lanes->lock);
+    for (const struct seat *seat = lanes->seats; seat < lanes->seats + lanes->count; seat++)
+        running |= seat->taken && strcmp(seat->id, id) == 0;
+    pthread_mutex_unlock(&lanes->lock);
+    return running;
 }
 
 struct lanes_stats lanes_stats(struct lanes *lanes)
 {
     pthread_mutex_lock(&lanes->lock);
-    struct lanes_stats stats = lanes->stats;
+    struct lanes_stats stats = {lanes->queued, lanes->running, 0};
+    for (const struct seat *seat = lanes->seats; seat < lanes->seats + lanes->count; seat++)
+        if (seat->taken)
+            stats.longest_ms = fmax(stats.longest_ms, monotonic_ms() - seat->since_ms);
     pthread_mutex_unlock(&lanes->lock);
     return stats;
-}
-
-void lanes_stop(struct lanes *lanes)
-{
-    pthread_mutex_lock(&lanes->lock);
-    lanes->stopping = true;
-    for (struct job *job; (job = dequeue(lanes));) {
-        pthread_mutex_unlock(&lanes->lock);
-        job->run(job, NULL);
-        pthread_mutex_lock(&lanes->lock);
-    }
-    pthread_mutex_unlock(&lanes->lock);
-    for (int i = 0; i < lanes->count; i++) {
-        struct lane *lane = &lanes->each[i];
-        pthread_cond_signal(&lane->wake);
-        if (lane->started)
-            pthread_join(lane->thread, NULL);
-        lane->started = false;
-    }
-}
-
-void lanes_free(struct lanes *lanes)
-{
-    if (!lanes)
-        return;
-    lanes_stop(lanes);
-    for (int i = 0; i < lanes->count; i++) {
-        fitter_free(lanes->each[i].fitter);
-        pthread_cond_destroy(&lanes->each[i].wake);
-    }
-    pthread_mutex_destroy(&lanes->lock);
-    free(lanes);
 }

@@ -1,37 +1,45 @@
-/* The threads that compute, and the bounded queue in front of them. */
+/* The fitters, and the queue for them. Sources take turns, so one cannot hold up the others. */
 #pragma once
 
 #include "optics/fit.h"
+#include "proto/result.h"
 
-#include <sys/queue.h>
+enum { LANES_MAX = 64 };
 
 struct lanes;
 
-struct job {
-    /* Called once, on a lane's thread; or with no fitter when the daemon stops first. */
-    void (*run)(struct job *job, struct fitter *fitter);
-    TAILQ_ENTRY(job) link;
+struct lane {
+    int index;
+    struct fitter *fitter;
+};
+
+struct lane_request {
+    const char *source;
+    const char *id; /* of the measurement, or "" */
+    bool alone;     /* no other lane may run meanwhile */
 };
 
 struct lanes_stats {
     int queued, running;
+    double longest_ms; /* that any lane has now been held */
 };
 
-/* Jobs may be submitted at once, and wait until lanes_start. NULL on failure. */
-struct lanes *lanes_new(int count, int queue_limit, struct backend *backend, struct cache *cache,
-                        struct error *err);
+/* Requests wait until lanes_open. NULL on failure. */
+struct lanes *lanes_new(int count, struct backend *backend, struct cache *cache, struct error *err);
+void lanes_free(struct lanes *lanes);
 
-/* For warming, before lanes_start. */
+/* Before lanes_open, or while holding a lane alone. */
 struct fitter *lanes_fitter(struct lanes *lanes, int index);
 
-bool lanes_start(struct lanes *lanes, struct error *err);
+void lanes_open(struct lanes *lanes);
 
-/* On failure the job is never run. */
-bool lanes_submit(struct lanes *lanes, struct job *job, struct error *err);
+/* Turns away those who wait, and all who come later. */
+void lanes_close(struct lanes *lanes);
 
+/* Waits for a lane. NULL once they are closed. */
+struct lane *lanes_acquire(struct lanes *lanes, const struct lane_request *request,
+                           struct error *err);
+void lanes_release(struct lanes *lanes, struct lane *lane);
+
+bool lanes_running(struct lanes *lanes, const char *id);
 struct lanes_stats lanes_stats(struct lanes *lanes);
-
-/* Finishes the running jobs, cancels the waiting ones, and refuses any more. */
-void lanes_stop(struct lanes *lanes);
-
-void lanes_free(struct lanes *lanes);

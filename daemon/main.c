@@ -1,19 +1,16 @@
-/* flatd: starts the service and its transports, and stops them in the reverse order. */
-#include "daemon/http/server.h"
+/* flatd: the command line. */
+#include "daemon/access.h"
 #include "daemon/log.h"
-#include "daemon/signals.h"
-#include "daemon/warm.h"
-#include "daemon/zmq/router.h"
+#include "daemon/serve.h"
+#include "daemon/store/backup.h"
 #include "proto/flags.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <systemd/sd-daemon.h>
 
 enum { EXIT_USAGE = 2 };
 
 struct command {
-    char config[PATH_TEXT_MAX + 1];
+    char config[PATH_TEXT_MAX + 1], backup[PATH_TEXT_MAX + 1];
     bool check_config, version, help;
 };
 
@@ -23,6 +20,8 @@ struct command {
 static const struct option_def command_rows[] = {
     {"config", &option_text, AT(config), NULL, .max = PATH_TEXT_MAX,
      .help = "An INI file with any of the keys below; flags override it"},
+    {"backup", &option_text, AT(backup), NULL, .max = PATH_TEXT_MAX,
+     .help = "Copy the state folder to this new one, and exit; a daemon may be running on it"},
     {"check_config", &option_boolean, AT(check_config), "false", .help = "Print the settings in force, and exit"},
     {"version", &option_boolean, AT(version), "false", .help = "Print the version, and exit"},
     {"help", &option_boolean, AT(help), "false", .help = "Print this, and exit"},
@@ -31,19 +30,17 @@ static const struct option_def command_rows[] = {
 
 static const struct option_table command_table = OPTION_TABLE(command_rows);
 
-static bool read_command(char **words, int count, struct command *command, struct config *config,
+static bool read_command(char **words, int count, struct command *command, struct settings *keys,
                          struct error *err)
 {
-    struct settings own = {0}, keys = {0};
+    struct settings own = {0};
     const struct flag_group groups[] = {{&command_table, &own, false},
-                                        {&config_table, &keys, false}};
+                                        {&config_table, keys, false}};
     bool ok = flags_parse(words, &count, groups, COUNT_OF(groups), err) &&
               (count == 0 || error_set(err, ERR_BAD_OPTION,
                                        "\"%s\" is not a flag; see flatd --help", words[0])) &&
-              options_parse(&command_table, &own, command, err) &&
-              config_load(*command->config ? command->config : NULL, &keys, config, err);
+              options_parse(&command_table, &own, command, err);
     settings_clear(&own);
-    settings_clear(&keys);
     return ok;
 }
 
@@ -57,50 +54,45 @@ static void print_help(void)
     options_print_help(&config_table, stdout);
 }
 
-static bool serve(struct service *service, struct error *err)
+static bool check_config(const struct config *config, struct error *err)
 {
-    const struct config *config = &service->config;
-    struct http_server *http = NULL;
-    struct router *router = NULL;
-    signals_catch();
-    bool started = service_open(service, err) &&
-                   (listener_is_off(config->http) || (http = http_start(service, err))) &&
-                   (listener_is_off(config->zmq) || (router = router_start(service, err))) &&
-                   warm_up(service, err) && lanes_start(service->lanes, err);
-    if (started) {
-        service->state = SERVICE_READY;
-        log_line("ready: version %s on %s (%s)", FLATD_VERSION, service->backend->name,
-                 service->backend->device);
-        sd_notifyf(0, "READY=1\nSTATUS=Measuring on %s (%s)", service->backend->name,
-                   service->backend->device);
-        log_line("stopping on SIG%s", sigabbrev_np(signals_wait()));
-        sd_notify(0, "STOPPING=1");
+    struct access *access = access_new(config, err);
+    if (access)
+        config_print(config, stdout);
+    access_free(access);
+    return access != NULL;
+}
+
+static int obey(const struct command *command, const struct settings *keys, struct error *err)
+{
+    if (command->help || command->version) {
+        if (command->help)
+            print_help();
+        else
+            puts("flatd " FLATD_VERSION);
+        return EXIT_SUCCESS;
     }
-    service_drain(service);
-    router_stop(router);
-    http_stop(http);
-    service_close(service);
-    return started;
+    const char *path = *command->config ? command->config : NULL;
+    struct config config;
+    if (!config_load(path, keys, &config, err))
+        return EXIT_USAGE;
+    if (command->check_config)
+        return check_config(&config, err) ? EXIT_SUCCESS : EXIT_USAGE;
+    bool ok = *command->backup ? backup_make(config.state_dir, command->backup, err)
+                               : serve(&config, path, keys, err);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
 {
-    static struct service service;
     struct command command;
+    struct settings keys = {0};
     struct error err;
-    if (!read_command(argv + 1, argc - 1, &command, &service.config, &err)) {
-        log_line("%s", err.message);
-        return EXIT_USAGE;
-    }
-    if (command.help) {
-        print_help();
-    } else if (command.version) {
-        puts("flatd " FLATD_VERSION);
-    } else if (command.check_config) {
-        config_print(&service.config, stdout);
-    } else if (!serve(&service, &err)) {
-        log_line("%s", err.message);
-        return EXIT_FAILURE;
-    }
-    return EXIT_SUCCESS;
+    int status = read_command(argv + 1, argc - 1, &command, &keys, &err)
+                     ? obey(&command, &keys, &err)
+                     : EXIT_USAGE;
+    if (status != EXIT_SUCCESS)
+        log_problem(&err, "", NULL, NULL);
+    settings_clear(&keys);
+    return status;
 }

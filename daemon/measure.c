@@ -21,11 +21,7 @@ bool measurement_open(struct measurement *measurement, struct pool *pool, struct
         return false;
     result->options.fit.plan.pupil.pixel_aspect = result->input.in_force.pixel_aspect;
     size_t size = input_decoded_size(&result->input, bytes);
-    if (size == 0)
-        return true;
-    if (pool_could_hold(pool, pool_cost(bytes.size) + size, err))
-        measurement->decoded = pool_take(pool, size, err);
-    return measurement->decoded != NULL;
+    return pool_could_hold(pool, pool_cost(bytes.size) + size, err);
 }
 
 static bool on_pedestal(double middle, double range)
@@ -38,11 +34,15 @@ static bool on_pedestal(double middle, double range)
  * that take part can say so, since the rest may hold anything, and only the fit knows which those
  * are. So such a frame is decoded again with the pedestal taken off.
  */
-bool measurement_run(struct measurement *measurement, struct fitter *fitter, struct error *err)
+bool measurement_run(struct measurement *measurement, struct fitter *fitter, struct pool *pool,
+                     struct error *err)
 {
     struct result *result = &measurement->result;
     struct fit_result *fit = &result->fit;
     struct bytes bytes = buffer_bytes(measurement->upload);
+    size_t size = input_decoded_size(&result->input, bytes);
+    if (size > 0 && !(measurement->decoded = pool_take(pool, size, err)))
+        return false;
     float *decoded = measurement->decoded ? (float *)measurement->decoded->data : NULL;
     buffer_pin(decoded ? measurement->decoded : measurement->upload);
 
@@ -118,9 +118,15 @@ struct buffer *measurement_map(const struct measurement *measurement, struct fit
     return file;
 }
 
+void measurement_rest(struct measurement *measurement)
+{
+    buffer_release(measurement->decoded);
+    measurement->decoded = NULL;
+}
+
 void measurement_close(struct measurement *measurement)
 {
+    measurement_rest(measurement);
     buffer_release(measurement->upload);
-    buffer_release(measurement->decoded);
-    measurement->upload = measurement->decoded = NULL;
+    measurement->upload = NULL;
 }

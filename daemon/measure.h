@@ -9,15 +9,14 @@ struct measurement {
     struct buffer *upload, *decoded; /* the second is NULL when the upload is used as it lies */
 };
 
-/*
- * Reads the header and reserves the decoded frame: quick enough for a network thread. Holds the
- * upload. Call measurement_close afterwards, whatever happens.
- */
+/* Reads the header, and holds the upload. Call measurement_close afterwards, whatever happens. */
 bool measurement_open(struct measurement *measurement, struct pool *pool, struct buffer *upload,
                       const struct measure_options *options, struct error *err);
 
-/* Decodes and fits, leaving the frame loaded in the fitter. */
-bool measurement_run(struct measurement *measurement, struct fitter *fitter, struct error *err);
+/* Decodes and fits, leaving the frame loaded in the fitter until measurement_rest. */
+bool measurement_run(struct measurement *measurement, struct fitter *fitter, struct pool *pool,
+                     struct error *err);
+void measurement_rest(struct measurement *measurement);
 
 /* A view of the measurement that the fitter has just run, as a .npy file. NULL on failure. */
 struct buffer *measurement_map(const struct measurement *measurement, struct fitter *fitter,

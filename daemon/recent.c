@@ -1,45 +1,80 @@
 #include "daemon/recent.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+#include <xxhash.h>
+
+enum { BUCKETS = 4096 };
 
 struct record {
     TAILQ_ENTRY(record) link, frame_link;
-    char id[ID_SIZE];
-    long long seq;
+    LIST_ENTRY(record) id_link, key_link;
+    long long serial;
     struct buffer *upload; /* NULL once it has gone */
-    char *body;
-    struct measure_options options;
+    struct entry entry;
 };
 
 TAILQ_HEAD(records, record);
+LIST_HEAD(bucket, record);
 
 struct recent {
     pthread_mutex_t lock;
     struct records all, with_frames; /* newest first */
+    struct bucket by_id[BUCKETS], by_key[BUCKETS];
     struct recent_stats stats;
+    long long dropped_serial; /* the last that went for want of room */
     size_t most_results, frame_budget;
-    long long last_seq;
-    recent_listener *listener;
-    void *context;
 };
 
-struct recent *recent_new(int most_results, size_t frame_budget, recent_listener *listener,
-                          void *context)
+struct recent *recent_new(int most_results, size_t frame_budget, long long last_seq)
 {
-    struct recent *recent = malloc(sizeof *recent);
+    struct recent *recent = calloc(1, sizeof *recent);
     if (!recent)
         return NULL;
-    *recent = (struct recent){.most_results = most_results,
-                              .frame_budget = frame_budget,
-                              .listener = listener,
-                              .context = context};
     pthread_mutex_init(&recent->lock, NULL);
     TAILQ_INIT(&recent->all);
     TAILQ_INIT(&recent->with_frames);
+    recent->most_results = most_results;
+    recent->frame_budget = frame_budget;
+    recent->stats.last_seq = last_seq;
     return recent;
+}
+
+struct record *record_new(const struct entry *entry)
+{
+    struct record *record = calloc(1, sizeof *record);
+    struct error ignored;
+    if (record && entry_copy(&record->entry, entry, &ignored))
+        return record;
+    record_free(record);
+    return NULL;
+}
+
+void record_free(struct record *record)
+{
+    if (record)
+        entry_clear(&record->entry);
+    free(record);
+}
+
+static size_t bucket_of(const char *text)
+{
+    return XXH3_64bits(text, strlen(text)) % BUCKETS;
+}
+
+/* The store answers for the keys of what it holds. */
+static bool listed_by_key(const struct record *record)
+{
+    return *record->entry.key && record->entry.seq == 0;
+}
+
+static struct record *with_id(struct recent *recent, const char *id)
+{
+    struct record *record = LIST_FIRST(&recent->by_id[bucket_of(id)]);
+    while (record && strcmp(record->entry.id, id) != 0)
+        record = LIST_NEXT(record, id_link);
+    return record;
 }
 
 /* NOLINTBEGIN(clang-analyzer-*): it cannot see that TAILQ_REMOVE changes the list's ends */
@@ -51,128 +86,134 @@ static void drop_frame(struct recent *recent, struct record *record)
     record->upload = NULL;
 }
 
-static void drop_oldest_result(struct recent *recent)
+static void drop(struct recent *recent, struct record *record)
 {
-    struct record *record = TAILQ_LAST(&recent->all, records);
+    if (!record)
+        return;
     if (record->upload)
         drop_frame(recent, record);
+    if (listed_by_key(record))
+        LIST_REMOVE(record, key_link);
+    LIST_REMOVE(record, id_link);
     TAILQ_REMOVE(&recent->all, record, link);
     recent->stats.results--;
-    free(record->body);
-    free(record);
+    record_free(record);
 }
 
 void recent_free(struct recent *recent)
 {
-    if (!recent)
-        return;
-    while (recent->stats.results > 0)
-        drop_oldest_result(recent);
-    pthread_mutex_destroy(&recent->lock);
+    while (recent && recent->stats.results > 0)
+        drop(recent, TAILQ_FIRST(&recent->all));
     free(recent);
 }
 
-static char *document_of(const struct record *record, struct error *err)
-{
-    char *document =
-        result_document(record->id, record->seq, record->upload ? "memory" : "gone", record->body);
-    if (!document)
-        error_no_memory(err);
-    return document;
-}
-
-static void insert(struct recent *recent, struct record *record)
-{
-    TAILQ_INSERT_HEAD(&recent->all, record, link);
-    if (++recent->stats.results > recent->most_results)
-        drop_oldest_result(recent);
-    if (!record->upload)
-        return;
-    TAILQ_INSERT_HEAD(&recent->with_frames, record, frame_link);
-    recent->stats.frame_bytes += buffer_hold(record->upload)->capacity;
-    while (recent->stats.frame_bytes > recent->frame_budget)
-        drop_frame(recent, TAILQ_LAST(&recent->with_frames, records));
-}
-
-/* NOLINTEND(clang-analyzer-*) */
-
-char *recent_add(struct recent *recent, const struct result *result, struct buffer *upload,
-                 struct error *err)
-{
-    struct record *record = malloc(sizeof *record);
-    char *body = result_body(result), *document = NULL;
-    if (record && body) {
-        *record = (struct record){.body = body, .options = result->options};
-        memcpy(record->id, result->id, ID_SIZE);
-        record->upload = upload->capacity <= recent->frame_budget ? upload : NULL;
-        pthread_mutex_lock(&recent->lock);
-        record->seq = result->options.keep == KEEP_NONE ? 0 : ++recent->last_seq;
-        document = document_of(record, err);
-        if (document) {
-            insert(recent, record);
-            recent->listener(recent->context, result->options.source, document);
-        }
-        pthread_mutex_unlock(&recent->lock);
-    }
-    if (!document) {
-        error_no_memory(err);
-        free(body);
-        free(record);
-    }
-    return document;
-}
-
-static struct record *find(struct recent *recent, const char *id, struct error *err)
-{
-    struct record *record;
-    TAILQ_FOREACH (record, &recent->all, link)
-        if (strcmp(record->id, id) == 0)
-            return record;
-    error_set(err, ERR_NOT_FOUND,
-              "there is no measurement \"%.90s\" among the last %zu since this daemon started", id,
-              recent->most_results);
-    return NULL;
-}
-
-char *recent_by_id(struct recent *recent, const char *id, struct error *err)
+void recent_add(struct recent *recent, struct record *record, long long seq, struct buffer *upload)
 {
     pthread_mutex_lock(&recent->lock);
-    struct record *record = find(recent, id, err);
-    char *document = record ? document_of(record, err) : NULL;
+    drop(recent, with_id(recent, record->entry.id));
+    if (recent->stats.results == recent->most_results) {
+        recent->dropped_serial = TAILQ_LAST(&recent->all, records)->serial;
+        drop(recent, TAILQ_LAST(&recent->all, records));
+    }
+    record->entry.seq = seq;
+    record->serial = ++recent->stats.last_serial;
+    recent->stats.last_seq = seq > 0 ? seq : recent->stats.last_seq;
+    recent->stats.results++;
+    TAILQ_INSERT_HEAD(&recent->all, record, link);
+    LIST_INSERT_HEAD(&recent->by_id[bucket_of(record->entry.id)], record, id_link);
+    if (listed_by_key(record))
+        LIST_INSERT_HEAD(&recent->by_key[bucket_of(record->entry.key)], record, key_link);
+    if (upload && upload->capacity <= recent->frame_budget) {
+        record->upload = buffer_hold(upload);
+        TAILQ_INSERT_HEAD(&recent->with_frames, record, frame_link);
+        recent->stats.frame_bytes += upload->capacity;
+    }
+    while (recent->stats.frame_bytes > recent->frame_budget)
+        drop_frame(recent, TAILQ_LAST(&recent->with_frames, records));
     pthread_mutex_unlock(&recent->lock);
-    return document;
+}
+/* NOLINTEND(clang-analyzer-*) */
+
+static bool copy_and_unlock(struct recent *recent, const struct record *record, struct entry *entry,
+                            struct error *err)
+{
+    entry_clear(entry);
+    bool ok = !record || entry_copy(entry, &record->entry, err);
+    pthread_mutex_unlock(&recent->lock);
+    return ok;
 }
 
-char *recent_latest(struct recent *recent, const char *source, struct error *err)
+bool recent_find(struct recent *recent, const char *id, struct entry *entry, struct error *err)
+{
+    pthread_mutex_lock(&recent->lock);
+    return copy_and_unlock(recent, with_id(recent, id), entry, err);
+}
+
+bool recent_find_unstored(struct recent *recent, const char *key, struct entry *entry,
+                          struct error *err)
+{
+    pthread_mutex_lock(&recent->lock);
+    struct record *record = LIST_FIRST(&recent->by_key[bucket_of(key)]);
+    while (record && strcmp(record->entry.key, key) != 0)
+        record = LIST_NEXT(record, key_link);
+    return copy_and_unlock(recent, record, entry, err);
+}
+
+bool recent_latest(struct recent *recent, const char *source, struct entry *entry,
+                   struct error *err)
 {
     pthread_mutex_lock(&recent->lock);
     struct record *record = TAILQ_FIRST(&recent->all);
-    while (record && *source && strcmp(record->options.source, source) != 0)
+    while (record && *source && strcmp(record->entry.source, source) != 0)
         record = TAILQ_NEXT(record, link);
-    char *document = record ? document_of(record, err) : NULL;
-    pthread_mutex_unlock(&recent->lock);
-    if (!record)
-        error_set(err, ERR_NOT_FOUND,
-                  "there is no measurement%s%s yet; POST a frame to /v1/measurements",
-                  *source ? " from " : "", source);
-    return document;
+    return copy_and_unlock(recent, record, entry, err);
 }
 
-struct buffer *recent_frame(struct recent *recent, const char *id, struct measure_options *options,
-                            struct error *err)
+bool recent_next(struct recent *recent, long long *serial, bool *missed, struct entry *entry,
+                 struct error *err)
 {
-    struct buffer *upload = NULL;
     pthread_mutex_lock(&recent->lock);
-    struct record *record = find(recent, id, err);
-    if (record && record->upload) {
-        upload = buffer_hold(record->upload);
-        *options = record->options;
-    } else if (record) {
-        error_set(err, ERR_FRAME_GONE,
-                  "the frame of %s is no longer held; send it again, or raise recent_mib", id);
-    }
+    struct record *next = NULL;
+    *missed = recent->dropped_serial > *serial;
+    for (struct record *record = TAILQ_FIRST(&recent->all);
+         !*missed && record && record->serial > *serial; record = TAILQ_NEXT(record, link))
+        next = record;
+    *serial = next ? next->serial : recent->stats.last_serial;
+    return copy_and_unlock(recent, next, entry, err);
+}
+
+struct buffer *recent_frame(struct recent *recent, const char *id)
+{
+    pthread_mutex_lock(&recent->lock);
+    struct record *record = with_id(recent, id);
+    struct buffer *upload = record && record->upload ? buffer_hold(record->upload) : NULL;
     pthread_mutex_unlock(&recent->lock);
     return upload;
+}
+
+bool recent_has_frame(struct recent *recent, const char *id)
+{
+    struct buffer *upload = recent_frame(recent, id);
+    buffer_release(upload);
+    return upload != NULL;
+}
+
+void recent_set_frame(struct recent *recent, const struct entry *entry)
+{
+    pthread_mutex_lock(&recent->lock);
+    struct record *record = with_id(recent, entry->id);
+    if (record) {
+        record->entry.frame_kept = entry->frame_kept;
+        memcpy(record->entry.checksum, entry->checksum, CHECKSUM_SIZE);
+    }
+    pthread_mutex_unlock(&recent->lock);
+}
+
+void recent_forget(struct recent *recent, const char *id)
+{
+    pthread_mutex_lock(&recent->lock);
+    drop(recent, with_id(recent, id));
+    pthread_mutex_unlock(&recent->lock);
 }
 
 bool recent_drop_frame(struct recent *recent)

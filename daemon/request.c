@@ -1,6 +1,7 @@
 #include "daemon/request.h"
 
 #include "daemon/log.h"
+#include "daemon/routes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@ void request_open(struct request *request, struct service *service,
     request->service = service;
     request->answered = answered;
     request->started_ms = monotonic_ms();
-    clock_gettime(CLOCK_REALTIME, &request->received_at);
+    request->received_ms = timestamp_now();
 }
 
 bool request_set_target(struct request *request, const char *method, const char *path,
@@ -23,13 +24,34 @@ bool request_set_target(struct request *request, const char *method, const char 
                      PATH_SIZE - 1);
 }
 
+bool request_add_header(struct request *request, const char *name, const char *value,
+                        struct error *err)
+{
+    static const char *const read[] = {"Authorization", "Idempotency-Key", "If-None-Match",
+                                       "Last-Event-ID"};
+    for (size_t i = 0; i < COUNT_OF(read); i++)
+        if (strcasecmp(name, read[i]) == 0)
+            return settings_add(&request->headers, read[i], value, err);
+    return true;
+}
+
+/* What it held goes back now, however slowly the client reads. */
+static void release_input(struct request *request)
+{
+    buffer_release(request->body);
+    request->body = NULL;
+    admission_return(&request->service->admission, &request->ticket);
+}
+
 void request_close(struct request *request)
 {
+    release_input(request);
     settings_clear(&request->query);
-    buffer_release(request->body);
+    settings_clear(&request->headers);
     settings_clear(&request->response.headers);
     free(request->response.text);
     buffer_release(request->response.buffer);
+    stream_close(request->response.stream);
     if (request->counted)
         request->service->requests--;
 }
@@ -37,31 +59,35 @@ void request_close(struct request *request)
 void respond_header(struct request *request, const char *name, const char *value)
 {
     struct error ignored;
-    settings_put(&request->response.headers, name, value, &ignored);
+    request->response.lacks_header |=
+        !settings_put(&request->response.headers, name, value, &ignored);
 }
 
 static void respond(struct request *request, int status, const char *content_type,
                     struct bytes body)
 {
-    /* The upload goes back to the pool now, however slowly the client reads. */
-    buffer_release(request->body);
-    request->body = NULL;
+    const struct route *route = request->route;
+    metrics_answered(request->service->metrics, route ? route->method : "",
+                     route ? route->path : "", status);
+    release_input(request);
     request->response.status = status;
     request->response.content_type = content_type;
     request->response.body = body;
     request->answered(request);
 }
 
-static void respond_text(struct request *request, int status, const char *content_type, char *text)
+void respond_text(struct request *request, int status, const char *content_type, char *text)
 {
-    static const char no_memory[] = "{\"status\":503,\"code\":\"out_of_memory\",\"detail\":"
-                                    "\"memory ran out; try again later\"}\n";
+    static const char no_memory[] =
+        "{\"type\":\"urn:flatd:problem:out_of_memory\",\"title\":\"Memory ran out\",\"status\":503,"
+        "\"code\":\"out_of_memory\",\"detail\":\"memory ran out; try again later\"}\n";
     request->response.text = text;
-    if (text)
+    if (text && !request->response.lacks_header) {
         respond(request, status, content_type, (struct bytes){(const uint8_t *)text, strlen(text)});
-    else
-        respond(request, 503, PROBLEM_TYPE,
-                (struct bytes){(const uint8_t *)no_memory, sizeof no_memory - 1});
+        return;
+    }
+    respond(request, 503, PROBLEM_TYPE,
+            (struct bytes){(const uint8_t *)no_memory, sizeof no_memory - 1});
 }
 
 void respond_json(struct request *request, char *document)
@@ -75,12 +101,24 @@ void respond_buffer(struct request *request, const char *content_type, struct bu
     respond(request, 200, content_type, buffer_bytes(buffer));
 }
 
+void respond_stream(struct request *request, struct stream *stream)
+{
+    request->response.stream = stream;
+    respond(request, 200, "text/event-stream", (struct bytes){NULL, 0});
+}
+
+void respond_empty(struct request *request, int status)
+{
+    respond(request, status, JSON_TYPE, (struct bytes){(const uint8_t *)"", 0});
+}
+
 void respond_problem(struct request *request, const struct error *err)
 {
     int status = error_codes[err->code].status;
-    if (status == 429 || status == 503)
-        respond_header(request, "Retry-After", "1");
-    if (status == 500 || err->code == ERR_OUT_OF_MEMORY)
-        log_line("%s %s: %s", request->method, request->path, err->message);
+    if (status == 401)
+        respond_header(request, "WWW-Authenticate", "Bearer realm=\"flatd\"");
+    if (request->route && (status == 500 || err->code == ERR_OUT_OF_MEMORY))
+        log_problem(err, request->route->path, NULL, NULL);
+    metrics_problem(request->service->metrics, err->code);
     respond_text(request, status, PROBLEM_TYPE, problem_document(err));
 }

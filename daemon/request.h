@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/service.h"
+#include "daemon/store/history.h"
 
 enum { METHOD_SIZE = 16, PATH_SIZE = 512 };
 
@@ -11,26 +12,44 @@ struct response {
     struct bytes body;
     char *text;            /* owns the body, or */
     struct buffer *buffer; /* this does, or it is static */
+    struct stream *stream; /* in place of a body */
     struct settings headers;
+    bool lacks_header;
+};
+
+/* Transports add this header themselves, since it must go out even when memory has run out. */
+static inline const char *response_retry_after(const struct response *response)
+{
+    return response->status == 429 || response->status == 503 ? "1" : NULL;
+}
+
+struct history_options {
+    struct history_query query;
+    int format;
 };
 
 struct request {
     struct service *service;
     char method[METHOD_SIZE], path[PATH_SIZE];
-    struct settings query;
+    struct settings query, headers;
+    bool over_http;
+    const char
+        *curve_key;      /* of a ZeroMQ peer that CURVE has vouched for; borrowed while admitting */
     struct buffer *body; /* NULL when it is empty */
-    struct timespec received_at;
-    double started_ms;
+    long long received_ms;
+    double started_ms, receive_ms;
 
     /* Set by routes_admit. */
     const struct route *route;
-    char name[PATH_SIZE]; /* what stood for {id} in the path */
+    char name[PATH_SIZE]; /* what stood for {id} or {name} in the path */
     union {
         struct measure_options measure;
         struct map_options map;
-        char source[LABEL_MAX + 1];
+        struct history_options history;
     } options;
+    struct ticket ticket;
     bool counted; /* in service->requests */
+    struct task task;
 
     struct response response;
     /* The transport's. Called once, on any thread, which then leaves the request alone. */
@@ -42,15 +61,23 @@ void request_open(struct request *request, struct service *service,
                   void (*answered)(struct request *));
 bool request_set_target(struct request *request, const char *method, const char *path,
                         struct error *err);
+
+/* Keeps the header if any route reads it. */
+bool request_add_header(struct request *request, const char *name, const char *value,
+                        struct error *err);
+
 void request_close(struct request *request);
 
 /* Each of these answers the request. */
 
-/* Takes the document, and reports a lack of memory when there is none. */
+/* These take the text, and report a lack of memory when there is none. */
+void respond_text(struct request *request, int status, const char *content_type, char *text);
 void respond_json(struct request *request, char *document);
-/* Takes the buffer. */
+/* These take the buffer or the stream. */
 void respond_buffer(struct request *request, const char *content_type, struct buffer *buffer);
+void respond_stream(struct request *request, struct stream *stream);
+void respond_empty(struct request *request, int status);
 void respond_problem(struct request *request, const struct error *err);
 
-/* Adds a header to the answer that is to come, if memory allows. */
+/* Adds a header to the answer that is to come. If memory does not allow, the answer says so. */
 void respond_header(struct request *request, const char *name, const char *value);

@@ -1,27 +1,62 @@
 #include "daemon/routes.h"
 
-#include "daemon/handlers.h"
+#include "daemon/routes/handlers.h"
 
 #include <string.h>
-
-static const struct option_def latest_rows[] = {
-    {"source", &option_text, 0, NULL, "Only this instrument's measurements", .max = LABEL_MAX},
-};
-static const struct option_table latest_option_table = OPTION_TABLE(latest_rows);
 
 /* The first match wins. */
 /* clang-format off */
 const struct route routes[] = {
-    {"POST", "/v1/measurements", post_measurement, "Measures the frame in the body",
-     &measure_option_table, .takes_body = true, .needs_lane = true},
-    {"GET", "/v1/measurements/latest", get_latest, "The newest result", .options = &latest_option_table},
-    {"GET", "/v1/measurements/{id}", get_measurement, .summary = "A result"},
-    {"GET", "/v1/measurements/{id}/map", get_map, "A height map of a measurement whose frame is still held",
-     &map_option_table, .needs_lane = true},
-    {"GET", "/v1/info", get_info, .summary = "The back end, the limits and the load"},
-    {"GET", "/healthz", get_health, .summary = "200 while the daemon is alive"},
-    {"GET", "/readyz", get_readiness, .summary = "200 once it is warm, and 503 before that and while it stops"},
-    {"GET", "/", get_index, .summary = "This list"},
+    {"POST", "/v1/measurements", post_measurement, HANDS_CLERK, ROLE_WRITE,
+     "Measures the frame in the body", "Measurement", &measure_option_table, BODY_FRAME},
+    {"GET", "/v1/measurements", get_history, HANDS_READER, ROLE_READ,
+     "A page of the history", "Page", .options = &history_option_table},
+    {"GET", "/v1/measurements/latest", get_latest, HANDS_READER, ROLE_READ,
+     "The newest result, with an ETag", "Measurement", .options = &source_option_table},
+    {"GET", "/v1/measurements/{id}", get_measurement, HANDS_READER, ROLE_READ,
+     "A measurement: queued, running, done or failed", .returns = "Measurement"},
+    {"DELETE", "/v1/measurements/{id}", delete_measurement, HANDS_CLERK, ROLE_WRITE,
+     .summary = "Deletes a finished measurement and its frame"},
+    {"GET", "/v1/measurements/{id}/map", get_map, HANDS_CLERK, ROLE_READ,
+     "A height map of a measurement whose frame is still held", NPY_TYPE, .options = &map_option_table},
+    {"POST", "/v1/measurements/{id}/reanalyze", post_reanalysis, HANDS_CLERK, ROLE_WRITE,
+     "Measures a held frame again, with these options over the earlier ones", "Measurement",
+     .options = &measure_option_table},
+    {"POST", "/v1/measurements/{id}/keep", post_keep, HANDS_CLERK, ROLE_WRITE,
+     "Writes a frame that is still in memory to disk", .returns = "Measurement"},
+    {"GET", "/v1/events", get_events, HANDS_NETWORK, ROLE_READ,
+     "Server-Sent Events, one for each finished measurement; HTTP only", "text/event-stream",
+     .options = &events_option_table},
+
+    {"GET", "/v1/profiles", list_resources, HANDS_READER, ROLE_READ,
+     "The stored profiles", .returns = "Profiles"},
+    {"GET", "/v1/profiles/{name}", get_resource, HANDS_READER, ROLE_READ,
+     "A profile", .returns = "Options"},
+    {"PUT", "/v1/profiles/{name}", put_profile, HANDS_CLERK, ROLE_WRITE,
+     "Stores a JSON object of options", "Resource", .body = BODY_JSON},
+    {"DELETE", "/v1/profiles/{name}", delete_resource, HANDS_CLERK, ROLE_WRITE,
+     .summary = "Deletes a profile"},
+    {"GET", "/v1/masks", list_resources, HANDS_READER, ROLE_READ,
+     "The stored masks", .returns = "Masks"},
+    {"GET", "/v1/masks/{name}", get_resource, HANDS_READER, ROLE_READ,
+     "A mask's file", .returns = BYTES_TYPE},
+    {"PUT", "/v1/masks/{name}", put_mask, HANDS_CLERK, ROLE_WRITE,
+     "Stores a frame as a mask: zero or no data excludes", "Resource", &mask_option_table, BODY_FRAME},
+    {"DELETE", "/v1/masks/{name}", delete_resource, HANDS_CLERK, ROLE_WRITE,
+     .summary = "Deletes a mask"},
+
+    {"GET", "/v1/info", get_info, HANDS_NETWORK, ROLE_READ,
+     "The back end, the limits and the load", .returns = "Info"},
+    {"GET", "/metrics", get_metrics, HANDS_NETWORK, ROLE_READ,
+     "Counters and gauges for Prometheus", .returns = "text/plain"},
+    {"GET", "/healthz", get_health, HANDS_NETWORK, ROLE_NONE,
+     "200 while the daemon is alive", .returns = "Probe"},
+    {"GET", "/readyz", get_readiness, HANDS_NETWORK, ROLE_NONE,
+     "200 when it can measure and store, else 503", .returns = "Probe"},
+    {"GET", "/openapi.json", get_openapi, HANDS_READER, ROLE_NONE,
+     "This interface, in OpenAPI 3.1", .returns = "Object"},
+    {"GET", "/", get_index, HANDS_NETWORK, ROLE_NONE,
+     "This list", .returns = "Object"},
 };
 /* clang-format on */
 
@@ -81,30 +116,112 @@ static bool check_node(struct request *request, struct error *err)
     return true;
 }
 
+static bool check_role(const struct request *request, struct error *err)
+{
+    struct access *access = request->service->access;
+    enum role role =
+        request->curve_key
+            ? access_role_of_key(access, request->curve_key)
+            : access_role_of_header(access, settings_get(&request->headers, "Authorization"));
+    if (role >= request->route->role)
+        return true;
+    if (role == ROLE_READ)
+        return error_set(err, ERR_FORBIDDEN, "this token or key may only read");
+    return error_set(err, ERR_UNAUTHORIZED,
+                     request->curve_key ? "this key is no longer listed"
+                                        : "send a valid token, as Authorization: Bearer TOKEN");
+}
+
+/* The IETF's draft writes the header in quotes; most clients leave them off. */
+static bool adopt_key_header(struct request *request, struct error *err)
+{
+    const char *header = settings_get(&request->headers, "Idempotency-Key"),
+               *option = settings_get(&request->query, "key");
+    if (!header)
+        return true;
+    int length = (int)strlen(header),
+        quotes = length >= 2 && header[0] == '"' && header[length - 1] == '"';
+    char key[LABEL_MAX + 2]; /* one too many, so that a long key is refused and not cut */
+    snprintf(key, sizeof key, "%.*s", length - 2 * quotes, header + quotes);
+    return option ? strcmp(option, key) == 0 ||
+                        error_set(err, ERR_BAD_OPTION, "key and Idempotency-Key differ; give one")
+                  : settings_add(&request->query, "key", key, err);
+}
+
+/* Whether a frame's options are all in the request, and none is to come from the store. */
+static bool options_are_complete(const struct request *request)
+{
+    return request->route->body == BODY_FRAME && !settings_get(&request->query, "profile");
+}
+
 static bool parse_options(struct request *request, struct error *err)
 {
     static const struct option_table no_options;
     const struct option_table *table = request->route->options;
-    if (table == &measure_option_table)
-        return measure_options_parse(&request->query, &request->options.measure, err);
-    return options_parse(table ? table : &no_options, &request->query, &request->options, err);
+    return (table != &measure_option_table || adopt_key_header(request, err)) &&
+           options_parse(table ? table : &no_options, &request->query, &request->options, err) &&
+           (!options_are_complete(request) ||
+            measure_options_parse(&request->query, &request->options.measure, err));
+}
+
+/* Requests that are not measurements share one place in the order of turns. */
+static const char *source_of(const struct request *request)
+{
+    return request->route->options == &measure_option_table ? request->options.measure.source
+                                                            : "\n";
 }
 
 bool routes_admit(struct request *request, struct error *err)
 {
-    if (!find_route(request, err) || !check_node(request, err) || !parse_options(request, err))
+    struct service *service = request->service;
+    if (!find_route(request, err) || !check_role(request, err) || !check_node(request, err) ||
+        !parse_options(request, err))
         return false;
-    if (!request->route->needs_lane)
+    if (request->route->hands != HANDS_CLERK)
         return true;
     /* Counted before the state is read, so that a drain cannot miss it. */
     request->counted = true;
-    request->service->requests++;
-    return request->service->state != SERVICE_STOPPING || error_stopping(err);
+    service->requests++;
+    return (service->state != SERVICE_STOPPING || error_stopping(err)) &&
+           admission_take(&service->admission, source_of(request), 0, &request->ticket, err);
+}
+
+bool routes_admit_body(struct request *request, size_t size, bool whole, struct error *err)
+{
+    struct service *service = request->service;
+    /* Options sent as a body would otherwise be passed over in silence. */
+    if (request->route->body == BODY_NONE)
+        return size == 0 ||
+               error_set(err, ERR_BAD_REQUEST,
+                         "this route takes no body; over HTTP, options go in the query");
+    if (request->route->body == BODY_JSON && size > JSON_MAX_BYTES)
+        return error_set(err, ERR_TOO_LARGE, "the body is %zu bytes; the limit for JSON is %d",
+                         size, JSON_MAX_BYTES);
+    return (!whole || !options_are_complete(request) ||
+            input_check_length(&request->options.measure.input, size, err)) &&
+           pool_could_hold(service->pool, size, err) &&
+           admission_take(&service->admission, source_of(request),
+                          pool_cost(size) - request->ticket.bytes, &request->ticket, err);
+}
+
+static void handle(struct task *task)
+{
+    struct request *request = CONTAINER_OF(task, struct request, task);
+    struct error err;
+    if (!request->route->handle(request, &err))
+        respond_problem(request, &err);
 }
 
 void routes_run(struct request *request)
 {
+    struct service *service = request->service;
+    enum route_hands hands = request->route->hands;
     struct error err;
-    if (!request->route->handle(request, &err))
+    request->receive_ms = monotonic_ms() - request->started_ms;
+    request->task.run = handle;
+    if (hands == HANDS_NETWORK)
+        handle(&request->task);
+    else if (!crew_submit(hands == HANDS_CLERK ? service->clerks : service->readers, &request->task,
+                          &err))
         respond_problem(request, &err);
 }

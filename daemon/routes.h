@@ -3,23 +3,37 @@
 
 #include "daemon/request.h"
 
-/* Either sees to it that the request is answered, now or later, or fails and leaves that undone. */
+/* Either answers the request, or fails and leaves that undone. */
 typedef bool route_handler(struct request *request, struct error *err);
+
+/* Which thread runs the handler. */
+enum route_hands {
+    HANDS_NETWORK, /* it never waits */
+    HANDS_READER,  /* it may wait for the disk */
+    HANDS_CLERK,   /* it may wait for anything, and takes a place in the queue */
+};
+
+enum route_body { BODY_NONE, BODY_FRAME, BODY_JSON };
 
 struct route {
     const char *method, *path;
     route_handler *handle;
+    enum route_hands hands;
+    enum role role;
     const char *summary;
+    const char *returns; /* a schema in openapi.json, a media type, or NULL for 204 */
     const struct option_table *options; /* parsed into request->options; NULL for none */
-    bool takes_body;
-    bool needs_lane; /* refused while the daemon is stopping, and waited for before it stops */
+    enum route_body body;
 };
 
 extern const struct route routes[];
 extern const size_t route_count;
 
-/* Finds the route and checks the options, which can be done before the body has come. */
+/* Finds the route, and checks the caller and the options: all before the body has come. */
 bool routes_admit(struct request *request, struct error *err);
 
-/* Answers an admitted request. Never waits. */
+/* Admits this much of the body. `whole` says that there will be no more. */
+bool routes_admit_body(struct request *request, size_t size, bool whole, struct error *err);
+
+/* Sees to it that an admitted request is answered. Never waits. */
 void routes_run(struct request *request);

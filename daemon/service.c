@@ -1,14 +1,18 @@
 #include "daemon/service.h"
 
+#include "daemon/faults.h"
 #include "daemon/log.h"
+#include "daemon/signals.h"
+#include "daemon/store/frames.h"
 #include "daemon/zmq/publisher.h"
 #include "gpu/gpu.h"
 #include "optics/cpu/cpu.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { DRAIN_POLL_US = 5000, LAST_ANSWERS_MS = 500 };
+enum { DRAIN_POLL_US = 5000, LAST_ANSWERS_MS = 500, READER_THREADS = 4, BACKGROUND_TASKS = 2 };
 
 static bool open_backend(struct service *service, struct error *err)
 {
@@ -32,56 +36,109 @@ static bool reclaim_frame(void *context, size_t short_bytes)
     return recent_stats(recent).frame_bytes >= short_bytes && recent_drop_frame(recent);
 }
 
-static void announce(void *context, const char *source, const char *document)
+static bool open_store(struct service *service, struct error *err)
 {
-    struct service *service = context;
-    if (service->publisher)
-        publisher_send(service->publisher, source, document);
+    const struct config *config = &service->config;
+    long long last_seq;
+    struct store *store = service->store = store_open(config->state_dir, err);
+    if (!store || !entries_last_seq(store, &last_seq, err) ||
+        !entries_list_jobs(store, &service->left_over, err) ||
+        !faults_open(store->folder, !service->left_over, err))
+        return false;
+    frames_settle_all(store);
+    log_line("keeping results in %s%s", config->state_dir,
+             service->left_over ? ", where jobs are waiting" : "");
+    service->recent = recent_new(config->recent_results, config->recent_mib * MIB, last_seq);
+    return service->recent || error_no_memory(err);
 }
 
 bool service_open(struct service *service, struct error *err)
 {
     const struct config *config = &service->config;
     service->started_ms = monotonic_ms();
+    service->claims = (struct claims)CLAIMS_INITIALIZER;
+    service->retain_days = config->retain_days;
+    service->retain_frames_days = config->retain_frames_days;
     solver_init();
-    if (!open_backend(service, err))
+    if (!(service->access = access_new(config, err)) || !open_backend(service, err) ||
+        !open_store(service, err))
         return false;
+
+    int places = config->queue_frames + config->lanes;
     service->cache = cache_new(config->cache_mib * MIB);
     service->pool = pool_new(config->pool_mib * MIB, service->backend, reclaim_frame, service);
-    service->recent =
-        recent_new(config->recent_results, config->recent_mib * MIB, announce, service);
-    if (!service->cache || !service->pool || !service->recent)
+    service->metrics = metrics_new();
+    service->clerks = crew_new(places + BACKGROUND_TASKS, places + BACKGROUND_TASKS);
+    service->readers = crew_new(READER_THREADS, config->connections);
+    if (!service->cache || !service->pool || !service->metrics || !service->clerks ||
+        !service->readers || !admission_init(&service->admission, places, config->pool_mib * MIB))
         return error_no_memory(err);
-    service->lanes =
-        lanes_new(config->lanes, config->queue_frames, service->backend, service->cache, err);
-    return service->lanes && (listener_is_off(config->publish) ||
-                              (service->publisher = publisher_open(config->publish, err)));
+    return (service->lanes = lanes_new(config->lanes, service->backend, service->cache, err)) &&
+           (service->events = events_start(service, err)) &&
+           (listener_is_off(config->publish) ||
+            (service->publisher = publisher_open(config, service->access, err)));
 }
 
-static void wait_for_requests(const struct service *service, double limit_ms)
+bool service_reload(struct service *service, const struct config *config, struct error *err)
 {
-    for (double end = monotonic_ms() + limit_ms; service->requests > 0 && monotonic_ms() < end;)
+    if (!access_reload(service->access, config, err))
+        return false;
+    service->retain_days = config->retain_days;
+    service->retain_frames_days = config->retain_frames_days;
+    events_end_streams(service->events); /* so that each must show its token again */
+    return true;
+}
+
+void service_lose_backend(struct service *service, const struct error *cause)
+{
+    faults_strike();
+    if (atomic_exchange(&service->backend_lost, true))
+        return;
+    service->state = SERVICE_STOPPING;
+    log_problem(cause, "the GPU context is lost, so flatd will exit to be restarted", NULL, NULL);
+    lanes_close(service->lanes);
+    signals_wake();
+}
+
+static void wait_for_work(struct service *service, double limit_ms)
+{
+    double end = monotonic_ms() + limit_ms;
+    while ((service->requests > 0 || admission_count(&service->admission) > 0) &&
+           monotonic_ms() < end)
         usleep(DRAIN_POLL_US);
 }
 
 void service_drain(struct service *service)
 {
     if (atomic_exchange(&service->state, SERVICE_STOPPING) == SERVICE_READY)
-        wait_for_requests(service, service->config.drain_timeout_s * 1e3);
+        wait_for_work(service, service->config.drain_timeout_s * 1e3);
+    if (service->backend_lost) /* long enough for a load balancer to see it */
+        usleep(LAST_ANSWERS_MS * 1000);
     if (service->requests > 0)
         log_line("giving up on %d unfinished requests", service->requests);
     if (service->lanes)
-        lanes_stop(service->lanes);
-    wait_for_requests(service, LAST_ANSWERS_MS);
+        lanes_close(service->lanes);
+    crew_stop(service->clerks);
+    crew_stop(service->readers);
+    events_stop(service->events);
+    wait_for_work(service, LAST_ANSWERS_MS);
 }
 
 void service_close(struct service *service)
 {
-    lanes_free(service->lanes);
+    crew_free(service->clerks);
+    crew_free(service->readers);
+    events_free(service->events);
     publisher_close(service->publisher);
+    store_close(service->store);
+    lanes_free(service->lanes);
     recent_free(service->recent);
     pool_free(service->pool);
     cache_free(service->cache);
     if (service->backend)
         service->backend->destroy(service->backend);
+    admission_clear(&service->admission);
+    access_free(service->access);
+    free(service->metrics);
+    free(service->left_over);
 }

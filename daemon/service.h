@@ -1,34 +1,59 @@
 /* Everything that the routes share. */
 #pragma once
 
-#include "daemon/config.h"
+#include "daemon/access.h"
+#include "daemon/admission.h"
+#include "daemon/claims.h"
+#include "daemon/crew.h"
+#include "daemon/events.h"
 #include "daemon/lanes.h"
-#include "daemon/pool.h"
+#include "daemon/metrics.h"
 #include "daemon/recent.h"
-
-#include <stdatomic.h>
 
 enum service_state { SERVICE_WARMING, SERVICE_READY, SERVICE_STOPPING };
 
 struct service {
-    struct config config;
+    struct config config; /* as at the start */
+    struct access *access;
+    _Atomic double retain_days, retain_frames_days;
+
     struct backend *backend;
     char fallback_reason[MESSAGE_SIZE]; /* why backend=auto took the CPU */
     struct cache *cache;
-    struct pool *pool;
-    struct recent *recent;
     struct lanes *lanes;
+    struct pool *pool;
+    struct admission admission;
+    struct claims claims;
+
+    struct store *store;
+    struct recent *recent;
+    struct events *events;
     struct publisher *publisher; /* NULL when it is off */
+    struct metrics *metrics;
+
+    struct crew *clerks; /* a thread for each admitted request that changes or computes something */
+    struct crew *readers; /* a few more for reads, so that a full queue does not hold up polls */
+    struct task resumption, chores;
+    char *left_over; /* the ids of jobs that an earlier run did not finish */
+    atomic_bool doing_chores;
+
     _Atomic enum service_state state;
+    atomic_bool backend_lost;
     atomic_int requests; /* admitted work whose answer has not yet left */
     double started_ms;
 };
 
-/* Starts from a zeroed service with its config. Call service_close afterwards, whatever happens. */
+/* Starts from a zeroed service with its config. Call the next two afterwards, whatever happens. */
 bool service_open(struct service *service, struct error *err);
 
-/* Refuses new work, and gives the admitted requests until the drain timeout to finish. */
+/* Refuses new work, and gives what was admitted until the drain timeout to finish. */
 void service_drain(struct service *service);
 
 /* The transports must have stopped. */
 void service_close(struct service *service);
+
+/* Takes what can change without a restart: access and retention. On failure nothing changes. */
+bool service_reload(struct service *service, const struct config *config, struct error *err);
+
+/* Only a new process can have a working GPU context again, so this one begins to stop. */
+void service_lose_backend(struct service *service, const struct error *cause);

@@ -1,38 +1,68 @@
 #include "daemon/signals.h"
 
+#include "optics/common.h"
+
+#include <errno.h>
+#include <poll.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/eventfd.h>
 
 /* A handler and not sigwait, because OpenBLAS starts threads before main, with nothing blocked. */
-static sem_t arrived;
-static atomic_int received;
-static sigset_t stopping;
+static int bell = -1;
+static atomic_int stop;
+static atomic_bool reload;
+static sigset_t caught;
+
+void signals_wake(void)
+{
+    eventfd_write(bell, 1);
+}
 
 static void on_signal(int number)
 {
-    received = number;
-    sem_post(&arrived);
+    int saved = errno;
+    if (number == SIGHUP)
+        reload = true;
+    else
+        stop = number;
+    signals_wake();
+    errno = saved;
 }
 
 void signals_catch(void)
 {
-    sem_init(&arrived, 0, 0);
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
+    bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGINT, &action, NULL);
+    sigemptyset(&caught);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        sigaction(numbers[i], &action, NULL);
+        sigaddset(&caught, numbers[i]);
+    }
+    pthread_sigmask(SIG_BLOCK, &caught, NULL);
+    /* Both then show as failed writes. */
     signal(SIGPIPE, SIG_IGN);
-    sigemptyset(&stopping);
-    sigaddset(&stopping, SIGTERM);
-    sigaddset(&stopping, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &stopping, NULL);
+    signal(SIGXFSZ, SIG_IGN);
 }
 
-int signals_wait(void)
+void signals_wait(double until_ms)
 {
-    pthread_sigmask(SIG_UNBLOCK, &stopping, NULL);
-    while (sem_wait(&arrived) != 0)
-        continue;
-    return received;
+    eventfd_t rings;
+    pthread_sigmask(SIG_UNBLOCK, &caught, NULL);
+    poll(&(struct pollfd){.fd = bell, .events = POLLIN}, 1,
+         max_int((int)(until_ms - monotonic_ms()), 0));
+    pthread_sigmask(SIG_BLOCK, &caught, NULL);
+    eventfd_read(bell, &rings);
+}
+
+int signals_stop(void)
+{
+    return stop;
+}
+
+bool signals_take_reload(void)
+{
+    return atomic_exchange(&reload, false);
 }

@@ -15,20 +15,31 @@ static void print_options(const struct option_table *table)
     }
 }
 
+static void print_route_options(const struct route *route)
+{
+    const struct route *first = routes;
+    while (first->options != route->options)
+        first++;
+    printf("\n## Options of `%s %s`\n\n", route->method, route->path);
+    if (first == route)
+        print_options(route->options);
+    else
+        printf("Those of `%s %s`.\n", first->method, first->path);
+}
+
 int main(void)
 {
     puts("# Reference\n\n"
          "`./dev lint --fix` writes this page from the daemon's own tables. Option names and "
          "keywords\n"
          "ignore letter case, and `-` may stand for `_`.\n\n"
-         "## Routes\n\n| Route | Does |\n|---|---|");
+         "## Routes\n\n| Route | Needs | Does |\n|---|---|---|");
     for (const struct route *route = routes; route < routes + route_count; route++)
-        printf("| `%s %s` | %s. |\n", route->method, route->path, route->summary);
+        printf("| `%s %s` | %s | %s. |\n", route->method, route->path,
+               (const char *[]){"", "read", "write"}[route->role], route->summary);
     for (const struct route *route = routes; route < routes + route_count; route++)
-        if (route->options) {
-            printf("\n## Options of `%s %s`\n\n", route->method, route->path);
-            print_options(route->options);
-        }
+        if (route->options)
+            print_route_options(route);
 
     puts("\n## Configuration keys\n");
     print_options(&config_table);

@@ -18,9 +18,15 @@ bool cuda_ok(cudaError_t status, struct error *err)
 {
     if (status == cudaSuccess)
         return true;
-    cudaGetLastError(); /* or the next job would be blamed for it */
+    /* Reading an error clears it, or the next job would be blamed. One that a synchronisation then
+     * still reports has poisoned the context, and only a new process recovers. */
+    cudaGetLastError();
+    bool exhausted = status == cudaErrorMemoryAllocation;
+    bool lost = !exhausted && cudaDeviceSynchronize() != cudaSuccess;
     return error_set(err,
-                     status == cudaErrorMemoryAllocation ? ERR_OUT_OF_MEMORY : ERR_BACKEND_FAILURE,
+                     exhausted ? ERR_OUT_OF_MEMORY
+                     : lost    ? ERR_BACKEND_LOST
+                               : ERR_BACKEND_FAILURE,
                      "CUDA error %d: %s", int(status), cudaGetErrorString(status));
 }
 
@@ -65,6 +71,18 @@ static bool load(backend_lane *lane, const frame *frame, struct error *err)
     return cuda_ok(cudaMemcpyAsync(lane->pixels, frame->pixels, frame_size(frame) * sizeof(float),
                                    cudaMemcpyHostToDevice, lane->stream),
                    err);
+}
+
+static void lane_shed(backend_lane *lane)
+{
+    lane->surveyed = false;
+    lane->mask_serial = 0;
+    lane->pixels.release();
+    lane->map.release();
+    lane->valid_words.release();
+    lane->valid_copy.release();
+    lane->mask_words.release();
+    lane->row_sums.release();
 }
 
 static void lane_free(backend_lane *lane)
@@ -154,6 +172,7 @@ backend *cuda_backend_new(int device, struct error *err)
     table.unpin = unpin;
     table.lane_new = lane_new;
     table.lane_free = lane_free;
+    table.lane_shed = lane_shed;
     table.load = load;
     table.survey = cuda_survey;
     table.mask_moments = cuda_mask_moments;

@@ -38,7 +38,6 @@ template <class T, Place place> class Array
 
     operator T *() const { return items; }
 
-  private:
     void release()
     {
         if (items)
@@ -47,6 +46,7 @@ template <class T, Place place> class Array
         capacity = 0;
     }
 
+  private:
     T *items = nullptr;
     size_t capacity = 0;
 };

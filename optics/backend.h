@@ -57,6 +57,9 @@ struct backend {
     struct backend_lane *(*lane_new)(struct backend *backend, struct error *err);
     void (*lane_free)(struct backend_lane *lane);
 
+    /* Gives up the memory that frames made the lane take. The next call must be a load. */
+    void (*lane_shed)(struct backend_lane *lane);
+
     /*
      * Makes this the lane's frame, and borrows its pixels until the last pass over them returns.
      * Those passes are called from the same thread.

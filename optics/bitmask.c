@@ -93,6 +93,12 @@ void bitmask_fill(struct bitmask *mask, int row, struct span span, bool value)
     }
 }
 
+void bitmask_intersect(struct bitmask *mask, const struct bitmask *other)
+{
+    for (size_t i = 0; i < word_count(mask); i++)
+        mask->words[i] &= other->words[i];
+}
+
 void bitmask_subtract(struct bitmask *mask, const struct bitmask *other)
 {
     for (size_t i = 0; i < word_count(mask); i++)

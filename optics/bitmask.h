@@ -58,7 +58,8 @@ struct span bitmask_next_run(const struct bitmask *mask, int row, int column);
 /* The span must lie within the row, or be empty. */
 void bitmask_fill(struct bitmask *mask, int row, struct span span, bool value);
 
-/* Clears the pixels that are set in `other`, a mask of the same shape. */
+/* These clear the pixels that are clear, or set, in a mask of the same shape. */
+void bitmask_intersect(struct bitmask *mask, const struct bitmask *other);
 void bitmask_subtract(struct bitmask *mask, const struct bitmask *other);
 
 /*

@@ -36,12 +36,19 @@ static void evict_oldest(struct cache *cache)
     drop_user(entry);
 }
 
+void cache_empty(struct cache *cache)
+{
+    pthread_mutex_lock(&cache->lock);
+    while (cache->stats.entries > 0)
+        evict_oldest(cache);
+    pthread_mutex_unlock(&cache->lock);
+}
+
 void cache_free(struct cache *cache)
 {
     if (!cache)
         return;
-    while (cache->stats.entries > 0)
-        evict_oldest(cache);
+    cache_empty(cache);
     pthread_mutex_destroy(&cache->lock);
     free(cache);
 }

@@ -41,4 +41,5 @@ struct cache_entry *cache_find(struct cache *cache, const struct cache_kind *kin
 void cache_add(struct cache *cache, struct cache_entry *entry);
 
 void cache_release(struct cache *cache, struct cache_entry *entry);
+void cache_empty(struct cache *cache);
 struct cache_stats cache_stats(struct cache *cache);

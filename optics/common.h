@@ -36,3 +36,11 @@ static inline double monotonic_ms(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
+
+/* The moment at which monotonic_ms will read this. */
+static inline struct timespec timespec_at(double ms)
+{
+    struct timespec moment = {(time_t)(ms / 1e3), 0};
+    moment.tv_nsec = (long)((ms / 1e3 - (double)moment.tv_sec) * 1e9);
+    return moment;
+}

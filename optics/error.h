@@ -11,8 +11,11 @@
     X(UNKNOWN_OPTION, "unknown_option", 400, "No option has that name")                            \
     X(BAD_OPTION, "bad_option", 400, "An option has a value that it cannot take")                  \
     X(EMPTY_BODY, "empty_body", 400, "The request holds no frame")                                 \
-    X(NOT_FOUND, "not_found", 404, "No such route or measurement")                                 \
+    X(UNAUTHORIZED, "unauthorized", 401, "The request has no valid token")                         \
+    X(FORBIDDEN, "forbidden", 403, "This caller may not do that")                                  \
+    X(NOT_FOUND, "not_found", 404, "No such route, measurement, profile or mask")                  \
     X(METHOD_NOT_ALLOWED, "method_not_allowed", 405, "The route does not take that method")        \
+    X(NOT_FINISHED, "not_finished", 409, "The measurement is still queued or running")             \
     X(FRAME_GONE, "frame_gone", 410, "The measurement's frame is no longer held")                  \
     X(TOO_LARGE, "too_large", 413, "The input is past a limit")                                    \
     X(UNKNOWN_FORMAT, "unknown_format", 415, "The body is in no format that flatd reads")          \
@@ -23,9 +26,14 @@
     X(NO_VALID_PIXELS, "no_valid_pixels", 422, "No pixel takes part in the fit")                   \
     X(TOO_FEW_PIXELS, "too_few_pixels", 422, "Too few pixels take part for the terms")             \
     X(ILL_CONDITIONED, "ill_conditioned", 422, "The pixels cannot tell the terms apart")           \
+    X(MASK_MISMATCH, "mask_mismatch", 422, "The mask and the frame differ in size")                \
+    X(KEY_REUSED, "key_reused", 422, "The retry key belongs to another frame or other options")    \
     X(BUSY, "busy", 429, "The queue or the frame pool is full")                                    \
     X(BACKEND_FAILURE, "backend_failure", 500, "The back end failed")                              \
     X(SYSTEM_FAILURE, "system_failure", 500, "The operating system refused a resource")            \
+    X(JOB_CRASHED, "job_crashed", 500, "The job brought the daemon down twice")                    \
+    X(STORAGE_FAILURE, "storage_failure", 503, "The disk is full or failing")                      \
+    X(BACKEND_LOST, "backend_lost", 503, "The GPU context is lost, and the daemon must restart")   \
     X(OUT_OF_MEMORY, "out_of_memory", 503, "Host or GPU memory ran out")                           \
     X(NOT_READY, "not_ready", 503, "The daemon is still warming up")                               \
     X(STOPPING, "stopping", 503, "The daemon is shutting down")

@@ -46,6 +46,13 @@ void fitter_free(struct fitter *fitter)
     free(fitter);
 }
 
+void fitter_shed(struct fitter *fitter)
+{
+    plan_release(&fitter->engine, fitter->plan);
+    fitter->plan = NULL;
+    fitter->engine.backend->lane_shed(fitter->engine.lane);
+}
+
 bool fitter_load(struct fitter *fitter, const struct frame *frame, struct error *err)
 {
     fitter->frame = *frame;

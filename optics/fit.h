@@ -37,6 +37,9 @@ struct fitter;
 struct fitter *fitter_new(struct backend *backend, struct cache *cache, struct error *err);
 void fitter_free(struct fitter *fitter);
 
+/* Gives up the loaded frame, its plan, and the memory that they took. */
+void fitter_shed(struct fitter *fitter);
+
 /* Starts the frame on its way to the back end. Its pixels are borrowed for the calls below. */
 bool fitter_load(struct fitter *fitter, const struct frame *frame, struct error *err);
 

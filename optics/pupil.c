@@ -11,10 +11,11 @@
 
 bool pupil_spec_equal(const struct pupil_spec *a, const struct pupil_spec *b)
 {
-    return a->islands == b->islands && a->trim == b->trim && a->aperture.kind == b->aperture.kind &&
-           a->aperture.cx == b->aperture.cx && a->aperture.cy == b->aperture.cy &&
-           a->aperture.radius == b->aperture.radius && a->clear_aperture == b->clear_aperture &&
-           a->obscuration == b->obscuration && a->pixel_aspect == b->pixel_aspect;
+    return a->mask_serial == b->mask_serial && a->islands == b->islands && a->trim == b->trim &&
+           a->aperture.kind == b->aperture.kind && a->aperture.cx == b->aperture.cx &&
+           a->aperture.cy == b->aperture.cy && a->aperture.radius == b->aperture.radius &&
+           a->clear_aperture == b->clear_aperture && a->obscuration == b->obscuration &&
+           a->pixel_aspect == b->pixel_aspect;
 }
 
 /* Whether the mask's outline fills the circle so well that nothing can have widened it. */
@@ -105,6 +106,18 @@ static void find_first_pixel(struct pupil *pupil)
     }
 }
 
+static bool apply_mask(struct bitmask *pixels, const struct bitmask *mask, struct error *err)
+{
+    if (mask->width != pixels->width || mask->height != pixels->height)
+        return error_set(err, ERR_MASK_MISMATCH,
+                         "the mask is %d x %d pixels, but the frame is %d x %d", mask->width,
+                         mask->height, pixels->width, pixels->height);
+    bitmask_intersect(pixels, mask);
+    return bitmask_count(pixels) > 0 ||
+           error_set(err, ERR_NO_VALID_PIXELS,
+                     "the mask excludes every valid pixel; zero means excluded");
+}
+
 bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct pupil_spec *spec,
                 struct warnings *warnings, struct error *err)
 {
@@ -115,7 +128,11 @@ bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct p
                          valid->width, valid->height);
 
     pupil->mask = bitmask_copy(valid);
-    if (!pupil->mask || (spec->islands == ISLANDS_LARGEST && !islands_keep_largest(pupil->mask)) ||
+    if (!pupil->mask)
+        return error_no_memory(err);
+    if (spec->mask && !apply_mask(pupil->mask, spec->mask, err))
+        return false;
+    if ((spec->islands == ISLANDS_LARGEST && !islands_keep_largest(pupil->mask)) ||
         !bitmask_trim(pupil->mask, spec->trim))
         return error_no_memory(err);
     pupil->pixels = bitmask_count(pupil->mask);

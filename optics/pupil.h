@@ -21,7 +21,9 @@ struct aperture {
 
 /* The steps apply in this order. */
 struct pupil_spec {
-    int islands; /* enum islands_choice */
+    const struct bitmask *mask; /* NULL, or borrowed while the pupil is found */
+    uint64_t mask_serial;       /* that mask's, or 0: what is compared afterwards */
+    int islands;                /* enum islands_choice */
     int trim;
     struct aperture aperture;
     double clear_aperture; /* scales the radius */

@@ -10,11 +10,59 @@ json_t *json_figure(double value)
     return isfinite(value) ? json_real(value + 0.0) : json_null(); /* -0 + 0 is 0 */
 }
 
+/* jansson passes over some failed allocations, and then misreads or drops part of a string. */
+static _Thread_local bool starved;
+
+static void *watched_malloc(size_t size)
+{
+    void *memory = malloc(size);
+    starved |= !memory;
+    return memory;
+}
+
+__attribute__((constructor)) static void watch_allocations(void)
+{
+    json_set_alloc_funcs(watched_malloc, free);
+}
+
+static json_t *load(const char *text, size_t size, json_error_t *why, bool *ran_out)
+{
+    bool before = starved;
+    starved = false;
+    json_t *value = json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, why);
+    *ran_out = starved;
+    starved = before;
+    if (!*ran_out)
+        return value;
+    json_decref(value);
+    return NULL;
+}
+
+json_t *json_parse_own(const char *text)
+{
+    bool ran_out;
+    return load(text, strlen(text), NULL, &ran_out);
+}
+
 bool utf8_valid(const char *text)
 {
-    json_t *string = json_string(text);
-    json_decref(string);
-    return string != NULL;
+    static const unsigned least[] = {0, 0x80, 0x800, 0x10000};
+    for (const unsigned char *next = (const unsigned char *)text; *next;) {
+        unsigned first = *next++;
+        if (first < 0x80)
+            continue;
+        int more = first >= 0xF0 ? 3 : first >= 0xE0 ? 2 : 1;
+        unsigned point = first & (0x3FU >> more);
+        for (int i = 0; i < more; i++, next++) {
+            if ((*next & 0xC0) != 0x80)
+                return false;
+            point = point << 6 | (*next & 0x3F);
+        }
+        if (first < 0xC0 || first > 0xF4 || point < least[more] || point > 0x10FFFF ||
+            (point >= 0xD800 && point < 0xE000))
+            return false;
+    }
+    return true;
 }
 
 json_t *json_text(const char *text)
@@ -31,6 +79,14 @@ json_t *json_text(const char *text)
         free(ascii);
     }
     return string;
+}
+
+json_t *json_append(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
 }
 
 char *number_text(double value, char text[NUMBER_TEXT_SIZE])
@@ -60,7 +116,8 @@ char *json_finish(json_t *value)
 {
     char *text = json_dumps(value, JSON_COMPACT);
     json_decref(value);
-    char *roomy = text ? realloc(text, strlen(text) + 2) : NULL;
+    char *roomy = text && !starved ? realloc(text, strlen(text) + 2) : NULL;
+    starved = false;
     if (!roomy) {
         free(text);
         return NULL;
@@ -84,6 +141,11 @@ char *json_finish(json_t *value)
     return roomy;
 }
 
+size_t json_mark_size(const void *text, size_t size)
+{
+    return size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+}
+
 json_t *json_parse_object(const void *text, size_t size, const char *what, struct error *err)
 {
     if (size > JSON_MAX_BYTES) {
@@ -91,13 +153,15 @@ json_t *json_parse_object(const void *text, size_t size, const char *what, struc
                   JSON_MAX_BYTES);
         return NULL;
     }
-    size_t mark = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    size_t mark = json_mark_size(text, size);
     json_error_t why;
-    json_t *value = json_loadb(size ? (const char *)text + mark : "", size - mark,
-                               JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &why);
+    bool ran_out;
+    json_t *value = load(size ? (const char *)text + mark : "", size - mark, &why, &ran_out);
     if (json_is_object(value))
         return value;
-    if (value)
+    if (ran_out)
+        error_no_memory(err);
+    else if (value)
         error_set(err, ERR_BAD_REQUEST, "%s must be a JSON object", what);
     else
         error_set(err, ERR_BAD_REQUEST, "%s is not JSON: %s, at byte %d", what, why.text,

@@ -17,11 +17,20 @@ json_t *json_figure(double value);
 /* Bytes that are not UTF-8 become '?'. null for NULL or empty text. */
 json_t *json_text(const char *text);
 
+/* Takes both references. NULL, and no array with a hole in it, when either is NULL. */
+json_t *json_append(json_t *array, json_t *item);
+
 /* Compact, ending in a newline. Takes the reference. NULL when memory runs out; else free() it. */
 char *json_finish(json_t *value);
 
+/* Of the byte-order mark that Windows programs put first: 3, or 0. */
+size_t json_mark_size(const void *text, size_t size);
+
 /* An object with no repeated key. `what` names the text in errors. NULL on failure. */
 json_t *json_parse_object(const void *text, size_t size, const char *what, struct error *err);
+
+/* JSON that flatd wrote, of any size. NULL when memory runs out. */
+json_t *json_parse_own(const char *text);
 
 /* The value in as few digits as read back exactly. Returns `text`. */
 char *number_text(double value, char text[NUMBER_TEXT_SIZE]);

@@ -55,7 +55,7 @@ static const char *const layouts[] = {"rows", "columns"};
 static const char *const origins[] = {"top", "bottom"};
 static const char *const islands[] = {"all", "largest"};
 static const char *const solvers[] = {"moments"};
-static const char *const keeps[] = {"result", "none"};
+static const char *const keeps[] = {"result", "frame", "none"};
 
 #define AT(field) offsetof(struct measure_options, field)
 
@@ -71,6 +71,11 @@ static const struct option_def measure_rows[] = {
      .help = "Raw pixels: little unless given; LabVIEW writes big"},
     {"layout", &option_keyword, AT(input.layout), NULL, KEYWORDS(layouts),
      .help = "Raw pixels: rows unless given; MATLAB writes columns"},
+    {"origin", &option_keyword, AT(input.origin), NULL, KEYWORDS(origins),
+     .help = "Where the first stored row lies; the format's own, else top"},
+    {"invalid", &option_number, AT(input.invalid), NULL, .min = -INFINITY, .max = INFINITY,
+     .help = "One more stored value that means no data, before any scaling"},
+    /* The rows above are also mask_option_table. */
     {"unit", &option_keyword, AT(input.unit), NULL, KEYWORDS_IN(units),
      .help = "The unit of heights in a format that names none; nm, with a warning, unless given"},
     {"wavelength_nm", &option_number, AT(input.wavelength_nm), NULL, .min = 1e-3, .max = 1e7,
@@ -81,12 +86,10 @@ static const struct option_def measure_rows[] = {
      .help = "The pitch of the columns on the part; the file's own, else unknown"},
     {"pixel_aspect", &option_number, AT(input.pixel_aspect), NULL, .min = 0.01, .max = 100,
      .help = "Row pitch over column pitch; the file's own, else 1"},
-    {"origin", &option_keyword, AT(input.origin), NULL, KEYWORDS(origins),
-     .help = "Where the first stored row lies; the format's own, else top"},
     {"invert", &option_boolean, AT(input.invert), "false",
      .help = "Negate the heights"},
-    {"invalid", &option_number, AT(input.invalid), NULL, .min = -INFINITY, .max = INFINITY,
-     .help = "One more stored value that means no data, before any scaling"},
+    {"mask", &option_text, AT(mask), NULL, .max = RESOURCE_NAME_MAX,
+     .help = "A stored mask; only its pixels take part"},
     {"islands", &option_keyword, AT(fit.plan.pupil.islands), "all", KEYWORDS(islands),
      .help = "Which connected regions of valid pixels to keep"},
     {"trim", &option_integer, AT(fit.plan.pupil.trim), "0", .min = 0, .max = FRAME_MAX_SIDE,
@@ -113,12 +116,19 @@ static const struct option_def measure_rows[] = {
      .help = "A name for the instrument"},
     {"part", &option_text, AT(part), NULL, .max = LABEL_MAX,
      .help = "A name for the part"},
+    {"profile", &option_text, AT(profile), NULL, .max = RESOURCE_NAME_MAX,
+     .help = "A stored set of options, which the others override"},
     {"keep", &option_keyword, AT(keep), "result", KEYWORDS(keeps),
-     .help = "With none, the result gets no seq"},
+     .help = "What is on disk before the reply: the result, the uploaded bytes too, or nothing"},
+    {"wait", &option_boolean, AT(wait), "true",
+     .help = "With false, the answer is 202 as soon as the frame is safe on disk"},
+    {"key", &option_text, AT(key), NULL, .max = LABEL_MAX,
+     .help = "A retry key: the same key again gives the first measurement"},
 };
 /* clang-format on */
 
 const struct option_table measure_option_table = OPTION_TABLE(measure_rows);
+const struct option_table mask_option_table = {measure_rows, 7};
 _Static_assert((int)TERMS_AUTO == (int)OPTION_AUTO, "terms=auto is parsed straight into the spec");
 
 static const char *const views[] = {"surface", "input", "fit", "residual"};
@@ -150,6 +160,11 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
         return error_set(err, ERR_BAD_OPTION,
                          "obscuration=%g covers clear_aperture=%g; it must be smaller",
                          plan->pupil.obscuration, plan->pupil.clear_aperture);
+    if (options->keep == KEEP_NONE && !options->wait)
+        return error_set(err, ERR_BAD_OPTION,
+                         "wait=false puts the job on disk, so it cannot go with keep=none");
+    plan->pupil.mask = NULL;
+    plan->pupil.mask_serial = 0;
     plan->pupil.pixel_aspect = isnan(options->input.pixel_aspect) ? 1 : options->input.pixel_aspect;
     if (options->fit.normalization == OPTION_UNSET)
         options->fit.normalization = basis->normalization;

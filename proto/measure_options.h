@@ -5,15 +5,18 @@
 #include "proto/input.h"
 #include "proto/option.h"
 
-enum { LABEL_MAX = 255 };
-enum keep { KEEP_RESULT, KEEP_NONE };
+enum { LABEL_MAX = 255, RESOURCE_NAME_MAX = 63 };
+enum keep { KEEP_RESULT, KEEP_FRAME, KEEP_NONE };
 
 struct measure_options {
     struct input_options input;
     struct fit_spec fit;
     int solver;
     char source[LABEL_MAX + 1], part[LABEL_MAX + 1];
+    char mask[RESOURCE_NAME_MAX + 1], profile[RESOURCE_NAME_MAX + 1];
     int keep; /* enum keep */
+    bool wait;
+    char key[LABEL_MAX + 1];
 };
 
 struct map_options {
@@ -22,6 +25,10 @@ struct map_options {
 };
 
 extern const struct option_table measure_option_table, map_option_table;
+
+/* Those measurement options that say where a frame has data. */
+extern const struct option_table mask_option_table;
+
 extern const char *const precision_names[3];
 extern const char *const normalization_names[2];
 

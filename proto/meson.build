@@ -3,6 +3,7 @@ proto_needs = [optics, dependency('jansson')]
 proto = declare_dependency(
   link_with: static_library(
     'proto',
+    'csv.c',
     'flags.c',
     'formats/format.c',
     'formats/npy.c',
@@ -14,7 +15,10 @@ proto = declare_dependency(
     'option.c',
     'option_types.c',
     'result.c',
+    'secret.c',
     'settings.c',
+    'text.c',
+    'timestamp.c',
     dependencies: proto_needs,
   ),
   dependencies: proto_needs,

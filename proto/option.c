@@ -111,6 +111,15 @@ json_t *options_to_json(const struct option_table *table, const void *values)
     return object;
 }
 
+char *option_description(const struct option_def *option, char text[OPTION_DESCRIPTION_SIZE])
+{
+    char values[MESSAGE_SIZE];
+    describe_values(option, values);
+    snprintf(text, OPTION_DESCRIPTION_SIZE, "%s (%s%s%s)", option->help, values,
+             option->fallback ? "; default " : "", option->fallback ? option->fallback : "");
+    return text;
+}
+
 static void print_wrapped(const char *text, int column, FILE *out)
 {
     while (*text) {
@@ -130,10 +139,7 @@ void options_print_help(const struct option_table *table, FILE *out)
         int column = fprintf(out, "  --");
         for (const char *c = option->name; *c; c++, column++)
             fputc(*c == '_' ? '-' : *c, out);
-        char values[MESSAGE_SIZE], text[3 * MESSAGE_SIZE];
-        describe_values(option, values);
-        snprintf(text, sizeof text, "%s (%s%s%s)", option->help, values,
-                 option->fallback ? "; default " : "", option->fallback ? option->fallback : "");
-        print_wrapped(text, column, out);
+        char text[OPTION_DESCRIPTION_SIZE];
+        print_wrapped(option_description(option, text), column, out);
     }
 }

@@ -84,5 +84,10 @@ bool options_apply(const struct option_table *table, const struct settings *sett
 /* Every option that is set, in a form that parses back. */
 json_t *options_to_json(const struct option_table *table, const void *values);
 
+enum { OPTION_DESCRIPTION_SIZE = 3 * MESSAGE_SIZE };
+
+/* Its help, values and default. Returns `text`. */
+char *option_description(const struct option_def *option, char text[OPTION_DESCRIPTION_SIZE]);
+
 /* As flags, for --help. */
 void options_print_help(const struct option_table *table, FILE *out);

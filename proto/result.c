@@ -1,22 +1,16 @@
 #include "proto/result.h"
 
+#include "proto/timestamp.h"
+
 #include <stdlib.h>
 
-/* Takes both references. NULL, and no array with a hole in it, when either is NULL. */
-static json_t *append(json_t *array, json_t *item)
+/* Takes both references. NULL when either is. */
+static json_t *merge(json_t *object, json_t *more)
 {
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
+    if (json_object_update_new(object, more) == 0)
+        return object;
+    json_decref(object);
     return NULL;
-}
-
-static json_t *time_json(struct timespec time)
-{
-    struct tm utc;
-    char seconds[32];
-    strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&time.tv_sec, &utc));
-    return json_sprintf("%s.%03ldZ", seconds, time.tv_nsec / 1000000);
 }
 
 static json_t *milliseconds(double value)
@@ -56,8 +50,8 @@ static json_t *fit_json(const struct fit_spec *spec, const struct fit_result *fi
     json_t *terms = json_array(), *coefficients = json_array();
     for (int i = 0; i < fit->terms; i++) {
         struct term term = basis->term(i);
-        terms = append(terms, json_pack("[ii]", term.n, term.m));
-        coefficients = append(coefficients, json_figure(fit->coefficients_nm[i]));
+        terms = json_append(terms, json_pack("[ii]", term.n, term.m));
+        coefficients = json_append(coefficients, json_figure(fit->coefficients_nm[i]));
     }
     return json_pack("{ss ss so ss so so}",
         "basis", basis->name,
@@ -73,7 +67,7 @@ static json_t *surface_json(unsigned remove, const struct figures *surface)
     json_t *removed = json_array();
     for (int i = 0; i < ABERRATION_COUNT; i++)
         if (remove >> i & 1)
-            removed = append(removed, json_string(aberrations[i].name));
+            removed = json_append(removed, json_string(aberrations[i].name));
     return json_pack("{so so so so so}",
         "removed", removed,
         "pv_nm", json_figure(surface->pv_nm),
@@ -87,22 +81,46 @@ static json_t *warnings_json(const struct warnings *warnings)
     json_t *list = json_array();
     for (int code = 0; code < WARNING_CODE_COUNT; code++)
         if (warnings->message[code][0])
-            list = append(list, json_pack("{ss so}",
+            list = json_append(list, json_pack("{ss so}",
                 "code", warning_codes[code].code,
                 "message", json_text(warnings->message[code])));
     return list;
 }
 
-char *result_body(const struct result *result)
+static json_t *resources_json(const struct measure_options *options, const struct provenance *provenance)
+{
+    const char *const used[][3] = {{"mask", options->mask, provenance->mask},
+                                   {"profile", options->profile, provenance->profile}};
+    json_t *resources = json_object();
+    for (size_t i = 0; i < COUNT_OF(used); i++)
+        if (*used[i][2])
+            resources = merge(resources, json_pack("{s{ss ss}}", used[i][0],
+                "name", used[i][1],
+                "sha256", used[i][2]));
+    return resources;
+}
+
+/* What every measurement has, whatever became of it. */
+static json_t *common_json(const char *status, const struct measure_options *options,
+                           const struct provenance *provenance)
+{
+    char time[TIMESTAMP_SIZE];
+    return json_pack("{ss ss? ss? ss ss? so so}",
+        "status", status,
+        "source", *options->source ? options->source : NULL,
+        "part", *options->part ? options->part : NULL,
+        "received_at", timestamp_text(provenance->received_ms, time),
+        "reanalysis_of", *provenance->parent ? provenance->parent : NULL,
+        "resources", resources_json(options, provenance),
+        "options", options_to_json(&measure_option_table, options));
+}
+
+char *result_body(const struct result *result, const struct provenance *provenance)
 {
     const struct fit_result *fit = &result->fit;
     struct measure_options in_force = result->options;
     in_force.input = result->input.in_force;
-    return json_finish(json_pack("{ss so so so so so so so s{so so} s{} so so s{ss ss so so so}}",
-        "status", "done",
-        "source", json_text(in_force.source),
-        "part", json_text(in_force.part),
-        "received_at", time_json(result->received_at),
+    json_t *figures = json_pack("{so so so so s{so so} s{} so s{ss ss so so so}}",
         "input", input_json(result),
         "aperture", aperture_json(fit),
         "fit", fit_json(&in_force.fit, fit),
@@ -111,25 +129,25 @@ char *result_body(const struct result *result)
             "pv_nm", json_figure(fit->residual.pv_nm),
             "rms_nm", json_figure(fit->residual.rms_nm),
         "metrics",
-        "options", options_to_json(&measure_option_table, &in_force),
         "warnings", warnings_json(&result->warnings),
         "timing",
             "backend", result->timing.backend,
             "plan", fit->warm ? "warm" : "cold",
             "receive_ms", milliseconds(result->timing.receive_ms),
             "queue_ms", milliseconds(result->timing.queue_ms),
-            "compute_ms", milliseconds(result->timing.compute_ms)));
+            "compute_ms", milliseconds(result->timing.compute_ms));
+    return json_finish(merge(common_json("done", &in_force, provenance), figures));
 }
 
-char *problem_document(const struct error *err)
+static json_t *problem_json(const struct error *err)
 {
     const struct code_info *info = &error_codes[err->code];
-    return json_finish(json_pack("{so ss si ss so}",
+    return json_pack("{so ss si ss so}",
         "type", json_sprintf("urn:flatd:problem:%s", info->code),
         "title", info->meaning,
         "status", info->status,
         "code", info->code,
-        "detail", json_text(err->message)));
+        "detail", json_text(err->message));
 }
 /* clang-format on */
 
@@ -143,4 +161,17 @@ char *result_document(const char *id, long long seq, const char *frame, const ch
                     body + 1) < 0
                ? NULL
                : document;
+}
+
+char *figureless_body(const char *status, const struct measure_options *options,
+                      const struct provenance *provenance, const struct error *failure)
+{
+    json_t *body = common_json(status, options, provenance);
+    return json_finish(failure ? merge(body, json_pack("{so}", "error", problem_json(failure)))
+                               : body);
+}
+
+char *problem_document(const struct error *err)
+{
+    return json_finish(problem_json(err));
 }

@@ -3,9 +3,11 @@
 
 #include "proto/measure_options.h"
 
-enum { NODE_MAX = 63, ID_SIZE = NODE_MAX + 16 };
+enum { NODE_MAX = 63, ID_SIZE = NODE_MAX + 16, CHECKSUM_SIZE = 65 };
 
 #define JSON_TYPE "application/json"
+#define NPY_TYPE "application/x-npy"
+#define BYTES_TYPE "application/octet-stream"
 #define PROBLEM_TYPE "application/problem+json"
 
 struct timing {
@@ -13,9 +15,14 @@ struct timing {
     double receive_ms, queue_ms, compute_ms;
 };
 
+/* Where a measurement came from. Text is empty where it does not apply. */
+struct provenance {
+    long long received_ms;
+    char parent[ID_SIZE]; /* the measurement that this one re-analyses */
+    char mask[CHECKSUM_SIZE], profile[CHECKSUM_SIZE];
+};
+
 struct result {
-    char id[ID_SIZE];
-    struct timespec received_at;
     struct measure_options options;
     struct input input;
     struct fit_result fit;
@@ -24,7 +31,11 @@ struct result {
 };
 
 /* The part of a result that never changes, as JSON text. NULL when memory runs out. */
-char *result_body(const struct result *result);
+char *result_body(const struct result *result, const struct provenance *provenance);
+
+/* The same for a measurement that is queued or running, or that has a `failure`. */
+char *figureless_body(const char *status, const struct measure_options *options,
+                      const struct provenance *provenance, const struct error *failure);
 
 /*
  * The whole result: the body behind the fields that do change. A `seq` of 0 is written as null.

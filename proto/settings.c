@@ -1,5 +1,7 @@
 #include "proto/settings.h"
 
+#include "proto/text.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -87,21 +89,21 @@ static bool print_scalar(FILE *out, json_t *value)
 
 static bool add_value(struct settings *settings, const char *name, json_t *value, struct error *err)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
-    if (!out)
+    struct text list;
+    if (!text_open(&list))
         return error_no_memory(err);
+    FILE *out = list.out;
     bool plain = json_is_array(value) || print_scalar(out, value);
     for (size_t i = 0; plain && i < json_array_size(value); i++) {
         fputs(i > 0 ? "," : "", out);
         plain = print_scalar(out, json_array_get(value, i));
     }
+    char *text = text_finish(&list);
     bool ok =
-        fclose(out) != 0 || !text ? error_no_memory(err)
-        : plain                   ? settings_add(settings, name, text, err)
-                                  : error_set(err, ERR_BAD_OPTION,
-                                              "%.60s must be a string, a number, a boolean or a list of them", name);
+        !text   ? error_no_memory(err)
+        : plain ? settings_add(settings, name, text, err)
+                : error_set(err, ERR_BAD_OPTION,
+                            "%.60s must be a string, a number, a boolean or a list of them", name);
     free(text);
     return ok;
 }
@@ -114,4 +116,33 @@ bool settings_add_json(struct settings *settings, json_t *object, struct error *
         if (!json_is_null(value) && !add_value(settings, name, value, err))
             return false;
     return true;
+}
+
+bool settings_add_text(struct settings *settings, const void *text, size_t size, const char *what,
+                       struct error *err)
+{
+    json_t *object = json_parse_object(text, size, what, err);
+    bool ok = object && settings_add_json(settings, object, err);
+    json_decref(object);
+    return ok;
+}
+
+bool settings_overlay(struct settings *settings, const struct settings *top, struct error *err)
+{
+    for (int i = 0; i < top->count; i++)
+        if (!settings_put(settings, top->items[i].name, top->items[i].value, err))
+            return false;
+    return true;
+}
+
+json_t *settings_to_json(const struct settings *settings)
+{
+    json_t *object = json_object();
+    for (int i = 0; i < settings->count; i++)
+        if (json_object_set_new(object, settings->items[i].name,
+                                json_string(settings->items[i].value)) != 0) {
+            json_decref(object);
+            return NULL;
+        }
+    return object;
 }

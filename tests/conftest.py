@@ -74,6 +74,12 @@ def corpus():
     return lambda name: ((folder / name).read_bytes(), entries[name])
 
 
+@pytest.fixture
+def state(tmp_path):
+    """A state folder that outlives its daemons."""
+    return tmp_path / "state"
+
+
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter:

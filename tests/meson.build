@@ -5,3 +5,30 @@ foreach name : ['backends', 'masks', 'memory']
 endforeach
 
 executable('engine', 'bench/engine.c', dependencies: gpu)
+
+wrapped = ['cpu_backend_new', 'cuda_backend_new']
+if get_option('b_sanitize') != 'none'
+  wrapped += ['malloc', 'calloc', 'realloc']
+endif
+wrap_args = []
+foreach name : wrapped
+  wrap_args += '-Wl,--wrap=' + name
+endforeach
+
+if get_option('fuzz')
+  foreach name : ['frames', 'json', 'options', 'zmq']
+    executable('fuzz-' + name, 'fuzz' / name + '.c', dependencies: daemon, link_args: '-fsanitize=fuzzer')
+  endforeach
+else
+  executable(
+    'flatd-faulty',
+    '../daemon/main.c',
+    'faulty/backend.c',
+    'faulty/system.c',
+    nvcc.found() ? compile_cuda.process('faulty/device.cu') : [],
+    c_args: '-U_FORTIFY_SOURCE',
+    link_args: wrap_args,
+    export_dynamic: true,
+    dependencies: daemon,
+  )
+endif

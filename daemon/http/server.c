@@ -1,18 +1,13 @@
-/*
- * libmicrohttpd calls the handler for the head, for each piece of the body, and then once more. It
- * takes an answer only at the first call or the last. While a lane has the request, the connection
- * is suspended, and its thread serves others.
- */
 #include "daemon/http/server.h"
 
+#include "daemon/activation.h"
 #include "daemon/http/address.h"
-#include "daemon/http/upload.h"
+#include "daemon/http/deadlines.h"
+#include "daemon/http/exchange.h"
 #include "daemon/log.h"
-#include "daemon/routes.h"
+#include "proto/secret.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -21,176 +16,96 @@ enum {
     CONNECTION_MEMORY = 256 * 1024,
 };
 
-/*
- * Some clients see a broken pipe, and not the answer, unless their whole body is read first. That
- * is done for a refused body up to this size.
- */
-#define MOST_DISCARDED (512 * MIB)
+#define TLS_VERSIONS "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
 struct http_server {
-    struct service *service;
     struct MHD_Daemon *daemon;
-    pthread_mutex_t lock; /* orders suspending against resuming */
+    struct deadlines deadlines;
+    char *certificate, *key; /* NULL without TLS */
 };
 
-struct exchange {
-    struct request request;
-    struct http_server *server;
-    struct MHD_Connection *connection;
-    struct upload upload;
-    size_t discarded;
-    bool running, suspended, answered;
-};
-
-static void on_answered(struct request *request)
+static bool start_daemon(struct http_server *server, struct service *service, int listener,
+                         struct error *err)
 {
-    struct exchange *exchange = CONTAINER_OF(request, struct exchange, request);
-    struct http_server *server = exchange->server;
-    pthread_mutex_lock(&server->lock);
-    exchange->answered = true;
-    if (exchange->suspended)
-        MHD_resume_connection(exchange->connection);
-    pthread_mutex_unlock(&server->lock);
-}
-
-/* The exchange, and with it the body, lasts until on_completed. */
-static enum MHD_Result send_response(struct exchange *exchange)
-{
-    const struct response *response = &exchange->request.response;
-    struct MHD_Response *reply = MHD_create_response_from_buffer(
-        response->body.size, (void *)response->body.data, MHD_RESPMEM_PERSISTENT);
-    if (!reply)
-        return MHD_NO;
-    MHD_add_response_header(reply, "Content-Type", response->content_type);
-    MHD_add_response_header(reply, "X-Content-Type-Options", "nosniff");
-    for (int i = 0; i < response->headers.count; i++)
-        MHD_add_response_header(reply, response->headers.items[i].name,
-                                response->headers.items[i].value);
-    enum MHD_Result queued = MHD_queue_response(exchange->connection, response->status, reply);
-    MHD_destroy_response(reply);
-    return queued;
-}
-
-static enum MHD_Result on_head(struct exchange *exchange, const char *method, const char *path)
-{
-    struct request *request = &exchange->request;
-    struct error err;
-    request_open(request, exchange->server->service, on_answered);
-    if (request_set_target(request, method, path, &err) &&
-        upload_begin(&exchange->upload, request, exchange->connection, &err))
-        return MHD_YES;
-    respond_problem(request, &err);
-    bool client_waits =
-        MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, "Expect");
-    return client_waits || exchange->upload.declared > MOST_DISCARDED ? send_response(exchange)
-                                                                      : MHD_YES;
-}
-
-static enum MHD_Result on_body(struct exchange *exchange, const char *data, size_t size)
-{
-    struct error err;
-    if (exchange->answered)
-        exchange->discarded += size;
-    else if (!upload_append(&exchange->upload, &exchange->request, data, size, &err))
-        respond_problem(&exchange->request, &err);
-    return exchange->discarded > MOST_DISCARDED ? MHD_NO : MHD_YES;
-}
-
-static enum MHD_Result on_end(struct exchange *exchange)
-{
-    struct request *request = &exchange->request;
-    if (!exchange->running && !exchange->answered) {
-        exchange->running = true;
-        if (request->body)
-            request->body->size = exchange->upload.received;
-        routes_run(request);
-    }
-    pthread_mutex_lock(&exchange->server->lock);
-    bool answered = exchange->answered;
-    exchange->suspended = !answered;
-    if (!answered)
-        MHD_suspend_connection(exchange->connection);
-    pthread_mutex_unlock(&exchange->server->lock);
-    return answered ? send_response(exchange) : MHD_YES;
-}
-
-static enum MHD_Result on_request(void *server, struct MHD_Connection *connection, const char *path,
-                                  const char *method, const char *version, const char *data,
-                                  size_t *data_size, void **state)
-{
-    (void)version;
-    struct exchange *exchange = *state;
-    if (!exchange) {
-        *state = exchange = calloc(1, sizeof *exchange);
-        if (!exchange)
-            return MHD_NO;
-        exchange->server = server;
-        exchange->connection = connection;
-        return on_head(exchange, method, path);
-    }
-    size_t size = *data_size;
-    *data_size = 0;
-    return size > 0 ? on_body(exchange, data, size) : on_end(exchange);
-}
-
-static void on_completed(void *server, struct MHD_Connection *connection, void **state,
-                         enum MHD_RequestTerminationCode why)
-{
-    (void)server, (void)connection, (void)why;
-    struct exchange *exchange = *state;
-    if (exchange)
-        request_close(&exchange->request);
-    free(exchange);
-    *state = NULL;
-}
-
-static struct MHD_Daemon *start_daemon(struct http_server *server, int listener)
-{
-    const struct config *config = &server->service->config;
+    const struct config *config = &service->config;
+    struct MHD_OptionItem tls[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, server->certificate},
+                                   {MHD_OPTION_HTTPS_MEM_KEY, 0, server->key},
+                                   {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_VERSIONS},
+                                   {MHD_OPTION_END, 0, NULL}};
     /* poll, because in epoll mode a client that leaves mid-upload goes unnoticed. */
+    unsigned flags =
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (server->key ? MHD_USE_TLS : 0);
     /* clang-format off */
-    return MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-        on_request, server,
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, exchange_on_request, service,
         MHD_OPTION_LISTEN_SOCKET, listener,
-        MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+        MHD_OPTION_NOTIFY_COMPLETED, exchange_on_completed, service,
+        MHD_OPTION_NOTIFY_CONNECTION, deadlines_on_connection, &server->deadlines,
         MHD_OPTION_THREAD_POOL_SIZE, (unsigned)THREADS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)config->connections,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)config->idle_timeout_s,
+        MHD_OPTION_ARRAY, server->key ? tls : &tls[COUNT_OF(tls) - 1],
         MHD_OPTION_END);
     /* clang-format on */
+    return server->daemon ||
+           error_set(err, ERR_SYSTEM_FAILURE, "cannot start the HTTP server%s",
+                     server->key ? "; are tls_cert_file and tls_key_file a matching PEM pair?"
+                                 : "");
+}
+
+static bool listen_and_start(struct http_server *server, struct service *service, struct error *err)
+{
+    struct address address;
+    int listener = activation_socket(LISTENER_HTTP);
+    if (listener < 0 && address_parse(service->config.http, &address, err))
+        listener = address_listen(&address, err);
+    if (listener < 0)
+        return false;
+    char url[ADDRESS_URL_SIZE];
+    if (!address_url(listener, server->key ? "https" : "http", url, err) ||
+        !access_check_listener(service->access, LISTENER_HTTP, url, err)) {
+        close(listener);
+        return false;
+    }
+    if (!start_daemon(server, service, listener, err))
+        return false;
+    log_line("listening on %s", url);
+    if (!server->key && !address_is_local(url) && access_has_tokens(service->access))
+        log_line("tokens cross the network in the clear; tls_cert_file would protect them");
+    return true;
 }
 
 struct http_server *http_start(struct service *service, struct error *err)
 {
-    struct address address;
-    int listener =
-        address_parse(service->config.http, &address, err) ? address_listen(&address, err) : -1;
-    if (listener < 0)
-        return NULL;
-    struct http_server *server = calloc(1, sizeof *server);
-    if (server) {
-        server->service = service;
-        pthread_mutex_init(&server->lock, NULL);
-        server->daemon = start_daemon(server, listener);
-    }
-    if (!server || !server->daemon) {
-        error_set(err, ERR_SYSTEM_FAILURE, "cannot start the HTTP server");
-        close(listener);
-        free(server);
+    const struct config *config = &service->config;
+    struct http_server *server = malloc(sizeof *server);
+    if (!server) {
+        error_no_memory(err);
         return NULL;
     }
-    bool ipv6 = strchr(address.host, ':');
-    log_line("listening on http://%s%s%s:%d", ipv6 ? "[" : "", address.host, ipv6 ? "]" : "",
-             address.port);
-    return server;
+    *server = (struct http_server){
+        .deadlines = {PTHREAD_MUTEX_INITIALIZER, {NULL}, exchange_head_timeout_s(config)}};
+    if ((!*config->tls_key_file ||
+         ((server->certificate = secret_read(config->tls_cert_file, err)) &&
+          (server->key = secret_read(config->tls_key_file, err)))) &&
+        listen_and_start(server, service, err))
+        return server;
+    http_stop(server);
+    return NULL;
+}
+
+void http_enforce_deadlines(struct http_server *server)
+{
+    deadlines_enforce(&server->deadlines);
 }
 
 void http_stop(struct http_server *server)
 {
     if (!server)
         return;
-    MHD_stop_daemon(server->daemon);
-    pthread_mutex_destroy(&server->lock);
+    if (server->daemon)
+        MHD_stop_daemon(server->daemon);
+    secret_free(server->certificate);
+    secret_free(server->key);
     free(server);
 }

@@ -8,5 +8,8 @@ struct http_server;
 /* NULL on failure. */
 struct http_server *http_start(struct service *service, struct error *err);
 
-/* After service_drain, when no request is still with a lane. Accepts NULL. */
+/* Call this about once a second. */
+void http_enforce_deadlines(struct http_server *server);
+
+/* After service_drain, when no connection is still suspended. Accepts NULL. */
 void http_stop(struct http_server *server);

@@ -7,7 +7,7 @@
 
 struct head {
     struct request *request;
-    const char *length, *transfer, *encoding;
+    const char *length, *transfer;
     bool conflict, failed;
     struct error *err;
 };
@@ -31,8 +31,9 @@ static enum MHD_Result on_header(void *context, enum MHD_ValueKind kind, const c
     struct head *head = context;
     const char **field = strcasecmp(name, "Content-Length") == 0      ? &head->length
                          : strcasecmp(name, "Transfer-Encoding") == 0 ? &head->transfer
-                         : strcasecmp(name, "Content-Encoding") == 0  ? &head->encoding
                                                                       : NULL;
+    head->failed =
+        head->failed || !request_add_header(head->request, name, value ? value : "", head->err);
     if (field) {
         head->conflict |= *field != NULL;
         *field = value ? value : "";
@@ -58,28 +59,32 @@ static bool read_framing(struct upload *upload, const struct head *head, struct 
     return true;
 }
 
-bool upload_begin(struct upload *upload, struct request *request, struct MHD_Connection *connection,
-                  struct error *err)
+bool upload_read_head(struct upload *upload, struct request *request,
+                      struct MHD_Connection *connection, struct error *err)
 {
     struct head head = {.request = request, .err = err};
     MHD_get_connection_values(connection, MHD_HEADER_KIND, on_header, &head);
     upload->declared = SIZE_MAX; /* a body of no sure length cannot be read past */
-    if (!read_framing(upload, &head, err))
-        return false;
+    return read_framing(upload, &head, err) && !head.failed;
+}
+
+bool upload_admit(struct upload *upload, struct request *request, struct MHD_Connection *connection,
+                  struct error *err)
+{
+    struct head head = {.request = request, .err = err};
     MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, on_parameter, &head);
     if (head.failed || !routes_admit(request, err))
         return false;
-    if (!request->route->takes_body)
-        return true;
-    if (head.encoding && strcasecmp(head.encoding, "identity") != 0)
+    if (request->route->body == BODY_NONE)
+        return routes_admit_body(request, upload->declared, true, err);
+    const char *encoding =
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Content-Encoding");
+    if (encoding && strcasecmp(encoding, "identity") != 0)
         return error_set(err, ERR_UNKNOWN_FORMAT,
-                         "the body has Content-Encoding \"%.40s\"; send it uncompressed",
-                         head.encoding);
-    if (!upload->chunked &&
-        !input_check_length(&request->options.measure.input, upload->declared, err))
-        return false;
-    return upload->declared == 0 ||
-           (request->body = pool_take(request->service->pool, upload->declared, err));
+                         "the body has Content-Encoding \"%.40s\"; send it uncompressed", encoding);
+    return upload->chunked ||
+           (routes_admit_body(request, upload->declared, true, err) &&
+            (request->body = pool_take(request->service->pool, upload->declared, err)));
 }
 
 /* A chunked body's size is known only at its end. */
@@ -103,8 +108,8 @@ bool upload_append(struct upload *upload, struct request *request, const char *d
 {
     size_t kept = upload->received;
     upload->received += size;
-    if (!request->route->takes_body)
-        return true;
+    if (upload->chunked && !routes_admit_body(request, upload->received, false, err))
+        return false;
     if (upload->received > buffer_bytes(request->body).size &&
         !grow(request, kept, upload->received, err))
         return false;

@@ -11,8 +11,12 @@ struct upload {
     size_t received;
 };
 
-/* Reads the query and the body's framing, admits the request, and reserves its buffer. */
-bool upload_begin(struct upload *upload, struct request *request, struct MHD_Connection *connection,
+/* Reads the headers and the body's framing. */
+bool upload_read_head(struct upload *upload, struct request *request,
+                      struct MHD_Connection *connection, struct error *err);
+
+/* Reads the query, admits the request, and reserves its buffer. */
+bool upload_admit(struct upload *upload, struct request *request, struct MHD_Connection *connection,
                   struct error *err);
 
 bool upload_append(struct upload *upload, struct request *request, const char *data, size_t size,

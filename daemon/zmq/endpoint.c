@@ -1,42 +1,88 @@
 #include "daemon/zmq/endpoint.h"
 
+#include "daemon/activation.h"
 #include "daemon/log.h"
+#include "proto/secret.h"
 
 #include <string.h>
 #include <zmq.h>
+
+enum { LINGER_MS = 500, LARGEST_SUBSCRIPTION = 1024 };
+
+/* A part this far past the pool's budget still gets a problem document, not a dropped connection.
+ */
+#define REFUSAL_MARGIN (256 * MIB)
 
 static bool set_int(void *socket, int option, int value)
 {
     return zmq_setsockopt(socket, option, &value, sizeof value) == 0;
 }
 
-bool endpoint_open(struct endpoint *endpoint, int type, const char *address, int64_t largest_part,
-                   const char *verb, struct error *err)
+static bool configure(void *socket, enum listener listener, const struct config *config)
 {
+    bool requests = listener == LISTENER_ZMQ;
+    int64_t largest_part =
+        requests ? (int64_t)(config->pool_mib * MIB + REFUSAL_MARGIN) : LARGEST_SUBSCRIPTION;
+    /* The high-water mark counts messages for each peer, and a message may be a whole frame. With
+     * CURVE, the peer's credential takes one place for ever. The retransmission limit also hangs up
+     * on a peer that has stopped reading. */
+    return set_int(socket, ZMQ_LINGER, LINGER_MS) &&
+           set_int(socket, ZMQ_USE_FD, activation_socket(listener)) &&
+           set_int(socket, ZMQ_TCP_MAXRT, (int)(config->transfer_timeout_s * 1e3)) &&
+           set_int(socket, ZMQ_TCP_KEEPALIVE, 1) &&
+           zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &largest_part, sizeof largest_part) == 0 &&
+           (!requests || set_int(socket, ZMQ_RCVHWM, *config->curve_key_file ? 2 : 1));
+}
+
+static bool secure(struct endpoint *endpoint, const char *key_file, struct access *access,
+                   struct error *err)
+{
+    char key[CURVE_KEY_SIZE];
+    bool ok =
+        secret_read_curve_key(key_file, key, err) &&
+        gate_open(&endpoint->gate, endpoint->context, access, err) &&
+        ((set_int(endpoint->socket, ZMQ_CURVE_SERVER, 1) &&
+          zmq_setsockopt(endpoint->socket, ZMQ_CURVE_SECRETKEY, key, sizeof key) == 0 &&
+          zmq_setsockopt(endpoint->socket, ZMQ_ZAP_DOMAIN, "flatd", strlen("flatd")) == 0) ||
+         error_set(err, ERR_BAD_OPTION, "libzmq does not take the CURVE key in %s", key_file));
+    explicit_bzero(key, sizeof key);
+    return ok;
+}
+
+bool endpoint_open(struct endpoint *endpoint, enum listener listener, const struct config *config,
+                   struct access *access, struct error *err)
+{
+    bool requests = listener == LISTENER_ZMQ;
+    const char *address = requests ? config->zmq : config->publish;
     endpoint->context = zmq_ctx_new();
     void *socket = endpoint->socket =
-        endpoint->context ? zmq_socket(endpoint->context, type) : NULL;
+        endpoint->context ? zmq_socket(endpoint->context, requests ? ZMQ_ROUTER : ZMQ_PUB) : NULL;
+    if (socket && *config->curve_key_file && !secure(endpoint, config->curve_key_file, access, err))
+        return false;
     char bound[300];
     size_t size = sizeof bound;
-    /* The high-water mark counts messages for each peer, and a message may be a whole frame. */
-    if (!socket || !set_int(socket, ZMQ_LINGER, 500) ||
-        !set_int(socket, ZMQ_RCVHWM, type == ZMQ_ROUTER ? 1 : 1000) ||
+    if (!socket || !configure(socket, listener, config) ||
         !set_int(socket, ZMQ_IPV6, strchr(address, '[') != NULL) ||
-        (type == ZMQ_ROUTER && !set_int(socket, ZMQ_ROUTER_HANDOVER, 1)) ||
-        zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &largest_part, sizeof largest_part) != 0 ||
         zmq_bind(socket, address) != 0 ||
         zmq_getsockopt(socket, ZMQ_LAST_ENDPOINT, bound, &size) != 0)
         return error_set(err, ERR_SYSTEM_FAILURE,
                          "cannot listen on %s: %s; choose another with --%s", address,
-                         zmq_strerror(zmq_errno()), type == ZMQ_ROUTER ? "zmq" : "publish");
-    log_line("%s on %s", verb, bound);
+                         zmq_strerror(zmq_errno()), requests ? "zmq" : "publish");
+    if (!access_check_listener(access, listener, bound, err))
+        return false;
+    log_line("%s on %s%s", requests ? "listening" : "publishing", bound,
+             endpoint->gate.started ? " with CURVE" : "");
     return true;
 }
 
 void endpoint_close(struct endpoint *endpoint)
 {
+    if (!endpoint->context)
+        return;
     if (endpoint->socket)
         zmq_close(endpoint->socket);
-    while (endpoint->context && zmq_ctx_term(endpoint->context) != 0 && zmq_errno() == EINTR)
+    zmq_ctx_shutdown(endpoint->context);
+    gate_close(&endpoint->gate);
+    while (zmq_ctx_term(endpoint->context) != 0 && zmq_errno() == EINTR)
         continue;
 }

@@ -1,20 +1,17 @@
-/* A bound ZeroMQ socket with a context of its own. */
+/* A bound ZeroMQ socket, with a context of its own and CURVE if that is configured. */
 #pragma once
 
-#include "optics/error.h"
+#include "daemon/zmq/gate.h"
 
-#include <stdint.h>
-
+/* Start zeroed. */
 struct endpoint {
     void *context, *socket;
+    struct gate gate;
 };
 
-/*
- * A peer that sends a part larger than `largest_part` is dropped. Logs `verb` and the address that
- * was bound. Call endpoint_close afterwards, whatever happens.
- */
-bool endpoint_open(struct endpoint *endpoint, int type, const char *address, int64_t largest_part,
-                   const char *verb, struct error *err);
+/* The ROUTER or the PUB socket. Call endpoint_close afterwards, whatever happens. */
+bool endpoint_open(struct endpoint *endpoint, enum listener listener, const struct config *config,
+                   struct access *access, struct error *err);
 
 /* Waits a moment for messages that have not yet left. */
 void endpoint_close(struct endpoint *endpoint);

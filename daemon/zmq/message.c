@@ -26,6 +26,18 @@ bool message_receive(struct message *message, void *socket)
     return true;
 }
 
+static bool read_headers(struct request *request, json_t *headers, struct error *err)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (headers, name, value)
+        if (json_is_string(value)
+                ? !request_add_header(request, name, json_string_value(value), err)
+                : !error_set(err, ERR_BAD_REQUEST, "the header %.60s must be a string", name))
+            return false;
+    return true;
+}
+
 static bool read_head(struct message *message, json_t *head, struct error *err)
 {
     struct request *request = &message->request;
@@ -54,7 +66,8 @@ static bool read_head(struct message *message, json_t *head, struct error *err)
         return error_set(err, ERR_BAD_REQUEST,
                          "the path holds a query; options go inside \"options\"");
     return request_set_target(request, method, path, err) &&
-           settings_add_json(&request->query, options, err);
+           settings_add_json(&request->query, options, err) &&
+           read_headers(request, json_object_get(head, "headers"), err);
 }
 
 static void drop_part(void *part)
@@ -96,23 +109,27 @@ bool message_admit(struct message *message, struct error *err)
     if (!head)
         return error_set(err, err->code == ERR_TOO_LARGE ? ERR_BAD_REQUEST : err->code,
                          "%s; " SHAPE, err->message);
+    /* The gate gave the connection its key as a name. A peer cannot set this property itself. */
+    const char *key = zmq_msg_gets(json, "User-Id");
+    if (*message->request.service->config.curve_key_file)
+        message->request.curve_key = key ? key : "";
     message->tag = json_incref(json_object_get(head, "tag"));
     bool ok = content <= 2
                   ? read_head(message, head, err) && routes_admit(&message->request, err)
                   : error_set(err, ERR_BAD_REQUEST,
                               "the message has %zu parts after the empty one; " SHAPE, content);
     json_decref(head);
-    return ok && (content < 2 || !message->request.route->takes_body ||
-                  adopt_body(&message->request, body, err));
+    size_t size = content == 2 ? zmq_msg_size(body) : 0;
+    return ok && routes_admit_body(&message->request, size, true, err) &&
+           (size == 0 || adopt_body(&message->request, body, err));
 }
 
 static char *reply_head(const struct message *message)
 {
     const struct response *response = &message->request.response;
-    json_t *headers = response->headers.count ? json_object() : NULL;
-    for (int i = 0; i < response->headers.count; i++)
-        json_object_set_new(headers, response->headers.items[i].name,
-                            json_text(response->headers.items[i].value));
+    json_t *headers = settings_to_json(&response->headers);
+    if (response_retry_after(response))
+        json_object_set_new(headers, "Retry-After", json_string(response_retry_after(response)));
     return json_finish(json_pack("{si ss so* sO*}", "status", response->status, "content_type",
                                  response->content_type, "headers", headers, "tag", message->tag));
 }

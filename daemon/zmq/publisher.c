@@ -7,18 +7,21 @@
 #include <string.h>
 #include <zmq.h>
 
-enum { LARGEST_SUBSCRIPTION = 1024 };
-
 struct publisher {
     struct endpoint endpoint;
+    pthread_mutex_t lock; /* a socket may change threads, but not be shared */
 };
 
-struct publisher *publisher_open(const char *address, struct error *err)
+struct publisher *publisher_open(const struct config *config, struct access *access,
+                                 struct error *err)
 {
     struct publisher *publisher = calloc(1, sizeof *publisher);
-    if (publisher ? endpoint_open(&publisher->endpoint, ZMQ_PUB, address, LARGEST_SUBSCRIPTION,
-                                  "publishing", err)
-                  : error_no_memory(err))
+    if (!publisher) {
+        error_no_memory(err);
+        return NULL;
+    }
+    pthread_mutex_init(&publisher->lock, NULL);
+    if (endpoint_open(&publisher->endpoint, LISTENER_PUBLISH, config, access, err))
         return publisher;
     publisher_close(publisher);
     return NULL;
@@ -35,6 +38,8 @@ void publisher_send(struct publisher *publisher, const char *source, const char 
 {
     char topic[LABEL_MAX + 16];
     int length = snprintf(topic, sizeof topic, "measurement.%s\n", source);
+    pthread_mutex_lock(&publisher->lock);
     if (zmq_send(publisher->endpoint.socket, topic, length, ZMQ_SNDMORE | ZMQ_DONTWAIT) >= 0)
         zmq_send(publisher->endpoint.socket, document, strlen(document), ZMQ_DONTWAIT);
+    pthread_mutex_unlock(&publisher->lock);
 }

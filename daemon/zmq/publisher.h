@@ -1,13 +1,14 @@
 /* The PUB socket: a topic, "measurement.SOURCE" and a newline, then the result. */
 #pragma once
 
-#include "optics/error.h"
+#include "daemon/access.h"
 
 struct publisher;
 
 /* NULL on failure. */
-struct publisher *publisher_open(const char *address, struct error *err);
+struct publisher *publisher_open(const struct config *config, struct access *access,
+                                 struct error *err);
 void publisher_close(struct publisher *publisher);
 
-/* Calls must not overlap. Never waits: a subscriber that is far behind misses results. */
+/* Never waits: a subscriber that is far behind misses results. */
 void publisher_send(struct publisher *publisher, const char *source, const char *document);

@@ -10,10 +10,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* A part this far past the pool's budget still gets a problem document, not a dropped connection.
- */
-#define REFUSAL_MARGIN (256 * MIB)
-
 struct call {
     struct message message;
     struct router *router;
@@ -109,9 +105,7 @@ struct router *router_start(struct service *service, struct error *err)
     router->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pthread_mutex_init(&router->lock, NULL);
     STAILQ_INIT(&router->outbox);
-    int64_t largest_part = (int64_t)(service->config.pool_mib * MIB + REFUSAL_MARGIN);
-    if (endpoint_open(&router->endpoint, ZMQ_ROUTER, service->config.zmq, largest_part, "listening",
-                      err)) {
+    if (endpoint_open(&router->endpoint, LISTENER_ZMQ, &service->config, service->access, err)) {
         router->started =
             router->bell >= 0 && pthread_create(&router->thread, NULL, serve, router) == 0;
         if (router->started)

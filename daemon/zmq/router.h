@@ -8,5 +8,5 @@ struct router;
 /* NULL on failure. */
 struct router *router_start(struct service *service, struct error *err);
 
-/* After service_drain, when no request is still with a lane. Accepts NULL. */
+/* After service_drain, when no request is still with another thread. Accepts NULL. */
 void router_stop(struct router *router);

@@ -280,9 +280,15 @@ static struct backend_lane *lane_new(struct backend *backend, struct error *err)
     return (struct backend_lane *)lane;
 }
 
-static void lane_free(struct backend_lane *lane)
+static void lane_shed(struct backend_lane *lane)
 {
     free(own(lane)->valid);
+    own(lane)->valid = NULL;
+}
+
+static void lane_free(struct backend_lane *lane)
+{
+    lane_shed(lane);
     free(lane);
 }
 
@@ -328,6 +334,7 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
         .destroy = destroy,
         .lane_new = lane_new,
         .lane_free = lane_free,
+        .lane_shed = lane_shed,
         .load = load,
         .survey = survey,
         .mask_moments = mask_moments,

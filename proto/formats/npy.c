@@ -82,6 +82,8 @@ static bool parse_dictionary(const char *at, struct dictionary *dictionary)
 
 static bool read_type(const char *descr, struct samples *samples, struct error *err)
 {
+    if (strcmp(descr, "|b1") == 0) /* booleans, as masks often are */
+        descr = "|u1";
     for (int type = 0; type < SAMPLE_TYPE_COUNT; type++) {
         const struct sample_info *info = &sample_types[type];
         char code[] = {info->name[0], (char)('0' + info->size), '\0'};

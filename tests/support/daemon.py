@@ -1,16 +1,19 @@
 """A real flatd on loopback, and the two ways of talking to it."""
 
+import copy
 import http.client
 import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Self
 from urllib.parse import urlencode
 
@@ -20,6 +23,8 @@ FLATD = BUILD / "daemon/flatd"
 FLATCTL = BUILD / "client/flatctl"
 MEASUREMENTS = "/v1/measurements"
 PATIENCE_S = 120
+SANITIZED = "san" in BUILD.name
+THOROUGH = bool(os.environ.get("FLATD_THOROUGH"))  # the long form of the endurance tests
 
 Json = dict[str, Any]
 
@@ -62,6 +67,14 @@ class Reply:
 
 
 class Client:
+    headers: Mapping[str, str] = MappingProxyType({})
+
+    def sending(self, **headers: str) -> Self:
+        """The same client with more headers, written with _ for -."""
+        other = copy.copy(self)
+        other.headers = {**self.headers, **{k.replace("_", "-"): v for k, v in headers.items()}}
+        return other
+
     def request(self, method: str, path: str, body: bytes | None = None, **options: Any) -> Reply:
         raise NotImplementedError
 
@@ -74,6 +87,25 @@ class Client:
     def measure(self, body: bytes, **options: Any) -> Json:
         return self.post(body, **options).ok()
 
+    def submit(self, body: bytes, **options: Any) -> str:
+        """Posts with wait=false, and returns the measurement's path."""
+        reply = self.post(body, wait=False, **options)
+        assert reply.status == 202, reply.body
+        return reply.headers["Location"]
+
+    def finished(self, path: str) -> Json:
+        wait_until(lambda: self.get(path).ok()["seq"], f"{path} has finished")
+        return self.get(path).ok()
+
+    def history(self, **filters: Any) -> list[Json]:
+        """All of it, oldest first."""
+        results, after = [], 0
+        while after is not None:
+            page = self.get(MEASUREMENTS, after=after, limit=500, **filters).ok()
+            results += page["measurements"]
+            after = page["next"]
+        return results
+
 
 class HttpClient(Client):
     def __init__(self, port: int) -> None:
@@ -81,6 +113,19 @@ class HttpClient(Client):
 
     def connect(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)
+
+    def send_head(self, *headers: str, query: str = "", line: str = "") -> socket.socket:
+        """A request whose body, and whose answer, are left to the caller."""
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=30)
+        first = f"{line or f'POST {MEASUREMENTS}'}{query} HTTP/1.1"
+        connection.sendall("\r\n".join([first, "Host: localhost", *headers, "", ""]).encode())
+        return connection
+
+    @classmethod
+    def read_socket(cls, connection: socket.socket) -> Reply:
+        response = http.client.HTTPResponse(connection)
+        response.begin()
+        return cls.read(response)
 
     @staticmethod
     def read(response: http.client.HTTPResponse) -> Reply:
@@ -90,7 +135,8 @@ class HttpClient(Client):
     def request(self, method: str, path: str, body: bytes | None = None, **options: Any) -> Reply:
         connection = self.connect()
         try:
-            connection.request(method, f"{path}?{urlencode(options)}" if options else path, body)
+            target = f"{path}?{urlencode(options)}" if options else path
+            connection.request(method, target, body, self.headers)
             return self.read(connection.getresponse())
         finally:
             connection.close()
@@ -99,15 +145,18 @@ class HttpClient(Client):
 class ZmqClient(Client):
     def __init__(self, endpoint: str) -> None:
         self.endpoint = endpoint
+        self.socket_options: dict[str, Any] = {}
 
     def connect(self, kind: str = "REQ") -> Any:
         import zmq
 
-        socket = zmq.Context.instance().socket(getattr(zmq, kind))
-        socket.linger = 0
-        socket.rcvtimeo = PATIENCE_S * 1000
-        socket.connect(self.endpoint)
-        return socket
+        peer = zmq.Context.instance().socket(getattr(zmq, kind))
+        peer.linger = 0
+        peer.rcvtimeo = PATIENCE_S * 1000
+        for name, value in self.socket_options.items():
+            setattr(peer, name, value)
+        peer.connect(self.endpoint)
+        return peer
 
     @staticmethod
     def read(parts: list[bytes]) -> Reply:
@@ -115,14 +164,17 @@ class ZmqClient(Client):
         return Reply(head["status"], head["content_type"], head.get("headers", {}), parts[-1])
 
     def request(self, method: str, path: str, body: bytes | None = None, **options: Any) -> Reply:
-        head = json.dumps({"method": method, "path": path, "options": options}).encode()
-        with self.connect() as socket:
-            socket.send_multipart([head] if body is None else [head, body], copy=False)
-            return self.read(socket.recv_multipart())
+        fields = {"method": method, "path": path, "options": options, "headers": dict(self.headers)}
+        head = json.dumps(fields).encode()
+        with self.connect() as peer:
+            peer.send_multipart([head] if body is None else [head, body], copy=False)
+            return self.read(peer.recv_multipart())
 
 
 class Daemon(HttpClient):
     """Keyword arguments are configuration keys. On leaving, it must shut down cleanly."""
+
+    program = FLATD
 
     def __init__(
         self, wrapper: tuple[str, ...] = (), env: dict[str, str] | None = None, **keys: Any
@@ -137,15 +189,17 @@ class Daemon(HttpClient):
             "backend": "cpu",
             "state_dir": Path(self.folder.name, "state"),
         } | keys
+        self.state = Path(keys["state_dir"] or "")
+        self.exit_status = 0  # the one that is expected
         flags = [f"--{key}={value}" for key, value in keys.items() if value is not None]
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(
-                [*wrapper, FLATD, *flags], stderr=log, env=os.environ | (env or {})
+                [*wrapper, self.program, *flags], stderr=log, env=os.environ | (env or {})
             )
         wait_until(lambda: "flatd: ready" in self.log or self.process.poll() is not None, "ready")
-        if self.process.poll() is not None:
+        if "flatd: ready" not in self.log:
             raise StartError(self.log)
-        self.url = self._logged(r"listening on (http://\S+)")
+        self.url = self._logged(r"listening on (https?://\S+)")
         super().__init__(int(self.url.rpartition(":")[2] or 0))
         self.zmq = ZmqClient(self._logged(r"listening on ((?:tcp|ipc)://\S+)"))
         self.publisher = ZmqClient(self._logged(r"publishing on (\S+)"))
@@ -171,9 +225,25 @@ class Daemon(HttpClient):
 
         def idle() -> bool:
             load = self.load()
-            return bool(load["requests"] == 0 and load["pool_used_bytes"] == load["recent_bytes"])
+            return bool(
+                load["requests"] == load["jobs"] == 0
+                and load["pool_used_bytes"] == load["recent_bytes"]
+            )
 
         wait_until(idle, "every buffer is back")
+
+    def ends_with(self, status: int) -> None:
+        self.exit_status = status
+        assert self.process.wait(PATIENCE_S) == status, self.log
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.ends_with(-signal.SIGKILL)
+
+    def reload(self) -> None:
+        before = self.log.count("reload")
+        self.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: self.log.count("reload") > before, "it has reloaded")
 
     def __enter__(self) -> Self:
         return self
@@ -181,7 +251,8 @@ class Daemon(HttpClient):
     def __exit__(self, *_: object) -> None:
         self.process.send_signal(signal.SIGTERM)
         try:
-            assert self.process.wait(PATIENCE_S) == 0, self.log
+            assert self.process.wait(PATIENCE_S) == self.exit_status, self.log
+            assert "WARNING: ThreadSanitizer" not in self.log, self.log
         finally:
             self.process.kill()
             self.folder.cleanup()

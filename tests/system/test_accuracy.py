@@ -163,6 +163,7 @@ def test_mixed_precision_gives_way_rather_than_miss_the_promise(engine):
     assert [warning["code"] for warning in result["warnings"]] == ["precision_raised"]
 
 
+@pytest.mark.concurrency
 def test_the_same_bits_whatever_the_load_threads_or_history(backend):
     rng = np.random.default_rng(2)
     frames = []

@@ -35,6 +35,7 @@ def test_the_shape_of_a_result(daemon, over):
         "surface": {"removed", "pv_nm", "rms_nm", "peak_nm", "valley_nm"},
         "residual": {"pv_nm", "rms_nm"},
         "metrics": set(),
+        "resources": set(),
         "timing": {"backend", "plan", "receive_ms", "queue_ms", "compute_ms"},
     }
     assert re.fullmatch("lab1-[0-9a-z]{12}", result["id"])
@@ -80,7 +81,10 @@ def test_results_by_id_and_latest(over):
         results = [client.measure(FRAME, source=source) for source in ("a", "gpi", "gpi2")]
         results.append(client.measure(FRAME, keep="none"))
         assert [result["seq"] for result in results] == [1, 2, 3, None]
-        client.get(f"{MEASUREMENTS}/{results[0]['id']}").problem(404, "not_found")
+        assert client.get(f"{MEASUREMENTS}/{results[0]['id']}").ok() == results[0] | {
+            "frame": "gone"
+        }
+        assert client.get(f"{MEASUREMENTS}/latest", source="a").ok()["id"] == results[0]["id"]
         for result in results[1:]:
             assert client.get(f"{MEASUREMENTS}/{result['id']}").ok() == result
         assert client.get(f"{MEASUREMENTS}/latest").ok() == results[3]

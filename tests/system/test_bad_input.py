@@ -1,8 +1,6 @@
 """Bad input gets a problem that names the cause, leaks nothing, and harms no later frame."""
 
-import http.client
 import json
-import socket
 
 import numpy as np
 import pytest
@@ -130,6 +128,11 @@ def test_queries_that_the_http_library_lets_through(daemon, query, cause):
     )
 
 
+def test_options_sent_as_a_body_are_not_passed_over(daemon, over):
+    path = f"{MEASUREMENTS}/{daemon.measure(GOOD)['id']}/reanalyze"
+    assert "query" in over(daemon).request("POST", path, b'{"trim": 5}').problem(400, "bad_request")
+
+
 def test_unknown_routes_and_methods(daemon, over):
     client = over(daemon)
     for path in ("/v1/measure", f"{MEASUREMENTS}/lab1-0", f"{MEASUREMENTS}/x/map", "/" + "x" * 600):
@@ -138,19 +141,6 @@ def test_unknown_routes_and_methods(daemon, over):
     reply.problem(405, "method_not_allowed")
     assert reply.headers["Allow"] == "GET"
     client.get("/v1/info", verbose=1).problem(400, "unknown_option")
-
-
-def send_head(daemon, *headers, query=""):
-    connection = socket.create_connection(("127.0.0.1", daemon.port), timeout=30)
-    lines = [f"POST {MEASUREMENTS}{query} HTTP/1.1", "Host: localhost", *headers, "", ""]
-    connection.sendall("\r\n".join(lines).encode())
-    return connection
-
-
-def read_reply(connection):
-    response = http.client.HTTPResponse(connection)
-    response.begin()
-    return Daemon.read(response)
 
 
 @pytest.mark.parametrize(
@@ -166,8 +156,8 @@ def read_reply(connection):
     ],
 )
 def test_refused_without_waiting_for_the_body(daemon, headers, query, status, code):
-    with send_head(daemon, *headers, query=query) as connection:
-        read_reply(connection).problem(status, code)
+    with daemon.send_head(*headers, query=query) as connection:
+        daemon.read_socket(connection).problem(status, code)
 
 
 def test_a_refusal_reaches_a_client_that_sends_its_whole_body_first(daemon):
@@ -176,7 +166,7 @@ def test_a_refusal_reaches_a_client_that_sends_its_whole_body_first(daemon):
 
 @pytest.mark.parametrize("framing", ["Content-Length: 8000000", "Transfer-Encoding: chunked"])
 def test_clients_that_leave_mid_upload(daemon, framing):
-    connections = [send_head(daemon, framing) for _ in range(20)]
+    connections = [daemon.send_head(framing) for _ in range(20)]
     for connection in connections:
         connection.sendall(b"7A120\r\n" + bytes(100_000))
     wait_until(lambda: daemon.load()["requests"] == 20, "the uploads have begun")
@@ -186,12 +176,12 @@ def test_clients_that_leave_mid_upload(daemon, framing):
 
 def test_clients_that_leave_before_their_answer(daemon):
     for _ in range(20):
-        with send_head(daemon, f"Content-Length: {len(GOOD)}") as connection:
+        with daemon.send_head(f"Content-Length: {len(GOOD)}") as connection:
             connection.sendall(GOOD)
 
 
 def test_a_silent_upload_is_dropped():
-    with Daemon(idle_timeout_s=1) as daemon, send_head(daemon, "Content-Length: 5000") as silent:
+    with Daemon(idle_timeout_s=1) as daemon, daemon.send_head("Content-Length: 5000") as silent:
         assert silent.recv(1) == b""
         daemon.wait_until_idle()
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import ndimage
 
 from support import oracle
-from support.daemon import BUILD, Daemon
+from support.daemon import SANITIZED, Daemon
 from support.files import FIGURE, flat, npy, numbers, warnings
 
 SQUARE, CENTRED = (128, 128), (63.5, 63.5, 60)
@@ -299,7 +299,7 @@ def test_the_same_surface_in_every_unit(engine, options, nm_per_unit):
     assert result["warnings"] == []
 
 
-@pytest.mark.skipif("san" in BUILD.name, reason="sanitizers reserve terabytes of address space")
+@pytest.mark.skipif(SANITIZED, reason="sanitizers reserve terabytes of address space")
 def test_4096_squared_with_231_terms_in_2_gib():
     cap = (
         "import os, resource, sys; resource.setrlimit(resource.RLIMIT_AS, (2 << 30,) * 2);"

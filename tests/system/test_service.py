@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from support import oracle
-from support.daemon import BUILD, FLATD, MEASUREMENTS, ROOT, Daemon, StartError, wait_until
+from support.daemon import FLATD, MEASUREMENTS, ROOT, SANITIZED, Daemon, StartError, wait_until
 from support.files import FIGURE, flat, npy, numbers
 
 FRAME = npy(flat())
@@ -160,6 +160,7 @@ def begin_upload(daemon, body):
     return connection
 
 
+@pytest.mark.concurrency
 def test_sigterm_finishes_what_was_admitted_and_refuses_the_rest(backend, over):
     with Daemon(backend=backend, lanes=1) as daemon, ThreadPoolExecutor(4) as clients:
         uploading = begin_upload(daemon, FRAME)
@@ -221,7 +222,7 @@ def test_a_full_queue_says_busy(over):
         daemon.wait_until_idle()
 
 
-needs_true_memory = pytest.mark.skipif("san" in BUILD.name, reason="sanitizers hold on to memory")
+needs_true_memory = pytest.mark.skipif(SANITIZED, reason="sanitizers hold on to memory")
 
 
 @needs_true_memory

@@ -1,0 +1,184 @@
+#include "daemon/archive.h"
+
+#include "daemon/store/frames.h"
+#include "daemon/store/history.h"
+#include "daemon/zmq/publisher.h"
+
+#include <stdlib.h>
+
+bool archive_find(struct service *service, const char *id, struct entry *entry, struct error *err)
+{
+    return recent_find(service->recent, id, entry, err) &&
+           (*entry->id || entries_find(service->store, id, NULL, entry, err)) &&
+           (*entry->id || error_set(err, ERR_NOT_FOUND, "node %s has no measurement \"%.90s\"",
+                                    service->config.node, id));
+}
+
+bool archive_find_finished(struct service *service, const char *id, struct entry *entry,
+                           struct error *err)
+{
+    return archive_find(service, id, entry, err) &&
+           (entry->body || error_set(err, ERR_NOT_FINISHED,
+                                     "%s has not finished; poll it until it has", entry->id));
+}
+
+bool archive_find_key(struct service *service, const char *key, struct entry *entry,
+                      struct error *err)
+{
+    return recent_find_unstored(service->recent, key, entry, err) &&
+           (*entry->id || entries_find(service->store, NULL, key, entry, err));
+}
+
+static bool copy_entry(const struct entry *entry, void *copy, struct error *err)
+{
+    return entry_copy(copy, entry, err);
+}
+
+/* Recent results go oldest first, so any match among them is newer than what only the store has. */
+bool archive_latest(struct service *service, const char *source, struct entry *entry,
+                    struct error *err)
+{
+    struct history_query query = {HISTORY_UNBOUNDED, .limit = 1};
+    snprintf(query.source, sizeof query.source, "%s", source);
+    return recent_latest(service->recent, source, entry, err) &&
+           (*entry->id || history_page(service->store, &query, copy_entry, entry, err)) &&
+           (*entry->id || error_set(err, ERR_NOT_FOUND,
+                                    "there is no measurement%s%s; POST a frame to /v1/measurements",
+                                    *source ? " from " : "", source));
+}
+
+const char *archive_frame_state(struct service *service, const struct entry *entry)
+{
+    return entry->frame_kept                              ? "disk"
+           : recent_has_frame(service->recent, entry->id) ? "memory"
+                                                          : "gone";
+}
+
+char *archive_document(struct service *service, const struct entry *entry)
+{
+    if (entry->body)
+        return result_document(entry->id, entry->seq, archive_frame_state(service, entry),
+                               entry->body);
+    struct measure_options options;
+    struct error ignored;
+    const char *status = lanes_running(service->lanes, entry->id) ? "running" : "queued";
+    char *body = entry_options(entry, &options, &ignored)
+                     ? figureless_body(status, &options, &entry->provenance, NULL)
+                     : NULL;
+    char *document = body ? result_document(entry->id, 0, "disk", body) : NULL;
+    free(body);
+    return document;
+}
+
+struct buffer *archive_frame(struct service *service, const struct entry *entry, struct error *err)
+{
+    struct buffer *upload = recent_frame(service->recent, entry->id);
+    if (upload || entry->frame_kept)
+        return upload ? upload : frames_read(service->store, entry, service->pool, err);
+    error_set(err, ERR_FRAME_GONE,
+              "the frame of %s is no longer held; measure with keep=frame to have it stay",
+              entry->id);
+    return NULL;
+}
+
+struct addition {
+    struct service *service;
+    struct entry *entry;
+    struct record *record;
+    struct buffer *upload;
+};
+
+static bool insert(sqlite3 *db, void *context, struct error *err)
+{
+    return entries_add_result(db, ((struct addition *)context)->entry, err);
+}
+
+static void announce(void *context)
+{
+    struct addition *addition = context;
+    struct service *service = addition->service;
+    recent_add(service->recent, addition->record, addition->entry->seq, addition->upload);
+    addition->record = NULL;
+    events_notify(service->events);
+    char *document = service->publisher ? archive_document(service, addition->entry) : NULL;
+    if (document)
+        publisher_send(service->publisher, addition->entry->source, document);
+    free(document);
+}
+
+bool archive_add(struct service *service, struct entry *entry, struct buffer *upload, bool durable,
+                 struct error *err)
+{
+    struct addition addition = {service, entry, record_new(entry), upload};
+    if (!addition.record)
+        return error_no_memory(err);
+    if (!durable) {
+        announce(&addition);
+        return true;
+    }
+    bool ok = store_write(service->store, (struct change){insert, announce, &addition}, err);
+    record_free(addition.record);
+    return ok;
+}
+
+static bool write_frame(struct service *service, struct entry *entry, struct buffer *upload,
+                        struct error *err)
+{
+    frame_checksum(buffer_bytes(upload), entry->checksum);
+    entry->frame_kept = true;
+    bool ok = frames_write(service->store, entry->id, buffer_bytes(upload), err) &&
+              (entry->seq == 0 ? archive_add(service, entry, upload, true, err)
+                               : store_write(service->store,
+                                             (struct change){entries_set_frame, NULL, entry}, err));
+    if (ok)
+        recent_set_frame(service->recent, entry);
+    frames_settle(service->store, entry->id);
+    return ok;
+}
+
+bool archive_keep(struct service *service, const char *id, struct entry *entry, struct error *err)
+{
+    struct buffer *upload = NULL;
+    pthread_mutex_lock(&service->store->custody);
+    bool ok = archive_find_finished(service, id, entry, err) &&
+              (entry->frame_kept || ((upload = archive_frame(service, entry, err)) &&
+                                     write_frame(service, entry, upload, err)));
+    pthread_mutex_unlock(&service->store->custody);
+    buffer_release(upload);
+    return ok;
+}
+
+struct removal {
+    struct entry *entries;
+    int count;
+    bool frames_only;
+};
+
+static bool remove_rows(sqlite3 *db, void *context, struct error *err)
+{
+    const struct removal *removal = context;
+    for (struct entry *entry = removal->entries; entry < removal->entries + removal->count;
+         entry++) {
+        entry->frame_kept = false;
+        if (!(removal->frames_only ? entries_set_frame : entries_delete)(db, entry, err))
+            return false;
+    }
+    return true;
+}
+
+bool archive_remove(struct service *service, struct entry *entries, int count, bool frames_only,
+                    struct error *err)
+{
+    for (int i = 0; i < count; i++)
+        frames_unsettle(service->store, entries[i].id);
+    struct removal removal = {entries, count, frames_only};
+    bool ok = store_write(service->store, (struct change){remove_rows, NULL, &removal}, err);
+    for (int i = 0; i < count; i++) {
+        if (ok && frames_only)
+            recent_set_frame(service->recent, &entries[i]);
+        else if (ok)
+            recent_forget(service->recent, entries[i].id);
+        frames_settle(service->store, entries[i].id);
+    }
+    return ok;
+}

@@ -1,0 +1,94 @@
+#include "daemon/housekeeping.h"
+
+#include "daemon/archive.h"
+#include "daemon/job.h"
+#include "daemon/store/frames.h"
+#include "daemon/store/resources.h"
+#include "proto/timestamp.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { BATCH = 200 };
+#define DAY_MS 86400e3
+
+/* A measurement in progress may still be about to record a mask that has just been replaced. */
+#define CONTENT_GRACE_MS 3600000
+
+struct batch {
+    int count;
+    struct entry entries[BATCH];
+};
+
+static void resume_jobs(struct task *task)
+{
+    struct service *service = CONTAINER_OF(task, struct service, resumption);
+    char *rest;
+    for (char *id = strtok_r(service->left_over, "\n", &rest);
+         id && service->state != SERVICE_STOPPING; id = strtok_r(NULL, "\n", &rest))
+        job_resume(service, id);
+}
+
+bool housekeeping_resume_jobs(struct service *service, struct error *err)
+{
+    service->resumption.run = resume_jobs;
+    return !service->left_over || crew_submit(service->clerks, &service->resumption, err);
+}
+
+static bool take_entry(sqlite3_stmt *row, void *context, struct error *err)
+{
+    struct batch *batch = context;
+    return entry_from_row(row, &batch->entries[batch->count++], err);
+}
+
+/* By horizon_ms, which is never earlier than a result's own time. */
+static bool expire_batch(struct service *service, double days, bool frames_only,
+                         struct batch *batch, struct error *err)
+{
+#define OLDEST(which)                                                                              \
+    "SELECT " RESULT_COLUMNS " FROM results WHERE " which                                          \
+    "horizon_ms < ? ORDER BY horizon_ms LIMIT ?"
+    pthread_mutex_lock(&service->store->custody);
+    batch->count = 0;
+    bool ok = store_read(service->store, (struct rows){take_entry, batch}, err,
+                         frames_only ? OLDEST("frame_kept AND ") : OLDEST(""), "ii",
+                         timestamp_now() - (long long)(days * DAY_MS), (long long)BATCH) &&
+              (batch->count == 0 ||
+               archive_remove(service, batch->entries, batch->count, frames_only, err));
+    pthread_mutex_unlock(&service->store->custody);
+    for (int i = 0; i < batch->count; i++)
+        entry_clear(&batch->entries[i]);
+    return ok;
+}
+
+static void expire(struct service *service, double days, bool frames_only)
+{
+    struct batch *batch = isnan(days) ? NULL : calloc(1, sizeof *batch);
+    struct error ignored; /* the next round tries again, and the store logs a failing disk */
+    while (batch && expire_batch(service, days, frames_only, batch, &ignored) &&
+           batch->count == BATCH && service->state != SERVICE_STOPPING)
+        continue;
+    free(batch);
+}
+
+static void keep_house(struct task *task)
+{
+    struct service *service = CONTAINER_OF(task, struct service, chores);
+    struct error ignored;
+    expire(service, service->retain_days, false);
+    expire(service, service->retain_frames_days, true);
+    resources_collect(service->store, timestamp_now() - CONTENT_GRACE_MS, &ignored);
+    frames_empty_trash(service->store);
+    store_check(service->store);
+    service->doing_chores = false;
+}
+
+void housekeeping_tick(struct service *service)
+{
+    struct error ignored;
+    if (atomic_exchange(&service->doing_chores, true))
+        return;
+    service->chores.run = keep_house;
+    if (!crew_submit(service->clerks, &service->chores, &ignored))
+        service->doing_chores = false;
+}

@@ -1,0 +1,12 @@
+/* Keeps a web page in a lab's browser from using the daemon, unless its origin is listed. */
+#pragma once
+
+#include "daemon/request.h"
+
+#include <microhttpd.h>
+
+/* Checks Host and Origin, and readies the CORS headers for a listed origin. */
+bool browser_check(struct request *request, struct MHD_Connection *connection, struct error *err);
+
+/* Answers the request if it is a CORS preflight. */
+bool browser_answer_preflight(struct request *request, struct MHD_Connection *connection);

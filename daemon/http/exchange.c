@@ -1,0 +1,177 @@
+/*
+ * libmicrohttpd calls the handler for the head, for each piece of the body, and then once more. It
+ * takes an answer only at the first call or the last. While another thread has the request, the
+ * connection is suspended, and its own thread serves others.
+ */
+#include "daemon/http/exchange.h"
+
+#include "daemon/http/browser.h"
+#include "daemon/http/deadlines.h"
+#include "daemon/http/upload.h"
+#include "daemon/routes.h"
+
+#include <stdlib.h>
+
+enum { STREAM_BLOCK = 32 * 1024 };
+
+/*
+ * Some clients see a broken pipe, and not the answer, unless their whole body is read first. That
+ * is done for a refused body up to this size.
+ */
+#define MOST_DISCARDED (512 * MIB)
+
+/* Orders suspending against resuming. An exchange may be gone once resumed, so it cannot hold it.
+ */
+static pthread_mutex_t handover = PTHREAD_MUTEX_INITIALIZER;
+
+struct exchange {
+    struct request request;
+    struct MHD_Connection *connection;
+    struct upload upload;
+    size_t discarded;
+    bool running, suspended, answered;
+};
+
+static void on_answered(struct request *request)
+{
+    struct exchange *exchange = CONTAINER_OF(request, struct exchange, request);
+    pthread_mutex_lock(&handover);
+    exchange->answered = true;
+    if (exchange->suspended)
+        MHD_resume_connection(exchange->connection);
+    pthread_mutex_unlock(&handover);
+}
+
+static void suspend(void *connection)
+{
+    MHD_suspend_connection(connection);
+}
+
+static void resume(void *connection)
+{
+    MHD_resume_connection(connection);
+}
+
+static ssize_t read_stream(void *context, uint64_t position, char *to, size_t most)
+{
+    (void)position;
+    struct exchange *exchange = context;
+    ssize_t count = stream_read(exchange->request.response.stream, to, most,
+                                (struct stream_reader){suspend, resume, exchange->connection});
+    return count < 0 ? MHD_CONTENT_READER_END_OF_STREAM : count;
+}
+
+static bool add_headers(struct MHD_Response *reply, const struct response *response)
+{
+    bool empty = response->body.size == 0 && !response->stream;
+    bool ok = (empty || MHD_add_response_header(reply, "Content-Type", response->content_type)) &&
+              MHD_add_response_header(reply, "X-Content-Type-Options", "nosniff") &&
+              MHD_add_response_header(reply, "Cache-Control", "no-cache");
+    if (ok && response_retry_after(response))
+        ok = MHD_add_response_header(reply, "Retry-After", response_retry_after(response));
+    for (int i = 0; ok && i < response->headers.count; i++)
+        ok = MHD_add_response_header(reply, response->headers.items[i].name,
+                                     response->headers.items[i].value);
+    return ok;
+}
+
+/* The exchange, and with it the body, lasts until exchange_on_completed. */
+static enum MHD_Result send_response(struct exchange *exchange)
+{
+    const struct response *response = &exchange->request.response;
+    deadline_set(exchange->connection, response->stream
+                                           ? INFINITY
+                                           : exchange->request.service->config.transfer_timeout_s);
+    struct MHD_Response *reply =
+        response->stream
+            ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream,
+                                                exchange, NULL)
+            : MHD_create_response_from_buffer(response->body.size, (void *)response->body.data,
+                                              MHD_RESPMEM_PERSISTENT);
+    if (!reply)
+        return MHD_NO;
+    enum MHD_Result queued = add_headers(reply, response)
+                                 ? MHD_queue_response(exchange->connection, response->status, reply)
+                                 : MHD_NO;
+    MHD_destroy_response(reply);
+    return queued;
+}
+
+static enum MHD_Result on_head(struct exchange *exchange, const char *method, const char *path)
+{
+    struct request *request = &exchange->request;
+    struct MHD_Connection *connection = exchange->connection;
+    struct error err;
+    request->over_http = true;
+    deadline_set(connection, request->service->config.transfer_timeout_s);
+    if (upload_read_head(&exchange->upload, request, connection, &err) &&
+        request_set_target(request, method, path, &err) &&
+        browser_check(request, connection, &err) &&
+        (browser_answer_preflight(request, connection) ||
+         upload_admit(&exchange->upload, request, connection, &err)))
+        return MHD_YES;
+    respond_problem(request, &err);
+    bool client_waits = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Expect");
+    return client_waits || exchange->upload.declared > MOST_DISCARDED ? send_response(exchange)
+                                                                      : MHD_YES;
+}
+
+static enum MHD_Result on_body(struct exchange *exchange, const char *data, size_t size)
+{
+    struct error err;
+    if (exchange->answered)
+        exchange->discarded += size;
+    else if (!upload_append(&exchange->upload, &exchange->request, data, size, &err))
+        respond_problem(&exchange->request, &err);
+    return exchange->discarded > MOST_DISCARDED ? MHD_NO : MHD_YES;
+}
+
+static enum MHD_Result on_end(struct exchange *exchange)
+{
+    struct request *request = &exchange->request;
+    if (!exchange->running && !exchange->answered) {
+        exchange->running = true;
+        deadline_set(exchange->connection, INFINITY);
+        if (request->body)
+            request->body->size = exchange->upload.received;
+        routes_run(request);
+    }
+    pthread_mutex_lock(&handover);
+    bool answered = exchange->answered;
+    exchange->suspended = !answered;
+    if (!answered)
+        MHD_suspend_connection(exchange->connection);
+    pthread_mutex_unlock(&handover);
+    return answered ? send_response(exchange) : MHD_YES;
+}
+
+enum MHD_Result exchange_on_request(void *service, struct MHD_Connection *connection,
+                                    const char *path, const char *method, const char *version,
+                                    const char *data, size_t *data_size, void **state)
+{
+    (void)version;
+    struct exchange *exchange = *state;
+    if (!exchange) {
+        *state = exchange = calloc(1, sizeof *exchange);
+        if (!exchange)
+            return MHD_NO;
+        exchange->connection = connection;
+        request_open(&exchange->request, service, on_answered);
+        return on_head(exchange, method, path);
+    }
+    size_t size = *data_size;
+    *data_size = 0;
+    return size > 0 ? on_body(exchange, data, size) : on_end(exchange);
+}
+
+void exchange_on_completed(void *service, struct MHD_Connection *connection, void **state,
+                           enum MHD_RequestTerminationCode why)
+{
+    (void)why;
+    deadline_set(connection, exchange_head_timeout_s(&((struct service *)service)->config));
+    struct exchange *exchange = *state;
+    if (exchange)
+        request_close(&exchange->request);
+    free(exchange);
+    *state = NULL;
+}

@@ -1,0 +1,215 @@
+#include "daemon/intake.h"
+
+#include "daemon/archive.h"
+#include "daemon/job.h"
+#include "daemon/store/frames.h"
+#include "daemon/store/resources.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+enum { POLL_US = 10000 };
+
+/* How a measurement is delivered and where its options came from, as opposed to what it measures.
+ */
+static const char *const not_inherited[] = {"key", "wait", "keep", "profile"};
+
+/* The node's name, then 60 random bits in an alphabet without look-alikes. */
+static bool make_id(const char *node, char id[ID_SIZE], struct error *err)
+{
+    uint8_t random[12];
+    if (getrandom(random, sizeof random, 0) != sizeof random)
+        return error_set(err, ERR_SYSTEM_FAILURE, "the system gave no random bytes for an id");
+    char *next = id + snprintf(id, ID_SIZE, "%s-", node);
+    for (size_t i = 0; i < sizeof random; i++)
+        *next++ = "0123456789abcdefghjkmnpqrstvwxyz"[random[i] % 32];
+    *next = '\0';
+    return true;
+}
+
+static bool inherit(const struct entry *entry, struct settings *settings, struct error *err)
+{
+    bool ok = entry_settings(entry, settings, err);
+    for (size_t i = 0; i < COUNT_OF(not_inherited); i++)
+        settings_remove(settings, not_inherited[i]);
+    return ok;
+}
+
+/* Leaves the checksum empty when there is no name. */
+static bool look_up(struct service *service, const char *kind, const char *name, char *checksum,
+                    struct error *err)
+{
+    struct resource resource = {kind, name, ""};
+    if (name && *name && !resources_find(service->store, &resource, err))
+        return error_set(err, err->code == ERR_NOT_FOUND ? ERR_BAD_OPTION : err->code, "%s",
+                         err->message);
+    memcpy(checksum, resource.checksum, CHECKSUM_SIZE);
+    return true;
+}
+
+static bool overlay_profile(struct service *service, const char *checksum,
+                            struct settings *settings, struct error *err)
+{
+    struct settings profile = {0};
+    struct buffer *text = resources_read(service->store, checksum, service->pool, err);
+    bool ok = text && settings_add_text(&profile, text->data, text->size, "the profile", err) &&
+              settings_overlay(settings, &profile, err);
+    buffer_release(text);
+    settings_clear(&profile);
+    return ok;
+}
+
+/* The parent's options, under the profile's, under the request's. */
+static bool describe(const struct request *request, const struct entry *parent, struct entry *entry,
+                     struct error *err)
+{
+    struct service *service = request->service;
+    struct provenance *provenance = &entry->provenance;
+    struct settings settings = {0};
+    struct measure_options options;
+    provenance->received_ms = request->received_ms;
+    snprintf(provenance->parent, ID_SIZE, "%s", parent ? parent->id : "");
+    bool ok =
+        make_id(service->config.node, entry->id, err) &&
+        (!parent || inherit(parent, &settings, err)) &&
+        look_up(service, "profile", settings_get(&request->query, "profile"), provenance->profile,
+                err) &&
+        (!*provenance->profile || overlay_profile(service, provenance->profile, &settings, err)) &&
+        settings_overlay(&settings, &request->query, err) &&
+        measure_options_parse(&settings, &options, err) &&
+        look_up(service, "mask", options.mask, provenance->mask, err) &&
+        ((entry->request = json_finish(settings_to_json(&settings))) || error_no_memory(err));
+    settings_clear(&settings);
+    if (ok) {
+        memcpy(entry->source, options.source, sizeof entry->source);
+        memcpy(entry->part, options.part, sizeof entry->part);
+        memcpy(entry->key, options.key, sizeof entry->key);
+    }
+    return ok;
+}
+
+/* NULL when memory runs out. */
+static json_t *what_it_measures(const struct entry *entry)
+{
+    struct measure_options options;
+    struct error ignored;
+    json_t *object = entry_options(entry, &options, &ignored)
+                         ? options_to_json(&measure_option_table, &options)
+                         : NULL;
+    for (size_t i = 0; i < COUNT_OF(not_inherited); i++)
+        json_object_del(object, not_inherited[i]);
+    return object;
+}
+
+/* The first one's numbers would be a wrong answer to any other question. */
+static bool check_same(const struct entry *first, const struct entry *again, struct error *err)
+{
+    json_t *before = what_it_measures(first), *now = what_it_measures(again);
+    bool same_frame = strcmp(first->checksum, again->checksum) == 0;
+    bool ok =
+        !before || !now
+            ? error_no_memory(err)
+            : (same_frame && json_equal(before, now)) ||
+                  error_set(
+                      err, ERR_KEY_REUSED,
+                      "the key \"%.80s\" was used for %s, with %s; give each measurement a new key",
+                      first->key, first->id, same_frame ? "other options" : "another frame");
+    json_decref(before);
+    json_decref(now);
+    return ok;
+}
+
+static void respond_with(struct request *request, const struct entry *entry, bool waited)
+{
+    char location[ID_SIZE + 32];
+    snprintf(location, sizeof location, "/v1/measurements/%s", entry->id);
+    if (!waited)
+        respond_header(request, "Location", location);
+    respond_text(request, waited ? 200 : 202, JSON_TYPE, archive_document(request->service, entry));
+}
+
+/* A client that waits gets a failure as a problem, as it would have the first time. */
+static bool check_done(const struct entry *entry, struct error *err)
+{
+    json_t *body = json_parse_own(entry->body);
+    const char *code = NULL, *detail = "";
+    bool ok = body || error_no_memory(err);
+    json_unpack(body, "{s{ss ss}}", "error", "code", &code, "detail", &detail);
+    for (int i = 0; code && i < ERROR_CODE_COUNT; i++)
+        if (strcmp(code, error_codes[i].code) == 0)
+            ok = error_set(err, i, "%s failed: %s", entry->id, detail);
+    json_decref(body);
+    return ok;
+}
+
+static bool repeat(struct request *request, struct entry *first, bool wait, struct error *err)
+{
+    char id[ID_SIZE];
+    memcpy(id, first->id, ID_SIZE);
+    while (wait && !first->body) {
+        if (request->service->state == SERVICE_STOPPING)
+            return error_stopping(err);
+        usleep(POLL_US);
+        if (!archive_find(request->service, id, first, err))
+            return false;
+    }
+    if (wait && !check_done(first, err))
+        return false;
+    respond_with(request, first, wait);
+    return true;
+}
+
+/* The job keeps the request's place in the queue until it is done. */
+static void acknowledge_and_finish(struct request *request, struct job *job)
+{
+    struct ticket ticket = request->ticket;
+    request->ticket = (struct ticket){0};
+    respond_with(request, &job->entry, false);
+    job_finish(job);
+    admission_return(&job->service->admission, &ticket);
+}
+
+static bool run(struct request *request, struct job *job, struct error *err)
+{
+    struct service *service = job->service;
+    struct entry *entry = &job->entry, first = {0};
+    const struct measure_options *options = &job->measurement.result.options;
+    bool wait = options->wait;
+    if (*entry->key || !wait || options->keep == KEEP_FRAME)
+        frame_checksum(buffer_bytes(job->measurement.upload), entry->checksum);
+
+    struct claim claim = {0};
+    if (*entry->key)
+        claims_take(&service->claims, &claim, entry->key);
+    bool ok = (!*entry->key || archive_find_key(service, entry->key, &first, err)) &&
+              (*first.id ? check_same(&first, entry, err)
+               : wait    ? job_measure(job, err)
+                         : job_store(job, err));
+    claims_release(&service->claims, &claim);
+
+    if (wait || *first.id) /* so that the memory is back before the client sends more */
+        measurement_close(&job->measurement);
+    if (ok && *first.id)
+        ok = repeat(request, &first, wait, err);
+    else if (ok && wait)
+        respond_with(request, entry, true);
+    else if (ok)
+        acknowledge_and_finish(request, job);
+    entry_clear(&first);
+    return ok;
+}
+
+bool intake(struct request *request, struct buffer *upload, const struct entry *parent,
+            struct error *err)
+{
+    struct job *job = job_new(request->service, err);
+    if (!job)
+        return false;
+    job->receive_ms = request->receive_ms;
+    bool ok = describe(request, parent, &job->entry, err) && job_open(job, upload, err) &&
+              run(request, job, err);
+    job_free(job);
+    return ok;
+}

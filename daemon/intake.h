@@ -1,0 +1,8 @@
+/* A request for a new measurement: its options, its retry key, and its answer. */
+#pragma once
+
+#include "daemon/request.h"
+
+/* A route handler's work. `parent` is the measurement whose frame this is, or NULL. */
+bool intake(struct request *request, struct buffer *upload, const struct entry *parent,
+            struct error *err);

@@ -1,0 +1,229 @@
+#include "daemon/job.h"
+
+#include "daemon/archive.h"
+#include "daemon/faults.h"
+#include "daemon/log.h"
+#include "daemon/store/frames.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { RETRY_PAUSE_MS = 100, MEMORY_ATTEMPTS = 20 };
+
+/* The map to draw after the fit, if any. */
+struct drawing {
+    enum map_view view;
+    struct buffer *file;
+};
+
+struct job *job_new(struct service *service, struct error *err)
+{
+    struct job *job = calloc(1, sizeof *job);
+    if (job)
+        job->service = service;
+    else
+        error_no_memory(err);
+    return job;
+}
+
+void job_free(struct job *job)
+{
+    if (!job)
+        return;
+    measurement_close(&job->measurement);
+    masks_release(job->service, job->mask);
+    entry_clear(&job->entry);
+    free(job);
+}
+
+bool job_open(struct job *job, struct buffer *upload, struct error *err)
+{
+    struct measure_options options;
+    const char *mask = job->entry.provenance.mask;
+    if (!entry_options(&job->entry, &options, err) ||
+        (*mask && !job->mask && !(job->mask = masks_get(job->service, mask, err))))
+        return false;
+    if (job->mask) {
+        options.fit.plan.pupil.mask = job->mask->bits;
+        options.fit.plan.pupil.mask_serial = job->mask->bits->serial;
+    }
+    return measurement_open(&job->measurement, job->service->pool, upload, &options, err);
+}
+
+static bool on_lane(struct job *job, struct drawing *drawing, bool make_room, struct error *err)
+{
+    struct service *service = job->service;
+    struct measurement *measurement = &job->measurement;
+    double queued_ms = monotonic_ms();
+    struct lane_request request = {job->entry.source, job->entry.id, job->alone || make_room};
+    struct lane *lane = lanes_acquire(service->lanes, &request, err);
+    if (!lane)
+        return false;
+    double start_ms = monotonic_ms();
+    for (int i = 0; make_room && i < service->config.lanes; i++)
+        fitter_shed(lanes_fitter(service->lanes, i));
+    if (make_room)
+        cache_empty(service->cache);
+
+    faults_watch(lane->index, job->stored ? job->entry.id : NULL);
+    bool ok = measurement_run(measurement, lane->fitter, service->pool, err) &&
+              (!drawing || (drawing->file = measurement_map(measurement, lane->fitter,
+                                                            drawing->view, service->pool, err)));
+    if (!ok && err->code == ERR_BACKEND_LOST)
+        service_lose_backend(service, err);
+    faults_watch(lane->index, NULL);
+    measurement_rest(measurement);
+    lanes_release(service->lanes, lane);
+    measurement->result.timing = (struct timing){service->backend->name, job->receive_ms,
+                                                 start_ms - queued_ms, monotonic_ms() - start_ms};
+    return ok;
+}
+
+/* When memory runs out, it tries once more, alone, with every lane's memory given back. */
+static bool compute(struct job *job, struct drawing *drawing, struct error *err)
+{
+    if (on_lane(job, drawing, false, err))
+        return true;
+    if (err->code != ERR_OUT_OF_MEMORY)
+        return false;
+    log_problem(err, "giving back warm memory to try again", job->entry.id, job->entry.source);
+    return on_lane(job, drawing, true, err);
+}
+
+struct buffer *job_map(struct job *job, enum map_view view, struct error *err)
+{
+    struct drawing drawing = {view, NULL};
+    compute(job, &drawing, err);
+    return drawing.file;
+}
+
+/* Takes the body. */
+static bool conclude(struct job *job, char *body, bool durable, struct error *err)
+{
+    struct entry *entry = &job->entry;
+    struct store *store = job->service->store;
+    free(entry->body);
+    entry->body = body;
+    bool ok = (body || error_no_memory(err)) &&
+              (job->stored || !entry->frame_kept ||
+               frames_write(store, entry->id, buffer_bytes(job->measurement.upload), err)) &&
+              archive_add(job->service, entry, job->measurement.upload, durable, err);
+    if (job->stored || entry->frame_kept) {
+        pthread_mutex_lock(&store->custody);
+        frames_settle(store, entry->id);
+        pthread_mutex_unlock(&store->custody);
+    }
+    return ok;
+}
+
+static bool archive_result(struct job *job, struct error *err)
+{
+    const struct result *result = &job->measurement.result;
+    job->entry.frame_kept = result->options.keep == KEEP_FRAME;
+    bool ok = conclude(job, result_body(result, &job->entry.provenance),
+                       result->options.keep != KEEP_NONE, err);
+    if (ok)
+        metrics_measured(job->service->metrics, job->entry.source, result);
+    return ok;
+}
+
+/* The frame stays on disk, since the client may have no other copy. */
+static bool archive_failure(struct job *job, const struct error *failure, struct error *err)
+{
+    struct measure_options options;
+    job->entry.frame_kept = failure->code != ERR_FRAME_GONE;
+    if (!entry_options(&job->entry, &options, err) ||
+        !conclude(job, figureless_body("failed", &options, &job->entry.provenance, failure), true,
+                  err))
+        return false;
+    log_problem(failure, "failed", job->entry.id, job->entry.source);
+    metrics_measured(job->service->metrics, job->entry.source, NULL);
+    return true;
+}
+
+bool job_measure(struct job *job, struct error *err)
+{
+    return compute(job, NULL, err) && archive_result(job, err);
+}
+
+bool job_store(struct job *job, struct error *err)
+{
+    struct store *store = job->service->store;
+    job->stored = frames_write(store, job->entry.id, buffer_bytes(job->measurement.upload), err) &&
+                  store_write(store, (struct change){entries_add_job, NULL, &job->entry}, err);
+    if (!job->stored)
+        frames_settle(store, job->entry.id);
+    return job->stored;
+}
+
+/* False once the daemon is stopping. */
+static bool pause_for_retry(const struct service *service)
+{
+    usleep(RETRY_PAUSE_MS * 1000);
+    return service->state != SERVICE_STOPPING;
+}
+
+static bool load_frame(struct job *job, struct error *err)
+{
+    measurement_close(&job->measurement);
+    struct buffer *upload = frames_read(job->service->store, &job->entry, job->service->pool, err);
+    bool ok = upload && job_open(job, upload, err);
+    buffer_release(upload);
+    return ok;
+}
+
+/* Whether the error says nothing about the job itself. */
+static bool may_pass(const struct error *err, int attempt)
+{
+    int status = error_codes[err->code].status;
+    return err->code == ERR_OUT_OF_MEMORY ? attempt < MEMORY_ATTEMPTS
+                                          : status == 429 || status == 503;
+}
+
+static void record_outcome(struct job *job, const struct error *failure)
+{
+    struct error err;
+    while (!(failure ? archive_failure(job, failure, &err) : archive_result(job, &err)) &&
+           pause_for_retry(job->service))
+        continue;
+}
+
+void job_finish(struct job *job)
+{
+    struct error err;
+    for (int attempt = 1;; attempt++) {
+        bool ok = (job->measurement.upload || load_frame(job, &err)) && compute(job, NULL, &err);
+        if (ok || !may_pass(&err, attempt)) {
+            record_outcome(job, ok ? NULL : &err);
+            return;
+        }
+        /* Its frame is on disk, and the memory may be what another job is waiting for. */
+        measurement_close(&job->measurement);
+        if (!pause_for_retry(job->service))
+            return;
+    }
+}
+
+void job_resume(struct service *service, const char *id)
+{
+    struct error err;
+    struct job *job = NULL;
+    while (!((job || (job = job_new(service, &err))) &&
+             entries_find(service->store, id, NULL, &job->entry, &err)))
+        if (!pause_for_retry(service)) {
+            job_free(job);
+            return;
+        }
+    int strikes = faults_count(id);
+    job->stored = true;
+    job->alone = strikes > 0;
+    if (strikes < FAULTS_TO_FAIL) {
+        job_finish(job);
+    } else {
+        error_set(&err, ERR_JOB_CRASHED,
+                  "the daemon crashed twice on this frame, the second time running it alone; the "
+                  "frame is kept");
+        record_outcome(job, &err);
+    }
+    job_free(job);
+}

@@ -1,0 +1,38 @@
+/* One measurement, from its upload to the archive, as straight-line code on a thread that may wait.
+ */
+#pragma once
+
+#include "daemon/masks.h"
+#include "daemon/measure.h"
+
+struct job {
+    struct service *service;
+    struct entry entry;
+    struct measurement measurement;
+    struct mask *mask;
+    bool stored; /* it is in the jobs table, and its frame is on disk */
+    bool alone;  /* it has a strike against it */
+    double receive_ms;
+};
+
+/* NULL when memory runs out. */
+struct job *job_new(struct service *service, struct error *err);
+void job_free(struct job *job);
+
+/* Readies the job's entry for this upload: its options, its mask and the frame's header. */
+bool job_open(struct job *job, struct buffer *upload, struct error *err);
+
+/* Measures, and archives the result as its options ask. */
+bool job_measure(struct job *job, struct error *err);
+
+/* A view of the measurement as a .npy file. NULL on failure. */
+struct buffer *job_map(struct job *job, enum map_view view, struct error *err);
+
+/* Puts the job and its frame on disk, so that it will be finished whatever happens. */
+bool job_store(struct job *job, struct error *err);
+
+/* Sees a stored job through to done or failed, or leaves it for the next start. */
+void job_finish(struct job *job);
+
+/* The same for one that an earlier run left. */
+void job_resume(struct service *service, const char *id);

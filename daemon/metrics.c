@@ -1,0 +1,161 @@
+#include "daemon/metrics.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Clients name the sources, so all past these share one label. */
+enum { MOST_SOURCES = 100, MOST_ANSWERS = 512 };
+#define OTHER_SOURCES "(other)"
+
+static const double compute_bounds_s[] = {1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10};
+
+struct counts {
+    long long problems[ERROR_CODE_COUNT], warnings[WARNING_CODE_COUNT];
+    long long compute[COUNT_OF(compute_bounds_s) + 1];
+    double compute_s;
+    int source_count, answer_count;
+    struct source_count {
+        char name[LABEL_MAX + 1];
+        long long done, failed;
+    } sources[MOST_SOURCES + 1];
+    struct answer_count {
+        const char *method, *route;
+        int status;
+        long long count;
+    } answers[MOST_ANSWERS];
+};
+
+struct metrics {
+    pthread_mutex_t lock;
+    struct counts counts;
+};
+
+struct metrics *metrics_new(void)
+{
+    struct metrics *metrics = calloc(1, sizeof *metrics);
+    if (metrics)
+        pthread_mutex_init(&metrics->lock, NULL);
+    return metrics;
+}
+
+void metrics_answered(struct metrics *metrics, const char *method, const char *route, int status)
+{
+    struct counts *counts = &metrics->counts;
+    pthread_mutex_lock(&metrics->lock);
+    struct answer_count *answer = counts->answers, *end = answer + counts->answer_count;
+    while (answer < end &&
+           !(answer->method == method && answer->route == route && answer->status == status))
+        answer++;
+    if (answer == end && counts->answer_count < MOST_ANSWERS)
+        counts->answers[counts->answer_count++] = (struct answer_count){method, route, status, 0};
+    if (answer < counts->answers + MOST_ANSWERS)
+        answer->count++;
+    pthread_mutex_unlock(&metrics->lock);
+}
+
+void metrics_problem(struct metrics *metrics, enum error_code code)
+{
+    pthread_mutex_lock(&metrics->lock);
+    metrics->counts.problems[code]++;
+    pthread_mutex_unlock(&metrics->lock);
+}
+
+static struct source_count *count_for(struct counts *counts, const char *source)
+{
+    for (int i = 0; i < counts->source_count; i++)
+        if (strcmp(counts->sources[i].name, source) == 0)
+            return &counts->sources[i];
+    if (counts->source_count >= MOST_SOURCES && strcmp(source, OTHER_SOURCES) != 0)
+        return count_for(counts, OTHER_SOURCES);
+    struct source_count *added = &counts->sources[counts->source_count++];
+    snprintf(added->name, sizeof added->name, "%s", source);
+    return added;
+}
+
+void metrics_measured(struct metrics *metrics, const char *source, const struct result *result)
+{
+    struct counts *counts = &metrics->counts;
+    pthread_mutex_lock(&metrics->lock);
+    struct source_count *count = count_for(counts, source);
+    ++*(result ? &count->done : &count->failed);
+    if (result) {
+        double seconds = result->timing.compute_ms / 1e3;
+        size_t bucket = 0;
+        while (bucket < COUNT_OF(compute_bounds_s) && seconds > compute_bounds_s[bucket])
+            bucket++;
+        counts->compute[bucket]++;
+        counts->compute_s += seconds;
+        for (int code = 0; code < WARNING_CODE_COUNT; code++)
+            counts->warnings[code] += result->warnings.message[code][0] != '\0';
+    }
+    pthread_mutex_unlock(&metrics->lock);
+}
+
+void metrics_print_heading(FILE *out, const char *name, const char *type, const char *help)
+{
+    fprintf(out, "# HELP flatd_%s %s\n# TYPE flatd_%s %s\n", name, help, name, type);
+}
+
+static void print_label(FILE *out, const char *text)
+{
+    fputc('"', out);
+    for (; *text; text++) {
+        if (strchr("\"\\\n", *text))
+            fputc('\\', out);
+        fputc(*text == '\n' ? 'n' : *text, out);
+    }
+    fputc('"', out);
+}
+
+static void print_by_code(FILE *out, const char *name, const char *help,
+                          const struct code_info *codes, const long long *counts, int count)
+{
+    metrics_print_heading(out, name, "counter", help);
+    for (int i = 0; i < count; i++)
+        fprintf(out, "flatd_%s{code=\"%s\"} %lld\n", name, codes[i].code, counts[i]);
+}
+
+static void print_compute(const struct counts *counts, FILE *out)
+{
+    metrics_print_heading(out, "compute_seconds", "histogram",
+                          "Time on a lane for each measurement.");
+    long long total = 0;
+    for (size_t i = 0; i < COUNT_OF(counts->compute); i++) {
+        char bound[NUMBER_TEXT_SIZE] = "+Inf";
+        total += counts->compute[i];
+        fprintf(out, "flatd_compute_seconds_bucket{le=\"%s\"} %lld\n",
+                i < COUNT_OF(compute_bounds_s) ? number_text(compute_bounds_s[i], bound) : bound,
+                total);
+    }
+    fprintf(out, "flatd_compute_seconds_sum %.9g\nflatd_compute_seconds_count %lld\n",
+            counts->compute_s, total);
+}
+
+void metrics_print(struct metrics *metrics, FILE *out)
+{
+    pthread_mutex_lock(&metrics->lock);
+    const struct counts counts = metrics->counts;
+    pthread_mutex_unlock(&metrics->lock);
+
+    metrics_print_heading(out, "measurements_total", "counter",
+                          "Measurements that were done, or acknowledged and then failed.");
+    for (int i = 0; i < 2 * counts.source_count; i++) {
+        const struct source_count *source = &counts.sources[i / 2];
+        fputs("flatd_measurements_total{source=", out);
+        print_label(out, source->name);
+        fprintf(out, ",status=\"%s\"} %lld\n", i % 2 ? "failed" : "done",
+                i % 2 ? source->failed : source->done);
+    }
+    metrics_print_heading(out, "requests_total", "counter",
+                          "Requests answered, over both transports.");
+    for (const struct answer_count *answer = counts.answers;
+         answer < counts.answers + counts.answer_count; answer++)
+        fprintf(out, "flatd_requests_total{method=\"%s\",route=\"%s\",status=\"%d\"} %lld\n",
+                answer->method, answer->route, answer->status, answer->count);
+    print_by_code(out, "problems_total", "Problem documents sent.", error_codes, counts.problems,
+                  ERROR_CODE_COUNT);
+    print_by_code(out, "warnings_total", "Results with each warning.", warning_codes,
+                  counts.warnings, WARNING_CODE_COUNT);
+    print_compute(&counts, out);
+}

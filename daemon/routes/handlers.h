@@ -1,0 +1,21 @@
+/* What the route table points at. */
+#pragma once
+
+#include "daemon/routes.h"
+
+/* measurements.c */
+route_handler post_measurement, post_reanalysis, post_keep, get_measurement, delete_measurement,
+    get_map;
+
+/* history.c */
+route_handler get_history, get_latest, get_events;
+extern const struct option_table history_option_table, events_option_table, source_option_table;
+
+/* resources.c */
+route_handler list_resources, get_resource, put_profile, put_mask, delete_resource;
+
+/* status.c */
+route_handler get_info, get_metrics, get_health, get_readiness, get_index;
+
+/* openapi.c */
+route_handler get_openapi;

@@ -1,0 +1,134 @@
+/* The routes for following measurements: the history, the latest, and the event stream. */
+#include "daemon/archive.h"
+#include "daemon/routes/handlers.h"
+#include "proto/csv.h"
+#include "proto/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LARGEST_SEQ 9e15
+#define AT(field) offsetof(struct history_options, field)
+
+enum { FORMAT_JSON, FORMAT_CSV };
+static const char *const page_formats[] = {"json", "csv"};
+
+/* The other two tables are this one's first rows. */
+/* clang-format off */
+static const struct option_def rows[] = {
+    {"source", &option_text, AT(query.source), NULL, .max = LABEL_MAX,
+     .help = "Only this instrument's measurements"},
+    {"after", &option_number, AT(query.after), NULL, .min = 0, .max = LARGEST_SEQ,
+     .help = "Only those after this seq, oldest first"},
+    {"before", &option_number, AT(query.before), NULL, .min = 0, .max = LARGEST_SEQ,
+     .help = "Only those before this seq"},
+    {"part", &option_text, AT(query.part), NULL, .max = LABEL_MAX,
+     .help = "Only this part's"},
+    {"since", &option_timestamp, AT(query.since), NULL,
+     .help = "Only those received at this time or later"},
+    {"until", &option_timestamp, AT(query.until), NULL,
+     .help = "Only those received before this time"},
+    {"limit", &option_integer, AT(query.limit), "100", .min = 1, .max = 10000,
+     .help = "The most on a page"},
+    {"format", &option_keyword, AT(format), "json", KEYWORDS(page_formats),
+     .help = "Whole results, or a table of their main figures"},
+};
+/* clang-format on */
+
+const struct option_table history_option_table = OPTION_TABLE(rows);
+const struct option_table source_option_table = {rows, 1}, events_option_table = {rows, 2};
+
+/* A page of large results ends early, so that a few readers cannot take much memory. */
+#define LARGEST_PAGE (16 * MIB)
+
+struct page {
+    struct service *service;
+    const struct history_options *options;
+    struct text text;
+    int count;
+    long long last_seq;
+    bool more;
+};
+
+static bool add_to_page(const struct entry *entry, void *context, struct error *err)
+{
+    struct page *page = context;
+    page->more = page->count == page->options->query.limit || page->text.size > LARGEST_PAGE;
+    if (page->more)
+        return true;
+    char *document = archive_document(page->service, entry);
+    bool ok =
+        document && (page->options->format == FORMAT_CSV
+                         ? csv_print_result(document, page->text.out)
+                         : fprintf(page->text.out, "%s%s", page->count ? "," : "", document) > 0);
+    free(document);
+    page->count++;
+    page->last_seq = entry->seq;
+    return ok || error_no_memory(err);
+}
+
+bool get_history(struct request *request, struct error *err)
+{
+    struct page page = {.service = request->service, .options = &request->options.history};
+    bool csv = page.options->format == FORMAT_CSV;
+    if (!text_open(&page.text))
+        return error_no_memory(err);
+    if (csv)
+        csv_print_heading(page.text.out);
+    else
+        fputs("{\"measurements\":[", page.text.out);
+    struct history_query one_more = page.options->query;
+    one_more.limit++;
+    if (!history_page(request->service->store, &one_more, add_to_page, &page, err)) {
+        free(text_finish(&page.text));
+        return false;
+    }
+    char next[NUMBER_TEXT_SIZE] = "null";
+    if (page.more) {
+        snprintf(next, sizeof next, "%lld", page.last_seq);
+        respond_header(request, "Flatd-Next", next);
+    }
+    if (!csv)
+        fprintf(page.text.out, "],\"next\":%s}\n", next);
+    respond_text(request, 200, csv ? "text/csv; charset=utf-8" : JSON_TYPE,
+                 text_finish(&page.text));
+    return true;
+}
+
+bool get_latest(struct request *request, struct error *err)
+{
+    struct service *service = request->service;
+    struct entry entry = {0};
+    bool ok = archive_latest(service, request->options.history.query.source, &entry, err);
+    if (ok) {
+        char tag[ID_SIZE + 16];
+        snprintf(tag, sizeof tag, "\"%s-%s\"", entry.id, archive_frame_state(service, &entry));
+        const char *known = settings_get(&request->headers, "If-None-Match");
+        respond_header(request, "ETag", tag);
+        if (known && (strstr(known, tag) || strcmp(known, "*") == 0))
+            respond_empty(request, 304);
+        else
+            respond_json(request, archive_document(service, &entry));
+    }
+    entry_clear(&entry);
+    return ok;
+}
+
+bool get_events(struct request *request, struct error *err)
+{
+    if (!request->over_http)
+        return error_set(err, ERR_BAD_REQUEST,
+                         "the event stream is for HTTP; over ZeroMQ, subscribe to the PUB socket");
+    /* A browser that reconnects repeats its first URL, so the header wins. */
+    struct history_options *options = &request->options.history;
+    const char *last = settings_get(&request->headers, "Last-Event-ID");
+    if (last && *last &&
+        !option_set(options_find(&events_option_table, "after"), last, options, err))
+        return error_set(err, ERR_BAD_REQUEST, "Last-Event-ID must be a seq, not \"%.40s\"", last);
+    double after = options->query.after;
+    struct stream *stream = stream_open(
+        request->service->events, isnan(after) ? -1 : (long long)after, options->query.source, err);
+    if (stream)
+        respond_stream(request, stream);
+    return stream != NULL;
+}

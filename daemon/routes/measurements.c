@@ -1,0 +1,71 @@
+/* The routes for one measurement. */
+#include "daemon/archive.h"
+#include "daemon/intake.h"
+#include "daemon/job.h"
+#include "daemon/routes/handlers.h"
+
+bool post_measurement(struct request *request, struct error *err)
+{
+    return intake(request, request->body, NULL, err);
+}
+
+bool post_reanalysis(struct request *request, struct error *err)
+{
+    struct entry parent = {0};
+    bool ok = archive_find_finished(request->service, request->name, &parent, err) &&
+              (request->body = archive_frame(request->service, &parent, err)) &&
+              intake(request, request->body, &parent, err);
+    entry_clear(&parent);
+    return ok;
+}
+
+static bool respond_with(struct request *request, struct error *err,
+                         bool (*find)(struct service *, const char *, struct entry *,
+                                      struct error *))
+{
+    struct entry entry = {0};
+    bool ok = find(request->service, request->name, &entry, err);
+    if (ok)
+        respond_json(request, archive_document(request->service, &entry));
+    entry_clear(&entry);
+    return ok;
+}
+
+bool get_measurement(struct request *request, struct error *err)
+{
+    return respond_with(request, err, archive_find);
+}
+
+bool post_keep(struct request *request, struct error *err)
+{
+    return respond_with(request, err, archive_keep);
+}
+
+bool delete_measurement(struct request *request, struct error *err)
+{
+    struct service *service = request->service;
+    struct entry entry = {0};
+    pthread_mutex_lock(&service->store->custody);
+    bool ok = archive_find_finished(service, request->name, &entry, err) &&
+              archive_remove(service, &entry, 1, false, err);
+    pthread_mutex_unlock(&service->store->custody);
+    entry_clear(&entry);
+    if (ok)
+        respond_empty(request, 204);
+    return ok;
+}
+
+/* Only the upload is held. The same frame and options give the same bits, so it is fitted again. */
+bool get_map(struct request *request, struct error *err)
+{
+    struct job *job = job_new(request->service, err);
+    struct buffer *upload = NULL, *file = NULL;
+    if (job && archive_find_finished(request->service, request->name, &job->entry, err) &&
+        (upload = archive_frame(request->service, &job->entry, err)) && job_open(job, upload, err))
+        file = job_map(job, request->options.map.view, err);
+    buffer_release(upload);
+    job_free(job);
+    if (file)
+        respond_buffer(request, NPY_TYPE, file);
+    return file != NULL;
+}

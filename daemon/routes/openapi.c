@@ -1,0 +1,104 @@
+/* /openapi.json: the schemas of proto/openapi.json, with paths made from the route table. */
+#include "daemon/routes/handlers.h"
+
+#include <ctype.h>
+#include <string.h>
+
+extern const unsigned char openapi_json[];
+
+static json_t *option_schema(const struct option_def *option)
+{
+    const struct option_type *type = option->type;
+    if (type == &option_integer || (type == &option_number && isfinite(option->max)))
+        return json_pack("{ss sf sf}", "type", type == &option_integer ? "integer" : "number",
+                         "minimum", option->min, "maximum", option->max);
+    if (type != &option_keyword)
+        return json_pack("{ss}", "type",
+                         type == &option_number    ? "number"
+                         : type == &option_boolean ? "boolean"
+                                                   : "string");
+    json_t *names = json_array();
+    for (int i = 0; i < option->keywords.count; i++)
+        names = json_append(names, json_string(option_keyword_name(option, i)));
+    return json_pack("{ss so}", "type", "string", "enum", names);
+}
+
+static json_t *option_parameter(const struct option_def *option)
+{
+    char description[OPTION_DESCRIPTION_SIZE];
+    return json_pack("{ss ss ss so}", "name", option->name, "in", "query", "description",
+                     option_description(option, description), "schema", option_schema(option));
+}
+
+static json_t *shared(const char *kind, const char *name)
+{
+    return json_pack("{s s+++}", "$ref", "#/components/", kind, "/", name);
+}
+
+static json_t *parameters_of(const struct route *route)
+{
+    json_t *list = json_pack("[o]", shared("parameters", "node"));
+    if (strchr(route->path, '{'))
+        list = json_append(list, shared("parameters", strstr(route->path, "{id}") ? "id" : "name"));
+    const char *header = route->options == &measure_option_table ? "Idempotency-Key"
+                         : route->handle == get_latest           ? "If-None-Match"
+                         : route->handle == get_events           ? "Last-Event-ID"
+                                                                 : NULL;
+    if (header)
+        list = json_append(list, shared("parameters", header));
+    for (size_t i = 0; route->options && i < route->options->count; i++)
+        list = json_append(list, option_parameter(&route->options->rows[i]));
+    return list;
+}
+
+static json_t *content_of(const char *returns)
+{
+    return strchr(returns, '/')
+               ? json_pack("{s{}}", returns)
+               : json_pack("{s{so}}", JSON_TYPE, "schema", shared("schemas", returns));
+}
+
+static json_t *responses_of(const struct route *route)
+{
+    json_t *content = route->returns ? content_of(route->returns) : NULL;
+    if (route->handle == get_history)
+        json_object_set_new(content, "text/csv", json_object());
+    return json_pack("{s{ss so*} so* so* so}", route->returns ? "200" : "204", "description",
+                     route->summary, "content", content, "202",
+                     route->options == &measure_option_table ? shared("responses", "Accepted")
+                                                             : NULL,
+                     "304", route->handle == get_latest ? shared("responses", "NotModified") : NULL,
+                     "default", shared("responses", "Problem"));
+}
+
+static json_t *operation_of(const struct route *route)
+{
+    json_t *body = route->body == BODY_NONE
+                       ? NULL
+                       : json_pack("{sb so}", "required", true, "content",
+                                   content_of(route->body == BODY_JSON ? "Options" : BYTES_TYPE));
+    return json_pack("{ss so so* so so*}", "summary", route->summary, "parameters",
+                     parameters_of(route), "requestBody", body, "responses", responses_of(route),
+                     "security", route->role == ROLE_NONE ? json_array() : NULL);
+}
+
+bool get_openapi(struct request *request, struct error *err)
+{
+    json_t *document = json_parse_own((const char *)openapi_json),
+           *paths = json_object_get(document, "paths");
+    bool ok = json_object_set_new(json_object_get(document, "info"), "version",
+                                  json_string(FLATD_VERSION)) == 0;
+    for (const struct route *route = routes; ok && route < routes + route_count; route++) {
+        char method[METHOD_SIZE] = "";
+        for (size_t i = 0; route->method[i]; i++)
+            method[i] = (char)tolower(route->method[i]);
+        if (!json_object_get(paths, route->path))
+            json_object_set_new(paths, route->path, json_object());
+        ok = json_object_set_new(json_object_get(paths, route->path), method,
+                                 operation_of(route)) == 0;
+    }
+    if (ok)
+        respond_json(request, json_finish(json_incref(document)));
+    json_decref(document);
+    return ok || error_no_memory(err);
+}

@@ -1,0 +1,117 @@
+/* The routes for profiles and masks. */
+#include "daemon/store/resources.h"
+#include "daemon/masks.h"
+#include "daemon/routes/handlers.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A larger mask is stored as a byte a pixel. */
+#define LARGEST_KEPT_AS_SENT (64 * MIB)
+
+static const struct kind {
+    const char *one, *many, *content_type;
+} kinds[] = {{"profile", "profiles", JSON_TYPE}, {"mask", "masks", BYTES_TYPE}};
+
+/* The route's path is /v1/MANY or /v1/MANY/{name}. */
+static const struct kind *kind_of(const struct request *request)
+{
+    const struct kind *kind = kinds;
+    while (kind + 1 < kinds + COUNT_OF(kinds) && !strstr(request->route->path, kind->many))
+        kind++;
+    return kind;
+}
+
+static struct resource resource_of(const struct request *request)
+{
+    return (struct resource){kind_of(request)->one, request->name, ""};
+}
+
+bool list_resources(struct request *request, struct error *err)
+{
+    const struct kind *kind = kind_of(request);
+    json_t *list = resources_list(request->service->store, kind->one, err);
+    if (list)
+        respond_json(request, json_finish(json_pack("{so}", kind->many, list)));
+    return list != NULL;
+}
+
+bool get_resource(struct request *request, struct error *err)
+{
+    struct service *service = request->service;
+    struct resource resource = resource_of(request);
+    struct buffer *content =
+        resources_find(service->store, &resource, err)
+            ? resources_read(service->store, resource.checksum, service->pool, err)
+            : NULL;
+    if (content)
+        respond_buffer(request, kind_of(request)->content_type, content);
+    return content != NULL;
+}
+
+bool delete_resource(struct request *request, struct error *err)
+{
+    struct resource resource = resource_of(request);
+    if (!resources_delete(request->service->store, &resource, err))
+        return false;
+    respond_empty(request, 204);
+    return true;
+}
+
+static bool check_name(const char *name, struct error *err)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)name[length]) ||
+           (length > 0 && name[length] && strchr("._-", name[length])))
+        length++;
+    return (!name[length] && length <= RESOURCE_NAME_MAX) ||
+           error_set(err, ERR_BAD_REQUEST,
+                     "\"%.70s\" cannot be a name; use a letter or digit, then up to %d of those or "
+                     "'.', '_' and '-'",
+                     name, RESOURCE_NAME_MAX - 1);
+}
+
+static bool put(struct request *request, struct bytes content, struct error *err)
+{
+    struct resource resource = resource_of(request);
+    if (!check_name(resource.name, err) ||
+        !resources_put(request->service->store, &resource, content, err))
+        return false;
+    respond_json(request, json_finish(json_pack("{ss ss}", "name", resource.name, "sha256",
+                                                resource.checksum)));
+    return true;
+}
+
+bool put_profile(struct request *request, struct error *err)
+{
+    struct bytes body = buffer_bytes(request->body);
+    struct settings settings = {0};
+    struct measure_options options;
+    bool ok = settings_add_text(&settings, body.data, body.size, "the profile", err) &&
+              options_parse(&measure_option_table, &settings, &options, err) &&
+              ((!*options.key && !*options.profile) ||
+               error_set(err, ERR_BAD_OPTION, "a profile cannot hold key or profile"));
+    settings_clear(&settings);
+    size_t mark = json_mark_size(body.data, body.size);
+    return ok && put(request, (struct bytes){body.data + mark, body.size - mark}, err);
+}
+
+/* What is stored must explain itself, so a mask that came with options is written afresh. */
+bool put_mask(struct request *request, struct error *err)
+{
+    struct pool *pool = request->service->pool;
+    struct bytes body = buffer_bytes(request->body);
+    struct bitmask *bits = mask_decode(body, &request->options.measure.input, pool, err);
+    struct buffer *file = NULL;
+    bool ok = bits &&
+              (bitmask_count(bits) > 0 ||
+               error_set(err, ERR_NO_VALID_PIXELS,
+                         "the mask excludes every pixel; zero means excluded")) &&
+              ((request->query.count == 0 && body.size <= LARGEST_KEPT_AS_SENT) ||
+               (file = mask_encode(bits, pool, err))) &&
+              put(request, file ? buffer_bytes(file) : body, err);
+    buffer_release(file);
+    free(bits);
+    return ok;
+}

@@ -1,0 +1,118 @@
+#include "daemon/serve.h"
+
+#include "daemon/housekeeping.h"
+#include "daemon/http/server.h"
+#include "daemon/log.h"
+#include "daemon/signals.h"
+#include "daemon/warm.h"
+#include "daemon/zmq/router.h"
+
+#include <malloc.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <systemd/sd-daemon.h>
+
+enum { TICK_MS = 500, MALLOC_ARENAS = 4 };
+
+struct daemon {
+    struct service service;
+    struct http_server *http;
+    struct router *router;
+    const char *path;
+    const struct settings *flags;
+    bool stalled;
+};
+
+static void prepare_process(void)
+{
+    signals_catch();
+    /* Memory that is freed in one arena is of no use to another, and jobs move between threads. */
+    mallopt(M_ARENA_MAX, MALLOC_ARENAS);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
+static bool start(struct daemon *daemon, struct error *err)
+{
+    struct service *service = &daemon->service;
+    const struct config *config = &service->config;
+    if (!service_open(service, err) ||
+        !(listener_is_off(config->http) || (daemon->http = http_start(service, err))) ||
+        !(listener_is_off(config->zmq) || (daemon->router = router_start(service, err))) ||
+        !warm_up(service, err) || !housekeeping_resume_jobs(service, err))
+        return false;
+    service->state = SERVICE_READY;
+    const struct backend *backend = service->backend;
+    log_line("ready: version %s on %s (%s)", FLATD_VERSION, backend->name, backend->device);
+    sd_notifyf(0, "READY=1\nSTATUS=Measuring on %s (%s)", backend->name, backend->device);
+    lanes_open(service->lanes);
+    return true;
+}
+
+static void reload(struct daemon *daemon)
+{
+    struct config config;
+    struct error err;
+    sd_notify(0, "RELOADING=1");
+    if (config_load(daemon->path, daemon->flags, &config, &err) &&
+        service_reload(&daemon->service, &config, &err)) {
+        config_log_fixed_changes(&daemon->service.config, &config);
+        log_line("reloaded");
+    } else {
+        log_problem(&err, "the reload failed, so the old settings stay", NULL, NULL);
+    }
+    sd_notify(0, "READY=1");
+}
+
+/* An idle daemon is healthy; one whose lane has stopped moving is not. */
+static void feed_watchdog(struct daemon *daemon)
+{
+    struct service *service = &daemon->service;
+    bool stalled = lanes_stats(service->lanes).longest_ms > service->config.stall_timeout_s * 1e3;
+    if (stalled && !daemon->stalled)
+        log_line("a lane has held one frame for over %g s, so the watchdog is not being fed",
+                 service->config.stall_timeout_s);
+    daemon->stalled = stalled;
+    if (!stalled)
+        sd_notify(0, "WATCHDOG=1");
+}
+
+static void run(struct daemon *daemon)
+{
+    uint64_t watchdog_us = 0;
+    bool watched = sd_watchdog_enabled(0, &watchdog_us) > 0;
+    double tick_ms = watched ? fmin(TICK_MS, (double)watchdog_us / 3e3) : TICK_MS;
+    while (!signals_stop() && !daemon->service.backend_lost) {
+        if (signals_take_reload())
+            reload(daemon);
+        if (watched)
+            feed_watchdog(daemon);
+        if (daemon->http)
+            http_enforce_deadlines(daemon->http);
+        housekeeping_tick(&daemon->service);
+        signals_wait(monotonic_ms() + tick_ms);
+    }
+    if (signals_stop())
+        log_line("stopping on SIG%s", sigabbrev_np(signals_stop()));
+    sd_notify(0, "STOPPING=1");
+}
+
+bool serve(const struct config *config, const char *path, const struct settings *flags,
+           struct error *err)
+{
+    static struct daemon daemon;
+    daemon.service.config = *config;
+    daemon.path = path;
+    daemon.flags = flags;
+    prepare_process();
+    bool started = start(&daemon, err);
+    if (started)
+        run(&daemon);
+    service_drain(&daemon.service);
+    router_stop(daemon.router);
+    http_stop(daemon.http);
+    service_close(&daemon.service);
+    return started && (!daemon.service.backend_lost ||
+                       error_set(err, ERR_BACKEND_LOST, "stopped, having lost the GPU context"));
+}

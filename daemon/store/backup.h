@@ -1,0 +1,7 @@
+/* A copy of a state folder that a daemon may be using. */
+#pragma once
+
+#include "optics/error.h"
+
+/* The target must be new or empty. It becomes a state folder: the source as of one moment. */
+bool backup_make(const char *source, const char *target, struct error *err);

@@ -1,0 +1,118 @@
+#include "daemon/store/entries.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define ENTRY_PLACES "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10"
+#define ENTRY_TYPES "sissssssss"
+#define ENTRY_VALUES(entry)                                                                        \
+    (entry)->id, (entry)->provenance.received_ms, (entry)->source, (entry)->part, (entry)->key,    \
+        (entry)->checksum, (entry)->provenance.parent, (entry)->provenance.mask,                   \
+        (entry)->provenance.profile, (entry)->request
+
+/* One statement, so that a job cannot slip between the two tables as it finishes. */
+#define FIND_BY(column)                                                                            \
+    "SELECT " RESULT_COLUMNS " FROM results WHERE " column " = ?1 UNION ALL "                      \
+    "SELECT " ENTRY_COLUMNS ", 1, NULL, 0 FROM jobs WHERE " column " = ?1"
+
+void entry_clear(struct entry *entry)
+{
+    free(entry->request);
+    free(entry->body);
+    *entry = (struct entry){0};
+}
+
+bool entry_copy(struct entry *to, const struct entry *from, struct error *err)
+{
+    entry_clear(to);
+    *to = *from;
+    to->request = strdup(from->request);
+    to->body = strdup(from->body);
+    return (to->request && to->body) || error_no_memory(err);
+}
+
+bool entry_settings(const struct entry *entry, struct settings *settings, struct error *err)
+{
+    return settings_add_text(settings, entry->request, strlen(entry->request), "a stored request",
+                             err);
+}
+
+bool entry_options(const struct entry *entry, struct measure_options *options, struct error *err)
+{
+    struct settings settings = {0};
+    bool ok =
+        entry_settings(entry, &settings, err) && measure_options_parse(&settings, options, err);
+    settings_clear(&settings);
+    return ok;
+}
+
+bool entry_from_row(sqlite3_stmt *row, void *context, struct error *err)
+{
+    struct entry *entry = context;
+    struct provenance *provenance = &entry->provenance;
+    provenance->received_ms = sqlite3_column_int64(row, 1);
+    entry->frame_kept = sqlite3_column_int(row, 10);
+    entry->seq = sqlite3_column_int64(row, 12);
+#define COPY(column, field) sql_copy_text(row, column, field, sizeof(field))
+    return (COPY(0, entry->id) && COPY(2, entry->source) && COPY(3, entry->part) &&
+            COPY(4, entry->key) && COPY(5, entry->checksum) && COPY(6, provenance->parent) &&
+            COPY(7, provenance->mask) && COPY(8, provenance->profile) &&
+            sql_dup_text(row, 9, &entry->request) && sql_dup_text(row, 11, &entry->body)) ||
+           error_no_memory(err);
+#undef COPY
+}
+
+bool entries_find(struct store *store, const char *id, const char *key, struct entry *entry,
+                  struct error *err)
+{
+    return store_read(store, (struct rows){entry_from_row, entry}, err,
+                      id ? FIND_BY("id") : FIND_BY("key"), "s", id ? id : key);
+}
+
+bool entries_last_seq(struct store *store, long long *seq, struct error *err)
+{
+    *seq = 0;
+    return store_read(store, rows_into_number(seq), err,
+                      "SELECT seq FROM sqlite_sequence WHERE name = 'results'", "");
+}
+
+bool entries_list_jobs(struct store *store, char **ids, struct error *err)
+{
+    return store_read(
+        store, rows_into_text(ids), err,
+        "SELECT group_concat(id || char(10), '') FROM (SELECT id FROM jobs ORDER BY number)", "");
+}
+
+bool entries_add_job(sqlite3 *db, void *context, struct error *err)
+{
+    const struct entry *entry = context;
+    return sql_run(db, NO_ROWS, err,
+                   "INSERT INTO jobs (" ENTRY_COLUMNS ") VALUES (" ENTRY_PLACES ")", ENTRY_TYPES,
+                   ENTRY_VALUES(entry));
+}
+
+bool entries_add_result(sqlite3 *db, void *context, struct error *err)
+{
+    struct entry *entry = context;
+    if (!sql_run(db, NO_ROWS, err,
+                 "INSERT INTO results (" ENTRY_COLUMNS
+                 ", frame_kept, body, horizon_ms) VALUES (" ENTRY_PLACES
+                 ", ?11, ?12, max(?2, coalesce((SELECT max(horizon_ms) FROM results), ?2)))",
+                 ENTRY_TYPES "is", ENTRY_VALUES(entry), (long long)entry->frame_kept, entry->body))
+        return false;
+    entry->seq = sqlite3_last_insert_rowid(db);
+    return sql_run(db, NO_ROWS, err, "DELETE FROM jobs WHERE id = ?", "s", entry->id);
+}
+
+bool entries_set_frame(sqlite3 *db, void *context, struct error *err)
+{
+    const struct entry *entry = context;
+    return sql_run(db, NO_ROWS, err, "UPDATE results SET frame_kept = ?, checksum = ? WHERE id = ?",
+                   "iss", (long long)entry->frame_kept, entry->checksum, entry->id);
+}
+
+bool entries_delete(sqlite3 *db, void *context, struct error *err)
+{
+    const struct entry *entry = context;
+    return sql_run(db, NO_ROWS, err, "DELETE FROM results WHERE id = ?", "s", entry->id);
+}

@@ -1,0 +1,46 @@
+/* Measurements in the database: finished ones as results, and acknowledged ones as jobs. */
+#pragma once
+
+#include "daemon/store/store.h"
+#include "proto/result.h"
+
+/* Start zeroed, and release with entry_clear. Text is empty where it does not apply. */
+struct entry {
+    char id[ID_SIZE];
+    long long seq; /* 0 for a job, and with keep=none */
+    char source[LABEL_MAX + 1], part[LABEL_MAX + 1], key[LABEL_MAX + 1];
+    char checksum[CHECKSUM_SIZE]; /* of the upload, once it has a key or is on disk */
+    struct provenance provenance;
+    bool frame_kept;
+    char *request; /* JSON: the options as given, over their profile */
+    char *body;    /* result_body; NULL for a job */
+};
+
+void entry_clear(struct entry *entry);
+bool entry_copy(struct entry *to, const struct entry *from, struct error *err);
+
+/* Adds the options that the entry was asked for with. */
+bool entry_settings(const struct entry *entry, struct settings *settings, struct error *err);
+bool entry_options(const struct entry *entry, struct measure_options *options, struct error *err);
+
+/* By id, or by key when there is no id. Leaves entry->id empty when there is none. */
+bool entries_find(struct store *store, const char *id, const char *key, struct entry *entry,
+                  struct error *err);
+
+/* The highest seq that has ever been given. */
+bool entries_last_seq(struct store *store, long long *seq, struct error *err);
+
+/* The jobs' ids in order of arrival, each ending in a newline; NULL for none. The caller frees it.
+ */
+bool entries_list_jobs(struct store *store, char **ids, struct error *err);
+
+/* For struct change. The context is a struct entry. */
+bool entries_add_job(sqlite3 *db, void *entry, struct error *err);
+bool entries_add_result(sqlite3 *db, void *entry, struct error *err); /* ends its job; sets seq */
+bool entries_set_frame(sqlite3 *db, void *entry, struct error *err);
+bool entries_delete(sqlite3 *db, void *entry, struct error *err);
+
+/* For other queries of the results table. */
+#define ENTRY_COLUMNS "id, received_ms, source, part, key, checksum, parent, mask, profile, request"
+#define RESULT_COLUMNS ENTRY_COLUMNS ", frame_kept, body, seq"
+bool entry_from_row(sqlite3_stmt *row, void *entry, struct error *err);

@@ -1,0 +1,114 @@
+#include "daemon/store/frames.h"
+
+#include "daemon/store/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+void frame_checksum(struct bytes upload, char checksum[CHECKSUM_SIZE])
+{
+    XXH128_hash_t hash = XXH3_128bits(upload.data, upload.size);
+    snprintf(checksum, CHECKSUM_SIZE, "%016llx%016llx", (unsigned long long)hash.high64,
+             (unsigned long long)hash.low64);
+}
+
+bool frames_write(struct store *store, const char *id, struct bytes upload, struct error *err)
+{
+    bool ok =
+        file_write(store->shelves[SHELF_INCOMING], id, upload) ||
+        error_set(err, ERR_STORAGE_FAILURE, "cannot write the frame to disk: %s", strerror(errno));
+    return store_note(store, ok, err);
+}
+
+/* A file that cannot be moved is still found where it is, and the next start tries again. */
+static void move(struct store *store, const char *id, enum shelf from, enum shelf to)
+{
+    renameat(store->shelves[from], id, store->shelves[to], id);
+}
+
+void frames_unsettle(struct store *store, const char *id)
+{
+    move(store, id, SHELF_FRAMES, SHELF_INCOMING);
+}
+
+void frames_settle(struct store *store, const char *id)
+{
+    struct entry entry = {0};
+    struct error ignored;
+    bool known = entries_find(store, id, NULL, &entry, &ignored), is_job = *entry.id && !entry.body;
+    if (known && !is_job)
+        move(store, id, SHELF_INCOMING, entry.frame_kept ? SHELF_FRAMES : SHELF_TRASH);
+    entry_clear(&entry);
+}
+
+static void settle_one(const char *name, void *store)
+{
+    frames_settle(store, name);
+}
+
+void frames_settle_all(struct store *store)
+{
+    folder_visit(store->shelves[SHELF_INCOMING], settle_one, store);
+}
+
+static void unlink_one(const char *name, void *shelf)
+{
+    unlinkat(*(int *)shelf, name, 0);
+}
+
+/* A backup holds a shared lock on the shelf. */
+void frames_empty_trash(struct store *store)
+{
+    int *trash = &store->shelves[SHELF_TRASH];
+    if (flock(*trash, LOCK_EX | LOCK_NB) == 0) {
+        folder_visit(*trash, unlink_one, trash);
+        flock(*trash, LOCK_UN);
+    }
+}
+
+int frames_open(const int shelves[SHELF_COUNT], const char *id)
+{
+    /* Twice round, since it may move while we look. */
+    int file = -1;
+    errno = ENOENT;
+    for (int i = 0; file < 0 && errno == ENOENT && i < 2 * SHELF_COUNT; i++)
+        file = openat(shelves[i % SHELF_COUNT], id, O_RDONLY | O_CLOEXEC);
+    return file;
+}
+
+static bool read_into(int file, struct buffer *buffer, const struct entry *entry, struct error *err)
+{
+    size_t done = 0;
+    for (ssize_t got = 1; got != 0 && done < buffer->size; done += got > 0 ? got : 0)
+        if ((got = read(file, buffer->data + done, buffer->size - done)) < 0 && errno != EINTR)
+            return error_set(err, ERR_STORAGE_FAILURE, "cannot read the frame of %s: %s", entry->id,
+                             strerror(errno));
+    char checksum[CHECKSUM_SIZE];
+    frame_checksum((struct bytes){buffer->data, done}, checksum);
+    return strcmp(checksum, entry->checksum) == 0 ||
+           error_set(err, ERR_FRAME_GONE,
+                     "the frame of %s has changed on disk; restore it from a backup", entry->id);
+}
+
+struct buffer *frames_read(struct store *store, const struct entry *entry, struct pool *pool,
+                           struct error *err)
+{
+    struct stat status;
+    struct buffer *buffer = NULL;
+    int file = frames_open(store->shelves, entry->id);
+    if (file < 0 || fstat(file, &status) != 0)
+        error_set(err, errno == ENOENT ? ERR_FRAME_GONE : ERR_STORAGE_FAILURE,
+                  "cannot open the frame of %s: %s", entry->id, strerror(errno));
+    else if ((buffer = pool_take(pool, status.st_size, err)) &&
+             !read_into(file, buffer, entry, err)) {
+        buffer_release(buffer);
+        buffer = NULL;
+    }
+    close_quietly(file);
+    return buffer;
+}

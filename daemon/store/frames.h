@@ -1,0 +1,35 @@
+/*
+ * Uploads on disk, each in a file named by its measurement's id.
+ *
+ * A file lies on the incoming shelf whenever the database may be about to change its mind about it.
+ * frames_settle then moves it to where the database says it belongs. After a crash the same is done
+ * for the whole shelf, so a kept frame is never lost and an unwanted one never lingers.
+ */
+#pragma once
+
+#include "daemon/pool.h"
+#include "daemon/store/entries.h"
+
+/* XXH3-128, in hexadecimal. */
+void frame_checksum(struct bytes upload, char checksum[CHECKSUM_SIZE]);
+
+/* Durably, to the incoming shelf. */
+bool frames_write(struct store *store, const char *id, struct bytes upload, struct error *err);
+
+/* Takes a kept frame back to the incoming shelf, before a change that may drop it. */
+void frames_unsettle(struct store *store, const char *id);
+
+void frames_settle(struct store *store, const char *id);
+
+/* Only while nothing else uses the store. */
+void frames_settle_all(struct store *store);
+
+/* Frees the space of dropped frames, unless a backup may still want them. */
+void frames_empty_trash(struct store *store);
+
+/* The file, on whichever of the shelves it lies, or -1. */
+int frames_open(const int shelves[SHELF_COUNT], const char *id);
+
+/* The entry's upload, checked against its checksum. NULL on failure. */
+struct buffer *frames_read(struct store *store, const struct entry *entry, struct pool *pool,
+                           struct error *err);

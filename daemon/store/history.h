@@ -1,0 +1,23 @@
+/* Pages of results. A page costs the same however many results there are. */
+#pragma once
+
+#include "daemon/store/entries.h"
+#include "proto/timestamp.h"
+
+/* Every bound is optional: empty, NaN or TIMESTAMP_UNSET. */
+struct history_query {
+    double after, before;   /* seqs, both excluded; with `after`, the oldest come first */
+    long long since, until; /* of received_at; `until` is excluded */
+    char source[LABEL_MAX + 1], part[LABEL_MAX + 1];
+    int limit;
+};
+
+#define HISTORY_UNBOUNDED                                                                          \
+    .after = NAN, .before = NAN, .since = TIMESTAMP_UNSET, .until = TIMESTAMP_UNSET
+
+/* Returns false, and fills *err, to give up. */
+typedef bool history_visitor(const struct entry *entry, void *context, struct error *err);
+
+/* `visit` must not use the store. */
+bool history_page(struct store *store, const struct history_query *query, history_visitor *visit,
+                  void *context, struct error *err);

@@ -1,0 +1,141 @@
+#include "daemon/store/resources.h"
+
+#include "daemon/digest.h"
+#include "proto/timestamp.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define UNNEEDED                                                                                   \
+    "SELECT checksum FROM released AS old WHERE time_ms < ?1"                                      \
+    " AND NOT EXISTS (SELECT 1 FROM resources WHERE checksum = old.checksum)"                      \
+    " AND NOT EXISTS (SELECT 1 FROM results WHERE mask = old.checksum)"                            \
+    " AND NOT EXISTS (SELECT 1 FROM jobs WHERE mask = old.checksum)"
+
+struct put {
+    struct resource *resource;
+    struct bytes content;
+};
+
+static bool unname(sqlite3 *db, void *context, struct error *err)
+{
+    const struct resource *resource = context;
+    return sql_run(db, NO_ROWS, err,
+                   "REPLACE INTO released SELECT checksum, ? FROM resources WHERE kind = ? AND "
+                   "name = ?",
+                   "iss", timestamp_now(), resource->kind, resource->name) &&
+           sql_run(db, NO_ROWS, err, "DELETE FROM resources WHERE kind = ? AND name = ?", "ss",
+                   resource->kind, resource->name);
+}
+
+static bool put(sqlite3 *db, void *context, struct error *err)
+{
+    const struct put *put = context;
+    struct resource *resource = put->resource;
+    long long count = 0;
+    if (!unname(db, resource, err) ||
+        !sql_run(db, rows_into_number(&count), err, "SELECT count(*) FROM resources WHERE kind = ?",
+                 "s", resource->kind))
+        return false;
+    if (count >= RESOURCES_PER_KIND)
+        return error_set(err, ERR_TOO_LARGE, "there are %lld %ss, which is the limit; delete some",
+                         count, resource->kind);
+    return sql_run(db, NO_ROWS, err, "INSERT OR IGNORE INTO contents VALUES (?, ?)", "sb",
+                   resource->checksum, put->content) &&
+           sql_run(db, NO_ROWS, err, "INSERT INTO resources VALUES (?, ?, ?)", "sss",
+                   resource->kind, resource->name, resource->checksum);
+}
+
+bool resources_put(struct store *store, struct resource *resource, struct bytes content,
+                   struct error *err)
+{
+    return digest_text(content, resource->checksum, err) &&
+           store_write(store, (struct change){put, NULL, &(struct put){resource, content}}, err);
+}
+
+bool resources_find(struct store *store, struct resource *resource, struct error *err)
+{
+    char *checksum = NULL;
+    bool ok = store_read(store, rows_into_text(&checksum), err,
+                         "SELECT checksum FROM resources WHERE kind = ? AND name = ?", "ss",
+                         resource->kind, resource->name) &&
+              (checksum ||
+               error_set(err, ERR_NOT_FOUND,
+                         "this node has no %s \"%.70s\"; PUT it at /v1/%ss, or use flatctl copy",
+                         resource->kind, resource->name, resource->kind));
+    if (ok)
+        snprintf(resource->checksum, CHECKSUM_SIZE, "%s", checksum);
+    free(checksum);
+    return ok;
+}
+
+bool resources_delete(struct store *store, struct resource *resource, struct error *err)
+{
+    return resources_find(store, resource, err) &&
+           store_write(store, (struct change){unname, NULL, resource}, err);
+}
+
+struct reading {
+    struct pool *pool;
+    struct buffer *buffer;
+};
+
+static bool take_content(sqlite3_stmt *row, void *context, struct error *err)
+{
+    struct reading *reading = context;
+    const void *content = sqlite3_column_blob(row, 0);
+    if (!content)
+        return error_no_memory(err);
+    reading->buffer = pool_take(reading->pool, sqlite3_column_bytes(row, 0), err);
+    if (reading->buffer)
+        memcpy(reading->buffer->data, content, reading->buffer->size);
+    return reading->buffer != NULL;
+}
+
+struct buffer *resources_read(struct store *store, const char *checksum, struct pool *pool,
+                              struct error *err)
+{
+    struct reading reading = {pool, NULL};
+    if (store_read(store, (struct rows){take_content, &reading}, err,
+                   "SELECT content FROM contents WHERE checksum = ?", "s", checksum) &&
+        !reading.buffer)
+        error_set(err, ERR_FRAME_GONE,
+                  "the mask that this measurement used has since been deleted");
+    return reading.buffer;
+}
+
+static bool take_name(sqlite3_stmt *row, void *context, struct error *err)
+{
+    json_t **list = context;
+    *list = json_append(*list, json_pack("{ss ss}", "name", sqlite3_column_text(row, 0), "sha256",
+                                         sqlite3_column_text(row, 1)));
+    return *list || error_no_memory(err);
+}
+
+json_t *resources_list(struct store *store, const char *kind, struct error *err)
+{
+    json_t *list = json_array();
+    if ((list || error_no_memory(err)) &&
+        store_read(store, (struct rows){take_name, &list}, err,
+                   "SELECT name, checksum FROM resources WHERE kind = ? ORDER BY name", "s", kind))
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
+static bool collect(sqlite3 *db, void *context, struct error *err)
+{
+    long long before_ms = *(long long *)context;
+    return sql_run(db, NO_ROWS, err, "DELETE FROM contents WHERE checksum IN (" UNNEEDED ")", "i",
+                   before_ms) &&
+           sql_run(db, NO_ROWS, err, "DELETE FROM released WHERE checksum IN (" UNNEEDED ")", "i",
+                   before_ms);
+}
+
+bool resources_collect(struct store *store, long long before_ms, struct error *err)
+{
+    long long any = 0;
+    return store_read(store, rows_into_number(&any), err, "SELECT EXISTS (" UNNEEDED ")", "i",
+                      before_ms) &&
+           (!any || store_write(store, (struct change){collect, NULL, &before_ms}, err));
+}

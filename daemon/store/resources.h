@@ -1,0 +1,30 @@
+/* Named things that measurements use, such as profiles and masks. */
+#pragma once
+
+#include "daemon/pool.h"
+#include "daemon/store/store.h"
+#include "proto/result.h"
+
+enum { RESOURCES_PER_KIND = 10000 };
+
+struct resource {
+    const char *kind, *name;
+    char checksum[CHECKSUM_SIZE]; /* SHA-256 of the content */
+};
+
+/* Sets resource->checksum. */
+bool resources_put(struct store *store, struct resource *resource, struct bytes content,
+                   struct error *err);
+bool resources_find(struct store *store, struct resource *resource, struct error *err);
+
+bool resources_delete(struct store *store, struct resource *resource, struct error *err);
+
+/* Content that a name once had stays while a measurement needs it. NULL on failure. */
+struct buffer *resources_read(struct store *store, const char *checksum, struct pool *pool,
+                              struct error *err);
+
+/* An array of {"name", "sha256"}, by name. NULL on failure. */
+json_t *resources_list(struct store *store, const char *kind, struct error *err);
+
+/* Deletes content that lost its last name before this time, and that no measurement needs. */
+bool resources_collect(struct store *store, long long before_ms, struct error *err);

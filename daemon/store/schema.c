@@ -1,0 +1,84 @@
+#include "daemon/store/schema.h"
+
+#include "optics/common.h"
+
+#include <stdio.h>
+
+enum { APPLICATION_ID = 0x666C6174 }; /* "flat" */
+
+/*
+ * Step i takes a store from version i to version i + 1. A released step never changes: add another,
+ * and a state folder under tests/fixtures.
+ */
+static const char *const migrations[] = {
+    /* `request` is the options as given, over their profile. `checksum` is the upload's.
+     * `horizon_ms` is the latest received_ms up to this seq: unlike received_ms it rises with seq,
+     * so a range of times is a range of seqs. Rows that lag far behind it have their own index. */
+    "CREATE TABLE results ("
+    "  seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,"
+    "  received_ms INTEGER NOT NULL, horizon_ms INTEGER NOT NULL, source TEXT, part TEXT,"
+    "  key TEXT, checksum TEXT, parent TEXT, mask TEXT, profile TEXT,"
+    "  frame_kept INTEGER NOT NULL, request TEXT NOT NULL, body TEXT NOT NULL) STRICT;"
+    "CREATE UNIQUE INDEX results_by_key ON results (key) WHERE key IS NOT NULL;"
+    "CREATE INDEX results_by_source ON results (source) WHERE source IS NOT NULL;"
+    "CREATE INDEX results_by_part ON results (part) WHERE part IS NOT NULL;"
+    "CREATE INDEX results_by_both ON results (source, part)"
+    "  WHERE source IS NOT NULL AND part IS NOT NULL;"
+    "CREATE INDEX results_by_horizon ON results (horizon_ms);"
+    "CREATE INDEX results_by_lag ON results (horizon_ms - received_ms)"
+    "  WHERE horizon_ms - received_ms > 1000;"
+    "CREATE INDEX results_by_mask ON results (mask) WHERE mask IS NOT NULL;"
+    "CREATE INDEX results_with_frames ON results (horizon_ms) WHERE frame_kept;"
+
+    /* Acknowledged with 202, and not yet finished. */
+    "CREATE TABLE jobs ("
+    "  number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,"
+    "  received_ms INTEGER NOT NULL, source TEXT, part TEXT,"
+    "  key TEXT UNIQUE, checksum TEXT NOT NULL, parent TEXT, mask TEXT, profile TEXT,"
+    "  request TEXT NOT NULL) STRICT;"
+
+    /* A name points at content, which outlives it while a measurement still needs it. */
+    "CREATE TABLE resources ("
+    "  kind TEXT NOT NULL, name TEXT NOT NULL, checksum TEXT NOT NULL,"
+    "  PRIMARY KEY (kind, name)) STRICT;"
+    "CREATE TABLE contents (checksum TEXT PRIMARY KEY, content BLOB NOT NULL) STRICT;"
+    "CREATE TABLE released (checksum TEXT PRIMARY KEY, time_ms INTEGER NOT NULL) STRICT;"
+
+    /* Written to learn whether a failed disk works again. */
+    "CREATE TABLE probe (one INTEGER PRIMARY KEY, time_ms INTEGER NOT NULL) STRICT;",
+};
+
+bool schema_check(sqlite3 *db, const char *path, struct error *err)
+{
+    long long version = 0, application = 0, objects = 0;
+    if (!sql_run(db, rows_into_number(&version), err, "PRAGMA user_version", "") ||
+        !sql_run(db, rows_into_number(&application), err, "PRAGMA application_id", "") ||
+        !sql_run(db, rows_into_number(&objects), err, "SELECT count(*) FROM sqlite_schema", ""))
+        return error_set(err, err->code, "cannot read %s: %s", path, err->message);
+    if (version < 0 || (application != APPLICATION_ID && (application || objects || version)))
+        return error_set(err, ERR_STORAGE_FAILURE,
+                         "%s is not a flatd store; choose another state_dir", path);
+    return version <= (long long)COUNT_OF(migrations) ||
+           error_set(err, ERR_STORAGE_FAILURE,
+                     "%s is store version %lld, from a newer flatd; this one (%s) reads up to "
+                     "version %zu",
+                     path, version, FLATD_VERSION, COUNT_OF(migrations));
+}
+
+bool schema_migrate(sqlite3 *db, struct error *err)
+{
+    long long version = 0;
+    if (!sql_run(db, rows_into_number(&version), err, "PRAGMA user_version", ""))
+        return false;
+    for (; version < (long long)COUNT_OF(migrations); version++) {
+        char finish[128];
+        snprintf(finish, sizeof finish,
+                 "PRAGMA application_id = %d; PRAGMA user_version = %lld; COMMIT", APPLICATION_ID,
+                 version + 1);
+        if (!sql_script(db, "BEGIN IMMEDIATE", err) || !sql_script(db, migrations[version], err) ||
+            !sql_script(db, finish, err))
+            return error_set(err, err->code, "cannot bring the store to version %lld: %s",
+                             version + 1, err->message);
+    }
+    return true;
+}

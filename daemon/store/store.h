@@ -1,0 +1,51 @@
+/* The state folder: a SQLite database, and kept frames as files. docs/storage.md has the layout. */
+#pragma once
+
+#include "daemon/store/writer.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { STORE_READERS = 8 };
+
+/* A frame is written to the first, and goes on to the second or third once the database knows. */
+enum shelf { SHELF_INCOMING, SHELF_FRAMES, SHELF_TRASH, SHELF_COUNT };
+
+extern const char *const shelf_names[SHELF_COUNT];
+
+struct store {
+    char database[PATH_MAX];
+    int folder, lock_file, shelves[SHELF_COUNT];
+    sqlite3 *writing;
+    struct writer *writer;
+    atomic_bool healthy;     /* the last write worked */
+    atomic_llong free_bytes; /* as of the last store_check */
+    pthread_mutex_t custody; /* held while a finished measurement or its frame is kept or deleted */
+
+    pthread_mutex_t lock;
+    pthread_cond_t reader_back;
+    int spare_readers;
+    sqlite3 *readers[STORE_READERS]; /* each opened on first use */
+};
+
+void database_path(const char *folder, const char *name, char path[PATH_MAX]);
+
+/* Makes the folder if need be, and holds it against other daemons. NULL on failure. */
+struct store *store_open(const char *path, struct error *err);
+void store_close(struct store *store);
+
+/* Every call below may wait for the disk, so none is for a network thread. */
+
+/* As sql_run, on a read-only connection. */
+bool store_read(struct store *store, struct rows rows, struct error *err, const char *sql,
+                const char *types, ...);
+
+/* As writer_commit. */
+bool store_write(struct store *store, struct change change, struct error *err);
+
+/* Records, and logs, whether the disk works. Passes `ok` on. */
+bool store_note(struct store *store, bool ok, const struct error *err);
+
+/* Reads the free space and, if the last write failed, tries another. */
+void store_check(struct store *store);

@@ -1,0 +1,38 @@
+#include "proto/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static ssize_t append(void *context, const char *data, size_t size)
+{
+    struct text *text = context;
+    if (!text->failed && text->size + size >= text->capacity) {
+        text->capacity = 2 * (text->size + size) + 1;
+        char *grown = realloc(text->data, text->capacity);
+        text->failed = !grown;
+        text->data = grown ? grown : text->data;
+    }
+    if (!text->failed) {
+        *(char *)mempcpy(text->data + text->size, data, size) = '\0';
+        text->size += size;
+    }
+    return (ssize_t)size;
+}
+
+bool text_open(struct text *text)
+{
+    *text = (struct text){0};
+    text->out = fopencookie(text, "w", (cookie_io_functions_t){.write = append});
+    return text->out != NULL;
+}
+
+char *text_finish(struct text *text)
+{
+    text->failed |= fclose(text->out) != 0;
+    append(text, "", 0);
+    if (!text->failed)
+        return text->data;
+    free(text->data);
+    text->size = 0;
+    return NULL;
+}

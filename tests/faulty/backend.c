@@ -1,0 +1,71 @@
+/* Either back end, made to misbehave on frames of certain widths. */
+#include "tests/faulty/control.h"
+
+#include "gpu/gpu.h"
+#include "optics/cpu/cpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* tests/support/faulty.py has the same numbers. */
+enum { SEGFAULTS = 101, ABORTS, LOSES_CONTEXT, NEEDS_ROOM, NEVER_FITS, FILLS_THE_GPU };
+enum { SELF_TEST_WIDTH = 96 };
+
+/* device.cu, in a build with CUDA. */
+__attribute__((weak)) void device_poison(void);
+__attribute__((weak)) void device_fill(void);
+
+static struct backend real;
+static atomic_bool crowded;
+
+static bool load(struct backend_lane *lane, const struct frame *frame, struct error *err)
+{
+    bool on_gpu = strcmp(real.name, "cuda") == 0;
+    while (frame->width != SELF_TEST_WIDTH && control->hold > (frame->width >= SEGFAULTS))
+        usleep(1000);
+    if (frame->width == SEGFAULTS)
+        *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 0;
+    if (frame->width == ABORTS)
+        abort();
+    if (frame->width == LOSES_CONTEXT && !on_gpu)
+        return error_set(err, ERR_BACKEND_LOST, "CUDA error 719: unspecified launch failure");
+    if (frame->width == LOSES_CONTEXT)
+        device_poison();
+    if (frame->width == FILLS_THE_GPU && on_gpu)
+        device_fill();
+    if (frame->width == NEVER_FITS || (frame->width == NEEDS_ROOM && crowded))
+        return error_set(err, ERR_OUT_OF_MEMORY, "CUDA error 2: out of memory");
+    crowded = true;
+    return real.load(lane, frame, err);
+}
+
+static void lane_shed(struct backend_lane *lane)
+{
+    crowded = false;
+    real.lane_shed(lane);
+}
+
+static struct backend *spoil(struct backend *backend)
+{
+    if (backend) {
+        real = *backend;
+        backend->load = load;
+        backend->lane_shed = lane_shed;
+    }
+    return backend;
+}
+
+__typeof__(cpu_backend_new) __real_cpu_backend_new, __wrap_cpu_backend_new;
+__typeof__(cuda_backend_new) __real_cuda_backend_new, __wrap_cuda_backend_new;
+
+struct backend *__wrap_cpu_backend_new(enum simd simd, int threads, struct error *err)
+{
+    return spoil(__real_cpu_backend_new(simd, threads, err));
+}
+
+struct backend *__wrap_cuda_backend_new(int device, struct error *err)
+{
+    return spoil(__real_cuda_backend_new(device, err));
+}

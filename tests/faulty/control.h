@@ -1,0 +1,20 @@
+/*
+ * flatd-faulty is the real daemon, linked with this folder so that tests can make its disk, its
+ * memory and its back end fail. They steer it through a shared file, named by $FLATD_CONTROL.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+enum sabotage { SABOTAGE_NONE, SABOTAGE_WRITE, SABOTAGE_SYNC, SABOTAGE_ALLOCATION };
+
+/* tests/support/faulty.py has the same fields. */
+struct control {
+    atomic_int hold;      /* sound frames stay on their lanes from 1, and all from 2 */
+    atomic_int sabotage;  /* the kind of call that will fail... */
+    atomic_int countdown; /* ...after this many have worked... */
+    atomic_int lasting;   /* ...and whether all that follow fail too */
+    atomic_int failures;  /* how many have */
+};
+
+extern struct control *control;

@@ -1,0 +1,10 @@
+/* What libFuzzer's targets share. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+#define require(condition) ((condition) ? (void)0 : abort())

@@ -1,0 +1,51 @@
+"""flatd-faulty: the real daemon, with a disk, memory and a back end that fail on request."""
+
+import ctypes
+import mmap
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from support.daemon import BUILD, Daemon, wait_until
+
+# Frame widths, as in tests/faulty/backend.c.
+SEGFAULTS, ABORTS, LOSES_CONTEXT, NEEDS_ROOM, NEVER_FITS, FILLS_THE_GPU = range(101, 107)
+WRITE, SYNC, ALLOCATION = range(1, 4)
+HOLD_SOUND_FRAMES, HOLD_ALL = 1, 2
+
+
+class Control(ctypes.Structure):
+    _fields_ = tuple(
+        (name, ctypes.c_int) for name in ("hold", "sabotage", "countdown", "lasting", "failures")
+    )
+
+
+class Faulty(Daemon):
+    program = BUILD / "tests/flatd-faulty"
+
+    def __init__(self, hold: int = 0, env: dict[str, str] | None = None, **keys: Any) -> None:
+        self.steering = tempfile.TemporaryDirectory(prefix="flatd-control-")
+        self.trace_path, path = (Path(self.steering.name, name) for name in ("trace", "control"))
+        path.write_bytes(bytes(ctypes.sizeof(Control)))
+        with path.open("r+b") as file:
+            self.control = Control.from_buffer(mmap.mmap(file.fileno(), 0))
+        self.control.hold = hold
+        ours = {"FLATD_CONTROL": str(path), "FLATD_TRACE": str(self.trace_path)}
+        super().__init__(env=ours | (env or {}), **keys)
+
+    def sabotage(self, kind: int, after: int = 0, lasting: bool = False) -> None:
+        self.control.failures, self.control.countdown, self.control.lasting = 0, after, lasting
+        self.control.sabotage = kind
+
+    def mend(self) -> int:
+        """Ends the sabotage, and returns how many calls it failed."""
+        self.control.sabotage = 0
+        return int(self.control.failures)
+
+    def wait_for(self, **load: int) -> None:
+        wait_until(lambda: load.items() <= self.load().items(), f"the load is {load}")
+
+    def __exit__(self, *details: object) -> None:
+        self.control.hold = self.control.sabotage = 0
+        super().__exit__(*details)
+        self.steering.cleanup()

@@ -1,0 +1,246 @@
+"""Nothing that was acknowledged is lost: under kills, a failing disk and a lack of memory."""
+
+import http.client
+import itertools
+import json
+import os
+import random
+import shutil
+import sqlite3
+import subprocess
+import tarfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from support.daemon import MEASUREMENTS, ROOT, SANITIZED, THOROUGH, Daemon, wait_until
+from support.faulty import ALLOCATION, HOLD_ALL, SYNC, WRITE, Faulty
+from support.files import flat, npy, numbers
+
+FRAME = npy(flat())
+DROPPED = (OSError, http.client.HTTPException)
+WAYS = {"result": {}, "frame": {"keep": "frame"}, "job": {"wait": False}}
+
+
+def without_frame(result):
+    return {name: value for name, value in result.items() if name != "frame"}
+
+
+def check_acknowledged(daemon, acknowledged, wanted):
+    """`acknowledged` maps each key to the answer that it got."""
+    for answer in acknowledged.values():
+        if answer["status"] != "done":
+            daemon.finished(f"{MEASUREMENTS}/{answer['id']}")
+    history = daemon.history()
+    by_key = {result["options"]["key"]: result for result in history}
+    assert len(by_key) == len(history)
+    for key, answer in acknowledged.items():
+        stored = by_key[key]
+        assert (stored["id"], stored["status"]) == (answer["id"], "done"), stored
+        assert answer["status"] != "done" or without_frame(stored) == without_frame(answer)
+        assert (stored["frame"] == "disk") == (answer["options"]["keep"] == "frame")
+    for result in history:
+        assert result["status"] == "failed" or numbers(result) == wanted
+        if result["frame"] == "disk" and result["options"]["key"] in acknowledged:
+            places = [daemon.state / shelf / result["id"] for shelf in ("incoming", "frames")]
+            assert FRAME in [place.read_bytes() for place in places if place.exists()]
+
+
+def check_integrity(state):
+    with closing(sqlite3.connect(state / "flatd.db")) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+@pytest.mark.concurrency
+def test_kills_under_mixed_load(state, daemon):
+    acknowledged, keys, unanswered = {}, itertools.count(), []
+    mix = [*WAYS.values(), {"wait": False, "keep": "frame"}]
+
+    def post_until_it_dies(victim):
+        while True:
+            try:
+                key = unanswered.pop()
+            except IndexError:
+                key = next(keys)
+            try:
+                reply = victim.post(FRAME, key=key, source=key % 3, **mix[key % len(mix)])
+            except DROPPED:
+                unanswered.append(key)
+                return
+            assert reply.status in (200, 202), reply.body
+            acknowledged[str(key)] = reply.json()
+
+    rng = random.Random(11)
+    for _ in range(100 if THOROUGH else 12):
+        with Daemon(state_dir=state) as victim, ThreadPoolExecutor(6) as clients:
+            load = [clients.submit(post_until_it_dies, victim) for _ in range(6)]
+            enough = len(acknowledged) + 5
+            wait_until(lambda enough=enough: len(acknowledged) > enough, "the load has begun")
+            time.sleep(rng.uniform(0, 0.1))
+            victim.kill()
+            assert [client.result() for client in load] == [None] * 6
+    with Daemon(state_dir=state) as survivor:
+        check_acknowledged(survivor, acknowledged, numbers(daemon.measure(FRAME)))
+        wait_until(lambda: not os.listdir(state / "incoming"), "no file is left over")
+    print(len(acknowledged), "acknowledged")
+    check_integrity(state)
+
+
+@pytest.mark.parametrize("way", [*WAYS, "keep", "delete", "profile"])
+def test_the_sync_comes_before_the_acknowledgement(way):
+    """A kill leaves the page cache alone, so only this speaks for a loss of power."""
+    with Faulty() as daemon:
+        path = f"{MEASUREMENTS}/{daemon.measure(FRAME)['id']}"
+        daemon.control.hold = HOLD_ALL if way == "job" else 0
+        start = daemon.trace_path.stat().st_size
+        {
+            "keep": lambda: daemon.request("POST", f"{path}/keep"),
+            "delete": lambda: daemon.request("DELETE", path),
+            "profile": lambda: daemon.request("PUT", "/v1/profiles/p", b"{}"),
+        }.get(way, lambda: daemon.post(FRAME, **WAYS[way]))()
+        lines = daemon.trace_path.read_text()[start:].splitlines()
+    steps = [line.partition("/")[0] + ("/FRAME" if "/" in line else "") for line in lines]
+    steps = [step for step, _ in itertools.groupby(steps)]
+    frame = ["write incoming/FRAME", "sync incoming/FRAME", "sync incoming"]
+    assert steps == [
+        *(frame if way in ("frame", "job", "keep") else []),
+        "write flatd.db-wal",
+        "sync flatd.db-wal",
+        f"answer {({'job': 202, 'delete': 204}).get(way, 200)}",
+    ]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("kind", [WRITE, SYNC, ALLOCATION], ids=["write", "sync", "allocation"])
+def test_each_call_on_the_way_fails_in_turn(state, daemon, kind, way):
+    acknowledged, refusals = {}, 0
+    with Faulty(state_dir=state, zmq="off", publish="off") as victim:
+        victim.measure(FRAME, key="first")
+        for after in itertools.count():
+            victim.sabotage(kind, after)
+            try:
+                reply = victim.post(FRAME, key=after, **WAYS[way])
+            except DROPPED:
+                assert kind == ALLOCATION, victim.log
+                reply = None
+            if reply and reply.status == 202:  # the rest of its way is part of the test
+                staged = state / "incoming" / reply.json()["id"]
+                wait_until(lambda s=staged: not s.exists() or victim.control.failures, "it is done")
+            failures = victim.mend()
+            if reply and reply.status in (200, 202):
+                acknowledged[str(after)] = reply.json()
+            else:
+                assert not reply or (reply.status, reply.headers["Retry-After"]) == (503, "1")
+                refusals += 1
+            victim.wait_until_idle()
+            if not failures:
+                break
+        assert refusals > 0
+        print(after, "calls failed in turn;", refusals, "refusals")
+        if not SANITIZED:  # there, a clean exit looks for leaks
+            victim.kill()
+    with Daemon(state_dir=state) as survivor:
+        check_acknowledged(survivor, acknowledged, numbers(daemon.measure(FRAME)))
+    check_integrity(state)
+
+
+def check_refuses_while_the_disk_is_bad(daemon, stored):
+    for options in WAYS.values():
+        daemon.post(FRAME, **options).problem(503, "storage_failure")
+    daemon.get("/readyz").problem(503, "storage_failure")
+    daemon.get("/healthz").ok()
+    assert daemon.measure(FRAME, keep="none")["seq"] is None
+    assert [result["id"] for result in daemon.history()] == [result["id"] for result in stored]
+
+
+@pytest.mark.parametrize("kind", [WRITE, SYNC], ids=["full", "failing"])
+def test_service_resumes_when_a_bad_disk_clears(kind):
+    with Faulty() as daemon:
+        stored = [daemon.measure(FRAME)]
+        daemon.control.hold = HOLD_ALL
+        job = daemon.submit(FRAME)
+        daemon.sabotage(kind, lasting=True)
+        daemon.control.hold = 0
+        check_refuses_while_the_disk_is_bad(daemon, stored)
+        assert daemon.get(job).ok()["seq"] is None
+        daemon.mend()
+        assert daemon.finished(job)["status"] == "done"
+        wait_until(lambda: daemon.get("/readyz").status == 200, "it is ready again")
+        assert daemon.measure(FRAME, keep="frame")["seq"] == 3
+
+
+def test_a_disk_that_is_really_full(tmp_path):
+    """The daemon gets a 2 MiB file system in a mount namespace of its own."""
+    mount = f'mount -t tmpfs -o size=2m none {tmp_path} && exec "$@"'
+    wrapper = ("unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh")
+    if not shutil.which("unshare") or subprocess.run([*wrapper, "true"]).returncode != 0:
+        pytest.skip("needs a mount namespace")
+    with Daemon(wrapper=wrapper, state_dir=tmp_path / "state") as daemon:
+        stored = [daemon.measure(FRAME)]
+        ballast = f"/proc/{daemon.process.pid}/root{tmp_path}/ballast"
+        with pytest.raises(OSError, match="No space"), open(ballast, "wb") as file:
+            file.write(bytes(4 << 20))
+        check_refuses_while_the_disk_is_bad(daemon, stored)
+        os.unlink(ballast)
+        wait_until(lambda: daemon.get("/readyz").status == 200, "it is ready again, unprompted")
+        assert daemon.measure(FRAME, keep="frame")["seq"] == 2
+
+
+@pytest.mark.parametrize(
+    "fixture", sorted((ROOT / "tests/fixtures").glob("state-*.tar.xz")), ids=lambda path: path.name
+)
+def test_a_state_folder_from_each_store_version_opens_whole(fixture, tmp_path):
+    """tests/fixtures/make_state.py wrote each, with what its daemon answered at the time."""
+    with tarfile.open(fixture) as archive:
+        for member in archive:
+            if member.isfile():
+                (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
+                (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
+    then = json.loads((tmp_path / "answers.json").read_text())
+    frame = (tmp_path / "frame.npy").read_bytes()
+    with Daemon(state_dir=tmp_path / "state") as daemon:
+        job = daemon.finished(then["job"])
+        assert daemon.history() == [*then["history"], job]
+        assert job["seq"] == then["last_seq"] + 1
+        assert daemon.get("/v1/masks").ok() | daemon.get("/v1/profiles").ok() == then["resources"]
+        kept = then["history"][0]
+        assert daemon.measure(frame, profile="bench", key="first")["id"] == kept["id"]
+        again = daemon.request("POST", f"{MEASUREMENTS}/{kept['id']}/reanalyze").ok()
+        for result in (job, again):
+            assert numbers(result) == pytest.approx(numbers(kept), abs=1e-3)
+
+
+@pytest.mark.skipif(SANITIZED, reason="sanitizers hold on to memory")
+def test_memory_and_descriptors_stay_flat():
+    count, frame = 100_000 if THOROUGH else 10_000, npy(flat(24, 24))
+    mix = [
+        "",
+        "keep=none",
+        "keep=none&trim=1",
+        "",
+        "wait=false",
+        "keep=frame",
+        "trim=40",
+        "trims=1",
+    ]
+    with Daemon(recent_results=200, recent_mib=8) as daemon:
+        connection, samples = daemon.connect(), []
+        for i in range(count):
+            connection.request("POST", f"{MEASUREMENTS}?key={i}&source={i}&{mix[i % 8]}", frame)
+            assert daemon.read(connection.getresponse()).status in (200, 202, 400, 422)
+            if i % 50 == 0:
+                daemon.get(MEASUREMENTS, limit=5).ok()
+                daemon.get(f"{MEASUREMENTS}/{daemon.measure(frame)['id']}/map")
+            if (i + 1) % (count // 10) == 0:
+                daemon.wait_until_idle()
+                samples.append(
+                    (daemon.memory_mib(), len(os.listdir(f"/proc/{daemon.process.pid}/fd")))
+                )
+        connection.close()
+    print("MiB and descriptors:", samples)
+    (early_mib, early_files), (late_mib, late_files) = samples[2], samples[-1]
+    # Up to eight readers open as they are needed, each with two files and a cache of 2 MiB.
+    assert late_mib - early_mib < 8
+    assert late_files - early_files <= 6

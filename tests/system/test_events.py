@@ -1,0 +1,102 @@
+"""The event stream."""
+
+import json
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from support.daemon import Daemon, wait_until
+from support.files import flat, npy
+
+pytestmark = pytest.mark.concurrency
+FRAME = npy(flat())
+
+
+def events_of(response):
+    fields = {}
+    while line := response.readline().decode():
+        name, _, value = line.rstrip("\n").partition(": ")
+        if name in ("id", "data"):
+            fields[name] = value
+        elif line == "\n" and fields:
+            yield fields.get("id"), json.loads(fields["data"])
+            fields = {}
+
+
+@contextmanager
+def listening(daemon, query="", **headers):
+    connection = daemon.connect()
+    connection.request("GET", f"/v1/events{query}", headers=daemon.sending(**headers).headers)
+    response = connection.getresponse()
+    assert (response.status, response.getheader("Content-Type")) == (200, "text/event-stream")
+    try:
+        yield events_of(response)
+    finally:
+        response.close()
+        connection.close()
+
+
+def test_each_finished_measurement_is_an_event():
+    with Daemon() as daemon:
+        daemon.measure(FRAME)
+        with listening(daemon) as every, listening(daemon, "?source=b") as only_b:
+            results = [
+                daemon.measure(FRAME, source="a"),
+                daemon.measure(FRAME, source="b", keep="none"),
+            ]
+            results.append(daemon.finished(daemon.submit(FRAME, source="b", trim=40)))
+            wanted = list(zip(["2", None, "3"], results, strict=True))
+            assert [next(every) for _ in range(3)] == wanted
+            assert [next(only_b) for _ in range(2)] == wanted[1:]
+            assert results[2]["status"] == "failed"
+
+
+def test_a_stream_resumes_across_a_restart(state):
+    with Daemon(state_dir=state) as daemon:
+        made = [daemon.measure(FRAME)["id"] for _ in range(130)]
+    with Daemon(state_dir=state) as daemon:
+        with (
+            listening(daemon, "?after=0", Last_Event_ID="7") as events,
+            listening(daemon, Last_Event_ID="999") as ahead,
+        ):
+            made.append(daemon.measure(FRAME)["id"])
+            assert [next(events)[1]["id"] for _ in made[7:]] == made[7:]
+            assert next(ahead)[0] == "131"
+        daemon.sending(Last_Event_ID="x").get("/v1/events").problem(400, "bad_request")
+
+
+def test_streams_that_fall_behind_miss_nothing_and_repeat_nothing():
+    def follow(daemon):
+        seen = []
+        while len(seen) < 600:
+            with listening(daemon, Last_Event_ID=str(len(seen))) as events:
+                while len(seen) < 600:
+                    seq, _ = next(events)
+                    seen += [int(seq)] if seq else []
+                    if seq and len(seen) % 250 == 0:
+                        break
+        return seen
+
+    with Daemon(recent_results=3) as daemon, ThreadPoolExecutor(9) as clients:
+        followers = [clients.submit(follow, daemon) for _ in range(3)]
+        keeps = ["result", "result", "none"] * 300
+        list(clients.map(lambda keep: daemon.measure(FRAME, keep=keep), keeps))
+        assert [follower.result() for follower in followers] == [list(range(1, 601))] * 3
+
+
+def test_streams_are_limited_and_a_reader_that_left_is_noticed(pyzmq):
+    with Daemon(event_streams=2, heartbeat_s=0.1) as daemon:
+        daemon.zmq.get("/v1/events").problem(400, "bad_request")
+        with listening(daemon), listening(daemon):
+            assert "event_streams" in daemon.get("/v1/events").problem(429, "busy")
+        daemon.request("HEAD", "/v1/events")
+        wait_until(lambda: daemon.load()["event_streams"] == 0, "the streams have closed")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_stop_or_a_reload_ends_the_streams(number):
+    with Daemon() as daemon, listening(daemon) as events:
+        daemon.process.send_signal(number)
+        assert list(events) == []

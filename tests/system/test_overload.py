@@ -1,0 +1,142 @@
+"""More work than the daemon can take, and clients that stall."""
+
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from support.daemon import MEASUREMENTS, SANITIZED, Daemon, wait_until
+from support.faulty import HOLD_ALL, Faulty
+from support.files import flat, npy
+
+pytestmark = pytest.mark.concurrency
+FRAME = npy(flat())
+
+
+def fill(daemon, body, source):
+    """Submits until it is refused, and returns how many got in."""
+    count = 0
+    while (reply := daemon.post(body, wait=False, source=source)).status == 202:
+        count += 1
+    reply.problem(429, "busy")
+    assert reply.headers["Retry-After"] == "1"
+    return count
+
+
+def test_a_flood_leaves_room_for_others_and_sources_take_turns():
+    with Faulty(hold=HOLD_ALL, lanes=1, queue_frames=24) as daemon:
+        assert [fill(daemon, FRAME, source) for source in "abcd"] == [20, 4, 1, 0]
+        daemon.wait_for(queued=24)
+        daemon.control.hold = 0
+        daemon.wait_until_idle()
+        order = "".join(result["source"] for result in daemon.history())
+    # Neighbours may change places on their way from the lane to the disk.
+    assert (order.rindex("c") <= 5, order.rindex("b") <= 11, len(order)) == (True, True, 25), order
+
+
+def test_a_flood_of_large_frames_leaves_memory_for_others():
+    mebibyte = npy(flat(512, 511))
+    with Faulty(hold=HOLD_ALL, pool_mib=25) as daemon:
+        assert [fill(daemon, mebibyte, source) for source in "abcd"] == [20, 4, 1, 0]
+
+
+def test_probes_and_polls_answer_while_the_queue_is_full(over):
+    with Faulty(lanes=1, queue_frames=4) as daemon:
+        result = daemon.measure(FRAME)
+        daemon.control.hold = HOLD_ALL
+        assert sum(fill(daemon, FRAME, source) for source in "abc") == 5
+        client = over(daemon)
+        client.post(bytes(16 << 20), width=2048).problem(429, "busy")
+        for path in ("/healthz", "/readyz", "/v1/info", "/metrics", MEASUREMENTS):
+            assert client.get(path).status == 200
+        assert client.get(f"{MEASUREMENTS}/latest").ok() == result
+
+
+def test_jobs_wait_for_room_to_decode_rather_than_fail():
+    wide = npy(flat(360, 360).astype("f8"))
+    with Faulty(hold=HOLD_ALL, pool_mib=4) as daemon:
+        assert sum(fill(daemon, wide, source) for source in "abcde") >= 3
+        daemon.control.hold = 0
+        daemon.wait_until_idle()
+        assert {result["status"] for result in daemon.history()} == {"done"}
+
+
+@pytest.mark.skipif(SANITIZED, reason="sanitizers hold on to memory")
+@pytest.mark.parametrize("pool_mib", [512, 2048])
+def test_64_clients_with_large_frames_stay_within_the_budget(pool_mib):
+    x = np.linspace(-1, 1, 4096, dtype=np.float32)
+    body = (x[:, None] ** 2 + x**2).data.cast("B")
+    together = threading.Barrier(64)
+
+    def post(i):
+        together.wait()
+        options = {"width": 4096, "source": i % 8, "aperture": f"2047,2047,{1900 + i}"}
+        return [daemon.post(body, **options) for _ in range(2)]
+
+    with Daemon(pool_mib=pool_mib) as daemon, ThreadPoolExecutor(64) as clients:
+        posts, probes = [clients.submit(post, i) for i in range(64)], 0
+        while not all(post.done() for post in posts):
+            probes += daemon.get("/healthz").ok()["status"] == "ok"
+            time.sleep(0.01)
+        statuses = [reply.status for post in posts for reply in post.result()]
+        print(
+            statuses.count(200), "results,", probes, "probes; peak MiB", daemon.memory_mib("VmHWM")
+        )
+        assert (set(statuses), probes > 5) == ({200, 429}, True)
+        assert daemon.memory_mib("VmHWM") < pool_mib + 256
+        daemon.wait_until_idle()
+
+
+def drips_until_dropped(connection):
+    deadline = time.monotonic() + 30
+    try:
+        while time.monotonic() < deadline:
+            connection.sendall(b"x")
+            time.sleep(0.1)
+    except OSError:
+        return True
+    return False
+
+
+def test_a_dripping_upload_or_head_is_cut_off():
+    with Daemon(transfer_timeout_s=1, idle_timeout_s=1) as daemon:
+        with daemon.send_head("Content-Length: 5000") as upload:
+            assert drips_until_dropped(upload)
+        with socket.create_connection(("127.0.0.1", daemon.port)) as head:
+            assert drips_until_dropped(head)
+        daemon.wait_until_idle()
+
+
+def test_a_reader_that_stalls_gives_its_map_back():
+    with Daemon(transfer_timeout_s=1) as daemon:
+        result = daemon.measure(npy(np.ones((3000, 3000), np.float32)))
+        with daemon.send_head(line=f"GET {MEASUREMENTS}/{result['id']}/map") as reader:
+            assert reader.recv(12) == b"HTTP/1.1 200"
+            daemon.wait_until_idle()
+
+
+@pytest.mark.usefixtures("pyzmq")
+def test_a_zeromq_peer_that_stalls_gives_its_maps_back():
+    with Daemon(transfer_timeout_s=1) as daemon:
+        result = daemon.measure(npy(np.ones((2000, 2000), np.float32)))
+        daemon.zmq.socket_options = {"rcvhwm": 1}
+        with daemon.zmq.connect("DEALER") as reader:
+            head = f'{{"method": "GET", "path": "{MEASUREMENTS}/{result["id"]}/map"}}'.encode()
+            for _ in range(6):
+                reader.send_multipart([b"", head])
+            wait_until(lambda: daemon.load()["pool_used_bytes"] > 48 << 20, "maps are waiting")
+            daemon.wait_until_idle()
+
+
+def test_a_client_that_waits_long_for_a_lane_is_not_cut_off():
+    with (
+        Faulty(hold=HOLD_ALL, transfer_timeout_s=1, idle_timeout_s=1) as daemon,
+        ThreadPoolExecutor(1) as client,
+    ):
+        post = client.submit(daemon.measure, FRAME)
+        time.sleep(2.6)
+        daemon.control.hold = 0
+        assert post.result()["status"] == "done"
