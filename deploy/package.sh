@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Packs a finished build as a .deb, and compiles nothing: deploy/package.sh [BUILD [FOLDER]]
+set -euo pipefail
+umask 022
+
+fail() {
+    echo "package.sh: $*" >&2
+    exit 1
+}
+
+build=${1:-build}
+folder=${2:-dist}
+debian=$(dirname "$(realpath "${BASH_SOURCE[0]}")")/debian
+[[ -x $build/daemon/flatd ]] || fail "$build holds no finished build; run ./dev build"
+mkdir -p "$folder"
+folder=$(realpath "$folder")
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+stage=$work/debian/flatd
+meson install -C "$build" --no-rebuild --strip --destdir "$stage" >"$work/log" ||
+    fail "$(cat "$work/log")"
+cd "$work"
+
+# The programs hold no paths, so a build for /usr/local moves to /usr with one edit to the units.
+if [[ -d $stage/usr/local ]]; then
+    mv "$stage"/usr/local/* "$stage/usr"
+    rmdir "$stage/usr/local"
+    sed -i 's|=/usr/local/|=/usr/|' "$stage"/usr/lib/systemd/system/*.service
+fi
+[[ -x $stage/usr/bin/flatd && -f $stage/etc/flatd/flatd.ini ]] ||
+    fail "$build must have the prefix /usr or /usr/local, and the default folders under it"
+gzip -9n "$stage"/usr/share/man/man?/*
+
+version=$("$stage/usr/bin/flatd" --version)
+version=${version#flatd }
+mkdir "$stage/DEBIAN"
+for script in postinst prerm postrm; do
+    install -m 755 "$debian/$script.sh" "$stage/DEBIAN/$script"
+done
+(
+    cd "$stage"
+    find etc -type f -printf '/%p\n' >DEBIAN/conffiles
+    find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums
+)
+
+# dpkg's tools read a source package's layout, with the version in a changelog.
+cp "$debian/control" debian
+printf 'flatd (%s) unstable; urgency=medium\n\n  * Release.\n\n -- %s  %s\n' \
+    "$version" "$(sed -n 's/^Maintainer: //p' debian/control)" "$(date -R)" >debian/changelog
+dpkg-shlibdeps --warnings=0 "$stage"/usr/bin/*
+dpkg-gencontrol -P"$stage"
+
+package=$folder/flatd_${version}_$(dpkg --print-architecture).deb
+dpkg-deb --root-owner-group --build "$stage" "$package" >/dev/null
+echo "Wrote $package"

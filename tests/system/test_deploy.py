@@ -1,0 +1,226 @@
+"""The units, man pages, alert rules and both ways to install, all in scratch folders."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+import support.daemon
+from support.daemon import BUILD, FLATCTL, FLATD, ROOT, Daemon
+
+DEPLOY = ROOT / "deploy"
+UNITS = "usr/lib/systemd/system"
+
+pytestmark = [
+    pytest.mark.skipif(not DEPLOY.is_dir(), reason="a bundle has no deploy folder"),
+    pytest.mark.skipif("san" in BUILD.name, reason="sanitizer builds are not installed"),
+]
+
+
+def need(*tools):
+    for tool in tools:
+        if not shutil.which(tool):
+            pytest.skip(f"needs {tool}")
+
+
+def run(*command, quiet=False, **options):
+    """Returns the standard output. With `quiet`, a warning is a failure."""
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert not (quiet and done.stderr), done.stderr
+    return done.stdout
+
+
+def setting(unit, key):
+    return re.findall(rf"^{key}=(.*)$", unit.read_text(), re.MULTILINE)
+
+
+def check_measures(monkeypatch, programs, config, wrapper=()):
+    """The installed client has the installed daemon recover a planted term."""
+    monkeypatch.setattr(support.daemon, "FLATD", programs / "flatd")
+    monkeypatch.chdir(programs)
+    with Daemon(wrapper, config=config) as daemon:
+        assert os.path.samefile(f"/proc/{daemon.process.pid}/exe", programs / "flatd")
+        client = [*wrapper, programs / "flatctl", "--url", daemon.url]
+        run(*client, "simulate", "--coefficients", "power=25")
+        result = daemon.get("/v1/measurements/latest").ok()
+    assert result["fit"]["coefficients_nm"][3] == pytest.approx(25, abs=1e-3)
+
+
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    need("meson", "dpkg-deb", "dpkg-shlibdeps")
+    folder = tmp_path_factory.mktemp("dist")
+    run(DEPLOY / "package.sh", BUILD, folder, cwd=ROOT)
+    (package,) = folder.iterdir()
+    return package
+
+
+@pytest.fixture(scope="module")
+def unpacked(package, tmp_path_factory):
+    root = tmp_path_factory.mktemp("unpacked")
+    run("dpkg-deb", "--extract", package, root)
+    return root
+
+
+def test_the_package_names_its_version_and_libraries(package):
+    version = run(FLATD, "--version").split()[1]
+    assert package.name == f"flatd_{version}_{run('dpkg', '--print-architecture').strip()}.deb"
+    depends = run("dpkg-deb", "--field", package, "Depends")
+    for library in ("libc6", "libcurl", "libmicrohttpd", "libzmq"):
+        assert library in depends
+    assert "/usr/local" not in run("dpkg-deb", "--contents", package)
+
+
+def test_the_package_measures_with_the_checkout_hidden(unpacked, monkeypatch):
+    need("unshare", "mount")
+    if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode:
+        pytest.skip("needs a mount namespace")
+    folders = shlex.join([str(BUILD.resolve()), str(ROOT)])
+    hide = f'for folder in {folders}; do mount -t tmpfs none "$folder"; done; exec "$@"'
+    wrapper = ("unshare", "-rm", "sh", "-ec", hide, "sh")
+    assert run(*wrapper, "ls", "-A", ROOT) == ""
+    check_measures(monkeypatch, unpacked / "usr/bin", unpacked / "etc/flatd/flatd.ini", wrapper)
+
+
+@pytest.mark.parametrize("program", ["flatd", "flatctl"])
+def test_packaged_programs_use_only_the_systems_libraries(unpacked, program):
+    need("readelf")
+    dynamic = run("readelf", "--dynamic", unpacked / "usr/bin" / program)
+    assert "NEEDED" in dynamic
+    assert not re.search(r"RPATH|RUNPATH", dynamic), dynamic
+
+
+def test_settings_survive_an_upgrade_and_state_survives_a_purge(package, tmp_path):
+    need("systemd-sysusers", "deb-systemd-helper")
+    if os.geteuid() != 0:
+        pytest.skip("needs root, for dpkg --root")
+    for folder in ("var/lib/dpkg", "var/lib/flatd", "var/lib/flatd-1", "var/cache/flatd"):
+        (tmp_path / folder).mkdir(parents=True)
+    kept = [tmp_path / "var/lib/flatd/results", tmp_path / "var/lib/flatd-1/results"]
+    for file in kept:
+        file.write_text("measurements")
+    dpkg = ["dpkg", f"--root={tmp_path}", f"--log={tmp_path}/log"]
+    dpkg += ["--force-depends", "--force-script-chrootless"]
+    config = tmp_path / "etc/flatd/flatd.ini"
+    enabled = tmp_path / "etc/systemd/system/multi-user.target.wants/flatd.service"
+
+    run(*dpkg, "--install", package)
+    assert enabled.is_symlink()
+    config.write_text("node = mine\n")
+    enabled.unlink()
+    run(*dpkg, "--install", package)
+    assert config.read_text() == "node = mine\n"
+    assert not enabled.is_symlink()
+
+    run(*dpkg, "--purge", "flatd")
+    assert not config.exists()
+    assert not (tmp_path / "var/cache/flatd").exists()
+    assert [file.read_text() for file in kept] == ["measurements"] * 2
+    assert (tmp_path / "etc/passwd").read_text().startswith("flatd:")
+
+
+def test_an_install_from_a_clone_measures_once_the_clone_is_gone(tmp_path, monkeypatch):
+    need("git", "meson", "ninja")
+    if not (ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
+    clone, prefix = tmp_path / "clone", tmp_path / "prefix"
+    config = prefix / "etc/flatd/flatd.ini"
+    run("git", "clone", "--quiet", ROOT.as_uri(), clone)
+    options = [f"--prefix={prefix}", "-Dcuda=disabled", "-Doptimization=0", "-Ddebug=false"]
+    run("meson", "setup", "build", *options, cwd=clone)
+    run("meson", "install", "-C", "build", cwd=clone)
+    assert config.read_text() == (clone / "config/flatd.ini").read_text()
+    config.write_text("node = mine\n")
+    run("meson", "install", "-C", "build", cwd=clone)
+    assert config.read_text() == "node = mine\n"
+    shutil.rmtree(clone)
+
+    unit = prefix / "lib/systemd/system/flatd.service"
+    assert setting(unit, "ExecStart") == [f"{prefix}/bin/flatd --config {config}"]
+    check_measures(monkeypatch, prefix / "bin", config)
+
+
+def test_systemd_accepts_every_unit(unpacked, tmp_path):
+    need("systemd-analyze", "man")
+    # verify wants each command and man page to exist.
+    for unit in (unpacked / UNITS).iterdir():
+        text = unit.read_text().replace("=/usr/bin/flatd ", f"={unpacked}/usr/bin/flatd ")
+        (tmp_path / unit.name).write_text(text)
+    units = [str(unit).replace("@.", "@1.") for unit in tmp_path.iterdir()]
+    assert len(units) == 6
+    # Without --recursive-errors, an unknown key passes.
+    verify = ["systemd-analyze", "verify", "--recursive-errors=no"]
+    run(*verify, *units, env=os.environ | {"MANPATH": str(unpacked / "usr/share/man")})
+
+
+@pytest.mark.parametrize("name", ["flatd.service", "flatd@.service"])
+def test_the_sandbox_is_tight_but_lets_cuda_and_zeromq_work(unpacked, name):
+    need("systemd-analyze")
+    unit = unpacked / UNITS / name
+    report = run("systemd-analyze", "security", "--offline=true", unit)
+    assert float(re.search(r"Overall exposure level for \S+ ([\d.]+)", report)[1]) <= 2.5
+    assert setting(unit, "DeviceAllow") == ["char-nvidia* rw"]
+    assert "AF_NETLINK" in setting(unit, "RestrictAddressFamilies")[0]
+    assert not setting(unit, "(?:PrivateDevices|ProcSubset|MemoryDenyWriteExecute)")
+
+
+def test_an_instance_has_its_own_gpu_name_settings_and_state(unpacked, tmp_path):
+    unit = unpacked / UNITS / "flatd@.service"
+    (tmp_path / "flatd-1.ini").write_text("http = 127.0.0.1:6338\n")
+    (command,) = setting(unit, "ExecStart")
+    command = command.replace("%i", "1").replace("%l", "lab").replace("/etc/flatd", str(tmp_path))
+    lines = run(*f"{unpacked}{command} --check-config".split()).splitlines()
+    assert {"device = 1", "node = lab-1", "http = 127.0.0.1:6338"} <= set(lines)
+    assert setting(unit, "StateDirectory") == ["flatd-%i"]
+
+
+@pytest.mark.parametrize("key", ["http", "zmq", "publish"])
+def test_each_socket_unit_holds_the_default_address(unpacked, key):
+    unit = unpacked / UNITS / f"flatd-{key}.socket"
+    default = re.search(rf"^{key} = (?:tcp://)?(.*)", run(FLATD, "--check-config"), re.MULTILINE)
+    assert setting(unit, "ListenStream") == [default[1]]
+    assert setting(unit, "FileDescriptorName") == [key]
+
+
+def test_man_pages_render_cleanly_and_name_every_option(unpacked):
+    need("man", "groff")
+
+    def page(name):
+        env = os.environ | {"MANPATH": str(unpacked / "usr/share/man"), "MANWIDTH": "80"}
+        return run("man", "--warnings=w", name, env=env | {"LC_ALL": "C.UTF-8"}, quiet=True)
+
+    def entries(text, indent):
+        return set(re.findall(rf"^ {{{indent}}}([a-z-][\w-]*)", text, re.MULTILINE))
+
+    own, keys = run(FLATD, "--help").split("Configuration keys:")
+    keys = {flag[2:].replace("-", "_") for flag in entries(keys, 2)}
+    assert "pool_mib" in keys
+    assert keys <= entries(page("flatd.ini"), "5,7")
+    assert entries(own, 2) <= entries(page("flatd"), "5,7")
+
+    flatctl = page("flatctl")
+    verbs = {word for word in entries(run(FLATCTL, "--help"), 2) if word[0] != "-"}
+    assert "measure" in verbs
+    for verb in verbs:
+        assert f"flatctl {verb}" in flatctl
+        assert entries(run(FLATCTL, verb, "--help"), 2) <= entries(flatctl, "5,7")
+
+
+def test_the_manual_is_installed_without_source_files(unpacked):
+    manual = unpacked / "usr/share/doc/flatd"
+    assert (manual / "docs/deploying.md").exists()
+    assert (manual / "deploy/haproxy/haproxy.cfg").exists()
+    assert not [file for file in manual.rglob("*") if file.suffix in (".c", ".h", ".build")]
+
+
+def test_each_alert_fires_when_it_should():
+    need("promtool")
+    rules, cases = DEPLOY / "prometheus/alerts.yml", DEPLOY / "prometheus/alerts_test.yml"
+    run("promtool", "check", "rules", rules)
+    run("promtool", "test", "rules", cases)
+    tested = set(re.findall(r"alertname: (\w+)", cases.read_text()))
+    assert set(re.findall(r"alert: (\w+)", rules.read_text())) == tested
