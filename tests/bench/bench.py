@@ -10,12 +10,14 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
+from urllib.parse import urlencode
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy loads: one compute thread on each side
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -25,6 +27,7 @@ import numpy as np
 from bench import peers
 from support.daemon import BUILD, FLATCTL, MEASUREMENTS, Daemon, StartError
 from support.files import from_npy
+from support.history import QUERIES, make_history
 from support.oracle import Array
 
 INPUTS = 4  # taken in turn, so that no cache holds the next one
@@ -149,9 +152,39 @@ def cuda_rows(rounds: int) -> Iterator[Row]:
         yield Row(case, ours, "bare copy", copy, slower_by=limit)
 
 
+def history_ms(count: int) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        make_history(Path(folder), count)
+        with Daemon(state_dir=folder) as daemon:
+            connection = daemon.connect()
+
+            def ask(target: str, _: int) -> None:
+                connection.request("GET", target)
+                assert daemon.read(connection.getresponse()).status == 200
+
+            return {
+                name: peers.median_ms(partial(ask, f"{path}?{urlencode(filters)}"), 300)
+                for name, (path, filters) in QUERIES.items()
+            }
+
+
+def store_rows() -> Iterator[Row]:
+    few, many = history_ms(1000), history_ms(1_000_000)
+    for name in QUERIES:
+        yield Row(
+            f"{name}, among a million", many[name], "among a thousand", few[name], slower_by=2
+        )
+
+
+def print_table(rows: Iterator[Row]) -> None:
+    print("| Case | flatd, ms | Peer | Peer, ms | Ratio | Target |\n|---|---|---|---|---|---|")
+    for row in rows:
+        print(row, flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("--backend", choices=["cpu", "cuda"], help="only this back end's cases")
+    parser.add_argument("--only", choices=["cpu", "cuda", "store"], help="one group of cases")
     parser.add_argument("--rounds", type=int, default=40, help="round trips in each turn")
     arguments = parser.parse_args()
 
@@ -160,7 +193,7 @@ def main() -> None:
         f"Host: {processor.lstrip(chr(9) + ': ')}, {os.cpu_count()} cores. NumPy {np.__version__}."
     )
     for backend, rows in (("cpu", cpu_rows), ("cuda", cuda_rows)):
-        if arguments.backend not in (None, backend):
+        if arguments.only not in (None, backend):
             continue
         try:
             with Daemon(backend=backend, threads=1) as daemon:
@@ -168,9 +201,10 @@ def main() -> None:
         except StartError as error:
             print(f"\n{backend}: skipped. {str(error).strip()}")
             continue
-        print("| Case | flatd, ms | Peer | Peer, ms | Ratio | Target |\n|---|---|---|---|---|---|")
-        for row in rows(arguments.rounds):
-            print(row, flush=True)
+        print_table(rows(arguments.rounds))
+    if arguments.only in (None, "store"):
+        print("\nstore\n")
+        print_table(store_rows())
 
 
 if __name__ == "__main__":

@@ -108,11 +108,13 @@ class Client:
 
 
 class HttpClient(Client):
+    patience_s: float = PATIENCE_S
+
     def __init__(self, port: int) -> None:
         self.port = port
 
     def connect(self) -> http.client.HTTPConnection:
-        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=self.patience_s)
 
     def send_head(self, *headers: str, query: str = "", line: str = "") -> socket.socket:
         """A request whose body, and whose answer, are left to the caller."""
