@@ -5,6 +5,7 @@
 #include "daemon/zmq/publisher.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 bool archive_find(struct service *service, const char *id, struct entry *entry, struct error *err)
 {
@@ -20,6 +21,21 @@ bool archive_find_finished(struct service *service, const char *id, struct entry
     return archive_find(service, id, entry, err) &&
            (entry->body || error_set(err, ERR_NOT_FINISHED,
                                      "%s has not finished; poll it until it has", entry->id));
+}
+
+bool archive_check_done(const struct entry *entry, struct error *err)
+{
+    json_t *body = json_parse_own(entry->body);
+    const char *code = NULL, *detail = "";
+    json_unpack(body, "{s{ss ss}}", "error", "code", &code, "detail", &detail);
+    enum error_code cause = ERR_JOB_FAILED;
+    for (int i = 0; code && i < ERROR_CODE_COUNT; i++)
+        if (strcmp(code, error_codes[i].code) == 0 && error_codes[i].status < 429)
+            cause = i;
+    bool ok = !body ? error_no_memory(err)
+                    : !code || error_set(err, cause, "%s failed: %s", entry->id, detail);
+    json_decref(body);
+    return ok;
 }
 
 bool archive_find_key(struct service *service, const char *key, struct entry *entry,

@@ -10,6 +10,9 @@ bool archive_find(struct service *service, const char *id, struct entry *entry, 
 bool archive_find_finished(struct service *service, const char *id, struct entry *entry,
                            struct error *err);
 
+/* For a finished measurement that failed, gives its error, as one that is not worth a retry. */
+bool archive_check_done(const struct entry *entry, struct error *err);
+
 /* Leaves entry->id empty when no measurement has this retry key. */
 bool archive_find_key(struct service *service, const char *key, struct entry *entry,
                       struct error *err);

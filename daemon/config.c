@@ -122,7 +122,7 @@ static const struct option_def config_rows[] = {
     {"transfer_timeout_s", &option_number, AT(transfer_timeout_s), "600", .min = 1, .max = 86400,
      .help = "How long a whole upload, or the reading of a whole answer, may take"},
     {"stall_timeout_s", &option_number, AT(stall_timeout_s), "300", .min = 0.1, .max = 86400,
-     .help = "How long one frame may hold a lane before the watchdog is no longer fed"},
+     .help = "How long one frame may hold a lane before the watchdog goes unfed, and how long a job waits for memory"},
     {"idle_timeout_s", &option_number, AT(idle_timeout_s), "60", .min = 1, .max = 86400,
      .help = "How long an HTTP connection may be silent"},
     {"drain_timeout_s", &option_number, AT(drain_timeout_s), "30", .min = 0, .max = 3600,

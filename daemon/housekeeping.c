@@ -2,6 +2,7 @@
 
 #include "daemon/archive.h"
 #include "daemon/job.h"
+#include "daemon/log.h"
 #include "daemon/store/frames.h"
 #include "daemon/store/resources.h"
 #include "proto/timestamp.h"
@@ -20,13 +21,29 @@ struct batch {
     struct entry entries[BATCH];
 };
 
+/* Leaves in the list those that must wait, so that they hold up no other. */
+static void try_each_job(struct service *service, bool first_round)
+{
+    char *kept = service->left_over;
+    for (char *next = kept, *end; (end = strchr(next, '\n')); next = end + 1) {
+        char id[ID_SIZE];
+        struct error err;
+        snprintf(id, sizeof id, "%.*s", (int)(end - next), next);
+        if (service->state == SERVICE_STOPPING || job_resume(service, id, &err))
+            continue;
+        if (first_round)
+            log_problem(&err, "is put off", id, NULL);
+        kept = (char *)memmove(kept, next, end + 1 - next) + (end + 1 - next);
+    }
+    *kept = '\0';
+}
+
 static void resume_jobs(struct task *task)
 {
     struct service *service = CONTAINER_OF(task, struct service, resumption);
-    char *rest;
-    for (char *id = strtok_r(service->left_over, "\n", &rest);
-         id && service->state != SERVICE_STOPPING; id = strtok_r(NULL, "\n", &rest))
-        job_resume(service, id);
+    try_each_job(service, true);
+    while (*service->left_over && job_pause(service, service->started_ms))
+        try_each_job(service, false);
 }
 
 bool housekeeping_resume_jobs(struct service *service, struct error *err)

@@ -121,6 +121,20 @@ static bool check_same(const struct entry *first, const struct entry *again, str
     return ok;
 }
 
+/* Nor may it be taken to promise more than is on disk. */
+static bool check_kept(const struct entry *first, enum keep wanted, struct error *err)
+{
+    struct measure_options options;
+    if (!entry_options(first, &options, err))
+        return false;
+    bool is_job = !first->body, has_frame = is_job ? options.keep == KEEP_FRAME : first->frame_kept;
+    return wanted == KEEP_NONE || (wanted == KEEP_FRAME ? has_frame : is_job || first->seq > 0) ||
+           error_set(err, ERR_KEY_REUSED,
+                     "the key \"%.80s\" was used for %s, of which less is kept; POST to its /keep, "
+                     "or use a new key",
+                     first->key, first->id);
+}
+
 static void respond_with(struct request *request, const struct entry *entry, bool waited)
 {
     char location[ID_SIZE + 32];
@@ -128,20 +142,6 @@ static void respond_with(struct request *request, const struct entry *entry, boo
     if (!waited)
         respond_header(request, "Location", location);
     respond_text(request, waited ? 200 : 202, JSON_TYPE, archive_document(request->service, entry));
-}
-
-/* A client that waits gets a failure as a problem, as it would have the first time. */
-static bool check_done(const struct entry *entry, struct error *err)
-{
-    json_t *body = json_parse_own(entry->body);
-    const char *code = NULL, *detail = "";
-    bool ok = body || error_no_memory(err);
-    json_unpack(body, "{s{ss ss}}", "error", "code", &code, "detail", &detail);
-    for (int i = 0; code && i < ERROR_CODE_COUNT; i++)
-        if (strcmp(code, error_codes[i].code) == 0)
-            ok = error_set(err, i, "%s failed: %s", entry->id, detail);
-    json_decref(body);
-    return ok;
 }
 
 static bool repeat(struct request *request, struct entry *first, bool wait, struct error *err)
@@ -155,7 +155,7 @@ static bool repeat(struct request *request, struct entry *first, bool wait, stru
         if (!archive_find(request->service, id, first, err))
             return false;
     }
-    if (wait && !check_done(first, err))
+    if (wait && !archive_check_done(first, err))
         return false;
     respond_with(request, first, wait);
     return true;
@@ -184,7 +184,7 @@ static bool run(struct request *request, struct job *job, struct error *err)
     if (*entry->key)
         claims_take(&service->claims, &claim, entry->key);
     bool ok = (!*entry->key || archive_find_key(service, entry->key, &first, err)) &&
-              (*first.id ? check_same(&first, entry, err)
+              (*first.id ? check_same(&first, entry, err) && check_kept(&first, options->keep, err)
                : wait    ? job_measure(job, err)
                          : job_store(job, err));
     claims_release(&service->claims, &claim);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { RETRY_PAUSE_MS = 100, MEMORY_ATTEMPTS = 20 };
+enum { LONGEST_PAUSE_MS = 500 };
 
 /* The map to draw after the fit, if any. */
 struct drawing {
@@ -97,6 +97,14 @@ struct buffer *job_map(struct job *job, enum map_view view, struct error *err)
     return drawing.file;
 }
 
+static void settle_frame(const struct job *job)
+{
+    struct store *store = job->service->store;
+    pthread_mutex_lock(&store->custody);
+    frames_settle(store, job->entry.id);
+    pthread_mutex_unlock(&store->custody);
+}
+
 /* Takes the body. */
 static bool conclude(struct job *job, char *body, bool durable, struct error *err)
 {
@@ -108,11 +116,8 @@ static bool conclude(struct job *job, char *body, bool durable, struct error *er
               (job->stored || !entry->frame_kept ||
                frames_write(store, entry->id, buffer_bytes(job->measurement.upload), err)) &&
               archive_add(job->service, entry, job->measurement.upload, durable, err);
-    if (job->stored || entry->frame_kept) {
-        pthread_mutex_lock(&store->custody);
-        frames_settle(store, entry->id);
-        pthread_mutex_unlock(&store->custody);
-    }
+    if (job->stored || entry->frame_kept)
+        settle_frame(job);
     return ok;
 }
 
@@ -152,14 +157,13 @@ bool job_store(struct job *job, struct error *err)
     job->stored = frames_write(store, job->entry.id, buffer_bytes(job->measurement.upload), err) &&
                   store_write(store, (struct change){entries_add_job, NULL, &job->entry}, err);
     if (!job->stored)
-        frames_settle(store, job->entry.id);
+        settle_frame(job);
     return job->stored;
 }
 
-/* False once the daemon is stopping. */
-static bool pause_for_retry(const struct service *service)
+bool job_pause(const struct service *service, double since_ms)
 {
-    usleep(RETRY_PAUSE_MS * 1000);
+    usleep((useconds_t)(1e3 * fmin(1 + monotonic_ms() - since_ms, LONGEST_PAUSE_MS)));
     return service->state != SERVICE_STOPPING;
 }
 
@@ -172,58 +176,63 @@ static bool load_frame(struct job *job, struct error *err)
     return ok;
 }
 
-/* Whether the error says nothing about the job itself. */
-static bool may_pass(const struct error *err, int attempt)
+/* Whether the error says nothing about the job itself. A lack of memory does, if it lasts. */
+static bool may_pass(const struct service *service, const struct error *err, double since_ms)
 {
     int status = error_codes[err->code].status;
-    return err->code == ERR_OUT_OF_MEMORY ? attempt < MEMORY_ATTEMPTS
-                                          : status == 429 || status == 503;
+    if (err->code == ERR_OUT_OF_MEMORY)
+        return monotonic_ms() - since_ms < service->config.stall_timeout_s * 1e3;
+    return status == 429 || status == 503;
 }
 
 static void record_outcome(struct job *job, const struct error *failure)
 {
     struct error err;
+    double since_ms = monotonic_ms();
     while (!(failure ? archive_failure(job, failure, &err) : archive_result(job, &err)) &&
-           pause_for_retry(job->service))
+           job_pause(job->service, since_ms))
         continue;
+}
+
+/* False when it should be tried again. */
+static bool attempt(struct job *job, double since_ms, struct error *err)
+{
+    bool ok = (job->measurement.upload || load_frame(job, err)) && compute(job, NULL, err);
+    if (!ok && may_pass(job->service, err, since_ms))
+        return false;
+    record_outcome(job, ok ? NULL : err);
+    return true;
 }
 
 void job_finish(struct job *job)
 {
     struct error err;
-    for (int attempt = 1;; attempt++) {
-        bool ok = (job->measurement.upload || load_frame(job, &err)) && compute(job, NULL, &err);
-        if (ok || !may_pass(&err, attempt)) {
-            record_outcome(job, ok ? NULL : &err);
-            return;
-        }
+    double since_ms = monotonic_ms();
+    while (!attempt(job, since_ms, &err)) {
         /* Its frame is on disk, and the memory may be what another job is waiting for. */
         measurement_close(&job->measurement);
-        if (!pause_for_retry(job->service))
+        if (!job_pause(job->service, since_ms))
             return;
     }
 }
 
-void job_resume(struct service *service, const char *id)
+bool job_resume(struct service *service, const char *id, struct error *err)
 {
-    struct error err;
-    struct job *job = NULL;
-    while (!((job || (job = job_new(service, &err))) &&
-             entries_find(service->store, id, NULL, &job->entry, &err)))
-        if (!pause_for_retry(service)) {
-            job_free(job);
-            return;
+    struct job *job = job_new(service, err);
+    bool ended = job && entries_find(service->store, id, NULL, &job->entry, err);
+    if (ended) {
+        int strikes = faults_count(id);
+        job->stored = true;
+        job->alone = strikes > 0;
+        if (strikes < FAULTS_TO_FAIL) {
+            ended = attempt(job, service->started_ms, err);
+        } else {
+            error_set(err, ERR_JOB_CRASHED,
+                      "the daemon crashed twice on this frame, the second time running it alone; "
+                      "the frame is kept");
+            record_outcome(job, err);
         }
-    int strikes = faults_count(id);
-    job->stored = true;
-    job->alone = strikes > 0;
-    if (strikes < FAULTS_TO_FAIL) {
-        job_finish(job);
-    } else {
-        error_set(&err, ERR_JOB_CRASHED,
-                  "the daemon crashed twice on this frame, the second time running it alone; the "
-                  "frame is kept");
-        record_outcome(job, &err);
     }
     job_free(job);
+    return ended;
 }

@@ -34,5 +34,8 @@ bool job_store(struct job *job, struct error *err);
 /* Sees a stored job through to done or failed, or leaves it for the next start. */
 void job_finish(struct job *job);
 
-/* The same for one that an earlier run left. */
-void job_resume(struct service *service, const char *id);
+/* One try at the same, for a job that an earlier run left. False when it should have another. */
+bool job_resume(struct service *service, const char *id, struct error *err);
+
+/* Waits before another try, longer as they go on. False once the daemon is stopping. */
+bool job_pause(const struct service *service, double since_ms);

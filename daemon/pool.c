@@ -152,7 +152,7 @@ static struct slot *reserve(struct pool *pool, size_t capacity, bool reuse, stru
         short_bytes = pool->stats.used_bytes + capacity - pool->stats.budget_bytes;
         pthread_mutex_unlock(&pool->lock);
         unmap_all(&spent);
-    } while (!room && pool->reclaim(pool->context, short_bytes));
+    } while (!room && pool->reclaim && pool->reclaim(pool->context, short_bytes));
     if (!room) {
         error_set(err, ERR_BUSY, "the frame pool has no room for %zu more bytes; try again shortly",
                   capacity);

@@ -12,8 +12,9 @@ struct pool;
 /* One owner writes it; after that it is shared, and never changes. */
 struct buffer {
     uint8_t *data;
-    size_t size;     /* in use */
-    size_t capacity; /* counted against the budget */
+    size_t size;      /* in use */
+    size_t capacity;  /* counted against the budget */
+    int recent_users; /* for recent.c, under its lock: re-analyses share one upload */
 };
 
 struct pool_stats {
@@ -23,7 +24,8 @@ struct pool_stats {
 /* Asked to release something when the budget is short. False when it cannot make that up. */
 typedef bool pool_reclaimer(void *context, size_t short_bytes);
 
-/* NULL when memory runs out. Release every buffer before freeing the pool. */
+/* `reclaim` may be NULL. NULL when memory runs out. Release every buffer before freeing the pool.
+ */
 struct pool *pool_new(size_t budget_bytes, struct backend *backend, pool_reclaimer *reclaim,
                       void *context);
 void pool_free(struct pool *pool);

@@ -7,6 +7,9 @@
 
 enum { BUCKETS = 4096 };
 
+/* Results of many terms are ten times the usual size. */
+#define MOST_BODY_BYTES (32 * MIB)
+
 struct record {
     TAILQ_ENTRY(record) link, frame_link;
     LIST_ENTRY(record) id_link, key_link;
@@ -24,7 +27,7 @@ struct recent {
     struct bucket by_id[BUCKETS], by_key[BUCKETS];
     struct recent_stats stats;
     long long dropped_serial; /* the last that went for want of room */
-    size_t most_results, frame_budget;
+    size_t most_results, frame_budget, body_bytes;
 };
 
 struct recent *recent_new(int most_results, size_t frame_budget, long long last_seq)
@@ -81,7 +84,8 @@ static struct record *with_id(struct recent *recent, const char *id)
 static void drop_frame(struct recent *recent, struct record *record)
 {
     TAILQ_REMOVE(&recent->with_frames, record, frame_link);
-    recent->stats.frame_bytes -= record->upload->capacity;
+    if (--record->upload->recent_users == 0)
+        recent->stats.frame_bytes -= record->upload->capacity;
     buffer_release(record->upload);
     record->upload = NULL;
 }
@@ -97,6 +101,7 @@ static void drop(struct recent *recent, struct record *record)
     LIST_REMOVE(record, id_link);
     TAILQ_REMOVE(&recent->all, record, link);
     recent->stats.results--;
+    recent->body_bytes -= strlen(record->entry.body);
     record_free(record);
 }
 
@@ -111,7 +116,8 @@ void recent_add(struct recent *recent, struct record *record, long long seq, str
 {
     pthread_mutex_lock(&recent->lock);
     drop(recent, with_id(recent, record->entry.id));
-    if (recent->stats.results == recent->most_results) {
+    recent->body_bytes += strlen(record->entry.body);
+    while (recent->stats.results == recent->most_results || recent->body_bytes > MOST_BODY_BYTES) {
         recent->dropped_serial = TAILQ_LAST(&recent->all, records)->serial;
         drop(recent, TAILQ_LAST(&recent->all, records));
     }
@@ -126,7 +132,8 @@ void recent_add(struct recent *recent, struct record *record, long long seq, str
     if (upload && upload->capacity <= recent->frame_budget) {
         record->upload = buffer_hold(upload);
         TAILQ_INSERT_HEAD(&recent->with_frames, record, frame_link);
-        recent->stats.frame_bytes += upload->capacity;
+        if (upload->recent_users++ == 0)
+            recent->stats.frame_bytes += upload->capacity;
     }
     while (recent->stats.frame_bytes > recent->frame_budget)
         drop_frame(recent, TAILQ_LAST(&recent->with_frames, records));

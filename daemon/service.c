@@ -12,7 +12,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { DRAIN_POLL_US = 5000, LAST_ANSWERS_MS = 500, READER_THREADS = 4, BACKGROUND_TASKS = 2 };
+enum {
+    DRAIN_POLL_US = 5000,
+    LAST_ANSWERS_MS = 500,
+    READER_THREADS = 4,
+    BACKGROUND_TASKS = 2,
+    UNREAD_PAGES_MIB = 64
+};
 
 static bool open_backend(struct service *service, struct error *err)
 {
@@ -67,11 +73,13 @@ bool service_open(struct service *service, struct error *err)
     int places = config->queue_frames + config->lanes;
     service->cache = cache_new(config->cache_mib * MIB);
     service->pool = pool_new(config->pool_mib * MIB, service->backend, reclaim_frame, service);
+    service->pages = pool_new(UNREAD_PAGES_MIB * MIB, service->backend, NULL, NULL);
     service->metrics = metrics_new();
     service->clerks = crew_new(places + BACKGROUND_TASKS, places + BACKGROUND_TASKS);
     service->readers = crew_new(READER_THREADS, config->connections);
-    if (!service->cache || !service->pool || !service->metrics || !service->clerks ||
-        !service->readers || !admission_init(&service->admission, places, config->pool_mib * MIB))
+    if (!service->cache || !service->pool || !service->pages || !service->metrics ||
+        !service->clerks || !service->readers ||
+        !admission_init(&service->admission, places, config->pool_mib * MIB))
         return error_no_memory(err);
     return (service->lanes = lanes_new(config->lanes, service->backend, service->cache, err)) &&
            (service->events = events_start(service, err)) &&
@@ -134,6 +142,7 @@ void service_close(struct service *service)
     lanes_free(service->lanes);
     recent_free(service->recent);
     pool_free(service->pool);
+    pool_free(service->pages);
     cache_free(service->cache);
     if (service->backend)
         service->backend->destroy(service->backend);

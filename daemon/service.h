@@ -22,6 +22,7 @@ struct service {
     struct cache *cache;
     struct lanes *lanes;
     struct pool *pool;
+    struct pool *pages; /* large pages of history that have not yet been read */
     struct admission admission;
     struct claims claims;
 

@@ -27,6 +27,7 @@
     X(TOO_FEW_PIXELS, "too_few_pixels", 422, "Too few pixels take part for the terms")             \
     X(ILL_CONDITIONED, "ill_conditioned", 422, "The pixels cannot tell the terms apart")           \
     X(MASK_MISMATCH, "mask_mismatch", 422, "The mask and the frame differ in size")                \
+    X(JOB_FAILED, "job_failed", 422, "The measurement has failed, and asking again will not help") \
     X(KEY_REUSED, "key_reused", 422, "The retry key belongs to another frame or other options")    \
     X(BUSY, "busy", 429, "The queue or the frame pool is full")                                    \
     X(BACKEND_FAILURE, "backend_failure", 500, "The back end failed")                              \

@@ -40,6 +40,7 @@ const struct option_table source_option_table = {rows, 1}, events_option_table =
 
 /* A page of large results ends early, so that a few readers cannot take much memory. */
 #define LARGEST_PAGE (16 * MIB)
+#define LARGEST_UNCOUNTED_PAGE (MIB / 32)
 
 struct page {
     struct service *service;
@@ -67,6 +68,25 @@ static bool add_to_page(const struct entry *entry, void *context, struct error *
     return ok || error_no_memory(err);
 }
 
+/* A client that asks and does not read must not be able to pile up large pages. */
+static bool respond_with_page(struct request *request, const char *content_type, struct text *page,
+                              struct error *err)
+{
+    char *text = text_finish(page);
+    if (!text || page->size <= LARGEST_UNCOUNTED_PAGE || request->response.lacks_header) {
+        respond_text(request, 200, content_type, text);
+        return true;
+    }
+    struct buffer *buffer = pool_adopt(request->service->pages, text, page->size, free, text, err);
+    if (!buffer) {
+        free(text);
+        return error_set(err, ERR_BUSY,
+                         "too many large pages are waiting to be read; try again shortly");
+    }
+    respond_buffer(request, content_type, buffer);
+    return true;
+}
+
 bool get_history(struct request *request, struct error *err)
 {
     struct page page = {.service = request->service, .options = &request->options.history};
@@ -90,9 +110,7 @@ bool get_history(struct request *request, struct error *err)
     }
     if (!csv)
         fprintf(page.text.out, "],\"next\":%s}\n", next);
-    respond_text(request, 200, csv ? "text/csv; charset=utf-8" : JSON_TYPE,
-                 text_finish(&page.text));
-    return true;
+    return respond_with_page(request, csv ? "text/csv; charset=utf-8" : JSON_TYPE, &page.text, err);
 }
 
 bool get_latest(struct request *request, struct error *err)

@@ -61,6 +61,7 @@ bool get_map(struct request *request, struct error *err)
     struct job *job = job_new(request->service, err);
     struct buffer *upload = NULL, *file = NULL;
     if (job && archive_find_finished(request->service, request->name, &job->entry, err) &&
+        archive_check_done(&job->entry, err) &&
         (upload = archive_frame(request->service, &job->entry, err)) && job_open(job, upload, err))
         file = job_map(job, request->options.map.view, err);
     buffer_release(upload);

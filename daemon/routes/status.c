@@ -54,11 +54,12 @@ bool get_info(struct request *request, struct error *err)
 {
     (void)err;
     struct service *service = request->service;
+    enum service_state state = service->state;
     respond_json(request, json_finish(json_pack("{ss ss ss ss so ss so so si so so so}",
         "name", "flatd",
         "version", FLATD_VERSION,
         "node", service->config.node,
-        "state", state_names[service->state],
+        "state", state_names[state],
         "uptime_s", json_figure(round(monotonic_ms() - service->started_ms) / 1e3),
         "backend", service->backend->name,
         "device", json_text(service->backend->device),

@@ -51,8 +51,15 @@ static void settle_one(const char *name, void *store)
     frames_settle(store, name);
 }
 
+static void recall_one(const char *name, void *store)
+{
+    move(store, name, SHELF_TRASH, SHELF_INCOMING);
+}
+
+/* The trash too, since a commit that was in doubt may have come back. */
 void frames_settle_all(struct store *store)
 {
+    folder_visit(store->shelves[SHELF_TRASH], recall_one, store);
     folder_visit(store->shelves[SHELF_INCOMING], settle_one, store);
 }
 
@@ -65,10 +72,12 @@ static void unlink_one(const char *name, void *shelf)
 void frames_empty_trash(struct store *store)
 {
     int *trash = &store->shelves[SHELF_TRASH];
-    if (flock(*trash, LOCK_EX | LOCK_NB) == 0) {
+    pthread_mutex_lock(&store->custody);
+    if (!writer_in_doubt(store->writer) && flock(*trash, LOCK_EX | LOCK_NB) == 0) {
         folder_visit(*trash, unlink_one, trash);
         flock(*trash, LOCK_UN);
     }
+    pthread_mutex_unlock(&store->custody);
 }
 
 int frames_open(const int shelves[SHELF_COUNT], const char *id)

@@ -19,12 +19,13 @@ bool frames_write(struct store *store, const char *id, struct bytes upload, stru
 /* Takes a kept frame back to the incoming shelf, before a change that may drop it. */
 void frames_unsettle(struct store *store, const char *id);
 
+/* The caller holds the store's custody. */
 void frames_settle(struct store *store, const char *id);
 
 /* Only while nothing else uses the store. */
 void frames_settle_all(struct store *store);
 
-/* Frees the space of dropped frames, unless a backup may still want them. */
+/* Frees the space of dropped frames, unless a backup or a commit in doubt may still want them. */
 void frames_empty_trash(struct store *store);
 
 /* The file, on whichever of the shelves it lies, or -1. */

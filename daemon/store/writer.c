@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -24,6 +25,7 @@ struct writer {
     pthread_cond_t wake;
     struct group waiting;
     bool stopping;
+    atomic_bool in_doubt;
 };
 
 static bool run(sqlite3 *db, const char *sql, struct error *err)
@@ -45,8 +47,10 @@ static bool apply(sqlite3 *db, struct pending *pending, struct error *err)
            run(db, "RELEASE change", err);
 }
 
-static void commit(sqlite3 *db, struct group *group)
+static void commit(struct writer *writer, struct group *group)
 {
+    sqlite3 *db = writer->db;
+    long long changes = sqlite3_total_changes64(db);
     struct error err, ignored;
     /* A rollback that failed for want of memory leaves its transaction open. */
     bool ok = (sqlite3_get_autocommit(db) || run(db, "ROLLBACK", &err)) &&
@@ -54,7 +58,10 @@ static void commit(sqlite3 *db, struct group *group)
     for (struct pending *pending = STAILQ_FIRST(group); ok && pending;
          pending = STAILQ_NEXT(pending, link))
         ok = apply(db, pending, &err);
-    ok = ok && run(db, "COMMIT", &err);
+    if (ok && !(ok = run(db, "COMMIT", &err)) && sqlite3_errcode(db) != SQLITE_FULL)
+        writer->in_doubt = true;
+    else if (ok && sqlite3_total_changes64(db) != changes)
+        writer->in_doubt = false;
     if (!sqlite3_get_autocommit(db))
         run(db, "ROLLBACK", &ignored);
 
@@ -82,7 +89,7 @@ static void *write_changes(void *argument)
         pthread_mutex_unlock(&writer->lock);
         if (STAILQ_EMPTY(&group))
             return NULL;
-        commit(writer->db, &group);
+        commit(writer, &group);
     }
 }
 
@@ -114,6 +121,11 @@ void writer_stop(struct writer *writer)
     pthread_mutex_unlock(&writer->lock);
     pthread_join(writer->thread, NULL);
     free(writer);
+}
+
+bool writer_in_doubt(struct writer *writer)
+{
+    return writer->in_doubt;
 }
 
 bool writer_commit(struct writer *writer, struct change change, struct error *err)

@@ -21,5 +21,11 @@ struct writer *writer_start(sqlite3 *db, struct error *err);
 /* No change may be waiting. Accepts NULL. */
 void writer_stop(struct writer *writer);
 
+/*
+ * A commit whose sync failed may be whole in the log. Readers do not see it, but a restart would,
+ * until a later commit has overwritten it.
+ */
+bool writer_in_doubt(struct writer *writer);
+
 /* Returns true only once the change has been synced to disk. */
 bool writer_commit(struct writer *writer, struct change change, struct error *err);

@@ -23,6 +23,10 @@ static bool configure(void *socket, enum listener listener, const struct config 
     bool requests = listener == LISTENER_ZMQ;
     int64_t largest_part =
         requests ? (int64_t)(config->pool_mib * MIB + REFUSAL_MARGIN) : LARGEST_SUBSCRIPTION;
+    /* With a domain, libzmq refuses ZMTP 1.0, which has no greeting: a web page's POST can pass for
+     * it. */
+    if (zmq_setsockopt(socket, ZMQ_ZAP_DOMAIN, "flatd", strlen("flatd")) != 0)
+        return false;
     /* The high-water mark counts messages for each peer, and a message may be a whole frame. With
      * CURVE, the peer's credential takes one place for ever. The retransmission limit also hangs up
      * on a peer that has stopped reading. */
@@ -42,8 +46,7 @@ static bool secure(struct endpoint *endpoint, const char *key_file, struct acces
         secret_read_curve_key(key_file, key, err) &&
         gate_open(&endpoint->gate, endpoint->context, access, err) &&
         ((set_int(endpoint->socket, ZMQ_CURVE_SERVER, 1) &&
-          zmq_setsockopt(endpoint->socket, ZMQ_CURVE_SECRETKEY, key, sizeof key) == 0 &&
-          zmq_setsockopt(endpoint->socket, ZMQ_ZAP_DOMAIN, "flatd", strlen("flatd")) == 0) ||
+          zmq_setsockopt(endpoint->socket, ZMQ_CURVE_SECRETKEY, key, sizeof key) == 0) ||
          error_set(err, ERR_BAD_OPTION, "libzmq does not take the CURVE key in %s", key_file));
     explicit_bzero(key, sizeof key);
     return ok;

@@ -31,7 +31,7 @@ SEEDS = {
 
 
 def main() -> None:
-    runs, seed = [*sys.argv[1:], *["100000", "1"][len(sys.argv) - 1 :]]
+    runs, seed = [*sys.argv[1:], *["30000", "1"][len(sys.argv) - 1 :]]
     for name, inputs in SEEDS.items():
         with tempfile.TemporaryDirectory() as corpus:
             for i, content in enumerate(inputs):

@@ -5,12 +5,6 @@
 
 #include <string.h>
 
-static bool reclaim_nothing(void *context, size_t short_bytes)
-{
-    (void)context, (void)short_bytes;
-    return false;
-}
-
 static void on_answered(struct request *request)
 {
     require(request->response.text);
@@ -25,7 +19,7 @@ static struct service *service_once(void)
     if (!service.pool) {
         require(options_parse(&config_table, &(struct settings){0}, &service.config, &err));
         service.access = access_new(&service.config, &err);
-        service.pool = pool_new(MIB, &backend, reclaim_nothing, NULL);
+        service.pool = pool_new(MIB, &backend, NULL, NULL);
         service.metrics = metrics_new();
         require(admission_init(&service.admission, 4, MIB));
     }

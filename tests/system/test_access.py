@@ -1,8 +1,10 @@
 """Tokens, HTTPS, CURVE, and web pages."""
 
+import contextlib
 import json
 import os
 import shutil
+import socket
 import subprocess
 
 import pytest
@@ -211,6 +213,18 @@ def test_web_pages_cannot_use_a_daemon_without_tokens():
             {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"},
         ):
             daemon.sending(**headers).get("/v1/info").ok()
+
+
+def test_the_zeromq_port_hangs_up_on_what_is_not_zeromq(daemon):
+    """libzmq would read a page's request as its oldest framing, and the body as messages."""
+    port = int(daemon.zmq.endpoint.rpartition(":")[2])
+    with socket.create_connection(("127.0.0.1", port), timeout=30) as page:
+        page.sendall(b"POST / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        received = b""
+        with contextlib.suppress(ConnectionResetError):
+            while more := page.recv(999):
+                received += more
+    assert len(received) <= 12  # its greeting alone
 
 
 def test_a_listed_origin_gets_cors_headers_even_with_a_refusal(tokens):

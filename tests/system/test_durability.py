@@ -149,6 +149,21 @@ def test_each_call_on_the_way_fails_in_turn(state, daemon, kind, way):
     check_integrity(state)
 
 
+@pytest.mark.parametrize("options", [{}, {"wait": False}])
+def test_a_commit_that_comes_back_after_its_sync_failed_has_its_frame(state, options):
+    with Faulty(state_dir=state) as daemon:
+        daemon.measure(FRAME)
+        daemon.sabotage(SYNC, after=2, lasting=True)
+        daemon.post(FRAME, key="k", keep="frame", **options).problem(503, "storage_failure")
+        failures = daemon.control.failures
+        wait_until(lambda: daemon.control.failures > failures + 1, "the trash has had two chances")
+        daemon.kill()
+    with Daemon(state_dir=state) as daemon:
+        wait_until(lambda: len(daemon.history()) == 2, "the commit is back")
+        result = daemon.measure(FRAME, key="k", keep="frame")
+        assert (result["seq"], daemon.get(f"{MEASUREMENTS}/{result['id']}/map").status) == (2, 200)
+
+
 def check_refuses_while_the_disk_is_bad(daemon, stored):
     for options in WAYS.values():
         daemon.post(FRAME, **options).problem(503, "storage_failure")

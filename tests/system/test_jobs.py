@@ -103,12 +103,28 @@ def test_a_job_that_crashes_twice_fails_and_its_bystander_does_not(state, backen
 
     with Faulty(**keys) as daemon:
         failed = daemon.finished(poison)
+        daemon.get(f"{poison}/map").problem(422, "job_failed")
         assert (failed["status"], failed["error"]["code"], failed["frame"]) == (
             "failed",
             "job_crashed",
             "disk",
         )
         assert [daemon.finished(path)["status"] for path in (bystander, newcomer)] == ["done"] * 2
+
+
+def test_a_job_whose_frame_cannot_be_read_holds_up_no_other(state):
+    with Faulty(state_dir=state, hold=HOLD_ALL) as daemon:
+        stuck, other = daemon.submit(FRAME), daemon.submit(FRAME)
+        daemon.kill()
+    file = state / "incoming" / stuck.rpartition("/")[2]
+    file.unlink()
+    file.symlink_to(state)
+    with Daemon(state_dir=state) as daemon:
+        assert daemon.finished(other)["status"] == "done"
+        assert f"{file.name} is put off" in daemon.log
+        (state / "mended").write_bytes(FRAME)
+        (state / "mended").replace(file)
+        assert daemon.finished(stuck)["status"] == "done"
 
 
 def test_a_lost_context_turns_readiness_red_and_exits(backend):
@@ -120,12 +136,13 @@ def test_a_lost_context_turns_readiness_red_and_exits(backend):
 
 def test_running_out_of_memory_evicts_and_tries_again(daemon):
     needy = npy(flat(60, faulty.NEEDS_ROOM))
-    with Faulty() as crowded:
+    with Faulty(stall_timeout_s=0.3) as crowded:
         assert numbers(crowded.measure(needy)) == numbers(daemon.measure(needy))
         assert "giving back warm memory" in crowded.log
         crowded.post(npy(flat(60, faulty.NEVER_FITS))).problem(503, "out_of_memory")
-        failed = crowded.finished(crowded.submit(npy(flat(60, faulty.NEVER_FITS))))
+        failed = crowded.finished(crowded.submit(npy(flat(60, faulty.NEVER_FITS)), key="k"))
         assert failed["error"]["code"] == "out_of_memory"
+        crowded.post(npy(flat(60, faulty.NEVER_FITS)), key="k").problem(422, "job_failed")
         assert numbers(crowded.measure(FRAME)) == numbers(daemon.measure(FRAME))
 
 
@@ -150,7 +167,8 @@ def test_the_same_key_gives_the_first_measurement(state, over, keep):
         first = client.measure(FRAME, key="k", keep=keep)
         assert client.measure(FRAME, key="k", trim=0, keep=keep) == first
         assert client.sending(idempotency_key='"k"').measure(FRAME, keep=keep) == first
-        assert client.submit(FRAME, key="k").endswith(first["id"])
+        client.post(FRAME, key="k", keep="frame").problem(422, "key_reused")
+        assert client.post(FRAME, key="k", wait=False).status == (202 if keep == "result" else 422)
         assert "another frame" in client.post(OTHER, key="k").problem(422, "key_reused")
         assert "other options" in client.post(FRAME, key="k", trim=1).problem(422, "key_reused")
         client.sending(Idempotency_Key="j").post(FRAME, key="k").problem(400, "bad_option")

@@ -205,7 +205,8 @@ def test_socket_activation(tmp_path, pyzmq, names):
 def test_the_journal_gets_fields(tmp_path):
     """The test's own socket stands in for the journal's, in a mount namespace."""
     script = (
-        f"mount -t tmpfs none /run && mkdir -p /run/systemd && ln -s {tmp_path} /run/systemd/journal"
+        "mount -t tmpfs none /run && mkdir -p /run/systemd"
+        f" && ln -s {tmp_path} /run/systemd/journal"
         ' && JOURNAL_STREAM=$(stat -Lc %d:%i /proc/$$/fd/2) exec "$@"'
     )
     wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]

@@ -131,6 +131,22 @@ def test_a_zeromq_peer_that_stalls_gives_its_maps_back():
             daemon.wait_until_idle()
 
 
+@pytest.mark.usefixtures("pyzmq")
+def test_pages_that_are_not_read_cannot_pile_up():
+    with Daemon() as daemon:
+        for _ in range(100):
+            daemon.measure(npy(flat(130, 130)), basis="noll", terms=500)
+        daemon.zmq.socket_options = {"rcvhwm": 1}
+        with daemon.zmq.connect("DEALER") as reader:
+            for _ in range(70):
+                reader.send_multipart([b"", b'{"method": "GET"}'])
+            wait_until(
+                lambda: daemon.get(MEASUREMENTS).status == 429, "the pages fill their budget"
+            )
+            assert len(daemon.get(MEASUREMENTS, limit=1).ok()["measurements"]) == 1
+        wait_until(lambda: daemon.get(MEASUREMENTS).status == 200, "they have been dropped")
+
+
 def test_a_client_that_waits_long_for_a_lane_is_not_cut_off():
     with (
         Faulty(hold=HOLD_ALL, transfer_timeout_s=1, idle_timeout_s=1) as daemon,

@@ -79,6 +79,7 @@ def test_reanalysis_lays_options_over_the_earlier_ones(daemon, over):
     assert (again["reanalysis_of"], again["seq"] + 1) == (first["id"], fresh["seq"])
     path = f"{path_of(first)}/reanalyze"
     assert daemon.request("POST", path, height=60, terms=37).status == 200
+    daemon.wait_until_idle()
     daemon.request("POST", path, terms=38).problem(400, "bad_option")
 
 
