@@ -12,7 +12,7 @@ daemon_needs = [
 openapi = custom_target(
   input: '../proto/openapi.json',
   output: 'openapi_json.c',
-  command: [find_program('python3'), files('embed.py'), 'openapi_json', '@INPUT@', '@OUTPUT@'],
+  command: [find_program('python3'), files('../proto/embed.py'), 'openapi_json', '@INPUT@', '@OUTPUT@'],
 )
 
 daemon = declare_dependency(

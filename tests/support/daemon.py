@@ -191,7 +191,7 @@ class Daemon(HttpClient):
             "backend": "cpu",
             "state_dir": Path(self.folder.name, "state"),
         } | keys
-        self.state = Path(keys["state_dir"] or "")
+        self.state = Path(str(keys["state_dir"]))
         self.exit_status = 0  # the one that is expected
         flags = [f"--{key}={value}" for key, value in keys.items() if value is not None]
         with self.log_path.open("w") as log:
