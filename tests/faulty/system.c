@@ -111,6 +111,7 @@ ssize_t sendmsg(int socket, const struct msghdr *message, int flags)
 #define REAL(name) __libc_##name
 #endif
 
+/* NOLINTBEGIN(readability-redundant-declaration,bugprone-macro-parentheses) */
 #define ALLOCATOR(name, parameters, arguments)                                                     \
     void *REAL(name) parameters;                                                                   \
     __typeof__(REAL(name)) OURS(name);                                                             \
@@ -119,8 +120,7 @@ ssize_t sendmsg(int socket, const struct msghdr *message, int flags)
         return fails(SABOTAGE_ALLOCATION, ENOMEM) ? NULL : REAL(name) arguments;                   \
     }
 
-/* NOLINTBEGIN(readability-redundant-declaration) */
 ALLOCATOR(malloc, (size_t size), (size))
 ALLOCATOR(calloc, (size_t count, size_t size), (count, size))
 ALLOCATOR(realloc, (void *old, size_t size), (old, size))
-/* NOLINTEND(readability-redundant-declaration) */
+/* NOLINTEND(readability-redundant-declaration,bugprone-macro-parentheses) */
