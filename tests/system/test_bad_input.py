@@ -150,14 +150,23 @@ def test_unknown_routes_and_methods(daemon, over):
         (["Content-Length: 1600000000"], "?width=20000", 413, "too_large"),
         (["Content-Length: 2147483648"], "?width=64", 422, "length_mismatch"),
         (["Content-Length: 5000", "Expect: 100-continue"], "?trims=1", 400, "unknown_option"),
-        (["Content-Length: 5", "Content-Length: 6"], "", 400, "bad_request"),
-        (["Transfer-Encoding: chunked", "Transfer-Encoding: chunked"], "", 400, "bad_request"),
         (["Content-Length: 0", "Content-Encoding: br"], "", 415, "unknown_format"),
     ],
 )
 def test_refused_without_waiting_for_the_body(daemon, headers, query, status, code):
     with daemon.send_head(*headers, query=query) as connection:
         daemon.read_socket(connection).problem(status, code)
+
+
+@pytest.mark.parametrize(
+    "headers", [["Content-Length: 5", "Content-Length: 6"], ["Transfer-Encoding: chunked"] * 2]
+)
+def test_a_body_of_no_sure_length(daemon, headers):
+    with daemon.send_head(*headers) as connection:
+        reply = daemon.read_socket(connection)
+    assert reply.status == 400
+    # From version 1.0, libmicrohttpd refuses these itself, with a page of its own.
+    assert reply.body.startswith(b"<html>") or "twice" in reply.problem(400, "bad_request")
 
 
 def test_a_refusal_reaches_a_client_that_sends_its_whole_body_first(daemon):
