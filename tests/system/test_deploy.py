@@ -40,7 +40,7 @@ def setting(unit, key):
 
 def check_measures(monkeypatch, programs, config, wrapper=()):
     """The installed client has the installed daemon recover a planted term."""
-    monkeypatch.setattr(support.daemon, "FLATD", programs / "flatd")
+    monkeypatch.setattr(Daemon, "program", programs / "flatd")
     monkeypatch.chdir(programs)
     with Daemon(wrapper, config=config) as daemon:
         assert os.path.samefile(f"/proc/{daemon.process.pid}/exe", programs / "flatd")
