@@ -8,7 +8,6 @@ import subprocess
 
 import pytest
 
-import support.daemon
 from support.daemon import BUILD, FLATCTL, FLATD, ROOT, Daemon
 
 DEPLOY = ROOT / "deploy"
