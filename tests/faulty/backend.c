@@ -20,10 +20,17 @@ __attribute__((weak)) void device_fill(void);
 static struct backend real;
 static atomic_bool crowded;
 
+static bool take_pass(void)
+{
+    int passes = control->passes;
+    return passes > 0 && atomic_compare_exchange_strong(&control->passes, &passes, passes - 1);
+}
+
 static bool load(struct backend_lane *lane, const struct frame *frame, struct error *err)
 {
     bool on_gpu = strcmp(real.name, "cuda") == 0;
-    while (frame->width != SELF_TEST_WIDTH && control->hold > (frame->width >= SEGFAULTS))
+    while (frame->width != SELF_TEST_WIDTH && control->hold > (frame->width >= SEGFAULTS) &&
+           !take_pass())
         usleep(1000);
     if (frame->width == SEGFAULTS)
         *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 0;

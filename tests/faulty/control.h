@@ -11,6 +11,7 @@ enum sabotage { SABOTAGE_NONE, SABOTAGE_WRITE, SABOTAGE_SYNC, SABOTAGE_ALLOCATIO
 /* tests/support/faulty.py has the same fields. */
 struct control {
     atomic_int hold;      /* sound frames stay on their lanes from 1, and all from 2 */
+    atomic_int passes;    /* held frames that may go all the same */
     atomic_int sabotage;  /* the kind of call that will fail... */
     atomic_int countdown; /* ...after this many have worked... */
     atomic_int lasting;   /* ...and whether all that follow fail too */

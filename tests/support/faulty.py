@@ -16,7 +16,8 @@ HOLD_SOUND_FRAMES, HOLD_ALL = 1, 2
 
 class Control(ctypes.Structure):
     _fields_ = tuple(
-        (name, ctypes.c_int) for name in ("hold", "sabotage", "countdown", "lasting", "failures")
+        (name, ctypes.c_int)
+        for name in ("hold", "passes", "sabotage", "countdown", "lasting", "failures")
     )
 
 

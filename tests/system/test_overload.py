@@ -28,13 +28,16 @@ def fill(daemon, body, source):
 
 def test_a_flood_leaves_room_for_others_and_sources_take_turns():
     with Faulty(hold=HOLD_ALL, lanes=1, queue_frames=24) as daemon:
-        assert [fill(daemon, FRAME, source) for source in "abcd"] == [20, 4, 1, 0]
+        daemon.submit(FRAME, source="a")
+        daemon.wait_for(running=1)
+        assert [fill(daemon, FRAME, source) for source in "abcd"] == [19, 4, 1, 0]
         daemon.wait_for(queued=24)
-        daemon.control.hold = 0
-        daemon.wait_until_idle()
-        order = "".join(result["source"] for result in daemon.history())
-    # Neighbours may change places on their way from the lane to the disk.
-    assert (order.rindex("c") <= 5, order.rindex("b") <= 11, len(order)) == (True, True, 25), order
+        for left in reversed(range(25)):
+            daemon.control.passes = 1
+            daemon.wait_for(jobs=left)
+        order = [result["source"] for result in daemon.history()]
+    rounds = [order[:1], order[1:4], order[4:6], order[6:8], order[8:10], order[10:]]
+    assert ["".join(sorted(turns)) for turns in rounds] == ["a", "abc", "ab", "ab", "ab", "a" * 15]
 
 
 def test_a_flood_of_large_frames_leaves_memory_for_others():

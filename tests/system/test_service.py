@@ -153,10 +153,10 @@ def test_systemd_hears_of_readiness_and_stopping(tmp_path):
 
 
 def begin_upload(daemon, body):
-    before = daemon.load()["requests"]
+    before = daemon.load()["jobs"]
     connection = daemon.connect()
     connection.request("POST", MEASUREMENTS, body[:100], {"Content-Length": str(len(body))})
-    wait_until(lambda: daemon.load()["requests"] > before, "the upload has begun")
+    wait_until(lambda: daemon.load()["jobs"] > before, "the upload has begun")
     return connection
 
 
@@ -171,7 +171,7 @@ def test_sigterm_finishes_what_was_admitted_and_refuses_the_rest(backend, over):
         ]
 
         def admitted():
-            return daemon.load()["requests"] - 1 + sum(job.done() for job in queued) >= 4
+            return daemon.load()["jobs"] - 1 + sum(job.done() for job in queued) >= 4
 
         wait_until(admitted, "all are admitted")
         daemon.process.send_signal(signal.SIGTERM)
