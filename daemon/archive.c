@@ -6,6 +6,20 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+enum { ANNOUNCEMENT_PATIENCE_MS = 1000 };
+
+/*
+ * A reader of the store can see a result a moment before the writer has announced it. Until then
+ * its frame would seem gone, and deleting it would not take it out of memory.
+ */
+static void await_announcement(struct service *service, const struct entry *entry)
+{
+    double end_ms = monotonic_ms() + ANNOUNCEMENT_PATIENCE_MS;
+    while (entry->seq > recent_stats(service->recent).last_seq && monotonic_ms() < end_ms)
+        usleep(100);
+}
 
 bool archive_find(struct service *service, const char *id, struct entry *entry, struct error *err)
 {
@@ -18,9 +32,11 @@ bool archive_find(struct service *service, const char *id, struct entry *entry, 
 bool archive_find_finished(struct service *service, const char *id, struct entry *entry,
                            struct error *err)
 {
-    return archive_find(service, id, entry, err) &&
-           (entry->body || error_set(err, ERR_NOT_FINISHED,
-                                     "%s has not finished; poll it until it has", entry->id));
+    if (!archive_find(service, id, entry, err))
+        return false;
+    await_announcement(service, entry);
+    return entry->body ||
+           error_set(err, ERR_NOT_FINISHED, "%s has not finished; poll it until it has", entry->id);
 }
 
 bool archive_check_done(const struct entry *entry, struct error *err)
@@ -65,6 +81,7 @@ bool archive_latest(struct service *service, const char *source, struct entry *e
 
 const char *archive_frame_state(struct service *service, const struct entry *entry)
 {
+    await_announcement(service, entry);
     return entry->frame_kept                              ? "disk"
            : recent_has_frame(service->recent, entry->id) ? "memory"
                                                           : "gone";

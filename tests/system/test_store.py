@@ -198,6 +198,7 @@ def test_a_poller_sees_every_measurement_exactly_once():
             return len(seen) >= len(posts)
 
         wait_until(poll, "all have been seen")
+        assert {result["frame"] for result in seen} == {"memory"}
         assert [result["seq"] for result in seen] == list(range(1, 401))
         assert {result["id"] for result in seen} == {post.result().json()["id"] for post in posts}
 
