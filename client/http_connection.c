@@ -1,6 +1,7 @@
 #include "client/connection.h"
 
 #include "optics/common.h"
+#include "proto/text.h"
 
 #include <curl/curl.h>
 #include <stdlib.h>
@@ -16,11 +17,11 @@ struct http_connection {
 /* NULL when memory runs out. */
 static char *url_for(const struct http_connection *http, const struct call *call)
 {
-    char *url = NULL;
-    size_t size, base = strlen(http->url);
-    FILE *out = open_memstream(&url, &size);
-    if (!out)
+    struct text text;
+    if (!text_open(&text))
         return NULL;
+    FILE *out = text.out;
+    size_t base = strlen(http->url);
     fprintf(out, "%.*s%s", (int)base - (base > 0 && http->url[base - 1] == '/'), http->url,
             call->path);
     bool ok = true;
@@ -30,7 +31,8 @@ static char *url_for(const struct http_connection *http, const struct call *call
         ok = value && fprintf(out, "%c%s=%s", i ? '&' : '?', option->name, value) > 0;
         curl_free(value);
     }
-    if (fclose(out) == 0 && ok)
+    char *url = text_finish(&text);
+    if (ok)
         return url;
     free(url);
     return NULL;
@@ -56,10 +58,15 @@ static bool send_call(struct connection *connection, const struct call *call, st
     struct http_connection *http = CONTAINER_OF(connection, struct http_connection, connection);
     *reply = (struct reply){0};
     char *url = url_for(http, call);
-    FILE *body = open_memstream(&reply->body, &reply->size);
-    CURLcode outcome = url && body ? perform(http->curl, url, call, body) : CURLE_OUT_OF_MEMORY;
-    if (body && fclose(body) != 0)
-        outcome = CURLE_OUT_OF_MEMORY;
+    struct text body;
+    CURLcode outcome = CURLE_OUT_OF_MEMORY;
+    if (url && text_open(&body)) {
+        outcome = perform(http->curl, url, call, body.out);
+        reply->body = text_finish(&body);
+        reply->size = body.size;
+        if (!reply->body)
+            outcome = CURLE_OUT_OF_MEMORY;
+    }
     free(url);
     long status = 0;
     curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);

@@ -5,6 +5,7 @@
 #include "daemon/lanes.h"
 #include "daemon/log.h"
 #include "optics/cpu/cpu.h"
+#include "proto/text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -157,24 +158,16 @@ bool listener_is_off(const char *address)
     return names_equal(address, "off");
 }
 
-static size_t node_name_length(const char *name)
-{
-    size_t length = 0;
-    while (isalnum((unsigned char)name[length]) || (name[length] && strchr("._-", name[length])))
-        length++;
-    return length;
-}
-
 static bool settle_node(char *node, struct error *err)
 {
     if (node[0])
-        return !node[node_name_length(node)] ||
+        return !node[text_name_length(node)] ||
                error_set(err, ERR_BAD_OPTION,
                          "node cannot be \"%s\"; it takes letters, digits, '.', '_' and '-'", node);
     char host[256] = "";
     gethostname(host, sizeof host - 1);
     host[strcspn(host, ".")] = '\0';
-    host[node_name_length(host)] = '\0';
+    host[text_name_length(host)] = '\0';
     snprintf(node, NODE_MAX + 1, "%.*s", NODE_MAX, host[0] ? host : "flatd");
     return true;
 }

@@ -1,11 +1,11 @@
 #include "daemon/config_file.h"
 
+#include "proto/text.h"
+
 #include <errno.h>
 #include <ini.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 struct reading {
     FILE *file;
@@ -31,9 +31,7 @@ static char *next_line(char *line, int size, void *context)
     if (length < 0)
         return NULL;
     reading->line++;
-    const char *text = reading->text;
-    if (strncmp(text, BYTE_ORDER_MARK, 3) == 0)
-        text += 3;
+    const char *text = reading->text + text_mark_size(reading->text, length);
     text += strspn(text, " \t");
     if (strlen(reading->text) != (size_t)length)
         reading->failed = !error_set(reading->err, ERR_BAD_OPTION,

@@ -63,12 +63,11 @@ static bool overlay_profile(struct service *service, const char *checksum,
 
 /* The parent's options, under the profile's, under the request's. */
 static bool describe(const struct request *request, const struct entry *parent, struct entry *entry,
-                     struct error *err)
+                     struct measure_options *options, struct error *err)
 {
     struct service *service = request->service;
     struct provenance *provenance = &entry->provenance;
     struct settings settings = {0};
-    struct measure_options options;
     provenance->received_ms = request->received_ms;
     snprintf(provenance->parent, ID_SIZE, "%s", parent ? parent->id : "");
     bool ok =
@@ -78,14 +77,14 @@ static bool describe(const struct request *request, const struct entry *parent, 
                 err) &&
         (!*provenance->profile || overlay_profile(service, provenance->profile, &settings, err)) &&
         settings_overlay(&settings, &request->query, err) &&
-        measure_options_parse(&settings, &options, err) &&
-        look_up(service, "mask", options.mask, provenance->mask, err) &&
+        measure_options_parse(&settings, options, err) &&
+        look_up(service, "mask", options->mask, provenance->mask, err) &&
         ((entry->request = json_finish(settings_to_json(&settings))) || error_no_memory(err));
     settings_clear(&settings);
     if (ok) {
-        memcpy(entry->source, options.source, sizeof entry->source);
-        memcpy(entry->part, options.part, sizeof entry->part);
-        memcpy(entry->key, options.key, sizeof entry->key);
+        memcpy(entry->source, options->source, sizeof entry->source);
+        memcpy(entry->part, options->part, sizeof entry->part);
+        memcpy(entry->key, options->key, sizeof entry->key);
     }
     return ok;
 }
@@ -201,15 +200,15 @@ static bool run(struct request *request, struct job *job, struct error *err)
     return ok;
 }
 
-bool intake(struct request *request, struct buffer *upload, const struct entry *parent,
-            struct error *err)
+bool intake(struct request *request, const struct entry *parent, struct error *err)
 {
     struct job *job = job_new(request->service, err);
     if (!job)
         return false;
     job->receive_ms = request->receive_ms;
-    bool ok = describe(request, parent, &job->entry, err) && job_open(job, upload, err) &&
-              run(request, job, err);
+    struct measure_options options;
+    bool ok = describe(request, parent, &job->entry, &options, err) &&
+              job_open(job, request->body, options, err) && run(request, job, err);
     job_free(job);
     return ok;
 }

@@ -3,6 +3,5 @@
 
 #include "daemon/request.h"
 
-/* A route handler's work. `parent` is the measurement whose frame this is, or NULL. */
-bool intake(struct request *request, struct buffer *upload, const struct entry *parent,
-            struct error *err);
+/* A route handler's work. `parent` is the measurement whose frame is the body, or NULL. */
+bool intake(struct request *request, const struct entry *parent, struct error *err);

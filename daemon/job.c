@@ -36,18 +36,23 @@ void job_free(struct job *job)
     free(job);
 }
 
-bool job_open(struct job *job, struct buffer *upload, struct error *err)
+bool job_open(struct job *job, struct buffer *upload, struct measure_options options,
+              struct error *err)
 {
-    struct measure_options options;
     const char *mask = job->entry.provenance.mask;
-    if (!entry_options(&job->entry, &options, err) ||
-        (*mask && !job->mask && !(job->mask = masks_get(job->service, mask, err))))
+    if (*mask && !job->mask && !(job->mask = masks_get(job->service, mask, err)))
         return false;
     if (job->mask) {
         options.fit.plan.pupil.mask = job->mask->bits;
         options.fit.plan.pupil.mask_serial = job->mask->bits->serial;
     }
     return measurement_open(&job->measurement, job->service->pool, upload, &options, err);
+}
+
+bool job_reopen(struct job *job, struct buffer *upload, struct error *err)
+{
+    struct measure_options options;
+    return entry_options(&job->entry, &options, err) && job_open(job, upload, options, err);
 }
 
 static bool on_lane(struct job *job, struct drawing *drawing, bool make_room, struct error *err)
@@ -169,9 +174,8 @@ bool job_pause(const struct service *service, double since_ms)
 
 static bool load_frame(struct job *job, struct error *err)
 {
-    measurement_close(&job->measurement);
     struct buffer *upload = frames_read(job->service->store, &job->entry, job->service->pool, err);
-    bool ok = upload && job_open(job, upload, err);
+    bool ok = upload && job_reopen(job, upload, err);
     buffer_release(upload);
     return ok;
 }

@@ -19,8 +19,12 @@ struct job {
 struct job *job_new(struct service *service, struct error *err);
 void job_free(struct job *job);
 
-/* Readies the job's entry for this upload: its options, its mask and the frame's header. */
-bool job_open(struct job *job, struct buffer *upload, struct error *err);
+/* Readies the job for this upload, given its entry's options: its mask and the frame's header. */
+bool job_open(struct job *job, struct buffer *upload, struct measure_options options,
+              struct error *err);
+
+/* The same for an entry from the archive, whose options are read from it. */
+bool job_reopen(struct job *job, struct buffer *upload, struct error *err);
 
 /* Measures, and archives the result as its options ask. */
 bool job_measure(struct job *job, struct error *err);

@@ -1,5 +1,7 @@
 #include "proto/json.h"
 
+#include "proto/text.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -141,11 +143,6 @@ char *json_finish(json_t *value)
     return roomy;
 }
 
-size_t json_mark_size(const void *text, size_t size)
-{
-    return size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-}
-
 json_t *json_parse_object(const void *text, size_t size, const char *what, struct error *err)
 {
     if (size > JSON_MAX_BYTES) {
@@ -153,7 +150,7 @@ json_t *json_parse_object(const void *text, size_t size, const char *what, struc
                   JSON_MAX_BYTES);
         return NULL;
     }
-    size_t mark = json_mark_size(text, size);
+    size_t mark = text_mark_size(text, size);
     json_error_t why;
     bool ran_out;
     json_t *value = load(size ? (const char *)text + mark : "", size - mark, &why, &ran_out);

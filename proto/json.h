@@ -23,9 +23,6 @@ json_t *json_append(json_t *array, json_t *item);
 /* Compact, ending in a newline. Takes the reference. NULL when memory runs out; else free() it. */
 char *json_finish(json_t *value);
 
-/* Of the byte-order mark that Windows programs put first: 3, or 0. */
-size_t json_mark_size(const void *text, size_t size);
-
 /* An object with no repeated key. `what` names the text in errors. NULL on failure. */
 json_t *json_parse_object(const void *text, size_t size, const char *what, struct error *err);
 

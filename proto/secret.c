@@ -1,5 +1,7 @@
 #include "proto/secret.h"
 
+#include "proto/text.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
@@ -25,10 +27,10 @@ char *secret_read(const char *path, struct error *err)
         ok = true;
     if (file)
         fclose(file);
-    if (ok && strncmp(text, "\xEF\xBB\xBF", 3) == 0)
-        memmove(text, text + 3, size - 2);
-    if (ok)
-        return text;
+    if (ok) {
+        size_t mark = text_mark_size(text, size);
+        return memmove(text, text + mark, size + 1 - mark);
+    }
     secret_free(text);
     return NULL;
 }

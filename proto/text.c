@@ -1,5 +1,6 @@
 #include "proto/text.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,4 +36,17 @@ char *text_finish(struct text *text)
     free(text->data);
     text->size = 0;
     return NULL;
+}
+
+size_t text_mark_size(const void *text, size_t size)
+{
+    return size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+}
+
+size_t text_name_length(const char *text)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || (text[length] && strchr("._-", text[length])))
+        length++;
+    return length;
 }

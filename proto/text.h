@@ -1,10 +1,10 @@
-/* Text of any length, built with stdio. Unlike open_memstream's, it never comes out cut short. */
+/* Building text, and the small checks of it that several readers share. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
 
-/* Must not move while it is open. */
+/* Built with stdio, but never cut short as open_memstream's can be. Must not move while open. */
 struct text {
     FILE *out;
     char *data;
@@ -17,3 +17,9 @@ bool text_open(struct text *text);
 
 /* Closes it. The caller frees the text, which is NULL if memory ran out at any point. */
 char *text_finish(struct text *text);
+
+/* Of the byte-order mark that Windows programs put first: 3, or 0. */
+size_t text_mark_size(const void *text, size_t size);
+
+/* How far it holds only letters, digits, '.', '_' and '-'. */
+size_t text_name_length(const char *text);

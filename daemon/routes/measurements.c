@@ -6,7 +6,7 @@
 
 bool post_measurement(struct request *request, struct error *err)
 {
-    return intake(request, request->body, NULL, err);
+    return intake(request, NULL, err);
 }
 
 bool post_reanalysis(struct request *request, struct error *err)
@@ -14,7 +14,7 @@ bool post_reanalysis(struct request *request, struct error *err)
     struct entry parent = {0};
     bool ok = archive_find_finished(request->service, request->name, &parent, err) &&
               (request->body = archive_frame(request->service, &parent, err)) &&
-              intake(request, request->body, &parent, err);
+              intake(request, &parent, err);
     entry_clear(&parent);
     return ok;
 }
@@ -62,7 +62,8 @@ bool get_map(struct request *request, struct error *err)
     struct buffer *upload = NULL, *file = NULL;
     if (job && archive_find_finished(request->service, request->name, &job->entry, err) &&
         archive_check_done(&job->entry, err) &&
-        (upload = archive_frame(request->service, &job->entry, err)) && job_open(job, upload, err))
+        (upload = archive_frame(request->service, &job->entry, err)) &&
+        job_reopen(job, upload, err))
         file = job_map(job, request->options.map.view, err);
     buffer_release(upload);
     job_free(job);

@@ -2,6 +2,7 @@
 #include "daemon/store/resources.h"
 #include "daemon/masks.h"
 #include "daemon/routes/handlers.h"
+#include "proto/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -61,11 +62,8 @@ bool delete_resource(struct request *request, struct error *err)
 
 static bool check_name(const char *name, struct error *err)
 {
-    size_t length = 0;
-    while (isalnum((unsigned char)name[length]) ||
-           (length > 0 && name[length] && strchr("._-", name[length])))
-        length++;
-    return (!name[length] && length <= RESOURCE_NAME_MAX) ||
+    size_t length = text_name_length(name);
+    return (isalnum((unsigned char)*name) && !name[length] && length <= RESOURCE_NAME_MAX) ||
            error_set(err, ERR_BAD_REQUEST,
                      "\"%.70s\" cannot be a name; use a letter or digit, then up to %d of those or "
                      "'.', '_' and '-'",
@@ -93,7 +91,7 @@ bool put_profile(struct request *request, struct error *err)
               ((!*options.key && !*options.profile) ||
                error_set(err, ERR_BAD_OPTION, "a profile cannot hold key or profile"));
     settings_clear(&settings);
-    size_t mark = json_mark_size(body.data, body.size);
+    size_t mark = text_mark_size(body.data, body.size);
     return ok && put(request, (struct bytes){body.data + mark, body.size - mark}, err);
 }
 
