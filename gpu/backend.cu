@@ -9,7 +9,7 @@ struct CudaBackend {
     int device;
 };
 
-static int device_of(backend *table)
+int cuda_device_of(backend *table)
 {
     return CONTAINER_OF(table, CudaBackend, table)->device;
 }
@@ -30,9 +30,9 @@ bool cuda_ok(cudaError_t status, struct error *err)
                      "CUDA error %d: %s", int(status), cudaGetErrorString(status));
 }
 
-bool lane_wait(backend_lane *lane, struct error *err)
+bool stream_wait(cudaStream_t stream, struct error *err)
 {
-    cudaError_t launched = cudaGetLastError(), finished = cudaStreamSynchronize(lane->stream);
+    cudaError_t launched = cudaGetLastError(), finished = cudaStreamSynchronize(stream);
     return cuda_ok(launched, err) && cuda_ok(finished, err);
 }
 
@@ -68,8 +68,10 @@ static bool load(backend_lane *lane, const frame *frame, struct error *err)
     lane->valid.words = lane->valid_copy;
     lane->heights = *frame;
     lane->heights.pixels = lane->pixels;
-    return cuda_ok(cudaMemcpyAsync(lane->pixels, frame->pixels, frame_size(frame) * sizeof(float),
-                                   cudaMemcpyHostToDevice, lane->stream),
+    size_t bytes = frame_size(frame) * sizeof(float);
+    return cuda_ok(frame->pixels ? cudaMemcpyAsync(lane->pixels, frame->pixels, bytes,
+                                                   cudaMemcpyHostToDevice, lane->stream)
+                                 : cudaMemsetAsync(lane->pixels, 0, bytes, lane->stream),
                    err);
 }
 
@@ -99,7 +101,7 @@ static backend_lane *lane_new(backend *table, struct error *err)
         error_no_memory(err);
         return nullptr;
     }
-    lane->device = device_of(table);
+    lane->device = cuda_device_of(table);
     if (cuda_ok(cudaSetDevice(lane->device), err) &&
         cuda_ok(cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking), err) &&
         lane->results.reserve(1, err) && lane->steps.reserve(HARMONICS_MAX_COUNT, err) &&
@@ -108,7 +110,7 @@ static backend_lane *lane_new(backend *table, struct error *err)
                                 HARMONICS_MAX_COUNT * sizeof(harmonic_step), cudaMemcpyHostToDevice,
                                 lane->stream),
                 err) &&
-        lane_wait(lane, err))
+        stream_wait(lane->stream, err))
         return lane;
     lane_free(lane);
     return nullptr;
@@ -117,14 +119,14 @@ static backend_lane *lane_new(backend *table, struct error *err)
 static bool pin(backend *table, void *memory, size_t size)
 {
     struct error ignored; /* memory that is not pinned is only slower */
-    return cuda_ok(cudaSetDevice(device_of(table)), &ignored) &&
+    return cuda_ok(cudaSetDevice(cuda_device_of(table)), &ignored) &&
            cuda_ok(cudaHostRegister(memory, size, cudaHostRegisterDefault), &ignored);
 }
 
 static void unpin(backend *table, void *memory)
 {
     struct error ignored;
-    if (cuda_ok(cudaSetDevice(device_of(table)), &ignored))
+    if (cuda_ok(cudaSetDevice(cuda_device_of(table)), &ignored))
         cuda_ok(cudaHostUnregister(memory), &ignored);
 }
 
@@ -179,5 +181,6 @@ backend *cuda_backend_new(int device, struct error *err)
     table.height_moments = cuda_height_moments;
     table.deviations = cuda_deviations;
     table.render = cuda_render;
+    cuda_descent_offer(&table);
     return &table;
 }

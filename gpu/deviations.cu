@@ -64,7 +64,7 @@ bool cuda_deviations(backend_lane *lane, const sweep *sweep, const polynomial *p
     kernel<<<row_blocks(height), ROW_THREADS, 0, lane->stream>>>(scene, sent, lane->row_spreads);
     join_spreads<<<BACKEND_POLYNOMIALS, JOIN_THREADS, 0, lane->stream>>>(height, lane->row_spreads,
                                                                          results);
-    if (!lane_wait(lane, err))
+    if (!stream_wait(lane->stream, err))
         return false;
     memcpy(spreads, results->spreads, sizeof results->spreads);
     return true;

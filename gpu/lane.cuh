@@ -95,7 +95,7 @@ struct backend_lane {
 bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct error *err);
 
 /* Waits for the stream, and reports a launch or a kernel that failed. */
-bool lane_wait(backend_lane *lane, struct error *err);
+bool stream_wait(cudaStream_t stream, struct error *err);
 
 /* The operations of backend.h. */
 const bitmask *cuda_survey(backend_lane *lane, bool *changed, struct error *err);
@@ -107,6 +107,11 @@ bool cuda_deviations(backend_lane *lane, const sweep *sweep, const polynomial *p
                      spread *spreads, struct error *err);
 bool cuda_render(backend_lane *lane, const sweep *sweep, double weight,
                  const polynomial *polynomial, float *map, struct error *err);
+
+/* Fills in the table's descent operations. */
+void cuda_descent_offer(backend *table);
+
+int cuda_device_of(backend *table);
 
 /* Whether the current GPU can run this build's kernels. */
 cudaError_t cuda_probe_kernels();

@@ -22,7 +22,9 @@ if nvcc.found()
     depfile: '@BASENAME@.d',
     arguments: nvcc_args + ['-MMD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
   )
-  gpu_sources = compile_cuda.process('backend.cu', 'deviations.cu', 'moments.cu', 'render.cu', 'survey.cu')
+  gpu_sources = compile_cuda.process(
+    'backend.cu', 'descent.cu', 'deviations.cu', 'moments.cu', 'render.cu', 'survey.cu',
+  )
 
   # nvcc may be a link or a wrapper, so ask it where its libraries are.
   cuda_dirs = []

@@ -99,7 +99,7 @@ bool cuda_height_moments(backend_lane *lane, const sweep *sweep, int degree, dou
                                                                  lane->chords, lane->row_spreads);
     join_moments<<<count + (heights ? 1 : 0), JOIN_THREADS, 0, lane->stream>>>(
         height, degree, scene.steps, lane->row_sums, lane->chords, lane->row_spreads, results);
-    if (!lane_wait(lane, err))
+    if (!stream_wait(lane->stream, err))
         return false;
     memcpy(moments, results->moments, count * sizeof *moments);
     if (heights)

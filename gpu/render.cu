@@ -37,5 +37,5 @@ bool cuda_render(backend_lane *lane, const sweep *sweep, double weight,
                                                                                  sent, lane->map);
     return cuda_ok(cudaMemcpyAsync(map, lane->map, bytes, cudaMemcpyDeviceToHost, lane->stream),
                    err) &&
-           lane_wait(lane, err);
+           stream_wait(lane->stream, err);
 }

@@ -45,14 +45,14 @@ const bitmask *cuda_survey(backend_lane *lane, bool *changed, struct error *err)
     results->changed = !compare;
     survey_rows<<<row_blocks(on_device.height), ROW_THREADS, 0, lane->stream>>>(
         lane->heights, on_device, compare, &results->changed);
-    if (!lane_wait(lane, err))
+    if (!stream_wait(lane->stream, err))
         return nullptr;
     *changed = results->changed;
     if (*changed &&
         !(cuda_ok(cudaMemcpyAsync(lane->valid.words, on_device.words, bitmask_bytes(&on_device),
                                   cudaMemcpyDeviceToHost, lane->stream),
                   err) &&
-          lane_wait(lane, err)))
+          stream_wait(lane->stream, err)))
         return nullptr;
     lane->surveyed = true;
     return &lane->valid;

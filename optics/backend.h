@@ -6,12 +6,16 @@
  */
 #pragma once
 
+#include "optics/absolute/descent.h"
 #include "optics/error.h"
 #include "optics/frame.h"
 #include "optics/harmonics.h"
 
 /* One frame's working state: on CUDA, a stream and its memory. One thread uses it at a time. */
 struct backend_lane;
+
+/* The images of one pixel-by-pixel solve, apart from any lane. One thread makes and uses it. */
+struct backend_descent;
 
 /* Which pixels a pass reads, and how. It works on pixel - pivot. */
 struct sweep {
@@ -62,7 +66,8 @@ struct backend {
 
     /*
      * Makes this the lane's frame, and borrows its pixels until the last pass over them returns.
-     * Those passes are called from the same thread.
+     * Those passes are called from the same thread. A frame without pixels is all zeros, and cannot
+     * be surveyed.
      */
     bool (*load)(struct backend_lane *lane, const struct frame *frame, struct error *err);
 
@@ -89,4 +94,17 @@ struct backend {
      */
     bool (*render)(struct backend_lane *lane, const struct sweep *sweep, double weight,
                    const struct polynomial *polynomial, float *map, struct error *err);
+
+    /* Load each map, aim, take steps, then read each flat. Images are row 0 first. */
+    struct backend_descent *(*descent_new)(struct backend *backend, struct extent extent, int maps,
+                                           int flats, struct error *err);
+    void (*descent_free)(struct backend_descent *descent);
+    bool (*descent_load)(struct backend_descent *descent, int map, const float *pixels,
+                         struct error *err);
+    bool (*descent_aim)(struct backend_descent *descent, const struct sight *sights, float damping,
+                        struct error *err);
+    bool (*descent_step)(struct backend_descent *descent, enum descent_step step, float amount,
+                         double *squares, struct error *err);
+    bool (*descent_read)(struct backend_descent *descent, int flat, float *pixels,
+                         struct error *err);
 };

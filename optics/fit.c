@@ -53,6 +53,11 @@ void fitter_shed(struct fitter *fitter)
     fitter->engine.backend->lane_shed(fitter->engine.lane);
 }
 
+const struct engine *fitter_engine(const struct fitter *fitter)
+{
+    return &fitter->engine;
+}
+
 bool fitter_load(struct fitter *fitter, const struct frame *frame, struct error *err)
 {
     fitter->frame = *frame;
@@ -143,7 +148,7 @@ static void fit_removed(struct fitter *fitter, const double *right_side)
     combine(plan, &plan->removal, amounts, &fitter->polynomials[REMOVED]);
 }
 
-static struct figures figures_of(struct spread spread, double mean, size_t pixels, double scale_nm)
+struct figures figures_of(struct spread spread, double mean, size_t pixels, double scale_nm)
 {
     double one_end = (spread.low + mean) * scale_nm, other_end = (spread.high + mean) * scale_nm;
     return (struct figures){
@@ -219,10 +224,16 @@ bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_r
         result->coefficients_nm[i] = amounts[i] * fitter->frame.scale_nm *
                                      zernike_scale(plan->terms[i], spec->normalization);
 
-    double range = heights.high - heights.low;
-    result->padded = range > 0 && padding_find(&fitter->frame, &pupil->rim, &result->padding);
+    fitter_find_padding(fitter, &fitter->frame, result);
     add_warnings(fitter, spec, warnings);
-    return reduce(fitter, range, result, err);
+    return reduce(fitter, heights.high - heights.low, result, err);
+}
+
+void fitter_find_padding(const struct fitter *fitter, const struct frame *original,
+                         struct fit_result *result)
+{
+    result->padded = result->highest > result->lowest &&
+                     padding_find(original, &fitter->plan->pupil.rim, &result->padding);
 }
 
 bool fitter_render(struct fitter *fitter, enum map_view view, float *pixels, struct frame *map,
@@ -231,9 +242,13 @@ bool fitter_render(struct fitter *fitter, enum map_view view, float *pixels, str
     *map = fitter->frame;
     if (view == VIEW_INPUT)
         return true;
-    double level = view == VIEW_FIT       ? pedestal(fitter)
+    static const struct polynomial nothing;
+    const struct polynomial *taken_off = view == VIEW_PUPIL     ? &nothing
+                                         : view == VIEW_SURFACE ? &fitter->polynomials[REMOVED]
+                                                                : &fitter->polynomials[WHOLE_FIT];
+    double level = view == VIEW_RESIDUAL  ? 0
                    : view == VIEW_SURFACE ? fitter->surface_mean
-                                          : 0;
+                                          : pedestal(fitter);
     map->pixels = pixels;
     map->bottom_up = false;
     map->marker = NAN;
@@ -242,6 +257,6 @@ bool fitter_render(struct fitter *fitter, enum map_view view, float *pixels, str
         map->scale_nm = -map->scale_nm;
     const struct engine *engine = &fitter->engine;
     return engine->backend->render(engine->lane, &fitter->sweep, view == VIEW_FIT ? 0 : 1,
-                                   &fitter->polynomials[view == VIEW_SURFACE ? REMOVED : WHOLE_FIT],
+                                   taken_off,
                                    pixels, err);
 }

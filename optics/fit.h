@@ -28,7 +28,17 @@ struct fit_result {
     double coefficients_nm[ZERNIKE_MAX_TERMS];
 };
 
-enum map_view { VIEW_SURFACE, VIEW_INPUT, VIEW_FIT, VIEW_RESIDUAL };
+/* Of values that have this spread about `mean`. */
+struct figures figures_of(struct spread spread, double mean, size_t pixels, double scale_nm);
+
+enum map_view {
+    VIEW_SURFACE,
+    VIEW_INPUT,
+    VIEW_FIT,
+    VIEW_RESIDUAL,
+    VIEW_SCATTER, /* of an average; no fitter draws it */
+    VIEW_PUPIL,   /* the frame, where it takes part */
+};
 
 /* Fits one frame after another on one lane. One thread uses it at a time. */
 struct fitter;
@@ -40,12 +50,19 @@ void fitter_free(struct fitter *fitter);
 /* Gives up the loaded frame, its plan, and the memory that they took. */
 void fitter_shed(struct fitter *fitter);
 
+/* For other work on the same lane, after which a frame must be loaded again. */
+const struct engine *fitter_engine(const struct fitter *fitter);
+
 /* Starts the frame on its way to the back end. Its pixels are borrowed for the calls below. */
 bool fitter_load(struct fitter *fitter, const struct frame *frame, struct error *err);
 
 /* Fits the loaded frame, and adds to *warnings. */
 bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_result *result,
                 struct warnings *warnings, struct error *err);
+
+/* Looks for padding, on the last fit's pixels, in the frame that the loaded one was made from. */
+void fitter_find_padding(const struct fitter *fitter, const struct frame *original,
+                         struct fit_result *result);
 
 /*
  * Draws a view of the last successful fit into `pixels`, which are as many as the frame's, and

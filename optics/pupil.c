@@ -33,11 +33,8 @@ static void keep_ring(struct bitmask *mask, struct circle circle, double inner_r
 {
     struct circle hole = circle;
     hole.radius = inner_radius - PUPIL_SLACK_PX;
-    circle.radius += PUPIL_SLACK_PX;
     for (int row = 0; row < mask->height; row++) {
-        struct span inside = circle_span(&circle, row, mask->width);
-        if (inside.first > inside.last)
-            inside = (struct span){0, -1};
+        struct span inside = pupil_span(circle, row, mask->width);
         bitmask_fill(mask, row, (struct span){0, inside.first - 1}, false);
         bitmask_fill(mask, row, (struct span){inside.last + 1, mask->width - 1}, false);
         bitmask_fill(mask, row, circle_span(&hole, row, mask->width), false);

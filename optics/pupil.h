@@ -40,6 +40,14 @@ struct pupil {
     struct rim rim;
 };
 
+/* The pixels of a row that a circle lets take part. */
+static inline struct span pupil_span(struct circle circle, int row, int width)
+{
+    circle.radius += PUPIL_SLACK_PX;
+    struct span span = circle_span(&circle, row, width);
+    return span.first <= span.last ? span : (struct span){0, -1};
+}
+
 bool pupil_spec_equal(const struct pupil_spec *a, const struct pupil_spec *b);
 
 /* `valid` marks the pixels with data. The caller frees pupil->mask, after a failure too. */

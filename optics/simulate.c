@@ -34,12 +34,10 @@ bool simulate_frame(const struct simulation *simulation, uint64_t *random, float
     double *values = malloc(sizeof *values * BATCH * max_int(simulation->term_count, 1));
     if (!values)
         return false;
-    struct circle rim = simulation->circle;
-    rim.radius += PUPIL_SLACK_PX;
     for (int row = 0; row < simulation->height; row++, pixels += simulation->width) {
         for (int column = 0; column < simulation->width; column++)
             pixels[column] = NAN;
-        struct span span = circle_span(&rim, row, simulation->width);
+        struct span span = pupil_span(simulation->circle, row, simulation->width);
         for (int first = span.first; first <= span.last; first += BATCH)
             draw_batch(simulation, row, first, min_int(BATCH, span.last - first + 1), values,
                        random, pixels);

@@ -4,18 +4,16 @@
  */
 #include "optics/cpu/cpu.h"
 
+#include "optics/cpu/descent.h"
 #include "optics/cpu/kernels.h"
-#include "optics/cpu/team.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MOST_BATCHES = FRAME_MAX_SIDE / HARMONICS_BATCH,
-    PIXELS_PER_THREAD = 1 << 18, /* with fewer, waking a helper takes longer than the work */
-};
+/* A calibration's patches have a margin beyond the largest frame. */
+enum { LONGEST_SIDE = FRAME_MAX_SIDE + HARMONICS_BATCH, MOST_BATCHES = LONGEST_SIDE / HARMONICS_BATCH };
 
 const char *const simd_names[] = {"auto", "plain", "avx2", "avx512"};
 
@@ -76,6 +74,12 @@ static const struct row_passes *row_passes(const struct pass *pass)
                                                           : &cpu->kernels->in_double;
 }
 
+static const float *row_or_zeros(const struct frame *frame, int row)
+{
+    static const float zeros[LONGEST_SIDE];
+    return frame->pixels ? frame_row(frame, row) : zeros;
+}
+
 static void lay_out(const struct pass *pass, int index, struct batch *batch)
 {
     const struct frame *frame = &pass->lane->frame;
@@ -86,8 +90,8 @@ static void lay_out(const struct pass *pass, int index, struct batch *batch)
         int row = batch->first_row + i;
         batch->chords[i] = chord_at(&sweep->disc, row);
         batch->rows[i] = (struct row){
-            .pixels = frame_row(frame, row),
-            .ahead = frame_row(frame, min_int(row + 1, frame->height - 1)),
+            .pixels = row_or_zeros(frame, row),
+            .ahead = row_or_zeros(frame, min_int(row + 1, frame->height - 1)),
             .bits = bitmask_row(sweep->mask, row),
             .span = bitmask_extent(sweep->mask, row),
             .centre = sweep->disc.cx,
@@ -292,6 +296,13 @@ static void lane_free(struct backend_lane *lane)
     free(lane);
 }
 
+static struct backend_descent *descent_new(struct backend *backend, struct extent extent, int maps,
+                                           int flats, struct error *err)
+{
+    return cpu_descent_new(CONTAINER_OF(backend, struct cpu_backend, backend)->team, extent, maps,
+                           flats, err);
+}
+
 static void destroy(struct backend *backend)
 {
     struct cpu_backend *cpu = CONTAINER_OF(backend, struct cpu_backend, backend);
@@ -341,7 +352,9 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
         .height_moments = height_moments,
         .deviations = deviations,
         .render = render,
+        .descent_new = descent_new,
     };
+    cpu_descent_offer(&cpu->backend);
     snprintf(cpu->backend.device, sizeof cpu->backend.device, "%s, %d thread%s", simd_names[simd],
              threads, threads == 1 ? "" : "s");
     cpu->kernels = kernels;

@@ -1,0 +1,24 @@
+/* What the flats have beyond their Zernike terms, pixel by pixel, from what the fits left. */
+#pragma once
+
+#include "optics/absolute/design.h"
+#include "optics/backend.h"
+#include "optics/patch.h"
+
+/* Damping keeps noise out of what the set barely sees, and so more iterations add little. */
+#define DETAIL_DAMPING 0.01
+enum { DETAIL_ITERATIONS = 30 };
+
+struct progress {
+    /* Called before each iteration. To give up, it fills *err and returns false. */
+    bool (*report)(void *context, int done, struct error *err);
+    void *context;
+};
+
+/*
+ * Solves a descent that has been loaded with the maps' residuals, on a circle in its own columns
+ * and rows. Gives the sum of the squares of what the flats still leave of the maps.
+ */
+bool detail_solve(const struct backend *backend, struct backend_descent *descent,
+                  const struct set *set, const struct circle *circle, struct progress progress,
+                  double *squares, struct error *err);

@@ -1,0 +1,221 @@
+/* The back ends work on height - polynomial, so a figure is its detail less its negated terms. */
+#include "optics/absolute/figure.h"
+
+#include "optics/solver.h"
+
+#include <cblas.h>
+#include <lapacke.h>
+#include <stdlib.h>
+
+enum { PLANE_TERMS = FIRST_FIGURE_TERM };
+
+/* To this order, float32 keeps a polynomial's PV and RMS within a few parts in a million. */
+enum { SINGLE_TO_ORDER = 12 };
+
+/* A circle's pixels on a window, and its terms at the nodes that stand in for them. */
+struct easel {
+    const struct engine *engine;
+    struct window window;
+    int order, count;
+    struct bitmask *mask;
+    struct sweep sweep;
+    struct quadrature *rule;
+    double *at_nodes; /* [term][node] */
+    double *weights;  /* of the nodes, for sums over the pixels */
+    double *values;   /* at the nodes */
+};
+
+static void easel_close(struct easel *easel)
+{
+    free(easel->mask);
+    free(easel->rule);
+    free(easel->at_nodes);
+}
+
+/* Close it afterwards, whatever happens. */
+static bool easel_open(struct easel *easel, const struct engine *engine, struct window window,
+                       struct circle circle, int order, struct error *err)
+{
+    circle = circle_within(circle, window);
+    *easel = (struct easel){engine, window, order, terms_to_order(order),
+                            .mask = bitmask_new(window.width, window.height),
+                            .rule = quadrature_new(order + 1)};
+    size_t nodes = easel->rule ? easel->rule->count : 1;
+    easel->at_nodes = malloc(sizeof(double) * (easel->count + 2) * nodes);
+    if (!easel->mask || !easel->rule || !easel->at_nodes)
+        return error_no_memory(err);
+    for (int row = 0; row < window.height; row++)
+        bitmask_fill(easel->mask, row, pupil_span(circle, row, window.width), true);
+    easel->sweep = (struct sweep){easel->mask, harmonics_disc(&circle, order + 1), 0, false};
+
+    double *x = easel->weights = easel->at_nodes + easel->count * nodes, *y = easel->values = x + nodes;
+    struct term terms[ZERNIKE_MAX_TERMS];
+    for (int i = 0; i < easel->count; i++)
+        terms[i] = bases[BASIS_ANSI].term(i);
+    quadrature_place(easel->rule, &easel->sweep.disc, &circle, 0, (int)nodes, x, y);
+    zernike_evaluate(terms, easel->count, x, y, (int)nodes, easel->at_nodes);
+    return true;
+}
+
+/* No pixels stand for a frame of zeros. */
+static bool easel_load(const struct easel *easel, float *pixels, struct error *err)
+{
+    struct frame frame = patch_frame(&(struct patch){pixels, easel->window});
+    return easel->engine->backend->load(easel->engine->lane, &frame, err);
+}
+
+/* A frame must be loaded. */
+static bool easel_weigh(const struct easel *easel, struct error *err)
+{
+    double moments[HARMONICS_MAX_COUNT];
+    if (!easel->engine->backend->mask_moments(easel->engine->lane, &easel->sweep, easel->order + 1,
+                                              moments, err))
+        return false;
+    quadrature_weights(easel->rule, moments, easel->weights);
+    return true;
+}
+
+static void add_terms(const struct easel *easel, const double *terms, int count, double sign)
+{
+    int nodes = easel->rule->count;
+    for (int i = 0; i < count; i++)
+        if (!isnan(terms[i]))
+            cblas_daxpy(nodes, sign * terms[i], easel->at_nodes + (size_t)i * nodes, 1,
+                        easel->values, 1);
+}
+
+/* The sum over the pixels of each term of a plane times the loaded frame. */
+static bool project_frame(const struct easel *easel, double *sums, struct error *err)
+{
+    double moments[HARMONICS_MAX_COUNT] = {0}, weights[(ZERNIKE_MAX_ORDER + 2) * (ZERNIKE_MAX_ORDER + 2)];
+    struct spread unused;
+    int nodes = easel->rule->count;
+    if (!easel->engine->backend->height_moments(easel->engine->lane, &easel->sweep, 1, moments,
+                                                &unused, err))
+        return false;
+    quadrature_weights(easel->rule, moments, weights);
+    for (int i = 0; i < PLANE_TERMS; i++)
+        sums[i] = cblas_ddot(nodes, easel->at_nodes + (size_t)i * nodes, 1, weights, 1);
+    return true;
+}
+
+/* On pixels, unlike on the true disc, the higher terms have a small plane of their own. */
+static bool add_plane(const struct easel *easel, bool has_detail, struct error *err)
+{
+    double gram[PLANE_TERMS][PLANE_TERMS] = {0}, plane[PLANE_TERMS] = {0};
+    if (has_detail && !project_frame(easel, plane, err))
+        return false;
+    int nodes = easel->rule->count;
+    for (int node = 0; node < nodes; node++)
+        for (int i = 0; i < PLANE_TERMS; i++) {
+            double weighted = easel->weights[node] * easel->at_nodes[i * nodes + node];
+            plane[i] -= weighted * easel->values[node];
+            for (int j = 0; j < PLANE_TERMS; j++)
+                gram[i][j] += weighted * easel->at_nodes[j * nodes + node];
+        }
+    if (LAPACKE_dposv(LAPACK_COL_MAJOR, 'U', PLANE_TERMS, 1, gram[0], PLANE_TERMS, plane,
+                      PLANE_TERMS) != 0)
+        return error_set(err, ERR_TOO_FEW_PIXELS, "the circle holds too few pixels for a plane");
+    add_terms(easel, plane, PLANE_TERMS, 1);
+    return true;
+}
+
+/* What to take off the loaded detail. To `level` it, the easel must have been weighed. */
+static bool compose(const struct easel *easel, const double *terms, bool level, bool has_detail,
+                    struct polynomial *polynomial, struct error *err)
+{
+    for (int node = 0; node < easel->rule->count; node++)
+        easel->values[node] = 0;
+    add_terms(easel, terms, easel->count, -1);
+    if (level && !add_plane(easel, has_detail, err))
+        return false;
+    polynomial->degree = easel->order;
+    quadrature_coefficients(easel->rule, easel->values, easel->order, polynomial->coefficients);
+    return true;
+}
+
+/* Figures without detail share a frame of zeros, and so can share a pass. */
+static bool measure_some(const struct easel *easel, const struct figure *figures, int count,
+                         struct figures *results, struct error *err)
+{
+    const struct engine *engine = easel->engine;
+    struct polynomial polynomials[BACKEND_POLYNOMIALS] = {0};
+    struct spread spreads[BACKEND_POLYNOMIALS];
+    struct sweep sweep = easel->sweep;
+    sweep.single = easel->order <= SINGLE_TO_ORDER;
+    for (int i = 0; i < count; i++)
+        if (!compose(easel, figures[i].terms, true, figures[i].detail.pixels, &polynomials[i], err))
+            return false;
+    if (!engine->backend->deviations(engine->lane, &sweep, polynomials, spreads, err))
+        return false;
+    for (int i = 0; i < count; i++)
+        results[i] = figures_of(spreads[i], 0, bitmask_count(easel->mask), 1);
+    return true;
+}
+
+bool figures_measure(const struct engine *engine, const struct figure *figures, int count,
+                     struct figures *results, struct error *err)
+{
+    struct easel easel;
+    bool ok =
+        easel_open(&easel, engine, figures->detail.window, figures->circle, figures->order, err);
+    int together = figures->detail.pixels ? 1 : BACKEND_POLYNOMIALS;
+    for (int i = 0; ok && i < count; i += together)
+        ok = ((i > 0 && together > 1) || easel_load(&easel, figures[i].detail.pixels, err)) &&
+             (i > 0 || easel_weigh(&easel, err)) &&
+             measure_some(&easel, figures + i, min_int(together, count - i), results + i, err);
+    easel_close(&easel);
+    return ok;
+}
+
+static void resample(const struct figure *figure, const struct circle *circle, bool mirrored,
+                     const struct patch *map)
+{
+    const struct patch *detail = &figure->detail;
+    struct circle source = circle_within(figure->circle, detail->window),
+                  target = circle_within(*circle, map->window);
+    struct warp warp = warp_between(&source, &target, (struct pose){.mirrored = mirrored});
+    struct extent extent = {detail->window.width, detail->window.height};
+    for (int row = 0; row < map->window.height; row++)
+        for (int column = 0; column < map->window.width; column++)
+            patch_row(map, row)[column] = warp_sample(&warp, detail->pixels, extent, column, row);
+}
+
+static bool draw(const struct engine *engine, const struct figure *figure,
+                 const struct circle *circle, bool mirrored, const struct patch *map,
+                 struct error *err)
+{
+    amounts terms;
+    cblas_dcopy(terms_to_order(figure->order), figure->terms, 1, terms, 1);
+    if (mirrored)
+        amounts_mirror(terms, figure->order);
+
+    /* Rendering blanks the map first, so the detail cannot lie there meanwhile. */
+    struct patch detail = {NULL, map->window};
+    if (figure->detail.pixels && !(detail.pixels = malloc(sizeof(float) * window_size(map->window))))
+        return error_no_memory(err);
+    if (detail.pixels)
+        resample(figure, circle, mirrored, &detail);
+
+    struct easel easel;
+    struct polynomial polynomial;
+    bool ok = easel_open(&easel, engine, map->window, *circle, figure->order, err) &&
+              easel_load(&easel, detail.pixels, err) && (mirrored || easel_weigh(&easel, err)) &&
+              compose(&easel, terms, !mirrored, detail.pixels, &polynomial, err) &&
+              engine->backend->render(engine->lane, &easel.sweep, 1, &polynomial, map->pixels, err);
+    easel_close(&easel);
+    free(detail.pixels);
+    return ok;
+}
+
+bool figure_draw(const struct engine *engine, const struct figure *figure, const struct patch *map,
+                 struct error *err)
+{
+    return draw(engine, figure, &figure->circle, false, map, err);
+}
+
+bool figure_draw_mirrored(const struct engine *engine, const struct figure *figure,
+                          const struct circle *circle, const struct patch *map, struct error *err)
+{
+    return draw(engine, figure, circle, true, map, err);
+}

@@ -1,0 +1,25 @@
+/* A calibrated flat as a map, and its PV and RMS. */
+#pragma once
+
+#include "optics/absolute/design.h"
+#include "optics/fit.h"
+#include "optics/patch.h"
+
+struct figure {
+    int order;
+    const double *terms;  /* in ANSI order; one that is NaN is left out */
+    struct patch detail;  /* what the terms lack; has no pixels for a Zernike solution */
+    struct circle circle; /* on the camera */
+};
+
+/* Of each figure less its plane. They share an order and a circle, and all have detail or none. */
+bool figures_measure(const struct engine *engine, const struct figure *figures, int count,
+                     struct figures *results, struct error *err);
+
+/* Fills the patch with the figure as seen facing it, less its plane. */
+bool figure_draw(const struct engine *engine, const struct figure *figure, const struct patch *map,
+                 struct error *err);
+
+/* Fills the patch with the figure as it appears when it is the reference, on this circle. */
+bool figure_draw_mirrored(const struct engine *engine, const struct figure *figure,
+                          const struct circle *circle, const struct patch *map, struct error *err);

@@ -1,0 +1,39 @@
+/* The mean of repeated maps, taken one map at a time. */
+#pragma once
+
+#include "optics/patch.h"
+
+enum { AVERAGE_IMAGES = 5 };
+
+struct average {
+    struct patch mean;
+    float *squares; /* about the mean; average_finish makes it the standard deviation */
+    float *counts, *lowest, *highest;
+    int maps;
+    size_t first_pixels; /* of the first map */
+};
+
+struct average_figures {
+    double repeatability_nm; /* of one map, pooled over the pixels; NaN for a single map */
+    double noise_nm;         /* the RMS standard error of the mean's pixels */
+    size_t rejected_pixels;
+};
+
+/* `memory` has AVERAGE_IMAGES images of the window: the mean, then the squares. */
+void average_start(struct average *average, struct window window, float *memory);
+
+/* Takes a map on the same window, and spoils it. */
+bool average_add(struct average *average, const struct patch *map, struct error *err);
+
+/* The RMS by which a map, spoilt likewise, departs from the mean. */
+bool average_distance(const struct average *average, const struct patch *map, double *distance_nm,
+                      struct error *err);
+
+/* From each map's distance, marks those further than `sigmas` repeatabilities from the others. */
+int average_find_outliers(const double *distances_nm, int count, double sigmas, bool *outliers);
+
+/*
+ * Leaves data where more than half of the maps had some. Unless `sigmas` is NaN, each pixel first
+ * loses its furthest value, if that is more than so many repeatabilities from the others.
+ */
+struct average_figures average_finish(struct average *average, double sigmas);

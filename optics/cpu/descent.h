@@ -1,0 +1,15 @@
+/* The descent operations of backend.h on the CPU. */
+#pragma once
+
+#include "optics/backend.h"
+#include "optics/cpu/team.h"
+
+/* With fewer, waking a helper takes longer than the work. */
+enum { PIXELS_PER_THREAD = 1 << 18 };
+
+/* Borrows the team. NULL on failure. */
+struct backend_descent *cpu_descent_new(struct team *team, struct extent extent, int maps, int flats,
+                                        struct error *err);
+
+/* Fills in the others. */
+void cpu_descent_offer(struct backend *backend);
