@@ -1,11 +1,15 @@
-/* flatctl copy: one node's profiles and masks, put on others. */
-#include "client/flatctl.h"
+/* flatctl copy: one node's masks, calibrations and profiles, put on others. */
+#include "client/ask.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Masks first, since a profile may name one. */
-static const char *const collections[] = {"masks", "profiles"};
+/* Profiles last, since they may name the others. */
+static const struct collection {
+    const char *name;
+    const char *content; /* below an item's own path */
+    bool replaceable;
+} collections[] = {{"masks", "", true}, {"calibrations", "/bundle", false}, {"profiles", "", true}};
 
 struct copy_flags {
     char to[4096];
@@ -23,89 +27,71 @@ static const struct option_def rows[] = {
 
 static const struct option_table flag_table = OPTION_TABLE(rows);
 
-struct node {
-    const char *url;
-    struct connection *connection;
-};
-
-/* The caller frees reply->body if this is done. */
-static enum outcome ask(struct node node, const char *method, const char *path, struct bytes body,
-                        struct reply *reply)
-{
-    struct error err;
-    struct call call = {method, path, &(struct settings){0}, body};
-    if (!node.connection->send(node.connection, &call, reply, &err))
-        return complain(OUTCOME_UNREACHABLE, "%s", err.message);
-    if (reply->status == 200)
-        return OUTCOME_DONE;
-    json_t *problem = json_loadb(reply->body, reply->size, 0, NULL);
-    const char *detail = json_string_value(json_object_get(problem, "detail"));
-    complain(OUTCOME_REFUSED, "%s %s on %s: %s", method, path, node.url,
-             detail ? detail : "refused");
-    json_decref(problem);
-    free(reply->body);
-    return OUTCOME_REFUSED;
-}
-
-/* Sets *sums to an object of each name's checksum. */
+/* Sets *sums to an object of each name's checksum, which is null for unfinished work. */
 static enum outcome list(struct node node, const char *collection, json_t **sums)
 {
     char path[32];
     snprintf(path, sizeof path, "/v1/%s", collection);
-    struct reply reply;
-    enum outcome outcome = ask(node, "GET", path, (struct bytes){0}, &reply);
-    if (outcome != OUTCOME_DONE)
-        return outcome;
-    json_t *answer = json_loadb(reply.body, reply.size, 0, NULL),
-           *items = json_object_get(answer, collection), *item;
+    json_t *answer, *item;
+    enum outcome outcome =
+        ask_json(node, node.url, &(struct call){"GET", path, .options = NULL}, &answer);
+    json_t *items = json_object_get(answer, collection);
     size_t i;
-    *sums = json_object();
+    *sums = json_is_array(items) ? json_object() : NULL;
     json_array_foreach (items, i, item)
         json_object_set(*sums, json_string_value(json_object_get(item, "name")),
                         json_object_get(item, "sha256"));
-    if (!json_is_array(items))
+    if (outcome == OUTCOME_DONE && !*sums)
         outcome = complain(OUTCOME_UNREACHABLE, "%s answered, but not as flatd would", node.url);
     json_decref(answer);
-    free(reply.body);
     return outcome;
 }
 
-static enum outcome copy_one(struct node from, struct node to, const char *path)
+static enum outcome copy_one(struct node from, struct node to, const char *item, const char *below)
 {
+    char path[160], label[1400];
     struct reply content, stored;
-    enum outcome outcome = ask(from, "GET", path, (struct bytes){0}, &content);
+    snprintf(path, sizeof path, "%s%s", item, below);
+    snprintf(label, sizeof label, "%s on %.1200s", item, from.url);
+    enum outcome outcome = ask(from, label, &(struct call){"GET", path, .options = NULL}, &content);
     if (outcome != OUTCOME_DONE)
         return outcome;
-    outcome =
-        ask(to, "PUT", path, (struct bytes){(const uint8_t *)content.body, content.size}, &stored);
+    snprintf(label, sizeof label, "%s on %.1200s", item, to.url);
+    outcome = ask(to, label,
+                  &(struct call){"PUT", path, NULL, {(const uint8_t *)content.body, content.size}},
+                  &stored);
     if (outcome == OUTCOME_DONE) {
-        printf("%s: copied to %s\n", path, to.url);
+        printf("%s: copied to %s\n", item, to.url);
         free(stored.body);
     }
     free(content.body);
     return outcome;
 }
 
-static enum outcome copy_collection(struct node from, struct node to, const char *collection,
-                                    bool replace)
+static enum outcome copy_collection(struct node from, struct node to,
+                                    const struct collection *collection, bool replace)
 {
     json_t *here = NULL, *there = NULL, *sum;
     const char *name;
-    enum outcome worst = list(from, collection, &here);
+    enum outcome worst = list(from, collection->name, &here);
     if (worst == OUTCOME_DONE)
-        worst = list(to, collection, &there);
+        worst = list(to, collection->name, &there);
     json_object_foreach (there ? here : NULL, name, sum) {
         char path[128];
-        snprintf(path, sizeof path, "/v1/%s/%s", collection, name);
+        snprintf(path, sizeof path, "/v1/%s/%s", collection->name, name);
         json_t *existing = json_object_get(there, name);
-        if (json_equal(existing, sum))
+        if (json_is_null(sum))
+            printf("%s: left out, since it is not done\n", path);
+        else if (json_equal(existing, sum))
             printf("%s: already on %s\n", path, to.url);
-        else if (existing && !replace)
-            worst = max_int(worst, complain(OUTCOME_REFUSED,
-                                            "%s differs on %s; --replace would overwrite it", path,
-                                            to.url));
+        else if (existing && !(replace && collection->replaceable))
+            worst =
+                max_int(worst, complain(OUTCOME_REFUSED, "%s differs on %s; %s", path, to.url,
+                                        collection->replaceable
+                                            ? "--replace would overwrite it"
+                                            : "it is never replaced, but can be deleted there"));
         else if (worst != OUTCOME_UNREACHABLE)
-            worst = max_int(worst, copy_one(from, to, path));
+            worst = max_int(worst, copy_one(from, to, path, collection->content));
     }
     json_decref(here);
     json_decref(there);
@@ -120,10 +106,9 @@ static enum outcome run(struct invocation *invocation)
         return complain(OUTCOME_USAGE, "%s", err.message);
     if (!*flags.to || invocation->word_count > 0)
         return complain(OUTCOME_USAGE, "name the other nodes with --to URL,URL");
-    struct node from = {invocation->url,
-                        invocation->connection = connect_to(invocation, invocation->url, &err)};
+    struct node from = own_node(invocation);
     if (!from.connection)
-        return complain(OUTCOME_UNREACHABLE, "%s", err.message);
+        return OUTCOME_UNREACHABLE;
     enum outcome worst = OUTCOME_DONE;
     char *rest;
     for (const char *url = strtok_r(flags.to, ", ", &rest); url;
@@ -133,7 +118,7 @@ static enum outcome run(struct invocation *invocation)
             to.connection ? OUTCOME_DONE : complain(OUTCOME_UNREACHABLE, "%s", err.message);
         for (size_t i = 0;
              to.connection && i < COUNT_OF(collections) && outcome != OUTCOME_UNREACHABLE; i++)
-            outcome = max_int(outcome, copy_collection(from, to, collections[i], flags.replace));
+            outcome = max_int(outcome, copy_collection(from, to, &collections[i], flags.replace));
         if (to.connection)
             to.connection->close(to.connection);
         worst = max_int(worst, outcome);
@@ -143,7 +128,7 @@ static enum outcome run(struct invocation *invocation)
 
 const struct verb verb_copy = {"copy",
                                "--to URL[,URL]... [--replace]",
-                               "Copy this node's masks and profiles to other nodes",
+                               "Copy this node's masks, calibrations and profiles to other nodes",
                                &flag_table,
                                run,
                                false};

@@ -10,7 +10,9 @@
 
 #define DEFAULT_URL "http://127.0.0.1:6328"
 
-static const struct verb *const verbs[] = {&verb_measure, &verb_simulate, &verb_copy, &verb_keygen};
+static const struct verb *const verbs[] = {&verb_measure,       &verb_simulate,
+                                           &verb_absolute_plan, &verb_absolute_solve,
+                                           &verb_copy,          &verb_keygen};
 const struct option_table no_flags;
 
 #define AT(field) offsetof(struct invocation, field)
@@ -49,6 +51,16 @@ enum outcome complain(enum outcome outcome, const char *format, ...)
     return outcome;
 }
 
+enum outcome print_answer(json_t *answer)
+{
+    char *text = json_finish(answer);
+    if (!text)
+        return complain(OUTCOME_REFUSED, "memory ran out");
+    fputs(text, stdout);
+    free(text);
+    return OUTCOME_DONE;
+}
+
 static void print_help(const struct verb *verb, FILE *out)
 {
     if (verb) {
@@ -57,7 +69,7 @@ static void print_help(const struct verb *verb, FILE *out)
     } else {
         fputs("Usage: flatctl [--url URL] [--json] VERB ...\n\n", out);
         for (size_t i = 0; i < COUNT_OF(verbs); i++)
-            fprintf(out, "  %-10s %s\n", verbs[i]->name, verbs[i]->summary);
+            fprintf(out, "  %-15s %s\n", verbs[i]->name, verbs[i]->summary);
         fputs("\nflatctl VERB --help says more.\n\n", out);
     }
     options_print_help(&common_table, out);
@@ -67,17 +79,42 @@ static void print_help(const struct verb *verb, FILE *out)
     }
 }
 
-/* The first word that is neither a flag nor the value of a common one, or NULL. */
-static const char *verb_word(char **words, int count)
+/* The first word from `start` on that is neither a flag nor the value of a common one. */
+static int next_word(const struct invocation *invocation, int start)
 {
-    for (int i = 0; i < count; i++) {
-        if (words[i][0] != '-')
-            return words[i];
+    char **words = invocation->words;
+    int i = start;
+    for (; i < invocation->word_count && words[i][0] == '-'; i++) {
         const struct option_def *flag =
             options_find(&common_table, words[i] + strspn(words[i], "-"));
         i += flag && flag->type != &option_boolean;
     }
-    return NULL;
+    return i;
+}
+
+/* A verb is one word or two. Leaves *verb NULL when no word is given. */
+static bool find_verb(const struct invocation *invocation, const struct verb **verb)
+{
+    int first = next_word(invocation, 0), second = next_word(invocation, first + 1);
+    *verb = NULL;
+    if (first >= invocation->word_count)
+        return true;
+    const char *word = invocation->words[first];
+    char pair[64], near[128] = "";
+    snprintf(pair, sizeof pair, "%s %s", word,
+             second < invocation->word_count ? invocation->words[second] : "");
+    for (size_t i = 0; i < COUNT_OF(verbs); i++) {
+        const char *name = verbs[i]->name;
+        size_t used = strlen(near), length = strcspn(name, " ");
+        if (strcmp(name[length] ? pair : word, name) == 0)
+            *verb = verbs[i];
+        else if (strncmp(pair, name, length + 1) == 0)
+            snprintf(near + used, sizeof near - used, "%s%s", used ? " or " : "", name);
+    }
+    if (!*verb)
+        complain(OUTCOME_USAGE, "there is no verb \"%s\"; %s%s", word,
+                 *near ? "use " : "see flatctl --help", near);
+    return *verb != NULL;
 }
 
 /* Secrets never come from the command line, which any user of the host can read. */
@@ -134,13 +171,9 @@ static bool read_command(struct invocation *invocation, const struct verb *verb,
 
 static enum outcome run(struct invocation *invocation)
 {
-    const char *name = verb_word(invocation->words, invocation->word_count);
-    const struct verb *verb = NULL;
-    for (size_t i = 0; name && i < COUNT_OF(verbs); i++)
-        if (strcmp(name, verbs[i]->name) == 0)
-            verb = verbs[i];
-    if (name && !verb)
-        return complain(OUTCOME_USAGE, "there is no verb \"%s\"; see flatctl --help", name);
+    const struct verb *verb;
+    if (!find_verb(invocation, &verb))
+        return OUTCOME_USAGE;
     struct error err;
     if (!read_command(invocation, verb, &err))
         return complain(OUTCOME_USAGE, "%s", err.message);
@@ -152,8 +185,9 @@ static enum outcome run(struct invocation *invocation)
         print_help(verb, invocation->help ? stdout : stderr);
         return invocation->help ? OUTCOME_DONE : OUTCOME_USAGE;
     }
-    invocation->words++;
-    invocation->word_count--;
+    int own_words = strchr(verb->name, ' ') ? 2 : 1;
+    invocation->words += own_words;
+    invocation->word_count -= own_words;
     return verb->run(invocation);
 }
 

@@ -28,7 +28,8 @@ struct verb {
     bool measures; /* it takes measurement options */
 };
 
-extern const struct verb verb_measure, verb_simulate, verb_copy, verb_keygen;
+extern const struct verb verb_measure, verb_simulate, verb_absolute_plan, verb_absolute_solve,
+    verb_copy, verb_keygen;
 extern const struct option_table no_flags;
 
 /* With the invocation's token and keys. NULL on failure. */
@@ -37,6 +38,9 @@ struct connection *connect_to(const struct invocation *invocation, const char *u
 
 /* Prints the message, and returns the outcome. */
 PRINTF_LIKE(2) enum outcome complain(enum outcome outcome, const char *format, ...);
+
+/* As one line of JSON. Takes the reference. */
+enum outcome print_answer(json_t *answer);
 
 /* Has the daemon measure a frame, and prints what it says: a table, or one line if `brief`. */
 enum outcome measure_bytes(struct invocation *invocation, const char *label, struct bytes frame,

@@ -1,11 +1,9 @@
 /* flatctl measure: files in, results out. */
-#include "client/flatctl.h"
+#include "client/ask.h"
+#include "client/files.h"
 #include "client/report.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 
 static enum outcome print_reply(const struct invocation *invocation, const char *label,
                                 const struct reply *reply, bool brief)
@@ -39,49 +37,24 @@ enum outcome measure_bytes(struct invocation *invocation, const char *label, str
                            bool brief)
 {
     struct error err;
-    if (!invocation->connection)
-        invocation->connection = connect_to(invocation, invocation->url, &err);
+    struct connection *connection = own_node(invocation).connection;
+    if (!connection)
+        return OUTCOME_UNREACHABLE;
     struct call call = {"POST", "/v1/measurements", &invocation->options, frame};
     struct reply reply;
-    if (!invocation->connection ||
-        !invocation->connection->send(invocation->connection, &call, &reply, &err))
+    if (!connection->send(connection, &call, &reply, &err))
         return complain(OUTCOME_UNREACHABLE, "%s", err.message);
     enum outcome outcome = print_reply(invocation, label, &reply, brief);
     free(reply.body);
     return outcome;
 }
 
-/* The caller frees it. NULL, with errno set, on failure. */
-static uint8_t *read_all(FILE *file, size_t *size)
-{
-    struct stat status;
-    size_t capacity =
-        fstat(fileno(file), &status) == 0 && status.st_size > 0 ? (size_t)status.st_size + 1 : MIB;
-    uint8_t *data = NULL;
-    for (*size = 0; !feof(file); capacity *= 2) {
-        uint8_t *grown = realloc(data, capacity);
-        if (grown) {
-            data = grown;
-            *size += fread(data + *size, 1, capacity - *size, file);
-        }
-        if (!grown || ferror(file)) {
-            free(data);
-            return NULL;
-        }
-    }
-    return data;
-}
-
 static enum outcome measure_file(struct invocation *invocation, const char *path)
 {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
     size_t size = 0;
-    uint8_t *data = file ? read_all(file, &size) : NULL;
+    uint8_t *data = file_load(path, &size);
     enum outcome outcome =
-        data ? measure_bytes(invocation, path, (struct bytes){data, size}, false)
-             : complain(OUTCOME_REFUSED, "cannot read %s: %s", path, strerror(errno));
-    if (file && file != stdin)
-        fclose(file);
+        data ? measure_bytes(invocation, path, (struct bytes){data, size}, false) : OUTCOME_REFUSED;
     free(data);
     return outcome;
 }

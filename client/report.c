@@ -1,6 +1,7 @@
 #include "client/report.h"
 
 #include "optics/zernike.h"
+#include "proto/json.h"
 
 #include <math.h>
 #include <string.h>
@@ -10,15 +11,9 @@ static json_t *field(json_t *result, const char *group, const char *name)
     return json_object_get(group ? json_object_get(result, group) : result, name);
 }
 
-/* NaN when it is absent, so that nothing missing prints as a zero. */
-static double number_of(json_t *value)
-{
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
 static double number(json_t *result, const char *group, const char *name)
 {
-    return number_of(field(result, group, name));
+    return json_number_or_nan(field(result, group, name));
 }
 
 static const char *text_of(json_t *value)
@@ -48,6 +43,12 @@ static void print_figures(json_t *result, const char *group, FILE *out)
             pv / wavelength, rms, rms / wavelength);
 }
 
+static struct term term_of(json_t *pair)
+{
+    return (struct term){(int)json_integer_value(json_array_get(pair, 0)),
+                         (int)json_integer_value(json_array_get(pair, 1))};
+}
+
 static void print_terms(json_t *result, FILE *out)
 {
     int index = 1;
@@ -58,11 +59,11 @@ static void print_terms(json_t *result, FILE *out)
     size_t i;
     json_t *pair;
     json_array_foreach (field(result, "fit", "terms"), i, pair) {
-        struct term term = {(int)json_integer_value(json_array_get(pair, 0)),
-                            (int)json_integer_value(json_array_get(pair, 1))};
+        struct term term = term_of(pair);
         char name[64];
         zernike_name(term, name, sizeof name);
-        double value = number_of(json_array_get(field(result, "fit", "coefficients_nm"), i));
+        double value =
+            json_number_or_nan(json_array_get(field(result, "fit", "coefficients_nm"), i));
         fprintf(out, "  %4d %3d %4d %13.3f%s%s\n", index++, term.n, term.m,
                 fabs(value) < 0.0005 ? 0 : value, *name ? "  " : "", name);
     }
@@ -77,6 +78,10 @@ void report_table(const char *label, json_t *result, FILE *out)
     print_figures(result, "surface", out);
     print_figures(result, "residual", out);
     fprintf(out, "  removed   %s\n", text(result, "options", "remove"));
+    if (field(result, "options", "reference"))
+        fprintf(out, "  reference %s subtracted\n", text(result, "options", "reference"));
+    if (field(result, "options", "subtract"))
+        fprintf(out, "  less      %s\n", text(result, "options", "subtract"));
     fprintf(out, "  aperture  centre (%.2f, %.2f), radius %.2f, %.0f pixels, %.1f%% covered\n",
             number(result, "aperture", "cx"), number(result, "aperture", "cy"),
             number(result, "aperture", "radius"), number(result, "aperture", "pixels"),
@@ -94,4 +99,79 @@ void report_line(const char *label, json_t *result, FILE *out)
             number(result, "surface", "pv_nm"), number(result, "surface", "rms_nm"),
             number(result, "timing", "compute_ms"));
     print_warnings(result, out);
+}
+
+/* As far as the terms that have names. */
+enum { PRINTED_ORDER = 6 };
+
+static void print_flat_terms(json_t *flats, FILE *out)
+{
+    const char *flat_name;
+    json_t *flat, *pair,
+        *terms = json_object_get(json_object_iter_value(json_object_iter(flats)), "terms");
+    size_t i;
+    fprintf(out, "\n  %3s %4s", "n", "m");
+    json_object_foreach (flats, flat_name, flat)
+        fprintf(out, " %9s %-9s", flat_name, "");
+    fputs(" nm at unit RMS\n", out);
+    json_array_foreach (terms, i, pair) {
+        struct term term = term_of(pair);
+        if (term.n > PRINTED_ORDER) {
+            fprintf(out, "  and %zu more, which --json prints\n", json_array_size(terms) - i);
+            break;
+        }
+        fprintf(out, "  %3d %4d", term.n, term.m);
+        json_object_foreach (flats, flat_name, flat) {
+            double value =
+                json_number_or_nan(json_array_get(field(flat, NULL, "coefficients_nm"), i));
+            if (isnan(value))
+                fprintf(out, " %-19s", "    unobservable");
+            else
+                fprintf(out, " %9.4f +-%-7.4f", value,
+                        json_number_or_nan(json_array_get(field(flat, NULL, "uncertainty_nm"), i)));
+        }
+        char name[64];
+        zernike_name(term, name, sizeof name);
+        fprintf(out, " %s\n", name);
+    }
+}
+
+static void print_refinements(json_t *calibration, FILE *out)
+{
+    size_t i;
+    json_t *item;
+    json_array_foreach (field(calibration, NULL, "measurements"), i, item) {
+        double angle, columns, rows;
+        if (json_unpack(item, "{s{sF s[FF]}}", "refined", "angle_deg", &angle, "decentre_px",
+                        &columns, &rows) == 0)
+            fprintf(out,
+                    "  refined   measurement %zu: %.3f degrees, off centre by %.3f columns and "
+                    "%.3f rows\n",
+                    i + 1, angle, columns, rows);
+    }
+}
+
+void report_calibration(json_t *calibration, FILE *out)
+{
+    const char *name;
+    json_t *flat, *flats = field(calibration, NULL, "flats");
+    fprintf(out, "\n%s: %s, order %.0f, solved on %s in %.0f ms\n", text(calibration, NULL, "name"),
+            text(calibration, NULL, "method"), number(calibration, NULL, "order"),
+            text(calibration, "timing", "backend"), number(calibration, "timing", "compute_ms"));
+    fprintf(out, "  closure   %s", text(calibration, "closure", "verdict"));
+    if (!isnan(number(calibration, "closure", "rms_nm")))
+        fprintf(out, ": %.4f nm RMS, with a limit of %g", number(calibration, "closure", "rms_nm"),
+                number(calibration, "closure", "limit_nm"));
+    fputc('\n', out);
+    json_object_foreach (flats, name, flat)
+        fprintf(out, "  flat %-4s PV %9.3f nm   RMS %8.3f nm\n", name, number(flat, NULL, "pv_nm"),
+                number(flat, NULL, "rms_nm"));
+    fprintf(out, "  aperture  centre (%.2f, %.2f), radius %.2f\n",
+            number(calibration, "aperture", "cx"), number(calibration, "aperture", "cy"),
+            number(calibration, "aperture", "radius"));
+    fprintf(out, "  noise     %.3f nm a pixel, from %s\n", number(calibration, "noise", "pixel_nm"),
+            text(calibration, "noise", "source"));
+    print_refinements(calibration, out);
+    print_warnings(calibration, out);
+    print_flat_terms(flats, out);
 }

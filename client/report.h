@@ -6,3 +6,4 @@
 
 void report_table(const char *label, json_t *result, FILE *out);
 void report_line(const char *label, json_t *result, FILE *out);
+void report_calibration(json_t *calibration, FILE *out);

@@ -1,10 +1,11 @@
 /* flatctl simulate: frames with a known answer, saved to a file or sent as an instrument would. */
 #include "optics/simulate.h"
-#include "client/flatctl.h"
+#include "client/files.h"
+#include "client/practice.h"
+#include "client/set_list.h"
 #include "proto/formats/npy.h"
 #include "proto/measure_options.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +13,7 @@
 enum { LIST_MAX = 16383 };
 
 struct simulate_flags {
-    char coefficients[LIST_MAX + 1], output[1024];
+    char coefficients[LIST_MAX + 1], output[1024], set[1024], angles[1024];
     double noise_nm, dropouts, rate_hz;
     int seed, count;
 };
@@ -31,6 +32,10 @@ static const struct option_def rows[] = {
      .help = "The same seed gives the same frames"},
     {"output", &option_text, AT(output), NULL, .max = 1023,
      .help = "Save one frame as a .npy file in nanometres, and send nothing; - is standard output"},
+    {"set", &option_text, AT(set), NULL, .max = 1023,
+     .help = "Make this folder, with the frames and the list of a three-flat test, and send nothing"},
+    {"angles", &option_text, AT(angles), USUAL_ANGLES, .max = 1023,
+     .help = "With --set, the degrees of the turned measurements"},
     {"count", &option_integer, AT(count), "1", .min = 0, .max = INT32_MAX,
      .help = "Frames to send; 0 goes on until interrupted"},
     {"rate_hz", &option_number, AT(rate_hz), "0", .min = 0, .max = 1e6,
@@ -124,16 +129,6 @@ static bool design_part(struct settings *settings, struct simulate_flags *flags,
             settings_add(settings, "aperture", "inscribed", err));
 }
 
-static enum outcome save(const char *path, struct bytes file)
-{
-    FILE *out = strcmp(path, "-") == 0 ? stdout : fopen(path, "wbe");
-    bool written = out && fwrite(file.data, 1, file.size, out) == file.size;
-    if (out && out != stdout && fclose(out) != 0)
-        written = false;
-    return written ? OUTCOME_DONE
-                   : complain(OUTCOME_REFUSED, "cannot write %s: %s", path, strerror(errno));
-}
-
 static void sleep_until(double time_ms)
 {
     struct timespec until = timespec_at(time_ms);
@@ -153,7 +148,7 @@ static enum outcome produce(struct invocation *invocation, const struct simulate
         if ((i == 1 || varies) && !simulate_frame(part, &random, (float *)(file + NPY_HEADER_SIZE)))
             return complain(OUTCOME_REFUSED, "memory ran out");
         if (*flags->output)
-            return save(flags->output, (struct bytes){file, size});
+            return file_save(flags->output, (struct bytes){file, size});
         if (flags->rate_hz > 0) {
             sleep_until(due_ms);
             due_ms = fmax(due_ms, monotonic_ms() - 1) + 1e3 / fmax(flags->rate_hz, 1e-6);
@@ -179,6 +174,14 @@ static enum outcome run(struct invocation *invocation)
     if (!options_parse(&flag_table, &invocation->own, &flags, &err) ||
         !design_part(&invocation->options, &flags, &part, &err))
         return complain(OUTCOME_USAGE, "%s", err.message);
+    static const char *const of_frames[] = {"coefficients", "output", "count", "rate_hz"};
+    for (size_t i = 0; *flags.set && i < COUNT_OF(of_frames); i++)
+        if (settings_get(&invocation->own, of_frames[i]))
+            return complain(OUTCOME_USAGE, "--%s cannot go with --set", of_frames[i]);
+    if (*flags.set)
+        return practice_write(flags.set, flags.angles, &part, flags.seed);
+    if (settings_get(&invocation->own, "angles"))
+        return complain(OUTCOME_USAGE, "--angles goes with --set");
     if (*flags.output && flags.count != 1)
         return complain(OUTCOME_USAGE, "--output saves one frame, so it cannot go with --count");
     size_t size = NPY_HEADER_SIZE + sizeof(float) * part.width * part.height;
@@ -189,9 +192,10 @@ static enum outcome run(struct invocation *invocation)
     return outcome;
 }
 
-const struct verb verb_simulate = {"simulate",
-                                   "[--width N] [--height N] [--FLAG VALUE]...",
-                                   "Make frames with chosen terms, and send or save them",
-                                   &flag_table,
-                                   run,
-                                   true};
+const struct verb verb_simulate = {
+    "simulate",
+    "[--width N] [--height N] [--FLAG VALUE]...",
+    "Make frames with chosen terms, or a three-flat set to practise on",
+    &flag_table,
+    run,
+    true};

@@ -41,7 +41,12 @@ bool archive_find_finished(struct service *service, const char *id, struct entry
 
 bool archive_check_done(const struct entry *entry, struct error *err)
 {
-    json_t *body = json_parse_own(entry->body);
+    return body_check_done(entry->id, entry->body, err);
+}
+
+bool body_check_done(const char *name, const char *text, struct error *err)
+{
+    json_t *body = json_parse_own(text);
     const char *code = NULL, *detail = "";
     json_unpack(body, "{s{ss ss}}", "error", "code", &code, "detail", &detail);
     enum error_code cause = ERR_JOB_FAILED;
@@ -49,7 +54,7 @@ bool archive_check_done(const struct entry *entry, struct error *err)
         if (strcmp(code, error_codes[i].code) == 0 && error_codes[i].status < 429)
             cause = i;
     bool ok = !body ? error_no_memory(err)
-                    : !code || error_set(err, cause, "%s failed: %s", entry->id, detail);
+                    : !code || error_set(err, cause, "%s failed: %s", name, detail);
     json_decref(body);
     return ok;
 }
@@ -103,14 +108,26 @@ char *archive_document(struct service *service, const struct entry *entry)
     return document;
 }
 
+static bool refuse_gone(const struct entry *entry, struct error *err)
+{
+    return error_set(err, ERR_FRAME_GONE,
+                     "the frame of %s is no longer held; measure with keep=frame to have it stay",
+                     entry->id);
+}
+
+bool archive_check_frame(struct service *service, const struct entry *entry, struct error *err)
+{
+    return entry->frame_kept || recent_has_frame(service->recent, entry->id) ||
+           refuse_gone(entry, err);
+}
+
 struct buffer *archive_frame(struct service *service, const struct entry *entry, struct error *err)
 {
     struct buffer *upload = recent_frame(service->recent, entry->id);
     if (upload || entry->frame_kept)
-        return upload ? upload : frames_read(service->store, entry, service->pool, err);
-    error_set(err, ERR_FRAME_GONE,
-              "the frame of %s is no longer held; measure with keep=frame to have it stay",
-              entry->id);
+        return upload ? upload
+                      : frames_read(service->store, entry->id, entry->checksum, service->pool, err);
+    refuse_gone(entry, err);
     return NULL;
 }
 
@@ -169,15 +186,28 @@ static bool write_frame(struct service *service, struct entry *entry, struct buf
     return ok;
 }
 
-bool archive_keep(struct service *service, const char *id, struct entry *entry, struct error *err)
+static bool keep_frame(struct service *service, struct entry *entry, struct error *err)
 {
     struct buffer *upload = NULL;
+    bool ok = entry->frame_kept || ((upload = archive_frame(service, entry, err)) &&
+                                    write_frame(service, entry, upload, err));
+    buffer_release(upload);
+    return ok;
+}
+
+bool archive_keep(struct service *service, const char *id, struct entry *entry, struct error *err)
+{
+    struct entry subtracted = {0};
+    entry_clear(entry);
     pthread_mutex_lock(&service->store->custody);
     bool ok = archive_find_finished(service, id, entry, err) &&
-              (entry->frame_kept || ((upload = archive_frame(service, entry, err)) &&
-                                     write_frame(service, entry, upload, err)));
+              archive_check_frame(service, entry, err) &&
+              (!*entry->provenance.subtracted ||
+               (archive_find_finished(service, entry->provenance.subtracted, &subtracted, err) &&
+                keep_frame(service, &subtracted, err))) &&
+              keep_frame(service, entry, err);
     pthread_mutex_unlock(&service->store->custody);
-    buffer_release(upload);
+    entry_clear(&subtracted);
     return ok;
 }
 

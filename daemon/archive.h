@@ -13,6 +13,9 @@ bool archive_find_finished(struct service *service, const char *id, struct entry
 /* For a finished measurement that failed, gives its error, as one that is not worth a retry. */
 bool archive_check_done(const struct entry *entry, struct error *err);
 
+/* The same for the body of anything that can fail. */
+bool body_check_done(const char *name, const char *text, struct error *err);
+
 /* Leaves entry->id empty when no measurement has this retry key. */
 bool archive_find_key(struct service *service, const char *key, struct entry *entry,
                       struct error *err);
@@ -27,6 +30,9 @@ const char *archive_frame_state(struct service *service, const struct entry *ent
  */
 char *archive_document(struct service *service, const struct entry *entry);
 
+/* Refuses one whose frame is gone. */
+bool archive_check_frame(struct service *service, const struct entry *entry, struct error *err);
+
 /* The upload, for the caller to release. NULL on failure. */
 struct buffer *archive_frame(struct service *service, const struct entry *entry, struct error *err);
 
@@ -37,7 +43,8 @@ struct buffer *archive_frame(struct service *service, const struct entry *entry,
 bool archive_add(struct service *service, struct entry *entry, struct buffer *upload, bool durable,
                  struct error *err);
 
-/* Puts a measurement's frame on disk, and the measurement too if it was only in memory. */
+/* Puts a measurement's frame on disk, and the measurement too if it was only in memory. Does the
+ * same for what was subtracted from it. */
 bool archive_keep(struct service *service, const char *id, struct entry *entry, struct error *err);
 
 /* Deletes finished entries, or only their frames. The caller holds the store's custody. */

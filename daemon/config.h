@@ -21,7 +21,7 @@ struct config {
     int backend; /* enum backend_choice */
     int device, simd, threads, lanes;
     struct warm_list warm;
-    int pool_mib, recent_mib, cache_mib;
+    int pool_mib, recent_mib, cache_mib, solve_mib;
     int queue_frames, recent_results, connections;
     int event_streams;
     double idle_timeout_s, transfer_timeout_s, heartbeat_s, stall_timeout_s, drain_timeout_s;

@@ -1,7 +1,5 @@
 #include "daemon/faults.h"
 
-#include "daemon/lanes.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -11,7 +9,7 @@
 
 static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGSYS, SIGTRAP};
 static struct sigaction before[NSIG];
-static _Atomic(const char *) watched[LANES_MAX];
+static _Atomic(const char *) watched[FAULTS_SOLVER + 1];
 static int record = -1; /* a file with one line a strike, each of ID_SIZE bytes */
 
 void faults_watch(int lane, const char *id)
@@ -24,7 +22,7 @@ void faults_strike(void)
     static atomic_bool struck;
     if (atomic_exchange(&struck, true))
         return;
-    for (int lane = 0; lane < LANES_MAX; lane++) {
+    for (int lane = 0; lane <= FAULTS_SOLVER; lane++) {
         const char *id = watched[lane];
         char line[ID_SIZE];
         if (!id)

@@ -6,9 +6,12 @@
  */
 #pragma once
 
-#include "optics/error.h"
+#include "daemon/lanes.h"
 
 enum { FAULTS_TO_FAIL = 2 };
+
+/* A pixel solve is watched as if it had a lane of this number. */
+enum { FAULTS_SOLVER = LANES_MAX };
 
 /* Catches fatal signals from now on. `forget` wipes the record, for when no job is left. */
 bool faults_open(int state_folder, bool forget, struct error *err);

@@ -1,5 +1,6 @@
 #include "daemon/housekeeping.h"
 
+#include "daemon/absolute/calibrate.h"
 #include "daemon/archive.h"
 #include "daemon/job.h"
 #include "daemon/log.h"
@@ -46,10 +47,20 @@ static void resume_jobs(struct task *task)
         try_each_job(service, false);
 }
 
+static void resume_solves(struct task *task)
+{
+    struct service *service = CONTAINER_OF(task, struct service, solve_resumption);
+    for (char *rest = service->solves_left_over; rest && service->state != SERVICE_STOPPING;)
+        calibrate_resume(service, strsep(&rest, "\n"));
+}
+
 bool housekeeping_resume_jobs(struct service *service, struct error *err)
 {
     service->resumption.run = resume_jobs;
-    return !service->left_over || crew_submit(service->clerks, &service->resumption, err);
+    service->solve_resumption.run = resume_solves;
+    return (!service->left_over || crew_submit(service->clerks, &service->resumption, err)) &&
+           (!service->solves_left_over ||
+            crew_submit(service->clerks, &service->solve_resumption, err));
 }
 
 static bool take_entry(sqlite3_stmt *row, void *context, struct error *err)
@@ -63,8 +74,8 @@ static bool expire_batch(struct service *service, double days, bool frames_only,
                          struct batch *batch, struct error *err)
 {
 #define OLDEST(which)                                                                              \
-    "SELECT " RESULT_COLUMNS " FROM results WHERE " which                                          \
-    "horizon_ms < ? ORDER BY horizon_ms LIMIT ?"
+    "SELECT " RESULT_COLUMNS " FROM results AS old WHERE " which                                   \
+    "horizon_ms < ? AND NOT EXISTS (" DEPENDANTS_OF("old.id") ") ORDER BY horizon_ms LIMIT ?"
     pthread_mutex_lock(&service->store->custody);
     batch->count = 0;
     bool ok = store_read(service->store, (struct rows){take_entry, batch}, err,

@@ -1,13 +1,14 @@
 #include "daemon/intake.h"
 
+#include "daemon/absolute/corrections.h"
 #include "daemon/archive.h"
+#include "daemon/ids.h"
 #include "daemon/job.h"
 #include "daemon/store/frames.h"
 #include "daemon/store/resources.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 enum { POLL_US = 10000 };
@@ -15,19 +16,6 @@ enum { POLL_US = 10000 };
 /* How a measurement is delivered and where its options came from, as opposed to what it measures.
  */
 static const char *const not_inherited[] = {"key", "wait", "keep", "profile"};
-
-/* The node's name, then 60 random bits in an alphabet without look-alikes. */
-static bool make_id(const char *node, char id[ID_SIZE], struct error *err)
-{
-    uint8_t random[12];
-    if (getrandom(random, sizeof random, 0) != sizeof random)
-        return error_set(err, ERR_SYSTEM_FAILURE, "the system gave no random bytes for an id");
-    char *next = id + snprintf(id, ID_SIZE, "%s-", node);
-    for (size_t i = 0; i < sizeof random; i++)
-        *next++ = "0123456789abcdefghjkmnpqrstvwxyz"[random[i] % 32];
-    *next = '\0';
-    return true;
-}
 
 static bool inherit(const struct entry *entry, struct settings *settings, struct error *err)
 {
@@ -71,7 +59,7 @@ static bool describe(const struct request *request, const struct entry *parent, 
     provenance->received_ms = request->received_ms;
     snprintf(provenance->parent, ID_SIZE, "%s", parent ? parent->id : "");
     bool ok =
-        make_id(service->config.node, entry->id, err) &&
+        id_make(service->config.node, entry->id, err) &&
         (!parent || inherit(parent, &settings, err)) &&
         look_up(service, "profile", settings_get(&request->query, "profile"), provenance->profile,
                 err) &&
@@ -79,6 +67,7 @@ static bool describe(const struct request *request, const struct entry *parent, 
         settings_overlay(&settings, &request->query, err) &&
         measure_options_parse(&settings, options, err) &&
         look_up(service, "mask", options->mask, provenance->mask, err) &&
+        corrections_look_up(service, options, provenance, err) &&
         ((entry->request = json_finish(settings_to_json(&settings))) || error_no_memory(err));
     settings_clear(&settings);
     if (ok) {
@@ -163,8 +152,7 @@ static bool repeat(struct request *request, struct entry *first, bool wait, stru
 /* The job keeps the request's place in the queue until it is done. */
 static void acknowledge_and_finish(struct request *request, struct job *job)
 {
-    struct ticket ticket = request->ticket;
-    request->ticket = (struct ticket){0};
+    struct ticket ticket = request_take_ticket(request);
     respond_with(request, &job->entry, false);
     job_finish(job);
     admission_return(&job->service->admission, &ticket);

@@ -1,6 +1,8 @@
 #include "daemon/job.h"
 
+#include "daemon/absolute/corrections.h"
 #include "daemon/archive.h"
+#include "daemon/errand.h"
 #include "daemon/faults.h"
 #include "daemon/log.h"
 #include "daemon/store/frames.h"
@@ -9,12 +11,6 @@
 #include <unistd.h>
 
 enum { LONGEST_PAUSE_MS = 500 };
-
-/* The map to draw after the fit, if any. */
-struct drawing {
-    enum map_view view;
-    struct buffer *file;
-};
 
 struct job *job_new(struct service *service, struct error *err)
 {
@@ -31,6 +27,7 @@ void job_free(struct job *job)
     if (!job)
         return;
     measurement_close(&job->measurement);
+    corrections_release(job);
     masks_release(job->service, job->mask);
     entry_clear(&job->entry);
     free(job);
@@ -46,7 +43,9 @@ bool job_open(struct job *job, struct buffer *upload, struct measure_options opt
         options.fit.plan.pupil.mask = job->mask->bits;
         options.fit.plan.pupil.mask_serial = job->mask->bits->serial;
     }
-    return measurement_open(&job->measurement, job->service->pool, upload, &options, err);
+    corrections_release(job);
+    return measurement_open(&job->measurement, job->service->pool, upload, &options, err) &&
+           corrections_attach(job, err);
 }
 
 bool job_reopen(struct job *job, struct buffer *upload, struct error *err)
@@ -55,50 +54,57 @@ bool job_reopen(struct job *job, struct buffer *upload, struct error *err)
     return entry_options(&job->entry, &options, err) && job_open(job, upload, options, err);
 }
 
-static bool on_lane(struct job *job, struct drawing *drawing, bool make_room, struct error *err)
-{
-    struct service *service = job->service;
-    struct measurement *measurement = &job->measurement;
-    double queued_ms = monotonic_ms();
-    struct lane_request request = {job->entry.source, job->entry.id, job->alone || make_room};
-    struct lane *lane = lanes_acquire(service->lanes, &request, err);
-    if (!lane)
-        return false;
-    double start_ms = monotonic_ms();
-    for (int i = 0; make_room && i < service->config.lanes; i++)
-        fitter_shed(lanes_fitter(service->lanes, i));
-    if (make_room)
-        cache_empty(service->cache);
+struct outing {
+    struct job *job;
+    struct visit visit;
+};
 
-    faults_watch(lane->index, job->stored ? job->entry.id : NULL);
-    bool ok = measurement_run(measurement, lane->fitter, service->pool, err) &&
-              (!drawing || (drawing->file = measurement_map(measurement, lane->fitter,
-                                                            drawing->view, service->pool, err)));
-    if (!ok && err->code == ERR_BACKEND_LOST)
-        service_lose_backend(service, err);
-    faults_watch(lane->index, NULL);
-    measurement_rest(measurement);
-    lanes_release(service->lanes, lane);
-    measurement->result.timing = (struct timing){service->backend->name, job->receive_ms,
-                                                 start_ms - queued_ms, monotonic_ms() - start_ms};
+static bool measure_and_visit(void *context, struct fitter *fitter, struct error *err)
+{
+    const struct outing *outing = context;
+    struct job *job = outing->job;
+    bool ok = measurement_run(&job->measurement, fitter, job->service->pool, err) &&
+              (!outing->visit.run || outing->visit.run(outing->visit.context, job, fitter, err));
+    measurement_rest(&job->measurement);
     return ok;
 }
 
-/* When memory runs out, it tries once more, alone, with every lane's memory given back. */
-static bool compute(struct job *job, struct drawing *drawing, struct error *err)
+bool job_visit(struct job *job, struct visit visit, struct error *err)
 {
-    if (on_lane(job, drawing, false, err))
-        return true;
-    if (err->code != ERR_OUT_OF_MEMORY)
-        return false;
-    log_problem(err, "giving back warm memory to try again", job->entry.id, job->entry.source);
-    return on_lane(job, drawing, true, err);
+    struct errand errand = {measure_and_visit,
+                            &(struct outing){job, visit},
+                            {job->entry.source, job->entry.id, job->alone},
+                            .watched = job->stored};
+    bool ok = errand_run(job->service, &errand, err);
+    job->measurement.result.timing = (struct timing){job->service->backend->name, job->receive_ms,
+                                                     errand.queue_ms, errand.compute_ms};
+    return ok;
+}
+
+static bool compute(struct job *job, struct error *err)
+{
+    return job_visit(job, (struct visit){NULL, NULL}, err);
+}
+
+struct drawing {
+    enum map_view view;
+    struct buffer *file;
+};
+
+static bool draw(void *context, struct job *job, struct fitter *fitter, struct error *err)
+{
+    struct drawing *drawing = context;
+    drawing->file =
+        measurement_map(&job->measurement, fitter, drawing->view, job->service->pool, err);
+    return drawing->file != NULL;
 }
 
 struct buffer *job_map(struct job *job, enum map_view view, struct error *err)
 {
+    if (view == VIEW_SCATTER)
+        return measurement_scatter(&job->measurement, job->service->pool, err);
     struct drawing drawing = {view, NULL};
-    compute(job, &drawing, err);
+    job_visit(job, (struct visit){draw, &drawing}, err);
     return drawing.file;
 }
 
@@ -153,7 +159,7 @@ static bool archive_failure(struct job *job, const struct error *failure, struct
 
 bool job_measure(struct job *job, struct error *err)
 {
-    return compute(job, NULL, err) && archive_result(job, err);
+    return compute(job, err) && archive_result(job, err);
 }
 
 bool job_store(struct job *job, struct error *err)
@@ -174,14 +180,16 @@ bool job_pause(const struct service *service, double since_ms)
 
 static bool load_frame(struct job *job, struct error *err)
 {
-    struct buffer *upload = frames_read(job->service->store, &job->entry, job->service->pool, err);
+    struct buffer *upload = frames_read(job->service->store, job->entry.id, job->entry.checksum,
+                                        job->service->pool, err);
     bool ok = upload && job_reopen(job, upload, err);
+    if (!ok) /* or the next try would take it for opened */
+        measurement_close(&job->measurement);
     buffer_release(upload);
     return ok;
 }
 
-/* Whether the error says nothing about the job itself. A lack of memory does, if it lasts. */
-static bool may_pass(const struct service *service, const struct error *err, double since_ms)
+bool job_may_pass(const struct service *service, const struct error *err, double since_ms)
 {
     int status = error_codes[err->code].status;
     if (err->code == ERR_OUT_OF_MEMORY)
@@ -201,8 +209,8 @@ static void record_outcome(struct job *job, const struct error *failure)
 /* False when it should be tried again. */
 static bool attempt(struct job *job, double since_ms, struct error *err)
 {
-    bool ok = (job->measurement.upload || load_frame(job, err)) && compute(job, NULL, err);
-    if (!ok && may_pass(job->service, err, since_ms))
+    bool ok = (job->measurement.upload || load_frame(job, err)) && compute(job, err);
+    if (!ok && job_may_pass(job->service, err, since_ms))
         return false;
     record_outcome(job, ok ? NULL : err);
     return true;

@@ -19,7 +19,8 @@ struct job {
 struct job *job_new(struct service *service, struct error *err);
 void job_free(struct job *job);
 
-/* Readies the job for this upload, given its entry's options: its mask and the frame's header. */
+/* Readies the job for this upload, given its entry's options: its mask, the frame's header and its
+ * corrections. */
 bool job_open(struct job *job, struct buffer *upload, struct measure_options options,
               struct error *err);
 
@@ -28,6 +29,15 @@ bool job_reopen(struct job *job, struct buffer *upload, struct error *err);
 
 /* Measures, and archives the result as its options ask. */
 bool job_measure(struct job *job, struct error *err);
+
+struct visit {
+    /* On the lane, while the fitter has the fit. After a lack of memory it may be called again. */
+    bool (*run)(void *context, struct job *job, struct fitter *fitter, struct error *err);
+    void *context;
+};
+
+/* Measures, archives nothing, and lets other work use the fit. */
+bool job_visit(struct job *job, struct visit visit, struct error *err);
 
 /* A view of the measurement as a .npy file. NULL on failure. */
 struct buffer *job_map(struct job *job, enum map_view view, struct error *err);
@@ -43,3 +53,6 @@ bool job_resume(struct service *service, const char *id, struct error *err);
 
 /* Waits before another try, longer as they go on. False once the daemon is stopping. */
 bool job_pause(const struct service *service, double since_ms);
+
+/* Whether the error says nothing about the job itself. A lack of memory does, if it lasts. */
+bool job_may_pass(const struct service *service, const struct error *err, double since_ms);

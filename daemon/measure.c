@@ -1,5 +1,6 @@
 #include "daemon/measure.h"
 
+#include "proto/formats/average.h"
 #include "proto/formats/npy.h"
 
 /* Heights may be this many times their range before float32 costs a noticeable share of it. */
@@ -19,6 +20,8 @@ bool measurement_open(struct measurement *measurement, struct pool *pool, struct
     struct bytes bytes = buffer_bytes(upload);
     if (!input_describe(bytes, &options->input, &result->input, &result->warnings, err))
         return false;
+    if (result->input.header.notes.data)
+        json_decref(average_summary(&result->input.header, &result->warnings, err));
     result->options.fit.plan.pupil.pixel_aspect = result->input.in_force.pixel_aspect;
     size_t size = input_decoded_size(&result->input, bytes);
     return pool_could_hold(pool, pool_cost(bytes.size) + size, err);
@@ -27,6 +30,75 @@ bool measurement_open(struct measurement *measurement, struct pool *pool, struct
 static bool on_pedestal(double middle, double range)
 {
     return fabs(middle) > PEDESTAL_LIMIT * range;
+}
+
+static bool is_corrected(const struct measurement *measurement)
+{
+    return measurement->corrections[CORRECTION_REFERENCE] ||
+           measurement->corrections[CORRECTION_SUBTRACTED];
+}
+
+static size_t image_bytes(const struct measurement *measurement)
+{
+    return sizeof(float) * window_size(input_grid(&measurement->result.input).window);
+}
+
+static bool take_buffers(struct measurement *measurement, struct pool *pool, struct error *err)
+{
+    size_t size = input_decoded_size(&measurement->result.input, buffer_bytes(measurement->upload));
+    if ((size > 0 && !(measurement->decoded = pool_take(pool, size, err))) ||
+        (is_corrected(measurement) && !(measurement->corrected = measurement_take(
+                                            measurement, pool, image_bytes(measurement), 0, err))))
+        return false;
+    buffer_pin(measurement->corrected ? measurement->corrected
+               : measurement->decoded ? measurement->decoded
+                                      : measurement->upload);
+    return true;
+}
+
+/* Makes *frame the corrected one. Returns how many of its pixels the corrections did not cover. */
+static size_t correct(const struct measurement *measurement, double level, struct frame *frame)
+{
+    size_t lost = 0;
+    for (int kind = 0; kind < CORRECTION_KINDS; kind++) {
+        const struct correction *correction = measurement->corrections[kind];
+        if (!correction)
+            continue;
+        lost +=
+            patch_subtract(frame, input_grid(&measurement->result.input).window, &correction->patch,
+                           correction->base_nm, level, (float *)measurement->corrected->data);
+        level = 0;
+    }
+    return lost;
+}
+
+/* One round, with `level` taken off the stored values. *rounded says whether that could matter. */
+static bool fit_at(struct measurement *measurement, struct fitter *fitter, double level,
+                   bool *rounded, struct warnings *warnings, struct error *err)
+{
+    struct result *result = &measurement->result;
+    float *decoded = measurement->decoded ? (float *)measurement->decoded->data : NULL;
+    struct frame original;
+    *rounded = input_decode(&result->input, buffer_bytes(measurement->upload), level, decoded,
+                            &original) ||
+               is_corrected(measurement);
+    struct frame frame = original;
+    size_t lost = correct(measurement, decoded ? 0 : level, &frame);
+    *warnings = (struct warnings){0};
+    if (!fitter_load(fitter, &frame, err) ||
+        !fitter_fit(fitter, &result->options.fit, &result->fit, warnings, err))
+        return lost > 0 && err->code == ERR_NO_VALID_PIXELS &&
+               error_set(err, ERR_NO_OVERLAP,
+                         "the part lies outside what is to be subtracted from it; check offset_px "
+                         "and reference_circle");
+    if (is_corrected(measurement))
+        fitter_find_padding(fitter, &original, &result->fit);
+    if (lost > 0)
+        warning_add(warnings, WARN_NOT_COVERED,
+                    "%zu of the frame's %zu valid pixels lie outside what was subtracted, and "
+                    "became no data",
+                    lost, lost + result->fit.valid_pixels);
+    return true;
 }
 
 /*
@@ -40,20 +112,14 @@ bool measurement_run(struct measurement *measurement, struct fitter *fitter, str
     struct result *result = &measurement->result;
     struct fit_result *fit = &result->fit;
     struct bytes bytes = buffer_bytes(measurement->upload);
-    size_t size = input_decoded_size(&result->input, bytes);
-    if (size > 0 && !(measurement->decoded = pool_take(pool, size, err)))
+    if (!take_buffers(measurement, pool, err))
         return false;
-    float *decoded = measurement->decoded ? (float *)measurement->decoded->data : NULL;
-    buffer_pin(decoded ? measurement->decoded : measurement->upload);
 
     struct warnings warnings;
     double level = 0;
     for (int round = 0; round < MOST_ROUNDS; round++) {
-        struct frame frame;
-        bool rounded = input_decode(&result->input, bytes, level, decoded, &frame);
-        warnings = (struct warnings){0};
-        if (!fitter_load(fitter, &frame, err) ||
-            !fitter_fit(fitter, &result->options.fit, fit, &warnings, err))
+        bool rounded;
+        if (!fit_at(measurement, fitter, level, &rounded, &warnings, err))
             return false;
         double middle = (fit->lowest + fit->highest) / 2;
         if (!rounded || !on_pedestal(middle, fit->highest - fit->lowest))
@@ -81,12 +147,12 @@ static enum sample_type type_for(const struct frame *map, const struct fit_resul
     return blurs || largest_nm > 1e30 ? SAMPLE_F64 : SAMPLE_F32;
 }
 
-/* Takes a buffer that must fit beside `beside` more bytes and the measurement's own. */
-static struct buffer *take_beside(const struct measurement *measurement, struct pool *pool,
-                                  size_t size, size_t beside, struct error *err)
+struct buffer *measurement_take(const struct measurement *measurement, struct pool *pool,
+                                size_t size, size_t beside, struct error *err)
 {
-    size_t held =
-        pool_cost(measurement->upload->size) + pool_cost(buffer_bytes(measurement->decoded).size);
+    size_t held = pool_cost(measurement->upload->size) +
+                  pool_cost(buffer_bytes(measurement->decoded).size) +
+                  pool_cost(buffer_bytes(measurement->corrected).size);
     return pool_could_hold(pool, held + pool_cost(beside) + size, err) ? pool_take(pool, size, err)
                                                                        : NULL;
 }
@@ -95,17 +161,17 @@ struct buffer *measurement_map(const struct measurement *measurement, struct fit
                                enum map_view view, struct pool *pool, struct error *err)
 {
     const struct input *input = &measurement->result.input;
-    const struct samples *samples = &input->header.samples;
-    size_t drawn = view == VIEW_INPUT ? 0 : sizeof(float) * samples->width * samples->height;
+    size_t drawn = view == VIEW_INPUT ? 0 : image_bytes(measurement);
     struct buffer *scratch = NULL, *file = NULL;
-    if (drawn && !(scratch = take_beside(measurement, pool, drawn, drawn + NPY_HEADER_SIZE, err)))
+    if (drawn &&
+        !(scratch = measurement_take(measurement, pool, drawn, drawn + NPY_HEADER_SIZE, err)))
         return NULL;
     struct frame map;
     if (fitter_render(fitter, view, scratch ? (float *)scratch->data : NULL, &map, err)) {
-        /* A pedestal was taken off for the pupil's sake, at the other pixels' expense. */
-        bool from_upload = view == VIEW_INPUT && map.offset_nm != 0;
+        /* The loaded frame is not the input once it has lost a pedestal or a correction. */
+        bool from_upload = view == VIEW_INPUT && (map.offset_nm != 0 || is_corrected(measurement));
         enum sample_type type = from_upload ? SAMPLE_F64 : type_for(&map, &measurement->result.fit);
-        file = take_beside(measurement, pool, npy_size(&map, type), drawn, err);
+        file = measurement_take(measurement, pool, npy_size(&map, type), drawn, err);
         if (file && from_upload) {
             npy_write_header(type, map.width, map.height, file->data);
             input_write_heights(input, buffer_bytes(measurement->upload),
@@ -118,10 +184,24 @@ struct buffer *measurement_map(const struct measurement *measurement, struct fit
     return file;
 }
 
+struct buffer *measurement_scatter(const struct measurement *measurement, struct pool *pool,
+                                   struct error *err)
+{
+    struct bytes scatter = measurement->result.input.header.scatter;
+    struct buffer *file =
+        scatter.data || error_set(err, ERR_BAD_OPTION, "only an average has view=scatter")
+            ? measurement_take(measurement, pool, scatter.size, 0, err)
+            : NULL;
+    if (file)
+        memcpy(file->data, scatter.data, scatter.size);
+    return file;
+}
+
 void measurement_rest(struct measurement *measurement)
 {
     buffer_release(measurement->decoded);
-    measurement->decoded = NULL;
+    buffer_release(measurement->corrected);
+    measurement->decoded = measurement->corrected = NULL;
 }
 
 void measurement_close(struct measurement *measurement)

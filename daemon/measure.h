@@ -4,19 +4,37 @@
 #include "daemon/pool.h"
 #include "proto/result.h"
 
+/* Heights to take off a frame, in camera pixels. */
+struct correction {
+    struct patch patch;
+    double base_nm; /* what its heights stand on */
+};
+
+enum correction_kind { CORRECTION_REFERENCE, CORRECTION_SUBTRACTED, CORRECTION_KINDS };
+
 struct measurement {
     struct result result;
     struct buffer *upload, *decoded; /* the second is NULL when the upload is used as it lies */
+    struct correction *corrections[CORRECTION_KINDS]; /* borrowed, or NULL */
+    struct buffer *corrected;
 };
 
 /* Reads the header, and holds the upload. Call measurement_close afterwards, whatever happens. */
 bool measurement_open(struct measurement *measurement, struct pool *pool, struct buffer *upload,
                       const struct measure_options *options, struct error *err);
 
-/* Decodes and fits, leaving the frame loaded in the fitter until measurement_rest. */
+/* Decodes, corrects and fits, leaving the frame loaded in the fitter until measurement_rest. */
 bool measurement_run(struct measurement *measurement, struct fitter *fitter, struct pool *pool,
                      struct error *err);
 void measurement_rest(struct measurement *measurement);
+
+/* A buffer that must fit beside `beside` more bytes and the measurement's own. NULL on failure. */
+struct buffer *measurement_take(const struct measurement *measurement, struct pool *pool,
+                                size_t size, size_t beside, struct error *err);
+
+/* An average's standard deviations, as a .npy file. NULL on failure. */
+struct buffer *measurement_scatter(const struct measurement *measurement, struct pool *pool,
+                                   struct error *err);
 
 /* A view of the measurement that the fitter has just run, as a .npy file. NULL on failure. */
 struct buffer *measurement_map(const struct measurement *measurement, struct fitter *fitter,

@@ -43,6 +43,13 @@ static void release_input(struct request *request)
     admission_return(&request->service->admission, &request->ticket);
 }
 
+struct ticket request_take_ticket(struct request *request)
+{
+    struct ticket ticket = request->ticket;
+    request->ticket = (struct ticket){0};
+    return ticket;
+}
+
 void request_close(struct request *request)
 {
     release_input(request);

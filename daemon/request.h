@@ -3,6 +3,7 @@
 
 #include "daemon/service.h"
 #include "daemon/store/history.h"
+#include "proto/calibration_request.h"
 
 enum { METHOD_SIZE = 16, PATH_SIZE = 512 };
 
@@ -41,11 +42,12 @@ struct request {
 
     /* Set by routes_admit. */
     const struct route *route;
-    char name[PATH_SIZE]; /* what stood for {id} or {name} in the path */
+    char name[PATH_SIZE], item[PATH_SIZE]; /* what stood for the path's placeholders */
     union {
         struct measure_options measure;
         struct map_options map;
         struct history_options history;
+        struct calibration_options calibration;
     } options;
     struct ticket ticket;
     bool counted; /* in service->requests */
@@ -65,6 +67,9 @@ bool request_set_target(struct request *request, const char *method, const char 
 /* Keeps the header if any route reads it. */
 bool request_add_header(struct request *request, const char *name, const char *value,
                         struct error *err);
+
+/* For work that goes on after the answer, and then returns the ticket itself. */
+struct ticket request_take_ticket(struct request *request);
 
 void request_close(struct request *request);
 

@@ -8,7 +8,7 @@
 /* clang-format off */
 const struct route routes[] = {
     {"POST", "/v1/measurements", post_measurement, HANDS_CLERK, ROLE_WRITE,
-     "Measures the frame in the body", "Measurement", &measure_option_table, BODY_FRAME},
+     "Measures the frame in the body", "Measurement", &measure_option_table, .body = BODY_FRAME},
     {"GET", "/v1/measurements", get_history, HANDS_READER, ROLE_READ,
      "A page of the history", "Page", .options = &history_option_table},
     {"GET", "/v1/measurements/latest", get_latest, HANDS_READER, ROLE_READ,
@@ -27,13 +27,34 @@ const struct route routes[] = {
     {"GET", "/v1/events", get_events, HANDS_NETWORK, ROLE_READ,
      "Server-Sent Events, one for each finished measurement; HTTP only", "text/event-stream",
      .options = &events_option_table},
+    {"POST", "/v1/averages", post_average, HANDS_CLERK, ROLE_WRITE,
+     "Measures the mean of measurements whose frames are held", "Measurement", &measure_option_table,
+     BODY_JSON, "AverageRequest"},
+
+    {"POST", "/v1/calibrations", post_calibration, HANDS_CLERK, ROLE_WRITE,
+     "Solves flats from their measurements against each other, and stores them", "Calibration",
+     &calibration_option_table, BODY_JSON, "CalibrationRequest"},
+    {"GET", "/v1/calibrations", list_calibrations, HANDS_READER, ROLE_READ,
+     "The stored calibrations", .returns = "Calibrations"},
+    {"GET", "/v1/calibrations/{name}", get_calibration, HANDS_READER, ROLE_READ,
+     "A calibration: queued, running, done or failed", .returns = "Calibration"},
+    {"DELETE", "/v1/calibrations/{name}", delete_calibration, HANDS_CLERK, ROLE_WRITE,
+     .summary = "Deletes a calibration that no stored result used"},
+    {"GET", "/v1/calibrations/{name}/flats/{flat}/map", get_flat_map, HANDS_CLERK, ROLE_READ,
+     "A calibrated flat as seen facing it, without piston and tilt", NPY_TYPE, .options = &flat_map_option_table},
+    {"GET", "/v1/calibrations/{name}/frames/{number}", get_calibration_frame, HANDS_CLERK, ROLE_READ,
+     "One of a calibration's input frames, as it was uploaded", .returns = BYTES_TYPE},
+    {"GET", "/v1/calibrations/{name}/bundle", get_calibration_bundle, HANDS_CLERK, ROLE_READ,
+     "A whole calibration as one file", .returns = BYTES_TYPE},
+    {"PUT", "/v1/calibrations/{name}/bundle", put_calibration_bundle, HANDS_CLERK, ROLE_WRITE,
+     "Stores such a file from another node", "Resource", .body = BODY_BYTES},
 
     {"GET", "/v1/profiles", list_resources, HANDS_READER, ROLE_READ,
      "The stored profiles", .returns = "Profiles"},
     {"GET", "/v1/profiles/{name}", get_resource, HANDS_READER, ROLE_READ,
      "A profile", .returns = "Options"},
     {"PUT", "/v1/profiles/{name}", put_profile, HANDS_CLERK, ROLE_WRITE,
-     "Stores a JSON object of options", "Resource", .body = BODY_JSON},
+     "Stores a JSON object of options", "Resource", .body = BODY_JSON, .takes = "Options"},
     {"DELETE", "/v1/profiles/{name}", delete_resource, HANDS_CLERK, ROLE_WRITE,
      .summary = "Deletes a profile"},
     {"GET", "/v1/masks", list_resources, HANDS_READER, ROLE_READ,
@@ -41,7 +62,7 @@ const struct route routes[] = {
     {"GET", "/v1/masks/{name}", get_resource, HANDS_READER, ROLE_READ,
      "A mask's file", .returns = BYTES_TYPE},
     {"PUT", "/v1/masks/{name}", put_mask, HANDS_CLERK, ROLE_WRITE,
-     "Stores a frame as a mask: zero or no data excludes", "Resource", &mask_option_table, BODY_FRAME},
+     "Stores a frame as a mask: zero or no data excludes", "Resource", &mask_option_table, .body = BODY_FRAME},
     {"DELETE", "/v1/masks/{name}", delete_resource, HANDS_CLERK, ROLE_WRITE,
      .summary = "Deletes a mask"},
 
@@ -62,9 +83,11 @@ const struct route routes[] = {
 
 const size_t route_count = COUNT_OF(routes);
 
-/* Copies the segment that stands for the pattern's {placeholder} to `name`. */
-static bool path_matches(const char *pattern, const char *path, char name[PATH_SIZE])
+/* Copies the segments that stand for the pattern's one or two {placeholders}. */
+static bool path_matches(const char *pattern, struct request *request)
 {
+    const char *path = request->path;
+    char *name = request->name;
     while (*pattern) {
         if (*pattern != '{') {
             if (*pattern++ != *path++)
@@ -75,6 +98,7 @@ static bool path_matches(const char *pattern, const char *path, char name[PATH_S
         if (length == 0)
             return false;
         *(char *)mempcpy(name, path, length) = '\0';
+        name = request->item;
         path += length;
         pattern = strchr(pattern, '}') + 1;
     }
@@ -86,7 +110,7 @@ static bool find_route(struct request *request, struct error *err)
     const char *method = names_equal(request->method, "HEAD") ? "GET" : request->method;
     char allowed[64] = "";
     for (const struct route *route = routes; route < routes + route_count; route++) {
-        if (!path_matches(route->path, request->path, request->name))
+        if (!path_matches(route->path, request))
             continue;
         if (names_equal(method, route->method)) {
             request->route = route;
@@ -164,11 +188,10 @@ static bool parse_options(struct request *request, struct error *err)
             measure_options_parse(&request->query, &request->options.measure, err));
 }
 
-/* Requests that are not measurements share one place in the order of turns. */
 static const char *source_of(const struct request *request)
 {
     return request->route->options == &measure_option_table ? request->options.measure.source
-                                                            : "\n";
+                                                            : SOURCE_ASIDE;
 }
 
 bool routes_admit(struct request *request, struct error *err)

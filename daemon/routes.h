@@ -13,7 +13,7 @@ enum route_hands {
     HANDS_CLERK,   /* it may wait for anything, and takes a place in the queue */
 };
 
-enum route_body { BODY_NONE, BODY_FRAME, BODY_JSON };
+enum route_body { BODY_NONE, BODY_FRAME, BODY_JSON, BODY_BYTES };
 
 struct route {
     const char *method, *path;
@@ -24,6 +24,7 @@ struct route {
     const char *returns; /* a schema in openapi.json, a media type, or NULL for 204 */
     const struct option_table *options; /* parsed into request->options; NULL for none */
     enum route_body body;
+    const char *takes; /* the schema of a JSON body */
 };
 
 extern const struct route routes[];

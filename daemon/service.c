@@ -3,6 +3,7 @@
 #include "daemon/faults.h"
 #include "daemon/log.h"
 #include "daemon/signals.h"
+#include "daemon/store/calibrations.h"
 #include "daemon/store/frames.h"
 #include "daemon/zmq/publisher.h"
 #include "gpu/gpu.h"
@@ -16,7 +17,7 @@ enum {
     DRAIN_POLL_US = 5000,
     LAST_ANSWERS_MS = 500,
     READER_THREADS = 4,
-    BACKGROUND_TASKS = 2,
+    BACKGROUND_TASKS = 3,
     UNREAD_PAGES_MIB = 64
 };
 
@@ -49,7 +50,8 @@ static bool open_store(struct service *service, struct error *err)
     struct store *store = service->store = store_open(config->state_dir, err);
     if (!store || !entries_last_seq(store, &last_seq, err) ||
         !entries_list_jobs(store, &service->left_over, err) ||
-        !faults_open(store->folder, !service->left_over, err))
+        !calibrations_list_unfinished(store, &service->solves_left_over, err) ||
+        !faults_open(store->folder, !service->left_over && !service->solves_left_over, err))
         return false;
     frames_settle_all(store);
     log_line("keeping results in %s%s", config->state_dir,
@@ -63,6 +65,7 @@ bool service_open(struct service *service, struct error *err)
     const struct config *config = &service->config;
     service->started_ms = monotonic_ms();
     service->claims = (struct claims)CLAIMS_INITIALIZER;
+    service->solve_turn = TURN_INITIALIZER;
     service->retain_days = config->retain_days;
     service->retain_frames_days = config->retain_frames_days;
     solver_init();
@@ -124,6 +127,7 @@ void service_drain(struct service *service)
         usleep(LAST_ANSWERS_MS * 1000);
     if (service->requests > 0)
         log_line("giving up on %d unfinished requests", service->requests);
+    service->given_up = true;
     if (service->lanes)
         lanes_close(service->lanes);
     crew_stop(service->clerks);
@@ -150,4 +154,5 @@ void service_close(struct service *service)
     access_free(service->access);
     free(service->metrics);
     free(service->left_over);
+    free(service->solves_left_over);
 }

@@ -1,6 +1,7 @@
 /* Everything that the routes share. */
 #pragma once
 
+#include "daemon/absolute/turn.h"
 #include "daemon/access.h"
 #include "daemon/admission.h"
 #include "daemon/claims.h"
@@ -25,6 +26,7 @@ struct service {
     struct pool *pages; /* large pages of history that have not yet been read */
     struct admission admission;
     struct claims claims;
+    struct turn solve_turn;
 
     struct store *store;
     struct recent *recent;
@@ -34,13 +36,15 @@ struct service {
 
     struct crew *clerks; /* a thread for each admitted request that changes or computes something */
     struct crew *readers; /* a few more for reads, so that a full queue does not hold up polls */
-    struct task resumption, chores;
-    char *left_over; /* the ids of jobs that an earlier run did not finish */
+    struct task resumption, solve_resumption, chores;
+    char *left_over;        /* the ids of jobs that an earlier run did not finish */
+    char *solves_left_over; /* the names of such calibrations */
     atomic_bool doing_chores;
 
     _Atomic enum service_state state;
     atomic_bool backend_lost;
-    atomic_int requests; /* admitted work whose answer has not yet left */
+    atomic_bool given_up; /* the drain is over, so work that is still running should end */
+    atomic_int requests;  /* admitted work whose answer has not yet left */
     double started_ms;
 };
 

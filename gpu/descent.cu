@@ -80,7 +80,8 @@ static backend_descent *descent_new(backend *table, extent extent, int maps, int
     if (cuda_ok(cudaSetDevice(cuda_device_of(table)), err) &&
         cuda_ok(cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking), err) &&
         cuda->images.reserve(count, err) && cuda->sights.reserve(2 * maps, err) &&
-        cuda->tile_squares.reserve(size_t(cuda->tiles.x) * cuda->tiles.y * max_int(maps, flats), err) &&
+        cuda->tile_squares.reserve(size_t(cuda->tiles.x) * cuda->tiles.y * max_int(maps, flats),
+                                   err) &&
         cuda->squares.reserve(1, err) &&
         cuda_ok(cudaMemsetAsync(cuda->images, 0, count * sizeof(float), cuda->stream), err)) {
         cuda->descent.sights = cuda->sights;
@@ -93,10 +94,12 @@ static backend_descent *descent_new(backend *table, extent extent, int maps, int
 
 static bool descent_load(backend_descent *cuda, int map, const float *pixels, struct error *err)
 {
-    return copy(cuda, descent_map(&cuda->descent, map), pixels, image_size(cuda) * sizeof *pixels, err);
+    return copy(cuda, descent_map(&cuda->descent, map), pixels, image_size(cuda) * sizeof *pixels,
+                err);
 }
 
-static bool descent_aim(backend_descent *cuda, const sight *sights, float damping, struct error *err)
+static bool descent_aim(backend_descent *cuda, const sight *sights, float damping,
+                        struct error *err)
 {
     cuda->descent.damping = damping;
     return copy(cuda, cuda->sights, sights, sizeof *sights * 2 * cuda->descent.maps, err);
@@ -112,8 +115,8 @@ static bool take_step(backend_descent *cuda, descent_step step, float amount, do
     dim3 tiles(cuda->tiles.x, cuda->tiles.y, descent_count(&cuda->descent, step));
     kernel<<<tiles, dim3(TILE, TILE_WARPS), 0, cuda->stream>>>(cuda->descent, amount,
                                                                cuda->tile_squares);
-    join_tiles<<<1, JOIN_THREADS, 0, cuda->stream>>>(cuda->tile_squares, tiles.x * tiles.y * tiles.z,
-                                                     cuda->squares);
+    join_tiles<<<1, JOIN_THREADS, 0, cuda->stream>>>(cuda->tile_squares,
+                                                     tiles.x * tiles.y * tiles.z, cuda->squares);
     if (!stream_wait(cuda->stream, err))
         return false;
     *squares = *cuda->squares;
@@ -122,7 +125,8 @@ static bool take_step(backend_descent *cuda, descent_step step, float amount, do
 
 static bool descent_read(backend_descent *cuda, int flat, float *pixels, struct error *err)
 {
-    return copy(cuda, pixels, descent_flat(&cuda->descent, flat), image_size(cuda) * sizeof *pixels, err);
+    return copy(cuda, pixels, descent_flat(&cuda->descent, flat), image_size(cuda) * sizeof *pixels,
+                err);
 }
 
 void cuda_descent_offer(backend *table)

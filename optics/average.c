@@ -4,13 +4,10 @@
 /* The share of the first map's pixels that each later one must have too. */
 #define LEAST_OVERLAP 0.5
 
-/* Of two values, neither can be called the outlier. */
-enum { LEAST_TO_REJECT = 3 };
-
 void average_start(struct average *average, struct window window, float *memory)
 {
     size_t size = window_size(window);
-    *average = (struct average){{memory, window},  memory + size,    memory + 2 * size,
+    *average = (struct average){{memory, window},  memory + size,     memory + 2 * size,
                                 memory + 3 * size, memory + 4 * size, .maps = 0};
     for (size_t i = 0; i < size; i++) {
         average->mean.pixels[i] = average->lowest[i] = average->highest[i] = NAN;
@@ -19,8 +16,8 @@ void average_start(struct average *average, struct window window, float *memory)
 }
 
 /*
- * A map's own plane would depend on which pixels it has, and put steps into the mean along the edges
- * of its holes. So all but the first lose the plane of their difference from the mean.
+ * A map's own plane would depend on which pixels it has, and put steps into the mean along the
+ * edges of its holes. So all but the first lose the plane of their difference from the mean.
  */
 static bool level(const struct average *average, const struct patch *map, size_t *shared,
                   struct error *err)
@@ -28,10 +25,11 @@ static bool level(const struct average *average, const struct patch *map, size_t
     struct plane plane;
     *shared = patch_plane(map, average->maps ? average->mean.pixels : NULL, &plane);
     if (*shared == 0 || (double)*shared < LEAST_OVERLAP * (double)average->first_pixels)
-        return error_set(err, ERR_NO_OVERLAP,
-                         "it has only %zu pixels in common with the maps before it; average maps of "
-                         "one part in one place, and give offset_px for cropped arrays",
-                         *shared);
+        return error_set(
+            err, ERR_NO_OVERLAP,
+            "it has only %zu pixels in common with the maps before it; average maps of "
+            "one part in one place, and give offset_px for cropped arrays",
+            *shared);
     for (int row = 0; row < map->window.height; row++) {
         float *pixels = patch_row(map, row);
         double start = plane.level + plane.slope_y * row;
@@ -78,36 +76,12 @@ bool average_distance(const struct average *average, const struct patch *map, do
     return true;
 }
 
-/*
- * Outliers drag the mean, and with it the other maps' distances. So the furthest is also held
- * against the scatter that the rest would have without it.
- */
-int average_find_outliers(const double *distances_nm, int count, double sigmas, bool *outliers)
-{
-    double all = 0, furthest = 0;
-    for (int i = 0; i < count; i++) {
-        all += distances_nm[i] * distances_nm[i];
-        furthest = fmax(furthest, distances_nm[i]);
-    }
-    double own = furthest * furthest * count / (count - 1);
-    bool stands_out = count >= LEAST_TO_REJECT && own > sigmas * sigmas * (all - own) / (count - 2);
-    int found = 0;
-    for (int i = 0; i < count; i++) {
-        int nearer = 0;
-        for (int j = 0; j < count; j++)
-            nearer += distances_nm[j] * sigmas < distances_nm[i];
-        outliers[i] = 2 * nearer > count || (stands_out && distances_nm[i] == furthest);
-        found += outliers[i];
-    }
-    return found;
-}
-
 static bool is_kept(const struct average *average, size_t i)
 {
     return 2 * average->counts[i] > (float)average->maps;
 }
 
-static double pooled_variance(const struct average *average)
+double average_repeatability(const struct average *average)
 {
     double squares = 0, freedom = 0;
     for (size_t i = 0; i < window_size(average->mean.window); i++)
@@ -115,7 +89,7 @@ static double pooled_variance(const struct average *average)
             squares += average->squares[i];
             freedom += average->counts[i] - 1;
         }
-    return squares / freedom;
+    return sqrt(squares / freedom);
 }
 
 static bool reject_furthest(struct average *average, size_t i, double most_squares)
@@ -134,7 +108,7 @@ static bool reject_furthest(struct average *average, size_t i, double most_squar
 struct average_figures average_finish(struct average *average, double sigmas)
 {
     struct average_figures figures = {0};
-    double most_squares = sigmas * sigmas * pooled_variance(average);
+    double most_squares = isnan(sigmas) ? NAN : pow(sigmas * average_repeatability(average), 2);
     double squares = 0, freedom = 0, weights = 0, pixels = 0;
     for (size_t i = 0; i < window_size(average->mean.window); i++) {
         if (!is_kept(average, i)) {

@@ -5,6 +5,9 @@
 
 enum { AVERAGE_IMAGES = 5 };
 
+/* Of two values, neither can be called the outlier. */
+enum { LEAST_TO_REJECT = 3 };
+
 struct average {
     struct patch mean;
     float *squares; /* about the mean; average_finish makes it the standard deviation */
@@ -29,8 +32,8 @@ bool average_add(struct average *average, const struct patch *map, struct error 
 bool average_distance(const struct average *average, const struct patch *map, double *distance_nm,
                       struct error *err);
 
-/* From each map's distance, marks those further than `sigmas` repeatabilities from the others. */
-int average_find_outliers(const double *distances_nm, int count, double sigmas, bool *outliers);
+/* The pooled standard deviation of one map so far. */
+double average_repeatability(const struct average *average);
 
 /*
  * Leaves data where more than half of the maps had some. Unless `sigmas` is NaN, each pixel first

@@ -13,11 +13,11 @@
     X(EMPTY_BODY, "empty_body", 400, "The request holds no frame")                                 \
     X(UNAUTHORIZED, "unauthorized", 401, "The request has no valid token")                         \
     X(FORBIDDEN, "forbidden", 403, "This caller may not do that")                                  \
-    X(NOT_FOUND, "not_found", 404, "No such route, or nothing of that id or name")                  \
+    X(NOT_FOUND, "not_found", 404, "No such route, or nothing of that id or name")                 \
     X(METHOD_NOT_ALLOWED, "method_not_allowed", 405, "The route does not take that method")        \
-    X(NOT_FINISHED, "not_finished", 409, "The work is still queued or running") \
-    X(NAME_TAKEN, "name_taken", 409, "Another calibration has that name") \
-    X(IN_USE, "in_use", 409, "A stored measurement depends on it")             \
+    X(NOT_FINISHED, "not_finished", 409, "The work is still queued or running")                    \
+    X(NAME_TAKEN, "name_taken", 409, "Another calibration has that name")                          \
+    X(IN_USE, "in_use", 409, "A stored measurement depends on it")                                 \
     X(FRAME_GONE, "frame_gone", 410, "The measurement's frame is no longer held")                  \
     X(TOO_LARGE, "too_large", 413, "The input is past a limit")                                    \
     X(UNKNOWN_FORMAT, "unknown_format", 415, "The body is in no format that flatd reads")          \
@@ -29,11 +29,11 @@
     X(TOO_FEW_PIXELS, "too_few_pixels", 422, "Too few pixels take part for the terms")             \
     X(ILL_CONDITIONED, "ill_conditioned", 422, "The pixels cannot tell the terms apart")           \
     X(MASK_MISMATCH, "mask_mismatch", 422, "The mask and the frame differ in size")                \
-    X(GRID_MISMATCH, "grid_mismatch", 422, "The frames are not on one camera grid") \
-    X(NO_OVERLAP, "no_overlap", 422, "The maps do not cover the same part of the camera") \
-    X(TOO_MANY_HOLES, "too_many_holes", 422, "A map lacks more than 1% of the common circle") \
-    X(UNDETERMINED, "undetermined", 422, "The measurements cannot give what is asked of them") \
-    X(JOB_FAILED, "job_failed", 422, "The job has failed, and asking again will not help") \
+    X(GRID_MISMATCH, "grid_mismatch", 422, "The frames are not on one camera grid")                \
+    X(NO_OVERLAP, "no_overlap", 422, "The maps do not cover the same part of the camera")          \
+    X(TOO_MANY_HOLES, "too_many_holes", 422, "A map lacks more than 1% of the common circle")      \
+    X(UNDETERMINED, "undetermined", 422, "The measurements cannot give what is asked of them")     \
+    X(JOB_FAILED, "job_failed", 422, "The job has failed, and asking again will not help")         \
     X(KEY_REUSED, "key_reused", 422, "The retry key belongs to another frame or other options")    \
     X(BUSY, "busy", 429, "The queue or the frame pool is full")                                    \
     X(BACKEND_FAILURE, "backend_failure", 500, "The back end failed")                              \
@@ -53,17 +53,18 @@
     X(STRAY_PIXELS, "stray_pixels", "A few pixels far from the part set the circle")               \
     X(TERMS_REDUCED, "terms_reduced", "The aperture carries fewer than 36 terms")                  \
     X(ILL_CONDITIONED, "ill_conditioned", "The coefficients are sensitive to noise")               \
-    X(PRECISION_RAISED, "precision_raised", "Mixed precision was too coarse, so double was used") \
-    X(NOT_COVERED, "not_covered", "Pixels outside what was subtracted became no data") \
-    X(REFERENCE_DOUBTFUL, "reference_doubtful", "The calibration did not close, or lacks terms") \
-    X(OUTLIERS_REJECTED, "outliers_rejected", "An average left out whole maps") \
-    X(CLOSURE_FAILED, "closure_failed", "No set of flats explains the maps within the limit") \
-    X(CLOSURE_UNCHECKED, "closure_unchecked", "The set has no redundancy to check itself with") \
-    X(LIKELY_CAUSE, "likely_cause", "The set closes far better if a mistake is undone") \
-    X(UNOBSERVABLE, "unobservable", "The set cannot see some terms") \
-    X(WEAK_TERMS, "weak_terms", "The set magnifies noise in some terms") \
-    X(NOISE_UNDERSTATED, "noise_understated", "Closure implies more noise than was assumed") \
-    X(HOLES_FILLED, "holes_filled", "Missing pixels inside the circle were filled") \
+    X(PRECISION_RAISED, "precision_raised", "Mixed precision was too coarse, so double was used")  \
+    X(NOT_COVERED, "not_covered", "Pixels outside what was subtracted became no data")             \
+    X(REFERENCE_DOUBTFUL, "reference_doubtful", "The calibration did not close, or lacks terms")   \
+    X(OUTLIERS_REJECTED, "outliers_rejected", "An average left out whole maps")                    \
+    X(CLOSURE_FAILED, "closure_failed", "No set of flats explains the maps within the limit")      \
+    X(CLOSURE_UNCHECKED, "closure_unchecked", "The set has no redundancy to check itself with")    \
+    X(LIKELY_CAUSE, "likely_cause", "The set closes far better if a mistake is undone")            \
+    X(UNOBSERVABLE, "unobservable", "The set cannot see some terms")                               \
+    X(WEAK_TERMS, "weak_terms", "The set magnifies noise in some terms")                           \
+    X(NOISE_UNDERSTATED, "noise_understated", "Closure implies more noise than was assumed")       \
+    X(HOLES_FILLED, "holes_filled", "Missing pixels inside the circle were filled")                \
+    X(CIRCLE_REDUCED, "circle_reduced", "A gap in the rim of a map made the circle smaller")       \
     X(CENTRES_DIFFER, "centres_differ", "The maps' circles are not concentric")
 
 #define X(name, ...) ERR_##name,

@@ -229,6 +229,11 @@ bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_r
     return reduce(fitter, heights.high - heights.low, result, err);
 }
 
+const struct bitmask *fitter_pupil(const struct fitter *fitter)
+{
+    return fitter->plan->pupil.mask;
+}
+
 void fitter_find_padding(const struct fitter *fitter, const struct frame *original,
                          struct fit_result *result)
 {
@@ -257,6 +262,5 @@ bool fitter_render(struct fitter *fitter, enum map_view view, float *pixels, str
         map->scale_nm = -map->scale_nm;
     const struct engine *engine = &fitter->engine;
     return engine->backend->render(engine->lane, &fitter->sweep, view == VIEW_FIT ? 0 : 1,
-                                   taken_off,
-                                   pixels, err);
+                                   taken_off, pixels, err);
 }

@@ -60,6 +60,9 @@ bool fitter_load(struct fitter *fitter, const struct frame *frame, struct error 
 bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_result *result,
                 struct warnings *warnings, struct error *err);
 
+/* The pixels that took part in the last successful fit. */
+const struct bitmask *fitter_pupil(const struct fitter *fitter);
+
 /* Looks for padding, on the last fit's pixels, in the frame that the loaded one was made from. */
 void fitter_find_padding(const struct fitter *fitter, const struct frame *original,
                          struct fit_result *result);

@@ -25,6 +25,8 @@ optics = declare_dependency(
     'absolute/diagnosis.c',
     'absolute/diameter.c',
     'absolute/figure.c',
+    'absolute/outline.c',
+    'absolute/planning.c',
     'absolute/reading.c',
     'absolute/refine.c',
     'absolute/solution.c',

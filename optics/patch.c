@@ -44,8 +44,8 @@ bool grids_match(const struct grid *a, const struct grid *b, struct error *err)
 
 struct frame patch_frame(const struct patch *patch)
 {
-    return (struct frame){patch->pixels, patch->window.width, patch->window.height,
-                          .marker = NAN, .scale_nm = 1};
+    return (struct frame){patch->pixels, patch->window.width, patch->window.height, .marker = NAN,
+                          .scale_nm = 1};
 }
 
 /* The columns of `window`, on one of its rows, that `other` covers. */
@@ -88,7 +88,8 @@ size_t patch_plane(const struct patch *patch, const float *base, struct plane *p
         const float *pixels = patch_row(patch, row);
         double count = 0, columns = 0, heights = 0;
         for (int column = 0; column < width; column++) {
-            double height = (double)pixels[column] - (base ? base[(size_t)row * width + column] : 0);
+            double height =
+                (double)pixels[column] - (base ? base[(size_t)row * width + column] : 0);
             if (isnan(height))
                 continue;
             count++;

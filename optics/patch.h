@@ -13,7 +13,7 @@ struct window {
 /* What a frame says of the camera that took it. */
 struct grid {
     struct window window;
-    bool located;            /* otherwise the frame gave no offset, and stands for the whole camera */
+    bool located; /* otherwise the frame gave no offset, and stands for the whole camera */
     double pixel_mm, aspect; /* the first is NaN when it is unknown */
 };
 

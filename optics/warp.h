@@ -21,7 +21,8 @@ struct pose {
 };
 
 /* Shows on the target's circle, in this pose, what lies on the source's. */
-struct warp warp_between(const struct circle *source, const struct circle *target, struct pose pose);
+struct warp warp_between(const struct circle *source, const struct circle *target,
+                         struct pose pose);
 
 /* The size of an image. Beyond its edges it reads as zero. */
 struct extent {
@@ -92,7 +93,8 @@ SHARED_INLINE float warp_gather(const struct warp *warp, const float *target, st
     for (int y = first_y; y <= last_y; y++)
         for (int x = first_x; x <= last_x; x++) {
             struct point landed = affine_apply(&warp->to_source, x, y);
-            float wide = 1 - fabsf(landed.x - (float)column), tall = 1 - fabsf(landed.y - (float)row);
+            float wide = 1 - fabsf(landed.x - (float)column),
+                  tall = 1 - fabsf(landed.y - (float)row);
             float value = image_at(target, extent, x, y);
             sum += wide > 0 && tall > 0 && !isnan(value) ? wide * tall * value : 0;
         }

@@ -82,6 +82,34 @@ static void ignore_raw_option(int *option, const char *name, const struct header
     *option = OPTION_UNSET;
 }
 
+/* These were applied to the maps that went into it, and a shared profile would apply them twice. */
+static void describe_average(struct input_options *options, struct warnings *warnings)
+{
+    if (int_or(options->unit, UNIT_NM) != UNIT_NM || options->invert ||
+        options->origin == ORIGIN_BOTTOM || !isnan(options->invalid) || options->offset_px.given)
+        warning_add(warnings, WARN_OPTION_IGNORED,
+                    "unit, invert, origin, invalid and offset_px do not apply to an average");
+    options->unit = UNIT_NM;
+    options->invert = false;
+    options->origin = ORIGIN_TOP;
+    options->invalid = NAN;
+    options->offset_px = (struct offset){0};
+}
+
+/* Turning a cropped file upside down turns its camera too, whose rows then count up to -1. */
+static void settle_offset(struct input *input)
+{
+    struct header *header = &input->header;
+    struct offset given = input->in_force.offset_px;
+    if (given.given) {
+        header->offset_px[0] = given.column;
+        header->offset_px[1] = given.row;
+    } else if (header->located && input->in_force.origin == ORIGIN_BOTTOM) {
+        header->offset_px[1] = -(header->offset_px[1] + header->samples.height);
+    }
+    header->located = header->located || given.given;
+}
+
 static void settle_scale(struct input *input, struct warnings *warnings)
 {
     const struct header *header = &input->header;
@@ -116,12 +144,15 @@ static void settle_scale(struct input *input, struct warnings *warnings)
 bool input_describe(struct bytes bytes, const struct input_options *options, struct input *input,
                     struct warnings *warnings, struct error *err)
 {
-    if (!input_check_length(options, bytes.size, err))
-        return false;
     struct header *header = &input->header;
     struct input_options *in_force = &input->in_force;
     *in_force = *options;
-    if (options->width != OPTION_UNSET) {
+    if (format_matches(&format_average, bytes)) /* a profile's shape was for the maps in it */
+        in_force->width = in_force->height = in_force->dtype = in_force->byte_order =
+            in_force->layout = OPTION_UNSET;
+    if (!input_check_length(in_force, bytes.size, err))
+        return false;
+    if (in_force->width != OPTION_UNSET) {
         describe_raw(input);
     } else {
         if (!format_read_header(bytes, header, err))
@@ -130,17 +161,45 @@ bool input_describe(struct bytes bytes, const struct input_options *options, str
         ignore_raw_option(&in_force->byte_order, "byte_order", header, warnings);
         ignore_raw_option(&in_force->layout, "layout", header, warnings);
     }
+    if (header->notes.data)
+        describe_average(in_force, warnings);
     settle_scale(input, warnings);
+    settle_offset(input);
     in_force->pixel_mm = number_or(options->pixel_mm, header->pixel_mm);
-    in_force->pixel_aspect = number_or(options->pixel_aspect, 1);
-    in_force->origin = int_or(options->origin, ORIGIN_TOP);
-    if (!isnan(options->invalid) && isnan(sample_nearest(header->samples.type, options->invalid))) {
+    in_force->pixel_aspect = number_or(options->pixel_aspect, number_or(header->pixel_aspect, 1));
+    in_force->origin = int_or(in_force->origin, ORIGIN_TOP);
+    if (!isnan(in_force->invalid) &&
+        isnan(sample_nearest(header->samples.type, options->invalid))) {
         warning_add(warnings, WARN_OPTION_IGNORED,
                     "invalid=%.10g is not a value that %s pixels can hold", options->invalid,
                     sample_types[header->samples.type].name);
         in_force->invalid = NAN;
     }
     return true;
+}
+
+struct grid input_grid(const struct input *input)
+{
+    const struct header *header = &input->header;
+    return (struct grid){
+        {header->offset_px[0], header->offset_px[1], header->samples.width, header->samples.height},
+        header->located,
+        input->in_force.pixel_mm,
+        input->in_force.pixel_aspect};
+}
+
+bool grid_from_json(json_t *object, struct grid *grid)
+{
+    struct window *window = &grid->window;
+    struct error ignored;
+    if (json_unpack(object, "{si si s[ii] sF}", "width", &window->width, "height", &window->height,
+                    "offset_px", &window->left, &window->top, "pixel_aspect", &grid->aspect) != 0)
+        return false;
+    grid->pixel_mm = json_number_or_nan(json_object_get(object, "pixel_mm"));
+    grid->located = json_is_true(json_object_get(object, "located")) || window->left || window->top;
+    return format_check_shape(window->width, window->height, &ignored) &&
+           offset_in_range(window->left) && offset_in_range(window->top) &&
+           grid->aspect >= LEAST_PIXEL_ASPECT && grid->aspect <= MOST_PIXEL_ASPECT;
 }
 
 size_t input_decoded_size(const struct input *input, struct bytes bytes)

@@ -1,8 +1,9 @@
 /* From uploaded bytes to a frame: the format, the unit, the orientation. */
 #pragma once
 
-#include "optics/frame.h"
+#include "optics/patch.h"
 #include "proto/formats/format.h"
+#include "proto/json.h"
 
 enum unit { UNIT_NM, UNIT_UM, UNIT_MM, UNIT_M, UNIT_WAVES, UNIT_FRINGES, UNIT_RAD, UNIT_COUNT };
 enum { ORDER_LITTLE, ORDER_BIG };
@@ -17,6 +18,11 @@ struct unit_info {
 
 extern const struct unit_info units[UNIT_COUNT];
 
+struct offset {
+    bool given;
+    int column, row;
+};
+
 /* What is not given is OPTION_UNSET or NaN. */
 struct input_options {
     int width, height, dtype, byte_order, layout;
@@ -25,6 +31,7 @@ struct input_options {
     int origin;
     bool invert;
     double invalid;
+    struct offset offset_px;
 };
 
 struct input {
@@ -42,6 +49,12 @@ bool input_check_length(const struct input_options *options, size_t length, stru
 /* Reads the header alone, and checks that the bytes hold all that it declares. */
 bool input_describe(struct bytes bytes, const struct input_options *options, struct input *input,
                     struct warnings *warnings, struct error *err);
+
+/* Where the decoded frame lies on the camera. */
+struct grid input_grid(const struct input *input);
+
+/* From a result's `input` or a calibration's `grid`. False when it is not one. */
+bool grid_from_json(json_t *object, struct grid *grid);
 
 /* The memory that input_decode needs; none when the bytes are already float32 rows. */
 size_t input_decoded_size(const struct input *input, struct bytes bytes);

@@ -91,6 +91,24 @@ json_t *json_append(json_t *array, json_t *item)
     return NULL;
 }
 
+json_t *json_merge(json_t *object, json_t *more)
+{
+    if (json_object_update_new(object, more) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+json_t *json_milliseconds(double value)
+{
+    return json_figure(round(value * 1e3) / 1e3);
+}
+
+double json_number_or_nan(const json_t *value)
+{
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
 char *number_text(double value, char text[NUMBER_TEXT_SIZE])
 {
     for (int digits = 15; digits <= 17; digits++) {
@@ -145,9 +163,15 @@ char *json_finish(json_t *value)
 
 json_t *json_parse_object(const void *text, size_t size, const char *what, struct error *err)
 {
-    if (size > JSON_MAX_BYTES) {
-        error_set(err, ERR_TOO_LARGE, "%s is %zu bytes; the limit for JSON is %d", what, size,
-                  JSON_MAX_BYTES);
+    return json_parse_within(text, size, JSON_MAX_BYTES, what, err);
+}
+
+json_t *json_parse_within(const void *text, size_t size, size_t limit, const char *what,
+                          struct error *err)
+{
+    if (size > limit) {
+        error_set(err, ERR_TOO_LARGE, "%s is %zu bytes; the limit for JSON is %zu", what, size,
+                  limit);
         return NULL;
     }
     size_t mark = text_mark_size(text, size);

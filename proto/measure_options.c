@@ -3,51 +3,6 @@
 #include <stdint.h>
 #include <string.h>
 
-bool aperture_parse(const char *text, struct aperture *aperture)
-{
-    *aperture = (struct aperture){
-        names_equal(text, "inscribed") ? APERTURE_INSCRIBED : APERTURE_AUTO, 0, 0, 0};
-    if (aperture->kind == APERTURE_INSCRIBED || names_equal(text, "auto"))
-        return true;
-    aperture->kind = APERTURE_GIVEN;
-    char list[128], *rest = list;
-    if (snprintf(list, sizeof list, "%s", text) >= (int)sizeof list)
-        return false;
-    double *fields[] = {&aperture->cx, &aperture->cy, &aperture->radius};
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        if (!rest || !parse_number(strsep(&rest, ","), fields[i]) ||
-            fabs(*fields[i]) > APERTURE_MAX_PX)
-            return false;
-    return !rest && aperture->radius >= 1;
-}
-
-static bool parse_aperture(const struct option_def *option, const char *text, void *field)
-{
-    (void)option;
-    return aperture_parse(text, field);
-}
-
-static json_t *aperture_to_json(const struct option_def *option, const void *field)
-{
-    (void)option;
-    const struct aperture *aperture = field;
-    if (aperture->kind != APERTURE_GIVEN)
-        return json_string(aperture->kind == APERTURE_AUTO ? "auto" : "inscribed");
-    char cx[NUMBER_TEXT_SIZE], cy[NUMBER_TEXT_SIZE], radius[NUMBER_TEXT_SIZE];
-    return json_sprintf("%s,%s,%s", number_text(aperture->cx, cx), number_text(aperture->cy, cy),
-                        number_text(aperture->radius, radius));
-}
-
-static void describe_aperture(const struct option_def *option, FILE *out)
-{
-    (void)option;
-    fprintf(out, "auto, inscribed, or CX,CY,RADIUS in pixels, with a radius from 1 to %.0f",
-            APERTURE_MAX_PX);
-}
-
-static const struct option_type option_aperture = {parse_aperture, aperture_to_json,
-                                                   describe_aperture, NULL};
-
 const char *const precision_names[] = {"auto", "mixed", "double"};
 const char *const normalization_names[] = {"peak", "rms"};
 static const char *const byte_orders[] = {"little", "big"};
@@ -84,10 +39,18 @@ static const struct option_def measure_rows[] = {
      .help = "Waves of surface to a fringe; the file's own, else 0.5"},
     {"pixel_mm", &option_number, AT(input.pixel_mm), NULL, .min = 1e-9, .max = 1e6,
      .help = "The pitch of the columns on the part; the file's own, else unknown"},
-    {"pixel_aspect", &option_number, AT(input.pixel_aspect), NULL, .min = 0.01, .max = 100,
+    {"pixel_aspect", &option_number, AT(input.pixel_aspect), NULL, .min = LEAST_PIXEL_ASPECT, .max = MOST_PIXEL_ASPECT,
      .help = "Row pitch over column pitch; the file's own, else 1"},
     {"invert", &option_boolean, AT(input.invert), "false",
      .help = "Negate the heights"},
+    {"offset_px", &option_offset, AT(input.offset_px), NULL,
+     .help = "Where on the camera the top left pixel of a cropped frame lies; the file's own, else the frame is the whole camera"},
+    {"reference", &option_text, AT(reference), NULL, .max = RESOURCE_NAME_MAX + 1 + FLAT_NAME_MAX,
+     .help = "NAME/FLAT: the calibrated flat that served as the reference, whose error is subtracted"},
+    {"reference_circle", &option_circle, AT(reference_circle), NULL,
+     .help = "Where the reference's calibrated circle lies, if the camera or zoom is not the calibration's"},
+    {"subtract", &option_text, AT(subtract), NULL, .max = ID_SIZE - 1,
+     .help = "The id of a measurement whose frame is held, subtracted as it is"},
     {"mask", &option_text, AT(mask), NULL, .max = RESOURCE_NAME_MAX,
      .help = "A stored mask; only its pixels take part"},
     {"islands", &option_keyword, AT(fit.plan.pupil.islands), "all", KEYWORDS(islands),
@@ -131,19 +94,20 @@ const struct option_table measure_option_table = OPTION_TABLE(measure_rows);
 const struct option_table mask_option_table = {measure_rows, 7};
 _Static_assert((int)TERMS_AUTO == (int)OPTION_AUTO, "terms=auto is parsed straight into the spec");
 
-static const char *const views[] = {"surface", "input", "fit", "residual"};
+static const char *const views[] = {"surface", "input", "fit", "residual", "scatter"};
 static const char *const map_formats[] = {"npy"};
 
 /* clang-format off */
 static const struct option_def map_rows[] = {
     {"view", &option_keyword, offsetof(struct map_options, view), "surface", KEYWORDS(views),
-     .help = "The frame less the removed terms, as decoded, as fitted, or less the whole fit"},
+     .help = "The frame less the removed terms, as decoded, as fitted, or less the whole fit; or an average's standard deviation"},
     {"format", &option_keyword, offsetof(struct map_options, format), "npy", KEYWORDS(map_formats),
      .help = "The file format"},
 };
 /* clang-format on */
 
 const struct option_table map_option_table = OPTION_TABLE(map_rows);
+const struct option_table flat_map_option_table = {map_rows + 1, COUNT_OF(map_rows) - 1};
 
 bool measure_options_parse(const struct settings *settings, struct measure_options *options,
                            struct error *err)
@@ -163,6 +127,10 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
     if (options->keep == KEEP_NONE && !options->wait)
         return error_set(err, ERR_BAD_OPTION,
                          "wait=false puts the job on disk, so it cannot go with keep=none");
+    if (*options->reference && !strchr(options->reference, '/'))
+        return error_set(err, ERR_BAD_OPTION,
+                         "reference must name a calibration and one of its flats, as in %s/A",
+                         options->reference);
     plan->pupil.mask = NULL;
     plan->pupil.mask_serial = 0;
     plan->pupil.pixel_aspect = isnan(options->input.pixel_aspect) ? 1 : options->input.pixel_aspect;

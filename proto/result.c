@@ -1,33 +1,22 @@
 #include "proto/result.h"
 
+#include "proto/formats/average.h"
 #include "proto/timestamp.h"
+#include "proto/warnings.h"
 
 #include <stdlib.h>
-
-/* Takes both references. NULL when either is. */
-static json_t *merge(json_t *object, json_t *more)
-{
-    if (json_object_update_new(object, more) == 0)
-        return object;
-    json_decref(object);
-    return NULL;
-}
-
-static json_t *milliseconds(double value)
-{
-    return json_figure(round(value * 1e3) / 1e3);
-}
 
 /* clang-format off */
 static json_t *input_json(const struct result *result)
 {
     const struct header *header = &result->input.header;
     const struct input_options *in_force = &result->input.in_force;
-    return json_pack("{ss si si s[ii] sI so so so}",
+    return json_pack("{ss si si s[ii] sb sI so so so}",
         "format", header->format,
         "width", header->samples.width,
         "height", header->samples.height,
         "offset_px", header->offset_px[0], header->offset_px[1],
+        "located", header->located,
         "valid_pixels", (json_int_t)result->fit.valid_pixels,
         "wavelength_nm", json_figure(in_force->wavelength_nm),
         "pixel_mm", json_figure(in_force->pixel_mm),
@@ -76,25 +65,15 @@ static json_t *surface_json(unsigned remove, const struct figures *surface)
         "valley_nm", json_figure(surface->valley_nm));
 }
 
-static json_t *warnings_json(const struct warnings *warnings)
-{
-    json_t *list = json_array();
-    for (int code = 0; code < WARNING_CODE_COUNT; code++)
-        if (warnings->message[code][0])
-            list = json_append(list, json_pack("{ss so}",
-                "code", warning_codes[code].code,
-                "message", json_text(warnings->message[code])));
-    return list;
-}
-
 static json_t *resources_json(const struct measure_options *options, const struct provenance *provenance)
 {
     const char *const used[][3] = {{"mask", options->mask, provenance->mask},
-                                   {"profile", options->profile, provenance->profile}};
+                                   {"profile", options->profile, provenance->profile},
+                                   {"reference", options->reference, provenance->calibration}};
     json_t *resources = json_object();
     for (size_t i = 0; i < COUNT_OF(used); i++)
         if (*used[i][2])
-            resources = merge(resources, json_pack("{s{ss ss}}", used[i][0],
+            resources = json_merge(resources, json_pack("{s{ss ss}}", used[i][0],
                 "name", used[i][1],
                 "sha256", used[i][2]));
     return resources;
@@ -129,17 +108,20 @@ char *result_body(const struct result *result, const struct provenance *provenan
             "pv_nm", json_figure(fit->residual.pv_nm),
             "rms_nm", json_figure(fit->residual.rms_nm),
         "metrics",
-        "warnings", warnings_json(&result->warnings),
+        "warnings", warnings_to_json(&result->warnings),
         "timing",
             "backend", result->timing.backend,
             "plan", fit->warm ? "warm" : "cold",
-            "receive_ms", milliseconds(result->timing.receive_ms),
-            "queue_ms", milliseconds(result->timing.queue_ms),
-            "compute_ms", milliseconds(result->timing.compute_ms));
-    return json_finish(merge(common_json("done", &in_force, provenance), figures));
+            "receive_ms", json_milliseconds(result->timing.receive_ms),
+            "queue_ms", json_milliseconds(result->timing.queue_ms),
+            "compute_ms", json_milliseconds(result->timing.compute_ms));
+    struct error ignored;
+    if (result->input.header.notes.data)
+        figures = json_merge(figures, json_pack("{so}", "average", average_summary(&result->input.header, NULL, &ignored)));
+    return json_finish(json_merge(common_json("done", &in_force, provenance), figures));
 }
 
-static json_t *problem_json(const struct error *err)
+json_t *problem_json(const struct error *err)
 {
     const struct code_info *info = &error_codes[err->code];
     return json_pack("{so ss si ss so}",
@@ -167,7 +149,7 @@ char *figureless_body(const char *status, const struct measure_options *options,
                       const struct provenance *provenance, const struct error *failure)
 {
     json_t *body = common_json(status, options, provenance);
-    return json_finish(failure ? merge(body, json_pack("{so}", "error", problem_json(failure)))
+    return json_finish(failure ? json_merge(body, json_pack("{so}", "error", problem_json(failure)))
                                : body);
 }
 

@@ -3,7 +3,7 @@
 
 #include "proto/measure_options.h"
 
-enum { NODE_MAX = 63, ID_SIZE = NODE_MAX + 16, CHECKSUM_SIZE = 65 };
+enum { CHECKSUM_SIZE = 65 };
 
 #define JSON_TYPE "application/json"
 #define NPY_TYPE "application/x-npy"
@@ -19,7 +19,8 @@ struct timing {
 struct provenance {
     long long received_ms;
     char parent[ID_SIZE]; /* the measurement that this one re-analyses */
-    char mask[CHECKSUM_SIZE], profile[CHECKSUM_SIZE];
+    char mask[CHECKSUM_SIZE], profile[CHECKSUM_SIZE], calibration[CHECKSUM_SIZE];
+    char subtracted[ID_SIZE];
 };
 
 struct result {
@@ -45,3 +46,4 @@ char *result_document(const char *id, long long seq, const char *frame, const ch
 
 /* An RFC 9457 problem document. NULL when memory runs out. */
 char *problem_document(const struct error *err);
+json_t *problem_json(const struct error *err);

@@ -50,3 +50,13 @@ size_t text_name_length(const char *text)
         length++;
     return length;
 }
+
+bool text_check_name(const char *name, int longest, struct error *err)
+{
+    size_t length = text_name_length(name);
+    return (isalnum((unsigned char)*name) && !name[length] && length <= (size_t)longest) ||
+           error_set(err, ERR_BAD_REQUEST,
+                     "\"%.70s\" cannot be a name; use a letter or digit, then up to %d of those or "
+                     "'.', '_' and '-'",
+                     name, longest - 1);
+}

@@ -1,7 +1,8 @@
 /* Building text, and the small checks of it that several readers share. */
 #pragma once
 
-#include <stdbool.h>
+#include "optics/error.h"
+
 #include <stdio.h>
 
 /* Built with stdio, but never cut short as open_memstream's can be. Must not move while open. */
@@ -23,3 +24,6 @@ size_t text_mark_size(const void *text, size_t size);
 
 /* How far it holds only letters, digits, '.', '_' and '-'. */
 size_t text_name_length(const char *text);
+
+/* Whether it can be the name of something stored. */
+bool text_check_name(const char *name, int longest, struct error *err);

@@ -7,6 +7,13 @@
 route_handler post_measurement, post_reanalysis, post_keep, get_measurement, delete_measurement,
     get_map;
 
+/* averages.c */
+route_handler post_average;
+
+/* calibrations.c */
+route_handler post_calibration, list_calibrations, get_calibration, delete_calibration,
+    get_flat_map, get_calibration_frame, get_calibration_bundle, put_calibration_bundle;
+
 /* history.c */
 route_handler get_history, get_latest, get_events;
 extern const struct option_table history_option_table, events_option_table, source_option_table;

@@ -47,6 +47,7 @@ bool delete_measurement(struct request *request, struct error *err)
     struct entry entry = {0};
     pthread_mutex_lock(&service->store->custody);
     bool ok = archive_find_finished(service, request->name, &entry, err) &&
+              entries_check_unneeded(service->store, entry.id, err) &&
               archive_remove(service, &entry, 1, false, err);
     pthread_mutex_unlock(&service->store->custody);
     entry_clear(&entry);

@@ -38,8 +38,11 @@ static json_t *shared(const char *kind, const char *name)
 static json_t *parameters_of(const struct route *route)
 {
     json_t *list = json_pack("[o]", shared("parameters", "node"));
-    if (strchr(route->path, '{'))
-        list = json_append(list, shared("parameters", strstr(route->path, "{id}") ? "id" : "name"));
+    for (const char *brace = route->path; (brace = strchr(brace, '{')); brace++) {
+        char name[16];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(brace + 1, "}"), brace + 1);
+        list = json_append(list, shared("parameters", name));
+    }
     const char *header = route->options == &measure_option_table ? "Idempotency-Key"
                          : route->handle == get_latest           ? "If-None-Match"
                          : route->handle == get_events           ? "Last-Event-ID"
@@ -61,13 +64,17 @@ static json_t *content_of(const char *returns)
 static json_t *responses_of(const struct route *route)
 {
     json_t *content = route->returns ? content_of(route->returns) : NULL;
+    json_t *accepted =
+        route->options && options_find(route->options, "wait")
+            ? json_pack("{ss s{s{s{ss}}} so}", "description",
+                        "With wait=false: the work is safe on disk", "headers", "Location",
+                        "schema", "type", "string", "content", content_of(route->returns))
+            : NULL;
     if (route->handle == get_history)
         json_object_set_new(content, "text/csv", json_object());
     return json_pack("{s{ss so*} so* so* so}", route->returns ? "200" : "204", "description",
-                     route->summary, "content", content, "202",
-                     route->options == &measure_option_table ? shared("responses", "Accepted")
-                                                             : NULL,
-                     "304", route->handle == get_latest ? shared("responses", "NotModified") : NULL,
+                     route->summary, "content", content, "202", accepted, "304",
+                     route->handle == get_latest ? shared("responses", "NotModified") : NULL,
                      "default", shared("responses", "Problem"));
 }
 
@@ -76,7 +83,7 @@ static json_t *operation_of(const struct route *route)
     json_t *body = route->body == BODY_NONE
                        ? NULL
                        : json_pack("{sb so}", "required", true, "content",
-                                   content_of(route->body == BODY_JSON ? "Options" : BYTES_TYPE));
+                                   content_of(route->takes ? route->takes : BYTES_TYPE));
     return json_pack("{ss so so* so so*}", "summary", route->summary, "parameters",
                      parameters_of(route), "requestBody", body, "responses", responses_of(route),
                      "security", route->role == ROLE_NONE ? json_array() : NULL);

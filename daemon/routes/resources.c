@@ -4,7 +4,6 @@
 #include "daemon/routes/handlers.h"
 #include "proto/text.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,20 +59,10 @@ bool delete_resource(struct request *request, struct error *err)
     return true;
 }
 
-static bool check_name(const char *name, struct error *err)
-{
-    size_t length = text_name_length(name);
-    return (isalnum((unsigned char)*name) && !name[length] && length <= RESOURCE_NAME_MAX) ||
-           error_set(err, ERR_BAD_REQUEST,
-                     "\"%.70s\" cannot be a name; use a letter or digit, then up to %d of those or "
-                     "'.', '_' and '-'",
-                     name, RESOURCE_NAME_MAX - 1);
-}
-
 static bool put(struct request *request, struct bytes content, struct error *err)
 {
     struct resource resource = resource_of(request);
-    if (!check_name(resource.name, err) ||
+    if (!text_check_name(resource.name, RESOURCE_NAME_MAX, err) ||
         !resources_put(request->service->store, &resource, content, err))
         return false;
     respond_json(request, json_finish(json_pack("{ss ss}", "name", resource.name, "sha256",

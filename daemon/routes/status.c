@@ -16,7 +16,7 @@ static json_t *format_names(void)
 /* clang-format off */
 static json_t *limits_json(const struct config *config)
 {
-    return json_pack("{si si si si sI sI sI si si si}",
+    return json_pack("{si si si si sI sI sI sI si si si}",
         "min_side", FRAME_MIN_SIDE,
         "max_side", FRAME_MAX_SIDE,
         "max_order", ZERNIKE_MAX_ORDER,
@@ -24,6 +24,7 @@ static json_t *limits_json(const struct config *config)
         "pool_bytes", (json_int_t)config->pool_mib << 20,
         "recent_bytes", (json_int_t)config->recent_mib << 20,
         "cache_bytes", (json_int_t)config->cache_mib << 20,
+        "solve_bytes", (json_int_t)config->solve_mib << 20,
         "queue_frames", config->queue_frames,
         "event_streams", config->event_streams,
         "recent_results", config->recent_results);

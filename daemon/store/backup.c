@@ -1,6 +1,7 @@
 #include "daemon/store/backup.h"
 
 #include "daemon/log.h"
+#include "daemon/store/calibrations.h"
 #include "daemon/store/files.h"
 #include "daemon/store/frames.h"
 #include "daemon/store/schema.h"
@@ -85,6 +86,24 @@ static bool copy_frame(sqlite3_stmt *row, void *context, struct error *err)
     return ok;
 }
 
+/* A daemon that has not been upgraded yet has no calibrations. */
+static bool copy_frames(struct backup *backup, sqlite3 *copy, struct error *err)
+{
+    struct rows rows = {copy_frame, backup};
+    long long has_calibrations = 0;
+    return sql_run(copy, rows, err,
+                   "SELECT id, 0 FROM results WHERE frame_kept UNION ALL SELECT id, 1 FROM jobs",
+                   "") &&
+           sql_run(copy, rows_into_number(&has_calibrations), err,
+                   "SELECT count(*) FROM sqlite_schema WHERE name = 'calibrations'", "") &&
+           (!has_calibrations ||
+            sql_run(copy, rows, err,
+                    "WITH RECURSIVE file (id, number) AS (SELECT id, files - 1 FROM calibrations "
+                    "UNION ALL SELECT id, number - 1 FROM file WHERE number > 0) "
+                    "SELECT id || char(?) || number, 0 FROM file",
+                    "i", (long long)CALIBRATION_FILE_MARK));
+}
+
 /* The database takes its name last, so a backup that was cut short is plainly not one. */
 static bool publish(const struct backup *backup, struct error *err)
 {
@@ -110,10 +129,7 @@ bool backup_make(const char *source, const char *target, struct error *err)
               sql_run(live, NO_ROWS, err, "VACUUM INTO ?", "s", to) &&
               (copy = sql_open(to, SQLITE_OPEN_READONLY, err)) &&
               sql_run(copy, rows_into_number(&results), err, "SELECT count(*) FROM results", "") &&
-              sql_run(copy, (struct rows){copy_frame, &backup}, err,
-                      "SELECT id, 0 FROM results WHERE frame_kept UNION ALL SELECT id, 1 FROM jobs",
-                      "") &&
-              publish(&backup, err);
+              copy_frames(&backup, copy, err) && publish(&backup, err);
     sql_close(copy);
     sql_close(live);
     for (int i = 0; i < SHELF_COUNT; i++) {

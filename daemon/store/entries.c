@@ -3,12 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ENTRY_PLACES "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10"
-#define ENTRY_TYPES "sissssssss"
+#define ENTRY_PLACES "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12"
+#define ENTRY_TYPES "sissssssssss"
 #define ENTRY_VALUES(entry)                                                                        \
     (entry)->id, (entry)->provenance.received_ms, (entry)->source, (entry)->part, (entry)->key,    \
         (entry)->checksum, (entry)->provenance.parent, (entry)->provenance.mask,                   \
-        (entry)->provenance.profile, (entry)->request
+        (entry)->provenance.profile, (entry)->request, (entry)->provenance.calibration,            \
+        (entry)->provenance.subtracted
 
 /* One statement, so that a job cannot slip between the two tables as it finishes. */
 #define FIND_BY(column)                                                                            \
@@ -51,13 +52,14 @@ bool entry_from_row(sqlite3_stmt *row, void *context, struct error *err)
     struct entry *entry = context;
     struct provenance *provenance = &entry->provenance;
     provenance->received_ms = sqlite3_column_int64(row, 1);
-    entry->frame_kept = sqlite3_column_int(row, 10);
-    entry->seq = sqlite3_column_int64(row, 12);
+    entry->frame_kept = sqlite3_column_int(row, 12);
+    entry->seq = sqlite3_column_int64(row, 14);
 #define COPY(column, field) sql_copy_text(row, column, field, sizeof(field))
     return (COPY(0, entry->id) && COPY(2, entry->source) && COPY(3, entry->part) &&
             COPY(4, entry->key) && COPY(5, entry->checksum) && COPY(6, provenance->parent) &&
             COPY(7, provenance->mask) && COPY(8, provenance->profile) &&
-            sql_dup_text(row, 9, &entry->request) && sql_dup_text(row, 11, &entry->body)) ||
+            COPY(10, provenance->calibration) && COPY(11, provenance->subtracted) &&
+            sql_dup_text(row, 9, &entry->request) && sql_dup_text(row, 13, &entry->body)) ||
            error_no_memory(err);
 #undef COPY
 }
@@ -83,6 +85,27 @@ bool entries_list_jobs(struct store *store, char **ids, struct error *err)
         "SELECT group_concat(id || char(10), '') FROM (SELECT id FROM jobs ORDER BY number)", "");
 }
 
+bool entries_check_unneeded(struct store *store, const char *id, struct error *err)
+{
+    char *other = NULL;
+    bool ok =
+        store_read(store, rows_into_text(&other), err, DEPENDANTS_OF("?1") " LIMIT 1", "s", id) &&
+        (!other ||
+         error_set(err, ERR_IN_USE,
+                   "%s was subtracted from %s, whose frame is kept; delete that first", id, other));
+    free(other);
+    return ok;
+}
+
+bool entries_add_input(sqlite3 *db, const struct entry *entry, const char *owner, int number,
+                       struct error *err)
+{
+    return sql_run(db, NO_ROWS, err,
+                   "INSERT INTO inputs (" ENTRY_COLUMNS
+                   ", body, owner, number) VALUES (" ENTRY_PLACES ", ?13, ?14, ?15)",
+                   ENTRY_TYPES "ssi", ENTRY_VALUES(entry), entry->body, owner, (long long)number);
+}
+
 bool entries_add_job(sqlite3 *db, void *context, struct error *err)
 {
     const struct entry *entry = context;
@@ -97,7 +120,7 @@ bool entries_add_result(sqlite3 *db, void *context, struct error *err)
     if (!sql_run(db, NO_ROWS, err,
                  "INSERT INTO results (" ENTRY_COLUMNS
                  ", frame_kept, body, horizon_ms) VALUES (" ENTRY_PLACES
-                 ", ?11, ?12, max(?2, coalesce((SELECT max(horizon_ms) FROM results), ?2)))",
+                 ", ?13, ?14, max(?2, coalesce((SELECT max(horizon_ms) FROM results), ?2)))",
                  ENTRY_TYPES "is", ENTRY_VALUES(entry), (long long)entry->frame_kept, entry->body))
         return false;
     entry->seq = sqlite3_last_insert_rowid(db);

@@ -34,13 +34,26 @@ bool entries_last_seq(struct store *store, long long *seq, struct error *err);
  */
 bool entries_list_jobs(struct store *store, char **ids, struct error *err);
 
+/* Refuses a measurement without which another's map could not be drawn again. */
+bool entries_check_unneeded(struct store *store, const char *id, struct error *err);
+
 /* For struct change. The context is a struct entry. */
 bool entries_add_job(sqlite3 *db, void *entry, struct error *err);
 bool entries_add_result(sqlite3 *db, void *entry, struct error *err); /* ends its job; sets seq */
 bool entries_set_frame(sqlite3 *db, void *entry, struct error *err);
 bool entries_delete(sqlite3 *db, void *entry, struct error *err);
 
+/* Keeps a copy for an unfinished calibration. */
+bool entries_add_input(sqlite3 *db, const struct entry *entry, const char *owner, int number,
+                       struct error *err);
+
 /* For other queries of the results table. */
-#define ENTRY_COLUMNS "id, received_ms, source, part, key, checksum, parent, mask, profile, request"
+#define DEPENDANTS_OF(id)                                                                          \
+    "SELECT id FROM results WHERE subtracted = " id " AND frame_kept UNION ALL "                   \
+    "SELECT id FROM jobs WHERE subtracted = " id " UNION ALL "                                     \
+    "SELECT id FROM inputs WHERE subtracted = " id
+#define ENTRY_COLUMNS                                                                              \
+    "id, received_ms, source, part, key, checksum, parent, mask, profile, request, calibration, "  \
+    "subtracted"
 #define RESULT_COLUMNS ENTRY_COLUMNS ", frame_kept, body, seq"
 bool entry_from_row(sqlite3_stmt *row, void *entry, struct error *err);

@@ -1,5 +1,6 @@
 #include "daemon/store/frames.h"
 
+#include "daemon/store/calibrations.h"
 #include "daemon/store/files.h"
 
 #include <errno.h>
@@ -25,6 +26,18 @@ bool frames_write(struct store *store, const char *id, struct bytes upload, stru
     return store_note(store, ok, err);
 }
 
+bool frames_link(struct store *store, const char *id, const char *name)
+{
+    return linkat(store->shelves[SHELF_FRAMES], id, store->shelves[SHELF_INCOMING], name, 0) == 0;
+}
+
+bool frames_sync(struct store *store, struct error *err)
+{
+    bool ok = fsync(store->shelves[SHELF_INCOMING]) == 0 ||
+              error_set(err, ERR_STORAGE_FAILURE, "cannot sync the frames: %s", strerror(errno));
+    return store_note(store, ok, err);
+}
+
 /* A file that cannot be moved is still found where it is, and the next start tries again. */
 static void move(struct store *store, const char *id, enum shelf from, enum shelf to)
 {
@@ -36,14 +49,24 @@ void frames_unsettle(struct store *store, const char *id)
     move(store, id, SHELF_FRAMES, SHELF_INCOMING);
 }
 
-void frames_settle(struct store *store, const char *id)
+/* False when the database cannot say, or not yet. */
+static bool is_wanted(struct store *store, const char *id, bool *wanted)
 {
     struct entry entry = {0};
     struct error ignored;
+    if (strchr(id, CALIBRATION_FILE_MARK))
+        return calibrations_want_file(store, id, wanted, &ignored);
     bool known = entries_find(store, id, NULL, &entry, &ignored), is_job = *entry.id && !entry.body;
-    if (known && !is_job)
-        move(store, id, SHELF_INCOMING, entry.frame_kept ? SHELF_FRAMES : SHELF_TRASH);
+    *wanted = entry.frame_kept;
     entry_clear(&entry);
+    return known && !is_job;
+}
+
+void frames_settle(struct store *store, const char *id)
+{
+    bool wanted;
+    if (is_wanted(store, id, &wanted))
+        move(store, id, SHELF_INCOMING, wanted ? SHELF_FRAMES : SHELF_TRASH);
 }
 
 static void settle_one(const char *name, void *store)
@@ -90,31 +113,41 @@ int frames_open(const int shelves[SHELF_COUNT], const char *id)
     return file;
 }
 
-static bool read_into(int file, struct buffer *buffer, const struct entry *entry, struct error *err)
+size_t frames_size(struct store *store, const char *id)
+{
+    struct stat status;
+    int file = frames_open(store->shelves, id);
+    size_t size = file >= 0 && fstat(file, &status) == 0 ? status.st_size : 0;
+    close_quietly(file);
+    return size;
+}
+
+static bool read_into(int file, struct buffer *buffer, const char *id, const char *wanted,
+                      struct error *err)
 {
     size_t done = 0;
     for (ssize_t got = 1; got != 0 && done < buffer->size; done += got > 0 ? got : 0)
         if ((got = read(file, buffer->data + done, buffer->size - done)) < 0 && errno != EINTR)
-            return error_set(err, ERR_STORAGE_FAILURE, "cannot read the frame of %s: %s", entry->id,
+            return error_set(err, ERR_STORAGE_FAILURE, "cannot read the frame of %s: %s", id,
                              strerror(errno));
     char checksum[CHECKSUM_SIZE];
     frame_checksum((struct bytes){buffer->data, done}, checksum);
-    return strcmp(checksum, entry->checksum) == 0 ||
+    return strcmp(checksum, wanted) == 0 ||
            error_set(err, ERR_FRAME_GONE,
-                     "the frame of %s has changed on disk; restore it from a backup", entry->id);
+                     "the frame of %s has changed on disk; restore it from a backup", id);
 }
 
-struct buffer *frames_read(struct store *store, const struct entry *entry, struct pool *pool,
-                           struct error *err)
+struct buffer *frames_read(struct store *store, const char *id, const char *checksum,
+                           struct pool *pool, struct error *err)
 {
     struct stat status;
     struct buffer *buffer = NULL;
-    int file = frames_open(store->shelves, entry->id);
+    int file = frames_open(store->shelves, id);
     if (file < 0 || fstat(file, &status) != 0)
         error_set(err, errno == ENOENT ? ERR_FRAME_GONE : ERR_STORAGE_FAILURE,
-                  "cannot open the frame of %s: %s", entry->id, strerror(errno));
+                  "cannot open the frame of %s: %s", id, strerror(errno));
     else if ((buffer = pool_take(pool, status.st_size, err)) &&
-             !read_into(file, buffer, entry, err)) {
+             !read_into(file, buffer, id, checksum, err)) {
         buffer_release(buffer);
         buffer = NULL;
     }

@@ -1,5 +1,5 @@
 /*
- * Uploads on disk, each in a file named by its measurement's id.
+ * Uploads on disk, each in a file named by its measurement's id, and the files of calibrations.
  *
  * A file lies on the incoming shelf whenever the database may be about to change its mind about it.
  * frames_settle then moves it to where the database says it belongs. After a crash the same is done
@@ -16,6 +16,10 @@ void frame_checksum(struct bytes upload, char checksum[CHECKSUM_SIZE]);
 /* Durably, to the incoming shelf. */
 bool frames_write(struct store *store, const char *id, struct bytes upload, struct error *err);
 
+/* Gives a kept frame a second name on the incoming shelf, which frames_sync makes durable. */
+bool frames_link(struct store *store, const char *id, const char *name);
+bool frames_sync(struct store *store, struct error *err);
+
 /* Takes a kept frame back to the incoming shelf, before a change that may drop it. */
 void frames_unsettle(struct store *store, const char *id);
 
@@ -31,6 +35,9 @@ void frames_empty_trash(struct store *store);
 /* The file, on whichever of the shelves it lies, or -1. */
 int frames_open(const int shelves[SHELF_COUNT], const char *id);
 
-/* The entry's upload, checked against its checksum. NULL on failure. */
-struct buffer *frames_read(struct store *store, const struct entry *entry, struct pool *pool,
-                           struct error *err);
+/* 0 when it cannot be opened. */
+size_t frames_size(struct store *store, const char *id);
+
+/* Checked against its checksum. NULL on failure. */
+struct buffer *frames_read(struct store *store, const char *id, const char *checksum,
+                           struct pool *pool, struct error *err);

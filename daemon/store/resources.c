@@ -10,6 +10,7 @@
     "SELECT checksum FROM released AS old WHERE time_ms < ?1"                                      \
     " AND NOT EXISTS (SELECT 1 FROM resources WHERE checksum = old.checksum)"                      \
     " AND NOT EXISTS (SELECT 1 FROM results WHERE mask = old.checksum)"                            \
+    " AND NOT EXISTS (SELECT 1 FROM inputs WHERE mask = old.checksum)"                             \
     " AND NOT EXISTS (SELECT 1 FROM jobs WHERE mask = old.checksum)"
 
 struct put {

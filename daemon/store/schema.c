@@ -46,6 +46,27 @@ static const char *const migrations[] = {
 
     /* Written to learn whether a failed disk works again. */
     "CREATE TABLE probe (one INTEGER PRIMARY KEY, time_ms INTEGER NOT NULL) STRICT;",
+
+    /* `calibration` is the checksum of the one that was the reference; `subtracted` is an id. */
+    "ALTER TABLE results ADD COLUMN calibration TEXT;"
+    "ALTER TABLE results ADD COLUMN subtracted TEXT;"
+    "ALTER TABLE jobs ADD COLUMN calibration TEXT;"
+    "ALTER TABLE jobs ADD COLUMN subtracted TEXT;"
+    "CREATE INDEX results_by_calibration ON results (calibration) WHERE calibration IS NOT NULL;"
+    "CREATE INDEX results_by_subtracted ON results (subtracted)"
+    "  WHERE subtracted IS NOT NULL AND frame_kept;"
+
+    /* It has a body once it is done or failed, and a checksum only if it is done. */
+    "CREATE TABLE calibrations ("
+    "  name TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, checksum TEXT UNIQUE,"
+    "  files INTEGER NOT NULL, request TEXT, body TEXT) STRICT;"
+
+    /* Copies of the results that an unfinished calibration is made from. */
+    "CREATE TABLE inputs ("
+    "  owner TEXT NOT NULL, number INTEGER NOT NULL, id TEXT NOT NULL,"
+    "  received_ms INTEGER NOT NULL, source TEXT, part TEXT, key TEXT, checksum TEXT NOT NULL,"
+    "  parent TEXT, mask TEXT, profile TEXT, request TEXT NOT NULL, calibration TEXT,"
+    "  subtracted TEXT, body TEXT NOT NULL, PRIMARY KEY (owner, number)) STRICT;",
 };
 
 bool schema_check(sqlite3 *db, const char *path, struct error *err)

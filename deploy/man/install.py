@@ -24,7 +24,7 @@ def sections(help_text: str) -> dict[str, Entries]:
     for line in re.sub(r"\n {3,}", " ", help_text).splitlines():
         if heading := re.fullmatch(r"(\w[\w ]*):", line):
             entries = found.setdefault(heading[1], {})
-        elif entry := re.fullmatch(r"  (\S+) +(.+)", line):
+        elif entry := re.fullmatch(r"  ([a-z]+ [a-z]+(?=  )|\S+) +(.+)", line):
             entries[entry[1]] = entry[2]
     return found
 
@@ -48,7 +48,7 @@ def flatctl_lists(flatctl: str) -> Entries:
     common = {name: text for name, text in top.items() if name.startswith("--")}
     verbs, shared = [], {}
     for verb in (name for name in top if name not in common):
-        help_text = output_of(flatctl, verb, "--help")
+        help_text = output_of(flatctl, *verb.split(), "--help")
         usage = help_text.splitlines()[0].removeprefix("Usage: ")
         found = sections(help_text)
         own = {name: text for name, text in found.pop("").items() if name not in common}

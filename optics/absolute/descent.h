@@ -76,7 +76,8 @@ SHARED_INLINE float descent_pixel(const struct descent *descent, enum descent_st
     if (step == STEP_RESIDUAL)
         return *r -= amount * *q;
     for (int i = 2 * which; i < 2 * which + 2; i++)
-        sum += warp_sample(&descent->sights[i].warp,
-                           descent_flat(descent, descent->sights[i].flat) + size, extent, column, row);
+        sum +=
+            warp_sample(&descent->sights[i].warp,
+                        descent_flat(descent, descent->sights[i].flat) + size, extent, column, row);
     return *q = sum;
 }

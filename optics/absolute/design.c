@@ -87,7 +87,8 @@ static bool invert(struct block *block)
 struct design *design_new(const struct set *set, struct error *err)
 {
     size_t size = (size_t)4 * set->maps * set->flats;
-    struct design *design = calloc(1, sizeof *design + sizeof(double) * 2 * size * (set->order + 1));
+    struct design *design =
+        calloc(1, sizeof *design + sizeof(double) * 2 * size * (set->order + 1));
     bool ok = design != NULL;
     for (int m = 0; ok && m <= set->order; m++) {
         int parts = m ? 2 : 1;
@@ -140,7 +141,8 @@ static void solve_term(const struct block *block, int n, int m, amounts *maps, a
             dot(block->inverse + (size_t)column * block->rows, measured, block->rows);
     for (int row = 0; row < block->rows; row++)
         *slot(closures, block, row, n, m) =
-            measured[row] - dot(block->forward + (size_t)row * block->columns, solved, block->columns);
+            measured[row] -
+            dot(block->forward + (size_t)row * block->columns, solved, block->columns);
 }
 
 void design_solve(const struct design *design, amounts *maps, amounts *flats, amounts *closures)

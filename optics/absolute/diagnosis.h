@@ -36,7 +36,8 @@ struct cause {
 
 enum { MOST_CAUSES = 3 };
 
-/* Those that close far better than the set as given, and about as well as each other; best first. */
+/* Those that close far better than the set as given, and about as well as each other; best first.
+ */
 struct diagnosis {
     int count;
     struct cause causes[MOST_CAUSES];

@@ -37,7 +37,10 @@ static bool easel_open(struct easel *easel, const struct engine *engine, struct 
                        struct circle circle, int order, struct error *err)
 {
     circle = circle_within(circle, window);
-    *easel = (struct easel){engine, window, order, terms_to_order(order),
+    *easel = (struct easel){engine,
+                            window,
+                            order,
+                            terms_to_order(order),
                             .mask = bitmask_new(window.width, window.height),
                             .rule = quadrature_new(order + 1)};
     size_t nodes = easel->rule ? easel->rule->count : 1;
@@ -48,7 +51,8 @@ static bool easel_open(struct easel *easel, const struct engine *engine, struct 
         bitmask_fill(easel->mask, row, pupil_span(circle, row, window.width), true);
     easel->sweep = (struct sweep){easel->mask, harmonics_disc(&circle, order + 1), 0, false};
 
-    double *x = easel->weights = easel->at_nodes + easel->count * nodes, *y = easel->values = x + nodes;
+    double *x = easel->weights = easel->at_nodes + easel->count * nodes,
+           *y = easel->values = x + nodes;
     struct term terms[ZERNIKE_MAX_TERMS];
     for (int i = 0; i < easel->count; i++)
         terms[i] = bases[BASIS_ANSI].term(i);
@@ -87,7 +91,8 @@ static void add_terms(const struct easel *easel, const double *terms, int count,
 /* The sum over the pixels of each term of a plane times the loaded frame. */
 static bool project_frame(const struct easel *easel, double *sums, struct error *err)
 {
-    double moments[HARMONICS_MAX_COUNT] = {0}, weights[(ZERNIKE_MAX_ORDER + 2) * (ZERNIKE_MAX_ORDER + 2)];
+    double moments[HARMONICS_MAX_COUNT] = {0},
+           weights[(ZERNIKE_MAX_ORDER + 2) * (ZERNIKE_MAX_ORDER + 2)];
     struct spread unused;
     int nodes = easel->rule->count;
     if (!easel->engine->backend->height_moments(easel->engine->lane, &easel->sweep, 1, moments,
@@ -192,7 +197,8 @@ static bool draw(const struct engine *engine, const struct figure *figure,
 
     /* Rendering blanks the map first, so the detail cannot lie there meanwhile. */
     struct patch detail = {NULL, map->window};
-    if (figure->detail.pixels && !(detail.pixels = malloc(sizeof(float) * window_size(map->window))))
+    if (figure->detail.pixels &&
+        !(detail.pixels = malloc(sizeof(float) * window_size(map->window))))
         return error_no_memory(err);
     if (detail.pixels)
         resample(figure, circle, mirrored, &detail);

@@ -3,78 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* As shares of the smallest outline's radius. */
-#define LEAST_OVERLAP 0.5
-#define FULL_OVERLAP 0.98
-
 /* Further into a hole, each ring keeps this much of the last one's departure from the fit. */
 #define FADE 0.8f
-
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values, int count)
-{
-    qsort(values, count, sizeof *values, by_value);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
-/* The largest radius about this centre that reaches no pixel outside the window. */
-static double room_in(struct window window, const struct circle *circle)
-{
-    struct circle own = circle_within(*circle, window);
-    return fmin(fmin(own.cx + 1, window.width - own.cx),
-                fmin(own.cy + 1, window.height - own.cy) * own.aspect) -
-           0.01;
-}
-
-bool common_circle(const struct outline *outlines, int count, struct circle *circle,
-                   struct warnings *warnings, struct error *err)
-{
-    double columns[SET_MAX_MAPS], rows[SET_MAX_MAPS];
-    for (int i = 0; i < count; i++) {
-        columns[i] = outlines[i].circle.cx;
-        rows[i] = outlines[i].circle.cy;
-    }
-    *circle = (struct circle){median(columns, count), median(rows, count), INFINITY,
-                              outlines[0].circle.aspect};
-    double smallest = INFINITY, furthest = 0;
-    int stray = 0;
-    for (int i = 0; i < count; i++) {
-        const struct circle *own = &outlines[i].circle;
-        double apart = hypot(own->cx - circle->cx, (own->cy - circle->cy) * circle->aspect);
-        if (apart > furthest)
-            furthest = apart, stray = i;
-        smallest = fmin(smallest, own->radius);
-        circle->radius = fmin(circle->radius, own->radius - apart);
-    }
-    if (circle->radius < LEAST_OVERLAP * smallest)
-        return error_set(err, ERR_NO_OVERLAP,
-                         "the maps do not overlap: the circle of measurement %d lies %.1f pixels "
-                         "from the others' centre, and the smallest radius is %.1f; measure them all "
-                         "in one place on the camera, and give offset_px for cropped arrays",
-                         stray + 1, furthest, smallest);
-    if (circle->radius < FULL_OVERLAP * smallest)
-        warning_add(warnings, WARN_CENTRES_DIFFER,
-                    "the circle of measurement %d lies %.1f pixels from the others' centre; unless "
-                    "the flat was turned about (%.2f, %.2f), give the true axis as aperture",
-                    stray + 1, furthest, circle->cx, circle->cy);
-    for (int i = 0; i < count; i++)
-        circle->radius = fmin(circle->radius, room_in(outlines[i].grid.window, circle));
-    return true;
-}
-
-bool circle_check_within(const struct circle *circle, struct window window, struct error *err)
-{
-    return (circle->radius >= 1 && circle->radius <= room_in(window, circle)) ||
-           error_set(err, ERR_NO_OVERLAP,
-                     "the circle %.2f,%.2f,%.2f does not lie within the frame, which has columns %d "
-                     "to %d and rows %d to %d of the camera; give an aperture that does",
-                     circle->cx, circle->cy, circle->radius, window.left,
-                     window.left + window.width - 1, window.top, window.top + window.height - 1);
-}
 
 void reading_spec(struct fit_spec *spec, int order, struct circle circle)
 {
@@ -89,28 +19,18 @@ void reading_spec(struct fit_spec *spec, int order, struct circle circle)
     spec->normalization = NORMALIZATION_RMS;
 }
 
-static size_t count_pixels(const struct reading *reading)
-{
-    struct circle own = circle_within(reading->circle, reading->window);
-    size_t count = 0;
-    for (int row = 0; row < reading->window.height; row++) {
-        struct span span = pupil_span(own, row, reading->window.width);
-        count += max_int(span.last - span.first + 1, 0);
-    }
-    return count;
-}
-
 bool reading_holes(const struct reading *reading, const struct fit_result *fit, size_t *holes,
                    struct error *err)
 {
-    size_t pixels = count_pixels(reading);
+    size_t pixels = circle_pixels(reading->circle, reading->window);
     *holes = pixels - fit->pixels;
     return (double)*holes <= MOST_HOLES * (double)pixels ||
-           error_set(err, ERR_TOO_MANY_HOLES,
-                     "%.2f%% of the circle %.2f,%.2f,%.2f has no data, and up to %g%% can be filled; "
-                     "measure it again, or give a smaller aperture if the rim is what is missing",
-                     100.0 * (double)*holes / (double)pixels, reading->circle.cx, reading->circle.cy,
-                     reading->circle.radius, 100 * MOST_HOLES);
+           error_set(
+               err, ERR_TOO_MANY_HOLES,
+               "%.2f%% of the circle %.2f,%.2f,%.2f has no data, and up to %g%% can be filled; "
+               "measure it again, or give a smaller aperture if the rim is what is missing",
+               100.0 * (double)*holes / (double)pixels, reading->circle.cx, reading->circle.cy,
+               reading->circle.radius, 100 * MOST_HOLES);
 }
 
 struct hole {
@@ -165,8 +85,8 @@ static void fill(struct hole *holes, size_t count, int width)
     }
 }
 
-static bool take_residual(const struct reading *reading, struct fitter *fitter, struct window window,
-                          struct error *err)
+static bool take_residual(const struct reading *reading, struct fitter *fitter,
+                          struct window window, struct error *err)
 {
     struct frame map;
     if (!fitter_render(fitter, VIEW_RESIDUAL, reading->scratch, &map, err))
@@ -192,15 +112,17 @@ static bool fit_filled(const struct reading *reading, struct fitter *fitter, dou
     return take_residual(reading, fitter, patch->window, err);
 }
 
-bool reading_take(const struct reading *reading, struct fitter *fitter, const struct fit_result *fit,
-                  double *terms, struct error *err)
+bool reading_take(const struct reading *reading, struct fitter *fitter,
+                  const struct fit_result *fit, double *terms, struct error *err)
 {
     memcpy(terms, fit->coefficients_nm, sizeof *terms * fit->terms);
     if (!reading->residual.pixels)
         return true;
     if (!take_residual(reading, fitter, reading->window, err))
         return false;
-    size_t count = fit->pixels < count_pixels(reading) ? list_holes(reading, NULL) : 0;
+    size_t count = fit->pixels < circle_pixels(reading->circle, reading->window)
+                       ? list_holes(reading, NULL)
+                       : 0;
     if (count == 0)
         return true;
     struct hole *holes = calloc(count, sizeof *holes);

@@ -1,28 +1,14 @@
 /* Each map of a set, reduced to its terms on the circle that all of them share. */
 #pragma once
 
-#include "optics/absolute/design.h"
+#include "optics/absolute/outline.h"
 #include "optics/fit.h"
-#include "optics/patch.h"
 
 /* The most of the circle that a map may lack. */
 #define MOST_HOLES 0.01
 
 /* A flat's pixels reach this far beyond the circle, so that no turned sample falls off them. */
 enum { DETAIL_MARGIN = 2 };
-
-/* Where a measurement's part lies on the camera. */
-struct outline {
-    struct grid grid;
-    struct circle circle;
-};
-
-/* The largest circle about the outlines' median centre that lies within every one of them. */
-bool common_circle(const struct outline *outlines, int count, struct circle *circle,
-                   struct warnings *warnings, struct error *err);
-
-/* Whether the frame has every pixel of the circle. */
-bool circle_check_within(const struct circle *circle, struct window window, struct error *err);
 
 /* Makes a measurement's spec fit these terms on this circle, keeping its mask and trim. */
 void reading_spec(struct fit_spec *spec, int order, struct circle circle);
@@ -48,8 +34,8 @@ bool reading_holes(const struct reading *reading, const struct fit_result *fit, 
  * From a fitter that has just made that fit: the terms that the frame has once its holes are
  * filled. The residual keeps the holes.
  */
-bool reading_take(const struct reading *reading, struct fitter *fitter, const struct fit_result *fit,
-                  double *terms, struct error *err);
+bool reading_take(const struct reading *reading, struct fitter *fitter,
+                  const struct fit_result *fit, double *terms, struct error *err);
 
 /* The map along the vertical diameter, for each row of the residual; NaN where it has no data. */
 void reading_diameter(const struct reading *reading, const double *terms, double *heights);

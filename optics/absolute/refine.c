@@ -10,7 +10,8 @@ enum { ROUNDS = 12, MOST_PARAMETERS = 3 * SET_MAX_MAPS };
 
 enum motion { MOTION_X, MOTION_Y, MOTION_TURN };
 
-/* How far a mount is taken to stray, in radii and degrees. This holds what the flats cannot show. */
+/* How far a mount is taken to stray, in radii and degrees. This holds what the flats cannot show.
+ */
 static const double plausible[] = {0.02, 0.02, 2};
 
 struct parameter {

@@ -44,7 +44,8 @@ static void assess_terms(struct solution *solution, const struct design *design)
         for (int i = FIRST_FIGURE_TERM; i < terms_to_order(set->order); i++) {
             int m = bases[BASIS_ANSI].term(i).m;
             double *uncertainty = &solution->uncertainties[flat][i];
-            *uncertainty = hypot(design_noise(design, flat, m, noise), typical * sqrt(*uncertainty));
+            *uncertainty =
+                hypot(design_noise(design, flat, m, noise), typical * sqrt(*uncertainty));
             solution->gains[flat][i] = design_noise(design, flat, m, NULL);
             if (isnan(solution->gains[flat][i]))
                 solution->flats[flat][i] = NAN;

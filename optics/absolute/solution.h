@@ -36,4 +36,5 @@ bool solution_find(struct solution *solution, unsigned refine, struct error *err
  * maps. Gives the number of parameters, and adds what they do to each coefficient's variance, for a
  * noise of 1, to solution->uncertainties.
  */
-bool solution_refine(struct solution *solution, unsigned refine, int *parameters, struct error *err);
+bool solution_refine(struct solution *solution, unsigned refine, int *parameters,
+                     struct error *err);

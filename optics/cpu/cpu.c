@@ -13,7 +13,10 @@
 #include <string.h>
 
 /* A calibration's patches have a margin beyond the largest frame. */
-enum { LONGEST_SIDE = FRAME_MAX_SIDE + HARMONICS_BATCH, MOST_BATCHES = LONGEST_SIDE / HARMONICS_BATCH };
+enum {
+    LONGEST_SIDE = FRAME_MAX_SIDE + HARMONICS_BATCH,
+    MOST_BATCHES = LONGEST_SIDE / HARMONICS_BATCH
+};
 
 const char *const simd_names[] = {"auto", "plain", "avx2", "avx512"};
 

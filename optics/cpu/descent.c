@@ -36,14 +36,15 @@ static void descent_free(struct backend_descent *handle)
     free(cpu);
 }
 
-struct backend_descent *cpu_descent_new(struct team *team, struct extent extent, int maps, int flats,
-                                        struct error *err)
+struct backend_descent *cpu_descent_new(struct team *team, struct extent extent, int maps,
+                                        int flats, struct error *err)
 {
     int bands = (extent.height + BAND_ROWS - 1) / BAND_ROWS;
     struct cpu_descent *cpu = malloc(sizeof *cpu + sizeof(double) * bands * max_int(maps, flats));
     if (cpu) {
         struct sight *sights = malloc(sizeof *sights * 2 * maps);
-        *cpu = (struct cpu_descent){{extent, maps, flats, .sights = sights}, team, sights, .bands = bands};
+        *cpu = (struct cpu_descent){
+            {extent, maps, flats, .sights = sights}, team, sights, .bands = bands};
         cpu->bytes = image_bytes(&cpu->descent) * descent_images(maps, flats);
         cpu->descent.images =
             mmap(NULL, cpu->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -109,8 +110,9 @@ static bool descent_step(struct backend_descent *handle, enum descent_step step,
     int images = descent_count(&cpu->descent, step), count = images * cpu->bands;
     cpu->step = step;
     cpu->amount = amount;
-    team_run(cpu->team, (int)(image_bytes(&cpu->descent) / sizeof(float) * images / PIXELS_PER_THREAD),
-             count, run_band, cpu);
+    team_run(cpu->team,
+             (int)(image_bytes(&cpu->descent) / sizeof(float) * images / PIXELS_PER_THREAD), count,
+             run_band, cpu);
     *squares = 0;
     for (int i = 0; i < count; i++)
         *squares += cpu->squares[i];

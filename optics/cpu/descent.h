@@ -8,8 +8,8 @@
 enum { PIXELS_PER_THREAD = 1 << 18 };
 
 /* Borrows the team. NULL on failure. */
-struct backend_descent *cpu_descent_new(struct team *team, struct extent extent, int maps, int flats,
-                                        struct error *err);
+struct backend_descent *cpu_descent_new(struct team *team, struct extent extent, int maps,
+                                        int flats, struct error *err);
 
 /* Fills in the others. */
 void cpu_descent_offer(struct backend *backend);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-const struct format *const formats[] = {&format_npy, &format_zygo_dat};
+const struct format *const formats[] = {&format_npy, &format_zygo_dat, &format_average};
 
 struct header header_blank(const char *format)
 {
@@ -16,7 +16,14 @@ struct header header_blank(const char *format)
         .wavelength_nm = NAN,
         .wedge = NAN,
         .pixel_mm = NAN,
+        .pixel_aspect = NAN,
     };
+}
+
+bool format_matches(const struct format *format, struct bytes bytes)
+{
+    struct bytes signature = format->signature;
+    return bytes.size >= signature.size && memcmp(bytes.data, signature.data, signature.size) == 0;
 }
 
 bool format_read_header(struct bytes bytes, struct header *header, struct error *err)
@@ -24,9 +31,7 @@ bool format_read_header(struct bytes bytes, struct header *header, struct error 
     char known[128];
     int used = 0;
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        struct bytes signature = formats[i]->signature;
-        if (bytes.size >= signature.size &&
-            memcmp(bytes.data, signature.data, signature.size) == 0) {
+        if (format_matches(formats[i], bytes)) {
             *header = header_blank(formats[i]->name);
             return formats[i]->read_header(bytes, header, err);
         }

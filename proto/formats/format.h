@@ -4,10 +4,17 @@
 #include "optics/error.h"
 #include "proto/formats/samples.h"
 
+#include <string.h>
+
 struct bytes {
     const uint8_t *data;
     size_t size;
 };
+
+static inline struct bytes text_bytes(const char *text)
+{
+    return (struct bytes){(const uint8_t *)text, strlen(text)};
+}
 
 /* What a file says of itself. A number that it does not give is NaN. */
 struct header {
@@ -16,9 +23,22 @@ struct header {
     size_t data_offset;
     double no_data_from;
     double fringes_per_count; /* in a file that settles its own unit */
-    double wavelength_nm, wedge, pixel_mm;
+    double wavelength_nm, wedge, pixel_mm, pixel_aspect;
+    bool located;
     int offset_px[2]; /* the window's column and row on the camera */
+
+    /* Only an average has these. Its pixels are nanometres, top row first, whatever the options. */
+    struct bytes notes, scatter;
 };
+
+enum { MOST_OFFSET_PX = 100000 };
+#define LEAST_PIXEL_ASPECT 0.01
+#define MOST_PIXEL_ASPECT 100
+
+static inline bool offset_in_range(double offset)
+{
+    return fabs(offset) <= MOST_OFFSET_PX;
+}
 
 struct format {
     const char *name;
@@ -27,9 +47,10 @@ struct format {
     bool (*read_header)(struct bytes bytes, struct header *header, struct error *err);
 };
 
-extern const struct format format_npy, format_zygo_dat;
-extern const struct format *const formats[2];
+extern const struct format format_npy, format_zygo_dat, format_average;
+extern const struct format *const formats[3];
 
 struct header header_blank(const char *format);
+bool format_matches(const struct format *format, struct bytes bytes);
 bool format_read_header(struct bytes bytes, struct header *header, struct error *err);
 bool format_check_shape(long long width, long long height, struct error *err);

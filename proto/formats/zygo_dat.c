@@ -115,6 +115,7 @@ static bool read_header(struct bytes bytes, struct header *header, struct error 
     header->no_data_from = NO_DATA_FROM;
     double pixel_mm = field(bytes, AT_PIXEL_M, SAMPLE_F32) * 1e3; /* 0 when not calibrated */
     header->pixel_mm = pixel_mm >= 1e-9 && pixel_mm <= 1e6 ? pixel_mm : NAN;
+    header->located = true;
     header->offset_px[0] = window(bytes, AT_PHASE_WINDOW, 0);
     header->offset_px[1] = window(bytes, AT_PHASE_WINDOW, 1);
     return true;

@@ -12,9 +12,9 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cache, partial
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from statistics import median
 from urllib.parse import urlencode
@@ -24,7 +24,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
 
-from bench import peers
+from bench import absolute, peers
+from bench.table import Row
 from support.daemon import BUILD, FLATCTL, MEASUREMENTS, Daemon, StartError
 from support.files import from_npy
 from support.history import QUERIES, make_history
@@ -33,28 +34,6 @@ from support.oracle import Array
 INPUTS = 4  # taken in turn, so that no cache holds the next one
 NOISE_NM = 0.5
 PLANTED_NM = [100 * np.cos(i) / (i + 1) for i in range(36)]
-
-
-@dataclass
-class Row:
-    case: str
-    ours_ms: float
-    peer: str
-    peer_ms: float
-    faster_by: float | None = None  # the target, as one of these two
-    slower_by: float | None = None
-
-    def __str__(self) -> str:
-        ratio = self.ours_ms / self.peer_ms
-        found, target = f"{ratio:.2f}x its time", ""
-        if self.faster_by or ratio < 0.5:
-            found = f"{1 / ratio:.1f}x faster"
-        if self.faster_by:
-            target = f"{self.faster_by}x: {'met' if 1 / ratio >= self.faster_by else 'MISSED'}"
-        if self.slower_by:
-            target = f"{self.slower_by}x: {'met' if ratio <= self.slower_by else 'MISSED'}"
-        cells = [self.case, f"{self.ours_ms:.3f}", self.peer, f"{self.peer_ms:.3f}", found, target]
-        return f"| {' | '.join(cells)} |"
 
 
 @cache
@@ -184,7 +163,9 @@ def print_table(rows: Iterator[Row]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("--only", choices=["cpu", "cuda", "store"], help="one group of cases")
+    parser.add_argument(
+        "--only", choices=["cpu", "cuda", "absolute", "store"], help="one group of cases"
+    )
     parser.add_argument("--rounds", type=int, default=40, help="round trips in each turn")
     arguments = parser.parse_args()
 
@@ -193,7 +174,7 @@ def main() -> None:
         f"Host: {processor.lstrip(chr(9) + ': ')}, {os.cpu_count()} cores. NumPy {np.__version__}."
     )
     for backend, rows in (("cpu", cpu_rows), ("cuda", cuda_rows)):
-        if arguments.only not in (None, backend):
+        if arguments.only not in (None, backend, "absolute"):
             continue
         try:
             with Daemon(backend=backend, threads=1) as daemon:
@@ -201,7 +182,8 @@ def main() -> None:
         except StartError as error:
             print(f"\n{backend}: skipped. {str(error).strip()}")
             continue
-        print_table(rows(arguments.rounds))
+        own = [] if arguments.only == "absolute" else rows(arguments.rounds)
+        print_table(chain(own, absolute.rows(backend)))
     if arguments.only in (None, "store"):
         print("\nstore\n")
         print_table(store_rows())

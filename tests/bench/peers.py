@@ -1,4 +1,4 @@
-"""What flatd is measured against: a warm dense basis, a bare copy and a bare TCP sink."""
+"""What flatd is measured against: a warm dense basis, CGLS in PyTorch, a bare copy and a bare TCP sink."""
 
 import math
 import socket
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from support.flats import Setup
 from support.oracle import Array, terms_of
 
 # Coefficients, and the residual's PV and RMS. The peers are spared flatd's second pair of figures.
@@ -84,6 +85,65 @@ def torch_dense(frames: list[Array]) -> Callable[[int], Answer]:
         return found, pv, norm / math.sqrt(len(index))
 
     return fit
+
+
+def torch_cgls(maps: list[Array], setups: list[Setup]) -> Callable[[], Any]:
+    """30 damped iterations in float32, with PyTorch's own bilinear kernel and its transpose.
+
+    The grids are kept warm, unturned flats are not resampled, and nothing waits for the host.
+    """
+    import torch
+    from torch.nn.functional import affine_grid, grid_sample
+
+    stack = torch.from_numpy(np.array(maps, np.float32)).cuda()
+    valid, data, side = (~stack.isnan()).float(), stack.nan_to_num(), len(maps[0])
+    roles = [("ABC".index(setup.reference), "ABC".index(setup.test)) for setup in setups]
+    grids = {}
+    for i, setup in enumerate(setups):
+        c, s = math.cos(math.radians(setup.angle_deg)), math.sin(math.radians(setup.angle_deg))
+        if setup.angle_deg:
+            turn = torch.tensor([[[c, -s, 0], [s, c, 0]]], device="cuda")
+            grids[i] = affine_grid(turn, [1, 1, side, side], align_corners=False)
+
+    def forward(flats: Any) -> Any:
+        seen, mirrored = torch.empty_like(data), {r: flats[r].flip(-1) for r in dict(roles)}
+        for i, (reference, test) in enumerate(roles):
+            part = flats[test]
+            if i in grids:
+                part = grid_sample(part[None, None], grids[i], align_corners=False)[0, 0]
+            torch.add(part, mirrored[reference], out=seen[i])
+        return seen.mul_(valid)
+
+    def transposed(residuals: Any, start: Any) -> Any:
+        for i, (reference, test) in enumerate(roles):
+            part = residuals[i]
+            start[reference] += part.flip(-1)
+            if i in grids:
+                image = part[None, None]
+                part = torch.ops.aten.grid_sampler_2d_backward(
+                    image, image, grids[i], 0, 0, False, [True, False]
+                )[0][0, 0]
+            start[test] += part
+        return start
+
+    def square(images: Any) -> Any:
+        return images.ravel() @ images.ravel()
+
+    def solve() -> Any:
+        x, r = torch.zeros_like(data[:3]), data.clone()
+        p = transposed(r, torch.zeros_like(x))
+        gradient = square(p)
+        for _ in range(30):
+            q = forward(p)
+            length = gradient / (square(q) + 0.01 * square(p))
+            x.addcmul_(p, length)
+            s = transposed(r.addcmul_(q, length, value=-1), -0.01 * x)
+            before, gradient = gradient, square(s)
+            p = s.addcmul_(p, gradient / before)
+        torch.cuda.synchronize()
+        return x
+
+    return solve
 
 
 def bare_copy_ms(frames: list[Array], rounds: int = 200) -> float:

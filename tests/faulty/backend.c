@@ -12,6 +12,7 @@
 /* tests/support/faulty.py has the same numbers. */
 enum { SEGFAULTS = 101, ABORTS, LOSES_CONTEXT, NEEDS_ROOM, NEVER_FITS, FILLS_THE_GPU };
 enum { SELF_TEST_WIDTH = 96 };
+enum { HOLD_SOLVES = -1, CRASH_SOLVES = -2 };
 
 /* device.cu, in a build with CUDA. */
 __attribute__((weak)) void device_poison(void);
@@ -48,6 +49,16 @@ static bool load(struct backend_lane *lane, const struct frame *frame, struct er
     return real.load(lane, frame, err);
 }
 
+static bool descent_aim(struct backend_descent *descent, const struct sight *sights, float damping,
+                        struct error *err)
+{
+    while (control->hold == HOLD_SOLVES)
+        usleep(1000);
+    if (control->hold == CRASH_SOLVES)
+        abort();
+    return real.descent_aim(descent, sights, damping, err);
+}
+
 static void lane_shed(struct backend_lane *lane)
 {
     crowded = false;
@@ -59,6 +70,7 @@ static struct backend *spoil(struct backend *backend)
     if (backend) {
         real = *backend;
         backend->load = load;
+        backend->descent_aim = descent_aim;
         backend->lane_shed = lane_shed;
     }
     return backend;

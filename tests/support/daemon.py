@@ -41,6 +41,14 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.005)
 
 
+def flatctl(
+    *words: Any, url: str | None = None, stdin: bytes | None = None
+) -> tuple[int, str, str]:
+    env = os.environ | ({"FLATD_URL": url} if url else {})
+    done = subprocess.run([FLATCTL, *words], input=stdin, env=env, capture_output=True, timeout=60)
+    return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
 @dataclass
 class Reply:
     status: int

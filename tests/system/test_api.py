@@ -25,6 +25,7 @@ def test_the_shape_of_a_result(daemon, over):
             "width",
             "height",
             "offset_px",
+            "located",
             "valid_pixels",
             "wavelength_nm",
             "pixel_mm",

@@ -202,11 +202,11 @@ def test_man_pages_render_cleanly_and_name_every_option(unpacked):
     assert entries(own, 2) <= entries(page("flatd"), "5,7")
 
     flatctl = page("flatctl")
-    verbs = {word for word in entries(run(FLATCTL, "--help"), 2) if word[0] != "-"}
-    assert "measure" in verbs
+    verbs = re.findall(r"^  ([a-z]+(?: [a-z]+)?)  ", run(FLATCTL, "--help"), re.MULTILINE)
+    assert {"measure", "absolute solve"} <= set(verbs)
     for verb in verbs:
         assert f"flatctl {verb}" in flatctl
-        assert entries(run(FLATCTL, verb, "--help"), 2) <= entries(flatctl, "5,7")
+        assert entries(run(FLATCTL, *verb.split(), "--help"), 2) <= entries(flatctl, "5,7")
 
 
 def test_the_manual_is_installed_without_source_files(unpacked):

@@ -1,23 +1,15 @@
 """The command-line client."""
 
 import json
-import os
 import re
 import socket
-import subprocess
 
 import numpy as np
 import pytest
 
 from support import oracle
-from support.daemon import FLATCTL
+from support.daemon import flatctl
 from support.files import FIGURE, flat, from_npy, npy, numbers
-
-
-def flatctl(*words, url=None, stdin=None):
-    env = os.environ | ({"FLATD_URL": url} if url else {})
-    done = subprocess.run([FLATCTL, *words], input=stdin, env=env, capture_output=True, timeout=60)
-    return done.returncode, done.stdout.decode(), done.stderr.decode()
 
 
 @pytest.fixture(params=["http", "zmq"])

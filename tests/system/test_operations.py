@@ -12,6 +12,7 @@ import pytest
 from support.daemon import FLATD, MEASUREMENTS, Daemon, HttpClient, wait_until
 from support.faulty import HOLD_ALL, Faulty
 from support.files import flat, npy
+from support.flats import CALIBRATIONS, USUAL, Bench, measure_all, set_body, standard
 
 FRAME = npy(flat())
 
@@ -73,7 +74,9 @@ def test_real_replies_fit_the_openapi_document():
             parameters = {p["name"]: p for p in map(resolved, operation["parameters"])}
             for option, value in options.items():
                 jsonschema.validate(value, parameters[option]["schema"])
-            reply = client.request(method, route.format(id=name, name=name), body, **options)
+            reply = client.request(
+                method, route.format(id=name, name=name, flat="A", number=1), body, **options
+            )
             assert reply.status == status, reply.body
             response = resolved(operation["responses"][str(status) if status < 400 else "default"])
             assert bool(reply.body) == ("content" in response)
@@ -108,6 +111,26 @@ def test_real_replies_fit_the_openapi_document():
         tag = call("GET", f"{MEASUREMENTS}/latest", 200).headers["ETag"]
         call("GET", f"{MEASUREMENTS}/latest", 304, client=daemon.sending(If_None_Match=tag))
         call("GET", "/v1/events", 421, node="elsewhere")
+        ids, lab = measure_all(daemon, Bench().frames(USUAL, 0.1)), CALIBRATIONS + "/{name}"
+        call("POST", "/v1/averages", 200, json.dumps({"ids": ids[:2]}).encode())
+        refined = set_body(ids, standard(-132, -153), name="x", method="pixel", refine="angle")
+        call("POST", CALIBRATIONS, 202, refined, wait=False)
+        call("POST", CALIBRATIONS, 200, refined)
+        call("POST", CALIBRATIONS, 200, set_body(ids[:3], standard()))
+        for route in (CALIBRATIONS, lab, lab + "/flats/{flat}/map", lab + "/frames/{number}"):
+            call("GET", route, 200)
+        call("PUT", f"{lab}/bundle", 200, call("GET", f"{lab}/bundle", 200).body)
+        call(
+            "POST",
+            MEASUREMENTS,
+            200,
+            FRAME,
+            reference="x/A",
+            offset_px="0,0",
+            reference_circle="9,9,50",
+            keep="none",
+        )
+        call("DELETE", lab, 204)
         call("DELETE", one, 204, name=name)
         for kind in ("masks", "profiles"):
             call("DELETE", f"/v1/{kind}/{{name}}", 204)

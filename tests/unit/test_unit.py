@@ -19,7 +19,7 @@ def run(*command):
     return done.stdout
 
 
-@pytest.mark.parametrize("program", ["masks", "memory"])
+@pytest.mark.parametrize("program", ["descent", "masks", "memory"])
 def test_program(program):
     run(BUILD / "tests" / program)
 
@@ -32,6 +32,7 @@ def test_simd_agrees_with_plain_c(simd):
 @pytest.mark.usefixtures("gpu")
 def test_cuda_agrees_with_plain_c():
     run(BUILD / "tests/backends", "cuda")
+    run(BUILD / "tests/descent", "cuda")
 
 
 @pytest.mark.usefixtures("gpu")
@@ -41,5 +42,6 @@ def test_compute_sanitizer_finds_nothing(tool):
         pytest.skip("needs compute-sanitizer")
     flags = ["--tool", tool, "--error-exitcode", "1"]
     flags += ["--leak-check", "full"] if tool == "memcheck" else []
-    output = run("compute-sanitizer", *flags, BUILD / "tests/backends", "cuda", "2", "1")
-    assert "SUMMARY: 0 " in output
+    for program in ("backends", "descent"):
+        output = run("compute-sanitizer", *flags, BUILD / "tests" / program, "cuda", "2", "1")
+        assert "SUMMARY: 0 " in output

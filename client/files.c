@@ -1,0 +1,50 @@
+#include "client/files.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* The caller frees it. NULL, with errno set, on failure. */
+static uint8_t *read_all(FILE *file, size_t *size)
+{
+    struct stat status;
+    size_t capacity =
+        fstat(fileno(file), &status) == 0 && status.st_size > 0 ? (size_t)status.st_size + 1 : MIB;
+    uint8_t *data = NULL;
+    for (*size = 0; !feof(file); capacity *= 2) {
+        uint8_t *grown = realloc(data, capacity);
+        if (grown) {
+            data = grown;
+            *size += fread(data + *size, 1, capacity - *size, file);
+        }
+        if (!grown || ferror(file)) {
+            free(data);
+            return NULL;
+        }
+    }
+    if (data) /* the last read came up short, so there is room */
+        data[*size] = '\0';
+    return data;
+}
+
+uint8_t *file_load(const char *path, size_t *size)
+{
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
+    uint8_t *data = file ? read_all(file, size) : NULL;
+    if (!data)
+        complain(OUTCOME_REFUSED, "cannot read %s: %s", path, strerror(errno));
+    if (file && file != stdin)
+        fclose(file);
+    return data;
+}
+
+enum outcome file_save(const char *path, struct bytes content)
+{
+    FILE *out = strcmp(path, "-") == 0 ? stdout : fopen(path, "wbe");
+    bool written = out && fwrite(content.data, 1, content.size, out) == content.size;
+    if (out && out != stdout && fclose(out) != 0)
+        written = false;
+    return written ? OUTCOME_DONE
+                   : complain(OUTCOME_REFUSED, "cannot write %s: %s", path, strerror(errno));
+}

@@ -1,0 +1,194 @@
+/* One map is in memory at a time. To reject whole maps, they are read several times. */
+#include "daemon/absolute/averaging.h"
+
+#include "daemon/absolute/sources.h"
+#include "optics/average.h"
+#include "proto/formats/average.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Maps that agree this well are alike, however well the others agree. */
+#define ALIKE_NM 1e-3
+
+struct averaging {
+    struct service *service;
+    json_t *ids;
+    int count;
+    bool rejected[AVERAGE_MAX_MAPS];
+    struct source first;
+    struct average average;
+    struct patch map;
+    struct warnings warnings;
+};
+
+static const char *id_at(const struct averaging *averaging, int index)
+{
+    return json_string_value(json_array_get(averaging->ids, index));
+}
+
+static bool blame(const struct averaging *averaging, int index, struct error *err)
+{
+    return error_set(err, err->code, "measurement %d (%.80s): %s", index + 1,
+                     id_at(averaging, index), err->message);
+}
+
+static bool check_one(struct averaging *averaging, int index, struct error *err)
+{
+    for (int i = 0; i < index; i++)
+        if (strcmp(id_at(averaging, i), id_at(averaging, index)) == 0)
+            return error_set(err, ERR_BAD_REQUEST,
+                             "it is also measurement %d, and would understate the scatter", i + 1);
+    struct entry entry = {0};
+    struct source source;
+    bool ok = source_find(averaging->service, id_at(averaging, index), &entry, err) &&
+              source_describe(&entry, index ? &source : &averaging->first, err) &&
+              (index == 0 || sources_match(&averaging->first, &source, err));
+    entry_clear(&entry);
+    return ok;
+}
+
+static bool check_all(struct averaging *averaging, struct error *err)
+{
+    bool strings = averaging->count > 0;
+    for (int i = 0; i < averaging->count; i++)
+        strings = strings && id_at(averaging, i);
+    if (!strings)
+        return error_set(err, ERR_BAD_REQUEST, "ids must be a list of one or more measurement ids");
+    if (averaging->count > AVERAGE_MAX_MAPS)
+        return error_set(err, ERR_TOO_LARGE,
+                         "there are %d ids; the limit is %d, so average averages", averaging->count,
+                         AVERAGE_MAX_MAPS);
+    for (int i = 0; i < averaging->count; i++)
+        if (!check_one(averaging, i, err))
+            return blame(averaging, i, err);
+    return true;
+}
+
+static bool read_map(struct averaging *averaging, int index, struct error *err)
+{
+    struct entry entry = {0};
+    double base_nm;
+    bool ok = source_find(averaging->service, id_at(averaging, index), &entry, err) &&
+              source_heights(averaging->service, &entry, &averaging->map, &base_nm,
+                             &averaging->warnings, err);
+    entry_clear(&entry);
+    return ok;
+}
+
+/* Afresh, of the maps that are not rejected. */
+static bool take_mean(struct averaging *averaging, float *memory, struct error *err)
+{
+    average_start(&averaging->average, averaging->map.window, memory);
+    for (int i = 0; i < averaging->count; i++)
+        if (!averaging->rejected[i] && !(read_map(averaging, i, err) &&
+                                         average_add(&averaging->average, &averaging->map, err)))
+            return blame(averaging, i, err);
+    return true;
+}
+
+static bool take_distances(struct averaging *averaging, double *distances_nm, struct error *err)
+{
+    for (int i = 0; i < averaging->count; i++)
+        if (!read_map(averaging, i, err) ||
+            !average_distance(&averaging->average, &averaging->map, &distances_nm[i], err))
+            return blame(averaging, i, err);
+    return true;
+}
+
+/*
+ * Outliers drag the mean and widen the scatter, and so hide each other. Each map is therefore held
+ * against the majority that lies nearest the mean.
+ */
+static bool find_outliers(struct averaging *averaging, float *memory, double sigmas,
+                          struct error *err)
+{
+    double distances_nm[AVERAGE_MAX_MAPS];
+    int count = averaging->count, majority = count / 2 + 1;
+    if (!take_mean(averaging, memory, err) || !take_distances(averaging, distances_nm, err))
+        return false;
+    for (int i = 0; i < count; i++) {
+        int nearer = 0;
+        for (int j = 0; j < count; j++)
+            nearer += distances_nm[j] < distances_nm[i];
+        averaging->rejected[i] = nearer >= majority;
+    }
+    if (!take_mean(averaging, memory, err) || !take_distances(averaging, distances_nm, err))
+        return false;
+    double expected_nm = average_repeatability(&averaging->average) * sqrt(1 + 1.0 / majority);
+    for (int i = 0; i < count; i++)
+        averaging->rejected[i] &= distances_nm[i] > fmax(sigmas * expected_nm, ALIKE_NM);
+    return true;
+}
+
+static bool accumulate(struct averaging *averaging, float *memory, double sigmas, struct error *err)
+{
+    return (isnan(sigmas) || averaging->count < LEAST_TO_REJECT ||
+            find_outliers(averaging, memory, sigmas, err)) &&
+           take_mean(averaging, memory, err);
+}
+
+static json_t *ids_where(const struct averaging *averaging, bool rejected)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < averaging->count; i++)
+        if (averaging->rejected[i] == rejected)
+            list = json_append(list, json_string(id_at(averaging, i)));
+    return list;
+}
+
+static struct buffer *write_frame(struct averaging *averaging, double sigmas, struct error *err)
+{
+    struct average *average = &averaging->average;
+    const struct source *first = &averaging->first;
+    struct average_figures figures = average_finish(average, sigmas);
+    if (average->maps < averaging->count)
+        warning_add(&averaging->warnings, WARN_OUTLIERS_REJECTED,
+                    "%d of the %d maps lay more than %g repeatabilities from the others, and were "
+                    "left out",
+                    averaging->count - average->maps, averaging->count, sigmas);
+    /* clang-format off */
+    json_t *summary = json_pack("{so so so so so sI sb sb}",
+        "ids", ids_where(averaging, false),
+        "repeatability_nm", json_figure(figures.repeatability_nm),
+        "noise_nm", json_figure(figures.noise_nm),
+        "reject_sigma", json_figure(sigmas),
+        "rejected_ids", ids_where(averaging, true),
+        "rejected_pixels", (json_int_t)figures.rejected_pixels,
+        "referenced", first->referenced,
+        "subtracted", first->subtracted);
+    /* clang-format on */
+    char *notes = average_notes_text(&(struct average_notes){
+        summary, first->outline.grid, first->wavelength_nm, &averaging->warnings});
+    json_decref(summary);
+    struct buffer *file =
+        notes || error_no_memory(err)
+            ? pool_take(averaging->service->pool, average_file_size(notes, &average->mean), err)
+            : NULL;
+    if (file)
+        average_file_write(notes, &average->mean, average->squares, file->data);
+    free(notes);
+    return file;
+}
+
+struct buffer *averaging_run(struct service *service, json_t *ids, double reject_sigma,
+                             struct error *err)
+{
+    struct averaging averaging = {service, ids, .count = (int)json_array_size(ids)};
+    if (!check_all(&averaging, err))
+        return NULL;
+    struct window window = averaging.first.outline.grid.window;
+    size_t image = sizeof(float) * window_size(window), own = image * (AVERAGE_IMAGES + 1);
+    struct buffer *memory =
+                      pool_could_hold(service->pool, own + SOURCE_IMAGES * pool_cost(image), err)
+                          ? pool_take(service->pool, own, err)
+                          : NULL,
+                  *file = NULL;
+    if (memory) {
+        averaging.map = (struct patch){(float *)memory->data, window};
+        if (accumulate(&averaging, (float *)(memory->data + image), reject_sigma, err))
+            file = write_frame(&averaging, reject_sigma, err);
+    }
+    buffer_release(memory);
+    return file;
+}

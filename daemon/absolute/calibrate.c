@@ -1,0 +1,257 @@
+#include "daemon/absolute/calibrate.h"
+
+#include "daemon/absolute/flats.h"
+#include "daemon/absolute/solving.h"
+#include "daemon/archive.h"
+#include "daemon/faults.h"
+#include "daemon/ids.h"
+#include "daemon/log.h"
+#include "daemon/store/frames.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { POLL_US = 20000 };
+
+static struct solving *solving_new(struct service *service, struct error *err)
+{
+    struct solving *solving = calloc(1, sizeof *solving);
+    if (solving)
+        solving->service = service;
+    else
+        error_no_memory(err);
+    return solving;
+}
+
+static void solving_free(struct solving *solving)
+{
+    for (int i = 0; solving && i < solving->request.set.maps; i++)
+        entry_clear(&solving->entries[i]);
+    if (solving)
+        filing_clear(&solving->filing);
+    free(solving);
+}
+
+static char *document_of(struct service *service, const struct filing *filing)
+{
+    int done = turn_progress(&service->solve_turn, filing->name);
+    char *document;
+    if (!filing->body)
+        return unfinished_calibration_body(filing->name, done < 0 ? "queued" : "running",
+                                           max_int(done, 0), NULL);
+    if (!*filing->checksum)
+        return strdup(filing->body);
+    return asprintf(&document, "{\"sha256\":\"%s\",%s", filing->checksum, filing->body + 1) < 0
+               ? NULL
+               : document;
+}
+
+char *calibration_document(struct service *service, const char *name, struct error *err)
+{
+    struct filing filing = {0};
+    char *document = NULL;
+    bool running = turn_progress(&service->solve_turn, name) >= 0;
+    if (calibration_find(service, name, &filing, err) || (running && err->code == ERR_NOT_FOUND)) {
+        /* One that a client waits for is not in the store until it is done. */
+        snprintf(filing.name, sizeof filing.name, "%s", name);
+        if (!(document = document_of(service, &filing)))
+            error_no_memory(err);
+    }
+    filing_clear(&filing);
+    return document;
+}
+
+static void respond_with(struct request *request, const struct filing *filing, bool waited)
+{
+    char location[RESOURCE_NAME_MAX + 32];
+    snprintf(location, sizeof location, "/v1/calibrations/%s", filing->name);
+    if (!waited)
+        respond_header(request, "Location", location);
+    respond_text(request, waited ? 200 : 202, JSON_TYPE, document_of(request->service, filing));
+}
+
+/* The same request again is a retry, and gets the first one's answer. */
+static bool repeat(struct request *request, const struct solving *solving, struct filing *first,
+                   struct error *err)
+{
+    const struct calibration_options *options = &solving->request.options;
+    if (!first->request || strcmp(first->request, solving->filing.request) != 0)
+        return error_set(err, ERR_NAME_TAKEN,
+                         "%s exists, and a calibration never changes; choose another name",
+                         options->name);
+    while (options->wait && !first->body) {
+        if (request->service->state == SERVICE_STOPPING)
+            return error_stopping(err);
+        usleep(POLL_US);
+        if (!calibration_find(request->service, options->name, first, err))
+            return false;
+    }
+    if (options->wait && !calibration_check_done(first, err))
+        return false;
+    respond_with(request, first, options->wait);
+    return true;
+}
+
+static bool find_inputs(struct solving *solving, struct error *err)
+{
+    for (int i = 0; i < solving->request.set.maps; i++)
+        if (!source_find(solving->service, solving->request.ids[i], &solving->entries[i], err))
+            return error_set(err, err->code, "measurement %d: %s", i + 1, err->message);
+    return true;
+}
+
+/* A frame that is on disk gets a second name there, which costs neither time nor space. */
+static bool hold_frames(struct solving *solving, struct error *err)
+{
+    struct service *service = solving->service;
+    for (int i = 0; i < solving->request.set.maps; i++) {
+        struct entry *entry = &solving->entries[i];
+        char file[ID_SIZE];
+        calibration_file_name(&solving->filing, i, file);
+        if (entry->frame_kept && frames_link(service->store, entry->id, file))
+            continue;
+        struct buffer *upload = archive_frame(service, entry, err);
+        bool ok = upload && frames_write(service->store, file, buffer_bytes(upload), err);
+        frame_checksum(buffer_bytes(ok ? upload : NULL), entry->checksum);
+        buffer_release(upload);
+        if (!ok)
+            return false;
+    }
+    return frames_sync(service->store, err);
+}
+
+static void settle_files(const struct solving *solving)
+{
+    const struct set *set = &solving->request.set;
+    calibration_settle(solving->service, &solving->filing,
+                       set->maps +
+                           (solving->request.options.method == METHOD_PIXEL ? set->flats : 0));
+}
+
+static void forget_outcome(struct solving *solving)
+{
+    struct filing *filing = &solving->filing;
+    free(filing->body);
+    filing->body = NULL;
+    filing->checksum[0] = '\0';
+    filing->files = solving->request.set.maps;
+    filing->inputs = solving->entries;
+}
+
+/* A pixel solve that nobody waits for has its terms solved first, so that refusals come at once. */
+static bool begin(struct solving *solving, struct error *err)
+{
+    const struct calibration_options *options = &solving->request.options;
+    bool later = !options->wait && options->method == METHOD_PIXEL;
+    if (!set_check(&solving->request.set, err) || !find_inputs(solving, err) ||
+        !solving_prepare(solving, err) || !id_make("calibration", solving->filing.id, err))
+        return false;
+    bool ok = hold_frames(solving, err) &&
+              solving_run(solving, later ? METHOD_ZERNIKE : options->method, err);
+    if (later)
+        forget_outcome(solving);
+    ok = ok && calibration_commit(solving->service, &solving->filing, err);
+    settle_files(solving);
+    solving->stored = ok && later;
+    return ok;
+}
+
+static void record_outcome(struct solving *solving, const struct error *failure)
+{
+    struct filing *filing = &solving->filing;
+    struct error err;
+    double since_ms = monotonic_ms();
+    if (failure) {
+        log_problem(failure, "failed", filing->name, NULL);
+        free(filing->body);
+        filing->checksum[0] = '\0';
+        if (!(filing->body = unfinished_calibration_body(filing->name, "failed", 0, failure)))
+            return;
+    }
+    while (!calibration_commit(solving->service, filing, &err) &&
+           job_pause(solving->service, since_ms))
+        continue;
+    settle_files(solving);
+}
+
+static void finish(struct solving *solving)
+{
+    struct error err;
+    double since_ms = monotonic_ms();
+    bool ok;
+    while (!(ok = solving_run(solving, METHOD_PIXEL, &err)) &&
+           job_may_pass(solving->service, &err, since_ms))
+        if (!job_pause(solving->service, since_ms))
+            return;
+    record_outcome(solving, ok ? NULL : &err);
+}
+
+static bool answer(struct request *request, struct solving *solving, struct error *err)
+{
+    struct service *service = request->service;
+    const struct calibration_options *options = &solving->request.options;
+    struct filing first = {0};
+    struct name_claim claim = {0};
+    calibration_claim(service, options->name, &claim);
+    bool ok = calibrations_find(service->store, options->name, &first, err) &&
+              (*first.name || begin(solving, err));
+    claims_release(&service->claims, &claim.claim);
+    if (ok && *first.name) {
+        ok = repeat(request, solving, &first, err);
+    } else if (ok) {
+        /* The solve keeps the request's place in the queue until it is done. */
+        struct ticket ticket = solving->stored ? request_take_ticket(request) : (struct ticket){0};
+        respond_with(request, &solving->filing, options->wait);
+        if (solving->stored)
+            finish(solving);
+        admission_return(&service->admission, &ticket);
+    }
+    filing_clear(&first);
+    return ok;
+}
+
+bool calibrate(struct request *request, struct error *err)
+{
+    struct solving *solving = solving_new(request->service, err);
+    bool ok = solving && calibration_request_parse(buffer_bytes(request->body), &request->query,
+                                                   &solving->request, err);
+    if (ok) {
+        struct filing *filing = &solving->filing;
+        memcpy(filing->name, solving->request.options.name, sizeof filing->name);
+        filing->request = json_finish(calibration_request_json(&solving->request));
+        ok = (filing->request || error_no_memory(err)) && answer(request, solving, err);
+    }
+    solving_free(solving);
+    return ok;
+}
+
+static bool reload(struct solving *solving, struct error *err)
+{
+    const struct filing *filing = &solving->filing;
+    if (!calibration_request_parse(text_bytes(filing->request), &(struct settings){0},
+                                   &solving->request, err))
+        return false;
+    for (int i = 0; i < solving->request.set.maps; i++)
+        if (!calibrations_input(solving->service->store, filing, i, &solving->entries[i], err))
+            return false;
+    return solving_prepare(solving, err) &&
+           (faults_count(filing->id) < FAULTS_TO_FAIL ||
+            error_set(err, ERR_JOB_CRASHED, "the daemon crashed twice during this solve"));
+}
+
+void calibrate_resume(struct service *service, const char *name)
+{
+    struct error err;
+    struct solving *solving = solving_new(service, &err);
+    bool found = solving && calibration_find(service, name, &solving->filing, &err);
+    if (found && reload(solving, &err)) {
+        solving->stored = true;
+        finish(solving);
+    } else if (found && error_codes[err.code].status != 503) {
+        record_outcome(solving, &err);
+    } else {
+        log_problem(&err, "is put off until the next start", name, NULL);
+    }
+    solving_free(solving);
+}

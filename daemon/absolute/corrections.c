@@ -1,0 +1,251 @@
+#include "daemon/absolute/corrections.h"
+
+#include "daemon/absolute/flats.h"
+#include "daemon/absolute/sources.h"
+#include "daemon/archive.h"
+#include "proto/formats/average.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { KEY_SIZE = 320 };
+
+struct warm_correction {
+    struct cache_entry entry;
+    struct correction correction;
+    char key[KEY_SIZE]; /* all that the patch depends on */
+    struct grid grid;   /* that it was measured on */
+    struct warnings warnings;
+};
+
+typedef bool correction_maker(const struct job *job, struct warm_correction *warm,
+                              struct error *err);
+
+static bool look_up_reference(struct service *service, const char *reference, char *checksum,
+                              struct error *err)
+{
+    char name[RESOURCE_NAME_MAX + 2];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(reference, "/"), reference);
+    struct filing filing = {0};
+    bool ok = calibrations_checksum(service->store, name, checksum, err) &&
+              (*checksum || (calibration_find(service, name, &filing, err) &&
+                             calibration_check_done(&filing, err)));
+    if (ok && !*checksum) /* it has just finished */
+        memcpy(checksum, filing.checksum, CHECKSUM_SIZE);
+    filing_clear(&filing);
+    return ok;
+}
+
+/* Chains would let one request wake any number of older frames. */
+static bool look_up_subtracted(struct service *service, const struct measure_options *options,
+                               struct error *err)
+{
+    struct entry entry = {0};
+    bool ok = source_find(service, options->subtract, &entry, err) &&
+              (!*entry.provenance.subtracted ||
+               error_set(err, ERR_BAD_OPTION,
+                         "%s is itself a difference; subtract an average of it alone", entry.id)) &&
+              (entry.frame_kept || options->keep == KEEP_NONE ||
+               archive_keep(service, options->subtract, &entry, err));
+    entry_clear(&entry);
+    return ok;
+}
+
+/* It is the option that is wrong, not the route. */
+static bool blame(const char *option, struct error *err)
+{
+    return error_set(err, err->code == ERR_NOT_FOUND ? ERR_BAD_OPTION : err->code, "%s: %s", option,
+                     err->message);
+}
+
+bool corrections_look_up(struct service *service, const struct measure_options *options,
+                         struct provenance *provenance, struct error *err)
+{
+    memcpy(provenance->subtracted, options->subtract, ID_SIZE);
+    return (!*options->reference ||
+            look_up_reference(service, options->reference, provenance->calibration, err) ||
+            blame("reference", err)) &&
+           (!*options->subtract || look_up_subtracted(service, options, err) ||
+            blame("subtract", err));
+}
+
+static bool warm_matches(const struct cache_entry *entry, const void *key)
+{
+    return strcmp(CONTAINER_OF(entry, const struct warm_correction, entry)->key, key) == 0;
+}
+
+static void warm_destroy(struct cache_entry *entry)
+{
+    struct warm_correction *warm = CONTAINER_OF(entry, struct warm_correction, entry);
+    free(warm->correction.patch.pixels);
+    free(warm);
+}
+
+static const struct cache_kind warm_kind = {warm_matches, warm_destroy};
+
+static bool make_patch(struct warm_correction *warm, struct window window, struct error *err)
+{
+    if (window_size(window) == 0)
+        return error_set(err, ERR_NO_OVERLAP, "the reference's circle lies outside the frame");
+    size_t bytes = sizeof(float) * window_size(window);
+    warm->correction.patch = (struct patch){malloc(bytes), window};
+    warm->entry.bytes = sizeof *warm + bytes;
+    return warm->correction.patch.pixels || error_no_memory(err);
+}
+
+static bool make_reference(const struct job *job, struct warm_correction *warm, struct error *err)
+{
+    const struct result *result = &job->measurement.result;
+    struct finished *finished =
+        finished_open(job->service, NULL, job->entry.provenance.calibration, err);
+    if (!finished)
+        return false;
+    const struct calibration *calibration = &finished->calibration;
+    const struct aperture *given = &result->options.reference_circle;
+    struct grid grid = input_grid(&result->input);
+    struct circle circle = calibration->circle;
+    struct window window = window_around(&circle, 0);
+    if (given->kind == APERTURE_GIVEN) {
+        circle = (struct circle){given->cx, given->cy, given->radius, grid.aspect};
+        window = window_overlap(window_around(&circle, 0), grid.window);
+    }
+    warm->grid = given->kind == APERTURE_GIVEN ? grid : calibration->grid;
+    if (!calibration->closed)
+        warning_add(&warm->warnings, WARN_REFERENCE_DOUBTFUL,
+                    "%s failed its closure check, so the correction may be wrong",
+                    calibration->name);
+    if (!calibration->complete)
+        warning_add(&warm->warnings, WARN_REFERENCE_DOUBTFUL,
+                    "%s cannot see some terms, so that much of the reference's error remains",
+                    calibration->name);
+    bool ok = make_patch(warm, window, err) &&
+              finished_draw(job->service, finished, strchr(result->options.reference, '/') + 1,
+                            &circle, &warm->correction.patch, err);
+    finished_close(finished);
+    return ok;
+}
+
+static bool make_subtracted(const struct job *job, struct warm_correction *warm, struct error *err)
+{
+    struct entry entry = {0};
+    struct source source;
+    struct correction *correction = &warm->correction;
+    bool ok =
+        (source_find(job->service, job->entry.provenance.subtracted, &entry, err) ||
+         (err->code == ERR_NOT_FOUND && error_set(err, ERR_FRAME_GONE, "%s has since been deleted",
+                                                  job->entry.provenance.subtracted))) &&
+        source_describe(&entry, &source, err) &&
+        make_patch(warm, source.outline.grid.window, err) &&
+        source_heights(job->service, &entry, &correction->patch, &correction->base_nm,
+                       &warm->warnings, err);
+    if (ok)
+        warm->grid = source.outline.grid;
+    entry_clear(&entry);
+    return ok;
+}
+
+/* Requests that arrive together wait for the first to make it. */
+static struct warm_correction *get(const struct job *job, const char *key, correction_maker *make,
+                                   struct error *err)
+{
+    struct service *service = job->service;
+    struct claim claim = {0};
+    claims_take(&service->claims, &claim, key);
+    struct cache_entry *found = cache_find(service->cache, &warm_kind, 0, key);
+    struct warm_correction *warm =
+        found ? CONTAINER_OF(found, struct warm_correction, entry) : calloc(1, sizeof *warm);
+    if (!warm) {
+        error_no_memory(err);
+    } else if (!found && make(job, warm, err)) {
+        snprintf(warm->key, sizeof warm->key, "%s", key);
+        warm->entry.kind = &warm_kind;
+        cache_add(service->cache, &warm->entry);
+    } else if (!found) {
+        warm_destroy(&warm->entry);
+        warm = NULL;
+    }
+    claims_release(&service->claims, &claim);
+    return warm;
+}
+
+static bool attach(struct job *job, enum correction_kind kind, const char *key,
+                   correction_maker *make, struct error *err)
+{
+    struct result *result = &job->measurement.result;
+    struct warm_correction *warm = get(job, key, make, err);
+    if (!warm)
+        return false;
+    job->measurement.corrections[kind] = &warm->correction;
+    warnings_merge(&result->warnings, &warm->warnings);
+    struct grid grid = input_grid(&result->input);
+    return (kind == CORRECTION_REFERENCE &&
+            result->options.reference_circle.kind == APERTURE_GIVEN) ||
+           grids_match(&warm->grid, &grid, err) ||
+           error_set(err, err->code, "it and this frame are not on one camera grid: %s%s",
+                     err->message,
+                     kind == CORRECTION_REFERENCE
+                         ? "; for another camera or zoom, give reference_circle=CX,CY,RADIUS"
+                         : "");
+}
+
+static bool attach_reference(struct job *job, struct error *err)
+{
+    const struct result *result = &job->measurement.result;
+    const struct aperture *given = &result->options.reference_circle;
+    struct grid grid = input_grid(&result->input);
+    char key[KEY_SIZE];
+    int used = snprintf(key, sizeof key, "\t%s %s", job->entry.provenance.calibration,
+                        result->options.reference);
+    if (given->kind == APERTURE_GIVEN)
+        snprintf(key + used, sizeof key - used, " %a %a %a %a %d %d %d %d", given->cx, given->cy,
+                 given->radius, grid.aspect, grid.window.left, grid.window.top, grid.window.width,
+                 grid.window.height);
+    return attach(job, CORRECTION_REFERENCE, key, make_reference, err);
+}
+
+static bool attach_subtracted(struct job *job, struct error *err)
+{
+    char key[KEY_SIZE];
+    snprintf(key, sizeof key, "\t%s", job->entry.provenance.subtracted);
+    return attach(job, CORRECTION_SUBTRACTED, key, make_subtracted, err);
+}
+
+/* A profile that served the maps would otherwise correct their average a second time. */
+static bool check_once(const struct job *job, const char *flag, struct error *err)
+{
+    const struct header *header = &job->measurement.result.input.header;
+    if (!header->notes.data)
+        return true;
+    json_t *summary = average_summary(header, NULL, err);
+    bool ok = summary && (!json_is_true(json_object_get(summary, flag)) ||
+                          error_set(err, ERR_BAD_OPTION,
+                                    "the maps of this average were corrected already; leave the "
+                                    "option out, or give it as empty to override a profile"));
+    json_decref(summary);
+    return ok;
+}
+
+bool corrections_attach(struct job *job, struct error *err)
+{
+    const struct provenance *provenance = &job->entry.provenance;
+    struct result *result = &job->measurement.result;
+    if (!*provenance->calibration && result->options.reference_circle.kind == APERTURE_GIVEN)
+        warning_add(&result->warnings, WARN_OPTION_IGNORED, "reference_circle needs reference");
+    return (!*provenance->calibration ||
+            (check_once(job, "referenced", err) && attach_reference(job, err)) ||
+            blame("reference", err)) &&
+           (!*provenance->subtracted ||
+            (check_once(job, "subtracted", err) && attach_subtracted(job, err)) ||
+            blame("subtract", err));
+}
+
+void corrections_release(struct job *job)
+{
+    for (int kind = 0; kind < CORRECTION_KINDS; kind++) {
+        struct correction **held = &job->measurement.corrections[kind];
+        if (*held)
+            cache_release(job->service->cache,
+                          &CONTAINER_OF(*held, struct warm_correction, correction)->entry);
+        *held = NULL;
+    }
+}

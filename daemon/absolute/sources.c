@@ -1,0 +1,107 @@
+#include "daemon/absolute/sources.h"
+
+#include "daemon/archive.h"
+
+static const enum warning_code doubts[] = {WARN_UNIT_ASSUMED, WARN_CONSTANT_BORDER,
+                                           WARN_REFERENCE_DOUBTFUL};
+
+bool source_find(struct service *service, const char *id, struct entry *entry, struct error *err)
+{
+    entry_clear(entry);
+    if (!archive_find_finished(service, id, entry, err))
+        return err->code == ERR_NOT_FOUND &&
+               error_set(err, err->code, "%s; measure it on this node, with keep=frame",
+                         err->message);
+    return archive_check_done(entry, err) && archive_check_frame(service, entry, err);
+}
+
+bool source_describe(const struct entry *entry, struct source *source, struct error *err)
+{
+    json_t *body = json_parse_own(entry->body), *average = json_object_get(body, "average");
+    struct outline *outline = &source->outline;
+    struct circle *circle = &outline->circle;
+    json_int_t pixels = 0;
+    bool ok = grid_from_json(json_object_get(body, "input"), &outline->grid) &&
+              json_unpack(body, "{s{sF sF sF sI} s{sF}}", "aperture", "cx", &circle->cx, "cy",
+                          &circle->cy, "radius", &circle->radius, "pixels", &pixels, "input",
+                          "wavelength_nm", &source->wavelength_nm) == 0;
+    source->noise_nm = json_number_or_nan(json_object_get(average, "noise_nm"));
+    source->referenced =
+        *entry->provenance.calibration || json_is_true(json_object_get(average, "referenced"));
+    source->subtracted =
+        *entry->provenance.subtracted || json_is_true(json_object_get(average, "subtracted"));
+    json_decref(body);
+    if (!ok)
+        return error_no_memory(err);
+    circle->cx += outline->grid.window.left;
+    circle->cy += outline->grid.window.top;
+    outline->pixels = pixels;
+    circle->aspect = outline->grid.aspect;
+    return true;
+}
+
+bool sources_match(const struct source *first, const struct source *other, struct error *err)
+{
+    return (grids_match(&first->outline.grid, &other->outline.grid, err) ||
+            error_set(err, err->code, "it is not on the first one's camera grid: %s",
+                      err->message)) &&
+           ((first->subtracted == other->subtracted && first->referenced == other->referenced) ||
+            error_set(err, ERR_BAD_REQUEST,
+                      "only one of it and the first has reference or subtract; reanalyze so "
+                      "that all are corrected alike"));
+}
+
+struct job *source_job(struct service *service, const struct entry *entry, struct buffer *upload,
+                       struct error *err)
+{
+    struct job *job = job_new(service, err);
+    if (job && entry_copy(&job->entry, entry, err) && job_reopen(job, upload, err))
+        return job;
+    job_free(job);
+    return NULL;
+}
+
+void source_pass_warnings(const struct job *job, struct warnings *warnings)
+{
+    for (size_t i = 0; i < COUNT_OF(doubts); i++) {
+        const char *message = job->measurement.result.warnings.message[doubts[i]];
+        if (*message && !*warnings->message[doubts[i]])
+            warning_add(warnings, doubts[i], "in %s, %s", job->entry.id, message);
+    }
+}
+
+struct taking {
+    const struct patch *patch;
+    double base_nm;
+};
+
+static bool take_heights(void *context, struct job *job, struct fitter *fitter, struct error *err)
+{
+    struct taking *taking = context;
+    struct window window = input_grid(&job->measurement.result.input).window;
+    struct buffer *scratch = measurement_take(&job->measurement, job->service->pool,
+                                              sizeof(float) * window_size(window), 0, err);
+    struct frame map;
+    bool ok = scratch && fitter_render(fitter, VIEW_PUPIL, (float *)scratch->data, &map, err);
+    if (ok) {
+        patch_copy(taking->patch, &map, window);
+        taking->base_nm = map.offset_nm;
+    }
+    buffer_release(scratch);
+    return ok;
+}
+
+bool source_heights(struct service *service, const struct entry *entry, const struct patch *patch,
+                    double *base_nm, struct warnings *warnings, struct error *err)
+{
+    struct buffer *upload = archive_frame(service, entry, err);
+    struct job *job = upload ? source_job(service, entry, upload, err) : NULL;
+    struct taking taking = {patch, 0};
+    bool ok = job && job_visit(job, (struct visit){take_heights, &taking}, err);
+    if (ok)
+        source_pass_warnings(job, warnings);
+    *base_nm = taking.base_nm;
+    job_free(job);
+    buffer_release(upload);
+    return ok;
+}

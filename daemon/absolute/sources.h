@@ -1,0 +1,35 @@
+/* Finished measurements as the input of other work: averages, calibrations and subtraction. */
+#pragma once
+
+#include "daemon/job.h"
+#include "optics/absolute/reading.h"
+
+/* The most images of its size that reading a source takes from the pool, beside its upload. */
+enum { SOURCE_IMAGES = 3 };
+
+/* What a measurement's result says of its map. */
+struct source {
+    struct outline outline;
+    double wavelength_nm;
+    double noise_nm;             /* of a pixel, if it is an average; else NaN */
+    bool referenced, subtracted; /* that was done to it, or to the maps that it averages */
+};
+
+/* Refuses one that is unknown, unfinished or failed, or whose frame is gone. */
+bool source_find(struct service *service, const char *id, struct entry *entry, struct error *err);
+
+bool source_describe(const struct entry *entry, struct source *source, struct error *err);
+
+/* Refuses a second source whose pixels are not the first one's. */
+bool sources_match(const struct source *first, const struct source *other, struct error *err);
+
+/* A job that can measure the entry's upload again. NULL on failure. */
+struct job *source_job(struct service *service, const struct entry *entry, struct buffer *upload,
+                       struct error *err);
+
+/* Passes on, once each, the warnings that put a source's heights in doubt. */
+void source_pass_warnings(const struct job *job, struct warnings *warnings);
+
+/* Fills the patch with the heights that took part in its fit, less *base_nm. */
+bool source_heights(struct service *service, const struct entry *entry, const struct patch *patch,
+                    double *base_nm, struct warnings *warnings, struct error *err);

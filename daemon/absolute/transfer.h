@@ -1,0 +1,11 @@
+/* A whole calibration as one file, for other nodes: a bundle of its body and its files. */
+#pragma once
+
+#include "daemon/service.h"
+
+/* NULL on failure. */
+struct buffer *calibration_export(struct service *service, const char *name, struct error *err);
+
+/* Storing the same again changes nothing. */
+bool calibration_import(struct service *service, const char *name, struct bytes file,
+                        char checksum[CHECKSUM_SIZE], struct error *err);

@@ -1,0 +1,109 @@
+/* The routes for calibrations. */
+#include "daemon/absolute/calibrate.h"
+#include "daemon/absolute/flats.h"
+#include "daemon/absolute/transfer.h"
+#include "daemon/routes/handlers.h"
+#include "proto/formats/npy.h"
+
+bool post_calibration(struct request *request, struct error *err)
+{
+    return calibrate(request, err);
+}
+
+bool list_calibrations(struct request *request, struct error *err)
+{
+    json_t *list = calibrations_list(request->service->store, err), *item;
+    size_t i;
+    json_array_foreach (list, i, item)
+        if (json_is_null(json_object_get(item, "sha256")) &&
+            turn_progress(&request->service->solve_turn,
+                          json_string_value(json_object_get(item, "name"))) >= 0)
+            json_object_set_new(item, "status", json_string("running"));
+    if (list)
+        respond_json(request, json_finish(json_pack("{so}", "calibrations", list)));
+    return list != NULL;
+}
+
+bool get_calibration(struct request *request, struct error *err)
+{
+    char *document = calibration_document(request->service, request->name, err);
+    if (document)
+        respond_json(request, document);
+    return document != NULL;
+}
+
+bool delete_calibration(struct request *request, struct error *err)
+{
+    if (!calibration_remove(request->service, request->name, err))
+        return false;
+    respond_empty(request, 204);
+    return true;
+}
+
+static bool respond_with(struct request *request, const char *content_type, struct buffer *file)
+{
+    if (file)
+        respond_buffer(request, content_type, file);
+    return file != NULL;
+}
+
+static struct buffer *draw_flat(struct request *request, const struct finished *finished,
+                                struct error *err)
+{
+    const struct calibration *calibration = &finished->calibration;
+    struct pool *pool = request->service->pool;
+    struct window window = calibration->grid.window;
+    size_t size = NPY_HEADER_SIZE + sizeof(float) * window_size(window),
+           detail =
+               calibration->files > calibration->maps ? detail_file_size(&calibration->circle) : 0;
+    struct buffer *file =
+        pool_could_hold(pool, pool_cost(size) + detail, err) ? pool_take(pool, size, err) : NULL;
+    if (!file)
+        return NULL;
+    npy_write_header(SAMPLE_F32, window.width, window.height, file->data);
+    if (finished_draw(request->service, finished, request->item, NULL,
+                      &(struct patch){(float *)(file->data + NPY_HEADER_SIZE), window}, err))
+        return file;
+    buffer_release(file);
+    return NULL;
+}
+
+bool get_flat_map(struct request *request, struct error *err)
+{
+    struct finished *finished = finished_open(request->service, request->name, NULL, err);
+    struct buffer *file = finished ? draw_flat(request, finished, err) : NULL;
+    finished_close(finished);
+    return respond_with(request, NPY_TYPE, file);
+}
+
+bool get_calibration_frame(struct request *request, struct error *err)
+{
+    struct finished *finished = finished_open(request->service, request->name, NULL, err);
+    struct buffer *file = NULL;
+    double number;
+    if (finished && parse_number(request->item, &number) && number == floor(number) &&
+        number >= 1 && number <= finished->calibration.maps)
+        file = finished_file(request->service, finished, (int)number - 1, err);
+    else if (finished)
+        error_set(err, ERR_NOT_FOUND, "%s has frames 1 to %d", finished->filing.name,
+                  finished->calibration.maps);
+    finished_close(finished);
+    return respond_with(request, BYTES_TYPE, file);
+}
+
+bool get_calibration_bundle(struct request *request, struct error *err)
+{
+    return respond_with(request, BYTES_TYPE,
+                        calibration_export(request->service, request->name, err));
+}
+
+bool put_calibration_bundle(struct request *request, struct error *err)
+{
+    char checksum[CHECKSUM_SIZE];
+    if (!calibration_import(request->service, request->name, buffer_bytes(request->body), checksum,
+                            err))
+        return false;
+    respond_json(request,
+                 json_finish(json_pack("{ss ss}", "name", request->name, "sha256", checksum)));
+    return true;
+}

@@ -1,0 +1,184 @@
+"""The options reference and subtract."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from support import oracle
+from support.daemon import MEASUREMENTS, Daemon, wait_until
+from support.faulty import HOLD_ALL, Faulty
+from support.files import flat, npy, numbers, warnings, zygo
+from support.flats import (
+    CALIBRATIONS,
+    USUAL,
+    Bench,
+    Setup,
+    calibrate,
+    flat_map,
+    levelled,
+    measure_all,
+    polished_flat,
+    post_set,
+    result_map,
+    rms,
+    standard,
+)
+
+BENCH = Bench(96, make=polished_flat)
+FRAMES = BENCH.frames(USUAL)
+(PART,) = BENCH.frames([Setup("A", "D")])
+
+
+@pytest.fixture(scope="module", params=["zernike", "pixel"])
+def calibration(request, engine):
+    return calibrate(engine, FRAMES, USUAL, method=request.param)
+
+
+def against(client, calibration, frame, **options):
+    return client.post(npy(frame), unit="nm", reference=f"{calibration['name']}/A", **options)
+
+
+def test_the_reference_is_its_map_mirrored(engine, calibration):
+    result = against(engine, calibration, PART).ok()
+    wanted = levelled(PART - flat_map(engine, calibration, "A")[:, ::-1])
+    np.testing.assert_allclose(result_map(engine, result), wanted, atol=1e-3)
+    np.testing.assert_array_equal(result_map(engine, result, "input"), PART)
+    used = {"name": f"{calibration['name']}/A", "sha256": calibration["sha256"]}
+    assert (result["resources"]["reference"], result["warnings"]) == (used, [])
+    plain = engine.request("POST", f"{MEASUREMENTS}/{result['id']}/reanalyze", reference="").ok()
+    assert numbers(plain) == numbers(engine.measure(npy(PART), unit="nm"))
+
+
+def test_units_orientation_and_a_pedestal_come_before_the_reference(engine, calibration):
+    wanted = result_map(engine, against(engine, calibration, PART).ok())
+    stored = np.nan_to_num(7e5 - PART[::-1].astype(float) / 1e3, nan=-1)
+    options = {"unit": "um", "invert": True, "origin": "bottom", "invalid": -1}
+    result = engine.measure(npy(stored), reference=f"{calibration['name']}/A", **options)
+    np.testing.assert_allclose(result_map(engine, result), wanted, atol=1e-3)
+
+
+def test_another_camera_needs_the_references_circle(engine, calibration):
+    zoomed = Bench(shape=(150, 200), circle=(120.25, 70.5, 90), make=polished_flat)
+    (frame,) = zoomed.frames([Setup("A", "D")])
+    assert "reference_circle" in against(engine, calibration, frame).problem(422, "grid_mismatch")
+    result = against(engine, calibration, frame, reference_circle=zoomed.aperture).ok()
+    error = rms(levelled(result_map(engine, result) - zoomed.truth("D")))
+    assert error < (0.2 if calibration["method"] == "pixel" else 0.6)
+    assert result["warnings"] == []
+    for circle in ("900,900,5", "5,5,3"):
+        against(engine, calibration, frame, reference_circle=circle).problem(422, "no_overlap")
+
+
+def test_pixels_beyond_the_reference_become_no_data(engine, calibration):
+    frame = np.random.default_rng(0).normal(size=PART.shape)
+    result = against(engine, calibration, frame).ok()
+    assert np.array_equal(np.isnan(result_map(engine, result)), ~BENCH.inside)
+    assert f"{(~BENCH.inside).sum()} of the frame's {96 * 96}" in warnings(result)["not_covered"]
+
+
+def test_padding_is_still_noticed(engine, calibration):
+    padded = np.where(oracle.within(PART.shape, (50, 45, 25)), PART, 0)
+    assert "invalid=0" in warnings(against(engine, calibration, padded).ok())["constant_border"]
+
+
+def test_a_doubtful_calibration_says_so_in_every_result(daemon):
+    for told, word in ((standard(-132, -153), "closure"), (standard(), "cannot see")):
+        calibration = calibrate(daemon, FRAMES[: len(told)], told)
+        for _ in range(2):
+            assert word in warnings(against(daemon, calibration, PART).ok())["reference_doubtful"]
+
+
+def test_bad_references(daemon):
+    name = calibrate(daemon, FRAMES, USUAL)["name"]
+    for reference, word in ((name, "/A"), ("nobody/A", "no calibration"), (f"{name}/Z", "A, B, C")):
+        assert word in daemon.post(npy(PART), reference=reference, wait=False).problem(
+            400, "bad_option"
+        )
+    assert "option_ignored" in warnings(daemon.measure(npy(PART), reference_circle="9,9,9"))
+    corrected = measure_all(daemon, FRAMES, reference=f"{name}/A")
+    assert "two flats" in post_set(daemon, corrected, USUAL).problem(400, "bad_request")
+
+
+def test_subtract_is_the_plain_difference(engine):
+    first = flat().astype(float) + 3e8
+    second = first + np.random.default_rng(1).normal(size=first.shape) + np.arange(70) ** 2 / 50
+    first[30, 30] = np.nan
+    system = engine.measure(npy(first), unit="nm")["id"]
+    result = engine.measure(npy(second), unit="nm", subtract=system, remove="none")
+    wanted = engine.measure(npy(second - first), unit="nm", remove="none")
+    assert numbers(result) == pytest.approx(numbers(wanted), abs=1e-3)
+    assert warnings(result)["not_covered"].startswith("1 of")
+    itself = engine.measure(npy(first), unit="nm", subtract=system, remove="none")
+    assert itself["surface"]["pv_nm"] < 1e-4
+
+
+def test_subtract_aligns_crops_and_refuses_what_it_cannot(daemon):
+    counts = (flat(80, 90) * 100).round()
+    system = daemon.measure(zygo(counts[2:, :-3], x=10, y=22))["id"]
+    result = daemon.measure(zygo(counts[:-1, 4:], x=14, y=20), subtract=system)
+    assert result["surface"]["pv_nm"] < 1e-4
+    daemon.post(zygo(counts, x=300, y=20), subtract=system).problem(422, "no_overlap")
+    daemon.post(npy(counts), subtract=system).problem(422, "grid_mismatch")
+    daemon.post(zygo(counts), subtract="nobody").problem(400, "bad_option")
+    assert "itself a difference" in daemon.post(zygo(counts), subtract=result["id"]).problem(
+        400, "bad_option"
+    )
+    with Daemon(recent_mib=0) as forgetful:
+        gone = forgetful.measure(npy(counts))["id"]
+        assert "keep=frame" in forgetful.post(npy(counts), subtract=gone).problem(410, "frame_gone")
+
+
+def test_corrected_maps_give_the_same_numbers_and_settings_after_a_restart(state):
+    def path(result):
+        return f"{MEASUREMENTS}/{result['id']}"
+
+    with Faulty(state_dir=state) as daemon:
+        calibrate(daemon, FRAMES, USUAL, name="lab", method="pixel")
+        system = daemon.measure(npy(FRAMES[1]), unit="nm", keep="none", reference="lab/A", trim=2)
+        options = {"unit": "nm", "reference": "lab/A", "subtract": system["id"]}
+        result = daemon.measure(npy(PART), keep="none", **options)
+        result = daemon.request("POST", f"{path(result)}/keep").ok()
+        surface = result_map(daemon, result)
+        assert rms(levelled(surface - (PART - FRAMES[1]))) < 1e-4
+        daemon.control.hold = HOLD_ALL
+        job = daemon.submit(npy(PART), **options)
+        daemon.kill()
+    with Daemon(state_dir=state) as daemon:
+        assert daemon.get(path(result)).ok() == result
+        np.testing.assert_array_equal(result_map(daemon, result), surface)
+        again = daemon.request("POST", f"{path(result)}/reanalyze").ok()
+        for other in (again, daemon.finished(job)):
+            assert (numbers(other), other["resources"]) == (numbers(result), result["resources"])
+            assert options.items() <= other["options"].items()
+        assert result["id"] in daemon.request("DELETE", path(system)).problem(409, "in_use")
+        daemon.request("DELETE", f"{CALIBRATIONS}/lab").problem(409, "in_use")
+        for each in reversed(daemon.history()):
+            assert daemon.request("DELETE", path(each)).status == 204
+        assert daemon.request("DELETE", f"{CALIBRATIONS}/lab").status == 204
+
+
+def test_retention_spares_what_a_kept_difference_needs(state):
+    with Daemon(state_dir=state) as daemon:
+        system, _ = measure_all(daemon, FRAMES[:2], keep="frame")
+        result = daemon.measure(npy(PART), subtract=system, keep="frame")
+    with closing(sqlite3.connect(state / "flatd.db")) as store, store:
+        store.execute("UPDATE results SET received_ms = 0, horizon_ms = 0 WHERE seq < 3")
+    with Daemon(state_dir=state, retain_days=1, retain_frames_days=1) as daemon:
+        wait_until(lambda: len(daemon.history()) == 2, "the other old result has gone")
+        assert rms(result_map(daemon, result) - levelled(PART - FRAMES[0])) < 1e-4
+
+
+@pytest.mark.concurrency
+@pytest.mark.parametrize("cache_mib", [0, 128])
+def test_many_clients_share_a_correction_on_one_lane(cache_mib):
+    with Daemon(lanes=1, cache_mib=cache_mib) as daemon, ThreadPoolExecutor(6) as clients:
+        calibration = calibrate(daemon, FRAMES, USUAL, method="pixel")
+        system = against(daemon, calibration, FRAMES[0]).ok()["id"]
+        results = clients.map(
+            lambda _: against(daemon, calibration, PART, subtract=system).ok(), range(18)
+        )
+        assert len({tuple(numbers(result)) for result in results}) == 1
+        daemon.wait_until_idle()
