@@ -1,69 +1,46 @@
-/* The steps of optics/absolute/descent.h, on a stream of their own so that no lane waits. */
-#include "gpu/rows.cuh"
+/* A pixel-by-pixel solve, on a stream of its own so that no lane waits for it. */
+#include "gpu/descent.cuh"
 
 #include <new>
-
-/* Square tiles keep the reads of a turned image together, whatever its angle. */
-constexpr int TILE = WARP, TILE_WARPS = 8;
 
 struct backend_descent {
     cudaStream_t stream = nullptr;
     struct descent descent = {};
+    Views views = {};
     dim3 tiles;
-    Array<float, Place::device> images;
+    Array<float, Place::device> images, tile_squares;
     Array<sight, Place::device> sights;
-    Array<double, Place::device> tile_squares;
-    Array<double, Place::host> squares;
+    Array<View, Place::device> view_table;
+    Array<descent_state, Place::device> state;
 };
-
-template <descent_step step>
-static __global__ void __launch_bounds__(TILE *TILE_WARPS)
-    step_tiles(descent descent, float amount, double *tile_squares)
-{
-    __shared__ double warps[TILE_WARPS];
-    int column = blockIdx.x * TILE + threadIdx.x;
-    float squares = 0;
-#pragma unroll
-    for (int down = 0; down < TILE; down += TILE_WARPS) {
-        int row = blockIdx.y * TILE + down + threadIdx.y;
-        if (extent_holds(descent.extent, column, row)) {
-            float value = descent_pixel(&descent, step, amount, blockIdx.z, column, row);
-            squares += value * value;
-        }
-    }
-    double sum = warp_join(double(squares));
-    if (threadIdx.x == 0)
-        warps[threadIdx.y] = sum;
-    __syncthreads();
-    if (threadIdx.x == 0 && threadIdx.y == 0) {
-        for (int i = 1; i < TILE_WARPS; i++)
-            sum += warps[i];
-        tile_squares[(blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x] = sum;
-    }
-}
-
-static __global__ void __launch_bounds__(JOIN_THREADS)
-    join_tiles(const double *tile_squares, int count, double *squares)
-{
-    join_rows(count, [&](int tile) { return tile_squares[tile]; }, squares);
-}
-
-static size_t image_size(const backend_descent *cuda)
-{
-    return size_t(cuda->descent.extent.width) * cuda->descent.extent.height;
-}
-
-static bool copy(backend_descent *cuda, void *to, const void *from, size_t bytes, struct error *err)
-{
-    return cuda_ok(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, cuda->stream), err) &&
-           stream_wait(cuda->stream, err);
-}
 
 static void descent_free(backend_descent *cuda)
 {
     if (cuda->stream)
         cudaStreamDestroy(cuda->stream);
     delete cuda;
+}
+
+static bool take_memory(backend_descent *cuda, struct error *err)
+{
+    constexpr int NAN_BYTE = 0xFF;
+    descent &descent = cuda->descent;
+    int maps = descent.maps, flats = descent.flats;
+    size_t size = descent_size(&descent), count = size * descent_images(maps, flats),
+           tiles = size_t(cuda->tiles.x) * cuda->tiles.y;
+    if (!cuda->images.reserve(count, err) || !cuda->sights.reserve(2 * maps, err) ||
+        !cuda->tile_squares.reserve(tiles * max_int(maps, flats), err) ||
+        !cuda->view_table.reserve(tiles * 4 * maps, err) || !cuda->state.reserve(1, err))
+        return false;
+    descent.sights = cuda->sights;
+    descent.images = cuda->images;
+    cuda->views.all = cuda->view_table;
+    return cuda_ok(
+               cudaMemsetAsync(descent.images, NAN_BYTE, size * maps * sizeof(float), cuda->stream),
+               err) &&
+           cuda_ok(cudaMemsetAsync(descent_flat(&descent, 0), 0,
+                                   (count - size * maps) * sizeof(float), cuda->stream),
+                   err);
 }
 
 static backend_descent *descent_new(backend *table, extent extent, int maps, int flats,
@@ -74,59 +51,96 @@ static backend_descent *descent_new(backend *table, extent extent, int maps, int
         error_no_memory(err);
         return nullptr;
     }
-    cuda->descent = {extent, maps, flats, 0, nullptr, nullptr};
-    cuda->tiles = dim3((extent.width + TILE - 1) / TILE, (extent.height + TILE - 1) / TILE);
-    size_t count = image_size(cuda) * descent_images(maps, flats);
+    cuda->descent = descent_of(extent, maps, flats);
+    cuda->tiles = dim3(cuda->descent.extent.width / TILE, cuda->descent.extent.height / TILE);
     if (cuda_ok(cudaSetDevice(cuda_device_of(table)), err) &&
         cuda_ok(cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking), err) &&
-        cuda->images.reserve(count, err) && cuda->sights.reserve(2 * maps, err) &&
-        cuda->tile_squares.reserve(size_t(cuda->tiles.x) * cuda->tiles.y * max_int(maps, flats),
-                                   err) &&
-        cuda->squares.reserve(1, err) &&
-        cuda_ok(cudaMemsetAsync(cuda->images, 0, count * sizeof(float), cuda->stream), err)) {
-        cuda->descent.sights = cuda->sights;
-        cuda->descent.images = cuda->images;
+        take_memory(cuda, err))
         return cuda;
-    }
     descent_free(cuda);
     return nullptr;
 }
 
-static bool descent_load(backend_descent *cuda, int map, const float *pixels, struct error *err)
+static bool copy(backend_descent *cuda, void *to, const void *from, size_t bytes, struct error *err)
 {
-    return copy(cuda, descent_map(&cuda->descent, map), pixels, image_size(cuda) * sizeof *pixels,
-                err);
+    return cuda_ok(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, cuda->stream), err) &&
+           stream_wait(cuda->stream, err);
 }
 
-static bool descent_aim(backend_descent *cuda, const sight *sights, float damping,
-                        struct error *err)
+static bool copy_rows(backend_descent *cuda, float *to, int to_width, const float *from,
+                      int from_width, extent extent, struct error *err)
 {
-    cuda->descent.damping = damping;
-    return copy(cuda, cuda->sights, sights, sizeof *sights * 2 * cuda->descent.maps, err);
+    return cuda_ok(cudaMemcpy2DAsync(to, to_width * sizeof *to, from, from_width * sizeof *to,
+                                     extent.width * sizeof *to, extent.height, cudaMemcpyDefault,
+                                     cuda->stream),
+                   err);
 }
 
-static bool take_step(backend_descent *cuda, descent_step step, float amount, double *squares,
-                      struct error *err)
+static __global__ void scale_pixels(float *pixels, double scale)
 {
-    auto kernel = step == STEP_GRADIENT    ? step_tiles<STEP_GRADIENT>
-                  : step == STEP_DIRECTION ? step_tiles<STEP_DIRECTION>
-                  : step == STEP_PROJECT   ? step_tiles<STEP_PROJECT>
-                                           : step_tiles<STEP_RESIDUAL>;
-    dim3 tiles(cuda->tiles.x, cuda->tiles.y, descent_count(&cuda->descent, step));
-    kernel<<<tiles, dim3(TILE, TILE_WARPS), 0, cuda->stream>>>(cuda->descent, amount,
-                                                               cuda->tile_squares);
-    join_tiles<<<1, JOIN_THREADS, 0, cuda->stream>>>(cuda->tile_squares,
-                                                     tiles.x * tiles.y * tiles.z, cuda->squares);
-    if (!stream_wait(cuda->stream, err))
+    pixels[size_t(blockIdx.x) * blockDim.x + threadIdx.x] *= scale;
+}
+
+static bool descent_load(backend_descent *cuda, int map, const frame *frame, window window,
+                         struct error *err)
+{
+    const descent &descent = cuda->descent;
+    int width = descent.extent.width;
+    float *image = descent_map(&descent, map);
+    struct window shared = window_overlap(window, {0, 0, width, descent.extent.height});
+    if (!copy_rows(cuda, image + size_t(shared.top) * width + shared.left, width,
+                   frame_row(frame, shared.top - window.top) + (shared.left - window.left),
+                   frame->width, {shared.width, shared.height}, err))
         return false;
-    *squares = *cuda->squares;
-    return true;
+    scale_pixels<<<cuda->tiles.x * cuda->tiles.y, TILE * TILE, 0, cuda->stream>>>(image,
+                                                                                  frame->scale_nm);
+    return stream_wait(cuda->stream, err);
 }
 
 static bool descent_read(backend_descent *cuda, int flat, float *pixels, struct error *err)
 {
-    return copy(cuda, pixels, descent_flat(&cuda->descent, flat), image_size(cuda) * sizeof *pixels,
-                err);
+    const descent &descent = cuda->descent;
+    return copy_rows(cuda, pixels, descent.loaded.width, descent_flat(&descent, flat),
+                     descent.extent.width, descent.loaded, err) &&
+           stream_wait(cuda->stream, err);
+}
+
+static bool descent_aim(backend_descent *cuda, const sight *sights, descent_state state,
+                        struct error *err)
+{
+    int count = 2 * cuda->descent.maps;
+    Views &views = cuda->views = {cuda->views.all, {}, true};
+    for (int i = 0; i < count; i++) {
+        views.fit = views.fit && pieces_fit(sights[i].warp);
+        for (int later = sights[i].flat + 1; later <= cuda->descent.flats; later++)
+            views.first_of_flat[later]++;
+    }
+    if (!copy(cuda, cuda->sights, sights, sizeof *sights * count, err))
+        return false;
+    table_views<<<cuda->tiles, count, 0, cuda->stream>>>(cuda->descent, views);
+    return copy(cuda, cuda->state, &state, sizeof state, err);
+}
+
+template <bool fit> static auto kernel_for(descent_step step)
+{
+    return step == STEP_MAPS    ? step_tiles<STEP_MAPS, fit>
+           : step == STEP_FLATS ? step_tiles<STEP_FLATS, fit>
+                                : step_tiles<STEP_END, true>;
+}
+
+static void take_step(backend_descent *cuda, descent_step step)
+{
+    auto kernel = cuda->views.fit ? kernel_for<true>(step) : kernel_for<false>(step);
+    dim3 tiles(descent_count(&cuda->descent, step), cuda->tiles.x, cuda->tiles.y);
+    kernel<<<tiles, dim3(TILE, TILE_WARPS), 0, cuda->stream>>>(cuda->descent, cuda->views,
+                                                               cuda->state, cuda->tile_squares);
+    join_tiles<<<1, JOIN_THREADS, 0, cuda->stream>>>(
+        cuda->tile_squares, tiles.x * tiles.y * tiles.z, step, cuda->state);
+}
+
+static bool descent_wait(backend_descent *cuda, descent_state *state, struct error *err)
+{
+    return stream_wait(cuda->stream, err) && copy(cuda, state, cuda->state, sizeof *state, err);
 }
 
 void cuda_descent_offer(backend *table)
@@ -136,5 +150,6 @@ void cuda_descent_offer(backend *table)
     table->descent_load = descent_load;
     table->descent_aim = descent_aim;
     table->descent_step = take_step;
+    table->descent_wait = descent_wait;
     table->descent_read = descent_read;
 }

@@ -34,12 +34,17 @@ __device__ inline double join(double a, double b)
     return a + b;
 }
 
+__device__ inline float join(float a, float b)
+{
+    return a + b;
+}
+
 __device__ inline spread join(spread a, spread b)
 {
     return spread_join(a, b);
 }
 
-__device__ inline double from_neighbour(double value, int distance)
+template <class Real> __device__ Real from_neighbour(Real value, int distance)
 {
     return __shfl_xor_sync(WHOLE_WARP, value, distance);
 }

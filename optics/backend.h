@@ -10,6 +10,7 @@
 #include "optics/error.h"
 #include "optics/frame.h"
 #include "optics/harmonics.h"
+#include "optics/patch.h"
 
 /* One frame's working state: on CUDA, a stream and its memory. One thread uses it at a time. */
 struct backend_lane;
@@ -95,16 +96,19 @@ struct backend {
     bool (*render)(struct backend_lane *lane, const struct sweep *sweep, double weight,
                    const struct polynomial *polynomial, float *map, struct error *err);
 
-    /* Load each map, aim, take steps, then read each flat. Images are row 0 first. */
+    /* Load each map, aim, take steps, wait, then read each flat. Images are row 0 first. */
     struct backend_descent *(*descent_new)(struct backend *backend, struct extent extent, int maps,
                                            int flats, struct error *err);
     void (*descent_free)(struct backend_descent *descent);
-    bool (*descent_load)(struct backend_descent *descent, int map, const float *pixels,
+    /* The frame lies at `window` on the images, top row first and with NaN for no data. */
+    bool (*descent_load)(struct backend_descent *descent, int map, const struct frame *frame,
+                         struct window window, struct error *err);
+    bool (*descent_aim)(struct backend_descent *descent, const struct sight *sights,
+                        struct descent_state state, struct error *err);
+    void (*descent_step)(struct backend_descent *descent,
+                         enum descent_step step); /* may not wait */
+    bool (*descent_wait)(struct backend_descent *descent, struct descent_state *state,
                          struct error *err);
-    bool (*descent_aim)(struct backend_descent *descent, const struct sight *sights, float damping,
-                        struct error *err);
-    bool (*descent_step)(struct backend_descent *descent, enum descent_step step, float amount,
-                         double *squares, struct error *err);
     bool (*descent_read)(struct backend_descent *descent, int flat, float *pixels,
                          struct error *err);
 };

@@ -27,10 +27,14 @@ struct warp warp_between(const struct circle *source, const struct circle *targe
     double x0 = snapped(source->cx - xx * centre_x - xy * centre_y, SNAP_SHIFT, &whole),
            y0 = snapped(source->cy - yx * centre_x - yy * centre_y, SNAP_SHIFT, &whole);
     double area = xx * yy - xy * yx;
+    struct point reach = {(float)((fabs(yy) + fabs(xy)) / fabs(area)),
+                          (float)((fabs(yx) + fabs(xx)) / fabs(area))};
     return (struct warp){
         {(float)xx, (float)xy, (float)x0, (float)yx, (float)yy, (float)y0},
         {(float)(yy / area), (float)(-xy / area), (float)((xy * y0 - yy * x0) / area),
          (float)(-yx / area), (float)(xx / area), (float)((yx * x0 - xx * y0) / area)},
         whole && fabs(area) == 1,
+        reach,
+        {(int)ceilf(2 * reach.x), (int)ceilf(2 * reach.y)},
     };
 }

@@ -3,6 +3,14 @@
 
 #include "optics/circle.h"
 
+struct extent {
+    int width, height;
+};
+
+struct point {
+    float x, y;
+};
+
 struct affine {
     float xx, xy, x0; /* x = xx * column + xy * row + x0 */
     float yx, yy, y0;
@@ -10,7 +18,9 @@ struct affine {
 
 struct warp {
     struct affine to_source, to_target;
-    bool whole; /* pixels land on pixels, one to one */
+    bool whole;         /* pixels land on pixels, one to one */
+    struct point reach; /* how far, on the target, a pixel of the source is felt */
+    struct extent taps; /* the most pixels within that reach */
 };
 
 /* How a part lies under the camera. x runs right, y up, and angles counter-clockwise. */
@@ -24,79 +34,109 @@ struct pose {
 struct warp warp_between(const struct circle *source, const struct circle *target,
                          struct pose pose);
 
-/* The size of an image. Beyond its edges it reads as zero. */
-struct extent {
-    int width, height;
+/* What a warp reads. NaN, and all beyond its edges, counts as zero. */
+struct image {
+    const float *pixels;
+    struct extent extent;
+
+    /* Or a piece of it, with those zeros filled in, that holds all that will be read. */
+    bool is_piece;
+    int left, top;
 };
+
+SHARED_INLINE struct image image_of(const float *pixels, struct extent extent)
+{
+    struct image image = {pixels, extent, false, 0, 0};
+    return image;
+}
 
 SHARED_INLINE bool extent_holds(struct extent extent, int column, int row)
 {
     return (unsigned)column < (unsigned)extent.width && (unsigned)row < (unsigned)extent.height;
 }
 
-SHARED_INLINE float image_at(const float *image, struct extent extent, int column, int row)
+SHARED_INLINE float zero_if_nan(float value)
 {
-    return extent_holds(extent, column, row) ? image[(size_t)row * extent.width + column] : 0;
+    return isnan(value) ? 0 : value;
 }
 
-struct point {
-    float x, y;
-};
-
-SHARED_INLINE struct point affine_apply(const struct affine *map, int column, int row)
+SHARED_INLINE float image_at(struct image image, int column, int row)
 {
-    struct point point = {map->xx * (float)column + (map->xy * (float)row + map->x0),
-                          map->yx * (float)column + (map->yy * (float)row + map->y0)};
+    if (image.is_piece)
+        return image.pixels[(row - image.top) * image.extent.width + (column - image.left)];
+    return extent_holds(image.extent, column, row)
+               ? zero_if_nan(image.pixels[row * image.extent.width + column])
+               : 0;
+}
+
+SHARED_INLINE struct point affine_apply(const struct affine *map, float column, float row)
+{
+    struct point point = {map->xx * column + (map->xy * row + map->x0),
+                          map->yx * column + (map->yy * row + map->y0)};
     return point;
 }
 
-/* floorf is a library call on a baseline x86-64. */
 SHARED_INLINE int floor_int(float value)
 {
+#ifdef __CUDA_ARCH__
+    return __float2int_rd(value);
+#else /* floorf is a library call on a baseline x86-64 */
     int toward_zero = (int)value;
     return toward_zero - (value < (float)toward_zero);
+#endif
+}
+
+/* The bilinear weight at this distance: max(1 - |distance|, 0), with no branch to mispredict. */
+SHARED_INLINE float tent(float distance)
+{
+    float rise = 1 - fabsf(distance);
+#ifdef __CUDA_ARCH__
+    return __saturatef(rise);
+#else
+    return (rise + fabsf(rise)) / 2;
+#endif
 }
 
 /* The source, as one pixel of the target sees it. */
-SHARED_INLINE float warp_sample(const struct warp *warp, const float *source, struct extent extent,
-                                int column, int row)
+SHARED_INLINE float warp_sample(const struct warp *warp, struct image source, int column, int row)
 {
-    struct point at = affine_apply(&warp->to_source, column, row);
+    struct point at = affine_apply(&warp->to_source, (float)column, (float)row);
     int left = floor_int(at.x), top = floor_int(at.y);
-    float first = image_at(source, extent, left, top);
     if (warp->whole)
-        return first;
+        return image_at(source, left, top);
     float across = at.x - (float)left, down = at.y - (float)top;
-    float upper = first + across * (image_at(source, extent, left + 1, top) - first);
-    float below = image_at(source, extent, left, top + 1);
-    float lower = below + across * (image_at(source, extent, left + 1, top + 1) - below);
+    float above = image_at(source, left, top), below = image_at(source, left, top + 1);
+    float upper = above + across * (image_at(source, left + 1, top) - above);
+    float lower = below + across * (image_at(source, left + 1, top + 1) - below);
     return upper + down * (lower - upper);
 }
 
-/*
- * The transpose of warp_sample: what the target's pixels, less those that are NaN, hand back to one
- * pixel of the source. It gathers, and so needs no atomics and repeats bit for bit.
- */
-SHARED_INLINE float warp_gather(const struct warp *warp, const float *target, struct extent extent,
-                                int column, int row)
+/* What the target's pixels, from (left, top) on, hand back to one pixel of the source. */
+SHARED_INLINE float gather_from(const struct warp *warp, struct image target, struct point own,
+                                int left, int top, struct extent taps)
 {
-    const struct affine *back = &warp->to_target;
-    struct point at = affine_apply(back, column, row);
-    if (warp->whole) {
-        float value = image_at(target, extent, (int)at.x, (int)at.y);
-        return isnan(value) ? 0 : value;
-    }
-    float across = fabsf(back->xx) + fabsf(back->xy), down = fabsf(back->yx) + fabsf(back->yy);
-    int first_x = floor_int(at.x - across) + 1, last_x = -floor_int(-at.x - across) - 1;
-    int first_y = floor_int(at.y - down) + 1, last_y = -floor_int(-at.y - down) - 1;
     float sum = 0;
-    for (int y = first_y; y <= last_y; y++)
-        for (int x = first_x; x <= last_x; x++) {
-            struct point landed = affine_apply(&warp->to_source, x, y);
-            float wide = 1 - fabsf(landed.x - (float)column),
-                  tall = 1 - fabsf(landed.y - (float)row);
-            float value = image_at(target, extent, x, y);
-            sum += wide > 0 && tall > 0 && !isnan(value) ? wide * tall * value : 0;
+    for (int y = 0; y < taps.height; y++)
+        for (int x = 0; x < taps.width; x++) {
+            struct point landed =
+                affine_apply(&warp->to_source, (float)left + (float)x, (float)top + (float)y);
+            sum += tent(landed.x - own.x) * tent(landed.y - own.y) *
+                   image_at(target, left + x, top + y);
         }
     return sum;
+}
+
+/* The transpose of warp_sample. It gathers, and so needs no atomics and repeats bit for bit. */
+SHARED_INLINE float warp_gather(const struct warp *warp, struct image target, int column, int row)
+{
+    struct point own = {(float)column, (float)row},
+                 at = affine_apply(&warp->to_target, own.x, own.y);
+    if (warp->whole)
+        return image_at(target, floor_int(at.x), floor_int(at.y));
+    int left = floor_int(at.x - warp->reach.x) + 1, top = floor_int(at.y - warp->reach.y) + 1;
+    /* Spelt out, so that the loops of a shift and of a turn are unrolled. */
+    const struct extent taps = warp->taps, shifted = {2, 2}, turned = {3, 3};
+    return taps.width == 2 && taps.height == 2 ? gather_from(warp, target, own, left, top, shifted)
+           : taps.width == 3 && taps.height == 3 ? gather_from(warp, target, own, left, top, turned)
+                                                 : gather_from(warp, target, own, left, top, taps);
 }

@@ -43,7 +43,7 @@ struct findings {
     char checksums[CALIBRATION_MAX_FILES][CHECKSUM_SIZE];
     struct warnings warnings;
     const char *backend;
-    double compute_ms;
+    double compute_ms, iterate_ms; /* the second is part of the first, or NaN */
 };
 
 /* Adds the warnings that the findings call for. NULL when memory runs out. */

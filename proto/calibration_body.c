@@ -242,7 +242,7 @@ char *calibration_body(const struct calibration_request *request, struct finding
         "closure", closure_json(findings, request->options.closure_limit_nm),
         "flats", flats_json(&request->roster, findings));
     body = json_merge(json_merge(body, blind_spots_json(findings)), geometry_json(findings));
-    return json_finish(json_merge(body, json_pack("{s{so ss} so so so so so s{ss so}}",
+    return json_finish(json_merge(body, json_pack("{s{so ss} so so so so so s{ss so so}}",
         "noise",
             "pixel_nm", json_figure(noise_of(findings) * sqrt((double)findings->pixels)),
             "source", noise_sources[findings->noise_source],
@@ -253,7 +253,8 @@ char *calibration_body(const struct calibration_request *request, struct finding
         "warnings", warnings_to_json(&findings->warnings),
         "timing",
             "backend", findings->backend,
-            "compute_ms", json_milliseconds(findings->compute_ms))));
+            "compute_ms", json_milliseconds(findings->compute_ms),
+            "iterate_ms", json_milliseconds(findings->iterate_ms))));
 }
 
 char *unfinished_calibration_body(const char *name, const char *status, int done,

@@ -49,8 +49,10 @@ static bool check_source(struct solving *solving, int map, struct error *err)
 static size_t descent_bytes(const struct solving *solving)
 {
     const struct set *set = &solving->request.set;
-    return sizeof(float) * window_size(window_around(&solving->circle, DETAIL_MARGIN)) *
-           descent_images(set->maps, set->flats);
+    struct window box = window_around(&solving->circle, DETAIL_MARGIN);
+    struct descent descent =
+        descent_of((struct extent){box.width, box.height}, set->maps, set->flats);
+    return sizeof(float) * descent_size(&descent) * descent_images(set->maps, set->flats);
 }
 
 static bool check_memory(const struct solving *solving, struct error *err)
@@ -94,7 +96,6 @@ static bool take_reading(void *context, struct job *job, struct fitter *fitter, 
 {
     struct run *run = context;
     struct findings *findings = &run->findings;
-    const struct backend *backend = job->service->backend;
     const struct fit_result *fit = &job->measurement.result.fit;
     int map = run->map;
     struct reading reading = {findings->circle, run->solving->sources[map].outline.grid.window,
@@ -103,21 +104,21 @@ static bool take_reading(void *context, struct job *job, struct fitter *fitter, 
         return false;
     findings->pixels = fit->pixels + findings->holes[map];
 
+    size_t box = findings->holes[map] || run->diameters ? window_size(run->box) : 0,
+           frame = window_size(reading.window);
     struct buffer *memory = NULL;
-    if (findings->holes[map] || run->descent || run->diameters) {
-        size_t box = window_size(run->box), frame = window_size(reading.window);
+    if (box || run->descent) {
         memory = measurement_take(&job->measurement, job->service->pool,
                                   sizeof(float) * (box + (box > frame ? box : frame)), 0, err);
         if (!memory)
             return false;
         buffer_pin(memory);
-        reading.residual.pixels = (float *)memory->data;
-        reading.scratch = reading.residual.pixels + box;
+        reading.residual.pixels = box ? (float *)memory->data : NULL;
+        reading.scratch = (float *)memory->data + box;
     }
     double *terms = findings->solution.maps[map];
-    bool ok =
-        reading_take(&reading, fitter, fit, terms, err) &&
-        (!run->descent || backend->descent_load(run->descent, map, reading.residual.pixels, err));
+    bool ok = reading_take(&reading, fitter, fit, terms, err) &&
+              (!run->descent || reading_hand_on(&reading, fitter, run->descent, map, err));
     if (ok && run->diameters)
         reading_diameter(&reading, terms, run->diameters + (size_t)map * run->box.height);
     buffer_release(memory);
@@ -243,15 +244,17 @@ static bool solve_detail(struct run *run, struct error *err)
     struct service *service = run->solving->service;
     struct findings *findings = &run->findings;
     struct circle circle = circle_within(findings->circle, run->box);
-    double squares;
+    double squares, start_ms = monotonic_ms();
     if (!detail_solve(service->backend, run->descent, &findings->solution.set, &circle,
                       (struct progress){report, run->solving}, &squares, err))
         return false;
+    findings->iterate_ms = monotonic_ms() - start_ms;
     findings->pixel_closure_nm = sqrt(squares / (double)run->samples);
     for (int flat = 0; flat < findings->solution.set.flats; flat++) {
         struct buffer *file = pool_take(service->pool, detail_file_size(&findings->circle), err);
         if (!(run->details[flat] = file))
             return false;
+        buffer_pin(file);
         npy_write_header(SAMPLE_F32, run->box.width, run->box.height, file->data);
         if (!service->backend->descent_read(run->descent, flat,
                                             (float *)(file->data + NPY_HEADER_SIZE), err))
@@ -309,7 +312,7 @@ static bool run_all(struct run *run, enum method method, struct error *err)
     findings->grid = solving->sources[0].outline.grid;
     findings->inputs = json_array();
     findings->solution.set = *set;
-    findings->pixel_closure_nm = NAN;
+    findings->pixel_closure_nm = findings->iterate_ms = NAN;
     findings->warnings = solving->warnings;
     findings->backend = backend->name;
     if (!clear_rims(solving, findings, err))

@@ -4,11 +4,9 @@
  */
 #pragma once
 
+#include "optics/absolute/descent.h"
 #include "optics/error.h"
-#include "optics/warp.h"
 #include "optics/zernike.h"
-
-enum { SET_MAX_MAPS = 100, SET_MAX_FLATS = 16 };
 
 /* Piston and tilt belong to each cavity's alignment, so a flat's terms start here. */
 enum { FIRST_FIGURE_ORDER = 2, FIRST_FIGURE_TERM = 3 };

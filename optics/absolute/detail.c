@@ -13,30 +13,27 @@ static bool aim(const struct backend *backend, struct backend_descent *descent,
         *next++ = (struct sight){setup->reference, mirror};
         *next++ = (struct sight){setup->test, warp_between(circle, circle, setup->pose)};
     }
-    return backend->descent_aim(descent, sights, (float)DETAIL_DAMPING, err);
+    return backend->descent_aim(descent, sights, descent_start(DETAIL_DAMPING), err);
 }
 
 bool detail_solve(const struct backend *backend, struct backend_descent *descent,
                   const struct set *set, const struct circle *circle, struct progress progress,
                   double *squares, struct error *err)
 {
-    double gradient, direction, projected, carried = 0;
-    if (!aim(backend, descent, set, circle, err) ||
-        !backend->descent_step(descent, STEP_RESIDUAL, 0, squares, err) ||
-        !backend->descent_step(descent, STEP_GRADIENT, 0, &gradient, err))
+    if (!aim(backend, descent, set, circle, err))
         return false;
-    for (int done = 0; done < DETAIL_ITERATIONS && gradient > 0; done++) {
-        if (!progress.report(progress.context, done, err) ||
-            !backend->descent_step(descent, STEP_DIRECTION, (float)carried, &direction, err) ||
-            !backend->descent_step(descent, STEP_PROJECT, 0, &projected, err))
+    for (int done = -1; done < DETAIL_ITERATIONS; done++) { /* the first round only starts it */
+        if (!progress.report(progress.context, max_int(done, 0), err))
             return false;
-        double before = gradient, length = gradient / (projected + DETAIL_DAMPING * direction);
-        if (!backend->descent_step(descent, STEP_RESIDUAL, (float)length, squares, err) ||
-            !backend->descent_step(descent, STEP_GRADIENT, (float)length, &gradient, err))
-            return false;
-        carried = gradient / before;
+        backend->descent_step(descent, STEP_MAPS);
+        backend->descent_step(descent, STEP_FLATS);
     }
-    return isfinite(gradient + *squares) ||
+    backend->descent_step(descent, STEP_END);
+    struct descent_state state;
+    if (!backend->descent_wait(descent, &state, err))
+        return false;
+    *squares = fmax(state.misfit, 0);
+    return isfinite(state.gradient + state.misfit) ||
            error_set(err, ERR_ILL_CONDITIONED,
                      "the heights are too large to solve pixel by pixel; check their unit");
 }

@@ -180,10 +180,11 @@ static void resample(const struct figure *figure, const struct circle *circle, b
     struct circle source = circle_within(figure->circle, detail->window),
                   target = circle_within(*circle, map->window);
     struct warp warp = warp_between(&source, &target, (struct pose){.mirrored = mirrored});
-    struct extent extent = {detail->window.width, detail->window.height};
+    struct image image =
+        image_of(detail->pixels, (struct extent){detail->window.width, detail->window.height});
     for (int row = 0; row < map->window.height; row++)
         for (int column = 0; column < map->window.width; column++)
-            patch_row(map, row)[column] = warp_sample(&warp, detail->pixels, extent, column, row);
+            patch_row(map, row)[column] = warp_sample(&warp, image, column, row);
 }
 
 static bool draw(const struct engine *engine, const struct figure *figure,

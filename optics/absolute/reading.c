@@ -137,6 +137,19 @@ bool reading_take(const struct reading *reading, struct fitter *fitter,
     return ok;
 }
 
+bool reading_hand_on(const struct reading *reading, struct fitter *fitter,
+                     struct backend_descent *descent, int map, struct error *err)
+{
+    const struct patch *residual = &reading->residual;
+    struct frame frame = patch_frame(residual);
+    struct window window = residual->pixels ? residual->window : reading->window;
+    window.left -= residual->window.left;
+    window.top -= residual->window.top;
+    return (residual->pixels ||
+            fitter_render(fitter, VIEW_RESIDUAL, reading->scratch, &frame, err)) &&
+           fitter_engine(fitter)->backend->descent_load(descent, map, &frame, window, err);
+}
+
 void reading_diameter(const struct reading *reading, const double *terms, double *heights)
 {
     const struct patch *patch = &reading->residual;

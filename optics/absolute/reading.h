@@ -20,7 +20,8 @@ struct reading {
 
     /*
      * For the frame less its fit, on window_around(circle, DETAIL_MARGIN), and scratch space for
-     * the larger of that and the frame. Both may be NULL unless reading_holes finds some.
+     * the larger of that and the frame. Only holes and the diameter need the first, and only they
+     * and a descent the second.
      */
     struct patch residual;
     float *scratch;
@@ -36,6 +37,10 @@ bool reading_holes(const struct reading *reading, const struct fit_result *fit, 
  */
 bool reading_take(const struct reading *reading, struct fitter *fitter,
                   const struct fit_result *fit, double *terms, struct error *err);
+
+/* Then loads what its fit leaves of the map into a descent on the residual's window. */
+bool reading_hand_on(const struct reading *reading, struct fitter *fitter,
+                     struct backend_descent *descent, int map, struct error *err);
 
 /* The map along the vertical diameter, for each row of the residual; NaN where it has no data. */
 void reading_diameter(const struct reading *reading, const double *terms, double *heights);

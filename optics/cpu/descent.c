@@ -4,8 +4,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { BAND_ROWS = 16 };
-
 struct cpu_descent {
     struct descent descent;
     struct team *team;
@@ -13,18 +11,13 @@ struct cpu_descent {
     size_t bytes;
     int bands;
     enum descent_step step;
-    float amount;
+    struct descent_state state;
     double squares[]; /* [image][band], added in order so that threads never show in the bits */
 };
 
 static struct cpu_descent *own(struct backend_descent *descent)
 {
     return (struct cpu_descent *)descent;
-}
-
-static size_t image_bytes(const struct descent *descent)
-{
-    return sizeof(float) * descent->extent.width * descent->extent.height;
 }
 
 static void descent_free(struct backend_descent *handle)
@@ -39,13 +32,14 @@ static void descent_free(struct backend_descent *handle)
 struct backend_descent *cpu_descent_new(struct team *team, struct extent extent, int maps,
                                         int flats, struct error *err)
 {
-    int bands = (extent.height + BAND_ROWS - 1) / BAND_ROWS;
+    struct descent descent = descent_of(extent, maps, flats);
+    int bands = descent.extent.height / DESCENT_TILE;
     struct cpu_descent *cpu = malloc(sizeof *cpu + sizeof(double) * bands * max_int(maps, flats));
     if (cpu) {
         struct sight *sights = malloc(sizeof *sights * 2 * maps);
-        *cpu = (struct cpu_descent){
-            {extent, maps, flats, .sights = sights}, team, sights, .bands = bands};
-        cpu->bytes = image_bytes(&cpu->descent) * descent_images(maps, flats);
+        descent.sights = sights;
+        *cpu = (struct cpu_descent){descent, team, sights, .bands = bands};
+        cpu->bytes = sizeof(float) * descent_size(&descent) * descent_images(maps, flats);
         cpu->descent.images =
             mmap(NULL, cpu->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (sights && cpu->descent.images != MAP_FAILED) {
@@ -58,64 +52,90 @@ struct backend_descent *cpu_descent_new(struct team *team, struct extent extent,
     return NULL;
 }
 
-static bool descent_load(struct backend_descent *handle, int map, const float *pixels,
-                         struct error *err)
+static bool descent_load(struct backend_descent *handle, int map, const struct frame *frame,
+                         struct window window, struct error *err)
 {
     (void)err;
     const struct descent *descent = &own(handle)->descent;
-    memcpy(descent_map(descent, map), pixels, image_bytes(descent));
+    struct patch patch = {descent_map(descent, map),
+                          {0, 0, descent->extent.width, descent->extent.height}};
+    patch_copy(&patch, frame, window);
     return true;
 }
 
-static bool descent_aim(struct backend_descent *handle, const struct sight *sights, float damping,
-                        struct error *err)
+static bool descent_aim(struct backend_descent *handle, const struct sight *sights,
+                        struct descent_state state, struct error *err)
 {
     (void)err;
     struct cpu_descent *cpu = own(handle);
     memcpy(cpu->sights, sights, sizeof *sights * 2 * cpu->descent.maps);
-    cpu->descent.damping = damping;
+    cpu->state = state;
     return true;
 }
 
 /* Inlined once for each step, so that no pixel asks which it is. */
-__attribute__((always_inline)) static inline double sweep_band(const struct cpu_descent *cpu,
-                                                               enum descent_step step, int index)
+__attribute__((always_inline)) static inline double
+step_tile(const struct cpu_descent *cpu, enum descent_step step, int which, int left, int top)
 {
-    const struct descent descent = cpu->descent;
-    int which = index / cpu->bands, first = index % cpu->bands * BAND_ROWS;
-    float amount = cpu->amount;
-    double squares = 0;
-    for (int row = first; row < min_int(first + BAND_ROWS, descent.extent.height); row++)
-        for (int column = 0; column < descent.extent.width; column++) {
-            double value = descent_pixel(&descent, step, amount, which, column, row);
-            squares += value * value;
+    const struct descent *descent = &cpu->descent;
+    const struct descent_state state = cpu->state;
+    float sums[DESCENT_TILE][DESCENT_TILE] = {0}, squares[DESCENT_TILE] = {0};
+    for (int sight = 0; sight < 2 * descent->maps; sight++) {
+        const struct warp warp = descent->sights[sight].warp;
+        struct image source =
+            image_of(descent_source(descent, step, which, sight), descent->extent);
+        for (int y = 0; source.pixels && y < DESCENT_TILE; y++)
+            for (int x = 0; x < DESCENT_TILE; x++)
+                sums[y][x] += descent_look(step, &warp, source, left + x, top + y);
+    }
+    size_t size = descent_size(descent);
+    for (int y = 0; y < DESCENT_TILE; y++) {
+        float *at =
+            descent_target(descent, step, which) + (size_t)(top + y) * descent->extent.width + left;
+        for (int x = 0; x < DESCENT_TILE; x++, at++) {
+            float value =
+                descent_update(step, &state, descent_fetch(step, at, size), sums[y][x], at, size);
+            squares[x] += value * value;
         }
-    return squares;
+    }
+    double sum = 0;
+    for (int x = 0; x < DESCENT_TILE; x++)
+        sum += squares[x];
+    return sum;
 }
 
-static void run_band(void *context, int index)
+/* A band is one row of tiles. */
+static void step_band(void *context, int index)
 {
     struct cpu_descent *cpu = context;
-    cpu->squares[index] = cpu->step == STEP_GRADIENT    ? sweep_band(cpu, STEP_GRADIENT, index)
-                          : cpu->step == STEP_DIRECTION ? sweep_band(cpu, STEP_DIRECTION, index)
-                          : cpu->step == STEP_PROJECT   ? sweep_band(cpu, STEP_PROJECT, index)
-                                                        : sweep_band(cpu, STEP_RESIDUAL, index);
+    int which = index / cpu->bands, top = index % cpu->bands * DESCENT_TILE;
+    double squares = 0;
+    for (int left = 0; left < cpu->descent.extent.width; left += DESCENT_TILE)
+        if (descent_has_tile(&cpu->descent, left, top))
+            squares += cpu->step == STEP_MAPS    ? step_tile(cpu, STEP_MAPS, which, left, top)
+                       : cpu->step == STEP_FLATS ? step_tile(cpu, STEP_FLATS, which, left, top)
+                                                 : step_tile(cpu, STEP_END, which, left, top);
+    cpu->squares[index] = squares;
 }
 
-static bool descent_step(struct backend_descent *handle, enum descent_step step, float amount,
-                         double *squares, struct error *err)
+static void descent_step(struct backend_descent *handle, enum descent_step step)
 {
-    (void)err;
     struct cpu_descent *cpu = own(handle);
     int images = descent_count(&cpu->descent, step), count = images * cpu->bands;
     cpu->step = step;
-    cpu->amount = amount;
-    team_run(cpu->team,
-             (int)(image_bytes(&cpu->descent) / sizeof(float) * images / PIXELS_PER_THREAD), count,
-             run_band, cpu);
-    *squares = 0;
+    team_run(cpu->team, (int)(descent_size(&cpu->descent) * images / PIXELS_PER_THREAD), count,
+             step_band, cpu);
+    double squares = 0;
     for (int i = 0; i < count; i++)
-        *squares += cpu->squares[i];
+        squares += cpu->squares[i];
+    descent_advance(&cpu->state, step, squares);
+}
+
+static bool descent_wait(struct backend_descent *handle, struct descent_state *state,
+                         struct error *err)
+{
+    (void)err;
+    *state = own(handle)->state;
     return true;
 }
 
@@ -123,7 +143,9 @@ static bool descent_read(struct backend_descent *handle, int flat, float *pixels
 {
     (void)err;
     const struct descent *descent = &own(handle)->descent;
-    memcpy(pixels, descent_flat(descent, flat), image_bytes(descent));
+    for (int row = 0; row < descent->loaded.height; row++)
+        pixels = mempcpy(pixels, descent_flat(descent, flat) + (size_t)row * descent->extent.width,
+                         sizeof *pixels * descent->loaded.width);
     return true;
 }
 
@@ -133,5 +155,6 @@ void cpu_descent_offer(struct backend *backend)
     backend->descent_load = descent_load;
     backend->descent_aim = descent_aim;
     backend->descent_step = descent_step;
+    backend->descent_wait = descent_wait;
     backend->descent_read = descent_read;
 }

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from statistics import median
@@ -60,20 +61,28 @@ def zernike_rows(backend: str, side: int, rounds: int = 30) -> Iterator[Row]:
     yield Row(f"{case}, compute_ms", ours_alone, "its five fits", fits_alone, slower_by=1.5)
 
 
-def pixel_ms(backend: str, side: int) -> tuple[float, float, float, Array]:
-    """The round trip, its compute_ms, the host memory that it adds in MiB, and flat B."""
+@dataclass
+class Solve:
+    round_trip_ms: float
+    compute_ms: float
+    iterate_ms: float
+    added_mib: float  # of the host's memory
+    flat_b: Array
+
+
+def time_pixel_solve(backend: str, side: int) -> Solve:
     bench, frames = set_of(side)
     with Daemon(backend=backend) as daemon:
         ids, turns = measure_all(daemon, frames, keep="frame"), []
         before = daemon.memory_mib()
-        for _ in range(5 if backend == "cuda" else 1):
+        for _ in range(5 if backend == "cuda" else 3):
             ours_ms, found = timed_set(daemon, ids, "pixel")
-            turns.append((ours_ms, found["timing"]["compute_ms"]))
+            turns.append((ours_ms, found["timing"]["compute_ms"], found["timing"]["iterate_ms"]))
             drawn, added = flat_map(daemon, found, "B"), daemon.memory_mib("VmHWM") - before
             daemon.request("DELETE", f"{CALIBRATIONS}/{found['name']}")
     assert np.nanstd(drawn - bench.truth("B")) < 0.12
-    ours, alone = (median(times) for times in zip(*turns, strict=True))
-    return ours, alone, added, drawn
+    round_trip, compute, iterate = (median(times) for times in zip(*turns, strict=True))
+    return Solve(round_trip, compute, iterate, added, drawn)
 
 
 def torch_ms(side: int, ours: Array) -> float:
@@ -98,21 +107,15 @@ def rows(backend: str) -> Iterator[Row]:
         yield from zernike_rows(backend, side)
     last = None
     for side in SIDES[backend]:
-        ours, alone, added, drawn = pixel_ms(backend, side)
-        case = f"{backend}, {side}², pixel calibration"
+        ours, case = time_pixel_solve(backend, side), f"{backend}, {side}², pixel calibration"
         if last:
-            yield Row(
-                f"{case}, {added:.0f} MiB against {last[1]:.0f}",
-                ours,
-                "four of half the side",
-                4 * last[0],
-                slower_by=1.25,
-            )
-        last = ours, added
+            memory = f"{ours.added_mib:.0f} MiB of the host against {last.added_mib:.0f}"
+            four = "four of half the side", 4 * last.round_trip_ms
+            yield Row(f"{case}, round trip; {memory}", ours.round_trip_ms, *four, slower_by=1.25)
+        last = ours
         if (backend, side) == ("cuda", 2048) and find_spec("torch"):
-            peer = "the iteration alone in PyTorch", torch_ms(side, drawn)
-            yield Row(f"{case}, compute_ms", alone, *peer, faster_by=5)
-            yield Row(f"{case}, round trip", ours, *peer)
+            peer = "30 iterations in PyTorch", torch_ms(side, ours.flat_b)
+            yield Row(f"{case}, iterate_ms", ours.iterate_ms, *peer, faster_by=5)
+            yield Row(f"{case}, compute_ms", ours.compute_ms, *peer)
         if side == 4096:
-            yield Row(f"{case}, compute_ms", alone, "a second", 1000, slower_by=1)
-            yield Row(f"{case}, round trip", ours, "a second", 1000, slower_by=1)
+            yield Row(f"{case}, round trip", ours.round_trip_ms, "a second", 1000, slower_by=1)

@@ -49,14 +49,14 @@ static bool load(struct backend_lane *lane, const struct frame *frame, struct er
     return real.load(lane, frame, err);
 }
 
-static bool descent_aim(struct backend_descent *descent, const struct sight *sights, float damping,
-                        struct error *err)
+static bool descent_aim(struct backend_descent *descent, const struct sight *sights,
+                        struct descent_state state, struct error *err)
 {
     while (control->hold == HOLD_SOLVES)
         usleep(1000);
     if (control->hold == CRASH_SOLVES)
         abort();
-    return real.descent_aim(descent, sights, damping, err);
+    return real.descent_aim(descent, sights, state, err);
 }
 
 static void lane_shed(struct backend_lane *lane)

@@ -176,9 +176,11 @@ def test_the_pixel_solver_finds_the_damped_least_squares_solution(engine):
         )
 
     matrix = sparse.vstack(
-        sampling(s.reference, -place.conj())
-        + sampling(s.test, place * np.exp(-1j * np.radians(s.angle_deg)))
-        for s in USUAL
+        [
+            sampling(s.reference, -place.conj())
+            + sampling(s.test, place * np.exp(-1j * np.radians(s.angle_deg)))
+            for s in USUAL
+        ]
     )
     left = [oracle.dense_fit(f[bench.inside], bench.x, bench.y, terms, []).residual for f in frames]
     detail = lsqr(matrix, np.concatenate(left), damp=0.1, iter_lim=30, atol=0, btol=0)[0]
@@ -189,6 +191,14 @@ def test_the_pixel_solver_finds_the_damped_least_squares_solution(engine):
         )
     wanted = rms(matrix @ detail - np.concatenate(left))
     assert found["closure"]["pixel_rms_nm"] == pytest.approx(wanted, rel=1e-3)
+
+
+def test_detail_on_oblong_pixels_and_in_another_unit(engine):
+    bench = Bench(shape=(260, 420), circle=(211.2, 128.9, 200), aspect=1.6, make=polished_flat)
+    frames = [frame / np.float32(-1000) for frame in bench.frames(USUAL, 0.1)]
+    ids = measure_all(engine, frames, pixel_aspect=1.6, unit="um", invert=True)
+    found = post_set(engine, ids, USUAL, method="pixel", aperture=bench.aperture).ok()
+    assert worst_map(engine, found, bench) < 0.12
 
 
 def test_a_solve_repeats_bit_for_bit(engine):

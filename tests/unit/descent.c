@@ -17,15 +17,17 @@ enum { SKIPPED = 77, MAPS = 3, FLATS = 2 };
 static struct backend *backend;
 static uint64_t seed = 1;
 
-static const struct extent extents[] = {{5, 5}, {33, 31}, {64, 96}, {7, 300}, {257, 130}};
+/* Whole tiles, so that every unknown can be read back. */
+static const struct extent extents[] = {{32, 32}, {64, 96}, {32, 320}, {288, 256}};
 
-static struct warp any_warp(struct extent extent, bool whole)
+static struct warp any_warp(struct extent extent, bool whole, bool oblong)
 {
     struct circle circle = {(extent.width - 1) / 2.0, (extent.height - 1) / 2.0, 20, 1};
-    struct pose pose = {.mirrored = random_uniform(&seed) < 0.5, .angle_deg = 180};
+    struct pose pose = {.mirrored = random_uniform(&seed) < 0.5,
+                        .angle_deg = 90 * floor(4 * random_uniform(&seed))};
     if (!whole) {
-        circle.aspect = 0.5 + 2 * random_uniform(&seed);
-        pose.angle_deg = 360 * random_uniform(&seed);
+        circle.aspect = oblong ? 0.5 + 2 * random_uniform(&seed) : 1;
+        pose.angle_deg = random_uniform(&seed) < 0.3 ? 0 : 360 * random_uniform(&seed);
         pose.shift[0] = 0.1 * random_normal(&seed);
     }
     struct warp warp = warp_between(&circle, &circle, pose);
@@ -33,12 +35,21 @@ static struct warp any_warp(struct extent extent, bool whole)
     return warp;
 }
 
-static double step(struct backend_descent *descent, enum descent_step which, float amount)
+static struct descent_state step(struct backend_descent *descent, enum descent_step which)
 {
     struct error err;
-    double squares = NAN;
-    assert_true(backend->descent_step(descent, which, amount, &squares, &err));
-    return squares;
+    struct descent_state state;
+    backend->descent_step(descent, which);
+    assert_true(backend->descent_wait(descent, &state, &err));
+    return state;
+}
+
+static bool is_worked_on(struct extent extent, int column, int row)
+{
+    struct descent descent = descent_of(extent, MAPS, FLATS);
+    return extent_holds(extent, column, row) &&
+           descent_has_tile(&descent, column / DESCENT_TILE * DESCENT_TILE,
+                            row / DESCENT_TILE * DESCENT_TILE);
 }
 
 /* A'r by scattering each sample to its four pixels, which is the transpose by definition. */
@@ -46,17 +57,17 @@ static void scatter(const struct sight *sight, const float *map, struct extent e
 {
     for (int row = 0; row < extent.height; row++)
         for (int column = 0; column < extent.width; column++, map++) {
-            struct point at = affine_apply(&sight->warp.to_source, column, row);
+            struct point at = affine_apply(&sight->warp.to_source, (float)column, (float)row);
             for (int corner = 0; corner < 4 && !isnan(*map); corner++) {
                 int x = (int)floorf(at.x) + corner % 2, y = (int)floorf(at.y) + corner / 2;
-                if (extent_holds(extent, x, y))
+                if (is_worked_on(extent, x, y))
                     flat[y * extent.width + x] +=
                         *map * (1 - fabs((double)at.x - x)) * (1 - fabs((double)at.y - y));
             }
         }
 }
 
-static void check_extent(struct extent extent)
+static void check_extent(struct extent extent, bool oblong)
 {
     struct error err;
     size_t size = (size_t)extent.width * extent.height;
@@ -64,32 +75,45 @@ static void check_extent(struct extent extent)
     assert_non_null(descent);
     float *image = test_malloc(size * sizeof *image);
     double *wanted = test_calloc(FLATS * size, sizeof *wanted), maps = 0, gradient = 0;
+    struct patch patch = {image, {0, 0, extent.width, extent.height}};
+    struct frame frame = patch_frame(&patch);
     struct sight sights[2 * MAPS];
     for (int i = 0; i < 2 * MAPS; i++) {
-        sights[i] = (struct sight){i % FLATS, any_warp(extent, i % 3 == 0)};
+        sights[i] = (struct sight){i % FLATS, any_warp(extent, i % 3 == 0, oblong)};
         for (size_t j = 0; i % 2 == 0 && j < size; j++) {
-            image[j] = random_uniform(&seed) < 0.1 ? NAN : (float)random_normal(&seed);
+            image[j] = random_uniform(&seed) < 0.1 ||
+                               !is_worked_on(extent, (int)j % extent.width, (int)j / extent.width)
+                           ? NAN
+                           : (float)random_normal(&seed);
             maps += isnan(image[j]) ? 0 : image[j] * image[j];
         }
-        assert_true(backend->descent_load(descent, i / 2, image, &err));
+        assert_true(backend->descent_load(descent, i / 2, &frame, patch.window, &err));
         scatter(&sights[i], image, extent, wanted + sights[i].flat * size);
     }
     for (size_t j = 0; j < FLATS * size; j++)
         gradient += wanted[j] * wanted[j];
 
-    assert_true(backend->descent_aim(descent, sights, 0, &err));
-    assert_near(step(descent, STEP_RESIDUAL, 0), maps, 1e-5 * maps);
-    assert_near(step(descent, STEP_GRADIENT, 0), gradient, 1e-4 * gradient);
-    assert_near(step(descent, STEP_DIRECTION, 0), gradient, 1e-4 * gradient);
-    /* With q = AA'r, r.q is |A'r|^2 only if the two are each other's transpose. */
-    double projected = step(descent, STEP_PROJECT, 0);
-    assert_near(step(descent, STEP_RESIDUAL, 1), maps - 2 * gradient + projected, 1e-4 * projected);
-    step(descent, STEP_GRADIENT, 1);
+    assert_true(backend->descent_aim(descent, sights, descent_start(0), &err));
+    assert_near(step(descent, STEP_MAPS).misfit, maps, 1e-5 * maps);
+    assert_near(step(descent, STEP_FLATS).gradient, gradient, 1e-4 * gradient);
+    double length = step(descent, STEP_MAPS).length;
+    /* The new gradient is orthogonal to the first only if A' is the transpose of A. */
+    struct descent_state state = step(descent, STEP_FLATS);
+    double across = 0;
     for (int flat = 0; flat < FLATS; flat++) {
         assert_true(backend->descent_read(descent, flat, image, &err));
         for (size_t j = 0; j < size; j++)
-            assert_near(image[j], wanted[flat * size + j], 1e-3);
+            assert_near(image[j], length * wanted[flat * size + j], 1e-3 * length);
     }
+    step(descent, STEP_MAPS);
+    double next_length = step(descent, STEP_FLATS).length;
+    for (int flat = 0; flat < FLATS; flat++) {
+        assert_true(backend->descent_read(descent, flat, image, &err));
+        for (size_t j = 0; j < size; j++)
+            across += image[j] * wanted[flat * size + j];
+    }
+    assert_near(across, (length + next_length * state.carried) * gradient,
+                1e-4 * length * gradient);
     backend->descent_free(descent);
     test_free(image);
     test_free(wanted);
@@ -99,7 +123,7 @@ static void the_gather_is_the_transpose_of_the_sampling(void **state)
 {
     (void)state;
     for (size_t i = 0; i < 3 * COUNT_OF(extents); i++)
-        check_extent(extents[i / 3]);
+        check_extent(extents[i / 3], i % 3 == 0);
 }
 
 int main(int argc, char **argv)
