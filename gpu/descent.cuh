@@ -96,18 +96,11 @@ static __global__ void table_views(descent descent, Views views)
         view_of(descent, STEP_FLATS, sight, blockIdx.x * TILE, blockIdx.y * TILE);
 }
 
-/* Keeps what follows from the value inside the loop over views. Lifted out, it would be spilled. */
-__device__ inline int unhoisted(int value)
-{
-    asm volatile("" : "+r"(value));
-    return value;
-}
-
 __device__ inline image copy_piece(image source, const View &view)
 {
     constexpr int ROW_QUADS = PIECE_WIDTH / QUAD, QUADS = ROW_QUADS * PIECE_HEIGHT;
     __shared__ float4 memory[QUADS];
-    int thread = unhoisted(threadIdx.y * TILE + threadIdx.x);
+    int thread = threadIdx.y * TILE + threadIdx.x;
     __syncthreads();
 #pragma unroll
     for (int first = 0; first < QUADS; first += TILE_THREADS) {
@@ -142,7 +135,6 @@ __device__ __forceinline__ void look(const descent &descent, const View &view, i
         }
         return;
     }
-    row = unhoisted(row);
     warp warp = descent.sights[view.sight].warp;
     auto add = [&] {
 #pragma unroll
@@ -151,8 +143,7 @@ __device__ __forceinline__ void look(const descent &descent, const View &view, i
     };
     if (!fit)
         return add();
-    /* Taps that a warp does not need have no weight. Fixing their number leaves one way to compile.
-     */
+    /* Taps that a warp does not need have no weight. A fixed number compiles only one way. */
     source = copy_piece(source, view);
     warp.whole = false;
     if (step == STEP_FLATS && warp.taps.width <= 2 && warp.taps.height <= 2)

@@ -1,7 +1,5 @@
 #include "optics/warp.h"
 
-/* Nearer than this to a whole number, a shift in pixels is taken as that number. */
-#define SNAP_SHIFT 1e-4
 #define SNAP_SCALE 1e-9
 
 static double snapped(double value, double within, bool *whole)
@@ -24,8 +22,8 @@ struct warp warp_between(const struct circle *source, const struct circle *targe
            xy = snapped(-sine * zoom * target->aspect, SNAP_SCALE, &whole),
            yx = snapped(sine * side / source->aspect, SNAP_SCALE, &whole),
            yy = snapped(cosine * zoom * target->aspect / source->aspect, SNAP_SCALE, &whole);
-    double x0 = snapped(source->cx - xx * centre_x - xy * centre_y, SNAP_SHIFT, &whole),
-           y0 = snapped(source->cy - yx * centre_x - yy * centre_y, SNAP_SHIFT, &whole);
+    double x0 = snapped(source->cx - xx * centre_x - xy * centre_y, WARP_SNAP_PX, &whole),
+           y0 = snapped(source->cy - yx * centre_x - yy * centre_y, WARP_SNAP_PX, &whole);
     double area = xx * yy - xy * yx;
     struct point reach = {(float)((fabs(yy) + fabs(xy)) / fabs(area)),
                           (float)((fabs(yx) + fabs(xx)) / fabs(area))};

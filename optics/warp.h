@@ -3,6 +3,9 @@
 
 #include "optics/circle.h"
 
+/* Nearer than this to a whole number, a shift in pixels is taken as that number. */
+#define WARP_SNAP_PX 1e-4
+
 struct extent {
     int width, height;
 };

@@ -21,6 +21,7 @@ struct calibration {
     struct circle circle;
     bool closed, complete; /* its closure did not fail; it sees every term */
     amounts terms[SET_MAX_FLATS];
+    double shifts[SET_MAX_FLATS]; /* of each flat's detail */
     char checksums[CALIBRATION_MAX_FILES][CHECKSUM_SIZE];
 };
 

@@ -154,12 +154,13 @@ static json_t *flats_json(const struct roster *roster, const struct findings *fi
     for (int i = FIRST_FIGURE_TERM; i < end; i++)
         terms = json_append(terms, term_json(i));
     for (int flat = 0; flat < roster->count; flat++)
-        flats = json_merge(flats, json_pack("{s{so so sO so so}}", roster->names[flat],
+        flats = json_merge(flats, json_pack("{s{so so sO so so sf}}", roster->names[flat],
             "pv_nm", json_figure(findings->figures[flat].pv_nm),
             "rms_nm", json_figure(findings->figures[flat].rms_nm),
             "terms", terms,
             "coefficients_nm", figures_json(solution->flats[flat], FIRST_FIGURE_TERM, end),
-            "uncertainty_nm", figures_json(solution->uncertainties[flat], FIRST_FIGURE_TERM, end)));
+            "uncertainty_nm", figures_json(solution->uncertainties[flat], FIRST_FIGURE_TERM, end),
+            "detail_shift_px", detail_shift(&solution->set, &findings->circle, flat)));
     json_decref(terms);
     return flats;
 }

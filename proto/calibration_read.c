@@ -26,13 +26,15 @@ static bool read_flat(const char *name, json_t *flat, struct calibration *calibr
     if (roster->count == SET_MAX_FLATS || !text_check_name(name, FLAT_NAME_MAX, err) ||
         json_array_size(values) != (size_t)count - FIRST_FIGURE_TERM)
         return false;
+    double shift = calibration->shifts[roster->count] =
+        json_number_or_nan(json_object_get(flat, "detail_shift_px"));
     double *terms = calibration->terms[roster->count];
     for (int i = 0; i < count; i++)
         terms[i] = i < FIRST_FIGURE_TERM
                        ? 0
                        : json_number_or_nan(json_array_get(values, i - FIRST_FIGURE_TERM));
     snprintf(roster->names[roster->count++], sizeof roster->names[0], "%s", name);
-    return true;
+    return fabs(shift) <= 0.5;
 }
 
 static bool read_files(json_t *files, struct calibration *calibration)
@@ -93,5 +95,6 @@ struct figure calibration_figure(const struct calibration *calibration, int flat
     return (struct figure){calibration->order,
                            calibration->terms[flat],
                            {NULL, window_around(&calibration->circle, DETAIL_MARGIN)},
-                           calibration->circle};
+                           calibration->circle,
+                           calibration->shifts[flat]};
 }

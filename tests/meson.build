@@ -16,7 +16,7 @@ foreach name : wrapped
 endforeach
 
 if get_option('fuzz')
-  foreach name : ['frames', 'json', 'options', 'zmq']
+  foreach name : ['calibration', 'frames', 'json', 'options', 'zmq']
     executable('fuzz-' + name, 'fuzz' / name + '.c', dependencies: daemon, link_args: '-fsanitize=fuzzer')
   endforeach
 else

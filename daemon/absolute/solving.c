@@ -275,7 +275,8 @@ static bool measure_flats(void *context, struct fitter *fitter, struct error *er
             (struct figure){set->order,
                             findings->solution.flats[flat],
                             {file ? (float *)(file->data + NPY_HEADER_SIZE) : NULL, run->box},
-                            findings->circle};
+                            findings->circle,
+                            detail_shift(set, &findings->circle, flat)};
     }
     return figures_measure(fitter_engine(fitter), figures, set->flats, findings->figures, err);
 }

@@ -4,14 +4,30 @@
  */
 #include "optics/absolute/detail.h"
 
+double detail_shift(const struct set *set, const struct circle *circle, int flat)
+{
+    for (const struct setup *setup = set->setups; setup < set->setups + set->maps; setup++)
+        if (setup->test == flat && fmod(setup->pose.angle_deg, 360) == 0)
+            return 0;
+    double shift = round(2 * circle->cx) - 2 * circle->cx;
+    return fabs(shift) < WARP_SNAP_PX ? 0 : shift;
+}
+
+static struct sight sight_of(const struct set *set, const struct circle *circle, int flat,
+                             struct pose pose)
+{
+    struct circle own = *circle;
+    own.cx += detail_shift(set, circle, flat);
+    return (struct sight){flat, warp_between(&own, circle, pose)};
+}
+
 static bool aim(const struct backend *backend, struct backend_descent *descent,
                 const struct set *set, const struct circle *circle, struct error *err)
 {
     struct sight sights[2 * SET_MAX_MAPS], *next = sights;
-    struct warp mirror = warp_between(circle, circle, (struct pose){.mirrored = true});
     for (const struct setup *setup = set->setups; setup < set->setups + set->maps; setup++) {
-        *next++ = (struct sight){setup->reference, mirror};
-        *next++ = (struct sight){setup->test, warp_between(circle, circle, setup->pose)};
+        *next++ = sight_of(set, circle, setup->reference, (struct pose){.mirrored = true});
+        *next++ = sight_of(set, circle, setup->test, setup->pose);
     }
     return backend->descent_aim(descent, sights, descent_start(DETAIL_DAMPING), err);
 }

@@ -9,6 +9,13 @@
 #define DETAIL_DAMPING 0.01
 enum { DETAIL_ITERATIONS = 30 };
 
+/*
+ * The columns by which a flat's own pixels are shifted against the camera's: half a pixel at most.
+ * A flat that is only ever seen mirrored is solved on the pixels that show it. On any others, the
+ * solver would undo an interpolation, and magnify the noise.
+ */
+double detail_shift(const struct set *set, const struct circle *circle, int flat);
+
 struct progress {
     /* Called before each iteration. To give up, it fills *err and returns false. */
     bool (*report)(void *context, int done, struct error *err);

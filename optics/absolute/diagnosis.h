@@ -36,8 +36,7 @@ struct cause {
 
 enum { MOST_CAUSES = 3 };
 
-/* Those that close far better than the set as given, and about as well as each other; best first.
- */
+/* Those that close far better than the set as given, and about as well as the first, the best. */
 struct diagnosis {
     int count;
     struct cause causes[MOST_CAUSES];

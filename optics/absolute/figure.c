@@ -6,6 +6,7 @@
 #include <cblas.h>
 #include <lapacke.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { PLANE_TERMS = FIRST_FIGURE_TERM };
 
@@ -59,13 +60,6 @@ static bool easel_open(struct easel *easel, const struct engine *engine, struct 
     quadrature_place(easel->rule, &easel->sweep.disc, &circle, 0, (int)nodes, x, y);
     zernike_evaluate(terms, easel->count, x, y, (int)nodes, easel->at_nodes);
     return true;
-}
-
-/* No pixels stand for a frame of zeros. */
-static bool easel_load(const struct easel *easel, float *pixels, struct error *err)
-{
-    struct frame frame = patch_frame(&(struct patch){pixels, easel->window});
-    return easel->engine->backend->load(easel->engine->lane, &frame, err);
 }
 
 /* A frame must be loaded. */
@@ -139,6 +133,38 @@ static bool compose(const struct easel *easel, const double *terms, bool level, 
     return true;
 }
 
+static void resample(const struct figure *figure, const struct circle *circle, bool mirrored,
+                     const struct patch *map)
+{
+    const struct patch *detail = &figure->detail;
+    struct circle source = circle_within(figure->circle, detail->window),
+                  target = circle_within(*circle, map->window);
+    source.cx += figure->shift;
+    struct warp warp = warp_between(&source, &target, (struct pose){.mirrored = mirrored});
+    struct image image =
+        image_of(detail->pixels, (struct extent){detail->window.width, detail->window.height});
+    for (int row = 0; row < map->window.height; row++)
+        for (int column = 0; column < map->window.width; column++)
+            patch_row(map, row)[column] = warp_sample(&warp, image, column, row);
+}
+
+/* Loads the detail as it appears on this circle. The caller frees *copy, after a failure too. */
+static bool easel_load(const struct easel *easel, const struct figure *figure,
+                       const struct circle *circle, bool mirrored, float **copy, struct error *err)
+{
+    const struct patch *detail = &figure->detail;
+    struct patch patch = {detail->pixels, easel->window}; /* no pixels stand for zeros */
+    if (detail->pixels && (mirrored || figure->shift != 0 ||
+                           memcmp(&detail->window, &patch.window, sizeof patch.window) != 0)) {
+        if (!*copy && !(*copy = malloc(sizeof(float) * window_size(patch.window))))
+            return error_no_memory(err);
+        patch.pixels = *copy;
+        resample(figure, circle, mirrored, &patch);
+    }
+    struct frame frame = patch_frame(&patch);
+    return easel->engine->backend->load(easel->engine->lane, &frame, err);
+}
+
 /* Figures without detail share a frame of zeros, and so can share a pass. */
 static bool measure_some(const struct easel *easel, const struct figure *figures, int count,
                          struct figures *results, struct error *err)
@@ -164,27 +190,16 @@ bool figures_measure(const struct engine *engine, const struct figure *figures, 
     struct easel easel;
     bool ok =
         easel_open(&easel, engine, figures->detail.window, figures->circle, figures->order, err);
+    float *copy = NULL;
     int together = figures->detail.pixels ? 1 : BACKEND_POLYNOMIALS;
     for (int i = 0; ok && i < count; i += together)
-        ok = ((i > 0 && together > 1) || easel_load(&easel, figures[i].detail.pixels, err)) &&
+        ok = ((i > 0 && together > 1) ||
+              easel_load(&easel, &figures[i], &figures->circle, false, &copy, err)) &&
              (i > 0 || easel_weigh(&easel, err)) &&
              measure_some(&easel, figures + i, min_int(together, count - i), results + i, err);
     easel_close(&easel);
+    free(copy);
     return ok;
-}
-
-static void resample(const struct figure *figure, const struct circle *circle, bool mirrored,
-                     const struct patch *map)
-{
-    const struct patch *detail = &figure->detail;
-    struct circle source = circle_within(figure->circle, detail->window),
-                  target = circle_within(*circle, map->window);
-    struct warp warp = warp_between(&source, &target, (struct pose){.mirrored = mirrored});
-    struct image image =
-        image_of(detail->pixels, (struct extent){detail->window.width, detail->window.height});
-    for (int row = 0; row < map->window.height; row++)
-        for (int column = 0; column < map->window.width; column++)
-            patch_row(map, row)[column] = warp_sample(&warp, image, column, row);
 }
 
 static bool draw(const struct engine *engine, const struct figure *figure,
@@ -196,22 +211,16 @@ static bool draw(const struct engine *engine, const struct figure *figure,
     if (mirrored)
         amounts_mirror(terms, figure->order);
 
-    /* Rendering blanks the map first, so the detail cannot lie there meanwhile. */
-    struct patch detail = {NULL, map->window};
-    if (figure->detail.pixels &&
-        !(detail.pixels = malloc(sizeof(float) * window_size(map->window))))
-        return error_no_memory(err);
-    if (detail.pixels)
-        resample(figure, circle, mirrored, &detail);
-
+    float *copy = NULL;
     struct easel easel;
     struct polynomial polynomial;
     bool ok = easel_open(&easel, engine, map->window, *circle, figure->order, err) &&
-              easel_load(&easel, detail.pixels, err) && (mirrored || easel_weigh(&easel, err)) &&
-              compose(&easel, terms, !mirrored, detail.pixels, &polynomial, err) &&
+              easel_load(&easel, figure, circle, mirrored, &copy, err) &&
+              (mirrored || easel_weigh(&easel, err)) &&
+              compose(&easel, terms, !mirrored, figure->detail.pixels, &polynomial, err) &&
               engine->backend->render(engine->lane, &easel.sweep, 1, &polynomial, map->pixels, err);
     easel_close(&easel);
-    free(detail.pixels);
+    free(copy);
     return ok;
 }
 

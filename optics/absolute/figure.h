@@ -10,6 +10,7 @@ struct figure {
     const double *terms;  /* in ANSI order; one that is NaN is left out */
     struct patch detail;  /* what the terms lack; has no pixels for a Zernike solution */
     struct circle circle; /* on the camera */
+    double shift;         /* of the detail, as detail_shift gave it */
 };
 
 /* Of each figure less its plane. They share an order and a circle, and all have detail or none. */

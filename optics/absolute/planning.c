@@ -20,8 +20,7 @@ bool set_gains(const struct set *set, double *gains, struct error *err)
     return design != NULL;
 }
 
-/* What a set knows of a term's odd part grows with how far apart its turns put that term's phase.
- */
+/* A set knows more of a term's odd part, the further apart its turns put that term's phase. */
 static double least_spread(int order, int first, int second)
 {
     double least = INFINITY;

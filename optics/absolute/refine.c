@@ -10,8 +10,7 @@ enum { ROUNDS = 12, MOST_PARAMETERS = 3 * SET_MAX_MAPS };
 
 enum motion { MOTION_X, MOTION_Y, MOTION_TURN };
 
-/* How far a mount is taken to stray, in radii and degrees. This holds what the flats cannot show.
- */
+/* How far a mount is taken to stray, in radii and degrees. It holds what the flats cannot show. */
 static const double plausible[] = {0.02, 0.02, 2};
 
 struct parameter {
@@ -40,7 +39,7 @@ static double complex complex_amount(const double *terms, int n, int m)
 
 /*
  * What moving a surface by a small `shift` adds to it: minus its slope that way. The derivative of
- * a Zernike term is a sum of all lower ones with the neighbouring m (Janssen, JOSA A 31, 1604).
+ * a Zernike term is a sum of all lower ones with the neighbouring m.
  */
 static void shift_effect(const double *terms, int order, double complex shift, double *effect)
 {

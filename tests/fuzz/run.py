@@ -1,6 +1,7 @@
 """Runs each fuzzer from a few sound inputs: run.py [RUNS [SEED]]."""
 
 import json
+import struct
 import subprocess
 import sys
 import tempfile
@@ -13,14 +14,48 @@ from support.files import flat, npy, zygo
 
 OPTIONS = {"trim": 5, "remove": ["piston", "tilt"], "aperture": "1.5,2e1,30", "wedge": 0.1}
 HEAD = {"method": "GET", "path": "/v1/measurements/a/map", "tag": [1], "headers": {"a": "b"}}
+ROW = {"id": "a-1", "reference": "A", "test": "B", "angle_deg": 54.5}
+GRID = {"width": 9, "height": 8, "offset_px": [1, 2], "pixel_aspect": 1}
+CALIBRATION = {
+    "name": "a",
+    "status": "done",
+    "order": 2,
+    "closure": {"verdict": "pass"},
+    "flats": {"A": {"coefficients_nm": [1, None, 2], "detail_shift_px": 0}},
+    "measurements": [ROW],
+    "unobservable": [],
+    "files": ["1", "2"],
+    "grid": GRID,
+    "aperture": {"cx": 5, "cy": 5.5, "radius": 3},
+}
+NOTES = GRID | {"summary": {}, "located": True, "pixel_mm": None, "wavelength_nm": 633}
+
+
+def bundle(signature: bytes, *parts: bytes) -> bytes:
+    whole = signature + struct.pack(f"<{len(parts) + 1}Q", len(parts), *map(len, parts))
+    for part in parts:
+        whole += bytes(-len(whole) % 64) + part
+    return whole
+
+
 SEEDS = {
+    "calibration": [
+        json.dumps({"name": "a", "refine": ["angle"], "measurements": [ROW]}).encode(),
+        json.dumps(CALIBRATION).encode(),
+        bundle(b"FLATDCA1", b"{}", b"x"),
+    ],
     "options": [
         b"trim=5&remove=piston,tilt&aperture=1.5,2e1,30&terms=auto&invert=no&part=a b&invalid=-9",
         b"after=5&since=2026-01-05T09:30:00.123+01:00&until=2026-01-06&format=csv",
         b"warm=64,640x480@320:240:200&threads=auto&retain_days=1.5",
     ],
     "json": [json.dumps(OPTIONS | {"part": 'a"\\', "invalid": 632.8}).encode()],
-    "frames": [npy(flat(8, 9)), npy(flat(8, 9).astype(">f2").T, (2, 0)), zygo(flat(8, 9).round())],
+    "frames": [
+        npy(flat(8, 9)),
+        npy(flat(8, 9).astype(">f2").T, (2, 0)),
+        zygo(flat(8, 9).round()),
+        bundle(b"FLATDAV1", json.dumps(NOTES).encode(), *[npy(flat(8, 9))] * 2),
+    ],
     "zmq": [
         b"|"
         + json.dumps({"options": OPTIONS, "headers": {"Idempotency-Key": '"k"'}}).encode()

@@ -156,7 +156,7 @@ def test_full_resolution_flats_and_a_fourth_measured_against_one(engine, seed, d
 
 def test_the_pixel_solver_finds_the_damped_least_squares_solution(engine):
     """SciPy's LSQR on the sparse matrix of the same bilinear model, for as many iterations."""
-    bench = Bench(40, make=polished_flat, circle=(19.3, 19.6, 17))
+    bench = Bench(40, make=polished_flat, circle=(19.5, 19.6, 17))
     frames, terms = bench.frames(USUAL, 0.1), [(0, 0), (1, -1), (1, 1), *figure_terms(4)]
     found = calibrate(engine, frames, USUAL, method="pixel", order=4, aperture=bench.aperture)
     (cx, cy, radius), place = bench.circle, bench.x + 1j * bench.y
@@ -193,12 +193,19 @@ def test_the_pixel_solver_finds_the_damped_least_squares_solution(engine):
     assert found["closure"]["pixel_rms_nm"] == pytest.approx(wanted, rel=1e-3)
 
 
-def test_detail_on_oblong_pixels_and_in_another_unit(engine):
-    bench = Bench(shape=(260, 420), circle=(211.2, 128.9, 200), aspect=1.6, make=polished_flat)
+@pytest.mark.parametrize("aspect", [1, 1.6])
+def test_detail_about_an_axis_between_pixels_and_in_another_unit(engine, aspect):
+    bench = Bench(420, circle=(211.25, 208.9, 200), aspect=aspect, make=polished_flat)
     frames = [frame / np.float32(-1000) for frame in bench.frames(USUAL, 0.1)]
-    ids = measure_all(engine, frames, pixel_aspect=1.6, unit="um", invert=True)
+    ids = measure_all(engine, frames, pixel_aspect=aspect, unit="um", invert=True)
     found = post_set(engine, ids, USUAL, method="pixel", aperture=bench.aperture).ok()
     assert worst_map(engine, found, bench) < 0.12
+    assert found["flats"]["A"]["rms_nm"] == pytest.approx(
+        rms(flat_map(engine, found, "A")), abs=1e-4
+    )
+    (part,) = bench.frames([Setup("A", "D")], 0.1)
+    result = engine.measure(npy(part), pixel_aspect=aspect, reference=f"{found['name']}/A")
+    assert rms(levelled(result_map(engine, result) - bench.truth("D"))) < 0.13
 
 
 def test_a_solve_repeats_bit_for_bit(engine):

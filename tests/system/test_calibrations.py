@@ -1,15 +1,18 @@
 """Calibrations as things that are asked for, refused, stored and moved."""
 
+import itertools
 import json
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from http.client import HTTPException
 
 import numpy as np
 import pytest
 
-from support.daemon import FLATD, MEASUREMENTS, Daemon, wait_until
-from support.faulty import CRASH_SOLVES, HOLD_SOLVES, SYNC, WRITE, Faulty
+from support.daemon import FLATD, MEASUREMENTS, THOROUGH, Daemon, wait_until
+from support.faulty import ALLOCATION, CRASH_SOLVES, HOLD_SOLVES, SYNC, WRITE, Faulty
 from support.files import npy, warnings, zygo
 from support.flats import (
     CALIBRATIONS,
@@ -19,7 +22,9 @@ from support.flats import (
     calibrate,
     flat_map,
     measure_all,
+    post_average,
     post_set,
+    standard,
 )
 
 BENCH = Bench()
@@ -234,6 +239,52 @@ def test_a_failing_disk_gives_an_error_or_a_whole_calibration(state, kind):
             daemon.get(f"{CALIBRATIONS}/{item['name']}/bundle").status == 200 for item in listed
         )
         assert len(files_of(daemon)) == 8 * len(listed)
+
+
+@pytest.mark.parametrize("work", ["calibration", "average", "correction"])
+def test_each_allocation_fails_in_turn(work):
+    """Whatever is then answered with 200 is whole and right."""
+    with Faulty(zmq="off", publish="off", cache_mib=0) as daemon:
+        ids = measure_all(daemon, Bench(24).frames(standard(54), 0.1, 0.002), keep="frame")
+        post_set(daemon, ids, standard(54), name="lab", method="pixel", order=2).ok()
+        hasty = daemon.sending()
+        hasty.patience_s = (
+            2  # libmicrohttpd can leave an answer unsent when its own allocation fails
+        )
+
+        def attempt():
+            if work == "calibration":
+                return post_set(hasty, ids, standard(-54), method="pixel", order=2)
+            if work == "average":
+                return post_average(hasty, ids[:3], reject_sigma=9, keep="none")
+            return hasty.request(
+                "POST",
+                f"{MEASUREMENTS}/{ids[0]}/reanalyze",
+                reference="lab/A",
+                subtract=ids[1],
+                keep="none",
+            )
+
+        def substance(answer):
+            varying = ("id", "name", "sha256", "created_at", "received_at", "timing")
+            return {k: v for k, v in answer.items() if k not in varying} | {
+                "options": answer["options"] | {"name": ""}
+            }
+
+        wanted, refusals = substance(attempt().ok()), 0
+        for after in itertools.count(step=1 if THOROUGH else 7):
+            daemon.sabotage(ALLOCATION, after)
+            reply = None
+            with suppress(OSError, HTTPException):
+                reply = attempt()
+            if not daemon.mend():
+                break
+            if reply and reply.status == 200:
+                assert substance(reply.json()) == wanted, after
+            elif reply:
+                assert reply.status == 503, (after, reply.body)
+                refusals += 1
+        assert refusals > 20
 
 
 def test_a_bundle_makes_the_same_calibration_on_another_node():

@@ -13,11 +13,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from support.daemon import MEASUREMENTS, ROOT, SANITIZED, THOROUGH, Daemon, wait_until
 from support.faulty import ALLOCATION, HOLD_ALL, SYNC, WRITE, Faulty
 from support.files import flat, npy, numbers
+from support.flats import CALIBRATIONS, flat_map, result_map
 
 FRAME = npy(flat())
 DROPPED = (OSError, http.client.HTTPException)
@@ -213,7 +215,7 @@ def test_a_state_folder_from_each_store_version_opens_whole(fixture, tmp_path):
     """tests/fixtures/make_state.py wrote each, with what its daemon answered at the time."""
     with tarfile.open(fixture) as archive:
         for member in archive:
-            if member.isfile():
+            if member.isfile() or member.islnk():
                 (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
                 (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
     then = json.loads((tmp_path / "answers.json").read_text())
@@ -228,6 +230,16 @@ def test_a_state_folder_from_each_store_version_opens_whole(fixture, tmp_path):
         again = daemon.request("POST", f"{MEASUREMENTS}/{kept['id']}/reanalyze").ok()
         for result in (job, again):
             assert numbers(result) == pytest.approx(numbers(kept), abs=1e-3)
+        for id, surface in then.get("maps", {}).items():
+            np.testing.assert_allclose(result_map(daemon, {"id": id}), surface, atol=1e-3)
+        if done := then.get("calibration"):
+            assert daemon.get(f"{CALIBRATIONS}/done").ok() == done
+            wait_until(
+                lambda: daemon.get(f"{CALIBRATIONS}/waiting").ok()["status"] == "done",
+                "it is solved",
+            )
+            before, after = (flat_map(daemon, {"name": name}, "A") for name in ("done", "waiting"))
+            np.testing.assert_allclose(after, before, atol=1e-3)
 
 
 @pytest.mark.skipif(SANITIZED, reason="sanitizers hold on to memory")
