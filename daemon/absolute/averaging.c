@@ -103,7 +103,7 @@ static bool take_distances(struct averaging *averaging, double *distances_nm, st
 static bool find_outliers(struct averaging *averaging, float *memory, double sigmas,
                           struct error *err)
 {
-    double distances_nm[AVERAGE_MAX_MAPS];
+    double distances_nm[AVERAGE_MAX_MAPS] = {0};
     int count = averaging->count, majority = count / 2 + 1;
     if (!take_mean(averaging, memory, err) || !take_distances(averaging, distances_nm, err))
         return false;

@@ -1,4 +1,4 @@
-"""What flatd is measured against: a warm dense basis, CGLS in PyTorch, a bare copy and a bare TCP sink."""
+"""What flatd is measured against: a warm dense basis, CGLS in PyTorch, a bare copy, a TCP sink."""
 
 import math
 import socket

@@ -4,6 +4,7 @@ import itertools
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,11 +34,11 @@ class Flat:
         place, u = x + 1j * y, 2 * (x * x + y * y) - 1
         for m in {abs(m) for _, m in self.amounts}:
             # Terms of one |m| are one series in u, which is quicker than each by itself.
-            series = np.polynomial.Chebyshev.interpolate(self._radial, 20, args=(m,))
+            series = np.polynomial.Chebyshev.interpolate(partial(self._radial, m=m), 20)
             heights += (series.trim(1e-11)(u) * place**m).real
         return heights
 
-    def _radial(self, u: Array, m: int) -> Array:
+    def _radial(self, u: Array, m: int) -> Any:
         return sum(
             (
                 (amount if k >= 0 else -1j * amount)
