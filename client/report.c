@@ -162,6 +162,8 @@ void report_calibration(json_t *calibration, FILE *out)
     if (!isnan(number(calibration, "closure", "rms_nm")))
         fprintf(out, ": %.4f nm RMS, with a limit of %g", number(calibration, "closure", "rms_nm"),
                 number(calibration, "closure", "limit_nm"));
+    if (!isnan(number(calibration, "closure", "pixel_rms_nm")))
+        fprintf(out, "; %.3f nm pixel by pixel", number(calibration, "closure", "pixel_rms_nm"));
     fputc('\n', out);
     json_object_foreach (flats, name, flat)
         fprintf(out, "  flat %-4s PV %9.3f nm   RMS %8.3f nm\n", name, number(flat, NULL, "pv_nm"),

@@ -18,7 +18,8 @@ bool measurement_open(struct measurement *measurement, struct pool *pool, struct
     measurement->upload = upload ? buffer_hold(upload) : NULL;
     measurement->decoded = NULL;
     struct bytes bytes = buffer_bytes(upload);
-    if (!input_describe(bytes, &options->input, &result->input, &result->warnings, err))
+    if (!input_describe(bytes, &options->input, &result->input, &result->warnings, err) ||
+        !treatment_of_input(&result->input, &measurement->treatment, err))
         return false;
     if (result->input.header.notes.data)
         json_decref(average_summary(&result->input.header, &result->warnings, err));
@@ -84,9 +85,11 @@ static bool fit_at(struct measurement *measurement, struct fitter *fitter, doubl
                is_corrected(measurement);
     struct frame frame = original;
     size_t lost = correct(measurement, decoded ? 0 : level, &frame);
+    struct fit_spec spec = result->options.fit;
+    treatment_discount(&measurement->treatment, &spec.plan.pupil);
     *warnings = (struct warnings){0};
     if (!fitter_load(fitter, &frame, err) ||
-        !fitter_fit(fitter, &result->options.fit, &result->fit, warnings, err))
+        !fitter_fit(fitter, &spec, &result->fit, warnings, err))
         return lost > 0 && err->code == ERR_NO_VALID_PIXELS &&
                error_set(err, ERR_NO_OVERLAP,
                          "the part lies outside what is to be subtracted from it; check offset_px "

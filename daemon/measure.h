@@ -3,6 +3,7 @@
 
 #include "daemon/pool.h"
 #include "proto/result.h"
+#include "proto/treatment.h"
 
 /* Heights to take off a frame, in camera pixels. */
 struct correction {
@@ -14,6 +15,7 @@ enum correction_kind { CORRECTION_REFERENCE, CORRECTION_SUBTRACTED, CORRECTION_K
 
 struct measurement {
     struct result result;
+    struct treatment treatment;      /* that the upload has had */
     struct buffer *upload, *decoded; /* the second is NULL when the upload is used as it lies */
     struct correction *corrections[CORRECTION_KINDS]; /* borrowed, or NULL */
     struct buffer *corrected;

@@ -55,13 +55,21 @@
     X(ILL_CONDITIONED, "ill_conditioned", "The coefficients are sensitive to noise")               \
     X(PRECISION_RAISED, "precision_raised", "Mixed precision was too coarse, so double was used")  \
     X(NOT_COVERED, "not_covered", "Pixels outside what was subtracted became no data")             \
-    X(REFERENCE_DOUBTFUL, "reference_doubtful", "The calibration did not close, or lacks terms")   \
+    X(REFERENCE_DOUBTFUL, "reference_doubtful", "The calibration has a warning that matters here") \
+    X(TREATED_DIFFERENTLY, "treated_differently",                                                  \
+      "What was subtracted was read or corrected otherwise")                                       \
+    X(MAPS_REPEATED, "maps_repeated", "An average took one frame more than once")                  \
     X(OUTLIERS_REJECTED, "outliers_rejected", "An average left out whole maps")                    \
     X(CLOSURE_FAILED, "closure_failed", "No set of flats explains the maps within the limit")      \
     X(CLOSURE_UNCHECKED, "closure_unchecked", "The set has no redundancy to check itself with")    \
     X(LIKELY_CAUSE, "likely_cause", "The set closes far better if a mistake is undone")            \
     X(UNOBSERVABLE, "unobservable", "The set cannot see some terms")                               \
     X(WEAK_TERMS, "weak_terms", "The set magnifies noise in some terms")                           \
+    X(BARELY_OBSERVABLE, "barely_observable",                                                      \
+      "The set magnifies errors over ten times in some terms")                                     \
+    X(DETAIL_UNOBSERVABLE, "detail_unobservable",                                                  \
+      "The set cannot see some detail beyond its order")                                           \
+    X(DETAIL_DISAGREES, "detail_disagrees", "A map has detail that the others do not bear out")    \
     X(NOISE_UNDERSTATED, "noise_understated", "Closure implies more noise than was assumed")       \
     X(HOLES_FILLED, "holes_filled", "Missing pixels inside the circle were filled")                \
     X(CIRCLE_REDUCED, "circle_reduced", "A gap in the rim of a map made the circle smaller")       \

@@ -6,6 +6,7 @@
 #include "optics/absolute/solution.h"
 #include "proto/calibration_request.h"
 #include "proto/result.h"
+#include "proto/treatment.h"
 
 /* The input frames as they were uploaded, then each flat's detail if the method is pixel. */
 enum { CALIBRATION_MAX_FILES = SET_MAX_MAPS + SET_MAX_FLATS };
@@ -17,9 +18,10 @@ struct calibration {
     char name[RESOURCE_NAME_MAX + 1];
     struct roster roster;
     int order, maps, files;
-    struct grid grid; /* of the first measurement */
     struct circle circle;
-    bool closed, complete; /* its closure did not fail; it sees every term */
+    struct grid grid;           /* of the first measurement */
+    struct treatment treatment; /* likewise */
+    struct warnings warnings;
     amounts terms[SET_MAX_FLATS];
     double shifts[SET_MAX_FLATS]; /* of each flat's detail */
     char checksums[CALIBRATION_MAX_FILES][CHECKSUM_SIZE];
@@ -31,9 +33,12 @@ enum noise_source { NOISE_GIVEN, NOISE_AVERAGES, NOISE_CLOSURE };
 struct findings {
     long long created_ms;
     struct grid grid;
+    struct treatment treatment;
     struct circle circle;
     size_t pixels, holes[SET_MAX_MAPS];
-    json_t *inputs; /* for each map, how it was decoded */
+    double detail_pv_nm[SET_MAX_MAPS]; /* of each map less its terms */
+    int blind_detail;                  /* the least m past the order that is unobservable, or 0 */
+    json_t *inputs;                    /* for each map, how it was decoded */
     struct solution solution;
     struct diagnosis diagnosis;
     enum noise_source noise_source;

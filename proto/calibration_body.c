@@ -9,6 +9,13 @@
 /* Past this chi-squared for each degree of freedom, the assumed noise is not the whole story. */
 #define MOST_CHI2 4.0
 
+/* Up to this m, what a flat has is figure, and too much to go without. */
+enum { FIGURE_M = 10 };
+
+/* A flat's own detail shows in two maps or more. One that has this much more has a flaw of its own.
+ */
+#define LONE_DETAIL 2.0
+
 static const char *const noise_sources[] = {"noise_nm", "averages", "closure"};
 
 static int term_count(const struct findings *findings)
@@ -38,6 +45,15 @@ static bool is_blind(double gain)
 static bool is_weak(double gain)
 {
     return gain > WEAK_GAIN;
+}
+
+static double worst_gain(const struct findings *findings)
+{
+    double worst = 0;
+    for (int flat = 0; flat < findings->solution.set.flats; flat++)
+        for (int i = FIRST_FIGURE_TERM; i < term_count(findings); i++)
+            worst = fmax(worst, findings->solution.gains[flat][i]);
+    return worst;
 }
 
 /* The terms whose gain passes the test in any flat. `orders` gets their |m|, as text. */
@@ -77,6 +93,16 @@ static json_t *blind_spots_json(struct findings *findings)
                     "noise and errors of angle grow more than %g times in some terms with m = %s; "
                     "measure at another angle too",
                     WEAK_GAIN, weak);
+    if (worst_gain(findings) > DOUBTFUL_GAIN)
+        warning_add(&findings->warnings, WARN_BARELY_OBSERVABLE,
+                    "the worst term has a gain of %.0f, and may be mostly error",
+                    worst_gain(findings));
+    if (findings->blind_detail)
+        warning_add(&findings->warnings,
+                    findings->blind_detail <= FIGURE_M ? WARN_UNOBSERVABLE
+                                                       : WARN_DETAIL_UNOBSERVABLE,
+                    "the maps lack part of their detail with m = %d, which these angles cannot see",
+                    findings->blind_detail);
     return lists;
 }
 
@@ -116,6 +142,29 @@ static double noise_of(const struct findings *findings)
     return findings->noise_source == NOISE_CLOSURE ? solution->closure_noise : sqrt(variance);
 }
 
+/* The terms can close while a spike or an unwrapping error passes into the flats' pixels. */
+static void judge_detail(struct findings *findings, double limit_nm)
+{
+    const double *pv_nm = findings->detail_pv_nm;
+    int maps = findings->solution.set.maps, roughest = 0;
+    double others_nm = 0, noise_nm = noise_of(findings) * sqrt((double)findings->pixels);
+    for (int i = 0; i < maps; i++)
+        roughest = pv_nm[i] > pv_nm[roughest] ? i : roughest;
+    for (int i = 0; i < maps; i++)
+        others_nm = i == roughest ? others_nm : fmax(others_nm, pv_nm[i]);
+    if (pv_nm[roughest] > LONE_DETAIL * others_nm + limit_nm)
+        warning_add(&findings->warnings, WARN_DETAIL_DISAGREES,
+                    "beyond its terms, measurement %d has a PV of %.3g nm, and no other over %.3g; "
+                    "look at its residual map, then mask the spot or measure again",
+                    roughest + 1, pv_nm[roughest], others_nm);
+    else if (findings->noise_source != NOISE_CLOSURE &&
+             findings->pixel_closure_nm > fmax(limit_nm, sqrt(MOST_CHI2) * noise_nm))
+        warning_add(&findings->warnings, WARN_DETAIL_DISAGREES,
+                    "the flats leave %.3g nm RMS of the maps' pixels, whose noise is %.3g; look at "
+                    "their residual maps",
+                    findings->pixel_closure_nm, noise_nm);
+}
+
 /* clang-format off */
 static json_t *closure_json(struct findings *findings, double limit_nm)
 {
@@ -136,6 +185,8 @@ static json_t *closure_json(struct findings *findings, double limit_nm)
         warning_add(warnings, WARN_NOISE_UNDERSTATED,
                     "closure is %.3g times what the noise explains, so the true errors are likely that much "
                     "above uncertainty_nm", sqrt(chi2));
+    if (!isnan(findings->pixel_closure_nm))
+        judge_detail(findings, limit_nm);
     return json_pack("{so so ss si so so so}",
         "rms_nm", json_figure(solution->closure_nm),
         "limit_nm", json_figure(limit_nm),
@@ -243,12 +294,13 @@ char *calibration_body(const struct calibration_request *request, struct finding
         "closure", closure_json(findings, request->options.closure_limit_nm),
         "flats", flats_json(&request->roster, findings));
     body = json_merge(json_merge(body, blind_spots_json(findings)), geometry_json(findings));
-    return json_finish(json_merge(body, json_pack("{s{so ss} so so so so so s{ss so so}}",
+    return json_finish(json_merge(body, json_pack("{s{so ss} so so so so so so s{ss so so}}",
         "noise",
             "pixel_nm", json_figure(noise_of(findings) * sqrt((double)findings->pixels)),
             "source", noise_sources[findings->noise_source],
         "profile", diameter_json(&request->roster, findings),
         "measurements", measurements,
+        "treatment", treatment_json(&findings->treatment),
         "options", options,
         "files", files,
         "warnings", warnings_to_json(&findings->warnings),

@@ -2,6 +2,7 @@
 #include "proto/calibration.h"
 #include "proto/formats/npy.h"
 #include "proto/text.h"
+#include "proto/warnings.h"
 
 #include <string.h>
 
@@ -53,18 +54,19 @@ static bool read_files(json_t *files, struct calibration *calibration)
 
 static bool read_body(json_t *body, struct calibration *calibration, struct error *err)
 {
-    const char *name, *status, *verdict;
-    json_t *flats, *measurements, *blind, *files, *flat;
-    if (json_unpack(body, "{ss ss si s{ss} so so so so}", "name", &name, "status", &status, "order",
-                    &calibration->order, "closure", "verdict", &verdict, "flats", &flats,
-                    "measurements", &measurements, "unobservable", &blind, "files", &files) != 0 ||
+    const char *name, *status;
+    json_t *flats, *measurements, *warnings, *files, *flat;
+    if (json_unpack(body, "{ss ss si so so so so}", "name", &name, "status", &status, "order",
+                    &calibration->order, "flats", &flats, "measurements", &measurements, "warnings",
+                    &warnings, "files", &files) != 0 ||
         strcmp(status, "done") != 0 || json_object_get(body, "sha256") ||
         !text_check_name(name, RESOURCE_NAME_MAX, err) || calibration->order < FIRST_FIGURE_ORDER ||
         calibration->order > ZERNIKE_MAX_ORDER)
         return false;
     snprintf(calibration->name, sizeof calibration->name, "%s", name);
-    calibration->closed = strcmp(verdict, "fail") != 0;
-    calibration->complete = json_array_size(blind) == 0;
+    calibration->treatment = treatment_from_json(json_object_get(body, "treatment"));
+    calibration->warnings = (struct warnings){0};
+    warnings_add_json(&calibration->warnings, warnings);
     calibration->maps = (int)json_array_size(measurements);
     calibration->roster.count = 0;
     json_object_foreach (flats, name, flat)

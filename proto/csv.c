@@ -22,6 +22,8 @@ static const struct column {
     {"pixels", "aperture", "pixels"},
     {"warnings", NULL, "warnings"},
     {"error", "error", "code"},
+    {"reference", "options", "reference"},
+    {"subtract", "options", "subtract"},
 };
 
 static const char *separator_after(size_t column)

@@ -96,7 +96,8 @@ static void describe_average(struct input_options *options, struct warnings *war
     options->offset_px = (struct offset){0};
 }
 
-/* Turning a cropped file upside down turns its camera too, whose rows then count up to -1. */
+/* Turning a cropped file upside down turns its camera too. Of unknown height, that ends at row -1.
+ */
 static void settle_offset(struct input *input)
 {
     struct header *header = &input->header;
@@ -105,7 +106,8 @@ static void settle_offset(struct input *input)
         header->offset_px[0] = given.column;
         header->offset_px[1] = given.row;
     } else if (header->located && input->in_force.origin == ORIGIN_BOTTOM) {
-        header->offset_px[1] = -(header->offset_px[1] + header->samples.height);
+        header->offset_px[1] =
+            header->camera_rows - (header->offset_px[1] + header->samples.height);
     }
     header->located = header->located || given.given;
 }

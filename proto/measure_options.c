@@ -44,7 +44,7 @@ static const struct option_def measure_rows[] = {
     {"invert", &option_boolean, AT(input.invert), "false",
      .help = "Negate the heights"},
     {"offset_px", &option_offset, AT(input.offset_px), NULL,
-     .help = "Where on the camera the top left pixel of a cropped frame lies; the file's own, else the frame is the whole camera"},
+     .help = "Where a cropped frame's top left pixel lies on the camera, counted from the top whatever the origin; the file's own, else the frame is the whole camera"},
     {"reference", &option_text, AT(reference), NULL, .max = RESOURCE_NAME_MAX + 1 + FLAT_NAME_MAX,
      .help = "NAME/FLAT: the calibrated flat that served as the reference, whose error is subtracted"},
     {"reference_circle", &option_circle, AT(reference_circle), NULL,

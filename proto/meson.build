@@ -25,6 +25,7 @@ proto = declare_dependency(
     'settings.c',
     'text.c',
     'timestamp.c',
+    'treatment.c',
     'warnings.c',
     dependencies: proto_needs,
   ),

@@ -2,6 +2,8 @@
 #include "daemon/absolute/averaging.h"
 
 #include "daemon/absolute/sources.h"
+#include "daemon/archive.h"
+#include "daemon/store/frames.h"
 #include "optics/average.h"
 #include "proto/formats/average.h"
 
@@ -14,6 +16,8 @@
 struct averaging {
     struct service *service;
     json_t *ids;
+    json_t *references; /* the SHA-256 of each that corrected a map, by name */
+    json_t *frames;     /* as keys, what the maps so far were made from */
     int count;
     bool rejected[AVERAGE_MAX_MAPS];
     struct source first;
@@ -33,6 +37,46 @@ static bool blame(const struct averaging *averaging, int index, struct error *er
                      id_at(averaging, index), err->message);
 }
 
+static bool note_frame(struct averaging *averaging, int index, const char *key, struct error *err)
+{
+    if (json_object_get(averaging->frames, key) &&
+        !*averaging->warnings.message[WARN_MAPS_REPEATED])
+        warning_add(
+            &averaging->warnings, WARN_MAPS_REPEATED,
+            "measurement %d shares a frame with an earlier one, so the scatter is understated",
+            index + 1);
+    return json_object_set_new(averaging->frames, key, json_true()) == 0 || error_no_memory(err);
+}
+
+static bool note_origins(struct averaging *averaging, int index, struct entry *entry,
+                         struct error *err)
+{
+    if (!*entry->checksum) {
+        struct buffer *upload = archive_frame(averaging->service, entry, err);
+        if (!upload)
+            return false;
+        frame_checksum(buffer_bytes(upload), entry->checksum);
+        buffer_release(upload);
+    }
+    json_t *body = json_parse_own(entry->body), *average = json_object_get(body, "average"), *id;
+    const char *name, *checksum;
+    size_t i;
+    bool ok = (body || error_no_memory(err)) && note_frame(averaging, index, entry->id, err) &&
+              note_frame(averaging, index, entry->checksum, err);
+    json_array_foreach (json_object_get(average, "ids"), i, id)
+        ok =
+            ok && (!json_is_string(id) || note_frame(averaging, index, json_string_value(id), err));
+    if (json_unpack(body, "{s{s{ss ss}}}", "resources", "reference", "name", &name, "sha256",
+                    &checksum) == 0)
+        averaging->references =
+            json_merge(averaging->references, json_pack("{ss}", name, checksum));
+    if (json_is_object(json_object_get(average, "references")))
+        averaging->references =
+            json_merge(averaging->references, json_incref(json_object_get(average, "references")));
+    json_decref(body);
+    return ok;
+}
+
 static bool check_one(struct averaging *averaging, int index, struct error *err)
 {
     for (int i = 0; i < index; i++)
@@ -43,7 +87,8 @@ static bool check_one(struct averaging *averaging, int index, struct error *err)
     struct source source;
     bool ok = source_find(averaging->service, id_at(averaging, index), &entry, err) &&
               source_describe(&entry, index ? &source : &averaging->first, err) &&
-              (index == 0 || sources_match(&averaging->first, &source, err));
+              (index == 0 || sources_match(&averaging->first, &source, err)) &&
+              note_origins(averaging, index, &entry, err);
     entry_clear(&entry);
     return ok;
 }
@@ -148,15 +193,15 @@ static struct buffer *write_frame(struct averaging *averaging, double sigmas, st
                     "left out",
                     averaging->count - average->maps, averaging->count, sigmas);
     /* clang-format off */
-    json_t *summary = json_pack("{so so so so so sI sb sb}",
+    json_t *summary = json_pack("{so so so so so sI sO so}",
         "ids", ids_where(averaging, false),
         "repeatability_nm", json_figure(figures.repeatability_nm),
         "noise_nm", json_figure(figures.noise_nm),
         "reject_sigma", json_figure(sigmas),
         "rejected_ids", ids_where(averaging, true),
         "rejected_pixels", (json_int_t)figures.rejected_pixels,
-        "referenced", first->referenced,
-        "subtracted", first->subtracted);
+        "references", averaging->references,
+        "treatment", treatment_json(&first->treatment));
     /* clang-format on */
     char *notes = average_notes_text(&(struct average_notes){
         summary, first->outline.grid, first->wavelength_nm, &averaging->warnings});
@@ -171,24 +216,32 @@ static struct buffer *write_frame(struct averaging *averaging, double sigmas, st
     return file;
 }
 
+static struct buffer *make_frame(struct averaging *averaging, double sigmas, struct error *err)
+{
+    struct pool *pool = averaging->service->pool;
+    struct window window = averaging->first.outline.grid.window;
+    size_t image = sizeof(float) * window_size(window), own = image * (AVERAGE_IMAGES + 1);
+    struct buffer *memory = pool_could_hold(pool, own + SOURCE_IMAGES * pool_cost(image), err)
+                                ? pool_take(pool, own, err)
+                                : NULL,
+                  *file = NULL;
+    if (memory) {
+        averaging->map = (struct patch){(float *)memory->data, window};
+        if (accumulate(averaging, (float *)(memory->data + image), sigmas, err))
+            file = write_frame(averaging, sigmas, err);
+    }
+    buffer_release(memory);
+    return file;
+}
+
 struct buffer *averaging_run(struct service *service, json_t *ids, double reject_sigma,
                              struct error *err)
 {
-    struct averaging averaging = {service, ids, .count = (int)json_array_size(ids)};
-    if (!check_all(&averaging, err))
-        return NULL;
-    struct window window = averaging.first.outline.grid.window;
-    size_t image = sizeof(float) * window_size(window), own = image * (AVERAGE_IMAGES + 1);
-    struct buffer *memory =
-                      pool_could_hold(service->pool, own + SOURCE_IMAGES * pool_cost(image), err)
-                          ? pool_take(service->pool, own, err)
-                          : NULL,
-                  *file = NULL;
-    if (memory) {
-        averaging.map = (struct patch){(float *)memory->data, window};
-        if (accumulate(&averaging, (float *)(memory->data + image), reject_sigma, err))
-            file = write_frame(&averaging, reject_sigma, err);
-    }
-    buffer_release(memory);
+    struct averaging averaging = {service, ids, json_object(), json_object(),
+                                  .count = (int)json_array_size(ids)};
+    struct buffer *file =
+        check_all(&averaging, err) ? make_frame(&averaging, reject_sigma, err) : NULL;
+    json_decref(averaging.references);
+    json_decref(averaging.frames);
     return file;
 }

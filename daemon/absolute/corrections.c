@@ -3,7 +3,6 @@
 #include "daemon/absolute/flats.h"
 #include "daemon/absolute/sources.h"
 #include "daemon/archive.h"
-#include "proto/formats/average.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +14,20 @@ struct warm_correction {
     struct correction correction;
     char key[KEY_SIZE]; /* all that the patch depends on */
     struct grid grid;   /* that it was measured on */
+    struct treatment treatment;
     struct warnings warnings;
+};
+
+/* The warnings of a calibration that every result corrected by it repeats. */
+static const struct {
+    enum warning_code code;
+    const char *phrase;
+} doubts[] = {
+    {WARN_CLOSURE_FAILED, "failed its closure check"},
+    {WARN_LIKELY_CAUSE, "shows signs of a mistake in its set"},
+    {WARN_UNOBSERVABLE, "cannot see some terms"},
+    {WARN_BARELY_OBSERVABLE, "can barely see some terms"},
+    {WARN_DETAIL_DISAGREES, "has a map whose detail the others do not bear out"},
 };
 
 typedef bool correction_maker(const struct job *job, struct warm_correction *warm,
@@ -110,14 +122,11 @@ static bool make_reference(const struct job *job, struct warm_correction *warm, 
         window = window_overlap(window_around(&circle, 0), grid.window);
     }
     warm->grid = given->kind == APERTURE_GIVEN ? grid : calibration->grid;
-    if (!calibration->closed)
-        warning_add(&warm->warnings, WARN_REFERENCE_DOUBTFUL,
-                    "%s failed its closure check, so the correction may be wrong",
-                    calibration->name);
-    if (!calibration->complete)
-        warning_add(&warm->warnings, WARN_REFERENCE_DOUBTFUL,
-                    "%s cannot see some terms, so that much of the reference's error remains",
-                    calibration->name);
+    warm->treatment = calibration->treatment;
+    for (size_t i = 0; i < COUNT_OF(doubts); i++)
+        if (*calibration->warnings.message[doubts[i].code])
+            warning_add(&warm->warnings, WARN_REFERENCE_DOUBTFUL, "%s %s", calibration->name,
+                        doubts[i].phrase);
     bool ok = make_patch(warm, window, err) &&
               finished_draw(job->service, finished, strchr(result->options.reference, '/') + 1,
                             &circle, &warm->correction.patch, err);
@@ -138,8 +147,10 @@ static bool make_subtracted(const struct job *job, struct warm_correction *warm,
         make_patch(warm, source.outline.grid.window, err) &&
         source_heights(job->service, &entry, &correction->patch, &correction->base_nm,
                        &warm->warnings, err);
-    if (ok)
+    if (ok) {
         warm->grid = source.outline.grid;
+        warm->treatment = source.treatment;
+    }
     entry_clear(&entry);
     return ok;
 }
@@ -168,6 +179,22 @@ static struct warm_correction *get(const struct job *job, const char *key, corre
     return warm;
 }
 
+static void compare_treatments(struct job *job, enum correction_kind kind,
+                               const struct treatment *others)
+{
+    const struct treatment *own = &job->measurement.treatment;
+    struct warnings *warnings = &job->measurement.result.warnings;
+    const char *subtracted = job->entry.provenance.subtracted;
+    bool referenced = own->referenced || *job->entry.provenance.calibration;
+    treatments_compare(own, others, kind == CORRECTION_REFERENCE ? "the calibration" : subtracted,
+                       warnings);
+    if (kind == CORRECTION_SUBTRACTED && referenced != others->referenced)
+        warning_add(warnings, WARN_TREATED_DIFFERENTLY,
+                    "only one of %s and this frame has reference, so the difference holds the "
+                    "reference's error; give it to both or to neither",
+                    subtracted);
+}
+
 static bool attach(struct job *job, enum correction_kind kind, const char *key,
                    correction_maker *make, struct error *err)
 {
@@ -177,6 +204,7 @@ static bool attach(struct job *job, enum correction_kind kind, const char *key,
         return false;
     job->measurement.corrections[kind] = &warm->correction;
     warnings_merge(&result->warnings, &warm->warnings);
+    compare_treatments(job, kind, &warm->treatment);
     struct grid grid = input_grid(&result->input);
     return (kind == CORRECTION_REFERENCE &&
             result->options.reference_circle.kind == APERTURE_GIVEN) ||
@@ -211,31 +239,25 @@ static bool attach_subtracted(struct job *job, struct error *err)
 }
 
 /* A profile that served the maps would otherwise correct their average a second time. */
-static bool check_once(const struct job *job, const char *flag, struct error *err)
+static bool check_once(bool done, struct error *err)
 {
-    const struct header *header = &job->measurement.result.input.header;
-    if (!header->notes.data)
-        return true;
-    json_t *summary = average_summary(header, NULL, err);
-    bool ok = summary && (!json_is_true(json_object_get(summary, flag)) ||
-                          error_set(err, ERR_BAD_OPTION,
-                                    "the maps of this average were corrected already; leave the "
-                                    "option out, or give it as empty to override a profile"));
-    json_decref(summary);
-    return ok;
+    return !done || error_set(err, ERR_BAD_OPTION,
+                              "the maps of this average were corrected already; leave the option "
+                              "out, or give it as empty to override a profile");
 }
 
 bool corrections_attach(struct job *job, struct error *err)
 {
     const struct provenance *provenance = &job->entry.provenance;
+    const struct treatment *earlier = &job->measurement.treatment;
     struct result *result = &job->measurement.result;
     if (!*provenance->calibration && result->options.reference_circle.kind == APERTURE_GIVEN)
         warning_add(&result->warnings, WARN_OPTION_IGNORED, "reference_circle needs reference");
     return (!*provenance->calibration ||
-            (check_once(job, "referenced", err) && attach_reference(job, err)) ||
+            (check_once(earlier->referenced, err) && attach_reference(job, err)) ||
             blame("reference", err)) &&
            (!*provenance->subtracted ||
-            (check_once(job, "subtracted", err) && attach_subtracted(job, err)) ||
+            (check_once(earlier->subtracted, err) && attach_subtracted(job, err)) ||
             blame("subtract", err));
 }
 

@@ -6,6 +6,7 @@
 #include "daemon/store/frames.h"
 #include "optics/absolute/detail.h"
 #include "optics/absolute/diameter.h"
+#include "optics/absolute/planning.h"
 #include "proto/formats/npy.h"
 #include "proto/timestamp.h"
 
@@ -39,7 +40,7 @@ static bool check_source(struct solving *solving, int map, struct error *err)
 {
     struct source *source = &solving->sources[map];
     return source_describe(&solving->entries[map], source, err) &&
-           (!source->referenced ||
+           (!source->treatment.referenced ||
             error_set(err, ERR_BAD_REQUEST,
                       "its reference was subtracted, so it no longer shows two flats; reanalyze it "
                       "with reference empty")) &&
@@ -103,6 +104,7 @@ static bool take_reading(void *context, struct job *job, struct fitter *fitter, 
     if (!reading_holes(&reading, fit, &findings->holes[map], err))
         return false;
     findings->pixels = fit->pixels + findings->holes[map];
+    findings->detail_pv_nm[map] = fit->residual.pv_nm;
 
     size_t box = findings->holes[map] || run->diameters ? window_size(run->box) : 0,
            frame = window_size(reading.window);
@@ -239,6 +241,18 @@ static bool report(void *context, int done, struct error *err)
            error_stopping(err);
 }
 
+static bool find_blind_detail(struct findings *findings, struct error *err)
+{
+    struct set finest = findings->solution.set;
+    double gains[ZERNIKE_MAX_ORDER + 1];
+    finest.order = ZERNIKE_MAX_ORDER;
+    if (!set_gains(&finest, gains, err))
+        return false;
+    for (int m = finest.order; m > findings->solution.set.order; m--)
+        findings->blind_detail = isinf(gains[m]) ? m : findings->blind_detail;
+    return true;
+}
+
 static bool solve_detail(struct run *run, struct error *err)
 {
     struct service *service = run->solving->service;
@@ -260,7 +274,7 @@ static bool solve_detail(struct run *run, struct error *err)
                                             (float *)(file->data + NPY_HEADER_SIZE), err))
             return false;
     }
-    return true;
+    return find_blind_detail(findings, err);
 }
 
 static bool measure_flats(void *context, struct fitter *fitter, struct error *err)
@@ -311,6 +325,7 @@ static bool run_all(struct run *run, enum method method, struct error *err)
     double start_ms = monotonic_ms();
     findings->created_ms = timestamp_now();
     findings->grid = solving->sources[0].outline.grid;
+    findings->treatment = solving->sources[0].treatment;
     findings->inputs = json_array();
     findings->solution.set = *set;
     findings->pixel_closure_nm = findings->iterate_ms = NAN;

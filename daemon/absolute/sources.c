@@ -3,7 +3,8 @@
 #include "daemon/archive.h"
 
 static const enum warning_code doubts[] = {WARN_UNIT_ASSUMED, WARN_CONSTANT_BORDER,
-                                           WARN_REFERENCE_DOUBTFUL};
+                                           WARN_REFERENCE_DOUBTFUL, WARN_TREATED_DIFFERENTLY,
+                                           WARN_MAPS_REPEATED};
 
 bool source_find(struct service *service, const char *id, struct entry *entry, struct error *err)
 {
@@ -26,10 +27,7 @@ bool source_describe(const struct entry *entry, struct source *source, struct er
                           &circle->cy, "radius", &circle->radius, "pixels", &pixels, "input",
                           "wavelength_nm", &source->wavelength_nm) == 0;
     source->noise_nm = json_number_or_nan(json_object_get(average, "noise_nm"));
-    source->referenced =
-        *entry->provenance.calibration || json_is_true(json_object_get(average, "referenced"));
-    source->subtracted =
-        *entry->provenance.subtracted || json_is_true(json_object_get(average, "subtracted"));
+    source->treatment = treatment_of_result(body);
     json_decref(body);
     if (!ok)
         return error_no_memory(err);
@@ -45,7 +43,8 @@ bool sources_match(const struct source *first, const struct source *other, struc
     return (grids_match(&first->outline.grid, &other->outline.grid, err) ||
             error_set(err, err->code, "it is not on the first one's camera grid: %s",
                       err->message)) &&
-           ((first->subtracted == other->subtracted && first->referenced == other->referenced) ||
+           ((first->treatment.subtracted == other->treatment.subtracted &&
+             first->treatment.referenced == other->treatment.referenced) ||
             error_set(err, ERR_BAD_REQUEST,
                       "only one of it and the first has reference or subtract; reanalyze so "
                       "that all are corrected alike"));

@@ -11,8 +11,8 @@ enum { SOURCE_IMAGES = 3 };
 struct source {
     struct outline outline;
     double wavelength_nm;
-    double noise_nm;             /* of a pixel, if it is an average; else NaN */
-    bool referenced, subtracted; /* that was done to it, or to the maps that it averages */
+    double noise_nm; /* of a pixel, if it is an average; else NaN */
+    struct treatment treatment;
 };
 
 /* Refuses one that is unknown, unfinished or failed, or whose frame is gone. */

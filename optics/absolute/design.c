@@ -4,11 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Singular values below this share of the largest are zero. */
-#define RANK_CUTOFF 1e-9
+/*
+ * Singular values below this are zero. They come of an angle within a few tenths of a degree over m
+ * of a blind one, and no stage knows its angles well enough for that to be information.
+ */
+#define RANK_CUTOFF 0.005
 
-/* A coefficient is unobservable when the squares of its entries in the null vectors pass this. */
-#define BLIND_CUTOFF 1e-12
+/* A coefficient is unobservable when its entry in a null vector passes both of these. */
+#define LEAST_ENTRY 1e-6
+#define LEAST_ENTRY_OVER_SINGULAR 4
 
 enum { MOST_ROWS = 2 * SET_MAX_MAPS, MOST_COLUMNS = 2 * SET_MAX_FLATS };
 
@@ -69,17 +73,17 @@ static bool invert(struct block *block)
     if (LAPACKE_dgesvd(LAPACK_COL_MAJOR, 'A', 'S', columns, rows, matrix, columns, singular,
                        of_flats, columns, of_maps, least, spare) != 0)
         return false;
-    while (block->rank < least && singular[block->rank] > RANK_CUTOFF * singular[0])
+    while (block->rank < least && singular[block->rank] > RANK_CUTOFF)
         block->rank++;
     for (int column = 0; column < columns; column++) {
         for (int k = 0; k < block->rank; k++)
             for (int row = 0; row < rows; row++)
                 block->inverse[column * rows + row] +=
                     of_flats[k * columns + column] * of_maps[row * least + k] / singular[k];
-        double unseen = 0;
         for (int k = block->rank; k < columns; k++)
-            unseen += of_flats[k * columns + column] * of_flats[k * columns + column];
-        block->blind[column] = unseen > BLIND_CUTOFF;
+            block->blind[column] |=
+                fabs(of_flats[k * columns + column]) >
+                fmax(LEAST_ENTRY, k < least ? LEAST_ENTRY_OVER_SINGULAR * singular[k] : 0);
     }
     return true;
 }

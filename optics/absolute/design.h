@@ -11,8 +11,9 @@
 /* Piston and tilt belong to each cavity's alignment, so a flat's terms start here. */
 enum { FIRST_FIGURE_ORDER = 2, FIRST_FIGURE_TERM = 3 };
 
-/* Past this gain a term is flagged as weak. */
+/* Past the first gain a term is flagged as weak. Past the second, it puts its flat in doubt. */
 #define WEAK_GAIN 3.0
+#define DOUBTFUL_GAIN 10.0
 
 /* Nanometres at unit RMS, in ANSI order. */
 typedef double amounts[ZERNIKE_MAX_TERMS];

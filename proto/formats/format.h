@@ -26,6 +26,7 @@ struct header {
     double wavelength_nm, wedge, pixel_mm, pixel_aspect;
     bool located;
     int offset_px[2]; /* the window's column and row on the camera */
+    int camera_rows;  /* or 0 */
 
     /* Only an average has these. Its pixels are nanometres, top row first, whatever the options. */
     struct bytes notes, scatter;

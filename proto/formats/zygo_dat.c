@@ -16,6 +16,7 @@ enum {
     AT_OBLIQUITY = 176,
     AT_PIXEL_M = 184,
     AT_RESOLUTION = 218,
+    AT_CAMERA = 234, /* width, height */
 };
 
 enum { SHORT_HEADER = 834, LONG_HEADER = 4096, NO_DATA_FROM = 2147483640 };
@@ -118,6 +119,7 @@ static bool read_header(struct bytes bytes, struct header *header, struct error 
     header->located = true;
     header->offset_px[0] = window(bytes, AT_PHASE_WINDOW, 0);
     header->offset_px[1] = window(bytes, AT_PHASE_WINDOW, 1);
+    header->camera_rows = window(bytes, AT_CAMERA, 1);
     return true;
 }
 

@@ -53,6 +53,7 @@ def zygo(counts: Array, version: int = 1, **fields: Any) -> bytes:
         "obliquity": (176, "f", 1),
         "pixel_m": (184, "f", 0),
         "resolution": (218, "H", 1),
+        "camera_rows": (236, "H", 0),
     }
     for name, (offset, kind, value) in layout.items():
         struct.pack_into(">" + kind, header, offset, fields.pop(name, value))

@@ -436,3 +436,55 @@ def test_different_crops_of_one_camera(engine, kind):
     np.testing.assert_allclose(flat_map(engine, found, "B"), wanted, atol=2e-3)
     part = measure(5, reference=f"{found['name']}/A")
     assert rms(levelled(result_map(engine, part) - bench.truth("D")[7:115, 5:135])) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("true", "told", "refine", "blind"),
+    [
+        (standard(90), standard(90), "angle,decentre", {4, 8}),
+        (standard(90), standard(90.01), "none", {4, 8}),
+        (
+            standard(*np.arange(1, 7) * 360 / 7),
+            standard(*np.round(np.arange(1, 7) * 360 / 7, 2)),
+            "none",
+            {7},
+        ),
+    ],
+)
+def test_an_angle_next_to_a_blind_one_is_blind_too(daemon, true, told, refine, blind):
+    bench = Bench(128)
+    found = calibrate(daemon, bench.frames(true, 0.1), told, refine=refine, aperture=bench.aperture)
+    assert {abs(m) for _, m in found["unobservable"]} == blind
+    for term, value in coefficients(found, "A").items():
+        assert (value is None) == (list(term) in found["unobservable"])
+        assert value is None or value == pytest.approx(bench.flats["A"].amounts[term], abs=0.02)
+
+
+def test_a_barely_observable_term_casts_doubt_on_the_parts(daemon):
+    frames = Bench().frames(standard(90.5))
+    found = calibrate(daemon, frames, standard(90.5))
+    assert found["unobservable"] == []
+    part = daemon.measure(npy(frames[0]), reference=f"{found['name']}/A")
+    assert "barely" in warnings(part)["reference_doubtful"]
+
+
+@pytest.mark.parametrize(
+    ("angle", "code", "m"), [(90, "unobservable", 4), (54, "detail_unobservable", 20)]
+)
+def test_detail_that_the_angles_cannot_see_is_named(daemon, angle, code, m):
+    setups = standard(angle)
+    found = calibrate(daemon, Bench().frames(setups), setups, method="pixel", order=3)
+    assert f"m = {m}," in warnings(found)[code]
+
+
+@pytest.mark.parametrize("maps", [[0, 1, 2, 3, 4], [1], [2]])
+def test_power_that_closure_cannot_see_goes_half_into_every_flat(daemon, maps):
+    bench = Bench()
+    frames = bench.frames(USUAL)
+    for i in maps:
+        frames[i] = frames[i] + bench.spread(Flat({(2, 0): 1})(bench.x, bench.y))
+    found = calibrate(daemon, frames, USUAL, aperture=bench.aperture)
+    assert found["closure"]["rms_nm"] < 1e-3
+    for name in "ABC":
+        error = coefficients(found, name)[2, 0] - bench.flats[name].amounts[2, 0]
+        assert abs(error) == pytest.approx(0.5, abs=1e-3)

@@ -101,7 +101,10 @@ def test_the_maps_own_profile_is_not_applied_twice(daemon):
 
     reference = calibrate(daemon, Bench().frames(USUAL), USUAL)["name"] + "/A"
     corrected = measure_all(daemon, frames, reference=reference)
-    assert post_average(daemon, corrected).ok()["average"]["referenced"]
+    mean = post_average(daemon, corrected).ok()
+    checksum = daemon.get(f"{MEASUREMENTS}/{corrected[0]}").ok()["resources"]["reference"]["sha256"]
+    for average in (mean, post_average(daemon, [mean["id"]]).ok()):
+        assert average["average"]["references"] == {reference: checksum}
     assert "already" in post_average(daemon, corrected, reference=reference).problem(
         400, "bad_option"
     )
@@ -145,3 +148,29 @@ def test_memory_does_not_grow_with_the_number_of_maps():
         few = daemon.memory_mib("VmHWM")
         post_average(daemon, ids, reject_sigma=4).ok()
         assert daemon.memory_mib("VmHWM") - few < 3  # each map is 1 MiB
+
+
+@pytest.mark.parametrize(
+    "cuts",
+    [{"trim": 3}, {"trim": 2, "clear_aperture": 0.8}, {"clear_aperture": 0.9, "obscuration": 0.3}],
+)
+def test_the_maps_own_cuts_are_not_made_twice(daemon, cuts):
+    _, frames = repeats(2, noise_nm=0)
+    single = daemon.measure(npy(frames[0]), **cuts)
+    mean = post_average(daemon, measure_all(daemon, frames, **cuts), **cuts).ok()
+    for result in (mean, post_average(daemon, [mean["id"]], **cuts).ok()):
+        assert result["aperture"] == pytest.approx(single["aperture"])
+        assert result["surface"]["pv_nm"] == pytest.approx(single["surface"]["pv_nm"], abs=1e-3)
+    deeper = cuts | {"trim": 6, "clear_aperture": 1, "obscuration": 0}
+    if "clear_aperture" not in cuts:
+        wanted = daemon.measure(npy(frames[0]), **deeper)["aperture"]
+        assert post_average(daemon, [mean["id"]], **deeper).ok()["aperture"] == wanted
+
+
+def test_a_frame_that_counts_twice_is_pointed_out(daemon):
+    _, frames = repeats(3)
+    a, b, c, again = measure_all(daemon, [*frames, frames[0]])
+    first, second = (post_average(daemon, pair).ok() for pair in ([a, b], [b, c]))
+    assert first["warnings"] == post_average(daemon, [first["id"], c]).ok()["warnings"] == []
+    for ids in ([a, again], [first["id"], second["id"]], [first["id"], a]):
+        assert "measurement 2" in warnings(post_average(daemon, ids).ok())["maps_repeated"]

@@ -182,3 +182,46 @@ def test_many_clients_share_a_correction_on_one_lane(cache_mib):
         )
         assert len({tuple(numbers(result)) for result in results}) == 1
         daemon.wait_until_idle()
+
+
+def test_a_mistake_that_closes_within_the_limit_still_casts_doubt(daemon):
+    calibration = calibrate(daemon, FRAMES, standard(-132, -153), closure_limit_nm=100)
+    assert calibration["closure"]["verdict"] == "pass"
+    assert "mistake" in warnings(against(daemon, calibration, PART).ok())["reference_doubtful"]
+
+
+def test_a_spike_in_one_map_casts_doubt_on_a_pixel_solve(daemon):
+    frames = [frame.copy() for frame in FRAMES]
+    frames[3][40, 50] += 30
+    calibration = calibrate(daemon, frames, USUAL, method="pixel")
+    assert calibration["closure"]["verdict"] == "pass"
+    assert "measurement 4" in warnings(calibration)["detail_disagrees"]
+    assert "detail" in warnings(against(daemon, calibration, PART).ok())["reference_doubtful"]
+    noisy = calibrate(daemon, BENCH.frames(USUAL, 1), USUAL, method="pixel", noise_nm=0.1)
+    assert "whose noise is 0.1" in warnings(noisy)["detail_disagrees"]
+
+
+def test_a_frame_that_is_read_otherwise_than_its_correction_is_pointed_out(daemon):
+    calibration = calibrate(daemon, FRAMES, USUAL)
+    (earlier,) = measure_all(daemon, [PART])
+    for options in ({"invert": True}, {"origin": "bottom"}):
+        for result in (
+            against(daemon, calibration, PART, **options).ok(),
+            daemon.measure(npy(PART), subtract=earlier, **options),
+        ):
+            assert "invert=false and origin=top" in warnings(result)["treated_differently"]
+
+
+def test_a_difference_that_holds_the_references_error_is_pointed_out(daemon):
+    reference = calibrate(daemon, FRAMES, USUAL)["name"] + "/A"
+    for before in ("", reference):
+        (earlier,) = measure_all(daemon, [PART], reference=before)
+        for now in ("", reference):
+            result = daemon.measure(npy(PART), unit="nm", reference=now, subtract=earlier)
+            assert ("treated_differently" in warnings(result)) == (now != before)
+            assert (result["surface"]["rms_nm"] > 1) == (now != before)
+
+
+def test_a_crop_turned_upside_down_lies_on_its_upturned_camera(daemon):
+    file = zygo(flat().round(), y=13, camera_rows=100)
+    assert daemon.measure(file, origin="bottom")["input"]["offset_px"] == [90, 100 - 13 - 60]

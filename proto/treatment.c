@@ -1,0 +1,100 @@
+#include "proto/treatment.h"
+
+#include "proto/formats/average.h"
+#include "proto/text.h"
+
+json_t *treatment_json(const struct treatment *treatment)
+{
+    const struct circle *whole = &treatment->whole;
+    /* clang-format off */
+    return json_pack("{ss sb ss sb sb si sf s[fff]}",
+        "format", treatment->format,
+        "invert", treatment->inverted,
+        "origin", treatment->bottom_first ? "bottom" : "top",
+        "referenced", treatment->referenced,
+        "subtracted", treatment->subtracted,
+        "trim", treatment->trim,
+        "clear_aperture", treatment->clear_aperture,
+        "circle", whole->cx, whole->cy, whole->radius);
+    /* clang-format on */
+}
+
+struct treatment treatment_from_json(json_t *object)
+{
+    struct treatment treatment = {0};
+    struct circle *whole = &treatment.whole;
+    const char *format = "", *origin = "";
+    double trim = 0, clear = 1;
+    json_unpack(object, "{s?s s?s s?F s?F s?[FFF]}", "format", &format, "origin", &origin, "trim",
+                &trim, "clear_aperture", &clear, "circle", &whole->cx, &whole->cy, &whole->radius);
+    snprintf(treatment.format, sizeof treatment.format, "%.*s", (int)text_name_length(format),
+             format);
+    treatment.inverted = json_is_true(json_object_get(object, "invert"));
+    treatment.bottom_first = strcmp(origin, "bottom") == 0;
+    treatment.referenced = json_is_true(json_object_get(object, "referenced"));
+    treatment.subtracted = json_is_true(json_object_get(object, "subtracted"));
+    treatment.trim = (int)fmin(fmax(trim, 0), FRAME_MAX_SIDE);
+    treatment.clear_aperture = clear > 0 && clear < 1 ? clear : 1;
+    if (!offset_in_range(whole->cx) || !offset_in_range(whole->cy) ||
+        !offset_in_range(whole->radius) || whole->radius < 1)
+        *whole = (struct circle){0};
+    return treatment;
+}
+
+bool treatment_of_input(const struct input *input, struct treatment *treatment, struct error *err)
+{
+    if (input->header.notes.data) {
+        json_t *summary = average_summary(&input->header, NULL, err);
+        *treatment = treatment_from_json(json_object_get(summary, "treatment"));
+        json_decref(summary);
+        return summary != NULL;
+    }
+    *treatment = (struct treatment){.inverted = input->in_force.invert,
+                                    .bottom_first = input->in_force.origin == ORIGIN_BOTTOM,
+                                    .clear_aperture = 1};
+    snprintf(treatment->format, sizeof treatment->format, "%s", input->header.format);
+    return true;
+}
+
+struct treatment treatment_of_result(json_t *result)
+{
+    json_t *options = json_object_get(result, "options"),
+           *earlier = json_object_get(json_object_get(result, "average"), "treatment");
+    struct treatment own = treatment_from_json(options),
+                     all = earlier ? treatment_from_json(earlier) : own;
+    const char *format = "";
+    json_unpack(result, "{s{ss} s{sF sF sF}}", "input", "format", &format, "aperture", "cx",
+                &own.whole.cx, "cy", &own.whole.cy, "radius", &own.whole.radius);
+    if (!earlier)
+        snprintf(all.format, sizeof all.format, "%s", format);
+    all.referenced |= json_string_length(json_object_get(options, "reference")) > 0;
+    all.subtracted |= json_string_length(json_object_get(options, "subtract")) > 0;
+    all.trim = max_int(all.trim, own.trim);
+    if (!earlier || own.clear_aperture < 1) {
+        all.clear_aperture = own.clear_aperture;
+        all.whole = own.whole;
+        all.whole.radius /= own.clear_aperture;
+    }
+    return all;
+}
+
+void treatment_discount(const struct treatment *treatment, struct pupil_spec *spec)
+{
+    const struct circle *whole = &treatment->whole;
+    spec->trim = max_int(spec->trim - treatment->trim, 0);
+    if (spec->aperture.kind == APERTURE_AUTO && spec->clear_aperture < 1 &&
+        treatment->clear_aperture < 1 && whole->radius > 0)
+        spec->aperture = (struct aperture){APERTURE_GIVEN, whole->cx, whole->cy, whole->radius};
+}
+
+void treatments_compare(const struct treatment *own, const struct treatment *others,
+                        const char *other, struct warnings *warnings)
+{
+    if (strcmp(own->format, others->format) == 0 &&
+        (own->inverted != others->inverted || own->bottom_first != others->bottom_first))
+        warning_add(warnings, WARN_TREATED_DIFFERENTLY,
+                    "%s was read with invert=%s and origin=%s, and this frame was not; from one "
+                    "instrument, they need the same",
+                    other, others->inverted ? "true" : "false",
+                    others->bottom_first ? "bottom" : "top");
+}
