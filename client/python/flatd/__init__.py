@@ -1,0 +1,7 @@
+"""A client for flatd, which turns phase maps into Zernike coefficients, PV and RMS."""
+
+from flatd.client import Client
+from flatd.error import Error
+from flatd.results import Calibration, Measurement
+
+__all__ = ["Calibration", "Client", "Error", "Measurement"]

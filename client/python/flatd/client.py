@@ -1,0 +1,226 @@
+"""The daemon's routes as methods. Keyword arguments are the route's options."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import math
+import os
+import time
+import uuid
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, cast
+
+from flatd.encoding import Frame, frame_bytes, from_npy, json_bytes, query, route
+from flatd.error import Error
+from flatd.results import Calibration, Measurement, Resource
+from flatd.transport import Transport
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+MEASUREMENTS = route("measurements")
+POLL_S = 0.1
+
+
+class Client:
+    """One daemon. Threads may share a client.
+
+    `url` and `token` default to $FLATD_URL and $FLATD_TOKEN. `ca_file` is a private authority's
+    certificate. `node` goes with every request. `timeout_s` is the longest silence on a connection,
+    and `retry_s` is how long after its first failure a request may be sent again.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        ca_file: str | os.PathLike[str] | None = None,
+        node: str | None = None,
+        timeout_s: float = 120,
+        retry_s: float = 60,
+    ) -> None:
+        if url is None:
+            url = os.environ.get("FLATD_URL") or "http://127.0.0.1:6328"
+        if token is None:
+            token = os.environ.get("FLATD_TOKEN", "")
+        self._transport = Transport(url, token.strip(), ca_file, timeout_s, retry_s)
+        self._node = node
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def request(self, method: str, path: str, body: bytes = b"", /, **options: Any) -> bytes:
+        """Any route, with retries but no retry key of its own. Returns the answer's body."""
+        return self._transport.request(method, self._target(path, options), body)
+
+    def info(self) -> dict[str, Any]:
+        return cast(dict[str, Any], self._json("GET", route("info")))
+
+    # Measuring
+
+    def measure(self, frame: Frame, /, **options: Any) -> Measurement:
+        """Measures a 2-D array with row 0 on top, a file at a path, or bytes."""
+        return self._create(MEASUREMENTS, frame_bytes(frame), options)
+
+    def reanalyze(self, id: str, /, **options: Any) -> Measurement:
+        """Measures a held frame again, with these options over the earlier ones."""
+        return self._create(route("measurements", id, "reanalyze"), b"", options)
+
+    def average(
+        self, ids: Iterable[str], /, *, reject_sigma: float | None = None, **options: Any
+    ) -> Measurement:
+        """Measures the mean of held frames."""
+        body = json_bytes({"ids": list(ids), "reject_sigma": reject_sigma})
+        return self._create(route("averages"), body, options)
+
+    def wait(self, id: str, /, timeout_s: float = math.inf) -> Measurement:
+        """The result of a job that was sent with wait=False. A failed job raises its error."""
+        return cast(Measurement, self._await(route("measurements", id), timeout_s))
+
+    # Results
+
+    def get(self, id: str, /) -> Measurement:
+        return cast(Measurement, self._json("GET", route("measurements", id)))
+
+    def latest(self, **filters: Any) -> Measurement:
+        return cast(Measurement, self._json("GET", route("measurements", "latest"), **filters))
+
+    def history(self, *, limit: int | None = None, **filters: Any) -> Iterator[Measurement]:
+        """Stored results, newest first, or oldest first with `after`. `limit` bounds the total."""
+        cursor = "before" if filters.get("after") is None else "after"
+
+        def results() -> Iterator[Measurement]:
+            while True:
+                page = self._json("GET", MEASUREMENTS, limit=min(limit or 100, 100), **filters)
+                yield from page["measurements"]
+                if page["next"] is None:
+                    return
+                filters[cursor] = page["next"]
+
+        return itertools.islice(results(), limit)
+
+    def events(
+        self, *, after: int | None = None, **filters: Any
+    ) -> Generator[Measurement, None, None]:
+        """Each measurement that finishes after this call, or after that seq, without end."""
+        if after is None:  # a stream that broke before its first event would have no id to resume
+            after = next((newest["seq"] for newest in self.history(limit=1, **filters)), 0)
+        stream = self._transport.events(self._target(route("events"), filters), str(after))
+        next(stream)
+        return (parse(data) for data in stream if data)
+
+    def map(self, id: str, /, **options: Any) -> NDArray[Any]:
+        """Heights in nanometres, with NaN for no data and row 0 on top."""
+        return from_npy(self.map_file(id, format="npy", **options))
+
+    def map_file(self, id: str, /, **options: Any) -> bytes:
+        """The map as a file, in any `format` that the daemon offers."""
+        return self.request("GET", route("measurements", id, "map"), **options)
+
+    def keep(self, id: str, /) -> Measurement:
+        """Writes a frame that is still in the daemon's memory to its disk."""
+        return cast(Measurement, self._json("POST", route("measurements", id, "keep")))
+
+    def delete(self, id: str, /) -> None:
+        self.request("DELETE", route("measurements", id))
+
+    # Calibrations
+
+    def calibrate(
+        self, name: str, measurements: Iterable[Mapping[str, Any]], /, **options: Any
+    ) -> Calibration:
+        """Solves a set, whose rows have `id`, `reference`, `test` and perhaps `angle_deg`."""
+        body = json_bytes({"name": name, "measurements": list(measurements)})
+        return cast(Calibration, self._json("POST", route("calibrations"), body, **options))
+
+    def wait_for_calibration(self, name: str, /, timeout_s: float = math.inf) -> Calibration:
+        return cast(Calibration, self._await(route("calibrations", name), timeout_s))
+
+    def calibrations(self) -> list[Calibration]:
+        return list(self._json("GET", route("calibrations"))["calibrations"])
+
+    def get_calibration(self, name: str, /) -> Calibration:
+        return cast(Calibration, self._json("GET", route("calibrations", name)))
+
+    def delete_calibration(self, name: str, /) -> None:
+        self.request("DELETE", route("calibrations", name))
+
+    def flat_map(self, name: str, flat: str, /) -> NDArray[Any]:
+        """A calibrated flat as seen facing it, in nanometres."""
+        return from_npy(self.flat_map_file(name, flat, format="npy"))
+
+    def flat_map_file(self, name: str, flat: str, /, **options: Any) -> bytes:
+        return self.request("GET", route("calibrations", name, "flats", flat, "map"), **options)
+
+    def get_bundle(self, name: str, /) -> bytes:
+        """A whole calibration as one file, for put_bundle on another node."""
+        return self.request("GET", route("calibrations", name, "bundle"))
+
+    def put_bundle(self, name: str, bundle: bytes, /) -> Resource:
+        return cast(Resource, self._json("PUT", route("calibrations", name, "bundle"), bundle))
+
+    # Masks and profiles
+
+    def masks(self) -> list[Resource]:
+        return list(self._json("GET", route("masks"))["masks"])
+
+    def get_mask(self, name: str, /) -> bytes:
+        """The mask's file, as it is stored."""
+        return self.request("GET", route("masks", name))
+
+    def put_mask(self, name: str, frame: Frame, /, **options: Any) -> Resource:
+        """True or non-zero keeps a pixel, which is the opposite of a NumPy mask."""
+        body = frame_bytes(frame)
+        return cast(Resource, self._json("PUT", route("masks", name), body, **options))
+
+    def delete_mask(self, name: str, /) -> None:
+        self.request("DELETE", route("masks", name))
+
+    def profiles(self) -> list[Resource]:
+        return list(self._json("GET", route("profiles"))["profiles"])
+
+    def get_profile(self, name: str, /) -> dict[str, Any]:
+        return cast(dict[str, Any], self._json("GET", route("profiles", name)))
+
+    def put_profile(self, name: str, /, **options: Any) -> Resource:
+        return cast(Resource, self._json("PUT", route("profiles", name), json_bytes(options)))
+
+    def delete_profile(self, name: str, /) -> None:
+        self.request("DELETE", route("profiles", name))
+
+    def _target(self, path: str, options: dict[str, Any]) -> str:
+        return path + query({"node": self._node, **options})
+
+    def _json(self, method: str, path: str, body: bytes = b"", /, **options: Any) -> Any:
+        return parse(self.request(method, path, body, **options))
+
+    def _create(self, path: str, body: bytes, options: dict[str, Any]) -> Measurement:
+        # A key costs a checksum of the frame, and with keep=none a repeat leaves no second record.
+        if options.get("key") in (None, "") and options.get("keep") != "none":
+            options["key"] = uuid.uuid4().hex
+        return cast(Measurement, self._json("POST", path, body, **options))
+
+    def _await(self, path: str, timeout_s: float) -> Any:
+        deadline = time.monotonic() + timeout_s
+        while (work := self._json("GET", path))["status"] in ("queued", "running"):
+            if time.monotonic() >= deadline:
+                raise Error("not_finished", f"{path} is still {work['status']} after {timeout_s} s")
+            time.sleep(POLL_S)
+        if work["status"] == "failed":
+            raise Error(work["error"]["code"], work["error"]["detail"], work["error"]["status"])
+        return work
+
+
+def parse(body: bytes) -> Any:
+    try:
+        return json.loads(body)
+    except ValueError:
+        raise Error("bad_reply", f"the answer is not JSON: {body[:200]!r}") from None

@@ -1,0 +1,126 @@
+"""The main fields of the daemon's JSON. Its /openapi.json describes them all."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict
+
+Status = Literal["queued", "running", "done", "failed"]
+
+
+class Problem(TypedDict):
+    code: str
+    detail: str
+    status: int
+
+
+class Notice(TypedDict):
+    code: str
+    message: str
+
+
+class Resource(TypedDict):
+    name: str
+    sha256: str
+
+
+class Input(TypedDict):
+    format: str
+    width: int
+    height: int
+    offset_px: list[int]
+    valid_pixels: int
+    wavelength_nm: float
+    pixel_mm: float | None
+
+
+class Aperture(TypedDict):
+    cx: float
+    cy: float
+    radius: float
+    pixels: int
+    coverage: float
+
+
+class Fit(TypedDict):
+    basis: str
+    normalization: Literal["peak", "rms"]
+    condition: float
+    terms: list[list[int]]
+    coefficients_nm: list[float]
+
+
+class Figures(TypedDict):
+    pv_nm: float
+    rms_nm: float
+
+
+class Surface(Figures):
+    removed: list[str]
+    peak_nm: float
+    valley_nm: float
+
+
+class Average(TypedDict):
+    ids: list[str]
+    rejected_ids: list[str]
+    rejected_pixels: int
+    repeatability_nm: float | None
+    noise_nm: float | None
+
+
+class Receipt(TypedDict):
+    """What a measurement has from the start."""
+
+    id: str
+    seq: int | None
+    status: Status
+    frame: Literal["memory", "disk", "gone"]
+    source: str | None
+    part: str | None
+    received_at: str
+    reanalysis_of: str | None
+    resources: dict[str, Resource]
+    options: dict[str, Any]
+
+
+class Measurement(Receipt, total=False):
+    """One that is done has the figures, and one that failed has `error`."""
+
+    input: Input
+    aperture: Aperture
+    fit: Fit
+    surface: Surface
+    residual: Figures
+    metrics: dict[str, Any]
+    average: Average
+    warnings: list[Notice]
+    timing: dict[str, Any]
+    error: Problem
+
+
+class Flat(Figures):
+    terms: list[list[int]]
+    coefficients_nm: list[float | None]
+    uncertainty_nm: list[float | None]
+
+
+class Closure(TypedDict):
+    verdict: Literal["pass", "fail", "unchecked"]
+    rms_nm: float | None
+    limit_nm: float
+    likely_causes: list[dict[str, Any]]
+
+
+class Calibration(TypedDict, total=False):
+    """Only `name` and `status` are always there."""
+
+    name: str
+    status: Status
+    progress: dict[str, int]
+    sha256: str
+    flats: dict[str, Flat]
+    closure: Closure
+    unobservable: list[list[int]]
+    weak: list[list[int]]
+    warnings: list[Notice]
+    error: Problem
