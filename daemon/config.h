@@ -22,6 +22,9 @@ struct config {
     int device, simd, threads, lanes;
     struct warm_list warm;
     int pool_mib, recent_mib, cache_mib, solve_mib;
+    int decoders, decoder_mib;
+    double decoder_timeout_s;
+    char decoder[PATH_TEXT_MAX + 1];
     int queue_frames, recent_results, connections;
     int event_streams;
     double idle_timeout_s, transfer_timeout_s, heartbeat_s, stall_timeout_s, drain_timeout_s;

@@ -44,7 +44,7 @@ bool job_open(struct job *job, struct buffer *upload, struct measure_options opt
         options.fit.plan.pupil.mask_serial = job->mask->bits->serial;
     }
     corrections_release(job);
-    return measurement_open(&job->measurement, job->service->pool, upload, &options, err) &&
+    return measurement_open(&job->measurement, job->service, upload, &options, err) &&
            corrections_attach(job, err);
 }
 

@@ -1,32 +1,42 @@
 #include "daemon/masks.h"
 
 #include "daemon/store/resources.h"
+#include "daemon/unpack.h"
 #include "proto/formats/npy.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 struct bitmask *mask_decode(struct bytes content, const struct input_options *options,
-                            struct pool *pool, struct error *err)
+                            struct service *service, struct error *err)
 {
     struct input input;
     struct warnings ignored = {0};
-    if (!input_describe(content, options, &input, &ignored, err))
+    struct input_options unscaled = *options;
+    struct buffer *samples = NULL;
+    unscaled.unit = UNIT_NM;
+    unscaled.wavelength_nm = unscaled.pixel_aspect = 1;
+    struct buffer *decoded =
+        unpack_frame(service, content, &unscaled, &input, &ignored, &samples, err)
+            ? pool_take(service->pool, input_decoded_size(&input), err)
+            : NULL;
+    if (!decoded) {
+        buffer_release(samples);
         return NULL;
-    struct buffer *decoded = pool_take(pool, input_decoded_size(&input, content), err);
-    if (!decoded)
-        return NULL;
+    }
     struct frame frame;
-    input_decode(&input, content, 0, (float *)decoded->data, &frame);
+    input_decode(&input, 0, (float *)decoded->data, &frame);
+    float zero = (float)(-frame.offset_nm / frame.scale_nm);
     struct bitmask *bits = bitmask_new(frame.width, frame.height);
     for (int row = 0; bits && row < frame.height; row++) {
         const float *pixels = frame_row(&frame, row);
         uint64_t *words = bitmask_row(bits, row);
         for (int i = 0; i < frame.width; i++)
-            words[i / 64] |= (uint64_t)(pixel_has_data(pixels[i], frame.marker) && pixels[i] != 0)
-                             << i % 64;
+            words[i / 64] |=
+                (uint64_t)(pixel_has_data(pixels[i], frame.marker) && pixels[i] != zero) << i % 64;
     }
     buffer_release(decoded);
+    buffer_release(samples);
     if (!bits)
         error_no_memory(err);
     return bits;
@@ -68,10 +78,9 @@ struct mask *masks_get(struct service *service, const char *checksum, struct err
 
     struct measure_options defaults;
     struct buffer *content = resources_read(service->store, checksum, service->pool, err);
-    struct bitmask *bits =
-        content && measure_options_parse(&(struct settings){0}, &defaults, err)
-            ? mask_decode(buffer_bytes(content), &defaults.input, service->pool, err)
-            : NULL;
+    struct bitmask *bits = content && measure_options_parse(&(struct settings){0}, &defaults, err)
+                               ? mask_decode(buffer_bytes(content), &defaults.input, service, err)
+                               : NULL;
     buffer_release(content);
     struct mask *mask = bits ? malloc(sizeof *mask) : NULL;
     if (!mask) {

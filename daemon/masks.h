@@ -11,7 +11,7 @@ struct mask {
 
 /* The caller frees it. NULL on failure. */
 struct bitmask *mask_decode(struct bytes content, const struct input_options *options,
-                            struct pool *pool, struct error *err);
+                            struct service *service, struct error *err);
 
 /* As a .npy file of bytes, 1 where a pixel may take part. NULL on failure. */
 struct buffer *mask_encode(const struct bitmask *bits, struct pool *pool, struct error *err);

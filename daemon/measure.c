@@ -1,31 +1,52 @@
 #include "daemon/measure.h"
 
+#include "daemon/unpack.h"
 #include "proto/formats/average.h"
 #include "proto/formats/npy.h"
 
 /* Heights may be this many times their range before float32 costs a noticeable share of it. */
 #define PEDESTAL_LIMIT 4
 
+#define LARGEST_EXACT_INTEGER 0x1p52
+
 /* Each round gains float32's 24 bits, and float64 has 53. */
 enum { MOST_ROUNDS = 3 };
 
-bool measurement_open(struct measurement *measurement, struct pool *pool, struct buffer *upload,
-                      const struct measure_options *options, struct error *err)
+static size_t held_bytes(const struct measurement *measurement)
+{
+    const struct buffer *held[] = {measurement->upload, measurement->samples, measurement->decoded,
+                                   measurement->corrected};
+    size_t bytes = 0;
+    for (size_t i = 0; i < COUNT_OF(held); i++)
+        bytes += pool_cost(buffer_bytes(held[i]).size);
+    return bytes;
+}
+
+bool measurement_open(struct measurement *measurement, struct service *service,
+                      struct buffer *upload, const struct measure_options *options,
+                      struct error *err)
 {
     struct result *result = &measurement->result;
     result->options = *options;
     result->warnings = (struct warnings){0};
     measurement->upload = upload ? buffer_hold(upload) : NULL;
     measurement->decoded = NULL;
-    struct bytes bytes = buffer_bytes(upload);
-    if (!input_describe(bytes, &options->input, &result->input, &result->warnings, err) ||
+    if (!unpack_frame(service, buffer_bytes(upload), &options->input, &result->input,
+                      &result->warnings, &measurement->samples, err) ||
         !treatment_of_input(&result->input, &measurement->treatment, err))
         return false;
     if (result->input.header.notes.data)
         json_decref(average_summary(&result->input.header, &result->warnings, err));
+    if (result->input.header.width_is_doubtful &&
+        options->fit.plan.pupil.aperture.kind == APERTURE_INSCRIBED)
+        warning_add(
+            &result->warnings, WARN_LAYOUT_ASSUMED,
+            "every row ends in an empty cell, which may or may not be a column, and the frame was "
+            "taken to be %d wide; give the circle as aperture=CX,CY,RADIUS",
+            result->input.header.samples.width);
     result->options.fit.plan.pupil.pixel_aspect = result->input.in_force.pixel_aspect;
-    size_t size = input_decoded_size(&result->input, bytes);
-    return pool_could_hold(pool, pool_cost(bytes.size) + size, err);
+    return pool_could_hold(service->pool,
+                           held_bytes(measurement) + input_decoded_size(&result->input), err);
 }
 
 static bool on_pedestal(double middle, double range)
@@ -46,13 +67,14 @@ static size_t image_bytes(const struct measurement *measurement)
 
 static bool take_buffers(struct measurement *measurement, struct pool *pool, struct error *err)
 {
-    size_t size = input_decoded_size(&measurement->result.input, buffer_bytes(measurement->upload));
+    size_t size = input_decoded_size(&measurement->result.input);
     if ((size > 0 && !(measurement->decoded = pool_take(pool, size, err))) ||
         (is_corrected(measurement) && !(measurement->corrected = measurement_take(
                                             measurement, pool, image_bytes(measurement), 0, err))))
         return false;
     buffer_pin(measurement->corrected ? measurement->corrected
                : measurement->decoded ? measurement->decoded
+               : measurement->samples ? measurement->samples
                                       : measurement->upload);
     return true;
 }
@@ -80,9 +102,7 @@ static bool fit_at(struct measurement *measurement, struct fitter *fitter, doubl
     struct result *result = &measurement->result;
     float *decoded = measurement->decoded ? (float *)measurement->decoded->data : NULL;
     struct frame original;
-    *rounded = input_decode(&result->input, buffer_bytes(measurement->upload), level, decoded,
-                            &original) ||
-               is_corrected(measurement);
+    *rounded = input_decode(&result->input, level, decoded, &original) || is_corrected(measurement);
     struct frame frame = original;
     size_t lost = correct(measurement, decoded ? 0 : level, &frame);
     struct fit_spec spec = result->options.fit;
@@ -114,7 +134,6 @@ bool measurement_run(struct measurement *measurement, struct fitter *fitter, str
 {
     struct result *result = &measurement->result;
     struct fit_result *fit = &result->fit;
-    struct bytes bytes = buffer_bytes(measurement->upload);
     if (!take_buffers(measurement, pool, err))
         return false;
 
@@ -129,6 +148,12 @@ bool measurement_run(struct measurement *measurement, struct fitter *fitter, str
             break;
         level += middle;
     }
+    enum sample_type type = result->input.header.samples.type;
+    if ((type == SAMPLE_I64 || type == SAMPLE_U64) && fabs(level) > LARGEST_EXACT_INTEGER)
+        return error_set(
+            err, ERR_TOO_LARGE,
+            "the heights lie near %.3g, where integers lose digits; take that level off first",
+            level);
     warnings_merge(&result->warnings, &warnings);
     if (fit->padded) {
         char value[NUMBER_TEXT_SIZE];
@@ -136,7 +161,7 @@ bool measurement_run(struct measurement *measurement, struct fitter *fitter, str
             &result->warnings, WARN_CONSTANT_BORDER,
             "the border holds one constant value, which was fitted as surface; if it means no "
             "data, add invalid=%s",
-            number_text(input_stored_value(&result->input, bytes, fit->padding), value));
+            number_text(input_stored_value(&result->input, fit->padding), value));
     }
     return true;
 }
@@ -153,11 +178,9 @@ static enum sample_type type_for(const struct frame *map, const struct fit_resul
 struct buffer *measurement_take(const struct measurement *measurement, struct pool *pool,
                                 size_t size, size_t beside, struct error *err)
 {
-    size_t held = pool_cost(measurement->upload->size) +
-                  pool_cost(buffer_bytes(measurement->decoded).size) +
-                  pool_cost(buffer_bytes(measurement->corrected).size);
-    return pool_could_hold(pool, held + pool_cost(beside) + size, err) ? pool_take(pool, size, err)
-                                                                       : NULL;
+    return pool_could_hold(pool, held_bytes(measurement) + pool_cost(beside) + size, err)
+               ? pool_take(pool, size, err)
+               : NULL;
 }
 
 struct buffer *measurement_map(const struct measurement *measurement, struct fitter *fitter,
@@ -177,8 +200,7 @@ struct buffer *measurement_map(const struct measurement *measurement, struct fit
         file = measurement_take(measurement, pool, npy_size(&map, type), drawn, err);
         if (file && from_upload) {
             npy_write_header(type, map.width, map.height, file->data);
-            input_write_heights(input, buffer_bytes(measurement->upload),
-                                (double *)(file->data + NPY_HEADER_SIZE));
+            input_write_heights(input, (double *)(file->data + NPY_HEADER_SIZE));
         } else if (file) {
             npy_write(&map, type, file->data);
         }
@@ -211,5 +233,6 @@ void measurement_close(struct measurement *measurement)
 {
     measurement_rest(measurement);
     buffer_release(measurement->upload);
-    measurement->upload = NULL;
+    buffer_release(measurement->samples);
+    measurement->upload = measurement->samples = NULL;
 }

@@ -1,7 +1,7 @@
 /* One upload on its way through the engine. */
 #pragma once
 
-#include "daemon/pool.h"
+#include "daemon/service.h"
 #include "proto/result.h"
 #include "proto/treatment.h"
 
@@ -15,15 +15,18 @@ enum correction_kind { CORRECTION_REFERENCE, CORRECTION_SUBTRACTED, CORRECTION_K
 
 struct measurement {
     struct result result;
-    struct treatment treatment;      /* that the upload has had */
-    struct buffer *upload, *decoded; /* the second is NULL when the upload is used as it lies */
+    struct treatment treatment; /* that the upload has had */
+    struct buffer *upload;
+    struct buffer *samples; /* NULL when they lie in the upload */
+    struct buffer *decoded; /* NULL when the samples are used as they lie */
     struct correction *corrections[CORRECTION_KINDS]; /* borrowed, or NULL */
     struct buffer *corrected;
 };
 
 /* Reads the header, and holds the upload. Call measurement_close afterwards, whatever happens. */
-bool measurement_open(struct measurement *measurement, struct pool *pool, struct buffer *upload,
-                      const struct measure_options *options, struct error *err);
+bool measurement_open(struct measurement *measurement, struct service *service,
+                      struct buffer *upload, const struct measure_options *options,
+                      struct error *err);
 
 /* Decodes, corrects and fits, leaving the frame loaded in the fitter until measurement_rest. */
 bool measurement_run(struct measurement *measurement, struct fitter *fitter, struct pool *pool,

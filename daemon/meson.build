@@ -34,9 +34,11 @@ daemon = declare_dependency(
     'config.c',
     'config_file.c',
     'crew.c',
+    'decoders.c',
     'digest.c',
     'errand.c',
     'events.c',
+    'exports.c',
     'faults.c',
     'housekeeping.c',
     'http/address.c',
@@ -78,6 +80,7 @@ daemon = declare_dependency(
     'store/sql.c',
     'store/store.c',
     'store/writer.c',
+    'unpack.c',
     'warm.c',
     'zmq/endpoint.c',
     'zmq/gate.c',
@@ -85,9 +88,28 @@ daemon = declare_dependency(
     'zmq/publisher.c',
     'zmq/router.c',
     openapi,
+    c_args: '-DFLATD_LIBEXECDIR="@0@"'.format(get_option('libexecdir')),
     dependencies: daemon_needs,
   ),
   dependencies: daemon_needs,
 )
 
 executable('flatd', 'main.c', dependencies: daemon, install: true)
+
+executable(
+  'flatd-decoder',
+  'decoder/fits.c',
+  'decoder/fourd.c',
+  'decoder/hdf5.c',
+  'decoder/main.c',
+  'decoder/sandbox.c',
+  'decoder/zygo_datx.c',
+  dependencies: [
+    proto,
+    dependency('cfitsio', include_type: 'system'),
+    dependency('hdf5', language: 'c', version: '>=1.10.5', include_type: 'system'),
+    dependency('libseccomp'),
+  ],
+  install: true,
+  install_dir: get_option('libexecdir'),
+)

@@ -27,11 +27,12 @@ bool request_set_target(struct request *request, const char *method, const char 
 bool request_add_header(struct request *request, const char *name, const char *value,
                         struct error *err)
 {
-    static const char *const read[] = {"Authorization", "Idempotency-Key", "If-None-Match",
-                                       "Last-Event-ID"};
+    static const char *const read[] = {"Authorization",   "Content-Encoding", "Content-Type",
+                                       "Idempotency-Key", "If-None-Match",    "Last-Event-ID"};
     for (size_t i = 0; i < COUNT_OF(read); i++)
         if (strcasecmp(name, read[i]) == 0)
-            return settings_add(&request->headers, read[i], value, err);
+            return (strcmp(read[i], "Content-Type") == 0 ? settings_put : settings_add)(
+                &request->headers, read[i], value, err);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/routes.h"
 
 #include "daemon/routes/handlers.h"
+#include "daemon/unpack.h"
 
 #include <string.h>
 
@@ -19,6 +20,8 @@ const struct route routes[] = {
      .summary = "Deletes a finished measurement and its frame"},
     {"GET", "/v1/measurements/{id}/map", get_map, HANDS_CLERK, ROLE_READ,
      "A height map of a measurement whose frame is still held", NPY_TYPE, .options = &map_option_table},
+    {"GET", "/v1/measurements/{id}/coefficients", get_coefficients, HANDS_READER, ROLE_READ,
+     "A measurement's terms, as CSV", "text/csv", .options = &terms_option_table},
     {"POST", "/v1/measurements/{id}/reanalyze", post_reanalysis, HANDS_CLERK, ROLE_WRITE,
      "Measures a held frame again, with these options over the earlier ones", "Measurement",
      .options = &measure_option_table},
@@ -42,6 +45,8 @@ const struct route routes[] = {
      .summary = "Deletes a calibration that no stored result used"},
     {"GET", "/v1/calibrations/{name}/flats/{flat}/map", get_flat_map, HANDS_CLERK, ROLE_READ,
      "A calibrated flat as seen facing it, without piston and tilt", NPY_TYPE, .options = &flat_map_option_table},
+    {"GET", "/v1/calibrations/{name}/flats/{flat}/coefficients", get_flat_coefficients, HANDS_READER, ROLE_READ,
+     "A calibrated flat's terms and their uncertainties, as CSV", "text/csv", .options = &terms_option_table},
     {"GET", "/v1/calibrations/{name}/frames/{number}", get_calibration_frame, HANDS_CLERK, ROLE_READ,
      "One of a calibration's input frames, as it was uploaded", .returns = BYTES_TYPE},
     {"GET", "/v1/calibrations/{name}/bundle", get_calibration_bundle, HANDS_CLERK, ROLE_READ,
@@ -172,10 +177,11 @@ static bool adopt_key_header(struct request *request, struct error *err)
                   : settings_add(&request->query, "key", key, err);
 }
 
-/* Whether a frame's options are all in the request, and none is to come from the store. */
+/* Whether a frame's options are all in the request, and none is to come from elsewhere. */
 static bool options_are_complete(const struct request *request)
 {
-    return request->route->body == BODY_FRAME && !settings_get(&request->query, "profile");
+    return request->route->body == BODY_FRAME && !settings_get(&request->query, "profile") &&
+           !body_is_wrapped(request);
 }
 
 static bool parse_options(struct request *request, struct error *err)
@@ -198,7 +204,8 @@ bool routes_admit(struct request *request, struct error *err)
 {
     struct service *service = request->service;
     if (!find_route(request, err) || !check_role(request, err) || !check_node(request, err) ||
-        !parse_options(request, err))
+        !parse_options(request, err) ||
+        (request->route->body != BODY_NONE && !body_check_encoding(request, err)))
         return false;
     if (request->route->hands != HANDS_CLERK)
         return true;
@@ -227,11 +234,22 @@ bool routes_admit_body(struct request *request, size_t size, bool whole, struct 
                           pool_cost(size) - request->ticket.bytes, &request->ticket, err);
 }
 
+static bool unwrap(struct request *request, struct error *err)
+{
+    if (request->route->body == BODY_NONE || !body_is_wrapped(request))
+        return true;
+    if (!body_unwrap(request, err) || !check_node(request, err))
+        return false;
+    settings_remove(&request->headers, "Content-Encoding");
+    settings_remove(&request->headers, "Content-Type");
+    return parse_options(request, err);
+}
+
 static void handle(struct task *task)
 {
     struct request *request = CONTAINER_OF(task, struct request, task);
     struct error err;
-    if (!request->route->handle(request, &err))
+    if (!unwrap(request, &err) || !request->route->handle(request, &err))
         respond_problem(request, &err);
 }
 

@@ -77,11 +77,12 @@ bool service_open(struct service *service, struct error *err)
     service->cache = cache_new(config->cache_mib * MIB);
     service->pool = pool_new(config->pool_mib * MIB, service->backend, reclaim_frame, service);
     service->pages = pool_new(UNREAD_PAGES_MIB * MIB, service->backend, NULL, NULL);
+    service->decoders = decoders_new(config);
     service->metrics = metrics_new();
     service->clerks = crew_new(places + BACKGROUND_TASKS, places + BACKGROUND_TASKS);
     service->readers = crew_new(READER_THREADS, config->connections);
-    if (!service->cache || !service->pool || !service->pages || !service->metrics ||
-        !service->clerks || !service->readers ||
+    if (!service->cache || !service->pool || !service->pages || !service->decoders ||
+        !service->metrics || !service->clerks || !service->readers ||
         !admission_init(&service->admission, places, config->pool_mib * MIB))
         return error_no_memory(err);
     return (service->lanes = lanes_new(config->lanes, service->backend, service->cache, err)) &&
@@ -140,6 +141,7 @@ void service_close(struct service *service)
 {
     crew_free(service->clerks);
     crew_free(service->readers);
+    decoders_free(service->decoders);
     events_free(service->events);
     publisher_close(service->publisher);
     store_close(service->store);

@@ -6,6 +6,7 @@
 #include "daemon/admission.h"
 #include "daemon/claims.h"
 #include "daemon/crew.h"
+#include "daemon/decoders.h"
 #include "daemon/events.h"
 #include "daemon/lanes.h"
 #include "daemon/metrics.h"
@@ -24,6 +25,7 @@ struct service {
     struct lanes *lanes;
     struct pool *pool;
     struct pool *pages; /* large pages of history that have not yet been read */
+    struct decoders *decoders;
     struct admission admission;
     struct claims claims;
     struct turn solve_turn;

@@ -48,7 +48,7 @@ done
 cp "$debian/control" debian
 printf 'flatd (%s) unstable; urgency=medium\n\n  * Release.\n\n -- %s  %s\n' \
     "$version" "$(sed -n 's/^Maintainer: //p' debian/control)" "$(date -R)" >debian/changelog
-dpkg-shlibdeps --warnings=0 "$stage"/usr/bin/*
+dpkg-shlibdeps --warnings=0 "$stage"/usr/bin/* "$stage"/usr/libexec/*
 dpkg-gencontrol -P"$stage"
 
 package=$folder/flatd_${version}_$(dpkg --print-architecture).deb

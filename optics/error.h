@@ -25,6 +25,9 @@
     X(LENGTH_MISMATCH, "length_mismatch", 422, "The body's length does not match its shape")       \
     X(DAMAGED_FRAME, "damaged_frame", 422, "The file is cut short or contradicts itself")          \
     X(BAD_SHAPE, "bad_shape", 422, "The frame is too small or not two-dimensional")                \
+    X(AMBIGUOUS, "ambiguous", 422,                                                                 \
+      "The file can be read in two ways, and an option must say which")                            \
+    X(DECODER_FAILED, "decoder_failed", 422, "The file crashed its decoder, or took too long")     \
     X(NO_VALID_PIXELS, "no_valid_pixels", 422, "No pixel takes part in the fit")                   \
     X(TOO_FEW_PIXELS, "too_few_pixels", 422, "Too few pixels take part for the terms")             \
     X(ILL_CONDITIONED, "ill_conditioned", 422, "The pixels cannot tell the terms apart")           \
@@ -48,6 +51,10 @@
 /* name, code, meaning */
 #define WARNING_CODES(X)                                                                           \
     X(UNIT_ASSUMED, "unit_assumed", "The frame names no unit, so it was read as nanometres")       \
+    X(WEDGE_ASSUMED, "wedge_assumed",                                                              \
+      "The file does not settle whether its heights are of the surface")                           \
+    X(LAYOUT_ASSUMED, "layout_assumed", "Empty cells leave the edge of a table in doubt")          \
+    X(MAYBE_TRUNCATED, "maybe_truncated", "The file's last number may have been cut short")        \
     X(OPTION_IGNORED, "option_ignored", "An option cannot apply to this frame")                    \
     X(CONSTANT_BORDER, "constant_border", "Padding around the part was fitted as surface")         \
     X(STRAY_PIXELS, "stray_pixels", "A few pixels far from the part set the circle")               \

@@ -1,6 +1,6 @@
 #include "proto/csv.h"
 
-#include "optics/common.h"
+#include "optics/absolute/design.h"
 #include "proto/json.h"
 
 #include <string.h>
@@ -78,4 +78,31 @@ bool csv_print_result(const char *document, FILE *out)
     }
     json_decref(result);
     return result != NULL;
+}
+
+void csv_print_terms(json_t *fit, FILE *out)
+{
+    const char *basis = bases[BASIS_ANSI].name, *normalization = "rms";
+    json_t *uncertainties = json_object_get(fit, "uncertainty_nm"), *pair;
+    json_unpack(fit, "{s?s s?s}", "basis", &basis, "normalization", &normalization);
+    int first = FIRST_FIGURE_TERM;
+    for (size_t i = 0; !uncertainties && i < COUNT_OF(bases); i++)
+        first = strcmp(basis, bases[i].name) == 0 ? bases[i].first_index : first;
+    fprintf(out, "basis,index,n,m,name,normalization,coefficient_nm%s\r\n",
+            uncertainties ? ",uncertainty_nm" : "");
+    size_t i;
+    json_array_foreach (json_object_get(fit, "terms"), i, pair) {
+        struct term term = {0};
+        char name[64] = "";
+        if (json_unpack(pair, "[ii]", &term.n, &term.m) == 0 && term.n <= ZERNIKE_MAX_ORDER &&
+            term.m <= term.n && term.m >= -(long)term.n)
+            zernike_name(term, name, sizeof name);
+        fprintf(out, "%s,%zu,%d,%d,%s,%s,", basis, first + i, term.n, term.m, name, normalization);
+        print_cell(json_array_get(json_object_get(fit, "coefficients_nm"), i), out);
+        if (uncertainties) {
+            fputc(',', out);
+            print_cell(json_array_get(uncertainties, i), out);
+        }
+        fputs("\r\n", out);
+    }
 }

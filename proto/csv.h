@@ -1,6 +1,7 @@
 /* Results as rows of RFC 4180 CSV. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -8,3 +9,6 @@ void csv_print_heading(FILE *out);
 
 /* False when memory runs out. */
 bool csv_print_result(const char *document, FILE *out);
+
+/* A heading, then a row for each term of a result's `fit` or of a calibration's flat. */
+void csv_print_terms(json_t *fit, FILE *out);

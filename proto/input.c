@@ -4,19 +4,6 @@
 
 #include <stdalign.h>
 
-#define DEFAULT_WAVELENGTH_NM 632.8
-#define DEFAULT_WEDGE 0.5
-
-const struct unit_info units[] = {
-    [UNIT_NM] = {"nm", 1, false, false},
-    [UNIT_UM] = {"um", 1e3, false, false},
-    [UNIT_MM] = {"mm", 1e6, false, false},
-    [UNIT_M] = {"m", 1e9, false, false},
-    [UNIT_WAVES] = {"waves", 1, true, false},
-    [UNIT_FRINGES] = {"fringes", 1, true, true},
-    [UNIT_RAD] = {"rad", 1 / (2 * M_PI), true, true},
-};
-
 bool input_options_check(const struct input_options *options, struct error *err)
 {
     if (options->width == OPTION_UNSET)
@@ -62,24 +49,43 @@ bool input_check_length(const struct input_options *options, size_t length, stru
                raw.width, raw.height, sample_types[raw.type].name, samples_size(&raw), length);
 }
 
-static void describe_raw(struct input *input)
+static void describe_raw(struct input *input, struct bytes bytes)
 {
     struct input_options *options = &input->in_force;
     input->header = header_blank("raw");
     input->header.samples = raw_samples(options);
+    input->header.data = bytes.data;
     options->height = input->header.samples.height;
     options->dtype = input->header.samples.type;
     options->byte_order = int_or(options->byte_order, ORDER_LITTLE);
     options->layout = int_or(options->layout, LAYOUT_ROWS);
 }
 
-static void ignore_raw_option(int *option, const char *name, const struct header *header,
-                              struct warnings *warnings)
+static void drop_idle_options(struct input *input, struct warnings *warnings)
 {
-    if (*option != OPTION_UNSET)
-        warning_add(warnings, WARN_OPTION_IGNORED, "%s is for raw pixels, and this is %s", name,
-                    header->format);
-    *option = OPTION_UNSET;
+    struct input_options *options = &input->in_force;
+    const struct {
+        int *field;
+        const char *name, *formats;
+    } particular[] = {
+        {&options->dtype, "dtype", "raw"},
+        {&options->byte_order, "byte_order", "raw"},
+        {&options->layout, "layout", "raw"},
+        {&options->decimal, "decimal", "csv"},
+        {&options->skip_rows, "skip_rows", "csv"},
+        {&options->skip_columns, "skip_columns", "csv"},
+        {&options->empty_rows, "empty_rows", "csv"},
+        {&options->image, "image", "fits 4d 4d-h5 zygo-datx"},
+    };
+    for (size_t i = 0; i < COUNT_OF(particular); i++) {
+        if (*particular[i].field == OPTION_UNSET ||
+            slice_among(slice_of(input->header.format), particular[i].formats))
+            continue;
+        if (!input->header.notes.data) /* a profile's were for the maps in an average */
+            warning_add(warnings, WARN_OPTION_IGNORED, "%s is for %s pixels, and this is %s",
+                        particular[i].name, particular[i].formats, input->header.format);
+        *particular[i].field = OPTION_UNSET;
+    }
 }
 
 /* These were applied to the maps that went into it, and a shared profile would apply them twice. */
@@ -112,12 +118,17 @@ static void settle_offset(struct input *input)
     header->located = header->located || given.given;
 }
 
-static void settle_scale(struct input *input, struct warnings *warnings)
+static bool settle_scale(struct input *input, struct warnings *warnings, struct error *err)
 {
     const struct header *header = &input->header;
     struct input_options *options = &input->in_force;
-    struct unit_info unit = {"counts", header->fringes_per_count, true, true};
-    if (isnan(header->fringes_per_count)) {
+    struct unit_info unit = header->unit;
+    if (!unit.name) {
+        if (options->unit == OPTION_UNSET && *header->unknown_unit)
+            return error_set(
+                err, ERR_AMBIGUOUS,
+                "the file gives its unit as \"%s\", which flatd does not know; add unit",
+                header->unknown_unit);
         if (options->unit == OPTION_UNSET)
             warning_add(
                 warnings, WARN_UNIT_ASSUMED,
@@ -133,45 +144,65 @@ static void settle_scale(struct input *input, struct warnings *warnings)
     if (!unit.times_wedge && !isnan(options->wedge))
         warning_add(warnings, WARN_OPTION_IGNORED, "wedge scales fringes and radians, not %s",
                     unit.name);
+    if (header->wedge_is_doubtful && isnan(options->wedge))
+        warning_add(
+            warnings, WARN_WEDGE_ASSUMED,
+            "the file holds a wavefront, which was halved as for one reflection; add wedge=0.5 "
+            "or the right one");
+    if (unit.times_wavelength && header->needs_wavelength && isnan(header->wavelength_nm) &&
+        isnan(options->wavelength_nm))
+        return error_set(
+            err, ERR_AMBIGUOUS,
+            "the heights are in %s, but the file's wavelength is missing or has no clear "
+            "unit; add wavelength_nm",
+            unit.name);
 
     options->wavelength_nm =
         number_or(options->wavelength_nm, number_or(header->wavelength_nm, DEFAULT_WAVELENGTH_NM));
     options->wedge =
         unit.times_wedge ? number_or(options->wedge, number_or(header->wedge, DEFAULT_WEDGE)) : NAN;
-    input->scale_nm = (options->invert ? -unit.factor : unit.factor) *
-                      (unit.times_wavelength ? options->wavelength_nm : 1) *
-                      (unit.times_wedge ? options->wedge : 1);
+    double unit_nm = (options->invert ? -unit.factor : unit.factor) *
+                     (unit.times_wavelength ? options->wavelength_nm : 1) *
+                     (unit.times_wedge ? options->wedge : 1);
+    input->scale_nm = unit_nm * header->gain;
+    input->zero_nm = unit_nm * header->zero;
+    return true;
 }
 
-bool input_describe(struct bytes bytes, const struct input_options *options, struct input *input,
-                    struct warnings *warnings, struct error *err)
+/* The sample that stands for the option `invalid`, or NaN. */
+static double invalid_sample(const struct input *input)
 {
+    const struct header *header = &input->header;
+    return sample_nearest(header->samples.type,
+                          (input->in_force.invalid - header->zero) / header->gain);
+}
+
+bool input_describe(struct reader *reader, struct bytes bytes, struct input *input,
+                    struct error *err)
+{
+    const struct input_options *options = reader->options;
+    struct warnings *warnings = reader->warnings;
     struct header *header = &input->header;
     struct input_options *in_force = &input->in_force;
     *in_force = *options;
     if (format_matches(&format_average, bytes)) /* a profile's shape was for the maps in it */
-        in_force->width = in_force->height = in_force->dtype = in_force->byte_order =
-            in_force->layout = OPTION_UNSET;
+        in_force->width = in_force->height = OPTION_UNSET;
     if (!input_check_length(in_force, bytes.size, err))
         return false;
-    if (in_force->width != OPTION_UNSET) {
-        describe_raw(input);
-    } else {
-        if (!format_read_header(bytes, header, err))
-            return false;
-        ignore_raw_option(&in_force->dtype, "dtype", header, warnings);
-        ignore_raw_option(&in_force->byte_order, "byte_order", header, warnings);
-        ignore_raw_option(&in_force->layout, "layout", header, warnings);
-    }
+    if (in_force->width != OPTION_UNSET)
+        describe_raw(input, bytes);
+    else if (!format_read(reader, bytes, header, err))
+        return false;
+    drop_idle_options(input, warnings);
     if (header->notes.data)
         describe_average(in_force, warnings);
-    settle_scale(input, warnings);
+    if (!settle_scale(input, warnings, err))
+        return false;
     settle_offset(input);
     in_force->pixel_mm = number_or(options->pixel_mm, header->pixel_mm);
     in_force->pixel_aspect = number_or(options->pixel_aspect, number_or(header->pixel_aspect, 1));
-    in_force->origin = int_or(in_force->origin, ORIGIN_TOP);
-    if (!isnan(in_force->invalid) &&
-        isnan(sample_nearest(header->samples.type, options->invalid))) {
+    in_force->origin = int_or(in_force->origin, header->bottom_up ? ORIGIN_BOTTOM : ORIGIN_TOP);
+    if (!isnan(in_force->invalid) && isnan(invalid_sample(input))) {
         warning_add(warnings, WARN_OPTION_IGNORED,
                     "invalid=%.10g is not a value that %s pixels can hold", options->invalid,
                     sample_types[header->samples.type].name);
@@ -204,55 +235,68 @@ bool grid_from_json(json_t *object, struct grid *grid)
            grid->aspect >= LEAST_PIXEL_ASPECT && grid->aspect <= MOST_PIXEL_ASPECT;
 }
 
-size_t input_decoded_size(const struct input *input, struct bytes bytes)
+size_t input_decoded_size(const struct input *input)
 {
-    const struct samples *samples = &input->header.samples;
+    const struct header *header = &input->header;
+    const struct samples *samples = &header->samples;
     bool usable = samples->type == SAMPLE_F32 && !samples->big_endian && !samples->by_columns &&
-                  (uintptr_t)(bytes.data + input->header.data_offset) % alignof(float) == 0;
+                  (uintptr_t)header->data % alignof(float) == 0 && isnan(header->marker) &&
+                  header->no_data_from == FRAME_NO_DATA_FROM;
     return usable ? 0 : sizeof(float) * samples->width * samples->height;
 }
 
-bool input_decode(const struct input *input, struct bytes bytes, double level, float *decoded,
-                  struct frame *frame)
+static struct sample_rules rules_at(const struct input *input, double level)
 {
     const struct header *header = &input->header;
-    const uint8_t *data = bytes.data + header->data_offset;
-    double marker = sample_nearest(header->samples.type, input->in_force.invalid);
+    return (struct sample_rules){
+        {invalid_sample(input), sample_nearest(header->samples.type, header->marker)},
+        fmin(header->no_data_from, FRAME_NO_DATA_FROM),
+        level};
+}
+
+bool input_decode(const struct input *input, double level, float *decoded, struct frame *frame)
+{
+    const struct header *header = &input->header;
+    struct sample_rules rules = rules_at(input, level);
     *frame = (struct frame){
         .pixels = decoded,
         .width = header->samples.width,
         .height = header->samples.height,
         .bottom_up = input->in_force.origin == ORIGIN_BOTTOM,
         .marker = NAN,
-        .offset_nm = level * input->scale_nm,
+        .offset_nm = input->zero_nm,
         .scale_nm = input->scale_nm,
     };
-    if (input_decoded_size(input, bytes) == 0) {
-        frame->pixels = (const float *)data;
-        frame->marker = (float)marker;
-        frame->offset_nm = 0;
+    if (input_decoded_size(input) == 0) {
+        frame->pixels = (const float *)header->data;
+        frame->marker = (float)rules.markers[0];
         return false;
     }
-    struct sample_rules rules = {marker, header->no_data_from, level};
-    return samples_convert(&header->samples, data, &rules, decoded);
+    frame->offset_nm += level * input->scale_nm;
+    return samples_convert(&header->samples, header->data, &rules, decoded);
 }
 
-double input_stored_value(const struct input *input, struct bytes bytes, struct position position)
+static double sample_of(const struct input *input, struct position position)
 {
     const struct samples *samples = &input->header.samples;
     int row =
         input->in_force.origin == ORIGIN_BOTTOM ? samples->height - 1 - position.row : position.row;
-    return samples_at(samples, bytes.data + input->header.data_offset, row, position.column);
+    return samples_at(samples, input->header.data, row, position.column);
 }
 
-void input_write_heights(const struct input *input, struct bytes bytes, double *heights_nm)
+double input_stored_value(const struct input *input, struct position position)
 {
-    const struct header *header = &input->header;
-    struct sample_rules rules = {sample_nearest(header->samples.type, input->in_force.invalid),
-                                 header->no_data_from, 0};
-    for (struct position at = {0, 0}; at.row < header->samples.height; at.row++)
-        for (at.column = 0; at.column < header->samples.width; at.column++) {
-            double value = input_stored_value(input, bytes, at);
-            *heights_nm++ = sample_has_data(value, &rules) ? value * input->scale_nm : NAN;
+    return input->header.zero + input->header.gain * sample_of(input, position);
+}
+
+void input_write_heights(const struct input *input, double *heights_nm)
+{
+    const struct samples *samples = &input->header.samples;
+    struct sample_rules rules = rules_at(input, 0);
+    for (struct position at = {0, 0}; at.row < samples->height; at.row++)
+        for (at.column = 0; at.column < samples->width; at.column++) {
+            double value = sample_of(input, at);
+            *heights_nm++ =
+                sample_has_data(value, &rules) ? input->zero_nm + value * input->scale_nm : NAN;
         }
 }

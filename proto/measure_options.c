@@ -1,5 +1,7 @@
 #include "proto/measure_options.h"
 
+#include "proto/formats/export.h"
+
 #include <stdint.h>
 #include <string.h>
 
@@ -7,6 +9,8 @@ const char *const precision_names[] = {"auto", "mixed", "double"};
 const char *const normalization_names[] = {"peak", "rms"};
 static const char *const byte_orders[] = {"little", "big"};
 static const char *const layouts[] = {"rows", "columns"};
+static const char *const decimals[] = {"point", "comma"};
+static const char *const empty_rows[] = {"skip", "keep"};
 static const char *const origins[] = {"top", "bottom"};
 static const char *const islands[] = {"all", "largest"};
 static const char *const solvers[] = {"moments"};
@@ -26,6 +30,16 @@ static const struct option_def measure_rows[] = {
      .help = "Raw pixels: little unless given; LabVIEW writes big"},
     {"layout", &option_keyword, AT(input.layout), NULL, KEYWORDS(layouts),
      .help = "Raw pixels: rows unless given; MATLAB writes columns"},
+    {"decimal", &option_keyword, AT(input.decimal), NULL, KEYWORDS(decimals),
+     .help = "A table of text: its decimal mark; found from the numbers unless given"},
+    {"skip_rows", &option_integer, AT(input.skip_rows), NULL, .min = 0, .max = 1000,
+     .help = "A table of text: how many of its first rows of numbers are not heights; a row of indices unless given"},
+    {"skip_columns", &option_integer, AT(input.skip_columns), NULL, .min = 0, .max = 1000,
+     .help = "A table of text: how many of its first columns are not heights; a column of indices unless given"},
+    {"empty_rows", &option_keyword, AT(input.empty_rows), NULL, KEYWORDS(empty_rows),
+     .help = "A table of text: whether rows of bare separators are blank lines to skip, or rows with no data to keep"},
+    {"image", &option_integer, AT(input.image), NULL, .min = 1, .max = 1000000,
+     .help = "HDF5 and FITS: which map, in a file that has several"},
     {"origin", &option_keyword, AT(input.origin), NULL, KEYWORDS(origins),
      .help = "Where the first stored row lies; the format's own, else top"},
     {"invalid", &option_number, AT(input.invalid), NULL, .min = -INFINITY, .max = INFINITY,
@@ -91,21 +105,28 @@ static const struct option_def measure_rows[] = {
 /* clang-format on */
 
 const struct option_table measure_option_table = OPTION_TABLE(measure_rows);
-const struct option_table mask_option_table = {measure_rows, 7};
+const struct option_table mask_option_table = {measure_rows, 12};
 _Static_assert((int)TERMS_AUTO == (int)OPTION_AUTO, "terms=auto is parsed straight into the spec");
 
 static const char *const views[] = {"surface", "input", "fit", "residual", "scatter"};
-static const char *const map_formats[] = {"npy"};
 
 /* clang-format off */
 static const struct option_def map_rows[] = {
     {"view", &option_keyword, offsetof(struct map_options, view), "surface", KEYWORDS(views),
      .help = "The frame less the removed terms, as decoded, as fitted, or less the whole fit; or an average's standard deviation"},
-    {"format", &option_keyword, offsetof(struct map_options, format), "npy", KEYWORDS(map_formats),
+    {"format", &option_keyword, offsetof(struct map_options, format), "npy", KEYWORDS_IN(exporters),
      .help = "The file format"},
+    {"pixel_mm", &option_number, offsetof(struct map_options, pixel_mm), NULL, .min = 1e-9, .max = 1e6,
+     .help = "The pitch of the columns to write in the file; the map's own unless given"},
 };
 /* clang-format on */
 
+static const char *const term_formats[] = {"csv"};
+static const struct option_def term_rows[] = {{"format", &option_keyword,
+                                               offsetof(struct map_options, format), "csv",
+                                               KEYWORDS(term_formats), .help = "The file format"}};
+
+const struct option_table terms_option_table = OPTION_TABLE(term_rows);
 const struct option_table map_option_table = OPTION_TABLE(map_rows);
 const struct option_table flat_map_option_table = {map_rows + 1, COUNT_OF(map_rows) - 1};
 

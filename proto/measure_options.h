@@ -23,11 +23,13 @@ struct measure_options {
 };
 
 struct map_options {
-    int view; /* enum map_view */
-    int format;
+    int view;   /* enum map_view */
+    int format; /* in exporters */
+    double pixel_mm;
 };
 
-extern const struct option_table measure_option_table, map_option_table, flat_map_option_table;
+extern const struct option_table measure_option_table, map_option_table, flat_map_option_table,
+    terms_option_table;
 
 /* Those measurement options that say where a frame has data. */
 extern const struct option_table mask_option_table;

@@ -7,6 +7,7 @@ enum { CHECKSUM_SIZE = 65 };
 
 #define JSON_TYPE "application/json"
 #define NPY_TYPE "application/x-npy"
+#define CSV_TYPE "text/csv; charset=utf-8"
 #define BYTES_TYPE "application/octet-stream"
 #define PROBLEM_TYPE "application/problem+json"
 

@@ -4,6 +4,7 @@ foreach name : ['backends', 'descent', 'masks', 'memory']
   executable(name, 'unit' / name + '.c', dependencies: [daemon, cmocka])
 endforeach
 
+executable('decode', 'bench/decode.c', dependencies: daemon)
 executable('engine', 'bench/engine.c', dependencies: gpu)
 
 wrapped = ['cpu_backend_new', 'cuda_backend_new']

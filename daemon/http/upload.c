@@ -77,11 +77,6 @@ bool upload_admit(struct upload *upload, struct request *request, struct MHD_Con
         return false;
     if (request->route->body == BODY_NONE)
         return routes_admit_body(request, upload->declared, true, err);
-    const char *encoding =
-        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Content-Encoding");
-    if (encoding && strcasecmp(encoding, "identity") != 0)
-        return error_set(err, ERR_UNKNOWN_FORMAT,
-                         "the body has Content-Encoding \"%.40s\"; send it uncompressed", encoding);
     return upload->chunked ||
            (routes_admit_body(request, upload->declared, true, err) &&
             (request->body = pool_take(request->service->pool, upload->declared, err)));

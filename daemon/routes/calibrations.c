@@ -2,6 +2,7 @@
 #include "daemon/absolute/calibrate.h"
 #include "daemon/absolute/flats.h"
 #include "daemon/absolute/transfer.h"
+#include "daemon/exports.h"
 #include "daemon/routes/handlers.h"
 #include "proto/formats/npy.h"
 
@@ -68,12 +69,40 @@ static struct buffer *draw_flat(struct request *request, const struct finished *
     return NULL;
 }
 
+/* Only once both have been found are they known to be plain names. */
+static char *flat_file_name(const struct request *request, char name[PATH_SIZE])
+{
+    snprintf(name, PATH_SIZE, "%.100s-%.100s", request->name, request->item);
+    return name;
+}
+
 bool get_flat_map(struct request *request, struct error *err)
 {
     struct finished *finished = finished_open(request->service, request->name, NULL, err);
-    struct buffer *file = finished ? draw_flat(request, finished, err) : NULL;
+    if (!finished)
+        return false;
+    char name[PATH_SIZE];
+    struct drawn_map map = {draw_flat(request, finished, err), flat_file_name(request, name),
+                            finished->calibration.grid, NAN};
     finished_close(finished);
-    return respond_with(request, NPY_TYPE, file);
+    return respond_with_map(request, map, err);
+}
+
+bool get_flat_coefficients(struct request *request, struct error *err)
+{
+    struct finished *finished = finished_open(request->service, request->name, NULL, err);
+    if (!finished)
+        return false;
+    char name[PATH_SIZE];
+    json_t *body = json_parse_own(finished->filing.body),
+           *flat = json_object_get(json_object_get(body, "flats"), request->item);
+    bool ok = (flat || !body ||
+               error_set(err, ERR_NOT_FOUND, "%s has no flat %.80s", finished->filing.name,
+                         request->item));
+    finished_close(finished);
+    ok = ok && respond_with_terms(request, flat, flat_file_name(request, name), err);
+    json_decref(body);
+    return ok;
 }
 
 bool get_calibration_frame(struct request *request, struct error *err)

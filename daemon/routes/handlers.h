@@ -5,14 +5,15 @@
 
 /* measurements.c */
 route_handler post_measurement, post_reanalysis, post_keep, get_measurement, delete_measurement,
-    get_map;
+    get_map, get_coefficients;
 
 /* averages.c */
 route_handler post_average;
 
 /* calibrations.c */
 route_handler post_calibration, list_calibrations, get_calibration, delete_calibration,
-    get_flat_map, get_calibration_frame, get_calibration_bundle, put_calibration_bundle;
+    get_flat_map, get_flat_coefficients, get_calibration_frame, get_calibration_bundle,
+    put_calibration_bundle;
 
 /* history.c */
 route_handler get_history, get_latest, get_events;

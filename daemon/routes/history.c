@@ -110,7 +110,7 @@ bool get_history(struct request *request, struct error *err)
     }
     if (!csv)
         fprintf(page.text.out, "],\"next\":%s}\n", next);
-    return respond_with_page(request, csv ? "text/csv; charset=utf-8" : JSON_TYPE, &page.text, err);
+    return respond_with_page(request, csv ? CSV_TYPE : JSON_TYPE, &page.text, err);
 }
 
 bool get_latest(struct request *request, struct error *err)

@@ -1,5 +1,6 @@
 /* The routes for one measurement. */
 #include "daemon/archive.h"
+#include "daemon/exports.h"
 #include "daemon/intake.h"
 #include "daemon/job.h"
 #include "daemon/routes/handlers.h"
@@ -60,15 +61,34 @@ bool delete_measurement(struct request *request, struct error *err)
 bool get_map(struct request *request, struct error *err)
 {
     struct job *job = job_new(request->service, err);
-    struct buffer *upload = NULL, *file = NULL;
+    struct buffer *upload = NULL;
+    char name[ID_SIZE + 16];
+    struct drawn_map map = {.name = name};
     if (job && archive_find_finished(request->service, request->name, &job->entry, err) &&
         archive_check_done(&job->entry, err) &&
         (upload = archive_frame(request->service, &job->entry, err)) &&
-        job_reopen(job, upload, err))
-        file = job_map(job, request->options.map.view, err);
+        job_reopen(job, upload, err)) {
+        const struct input *input = &job->measurement.result.input;
+        int view = request->options.map.view;
+        snprintf(name, sizeof name, "%s-%s", job->entry.id,
+                 option_keyword_name(map_option_table.rows, view));
+        map = (struct drawn_map){job_map(job, view, err), name, input_grid(input),
+                                 input->in_force.wavelength_nm};
+    }
     buffer_release(upload);
     job_free(job);
-    if (file)
-        respond_buffer(request, NPY_TYPE, file);
-    return file != NULL;
+    return respond_with_map(request, map, err);
+}
+
+bool get_coefficients(struct request *request, struct error *err)
+{
+    struct entry entry = {0};
+    json_t *body = NULL;
+    bool ok = archive_find_finished(request->service, request->name, &entry, err) &&
+              archive_check_done(&entry, err) &&
+              respond_with_terms(request, json_object_get(body = json_parse_own(entry.body), "fit"),
+                                 entry.id, err);
+    json_decref(body);
+    entry_clear(&entry);
+    return ok;
 }

@@ -1,6 +1,8 @@
 /* /openapi.json: the schemas of proto/openapi.json, with paths made from the route table. */
 #include "daemon/routes/handlers.h"
 
+#include "proto/formats/export.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -72,6 +74,9 @@ static json_t *responses_of(const struct route *route)
             : NULL;
     if (route->handle == get_history)
         json_object_set_new(content, "text/csv", json_object());
+    for (int i = 0; (route->handle == get_map || route->handle == get_flat_map) && i < EXPORT_COUNT;
+         i++)
+        json_object_set_new(content, exporters[i].media_type, json_object());
     return json_pack("{s{ss so*} so* so* so}", route->returns ? "200" : "204", "description",
                      route->summary, "content", content, "202", accepted, "304",
                      route->handle == get_latest ? shared("responses", "NotModified") : NULL,

@@ -89,7 +89,8 @@ bool put_mask(struct request *request, struct error *err)
 {
     struct pool *pool = request->service->pool;
     struct bytes body = buffer_bytes(request->body);
-    struct bitmask *bits = mask_decode(body, &request->options.measure.input, pool, err);
+    struct bitmask *bits =
+        mask_decode(body, &request->options.measure.input, request->service, err);
     struct buffer *file = NULL;
     bool ok = bits &&
               (bitmask_count(bits) > 0 ||

@@ -114,7 +114,7 @@ bool sql_dup_text(sqlite3_stmt *row, int column, char **text)
     return found && (*text = strdup((const char *)found));
 }
 
-static bool take_number(sqlite3_stmt *row, void *number, struct error *err)
+static bool take_integer(sqlite3_stmt *row, void *number, struct error *err)
 {
     (void)err;
     if (sqlite3_column_type(row, 0) != SQLITE_NULL)
@@ -129,7 +129,7 @@ static bool take_text(sqlite3_stmt *row, void *text, struct error *err)
 
 struct rows rows_into_number(long long *number)
 {
-    return (struct rows){take_number, number};
+    return (struct rows){take_integer, number};
 }
 
 struct rows rows_into_text(char **text)

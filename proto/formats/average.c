@@ -85,7 +85,8 @@ static bool read_notes(struct header *header, struct error *err)
            error_set(err, ERR_DAMAGED_FRAME, "the average's notes are not as flatd writes them");
 }
 
-static bool read_header(struct bytes bytes, struct header *header, struct error *err)
+static bool read_file(struct reader *reader, struct bytes bytes, struct header *header,
+                      struct error *err)
 {
     struct bytes parts[PARTS];
     int count = PARTS;
@@ -94,13 +95,11 @@ static bool read_header(struct bytes bytes, struct header *header, struct error 
     if (count != PARTS || parts[MEAN].size < NPY_HEADER_SIZE ||
         parts[SCATTER].size != parts[MEAN].size || !format_matches(&format_npy, parts[MEAN]))
         return error_set(err, ERR_DAMAGED_FRAME, "the average lacks its mean or its scatter");
-    if (!format_npy.read_header(parts[MEAN], header, err))
+    if (!format_npy.read(reader, parts[MEAN], header, err))
         return false;
-    header->data_offset += parts[MEAN].data - bytes.data;
     header->notes = parts[NOTES];
     header->scatter = parts[SCATTER];
     return read_notes(header, err);
 }
 
-const struct format format_average = {
-    "average", {(const uint8_t *)SIGNATURE, BUNDLE_SIGNATURE_SIZE}, read_header};
+const struct format format_average = {"average", SIGNED(SIGNATURE), .read = read_file};

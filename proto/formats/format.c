@@ -1,18 +1,29 @@
 #include "proto/formats/format.h"
 
-#include "optics/frame.h"
+#include "proto/formats/gzip.h"
+#include "proto/formats/utf16.h"
+#include "proto/option.h"
+#include "proto/text.h"
 
-#include <stdio.h>
-#include <string.h>
+#define HDF5 SIGNED("\x89HDF\r\n\x1A\n")
 
-const struct format *const formats[] = {&format_npy, &format_zygo_dat, &format_average};
+/* The decoder says which kind an HDF5 file is. */
+const struct format format_zygo_datx = {"zygo-datx", HDF5}, format_4sight = {"4d-h5", HDF5},
+                    format_4d = {"4d", HDF5}, format_fits = {"fits", SIGNED("SIMPLE  =")};
+
+/* The first match wins, and the last takes any text. */
+const struct format *const formats[] = {
+    &format_npy,       &format_average, &format_zygo_dat, &format_zygo_asc,  &format_zygo_xyz,
+    &format_zygo_datx, &format_4sight,  &format_4d,       &format_fits,      &format_wyko,
+    &format_codev,     &format_zemax,   &format_json,     &format_dftfringe, &format_table};
 
 struct header header_blank(const char *format)
 {
     return (struct header){
         .format = format,
+        .marker = NAN,
         .no_data_from = FRAME_NO_DATA_FROM,
-        .fringes_per_count = NAN,
+        .gain = 1,
         .wavelength_nm = NAN,
         .wedge = NAN,
         .pixel_mm = NAN,
@@ -20,41 +31,164 @@ struct header header_blank(const char *format)
     };
 }
 
+static bool is_text(struct bytes bytes)
+{
+    enum { SAMPLE = 1024 };
+    for (size_t i = 0; i < bytes.size && i < SAMPLE; i++)
+        if (bytes.data[i] < ' ' && !is_blank((char)bytes.data[i]))
+            return false;
+    return true;
+}
+
 bool format_matches(const struct format *format, struct bytes bytes)
 {
     struct bytes signature = format->signature;
+    if (format->recognises)
+        return is_text(bytes) && format->recognises(bytes_text(bytes));
     return bytes.size >= signature.size && memcmp(bytes.data, signature.data, signature.size) == 0;
 }
 
-bool format_read_header(struct bytes bytes, struct header *header, struct error *err)
+static bool refuse_format(size_t size, struct error *err)
 {
-    char known[128];
+    char known[200];
     int used = 0;
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (format_matches(formats[i], bytes)) {
-            *header = header_blank(formats[i]->name);
-            return formats[i]->read_header(bytes, header, err);
-        }
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
         used +=
             snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", formats[i]->name);
-    }
     return error_set(
         err, ERR_UNKNOWN_FORMAT,
         "the body (%zu bytes) is in none of the formats that flatd reads (%s); for raw "
         "pixels give width and height, and with curl use --data-binary",
-        bytes.size, known);
+        size, known);
 }
 
-bool format_check_shape(long long width, long long height, struct error *err)
+static bool check_if_given(const char *name, double value, double least, double most,
+                           struct error *err)
+{
+    return isnan(value) || format_check_factor(name, value, least, most, err);
+}
+
+/* A pixel size that cannot be one means that the instrument was not calibrated. */
+static bool check_header(struct header *header, struct error *err)
+{
+    if (!(header->pixel_mm >= 1e-9 && header->pixel_mm <= 1e6))
+        header->pixel_mm = NAN;
+    return check_if_given("wavelength in nm", header->wavelength_nm, 1e-3, 1e7, err) &&
+           check_if_given("scale factor", header->wedge, 1e-3, 1e3, err) &&
+           check_if_given("pixel aspect", header->pixel_aspect, LEAST_PIXEL_ASPECT,
+                          MOST_PIXEL_ASPECT, err) &&
+           format_check_factor("unit", header->unit.name ? fabs(header->unit.factor) : 1, 1e-30,
+                               1e30, err) &&
+           format_check_factor("gain", fabs(header->gain), 1e-30, 1e30, err) &&
+           format_check_factor("zero", header->zero, -1e30, 1e30, err) &&
+           format_check_factor("window's column", header->offset_px[0], -MOST_OFFSET_PX,
+                               MOST_OFFSET_PX, err) &&
+           format_check_factor("window's row", header->offset_px[1], -MOST_OFFSET_PX,
+                               MOST_OFFSET_PX, err) &&
+           format_check_factor("camera's height", header->camera_rows, 0, MOST_OFFSET_PX, err);
+}
+
+bool format_read(struct reader *reader, struct bytes bytes, struct header *header,
+                 struct error *err)
+{
+    if ((is_gzip(bytes) && !gzip_inflate(reader, &bytes, err)) ||
+        (is_utf16(bytes) && !utf16_narrow(reader, &bytes, err)))
+        return false;
+    size_t mark = text_mark_size(bytes.data, bytes.size);
+    bytes = (struct bytes){bytes.data + mark, bytes.size - mark};
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        const struct format *format = formats[i];
+        if (!format_matches(format, bytes))
+            continue;
+        *header = header_blank(format->name);
+        return (format->read ? format->read : reader->isolate)(reader, bytes, header, err) &&
+               check_header(header, err);
+    }
+    return refuse_format(bytes.size, err);
+}
+
+bool format_check_shape(double width, double height, struct error *err)
 {
     if (width > FRAME_MAX_SIDE || height > FRAME_MAX_SIDE)
         return error_set(err, ERR_TOO_LARGE,
-                         "the frame is %lld x %lld pixels; the limit is %d a side", width, height,
+                         "the frame is %.15g x %.15g pixels; the limit is %d a side", width, height,
                          FRAME_MAX_SIDE);
-    if (width < FRAME_MIN_SIDE || height < FRAME_MIN_SIDE)
+    if (!(width >= FRAME_MIN_SIDE && height >= FRAME_MIN_SIDE) || width != floor(width) ||
+        height != floor(height))
         return error_set(
             err, ERR_BAD_SHAPE,
-            "the frame is %lld x %lld pixels; it needs at least %d columns and %d rows", width,
+            "the frame is %.15g x %.15g pixels; it needs at least %d columns and %d rows", width,
             height, FRAME_MIN_SIDE, FRAME_MIN_SIDE);
     return true;
+}
+
+bool header_shape(struct header *header, enum sample_type type, double width, double height,
+                  struct error *err)
+{
+    if (!format_check_shape(width, height, err))
+        return false;
+    header->samples = (struct samples){type, (int)width, .height = (int)height};
+    return true;
+}
+
+bool format_check_factor(const char *name, double value, double least, double most,
+                         struct error *err)
+{
+    return (value >= least && value <= most) ||
+           error_set(err, ERR_DAMAGED_FRAME, "the file gives its %s as %g, which cannot be right",
+                     name, value);
+}
+
+void header_name_unit(struct header *header, struct slice text)
+{
+    header->unit = unit_spelt(text);
+    snprintf(header->unknown_unit, sizeof header->unknown_unit, "%.*s",
+             QUOTE(header->unit.name ? slice_of("") : text));
+}
+
+double *header_take_rows(struct header *header, struct reader *reader, double width, double height,
+                         size_t room, struct error *err)
+{
+    if (!header_shape(header, SAMPLE_F64, width, height, err))
+        return NULL;
+    if (width * height > (double)room) {
+        error_format(err, ERR_DAMAGED_FRAME,
+                     "the file is truncated: it is too short for its %.0f x %.0f pixels", width,
+                     height);
+        return NULL;
+    }
+    double *rows = reader->take(reader, samples_size(&header->samples), err);
+    header->data = (const uint8_t *)rows;
+    return rows;
+}
+
+double *header_read_rows(struct header *header, struct reader *reader, double width, double height,
+                         struct slice whole, struct slice *rest, struct error *err)
+{
+    double *rows = header_take_rows(header, reader, width, height, slice_size(*rest) / 2 + 1, err);
+    if (!rows)
+        return NULL;
+    size_t wanted = (size_t)(width * height), found = take_numbers(rest, wanted, rows);
+    struct slice word;
+    if (found == wanted)
+        return rows;
+    if (take_word(rest, &word))
+        error_format(err, ERR_DAMAGED_FRAME,
+                     "line %zu has \"%.*s\" where height %zu of %zu should be",
+                     line_number(whole, word.at), QUOTE(word), found + 1, wanted);
+    else
+        error_format(err, ERR_DAMAGED_FRAME, "the file is truncated: it has %zu of its %zu heights",
+                     found, wanted);
+    return NULL;
+}
+
+bool format_choose_image(int image, int count, int *chosen, struct error *err)
+{
+    *chosen = image == OPTION_UNSET ? 0 : image - 1;
+    if (image == OPTION_UNSET && count > 1)
+        return error_set(err, ERR_AMBIGUOUS,
+                         "the file holds %d maps; choose one with image=1 to image=%d", count,
+                         count);
+    return *chosen < count ||
+           error_set(err, ERR_BAD_OPTION, "image cannot be %d: the file holds %d", image, count);
 }

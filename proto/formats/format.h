@@ -3,8 +3,8 @@
 
 #include "optics/error.h"
 #include "proto/formats/samples.h"
-
-#include <string.h>
+#include "proto/formats/units.h"
+#include "proto/input_options.h"
 
 struct bytes {
     const uint8_t *data;
@@ -16,14 +16,27 @@ static inline struct bytes text_bytes(const char *text)
     return (struct bytes){(const uint8_t *)text, strlen(text)};
 }
 
+static inline struct slice bytes_text(struct bytes bytes)
+{
+    return (struct slice){(const char *)bytes.data, (const char *)bytes.data + bytes.size};
+}
+
 /* What a file says of itself. A number that it does not give is NaN. */
 struct header {
     const char *format;
     struct samples samples;
-    size_t data_offset;
-    double no_data_from;
-    double fringes_per_count; /* in a file that settles its own unit */
+    const uint8_t *data; /* within the file, or in memory from the reader */
+    bool bottom_up;
+    bool width_is_doubtful; /* by one column with no data */
+    double marker, no_data_from;
+
+    double zero, gain;      /* the stored value is zero + gain * sample */
+    struct unit_info unit;  /* of that; it has no name unless the file settles it */
+    char unknown_unit[24];  /* one that it names, and that only an option can settle */
+    bool needs_wavelength;  /* the default would be a guess */
+    bool wedge_is_doubtful; /* and so is this */
     double wavelength_nm, wedge, pixel_mm, pixel_aspect;
+
     bool located;
     int offset_px[2]; /* the window's column and row on the camera */
     int camera_rows;  /* or 0 */
@@ -41,17 +54,67 @@ static inline bool offset_in_range(double offset)
     return fabs(offset) <= MOST_OFFSET_PX;
 }
 
+/* The most pieces of memory that one file takes: inflated, narrowed, its cells, and their grid. */
+enum { READER_MOST_TAKES = 4 };
+
+/* What its caller lends a format. */
+struct reader {
+    const struct input_options *options;
+    struct warnings *warnings;
+    size_t room; /* the most that `take` could ever give */
+
+    /* Aligned memory that lasts as long as the header is used. NULL on failure. */
+    void *(*take)(struct reader *reader, size_t size, struct error *err);
+
+    /* Reads a format whose library cannot be trusted with the daemon's own process. */
+    bool (*isolate)(struct reader *reader, struct bytes bytes, struct header *header,
+                    struct error *err);
+};
+
 struct format {
     const char *name;
     struct bytes signature;
-    /* Fills in a blank header, having checked that the samples lie within the bytes. */
-    bool (*read_header)(struct bytes bytes, struct header *header, struct error *err);
+    bool (*recognises)(struct slice text); /* for text that has no signature */
+
+    /* Fills in a blank header, having checked that the samples are all there. NULL to isolate. */
+    bool (*read)(struct reader *reader, struct bytes bytes, struct header *header,
+                 struct error *err);
 };
 
-extern const struct format format_npy, format_zygo_dat, format_average;
-extern const struct format *const formats[3];
+#define SIGNED(text) .signature = {(const uint8_t *)(text), sizeof(text) - 1}
+
+extern const struct format format_npy, format_average, format_zygo_dat, format_zygo_asc,
+    format_zygo_xyz, format_zygo_datx, format_4sight, format_4d, format_fits, format_wyko,
+    format_codev, format_zemax, format_dftfringe, format_json, format_table;
+extern const struct format *const formats[15];
 
 struct header header_blank(const char *format);
 bool format_matches(const struct format *format, struct bytes bytes);
-bool format_read_header(struct bytes bytes, struct header *header, struct error *err);
-bool format_check_shape(long long width, long long height, struct error *err);
+bool format_read(struct reader *reader, struct bytes bytes, struct header *header,
+                 struct error *err);
+
+/* What the formats share. */
+
+bool format_check_shape(double width, double height, struct error *err);
+
+/* Checks the shape, and gives the header rows of this type. */
+bool header_shape(struct header *header, enum sample_type type, double width, double height,
+                  struct error *err);
+
+/* Whether a number by which a file scales its heights is within these bounds. */
+bool format_check_factor(const char *name, double value, double least, double most,
+                         struct error *err);
+
+/* Settles the header's unit, or notes that this spelling is unknown. */
+void header_name_unit(struct header *header, struct slice text);
+
+/* Makes the samples float64 rows, for a file that has `room` for that many at most. */
+double *header_take_rows(struct header *header, struct reader *reader, double width, double height,
+                         size_t room, struct error *err);
+
+/* The same, and fills them with the words that come next. */
+double *header_read_rows(struct header *header, struct reader *reader, double width, double height,
+                         struct slice whole, struct slice *rest, struct error *err);
+
+/* Which of a file's maps the option `image` asks for, from 0. */
+bool format_choose_image(int image, int count, int *chosen, struct error *err);

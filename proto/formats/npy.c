@@ -111,7 +111,7 @@ static bool read_shape(struct dictionary *dictionary, struct samples *samples, s
             err, ERR_BAD_SHAPE,
             "the .npy array is %d-dimensional; a frame has 2 dimensions, rows and columns",
             dictionary->axes);
-    if (!format_check_shape(shape[1], shape[0], err))
+    if (!format_check_shape((double)shape[1], (double)shape[0], err))
         return false;
     samples->height = (int)shape[0];
     samples->width = (int)shape[1];
@@ -119,8 +119,10 @@ static bool read_shape(struct dictionary *dictionary, struct samples *samples, s
     return true;
 }
 
-static bool read_header(struct bytes bytes, struct header *header, struct error *err)
+static bool read_file(struct reader *reader, struct bytes bytes, struct header *header,
+                      struct error *err)
 {
+    (void)reader;
     if (bytes.size < SIGNATURE_SIZE + 6)
         return error_set(err, ERR_DAMAGED_FRAME,
                          "the .npy file is truncated: it has only %zu bytes", bytes.size);
@@ -152,8 +154,8 @@ static bool read_header(struct bytes bytes, struct header *header, struct error 
     if (!read_type(dictionary.descr, &header->samples, err) ||
         !read_shape(&dictionary, &header->samples, err))
         return false;
-    header->data_offset = start + length;
-    size_t wanted = samples_size(&header->samples), found = bytes.size - header->data_offset;
+    header->data = bytes.data + start + length;
+    size_t wanted = samples_size(&header->samples), found = bytes.size - start - length;
     return found == wanted ||
            error_set(
                err, ERR_DAMAGED_FRAME,
@@ -163,7 +165,7 @@ static bool read_header(struct bytes bytes, struct header *header, struct error 
                header->samples.width, dictionary.descr, wanted, found);
 }
 
-const struct format format_npy = {"npy", {(const uint8_t *)SIGNATURE, SIGNATURE_SIZE}, read_header};
+const struct format format_npy = {"npy", SIGNED(SIGNATURE), .read = read_file};
 
 void npy_write_header(enum sample_type type, int width, int height, uint8_t *out)
 {

@@ -5,7 +5,8 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "flatd needs a little-endian processor");
 
-enum { TILE_LINES = 16, TILE_LENGTH = 256 };
+enum { TILE_LINES = 64, TILE_LENGTH = 128, QUAD = 4 };
+typedef float quad __attribute__((vector_size(QUAD * sizeof(float))));
 
 static double from_half(uint16_t bits)
 {
@@ -22,7 +23,8 @@ static double from_half(uint16_t bits)
 #define SWAP64 __builtin_bswap64
 
 #define READER(name, type, bits, widen)                                                            \
-    static void name(const uint8_t *data, int count, bool big_endian, double *values)              \
+    VECTORISED static void name(const uint8_t *restrict data, int count, bool big_endian,          \
+                                double *restrict values)                                           \
     {                                                                                              \
         for (int i = 0; i < count; i++) {                                                          \
             uint##bits##_t word;                                                                   \
@@ -76,50 +78,100 @@ double sample_nearest(enum sample_type type, double value)
     return value == floor(value) && value >= least && value <= least + values - 1 ? value : NAN;
 }
 
-double samples_at(const struct samples *samples, const uint8_t *data, int row, int column)
+double sample_at(const uint8_t *data, enum sample_type type, bool big_endian)
 {
-    const struct sample_info *type = &sample_types[samples->type];
-    size_t index = samples->by_columns ? (size_t)column * samples->height + row
-                                       : (size_t)row * samples->width + column;
     double value;
-    type->read(data + index * type->size, 1, samples->big_endian, &value);
+    sample_types[type].read(data, 1, big_endian, &value);
     return value;
 }
 
+double samples_at(const struct samples *samples, const uint8_t *data, int row, int column)
+{
+    size_t index = samples->by_columns ? (size_t)column * samples->height + row
+                                       : (size_t)row * samples->width + column;
+    return sample_at(data + index * sample_types[samples->type].size, samples->type,
+                     samples->big_endian);
+}
+
+uint8_t *sample_put_big(uint8_t *out, enum sample_type type, double value)
+{
+    uint64_t word = 0;
+    size_t size = sample_types[type].size;
+    if (type == SAMPLE_F64)
+        memcpy(&word, &value, size);
+    else if (type == SAMPLE_F32)
+        memcpy(&word, &(float){(float)value}, size);
+    else
+        word = (uint64_t)llrint(value);
+    word = SWAP64(word << (64 - 8 * size));
+    return mempcpy(out, &word, size);
+}
+
 /* Up to TILE_LENGTH samples from this index on. Returns whether any was rounded. */
-static bool convert_run(const struct samples *samples, const uint8_t *data, size_t index, int count,
-                        struct sample_rules rules, float *pixels)
+VECTORISED static bool convert_run(const struct samples *samples, const uint8_t *data, size_t index,
+                                   int count, struct sample_rules rules, float *pixels)
 {
     const struct sample_info *type = &sample_types[samples->type];
     double values[TILE_LENGTH];
     type->read(data + index * type->size, count, samples->big_endian, values);
-    bool rounded = false;
+    long long rounded = 0;
     for (int i = 0; i < count; i++) {
-        bool has_data = sample_has_data(values[i], &rules);
-        double height = has_data ? values[i] - rules.level : NAN;
+        double height = values[i] - (sample_has_data(values[i], &rules) ? rules.level : NAN);
         pixels[i] = (float)height;
-        rounded |= has_data && pixels[i] != height;
+        rounded += fabs(pixels[i] - height) > 0;
     }
-    return rounded;
+    return rounded > 0;
+}
+
+static void turn_quad(const float *from, size_t from_stride, float *to, size_t to_stride)
+{
+    quad in[QUAD];
+    for (int i = 0; i < QUAD; i++)
+        memcpy(&in[i], from + i * from_stride, sizeof(quad));
+    quad a = __builtin_shufflevector(in[0], in[1], 0, 4, 1, 5),
+         b = __builtin_shufflevector(in[0], in[1], 2, 6, 3, 7),
+         c = __builtin_shufflevector(in[2], in[3], 0, 4, 1, 5),
+         d = __builtin_shufflevector(in[2], in[3], 2, 6, 3, 7);
+    const quad out[QUAD] = {
+        __builtin_shufflevector(a, c, 0, 1, 4, 5), __builtin_shufflevector(a, c, 2, 3, 6, 7),
+        __builtin_shufflevector(b, d, 0, 1, 4, 5), __builtin_shufflevector(b, d, 2, 3, 6, 7)};
+    for (int i = 0; i < QUAD; i++)
+        memcpy(to + i * to_stride, &out[i], sizeof(quad));
+}
+
+/* Of whole quads, so that it may overlap the one before. */
+struct stretch {
+    int start, length;
+};
+
+static struct stretch stretch_from(int start, int most, int end)
+{
+    int length = min_int(most, end - start) / QUAD * QUAD;
+    return length ? (struct stretch){start, length} : (struct stretch){end - QUAD, QUAD};
 }
 
 /* A tile at a time, so that both the reads and the writes cover whole cache lines. */
 static bool convert_columns(const struct samples *samples, const uint8_t *data,
                             const struct sample_rules *rules, float *pixels)
 {
+    enum { STRIDE = TILE_LENGTH + 4 * QUAD }; /* or the tile's lines would share cache sets */
+    float tile[TILE_LINES * STRIDE];
+    size_t width = samples->width, height = samples->height;
     bool rounded = false;
-    for (int top = 0; top < samples->height; top += TILE_LENGTH)
-        for (int left = 0; left < samples->width; left += TILE_LINES) {
-            int rows = min_int(TILE_LENGTH, samples->height - top);
-            int columns = min_int(TILE_LINES, samples->width - left);
-            float tile[TILE_LINES][TILE_LENGTH];
-            for (int i = 0; i < columns; i++)
-                rounded |= convert_run(samples, data, (size_t)(left + i) * samples->height + top,
-                                       rows, *rules, tile[i]);
-            for (int j = 0; j < rows; j++)
-                for (int i = 0; i < columns; i++)
-                    pixels[(size_t)(top + j) * samples->width + left + i] = tile[i][j];
+    struct stretch across, down;
+    for (int left = 0; left < samples->width; left = across.start + across.length) {
+        across = stretch_from(left, TILE_LINES, samples->width);
+        for (int top = 0; top < samples->height; top = down.start + down.length) {
+            down = stretch_from(top, TILE_LENGTH, samples->height);
+            for (size_t i = 0; i < (size_t)across.length; i++)
+                rounded |= convert_run(samples, data, (across.start + i) * height + down.start,
+                                       down.length, *rules, tile + i * STRIDE);
+            float *corner = pixels + down.start * width + across.start;
+            for (size_t j = 0; j < (size_t)down.length; j += QUAD)
+                for (size_t i = 0; i < (size_t)across.length; i += QUAD)
+                    turn_quad(tile + i * STRIDE + j, STRIDE, corner + j * width + i, width);
         }
+    }
     return rounded;
 }
 

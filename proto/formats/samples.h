@@ -35,14 +35,15 @@ struct samples {
 };
 
 struct sample_rules {
-    double marker;       /* means no data; NaN for none */
+    double markers[2];   /* mean no data: the caller's and the file's, or NaN */
     double no_data_from; /* so do values from here up */
     double level;        /* taken off the rest */
 };
 
 static inline bool sample_has_data(double value, const struct sample_rules *rules)
 {
-    return value > -FRAME_NO_DATA_FROM && value < rules->no_data_from && value != rules->marker;
+    return (value > -FRAME_NO_DATA_FROM) & (value < rules->no_data_from) &
+           (value != rules->markers[0]) & (value != rules->markers[1]);
 }
 
 size_t samples_size(const struct samples *samples);
@@ -51,8 +52,12 @@ size_t samples_size(const struct samples *samples);
 double sample_nearest(enum sample_type type, double value);
 
 /* The data need not be aligned. */
+double sample_at(const uint8_t *data, enum sample_type type, bool big_endian);
 double samples_at(const struct samples *samples, const uint8_t *data, int row, int column);
 
 /* Writes float32 rows with NaN for no data. Returns whether any value had to be rounded. */
 bool samples_convert(const struct samples *samples, const uint8_t *data,
                      const struct sample_rules *rules, float *pixels);
+
+/* Writes one big-endian float, or an integer that is in range. Gives its end. */
+uint8_t *sample_put_big(uint8_t *out, enum sample_type type, double value);

@@ -1,11 +1,11 @@
 /* Zygo's binary .dat, from MetroPro and Mx: a big-endian header, intensity, then phase counts. */
-#include "proto/formats/format.h"
-
-#include <math.h>
+#include "proto/formats/export.h"
+#include "proto/formats/zygo.h"
 
 /* Offsets, the same in header formats 1 to 3. */
 enum {
     AT_MAGIC = 0,
+    AT_FORMAT = 4,
     AT_HEADER_SIZE = 6,
     AT_INTENSITY_WINDOW = 48, /* x, y, width, height, frames */
     AT_INTENSITY_SIZE = 60,
@@ -19,14 +19,13 @@ enum {
     AT_CAMERA = 234, /* width, height */
 };
 
-enum { SHORT_HEADER = 834, LONG_HEADER = 4096, NO_DATA_FROM = 2147483640 };
+enum { SHORT_HEADER = 834, LONG_HEADER = 4096, USUAL_RESOLUTION = 1, LAST_RESOLUTION = 2 };
+static const int counts_per_fringe[LAST_RESOLUTION + 1] = {4096, 32768, 131072};
 #define MAGIC_BEFORE_FIRST 0x881B036EU
 
 static double field(struct bytes bytes, int offset, enum sample_type type)
 {
-    double value;
-    sample_types[type].read(bytes.data + offset, 1, true, &value);
-    return value;
+    return sample_at(bytes.data + offset, type, true);
 }
 
 static int window(struct bytes bytes, int offset, int index)
@@ -51,9 +50,9 @@ static bool locate_phase(struct bytes bytes, struct header *header, struct error
     if (width == 0 || height == 0)
         return error_set(err, ERR_DAMAGED_FRAME,
                          "the Zygo file holds no phase map; save it again after a measurement");
-    if (!format_check_shape(width, height, err))
+    if (!header_shape(header, SAMPLE_I32, width, height, err))
         return false;
-    header->samples = (struct samples){SAMPLE_I32, width, height, .big_endian = true};
+    header->samples.big_endian = true;
     size_t phase_size = (size_t)field(bytes, AT_PHASE_SIZE, SAMPLE_U32);
     if (phase_size != samples_size(&header->samples))
         return error_set(
@@ -62,8 +61,7 @@ static bool locate_phase(struct bytes bytes, struct header *header, struct error
             width, height, samples_size(&header->samples));
 
     size_t intensity_size = (size_t)field(bytes, AT_INTENSITY_SIZE, SAMPLE_U32);
-    header->data_offset = header_size + intensity_size;
-    size_t end = header->data_offset + phase_size;
+    size_t end = header_size + intensity_size + phase_size;
     if (bytes.size < end)
         return error_set(
             err, ERR_DAMAGED_FRAME,
@@ -80,48 +78,107 @@ static bool locate_phase(struct bytes bytes, struct header *header, struct error
             err, ERR_DAMAGED_FRAME,
             "the Zygo header gives %zu bytes of intensity, but its intensity window takes %zu",
             intensity_size, window_size);
+    header->data = bytes.data + end - phase_size;
     return true;
 }
 
-static bool check_factor(const char *name, double value, double least, double most,
-                         struct error *err)
+bool zygo_settle(const struct zygo_settings *settings, struct header *header, struct error *err)
 {
-    return (value >= least && value <= most) ||
-           error_set(err, ERR_DAMAGED_FRAME,
-                     "the Zygo header gives its %s as %g, so its heights cannot be scaled", name,
-                     value);
+    header->wavelength_nm = settings->wavelength_m * 1e9;
+    header->wedge = settings->scale_factor;
+    if (!format_check_factor("wavelength in nm", header->wavelength_nm, 1e-3, 1e7, err) ||
+        !format_check_factor("scale factor", header->wedge, 1e-3, 1e3, err) ||
+        !format_check_factor("obliquity factor", settings->obliquity, 1e-3, 1e3, err) ||
+        !format_check_factor("phase resolution code", settings->resolution, 0, LAST_RESOLUTION,
+                             err) ||
+        !format_check_factor("window's column", settings->left, 0, UINT16_MAX, err) ||
+        !format_check_factor("window's row", settings->top, 0, UINT16_MAX, err))
+        return false;
+    header->unit = (struct unit_info){
+        "counts", settings->obliquity / counts_per_fringe[(int)settings->resolution], true, true};
+    header->no_data_from = ZYGO_NO_DATA_FROM;
+    header->pixel_mm = settings->pixel_m * 1e3;
+    header->located = true;
+    header->offset_px[0] = (int)settings->left;
+    header->offset_px[1] = (int)settings->top;
+    header->camera_rows = (int)fmin(fmax(settings->camera_rows, 0), UINT16_MAX);
+    return true;
 }
 
-static bool read_header(struct bytes bytes, struct header *header, struct error *err)
+static bool read_file(struct reader *reader, struct bytes bytes, struct header *header,
+                      struct error *err)
 {
-    enum { LAST_RESOLUTION = 2 };
-    static const int counts_per_fringe[LAST_RESOLUTION + 1] = {4096, 32768, 131072};
+    (void)reader;
     if (bytes.size < SHORT_HEADER)
         return error_set(
             err, ERR_DAMAGED_FRAME,
             "the Zygo file is truncated: its header takes at least %d bytes, and it has %zu",
             SHORT_HEADER, bytes.size);
-    if (!locate_phase(bytes, header, err))
-        return false;
-    double obliquity = field(bytes, AT_OBLIQUITY, SAMPLE_F32);
-    double resolution = field(bytes, AT_RESOLUTION, SAMPLE_U16);
-    header->wavelength_nm = field(bytes, AT_WAVELENGTH_M, SAMPLE_F32) * 1e9;
-    header->wedge = field(bytes, AT_SCALE_FACTOR, SAMPLE_F32);
-    if (!check_factor("wavelength in nm", header->wavelength_nm, 1e-3, 1e7, err) ||
-        !check_factor("scale factor", header->wedge, 1e-3, 1e3, err) ||
-        !check_factor("obliquity factor", obliquity, 1e-3, 1e3, err) ||
-        !check_factor("phase resolution code", resolution, 0, LAST_RESOLUTION, err))
-        return false;
-    header->fringes_per_count = obliquity / counts_per_fringe[(int)resolution];
-    header->no_data_from = NO_DATA_FROM;
-    double pixel_mm = field(bytes, AT_PIXEL_M, SAMPLE_F32) * 1e3; /* 0 when not calibrated */
-    header->pixel_mm = pixel_mm >= 1e-9 && pixel_mm <= 1e6 ? pixel_mm : NAN;
-    header->located = true;
-    header->offset_px[0] = window(bytes, AT_PHASE_WINDOW, 0);
-    header->offset_px[1] = window(bytes, AT_PHASE_WINDOW, 1);
-    header->camera_rows = window(bytes, AT_CAMERA, 1);
-    return true;
+    struct zygo_settings settings = {
+        .wavelength_m = field(bytes, AT_WAVELENGTH_M, SAMPLE_F32),
+        .scale_factor = field(bytes, AT_SCALE_FACTOR, SAMPLE_F32),
+        .obliquity = field(bytes, AT_OBLIQUITY, SAMPLE_F32),
+        .resolution = field(bytes, AT_RESOLUTION, SAMPLE_U16),
+        .pixel_m = field(bytes, AT_PIXEL_M, SAMPLE_F32),
+        .left = window(bytes, AT_PHASE_WINDOW, 0),
+        .top = window(bytes, AT_PHASE_WINDOW, 1),
+        .camera_rows = window(bytes, AT_CAMERA, 1),
+    };
+    return locate_phase(bytes, header, err) && zygo_settle(&settings, header, err);
 }
 
-const struct format format_zygo_dat = {
-    "zygo-dat", {(const uint8_t *)"\x88\x1B\x03", 3}, read_header};
+const struct format format_zygo_dat = {"zygo-dat", SIGNED("\x88\x1B\x03"), .read = read_file};
+
+static void write_header(const struct export_map *map, double wavelength_m, uint8_t *out)
+{
+    struct window window = map->grid.window;
+    if (min_int(window.left, window.top) < 0 ||
+        max_int(window.left + window.width, window.top + window.height) > INT16_MAX)
+        window.left = window.top = 0;
+    const struct {
+        int offset;
+        enum sample_type type;
+        double value;
+    } fields[] = {
+        {AT_MAGIC, SAMPLE_U32, MAGIC_BEFORE_FIRST + 1},
+        {AT_FORMAT, SAMPLE_U16, 1},
+        {AT_HEADER_SIZE, SAMPLE_U32, SHORT_HEADER},
+        {AT_PHASE_WINDOW, SAMPLE_U16, window.left},
+        {AT_PHASE_WINDOW + 2, SAMPLE_U16, window.top},
+        {AT_PHASE_WINDOW + 4, SAMPLE_U16, window.width},
+        {AT_PHASE_WINDOW + 6, SAMPLE_U16, window.height},
+        {AT_PHASE_SIZE, SAMPLE_U32, (double)(sizeof(int32_t) * window_size(window))},
+        {AT_SCALE_FACTOR, SAMPLE_F32, DEFAULT_WEDGE},
+        {AT_WAVELENGTH_M, SAMPLE_F32, wavelength_m},
+        {AT_OBLIQUITY, SAMPLE_F32, 1},
+        {AT_PIXEL_M, SAMPLE_F32, isnan(map->grid.pixel_mm) ? 0 : map->grid.pixel_mm / 1e3},
+        {AT_RESOLUTION, SAMPLE_U16, USUAL_RESOLUTION},
+        {AT_CAMERA, SAMPLE_U16, window.left + window.width},
+        {AT_CAMERA + 2, SAMPLE_U16, window.top + window.height},
+    };
+    memset(out, 0, SHORT_HEADER);
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        sample_put_big(out + fields[i].offset, fields[i].type, fields[i].value);
+}
+
+uint8_t *zygo_write(const struct export_map *map, uint8_t *out, struct error *err)
+{
+    double wavelength_m = (float)(1e-9 * (isnan(map->wavelength_nm) ? DEFAULT_WAVELENGTH_NM
+                                                                    : map->wavelength_nm)),
+           count_nm = wavelength_m * 1e9 * DEFAULT_WEDGE / counts_per_fringe[USUAL_RESOLUTION],
+           most_nm = count_nm * (ZYGO_NO_DATA_FROM - 1), values[FRAME_MAX_SIDE];
+    if (!export_check_square(map, "Zygo", err) ||
+        !(export_largest_nm(map) <= most_nm ||
+          error_set(err, ERR_BAD_OPTION, "a Zygo file holds heights up to %.3g nm; use fits",
+                    most_nm)))
+        return NULL;
+    write_header(map, wavelength_m, out);
+    out += SHORT_HEADER;
+    for (int row = 0; row < map->samples.height; row++) {
+        export_row(map, row, values);
+        for (int i = 0; i < map->samples.width; i++)
+            out = sample_put_big(out, SAMPLE_I32,
+                                 isnan(values[i]) ? ZYGO_NO_DATA_FROM : values[i] / count_nm);
+    }
+    return out;
+}

@@ -1,24 +1,80 @@
-/* Any bytes as a frame. A header that is accepted must decode within them. */
+/*
+ * Any bytes as a frame, after one that chooses the options. A frame that is accepted must decode
+ * within its memory, and be written in each format.
+ */
 #include "tests/fuzz/fuzz.h"
 
+#include "proto/formats/export.h"
 #include "proto/measure_options.h"
+#include "proto/multipart.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void *taken[READER_MOST_TAKES];
+static int takes;
+
+static void *take(struct reader *reader, size_t size, struct error *err)
 {
-    struct measure_options options;
-    struct warnings warnings = {0};
-    struct input input;
-    struct error err;
-    struct bytes bytes = {data, size};
-    require(measure_options_parse(&(struct settings){0}, &options, &err));
-    if (!input_describe(bytes, &options.input, &input, &warnings, &err))
-        return 0;
-    float *decoded = malloc(input_decoded_size(&input, bytes) + 1);
+    require(takes < READER_MOST_TAKES);
+    return size <= reader->room || error_no_memory(err) ? taken[takes++] = malloc(size + !size)
+                                                        : NULL;
+}
+
+static bool isolate(struct reader *reader, struct bytes bytes, struct header *header,
+                    struct error *err)
+{
+    (void)reader, (void)bytes, (void)header;
+    return error_set(err, ERR_DECODER_FAILED, "there is no decoder here");
+}
+
+static void export(const struct input *input, const struct exporter *exporter)
+{
+    struct export_map map = {
+        {SAMPLE_F64, input->header.samples.width, .height = input->header.samples.height},
+        .grid = input_grid(input),
+        input->in_force.wavelength_nm};
+    double *heights = malloc(samples_size(&map.samples));
+    uint8_t *file = malloc(EXPORT_SLACK + exporter->most_a_pixel * window_size(map.grid.window));
+    input_write_heights(input, heights);
+    map.data = (const uint8_t *)heights;
+    if (exporter->write)
+        exporter->write(&map, file, &(struct error){0});
+    free(file);
+    free(heights);
+}
+
+static void decode(const struct input *input)
+{
+    float *decoded = malloc(input_decoded_size(input) + 1);
     struct frame frame;
-    input_decode(&input, bytes, 0, decoded, &frame);
+    input_decode(input, 0, decoded, &frame);
     volatile float last = frame.pixels[frame_size(&frame) - 1];
     (void)last;
     require(isfinite(frame.scale_nm) && frame.scale_nm != 0);
     free(decoded);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct measure_options options;
+    struct settings fields = {0};
+    struct input input;
+    struct error err;
+    struct bytes file;
+    if (size == 0)
+        return 0;
+    require(measure_options_parse(&fields, &options, &err));
+    int *const chosen[] = {&options.input.decimal, &options.input.skip_rows,
+                           &options.input.skip_columns, &options.input.empty_rows};
+    for (int i = 0; i < 4; i++)
+        *chosen[i] = (*data >> 2 * i & 3) % 3 - 1;
+    struct reader reader = {&options.input, &(struct warnings){0}, 4 * MIB, take, isolate};
+    if (multipart_open(slice_of("multipart/form-data; boundary=b"),
+                       (struct bytes){data + 1, size - 1}, &file, &fields, &err) &&
+        input_describe(&reader, file, &input, &err)) {
+        decode(&input);
+        export(&input, &exporters[size % EXPORT_COUNT]);
+    }
+    settings_clear(&fields);
+    while (takes > 0)
+        free(taken[--takes]);
     return 0;
 }

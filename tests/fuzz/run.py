@@ -1,5 +1,6 @@
 """Runs each fuzzer from a few sound inputs: run.py [RUNS [SEED]]."""
 
+import gzip
 import json
 import struct
 import subprocess
@@ -9,9 +10,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from support import writers
 from support.daemon import BUILD
-from support.files import flat, npy, zygo
+from support.files import flat, npy
 
+ISOLATED = ("4d", "fits", "zygo-datx")  # tests/system/test_decoder.py damages those
 OPTIONS = {"trim": 5, "remove": ["piston", "tilt"], "aperture": "1.5,2e1,30", "wedge": 0.1}
 HEAD = {"method": "GET", "path": "/v1/measurements/a/map", "tag": [1], "headers": {"a": "b"}}
 ROW = {"id": "a-1", "reference": "A", "test": "B", "angle_deg": 54.5}
@@ -38,6 +41,21 @@ def bundle(signature: bytes, *parts: bytes) -> bytes:
     return whole
 
 
+SMALL = flat(8, 9).round(1)
+TABLE = writers.table(SMALL, style="%g")
+WRITERS = writers.every_format((4.7, 3.8, 3.6))
+FRAMES = [
+    *(write(SMALL) for name, write in WRITERS.items() if not name.startswith(ISOLATED)),
+    npy(SMALL.astype(">f2").T, (2, 0)),
+    bundle(b"FLATDAV1", json.dumps(NOTES).encode(), *[npy(SMALL)] * 2),
+    gzip.compress(TABLE.encode("utf-16")),
+    writers.form(TABLE.encode(), trim="2"),
+    f'Unit: um\nxpix;"7,5";mm\nwavelength (nm)=633\n{TABLE.translate({44: ";", 46: ","})}End'.encode(),
+    (
+        ",0,1,2,3,4,5,6,7,8\n" + "".join(f"{i},{row}\n" for i, row in enumerate(TABLE.split()))
+    ).encode(),
+    ("x (mm) y z_um\n" + "".join(f"{i % 8} {i // 8} {i}\n" for i in range(64))).encode(),
+]
 SEEDS = {
     "calibration": [
         json.dumps({"name": "a", "refine": ["angle"], "measurements": [ROW]}).encode(),
@@ -50,12 +68,7 @@ SEEDS = {
         b"warm=64,640x480@320:240:200&threads=auto&retain_days=1.5",
     ],
     "json": [json.dumps(OPTIONS | {"part": 'a"\\', "invalid": 632.8}).encode()],
-    "frames": [
-        npy(flat(8, 9)),
-        npy(flat(8, 9).astype(">f2").T, (2, 0)),
-        zygo(flat(8, 9).round()),
-        bundle(b"FLATDAV1", json.dumps(NOTES).encode(), *[npy(flat(8, 9))] * 2),
-    ],
+    "frames": [b"\0" + frame for frame in FRAMES],
     "zmq": [
         b"|"
         + json.dumps({"options": OPTIONS, "headers": {"Idempotency-Key": '"k"'}}).encode()

@@ -28,7 +28,8 @@ def npy_claiming(shape, descr="<f4"):
 
 BAD_FRAMES = {
     "empty": (b"", 400, "empty_body", "empty"),
-    "text": (b"1,2,3\n4,5,6\n", 415, "unknown_format", "width"),
+    "text": (b"one,two\nthree\n", 415, "unknown_format", "width"),
+    "small table": (b"1,2\n4,5\n", 422, "bad_shape", "at least 8"),
     "raw without a width": (RAW, 415, "unknown_format", "width"),
     "npy cut in its signature": (GOOD[:8], 422, "damaged_frame", "truncated"),
     "npy cut in its header": (GOOD[:60], 422, "damaged_frame", "truncated"),

@@ -4,13 +4,24 @@ import numpy as np
 import pytest
 
 from support.daemon import MEASUREMENTS
-from support.files import from_npy
+from support.files import from_npy, numbers, warnings
 
-ZYGO_FILES = [
+FILES = [
+    "4sight-mirror-pounding.h5",
+    "4sight-roughness.h5",
+    "4sight-round.h5",
+    "bath-203mm.wft",
+    "codev-grid.int",
     "gpi-flat-70a.dat",
+    "metropro-pco2.asc",
     "metropro-round-50mm.dat",
+    "mx-flat01.asc",
     "mx-flat01.dat",
     "mx-flat04-format3.dat",
+    "mx-strip-mirror.datx",
+    "vision-float.opd",
+    "vision-int16.opd",
+    "wfs-no-units.fits",
 ]
 
 
@@ -29,7 +40,7 @@ def test_metropro_printed_figures(engine, over, corpus):
 
 
 @pytest.mark.parametrize("precision", ["auto", "double"])
-@pytest.mark.parametrize("name", ZYGO_FILES)
+@pytest.mark.parametrize("name", FILES)
 def test_default_options(engine, backend, over, corpus, name, precision):
     data, entry = corpus(name)
     wanted, span = entry["default_options"], entry["max_nm"] - entry["min_nm"]
@@ -37,24 +48,34 @@ def test_default_options(engine, backend, over, corpus, name, precision):
     aperture, source = result["aperture"], result["input"]
 
     assert result["timing"]["backend"] == backend
-    assert result["warnings"] == []
+    doubts = {
+        "metropro-pco2.asc": {"stray_pixels"},
+        "mx-strip-mirror.datx": {"terms_reduced"},
+        "wfs-no-units.fits": {"unit_assumed"},
+    }
+    assert set(warnings(result)) == doubts.get(name, set())
+    assert entry["format"].startswith(source["format"])
+    assert source["pixel_aspect"] == entry["pixel_aspect"]
     assert (source["height"], source["width"]) == (entry["rows"], entry["cols"])
     assert (source["valid_pixels"], aperture["pixels"]) == (entry["valid"], wanted["pixels"])
-    assert source["wavelength_nm"] == pytest.approx(entry["wavelength_nm"], rel=1e-12)
+    assert source["wavelength_nm"] == pytest.approx(entry["wavelength_nm"] or 632.8, rel=1e-12)
     assert source["pixel_mm"] == pytest.approx(entry["pixel_size_mm"], rel=1e-12)
     circle = [aperture["cx"], aperture["cy"], aperture["radius"]]
     assert circle == pytest.approx(wanted["circle"], abs=1e-9)
+    assert {k: result["surface"][k] for k in wanted["surface"]} == pytest.approx(
+        wanted["surface"], abs=2e-6 * span
+    )
+    if "terms_reduced" in warnings(result):
+        return
     assert result["fit"]["condition"] == pytest.approx(wanted["condition"], rel=1e-9)
     tolerance = (1e-9 if precision == "double" else 2e-6) * span
     assert result["fit"]["coefficients_nm"] == pytest.approx(
         wanted["coefficients_nm"], abs=tolerance
     )
-    for group in ("surface", "residual"):
-        for figure, value in wanted[group].items():
-            assert result[group][figure] == pytest.approx(value, abs=2e-6 * span)
+    assert result["residual"] == pytest.approx(wanted["residual"], abs=2e-6 * span)
 
 
-@pytest.mark.parametrize("name", ZYGO_FILES)
+@pytest.mark.parametrize("name", FILES)
 def test_heights_as_decoded(daemon, corpus, name):
     data, entry = corpus(name)
     heights = from_npy(
@@ -64,3 +85,42 @@ def test_heights_as_decoded(daemon, corpus, name):
     found += [heights[row, column] for row, column, _ in entry["probes"]]
     wanted = [entry["min_nm"], entry["max_nm"], *(probe[2] for probe in entry["probes"])]
     assert found == pytest.approx(wanted, rel=2e-7, abs=1e-6)
+
+
+def test_4sights_zernike_worksheet(engine, corpus):
+    data, entry = corpus("4sight-mirror-pounding.h5")
+    result = engine.measure(data, terms=25)
+    waves = np.array(result["fit"]["coefficients_nm"][1:18]) / result["input"]["wavelength_nm"]
+    assert waves == pytest.approx(
+        entry["vendor"]["values"]["fringe_terms_1_to_18_waves"][1:], abs=1e-4
+    )
+
+
+def test_4sights_roughness(daemon, corpus):
+    data, entry = corpus("4sight-roughness.h5")
+    result = daemon.measure(data, remove="piston,tilt,power,astigmatism,coma,spherical")
+    assert round(result["surface"]["rms_nm"], 5) == entry["vendor"]["values"]["rms_nm"]
+
+
+def test_dftfringes_printed_terms(daemon, corpus):
+    data, entry = corpus("bath-203mm.wft")
+    waves = np.array(daemon.measure(data, terms=37)["fit"]["coefficients_nm"][:11]) / 259
+    waves[8] += 3.81855  # the null of this mirror's conic
+    assert waves[1:] == pytest.approx(list(entry["vendor"]["values"].values())[1:], abs=0.005)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_cut_short_is_refused_or_right(daemon, corpus, name):
+    data, _ = corpus(name)
+    whole, end = numbers(daemon.measure(data, keep="none")), len(data)
+    for size in [9, 99, 999, *np.linspace(0, end, 39, dtype=int)[1:-1], *range(end - 10, end)]:
+        reply = daemon.post(data[:size], keep="none")
+        if reply.status == 200:
+            assert numbers(reply.ok()) == whole, size
+        else:
+            assert reply.json()["code"] in (
+                "damaged_frame",
+                "unknown_format",
+                "bad_shape",
+                "ambiguous",
+            )

@@ -101,6 +101,8 @@ def test_real_replies_fit_the_openapi_document():
         call("POST", f"{one}/reanalyze", 200, name=name, keep="none")
         call("POST", f"{one}/keep", 200, name=name)
         call("GET", f"{one}/map", 200, name=name, view="fit")
+        call("GET", f"{one}/map", 200, name=name, format="fits")
+        call("GET", f"{one}/coefficients", 200, name=name)
         daemon.control.hold = HOLD_ALL
         job = call("POST", MEASUREMENTS, 202, FRAME, wait=False, trim=40).json()["id"]
         call("GET", one, 200, name=job)
@@ -119,6 +121,7 @@ def test_real_replies_fit_the_openapi_document():
         call("POST", CALIBRATIONS, 200, set_body(ids[:3], standard()))
         for route in (CALIBRATIONS, lab, lab + "/flats/{flat}/map", lab + "/frames/{number}"):
             call("GET", route, 200)
+        call("GET", lab + "/flats/{flat}/coefficients", 200)
         call("PUT", f"{lab}/bundle", 200, call("GET", f"{lab}/bundle", 200).body)
         call(
             "POST",

@@ -1,0 +1,35 @@
+/* 4D Technology's two layouts. In both, the heights are waves of surface: the wedge is in them. */
+#include "daemon/decoder/hdf5.h"
+
+bool foursight_read(const struct upload *upload, hid_t file, struct header *header,
+                    struct error *err)
+{
+    hid_t measurement;
+    if (!h5_choose(upload, file, "genraw/data", &measurement, err))
+        return false;
+    hid_t group = h5_open(measurement, "genraw");
+    char text[H5_TEXT_SIZE];
+    struct slice unit = h5_text(group, "height_units", NULL, text);
+    header_name_unit(header, unit.at < unit.end ? unit : slice_of("wv"));
+    header->wavelength_nm = quantity_nm(h5_text(group, "wavelength", NULL, text));
+    header->needs_wavelength = true;
+    header->pixel_mm = quantity_nm(h5_text(group, "xpix", NULL, text)) / units[UNIT_MM].factor;
+    header->pixel_aspect = h5_number(group, "aspect", NULL);
+    header->wedge = h5_number(group, "wedge", NULL);
+    return h5_heights(upload, h5_open(group, "data"), header, err);
+}
+
+bool fourd_read(const struct upload *upload, hid_t file, struct header *header, struct error *err)
+{
+    const char *const surface = "SurfaceInWaves/Data", *const wavelength = "WavelengthInNanometers";
+    hid_t all = h5_open(file, "Measurement"), measurement = all;
+    int only;
+    if (!(h5_open(all, surface) >= 0 ? format_choose_image(upload->image, 1, &only, err)
+                                     : h5_choose(upload, all, surface, &measurement, err)))
+        return false;
+    double own_nm = h5_number(measurement, wavelength, NULL);
+    header->unit = units[UNIT_WAVES];
+    header->wavelength_nm = isnan(own_nm) ? h5_number(all, wavelength, NULL) : own_nm;
+    header->needs_wavelength = true;
+    return h5_heights(upload, h5_open(measurement, surface), header, err);
+}

@@ -1,0 +1,34 @@
+/* What the makers' layouts need of HDF5. Nothing here follows a reference out of the file. */
+#pragma once
+
+#include "daemon/decoder/decoder.h"
+
+#include <hdf5.h>
+
+enum { H5_TEXT_SIZE = 256 };
+
+/* Negative if it is not there. */
+hid_t h5_open(hid_t parent, const char *path);
+
+/* Opens the child of a group that the option `image` picks among those that hold `inner`. */
+bool h5_choose(const struct upload *upload, hid_t group, const char *inner, hid_t *child,
+               struct error *err);
+
+/* An attribute, or with `member` one member of it. NaN, or empty, if it is missing or unsuitable.
+ */
+double h5_number(hid_t object, const char *name, const char *member);
+double h5_list_item(hid_t object, const char *name, const char *member, size_t index);
+struct slice h5_text(hid_t object, const char *name, const char *member, char text[H5_TEXT_SIZE]);
+
+/* A column of text from a table. NULL if it is not one. */
+char **h5_column(hid_t table, const char *member, size_t *count);
+
+bool h5_heights(const struct upload *upload, hid_t dataset, struct header *header,
+                struct error *err);
+
+/* Each is given a file that has its marks. */
+bool zygo_datx_read(const struct upload *upload, hid_t file, struct header *header,
+                    struct error *err);
+bool foursight_read(const struct upload *upload, hid_t file, struct header *header,
+                    struct error *err);
+bool fourd_read(const struct upload *upload, hid_t file, struct header *header, struct error *err);

@@ -1,0 +1,109 @@
+/* flatd-decoder: HDF5 and FITS, whose libraries a bad file can crash, away from the daemon. */
+#include "daemon/decoder/decoder.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* While it waits, it touches this much for the file, so that most arrive without a page fault. */
+#define WARM_BYTES (18 * MIB)
+
+static void *take_pages(size_t size)
+{
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+        return NULL;
+    madvise(pages, size, MADV_HUGEPAGE);
+    return pages;
+}
+
+static bool refuse_size(const struct upload *upload, struct error *err)
+{
+    return error_set(err, ERR_TOO_LARGE,
+                     "the file needs more memory to decode than decoder_mib, which is %zu",
+                     upload->memory / MIB);
+}
+
+void *upload_take_samples(const struct upload *upload, struct header *header, struct error *err)
+{
+    size_t size = samples_size(&header->samples);
+    void *samples = size <= upload->memory ? take_pages(size) : NULL;
+    if (!samples)
+        refuse_size(upload, err);
+    header->data = samples;
+    return samples;
+}
+
+bool upload_refuse(const struct upload *upload, const char *what, struct error *err)
+{
+    return errno == ENOMEM ? refuse_size(upload, err)
+                           : error_set(err, ERR_DAMAGED_FRAME,
+                                       "the file is truncated or damaged: %s cannot be read", what);
+}
+
+/* Pipes give and take a piece at a time. */
+static bool receive(void *to, size_t size)
+{
+    for (ssize_t count; size > 0; to = (char *)to + count, size -= count)
+        if ((count = read(STDIN_FILENO, to, size)) <= 0)
+            return false;
+    return true;
+}
+
+static bool send(const void *from, size_t size)
+{
+    for (ssize_t count; size > 0; from = (const char *)from + count, size -= count)
+        if ((count = write(STDOUT_FILENO, from, size)) <= 0)
+            return false;
+    return true;
+}
+
+static bool decode(const struct decoder_task *task, size_t mapped, uint8_t *warm,
+                   struct decoder_answer *answer)
+{
+    struct error *err = &answer->error;
+    struct header *header = &answer->header;
+    if (!mapped || !sandbox_limit(mapped + task->file_size + task->memory, task->seconds))
+        return error_set(err, ERR_SYSTEM_FAILURE,
+                         "the decoder cannot confine itself, so it reads no HDF5 or FITS; it needs "
+                         "seccomp and /proc");
+    size_t size = task->file_size + UPLOAD_SLACK;
+    uint8_t *data = warm && size <= WARM_BYTES ? warm : take_pages(size);
+    if (!data)
+        return error_no_memory(err);
+    struct upload upload = {{data, task->file_size}, task->image, task->memory};
+    *header = header_blank(format_fits.name);
+    if (!receive(data, task->file_size) ||
+        !(format_matches(&format_fits, upload.file) ? fits_read : hdf5_read)(&upload, header, err))
+        return false;
+    snprintf(answer->format, sizeof answer->format, "%s", header->format);
+    uintptr_t offset = (uintptr_t)header->data - (uintptr_t)data;
+    answer->offset = offset < task->file_size ? offset : SAMPLES_FOLLOW;
+    return true;
+}
+
+int main(void)
+{
+    static struct decoder_answer answer;
+    struct decoder_task task;
+    if (isatty(STDIN_FILENO)) {
+        fputs("flatd-decoder is for flatd to start.\n", stderr);
+        return EXIT_FAILURE;
+    }
+    hdf5_prepare();
+    fits_prepare();
+    uint8_t *warm = take_pages(WARM_BYTES);
+    if (warm)
+        memset(warm, 0, WARM_BYTES);
+    size_t mapped = sandbox_enter();
+    if (!receive(&task, sizeof task) || strncmp(task.stamp, DECODER_STAMP, STAMP_SIZE) != 0 ||
+        task.answer_size != sizeof answer)
+        _exit(DECODER_MISMATCH);
+    answer.ok = decode(&task, mapped, warm, &answer);
+    bool sent = send(&answer, sizeof answer) &&
+                (!answer.ok || answer.offset != SAMPLES_FOLLOW ||
+                 send(answer.header.data, samples_size(&answer.header.samples)));
+    _exit(sent ? EXIT_SUCCESS : EXIT_FAILURE);
+}

@@ -1,0 +1,64 @@
+#include "daemon/exports.h"
+
+#include "proto/csv.h"
+#include "proto/formats/export.h"
+#include "proto/text.h"
+
+static void name_file(struct request *request, const char *name, const char *extension)
+{
+    char header[2 * PATH_SIZE];
+    snprintf(header, sizeof header, "attachment; filename=\"%s.%s\"", name, extension);
+    respond_header(request, "Content-Disposition", header);
+}
+
+static struct buffer *convert(struct pool *pool, const struct exporter *exporter,
+                              const struct drawn_map *drawn, struct error *err)
+{
+    struct header header = header_blank(format_npy.name);
+    if (!format_npy.read(NULL, buffer_bytes(drawn->npy), &header, err))
+        return NULL;
+    size_t most =
+        EXPORT_SLACK + exporter->most_a_pixel * header.samples.width * header.samples.height;
+    struct buffer *file = pool_could_hold(pool, pool_cost(drawn->npy->size) + most, err)
+                              ? pool_take(pool, most, err)
+                              : NULL;
+    uint8_t *end = file ? exporter->write(&(struct export_map){header.samples, header.data,
+                                                               drawn->grid, drawn->wavelength_nm},
+                                          file->data, err)
+                        : NULL;
+    if (!end) {
+        buffer_release(file);
+        return NULL;
+    }
+    file->size = (size_t)(end - file->data);
+    return file;
+}
+
+bool respond_with_map(struct request *request, struct drawn_map map, struct error *err)
+{
+    const struct map_options *options = &request->options.map;
+    const struct exporter *exporter = &exporters[options->format];
+    struct buffer *file = map.npy;
+    if (!isnan(options->pixel_mm))
+        map.grid.pixel_mm = options->pixel_mm;
+    if (map.npy && exporter->write) {
+        file = convert(request->service->pool, exporter, &map, err);
+        buffer_release(map.npy);
+    }
+    if (!file)
+        return false;
+    name_file(request, map.name, exporter->extension);
+    respond_buffer(request, exporter->media_type, file);
+    return true;
+}
+
+bool respond_with_terms(struct request *request, json_t *terms, const char *name, struct error *err)
+{
+    struct text text;
+    if (!terms || !text_open(&text))
+        return error_no_memory(err);
+    csv_print_terms(terms, text.out);
+    name_file(request, name, "csv");
+    respond_text(request, 200, CSV_TYPE, text_finish(&text));
+    return true;
+}

@@ -1,0 +1,94 @@
+/* DFTFringe's .wft: the width, the height, waves of wavefront, then lines that describe them. */
+#include "proto/formats/format.h"
+
+enum { LONGEST_TRAILER = 1024 };
+enum { CX, CY, RX, RY, ELLIPSE_FIELDS };
+
+static bool recognises(struct slice text)
+{
+    double size[2];
+    if (take_numbers(&text, 2, size) < 2)
+        return false;
+    if (slice_size(text) > LONGEST_TRAILER)
+        text.at = text.end - LONGEST_TRAILER;
+    for (struct slice line; take_line(&text, &line);)
+        if (take_prefix(&line, "outside"))
+            return true;
+    return false;
+}
+
+struct trailer {
+    double outside[ELLIPSE_FIELDS], obstruction[ELLIPSE_FIELDS];
+    double diameter_mm, wavelength_nm, vertical_mm;
+};
+
+static bool read_trailer_line(struct slice line, struct trailer *trailer)
+{
+    struct slice key, word;
+    if (!take_word(&line, &key))
+        return true;
+    double *ellipse = slice_among(key, "outside")       ? trailer->outside
+                      : slice_among(key, "obstruction") ? trailer->obstruction
+                                                        : NULL,
+           *number = slice_among(key, "DIAM")                    ? &trailer->diameter_mm
+                     : slice_among(key, "Lambda")                ? &trailer->wavelength_nm
+                     : slice_among(key, "ellipse_vertical_axis") ? &trailer->vertical_mm
+                                                                 : NULL,
+           stray;
+    if (ellipse)
+        return take_word(&line, &word) &&
+               take_numbers(&line, ELLIPSE_FIELDS, ellipse) == ELLIPSE_FIELDS;
+    return number ? take_numbers(&line, 1, number) == 1 : !slice_number(key, '.', &stray);
+}
+
+static bool read_trailer(struct slice whole, struct slice rest, struct trailer *trailer,
+                         struct error *err)
+{
+    *trailer = (struct trailer){.diameter_mm = NAN, .wavelength_nm = NAN, .vertical_mm = NAN};
+    /* With nothing after it, a number may have lost digits. Only the ellipse's is written so. */
+    for (struct slice line; take_line(&rest, &line);)
+        if (!read_trailer_line(line, trailer) ||
+            (line.end == whole.end && is_digit(line.end[-1]) && isnan(trailer->vertical_mm)))
+            return error_set(
+                err, ERR_DAMAGED_FRAME,
+                "line %zu of the DFTFringe file, \"%.*s\", is cut short or out of place",
+                line_number(whole, line.at), QUOTE(line));
+    return (trailer->outside[RX] > 0 && trailer->outside[RY] > 0 && !isnan(trailer->diameter_mm)) ||
+           error_set(err, ERR_DAMAGED_FRAME,
+                     "the DFTFringe file is truncated: it lacks its outline or its DIAM");
+}
+
+static double reach(const double *ellipse, int column, int up)
+{
+    double x = (column - ellipse[CX]) / ellipse[RX], y = (up - ellipse[CY]) / ellipse[RY];
+    return x * x + y * y;
+}
+
+static bool read_file(struct reader *reader, struct bytes bytes, struct header *header,
+                      struct error *err)
+{
+    struct slice whole = bytes_text(bytes), rest = whole;
+    struct trailer trailer;
+    double size[2] = {0};
+    take_numbers(&rest, 2, size);
+    double *rows = header_read_rows(header, reader, size[0], size[1], whole, &rest, err);
+    if (!rows || !read_trailer(whole, rest, &trailer, err))
+        return false;
+    /* The second radius is the mirror's own, and the first has had any margin applied. */
+    header->pixel_mm = trailer.diameter_mm / (2 * trailer.outside[RY]);
+    trailer.outside[RY] = trailer.outside[RX] *
+                          (trailer.vertical_mm > 0 ? trailer.vertical_mm / trailer.diameter_mm : 1);
+    trailer.obstruction[RY] = trailer.obstruction[RX];
+    /* The outlines are the only mask. Their rows count up from the last. */
+    for (int up = header->samples.height - 1; up >= 0; up--)
+        for (int column = 0; column < header->samples.width; column++, rows++)
+            if (reach(trailer.outside, column, up) > 1 ||
+                (trailer.obstruction[RX] > 0 && reach(trailer.obstruction, column, up) <= 1))
+                *rows = NAN;
+    header->unit = units[UNIT_FRINGES];
+    header->wavelength_nm = trailer.wavelength_nm;
+    header->needs_wavelength = true;
+    return true;
+}
+
+const struct format format_dftfringe = {"dftfringe-wft", .recognises = recognises, read_file};

@@ -1,0 +1,62 @@
+#include "proto/formats/export.h"
+
+#include <float.h>
+#include <stdio.h>
+
+enum { LONGEST_NUMBER = 25 };
+
+void export_row(const struct export_map *map, int row, double values[FRAME_MAX_SIDE])
+{
+    const struct sample_info *type = &sample_types[map->samples.type];
+    int width = map->samples.width;
+    type->read(map->data + type->size * width * row, width, false, values);
+}
+
+double export_largest_nm(const struct export_map *map)
+{
+    double values[FRAME_MAX_SIDE], largest = 0;
+    for (int row = 0; row < map->samples.height; row++) {
+        export_row(map, row, values);
+        for (int i = 0; i < map->samples.width; i++)
+            largest = fabs(values[i]) > largest ? fabs(values[i]) : largest;
+    }
+    return largest;
+}
+
+uint8_t *export_number(const struct export_map *map, double value, uint8_t *out)
+{
+    int digits = map->samples.type == SAMPLE_F32 ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG;
+    return isnan(value) ? mempcpy(out, "NaN", 3)
+                        : out + snprintf((char *)out, LONGEST_NUMBER, "%.*g", digits, value);
+}
+
+bool export_check_square(const struct export_map *map, const char *format, struct error *err)
+{
+    return map->grid.aspect == 1 ||
+           error_set(err, ERR_BAD_OPTION,
+                     "the pixels have an aspect of %g, which a %s file would lose; use fits or "
+                     "zemax-sag",
+                     map->grid.aspect, format);
+}
+
+static uint8_t *csv_write(const struct export_map *map, uint8_t *out, struct error *err)
+{
+    (void)err;
+    double values[FRAME_MAX_SIDE];
+    for (int row = 0; row < map->samples.height; row++) {
+        export_row(map, row, values);
+        for (int i = 0; i < map->samples.width; i++)
+            *(out = export_number(map, values[i], out)) = ',', out++;
+        out = mempcpy(out - 1, "\r\n", 2);
+    }
+    return out;
+}
+
+const struct exporter exporters[] = {
+    {"npy", "npy", "application/x-npy", 0, NULL},
+    {"csv", "csv", "text/csv", LONGEST_NUMBER + 1, csv_write},
+    {"fits", "fits", "application/fits", sizeof(double), fits_write},
+    {"zygo-dat", "dat", "application/octet-stream", sizeof(int32_t), zygo_write},
+    {"zemax-sag", "dat", "text/plain", LONGEST_NUMBER + sizeof " 0 0 0 0\r\n", zemax_write},
+    {"codev-int", "int", "text/plain", sizeof " -32768\r\n", codev_write},
+};

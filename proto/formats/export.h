@@ -1,0 +1,42 @@
+/* A map as a file for other programs. */
+#pragma once
+
+#include "optics/patch.h"
+#include "proto/formats/format.h"
+
+/* Nanometres in float32 or float64, row 0 first, with NaN for no data. */
+struct export_map {
+    struct samples samples;
+    const uint8_t *data;
+    struct grid grid;
+    double wavelength_nm;
+};
+
+struct exporter {
+    const char *name, *extension, *media_type;
+    size_t most_a_pixel; /* bytes, beside EXPORT_SLACK */
+
+    /* Gives the end of what it wrote, or NULL when the format cannot hold the map. */
+    uint8_t *(*write)(const struct export_map *map, uint8_t *out, struct error *err);
+};
+
+enum { EXPORT_NPY, EXPORT_COUNT = 6, EXPORT_SLACK = 8192 };
+
+/* The first is what maps are drawn as, and has no writer. */
+extern const struct exporter exporters[EXPORT_COUNT];
+
+/* What the writers share. */
+
+void export_row(const struct export_map *map, int row, double values[FRAME_MAX_SIDE]);
+double export_largest_nm(const struct export_map *map);
+
+/* With the digits that the map's type has. */
+uint8_t *export_number(const struct export_map *map, double value, uint8_t *out);
+
+/* For a format that has no way to say otherwise. */
+bool export_check_square(const struct export_map *map, const char *format, struct error *err);
+
+uint8_t *zygo_write(const struct export_map *map, uint8_t *out, struct error *err);
+uint8_t *codev_write(const struct export_map *map, uint8_t *out, struct error *err);
+uint8_t *zemax_write(const struct export_map *map, uint8_t *out, struct error *err);
+uint8_t *fits_write(const struct export_map *map, uint8_t *out, struct error *err);

@@ -1,0 +1,181 @@
+#include "proto/formats/table/cells.h"
+
+#include "optics/frame.h"
+
+#include <limits.h>
+
+#define MARKS ",;|\"" BLANKS
+
+bool is_comment(struct slice line)
+{
+    struct slice first, text = slice_trim(line, " \t\"");
+    if (take_prefix(&text, "//"))
+        return true;
+    return take_until(&text, MARKS, &first) && is_one_of(*first.at, "#%!") && !means_no_data(first);
+}
+
+/* Two words that are one cell. */
+static void join_no_data(struct slice *rest, struct slice *word)
+{
+    if (slice_size(*word) == 2 && (*word->at | ' ') == 'n' && take_prefix(rest, " data"))
+        word->end = rest->at;
+}
+
+static bool take_token(struct slice *rest, struct slice *token)
+{
+    while (rest->at < rest->end && is_one_of(*rest->at, MARKS))
+        rest->at++;
+    bool found = take_until(rest, MARKS, token);
+    join_no_data(rest, token);
+    return found;
+}
+
+enum line_kind line_kind(struct slice line)
+{
+    size_t values = 0, words = 0;
+    bool leads = false;
+    if (is_comment(line))
+        return LINE_WORDS;
+    for (struct slice token; take_token(&line, &token);) {
+        double value;
+        bool is_value = cell_value(token, '.', &value);
+        leads = values + words == 0 ? is_value : leads;
+        values += is_value;
+        words += !is_value;
+    }
+    if (words == 0)
+        return values ? LINE_NUMBERS : LINE_EMPTY;
+    return (leads && values > words) || (values >= FRAME_MIN_SIDE - 1 && values > 3 * words)
+               ? LINE_NUMBERS
+               : LINE_WORDS;
+}
+
+/* It is whatever stands between the tokens, unless that is a comma beside stronger marks. */
+char separator_of(struct slice numbers)
+{
+    struct slice rest = numbers, token;
+    bool spaces = false, tabs = false, commas = false;
+    for (const char *mark = ";|"; *mark; mark++)
+        if (slice_has(numbers, *mark))
+            return *mark;
+    for (const char *gap = rest.at, *start = gap; gap < numbers.end; gap = rest.at) {
+        bool more = take_token(&rest, &token);
+        struct slice between = {gap, token.at};
+        commas |= slice_has(between, ',');
+        tabs |= slice_has(between, '\t') && !slice_has(between, ',');
+        spaces |= more && gap > start && !slice_has(between, '\t') && !slice_has(between, ',');
+    }
+    return (char)(spaces ? BY_BLANKS : tabs ? '\t' : commas ? ',' : BY_BLANKS);
+}
+
+static struct slice bare(struct slice cell)
+{
+    while (cell.at < cell.end && (is_blank(*cell.at) || *cell.at == '"'))
+        cell.at++;
+    while (cell.at < cell.end && (is_blank(cell.end[-1]) || cell.end[-1] == '"'))
+        cell.end--;
+    return cell;
+}
+
+bool take_cell(struct slice *line, char separator, struct slice *cell)
+{
+    if (!line->at)
+        return false;
+    if (separator == BY_BLANKS) {
+        bool found = take_word(line, cell);
+        join_no_data(line, cell);
+        *cell = bare(*cell);
+        return found;
+    }
+    struct slice rest = *line, quoted;
+    while (rest.at < rest.end && *rest.at == ' ')
+        rest.at++;
+    if (rest.at < rest.end && *rest.at == '"') {
+        rest.at++;
+        take_until(&rest, "\"", &quoted);
+    }
+    const char *end = rest.at < rest.end ? memchr(rest.at, separator, slice_size(rest)) : NULL;
+    *cell = bare((struct slice){line->at, end ? end : line->end});
+    line->at = end ? end + 1 : NULL;
+    return true;
+}
+
+bool groups_thousands(struct slice cell, char mark)
+{
+    const char *at = cell.at + (cell.at < cell.end && is_one_of(*cell.at, "+-"));
+    if (at == cell.end || *at == '0')
+        return false;
+    for (int groups = 0;; groups++) {
+        const char *start = at;
+        while (at < cell.end && is_digit(*at))
+            at++;
+        if (at == start || at - start > 3 || (groups > 0 && at - start < 3))
+            return false;
+        if (at == cell.end || *at != mark)
+            return groups > 0 && (at == cell.end || is_one_of(*at, ".,"));
+        at++;
+    }
+}
+
+bool cell_value(struct slice cell, char decimal, double *value)
+{
+    if (slice_number(cell, decimal, value))
+        return true;
+    *value = NAN;
+    if (cell.at == cell.end || means_no_data(cell))
+        return true;
+    char plain[64], *to = plain, group = decimal == '.' ? ',' : '.';
+    if (take_prefix(&cell, "\xE2\x88\x92")) /* a typographic minus */
+        *to++ = '-';
+    if (slice_size(cell) >= sizeof plain)
+        return false;
+    for (bool grouped = groups_thousands(cell, group); cell.at < cell.end; cell.at++) {
+        grouped = grouped && *cell.at != decimal;
+        *to = *cell.at;
+        to += !grouped || *cell.at != group;
+    }
+    return slice_number((struct slice){plain, to}, decimal, value);
+}
+
+VECTORISED bool row_measure_quickly(struct slice line, char separator, struct row_shape *row)
+{
+    const char mark[] = {separator, '\0'};
+    struct slice full = slice_trim(line, separator == BY_BLANKS ? BLANKS : mark);
+    if (full.at == full.end || slice_size(line) > UINT_MAX || *full.at == '"' ||
+        is_blank(*full.at) || is_blank(full.end[-1]))
+        return false;
+    unsigned marks = 0, doubled = 0, odd = 0;
+    for (size_t i = 1; i < slice_size(full); i++) {
+        unsigned char c = full.at[i], before = full.at[i - 1], own = separator,
+                      space = before == ' ';
+        marks += c == own;
+        doubled += (c == own) & (before == own);
+        /* A space may follow a separator. After one, D begins the second half of "No Data". */
+        odd += (c == '"') | ((c < ' ') & (c != own)) | ((c == ' ') & (c != own) & (before != own)) |
+               (space & (((c | ' ') == 'd') | ((c == own) & (c != ' '))));
+    }
+    size_t before = full.at - line.at, after = line.end - full.end;
+    *row = separator == BY_BLANKS
+               ? (struct row_shape){marks - doubled + 1, 0, marks - doubled + 1, false}
+               : (struct row_shape){before + marks + 1 + after, before, before + marks + 1,
+                                    doubled > 0};
+    return odd == 0;
+}
+
+int take_plain_cells(struct slice *line, char separator, char decimal, int most, double *values)
+{
+    int count = 0;
+    for (struct slice rest = *line; rest.at && count < most; line->at = ++rest.at, count++) {
+        while (rest.at < rest.end && *rest.at == ' ')
+            rest.at++;
+        values[count] = NAN;
+        if (slice_size(rest) > 3 && (*rest.at | ' ') == 'n' &&
+            means_no_data((struct slice){rest.at, rest.at + 3}))
+            rest.at += 3;
+        else if (rest.at < rest.end && *rest.at != separator)
+            take_number(&rest, decimal, &values[count]);
+        if (rest.at == rest.end || *rest.at != separator)
+            break;
+    }
+    return count;
+}

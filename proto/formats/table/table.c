@@ -1,0 +1,88 @@
+#include "proto/formats/table/table.h"
+
+/* Rows and columns of indices may come on top of a frame's own. */
+enum { MOST_LINES = FRAME_MAX_SIDE + 3 };
+
+static bool recognises(struct slice text)
+{
+    (void)text;
+    return true;
+}
+
+static bool refuse_cell(const struct table *table, struct slice cell, int column, struct error *err)
+{
+    return error_set(err, ERR_DAMAGED_FRAME,
+                     "line %zu, cell %d, has \"%.*s\", which is not a number with a decimal %s%s",
+                     line_number(table->whole, cell.at), column + 1, QUOTE(cell),
+                     table->decimal == ',' ? "comma" : "point",
+                     column == 0 ? "; leave out a column of labels with skip_columns=1" : "");
+}
+
+/* A word in the corner is left in *corner, since it is no fault if the axes are dropped. */
+static bool read_cells(const struct table *table, int skipped, const struct matrix *matrix,
+                       struct slice *corner, struct error *err)
+{
+    struct slice rest = table->body, line, cell;
+    for (int row = 0; row < matrix->rows && table_take_row(table, &rest, &line); row++) {
+        double *values = matrix_row(matrix, row);
+        for (int column = -skipped; column < matrix->columns; column++) {
+            if (column >= 0 && table->decimal != table->separator)
+                column += take_plain_cells(&line, table->separator, table->decimal,
+                                           matrix->columns - 1 - column, values + column);
+            if (!take_cell(&line, table->separator, &cell))
+                cell.at = cell.end;
+            if (column < 0 || cell_value(cell, table->decimal, &values[column]))
+                continue;
+            if (row > 0 || column > 0 || !corner)
+                return refuse_cell(table, cell, column + skipped, err);
+            values[0] = NAN;
+            *corner = cell;
+        }
+    }
+    return true;
+}
+
+static bool read_matrix(const struct table *table, int skipped, struct matrix matrix,
+                        const struct input_options *options, struct header *header,
+                        struct error *err)
+{
+    struct slice corner = {0};
+    double *pixels = matrix.first;
+    if (!read_cells(table, skipped, &matrix, &corner, err) ||
+        !matrix_drop_axes(&matrix, options, header, err))
+        return false;
+    if (corner.at && matrix.first == pixels)
+        return refuse_cell(table, corner, skipped, err);
+    for (int row = 0; matrix.first != pixels && row < matrix.rows; row++)
+        memmove(pixels + (size_t)row * matrix.columns, matrix_row(&matrix, row),
+                sizeof *pixels * matrix.columns);
+    header->data = (const uint8_t *)pixels;
+    return header_shape(header, SAMPLE_F64, matrix.columns, matrix.rows, err);
+}
+
+static bool read_file(struct reader *reader, struct bytes bytes, struct header *header,
+                      struct error *err)
+{
+    struct table table = {.whole = bytes_text(bytes)};
+    if (!table_survey(&table, reader, header, err))
+        return false;
+    bool points = table_has_points(&table);
+    int skipped = max_int(reader->options->skip_columns, 0),
+        columns = max_int((points ? table.used_columns : table.columns) - skipped, 0);
+    if ((!points || columns == 0) && (max_int(columns, table.rows) > MOST_LINES ||
+                                      min_int(columns, table.rows) < FRAME_MIN_SIDE))
+        return format_check_shape(columns, table.rows, err);
+    size_t cells = (size_t)columns * table.rows;
+    if (cells > 2 * bytes.size)
+        return error_set(err, ERR_DAMAGED_FRAME,
+                         "most of the table's rows are shorter than the rest");
+    struct matrix matrix = {reader->take(reader, sizeof(double) * cells, err), table.rows, columns,
+                            columns};
+    if (!matrix.first)
+        return false;
+    return points ? read_cells(&table, skipped, &matrix, NULL, err) &&
+                        table_grid_points(&table, &matrix, reader, header, err)
+                  : read_matrix(&table, skipped, matrix, reader->options, header, err);
+}
+
+const struct format format_table = {"csv", .recognises = recognises, read_file};

@@ -1,0 +1,46 @@
+#include "proto/formats/units.h"
+
+#include <math.h>
+
+const struct unit_info units[] = {
+    [UNIT_NM] = {"nm", 1, false, false},
+    [UNIT_UM] = {"um", 1e3, false, false},
+    [UNIT_MM] = {"mm", 1e6, false, false},
+    [UNIT_M] = {"m", 1e9, false, false},
+    [UNIT_WAVES] = {"waves", 1, true, false},
+    [UNIT_FRINGES] = {"fringes", 1, true, true},
+    [UNIT_RAD] = {"rad", 1 / (2 * M_PI), true, true},
+};
+
+/* Micro is the sign and the Greek letter in UTF-8, and the sign in Windows' own encoding. */
+static const char *const spellings[UNIT_COUNT] = {
+    [UNIT_NM] = "nm nanometer nanometre nanometers nanometres",
+    [UNIT_UM] = "um \xC2\xB5m \xCE\xBCm \xB5m micron microns micrometer micrometre micrometers "
+                "micrometres",
+    [UNIT_MM] = "mm millimeter millimetre millimeters millimetres",
+    [UNIT_M] = "m meter metre meters metres",
+    [UNIT_WAVES] = "waves wave wv lambda",
+    [UNIT_FRINGES] = "fringes fringe fr",
+    [UNIT_RAD] = "rad radian radians",
+};
+
+struct unit_info unit_spelt(struct slice text)
+{
+    for (int unit = 0; unit < UNIT_COUNT; unit++)
+        if (slice_among(slice_trim(text, BLANKS), spellings[unit]))
+            return units[unit];
+    return (struct unit_info){0};
+}
+
+double length_spelt(struct slice text)
+{
+    struct unit_info unit = unit_spelt(text);
+    return unit.name && !unit.times_wavelength ? unit.factor : NAN;
+}
+
+double quantity_nm(struct slice text)
+{
+    double value;
+    text = slice_trim(text, BLANKS);
+    return take_number(&text, '.', &value) ? value * length_spelt(text) : NAN;
+}

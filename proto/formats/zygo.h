@@ -1,0 +1,15 @@
+/* What Zygo's binary and text files share. */
+#pragma once
+
+#include "proto/formats/format.h"
+
+enum { ZYGO_NO_DATA_FROM = 2147483640 };
+
+/* The header's fields, as they are stored. */
+struct zygo_settings {
+    double wavelength_m, scale_factor, obliquity, resolution, pixel_m;
+    double left, top, camera_rows;
+};
+
+/* Makes the header's samples phase counts. */
+bool zygo_settle(const struct zygo_settings *settings, struct header *header, struct error *err);

@@ -1,0 +1,28 @@
+/* What a caller says of a frame's bytes. */
+#pragma once
+
+#include <stdbool.h>
+
+enum { ORDER_LITTLE, ORDER_BIG };
+enum { LAYOUT_ROWS, LAYOUT_COLUMNS };
+enum { ORIGIN_TOP, ORIGIN_BOTTOM };
+enum { DECIMAL_POINT, DECIMAL_COMMA };
+enum { EMPTY_ROWS_SKIP, EMPTY_ROWS_KEEP };
+
+struct offset {
+    bool given;
+    int column, row;
+};
+
+/* What is not given is OPTION_UNSET or NaN. */
+struct input_options {
+    int width, height, dtype, byte_order, layout;
+    int decimal, skip_rows, skip_columns, empty_rows;
+    int image;
+    int unit;
+    double wavelength_nm, wedge, pixel_mm, pixel_aspect;
+    int origin;
+    bool invert;
+    double invalid;
+    struct offset offset_px;
+};

@@ -1,0 +1,97 @@
+/* Times the daemon's own way from a file's bytes to a float32 frame: decode FILE ROUNDS. */
+#include "daemon/unpack.h"
+#include "optics/cpu/cpu.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* As between an instrument's frames, the next decoder has time to start. */
+enum { PAUSE_US = 60000 };
+
+static struct error err;
+
+static void need(bool ok)
+{
+    if (ok)
+        return;
+    fprintf(stderr, "decode: %s\n", err.message);
+    exit(EXIT_FAILURE);
+}
+
+static struct buffer *load(struct pool *pool, const char *path)
+{
+    struct stat status;
+    FILE *file = fopen(path, "rbe");
+    need((file && fstat(fileno(file), &status) == 0) ||
+         error_set(&err, ERR_NOT_FOUND, "%s: %m", path));
+    struct buffer *buffer = pool_take(pool, status.st_size, &err);
+    need(buffer && fread(buffer->data, 1, buffer->size, file) == buffer->size);
+    fclose(file);
+    return buffer;
+}
+
+static double mean_square_nm(const struct frame *frame)
+{
+    double sum = 0, count = 0;
+    for (size_t i = 0; i < frame_size(frame); i++)
+        if (pixel_has_data(frame->pixels[i], frame->marker))
+            sum += pow(frame->offset_nm + frame->scale_nm * frame->pixels[i], 2), count++;
+    return sum / count;
+}
+
+static double copy_ms(struct pool *pool, size_t size)
+{
+    struct buffer *from = pool_take(pool, size, &err), *to = pool_take(pool, size, &err);
+    need(from && to);
+    memset(from->data, 1, size);
+    usleep(PAUSE_US);
+    double start_ms = monotonic_ms();
+    memcpy(to->data, from->data, size);
+    double time_ms = monotonic_ms() - start_ms;
+    buffer_release(from);
+    buffer_release(to);
+    return time_ms;
+}
+
+/* Prints the milliseconds of a decode and of a memcpy, and the heights' mean square. */
+static void run_round(struct service *service, const struct buffer *file)
+{
+    struct measure_options options;
+    struct warnings warnings = {0};
+    struct input input;
+    struct frame frame;
+    struct buffer *samples, *decoded;
+    need(measure_options_parse(&(struct settings){0}, &options, &err));
+    usleep(PAUSE_US);
+    double start_ms = monotonic_ms();
+    need(unpack_frame(service, buffer_bytes(file), &options.input, &input, &warnings, &samples,
+                      &err) &&
+         (decoded = pool_take(service->pool, input_decoded_size(&input), &err)));
+    input_decode(&input, 0, (float *)decoded->data, &frame);
+    double decode_ms = monotonic_ms() - start_ms, mean_square = mean_square_nm(&frame);
+    buffer_release(decoded);
+    buffer_release(samples);
+
+    size_t frame_bytes = sizeof(float) * frame_size(&frame);
+    printf("%f %f %f\n", decode_ms,
+           copy_ms(service->pool, file->size > frame_bytes ? file->size : frame_bytes),
+           mean_square);
+}
+
+int main(int argc, char **argv)
+{
+    static struct service service;
+    signal(SIGPIPE, SIG_IGN);
+    need((argc == 3 || error_set(&err, ERR_BAD_OPTION, "give a file and a number of rounds")) &&
+         config_load(NULL, &(struct settings){0}, &service.config, &err) &&
+         (service.backend = cpu_backend_new(service.config.simd, 1, &err)) &&
+         (service.pool = pool_new(service.config.pool_mib * MIB, service.backend, NULL, NULL)) &&
+         (service.decoders = decoders_new(&service.config)));
+    struct buffer *file = load(service.pool, argv[1]);
+    for (long round = strtol(argv[2], NULL, 10); round > 0; round--)
+        run_round(&service, file);
+    decoders_free(service.decoders);
+    return EXIT_SUCCESS;
+}
