@@ -1,6 +1,7 @@
 /* flatctl absolute solve: from a list of files to a stored calibration. */
 #include "client/ask.h"
 #include "client/files.h"
+#include "client/progress.h"
 #include "client/report.h"
 #include "client/set_list.h"
 #include "optics/absolute/solution.h"
@@ -88,19 +89,16 @@ static enum outcome measure_setup(struct task *task, int setup)
 static enum outcome await(const struct task *task, json_t **answer)
 {
     enum outcome outcome = OUTCOME_DONE;
-    bool shown = false;
-    for (int done, total;
+    for (struct progress_bar bar = {.start_ms = monotonic_ms()};
          outcome == OUTCOME_DONE && json_unpack(*answer, "{s{si si}}", "progress", "iteration",
-                                                &done, "iterations", &total) == 0;) {
-        if ((shown = isatty(STDERR_FILENO)))
-            fprintf(stderr, "\riteration %d of %d", done, total);
+                                                &bar.done, "iterations", &bar.total) == 0;) {
+        progress_show(&bar);
         usleep(POLL_US);
+        progress_hide(&bar);
         json_decref(*answer);
         outcome = ask_json(task->node, task->path,
                            &(struct call){"GET", task->path, .options = NULL}, answer);
     }
-    if (shown)
-        fputs("\r\033[K", stderr);
     return outcome;
 }
 
@@ -149,7 +147,7 @@ static enum outcome solve(struct task *task)
             return complain(OUTCOME_REFUSED, "cannot read %s: %m", path);
     }
     task->node = own_node(task->invocation);
-    enum outcome outcome = task->node.connection ? check_name_is_free(task) : OUTCOME_UNREACHABLE;
+    enum outcome outcome = check_name_is_free(task);
     for (int i = 0; outcome == OUTCOME_DONE && i < task->list.set.maps; i++)
         outcome = measure_setup(task, i);
     json_t *answer = NULL;

@@ -1,45 +1,74 @@
 #include "client/ask.h"
 
-#include <stdlib.h>
+#include "proto/text.h"
 
-struct node own_node(struct invocation *invocation)
+struct node own_node(const struct invocation *invocation)
 {
-    struct error err;
-    if (!invocation->connection &&
-        !(invocation->connection = connect_to(invocation, invocation->url, &err)))
-        complain(OUTCOME_UNREACHABLE, "%s", err.message);
-    return (struct node){invocation->url, invocation->connection};
+    return (struct node){invocation->url, invocation->client};
 }
 
-enum outcome ask(struct node node, const char *label, const struct call *call, struct reply *reply)
+static struct answer send_call(struct node node, const struct call *call, struct flatd_reply *reply)
 {
-    static const struct settings none;
-    struct error err;
-    struct call whole = *call;
-    whole.options = call->options ? call->options : &none;
-    if (!node.connection->send(node.connection, &whole, reply, &err))
-        return complain(OUTCOME_UNREACHABLE, "%s", err.message);
-    if (reply->status == 200 || reply->status == 202)
-        return OUTCOME_DONE;
-    json_t *problem = json_loadb(reply->body, reply->size, 0, NULL);
-    const char *detail = "refused", *code = "no code";
-    json_unpack(problem, "{ss ss}", "detail", &detail, "code", &code);
-    complain(OUTCOME_REFUSED, "%s: %s (%s)", label, detail, code);
-    json_decref(problem);
-    free(reply->body);
-    return OUTCOME_REFUSED;
+    const char *options[2 * SETTINGS_MAX + 1] = {0}, **next = options;
+    for (int i = 0; call->options && i < call->options->count; i++) {
+        *next++ = call->options->items[i].name;
+        *next++ = call->options->items[i].value;
+    }
+    enum flatd_outcome outcome = flatd_request(node.client, call->method, call->path, options,
+                                               call->body.data, call->body.size, reply);
+    if (outcome == FLATD_DONE)
+        return (struct answer){OUTCOME_DONE, reply->status, NULL};
+    return (struct answer){outcome == FLATD_REFUSED ? OUTCOME_REFUSED : OUTCOME_UNREACHABLE,
+                           reply->status,
+                           *reply->code ? json_incref(reply->parsed)
+                                        : json_pack("{so}", "detail", json_text(reply->detail))};
 }
 
-enum outcome ask_json(struct node node, const char *label, const struct call *call, json_t **answer)
+struct answer ask_quietly(struct node node, const struct call *call, const char *wanted)
 {
-    struct reply reply;
-    *answer = NULL;
-    enum outcome outcome = ask(node, label, call, &reply);
-    if (outcome != OUTCOME_DONE)
-        return outcome;
-    *answer = json_loadb(reply.body, reply.size, 0, NULL);
-    free(reply.body);
-    return json_is_object(*answer)
-               ? OUTCOME_DONE
-               : complain(OUTCOME_UNREACHABLE, "%s answered, but not as flatd would", node.url);
+    struct flatd_reply reply;
+    struct answer answer = send_call(node, call, &reply);
+    if (answer.outcome == OUTCOME_DONE) {
+        answer.json = json_loadb(reply.body, reply.size, 0, NULL);
+        if (!json_is_object(answer.json) || (wanted && !json_object_get(answer.json, wanted))) {
+            json_decref(answer.json);
+            answer.outcome = OUTCOME_UNREACHABLE;
+            answer.json =
+                json_pack("{ss+}", "detail", node.url, " answered, but not as flatd would");
+        }
+    }
+    flatd_reply_clear(&reply);
+    return answer;
+}
+
+enum outcome tell(const char *label, struct answer answer)
+{
+    const char *detail = "memory ran out", *code = NULL;
+    json_unpack(answer.json, "{s?s s?s}", "detail", &detail, "code", &code);
+    return answer.outcome == OUTCOME_DONE ? OUTCOME_DONE
+           : code ? complain(answer.outcome, "%s: %s (%s)", label, detail, code)
+                  : complain(answer.outcome, "%s", detail);
+}
+
+enum outcome ask(struct node node, const char *label, const struct call *call,
+                 struct flatd_reply *reply)
+{
+    struct answer answer = send_call(node, call, reply);
+    tell(label, answer);
+    json_decref(answer.json);
+    return answer.outcome;
+}
+
+enum outcome ask_json(struct node node, const char *label, const struct call *call, json_t **json)
+{
+    struct answer answer = ask_quietly(node, call, NULL);
+    *json = tell(label, answer) == OUTCOME_DONE ? json_incref(answer.json) : NULL;
+    json_decref(answer.json);
+    return answer.outcome;
+}
+
+bool is_path_segment(const char *text)
+{
+    size_t length = text_name_length(text);
+    return length > strspn(text, ".") && length < 100 && !text[length];
 }

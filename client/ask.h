@@ -1,19 +1,39 @@
-/* A request whose refusal is simply reported. */
+/* Requests, as flatctl makes and reports them. */
 #pragma once
 
 #include "client/flatctl.h"
 
-struct node {
-    const char *url;
-    struct connection *connection;
+struct call {
+    const char *method, *path;
+    const struct settings *options; /* or NULL */
+    struct bytes body;
 };
 
-/* The invocation's own daemon. It has no connection if that failed, which has been reported. */
-struct node own_node(struct invocation *invocation);
+struct node {
+    const char *url;
+    struct flatd *client;
+};
 
-/* `label` begins a complaint. The caller frees reply->body if this is done. */
-enum outcome ask(struct node node, const char *label, const struct call *call, struct reply *reply);
+struct answer {
+    enum outcome outcome;
+    int status;
+    json_t *json; /* the daemon's document, or a problem of flatctl's own making */
+};
 
-/* The same, with a JSON object as the answer. */
+/* The invocation's own daemon. */
+struct node own_node(const struct invocation *invocation);
+
+/* Reports nothing. `wanted` is a member that any sound answer has. The caller owns the JSON. */
+struct answer ask_quietly(struct node node, const struct call *call, const char *wanted);
+
+/* Complains of an answer that is not done, after the label. Gives its outcome. */
+enum outcome tell(const char *label, struct answer answer);
+
+/* These do both. The caller clears the reply, or owns the JSON, which is NULL unless it is done. */
+enum outcome ask(struct node node, const char *label, const struct call *call,
+                 struct flatd_reply *reply);
 enum outcome ask_json(struct node node, const char *label, const struct call *call,
                       json_t **answer);
+
+/* For an id or a name from the command line, which must not be able to change a path. */
+bool is_path_segment(const char *text);

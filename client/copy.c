@@ -50,21 +50,20 @@ static enum outcome list(struct node node, const char *collection, json_t **sums
 static enum outcome copy_one(struct node from, struct node to, const char *item, const char *below)
 {
     char path[160], label[1400];
-    struct reply content, stored;
+    struct flatd_reply content, stored = {0};
     snprintf(path, sizeof path, "%s%s", item, below);
     snprintf(label, sizeof label, "%s on %.1200s", item, from.url);
     enum outcome outcome = ask(from, label, &(struct call){"GET", path, .options = NULL}, &content);
-    if (outcome != OUTCOME_DONE)
-        return outcome;
     snprintf(label, sizeof label, "%s on %.1200s", item, to.url);
-    outcome = ask(to, label,
-                  &(struct call){"PUT", path, NULL, {(const uint8_t *)content.body, content.size}},
-                  &stored);
-    if (outcome == OUTCOME_DONE) {
+    if (outcome == OUTCOME_DONE)
+        outcome =
+            ask(to, label,
+                &(struct call){"PUT", path, NULL, {(const uint8_t *)content.body, content.size}},
+                &stored);
+    if (outcome == OUTCOME_DONE)
         printf("%s: copied to %s\n", item, to.url);
-        free(stored.body);
-    }
-    free(content.body);
+    flatd_reply_clear(&stored);
+    flatd_reply_clear(&content);
     return outcome;
 }
 
@@ -101,26 +100,20 @@ static enum outcome copy_collection(struct node from, struct node to,
 static enum outcome run(struct invocation *invocation)
 {
     struct copy_flags flags;
-    struct error err;
-    if (!options_parse(&flag_table, &invocation->own, &flags, &err))
-        return complain(OUTCOME_USAGE, "%s", err.message);
+    if (!read_own_flags(invocation, &flags))
+        return OUTCOME_USAGE;
     if (!*flags.to || invocation->word_count > 0)
         return complain(OUTCOME_USAGE, "name the other nodes with --to URL,URL");
     struct node from = own_node(invocation);
-    if (!from.connection)
-        return OUTCOME_UNREACHABLE;
     enum outcome worst = OUTCOME_DONE;
     char *rest;
     for (const char *url = strtok_r(flags.to, ", ", &rest); url;
          url = strtok_r(NULL, ", ", &rest)) {
-        struct node to = {url, connect_to(invocation, url, &err)};
-        enum outcome outcome =
-            to.connection ? OUTCOME_DONE : complain(OUTCOME_UNREACHABLE, "%s", err.message);
-        for (size_t i = 0;
-             to.connection && i < COUNT_OF(collections) && outcome != OUTCOME_UNREACHABLE; i++)
+        struct node to = {url, connect_to(invocation, url)};
+        enum outcome outcome = to.client ? OUTCOME_DONE : OUTCOME_UNREACHABLE;
+        for (size_t i = 0; i < COUNT_OF(collections) && outcome != OUTCOME_UNREACHABLE; i++)
             outcome = max_int(outcome, copy_collection(from, to, &collections[i], flags.replace));
-        if (to.connection)
-            to.connection->close(to.connection);
+        flatd_close(to.client);
         worst = max_int(worst, outcome);
     }
     return worst;

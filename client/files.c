@@ -5,8 +5,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* The caller frees it. NULL, with errno set, on failure. */
-static uint8_t *read_all(FILE *file, size_t *size)
+bool file_is_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+uint8_t *file_read_all(FILE *file, size_t *size)
 {
     struct stat status;
     size_t capacity =
@@ -31,7 +36,7 @@ static uint8_t *read_all(FILE *file, size_t *size)
 uint8_t *file_load(const char *path, size_t *size)
 {
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
-    uint8_t *data = file ? read_all(file, size) : NULL;
+    uint8_t *data = file ? file_read_all(file, size) : NULL;
     if (!data)
         complain(OUTCOME_REFUSED, "cannot read %s: %s", path, strerror(errno));
     if (file && file != stdin)

@@ -7,3 +7,8 @@
 uint8_t *file_load(const char *path, size_t *size);
 
 enum outcome file_save(const char *path, struct bytes content);
+
+/* As file_load, but it reports nothing, and sets errno. */
+uint8_t *file_read_all(FILE *file, size_t *size);
+
+bool file_is_regular(const char *path);

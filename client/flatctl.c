@@ -10,9 +10,11 @@
 
 #define DEFAULT_URL "http://127.0.0.1:6328"
 
-static const struct verb *const verbs[] = {&verb_measure,       &verb_simulate,
-                                           &verb_absolute_plan, &verb_absolute_solve,
-                                           &verb_copy,          &verb_keygen};
+const struct verb *const verbs[] = {
+    &verb_measure, &verb_watch,  &verb_list,     &verb_show,          &verb_export,
+    &verb_tail,    &verb_status, &verb_simulate, &verb_absolute_plan, &verb_absolute_solve,
+    &verb_copy,    &verb_keygen, &verb_complete};
+const size_t verb_count = COUNT_OF(verbs);
 const struct option_table no_flags;
 
 #define AT(field) offsetof(struct invocation, field)
@@ -32,12 +34,14 @@ static const struct option_def common_rows[] = {
      .help = "For ZeroMQ with CURVE, a file with this client's secret key"},
     {"timeout_s", &option_number, AT(timeout_s), "120", .min = 0.01, .max = 86400,
      .help = "How long to wait for each answer"},
+    {"retry_s", &option_number, AT(retry_s), NULL, .min = 0, .max = 1e9,
+     .help = "How long to keep trying a daemon that is full or has gone; unless given, 30, once it has answered at all"},
     {"version", &option_boolean, AT(version), "false", .help = "Print the version, and exit"},
     {"help", &option_boolean, AT(help), "false", .help = "Print this, and exit"},
 };
 /* clang-format on */
 
-static const struct option_table common_table = OPTION_TABLE(common_rows);
+const struct option_table common_table = OPTION_TABLE(common_rows);
 
 enum outcome complain(enum outcome outcome, const char *format, ...)
 {
@@ -80,11 +84,10 @@ static void print_help(const struct verb *verb, FILE *out)
 }
 
 /* The first word from `start` on that is neither a flag nor the value of a common one. */
-static int next_word(const struct invocation *invocation, int start)
+static int next_word(char *const *words, int count, int start)
 {
-    char **words = invocation->words;
     int i = start;
-    for (; i < invocation->word_count && words[i][0] == '-'; i++) {
+    for (; i < count && words[i][0] == '-'; i++) {
         const struct option_def *flag =
             options_find(&common_table, words[i] + strspn(words[i], "-"));
         i += flag && flag->type != &option_boolean;
@@ -92,29 +95,40 @@ static int next_word(const struct invocation *invocation, int start)
     return i;
 }
 
-/* A verb is one word or two. Leaves *verb NULL when no word is given. */
-static bool find_verb(const struct invocation *invocation, const struct verb **verb)
+/* A verb is one word or two. */
+const struct verb *find_verb(char *const *words, int count, char start[VERB_START_SIZE])
 {
-    int first = next_word(invocation, 0), second = next_word(invocation, first + 1);
-    *verb = NULL;
-    if (first >= invocation->word_count)
-        return true;
-    const char *word = invocation->words[first];
-    char pair[64], near[128] = "";
-    snprintf(pair, sizeof pair, "%s %s", word,
-             second < invocation->word_count ? invocation->words[second] : "");
-    for (size_t i = 0; i < COUNT_OF(verbs); i++) {
-        const char *name = verbs[i]->name;
-        size_t used = strlen(near), length = strcspn(name, " ");
-        if (strcmp(name[length] ? pair : word, name) == 0)
-            *verb = verbs[i];
-        else if (strncmp(pair, name, length + 1) == 0)
-            snprintf(near + used, sizeof near - used, "%s%s", used ? " or " : "", name);
-    }
-    if (!*verb)
-        complain(OUTCOME_USAGE, "there is no verb \"%s\"; %s%s", word,
-                 *near ? "use " : "see flatctl --help", near);
-    return *verb != NULL;
+    int first = next_word(words, count, 0), second = next_word(words, count, first + 1);
+    char pair[2 * VERB_START_SIZE];
+    *start = '\0';
+    if (first >= count)
+        return NULL;
+    snprintf(start, VERB_START_SIZE, "%.60s ", words[first]);
+    snprintf(pair, sizeof pair, "%s%s", start, second < count ? words[second] : "");
+    for (size_t i = 0; i < COUNT_OF(verbs); i++)
+        if (strcmp(strchr(verbs[i]->name, ' ') ? pair : words[first], verbs[i]->name) == 0)
+            return verbs[i];
+    return NULL;
+}
+
+static enum outcome refuse_verb(const char *start)
+{
+    char near[128] = "";
+    for (size_t i = 0, used = 0; i < COUNT_OF(verbs); i++)
+        if (strncmp(verbs[i]->name, start, strlen(start)) == 0)
+            used += snprintf(near + used, sizeof near - used, "%s%s", used ? " or " : "",
+                             verbs[i]->name);
+    return complain(OUTCOME_USAGE, "there is no verb \"%.*s\"; %s%s", (int)strlen(start) - 1, start,
+                    *near ? "use " : "see flatctl --help", near);
+}
+
+bool read_own_flags(const struct invocation *invocation, void *flags)
+{
+    struct error err;
+    bool ok = options_parse(invocation->verb->flags, &invocation->own, flags, &err);
+    if (!ok)
+        complain(OUTCOME_USAGE, "%s", err.message);
+    return ok;
 }
 
 /* Secrets never come from the command line, which any user of the host can read. */
@@ -140,13 +154,19 @@ static bool read_secrets(struct invocation *invocation, struct error *err)
            secret_read_curve_key(invocation->curve_key_file, invocation->curve_secret, err);
 }
 
-struct connection *connect_to(const struct invocation *invocation, const char *url,
-                              struct error *err)
+struct flatd *connect_to(const struct invocation *invocation, const char *url)
 {
-    return connection_open(&(struct peer){url, invocation->token, invocation->ca_file,
-                                          invocation->curve_server_key, invocation->curve_secret,
-                                          invocation->timeout_s},
-                           err);
+    double retry_s = invocation->retry_s;
+    struct flatd *client = flatd_open(&(struct flatd_settings){
+        url, invocation->token, invocation->ca_file, invocation->curve_server_key,
+        invocation->curve_secret, invocation->timeout_s,
+        isnan(retry_s) ? 0
+        : retry_s > 0  ? retry_s
+                       : -1,
+        isnan(retry_s)});
+    if (!client)
+        complain(OUTCOME_REFUSED, "memory ran out");
+    return client;
 }
 
 static bool read_command(struct invocation *invocation, const struct verb *verb, struct error *err)
@@ -171,9 +191,11 @@ static bool read_command(struct invocation *invocation, const struct verb *verb,
 
 static enum outcome run(struct invocation *invocation)
 {
-    const struct verb *verb;
-    if (!find_verb(invocation, &verb))
-        return OUTCOME_USAGE;
+    char start[VERB_START_SIZE];
+    const struct verb *verb = invocation->verb =
+        find_verb(invocation->words, invocation->word_count, start);
+    if (!verb && *start)
+        return refuse_verb(start);
     struct error err;
     if (!read_command(invocation, verb, &err))
         return complain(OUTCOME_USAGE, "%s", err.message);
@@ -188,15 +210,15 @@ static enum outcome run(struct invocation *invocation)
     int own_words = strchr(verb->name, ' ') ? 2 : 1;
     invocation->words += own_words;
     invocation->word_count -= own_words;
-    return verb->run(invocation);
+    invocation->client = connect_to(invocation, invocation->url);
+    return invocation->client ? verb->run(invocation) : OUTCOME_REFUSED;
 }
 
 int main(int argc, char **argv)
 {
     struct invocation invocation = {.words = argv + 1, .word_count = argc - 1};
     enum outcome outcome = run(&invocation);
-    if (invocation.connection)
-        invocation.connection->close(invocation.connection);
+    flatd_close(invocation.client);
     settings_clear(&invocation.own);
     settings_clear(&invocation.options);
     if (fflush(stdout) != 0 || ferror(stdout))

@@ -1,20 +1,30 @@
+subdir('lib')
+
 executable(
   'flatctl',
   'absolute_plan.c',
   'absolute_solve.c',
   'ask.c',
-  'connection.c',
+  'complete.c',
   'copy.c',
+  'export.c',
   'files.c',
   'flatctl.c',
-  'http_connection.c',
+  'history.c',
   'keygen.c',
   'measure.c',
   'practice.c',
+  'progress.c',
   'report.c',
   'set_list.c',
   'simulate.c',
-  'zmq_connection.c',
-  dependencies: [proto, libzmq, dependency('libcurl', version: '>=7.85')],
+  'status.c',
+  'watch/folder.c',
+  'watch/journal.c',
+  'watch/watch.c',
+  link_with: libflatd,
+  dependencies: libflatd_needs,
   install: true,
 )
+
+executable('example', 'examples/measure.c', include_directories: 'lib', link_with: libflatd, dependencies: libflatd_needs)

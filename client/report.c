@@ -1,5 +1,6 @@
 #include "client/report.h"
 
+#include "optics/common.h"
 #include "optics/zernike.h"
 #include "proto/json.h"
 
@@ -176,4 +177,58 @@ void report_calibration(json_t *calibration, FILE *out)
     print_refinements(calibration, out);
     print_warnings(calibration, out);
     print_flat_terms(flats, out);
+}
+
+const char *report_text(json_t *object, const char *name)
+{
+    return text(object, NULL, name);
+}
+
+void report_status(json_t *info, FILE *out)
+{
+    fprintf(out, "%s: flatd %s, %s\n", text(info, NULL, "node"), text(info, NULL, "version"),
+            text(info, NULL, "state"));
+    fprintf(out, "  back end  %s, on %s\n", text(info, NULL, "backend"),
+            text(info, NULL, "device"));
+    if (json_is_string(field(info, NULL, "fallback_reason")))
+        fprintf(out, "  no GPU    %s\n", text(info, NULL, "fallback_reason"));
+    fprintf(out, "  queue     %.0f of %.0f\n", number(info, "load", "jobs"),
+            number(info, "limits", "queue_frames"));
+    fprintf(out, "  pool      %.0f of %.0f MiB\n", number(info, "load", "pool_used_bytes") / MIB,
+            number(info, "limits", "pool_bytes") / MIB);
+}
+
+#define ROW "%7s  %-19.19s  %-24s %10s %9s  %-10s %s"
+
+void report_row_heading(FILE *out)
+{
+    fprintf(out, ROW "\n", "seq", "received (UTC)", "id", "PV nm", "RMS nm", "source", "part");
+}
+
+static const char *figure(double value, int decimals, char cell[NUMBER_TEXT_SIZE])
+{
+    snprintf(cell, NUMBER_TEXT_SIZE, fabs(value) < 1e15 ? "%.*f" : "%.*e", decimals, value);
+    return isnan(value) ? "-" : cell;
+}
+
+static const char *text_or_dash(json_t *result, const char *name)
+{
+    return json_is_string(field(result, NULL, name)) ? text(result, NULL, name) : "-";
+}
+
+void report_row(json_t *result, FILE *out)
+{
+    char seq[NUMBER_TEXT_SIZE], pv[NUMBER_TEXT_SIZE], rms[NUMBER_TEXT_SIZE];
+    fprintf(out, ROW, figure(number(result, NULL, "seq"), 0, seq),
+            text(result, NULL, "received_at"), text(result, NULL, "id"),
+            figure(number(result, "surface", "pv_nm"), 3, pv),
+            figure(number(result, "surface", "rms_nm"), 3, rms), text_or_dash(result, "source"),
+            text_or_dash(result, "part"));
+    if (field(result, NULL, "error"))
+        fprintf(out, "  failed: %s", text(result, "error", "code"));
+    size_t i;
+    json_t *warning;
+    json_array_foreach (field(result, NULL, "warnings"), i, warning)
+        fprintf(out, "%s%s", i ? ", " : "  warns: ", text(warning, NULL, "code"));
+    fputc('\n', out);
 }

@@ -1,6 +1,7 @@
 /* flatctl simulate: frames with a known answer, saved to a file or sent as an instrument would. */
 #include "optics/simulate.h"
 #include "client/files.h"
+#include "client/measure.h"
 #include "client/practice.h"
 #include "client/set_list.h"
 #include "proto/formats/npy.h"
@@ -156,8 +157,9 @@ static enum outcome produce(struct invocation *invocation, const struct simulate
         char label[32] = "simulated flat";
         if (flags->count != 1)
             snprintf(label, sizeof label, "frame %lld", i);
-        worst = max_int(
-            worst, measure_bytes(invocation, label, (struct bytes){file, size}, flags->count != 1));
+        struct answer answer = measure_frame(invocation, (struct bytes){file, size});
+        worst = max_int(worst, print_measured(invocation, label, answer, flags->count != 1));
+        json_decref(answer.json);
     }
     return worst;
 }

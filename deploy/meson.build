@@ -28,6 +28,13 @@ foreach unit, values : services
   )
 endforeach
 
+configure_file(
+  input: 'systemd/flatd-watch.service.in',
+  output: 'flatd-watch@.service',
+  configuration: {'bindir': prefix / get_option('bindir'), 'confdir': confdir},
+  install_dir: unitdir,
+)
+
 # A socket unit gives one name to all its descriptors, so each listener has its own.
 sockets = [
   {'name': 'http', 'port': 6328, 'purpose': 'HTTP'},
@@ -45,6 +52,8 @@ endforeach
 install_data('systemd/flatd-gpu.service', install_dir: unitdir)
 install_data('systemd/sysusers.conf', rename: 'flatd.conf', install_dir: 'lib/sysusers.d')
 
+install_data('completion/flatctl.sh', rename: 'flatctl', install_dir: get_option('datadir') / 'bash-completion/completions')
+
 # The pages quote each program's --help, so they are written once the programs are built.
 meson.add_install_script(
   'man/install.py',
@@ -59,3 +68,4 @@ install_data(source_root / 'README.md', install_dir: docdir)
 install_data(source_root / 'config/flatd.ini', install_dir: docdir / 'config')
 install_data('haproxy/haproxy.cfg', 'prometheus/alerts.yml', preserve_path: true, install_dir: docdir / 'deploy')
 install_subdir(source_root / 'docs', exclude_files: ['meson.build', 'reference.c'], install_dir: docdir)
+install_subdir(source_root / 'client/examples', install_dir: docdir / 'client')

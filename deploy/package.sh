@@ -27,6 +27,7 @@ if [[ -d $stage/usr/local ]]; then
     mv "$stage"/usr/local/* "$stage/usr"
     rmdir "$stage/usr/local"
     sed -i 's|=/usr/local/|=/usr/|' "$stage"/usr/lib/systemd/system/*.service
+    find "$stage/usr/lib" -name flatd.pc -exec sed -i 's|=/usr/local|=/usr|' {} +
 fi
 [[ -x $stage/usr/bin/flatd && -f $stage/etc/flatd/flatd.ini ]] ||
     fail "$build must have the prefix /usr or /usr/local, and the default folders under it"
@@ -38,6 +39,7 @@ mkdir "$stage/DEBIAN"
 for script in postinst prerm postrm; do
     install -m 755 "$debian/$script.sh" "$stage/DEBIAN/$script"
 done
+echo 'activate-noawait ldconfig' >"$stage/DEBIAN/triggers"
 (
     cd "$stage"
     find etc -type f -printf '/%p\n' >DEBIAN/conffiles

@@ -44,7 +44,7 @@ static bool begins_formula(const char *text)
     return *text && strchr("=+-@", *text);
 }
 
-static void print_text(const char *text, FILE *out)
+void csv_print_text(const char *text, FILE *out)
 {
     fputs(begins_formula(text) ? "\"'" : "\"", out);
     for (; *text; text++) {
@@ -60,24 +60,22 @@ static void print_cell(json_t *value, FILE *out)
 {
     char number[NUMBER_TEXT_SIZE];
     if (json_is_string(value))
-        print_text(json_string_value(value), out);
+        csv_print_text(json_string_value(value), out);
     else if (json_is_number(value))
         fputs(number_text(json_number_value(value), number), out);
-    for (size_t i = 0; i < json_array_size(value); i++)
-        fprintf(out, "%s%s", i ? " " : "",
-                json_string_value(json_object_get(json_array_get(value, i), "code")));
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const char *code = json_string_value(json_object_get(json_array_get(value, i), "code"));
+        fprintf(out, "%s%s", i ? " " : "", code ? code : "");
+    }
 }
 
-bool csv_print_result(const char *document, FILE *out)
+void csv_print_result(json_t *result, FILE *out)
 {
-    json_t *result = json_parse_own(document);
-    for (size_t i = 0; result && i < COUNT_OF(columns); i++) {
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
         json_t *group = columns[i].group ? json_object_get(result, columns[i].group) : result;
         print_cell(json_object_get(group, columns[i].member), out);
         fputs(separator_after(i), out);
     }
-    json_decref(result);
-    return result != NULL;
 }
 
 void csv_print_terms(json_t *fit, FILE *out)

@@ -6,9 +6,10 @@
 #include <stdio.h>
 
 void csv_print_heading(FILE *out);
+void csv_print_result(json_t *result, FILE *out);
 
-/* False when memory runs out. */
-bool csv_print_result(const char *document, FILE *out);
+/* One cell, which no spreadsheet will take for a formula. */
+void csv_print_text(const char *text, FILE *out);
 
 /* A heading, then a row for each term of a result's `fit` or of a calibration's flat. */
 void csv_print_terms(json_t *fit, FILE *out);

@@ -108,11 +108,11 @@ const struct option_table measure_option_table = OPTION_TABLE(measure_rows);
 const struct option_table mask_option_table = {measure_rows, 12};
 _Static_assert((int)TERMS_AUTO == (int)OPTION_AUTO, "terms=auto is parsed straight into the spec");
 
-static const char *const views[] = {"surface", "input", "fit", "residual", "scatter"};
+const char *const map_views[] = {"surface", "input", "fit", "residual", "scatter"};
 
 /* clang-format off */
 static const struct option_def map_rows[] = {
-    {"view", &option_keyword, offsetof(struct map_options, view), "surface", KEYWORDS(views),
+    {"view", &option_keyword, offsetof(struct map_options, view), "surface", KEYWORDS(map_views),
      .help = "The frame less the removed terms, as decoded, as fitted, or less the whole fit; or an average's standard deviation"},
     {"format", &option_keyword, offsetof(struct map_options, format), "npy", KEYWORDS_IN(exporters),
      .help = "The file format"},

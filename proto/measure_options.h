@@ -34,6 +34,7 @@ extern const struct option_table measure_option_table, map_option_table, flat_ma
 /* Those measurement options that say where a frame has data. */
 extern const struct option_table mask_option_table;
 
+extern const char *const map_views[5];
 extern const char *const precision_names[3];
 extern const char *const normalization_names[2];
 

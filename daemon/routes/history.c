@@ -58,10 +58,15 @@ static bool add_to_page(const struct entry *entry, void *context, struct error *
     if (page->more)
         return true;
     char *document = archive_document(page->service, entry);
+    json_t *result =
+        document && page->options->format == FORMAT_CSV ? json_parse_own(document) : NULL;
     bool ok =
-        document && (page->options->format == FORMAT_CSV
-                         ? csv_print_result(document, page->text.out)
-                         : fprintf(page->text.out, "%s%s", page->count ? "," : "", document) > 0);
+        page->options->format == FORMAT_CSV
+            ? result != NULL
+            : document && fprintf(page->text.out, "%s%s", page->count ? "," : "", document) > 0;
+    if (result)
+        csv_print_result(result, page->text.out);
+    json_decref(result);
     free(document);
     page->count++;
     page->last_seq = entry->seq;

@@ -17,6 +17,6 @@ fi
 
 if [ -z "${DPKG_ROOT:-}" ] && [ -d /run/systemd/system ]; then
     systemctl daemon-reload || true
-    deb-systemd-invoke try-restart flatd.service 'flatd@*.service' || true
+    deb-systemd-invoke try-restart flatd.service 'flatd@*.service' 'flatd-watch@*.service' || true
     deb-systemd-invoke start flatd.service || true
 fi

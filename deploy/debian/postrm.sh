@@ -10,7 +10,7 @@ if [ "$1" = purge ]; then
     if command -v deb-systemd-helper >/dev/null; then
         deb-systemd-helper purge flatd.service >/dev/null || true
     fi
-    rm -f "${DPKG_ROOT:-}"/etc/systemd/system/multi-user.target.wants/flatd@*.service \
+    rm -f "${DPKG_ROOT:-}"/etc/systemd/system/multi-user.target.wants/flatd*@*.service \
         "${DPKG_ROOT:-}"/etc/systemd/system/sockets.target.wants/flatd-*.socket
     rm -rf "${DPKG_ROOT:-}"/var/cache/flatd "${DPKG_ROOT:-}"/var/cache/flatd-[0-9]*
 fi

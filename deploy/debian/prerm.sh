@@ -2,5 +2,5 @@
 set -e
 
 if [ "$1" = remove ] && [ -z "${DPKG_ROOT:-}" ] && [ -d /run/systemd/system ]; then
-    deb-systemd-invoke stop 'flatd-*.socket' flatd.service 'flatd@*.service' || true
+    deb-systemd-invoke stop 'flatd-*.socket' flatd.service 'flatd@*.service' 'flatd-watch@*.service' || true
 fi

@@ -9,6 +9,8 @@ import subprocess
 import pytest
 
 from support.daemon import BUILD, FLATCTL, FLATD, ROOT, Daemon
+from support.files import flat, npy
+from support.writers import fits
 
 DEPLOY = ROOT / "deploy"
 UNITS = "usr/lib/systemd/system"
@@ -46,6 +48,7 @@ def check_measures(monkeypatch, programs, config, wrapper=()):
         client = [*wrapper, programs / "flatctl", "--url", daemon.url]
         run(*client, "simulate", "--coefficients", "power=25")
         result = daemon.get("/v1/measurements/latest").ok()
+        daemon.measure(fits(flat()))  # through the installed decoder
     assert result["fit"]["coefficients_nm"][3] == pytest.approx(25, abs=1e-3)
 
 
@@ -147,10 +150,10 @@ def test_systemd_accepts_every_unit(unpacked, tmp_path):
     need("systemd-analyze", "man")
     # verify wants each command and man page to exist.
     for unit in (unpacked / UNITS).iterdir():
-        text = unit.read_text().replace("=/usr/bin/flatd ", f"={unpacked}/usr/bin/flatd ")
+        text = unit.read_text().replace("=/usr/bin/flat", f"={unpacked}/usr/bin/flat")
         (tmp_path / unit.name).write_text(text)
     units = [str(unit).replace("@.", "@1.") for unit in tmp_path.iterdir()]
-    assert len(units) == 6
+    assert len(units) == 7
     # Without --recursive-errors, an unknown key passes.
     verify = ["systemd-analyze", "verify", "--recursive-errors=no"]
     run(*verify, *units, env=os.environ | {"MANPATH": str(unpacked / "usr/share/man")})
@@ -213,7 +216,8 @@ def test_the_manual_is_installed_without_source_files(unpacked):
     manual = unpacked / "usr/share/doc/flatd"
     assert (manual / "docs/deploying.md").exists()
     assert (manual / "deploy/haproxy/haproxy.cfg").exists()
-    assert not [file for file in manual.rglob("*") if file.suffix in (".c", ".h", ".build")]
+    assert (manual / "client/examples/measure.c").exists()
+    assert not [file for file in manual.glob("d*/**/*") if file.suffix in (".c", ".h", ".build")]
 
 
 def test_each_alert_fires_when_it_should():
@@ -223,3 +227,72 @@ def test_each_alert_fires_when_it_should():
     run("promtool", "test", "rules", cases)
     tested = set(re.findall(r"alertname: (\w+)", cases.read_text()))
     assert set(re.findall(r"alert: (\w+)", rules.read_text())) == tested
+
+
+def test_a_program_builds_and_runs_against_the_packaged_library(unpacked, daemon, tmp_path):
+    need("cc", "pkg-config", "nm")
+    (description,) = unpacked.rglob("flatd.pc")
+    libraries = description.parents[1]
+    env = os.environ | {"PKG_CONFIG_PATH": description.parent, "LD_LIBRARY_PATH": libraries}
+    assert "prefix=/usr\n" in description.read_text()
+    flags = run(
+        "pkg-config",
+        f"--define-variable=prefix={unpacked}/usr",
+        "--cflags",
+        "--libs",
+        "flatd",
+        env=env,
+    )
+    source = unpacked / "usr/share/doc/flatd/client/examples/measure.c"
+    run("cc", "-std=c99", "-Wall", "-Werror", source, *flags.split(), "-o", tmp_path / "measure")
+    assert "tilt y 5.000 nm" in run(tmp_path / "measure", daemon.url, env=env)
+    names = run(
+        "nm", "-D", "--defined-only", "--format=just-symbols", libraries / "libflatd.so"
+    ).split()
+    assert {name.partition("_")[0] for name in names} == {"flatd"}
+    assert not re.search("blas|lapack", run("readelf", "--dynamic", libraries / "libflatd.so"))
+
+
+def test_the_watchers_unit_runs_a_watcher(unpacked, daemon, tmp_path):
+    need("systemd-analyze")
+    unit, folder = unpacked / UNITS / "flatd-watch@.service", tmp_path / "a folder"
+    report = run("systemd-analyze", "security", "--offline=true", unit)
+    assert float(re.search(r"Overall exposure level for \S+ ([\d.]+)", report)[1]) <= 2.5
+    folder.mkdir()
+    (folder / "a.npy").write_bytes(npy(flat()))
+    (command,) = setting(unit, "ExecStart")
+    env = {
+        "FOLDER": folder,
+        "OPTIONS": "--once --settle-s 0 --source unit",
+        "FLATD_URL": daemon.url,
+    }
+    run(
+        "sh",
+        "-c",
+        f"{unpacked}" + command.replace("${FOLDER}", '"$FOLDER"'),
+        env=env | {"STATE_DIRECTORY": tmp_path},
+    )
+    assert [result["part"] for result in daemon.history(source="unit")] == ["a.npy"]
+    assert len(list(tmp_path.glob("watch-*.jsonl"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        ("s", "show status simulate"),
+        ("--url http : //a : 1 ab", "absolute"),
+        ("absolute ''", "plan solve"),
+        ("measure a.dat --clear", "--clear-aperture"),
+        ("measure --basis = fr", "fringe fringe-extended"),
+        ("measure --origin =", "top bottom"),
+        ("watch --remove piston,t", "piston,tilt"),
+        ("export x --format z", "zygo-dat zemax-sag"),
+        ("measure ''", ""),
+        ("list --tr", ""),
+    ],
+)
+def test_bash_completes(unpacked, words, offered):
+    script = f"""source {unpacked}/usr/share/bash-completion/completions/flatctl
+        COMP_WORDS=(flatctl {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _flatctl {unpacked}/usr/bin/flatctl; echo "${{COMPREPLY[*]}}" """
+    assert run("bash", "-c", script, quiet=True).strip() == offered

@@ -5,15 +5,12 @@ import json
 import os
 import pickle
 import shutil
-import socket
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import datetime, timedelta, timezone
 from itertools import islice
-from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 import numpy as np
 import pytest
@@ -22,6 +19,7 @@ from support import oracle
 from support.daemon import ROOT, Daemon, wait_until
 from support.files import from_npy, npy
 from support.flats import USUAL, Bench, levelled, rms
+from support.proxy import Proxy, canned, cut_after, drop, successor
 
 PACKAGE = ROOT / "client/python"
 if not PACKAGE.is_dir():
@@ -54,68 +52,6 @@ def run(*words, **keywords):
     done = subprocess.run(words, capture_output=True, text=True, timeout=120, **keywords)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-class Proxy(ThreadingTCPServer):
-    """Relays to a daemon. Each new connection takes the next of `faults`, which is one of:
-
-    - bytes, to answer in the daemon's place;
-    - a function of the daemon's answer so far, which gives None, or the length to cut it off at.
-    """
-
-    daemon_threads = True
-
-    def __init__(self, daemon, *faults):
-        super().__init__(("127.0.0.1", 0), Relay)
-        self.port, self.faults, self.connections = daemon.port, list(faults), 0
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
-        threading.Thread(target=self.serve_forever, args=[0.01]).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-
-class Relay(BaseRequestHandler):
-    def handle(self):
-        self.server.connections += 1
-        fault = self.server.faults.pop(0) if self.server.faults else lambda answer: None
-        if isinstance(fault, bytes):
-            self.request.sendall(fault)
-            while self.request.recv(65536):
-                pass
-            return
-        with suppress(OSError), socket.create_connection(("127.0.0.1", self.server.port)) as daemon:
-            threading.Thread(target=self.upload, args=[daemon], daemon=True).start()
-            answer, cut = b"", None
-            while cut is None and (more := daemon.recv(65536)):
-                sent, answer = len(answer), answer + more
-                cut = fault(answer)
-                self.request.sendall(answer[sent:cut])
-            self.request.shutdown(socket.SHUT_RDWR)
-
-    def upload(self, daemon):
-        with suppress(OSError):
-            while more := self.request.recv(65536):
-                daemon.sendall(more)
-            daemon.shutdown(socket.SHUT_RDWR)
-
-
-def drop(answer):
-    return 0
-
-
-def cut_after(text):
-    return lambda answer: answer.index(text) + len(text) if text in answer else None
-
-
-def canned(status, body=b"<html>", retry_after=0):
-    head = f"HTTP/1.1 {status} X\r\nRetry-After: {retry_after}\r\nContent-Length: {len(body)}"
-    return head.encode() + b"\r\n\r\n" + body
-
-
-def successor(daemon):
-    return Daemon(state_dir=daemon.state, http=f"127.0.0.1:{daemon.port}")
 
 
 @pytest.fixture(scope="module")

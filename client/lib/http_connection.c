@@ -1,4 +1,4 @@
-#include "client/connection.h"
+#include "client/lib/connection.h"
 
 #include "optics/common.h"
 #include "proto/text.h"
@@ -15,7 +15,7 @@ struct http_connection {
 };
 
 /* NULL when memory runs out. */
-static char *url_for(const struct http_connection *http, const struct call *call)
+static char *url_for(const struct http_connection *http, const struct message *message)
 {
     struct text text;
     if (!text_open(&text))
@@ -23,13 +23,13 @@ static char *url_for(const struct http_connection *http, const struct call *call
     FILE *out = text.out;
     size_t base = strlen(http->url);
     fprintf(out, "%.*s%s", (int)base - (base > 0 && http->url[base - 1] == '/'), http->url,
-            call->path);
+            message->path);
     bool ok = true;
-    for (int i = 0; ok && i < call->options->count; i++) {
-        const struct setting *option = &call->options->items[i];
-        char *value = curl_easy_escape(http->curl, option->value, 0);
-        ok = value && fprintf(out, "%c%s=%s", i ? '&' : '?', option->name, value) > 0;
-        curl_free(value);
+    for (const char *const *option = message->options; ok && *option; option++) {
+        char *word = curl_easy_escape(http->curl, *option, 0);
+        ptrdiff_t i = option - message->options;
+        ok = word && fprintf(out, "%c%s", i == 0 ? '?' : i % 2 ? '=' : '&', word) > 0;
+        curl_free(word);
     }
     char *url = text_finish(&text);
     if (ok)
@@ -38,30 +38,29 @@ static char *url_for(const struct http_connection *http, const struct call *call
     return NULL;
 }
 
-static CURLcode perform(CURL *curl, const char *url, const struct call *call, FILE *body)
+static CURLcode perform(CURL *curl, const char *url, const struct message *message, FILE *body)
 {
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, body);
     curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
-    if (strcmp(call->method, "GET") != 0) {
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body.size);
+    if (strcmp(message->method, "GET") != 0) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)message->size);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS,
-                         call->body.size ? (const char *)call->body.data : "");
+                         message->size ? (const char *)message->body : "");
     }
-    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, message->method);
     return curl_easy_perform(curl);
 }
 
-static bool send_call(struct connection *connection, const struct call *call, struct reply *reply,
-                      struct error *err)
+static bool send_message(struct connection *connection, const struct message *message,
+                         struct flatd_reply *reply, struct error *err)
 {
     struct http_connection *http = CONTAINER_OF(connection, struct http_connection, connection);
-    *reply = (struct reply){0};
-    char *url = url_for(http, call);
+    char *url = url_for(http, message);
     struct text body;
     CURLcode outcome = CURLE_OUT_OF_MEMORY;
     if (url && text_open(&body)) {
-        outcome = perform(http->curl, url, call, body.out);
+        outcome = perform(http->curl, url, message, body.out);
         reply->body = text_finish(&body);
         reply->size = body.size;
         if (!reply->body)
@@ -86,7 +85,7 @@ static void close_connection(struct connection *connection)
     free(http);
 }
 
-struct connection *http_connection_open(const struct peer *peer, struct error *err)
+struct connection *http_connection_open(const struct flatd_settings *peer, struct error *err)
 {
     const char *url = peer->url;
     struct http_connection *http = malloc(sizeof *http);
@@ -97,7 +96,7 @@ struct connection *http_connection_open(const struct peer *peer, struct error *e
         return NULL;
     }
     *http =
-        (struct http_connection){{send_call, close_connection},
+        (struct http_connection){{send_message, close_connection},
                                  url,
                                  curl,
                                  curl_slist_append(NULL, "Content-Type: application/octet-stream")};
@@ -105,6 +104,7 @@ struct connection *http_connection_open(const struct peer *peer, struct error *e
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "flatctl/" FLATD_VERSION);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(peer->timeout_s * 1e3));
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)MIB);
     if (*peer->token) {
         curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);

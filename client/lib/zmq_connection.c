@@ -1,7 +1,8 @@
-#include "client/connection.h"
+#include "client/lib/connection.h"
 
 #include "optics/common.h"
 #include "proto/secret.h"
+#include "proto/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,20 +16,31 @@ struct zmq_connection {
     void *context, *socket;
 };
 
-static char *head_for(const struct call *call, const char *token)
+/* NULL on failure. */
+static char *head_for(const struct message *message, const char *token, struct error *err)
 {
+    struct settings options = {0};
+    bool ok = true;
+    for (const char *const *option = message->options; ok && *option; option += 2)
+        ok = settings_add(&options, option[0], option[1], err);
     json_t *headers = *token ? json_pack("{s s+}", "Authorization", "Bearer ", token) : NULL;
-    return json_finish(json_pack("{ss ss so so*}", "method", call->method, "path", call->path,
-                                 "options", settings_to_json(call->options), "headers", headers));
+    char *head = json_finish(json_pack("{ss ss so so*}", "method", message->method, "path",
+                                       message->path, "options",
+                                       ok ? settings_to_json(&options) : NULL, "headers", headers));
+    if (ok && !head)
+        error_format(err, ERR_BAD_OPTION, "an option is not UTF-8, or memory ran out");
+    settings_clear(&options);
+    return head;
 }
 
-static bool read_reply(zmq_msg_t *head, zmq_msg_t *body, struct reply *reply, struct error *err)
+static bool read_reply(zmq_msg_t *head, zmq_msg_t *body, struct flatd_reply *reply,
+                       struct error *err)
 {
     json_t *fields = json_parse_object(zmq_msg_data(head), zmq_msg_size(head), "the reply", err);
     if (!fields)
         return false;
-    *reply = (struct reply){(int)json_integer_value(json_object_get(fields, "status")),
-                            calloc(zmq_msg_size(body) + 1, 1), zmq_msg_size(body)};
+    *reply = (struct flatd_reply){(int)json_integer_value(json_object_get(fields, "status")),
+                                  calloc(zmq_msg_size(body) + 1, 1), .size = zmq_msg_size(body)};
     json_decref(fields);
     if (!reply->body)
         return error_no_memory(err);
@@ -36,18 +48,18 @@ static bool read_reply(zmq_msg_t *head, zmq_msg_t *body, struct reply *reply, st
     return true;
 }
 
-static bool send_call(struct connection *connection, const struct call *call, struct reply *reply,
-                      struct error *err)
+static bool send_message(struct connection *connection, const struct message *message,
+                         struct flatd_reply *reply, struct error *err)
 {
     struct zmq_connection *zmq = CONTAINER_OF(connection, struct zmq_connection, connection);
-    char *text = head_for(call, zmq->token);
+    char *text = head_for(message, zmq->token, err);
     if (!text)
-        return error_no_memory(err);
+        return false;
     zmq_msg_t head, body;
     zmq_msg_init(&head);
     zmq_msg_init(&body);
     bool answered = zmq_send(zmq->socket, text, strlen(text), ZMQ_SNDMORE) >= 0 &&
-                    zmq_send(zmq->socket, call->body.data, call->body.size, 0) >= 0 &&
+                    zmq_send(zmq->socket, message->body, message->size, 0) >= 0 &&
                     zmq_msg_recv(&head, zmq->socket, 0) >= 0 && zmq_msg_more(&head) &&
                     zmq_msg_recv(&body, zmq->socket, 0) >= 0;
     bool ok =
@@ -70,17 +82,17 @@ static void close_connection(struct connection *connection)
     free(zmq);
 }
 
-static bool use_curve(void *socket, const struct peer *peer)
+static bool use_curve(void *socket, const struct flatd_settings *peer)
 {
     char public_key[CURVE_KEY_SIZE];
-    return zmq_curve_public(public_key, peer->curve_secret) == 0 &&
-           zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, peer->curve_server,
-                          strlen(peer->curve_server) + 1) == 0 &&
+    return zmq_curve_public(public_key, peer->curve_secret_key) == 0 &&
+           zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, peer->curve_server_key,
+                          strlen(peer->curve_server_key) + 1) == 0 &&
            zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, public_key, CURVE_KEY_SIZE) == 0 &&
-           zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, peer->curve_secret, CURVE_KEY_SIZE) == 0;
+           zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, peer->curve_secret_key, CURVE_KEY_SIZE) == 0;
 }
 
-struct connection *zmq_connection_open(const struct peer *peer, struct error *err)
+struct connection *zmq_connection_open(const struct flatd_settings *peer, struct error *err)
 {
     const char *url = peer->url;
     struct zmq_connection *zmq = malloc(sizeof *zmq);
@@ -89,7 +101,7 @@ struct connection *zmq_connection_open(const struct peer *peer, struct error *er
         return NULL;
     }
     *zmq = (struct zmq_connection){
-        {send_call, close_connection}, url, peer->token, zmq_ctx_new(), NULL};
+        {send_message, close_connection}, url, peer->token, zmq_ctx_new(), NULL};
     zmq->socket = zmq_socket(zmq->context, ZMQ_REQ);
     /* With ZMQ_IMMEDIATE a send waits for a live peer, so an absent daemon shows at once. */
     const int settings[][2] = {{ZMQ_LINGER, 0},
@@ -99,7 +111,7 @@ struct connection *zmq_connection_open(const struct peer *peer, struct error *er
                                {ZMQ_RCVTIMEO, (int)(peer->timeout_s * 1e3)}};
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         zmq_setsockopt(zmq->socket, settings[i][0], &settings[i][1], sizeof(int));
-    if ((!*peer->curve_server || use_curve(zmq->socket, peer)) &&
+    if ((!*peer->curve_server_key || use_curve(zmq->socket, peer)) &&
         zmq_connect(zmq->socket, url) == 0)
         return &zmq->connection;
     error_set(err, ERR_SYSTEM_FAILURE, "cannot connect to %s: %s", url, zmq_strerror(zmq_errno()));

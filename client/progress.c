@@ -1,0 +1,28 @@
+#include "client/progress.h"
+
+#include "optics/common.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum { WIDTH = 30 };
+
+void progress_show(struct progress_bar *bar)
+{
+    if (!(bar->shown = bar->total > 1 && isatty(STDERR_FILENO)))
+        return;
+    char cells[WIDTH + 1] = "";
+    for (int i = 0; i < WIDTH; i++)
+        cells[i] = i < (long)WIDTH * bar->done / bar->total ? '#' : '.';
+    fprintf(stderr, "\r[%s] %d of %d", cells, bar->done, bar->total);
+    if (bar->done > 0)
+        fprintf(stderr, ", %.0f s left\033[K",
+                (monotonic_ms() - bar->start_ms) / 1e3 * (bar->total - bar->done) / bar->done);
+}
+
+void progress_hide(struct progress_bar *bar)
+{
+    if (bar->shown)
+        fputs("\r\033[K", stderr);
+    bar->shown = false;
+}
