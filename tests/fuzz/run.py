@@ -50,7 +50,9 @@ FRAMES = [
     bundle(b"FLATDAV1", json.dumps(NOTES).encode(), *[npy(SMALL)] * 2),
     gzip.compress(TABLE.encode("utf-16")),
     writers.form(TABLE.encode(), trim="2"),
-    f'Unit: um\nxpix;"7,5";mm\nwavelength (nm)=633\n{TABLE.translate({44: ";", 46: ","})}End'.encode(),
+    b'Unit: um\nxpix;"7,5";mm\nwavelength (nm)=633\n'
+    + TABLE.replace(",", ";").replace(".", ",").encode()
+    + b"End",
     (
         ",0,1,2,3,4,5,6,7,8\n" + "".join(f"{i},{row}\n" for i, row in enumerate(TABLE.split()))
     ).encode(),

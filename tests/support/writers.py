@@ -1,4 +1,4 @@
-"""Each format, written from its description. Heights are nanometres, top row first, NaN for none."""
+"""Each format, from its description. Heights are nanometres, top row first, with NaN for none."""
 
 import ctypes
 import io
@@ -106,7 +106,7 @@ def fill_datx(file: Any, heights: Array, unit: str = "Fringes", **storage: Any) 
 
 
 def fill_4sight(file: Any, heights: Array, number: int = 0, **storage: Any) -> Any:
-    waves = np.nan_to_num(heights / WAVELENGTH_NM, nan=np.finfo("f4").max).astype("f4")
+    waves = np.nan_to_num(heights / WAVELENGTH_NM, nan=float(np.finfo("f4").max)).astype("f4")
     group = file.create_dataset(f"measurement{number}/genraw/data", data=waves, **storage).parent
     texts = {"wavelength": "532.00000000 nm", "xpix": "250.0000 um", "height_units": "wv"}
     group.attrs.update({k: np.bytes_(v) for k, v in texts.items()} | {"wedge": 0.5, "aspect": 1.0})
@@ -151,7 +151,8 @@ def codev(heights: Array, kind: str = "SUR", more: str = "") -> bytes:
 def zemax(heights: Array, unit: int = 0, aspect: float = 1) -> bytes:
     unit_mm = [1, 10, 25.4, 1000][unit]
     rows, columns = heights.shape
-    head = f"! a comment\n{columns} {rows} {PIXEL_MM / unit_mm} {aspect * PIXEL_MM / unit_mm} {unit} 0 0\n"
+    pitch = PIXEL_MM / unit_mm
+    head = f"! a comment\n{columns} {rows} {pitch} {aspect * pitch} {unit} 0 0\n"
     points = (
         "7 0 0 0 1\n" if np.isnan(z) else f"{z / 1e6 / unit_mm:.9e} 0 0 0 0\n" for z in heights.flat
     )
