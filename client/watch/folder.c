@@ -120,12 +120,15 @@ bool folder_scan(struct folder *folder, struct error *err)
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s", folder->path);
     bool ok = scan_below(&scan, path, err);
-    folder_clear(ok ? folder : &scan.found);
-    if (ok)
-        *folder = scan.found;
-    if (ok && folder->files)
+    if (!ok) {
+        folder_clear(&scan.found);
+        return false;
+    }
+    folder_clear(folder);
+    *folder = scan.found;
+    if (folder->files)
         qsort(folder->files, folder->count, sizeof *folder->files, by_name);
-    return ok;
+    return true;
 }
 
 void folder_clear(struct folder *folder)

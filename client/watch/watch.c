@@ -145,7 +145,8 @@ static int by_age(const void *a, const void *b)
 static bool take_complete_files(struct watcher *watcher, double seen_ms, struct error *err)
 {
     const struct folder *folder = &watcher->folder;
-    struct sighting **due = (struct sighting **)calloc(folder->count + 1, sizeof *due);
+    struct sighting **due =
+        (struct sighting **)calloc(folder->count + 1, sizeof(struct sighting *));
     size_t count = 0;
     if (!due)
         return error_no_memory(err);
@@ -159,7 +160,7 @@ static bool take_complete_files(struct watcher *watcher, double seen_ms, struct 
         else
             watcher->waiting = true;
     }
-    qsort((void *)due, count, sizeof *due, by_age);
+    qsort((void *)due, count, sizeof(struct sighting *), by_age);
     bool ok = true;
     for (size_t i = 0; ok && i < count && !watcher->stalled; i++)
         ok = take_file(watcher, due[i], err);

@@ -71,7 +71,7 @@ static bool read_unit(hid_t surface, struct header *header, struct error *err)
 bool zygo_datx_read(const struct upload *upload, hid_t file, struct header *header,
                     struct error *err)
 {
-    hid_t surface;
+    hid_t surface = H5I_INVALID_HID;
     if (!find_surface(upload, file, &surface, err) || !read_unit(surface, header, err))
         return false;
     double marker = h5_number(surface, "No Data", NULL),

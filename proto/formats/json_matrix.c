@@ -12,8 +12,8 @@ static bool take_mark(struct slice *rest, char mark)
 
 static bool recognises(struct slice text)
 {
-    return take_mark(&text, '{') ? take_mark(&text, '"')
-                                 : take_mark(&text, '[') && take_mark(&text, '[');
+    bool is_object = take_mark(&text, '{');
+    return (is_object || take_mark(&text, '[')) && take_mark(&text, is_object ? '"' : '[');
 }
 
 static bool take_height(struct slice *rest, double *height)

@@ -15,8 +15,8 @@ const struct unit_info units[] = {
 /* Micro is the sign and the Greek letter in UTF-8, and the sign in Windows' own encoding. */
 static const char *const spellings[UNIT_COUNT] = {
     [UNIT_NM] = "nm nanometer nanometre nanometers nanometres",
-    [UNIT_UM] = "um \xC2\xB5m \xCE\xBCm \xB5m micron microns micrometer micrometre micrometers "
-                "micrometres",
+    [UNIT_UM] = ("um \xC2\xB5m \xCE\xBCm \xB5m micron microns micrometer micrometre micrometers "
+                 "micrometres"),
     [UNIT_MM] = "mm millimeter millimetre millimeters millimetres",
     [UNIT_M] = "m meter metre meters metres",
     [UNIT_WAVES] = "waves wave wv lambda",

@@ -62,7 +62,7 @@ static void run_round(struct service *service, const struct buffer *file)
     struct warnings warnings = {0};
     struct input input;
     struct frame frame;
-    struct buffer *samples, *decoded;
+    struct buffer *samples = NULL, *decoded = NULL;
     need(measure_options_parse(&(struct settings){0}, &options, &err));
     usleep(PAUSE_US);
     double start_ms = monotonic_ms();

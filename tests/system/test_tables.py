@@ -189,7 +189,7 @@ def test_heights_that_only_look_like_something_else(daemon):
 
 @pytest.mark.parametrize("line", [0, 7, 19])
 def test_a_slip_in_any_row_is_refused(daemon, line):
-    for slip in ("1.2.3", "12 nm", "O.5"):
+    for slip in ("1.2.3", "12 nm", "O.5", "#DIV/0!"):
         for cell in (0, 5, 25):
             rows = [row.split(",") for row in table(FIELD).splitlines()]
             rows[line][cell] = slip
@@ -297,3 +297,15 @@ def test_points_that_are_no_grid(daemon):
         FIELD[:, :5],
     ):
         assert "x, y and z" in daemon.post(table(cells).encode()).problem(422, "bad_shape")
+
+
+@pytest.mark.parametrize("line", [0, -1])
+def test_a_spoilt_first_or_last_row_is_no_title(daemon, line):
+    for clean, spoil in (
+        (table(FIELD), lambda row: re.sub(r"-?([\d.]+)", r"(\1)", row)),
+        (table(points(FIELD)), lambda row: "about " + row),
+    ):
+        rows = clean.splitlines()
+        rows[line] = spoil(rows[line])
+        detail = daemon.post("\n".join(rows).encode()).problem(422, "damaged_frame")
+        assert f"line {line % len(rows) + 1}," in detail

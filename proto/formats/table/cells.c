@@ -6,12 +6,15 @@
 
 #define MARKS ",;|\"" BLANKS
 
+/* A spreadsheet's #DIV/0!, #NAME? and #N/A are cells. */
 bool is_comment(struct slice line)
 {
     struct slice first, text = slice_trim(line, " \t\"");
     if (take_prefix(&text, "//"))
         return true;
-    return take_until(&text, MARKS, &first) && is_one_of(*first.at, "#%!") && !means_no_data(first);
+    return take_until(&text, MARKS, &first) && is_one_of(*first.at, "#%!") &&
+           !means_no_data(first) &&
+           !(*first.at == '#' && slice_size(first) > 2 && is_one_of(first.end[-1], "!?"));
 }
 
 /* Two words that are one cell. */
@@ -98,6 +101,21 @@ bool take_cell(struct slice *line, char separator, struct slice *cell)
     *cell = bare((struct slice){line->at, end ? end : line->end});
     line->at = end ? end + 1 : NULL;
     return true;
+}
+
+bool resembles_row(struct slice line, struct slice row, char separator)
+{
+    size_t cells = 0, figures = 0;
+    struct slice cell, letters;
+    for (bool comment = is_comment(line); !comment && take_cell(&line, separator, &cell); cells++) {
+        bool worded = cell.at < cell.end && (*cell.at | ' ') >= 'a' && (*cell.at | ' ') <= 'z';
+        take_until(&cell, "0123456789", &letters);
+        figures += !worded && cell.at < cell.end;
+    }
+    bool mostly = 2 * figures > cells;
+    while (mostly && take_cell(&row, separator, &cell))
+        cells--;
+    return mostly && cells == 0;
 }
 
 bool groups_thousands(struct slice cell, char mark)

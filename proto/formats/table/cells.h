@@ -18,6 +18,9 @@ char separator_of(struct slice numbers);
 /* Without its blanks and quotes. After the last, line->at is NULL. */
 bool take_cell(struct slice *line, char separator, struct slice *cell);
 
+/* Whether a line of words has as many cells as this row, and figures in most: a row gone wrong. */
+bool resembles_row(struct slice line, struct slice row, char separator);
+
 /* NaN for no data. Marks between thousands are allowed. */
 bool cell_value(struct slice cell, char decimal, double *value);
 

@@ -47,13 +47,16 @@ static bool find_body(struct table *table, struct error *err)
             "has no line of numbers; for raw pixels give width and height, and with curl "
             "use --data-binary",
             slice_size(table->whole));
-    table->notes = (struct slice){table->whole.at, table->body.at};
     struct slice first = line;
-    for (rest = table->body;
-         take_last_line(&rest, &line) && (kind = line_kind(line)) != LINE_NUMBERS;)
+    table->separator = separator_of(first);
+    if (resembles_row(table->heading, first, table->separator))
+        table->body.at = table->heading.at;
+    table->notes = (struct slice){table->whole.at, table->body.at};
+    for (rest = table->body; take_last_line(&rest, &line) &&
+                             (kind = line_kind(line)) != LINE_NUMBERS &&
+                             !resembles_row(line, first, table->separator);)
         if (kind == LINE_WORDS)
             table->body.end = line.at;
-    table->separator = separator_of(first);
     return true;
 }
 
