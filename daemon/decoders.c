@@ -158,7 +158,7 @@ static bool adopt(struct decoder_answer *answer, struct bytes file, struct heade
         return error_set(err, answer->error.code, "%s", answer->error.message);
     *header = answer->header;
     header->format = NULL;
-    header->unit.name = header->unit.name ? "the file's unit" : NULL;
+    header->unit.name = header->unit.name ? "these heights" : NULL;
     header->unknown_unit[sizeof header->unknown_unit - 1] = '\0';
     header->notes = header->scatter = (struct bytes){0};
     for (size_t i = 0; i < COUNT_OF(formats); i++)

@@ -53,7 +53,9 @@
     X(UNIT_ASSUMED, "unit_assumed", "The frame names no unit, so it was read as nanometres")       \
     X(WEDGE_ASSUMED, "wedge_assumed",                                                              \
       "The file does not settle whether its heights are of the surface")                           \
-    X(LAYOUT_ASSUMED, "layout_assumed", "Empty cells leave the edge of a table in doubt")          \
+    X(WAVELENGTH_ASSUMED, "wavelength_assumed", "The file is in waves, but names no wavelength")   \
+    X(LAYOUT_ASSUMED, "layout_assumed",                                                            \
+      "Which rows and columns of a table are heights is in doubt")                                 \
     X(MAYBE_TRUNCATED, "maybe_truncated", "The file's last number may have been cut short")        \
     X(OPTION_IGNORED, "option_ignored", "An option cannot apply to this frame")                    \
     X(CONSTANT_BORDER, "constant_border", "Padding around the part was fitted as surface")         \

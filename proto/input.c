@@ -149,13 +149,18 @@ static bool settle_scale(struct input *input, struct warnings *warnings, struct 
             warnings, WARN_WEDGE_ASSUMED,
             "the file holds a wavefront, which was halved as for one reflection; add wedge=0.5 "
             "or the right one");
-    if (unit.times_wavelength && header->needs_wavelength && isnan(header->wavelength_nm) &&
-        isnan(options->wavelength_nm))
+    bool unlit =
+        unit.times_wavelength && isnan(header->wavelength_nm) && isnan(options->wavelength_nm);
+    if (unlit && header->needs_wavelength)
         return error_set(
             err, ERR_AMBIGUOUS,
-            "the heights are in %s, but the file's wavelength is missing or has no clear "
-            "unit; add wavelength_nm",
-            unit.name);
+            "the heights scale with the wavelength, but the file's is missing or unclear; add "
+            "wavelength_nm");
+    if (unlit && header->unit.name)
+        warning_add(
+            warnings, WARN_WAVELENGTH_ASSUMED,
+            "the heights scale with the wavelength, which was taken to be %g nm; add wavelength_nm",
+            DEFAULT_WAVELENGTH_NM);
 
     options->wavelength_nm =
         number_or(options->wavelength_nm, number_or(header->wavelength_nm, DEFAULT_WAVELENGTH_NM));

@@ -1,6 +1,6 @@
 /*
- * flatctl watch: each new file of a folder, measured once. Its retry key comes from its path and
- * content, so the daemon knows it again if a crash comes between the answer and the journal.
+ * flatctl watch: each new file of a folder, measured once. Its retry key comes from its path, time
+ * and content, so the daemon knows it again if a crash comes between the answer and the journal.
  */
 #include "client/measure.h"
 #include "client/report.h"
@@ -71,13 +71,14 @@ static bool label_frame(struct watcher *watcher, const struct sighting *file, co
                         struct error *err)
 {
     struct settings *options = &watcher->invocation->options;
-    char key[3 * HASH_SIZE], place[HASH_SIZE];
-    snprintf(key, sizeof key, "watch-%s-%s", hash(text_bytes(file->name), watcher->identity, place),
-             content);
+    char key[3 * HASH_SIZE + NUMBER_TEXT_SIZE], place[HASH_SIZE], time[NUMBER_TEXT_SIZE];
+    snprintf(key, sizeof key, "watch-%s-%s-%s",
+             hash(text_bytes(file->name), watcher->identity, place), content,
+             number_text(file->written_s, time));
     const char *part = file->name;
     while (strlen(part) > LABEL_MAX || (*part & 0xC0) == 0x80)
         part++;
-    return settings_put(options, "key", key, err) &&
+    return settings_put(options, "key", key, err) && settings_put(options, "wait", "true", err) &&
            (!watcher->names_parts || settings_put(options, "part", part, err));
 }
 
@@ -233,8 +234,10 @@ static enum outcome run(struct invocation *invocation)
     char path[PATH_MAX];
     if (!read_own_flags(invocation, &watcher.flags))
         return OUTCOME_USAGE;
-    if (invocation->word_count != 1 || settings_get(&invocation->options, "key"))
-        return complain(OUTCOME_USAGE, "name one folder, and no --key: each file gets its own");
+    if (invocation->word_count != 1 || settings_get(&invocation->options, "key") ||
+        settings_get(&invocation->options, "wait"))
+        return complain(OUTCOME_USAGE,
+                        "name one folder, and no --key or --wait: the watcher sets those");
     if (!realpath(invocation->words[0], path))
         return complain(OUTCOME_REFUSED, "cannot read %s: %m", invocation->words[0]);
     const char *source = settings_get(&invocation->options, "source");

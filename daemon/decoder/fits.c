@@ -48,7 +48,8 @@ static void read_keys(fitsfile *file, struct header *header)
            column = fabs(number(file, "CDELT1", NAN)), row = fabs(number(file, "CDELT2", NAN)),
            wavelen_m = number(file, "WAVELEN", NAN);
     header_name_unit(header, text(file, "BUNIT", value));
-    header->bottom_up = true;
+    header->bottom_up =
+        !(number(file, "CDELT2", 1) < 0) && !slice_among(text(file, "ROWORDER", value), "TOP-DOWN");
     header->pixel_mm = column * column_nm / units[UNIT_MM].factor;
     header->pixel_aspect = row / column * (isnan(row_nm / column_nm) ? 1 : row_nm / column_nm);
     /* No keyword is standard. The first is flatd's own; the second is usually metres. */

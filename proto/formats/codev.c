@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-enum { LARGEST = 32767, NO_DATA = -32768, A_LINE = 10 };
+enum { LARGEST = 32767, NO_DATA = -32768, A_LINE = 10, MOST_TITLES = 10 };
 
 struct grid_line {
     double size[2], wavelength_um, steps, marker, x_size;
@@ -13,14 +13,13 @@ struct grid_line {
 /* Leaves *line after its first word. */
 static bool take_head(struct slice *rest, struct slice *line, struct slice *first)
 {
-    bool titled = false;
-    while (take_line(rest, line)) {
-        bool blank = !take_word(line, first);
-        if (!blank && *first->at == '!')
+    for (int titles = 0; titles <= MOST_TITLES && take_line(rest, line);) {
+        if (!take_word(line, first) || *first->at == '!')
             continue;
-        if (slice_among(*first, "GRD") || (titled && !blank))
-            return slice_among(*first, "GRD ZRN ZFR UDI");
-        titled = titled || !blank;
+        struct slice numbers = *line;
+        if (slice_among(*first, "GRD ZRN ZFR UDI") && take_numbers(&numbers, 1, &(double){0}) == 1)
+            return true;
+        titles++;
     }
     return false;
 }

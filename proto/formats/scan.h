@@ -35,6 +35,11 @@ static inline bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
+static inline bool is_letter(char c)
+{
+    return (c | ' ') >= 'a' && (c | ' ') <= 'z';
+}
+
 static inline bool is_one_of(char c, const char *set)
 {
     return c && strchr(set, c);

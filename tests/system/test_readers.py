@@ -96,6 +96,9 @@ def test_options_against_a_files_own_settings(daemon):
     np.testing.assert_allclose(result_map(daemon, result, "input"), FLAT, atol=1e-4)
     np.testing.assert_allclose(heights(daemon, file, wavelength_nm=1064), 2 * FLAT, atol=1e-4)
     np.testing.assert_array_equal(heights(daemon, writers.fits(FLAT), origin="top"), FLAT[::-1])
+    for keys in ({"ROWORDER": "TOP-DOWN"}, {"CDELT1": 1, "CDELT2": -1}):
+        np.testing.assert_array_equal(heights(daemon, writers.fits(FLAT, **keys)), FLAT[::-1])
+    assert daemon.measure(b"a\nb\n" + writers.codev(FLAT))["input"]["format"] == "codev-int"
     unsigned = np.nan_to_num(np.round(FLAT) + 32768, nan=0)
     file = writers.fits((unsigned - 32768).astype("i2"), BZERO=32768)
     np.testing.assert_array_equal(heights(daemon, file, invalid=0), np.round(FLAT) + 32768)
@@ -109,6 +112,8 @@ def test_what_a_file_leaves_open_is_said(daemon):
     assert (
         "wedge of 0.5" in warnings(daemon.measure(writers.wyko(FLAT, Wedge=0.5)))["wedge_assumed"]
     )
+    in_waves = writers.fits(FLAT, BUNIT="waves", LAMBDA=1064)
+    assert "632.8" in warnings(daemon.measure(in_waves))["wavelength_assumed"]
     unended = writers.codev(np.nan_to_num(FLAT, nan=5)).rstrip()
     assert "maybe_truncated" in warnings(daemon.measure(unended))
     for file, option in [

@@ -107,6 +107,13 @@ FORMS = {
     "coordinates": lambda z: framed(
         z, np.arange(z.shape[1]) / 3 - 4, 2 - np.arange(len(z)) / 3, "y\\x"
     ),
+    "rounded coordinates": lambda z: framed(
+        z,
+        (np.arange(z.shape[1]) * 0.0473).round(2),
+        (np.arange(len(z)) * 0.0473).round(2),
+        "Y (mm)",
+    ),
+    "index and coordinates": lambda z: framed(z, np.arange(z.shape[1]) / 2, range(len(z))),
     "zero corner": lambda z: framed(z, np.arange(z.shape[1]) * 50, np.arange(len(z)) * 50, "0"),
 }
 
@@ -119,6 +126,7 @@ def test_forms_that_need_no_option(daemon, form, heights):
 
 
 THOUSANDS = np.round(FIELD * 10 + 5000)
+ROUGH = np.random.default_rng(0).normal(size=(40, 40)).round(4)
 SPIKED = np.vstack([FIELD[:9], np.full((1, 26), np.nan), FIELD[9:]])
 
 
@@ -147,6 +155,32 @@ SPIKED = np.vstack([FIELD[:9], np.full((1, 26), np.nan), FIELD[9:]])
         ),
         (framed(np.c_[np.arange(20) / 2, FIELD], rows=range(20)), {"skip_columns": 2}, FIELD),
         (framed(np.c_[np.arange(24), DISC], rows=range(24)), {"skip_columns": 2}, DISC),
+        ("2026" + "," * 25 + "\n" + table(FIELD), {"skip_rows": 1}, FIELD),
+        (table(FIELD[:8]) + "\n" + table(FIELD[8:16]), {"empty_rows": "skip"}, FIELD[:16]),
+        (table(FIELD[:19]) + "\n# name: b\n" + table(FIELD[19:]), {"empty_rows": "skip"}, FIELD),
+        (framed(ROUGH, rows=(np.arange(40) * 0.0073).round(2)), {"skip_columns": 1}, ROUGH),
+        (table(np.c_[FIELD, range(20)]), {"skip_columns": 0}, np.c_[FIELD, range(20)]),
+        (
+            table(np.c_[THOUSANDS / 1e3, [987] * 20], "\t", style="%.3f").replace("987.000", "987"),
+            {"decimal": "comma"},
+            np.c_[THOUSANDS, [987] * 20],
+        ),
+        ("Unit: waves\nWavelength: 1,064 nm\n" + table(DISC), {"wavelength_nm": 1}, DISC),
+        (
+            "Unit: waves\nWavelength: 1064 nm\nWavelength 2: 532 nm\n" + table(DISC),
+            {"wavelength_nm": 1},
+            DISC,
+        ),
+        (
+            "Unit: waves\n" + table(DISC) + "Cut-off wavelength: 2.5 mm",
+            {"wavelength_nm": 1},
+            DISC,
+        ),
+        ("Units,mm,mm,um\n" + table(DISC), {"unit": "nm"}, DISC),
+        ("Z unit: um\nUnit: mm\n" + table(DISC), {"unit": "nm"}, DISC),
+        ("Unit: fr\nWavelength: 100 nm\nWedge: 1/2\n" + table(DISC), {"wedge": 0.01}, DISC),
+        ("Aspect: 4:3\n" + table(DISC), {"pixel_aspect": 1}, DISC),
+        ("Origin: centre\n" + table(DISC), {"origin": "top"}, DISC),
         ("30,24\n" + table(DISC), {"skip_rows": 1}, DISC),
         (each_line(lambda i, line: f"R{i},{line}", table(DISC)), {"skip_columns": 1}, DISC),
         ("unit: furlong\n" + table(DISC), {"unit": "nm"}, DISC),
@@ -183,13 +217,14 @@ def test_heights_that_only_look_like_something_else(daemon):
         check(daemon, table(heights.astype(float)), heights)
     large = (FIELD * 100).round(1)
     grouped = "".join(";".join(f"{v:,.1f}" for v in values) + "\n" for values in large)
-    for text in (grouped, grouped.translate(str.maketrans(".,", ",."))):
+    for marks in (".,;", ",.;", ".';", ", \t", ",\N{NO-BREAK SPACE};"):
+        text = grouped.translate(str.maketrans(".,;", marks))
         check(daemon, text, large)
 
 
 @pytest.mark.parametrize("line", [0, 7, 19])
 def test_a_slip_in_any_row_is_refused(daemon, line):
-    for slip in ("1.2.3", "12 nm", "O.5", "#DIV/0!"):
+    for slip in ("1.2.3", "12 nm", "O.5", "#DIV/0!", "#N/D", "#####"):
         for cell in (0, 5, 25):
             rows = [row.split(",") for row in table(FIELD).splitlines()]
             rows[line][cell] = slip
@@ -205,6 +240,12 @@ def test_a_slip_in_any_row_is_refused(daemon, line):
 @pytest.mark.parametrize(
     ("notes", "scale", "source"),
     [
+        (
+            "Units: [waves]\nLaser wavelength 1064 nm\nWedge: 30 arcmin\n",
+            1064,
+            {"wavelength_nm": 1064},
+        ),
+        ("Unit = wv\nλ = 0,532 µm\n", 532, {"wavelength_nm": 532}),
         ("Units: µm\nPixel size (mm): 0.5\n", 1e3, {"pixel_mm": 0.5}),
         (
             "# unit = waves\n# wavelength_nm = 532\n# pixel_aspect = 1.5\n",
@@ -258,6 +299,14 @@ def test_points(daemon, heights):
         table(shuffled, " ", "No Data"),
         "x;y;z;\n" + commas(table(shuffled, ";", "")).replace("\n", ";\n"),
         "Height,Y,Intensity,X\n" + table(points(heights, "zyix")),
+        "x,y,z_nominal,z\n" + table(points(heights, "xyiz")),
+        "Xpos,Ypos,Data Quality,a,b,c,d,e,Surface Height (nm)\n"
+        + table(points(heights, "xyiiiiiiz")),
+        "Y coordinate,X coordinate,Z\n" + table(points(heights, "yxz")),
+        "y,x,z\nmm,mm,nm\n" + table(points(heights, "yxz")),
+        '"x" "y" "z"\n' + each_line(lambda i, line: f'"{i + 1}" {line}', table(shuffled, " ")),
+        "origin: upper-left\n" + table(points(heights, "crz")),
+        "row_index,col_index,z\n" + table(points(heights, "rcz")),
         "row,col,height\n" + table(points(heights, "rcz")),
         ",x,y,z\n" + each_line(lambda i, line: f"{i},{line}", table(shuffled)),
         each_line(
@@ -309,3 +358,51 @@ def test_a_spoilt_first_or_last_row_is_no_title(daemon, line):
         rows[line] = spoil(rows[line])
         detail = daemon.post("\n".join(rows).encode()).problem(422, "damaged_frame")
         assert f"line {line % len(rows) + 1}," in detail
+
+
+def test_points_that_could_be_read_in_two_ways(daemon):
+    for text, code, word in [
+        (
+            "x,y,phase (rad),height (nm)\n" + table(points(FIELD, "xyiz")),
+            "ambiguous",
+            "two columns",
+        ),
+        (table(points(FIELD, "xyziiiiii")), "ambiguous", "list of points"),
+        (table(points(FIELD, pitch=(0.00125, 0.00125))), "bad_shape", "more digits"),
+    ]:
+        assert word in daemon.post(text.encode()).problem(422, code)
+
+
+def test_an_index_beside_a_plain_slope(daemon):
+    y, x = np.indices((40, 40))
+    heights = 3 * x + 2 * y + 0.01 * x * x
+    check(daemon, framed(heights, rows=range(40)), heights)
+
+
+def test_a_last_number_that_was_cut(daemon):
+    text = table(FIELD * 1e-9, style="%.4e").rstrip()
+    assert read(daemon, text, unit="m")[1]["warnings"] == []
+    assert "maybe_truncated" in warnings(read(daemon, text[:-4], unit="m")[1])
+
+
+def test_ordinary_maps_are_never_taken_for_coordinates(daemon):
+    rng = np.random.default_rng(3)
+    for _ in range(150):
+        shape = rng.integers(12, 70, 2)
+        amounts = {term: rng.normal() * 10 ** rng.uniform(-1, 3) for term in FIGURE}
+        heights = oracle.part(shape, (*shape[::-1] / 2, max(shape) * rng.uniform(0.5, 2)), amounts)
+        heights += rng.normal(size=shape) * rng.choice([0, 0.1, 10])
+        heights[rng.random(shape) < rng.choice([0, 0.02])] = np.nan
+        heights = heights.round(rng.choice([0, 2, 6]))
+        check(daemon, table(heights, style="%r"), heights)
+
+
+def test_small_things_that_a_table_says(daemon):
+    check(
+        daemon, "NODATA_value -9999\nInvalid: 0\n" + table(DISC.round(), gap="-9999"), DISC.round()
+    )
+    result = check(daemon, table(points(FIELD, pitch=(0.5, 0.503))), FIELD)
+    assert result["input"]["pixel_aspect"] == pytest.approx(1.006)
+    assert "layout_assumed" in warnings(
+        check(daemon, "A title\n" + table(FIELD), FIELD[1:], skip_rows=1)
+    )

@@ -92,6 +92,11 @@ def test_what_counts_as_a_new_file(bench):
     bench.put("c.npy")
     bench.once()
     assert bench.parts() == ["a.npy", "b.npy", "c.npy"]
+    for time_s, content in enumerate((npy(flat() * 3), FRAME)):
+        bench.put("c.npy", content)
+        os.utime(bench.folder / "c.npy", (0, time_s))
+        bench.once()
+    assert bench.parts()[2:] == ["c.npy"] * 3
 
 
 def test_which_files_are_looked_at(bench):
@@ -212,7 +217,7 @@ def test_a_folder_that_goes_and_comes_back(bench):
 
 
 def test_mistakes(bench):
-    assert bench.once("--key", "k")[0] == 2
+    assert bench.once("--key", "k")[0] == bench.once("--wait=false")[0] == 2
     assert flatctl("watch", bench.folder / "absent")[0] == 1
     bench.journal.write_bytes(FRAME)
     assert "not a watcher's journal" in bench.once()[2]

@@ -2,16 +2,19 @@
 #include "proto/formats/table/table.h"
 #include "proto/option.h"
 
-/* An axis strays from its line by at most this share of a step, which is rounding. */
-#define EVEN 0.06
-
-/* It steps this much further to the heights than they do, or is this much straighter. */
-#define JUMP 8
+/* An axis is this much further from the heights than they are from each other, or this much
+ * straighter. */
+#define APART 8
 #define STRAIGHTER 10
+
+/* Rounding leaves an even one, on average, within this share of a step or of its span from its
+ * line. */
+#define EVEN_STEP 0.3
+#define EVEN_SPAN 0.005
 
 enum { MOST_AXES = 3 };
 
-/* The first row or column, and its way into the matrix. It leaves out the corner. */
+/* An outermost row or column, and its way into the matrix. It leaves out the corner. */
 struct edge {
     const double *first;
     ptrdiff_t along, inward;
@@ -21,7 +24,7 @@ struct edge {
 struct verdict {
     int suspect; /* lines that only rise or fall, and that the heights do not go on from */
     bool even, counts;
-    double step;
+    double step, doubt; /* the second is a share of the first */
 };
 
 static double at(struct edge edge, int depth, int i)
@@ -29,31 +32,41 @@ static double at(struct edge edge, int depth, int i)
     return edge.first[depth * edge.inward + i * edge.along];
 }
 
-/* How far it strays from the line through its ends. Infinite with a pixel missing. */
+/* Its mean distance from the line through its ends. Infinite if it has mostly no data. */
 static double bend(struct edge edge, int depth)
 {
-    double first = at(edge, depth, 0),
-           step = (at(edge, depth, edge.length - 1) - first) / (edge.length - 1), worst = 0;
-    for (int i = 0; i < edge.length; i++) {
-        double off = fabs(at(edge, depth, i) - first - i * step);
-        worst = isnan(off) ? INFINITY : fmax(worst, off);
+    int first = 0, last = edge.length - 1, count = 0;
+    while (first < last && isnan(at(edge, depth, first)))
+        first++;
+    while (first < last && isnan(at(edge, depth, last)))
+        last--;
+    double start = at(edge, depth, first), step = (at(edge, depth, last) - start) / (last - first),
+           sum = 0;
+    for (int i = first; i <= last; i++) {
+        double off = fabs(at(edge, depth, i) - start - (i - first) * step);
+        sum += isnan(off) ? 0 : off;
+        count += !isnan(off);
     }
-    return worst;
+    return 2 * count < edge.length ? INFINITY : sum / count;
 }
 
-static bool jumps(struct edge edge)
+/* Whether the next lines predict it far worse than they do each other, by their level or by their
+ * slope. */
+static bool stands_apart(struct edge edge, double step)
 {
-    double outer = 0, inner = 0;
-    int pairs = 0;
+    double outer[2] = {0}, inner[2] = {0};
+    int count = 0;
     for (int i = 0; i < edge.length; i++) {
-        double within = fabs(at(edge, 1, i) - at(edge, 2, i));
-        if (isnan(within))
+        double a = at(edge, 0, i) - at(edge, 1, i), b = at(edge, 1, i) - at(edge, 2, i),
+               c = at(edge, 2, i) - at(edge, 3, i);
+        if (isnan(c + b))
             continue;
-        pairs++;
-        inner += within;
-        outer += fabs(at(edge, 0, i) - at(edge, 1, i));
+        count++;
+        outer[0] += fabs(a), inner[0] += fabs(b);
+        outer[1] += fabs(a - b), inner[1] += fabs(b - c);
     }
-    return 2 * pairs < edge.length || outer > JUMP * inner;
+    return 2 * count < edge.length || outer[0] > APART * inner[0] ||
+           outer[1] > APART * inner[1] + count * fabs(step);
 }
 
 /* How many lines from the edge in are straight before one is not, or 0 if they go on being so. */
@@ -76,29 +89,65 @@ static bool all_whole(struct edge edge, int depth)
     return true;
 }
 
-static struct verdict judge(struct edge edge)
+static struct verdict judge(struct edge edge, int option)
 {
-    double first = at(edge, 0, 0),
-           step = (at(edge, 0, edge.length - 1) - first) / (edge.length - 1);
-    for (int i = 1; i < edge.length; i++)
-        if (!((at(edge, 0, i) - at(edge, 0, i - 1)) * step > 0))
+    double first = at(edge, 0, 0), span = at(edge, 0, edge.length - 1) - first,
+           step = span / (edge.length - 1);
+    int rises = 0;
+    for (int i = 1; i < edge.length; i++) {
+        double rise = (at(edge, 0, i) - at(edge, 0, i - 1)) * step;
+        if (option != OPTION_UNSET || !(rise >= 0))
             return (struct verdict){0};
+        rises += rise > 0;
+    }
+    if (rises < FRAME_MIN_SIDE - 2)
+        return (struct verdict){0};
     double own = bend(edge, 0);
-    bool even = own <= EVEN * fabs(step), apart = jumps(edge),
+    int lines = straight_lines(edge, step);
+    bool apart = stands_apart(edge, step), alone = lines <= 1,
          counting = own == 0 && step == 1 && first >= 0 && first <= 2 && all_whole(edge, 0);
-    int lines = even ? straight_lines(edge, step) : 0;
-    return (struct verdict){max_int(lines, apart), even && lines <= 1,
-                            counting && lines <= 1 && (apart || !all_whole(edge, 1)), step};
+    return (struct verdict){
+        max_int(lines, apart), alone && own <= fmax(EVEN_STEP * fabs(step), EVEN_SPAN * fabs(span)),
+        alone && counting && (apart || !all_whole(edge, 1)), step, 4 * own / fabs(span) + 1e-6};
 }
 
-static bool refuse(const char *what, const char *option, struct edge edge, int count,
-                   struct error *err)
+/* `count` lines would leave it out, unless it is the last. */
+static bool refuse(struct edge edge, int count, struct error *err)
 {
-    return error_set(err, ERR_AMBIGUOUS,
-                     "the first %s (... %g, %g ... %g) looks like coordinates and not heights; add "
-                     "%s=%d to leave it out, or %s=0 to measure it",
-                     what, at(edge, 0, 0), at(edge, 0, 1), at(edge, 0, edge.length - 1), option,
-                     count, option);
+    bool is_row = edge.along == 1;
+    const char *option = is_row ? "skip_rows" : "skip_columns";
+    char cure[64] = "take it out";
+    if (edge.inward > 0)
+        snprintf(cure, sizeof cure, "add %s=%d to leave it out", option, count);
+    return error_set(
+        err, ERR_AMBIGUOUS,
+        "the %s %s (... %g, %g ... %g) looks like coordinates and not heights; %s, or add "
+        "%s=0 to measure it",
+        edge.inward > 0 ? "first" : "last", is_row ? "row" : "column", at(edge, 0, 0),
+        at(edge, 0, 1), at(edge, 0, edge.length - 1), cure, option);
+}
+
+static struct edge edge_of(const struct matrix *matrix, bool row, bool last)
+{
+    ptrdiff_t along = row ? 1 : matrix->stride, inward = row ? matrix->stride : 1;
+    int length = row ? matrix->columns : matrix->rows, depth = row ? matrix->rows : matrix->columns;
+    return (struct edge){matrix->first + along + last * (depth - 1) * inward, along,
+                         last ? -inward : inward, length - 1};
+}
+
+/* In a list of points, one coordinate stays as it is while the other runs along a line. */
+static bool check_not_points(const struct matrix *matrix, int option, struct error *err)
+{
+    int stays[3] = {0};
+    if (option != OPTION_UNSET || matrix->rows < FRAME_MIN_SIDE * matrix->columns)
+        return true;
+    for (int row = 1; row < matrix->rows; row++)
+        for (int i = 0; i < 3; i++)
+            stays[i] += matrix_row(matrix, row)[i] == matrix_row(matrix, row - 1)[i];
+    return 4.0 * max_int(stays[0], stays[1]) < 3.0 * matrix->rows || 2 * stays[2] > matrix->rows ||
+           error_set(err, ERR_AMBIGUOUS,
+                     "the table looks like a list of points; head its columns x, y and z, or add "
+                     "skip_columns=0 if it is a matrix");
 }
 
 bool matrix_drop_axes(struct matrix *matrix, const struct input_options *options,
@@ -106,28 +155,32 @@ bool matrix_drop_axes(struct matrix *matrix, const struct input_options *options
 {
     for (int round = 0;
          round < MOST_AXES && min_int(matrix->rows, matrix->columns) >= FRAME_MIN_SIDE; round++) {
-        struct edge top = {matrix->first + 1, 1, matrix->stride, matrix->columns - 1},
-                    left = {matrix->first + matrix->stride, matrix->stride, 1, matrix->rows - 1};
-        struct verdict row = options->skip_rows == OPTION_UNSET ? judge(top) : (struct verdict){0},
-                       column = options->skip_columns == OPTION_UNSET ? judge(left)
-                                                                      : (struct verdict){0};
+        struct edge top = edge_of(matrix, true, false), left = edge_of(matrix, false, false);
+        struct verdict row = judge(top, options->skip_rows),
+                       column = judge(left, options->skip_columns);
         /* Two even axes about an empty corner need nothing more to show what they are. */
         bool framed =
             row.even && column.even && (isnan(*matrix->first) || (row.suspect && column.suspect));
         bool drop_row = framed || (row.suspect && row.counts),
              drop_column = framed || (column.suspect && column.counts);
         if (row.suspect && !drop_row)
-            return refuse("row", "skip_rows", top, row.suspect, err);
+            return refuse(top, row.suspect, err);
         if (column.suspect && !drop_column)
-            return refuse("column", "skip_columns", left, column.suspect, err);
+            return refuse(left, column.suspect, err);
         if (!drop_row && !drop_column)
             break;
-        if (framed && isnan(header->pixel_aspect))
-            header->pixel_aspect =
-                aspect_of(row.step, column.step, 2 * EVEN / min_int(top.length, left.length));
+        /* A step of one may be an index, which says nothing of the pixels' size. */
+        if (framed && isnan(header->pixel_aspect) && isnan(options->pixel_aspect) &&
+            fabs(row.step) != 1 && fabs(column.step) != 1)
+            header->pixel_aspect = aspect_of(row.step, column.step, row.doubt + column.doubt);
         matrix->first += drop_row * matrix->stride + drop_column;
         matrix->rows -= drop_row;
         matrix->columns -= drop_column;
     }
-    return true;
+    for (int row = 0; row < 2 && min_int(matrix->rows, matrix->columns) >= FRAME_MIN_SIDE; row++) {
+        struct edge last = edge_of(matrix, row, true);
+        if (judge(last, row ? options->skip_rows : options->skip_columns).suspect)
+            return refuse(last, 0, err);
+    }
+    return check_not_points(matrix, options->skip_columns, err);
 }

@@ -6,17 +6,6 @@
 
 #define MARKS ",;|\"" BLANKS
 
-/* A spreadsheet's #DIV/0!, #NAME? and #N/A are cells. */
-bool is_comment(struct slice line)
-{
-    struct slice first, text = slice_trim(line, " \t\"");
-    if (take_prefix(&text, "//"))
-        return true;
-    return take_until(&text, MARKS, &first) && is_one_of(*first.at, "#%!") &&
-           !means_no_data(first) &&
-           !(*first.at == '#' && slice_size(first) > 2 && is_one_of(first.end[-1], "!?"));
-}
-
 /* Two words that are one cell. */
 static void join_no_data(struct slice *rest, struct slice *word)
 {
@@ -33,12 +22,10 @@ static bool take_token(struct slice *rest, struct slice *token)
     return found;
 }
 
-enum line_kind line_kind(struct slice line)
+static enum line_kind kind_of_tokens(struct slice line)
 {
     size_t values = 0, words = 0;
     bool leads = false;
-    if (is_comment(line))
-        return LINE_WORDS;
     for (struct slice token; take_token(&line, &token);) {
         double value;
         bool is_value = cell_value(token, '.', &value);
@@ -53,22 +40,45 @@ enum line_kind line_kind(struct slice line)
                : LINE_WORDS;
 }
 
-/* It is whatever stands between the tokens, unless that is a comma beside stronger marks. */
+/* A spreadsheet's #DIV/0! or #### is a cell, in any language, if cells follow it. */
+bool is_comment(struct slice line)
+{
+    struct slice first, text = slice_trim(line, " \t\"");
+    if (take_prefix(&text, "//"))
+        return true;
+    if (!take_until(&text, MARKS, &first) || !is_one_of(*first.at, "#%!") || means_no_data(first))
+        return false;
+    bool like_error =
+        slice_size(first) > 2 && *first.at == '#' && (is_letter(first.at[1]) || first.at[1] == '#');
+    return !like_error || text.at == text.end || kind_of_tokens(text) == LINE_WORDS;
+}
+
+enum line_kind line_kind(struct slice line)
+{
+    return is_comment(line) ? LINE_WORDS : kind_of_tokens(line);
+}
+
+/* A decimal comma comes at most once between two blanks, and blanks may stand between thousands. */
 char separator_of(struct slice numbers)
 {
     struct slice rest = numbers, token;
-    bool spaces = false, tabs = false, commas = false;
+    size_t spaces = 0, commas = 0, inner_tabs = 0, outer_tabs = 0;
     for (const char *mark = ";|"; *mark; mark++)
         if (slice_has(numbers, *mark))
             return *mark;
-    for (const char *gap = rest.at, *start = gap; gap < numbers.end; gap = rest.at) {
-        bool more = take_token(&rest, &token);
+    for (const char *gap = rest.at; gap < numbers.end; gap = rest.at) {
+        bool inner = take_token(&rest, &token) && gap > numbers.at;
         struct slice between = {gap, token.at};
-        commas |= slice_has(between, ',');
-        tabs |= slice_has(between, '\t') && !slice_has(between, ',');
-        spaces |= more && gap > start && !slice_has(between, '\t') && !slice_has(between, ',');
+        if (slice_has(between, ','))
+            commas++;
+        else if (slice_has(between, '\t'))
+            ++*(inner ? &inner_tabs : &outer_tabs);
+        else
+            spaces += inner;
     }
-    return (char)(spaces ? BY_BLANKS : tabs ? '\t' : commas ? ',' : BY_BLANKS);
+    if (inner_tabs || (outer_tabs && !spaces && commas <= 1))
+        return '\t';
+    return (char)(commas > spaces + (spaces > 0) ? ',' : BY_BLANKS);
 }
 
 static struct slice bare(struct slice cell)
@@ -108,7 +118,7 @@ bool resembles_row(struct slice line, struct slice row, char separator)
     size_t cells = 0, figures = 0;
     struct slice cell, letters;
     for (bool comment = is_comment(line); !comment && take_cell(&line, separator, &cell); cells++) {
-        bool worded = cell.at < cell.end && (*cell.at | ' ') >= 'a' && (*cell.at | ' ') <= 'z';
+        bool worded = cell.at < cell.end && is_letter(*cell.at);
         take_until(&cell, "0123456789", &letters);
         figures += !worded && cell.at < cell.end;
     }
@@ -143,10 +153,18 @@ bool cell_value(struct slice cell, char decimal, double *value)
     if (cell.at == cell.end || means_no_data(cell))
         return true;
     char plain[64], *to = plain, group = decimal == '.' ? ',' : '.';
-    if (take_prefix(&cell, "\xE2\x88\x92")) /* a typographic minus */
-        *to++ = '-';
     if (slice_size(cell) >= sizeof plain)
         return false;
+    /* Typography's minus; and hard spaces, thin ones and apostrophes between thousands. */
+    while (cell.at < cell.end)
+        if (take_prefix(&cell, "\xE2\x88\x92"))
+            *to++ = '-';
+        else if (take_prefix(&cell, "\xC2\xA0") || take_prefix(&cell, "\xE2\x80\xAF"))
+            *to++ = group;
+        else
+            *to++ = (char)(is_one_of(*cell.at, " '\xA0") ? group : *cell.at), cell.at++;
+    cell = (struct slice){plain, to};
+    to = plain;
     for (bool grouped = groups_thousands(cell, group); cell.at < cell.end; cell.at++) {
         grouped = grouped && *cell.at != decimal;
         *to = *cell.at;

@@ -4,8 +4,9 @@
 #include <stdlib.h>
 
 enum { X, Y, Z, ROLES };
-static const char *const names[ROLES] = {"x col column", "y row",
-                                         "z h height heights value sag opd phase surface data"};
+static const char *const names[ROLES] = {
+    "x col cols column columns xpos xposition xcoord", "y row rows ypos yposition ycoord",
+    "z h height heights value sag opd phase surface data surfaceheight zpos zposition zcoord"};
 
 /* A point lies within this share of a pitch of its pixel. */
 #define ON_GRID 0.25
@@ -16,30 +17,64 @@ enum { SPARSEST = 64 };
 struct columns {
     int of[ROLES]; /* or -1 */
     struct slice unit[ROLES];
-    bool y_counts_down;
+    int count;
+    bool y_counts_down, twice; /* two columns have one role */
 };
 
-static struct columns named_columns(const struct table *table)
+/* Between blanks, a unit in brackets belongs to the name before it. */
+static bool take_heading(struct slice *line, char separator, struct slice *cell)
 {
-    struct columns columns = {{-1, -1, -1}, {slice_of(""), slice_of(""), slice_of("")}, false};
-    struct slice line = table->heading, cell, name;
-    if (is_comment(line))
-        line = slice_trim(line, "#%!/ ");
-    for (int column = 0, role = ROLES; take_cell(&line, table->separator, &cell); column++) {
-        if (table->separator == BY_BLANKS && cell.at < cell.end && is_one_of(*cell.at, "([")) {
-            column--; /* the unit of the one before */
-        } else {
-            take_until(&cell, "([_/ ", &name);
-            for (role = 0;
-                 role < ROLES && !(columns.of[role] < 0 && slice_among(name, names[role]));)
-                role++;
-            columns.y_counts_down |= role == Y && slice_among(name, "row");
-        }
-        if (role < ROLES) {
-            columns.of[role] = column;
-            columns.unit[role] = slice_trim(cell, "()[]_/ ");
+    struct slice rest, next;
+    bool found = take_cell(line, separator, cell);
+    if (found && separator == BY_BLANKS && (rest = *line, take_word(&rest, &next)) &&
+        is_one_of(*next.at, "([") && !is_one_of(*cell->at, "(["))
+        cell->end = next.end, *line = rest;
+    return found;
+}
+
+/* Of only three columns, "Y coordinate" or "row_index" can be nothing else. */
+static bool has_role(struct slice name, int role, bool loosely)
+{
+    static const char *const starts[ROLES][2] = {{"x", "col"}, {"y", "row"}, {"z", "height"}};
+    return slice_among(name, names[role]) || (loosely && (take_prefix(&name, starts[role][0]) ||
+                                                          take_prefix(&name, starts[role][1])));
+}
+
+static struct columns columns_in(struct slice line, const struct table *table)
+{
+    struct columns columns = {{-1, -1, -1}, .unit = {slice_of(""), slice_of(""), slice_of("")}};
+    line = is_comment(line) ? slice_trim(line, "#%!/ ") : line;
+    for (struct slice cell; take_heading(&line, table->separator, &cell); columns.count++) {
+        struct label label = label_of(cell);
+        for (int role = 0; role < ROLES; role++) {
+            if (!has_role(slice_of(label.name), role, table->used_columns == ROLES))
+                continue;
+            columns.twice |= columns.of[role] >= 0;
+            columns.of[role] = columns.count;
+            columns.unit[role] = label.unit;
+            columns.y_counts_down |= strncasecmp(label.name, "row", 3) == 0;
         }
     }
+    return columns;
+}
+
+/* The last line above the numbers may have units alone, and R leaves its row names without a
+ * heading. */
+static struct columns named_columns(const struct table *table)
+{
+    struct columns columns = columns_in(table->heading, table);
+    if (columns.of[X] < 0 && columns.of[Y] < 0 &&
+        columns_in(table->above_heading, table).count == columns.count) {
+        struct slice line = table->heading, cell;
+        columns = columns_in(table->above_heading, table);
+        for (int column = 0; take_heading(&line, table->separator, &cell); column++)
+            for (int role = 0; role < ROLES; role++)
+                if (columns.of[role] == column)
+                    columns.unit[role] = slice_trim(cell, "#%!()[] ");
+    }
+    for (int role = 0;
+         role < ROLES && columns.count >= ROLES && columns.count == table->used_columns - 1; role++)
+        columns.of[role] += columns.of[role] >= 0;
     return columns;
 }
 
@@ -75,6 +110,7 @@ static bool settle_columns(struct columns *columns, int skipped, int count)
 struct axis {
     double least, pitch;
     double count;
+    double doubt; /* that rounding leaves in the pitch, as a share of it */
 };
 
 static int by_value(const void *a, const void *b)
@@ -112,11 +148,22 @@ static bool find_axis(const struct matrix *points, int column, struct axis *axis
         lines[i - 1] = lines[i] - lines[i - 1];
     qsort(lines, max_int(count - 1, 0), sizeof *lines, by_value);
     *axis = (struct axis){least, .count = 1};
-    for (int i = 0; i < count - 1; i++)
-        axis->count += round(lines[i] / lines[(count - 2) / 2]);
+    double step = count > 1 ? lines[(count - 2) / 2] : 1, digits = -log10(step);
+    int doubled = 0;
+    for (int i = 0; i < count - 1; i++) {
+        axis->count += round(lines[i] / step);
+        doubled += round(lines[i] / step) == 2;
+        axis->doubt = fmax(axis->doubt, fabs(remainder(lines[i], step)) / (most - least));
+    }
     axis->pitch = (most - least) / (axis->count - 1);
     free(lines);
-    return true;
+    /* Rounding to about the pitch makes some steps double, as a line with no data does. */
+    return doubled == 0 || (doubled < 3 && (digits < 0.5 || fabs(digits - round(digits)) > 1e-3)) ||
+           error_set(err, ERR_BAD_SHAPE,
+                     "column %d steps by %g and by twice that; x, y and z must be on an even grid, "
+                     "so save "
+                     "more digits, or list the points that have no data too",
+                     column + 1, step);
 }
 
 static bool place(const struct axis *axis, double value, size_t *index)
@@ -163,8 +210,7 @@ static void describe(const struct columns *columns, const struct axis axes[2],
     if (isnan(header->pixel_aspect))
         header->pixel_aspect =
             aspect_of(axes[X].pitch, axes[Y].pitch * (isnan(y_nm / x_nm) ? 1 : y_nm / x_nm),
-                      ON_GRID / fmin(axes[X].count, axes[Y].count));
-    header->bottom_up = !columns->y_counts_down;
+                      axes[X].doubt + axes[Y].doubt + 1e-6);
 }
 
 bool table_grid_points(const struct table *table, const struct matrix *points,
@@ -172,6 +218,12 @@ bool table_grid_points(const struct table *table, const struct matrix *points,
 {
     struct columns columns = named_columns(table);
     struct axis axes[2];
+    if (columns.twice)
+        return error_set(
+            err, ERR_AMBIGUOUS,
+            "the heading \"%.*s\" has two columns that could be x, y or the height; rename the "
+            "one that is not",
+            QUOTE(table->heading));
     if (!settle_columns(&columns, max_int(reader->options->skip_columns, 0), points->columns))
         return error_set(
             err, ERR_BAD_SHAPE,
@@ -189,5 +241,6 @@ bool table_grid_points(const struct table *table, const struct matrix *points,
             points->rows);
     double *pixels = header_take_rows(header, reader, axes[X].count, axes[Y].count, SIZE_MAX, err);
     describe(&columns, axes, header);
+    header->bottom_up = table->has_origin ? header->bottom_up : !columns.y_counts_down;
     return pixels && fill(points, columns.of, axes, pixels, err);
 }

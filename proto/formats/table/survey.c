@@ -26,6 +26,12 @@ struct tally {
     struct slice first_empty; /* of those between */
     size_t block, since_break;
     bool uneven_blocks;
+    size_t holed_rows;
+    struct slice section; /* a comment after a blank line, with rows on both sides */
+    struct end_row {
+        struct slice line;
+        struct row_shape shape;
+    } ends[2];
     struct mark_use point, comma;
     size_t integers;
     struct halves halves;
@@ -36,10 +42,10 @@ static bool find_body(struct table *table, struct error *err)
     struct slice rest = table->whole, line;
     enum line_kind kind = LINE_EMPTY;
     table->body = table->whole;
-    table->heading = slice_of("");
+    table->heading = table->above_heading = slice_of("");
     while (kind != LINE_NUMBERS && take_line(&rest, &line))
         if ((kind = line_kind(line)) == LINE_WORDS)
-            table->heading = line, table->body = rest;
+            table->above_heading = table->heading, table->heading = line, table->body = rest;
     if (kind != LINE_NUMBERS)
         return error_set(
             err, ERR_UNKNOWN_FORMAT,
@@ -163,6 +169,8 @@ static void note_row(struct tally *tally, struct slice line, char separator)
     }
     *(tally->rows ? &tally->empty_between : &tally->empty_above) += tally->empty_since;
     tally->empty_since = 0;
+    tally->holed_rows += row.has_holes;
+    tally->ends[tally->rows > 0] = (struct end_row){line, row};
     tally->rows++, tally->since_break++;
     if (cells < tally->least_cells)
         tally->least_cells = cells, tally->shortest = line;
@@ -178,11 +186,17 @@ static void count(const struct table *table, struct tally *tally)
                             .least_used = SIZE_MAX,
                             .least_margin = SIZE_MAX,
                             .halves.shortest = {SIZE_MAX, SIZE_MAX}};
-    for (struct slice rest = table->body, line; take_line(&rest, &line);)
-        if (is_blank_line(line, table->separator) || is_comment(line))
+    bool after_blank = false;
+    for (struct slice rest = table->body, line; take_line(&rest, &line);) {
+        bool blank = is_blank_line(line, table->separator), comment = !blank && is_comment(line);
+        if (comment && after_blank && tally->rows > 0)
+            tally->section = line;
+        after_blank = blank;
+        if (blank || comment)
             end_block(tally);
         else
             note_row(tally, line, table->separator);
+    }
     end_block(tally);
     tally->has_gaps |= tally->least_used < tally->most_used;
 }
@@ -192,8 +206,8 @@ static bool looks_split(const struct tally *tally)
     const struct halves *halves = &tally->halves;
     bool fixed =
         halves->shortest[1] == halves->longest[1] && halves->longest[0] != halves->longest[1];
-    return !halves->not_whole && tally->integers > 0 && !halves->negative[1] &&
-           (halves->zero_led || halves->negative[0] || fixed);
+    return tally->most_used > 3 && !halves->not_whole && tally->integers > 0 &&
+           !halves->negative[1] && (halves->zero_led || halves->negative[0] || fixed);
 }
 
 static bool settle_decimal(struct table *table, const struct tally *tally, int given,
@@ -208,7 +222,7 @@ static bool settle_decimal(struct table *table, const struct tally *tally, int g
                          "commas seem to be both the separator and the decimal mark; save the file "
                          "with semicolons, or add decimal=point if these are whole numbers");
     const struct mark_use *unsure = comma->example.at                                ? comma
-                                    : table->separator == ';' && tally->integers > 0 ? point
+                                    : table->separator != ',' && tally->integers > 0 ? point
                                                                                      : NULL;
     if (given != OPTION_UNSET || point->is_decimal || comma->is_decimal || !unsure ||
         !unsure->example.at)
@@ -233,8 +247,13 @@ static bool settle_rows(struct table *table, const struct tally *tally, int give
                          "line %zu has only separators; add empty_rows=keep if it is a row with no "
                          "data, or empty_rows=skip if it is a blank line",
                          line_number(table->whole, tally->first_empty.at));
+    if (tally->section.at)
+        return error_set(err, ERR_AMBIGUOUS,
+                         "line %zu seems to begin another table; send one map at a time, or add "
+                         "empty_rows=skip if they are one",
+                         line_number(table->whole, tally->section.at));
     return tally->uneven_blocks || tally->block == tally->rows || tally->block < FRAME_MIN_SIDE ||
-           5 * tally->rows <= 6 * tally->most_used ||
+           tally->rows == tally->most_used ||
            error_set(
                err, ERR_AMBIGUOUS,
                "blank lines part the table into %zu blocks of %zu rows; send one map at a time, "
@@ -251,6 +270,43 @@ static size_t columns_of(const struct table *table, const struct tally *tally, s
     return cells - (spare > 0 &&
                     (table->ends_in_separator ||
                      (rows != cells && (rows == cells - 1 || spare == tally->least_margin + 1))));
+}
+
+/* A spreadsheet pads a date or a size with separators, which makes it look like a row. */
+static bool check_ends(const struct table *table, const struct tally *tally, struct error *err)
+{
+    bool indexed = 2 * tally->holed_rows > tally->rows; /* an index, a margin, and then the part */
+    for (const struct end_row *end = tally->ends; end < tally->ends + 2; end++)
+        if (!indexed && end->line.at && end->shape.margin == 0 &&
+            2 * end->shape.used <= tally->most_used)
+            return error_set(
+                err, ERR_AMBIGUOUS,
+                "line %zu has numbers in its first %zu cells only; if they are heights add "
+                "skip_rows=0, and if not, %s",
+                line_number(table->whole, end->line.at), end->shape.used,
+                end == tally->ends ? "skip_rows=1" : "take it out");
+    return true;
+}
+
+static size_t tail_size(struct slice cell, char decimal)
+{
+    const char *mark = memchr(cell.at, decimal, slice_size(cell));
+    return mark ? (size_t)(cell.end - mark) : 0;
+}
+
+/* With no line end after it, a last number that is shorter than all beside it may have been cut. */
+static bool seems_cut(const struct table *table, struct slice line)
+{
+    size_t usual = 0, own = 0;
+    if (line.end != table->whole.end || !is_digit(line.end[-1]))
+        return false;
+    for (struct slice cell; take_cell(&line, table->separator, &cell);) {
+        if (usual && own != usual)
+            return false;
+        usual = own;
+        own = cell.at == cell.end || means_no_data(cell) ? own : tail_size(cell, table->decimal);
+    }
+    return own < usual;
 }
 
 static bool skip_rows(struct table *table, int count, struct error *err)
@@ -274,6 +330,10 @@ bool table_survey(struct table *table, const struct reader *reader, struct heade
     if (!find_body(table, err) ||
         (options->skip_rows > 0 && !skip_rows(table, options->skip_rows, err)))
         return false;
+    if (options->skip_rows > 0 &&
+        line_number(table->whole, table->notes.end) == (size_t)options->skip_rows + 1)
+        warning_add(reader->warnings, WARN_LAYOUT_ASSUMED,
+                    "skip_rows left out rows of numbers; the titles above them need no option");
     count(table, &tally);
     if (tally.most_used > tally.least_cells)
         return error_set(
@@ -285,8 +345,10 @@ bool table_survey(struct table *table, const struct reader *reader, struct heade
     if (tally.rows == 0 || tally.least_cells > INT_MAX || tally.rows > INT_MAX / 2)
         return format_check_shape((double)tally.most_used, (double)tally.rows, err);
     table->used_columns = (int)tally.most_used;
-    table_read_notes(table, options, header);
-    if (!settle_decimal(table, &tally, options->decimal, err) ||
+    if (!table_read_notes(table, options, header, err) ||
+        (options->skip_rows == OPTION_UNSET && !table_has_points(table) &&
+         !check_ends(table, &tally, err)) ||
+        !settle_decimal(table, &tally, options->decimal, err) ||
         !settle_rows(table, &tally, options->empty_rows, &rows, err))
         return false;
     if (table->keeps_empty_rows && options->empty_rows == OPTION_UNSET && tally.empty_above &&
@@ -296,6 +358,10 @@ bool table_survey(struct table *table, const struct reader *reader, struct heade
             "the %zu rows of bare separators under the title were read as rows with no data; "
             "if they are blank lines, add empty_rows=skip",
             tally.empty_above);
+    if (seems_cut(table, tally.ends[1].line))
+        warning_add(
+            reader->warnings, WARN_MAYBE_TRUNCATED,
+            "the file ends without a line break, in a number with fewer digits than the rest");
     table->rows = (int)(rows < INT_MAX ? rows : INT_MAX);
     table->columns = (int)columns_of(table, &tally, rows);
     header->width_is_doubtful = tally.has_gaps && tally.least_cells > tally.most_used &&

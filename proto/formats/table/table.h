@@ -6,11 +6,11 @@
 
 struct table {
     struct slice whole;
-    struct slice notes;   /* the lines above the numbers */
-    struct slice heading; /* the last of those that has words */
+    struct slice notes;                  /* the lines above the numbers */
+    struct slice heading, above_heading; /* the last two of those that have words */
     struct slice body;
     char separator, decimal;
-    bool keeps_empty_rows;
+    bool keeps_empty_rows, has_origin;
     bool ends_in_separator; /* is known to, on every row */
     int rows, columns;      /* of cells */
     int used_columns;       /* as far as any is not empty */
@@ -24,8 +24,8 @@ bool table_survey(struct table *table, const struct reader *reader, struct heade
 bool table_take_row(const struct table *table, struct slice *rest, struct slice *line);
 
 /* Takes what the header can from lines such as "wavelength: 632.8 nm". */
-void table_read_notes(struct table *table, const struct input_options *options,
-                      struct header *header);
+bool table_read_notes(struct table *table, const struct input_options *options,
+                      struct header *header, struct error *err);
 
 /* A window on the cells' values. */
 struct matrix {
@@ -41,6 +41,14 @@ static inline double *matrix_row(const struct matrix *matrix, int row)
 /* Takes rows and columns of indices or coordinates off the matrix, or refuses if it cannot tell. */
 bool matrix_drop_axes(struct matrix *matrix, const struct input_options *options,
                       struct header *header, struct error *err);
+
+/* What a key or a heading says: "Surface height (um)" is {Surfaceheight, um}. */
+struct label {
+    char name[32]; /* its letters and digits */
+    struct slice unit;
+};
+
+struct label label_of(struct slice text);
 
 /* Whether each row is one point, with its x, y and z. */
 bool table_has_points(const struct table *table);
