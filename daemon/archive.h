@@ -26,7 +26,8 @@ bool archive_latest(struct service *service, const char *source, struct entry *e
 /* "disk", "memory" or "gone". */
 const char *archive_frame_state(struct service *service, const struct entry *entry);
 
-/* What clients see of it; the caller frees it. NULL when memory runs out. Does not use the store.
+/*
+ * What clients see of it; the caller frees it. NULL when memory runs out. Does not use the store.
  */
 char *archive_document(struct service *service, const struct entry *entry);
 

@@ -13,7 +13,8 @@ struct stream {
     struct events *events;
     TAILQ_ENTRY(stream) link;
     struct stream_reader reader;
-    /* A suspended reader neither reads nor leaves, so the pump may use the rest without the lock.
+    /*
+     * A suspended reader neither reads nor leaves, so the pump may use the rest without the lock.
      */
     bool suspended, ended;
     long long seen_changes;

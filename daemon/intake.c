@@ -13,7 +13,8 @@
 
 enum { POLL_US = 10000 };
 
-/* How a measurement is delivered and where its options came from, as opposed to what it measures.
+/*
+ * How a measurement is delivered and where its options came from, as opposed to what it measures.
  */
 static const char *const not_inherited[] = {"key", "wait", "keep", "profile"};
 

@@ -1,4 +1,5 @@
-/* One measurement, from its upload to the archive, as straight-line code on a thread that may wait.
+/*
+ * One measurement, from its upload to the archive, as straight-line code on a thread that may wait.
  */
 #pragma once
 

@@ -87,7 +87,8 @@ static void dequeue(struct lanes *lanes, struct waiter *waiter)
     lanes->queued--;
 }
 
-/* Gives out the first free lanes, so that a lone client keeps meeting the one that knows its mask.
+/*
+ * Gives out the first free lanes, so that a lone client keeps meeting the one that knows its mask.
  */
 static void grant(struct lanes *lanes)
 {

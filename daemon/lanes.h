@@ -6,7 +6,8 @@
 
 enum { LANES_MAX = 64 };
 
-/* Work that is not a measurement shares one place in the order of turns. No source has this name.
+/*
+ * Work that is not a measurement shares one place in the order of turns. No source has this name.
  */
 #define SOURCE_ASIDE "\n"
 

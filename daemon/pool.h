@@ -24,7 +24,8 @@ struct pool_stats {
 /* Asked to release something when the budget is short. False when it cannot make that up. */
 typedef bool pool_reclaimer(void *context, size_t short_bytes);
 
-/* `reclaim` may be NULL. NULL when memory runs out. Release every buffer before freeing the pool.
+/*
+ * `reclaim` may be NULL. NULL when memory runs out. Release every buffer before freeing the pool.
  */
 struct pool *pool_new(size_t budget_bytes, struct backend *backend, pool_reclaimer *reclaim,
                       void *context);

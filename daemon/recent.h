@@ -35,7 +35,8 @@ bool recent_find_unstored(struct recent *recent, const char *key, struct entry *
 bool recent_latest(struct recent *recent, const char *source, struct entry *entry,
                    struct error *err);
 
-/* The first result after *serial, which becomes its own. *missed tells of any dropped in between.
+/*
+ * The first result after *serial, which becomes its own. *missed tells of any dropped in between.
  */
 bool recent_next(struct recent *recent, long long *serial, bool *missed, struct entry *entry,
                  struct error *err);

@@ -67,7 +67,8 @@ static bool warm_size(struct service *service, const struct warm_size *size, boo
     return ok;
 }
 
-/* Until recent frames have filled their share of the pool, each upload needs a buffer of its own.
+/*
+ * Until recent frames have filled their share of the pool, each upload needs a buffer of its own.
  */
 static void stock_pool(struct service *service, const struct warm_size *size)
 {

@@ -91,7 +91,8 @@ struct backend {
                        const struct polynomial *polynomials, struct spread *spreads,
                        struct error *err);
 
-    /* Writes weight x height - polynomial, worked in float64, with NaN off the mask. Row 0 first.
+    /*
+     * Writes weight x height - polynomial, worked in float64, with NaN off the mask. Row 0 first.
      */
     bool (*render)(struct backend_lane *lane, const struct sweep *sweep, double weight,
                    const struct polynomial *polynomial, float *map, struct error *err);

@@ -9,7 +9,8 @@
 enum { TERMS_AUTO = 0, TERMS_DEFAULT = 36, TERMS_LEAST_AUTO = 3 };
 enum { PLAN_MAX_NODES = (ZERNIKE_MAX_ORDER + 1) * (ZERNIKE_MAX_ORDER + 1) };
 
-/* terms=auto stays within the first; a given count warns past it, and is refused past the second.
+/*
+ * terms=auto stays within the first; a given count warns past it, and is refused past the second.
  */
 #define CONDITION_DOUBTFUL 300.0
 #define CONDITION_REFUSED 1e4

@@ -11,7 +11,8 @@ enum precision { PRECISION_AUTO, PRECISION_MIXED, PRECISION_DOUBLE };
 /* Whether the pupil damps the rounding of float32 row sums enough. */
 bool precision_allows_single_sums(const struct plan *plan);
 
-/* Whether heights of this range, in pixel values, and their squares stay clear of float32's ends.
+/*
+ * Whether heights of this range, in pixel values, and their squares stay clear of float32's ends.
  */
 bool precision_allows_single_range(double range);
 

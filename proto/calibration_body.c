@@ -12,7 +12,8 @@
 /* Up to this m, what a flat has is figure, and too much to go without. */
 enum { FIGURE_M = 10 };
 
-/* A flat's own detail shows in two maps or more. One that has this much more has a flaw of its own.
+/*
+ * A flat's own detail shows in two maps or more. One that has this much more has a flaw of its own.
  */
 #define LONE_DETAIL 2.0
 

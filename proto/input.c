@@ -102,7 +102,8 @@ static void describe_average(struct input_options *options, struct warnings *war
     options->offset_px = (struct offset){0};
 }
 
-/* Turning a cropped file upside down turns its camera too. Of unknown height, that ends at row -1.
+/*
+ * Turning a cropped file upside down turns its camera too. Of unknown height, that ends at row -1.
  */
 static void settle_offset(struct input *input)
 {

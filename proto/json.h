@@ -1,4 +1,5 @@
-/* jansson, without its traps: it drops NaN and bad UTF-8 silently, and prints 0.1 with 17 digits.
+/*
+ * jansson, without its traps: it drops NaN and bad UTF-8 silently, and prints 0.1 with 17 digits.
  */
 #pragma once
 

@@ -124,10 +124,10 @@ bool folder_scan(struct folder *folder, struct error *err)
         folder_clear(&scan.found);
         return false;
     }
+    if (scan.found.files)
+        qsort(scan.found.files, scan.found.count, sizeof *scan.found.files, by_name);
     folder_clear(folder);
     *folder = scan.found;
-    if (folder->files)
-        qsort(folder->files, folder->count, sizeof *folder->files, by_name);
     return true;
 }
 

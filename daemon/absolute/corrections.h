@@ -3,7 +3,8 @@
 
 #include "daemon/job.h"
 
-/* Settles what the options name in the provenance, and sees that it will last as the result does.
+/*
+ * Settles what the options name in the provenance, and sees that it will last as the result does.
  */
 bool corrections_look_up(struct service *service, const struct measure_options *options,
                          struct provenance *provenance, struct error *err);

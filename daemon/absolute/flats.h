@@ -26,7 +26,8 @@ void finished_close(struct finished *finished); /* accepts NULL */
 struct buffer *finished_file(struct service *service, const struct finished *finished, int number,
                              struct error *err);
 
-/* Fills the patch with a flat: as seen facing it, or as the reference on the circle `mirrored_on`.
+/*
+ * Fills the patch with a flat: as seen facing it, or as the reference on the circle `mirrored_on`.
  */
 bool finished_draw(struct service *service, const struct finished *finished, const char *flat,
                    const struct circle *mirrored_on, const struct patch *map, struct error *err);

@@ -11,7 +11,8 @@ struct upload {
 
 enum { UPLOAD_SLACK = 4096 };
 
-/* From here on it can open nothing and start nothing. Gives the memory mapped so far; 0 on failure.
+/*
+ * From here on it can open nothing and start nothing. Gives the memory mapped so far; 0 on failure.
  */
 size_t sandbox_enter(void);
 bool sandbox_limit(size_t memory, int seconds);

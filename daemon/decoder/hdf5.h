@@ -14,7 +14,8 @@ hid_t h5_open(hid_t parent, const char *path);
 bool h5_choose(const struct upload *upload, hid_t group, const char *inner, hid_t *child,
                struct error *err);
 
-/* An attribute, or with `member` one member of it. NaN, or empty, if it is missing or unsuitable.
+/*
+ * An attribute, or with `member` one member of it. NaN, or empty, if it is missing or unsuitable.
  */
 double h5_number(hid_t object, const char *name, const char *member);
 double h5_list_item(hid_t object, const char *name, const char *member, size_t index);

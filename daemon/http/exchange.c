@@ -20,7 +20,8 @@ enum { STREAM_BLOCK = 32 * 1024 };
  */
 #define MOST_DISCARDED (512 * MIB)
 
-/* Orders suspending against resuming. An exchange may be gone once resumed, so it cannot hold it.
+/*
+ * Orders suspending against resuming. An exchange may be gone once resumed, so it cannot hold it.
  */
 static pthread_mutex_t handover = PTHREAD_MUTEX_INITIALIZER;
 

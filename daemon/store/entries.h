@@ -30,7 +30,8 @@ bool entries_find(struct store *store, const char *id, const char *key, struct e
 /* The highest seq that has ever been given. */
 bool entries_last_seq(struct store *store, long long *seq, struct error *err);
 
-/* The jobs' ids in order of arrival, each ending in a newline; NULL for none. The caller frees it.
+/*
+ * The jobs' ids in order of arrival, each ending in a newline; NULL for none. The caller frees it.
  */
 bool entries_list_jobs(struct store *store, char **ids, struct error *err);
 

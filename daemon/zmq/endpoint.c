@@ -9,7 +9,8 @@
 
 enum { LINGER_MS = 500, LARGEST_SUBSCRIPTION = 1024 };
 
-/* A part this far past the pool's budget still gets a problem document, not a dropped connection.
+/*
+ * A part this far past the pool's budget still gets a problem document, not a dropped connection.
  */
 #define REFUSAL_MARGIN (256 * MIB)
 

@@ -1,4 +1,5 @@
-/* The work on one row of pixels, once for each instruction set. backend.h defines the operations.
+/*
+ * The work on one row of pixels, once for each instruction set. backend.h defines the operations.
  */
 #pragma once
 

@@ -26,7 +26,8 @@ ALWAYS_INLINE int TYPED(next_group)(const struct row *row, int column)
     return column;
 }
 
-/* Masked loads do not wake every processor's prefetcher; without this a pass takes twice as long.
+/*
+ * Masked loads do not wake every processor's prefetcher; without this a pass takes twice as long.
  */
 ALWAYS_INLINE void TYPED(prefetch)(const struct row *row, int column)
 {

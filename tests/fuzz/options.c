@@ -1,4 +1,5 @@
-/* name=value&... against every option table. A measurement's echo must parse back the same.
+/*
+ * name=value&... against every option table. A measurement's echo must parse back the same.
  */
 #include "tests/fuzz/fuzz.h"
 

@@ -33,7 +33,8 @@ struct row_shape {
     bool has_holes;      /* empty ones between those */
 };
 
-/* The two below are what take_cell and cell_value would give, for most rows, in a part of the time.
+/*
+ * The two below are what take_cell and cell_value would give, for most rows, in a part of the time.
  */
 
 /* False for a row with quotes, or with blanks that may or may not be cells. */
