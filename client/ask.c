@@ -72,3 +72,10 @@ bool is_path_segment(const char *text)
     size_t length = text_name_length(text);
     return length > strspn(text, ".") && length < 100 && !text[length];
 }
+
+enum outcome outcome_of_verdict(json_t *result)
+{
+    return json_is_false(json_object_get(json_object_get(result, "verdict"), "pass"))
+               ? OUTCOME_OUT_OF_TOLERANCE
+               : OUTCOME_DONE;
+}

@@ -37,3 +37,6 @@ enum outcome ask_json(struct node node, const char *label, const struct call *ca
 
 /* For an id or a name from the command line, which must not be able to change a path. */
 bool is_path_segment(const char *text);
+
+/* Done, unless the result is outside its limits. Accepts NULL. */
+enum outcome outcome_of_verdict(json_t *result);

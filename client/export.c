@@ -2,7 +2,7 @@
 #include "proto/formats/export.h"
 #include "client/ask.h"
 #include "client/files.h"
-#include "proto/measure_options.h"
+#include "proto/drawing_options.h"
 
 struct export_flags {
     struct map_options map;
@@ -17,7 +17,7 @@ static const struct option_def rows[] = {
     {"output", &option_text, AT(output), NULL, .max = 4095, .help = "The file to write, or - for standard output"},
     {"format", &option_keyword, AT(map.format), NULL, KEYWORDS_IN(exporters),
      .help = "The file format; from the file's ending unless given, with .dat for Zygo"},
-    {"view", &option_keyword, AT(map.view), NULL, KEYWORDS(map_views), .help = "Which map of a measurement; surface unless given"},
+    {"view", &option_keyword, AT(map.view), NULL, KEYWORDS_IN(views), .help = "Which map of a measurement; surface unless given"},
     {"pixel_mm", &option_number, AT(map.pixel_mm), NULL, .min = 1e-9, .max = 1e6,
      .help = "The pitch of the columns to write in the file; the map's own unless given"},
     {"coefficients", &option_boolean, AT(coefficients), "false", .help = "Write the terms as CSV, in place of a map"},

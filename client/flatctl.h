@@ -6,8 +6,14 @@
 #include "proto/option.h"
 #include "proto/secret.h"
 
-/* A run exits with the highest that it met. */
-enum outcome { OUTCOME_DONE, OUTCOME_REFUSED, OUTCOME_USAGE, OUTCOME_UNREACHABLE };
+/* A run ends with the highest that it met. */
+enum outcome {
+    OUTCOME_DONE,
+    OUTCOME_OUT_OF_TOLERANCE,
+    OUTCOME_REFUSED,
+    OUTCOME_USAGE,
+    OUTCOME_UNREACHABLE
+};
 
 struct invocation {
     char url[1024], token_file[1024], ca_file[1024], curve_key_file[1024];

@@ -15,7 +15,7 @@ struct history_flags {
     char source[LABEL_MAX + 1], part[LABEL_MAX + 1];
     bool csv;
     double after, since, until;
-    int limit;
+    int limit, verdict;
 };
 
 #define AT(field) offsetof(struct history_flags, field)
@@ -31,6 +31,7 @@ static const struct option_def rows[] = {
      .help = "Stop after so many, or 0 for never; unless given, 20 for list and 0 for tail"},
     {"since", &option_timestamp, AT(since), NULL, .help = "Only those received at this time or later"},
     {"until", &option_timestamp, AT(until), NULL, .help = "Only those received before this time"},
+    {"verdict", &option_keyword, AT(verdict), NULL, KEYWORDS(verdict_names), .help = "Only those within their limits, or outside them"},
 };
 /* clang-format on */
 
@@ -198,6 +199,7 @@ static enum outcome show(struct invocation *invocation)
         printf("%s: %s\n", report_text(result, "id"), report_text(result, "status"));
     if (failure)
         outcome = tell(id, (struct answer){OUTCOME_REFUSED, 0, failure});
+    outcome = max_int(outcome, outcome_of_verdict(result));
     json_decref(result);
     return outcome;
 }

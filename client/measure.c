@@ -43,7 +43,7 @@ enum outcome print_measured(const struct invocation *invocation, const char *lab
     else if (answer.outcome == OUTCOME_DONE)
         (brief ? report_line : report_table)(label, answer.json, stdout);
     fflush(stdout);
-    return tell(label, answer);
+    return max_int(tell(label, answer), outcome_of_verdict(answer.json));
 }
 
 /* "--csv *.csv" must not cost a measurement, so only an earlier summary is replaced. */
@@ -97,9 +97,10 @@ static enum outcome measure_file(const struct invocation *invocation, const char
     }
     if (summary)
         summarise(path, answer, summary);
+    enum outcome outcome = max_int(answer.outcome, outcome_of_verdict(answer.json));
     json_decref(answer.json);
     free(data);
-    return answer.outcome;
+    return outcome;
 }
 
 /* Once the daemon is gone, the rest still get their rows, so that none can be overlooked. */
@@ -107,7 +108,7 @@ static enum outcome measure_all(const struct invocation *invocation, bool brief,
 {
     struct progress_bar bar = {.total = invocation->word_count, .start_ms = monotonic_ms()};
     enum outcome worst = OUTCOME_DONE;
-    int measured = 0;
+    int measured = 0, rejected = 0;
     for (; bar.done < bar.total; bar.done++) {
         const char *path = invocation->words[bar.done];
         if (worst == OUTCOME_UNREACHABLE) {
@@ -118,9 +119,12 @@ static enum outcome measure_all(const struct invocation *invocation, bool brief,
         if (bar.done > 0 && !invocation->json && !brief)
             putchar('\n');
         enum outcome outcome = measure_file(invocation, path, brief, summary, &bar);
-        measured += outcome == OUTCOME_DONE;
+        measured += outcome < OUTCOME_REFUSED;
+        rejected += outcome == OUTCOME_OUT_OF_TOLERANCE;
         worst = max_int(worst, outcome);
     }
+    if (bar.total > 1 && rejected > 0)
+        complain(worst, "%d of the %d files are out of tolerance", rejected, bar.total);
     if (bar.total > 1 && measured < bar.total)
         complain(worst, "%d of the %d files were not measured", bar.total - measured, bar.total);
     return worst;

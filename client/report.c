@@ -52,22 +52,79 @@ static struct term term_of(json_t *pair)
 
 static void print_terms(json_t *result, FILE *out)
 {
-    int index = 1;
-    for (int i = 0; i < BASIS_COUNT; i++)
-        if (strcmp(bases[i].name, text(result, "fit", "basis")) == 0)
-            index = bases[i].first_index;
-    fprintf(out, "\n  %4s %3s %4s %13s  name\n", "term", "n", "m", "nm");
+    const struct basis_info *basis = basis_named(text(result, "fit", "basis"));
+    int index = basis ? basis->first_index : 1;
+    bool zernike = basis && basis->family != FAMILY_LEGENDRE;
+    fprintf(out, "\n  %4s %3s %4s %13s%s\n", "term", zernike ? "n" : "i", zernike ? "m" : "j", "nm",
+            zernike ? "  name" : "");
     size_t i;
     json_t *pair;
     json_array_foreach (field(result, "fit", "terms"), i, pair) {
         struct term term = term_of(pair);
-        char name[64];
-        zernike_name(term, name, sizeof name);
+        char name[64] = "";
+        if (zernike)
+            zernike_name(term, name, sizeof name);
         double value =
             json_number_or_nan(json_array_get(field(result, "fit", "coefficients_nm"), i));
         fprintf(out, "  %4d %3d %4d %13.3f%s%s\n", index++, term.n, term.m,
                 fabs(value) < 0.0005 ? 0 : value, *name ? "  " : "", name);
     }
+}
+
+/*
+ * Whatever the daemon sent: the group's numbers on one line, then a line for each group within it.
+ */
+static void print_group(const char *name, json_t *group, FILE *out)
+{
+    const char *key;
+    json_t *value;
+    size_t i, printed = 0;
+    json_object_foreach (group, key, value) {
+        if (!json_is_number(value) && !json_is_string(value))
+            continue;
+        fprintf(out, printed++ ? ", " : "  %-9s ", name);
+        if (json_is_string(value))
+            fprintf(out, "%s %s", key, json_string_value(value));
+        else
+            fprintf(out, "%s %.6g", key, json_number_value(value));
+    }
+    fputs(printed ? "\n" : "", out);
+    json_object_foreach (group, key, value)
+        print_group(key, value, out);
+    json_array_foreach (group, i, value)
+        print_group(name, value, out);
+}
+
+/* Such as "  FAIL", or nothing where there were no limits. */
+static const char *verdict_word(json_t *judged)
+{
+    json_t *pass = json_object_get(judged, "pass");
+    return !pass ? "" : json_is_true(pass) ? "  PASS" : "  FAIL";
+}
+
+static void print_limits(json_t *result, bool passed_too, FILE *out)
+{
+    size_t i;
+    json_t *line;
+    json_array_foreach (field(result, "verdict", "limits"), i, line)
+        if (passed_too || !json_is_true(field(line, NULL, "pass")))
+            fprintf(out, "%-11s %s is %.6g, and must be %s %.6g (margin %.4g)\n",
+                    verdict_word(line), text(line, NULL, "figure"), number(line, NULL, "value"),
+                    text(line, NULL, "relation"), number(line, NULL, "limit"),
+                    number(line, NULL, "margin"));
+}
+
+static void print_verdict(json_t *result, FILE *out)
+{
+    double wavelength_nm = number(result, "verdict", "callout_wavelength_nm");
+    if (!field(result, NULL, "verdict"))
+        return;
+    fprintf(out, "\n  verdict %s", verdict_word(field(result, NULL, "verdict")));
+    if (!isnan(wavelength_nm))
+        fprintf(out, ", with the fringes of %s at %g nm", text(result, "options", "callout"),
+                wavelength_nm);
+    fputc('\n', out);
+    print_limits(result, true, out);
 }
 
 void report_table(const char *label, json_t *result, FILE *out)
@@ -90,15 +147,19 @@ void report_table(const char *label, json_t *result, FILE *out)
     fprintf(out, "  fit       %zu %s terms at unit %s, condition %.2f\n",
             json_array_size(field(result, "fit", "terms")), text(result, "fit", "basis"),
             text(result, "fit", "normalization"), number(result, "fit", "condition"));
+    print_group("grid", field(result, NULL, "conditioning"), out);
+    print_group("metrics", field(result, NULL, "metrics"), out);
     print_warnings(result, out);
     print_terms(result, out);
+    print_verdict(result, out);
 }
 
 void report_line(const char *label, json_t *result, FILE *out)
 {
-    fprintf(out, "%s  %s  PV %.3f nm  RMS %.3f nm  %.2f ms\n", label, text(result, NULL, "id"),
+    fprintf(out, "%s  %s  PV %.3f nm  RMS %.3f nm  %.2f ms%s\n", label, text(result, NULL, "id"),
             number(result, "surface", "pv_nm"), number(result, "surface", "rms_nm"),
-            number(result, "timing", "compute_ms"));
+            number(result, "timing", "compute_ms"), verdict_word(field(result, NULL, "verdict")));
+    print_limits(result, false, out);
     print_warnings(result, out);
 }
 
@@ -224,6 +285,7 @@ void report_row(json_t *result, FILE *out)
             figure(number(result, "surface", "pv_nm"), 3, pv),
             figure(number(result, "surface", "rms_nm"), 3, rms), text_or_dash(result, "source"),
             text_or_dash(result, "part"));
+    fputs(verdict_word(field(result, NULL, "verdict")), out);
     if (field(result, NULL, "error"))
         fprintf(out, "  failed: %s", text(result, "error", "code"));
     size_t i;

@@ -70,6 +70,11 @@ static bool plant_terms(char *list, const struct fit_spec *spec, struct simulati
                         struct error *err)
 {
     const struct basis_info *basis = &bases[spec->plan.basis];
+    if (*list && basis->family != FAMILY_CIRCULAR)
+        return error_set(err, ERR_BAD_OPTION,
+                         "--coefficients plants circle polynomials, which basis=%s does not have; "
+                         "write the frame with --output and measure that",
+                         basis->name);
     bool planted[ZERNIKE_MAX_TERMS] = {0};
     char *rest;
     for (char *value = strtok_r(list, ",", &rest); value; value = strtok_r(NULL, ",", &rest)) {

@@ -4,6 +4,8 @@
 #include "proto/formats/export.h"
 #include "proto/text.h"
 
+#include <stdlib.h>
+
 static void name_file(struct request *request, const char *name, const char *extension)
 {
     char header[2 * PATH_SIZE];
@@ -22,16 +24,30 @@ static struct buffer *convert(struct pool *pool, const struct exporter *exporter
     struct buffer *file = pool_could_hold(pool, pool_cost(drawn->npy->size) + most, err)
                               ? pool_take(pool, most, err)
                               : NULL;
-    uint8_t *end = file ? exporter->write(&(struct export_map){header.samples, header.data,
-                                                               drawn->grid, drawn->wavelength_nm},
-                                          file->data, err)
-                        : NULL;
+    uint8_t *end =
+        file ? exporter->write(&(struct export_map){header.samples, header.data, drawn->grid,
+                                                    drawn->wavelength_nm, drawn->view},
+                               file->data, err)
+             : NULL;
     if (!end) {
         buffer_release(file);
         return NULL;
     }
     file->size = (size_t)(end - file->data);
     return file;
+}
+
+bool exports_check(const struct map_options *options, struct error *err)
+{
+    const struct view_info *view = &views[options->view];
+    if (view->derived && exporters[options->format].only_heights)
+        return error_set(err, ERR_BAD_OPTION,
+                         "a %s file holds heights, which view=%s is not; use npy, csv or fits",
+                         exporters[options->format].name, view->name);
+    return !view->derived || isnan(options->pixel_mm) ||
+           error_set(err, ERR_BAD_OPTION,
+                     "view=%s rests on the measurement's own pixel_mm; reanalyze to give another",
+                     view->name);
 }
 
 bool respond_with_map(struct request *request, struct drawn_map map, struct error *err)
@@ -60,5 +76,24 @@ bool respond_with_terms(struct request *request, json_t *terms, const char *name
     csv_print_terms(terms, text.out);
     name_file(request, name, "csv");
     respond_text(request, 200, CSV_TYPE, text_finish(&text));
+    return true;
+}
+
+bool respond_with_curve(struct request *request, const struct curve *curve, enum map_view view,
+                        const char *name, struct error *err)
+{
+    bool csv = request->options.curve.format == TABLE_CSV;
+    char *text = curve_text(curve, view, csv);
+    if (!text)
+        return error_no_memory(err);
+    /* It counts against the pool until the client has read it. */
+    struct buffer *buffer = pool_adopt(request->service->pool, text, strlen(text), free, text, err);
+    if (!buffer) {
+        free(text);
+        return false;
+    }
+    if (csv)
+        name_file(request, name, "csv");
+    respond_buffer(request, csv ? CSV_TYPE : JSON_TYPE, buffer);
     return true;
 }

@@ -63,8 +63,8 @@ static bool measure_and_visit(void *context, struct fitter *fitter, struct error
 {
     const struct outing *outing = context;
     struct job *job = outing->job;
-    bool ok = measurement_run(&job->measurement, fitter, job->service->pool, err) &&
-              (!outing->visit.run || outing->visit.run(outing->visit.context, job, fitter, err));
+    bool ok = measurement_run(&job->measurement, fitter, err) &&
+              outing->visit.run(outing->visit.context, job, fitter, err);
     measurement_rest(&job->measurement);
     return ok;
 }
@@ -81,31 +81,15 @@ bool job_visit(struct job *job, struct visit visit, struct error *err)
     return ok;
 }
 
+static bool judge(void *context, struct job *job, struct fitter *fitter, struct error *err)
+{
+    (void)context, (void)fitter;
+    return measurement_judge(&job->measurement, err);
+}
+
 static bool compute(struct job *job, struct error *err)
 {
-    return job_visit(job, (struct visit){NULL, NULL}, err);
-}
-
-struct drawing {
-    enum map_view view;
-    struct buffer *file;
-};
-
-static bool draw(void *context, struct job *job, struct fitter *fitter, struct error *err)
-{
-    struct drawing *drawing = context;
-    drawing->file =
-        measurement_map(&job->measurement, fitter, drawing->view, job->service->pool, err);
-    return drawing->file != NULL;
-}
-
-struct buffer *job_map(struct job *job, enum map_view view, struct error *err)
-{
-    if (view == VIEW_SCATTER)
-        return measurement_scatter(&job->measurement, job->service->pool, err);
-    struct drawing drawing = {view, NULL};
-    job_visit(job, (struct visit){draw, &drawing}, err);
-    return drawing.file;
+    return job_visit(job, (struct visit){judge, NULL}, err);
 }
 
 static void settle_frame(const struct job *job)
@@ -136,6 +120,7 @@ static bool archive_result(struct job *job, struct error *err)
 {
     const struct result *result = &job->measurement.result;
     job->entry.frame_kept = result->options.keep == KEEP_FRAME;
+    job->entry.verdict = result->verdict == VERDICT_NONE ? NULL : verdict_names[result->verdict];
     bool ok = conclude(job, result_body(result, &job->entry.provenance),
                        result->options.keep != KEEP_NONE, err);
     if (ok)

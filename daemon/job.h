@@ -37,11 +37,8 @@ struct visit {
     void *context;
 };
 
-/* Measures, archives nothing, and lets other work use the fit. */
+/* Conditions and fits, archives nothing, and lets other work use the fit. */
 bool job_visit(struct job *job, struct visit visit, struct error *err);
-
-/* A view of the measurement as a .npy file. NULL on failure. */
-struct buffer *job_map(struct job *job, enum map_view view, struct error *err);
 
 /* Puts the job and its frame on disk, so that it will be finished whatever happens. */
 bool job_store(struct job *job, struct error *err);

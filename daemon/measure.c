@@ -2,7 +2,6 @@
 
 #include "daemon/unpack.h"
 #include "proto/formats/average.h"
-#include "proto/formats/npy.h"
 
 /* Heights may be this many times their range before float32 costs a noticeable share of it. */
 #define PEDESTAL_LIMIT 4
@@ -31,12 +30,21 @@ bool measurement_open(struct measurement *measurement, struct service *service,
     result->warnings = (struct warnings){0};
     measurement->upload = upload ? buffer_hold(upload) : NULL;
     measurement->decoded = NULL;
+    measurement->loans.pool = service->pool;
+    measurement->inspector.shop = (struct workshop){service->team, service->cache, loans_borrow,
+                                                    loans_give_back, &measurement->loans};
     if (!unpack_frame(service, buffer_bytes(upload), &options->input, &result->input,
                       &result->warnings, &measurement->samples, err) ||
         !treatment_of_input(&result->input, &measurement->treatment, err))
         return false;
     if (result->input.header.notes.data)
         json_decref(average_summary(&result->input.header, &result->warnings, err));
+    if (measurement->treatment.thresholded && options->conditioning.threshold_nm.count > 0) {
+        result->options.conditioning.threshold_nm.count = 0;
+        warning_add(&result->warnings, WARN_OPTION_IGNORED,
+                    "threshold_nm is not applied again: the maps had one, and their average has "
+                    "lost its plane");
+    }
     if (result->input.header.width_is_doubtful &&
         options->fit.plan.pupil.aperture.kind == APERTURE_INSCRIBED)
         warning_add(
@@ -45,7 +53,9 @@ bool measurement_open(struct measurement *measurement, struct service *service,
             "taken to be %d wide; give the circle as aperture=CX,CY,RADIUS",
             result->input.header.samples.width);
     result->options.fit.plan.pupil.pixel_aspect = result->input.in_force.pixel_aspect;
-    return pool_could_hold(service->pool,
+    return measure_options_check_frame(options, input_grid(&result->input), &result->warnings,
+                                       err) &&
+           pool_could_hold(service->pool,
                            held_bytes(measurement) + input_decoded_size(&result->input), err);
 }
 
@@ -65,13 +75,14 @@ static size_t image_bytes(const struct measurement *measurement)
     return sizeof(float) * window_size(input_grid(&measurement->result.input).window);
 }
 
-static bool take_buffers(struct measurement *measurement, struct pool *pool, struct error *err)
+static bool take_buffers(struct measurement *measurement, struct error *err)
 {
     size_t size = input_decoded_size(&measurement->result.input);
-    if ((size > 0 && !(measurement->decoded = pool_take(pool, size, err))) ||
-        (is_corrected(measurement) && !(measurement->corrected = measurement_take(
-                                            measurement, pool, image_bytes(measurement), 0, err))))
+    if ((size > 0 && !(measurement->decoded = measurement_take(measurement, size, err))) ||
+        (is_corrected(measurement) &&
+         !(measurement->corrected = measurement_take(measurement, image_bytes(measurement), err))))
         return false;
+    measurement->loans.beside = held_bytes(measurement);
     buffer_pin(measurement->corrected ? measurement->corrected
                : measurement->decoded ? measurement->decoded
                : measurement->samples ? measurement->samples
@@ -96,9 +107,10 @@ static size_t correct(const struct measurement *measurement, double level, struc
 }
 
 /* One round, with `level` taken off the stored values. *rounded says whether that could matter. */
-static bool fit_at(struct measurement *measurement, struct fitter *fitter, double level,
-                   bool *rounded, struct warnings *warnings, struct error *err)
+static bool fit_at(struct measurement *measurement, double level, bool *rounded,
+                   struct warnings *warnings, struct error *err)
 {
+    struct inspector *inspector = &measurement->inspector;
     struct result *result = &measurement->result;
     float *decoded = measurement->decoded ? (float *)measurement->decoded->data : NULL;
     struct frame original;
@@ -106,21 +118,30 @@ static bool fit_at(struct measurement *measurement, struct fitter *fitter, doubl
     struct frame frame = original;
     size_t lost = correct(measurement, decoded ? 0 : level, &frame);
     struct fit_spec spec = result->options.fit;
-    treatment_discount(&measurement->treatment, &spec.plan.pupil);
+    const struct conditioning *steps = &result->options.conditioning;
+    bool reshaped = reshaping_given(&steps->reshaping);
+    treatment_discount(&measurement->treatment, reshaped, &spec.plan.pupil);
     *warnings = (struct warnings){0};
-    if (!fitter_load(fitter, &frame, err) ||
-        !fitter_fit(fitter, &spec, &result->fit, warnings, err))
+    /* Padding is constant only before a correction, and its pixels are found only by the steps. */
+    double pixel_mm = result->input.in_force.pixel_mm;
+    bool padded = is_corrected(measurement) && reshaped &&
+                  conditioning_start(inspector, steps, &original, &spec, pixel_mm, err) &&
+                  inspector->fit->padded;
+    struct position padding = inspector->fit->padding;
+    if (!conditioning_start(inspector, steps, &frame, &spec, pixel_mm, err))
         return lost > 0 && err->code == ERR_NO_VALID_PIXELS &&
                error_set(err, ERR_NO_OVERLAP,
                          "the part lies outside what is to be subtracted from it; check offset_px "
                          "and reference_circle");
-    if (is_corrected(measurement))
-        fitter_find_padding(fitter, &original, &result->fit);
+    if (is_corrected(measurement) && !reshaped)
+        fitter_find_padding(inspector->fitter, &original, inspector->fit);
+    else if (padded)
+        inspector->fit->padded = true, inspector->fit->padding = padding;
     if (lost > 0)
         warning_add(warnings, WARN_NOT_COVERED,
                     "%zu of the frame's %zu valid pixels lie outside what was subtracted, and "
                     "became no data",
-                    lost, lost + result->fit.valid_pixels);
+                    lost, lost + inspector->fit->valid_pixels);
     return true;
 }
 
@@ -129,19 +150,22 @@ static bool fit_at(struct measurement *measurement, struct fitter *fitter, doubl
  * that take part can say so, since the rest may hold anything, and only the fit knows which those
  * are. So such a frame is decoded again with the pedestal taken off.
  */
-bool measurement_run(struct measurement *measurement, struct fitter *fitter, struct pool *pool,
-                     struct error *err)
+bool measurement_run(struct measurement *measurement, struct fitter *fitter, struct error *err)
 {
     struct result *result = &measurement->result;
-    struct fit_result *fit = &result->fit;
-    if (!take_buffers(measurement, pool, err))
+    struct fit_result *fit = &result->found.fit;
+    struct inspector *inspector = &measurement->inspector;
+    inspector->fitter = fitter;
+    inspector->fit = fit;
+    inspector->state = &result->conditioned;
+    if (!take_buffers(measurement, err))
         return false;
 
     struct warnings warnings;
     double level = 0;
     for (int round = 0; round < MOST_ROUNDS; round++) {
         bool rounded;
-        if (!fit_at(measurement, fitter, level, &rounded, &warnings, err))
+        if (!fit_at(measurement, level, &rounded, &warnings, err))
             return false;
         double middle = (fit->lowest + fit->highest) / 2;
         if (!rounded || !on_pedestal(middle, fit->highest - fit->lowest))
@@ -163,63 +187,39 @@ bool measurement_run(struct measurement *measurement, struct fitter *fitter, str
             "data, add invalid=%s",
             number_text(input_stored_value(&result->input, fit->padding), value));
     }
+    if (!conditioning_finish(inspector, &result->options.conditioning, err))
+        return false;
+    warnings_merge(&result->warnings, &inspector->warnings);
     return true;
 }
 
-/* float32, unless a pedestal or sheer size would make that lose the heights. */
-static enum sample_type type_for(const struct frame *map, const struct fit_result *fit)
+bool measurement_judge(struct measurement *measurement, struct error *err)
 {
-    double range_nm = (fit->highest - fit->lowest) * fabs(map->scale_nm);
-    double largest_nm = fmax(fabs(fit->lowest), fabs(fit->highest)) * fabs(map->scale_nm);
-    bool blurs = fabs(map->offset_nm) * 0x1p-24 > range_nm * 2e-6;
-    return blurs || largest_nm > 1e30 ? SAMPLE_F64 : SAMPLE_F32;
+    struct result *result = &measurement->result;
+    struct inspector *inspector = &measurement->inspector;
+    inspector->warnings = (struct warnings){0};
+    if (!metrics_measure(inspector, &result->options.metrics, result->input.in_force.wavelength_nm,
+                         &result->found.metrics, err))
+        return false;
+    warnings_merge(&result->warnings, &inspector->warnings);
+    return limits_judge(&result->options.limits, &result->found, &result->verdict, err);
 }
 
-struct buffer *measurement_take(const struct measurement *measurement, struct pool *pool,
-                                size_t size, size_t beside, struct error *err)
+bool measurement_fitted_as_decoded(const struct measurement *measurement)
 {
-    return pool_could_hold(pool, held_bytes(measurement) + pool_cost(beside) + size, err)
-               ? pool_take(pool, size, err)
+    const struct inspector *inspector = &measurement->inspector;
+    return fitter_frame(inspector->fitter)->offset_nm == 0 && !is_corrected(measurement) &&
+           !inspector->image.pixels;
+}
+
+struct buffer *measurement_take(const struct measurement *measurement, size_t size,
+                                struct error *err)
+{
+    struct loans loans = measurement->loans;
+    loans.beside = held_bytes(measurement);
+    return pool_could_hold(loans.pool, loans_bytes(&loans) + size, err)
+               ? pool_take(loans.pool, size, err)
                : NULL;
-}
-
-struct buffer *measurement_map(const struct measurement *measurement, struct fitter *fitter,
-                               enum map_view view, struct pool *pool, struct error *err)
-{
-    const struct input *input = &measurement->result.input;
-    size_t drawn = view == VIEW_INPUT ? 0 : image_bytes(measurement);
-    struct buffer *scratch = NULL, *file = NULL;
-    if (drawn &&
-        !(scratch = measurement_take(measurement, pool, drawn, drawn + NPY_HEADER_SIZE, err)))
-        return NULL;
-    struct frame map;
-    if (fitter_render(fitter, view, scratch ? (float *)scratch->data : NULL, &map, err)) {
-        /* The loaded frame is not the input once it has lost a pedestal or a correction. */
-        bool from_upload = view == VIEW_INPUT && (map.offset_nm != 0 || is_corrected(measurement));
-        enum sample_type type = from_upload ? SAMPLE_F64 : type_for(&map, &measurement->result.fit);
-        file = measurement_take(measurement, pool, npy_size(&map, type), drawn, err);
-        if (file && from_upload) {
-            npy_write_header(type, map.width, map.height, file->data);
-            input_write_heights(input, (double *)(file->data + NPY_HEADER_SIZE));
-        } else if (file) {
-            npy_write(&map, type, file->data);
-        }
-    }
-    buffer_release(scratch);
-    return file;
-}
-
-struct buffer *measurement_scatter(const struct measurement *measurement, struct pool *pool,
-                                   struct error *err)
-{
-    struct bytes scatter = measurement->result.input.header.scatter;
-    struct buffer *file =
-        scatter.data || error_set(err, ERR_BAD_OPTION, "only an average has view=scatter")
-            ? measurement_take(measurement, pool, scatter.size, 0, err)
-            : NULL;
-    if (file)
-        memcpy(file->data, scatter.data, scatter.size);
-    return file;
 }
 
 void measurement_rest(struct measurement *measurement)
@@ -227,6 +227,8 @@ void measurement_rest(struct measurement *measurement)
     buffer_release(measurement->decoded);
     buffer_release(measurement->corrected);
     measurement->decoded = measurement->corrected = NULL;
+    loans_end(&measurement->loans);
+    measurement->inspector.image.pixels = NULL;
 }
 
 void measurement_close(struct measurement *measurement)

@@ -1,6 +1,7 @@
 /* One upload on its way through the engine. */
 #pragma once
 
+#include "daemon/loans.h"
 #include "daemon/service.h"
 #include "proto/result.h"
 #include "proto/treatment.h"
@@ -21,6 +22,8 @@ struct measurement {
     struct buffer *decoded; /* NULL when the samples are used as they lie */
     struct correction *corrections[CORRECTION_KINDS]; /* borrowed, or NULL */
     struct buffer *corrected;
+    struct loans loans;
+    struct inspector inspector;
 };
 
 /* Reads the header, and holds the upload. Call measurement_close afterwards, whatever happens. */
@@ -28,21 +31,20 @@ bool measurement_open(struct measurement *measurement, struct service *service,
                       struct buffer *upload, const struct measure_options *options,
                       struct error *err);
 
-/* Decodes, corrects and fits, leaving the frame loaded in the fitter until measurement_rest. */
-bool measurement_run(struct measurement *measurement, struct fitter *fitter, struct pool *pool,
-                     struct error *err);
+/*
+ * Decodes, corrects, conditions and fits. The inspector then has the frame until measurement_rest.
+ */
+bool measurement_run(struct measurement *measurement, struct fitter *fitter, struct error *err);
 void measurement_rest(struct measurement *measurement);
 
-/* A buffer that must fit beside `beside` more bytes and the measurement's own. NULL on failure. */
-struct buffer *measurement_take(const struct measurement *measurement, struct pool *pool,
-                                size_t size, size_t beside, struct error *err);
+/* Adds the metrics and the verdict to a measurement that has run, and spends its frame. */
+bool measurement_judge(struct measurement *measurement, struct error *err);
 
-/* An average's standard deviations, as a .npy file. NULL on failure. */
-struct buffer *measurement_scatter(const struct measurement *measurement, struct pool *pool,
-                                   struct error *err);
+/* Whether the frame in the fitter is the input itself, with no pedestal taken off. */
+bool measurement_fitted_as_decoded(const struct measurement *measurement);
 
-/* A view of the measurement that the fitter has just run, as a .npy file. NULL on failure. */
-struct buffer *measurement_map(const struct measurement *measurement, struct fitter *fitter,
-                               enum map_view view, struct pool *pool, struct error *err);
+/* A buffer that must fit beside the measurement's own. NULL on failure. */
+struct buffer *measurement_take(const struct measurement *measurement, size_t size,
+                                struct error *err);
 
 void measurement_close(struct measurement *measurement);

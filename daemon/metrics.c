@@ -17,7 +17,7 @@ struct counts {
     int source_count, answer_count;
     struct source_count {
         char name[LABEL_MAX + 1];
-        long long done, failed;
+        long long done, failed, verdicts[COUNT_OF(verdict_names)];
     } sources[MOST_SOURCES + 1];
     struct answer_count {
         const char *method, *route;
@@ -86,6 +86,8 @@ void metrics_measured(struct metrics *metrics, const char *source, const struct 
             bucket++;
         counts->compute[bucket]++;
         counts->compute_s += seconds;
+        if (result->verdict != VERDICT_NONE)
+            count->verdicts[result->verdict]++;
         for (int code = 0; code < WARNING_CODE_COUNT; code++)
             counts->warnings[code] += result->warnings.message[code][0] != '\0';
     }
@@ -106,6 +108,14 @@ static void print_label(FILE *out, const char *text)
         fputc(*text == '\n' ? 'n' : *text, out);
     }
     fputc('"', out);
+}
+
+static void print_by_source(FILE *out, const char *name, const struct source_count *source,
+                            const char *label, const char *value, long long count)
+{
+    fprintf(out, "flatd_%s{source=", name);
+    print_label(out, source->name);
+    fprintf(out, ",%s=\"%s\"} %lld\n", label, value, count);
 }
 
 static void print_by_code(FILE *out, const char *name, const char *help,
@@ -138,15 +148,19 @@ void metrics_print(struct metrics *metrics, FILE *out)
     const struct counts counts = metrics->counts;
     pthread_mutex_unlock(&metrics->lock);
 
+    const struct source_count *first = counts.sources, *end = first + counts.source_count;
     metrics_print_heading(out, "measurements_total", "counter",
                           "Measurements that were done, or acknowledged and then failed.");
-    for (int i = 0; i < 2 * counts.source_count; i++) {
-        const struct source_count *source = &counts.sources[i / 2];
-        fputs("flatd_measurements_total{source=", out);
-        print_label(out, source->name);
-        fprintf(out, ",status=\"%s\"} %lld\n", i % 2 ? "failed" : "done",
-                i % 2 ? source->failed : source->done);
+    for (const struct source_count *source = first; source < end; source++) {
+        print_by_source(out, "measurements_total", source, "status", "done", source->done);
+        print_by_source(out, "measurements_total", source, "status", "failed", source->failed);
     }
+    metrics_print_heading(out, "verdicts_total", "counter",
+                          "Measurements that were held against limits.");
+    for (const struct source_count *source = first; source < end; source++)
+        for (size_t i = 0; i < COUNT_OF(verdict_names); i++)
+            print_by_source(out, "verdicts_total", source, "verdict", verdict_names[i],
+                            source->verdicts[i]);
     metrics_print_heading(out, "requests_total", "counter",
                           "Requests answered, over both transports.");
     for (const struct answer_count *answer = counts.answers;

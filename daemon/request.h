@@ -4,6 +4,7 @@
 #include "daemon/service.h"
 #include "daemon/store/history.h"
 #include "proto/calibration_request.h"
+#include "proto/drawing_options.h"
 
 enum { METHOD_SIZE = 16, PATH_SIZE = 512 };
 
@@ -46,6 +47,7 @@ struct request {
     union {
         struct measure_options measure;
         struct map_options map;
+        struct curve_options curve;
         struct history_options history;
         struct calibration_options calibration;
     } options;

@@ -105,40 +105,30 @@ void bitmask_subtract(struct bitmask *mask, const struct bitmask *other)
         mask->words[i] &= ~other->words[i];
 }
 
-/* Keeps the pixels whose four neighbours `reach` away (1 to 63) are set. */
-static void erode(struct bitmask *to, const struct bitmask *from, int reach)
+struct bounds bitmask_bounds(const struct bitmask *mask)
 {
-    memset(to->words, 0, bitmask_bytes(to));
-    for (int row = reach; row < from->height - reach; row++) {
-        const uint64_t *here = bitmask_row(from, row);
-        const uint64_t *above = bitmask_row(from, row - reach);
-        const uint64_t *below = bitmask_row(from, row + reach);
-        uint64_t *kept = bitmask_row(to, row);
-        for (int i = 0; i < from->stride; i++) {
-            uint64_t before = i > 0 ? here[i - 1] : 0;
-            uint64_t after = i + 1 < from->stride ? here[i + 1] : 0;
-            uint64_t left = here[i] << reach | before >> (64 - reach);
-            uint64_t right = here[i] >> reach | after << (64 - reach);
-            kept[i] = here[i] & left & right & above[i] & below[i];
-        }
+    struct bounds bounds = {{mask->width, -1}, {mask->height, -1}};
+    for (int row = 0; row < mask->height; row++) {
+        struct span extent = bitmask_extent(mask, row);
+        if (extent.first > extent.last)
+            continue;
+        bounds.columns = (struct span){min_int(bounds.columns.first, extent.first),
+                                       max_int(bounds.columns.last, extent.last)};
+        bounds.rows = (struct span){min_int(bounds.rows.first, row), row};
     }
+    return bounds;
 }
 
-bool bitmask_trim(struct bitmask *mask, int passes)
+void bitmask_invert(struct bitmask *mask)
 {
-    if (passes == 0)
-        return true;
-    struct bitmask *before = bitmask_new(mask->width, mask->height);
-    if (!before)
-        return false;
-    /* After n passes each pixel stands for a diamond of radius n. Five such diamonds, up to n
-     * apart, cover a larger one, so one erosion can do the work of n more passes. */
-    for (int done = 0; done < passes;) {
-        int reach = min_int(min_int(max_int(done, 1), passes - done), 63);
-        memcpy(before->words, mask->words, bitmask_bytes(mask));
-        erode(mask, before, reach);
-        done += reach;
-    }
-    free(before);
-    return true;
+    for (size_t i = 0; i < word_count(mask); i++)
+        mask->words[i] = ~mask->words[i];
+    for (int row = 0; row < mask->height; row++)
+        bitmask_fill(mask, row, (struct span){mask->width, mask->stride * 64 - 1}, false);
+}
+
+void bitmask_unite(struct bitmask *mask, const struct bitmask *other)
+{
+    for (size_t i = 0; i < word_count(mask); i++)
+        mask->words[i] |= other->words[i];
 }

@@ -21,6 +21,11 @@ struct span {
     int first, last;
 };
 
+SHARED_INLINE int span_length(struct span span)
+{
+    return span.last + 1 - span.first;
+}
+
 SHARED_INLINE int bitmask_stride(int width)
 {
     return (int)(round_up(width, BITMASK_ROW_BITS) / 64);
@@ -62,8 +67,12 @@ void bitmask_fill(struct bitmask *mask, int row, struct span span, bool value);
 void bitmask_intersect(struct bitmask *mask, const struct bitmask *other);
 void bitmask_subtract(struct bitmask *mask, const struct bitmask *other);
 
-/*
- * Each pass drops the pixels with a clear or off-frame neighbour among their four.
- * False when memory runs out.
- */
-bool bitmask_trim(struct bitmask *mask, int passes);
+void bitmask_unite(struct bitmask *mask, const struct bitmask *other);
+void bitmask_invert(struct bitmask *mask);
+
+/* The smallest rectangle that holds the set pixels. */
+struct bounds {
+    struct span columns, rows;
+};
+
+struct bounds bitmask_bounds(const struct bitmask *mask);

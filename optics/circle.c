@@ -116,3 +116,19 @@ bool circle_enclosing(const struct bitmask *mask, double aspect, struct circle *
     free(hull);
     return ok;
 }
+
+double circle_hole_radius(const struct circle *circle, const struct bitmask *mask)
+{
+    double nearest = INFINITY;
+    for (int row = 0; row < mask->height; row++) {
+        double dy = (row - circle->cy) * circle->aspect;
+        if (fabs(dy) >= nearest)
+            continue;
+        for (struct span run = bitmask_next_run(mask, row, 0); run.first <= run.last;
+             run = bitmask_next_run(mask, row, run.last + 1)) {
+            double dx = fmin(fmax(round(circle->cx), run.first), run.last) - circle->cx;
+            nearest = fmin(nearest, sqrt(dx * dx + dy * dy));
+        }
+    }
+    return nearest < fmax(circle->aspect, 1) ? 0 : nearest;
+}

@@ -38,3 +38,6 @@ struct circle circle_inscribed(int width, int height, double aspect);
  * False when memory runs out.
  */
 bool circle_enclosing(const struct bitmask *mask, double aspect, struct circle *circle);
+
+/* How near to the circle's centre a mask's pixels come, or 0 if within a pixel. */
+double circle_hole_radius(const struct circle *circle, const struct bitmask *mask);

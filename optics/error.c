@@ -40,6 +40,6 @@ void warning_add(struct warnings *warnings, enum warning_code code, const char *
 void warnings_merge(struct warnings *into, const struct warnings *from)
 {
     for (int code = 0; code < WARNING_CODE_COUNT; code++)
-        if (from->message[code][0])
+        if (!strstr(into->message[code], from->message[code]))
             warning_add(into, code, "%s", from->message[code]);
 }

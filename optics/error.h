@@ -59,10 +59,15 @@
     X(MAYBE_TRUNCATED, "maybe_truncated", "The file's last number may have been cut short")        \
     X(OPTION_IGNORED, "option_ignored", "An option cannot apply to this frame")                    \
     X(CONSTANT_BORDER, "constant_border", "Padding around the part was fitted as surface")         \
-    X(STRAY_PIXELS, "stray_pixels", "A few pixels far from the part set the circle")               \
+    X(STRAY_PIXELS, "stray_pixels", "A few pixels apart from the part set its outline")            \
     X(TERMS_REDUCED, "terms_reduced", "The aperture carries fewer than 36 terms")                  \
     X(ILL_CONDITIONED, "ill_conditioned", "The coefficients are sensitive to noise")               \
     X(PRECISION_RAISED, "precision_raised", "Mixed precision was too coarse, so double was used")  \
+    X(TARGET_MISSED, "target_missed", "No number of terms leaves a residual within the target")    \
+    X(METRIC_SKIPPED, "metric_skipped", "A metric that the frame cannot give was left out")        \
+    X(PART_LEFT_OUT, "part_left_out", "A step or a metric saw only some of the part")              \
+    X(FORM_FILTERED, "form_filtered", "Figures of form were taken after a high-pass")              \
+    X(FIGURE_LEAKS, "figure_leaks", "Low-order figure adds to a band of the PSD")                  \
     X(NOT_COVERED, "not_covered", "Pixels outside what was subtracted became no data")             \
     X(REFERENCE_DOUBTFUL, "reference_doubtful", "The calibration has a warning that matters here") \
     X(TREATED_DIFFERENTLY, "treated_differently",                                                  \
@@ -80,7 +85,7 @@
       "The set cannot see some detail beyond its order")                                           \
     X(DETAIL_DISAGREES, "detail_disagrees", "A map has detail that the others do not bear out")    \
     X(NOISE_UNDERSTATED, "noise_understated", "Closure implies more noise than was assumed")       \
-    X(HOLES_FILLED, "holes_filled", "Missing pixels inside the circle were filled")                \
+    X(HOLES_FILLED, "holes_filled", "Missing pixels were filled, for a calibration or a PSD")      \
     X(CIRCLE_REDUCED, "circle_reduced", "A gap in the rim of a map made the circle smaller")       \
     X(CENTRES_DIFFER, "centres_differ", "The maps' circles are not concentric")
 

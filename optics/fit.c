@@ -11,11 +11,15 @@
 
 enum { WHOLE_FIT, REMOVED };
 
+/* With a target and no count, the search goes to order 20, and ends within 1% of its best. */
+enum { TERMS_SEARCHED = 231 };
+#define NO_BETTER 1.01
+
 struct fitter {
     struct engine engine;
     struct frame frame;
     struct plan *plan; /* for the mask of the lane's last survey, or NULL */
-    struct sweep sweep;
+    struct passes passes;
 
     /* What is taken off pixel - pivot to leave the residual, and the surface less its mean. */
     struct polynomial polynomials[BACKEND_POLYNOMIALS];
@@ -78,76 +82,6 @@ static bool find_plan(struct fitter *fitter, const struct plan_spec *spec, bool 
     return fitter->plan != NULL;
 }
 
-/* The first pass: the mean over the pupil of (pixel - pivot) x each term. */
-static bool project(struct fitter *fitter, double *right_side, struct spread *heights,
-                    struct error *err)
-{
-    const struct engine *engine = &fitter->engine;
-    const struct plan *plan = fitter->plan;
-    double moments[ZERNIKE_MAX_TERMS], weights[PLAN_MAX_NODES];
-    if (!engine->backend->height_moments(engine->lane, &fitter->sweep, plan->degree, moments,
-                                         heights, err))
-        return false;
-    if (fitter->sweep.single && !precision_allows_single_range(heights->high - heights->low)) {
-        fitter->sweep.single = false;
-        if (!engine->backend->height_moments(engine->lane, &fitter->sweep, plan->degree, moments,
-                                             heights, err))
-            return false;
-    }
-    quadrature_weights(plan->rule, moments, weights);
-    int nodes = plan->rule->count;
-    for (int i = 0; i < plan->term_count; i++)
-        right_side[i] = cblas_ddot(nodes, plan->at_nodes + (size_t)i * nodes, 1, weights, 1) /
-                        (double)plan->pupil.pixels;
-    return true;
-}
-
-/* The sum of the plan's terms, in these amounts, as a polynomial that a back end can evaluate. */
-static void combine(const struct plan *plan, const struct solver *solver, const double *amounts,
-                    struct polynomial *polynomial)
-{
-    int nodes = plan->rule->count;
-    double values[PLAN_MAX_NODES];
-    for (int j = 0; j < nodes; j++)
-        values[j] = amounts[0];
-    polynomial->degree = 0;
-    for (int i = 0; i < solver->count; i++) {
-        int term = solver->terms[i];
-        if (term > 0)
-            cblas_daxpy(nodes, amounts[term], plan->at_nodes + (size_t)term * nodes, 1, values, 1);
-        polynomial->degree = max_int(polynomial->degree, plan->terms[term].n);
-    }
-    quadrature_coefficients(plan->rule, values, polynomial->degree, polynomial->coefficients);
-}
-
-/* What was left out of the passes, in pixel values. */
-static double pedestal(const struct fitter *fitter)
-{
-    return fitter->sweep.pivot + fitter->frame.offset_nm / fitter->frame.scale_nm;
-}
-
-/*
- * Fits the removed terms by themselves. Unless piston is among them, the pedestal leaks into them
- * and the surface keeps a mean, which is held apart for the same reason as the pivot.
- */
-static void fit_removed(struct fitter *fitter, const double *right_side)
-{
-    const struct plan *plan = fitter->plan;
-    double kept = plan->spec.remove & 1U << ABERRATION_PISTON ? 0 : pedestal(fitter);
-    double whole[ZERNIKE_MAX_TERMS], amounts[ZERNIKE_MAX_TERMS];
-    for (int i = 0; i < plan->term_count; i++)
-        whole[i] = right_side[i] + kept * plan->means[i];
-    solver_solve(&plan->removal, whole, plan->term_count, amounts);
-
-    double mean_removed = 0;
-    for (int i = 1; i < plan->term_count; i++)
-        mean_removed += amounts[i] * plan->means[i];
-    double piston = amounts[0];
-    amounts[0] = right_side[0] - mean_removed;
-    fitter->surface_mean = kept + amounts[0] - piston;
-    combine(plan, &plan->removal, amounts, &fitter->polynomials[REMOVED]);
-}
-
 struct figures figures_of(struct spread spread, double mean, size_t pixels, double scale_nm)
 {
     double one_end = (spread.low + mean) * scale_nm, other_end = (spread.high + mean) * scale_nm;
@@ -159,21 +93,15 @@ struct figures figures_of(struct spread spread, double mean, size_t pixels, doub
     };
 }
 
-/* The second pass. */
-static bool reduce(struct fitter *fitter, double range, struct fit_result *result,
-                   struct error *err)
+static bool reduce(struct fitter *fitter, struct fit_result *result, struct error *err)
 {
-    const struct engine *engine = &fitter->engine;
-    struct sweep sweep = fitter->sweep;
-    for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
-        sweep.single = sweep.single &&
-                       precision_allows_single_series(fitter->plan, &fitter->polynomials[i], range);
     struct spread spreads[BACKEND_POLYNOMIALS];
-    if (!engine->backend->deviations(engine->lane, &sweep, fitter->polynomials, spreads, err))
+    if (!passes_reduce(&fitter->passes, fitter->polynomials, spreads, err))
         return false;
     double scale_nm = fitter->frame.scale_nm;
     result->residual = figures_of(spreads[WHOLE_FIT], 0, result->pixels, scale_nm);
     result->surface = figures_of(spreads[REMOVED], fitter->surface_mean, result->pixels, scale_nm);
+    result->deviation_nm = figures_of(spreads[REMOVED], 0, result->pixels, scale_nm).rms_nm;
     return true;
 }
 
@@ -181,52 +109,114 @@ static void add_warnings(const struct fitter *fitter, const struct fit_spec *spe
                          struct warnings *warnings)
 {
     warnings_merge(warnings, &fitter->plan->warnings);
-    if (spec->precision == PRECISION_MIXED && !fitter->sweep.single &&
+    if (spec->precision == PRECISION_MIXED && !fitter->passes.sweep.single &&
         fitter->engine.backend->has_single)
         warning_add(warnings, WARN_PRECISION_RAISED,
                     "precision=mixed could miss the promised accuracy on this frame, so double was "
                     "used");
 }
 
-bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_result *result,
-                struct warnings *warnings, struct error *err)
+static void describe(const struct fitter *fitter, const struct fit_spec *spec,
+                     const double *amounts, struct fit_result *result)
+{
+    const struct plan *plan = fitter->plan;
+    const struct passes *passes = &fitter->passes;
+    result->circle = plan->pupil.circle;
+    result->domain = plan->list.domain;
+    result->valid_pixels = plan->pupil.valid_pixels;
+    result->pixels = plan->pupil.pixels;
+    result->coverage = (double)result->pixels / circle_area(&result->circle);
+    result->condition = plan->fit.condition;
+    result->precision = passes->sweep.single ? PRECISION_MIXED : PRECISION_DOUBLE;
+    result->lowest = passes->sweep.pivot + passes->heights.low;
+    result->highest = passes->sweep.pivot + passes->heights.high;
+    result->terms = plan->fit.count;
+    for (int i = 0; i < result->terms; i++)
+        result->coefficients_nm[i] =
+            (amounts[i] + (i == 0 ? passes_pedestal(&fitter->passes, &fitter->frame) : 0)) *
+            fitter->frame.scale_nm *
+            term_scale(result->domain.family, plan->list.terms[i], spec->normalization);
+}
+
+static bool fit_terms(struct fitter *fitter, const struct fit_spec *spec, struct fit_result *result,
+                      struct warnings *warnings, struct error *err)
 {
     if (!find_plan(fitter, &spec->plan, &result->warm, err))
         return false;
     const struct plan *plan = fitter->plan;
     const struct pupil *pupil = &plan->pupil;
-    fitter->sweep = (struct sweep){
+    struct passes *passes = &fitter->passes;
+    passes->engine = &fitter->engine;
+    passes->plan = plan;
+    passes->sweep = (struct sweep){
         .mask = pupil->mask,
         .disc = plan->disc,
         .pivot = frame_row(&fitter->frame, pupil->first.row)[pupil->first.column],
         .single = spec->precision != PRECISION_DOUBLE && fitter->engine.backend->has_single &&
-                  precision_allows_single_sums(plan),
+                  precision_allows_single_sums(plan, plan->fit.gain),
     };
-
-    double right_side[ZERNIKE_MAX_TERMS] = {0}, amounts[ZERNIKE_MAX_TERMS];
-    struct spread heights;
-    if (!project(fitter, right_side, &heights, err))
+    if (!passes_project(passes, err))
         return false;
-    solver_solve(&plan->fit, right_side, plan->term_count, amounts);
-    combine(plan, &plan->fit, amounts, &fitter->polynomials[WHOLE_FIT]);
-    fit_removed(fitter, right_side);
 
-    result->circle = pupil->circle;
-    result->valid_pixels = pupil->valid_pixels;
-    result->pixels = pupil->pixels;
-    result->condition = plan->fit.condition;
-    result->precision = fitter->sweep.single ? PRECISION_MIXED : PRECISION_DOUBLE;
-    result->lowest = fitter->sweep.pivot + heights.low;
-    result->highest = fitter->sweep.pivot + heights.high;
-    result->terms = plan->fit.count;
-    amounts[0] += pedestal(fitter);
-    for (int i = 0; i < result->terms; i++)
-        result->coefficients_nm[i] = amounts[i] * fitter->frame.scale_nm *
-                                     zernike_scale(plan->terms[i], spec->normalization);
-
+    double amounts[TERM_LIST_MAX];
+    fitter->surface_mean = passes_fit_removed(passes, &fitter->frame, amounts);
+    passes_combine(plan, amounts, plan_degree_of(plan, &plan->removal),
+                   &fitter->polynomials[REMOVED]);
+    solver_solve(&plan->fit, passes->right_side, plan->list.count, amounts);
+    passes_combine(plan, amounts, plan_degree_of(plan, &plan->fit),
+                   &fitter->polynomials[WHOLE_FIT]);
+    describe(fitter, spec, amounts, result);
     fitter_find_padding(fitter, &fitter->frame, result);
     add_warnings(fitter, spec, warnings);
-    return reduce(fitter, heights.high - heights.low, result, err);
+    return reduce(fitter, result, err);
+}
+
+/*
+ * The fewest whole orders that meet the target, or that further ones hardly improve on. One wide
+ * fit gives the residual of every shorter one. Stopping at the first order that brings nothing
+ * would miss, say, spherical aberration alone.
+ */
+static int count_for_target(const struct fitter *fitter, double target_nm,
+                            const struct fit_result *widest)
+{
+    const struct basis_info *basis = &bases[fitter->plan->spec.basis];
+    double shares[ZERNIKE_MAX_TERMS], pixels = (double)widest->pixels;
+    solver_shares(&fitter->plan->fit, fitter->passes.right_side, shares);
+    double scale_nm = fabs(fitter->frame.scale_nm), best = widest->residual.rms_nm, left = best;
+    double rounding = PRECISION_PROMISE * (widest->highest - widest->lowest) * scale_nm;
+    int chosen = widest->terms;
+    for (int count = widest->terms - 1; count >= TERMS_LEAST_AUTO; count--) {
+        left = hypot(left, sqrt(shares[count]) * scale_nm);
+        /* Each term also takes its share of pure noise, which is no improvement. */
+        double as_good =
+            NO_BETTER * best * sqrt((pixels - count) / fmax(pixels - widest->terms, 1));
+        bool enough = best <= target_nm ? left <= target_nm : left <= fmax(as_good, rounding);
+        if (enough && basis->order(count) != basis->order(count - 1))
+            chosen = count;
+    }
+    return chosen;
+}
+
+bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_result *result,
+                struct warnings *warnings, struct error *err)
+{
+    if (spec->target_rms_nm == 0)
+        return fit_terms(fitter, spec, result, warnings, err);
+    struct fit_spec trial = *spec;
+    struct plan_spec *plan = &trial.plan;
+    plan->most_terms = plan->terms != TERMS_AUTO
+                           ? max_int(plan->terms, TERMS_LEAST_AUTO)
+                           : min_int(TERMS_SEARCHED, bases[plan->basis].max_terms);
+    plan->terms = TERMS_AUTO;
+    if (!fit_terms(fitter, &trial, result, &(struct warnings){0}, err))
+        return false;
+    if (spec->target_rms_nm > 0 && result->residual.rms_nm > spec->target_rms_nm)
+        warning_add(warnings, WARN_TARGET_MISSED,
+                    "even %d terms leave a residual of %.4g nm RMS, above target_rms_nm=%g",
+                    result->terms, result->residual.rms_nm, spec->target_rms_nm);
+    plan->terms = count_for_target(fitter, spec->target_rms_nm, result);
+    plan->most_terms = 0;
+    return fit_terms(fitter, &trial, result, warnings, err);
 }
 
 const struct bitmask *fitter_pupil(const struct fitter *fitter)
@@ -241,26 +231,40 @@ void fitter_find_padding(const struct fitter *fitter, const struct frame *origin
                      padding_find(original, &fitter->plan->pupil.rim, &result->padding);
 }
 
-bool fitter_render(struct fitter *fitter, enum map_view view, float *pixels, struct frame *map,
+bool fitter_render(struct fitter *fitter, enum fit_view view, float *pixels, struct frame *map,
                    struct error *err)
 {
-    *map = fitter->frame;
-    if (view == VIEW_INPUT)
-        return true;
-    static const struct polynomial nothing;
-    const struct polynomial *taken_off = view == VIEW_PUPIL     ? &nothing
-                                         : view == VIEW_SURFACE ? &fitter->polynomials[REMOVED]
-                                                                : &fitter->polynomials[WHOLE_FIT];
-    double level = view == VIEW_RESIDUAL  ? 0
-                   : view == VIEW_SURFACE ? fitter->surface_mean
-                                          : pedestal(fitter);
-    map->pixels = pixels;
-    map->bottom_up = false;
-    map->marker = NAN;
-    map->offset_nm = level * map->scale_nm;
-    if (view == VIEW_FIT) /* drawn as 0 x height - polynomial */
-        map->scale_nm = -map->scale_nm;
+    const struct frame *frame = &fitter->frame;
+    struct polynomial taken_off = {0};
+    if (view != FIT_PUPIL)
+        taken_off =
+            fitter->polynomials[view == FIT_SURFACE || view == FIT_REMOVED ? REMOVED : WHOLE_FIT];
+    const struct spread *heights = &fitter->passes.heights;
+    double gain =
+        (heights->high - heights->low) * fabs(frame->scale_nm) < 1e30 ? frame->scale_nm : 1;
+    bool alone = view == FIT_WHOLE || view == FIT_REMOVED; /* drawn as 0 x height - polynomial */
+    cblas_dscal(harmonics_count(taken_off.degree), alone ? -gain : gain, taken_off.coefficients, 1);
+    double level = view == FIT_RESIDUAL  ? 0
+                   : view == FIT_SURFACE ? fitter->surface_mean
+                                         : passes_pedestal(&fitter->passes, &fitter->frame);
+    *map = (struct frame){pixels,
+                          frame->width,
+                          frame->height,
+                          false,
+                          NAN,
+                          level * frame->scale_nm,
+                          frame->scale_nm / gain};
     const struct engine *engine = &fitter->engine;
-    return engine->backend->render(engine->lane, &fitter->sweep, view == VIEW_FIT ? 0 : 1,
-                                   taken_off, pixels, err);
+    return engine->backend->render(engine->lane, &fitter->passes.sweep, alone ? 0 : gain,
+                                   &taken_off, pixels, err);
+}
+
+const struct frame *fitter_frame(const struct fitter *fitter)
+{
+    return &fitter->frame;
+}
+
+const struct passes *fitter_passes(const struct fitter *fitter)
+{
+    return &fitter->passes;
 }

@@ -1,12 +1,16 @@
 /* The least-squares Zernike fit of a frame, with its PV and RMS. docs/engine.md has the method. */
 #pragma once
 
-#include "optics/precision.h"
+#include "optics/passes.h"
+
+/* Fit the orders that lower the residual, whatever it then is. */
+#define TARGET_PLATEAU (-1.0)
 
 struct fit_spec {
     struct plan_spec plan;
-    int normalization; /* enum normalization */
-    int precision;     /* enum precision */
+    int normalization;    /* enum normalization */
+    int precision;        /* enum precision */
+    double target_rms_nm; /* fit only the orders that this needs; or TARGET_PLATEAU, or 0 */
 };
 
 struct figures {
@@ -15,7 +19,9 @@ struct figures {
 
 struct fit_result {
     struct circle circle;
+    struct domain domain;
     size_t valid_pixels, pixels;
+    double coverage;
     double condition;
     enum precision precision; /* mixed or double */
     bool warm;
@@ -24,6 +30,7 @@ struct fit_result {
     struct position padding; /* ...and this is one pixel of it */
     struct figures surface;  /* of the map less the removed terms */
     struct figures residual; /* of the map less the whole fit */
+    double deviation_nm;     /* the RMS of the surface about its mean */
     int terms;
     double coefficients_nm[ZERNIKE_MAX_TERMS];
 };
@@ -31,13 +38,12 @@ struct fit_result {
 /* Of values that have this spread about `mean`. */
 struct figures figures_of(struct spread spread, double mean, size_t pixels, double scale_nm);
 
-enum map_view {
-    VIEW_SURFACE,
-    VIEW_INPUT,
-    VIEW_FIT,
-    VIEW_RESIDUAL,
-    VIEW_SCATTER, /* of an average; no fitter draws it */
-    VIEW_PUPIL,   /* the frame, where it takes part */
+enum fit_view {
+    FIT_SURFACE,
+    FIT_WHOLE,
+    FIT_RESIDUAL,
+    FIT_REMOVED, /* the terms that the surface lacks */
+    FIT_PUPIL,   /* the frame, where it takes part */
 };
 
 /* Fits one frame after another on one lane. One thread uses it at a time. */
@@ -69,7 +75,12 @@ void fitter_find_padding(const struct fitter *fitter, const struct frame *origin
 
 /*
  * Draws a view of the last successful fit into `pixels`, which are as many as the frame's, and
- * describes them in *map. The input view is the loaded frame itself, and leaves `pixels` alone.
+ * describes them in *map. They lack an offset, and those of the surface have no mean. They are
+ * nanometres unless that would pass the range of float32.
  */
-bool fitter_render(struct fitter *fitter, enum map_view view, float *pixels, struct frame *map,
+bool fitter_render(struct fitter *fitter, enum fit_view view, float *pixels, struct frame *map,
                    struct error *err);
+
+/* The loaded frame, and how the last successful fit read it. */
+const struct frame *fitter_frame(const struct fitter *fitter);
+const struct passes *fitter_passes(const struct fitter *fitter);

@@ -105,8 +105,9 @@ static bool pupil_moments(const struct engine *engine, const struct pupil *pupil
 }
 
 bool gram_matrix(const struct engine *engine, const struct pupil *pupil, const struct circle *disc,
-                 int degree, const struct term *terms, int count, double *gram, struct error *err)
+                 int degree, const struct term_list *list, double *gram, struct error *err)
 {
+    int count = list->count;
     struct disc_key key = {*disc, pupil->mask->width, pupil->mask->height, 2 * degree};
     double moments[HARMONICS_MAX_COUNT];
     if (!pupil_moments(engine, pupil, &key, moments, err))
@@ -126,7 +127,7 @@ bool gram_matrix(const struct engine *engine, const struct pupil *pupil, const s
         int nodes = min_int(NODES_AT_ONCE, rule->count - first);
         double x[NODES_AT_ONCE], y[NODES_AT_ONCE];
         quadrature_place(rule, disc, &pupil->circle, first, nodes, x, y);
-        zernike_evaluate(terms, count, x, y, nodes, values);
+        terms_evaluate(list, x, y, nodes, values);
         for (int i = 0; i < count; i++)
             for (int j = 0; j < nodes; j++)
                 weighted[i * nodes + j] = values[i * nodes + j] * weights[first + j];

@@ -94,3 +94,25 @@ bool islands_drop_smaller(struct bitmask *mask, size_t least_pixels)
     free(islands.runs);
     return ok;
 }
+
+struct bitmask *islands_small_holes(const struct bitmask *mask, size_t most_pixels)
+{
+    struct islands gaps = {0};
+    struct bitmask *holes = bitmask_copy(mask);
+    if (holes)
+        bitmask_invert(holes);
+    bool ok = holes && label(holes, &gaps);
+    for (int i = 0; ok && i < gaps.count; i++) {
+        const struct run *run = &gaps.runs[i];
+        if (run->row == 0 || run->row == mask->height - 1 || run->first == 0 ||
+            run->last == mask->width - 1)
+            gaps.runs[root_of(gaps.runs, i)].pixels = INT32_MAX;
+    }
+    for (int i = 0; ok && i < gaps.count; i++)
+        if ((size_t)gaps.runs[root_of(gaps.runs, i)].pixels > most_pixels)
+            erase(holes, &gaps.runs[i]);
+    free(gaps.runs);
+    if (!ok)
+        free(holes);
+    return ok ? holes : NULL;
+}

@@ -5,6 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+/*
+ * Annular and Legendre terms grow large off the part, but within the working disc, and the rounding
+ * of the moments with them. This bounds that growth times the condition.
+ */
+#define MOST_STRAIN 5e4
+
 struct plan_key {
     const struct bitmask *valid;
     const struct plan_spec *spec;
@@ -13,6 +19,7 @@ struct plan_key {
 bool plan_spec_equal(const struct plan_spec *a, const struct plan_spec *b)
 {
     return a->basis == b->basis && a->terms == b->terms && a->remove == b->remove &&
+           a->most_terms == b->most_terms && a->open_ended == b->open_ended &&
            pupil_spec_equal(&a->pupil, &b->pupil);
 }
 
@@ -28,6 +35,7 @@ static void plan_destroy(struct cache_entry *entry)
     struct plan *plan = CONTAINER_OF(entry, struct plan, entry);
     free(plan->valid);
     free(plan->pupil.mask);
+    free(plan->gram);
     free(plan->rule);
     free(plan->at_nodes);
     free(plan->fit.factor);
@@ -37,42 +45,117 @@ static void plan_destroy(struct cache_entry *entry)
 
 static const struct cache_kind plan_kind = {plan_matches, plan_destroy};
 
-/* The term's position in the plan, which gains it if need be. */
-static int include_term(struct plan *plan, struct term term)
+/* A circle polynomial's position in the list, which gains it if need be. */
+static int include_term(struct term_list *list, struct term term)
 {
-    for (int i = 0; i < plan->term_count; i++)
-        if (plan->terms[i].n == term.n && plan->terms[i].m == term.m)
+    bool shared = list->domain.family == FAMILY_CIRCULAR || term.n == 0;
+    for (int i = shared ? 0 : list->own; i < list->count; i++)
+        if (list->terms[i].n == term.n && list->terms[i].m == term.m)
             return i;
-    plan->terms[plan->term_count] = term;
-    return plan->term_count++;
+    list->terms[list->count] = term;
+    return list->count++;
+}
+
+int plan_degree_of(const struct plan *plan, const struct solver *solver)
+{
+    int degree = 0;
+    for (int i = 0; i < solver->count; i++)
+        degree = max_int(degree, plan->list.terms[solver->terms[i]].n);
+    return degree;
 }
 
 static void list_terms(struct plan *plan)
 {
     const struct plan_spec *spec = &plan->spec;
-    plan->term_count = plan->fit.count = spec->terms == TERMS_AUTO ? TERMS_DEFAULT : spec->terms;
-    /* Never less, so that `remove` has no say in how the coefficients are rounded. */
-    plan->degree = ABERRATION_MAX_ORDER;
-    for (int i = 0; i < plan->term_count; i++) {
-        plan->terms[i] = bases[spec->basis].term(i);
+    struct term_list *list = &plan->list;
+    list->domain.family = bases[spec->basis].family;
+    list->own = list->count = plan->fit.count = spec->terms != TERMS_AUTO ? spec->terms
+                                                : spec->most_terms        ? spec->most_terms
+                                                                          : TERMS_DEFAULT;
+    for (int i = 0; i < list->own; i++) {
+        list->terms[i] = bases[spec->basis].term(i);
         plan->fit.terms[i] = i;
-        plan->degree = max_int(plan->degree, plan->terms[i].n);
     }
+    /* Never less, so that `remove` has no say in how the coefficients are rounded. */
+    plan->degree = max_int(ABERRATION_MAX_ORDER, plan_degree_of(plan, &plan->fit));
     struct solver *removal = &plan->removal;
     for (int i = 0; i < ABERRATION_COUNT; i++) {
         struct term cosine = aberrations[i].term;
-        int pair[] = {include_term(plan, cosine),
-                      include_term(plan, (struct term){cosine.n, -cosine.m})};
+        int pair[] = {include_term(list, cosine),
+                      include_term(list, (struct term){cosine.n, -cosine.m})};
         for (int j = 0; spec->remove >> i & 1 && j < (cosine.m ? 2 : 1); j++)
             removal->terms[removal->count++] = pair[j];
     }
+}
+
+/* Places the basis on the pupil, and the working disc around it. */
+static bool place_terms(struct plan *plan, struct error *err)
+{
+    const struct pupil *pupil = &plan->pupil;
+    const struct pupil_spec *spec = &plan->spec.pupil;
+    struct domain *domain = &plan->list.domain;
+    struct circle circle = pupil->circle, snug = circle;
+    if (domain->family == FAMILY_ANNULAR) {
+        domain->ratio = spec->obscuration > 0
+                            ? spec->obscuration / spec->clear_aperture
+                            : circle_hole_radius(&circle, pupil->mask) / circle.radius;
+        if (domain->ratio > 0.9999)
+            return error_set(err, ERR_ILL_CONDITIONED,
+                             "the pixels that take part lie on one circle, and make no annulus");
+    } else if (domain->family == FAMILY_LEGENDRE) {
+        struct bounds box = bitmask_bounds(pupil->mask);
+        double across = (box.columns.last - box.columns.first) / 2.0,
+               down = (box.rows.last - box.rows.first) / 2.0;
+        if (across == 0 || down == 0)
+            return error_set(err, ERR_ILL_CONDITIONED,
+                             "the pixels that take part lie along one line, and make no rectangle");
+        domain->x = (box.columns.first + across - circle.cx) / circle.radius;
+        domain->y = (circle.cy - box.rows.first - down) * circle.aspect / circle.radius;
+        domain->half_width = across / circle.radius;
+        domain->half_height = down * circle.aspect / circle.radius;
+        /* An ellipse that sees the rectangle as a square leaves the terms least room to grow. */
+        if (!circle_enclosing(pupil->mask, across / down, &snug))
+            return error_no_memory(err);
+    }
+    plan->disc = harmonics_disc(&snug, plan->degree);
+    bool ringed = domain->family == FAMILY_ANNULAR;
+    return domain->family == FAMILY_CIRCULAR || (ringed && spec->obscuration > 0) ||
+           pupil_doubt_outline(pupil->mask, ringed ? &circle : NULL, &plan->warnings, err);
+}
+
+/* How many of the first terms stay within a magnitude on the working disc. */
+static int count_within(const struct plan *plan, int count, double most)
+{
+    for (int i = 0; i < count * plan->rule->count; i++)
+        if (!(fabs(plan->at_nodes[i]) <= most))
+            return i / plan->rule->count;
+    return count;
+}
+
+/* Shortens an assessed solver to the terms that can be fitted accurately, within a condition. */
+static bool shorten(const struct plan *plan, struct solver *solver, const double *gram,
+                    double condition)
+{
+    int size = plan->list.count;
+    if (!solver_shorten(solver, gram, size, condition))
+        return false;
+    while (plan->list.domain.family != FAMILY_CIRCULAR &&
+           count_within(plan, solver->count, MOST_STRAIN / solver->condition) < solver->count) {
+        /* A whole order at a time, since the first of an order to fail hardly differs from it. */
+        int order = bases[plan->spec.basis].order(
+            min_int(solver->count - 1, count_within(plan, solver->count, MOST_STRAIN)));
+        solver->count = harmonics_count(order - 1);
+        if (!solver_assess(solver, gram, size))
+            return false;
+    }
+    return true;
 }
 
 static bool choose_term_count(struct plan *plan, const double *gram, struct error *err)
 {
     struct solver *fit = &plan->fit;
     size_t pixels = plan->pupil.pixels;
-    if (!solver_shorten(fit, gram, plan->term_count, CONDITION_DOUBTFUL))
+    if (!shorten(plan, fit, gram, CONDITION_DOUBTFUL))
         return error_no_memory(err);
     if (fit->count < TERMS_LEAST_AUTO)
         return error_set(err, pixels < TERMS_LEAST_AUTO ? ERR_TOO_FEW_PIXELS : ERR_ILL_CONDITIONED,
@@ -91,16 +174,23 @@ static bool check_term_count(struct plan *plan, const double *gram, struct error
 {
     const struct solver *fit = &plan->fit;
     size_t pixels = plan->pupil.pixels;
-    if (fit->condition <= CONDITION_DOUBTFUL)
+    bool strained = plan->list.domain.family != FAMILY_CIRCULAR &&
+                    count_within(plan, fit->count, MOST_STRAIN / fit->condition) < fit->count;
+    if (fit->condition <= CONDITION_DOUBTFUL && !strained)
         return true;
     const char *also = plan->removal.condition <= CONDITION_REFUSED ? "" : ", with fewer in remove";
     struct solver sound = *fit;
-    if (!solver_shorten(&sound, gram, plan->term_count, CONDITION_DOUBTFUL))
+    if (!shorten(plan, &sound, gram, CONDITION_DOUBTFUL))
         return error_no_memory(err);
     if (pixels < (size_t)fit->count)
         return error_set(err, ERR_TOO_FEW_PIXELS,
                          "%zu pixels take part, too few for %d terms; terms=%d would work%s",
                          pixels, fit->count, sound.count, also);
+    if (strained)
+        return error_set(err, ERR_ILL_CONDITIONED,
+                         "%d %s terms cannot be fitted accurately on the %zu pixels that take "
+                         "part; terms=%d would work%s",
+                         fit->count, bases[plan->spec.basis].name, pixels, sound.count, also);
     if (!(fit->condition <= CONDITION_REFUSED))
         return error_set(
             err, ERR_ILL_CONDITIONED,
@@ -116,7 +206,9 @@ static bool check_term_count(struct plan *plan, const double *gram, struct error
 
 static bool prepare_solvers(struct plan *plan, const double *gram, struct error *err)
 {
-    int size = plan->term_count;
+    int size = plan->list.count;
+    if (plan->spec.open_ended)
+        plan->fit.count = 0;
     if (!solver_assess(&plan->fit, gram, size) || !solver_assess(&plan->removal, gram, size))
         return error_no_memory(err);
     if (!(plan->spec.terms == TERMS_AUTO ? choose_term_count : check_term_count)(plan, gram, err))
@@ -138,12 +230,12 @@ static bool tabulate_terms(struct plan *plan)
     if (!plan->rule)
         return false;
     int nodes = plan->rule->count;
-    plan->at_nodes = malloc(sizeof(double) * plan->term_count * nodes);
+    plan->at_nodes = malloc(sizeof(double) * plan->list.count * nodes);
     if (!plan->at_nodes)
         return false;
     double x[PLAN_MAX_NODES], y[PLAN_MAX_NODES];
     quadrature_place(plan->rule, &plan->disc, &plan->pupil.circle, 0, nodes, x, y);
-    zernike_evaluate(plan->terms, plan->term_count, x, y, nodes, plan->at_nodes);
+    terms_evaluate(&plan->list, x, y, nodes, plan->at_nodes);
     return true;
 }
 
@@ -153,17 +245,20 @@ static bool plan_build(struct plan *plan, const struct engine *engine, const str
     if (!pupil_find(&plan->pupil, valid, &plan->spec.pupil, &plan->warnings, err))
         return false;
     list_terms(plan);
-    plan->disc = harmonics_disc(&plan->pupil.circle, plan->degree);
+    if (!place_terms(plan, err))
+        return false;
     plan->valid = bitmask_copy(valid);
 
-    int size = plan->term_count;
-    double *gram = malloc(sizeof *gram * size * size);
+    double *gram = malloc(sizeof *gram * plan->list.count * plan->list.count);
     bool ok = gram && plan->valid && tabulate_terms(plan)
-                  ? gram_matrix(engine, &plan->pupil, &plan->disc, plan->degree, plan->terms, size,
-                                gram, err) &&
+                  ? gram_matrix(engine, &plan->pupil, &plan->disc, plan->degree, &plan->list, gram,
+                                err) &&
                         prepare_solvers(plan, gram, err)
                   : error_no_memory(err);
-    free(gram);
+    if (plan->spec.open_ended)
+        plan->gram = gram;
+    else
+        free(gram);
     return ok;
 }
 
@@ -187,8 +282,8 @@ struct plan *plan_get(const struct engine *engine, const struct bitmask *valid,
         plan_destroy(&plan->entry);
         return NULL;
     }
-    size_t doubles = (size_t)(plan->term_count + 1) * plan->rule->count +
-                     (size_t)plan->fit.count * plan->fit.count;
+    size_t doubles = (size_t)(plan->list.count + 1) * plan->rule->count +
+                     (size_t)plan->list.count * plan->list.count;
     plan->entry.kind = &plan_kind;
     plan->entry.hash = hash;
     plan->entry.bytes = sizeof *plan + 2 * bitmask_bytes(valid) + doubles * sizeof(double);

@@ -5,6 +5,7 @@
 #include "optics/pupil.h"
 #include "optics/quadrature.h"
 #include "optics/solver.h"
+#include "optics/terms.h"
 
 enum { TERMS_AUTO = 0, TERMS_DEFAULT = 36, TERMS_LEAST_AUTO = 3 };
 enum { PLAN_MAX_NODES = (ZERNIKE_MAX_ORDER + 1) * (ZERNIKE_MAX_ORDER + 1) };
@@ -20,6 +21,8 @@ struct plan_spec {
     int basis;       /* enum basis */
     int terms;       /* TERMS_AUTO, or up to the basis's max_terms */
     unsigned remove; /* a set of enum aberration */
+    int most_terms;  /* for TERMS_AUTO, in place of TERMS_DEFAULT; or 0 */
+    bool open_ended; /* keep the Gram matrix, and leave the choice of terms to the caller */
 };
 
 struct plan {
@@ -33,9 +36,9 @@ struct plan {
     int degree;
 
     /* The basis's leading terms, piston first, then any removable ones that they lack. */
-    int term_count;
-    struct term terms[ZERNIKE_MAX_TERMS];
-    double means[ZERNIKE_MAX_TERMS]; /* of each term over the pupil */
+    struct term_list list;
+    double means[TERM_LIST_MAX]; /* of each term over the pupil */
+    double *gram;                /* if it is open-ended */
     struct quadrature *rule;
     double *at_nodes; /* [term][node] */
 
@@ -51,3 +54,6 @@ struct plan *plan_get(const struct engine *engine, const struct bitmask *valid,
 
 /* Accepts NULL. */
 void plan_release(const struct engine *engine, struct plan *plan);
+
+/* The highest among a solver's terms. */
+int plan_degree_of(const struct plan *plan, const struct solver *solver);

@@ -1,13 +1,14 @@
 #include "optics/precision.h"
 
 #define FLOAT_ROUNDING 0x1p-24
-#define PROMISE 2e-6
 
-bool precision_allows_single_sums(const struct plan *plan)
+bool precision_allows_single_sums(const struct plan *plan, double gain)
 {
-    double gain = fmax(plan->fit.gain, plan->removal.gain);
+    if (plan->list.domain.family != FAMILY_CIRCULAR) /* they grow off the part */
+        return false;
+    gain = fmax(gain, plan->removal.gain);
     double scattered = plan->degree * plan->degree / sqrt((double)plan->pupil.pixels);
-    return FLOAT_ROUNDING * gain * (1 + 2 * scattered) <= PROMISE / 2;
+    return FLOAT_ROUNDING * gain * (1 + 2 * scattered) <= PRECISION_PROMISE / 2;
 }
 
 bool precision_allows_single_range(double range)
@@ -30,7 +31,7 @@ bool precision_allows_single_series(const struct plan *plan, const struct polyno
             double magnified = 0;
             for (int k = 0; k <= polynomial->degree; k++)
                 magnified += fabs(series[k][i]) * (1 + k * k);
-            if (!(FLOAT_ROUNDING * magnified <= range * PROMISE / 3))
+            if (!(FLOAT_ROUNDING * magnified <= range * PRECISION_PROMISE / 3))
                 return false;
         }
     }

@@ -8,8 +8,10 @@
 
 enum precision { PRECISION_AUTO, PRECISION_MIXED, PRECISION_DOUBLE };
 
-/* Whether the pupil damps the rounding of float32 row sums enough. */
-bool precision_allows_single_sums(const struct plan *plan);
+#define PRECISION_PROMISE 2e-6
+
+/* Whether the pupil damps the rounding of float32 row sums enough, for a solver of this gain. */
+bool precision_allows_single_sums(const struct plan *plan, double gain);
 
 /*
  * Whether heights of this range, in pixel values, and their squares stay clear of float32's ends.

@@ -1,6 +1,7 @@
 #include "optics/pupil.h"
 
 #include "optics/islands.h"
+#include "optics/morphology.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,13 +10,28 @@
 #define STRAY_SHARE 0.01
 #define STRAY_WIDENING 1.02
 
+static bool rectangles_equal(const struct rectangle *a, const struct rectangle *b)
+{
+    return a->kind == b->kind && a->cx == b->cx && a->cy == b->cy && a->width == b->width &&
+           a->height == b->height;
+}
+
+struct pupil_spec pupil_spec_of_ring(struct circle circle, double obscuration)
+{
+    return (struct pupil_spec){.aperture = {APERTURE_GIVEN, circle.cx, circle.cy, circle.radius},
+                               .clear_aperture = 1,
+                               .obscuration = obscuration,
+                               .pixel_aspect = circle.aspect};
+}
+
 bool pupil_spec_equal(const struct pupil_spec *a, const struct pupil_spec *b)
 {
     return a->mask_serial == b->mask_serial && a->islands == b->islands && a->trim == b->trim &&
-           a->aperture.kind == b->aperture.kind && a->aperture.cx == b->aperture.cx &&
-           a->aperture.cy == b->aperture.cy && a->aperture.radius == b->aperture.radius &&
-           a->clear_aperture == b->clear_aperture && a->obscuration == b->obscuration &&
-           a->pixel_aspect == b->pixel_aspect;
+           a->close == b->close && a->open == b->open && a->dilate == b->dilate &&
+           rectangles_equal(&a->rectangle, &b->rectangle) && a->aperture.kind == b->aperture.kind &&
+           a->aperture.cx == b->aperture.cx && a->aperture.cy == b->aperture.cy &&
+           a->aperture.radius == b->aperture.radius && a->clear_aperture == b->clear_aperture &&
+           a->obscuration == b->obscuration && a->pixel_aspect == b->pixel_aspect;
 }
 
 /* Whether the mask's outline fills the circle so well that nothing can have widened it. */
@@ -64,17 +80,54 @@ static bool compare_with_body(const struct pupil *pupil, struct bitmask *body, s
     return true;
 }
 
+static size_t few_of(const struct bitmask *mask)
+{
+    return (size_t)(STRAY_SHARE * (double)bitmask_count(mask)) + 1;
+}
+
+/* The mask less its small islands. NULL when memory runs out. */
+static struct bitmask *body_of(const struct bitmask *mask)
+{
+    struct bitmask *body = bitmask_copy(mask);
+    if (body && islands_drop_smaller(body, few_of(mask)))
+        return body;
+    free(body);
+    return NULL;
+}
+
 /* False when memory runs out. */
 static bool warn_of_strays(const struct pupil *pupil, struct warnings *warnings)
 {
     if (outline_fills(pupil->mask, &pupil->circle))
         return true;
-    size_t few = (size_t)(STRAY_SHARE * (double)pupil->pixels) + 1;
-    struct bitmask *body = bitmask_copy(pupil->mask);
-    bool ok =
-        body && islands_drop_smaller(body, few) && compare_with_body(pupil, body, few, warnings);
+    struct bitmask *body = body_of(pupil->mask);
+    bool ok = body && compare_with_body(pupil, body, few_of(pupil->mask), warnings);
     free(body);
     return ok;
+}
+
+bool pupil_doubt_outline(const struct bitmask *mask, const struct circle *ring,
+                         struct warnings *warnings, struct error *err)
+{
+    struct bitmask *body = body_of(mask);
+    if (!body)
+        return error_no_memory(err);
+    size_t strays = bitmask_count(mask) - bitmask_count(body);
+    bool moved = false;
+    if (strays > 0 && strays < few_of(mask)) {
+        struct bounds all = bitmask_bounds(mask), own = bitmask_bounds(body);
+        moved = ring ? circle_hole_radius(ring, body) - circle_hole_radius(ring, mask) >
+                           (STRAY_WIDENING - 1) * ring->radius
+                     : span_length(all.columns) > STRAY_WIDENING * span_length(own.columns) ||
+                           span_length(all.rows) > STRAY_WIDENING * span_length(own.rows);
+    }
+    if (moved)
+        warning_add(warnings, WARN_STRAY_PIXELS,
+                    "pixels apart from the rest (%zu of them) move the %s; leave them out with "
+                    "islands=largest or open",
+                    strays, ring ? "inner rim" : "rectangle");
+    free(body);
+    return true;
 }
 
 /* False when memory runs out. */
@@ -115,29 +168,83 @@ static bool apply_mask(struct bitmask *pixels, const struct bitmask *mask, struc
                      "the mask excludes every valid pixel; zero means excluded");
 }
 
-bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct pupil_spec *spec,
-                struct warnings *warnings, struct error *err)
+bool pupil_select(struct bitmask *pixels, const struct bitmask *valid,
+                  const struct pupil_spec *spec, struct error *err)
 {
-    *pupil = (struct pupil){.valid_pixels = bitmask_count(valid)};
-    if (pupil->valid_pixels == 0)
+    if (bitmask_count(valid) == 0)
         return error_set(err, ERR_NO_VALID_PIXELS,
                          "the frame has no valid pixels: all %d x %d are marked as no data",
                          valid->width, valid->height);
+    if (spec->mask && !apply_mask(pixels, spec->mask, err))
+        return false;
+    if (!bitmask_close(pixels, spec->close) || !bitmask_trim(pixels, spec->open) ||
+        !bitmask_dilate(pixels, spec->open))
+        return error_no_memory(err);
+    if (spec->open > 0 && bitmask_count(pixels) == 0)
+        return error_set(err, ERR_NO_VALID_PIXELS,
+                         "open=%d leaves none of the %zu valid pixels; open less, or close first",
+                         spec->open, bitmask_count(valid));
+    if ((spec->islands == ISLANDS_LARGEST && !islands_keep_largest(pixels)) ||
+        !bitmask_dilate(pixels, spec->dilate) || !bitmask_trim(pixels, spec->trim))
+        return error_no_memory(err);
+    if (spec->close > 0 || spec->dilate > 0)
+        bitmask_intersect(pixels, valid);
+    return bitmask_count(pixels) > 0 ||
+           error_set(err, ERR_NO_VALID_PIXELS,
+                     "trim=%d leaves none of the %zu valid pixels; trim less", spec->trim,
+                     bitmask_count(valid));
+}
 
-    pupil->mask = bitmask_copy(valid);
+/* What a rectangle keeps of one axis, on which the pixels reach over `bounds`. */
+static struct span rectangle_span(enum rectangle_kind kind, double centre, double size,
+                                  struct span bounds)
+{
+    centre = kind == RECTANGLE_GIVEN ? centre : (bounds.first + bounds.last) / 2.0;
+    size *= kind == RECTANGLE_SHARE ? bounds.last - bounds.first : 1;
+    double half = size / 2 + PUPIL_SLACK_PX;
+    return (struct span){(int)fmin(fmax(ceil(centre - half), bounds.first), bounds.last + 1),
+                         (int)fmax(fmin(floor(centre + half), bounds.last), bounds.first - 1)};
+}
+
+static bool keep_rectangle(struct bitmask *mask, const struct rectangle *given,
+                           struct warnings *warnings, struct error *err)
+{
+    if (given->kind == RECTANGLE_NONE)
+        return true;
+    if (given->kind != RECTANGLE_GIVEN && !pupil_doubt_outline(mask, NULL, warnings, err))
+        return false;
+    struct bounds bounds = bitmask_bounds(mask);
+    struct span columns = rectangle_span(given->kind, given->cx, given->width, bounds.columns),
+                rows = rectangle_span(given->kind, given->cy, given->height, bounds.rows);
+    if (given->kind != RECTANGLE_SHARE &&
+        (given->width > span_length(columns) + 1 || given->height > span_length(rows) + 1))
+        warning_add(
+            warnings, WARN_PART_LEFT_OUT,
+            "the clear rectangle is %.0f x %.0f pixels, and the data reach over only %d x %d of it",
+            given->width, given->height, span_length(columns), span_length(rows));
+    for (int row = 0; row < mask->height; row++) {
+        int left = row < rows.first || row > rows.last ? mask->width : columns.first;
+        bitmask_fill(mask, row, (struct span){0, left - 1}, false);
+        bitmask_fill(mask, row, (struct span){columns.last + 1, mask->width - 1}, false);
+    }
+    return bitmask_count(mask) > 0 ||
+           error_set(err, ERR_NO_VALID_PIXELS,
+                     "the clear rectangle holds no valid pixel; they lie in columns %d to %d and "
+                     "rows %d to %d",
+                     bounds.columns.first, bounds.columns.last, bounds.rows.first,
+                     bounds.rows.last);
+}
+
+bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct pupil_spec *spec,
+                struct warnings *warnings, struct error *err)
+{
+    *pupil = (struct pupil){.valid_pixels = bitmask_count(valid), .mask = bitmask_copy(valid)};
     if (!pupil->mask)
         return error_no_memory(err);
-    if (spec->mask && !apply_mask(pupil->mask, spec->mask, err))
+    if (!pupil_select(pupil->mask, valid, spec, err) ||
+        !keep_rectangle(pupil->mask, &spec->rectangle, warnings, err))
         return false;
-    if ((spec->islands == ISLANDS_LARGEST && !islands_keep_largest(pupil->mask)) ||
-        !bitmask_trim(pupil->mask, spec->trim))
-        return error_no_memory(err);
     pupil->pixels = bitmask_count(pupil->mask);
-    if (pupil->pixels == 0)
-        return error_set(err, ERR_NO_VALID_PIXELS,
-                         "trim=%d leaves none of the %zu valid pixels; trim less", spec->trim,
-                         pupil->valid_pixels);
-
     if (!place_circle(pupil, spec, warnings))
         return error_no_memory(err);
     struct circle *circle = &pupil->circle;

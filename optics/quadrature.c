@@ -3,8 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Root i of the Legendre polynomial of this degree, by Newton's method, and its share of 1. */
-static double legendre_root(int degree, int i, double *weight)
+double gauss_node(int degree, int i, double *weight)
 {
     double y = cos(M_PI * (i + 0.75) / (degree + 0.5)), slope = 1;
     for (int round = 0; round < 5; round++) {
@@ -31,7 +30,7 @@ struct quadrature *quadrature_new(int degree)
     rule->side = side;
     rule->count = side * side;
     for (int i = 0; i < side; i++) {
-        double weight, y = legendre_root(side, i, &weight);
+        double weight, y = gauss_node(side, i, &weight);
         rule->chords[i] = (struct chord){y, sqrt((1 - y) * (1 + y))};
         rule->row_weights[i] = weight / side;
         for (int k = 0; k < side; k++)
@@ -50,7 +49,7 @@ void quadrature_place(const struct quadrature *rule, const struct circle *disc,
     for (int i = 0; i < count; i++) {
         struct chord chord = rule->chords[(first + i) / rule->side];
         x[i] = x0 + scale * chord.s * t[(first + i) % rule->side];
-        y[i] = y0 + scale * chord.y;
+        y[i] = y0 + scale * (circle->aspect / disc->aspect) * chord.y;
     }
 }
 

@@ -15,6 +15,9 @@ struct quadrature {
     double chebyshev[]; /* [k][node in the row] */
 };
 
+/* Root i of the Legendre polynomial of this degree, and its share of 1. */
+double gauss_node(int degree, int i, double *weight);
+
 /* NULL when memory runs out. Release with free(). */
 struct quadrature *quadrature_new(int degree);
 

@@ -69,6 +69,17 @@ bool solver_factor(struct solver *solver, const double *gram, int size)
            LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', count, solver->factor, count) == 0;
 }
 
+/* Into the orthonormal terms that Gram-Schmidt would make of the chosen ones. */
+static void substitute_forward(const struct solver *solver, const double *right_side,
+                               double *chosen)
+{
+    int count = solver->count;
+    for (int i = 0; i < count; i++)
+        chosen[i] = right_side[solver->terms[i]];
+    cblas_dtrsv(CblasColMajor, CblasLower, CblasNoTrans, CblasNonUnit, count, solver->factor, count,
+                chosen, 1);
+}
+
 void solver_solve(const struct solver *solver, const double *right_side, int size, double *solution)
 {
     int count = solver->count;
@@ -76,12 +87,16 @@ void solver_solve(const struct solver *solver, const double *right_side, int siz
     if (count == 0)
         return;
     double chosen[ZERNIKE_MAX_TERMS];
-    for (int i = 0; i < count; i++)
-        chosen[i] = right_side[solver->terms[i]];
-    cblas_dtrsv(CblasColMajor, CblasLower, CblasNoTrans, CblasNonUnit, count, solver->factor, count,
-                chosen, 1);
+    substitute_forward(solver, right_side, chosen);
     cblas_dtrsv(CblasColMajor, CblasLower, CblasTrans, CblasNonUnit, count, solver->factor, count,
                 chosen, 1);
     for (int i = 0; i < count; i++)
         solution[solver->terms[i]] = chosen[i];
+}
+
+void solver_shares(const struct solver *solver, const double *right_side, double *shares)
+{
+    substitute_forward(solver, right_side, shares);
+    for (int i = 0; i < solver->count; i++)
+        shares[i] *= shares[i];
 }

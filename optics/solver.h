@@ -29,3 +29,6 @@ bool solver_factor(struct solver *solver, const double *gram, int size);
 /* Both arrays follow the Gram matrix. Terms that were not chosen come out as zero. */
 void solver_solve(const struct solver *solver, const double *right_side, int size,
                   double *solution);
+
+/* The mean square that each chosen term explains beyond those before it. */
+void solver_shares(const struct solver *solver, const double *right_side, double *shares);

@@ -36,3 +36,35 @@ struct warp warp_between(const struct circle *source, const struct circle *targe
         {(int)ceilf(2 * reach.x), (int)ceilf(2 * reach.y)},
     };
 }
+
+struct projection projection_then(struct projection first, struct projection second)
+{
+    struct projection both = {0};
+    for (int i = 0; i < 3; i++)
+        for (int j = 0; j < 3; j++)
+            for (int k = 0; k < 3; k++)
+                both.m[i][j] += second.m[i][k] * first.m[k][j];
+    return both;
+}
+
+struct projection projection_scaling(double across, double down, struct place shift)
+{
+    return (struct projection){{{across, 0, shift.column}, {0, down, shift.row}, {0, 0, 1}}};
+}
+
+bool projection_invert(const struct projection *map, struct projection *inverse)
+{
+    const double (*m)[3] = map->m;
+    for (int i = 0; i < 3; i++)
+        for (int j = 0; j < 3; j++)
+            inverse->m[j][i] = m[(i + 1) % 3][(j + 1) % 3] * m[(i + 2) % 3][(j + 2) % 3] -
+                               m[(i + 1) % 3][(j + 2) % 3] * m[(i + 2) % 3][(j + 1) % 3];
+    double determinant = 0, size = 0;
+    for (int j = 0; j < 3; j++) {
+        determinant += m[0][j] * inverse->m[j][0];
+        size += fabs(m[0][j] * inverse->m[j][0]);
+    }
+    for (int i = 0; i < 9; i++)
+        inverse->m[i / 3][i % 3] /= determinant;
+    return fabs(determinant) > SNAP_SCALE * size;
+}

@@ -1,4 +1,7 @@
-/* The one resampler: an affine map between two pixel grids, read bilinearly, and its transpose. */
+/*
+ * The one resampler: a map between two pixel grids, read bilinearly. A warp is affine, takes no
+ * data as zero, and has a transpose. A projection may have perspective, and passes no data on.
+ */
 #pragma once
 
 #include "optics/circle.h"
@@ -100,6 +103,15 @@ SHARED_INLINE float tent(float distance)
 #endif
 }
 
+SHARED_INLINE float bilinear(struct image source, int left, int top, int right, int bottom,
+                             float across, float down)
+{
+    float above = image_at(source, left, top), below = image_at(source, left, bottom);
+    float upper = above + across * (image_at(source, right, top) - above);
+    float lower = below + across * (image_at(source, right, bottom) - below);
+    return upper + down * (lower - upper);
+}
+
 /* The source, as one pixel of the target sees it. */
 SHARED_INLINE float warp_sample(const struct warp *warp, struct image source, int column, int row)
 {
@@ -107,11 +119,7 @@ SHARED_INLINE float warp_sample(const struct warp *warp, struct image source, in
     int left = floor_int(at.x), top = floor_int(at.y);
     if (warp->whole)
         return image_at(source, left, top);
-    float across = at.x - (float)left, down = at.y - (float)top;
-    float above = image_at(source, left, top), below = image_at(source, left, top + 1);
-    float upper = above + across * (image_at(source, left + 1, top) - above);
-    float lower = below + across * (image_at(source, left + 1, top + 1) - below);
-    return upper + down * (lower - upper);
+    return bilinear(source, left, top, left + 1, top + 1, at.x - (float)left, at.y - (float)top);
 }
 
 /* What the target's pixels, from (left, top) on, hand back to one pixel of the source. */
@@ -143,3 +151,42 @@ SHARED_INLINE float warp_gather(const struct warp *warp, struct image target, in
            : taps.width == 3 && taps.height == 3 ? gather_from(warp, target, own, left, top, turned)
                                                  : gather_from(warp, target, own, left, top, taps);
 }
+
+/* Takes (column, row, 1) to a multiple of (column, row, 1) on another grid. */
+struct projection {
+    double m[3][3];
+};
+
+struct place {
+    double column, row;
+};
+
+SHARED_INLINE struct place projection_apply(const struct projection *map, double column, double row)
+{
+    double scale = 1 / (map->m[2][0] * column + (map->m[2][1] * row + map->m[2][2]));
+    struct place place = {(map->m[0][0] * column + (map->m[0][1] * row + map->m[0][2])) * scale,
+                          (map->m[1][0] * column + (map->m[1][1] * row + map->m[1][2])) * scale};
+    return place;
+}
+
+/* NaN unless every pixel that has a share in it has data. */
+SHARED_INLINE float image_between(struct image source, struct place at)
+{
+    if (!(at.column >= -WARP_SNAP_PX && at.column <= source.extent.width - 1 + WARP_SNAP_PX / 2 &&
+          at.row >= -WARP_SNAP_PX && at.row <= source.extent.height - 1 + WARP_SNAP_PX / 2))
+        return NAN;
+    int left = (int)(at.column + WARP_SNAP_PX), top = (int)(at.row + WARP_SNAP_PX);
+    double across = at.column - left, down = at.row - top;
+    source.is_piece = true; /* so that NaN is read as it is */
+    return bilinear(source, left, top, left + (across > WARP_SNAP_PX), top + (down > WARP_SNAP_PX),
+                    (float)across, (float)down);
+}
+
+/* First one, then the other. */
+struct projection projection_then(struct projection first, struct projection second);
+
+/* Scales the columns and the rows, then moves them. */
+struct projection projection_scaling(double across, double down, struct place shift);
+
+/* False when it flattens the plane. */
+bool projection_invert(const struct projection *map, struct projection *inverse);

@@ -3,14 +3,20 @@
 #include "optics/common.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+static int fringe_group(int position)
+{
+    return (int)sqrt(position);
+}
+
 /* By (n + |m|) / 2, then by falling |m|, cosine first. */
 static struct term fringe_extended_term(int position)
 {
-    int group = (int)sqrt(position);
+    int group = fringe_group(position);
     int within = position - group * group;
     int m = group - within / 2;
     return (struct term){2 * group - m, within % 2 ? -m : m};
@@ -42,13 +48,33 @@ static struct term ansi_term(int position)
     return (struct term){n, 2 * position - n * (n + 2)};
 }
 
+/* By total degree, then by the degree in y. */
+static struct term legendre_term(int position)
+{
+    int n = order_at(position);
+    return (struct term){n, position - n * (n + 1) / 2};
+}
+
+/* clang-format off */
 const struct basis_info bases[] = {
-    [BASIS_FRINGE] = {"fringe", 1, 37, NORMALIZATION_PEAK, fringe_term},
+    [BASIS_FRINGE] = {"fringe", 1, 37, NORMALIZATION_PEAK, FAMILY_CIRCULAR, fringe_term, fringe_group},
     /* Term 441 is (40, 0); term 482 is the first of order 41. */
-    [BASIS_FRINGE_EXTENDED] = {"fringe-extended", 1, 481, NORMALIZATION_PEAK, fringe_extended_term},
-    [BASIS_NOLL] = {"noll", 1, ZERNIKE_MAX_TERMS, NORMALIZATION_RMS, noll_term},
-    [BASIS_ANSI] = {"ansi", 0, ZERNIKE_MAX_TERMS, NORMALIZATION_RMS, ansi_term},
+    [BASIS_FRINGE_EXTENDED] = {"fringe-extended", 1, 481, NORMALIZATION_PEAK, FAMILY_CIRCULAR, fringe_extended_term, fringe_group},
+    [BASIS_NOLL] = {"noll", 1, ZERNIKE_MAX_TERMS, NORMALIZATION_RMS, FAMILY_CIRCULAR, noll_term, order_at},
+    [BASIS_ANSI] = {"ansi", 0, ZERNIKE_MAX_TERMS, NORMALIZATION_RMS, FAMILY_CIRCULAR, ansi_term, order_at},
+    [BASIS_ANNULAR] = {"annular", 1, ZERNIKE_MAX_TERMS, NORMALIZATION_RMS, FAMILY_ANNULAR, noll_term, order_at},
+    /* To degree 10. Past it, they grow too large between a rectangle and its working disc. */
+    [BASIS_LEGENDRE] = {"legendre", 1, 66, NORMALIZATION_RMS, FAMILY_LEGENDRE, legendre_term, order_at},
 };
+/* clang-format on */
+
+const struct basis_info *basis_named(const char *name)
+{
+    for (int i = 0; i < BASIS_COUNT; i++)
+        if (strcmp(bases[i].name, name) == 0)
+            return &bases[i];
+    return NULL;
+}
 
 const struct aberration_info aberrations[] = {
     [ABERRATION_PISTON] = {"piston", {0, 0}}, [ABERRATION_TILT] = {"tilt", {1, 1}},
@@ -91,21 +117,31 @@ struct wanted {
     short slot[ZERNIKE_MAX_ORDER + 1][2 * ZERNIKE_MAX_ORDER + 1];
     int last_n[ZERNIKE_MAX_ORDER + 1];
     int last_m;
+    const struct radial_steps *steps;
 };
 
-/* Turns P(j - 2) and P(j - 1) into P(j - 1) and P(j): the Jacobi polynomials P(0, m) at u. */
-static void jacobi_step(int j, int m, const double *u, int count, double *before, double *now)
+static struct radial_steps circle_steps;
+
+/* Those of the Jacobi polynomials P(0, m). */
+static void fill_circle_steps(void)
 {
-    double n = 2 * j + m;
-    double slope = (m + 2) / 2.0, level = -m / 2.0, back = 0;
-    if (j > 1) {
-        double divisor = 2.0 * j * (j + m) * (n - 2);
-        slope = (n - 1) * n * (n - 2) / divisor;
-        level = -(n - 1) * m * m / divisor;
-        back = 2.0 * (j - 1) * (j + m - 1) * n / divisor;
+    for (int m = 0; m <= ZERNIKE_MAX_ORDER; m++) {
+        circle_steps.first[m] = 1;
+        circle_steps.to[m][1] = (struct radial_step){(m + 2) / 2.0, -m / 2.0, 0};
+        for (int j = 2; m + 2 * j <= ZERNIKE_MAX_ORDER; j++) {
+            double n = 2 * j + m, divisor = 2.0 * j * (j + m) * (n - 2);
+            circle_steps.to[m][j] =
+                (struct radial_step){(n - 1) * n * (n - 2) / divisor, -(n - 1) * m * m / divisor,
+                                     2.0 * (j - 1) * (j + m - 1) * n / divisor};
+        }
     }
+}
+
+static void take_step(struct radial_step step, const double *u, int count, double *before,
+                      double *now)
+{
     for (int i = 0; i < count; i++) {
-        double next = (slope * u[i] + level) * now[i] - back * before[i];
+        double next = (step.slope * u[i] + step.level) * now[i] - step.back * before[i];
         before[i] = now[i];
         now[i] = next;
     }
@@ -135,11 +171,11 @@ static void evaluate_batch(const struct wanted *wanted, const double *x, const d
     for (int m = 0; m <= wanted->last_m; m++) {
         for (int i = 0; i < count; i++) {
             before[i] = 0;
-            radial[i] = 1;
+            radial[i] = wanted->steps->first[m];
         }
         for (int n = m; n <= wanted->last_n[m]; n += 2) {
             if (n > m)
-                jacobi_step((n - m) / 2, m, u, count, before, radial);
+                take_step(wanted->steps->to[m][(n - m) / 2], u, count, before, radial);
             write_term(wanted, (struct term){n, m}, radial, real, count, values, stride);
             if (m > 0)
                 write_term(wanted, (struct term){n, -m}, radial, imaginary, count, values, stride);
@@ -155,8 +191,16 @@ static void evaluate_batch(const struct wanted *wanted, const double *x, const d
 void zernike_evaluate(const struct term *terms, int term_count, const double *x, const double *y,
                       int count, double *values)
 {
-    struct wanted wanted;
-    memset(&wanted, 0, sizeof wanted);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_circle_steps);
+    zernike_evaluate_with(&circle_steps, terms, term_count, x, y, count, values);
+}
+
+void zernike_evaluate_with(const struct radial_steps *steps, const struct term *terms,
+                           int term_count, const double *x, const double *y, int count,
+                           double *values)
+{
+    struct wanted wanted = {.steps = steps};
     for (int i = 0; i < term_count; i++) {
         int m = abs(terms[i].m);
         wanted.slot[terms[i].n][terms[i].m + ZERNIKE_MAX_ORDER] = (short)(i + 1);

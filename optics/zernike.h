@@ -6,23 +6,37 @@
 
 enum { ZERNIKE_MAX_ORDER = 40, ZERNIKE_MAX_TERMS = 861 };
 
-/* Cosine for m >= 0, sine for m < 0. */
+/* Cosine for m >= 0, sine for m < 0. A Legendre term has degree n in all, and m of it in y. */
 struct term {
     int n, m;
 };
 
-enum basis { BASIS_FRINGE, BASIS_FRINGE_EXTENDED, BASIS_NOLL, BASIS_ANSI, BASIS_COUNT };
+enum basis {
+    BASIS_FRINGE,
+    BASIS_FRINGE_EXTENDED,
+    BASIS_NOLL,
+    BASIS_ANSI,
+    BASIS_ANNULAR,
+    BASIS_LEGENDRE,
+    BASIS_COUNT
+};
+enum family { FAMILY_CIRCULAR, FAMILY_ANNULAR, FAMILY_LEGENDRE };
 enum normalization { NORMALIZATION_PEAK, NORMALIZATION_RMS };
 
 struct basis_info {
     const char *name;
     int first_index; /* the number that the basis gives to piston */
     int max_terms;
-    enum normalization normalization;  /* the customary one */
+    enum normalization normalization; /* the customary one */
+    enum family family;
     struct term (*term)(int position); /* counted from 0 */
+    int (*order)(int position);        /* which group of terms holds it */
 };
 
 extern const struct basis_info bases[BASIS_COUNT];
+
+/* NULL when there is none of that name. */
+const struct basis_info *basis_named(const char *name);
 
 /* What can be taken off a surface: the terms of one n and |m|. Sets hold 1 << position. */
 enum aberration {
@@ -52,3 +66,16 @@ void zernike_name(struct term term, char *name, size_t size);
 /* Writes values[i * count + j]: distinct term i, at unit RMS, at the point (x[j], y[j]). */
 void zernike_evaluate(const struct term *terms, int term_count, const double *x, const double *y,
                       int count, double *values);
+
+/* R(n) = (slope (2 r^2 - 1) + level) R(n - 2) - back R(n - 4), each R being taken over r^m. */
+struct radial_steps {
+    double first[ZERNIKE_MAX_ORDER + 1]; /* R(m), by m */
+    struct radial_step {
+        double slope, level, back;
+    } to[ZERNIKE_MAX_ORDER + 1][ZERNIKE_MAX_ORDER / 2 + 1]; /* by m and (n - m) / 2 */
+};
+
+/* The same, with other radial polynomials. */
+void zernike_evaluate_with(const struct radial_steps *steps, const struct term *terms,
+                           int term_count, const double *x, const double *y, int count,
+                           double *values);

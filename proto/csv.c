@@ -1,7 +1,7 @@
 #include "proto/csv.h"
 
 #include "optics/absolute/design.h"
-#include "proto/json.h"
+#include "proto/verdict.h"
 
 #include <string.h>
 
@@ -24,17 +24,28 @@ static const struct column {
     {"error", "error", "code"},
     {"reference", "options", "reference"},
     {"subtract", "options", "subtract"},
+    {"verdict", "verdict", "pass"},
 };
 
-static const char *separator_after(size_t column)
+/* After those comes each metric that is not a list. */
+static const char *metric_path(size_t index)
 {
-    return column + 1 < COUNT_OF(columns) ? "," : "\r\n";
+    const struct named_figure *figure = &named_figures[index];
+    return figure->metric == METRIC_ALL || figure->stride ? NULL
+                                                          : figure->path + strlen(METRICS_PATH);
 }
 
 void csv_print_heading(FILE *out)
 {
     for (size_t i = 0; i < COUNT_OF(columns); i++)
-        fprintf(out, "%s%s", columns[i].heading, separator_after(i));
+        fprintf(out, "%s%s", i ? "," : "", columns[i].heading);
+    for (size_t i = 0; i < named_figure_count; i++) {
+        const char *path = metric_path(i);
+        fputs(path ? "," : "", out);
+        for (; path && *path; path++)
+            fputc(*path == '.' ? '_' : *path, out);
+    }
+    fputs("\r\n", out);
 }
 
 /* A spreadsheet would run text that begins like a formula, so an apostrophe goes before it. */
@@ -61,6 +72,8 @@ static void print_cell(json_t *value, FILE *out)
     char number[NUMBER_TEXT_SIZE];
     if (json_is_string(value))
         csv_print_text(json_string_value(value), out);
+    else if (json_is_boolean(value))
+        fputs(verdict_names[json_is_true(value) ? VERDICT_PASS : VERDICT_FAIL], out);
     else if (json_is_number(value))
         fputs(number_text(json_number_value(value), number), out);
     for (size_t i = 0; i < json_array_size(value); i++) {
@@ -73,9 +86,20 @@ void csv_print_result(json_t *result, FILE *out)
 {
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         json_t *group = columns[i].group ? json_object_get(result, columns[i].group) : result;
+        fputs(i ? "," : "", out);
         print_cell(json_object_get(group, columns[i].member), out);
-        fputs(separator_after(i), out);
     }
+    json_t *metrics = json_object_get(result, "metrics");
+    for (size_t i = 0; i < named_figure_count; i++) {
+        const char *path = metric_path(i), *dot = path ? strchr(path, '.') : NULL;
+        if (!path)
+            continue;
+        fputc(',', out);
+        print_cell(dot ? json_object_get(json_object_getn(metrics, path, dot - path), dot + 1)
+                       : json_object_get(metrics, path),
+                   out);
+    }
+    fputs("\r\n", out);
 }
 
 void csv_print_terms(json_t *fit, FILE *out)
@@ -83,17 +107,17 @@ void csv_print_terms(json_t *fit, FILE *out)
     const char *basis = bases[BASIS_ANSI].name, *normalization = "rms";
     json_t *uncertainties = json_object_get(fit, "uncertainty_nm"), *pair;
     json_unpack(fit, "{s?s s?s}", "basis", &basis, "normalization", &normalization);
-    int first = FIRST_FIGURE_TERM;
-    for (size_t i = 0; !uncertainties && i < COUNT_OF(bases); i++)
-        first = strcmp(basis, bases[i].name) == 0 ? bases[i].first_index : first;
-    fprintf(out, "basis,index,n,m,name,normalization,coefficient_nm%s\r\n",
+    const struct basis_info *info = basis_named(basis);
+    int first = uncertainties || !info ? FIRST_FIGURE_TERM : info->first_index;
+    bool zernike = !info || info->family != FAMILY_LEGENDRE;
+    fprintf(out, "basis,index,%s,name,normalization,coefficient_nm%s\r\n", zernike ? "n,m" : "i,j",
             uncertainties ? ",uncertainty_nm" : "");
     size_t i;
     json_array_foreach (json_object_get(fit, "terms"), i, pair) {
         struct term term = {0};
         char name[64] = "";
-        if (json_unpack(pair, "[ii]", &term.n, &term.m) == 0 && term.n <= ZERNIKE_MAX_ORDER &&
-            term.m <= term.n && term.m >= -(long)term.n)
+        if (json_unpack(pair, "[ii]", &term.n, &term.m) == 0 && zernike &&
+            term.n <= ZERNIKE_MAX_ORDER && term.m <= term.n && term.m >= -(long)term.n)
             zernike_name(term, name, sizeof name);
         fprintf(out, "%s,%zu,%d,%d,%s,%s,", basis, first + i, term.n, term.m, name, normalization);
         print_cell(json_array_get(json_object_get(fit, "coefficients_nm"), i), out);

@@ -1,9 +1,12 @@
 #include "proto/measure_options.h"
 
-#include "proto/formats/export.h"
+#include "proto/inspection_options.h"
 
 #include <stdint.h>
 #include <string.h>
+
+#define PVQ_PERCENT 99.8
+#define CALLOUT_WAVELENGTH_NM 546.07
 
 const char *const precision_names[] = {"auto", "mixed", "double"};
 const char *const normalization_names[] = {"peak", "rms"};
@@ -13,6 +16,10 @@ static const char *const decimals[] = {"point", "comma"};
 static const char *const empty_rows[] = {"skip", "keep"};
 static const char *const origins[] = {"top", "bottom"};
 static const char *const islands[] = {"all", "largest"};
+static const char *const flips[] = {"left-right", "top-bottom"};
+static const char *const filters[] = {"gaussian", "box", "median"};
+static const char *const borders[] = {"renormalize", "trim"};
+static const char *const stencils[] = {"central", "sobel", "scharr"};
 static const char *const solvers[] = {"moments"};
 static const char *const keeps[] = {"result", "frame", "none"};
 
@@ -65,22 +72,62 @@ static const struct option_def measure_rows[] = {
      .help = "Where the reference's calibrated circle lies, if the camera or zoom is not the calibration's"},
     {"subtract", &option_text, AT(subtract), NULL, .max = ID_SIZE - 1,
      .help = "The id of a measurement whose frame is held, subtracted as it is"},
+    {"threshold_nm", &option_range, AT(conditioning.threshold_nm), NULL, .min = -INFINITY, .max = INFINITY,
+     .help = "Heights outside this range become no data"},
     {"mask", &option_text, AT(mask), NULL, .max = RESOURCE_NAME_MAX,
      .help = "A stored mask; only its pixels take part"},
+    {"close", &option_count, AT(fit.plan.pupil.close), NULL, .min = 1, .max = MOST_GROWTH_PX,
+     .help = "So many dilations, then as many trims: closes narrow gaps in the mask"},
+    {"open", &option_count, AT(fit.plan.pupil.open), NULL, .min = 1, .max = MOST_GROWTH_PX,
+     .help = "So many trims, then as many dilations: drops specks and thin spurs"},
     {"islands", &option_keyword, AT(fit.plan.pupil.islands), "all", KEYWORDS(islands),
      .help = "Which connected regions of valid pixels to keep"},
+    {"dilate", &option_count, AT(fit.plan.pupil.dilate), NULL, .min = 1, .max = MOST_GROWTH_PX,
+     .help = "Passes that each widen the mask by a pixel, where the frame has data"},
     {"trim", &option_integer, AT(fit.plan.pupil.trim), "0", .min = 0, .max = FRAME_MAX_SIDE,
      .help = "Passes that each drop the pixels with a missing or off-frame neighbour among their four"},
+    {"transform", &option_transform, AT(conditioning.reshaping.transform), NULL, .min = -1e9, .max = 1e9,
+     .help = "An affine or perspective map from (column, row, 1) to square pixels of pixel_mm"},
+    {"flip", &option_flags, AT(conditioning.reshaping.flip), NULL, KEYWORDS(flips),
+     .help = "Mirror the frame"},
+    {"rotate_deg", &option_amount, AT(conditioning.reshaping.rotate_deg), NULL, .min = -360, .max = 360,
+     .help = "Turn the frame counter-clockwise"},
+    {"clear_rectangle", &option_rectangle, AT(fit.plan.pupil.rectangle), NULL, .min = -APERTURE_MAX_PX, .max = APERTURE_MAX_PX,
+     .help = "Only the pixels in this rectangle take part"},
+    {"clear_rectangle_mm", &option_sides, AT(conditioning.rectangle_mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "The same, for a rectangle of this size in the middle of the part"},
     {"aperture", &option_aperture, AT(fit.plan.pupil.aperture), "auto",
      .help = "The unit circle; auto is the smallest that holds the pixels left after the trim"},
     {"clear_aperture", &option_number, AT(fit.plan.pupil.clear_aperture), "1", .min = 0.001, .max = 1,
      .help = "Scales the radius"},
     {"obscuration", &option_number, AT(fit.plan.pupil.obscuration), "0", .min = 0, .max = 0.999,
      .help = "A central disc to leave out, as a fraction of the unscaled radius"},
+    {"clip_sigma", &option_amount, AT(conditioning.clip_sigma), NULL, .min = 2, .max = 1000,
+     .help = "Pixels whose residual is more than so many times its RMS become no data"},
+    {"fill_px", &option_count, AT(conditioning.fill_px), NULL, .min = 1, .max = 1000000,
+     .help = "Interpolate across holes of up to so many pixels"},
+    {"lowpass_mm", &option_amount, AT(conditioning.lowpass.mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "Filter out periods shorter than this"},
+    {"lowpass_px", &option_amount, AT(conditioning.lowpass.px), NULL, .min = 1e-9, .max = 1e9,
+     .help = "The same in columns"},
+    {"highpass_mm", &option_amount, AT(conditioning.highpass.mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "Filter out periods longer than this"},
+    {"highpass_px", &option_amount, AT(conditioning.highpass.px), NULL, .min = 1e-9, .max = 1e9,
+     .help = "The same in columns"},
+    {"filter", &option_keyword, AT(conditioning.filter), NULL, KEYWORDS(filters),
+     .help = "The kind of those filters; gaussian unless given"},
+    {"filter_border", &option_keyword, AT(conditioning.border), NULL, KEYWORDS(borders),
+     .help = "Where a filter's window meets no data: weigh the rest (unless given), or drop the pixel"},
+    {"bin", &option_count, AT(conditioning.bin), NULL, .min = 1, .max = 1024,
+     .help = "Average squares of so many pixels a side"},
+    {"resize", &option_amount, AT(conditioning.resize), NULL, .min = 0.5, .max = 8,
+     .help = "Resample with so many times the pixels along each side; bin shrinks further"},
     {"basis", &option_keyword, AT(fit.plan.basis), "fringe", KEYWORDS_IN(bases),
-     .help = "The ordering of the Zernike terms"},
+     .help = "The polynomials, and their ordering"},
     {"terms", &option_integer_or_auto, AT(fit.plan.terms), "auto", .min = 1, .max = ZERNIKE_MAX_TERMS,
      .help = "How many terms to fit; auto is 36, or fewer where the aperture cannot carry them"},
+    {"target_rms_nm", &option_target, AT(fit.target_rms_nm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "Fit the fewest orders that leave this residual, or with auto those that help; terms is then the most"},
     {"normalization", &option_keyword, AT(fit.normalization), NULL, KEYWORDS(normalization_names),
      .help = "The scale of the coefficients; peak for the Fringe sets and rms for the others unless given"},
     {"remove", &option_keyword_set, AT(fit.plan.remove), "piston,tilt", KEYWORDS_IN(aberrations),
@@ -89,6 +136,24 @@ static const struct option_def measure_rows[] = {
      .help = "The arithmetic on each pixel; auto takes mixed wherever it keeps the promised accuracy"},
     {"solver", &option_keyword, AT(solver), "moments", KEYWORDS(solvers),
      .help = "The method of the fit"},
+    {"metrics", &option_flags, AT(metrics.named), NULL, KEYWORDS_IN(metric_table),
+     .help = "Figures beyond PV and RMS"},
+    {"pvq_percent", &option_number, AT(metrics.pvq_percent), NULL, .min = 50, .max = 100,
+     .help = "The share of the pixels that pvq holds; 99.8 unless given"},
+    {"slope_stencil", &option_keyword, AT(metrics.stencil), NULL, KEYWORDS(stencils),
+     .help = "The differences that slope takes; central unless given"},
+    {"slope_lowpass_mm", &option_amount, AT(metrics.slope_lowpass_mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "A Gaussian low-pass for slope and curvature alone"},
+    {"bands_mm", &option_bands, AT(metrics.bands_mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "The ranges of periods whose RMS psd gives; all that the frame supports unless given"},
+    {"window_mm", &option_amount, AT(metrics.window_mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "The side of subaperture's window; a quarter of the part unless given"},
+    {"limits", &option_rule, AT(limits_text), NULL, .max = LIMITS_TEXT_MAX,
+     .help = "Tolerances for a verdict, as in surface.pv_nm<63.3,metrics.pvr_nm<40"},
+    {"callout", &option_rule, AT(callout), NULL, .max = CALLOUT_TEXT_MAX,
+     .help = "The same from a drawing, as in 3/0.5(0.25/0.1) RMSi<20"},
+    {"callout_wavelength_nm", &option_number, AT(callout_wavelength_nm), NULL, .min = 1e-3, .max = 1e7,
+     .help = "The wavelength of the callout's fringes; 546.07 unless given"},
     {"source", &option_text, AT(source), NULL, .max = LABEL_MAX,
      .help = "A name for the instrument"},
     {"part", &option_text, AT(part), NULL, .max = LABEL_MAX,
@@ -108,31 +173,79 @@ const struct option_table measure_option_table = OPTION_TABLE(measure_rows);
 const struct option_table mask_option_table = {measure_rows, 12};
 _Static_assert((int)TERMS_AUTO == (int)OPTION_AUTO, "terms=auto is parsed straight into the spec");
 
-const char *const map_views[] = {"surface", "input", "fit", "residual", "scatter"};
+static bool check_one_unit(const char *in_px, bool has_px, const char *in_mm, bool has_mm,
+                           struct error *err)
+{
+    return !has_px || !has_mm ||
+           error_set(err, ERR_BAD_OPTION, "%s and %s are both given; set one of them to none",
+                     in_px, in_mm);
+}
 
-/* clang-format off */
-static const struct option_def map_rows[] = {
-    {"view", &option_keyword, offsetof(struct map_options, view), "surface", KEYWORDS(map_views),
-     .help = "The frame less the removed terms, as decoded, as fitted, or less the whole fit; or an average's standard deviation"},
-    {"format", &option_keyword, offsetof(struct map_options, format), "npy", KEYWORDS_IN(exporters),
-     .help = "The file format"},
-    {"pixel_mm", &option_number, offsetof(struct map_options, pixel_mm), NULL, .min = 1e-9, .max = 1e6,
-     .help = "The pitch of the columns to write in the file; the map's own unless given"},
-};
-/* clang-format on */
+/* A limit is on one setting of its metric, and a default that follows the part's size is none. */
+static bool switch_on_metric(const struct limit *limit, struct metric_spec *metrics,
+                             struct error *err)
+{
+    int metric = limit->figure->metric;
+    const char *lacking = metric == METRIC_PSD && metrics->bands_mm.count == 0      ? "bands_mm"
+                          : metric == METRIC_SUBAPERTURE && metrics->window_mm == 0 ? "window_mm"
+                                                                                    : NULL;
+    metrics->named |= metric == METRIC_ALL ? 0 : 1U << metric;
+    return !lacking ||
+           error_set(err, ERR_BAD_OPTION, "a limit on %s needs %s", limit->figure->path, lacking);
+}
 
-static const char *const term_formats[] = {"csv"};
-static const struct option_def term_rows[] = {{"format", &option_keyword,
-                                               offsetof(struct map_options, format), "csv",
-                                               KEYWORDS(term_formats), .help = "The file format"}};
+static bool read_limits(struct measure_options *options, struct error *err)
+{
+    struct limits *limits = &options->limits;
+    if (*options->callout && isnan(options->callout_wavelength_nm))
+        options->callout_wavelength_nm = CALLOUT_WAVELENGTH_NM;
+    bool ok = (!*options->limits_text || limits_parse(options->limits_text, limits, err)) &&
+              (!*options->callout ||
+               callout_parse(options->callout, options->callout_wavelength_nm, limits, err));
+    for (int i = 0; ok && i < limits->count; i++)
+        ok = switch_on_metric(&limits->items[i], &options->metrics, err);
+    return ok;
+}
 
-const struct option_table terms_option_table = OPTION_TABLE(term_rows);
-const struct option_table map_option_table = OPTION_TABLE(map_rows);
-const struct option_table flat_map_option_table = {map_rows + 1, COUNT_OF(map_rows) - 1};
+/* An option that only qualifies a step gets its default when that step is on. */
+static bool complete_inspection(struct measure_options *options, struct error *err)
+{
+    struct conditioning *steps = &options->conditioning;
+    struct metric_spec *metrics = &options->metrics;
+    if (!check_one_unit("lowpass_px", steps->lowpass.px > 0, "lowpass_mm", steps->lowpass.mm > 0,
+                        err) ||
+        !check_one_unit("highpass_px", steps->highpass.px > 0, "highpass_mm",
+                        steps->highpass.mm > 0, err) ||
+        !check_one_unit("clear_rectangle", options->fit.plan.pupil.rectangle.kind != RECTANGLE_NONE,
+                        "clear_rectangle_mm", steps->rectangle_mm.count > 0, err) ||
+        !read_limits(options, err))
+        return false;
+    if (*options->callout && cutoff_given(steps->highpass))
+        return error_set(err, ERR_BAD_OPTION,
+                         "a high-pass takes off the form that a callout limits; judge the two in "
+                         "separate analyses, or limit waviness with bands_mm");
+    if (steps->reshaping.transform.count > 0 &&
+        options->fit.plan.pupil.aperture.kind == APERTURE_INSCRIBED)
+        return error_set(err, ERR_BAD_OPTION,
+                         "transform leaves the inscribed circle no circle; use aperture=auto, or "
+                         "give one on the new grid");
+    if (conditioning_filters(steps) && steps->filter == OPTION_UNSET)
+        steps->filter = FILTER_GAUSSIAN;
+    if ((conditioning_filters(steps) || metrics->slope_lowpass_mm > 0) &&
+        steps->border == OPTION_UNSET)
+        steps->border = BORDER_RENORMALIZE;
+    if (metric_wanted(metrics, METRIC_PVQ) && isnan(metrics->pvq_percent))
+        metrics->pvq_percent = PVQ_PERCENT;
+    if (metric_wanted(metrics, METRIC_SLOPE) && metrics->stencil == OPTION_UNSET)
+        metrics->stencil = STENCIL_CENTRAL;
+    metrics->border = steps->border;
+    return true;
+}
 
 bool measure_options_parse(const struct settings *settings, struct measure_options *options,
                            struct error *err)
 {
+    *options = (struct measure_options){0}; /* for the fields that no option sets */
     if (!options_parse(&measure_option_table, settings, options, err))
         return false;
     struct plan_spec *plan = &options->fit.plan;
@@ -152,10 +265,52 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
         return error_set(err, ERR_BAD_OPTION,
                          "reference must name a calibration and one of its flats, as in %s/A",
                          options->reference);
-    plan->pupil.mask = NULL;
-    plan->pupil.mask_serial = 0;
     plan->pupil.pixel_aspect = isnan(options->input.pixel_aspect) ? 1 : options->input.pixel_aspect;
     if (options->fit.normalization == OPTION_UNSET)
         options->fit.normalization = basis->normalization;
-    return input_options_check(&options->input, err);
+    return complete_inspection(options, err) && input_options_check(&options->input, err);
+}
+
+bool measure_options_check_frame(const struct measure_options *options, struct grid grid,
+                                 struct warnings *warnings, struct error *err)
+{
+    const struct conditioning *steps = &options->conditioning;
+    const struct metric_spec *metrics = &options->metrics;
+    bool filtered = conditioning_filters(steps), sloped = metric_wanted(metrics, METRIC_SLOPE);
+    double pixel_mm = grid.pixel_mm;
+    const struct {
+        bool idle;
+        const char *message;
+    } qualifiers[] = {
+        {steps->filter != OPTION_UNSET && !filtered,
+         "filter needs a low-pass or high-pass cut-off"},
+        {steps->border != OPTION_UNSET && !filtered && metrics->slope_lowpass_mm == 0,
+         "filter_border needs a cut-off"},
+        {!isnan(metrics->pvq_percent) && !metric_wanted(metrics, METRIC_PVQ),
+         "pvq_percent needs metrics=pvq"},
+        {(metrics->stencil != OPTION_UNSET || metrics->slope_lowpass_mm > 0) && !sloped,
+         "slope_stencil and slope_lowpass_mm need metrics=slope"},
+        {metrics->bands_mm.count > 0 && !metric_wanted(metrics, METRIC_PSD),
+         "bands_mm needs metrics=psd"},
+        {metrics->window_mm > 0 && !metric_wanted(metrics, METRIC_SUBAPERTURE),
+         "window_mm needs metrics=subaperture"},
+        {!isnan(options->callout_wavelength_nm) && !*options->callout,
+         "callout_wavelength_nm needs callout"},
+        {steps->reshaping.transform.count > 0 && grid.aspect != 1,
+         "transform starts from columns and rows, so it must itself allow for pixel_aspect"},
+    };
+    for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
+        if (qualifiers[i].idle)
+            warning_add(warnings, WARN_OPTION_IGNORED, "%s", qualifiers[i].message);
+    if (cutoff_given(steps->highpass) &&
+        (metric_wanted(metrics, METRIC_POWER) || metric_wanted(metrics, METRIC_ISO) ||
+         metric_wanted(metrics, METRIC_SEIDEL)))
+        warning_add(
+            warnings, WARN_FORM_FILTERED,
+            "power, seidel and iso are of what the high-pass leaves, and not of the part's form");
+    for (int i = 0; i < options->limits.count; i++)
+        if (options->limits.items[i].figure == figure_at_path(METRICS_PATH "radius_m") &&
+            !require_pixel_mm(pixel_mm, "a limit on radius_m", err))
+            return false;
+    return conditioning_check(steps, pixel_mm, err) && metrics_check(metrics, pixel_mm, err);
 }

@@ -1,8 +1,9 @@
-/* The options of a measurement, and of its map. */
+/* The options of a measurement. */
 #pragma once
 
-#include "optics/fit.h"
+#include "optics/inspect/conditioning.h"
 #include "proto/geometry_options.h"
+#include "proto/verdict.h"
 
 enum { LABEL_MAX = 255, RESOURCE_NAME_MAX = 63, FLAT_NAME_MAX = 31 };
 enum { NODE_MAX = 63, ID_SIZE = NODE_MAX + 16 };
@@ -12,6 +13,11 @@ struct measure_options {
     struct input_options input;
     struct fit_spec fit;
     int solver;
+    struct conditioning conditioning;
+    struct metric_spec metrics;
+    char limits_text[LIMITS_TEXT_MAX + 1], callout[CALLOUT_TEXT_MAX + 1];
+    double callout_wavelength_nm;
+    struct limits limits; /* from those two texts */
     char source[LABEL_MAX + 1], part[LABEL_MAX + 1];
     char mask[RESOURCE_NAME_MAX + 1], profile[RESOURCE_NAME_MAX + 1];
     char reference[RESOURCE_NAME_MAX + 1 + FLAT_NAME_MAX + 1]; /* NAME/FLAT */
@@ -22,22 +28,18 @@ struct measure_options {
     char key[LABEL_MAX + 1];
 };
 
-struct map_options {
-    int view;   /* enum map_view */
-    int format; /* in exporters */
-    double pixel_mm;
-};
-
-extern const struct option_table measure_option_table, map_option_table, flat_map_option_table,
-    terms_option_table;
+extern const struct option_table measure_option_table;
 
 /* Those measurement options that say where a frame has data. */
 extern const struct option_table mask_option_table;
 
-extern const char *const map_views[5];
 extern const char *const precision_names[3];
 extern const char *const normalization_names[2];
 
 /* Also checks the options against each other, and completes the fit's spec. */
 bool measure_options_parse(const struct settings *settings, struct measure_options *options,
                            struct error *err);
+
+/* Refuses what needs a pixel size that the frame lacks, and warns of options that do nothing. */
+bool measure_options_check_frame(const struct measure_options *options, struct grid grid,
+                                 struct warnings *warnings, struct error *err);

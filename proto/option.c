@@ -14,8 +14,7 @@ const struct option_def *options_find(const struct option_table *table, const ch
     return NULL;
 }
 
-/* Levenshtein's distance, doubled; a name that merely lacks its ending ("wavelength") scores 1. */
-static int unlikeness(const char *typed, const char *name)
+int name_unlikeness(const char *typed, const char *name)
 {
     int length = (int)strnlen(typed, LONGEST_NAME), costs[LONGEST_NAME + 1];
     if (length >= 3 && strncasecmp(typed, name, length) == 0)
@@ -39,7 +38,8 @@ bool options_refuse_name(const struct option_table *const *tables, int count, co
     const char *nearest = NULL;
     for (int t = 0; t < count; t++)
         for (size_t i = 0; i < tables[t]->count; i++)
-            if (!nearest || unlikeness(name, tables[t]->rows[i].name) < unlikeness(name, nearest))
+            if (!nearest ||
+                name_unlikeness(name, tables[t]->rows[i].name) < name_unlikeness(name, nearest))
                 nearest = tables[t]->rows[i].name;
     if (!nearest)
         return error_set(err, ERR_UNKNOWN_OPTION, "there is no option \"%.60s\": this takes none",

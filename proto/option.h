@@ -67,6 +67,9 @@ const char *option_keyword_name(const struct option_def *option, int value);
 /* NULL when the table has no such row. */
 const struct option_def *options_find(const struct option_table *table, const char *name);
 
+/* Levenshtein's distance, doubled; a name that merely lacks its ending ("wavelength") scores 1. */
+int name_unlikeness(const char *typed, const char *name);
+
 /* Fills *err with the nearest name in any of the tables, and returns false. */
 bool options_refuse_name(const struct option_table *const *tables, int count, const char *name,
                          struct error *err);

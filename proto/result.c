@@ -17,7 +17,7 @@ static json_t *input_json(const struct result *result)
         "height", header->samples.height,
         "offset_px", header->offset_px[0], header->offset_px[1],
         "located", header->located,
-        "valid_pixels", (json_int_t)result->fit.valid_pixels,
+        "valid_pixels", (json_int_t)result->found.fit.valid_pixels,
         "wavelength_nm", json_figure(in_force->wavelength_nm),
         "pixel_mm", json_figure(in_force->pixel_mm),
         "pixel_aspect", json_figure(in_force->pixel_aspect));
@@ -30,7 +30,44 @@ static json_t *aperture_json(const struct fit_result *fit)
         "cy", json_figure(fit->circle.cy),
         "radius", json_figure(fit->circle.radius),
         "pixels", (json_int_t)fit->pixels,
-        "coverage", json_figure((double)fit->pixels / circle_area(&fit->circle)));
+        "coverage", json_figure(fit->coverage));
+}
+
+static json_t *window_json(struct extent window)
+{
+    return window.width ? json_pack("[ii]", window.width, window.height) : NULL;
+}
+
+static json_t *conditioning_json(const struct conditioned *state)
+{
+    const double (*m)[3] = state->from_input.m;
+    return json_pack("{si si so so s[[ooo][ooo][ooo]] sI sI sI so* so*}",
+        "width", state->extent.width,
+        "height", state->extent.height,
+        "pixel_mm", json_figure(state->pixel_mm),
+        "pixel_aspect", json_figure(state->aspect),
+        "from_input",
+            json_figure(m[0][0]), json_figure(m[0][1]), json_figure(m[0][2]),
+            json_figure(m[1][0]), json_figure(m[1][1]), json_figure(m[1][2]),
+            json_figure(m[2][0]), json_figure(m[2][1]), json_figure(m[2][2]),
+        "thresholded_pixels", (json_int_t)state->thresholded,
+        "clipped_pixels", (json_int_t)state->clipped,
+        "filled_pixels", (json_int_t)state->filled,
+        "lowpass_window_px", window_json(state->windows[0]),
+        "highpass_window_px", window_json(state->windows[1]));
+}
+
+/* Where the terms are orthonormal, if that is not the whole circle. */
+static json_t *domain_json(const struct domain *domain, const struct circle *circle)
+{
+    double rows = circle->radius / circle->aspect;
+    if (domain->family == FAMILY_ANNULAR)
+        return json_pack("{so}", "annular_ratio", json_figure(domain->ratio));
+    return domain->family == FAMILY_CIRCULAR ? json_object() : json_pack("{s{so so so so}}", "rectangle",
+        "cx", json_figure(round(2 * (circle->cx + domain->x * circle->radius)) / 2),
+        "cy", json_figure(round(2 * (circle->cy - domain->y * rows)) / 2),
+        "width", json_figure(round(2 * domain->half_width * circle->radius)),
+        "height", json_figure(round(2 * domain->half_height * rows)));
 }
 
 static json_t *fit_json(const struct fit_spec *spec, const struct fit_result *fit)
@@ -39,16 +76,17 @@ static json_t *fit_json(const struct fit_spec *spec, const struct fit_result *fi
     json_t *terms = json_array(), *coefficients = json_array();
     for (int i = 0; i < fit->terms; i++) {
         struct term term = basis->term(i);
-        terms = json_append(terms, json_pack("[ii]", term.n, term.m));
+        int first = basis->family == FAMILY_LEGENDRE ? term.n - term.m : term.n;
+        terms = json_append(terms, json_pack("[ii]", first, term.m));
         coefficients = json_append(coefficients, json_figure(fit->coefficients_nm[i]));
     }
-    return json_pack("{ss ss so ss so so}",
+    return json_merge(json_pack("{ss ss so ss so so}",
         "basis", basis->name,
         "normalization", normalization_names[spec->normalization],
         "condition", json_figure(fit->condition),
         "precision", precision_names[fit->precision],
         "terms", terms,
-        "coefficients_nm", coefficients);
+        "coefficients_nm", coefficients), domain_json(&fit->domain, &fit->circle));
 }
 
 static json_t *surface_json(unsigned remove, const struct figures *surface)
@@ -96,10 +134,10 @@ static json_t *common_json(const char *status, const struct measure_options *opt
 
 char *result_body(const struct result *result, const struct provenance *provenance)
 {
-    const struct fit_result *fit = &result->fit;
+    const struct fit_result *fit = &result->found.fit;
     struct measure_options in_force = result->options;
     in_force.input = result->input.in_force;
-    json_t *figures = json_pack("{so so so so s{so so} s{} so s{ss ss so so so}}",
+    json_t *figures = json_pack("{so so so so s{so so} so so s{ss ss so so so}}",
         "input", input_json(result),
         "aperture", aperture_json(fit),
         "fit", fit_json(&in_force.fit, fit),
@@ -107,7 +145,7 @@ char *result_body(const struct result *result, const struct provenance *provenan
         "residual",
             "pv_nm", json_figure(fit->residual.pv_nm),
             "rms_nm", json_figure(fit->residual.rms_nm),
-        "metrics",
+        "metrics", metrics_json(&result->found),
         "warnings", warnings_to_json(&result->warnings),
         "timing",
             "backend", result->timing.backend,
@@ -115,6 +153,11 @@ char *result_body(const struct result *result, const struct provenance *provenan
             "receive_ms", json_milliseconds(result->timing.receive_ms),
             "queue_ms", json_milliseconds(result->timing.queue_ms),
             "compute_ms", json_milliseconds(result->timing.compute_ms));
+    if (conditioning_given(&in_force.conditioning))
+        figures = json_merge(figures, json_pack("{so}", "conditioning", conditioning_json(&result->conditioned)));
+    if (result->verdict != VERDICT_NONE)
+        figures = json_merge(figures, json_pack("{so}", "verdict", verdict_json(&in_force.limits,
+            &result->found, result->verdict, *in_force.callout ? in_force.callout_wavelength_nm : NAN)));
     struct error ignored;
     if (result->input.header.notes.data)
         figures = json_merge(figures, json_pack("{so}", "average", average_summary(&result->input.header, NULL, &ignored)));

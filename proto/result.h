@@ -27,7 +27,9 @@ struct provenance {
 struct result {
     struct measure_options options;
     struct input input;
-    struct fit_result fit;
+    struct conditioned conditioned;
+    struct measured found;
+    enum verdict verdict;
     struct warnings warnings;
     struct timing timing;
 };

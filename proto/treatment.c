@@ -7,14 +7,16 @@ json_t *treatment_json(const struct treatment *treatment)
 {
     const struct circle *whole = &treatment->whole;
     /* clang-format off */
-    return json_pack("{ss sb ss sb sb si sf s[fff]}",
+    return json_pack("{ss sb ss sb sb sb si sf sf s[fff]}",
         "format", treatment->format,
         "invert", treatment->inverted,
         "origin", treatment->bottom_first ? "bottom" : "top",
         "referenced", treatment->referenced,
         "subtracted", treatment->subtracted,
+        "thresholded", treatment->thresholded,
         "trim", treatment->trim,
         "clear_aperture", treatment->clear_aperture,
+        "clear_rectangle", treatment->clear_rectangle,
         "circle", whole->cx, whole->cy, whole->radius);
     /* clang-format on */
 }
@@ -33,8 +35,11 @@ struct treatment treatment_from_json(json_t *object)
     treatment.bottom_first = strcmp(origin, "bottom") == 0;
     treatment.referenced = json_is_true(json_object_get(object, "referenced"));
     treatment.subtracted = json_is_true(json_object_get(object, "subtracted"));
+    treatment.thresholded = json_is_true(json_object_get(object, "thresholded"));
     treatment.trim = (int)fmin(fmax(trim, 0), FRAME_MAX_SIDE);
     treatment.clear_aperture = clear > 0 && clear < 1 ? clear : 1;
+    double share = json_number_value(json_object_get(object, "clear_rectangle"));
+    treatment.clear_rectangle = share > 0 && share < 1 ? share : 1;
     if (!offset_in_range(whole->cx) || !offset_in_range(whole->cy) ||
         !offset_in_range(whole->radius) || whole->radius < 1)
         *whole = (struct circle){0};
@@ -51,7 +56,8 @@ bool treatment_of_input(const struct input *input, struct treatment *treatment, 
     }
     *treatment = (struct treatment){.inverted = input->in_force.invert,
                                     .bottom_first = input->in_force.origin == ORIGIN_BOTTOM,
-                                    .clear_aperture = 1};
+                                    .clear_aperture = 1,
+                                    .clear_rectangle = 1};
     snprintf(treatment->format, sizeof treatment->format, "%s", input->header.format);
     return true;
 }
@@ -69,7 +75,9 @@ struct treatment treatment_of_result(json_t *result)
         snprintf(all.format, sizeof all.format, "%s", format);
     all.referenced |= json_string_length(json_object_get(options, "reference")) > 0;
     all.subtracted |= json_string_length(json_object_get(options, "subtract")) > 0;
+    all.thresholded |= json_object_get(options, "threshold_nm") != NULL;
     all.trim = max_int(all.trim, own.trim);
+    all.clear_rectangle = fmin(all.clear_rectangle, own.clear_rectangle);
     if (!earlier || own.clear_aperture < 1) {
         all.clear_aperture = own.clear_aperture;
         all.whole = own.whole;
@@ -78,13 +86,22 @@ struct treatment treatment_of_result(json_t *result)
     return all;
 }
 
-void treatment_discount(const struct treatment *treatment, struct pupil_spec *spec)
+void treatment_discount(const struct treatment *treatment, bool reshaped, struct pupil_spec *spec)
 {
     const struct circle *whole = &treatment->whole;
+    struct rectangle *box = &spec->rectangle;
     spec->trim = max_int(spec->trim - treatment->trim, 0);
-    if (spec->aperture.kind == APERTURE_AUTO && spec->clear_aperture < 1 &&
-        treatment->clear_aperture < 1 && whole->radius > 0)
+    if (box->kind == RECTANGLE_SHARE)
+        box->width = box->height = fmin(box->width / treatment->clear_rectangle, 1);
+    if (spec->aperture.kind != APERTURE_AUTO || spec->clear_aperture == 1 ||
+        treatment->clear_aperture == 1 || whole->radius == 0)
+        return;
+    if (reshaped) { /* the circle is then found anew, and is the one that was cut out */
+        spec->clear_aperture = fmin(spec->clear_aperture / treatment->clear_aperture, 1);
+        spec->obscuration /= treatment->clear_aperture;
+    } else {
         spec->aperture = (struct aperture){APERTURE_GIVEN, whole->cx, whole->cy, whole->radius};
+    }
 }
 
 void treatments_compare(const struct treatment *own, const struct treatment *others,

@@ -7,10 +7,11 @@
 struct treatment {
     char format[24];
     bool inverted, bottom_first;
-    bool referenced, subtracted;
+    bool referenced, subtracted, thresholded;
     int trim;
     double clear_aperture;
-    struct circle whole; /* in the map's own pixels, before clear_aperture scaled it */
+    double clear_rectangle; /* the share of each side that was kept */
+    struct circle whole;    /* in the map's own pixels, before clear_aperture scaled it */
 };
 
 /* Of a frame as it arrives: an average has had its maps'. False when memory runs out. */
@@ -25,7 +26,7 @@ json_t *treatment_json(const struct treatment *treatment);
 struct treatment treatment_from_json(json_t *object);
 
 /* Leaves out of a spec what has been cut already, so that the same options give the same pixels. */
-void treatment_discount(const struct treatment *treatment, struct pupil_spec *spec);
+void treatment_discount(const struct treatment *treatment, bool reshaped, struct pupil_spec *spec);
 
 /* Warns if files of one format were read in two ways. `other` names what they are held against. */
 void treatments_compare(const struct treatment *own, const struct treatment *others,

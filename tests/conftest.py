@@ -3,10 +3,17 @@ import importlib.util
 import json
 import os
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from support.daemon import Daemon, StartError
+
+
+def pytest_configure():
+    """NumPy's spinning threads would starve the daemons, which must not inherit the setting."""
+    with mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS="1"):
+        importlib.import_module("scipy.linalg")
 
 
 @functools.cache

@@ -97,7 +97,7 @@ static bool take_reading(void *context, struct job *job, struct fitter *fitter, 
 {
     struct run *run = context;
     struct findings *findings = &run->findings;
-    const struct fit_result *fit = &job->measurement.result.fit;
+    const struct fit_result *fit = &job->measurement.result.found.fit;
     int map = run->map;
     struct reading reading = {findings->circle, run->solving->sources[map].outline.grid.window,
                               findings->solution.set.order, .residual.window = run->box};
@@ -110,8 +110,8 @@ static bool take_reading(void *context, struct job *job, struct fitter *fitter, 
            frame = window_size(reading.window);
     struct buffer *memory = NULL;
     if (box || run->descent) {
-        memory = measurement_take(&job->measurement, job->service->pool,
-                                  sizeof(float) * (box + (box > frame ? box : frame)), 0, err);
+        memory = measurement_take(&job->measurement,
+                                  sizeof(float) * (box + (box > frame ? box : frame)), err);
         if (!memory)
             return false;
         buffer_pin(memory);

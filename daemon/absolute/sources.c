@@ -6,6 +6,18 @@ static const enum warning_code doubts[] = {WARN_UNIT_ASSUMED, WARN_CONSTANT_BORD
                                            WARN_REFERENCE_DOUBTFUL, WARN_TREATED_DIFFERENTLY,
                                            WARN_MAPS_REPEATED};
 
+/* Filtered or resampled heights no longer say what each pixel of the camera saw. */
+static bool check_unaltered(const struct entry *entry, struct error *err)
+{
+    struct measure_options options;
+    return entry_options(entry, &options, err) &&
+           (!conditioning_alters(&options.conditioning) ||
+            error_set(err, ERR_GRID_MISMATCH,
+                      "%s was filtered or resampled; reanalyze it without that, and condition the "
+                      "outcome instead",
+                      entry->id));
+}
+
 bool source_find(struct service *service, const char *id, struct entry *entry, struct error *err)
 {
     entry_clear(entry);
@@ -13,7 +25,8 @@ bool source_find(struct service *service, const char *id, struct entry *entry, s
         return err->code == ERR_NOT_FOUND &&
                error_set(err, err->code, "%s; measure it on this node, with keep=frame",
                          err->message);
-    return archive_check_done(entry, err) && archive_check_frame(service, entry, err);
+    return archive_check_done(entry, err) && check_unaltered(entry, err) &&
+           archive_check_frame(service, entry, err);
 }
 
 bool source_describe(const struct entry *entry, struct source *source, struct error *err)
@@ -78,10 +91,10 @@ static bool take_heights(void *context, struct job *job, struct fitter *fitter, 
 {
     struct taking *taking = context;
     struct window window = input_grid(&job->measurement.result.input).window;
-    struct buffer *scratch = measurement_take(&job->measurement, job->service->pool,
-                                              sizeof(float) * window_size(window), 0, err);
+    struct buffer *scratch =
+        measurement_take(&job->measurement, sizeof(float) * window_size(window), err);
     struct frame map;
-    bool ok = scratch && fitter_render(fitter, VIEW_PUPIL, (float *)scratch->data, &map, err);
+    bool ok = scratch && fitter_render(fitter, FIT_PUPIL, (float *)scratch->data, &map, err);
     if (ok) {
         patch_copy(taking->patch, &map, window);
         taking->base_nm = map.offset_nm;

@@ -15,7 +15,9 @@ struct source {
     struct treatment treatment;
 };
 
-/* Refuses one that is unknown, unfinished or failed, or whose frame is gone. */
+/*
+ * Refuses one that is unknown, unfinished, failed, filtered or resampled, or whose frame is gone.
+ */
 bool source_find(struct service *service, const char *id, struct entry *entry, struct error *err);
 
 bool source_describe(const struct entry *entry, struct source *source, struct error *err);

@@ -83,7 +83,7 @@ bool get_flat_map(struct request *request, struct error *err)
         return false;
     char name[PATH_SIZE];
     struct drawn_map map = {draw_flat(request, finished, err), flat_file_name(request, name),
-                            finished->calibration.grid, NAN};
+                            finished->calibration.grid, NAN, VIEW_SURFACE};
     finished_close(finished);
     return respond_with_map(request, map, err);
 }

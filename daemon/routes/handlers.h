@@ -5,7 +5,10 @@
 
 /* measurements.c */
 route_handler post_measurement, post_reanalysis, post_keep, get_measurement, delete_measurement,
-    get_map, get_coefficients;
+    get_coefficients;
+
+/* drawings.c */
+route_handler get_map, get_profile, get_histogram, get_psd;
 
 /* averages.c */
 route_handler post_average;

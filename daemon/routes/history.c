@@ -10,9 +10,6 @@
 #define LARGEST_SEQ 9e15
 #define AT(field) offsetof(struct history_options, field)
 
-enum { FORMAT_JSON, FORMAT_CSV };
-static const char *const page_formats[] = {"json", "csv"};
-
 /* The other two tables are this one's first rows. */
 /* clang-format off */
 static const struct option_def rows[] = {
@@ -24,13 +21,15 @@ static const struct option_def rows[] = {
      .help = "Only those before this seq"},
     {"part", &option_text, AT(query.part), NULL, .max = LABEL_MAX,
      .help = "Only this part's"},
+    {"verdict", &option_keyword, AT(query.verdict), NULL, KEYWORDS(verdict_names),
+     .help = "Only those that were within their limits, or that were not"},
     {"since", &option_timestamp, AT(query.since), NULL,
      .help = "Only those received at this time or later"},
     {"until", &option_timestamp, AT(query.until), NULL,
      .help = "Only those received before this time"},
     {"limit", &option_integer, AT(query.limit), "100", .min = 1, .max = 10000,
      .help = "The most on a page"},
-    {"format", &option_keyword, AT(format), "json", KEYWORDS(page_formats),
+    {"format", &option_keyword, AT(format), "json", KEYWORDS(table_formats),
      .help = "Whole results, or a table of their main figures"},
 };
 /* clang-format on */
@@ -59,9 +58,9 @@ static bool add_to_page(const struct entry *entry, void *context, struct error *
         return true;
     char *document = archive_document(page->service, entry);
     json_t *result =
-        document && page->options->format == FORMAT_CSV ? json_parse_own(document) : NULL;
+        document && page->options->format == TABLE_CSV ? json_parse_own(document) : NULL;
     bool ok =
-        page->options->format == FORMAT_CSV
+        page->options->format == TABLE_CSV
             ? result != NULL
             : document && fprintf(page->text.out, "%s%s", page->count ? "," : "", document) > 0;
     if (result)
@@ -95,7 +94,7 @@ static bool respond_with_page(struct request *request, const char *content_type,
 bool get_history(struct request *request, struct error *err)
 {
     struct page page = {.service = request->service, .options = &request->options.history};
-    bool csv = page.options->format == FORMAT_CSV;
+    bool csv = page.options->format == TABLE_CSV;
     if (!text_open(&page.text))
         return error_no_memory(err);
     if (csv)

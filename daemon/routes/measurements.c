@@ -2,7 +2,6 @@
 #include "daemon/archive.h"
 #include "daemon/exports.h"
 #include "daemon/intake.h"
-#include "daemon/job.h"
 #include "daemon/routes/handlers.h"
 
 bool post_measurement(struct request *request, struct error *err)
@@ -55,29 +54,6 @@ bool delete_measurement(struct request *request, struct error *err)
     if (ok)
         respond_empty(request, 204);
     return ok;
-}
-
-/* Only the upload is held. The same frame and options give the same bits, so it is fitted again. */
-bool get_map(struct request *request, struct error *err)
-{
-    struct job *job = job_new(request->service, err);
-    struct buffer *upload = NULL;
-    char name[ID_SIZE + 16];
-    struct drawn_map map = {.name = name};
-    if (job && archive_find_finished(request->service, request->name, &job->entry, err) &&
-        archive_check_done(&job->entry, err) &&
-        (upload = archive_frame(request->service, &job->entry, err)) &&
-        job_reopen(job, upload, err)) {
-        const struct input *input = &job->measurement.result.input;
-        int view = request->options.map.view;
-        snprintf(name, sizeof name, "%s-%s", job->entry.id,
-                 option_keyword_name(map_option_table.rows, view));
-        map = (struct drawn_map){job_map(job, view, err), name, input_grid(input),
-                                 input->in_force.wavelength_nm};
-    }
-    buffer_release(upload);
-    job_free(job);
-    return respond_with_map(request, map, err);
 }
 
 bool get_coefficients(struct request *request, struct error *err)

@@ -2,6 +2,7 @@
 #include "daemon/routes/handlers.h"
 
 #include "proto/formats/export.h"
+#include "proto/inspection_options.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -11,6 +12,9 @@ extern const unsigned char openapi_json[];
 static json_t *option_schema(const struct option_def *option)
 {
     const struct option_type *type = option->type;
+    if (type == &option_amount || type == &option_count || type == &option_target ||
+        type == &option_rectangle)
+        return json_pack("{s[ss]}", "type", type == &option_count ? "integer" : "number", "string");
     if (type == &option_integer || (type == &option_number && isfinite(option->max)))
         return json_pack("{ss sf sf}", "type", type == &option_integer ? "integer" : "number",
                          "minimum", option->min, "maximum", option->max);
@@ -72,7 +76,8 @@ static json_t *responses_of(const struct route *route)
                         "With wait=false: the work is safe on disk", "headers", "Location",
                         "schema", "type", "string", "content", content_of(route->returns))
             : NULL;
-    if (route->handle == get_history)
+    if (route->options && options_find(route->options, "format") && route->returns &&
+        !strchr(route->returns, '/'))
         json_object_set_new(content, "text/csv", json_object());
     for (int i = 0; (route->handle == get_map || route->handle == get_flat_map) && i < EXPORT_COUNT;
          i++)

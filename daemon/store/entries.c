@@ -119,9 +119,10 @@ bool entries_add_result(sqlite3 *db, void *context, struct error *err)
     struct entry *entry = context;
     if (!sql_run(db, NO_ROWS, err,
                  "INSERT INTO results (" ENTRY_COLUMNS
-                 ", frame_kept, body, horizon_ms) VALUES (" ENTRY_PLACES
-                 ", ?13, ?14, max(?2, coalesce((SELECT max(horizon_ms) FROM results), ?2)))",
-                 ENTRY_TYPES "is", ENTRY_VALUES(entry), (long long)entry->frame_kept, entry->body))
+                 ", frame_kept, body, verdict, horizon_ms) VALUES (" ENTRY_PLACES
+                 ", ?13, ?14, ?15, max(?2, coalesce((SELECT max(horizon_ms) FROM results), ?2)))",
+                 ENTRY_TYPES "iss", ENTRY_VALUES(entry), (long long)entry->frame_kept, entry->body,
+                 entry->verdict ? entry->verdict : ""))
         return false;
     entry->seq = sqlite3_last_insert_rowid(db);
     return sql_run(db, NO_ROWS, err, "DELETE FROM jobs WHERE id = ?", "s", entry->id);

@@ -12,8 +12,9 @@ struct entry {
     char checksum[CHECKSUM_SIZE]; /* of the upload, once it has a key or is on disk */
     struct provenance provenance;
     bool frame_kept;
-    char *request; /* JSON: the options as given, over their profile */
-    char *body;    /* result_body; NULL for a job */
+    const char *verdict; /* of verdict_names, or NULL; it is written, and not read back */
+    char *request;       /* JSON: the options as given, over their profile */
+    char *body;          /* result_body; NULL for a job */
 };
 
 void entry_clear(struct entry *entry);

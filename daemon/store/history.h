@@ -4,16 +4,18 @@
 #include "daemon/store/entries.h"
 #include "proto/timestamp.h"
 
-/* Every bound is optional: empty, NaN or TIMESTAMP_UNSET. */
+/* Every bound is optional: empty, NaN, VERDICT_NONE or TIMESTAMP_UNSET. */
 struct history_query {
     double after, before;   /* seqs, both excluded; with `after`, the oldest come first */
     long long since, until; /* of received_at; `until` is excluded */
     char source[LABEL_MAX + 1], part[LABEL_MAX + 1];
+    int verdict; /* enum verdict */
     int limit;
 };
 
 #define HISTORY_UNBOUNDED                                                                          \
-    .after = NAN, .before = NAN, .since = TIMESTAMP_UNSET, .until = TIMESTAMP_UNSET
+    .after = NAN, .before = NAN, .since = TIMESTAMP_UNSET, .until = TIMESTAMP_UNSET,               \
+    .verdict = VERDICT_NONE
 
 /* Returns false, and fills *err, to give up. */
 typedef bool history_visitor(const struct entry *entry, void *context, struct error *err);

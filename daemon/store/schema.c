@@ -67,6 +67,16 @@ static const char *const migrations[] = {
     "  received_ms INTEGER NOT NULL, source TEXT, part TEXT, key TEXT, checksum TEXT NOT NULL,"
     "  parent TEXT, mask TEXT, profile TEXT, request TEXT NOT NULL, calibration TEXT,"
     "  subtracted TEXT, body TEXT NOT NULL, PRIMARY KEY (owner, number)) STRICT;",
+
+    /* `verdict` is pass or fail, for a result that had limits. */
+    "ALTER TABLE results ADD COLUMN verdict TEXT;"
+    "CREATE INDEX verdicts ON results (verdict) WHERE verdict IS NOT NULL;"
+    "CREATE INDEX verdicts_by_source ON results (verdict, source)"
+    "  WHERE verdict IS NOT NULL AND source IS NOT NULL;"
+    "CREATE INDEX verdicts_by_part ON results (verdict, part)"
+    "  WHERE verdict IS NOT NULL AND part IS NOT NULL;"
+    "CREATE INDEX verdicts_by_both ON results (verdict, source, part)"
+    "  WHERE verdict IS NOT NULL AND source IS NOT NULL AND part IS NOT NULL;",
 };
 
 bool schema_check(sqlite3 *db, const char *path, struct error *err)

@@ -16,6 +16,7 @@ void reading_spec(struct fit_spec *spec, int order, struct circle circle)
     spec->plan.basis = BASIS_ANSI;
     spec->plan.terms = terms_to_order(order);
     spec->plan.remove = 1U << ABERRATION_PISTON;
+    spec->target_rms_nm = 0;
     spec->normalization = NORMALIZATION_RMS;
 }
 
@@ -89,7 +90,7 @@ static bool take_residual(const struct reading *reading, struct fitter *fitter,
                           struct window window, struct error *err)
 {
     struct frame map;
-    if (!fitter_render(fitter, VIEW_RESIDUAL, reading->scratch, &map, err))
+    if (!fitter_render(fitter, FIT_RESIDUAL, reading->scratch, &map, err))
         return false;
     patch_copy(&reading->residual, &map, window);
     return true;
@@ -146,7 +147,7 @@ bool reading_hand_on(const struct reading *reading, struct fitter *fitter,
     window.left -= residual->window.left;
     window.top -= residual->window.top;
     return (residual->pixels ||
-            fitter_render(fitter, VIEW_RESIDUAL, reading->scratch, &frame, err)) &&
+            fitter_render(fitter, FIT_RESIDUAL, reading->scratch, &frame, err)) &&
            fitter_engine(fitter)->backend->descent_load(descent, map, &frame, window, err);
 }
 

@@ -302,8 +302,7 @@ static void lane_free(struct backend_lane *lane)
 static struct backend_descent *descent_new(struct backend *backend, struct extent extent, int maps,
                                            int flats, struct error *err)
 {
-    return cpu_descent_new(CONTAINER_OF(backend, struct cpu_backend, backend)->team, extent, maps,
-                           flats, err);
+    return cpu_descent_new(cpu_backend_team(backend), extent, maps, flats, err);
 }
 
 static void destroy(struct backend *backend)
@@ -367,4 +366,9 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
         return NULL;
     }
     return &cpu->backend;
+}
+
+struct team *cpu_backend_team(struct backend *backend)
+{
+    return CONTAINER_OF(backend, struct cpu_backend, backend)->team;
 }

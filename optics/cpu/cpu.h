@@ -2,6 +2,7 @@
 #pragma once
 
 #include "optics/backend.h"
+#include "optics/cpu/team.h"
 
 enum simd { SIMD_AUTO, SIMD_PLAIN, SIMD_AVX2, SIMD_AVX512, SIMD_COUNT };
 
@@ -12,3 +13,6 @@ extern const char *const simd_names[SIMD_COUNT];
  * failure, which includes a processor without the instructions asked for.
  */
 struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err);
+
+/* Its threads, which other work may share. */
+struct team *cpu_backend_team(struct backend *backend);

@@ -4,9 +4,6 @@
 #include "optics/backend.h"
 #include "optics/cpu/team.h"
 
-/* With fewer, waking a helper takes longer than the work. */
-enum { PIXELS_PER_THREAD = 1 << 18 };
-
 /* Borrows the team. NULL on failure. */
 struct backend_descent *cpu_descent_new(struct team *team, struct extent extent, int maps,
                                         int flats, struct error *err);

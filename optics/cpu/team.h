@@ -3,6 +3,9 @@
 
 #include "optics/error.h"
 
+/* With fewer, waking a helper takes longer than the work. */
+enum { PIXELS_PER_THREAD = 1 << 18 };
+
 struct team;
 
 typedef void team_task(void *context, int index);

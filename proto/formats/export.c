@@ -53,10 +53,10 @@ static uint8_t *csv_write(const struct export_map *map, uint8_t *out, struct err
 }
 
 const struct exporter exporters[] = {
-    {"npy", "npy", "application/x-npy", 0, NULL},
-    {"csv", "csv", "text/csv", LONGEST_NUMBER + 1, csv_write},
-    {"fits", "fits", "application/fits", sizeof(double), fits_write},
-    {"zygo-dat", "dat", "application/octet-stream", sizeof(int32_t), zygo_write},
-    {"zemax-sag", "dat", "text/plain", LONGEST_NUMBER + sizeof " 0 0 0 0\r\n", zemax_write},
-    {"codev-int", "int", "text/plain", sizeof " -32768\r\n", codev_write},
+    {"npy", "npy", "application/x-npy", 0, NULL, false},
+    {"csv", "csv", "text/csv", LONGEST_NUMBER + 1, csv_write, false},
+    {"fits", "fits", "application/fits", sizeof(double), fits_write, false},
+    {"zygo-dat", "dat", "application/octet-stream", sizeof(int32_t), zygo_write, true},
+    {"zemax-sag", "dat", "text/plain", LONGEST_NUMBER + sizeof " 0 0 0 0\r\n", zemax_write, true},
+    {"codev-int", "int", "text/plain", sizeof " -32768\r\n", codev_write, true},
 };

@@ -1,15 +1,16 @@
 /* A map as a file for other programs. */
 #pragma once
 
-#include "optics/patch.h"
+#include "optics/inspect/views.h"
 #include "proto/formats/format.h"
 
-/* Nanometres in float32 or float64, row 0 first, with NaN for no data. */
+/* In the view's unit, as float32 or float64, row 0 first, with NaN for no data. */
 struct export_map {
     struct samples samples;
     const uint8_t *data;
     struct grid grid;
     double wavelength_nm;
+    enum map_view view;
 };
 
 struct exporter {
@@ -18,6 +19,7 @@ struct exporter {
 
     /* Gives the end of what it wrote, or NULL when the format cannot hold the map. */
     uint8_t *(*write)(const struct export_map *map, uint8_t *out, struct error *err);
+    bool only_heights; /* programs that read it would take any map for a surface */
 };
 
 enum { EXPORT_NPY, EXPORT_COUNT = 6, EXPORT_SLACK = 8192 };

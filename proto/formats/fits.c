@@ -33,11 +33,20 @@ static void write_cards(const struct export_map *map, uint8_t *out)
     out = number_card(out, "NAXIS", 2, "");
     out = number_card(out, "NAXIS1", map->samples.width, "columns");
     out = number_card(out, "NAXIS2", map->samples.height, "rows, from the bottom up");
-    out = card(out, "BUNIT", "'nm      '", "of surface; a bump is positive");
+    char unit[CARD / 4];
+    snprintf(unit, sizeof unit, "'%-8s'", views[map->view].unit);
+    out = card(out, "BUNIT", unit,
+               views[map->view].derived ? views[map->view].name : "of surface; a bump is positive");
     out = number_card(out, "CDELT1", pitch, "pitch of the columns");
     out = number_card(out, "CDELT2", pitch * grid->aspect, "pitch of the rows");
     for (int axis = 0; sized && axis < 2; axis++)
-        out = card(out, axis ? "CUNIT2" : "CUNIT1", "'mm      '", "");
+        out = card(out, axis ? "CUNIT2" : "CUNIT1",
+                   map->view == VIEW_PSD ? "'mm-1    '" : "'mm      '", "");
+    if (map->view == VIEW_PSD) {
+        int left = map->samples.width / 2, above = map->samples.height / 2;
+        out = number_card(out, "CRPIX1", left + 1, "zero frequency");
+        out = number_card(out, "CRPIX2", map->samples.height - above, "zero frequency");
+    }
     if (!isnan(map->wavelength_nm))
         out = number_card(out, "WAVE_NM", map->wavelength_nm, "the interferometer's wavelength");
     memcpy(out, (char[]){'E', 'N', 'D'}, 3);

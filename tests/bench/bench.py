@@ -24,7 +24,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
 
-from bench import absolute, formats, peers
+from bench import absolute, formats, inspection, peers
 from bench.table import Row
 from support.daemon import BUILD, FLATCTL, MEASUREMENTS, Daemon, StartError
 from support.files import from_npy
@@ -164,7 +164,9 @@ def print_table(rows: Iterator[Row]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument(
-        "--only", choices=["cpu", "cuda", "absolute", "formats", "store"], help="one group of cases"
+        "--only",
+        choices=["cpu", "cuda", "absolute", "inspection", "formats", "store"],
+        help="one group of cases",
     )
     parser.add_argument("--rounds", type=int, default=40, help="round trips in each turn")
     arguments = parser.parse_args()
@@ -184,7 +186,12 @@ def main() -> None:
             continue
         own = [] if arguments.only == "absolute" else rows(arguments.rounds)
         print_table(chain(own, absolute.rows(backend)))
-    for group, own_rows in (("formats", formats.rows), ("store", store_rows)):
+    groups: dict[str, Callable[[], Iterator[Row]]] = {
+        "inspection": partial(inspection.rows, frames_of),
+        "formats": formats.rows,
+        "store": store_rows,
+    }
+    for group, own_rows in groups.items():
         if arguments.only in (None, group):
             print(f"\n{group}\n")
             print_table(own_rows())

@@ -47,6 +47,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         settings_add(&settings, name, value ? value : "", &err);
     }
     try_table(&measure_option_table, &settings);
+    static struct measure_options options;
+    if (measure_options_parse(&settings, &options, &err))
+        require(options.limits.count > 0 || !(*options.limits_text || *options.callout));
     try_table(&history_option_table, &settings);
     try_table(&config_table, &settings);
     settings_clear(&settings);

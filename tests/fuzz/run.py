@@ -66,6 +66,9 @@ SEEDS = {
     ],
     "options": [
         b"trim=5&remove=piston,tilt&aperture=1.5,2e1,30&terms=auto&invert=no&part=a b&invalid=-9",
+        b"limits=abs(fit.coefficients_nm[3])<=5,metrics.bands[1].rms_nm<1&bands_mm=1-2,2.5-33",
+        b"callout=3/0,5(-/20nm); RMSi<20 RMSa<=1&metrics=all&target_rms_nm=auto&flip=left-right",
+        b"transform=1,0,0,0,1,0&threshold_nm=-1,1&clear_rectangle=1,2,3,4&lowpass_px=5&bin=2",
         b"after=5&since=2026-01-05T09:30:00.123+01:00&until=2026-01-06&format=csv",
         b"warm=64,640x480@320:240:200&threads=auto&retain_days=1.5",
     ],

@@ -129,6 +129,7 @@ def test_noise_free_flats_are_recovered(engine, method, order, setups, camera):
 
 
 @pytest.mark.parametrize(("seed", "dropouts"), [(1, 0), (2, 0), (3, 0.001), (4, 0.001)])
+@pytest.mark.lengthy
 def test_full_resolution_flats_and_a_fourth_measured_against_one(engine, seed, dropouts):
     bench = Bench(512, seed, polished_flat)
     frames = bench.frames(USUAL, 0.1, dropouts)
@@ -260,6 +261,7 @@ def test_weak_terms_are_flagged(daemon):
 
 
 @pytest.mark.parametrize("source", ["noise_nm", "closure", "averages", "refined"])
+@pytest.mark.lengthy
 def test_the_uncertainty_is_the_scatter_of_repeated_trials(daemon, source):
     bench, setups = Bench(48, make=partial(smooth_flat, order=6)), standard(54)
     cavities, values, claims = [bench.cavity(setup) for setup in setups], [], []

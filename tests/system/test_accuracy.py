@@ -115,7 +115,9 @@ def check_promise(daemon, heights, options):
     return auto["fit"]["precision"]
 
 
-@pytest.mark.parametrize("first_seed", range(0, 96, 16))
+@pytest.mark.parametrize(
+    "first_seed", [0, *(pytest.param(i, marks=pytest.mark.lengthy) for i in range(16, 96, 16))]
+)
 def test_random_frames(engine, first_seed):
     chosen = []
     for seed in range(first_seed, first_seed + 16):

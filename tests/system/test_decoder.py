@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from support import writers
-from support.daemon import Daemon, wait_until
+from support.daemon import SANITIZED, Daemon, wait_until
 from support.files import flat, npy, numbers
 from support.flats import result_map
 from support.writers import fill_4d, fill_4sight, fill_datx, hdf5
@@ -83,6 +83,15 @@ def test_no_other_file_is_read(daemon, tmp_path):
     assert "plugins" in daemon.post(lzf).problem(415, "unknown_format")
 
 
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer's allocator does not survive a failure")
+def test_a_chunk_that_the_library_cannot_hold_is_refused():
+    def one_chunk(file):
+        file.create_dataset(DATA, data=np.zeros((1300, 1300)), compression=1, chunks=(1300, 1300))
+
+    with Daemon(decoder_mib=16) as daemon:
+        assert "decoder_mib" in daemon.post(replacing_data(one_chunk)).problem(413, "too_large")
+
+
 def test_declared_sizes_are_checked_first():
     def partly_written(file):
         file.create_dataset(DATA, FLAT.shape, "f4", chunks=(30, 70))[:30] = 1
@@ -99,13 +108,6 @@ def test_declared_sizes_are_checked_first():
             (lambda file: file.create_dataset(DATA, data=np.zeros((3, 9, 9))), 422, "dimensions"),
             (
                 lambda file: file.create_dataset(DATA, data=np.zeros((2000, 2000)), compression=1),
-                413,
-                "decoder_mib",
-            ),
-            (
-                lambda file: file.create_dataset(
-                    DATA, data=np.zeros((1300, 1300)), compression=1, chunks=(1300, 1300)
-                ),
                 413,
                 "decoder_mib",
             ),

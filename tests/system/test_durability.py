@@ -225,6 +225,9 @@ def test_a_state_folder_from_each_store_version_opens_whole(fixture, tmp_path):
         assert daemon.history() == [*then["history"], job]
         assert job["seq"] == then["last_seq"] + 1
         assert daemon.get("/v1/masks").ok() | daemon.get("/v1/profiles").ok() == then["resources"]
+        assert daemon.history(verdict="fail") == [
+            each for each in then["history"] if "verdict" in each
+        ]
         kept = then["history"][0]
         assert daemon.measure(frame, profile="bench", key="first")["id"] == kept["id"]
         again = daemon.request("POST", f"{MEASUREMENTS}/{kept['id']}/reanalyze").ok()

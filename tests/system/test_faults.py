@@ -32,6 +32,7 @@ def planted(amounts, count=36):
         ("ansi", 861, (40, 40)),
     ],
 )
+@pytest.mark.lengthy
 def test_each_single_term(engine, basis, count, last):
     terms = oracle.terms_of(basis)
     assert (len(terms), terms[-1]) == (count, last)

@@ -103,6 +103,20 @@ def test_real_replies_fit_the_openapi_document():
         call("GET", f"{one}/map", 200, name=name, view="fit")
         call("GET", f"{one}/map", 200, name=name, format="fits")
         call("GET", f"{one}/coefficients", 200, name=name)
+        inspection = {
+            "metrics": "all",
+            "pixel_mm": 1,
+            "callout": "3/1",
+            "lowpass_px": 3,
+            "filter": "box",
+        }
+        for basis in ("annular", "legendre"):
+            inspected = call(
+                "POST", MEASUREMENTS, 200, FRAME, basis=basis, keep="none", **inspection
+            )
+        for curve in ("profile", "histogram", "psd"):
+            for format in ("json", "csv"):
+                call("GET", f"{one}/{curve}", 200, name=inspected.json()["id"], format=format)
         daemon.control.hold = HOLD_ALL
         job = call("POST", MEASUREMENTS, 202, FRAME, wait=False, trim=40).json()["id"]
         call("GET", one, 200, name=job)

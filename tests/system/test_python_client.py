@@ -86,6 +86,7 @@ def pauses(monkeypatch):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.lengthy
 def test_it_installs_and_measures(lab, tmp_path, origin):
     for module in ("pip", "setuptools", "wheel"):
         if not any(importlib.metadata.distributions(name=module)):
@@ -265,6 +266,18 @@ def test_maps_reanalysis_keeping_and_deleting(client):
     client.delete(id)
     with raises("not_found", 404):
         client.get(id)
+
+
+def test_verdicts_and_curves(client):
+    limits = ["surface.pv_nm<1", "metrics.pvr_nm<1e3"]
+    result = client.measure(PART, limits=limits, pixel_mm=1)
+    id, surface = result["id"], levelled(PART)
+    assert [line["pass"] for line in result["verdict"]["limits"]] == [False, True]
+    assert next(client.history(verdict="fail"))["id"] == id
+    line = np.array(client.line(id, (30, 10), (30, 30))["value"], float)
+    np.testing.assert_allclose(line, surface[10:31, 30], atol=1e-3)
+    assert sum(client.histogram(id, bins=5)["pixels"]) == np.isfinite(surface).sum()
+    assert client.psd(id)["unit"] == "nm2 mm2"
 
 
 def test_jobs(lab, client):

@@ -3,6 +3,7 @@
 
 #include "optics/harmonics.h"
 #include "optics/islands.h"
+#include "optics/morphology.h"
 #include "optics/random.h"
 
 #include <stdlib.h>

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 MEASUREMENTS = route("measurements")
 POLL_S = 0.1
 
+Place = tuple[float, float]
+Curve = dict[str, Any]  # `view`, `unit`, and a list for each column
+
 
 class Client:
     """One daemon. Threads may share a client.
@@ -118,12 +121,24 @@ class Client:
         return (parse(data) for data in stream if data)
 
     def map(self, id: str, /, **options: Any) -> NDArray[Any]:
-        """Heights in nanometres, with NaN for no data and row 0 on top."""
+        """In the view's unit (heights in nanometres), with NaN for no data and row 0 on top."""
         return from_npy(self.map_file(id, format="npy", **options))
 
     def map_file(self, id: str, /, **options: Any) -> bytes:
         """The map as a file, in any `format` that the daemon offers."""
         return self.request("GET", route("measurements", id, "map"), **options)
+
+    def line(
+        self, id: str, /, start: Place | None = None, end: Place | None = None, **options: Any
+    ) -> Curve:
+        """A map's values between two places, each a column and a row; else across its middle."""
+        return self._curve(id, "profile", {"from": start, "to": end, **options})
+
+    def histogram(self, id: str, /, **options: Any) -> Curve:
+        return self._curve(id, "histogram", options)
+
+    def psd(self, id: str, /) -> Curve:
+        return self._curve(id, "psd", {})
 
     def keep(self, id: str, /) -> Measurement:
         """Writes a frame that is still in the daemon's memory to its disk."""
@@ -201,6 +216,10 @@ class Client:
 
     def _json(self, method: str, path: str, body: bytes = b"", /, **options: Any) -> Any:
         return parse(self.request(method, path, body, **options))
+
+    def _curve(self, id: str, kind: str, options: dict[str, Any]) -> Curve:
+        curve: Curve = self._json("GET", route("measurements", id, kind), **options)
+        return curve
 
     def _create(self, path: str, body: bytes, options: dict[str, Any]) -> Measurement:
         # A key costs a checksum of the frame, and with keep=none a repeat leaves no second record.

@@ -68,6 +68,22 @@ class Average(TypedDict):
     noise_nm: float | None
 
 
+Limit = TypedDict(
+    "Limit",
+    {
+        "figure": str,
+        "relation": str,
+        "limit": float,
+        "value": "float | None",
+        "margin": "float | None",
+        "pass": bool,
+    },
+)
+Verdict = TypedDict(
+    "Verdict", {"pass": bool, "limits": "list[Limit]", "callout_wavelength_nm": "float | None"}
+)
+
+
 class Receipt(TypedDict):
     """What a measurement has from the start."""
 
@@ -92,6 +108,8 @@ class Measurement(Receipt, total=False):
     surface: Surface
     residual: Figures
     metrics: dict[str, Any]
+    conditioning: dict[str, Any]
+    verdict: Verdict
     average: Average
     warnings: list[Notice]
     timing: dict[str, Any]

@@ -1,0 +1,16 @@
+/* The maps and curves of a measurement whose frame is still held. */
+#pragma once
+
+#include "daemon/exports.h"
+#include "daemon/job.h"
+
+/* Each measures the job again. */
+
+/* Fills in all of *map but its name. */
+bool drawing_map(struct job *job, enum map_view view, struct drawn_map *map, struct error *err);
+
+enum curve_kind { CURVE_PROFILE, CURVE_HISTOGRAM, CURVE_PSD };
+
+/* NULL on failure. Release it with free(). */
+struct curve *drawing_curve(struct job *job, enum curve_kind kind,
+                            const struct curve_options *options, struct error *err);

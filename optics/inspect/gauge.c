@@ -1,0 +1,212 @@
+#include "optics/inspect/gauge.h"
+
+#include <stdlib.h>
+
+/* Positions among the Fringe terms, whose 37th is (12, 0). */
+enum { POWER = 3, ASTIGMATISM, COMA = 6, SPHERICAL = 8, FRINGE_TERMS = 36, ALL_TERMS = 37 };
+
+static bool prepare(const struct plan *plan, struct solver *solver, int count, bool radial)
+{
+    for (int i = 0; i < count; i++)
+        if (!radial || plan->list.terms[i].m == 0)
+            solver->terms[solver->count++] = i;
+    return solver_assess(solver, plan->gram, ALL_TERMS) &&
+           (!(solver->condition <= CONDITION_REFUSED) ||
+            solver_factor(solver, plan->gram, ALL_TERMS));
+}
+
+bool gauge_open(struct gauge *gauge, const struct inspector *inspector, struct error *err)
+{
+    const struct passes *own = fitter_passes(inspector->fitter);
+    struct plan_spec spec = {pupil_spec_of_ring(inspector->fit->circle, 0), BASIS_FRINGE, ALL_TERMS,
+                             inspector->spec.plan.remove, .open_ended = true};
+    bool warm;
+    gauge->passes = *own;
+    gauge->frame = *fitter_frame(inspector->fitter);
+    const struct plan *plan = gauge->plan =
+        plan_get(own->engine, own->sweep.mask, &spec, &warm, err);
+    if (!plan)
+        return false;
+    if (!prepare(plan, &gauge->plane, POWER, false) ||
+        !prepare(plan, &gauge->sphere, POWER + 1, false) ||
+        !prepare(plan, &gauge->fringe, FRINGE_TERMS, false) ||
+        !prepare(plan, &gauge->radial, ALL_TERMS, true))
+        return error_no_memory(err);
+    gauge->passes.plan = plan;
+    gauge->passes.sweep.disc = plan->disc;
+    gauge->passes.sweep.single &=
+        precision_allows_single_sums(plan, fmax(gauge->fringe.gain, gauge->radial.gain));
+    return passes_project(&gauge->passes, err);
+}
+
+static bool solve(const struct gauge *gauge, const struct solver *solver, const char *metric,
+                  const double *right_side, double *amounts, struct error *err)
+{
+    if (!solver->factor)
+        return error_set(
+            err, ERR_ILL_CONDITIONED,
+            "%s rests on a fit of %d terms, which the %zu pixels that take part cannot "
+            "tell apart",
+            metric, solver->count, gauge->plan->pupil.pixels);
+    solver_solve(solver, right_side, ALL_TERMS, amounts);
+    return true;
+}
+
+static void order(const struct gauge *gauge, struct orders *orders, const double *amounts,
+                  struct order wanted)
+{
+    int degree = 0;
+    for (int i = 0; i < ALL_TERMS; i++)
+        degree = amounts[i] != 0 ? max_int(degree, gauge->plan->list.terms[i].n) : degree;
+    passes_combine(gauge->plan, amounts, degree, &orders->polynomials[orders->count]);
+    orders->orders[orders->count++] = wanted;
+}
+
+/* A back end finds the extremes of values that straddle zero, so piston is set to make them. */
+static void order_pv(struct gauge *gauge, double *amounts, double *pv_nm)
+{
+    amounts[0] = 0;
+    for (int i = 1; i < ALL_TERMS; i++)
+        amounts[0] -= amounts[i] * gauge->plan->means[i];
+    order(gauge, &gauge->of_polynomials, amounts, (struct order){.pv_nm = pv_nm});
+}
+
+static double at_unit_peak_nm(const struct gauge *gauge, const double *amounts, int term)
+{
+    return amounts[term] * gauge->frame.scale_nm *
+           zernike_scale(gauge->plan->list.terms[term], NORMALIZATION_PEAK);
+}
+
+bool gauge_power(struct gauge *gauge, double *power_nm, struct error *err)
+{
+    double amounts[ALL_TERMS];
+    if (!solve(gauge, &gauge->sphere, "power", gauge->passes.right_side, amounts, err))
+        return false;
+    *power_nm = 2 * at_unit_peak_nm(gauge, amounts, POWER);
+    return true;
+}
+
+/* The removed terms are among the 36, so the surface's fit is the frame's less those. */
+static void take_off_removed(const struct gauge *gauge, double *amounts)
+{
+    double removed[ALL_TERMS];
+    passes_fit_removed(&gauge->passes, &gauge->frame, removed);
+    for (int i = 0; i < ALL_TERMS; i++)
+        amounts[i] -= removed[i];
+}
+
+bool gauge_pvr(struct gauge *gauge, struct metric_values *values, struct error *err)
+{
+    double amounts[ALL_TERMS];
+    if (!solve(gauge, &gauge->fringe, "pvr", gauge->passes.right_side, amounts, err))
+        return false;
+    order(gauge, &gauge->of_residuals, amounts, (struct order){NULL, &values->pvr_nm, 3});
+    take_off_removed(gauge, amounts);
+    order_pv(gauge, amounts, &values->pvr_nm);
+    return true;
+}
+
+bool gauge_seidel(struct gauge *gauge, struct metric_values *values, struct warnings *warnings,
+                  struct error *err)
+{
+    double amounts[ALL_TERMS], z[SPHERICAL + 1];
+    if (!solve(gauge, &gauge->fringe, "seidel", gauge->passes.right_side, amounts, err))
+        return false;
+    if (gauge->fringe.condition > CONDITION_DOUBTFUL)
+        warning_add(warnings, WARN_ILL_CONDITIONED,
+                    "the 36 Fringe terms behind seidel have a condition of %.0f on these pixels",
+                    gauge->fringe.condition);
+    take_off_removed(gauge, amounts);
+    for (int i = 0; i <= SPHERICAL; i++)
+        z[i] = at_unit_peak_nm(gauge, amounts, i);
+    values->seidel.focus_nm = 2 * z[POWER] - 6 * z[SPHERICAL];
+    values->seidel.astigmatism_nm = 2 * hypot(z[ASTIGMATISM], z[ASTIGMATISM + 1]);
+    values->seidel.astigmatism_deg = atan2(z[ASTIGMATISM + 1], z[ASTIGMATISM]) * 90 / M_PI;
+    values->seidel.coma_nm = 3 * hypot(z[COMA], z[COMA + 1]);
+    values->seidel.coma_deg = atan2(z[COMA + 1], z[COMA]) * 180 / M_PI;
+    values->seidel.spherical_nm = 6 * z[SPHERICAL];
+    return true;
+}
+
+/* The part of what the sphere leaves that is the same at every angle. */
+static void order_symmetric(struct gauge *gauge, const double *sphere, struct metric_values *values)
+{
+    double rest[ALL_TERMS], radial[ALL_TERMS], both[ALL_TERMS];
+    for (int i = 0; i < ALL_TERMS; i++) {
+        rest[i] = gauge->passes.right_side[i];
+        for (int j = 0; j <= POWER; j++)
+            rest[i] -= gauge->plan->gram[i * ALL_TERMS + j] * sphere[j];
+    }
+    solver_solve(&gauge->radial, rest, ALL_TERMS, radial);
+    for (int i = 0; i < ALL_TERMS; i++)
+        both[i] = sphere[i] + radial[i];
+    order(gauge, &gauge->of_residuals, both, (struct order){NULL, &values->iso.rmsa_nm, 1});
+    order_pv(gauge, radial, &values->iso.c_nm);
+}
+
+bool gauge_iso(struct gauge *gauge, struct metric_values *values, struct warnings *warnings,
+               struct error *err)
+{
+    const double *right_side = gauge->passes.right_side;
+    double plane[ALL_TERMS], sphere[ALL_TERMS];
+    if (!solve(gauge, &gauge->plane, "iso", right_side, plane, err) ||
+        !solve(gauge, &gauge->sphere, "iso", right_side, sphere, err))
+        return false;
+    if (gauge->radial.factor) {
+        order_symmetric(gauge, sphere, values);
+    } else {
+        values->iso.c_nm = values->iso.rmsa_nm = NAN;
+        warning_add(warnings, WARN_METRIC_SKIPPED,
+                    "iso has no C and no RMSa, as the pixels span too few radii");
+    }
+    double power[ALL_TERMS] = {[POWER] = sphere[POWER]};
+    struct orders *residuals = &gauge->of_residuals;
+    order(gauge, residuals, plane, (struct order){NULL, &values->iso.rmst_nm, 1});
+    order(gauge, residuals, sphere, (struct order){&values->iso.b_nm, &values->iso.rmsi_nm, 1});
+    order_pv(gauge, power, &values->iso.a_nm);
+    return true;
+}
+
+/* An odd one out goes with the polynomial after it, which is zero. */
+static bool deliver(const struct gauge *gauge, const struct orders *orders, struct error *err)
+{
+    _Static_assert(MOST_ORDERS % BACKEND_POLYNOMIALS == 0, "every pass has whole polynomials");
+    struct spread spreads[MOST_ORDERS];
+    for (int i = 0; i < orders->count; i++) {
+        if (i % BACKEND_POLYNOMIALS == 0 &&
+            !passes_reduce(&gauge->passes, orders->polynomials + i, spreads + i, err))
+            return false;
+        const struct order *wanted = &orders->orders[i];
+        struct figures figures =
+            figures_of(spreads[i], 0, gauge->plan->pupil.pixels, gauge->frame.scale_nm);
+        if (wanted->pv_nm)
+            *wanted->pv_nm += figures.pv_nm;
+        if (wanted->rms_nm)
+            *wanted->rms_nm += wanted->rms_weight * figures.rms_nm;
+    }
+    return true;
+}
+
+/* A polynomial by itself is what it leaves of a frame of zeros. */
+bool gauge_finish(struct gauge *gauge, struct error *err)
+{
+    if (gauge->of_polynomials.count == 0)
+        return true;
+    const struct engine *engine = gauge->passes.engine;
+    struct frame zeros = {NULL, gauge->frame.width, gauge->frame.height, .marker = NAN,
+                          .scale_nm = 1};
+    if (!deliver(gauge, &gauge->of_residuals, err))
+        return false;
+    gauge->passes.sweep.pivot = 0;
+    return engine->backend->load(engine->lane, &zeros, err) &&
+           deliver(gauge, &gauge->of_polynomials, err);
+}
+
+void gauge_close(struct gauge *gauge)
+{
+    free(gauge->plane.factor);
+    free(gauge->sphere.factor);
+    free(gauge->fringe.factor);
+    free(gauge->radial.factor);
+    plan_release(gauge->passes.engine, gauge->plan);
+}

@@ -1,0 +1,41 @@
+/*
+ * The metrics that are defined by fits to Fringe terms. One pass over the frame serves every such
+ * fit, whatever the measurement's own basis. PV and RMS are ordered, and arrive with gauge_finish.
+ */
+#pragma once
+
+#include "optics/inspect/metrics.h"
+
+enum { MOST_ORDERS = 4 };
+
+/* Each figure, times its weight, is added to its place, if it has one. */
+struct orders {
+    int count;
+    struct polynomial polynomials[MOST_ORDERS];
+    struct order {
+        double *pv_nm, *rms_nm, rms_weight;
+    } orders[MOST_ORDERS];
+};
+
+/* Start zeroed. */
+struct gauge {
+    struct plan *plan;
+    struct passes passes;
+    struct frame frame;
+    struct solver plane, sphere, fringe, radial;
+    struct orders of_residuals, of_polynomials;
+};
+
+bool gauge_open(struct gauge *gauge, const struct inspector *inspector, struct error *err);
+
+bool gauge_power(struct gauge *gauge, double *power_nm, struct error *err);
+bool gauge_pvr(struct gauge *gauge, struct metric_values *values, struct error *err);
+bool gauge_iso(struct gauge *gauge, struct metric_values *values, struct warnings *warnings,
+               struct error *err);
+bool gauge_seidel(struct gauge *gauge, struct metric_values *values, struct warnings *warnings,
+                  struct error *err);
+
+/* It may replace the lane's frame. */
+bool gauge_finish(struct gauge *gauge, struct error *err);
+
+void gauge_close(struct gauge *gauge);

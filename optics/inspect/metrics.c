@@ -1,0 +1,190 @@
+#include "optics/inspect/metrics.h"
+
+#include "optics/inspect/gauge.h"
+#include "optics/inspect/psd.h"
+#include "optics/inspect/texture.h"
+
+#include <stdlib.h>
+
+/* What several metrics need is made once, by the first of them. */
+struct measuring {
+    struct inspector *inspector;
+    const struct metric_spec *spec;
+    double wavelength_nm;
+    struct metric_values *values;
+    struct gauge gauge;
+    struct patch surface;
+    bool counted;
+    struct census census;
+};
+
+static bool need_gauge(struct measuring *job, struct error *err)
+{
+    return job->gauge.plan || gauge_open(&job->gauge, job->inspector, err);
+}
+
+static bool need_surface(struct measuring *job, struct error *err)
+{
+    return job->surface.pixels ||
+           inspector_draw(job->inspector, FIT_SURFACE, &job->surface, NULL, err);
+}
+
+static bool need_census(struct measuring *job, struct error *err)
+{
+    return job->counted ||
+           (job->counted = need_surface(job, err) &&
+                           pixels_count(&job->inspector->shop, &job->surface, &job->census, err));
+}
+
+static bool measure_pvr(struct measuring *job, struct error *err)
+{
+    return need_gauge(job, err) && gauge_pvr(&job->gauge, job->values, err);
+}
+
+/* Only the two tails can hold the interval's ends, so only they are sorted. */
+static bool measure_pvq(struct measuring *job, struct error *err)
+{
+    if (!need_census(job, err))
+        return false;
+    const unsigned *counts = job->census.counts;
+    size_t pixels = job->inspector->fit->pixels, below = 0, above = 0;
+    size_t spare = (size_t)((double)pixels * (100 - job->spec->pvq_percent) / 100 + 1e-6);
+    struct span middle = {0, CENSUS_BINS - 1};
+    while (below <= spare)
+        below += counts[middle.first++];
+    while (above <= spare && middle.first <= middle.last)
+        above += counts[middle.last--];
+    return pixels_narrowest(&job->inspector->shop, &job->surface, middle, below + above, spare,
+                            &job->values->pvq_nm, err);
+}
+
+static bool measure_sa(struct measuring *job, struct error *err)
+{
+    if (!need_census(job, err))
+        return false;
+    job->values->sa_nm = job->census.magnitudes / (double)job->inspector->fit->pixels;
+    return true;
+}
+
+static bool measure_power(struct measuring *job, struct error *err)
+{
+    struct metric_values *values = job->values;
+    if (!need_gauge(job, err) || !gauge_power(&job->gauge, &values->power_nm, err))
+        return false;
+    double radius_mm = job->inspector->fit->circle.radius * job->inspector->state->pixel_mm;
+    values->radius_m = 1e3 * radius_mm * radius_mm / (2 * values->power_nm);
+    return true;
+}
+
+static bool measure_seidel(struct measuring *job, struct error *err)
+{
+    return need_gauge(job, err) &&
+           gauge_seidel(&job->gauge, job->values, &job->inspector->warnings, err);
+}
+
+static bool measure_strehl(struct measuring *job, struct error *err)
+{
+    (void)err;
+    double phase = 2 * M_PI * 2 * job->inspector->fit->deviation_nm / job->wavelength_nm;
+    job->values->strehl = exp(-phase * phase);
+    return true;
+}
+
+static bool measure_iso(struct measuring *job, struct error *err)
+{
+    return need_gauge(job, err) &&
+           gauge_iso(&job->gauge, job->values, &job->inspector->warnings, err);
+}
+
+static bool measure_slope(struct measuring *job, struct error *err)
+{
+    struct magnitudes slopes;
+    if (!need_surface(job, err) || !texture_derivative(job->inspector, job->spec, &job->surface,
+                                                       DERIVATIVE_SLOPE, NULL, &slopes, err))
+        return false;
+    job->values->slope.rms_urad = sqrt(slopes.squares / slopes.count);
+    job->values->slope.max_urad = slopes.largest;
+    job->values->slope.coverage = slopes.count / (double)job->inspector->fit->pixels;
+    inspector_check_share(job->inspector, "slope", job->values->slope.coverage);
+    return true;
+}
+
+static bool measure_subaperture(struct measuring *job, struct error *err)
+{
+    struct subaperture *worst = &job->values->subaperture;
+    if (!need_surface(job, err) ||
+        !texture_windows(job->inspector, job->spec->window_mm, &job->surface, NULL, worst, err))
+        return false;
+    inspector_check_share(job->inspector, "subaperture", worst->coverage);
+    return true;
+}
+
+static bool measure_psd(struct measuring *job, struct error *err)
+{
+    return need_surface(job, err) &&
+           psd_bands(job->inspector, &job->spec->bands_mm, &job->surface, job->values, err);
+}
+
+const struct metric_info metric_table[] = {
+    [METRIC_PVR] = {"pvr", false, measure_pvr},
+    [METRIC_PVQ] = {"pvq", false, measure_pvq},
+    [METRIC_SA] = {"sa", false, measure_sa},
+    [METRIC_POWER] = {"power", false, measure_power},
+    [METRIC_SEIDEL] = {"seidel", false, measure_seidel},
+    [METRIC_STREHL] = {"strehl", false, measure_strehl},
+    [METRIC_ISO] = {"iso", false, measure_iso},
+    [METRIC_SLOPE] = {"slope", true, measure_slope},
+    [METRIC_SUBAPERTURE] = {"subaperture", true, measure_subaperture},
+    [METRIC_PSD] = {"psd", true, measure_psd},
+    [METRIC_ALL] = {"all", false, NULL},
+};
+
+static bool check_one(enum metric metric, double pixel_mm, struct error *err)
+{
+    const struct metric_info *info = &metric_table[metric];
+    return !info->needs_pixel_mm || require_pixel_mm(pixel_mm, info->name, err);
+}
+
+bool metrics_check(const struct metric_spec *spec, double pixel_mm, struct error *err)
+{
+    for (int metric = 0; metric < METRIC_ALL; metric++)
+        if (spec->named >> metric & 1 && !check_one(metric, pixel_mm, err))
+            return false;
+    return true;
+}
+
+/* Under `all`, one that the frame cannot give is left out. A wrong option is still an error. */
+static bool measure_one(struct measuring *job, enum metric metric, struct error *err)
+{
+    bool possible = check_one(metric, job->inspector->state->pixel_mm, err);
+    if (possible && metric_table[metric].measure(job, err)) {
+        job->values->measured |= 1U << metric;
+        return true;
+    }
+    if (job->spec->named >> metric & 1 ||
+        (possible && err->code != ERR_ILL_CONDITIONED && err->code != ERR_TOO_FEW_PIXELS))
+        return false;
+    warning_add(&job->inspector->warnings, WARN_METRIC_SKIPPED, "%s was left out, %s",
+                metric_table[metric].name,
+                possible ? "as the pixels cannot carry it" : "for want of pixel_mm");
+    return true;
+}
+
+bool metrics_measure(struct inspector *inspector, const struct metric_spec *spec,
+                     double wavelength_nm, struct metric_values *values, struct error *err)
+{
+    *values = (struct metric_values){0};
+    if (!spec->named)
+        return true;
+    struct measuring *job = malloc(sizeof *job);
+    if (!job)
+        return error_no_memory(err);
+    *job = (struct measuring){inspector, spec, wavelength_nm, .values = values};
+    bool ok = true;
+    for (int metric = 0; ok && metric < METRIC_ALL; metric++)
+        ok = !metric_wanted(spec, metric) || measure_one(job, metric, err);
+    ok = ok && gauge_finish(&job->gauge, err);
+    gauge_close(&job->gauge);
+    free(job);
+    return ok;
+}

@@ -1,0 +1,120 @@
+#include "optics/inspect/texture.h"
+
+#include "optics/morphology.h"
+
+#include <stdlib.h>
+
+/* With fewer, a plane leaves next to nothing. */
+enum { LEAST_WINDOW_PX = 3 };
+
+/*
+ * A Gaussian leaves a quadratic's slopes as they are, except where it overhangs the rim and would
+ * flatten them. So it smooths only what the surface has beyond one.
+ */
+static bool smooth_for_slope(const struct inspector *inspector, const struct metric_spec *spec,
+                             const struct patch *surface, struct patch *smooth, struct error *err)
+{
+    struct filter filter = {
+        "slope_lowpass", FILTER_GAUSSIAN, spec->border, {spec->slope_lowpass_mm, 0}};
+    struct bitmask *outline = NULL;
+    struct patch rest = {0};
+    bool removed;
+    bool ok = inspector_remove_also(inspector, QUADRATIC_TERMS, &removed, err) &&
+              (removed || inspector_remove_also(inspector, PLANE_TERMS, &removed, err)) &&
+              inspector_draw(inspector, FIT_SURFACE, &rest, NULL, err) &&
+              filter_apply(inspector, filter, &rest, &outline, smooth, &(struct extent){0}, err);
+    if (ok) {
+        pixels_add(&inspector->shop, &rest, -1, surface);
+        pixels_add(&inspector->shop, smooth, -1, &rest);
+    }
+    image_give_back(&inspector->shop, &rest);
+    free(outline);
+    return ok;
+}
+
+bool texture_derivative(const struct inspector *inspector, const struct metric_spec *spec,
+                        const struct patch *surface, enum derivative derivative,
+                        const struct patch *to, struct magnitudes *magnitudes, struct error *err)
+{
+    static const float sides[] = {
+        [STENCIL_CENTRAL] = 0, [STENCIL_SOBEL] = 1.0F / 4, [STENCIL_SCHARR] = 3.0F / 16};
+    struct stencil stencil = {derivative, .side = sides[max_int(spec->stencil, STENCIL_CENTRAL)]};
+    inspector_pitch_mm(inspector, stencil.pitch);
+    struct patch smooth = {0};
+    bool ok =
+        (spec->slope_lowpass_mm == 0 || smooth_for_slope(inspector, spec, surface, &smooth, err)) &&
+        pixels_differentiate(&inspector->shop, smooth.pixels ? &smooth : surface, stencil, to,
+                             magnitudes, err);
+    image_give_back(&inspector->shop, &smooth);
+    return ok && (magnitudes->count > 0 ||
+                  error_set(err, ERR_TOO_FEW_PIXELS,
+                            "there is no slope, since no pixel has data in all its neighbours; "
+                            "fill the holes with fill_px"));
+}
+
+static bool refuse_window(const struct inspector *inspector, const struct bitmask *solid,
+                          double window_mm, bool given, struct error *err)
+{
+    const struct conditioned *state = inspector->state;
+    int side = bitmask_largest_square(solid, state->aspect, solid->width);
+    double least_mm = LEAST_WINDOW_PX * fmax(state->aspect, 1) * state->pixel_mm,
+           most_mm = side * state->pixel_mm;
+    if (side < 0)
+        return error_no_memory(err);
+    if (most_mm < least_mm || within_range(window_mm, least_mm, most_mm))
+        return error_set(err, ERR_TOO_FEW_PIXELS,
+                         "no window for subaperture has data in most of its pixels");
+    return error_set(err, given ? ERR_BAD_OPTION : ERR_TOO_FEW_PIXELS,
+                     "a window of %g mm %s; here window_mm can be from %.4g to %.4g", window_mm,
+                     window_mm < least_mm ? "has too few pixels for a plane"
+                                          : "does not fit within the part",
+                     least_mm, most_mm);
+}
+
+/* Leaves in *searched how many of the part's pixels lie in some window. */
+static bool search(const struct inspector *inspector, const struct bitmask *solid,
+                   struct extent window, const struct patch *surface, const struct patch *to,
+                   struct worst_window *found, size_t *searched, struct error *err)
+{
+    struct bitmask *centres = bitmask_copy(solid);
+    if (!centres)
+        return error_no_memory(err);
+    bitmask_keep_centres(centres, window.width, window.height);
+    bool ok = pixels_search_windows(&inspector->shop, surface, window, centres, to, found, err);
+    bitmask_cover_boxes(centres, window.width, window.height);
+    bitmask_intersect(centres, fitter_pupil(inspector->fitter));
+    *searched = bitmask_count(centres);
+    free(centres);
+    return ok;
+}
+
+bool texture_windows(const struct inspector *inspector, double window_mm,
+                     const struct patch *surface, const struct patch *to, struct subaperture *worst,
+                     struct error *err)
+{
+    double pitch[2], shorter, longer;
+    inspector_pitch_mm(inspector, pitch);
+    inspector_sides(inspector, &shorter, &longer);
+    double side_mm = window_mm > 0 ? window_mm : shorter * pitch[0] / 4;
+    struct extent window = {(int)fmin(round(side_mm / pitch[0]), FRAME_MAX_SIDE + 1),
+                            (int)fmin(round(side_mm / pitch[1]), FRAME_MAX_SIDE + 1)};
+    bool sensible = min_int(window.width, window.height) >= LEAST_WINDOW_PX &&
+                    window.width <= surface->window.width &&
+                    window.height <= surface->window.height;
+    struct bitmask *holes, *solid;
+    struct worst_window found = {.rms = -1};
+    size_t searched = 0, half = sensible ? (size_t)window.width * window.height / 2 : 0;
+    bool ok =
+        inspector_outline(inspector, half, &holes, &solid, err) &&
+        (!sensible || search(inspector, solid, window, surface, to, &found, &searched, err)) &&
+        (found.rms >= 0 || refuse_window(inspector, solid, side_mm, window_mm > 0, err));
+    free(holes);
+    free(solid);
+    *worst = (struct subaperture){found.rms,
+                                  found.at.column + (window.width % 2 ? 0 : 0.5),
+                                  found.at.row + (window.height % 2 ? 0 : 0.5),
+                                  window.width,
+                                  window.height,
+                                  (double)searched / (double)inspector->fit->pixels};
+    return ok;
+}

@@ -1,0 +1,78 @@
+#include "optics/inspect/views.h"
+
+#include "optics/inspect/psd.h"
+#include "optics/inspect/texture.h"
+
+const struct view_info views[] = {
+    [VIEW_SURFACE] = {"surface", "nm", false},
+    [VIEW_FIT] = {"fit", "nm", false},
+    [VIEW_RESIDUAL] = {"residual", "nm", false},
+    [VIEW_SLOPE] = {"slope", "urad", true},
+    [VIEW_SLOPE_X] = {"slope-x", "urad", true},
+    [VIEW_SLOPE_Y] = {"slope-y", "urad", true},
+    [VIEW_CURVATURE] = {"curvature", "nm/mm2", true},
+    [VIEW_SUBAPERTURE] = {"subaperture", "nm", true},
+    [VIEW_PSD] = {"psd", "nm2 mm2", true},
+    [VIEW_INPUT] = {"input", "nm", false},
+    [VIEW_SCATTER] = {"scatter", "nm", false},
+};
+
+_Static_assert(VIEW_CURVATURE - VIEW_SLOPE == DERIVATIVE_LAPLACIAN, "they follow enum derivative");
+
+bool views_spectrum(struct inspector *inspector, struct spectrum *spectrum, struct error *err)
+{
+    struct patch surface = {0};
+    bool ok = require_pixel_mm(inspector->state->pixel_mm, views[VIEW_PSD].name, err) &&
+              inspector_draw(inspector, FIT_SURFACE, &surface, NULL, err) &&
+              psd_spectrum(inspector, &surface, spectrum, &(enum taper_shape){0}, err);
+    image_give_back(&inspector->shop, &surface);
+    return ok;
+}
+
+static bool draw_spectrum(struct inspector *inspector, struct patch *image, double pitch[2],
+                          struct error *err)
+{
+    struct spectrum spectrum;
+    if (!views_spectrum(inspector, &spectrum, err) ||
+        !image_borrow(&inspector->shop, spectrum.size.width, spectrum.size.height, image, err))
+        return false;
+    pixels_unfold(&spectrum, image);
+    image_give_back(&inspector->shop, &spectrum.power);
+    pitch[0] = spectrum.step[0], pitch[1] = spectrum.step[1];
+    return true;
+}
+
+static bool draw_texture(struct inspector *inspector, enum map_view view,
+                         const struct metric_spec *spec, struct patch *image, struct error *err)
+{
+    struct patch surface = {0};
+    bool ok = require_pixel_mm(inspector->state->pixel_mm, views[view].name, err) &&
+              inspector_draw(inspector, FIT_SURFACE, &surface, NULL, err) &&
+              inspector_borrow(inspector, image, err) &&
+              (view == VIEW_SUBAPERTURE ? texture_windows(inspector, spec->window_mm, &surface,
+                                                          image, &(struct subaperture){0}, err)
+                                        : texture_derivative(inspector, spec, &surface,
+                                                             (enum derivative)(view - VIEW_SLOPE),
+                                                             image, &(struct magnitudes){0}, err));
+    image_give_back(&inspector->shop, &surface);
+    return ok;
+}
+
+bool views_draw(struct inspector *inspector, enum map_view view, const struct metric_spec *spec,
+                struct frame *map, double pitch[2], struct error *err)
+{
+    struct patch image;
+    inspector_pitch_mm(inspector, pitch);
+    if (!views[view].derived)
+        return inspector_borrow(inspector, &image, err) &&
+               fitter_render(inspector->fitter,
+                             view == VIEW_SURFACE ? FIT_SURFACE
+                             : view == VIEW_FIT   ? FIT_WHOLE
+                                                  : FIT_RESIDUAL,
+                             image.pixels, map, err);
+    if (!(view == VIEW_PSD ? draw_spectrum(inspector, &image, pitch, err)
+                           : draw_texture(inspector, view, spec, &image, err)))
+        return false;
+    *map = patch_frame(&image);
+    return true;
+}

@@ -1,0 +1,32 @@
+/* Sharing an image's work between threads. */
+#pragma once
+
+#include "optics/pixels/pixels.h"
+
+enum { BAND_ROWS = 32, MOST_BANDS = FRAME_MAX_SIDE / BAND_ROWS };
+
+struct shares {
+    /* `scratch` is one thread's, aligned for any vector, and holds what its last piece left. */
+    void (*work)(void *context, int piece, void *scratch);
+    void *context;
+    int pieces;
+    size_t scratch_bytes;
+};
+
+/* Without scratch it cannot fail. */
+bool share_out(const struct workshop *shop, const struct patch *image, struct shares shares,
+               struct error *err);
+
+void share_rows(const struct workshop *shop, struct window window,
+                void (*work)(const void *context, int row), const void *context);
+
+static inline int pieces_of(int length, int each)
+{
+    return (length + each - 1) / each;
+}
+
+static inline void fill_with(float *pixels, int count, float value)
+{
+    for (int i = 0; i < count; i++)
+        pixels[i] = value;
+}

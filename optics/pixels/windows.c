@@ -1,0 +1,146 @@
+/*
+ * A plane through a window needs ten sums over it. Each is the difference of two entries in one row
+ * of a summed-area table, whose columns slide down with the window. So a window costs the same at
+ * any size, and only that row is ever held.
+ */
+#include "optics/pixels/share.h"
+
+#include <string.h>
+
+/* Sums of 1, x, y and the height z, and of their products. A column needs only the first six. */
+enum { N, Y, YY, Z, YZ, ZZ, COLUMN_SUMS, X = COLUMN_SUMS, XX, XY, XZ, SUMS };
+
+enum { LEAST_BAND = 128 };
+
+struct search {
+    const struct patch *from, *to;
+    struct extent window;
+    struct bitmask *centres;
+    int band_rows, pitch; /* the second parts one array of scratch from the next */
+    struct worst_window bands[FRAME_MAX_SIDE / LEAST_BAND];
+};
+
+/* Adds a row to the columns' sums, or with a sign of -1 takes it off. */
+VECTORISED static void slide(const struct search *job, int row, double y, double sign, double *sums)
+{
+    const float *pixels = patch_row(job->from, row);
+    size_t pitch = job->pitch, width = job->from->window.width;
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+    for (size_t i = 0; i < width; i++) {
+        double z = zero_if_nan(pixels[i]), weight = sign * (isnan(pixels[i]) ? 0.0F : 1.0F);
+        sums[N * pitch + i] += weight;
+        sums[Y * pitch + i] += weight * y;
+        sums[YY * pitch + i] += weight * y * y;
+        sums[Z * pitch + i] += sign * z;
+        sums[YZ * pitch + i] += sign * z * y;
+        sums[ZZ * pitch + i] += sign * z * z;
+    }
+}
+
+/* Entry i of each of the table's arrays sums the i columns from `first`. */
+static void tabulate(const double *columns, size_t pitch, int first, int count, double *table)
+{
+    double sums[SUMS] = {0};
+    for (int i = 0; i <= count; i++) {
+        for (size_t k = 0; k < SUMS; k++)
+            table[k * pitch + i] = sums[k];
+        const double *column = columns + first + i, x = i - count / 2.0;
+        for (size_t k = 0; k < COLUMN_SUMS; k++)
+            sums[k] += column[k * pitch];
+        sums[X] += x * column[N * pitch];
+        sums[XX] += x * x * column[N * pitch];
+        sums[XY] += x * column[Y * pitch];
+        sums[XZ] += x * column[Z * pitch];
+    }
+}
+
+/* The variance about each window's plane, and how many pixels it has. */
+VECTORISED static void fit_planes(const double *table, size_t pitch, int side, int count,
+                                  double *restrict variances, double *restrict pixels)
+{
+    for (int i = 0; i < count; i++) {
+        double s[SUMS];
+        for (size_t k = 0; k < SUMS; k++)
+            s[k] = table[k * pitch + i + side] - table[k * pitch + i];
+        double n = s[N], xx = n * s[XX] - s[X] * s[X], xy = n * s[XY] - s[X] * s[Y],
+               yy = n * s[YY] - s[Y] * s[Y], xz = n * s[XZ] - s[X] * s[Z],
+               yz = n * s[YZ] - s[Y] * s[Z], zz = n * s[ZZ] - s[Z] * s[Z];
+        double determinant = xx * yy - xy * xy,
+               plane = xz * (xz * yy - yz * xy) + yz * (yz * xx - xz * xy);
+        variances[i] = (zz * determinant - plane) / (n * n * determinant);
+        pixels[i] = n;
+    }
+}
+
+/* `worst` holds a variance meanwhile. */
+static void search_row(const struct search *job, int row, double *columns,
+                       struct worst_window *worst)
+{
+    size_t pitch = job->pitch;
+    double *table = columns + COLUMN_SUMS * pitch, *variances = table + SUMS * pitch,
+           *pixels = variances + pitch, half = job->window.width * job->window.height / 2.0;
+    struct span extent = bitmask_extent(job->centres, row);
+    int side = job->window.width, count = span_length(extent);
+    if (count <= 0)
+        return;
+    tabulate(columns, pitch, extent.first - (side - 1) / 2, count + side - 1, table);
+    fit_planes(table, pitch, side, count, variances, pixels);
+    uint64_t *centres = bitmask_row(job->centres, row);
+    for (int i = 0; i < count; i++) {
+        double variance = variances[i] < 0 ? 0 : variances[i];
+        if (pixels[i] <= half)
+            centres[(extent.first + i) / 64] &= ~(UINT64_C(1) << (extent.first + i) % 64);
+        if ((!job->to && variance <= worst->rms) || !bit_at(centres, extent.first + i))
+            continue;
+        if (variance > worst->rms)
+            *worst = (struct worst_window){variance, {row, extent.first + i}};
+        if (job->to)
+            patch_row(job->to, row)[extent.first + i] = (float)sqrt(variance);
+    }
+}
+
+static void search_band(void *context, int band, void *scratch)
+{
+    struct search *job = context;
+    struct window image = job->from->window;
+    int above = (job->window.height - 1) / 2, below = job->window.height / 2;
+    int first = band * job->band_rows, end = min_int(first + job->band_rows, image.height);
+    for (int row = first; job->to && row < end; row++)
+        fill_with(patch_row(job->to, row), image.width, NAN);
+    first = max_int(first, above), end = min_int(end, image.height - below);
+
+    struct worst_window worst = {.rms = -1};
+    double *columns = memset(scratch, 0, sizeof(double) * COLUMN_SUMS * job->pitch);
+    for (int y = -above; first < end && y < below; y++)
+        slide(job, first + y, y, 1, columns);
+    for (int row = first; row < end; row++) {
+        slide(job, row + below, row + below - first, 1, columns);
+        search_row(job, row, columns, &worst);
+        slide(job, row - above, row - above - first, -1, columns);
+    }
+    job->bands[band] = worst;
+}
+
+bool pixels_search_windows(const struct workshop *shop, const struct patch *from,
+                           struct extent window, struct bitmask *centres, const struct patch *to,
+                           struct worst_window *worst, struct error *err)
+{
+    /* A band starts by summing a window's rows. An odd number of cache lines parts the arrays. */
+    struct search job = {from,
+                         to,
+                         window,
+                         centres,
+                         max_int(LEAST_BAND, window.height / 2),
+                         .pitch = (int)round_up(from->window.width, 16) + 8};
+    int bands = pieces_of(from->window.height, job.band_rows);
+    size_t scratch = sizeof(double) * (COLUMN_SUMS + SUMS + 2) * job.pitch;
+    if (!share_out(shop, from, (struct shares){search_band, &job, bands, scratch}, err))
+        return false;
+    *worst = job.bands[0];
+    for (int band = 1; band < bands; band++)
+        *worst = job.bands[band].rms > worst->rms ? job.bands[band] : *worst;
+    worst->rms = worst->rms < 0 ? worst->rms : sqrt(worst->rms);
+    return true;
+}

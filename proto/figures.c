@@ -1,0 +1,112 @@
+#include "proto/figures.h"
+
+#include "proto/settings.h"
+
+#include <string.h>
+
+#define OF_FIT(path, field) {path, METRIC_ALL, offsetof(struct measured, fit.field), 0}
+#define OF(metric, field) {METRICS_PATH #field, metric, offsetof(struct measured, metrics.field), 0}
+
+const struct named_figure named_figures[] = {
+    OF_FIT("surface.pv_nm", surface.pv_nm),
+    OF_FIT("surface.rms_nm", surface.rms_nm),
+    OF_FIT("surface.peak_nm", surface.peak_nm),
+    OF_FIT("surface.valley_nm", surface.valley_nm),
+    OF_FIT("residual.pv_nm", residual.pv_nm),
+    OF_FIT("residual.rms_nm", residual.rms_nm),
+    OF_FIT("aperture.radius", circle.radius),
+    OF_FIT("aperture.coverage", coverage),
+    {"fit.coefficients_nm[]", METRIC_ALL, offsetof(struct measured, fit.coefficients_nm),
+     sizeof(double)},
+    OF(METRIC_PVR, pvr_nm),
+    OF(METRIC_PVQ, pvq_nm),
+    OF(METRIC_SA, sa_nm),
+    OF(METRIC_POWER, power_nm),
+    OF(METRIC_POWER, radius_m),
+    OF(METRIC_SEIDEL, seidel.focus_nm),
+    OF(METRIC_SEIDEL, seidel.astigmatism_nm),
+    OF(METRIC_SEIDEL, seidel.astigmatism_deg),
+    OF(METRIC_SEIDEL, seidel.coma_nm),
+    OF(METRIC_SEIDEL, seidel.coma_deg),
+    OF(METRIC_SEIDEL, seidel.spherical_nm),
+    OF(METRIC_STREHL, strehl),
+    OF(METRIC_ISO, iso.a_nm),
+    OF(METRIC_ISO, iso.b_nm),
+    OF(METRIC_ISO, iso.c_nm),
+    OF(METRIC_ISO, iso.rmst_nm),
+    OF(METRIC_ISO, iso.rmsi_nm),
+    OF(METRIC_ISO, iso.rmsa_nm),
+    OF(METRIC_SLOPE, slope.rms_urad),
+    OF(METRIC_SLOPE, slope.max_urad),
+    OF(METRIC_SLOPE, slope.coverage),
+    OF(METRIC_SUBAPERTURE, subaperture.rms_nm),
+    OF(METRIC_SUBAPERTURE, subaperture.cx),
+    OF(METRIC_SUBAPERTURE, subaperture.cy),
+    OF(METRIC_SUBAPERTURE, subaperture.width_px),
+    OF(METRIC_SUBAPERTURE, subaperture.height_px),
+    OF(METRIC_SUBAPERTURE, subaperture.coverage),
+    {METRICS_PATH "bands[].rms_nm", METRIC_PSD, offsetof(struct measured, metrics.bands[0].rms_nm),
+     sizeof(struct band)},
+};
+
+const size_t named_figure_count = COUNT_OF(named_figures);
+
+const struct named_figure *figure_at_path(const char *path)
+{
+    for (size_t i = 0; i < named_figure_count; i++)
+        if (names_equal(named_figures[i].path, path))
+            return &named_figures[i];
+    return NULL;
+}
+
+int figure_count(const struct named_figure *figure, const struct measured *found)
+{
+    return !figure->stride                ? 1
+           : figure->metric == METRIC_PSD ? found->metrics.band_count
+                                          : found->fit.terms;
+}
+
+double figure_value(const struct named_figure *figure, int position, const struct measured *found)
+{
+    return *(const double *)((const char *)found + figure->offset + position * figure->stride);
+}
+
+/* The path has one dot at most. Takes the value. */
+static bool put_at(json_t *object, const char *path, json_t *value)
+{
+    const char *dot = strchr(path, '.');
+    if (dot && !json_object_getn(object, path, dot - path))
+        json_object_setn_new(object, path, dot - path, json_object());
+    return json_object_set_new(dot ? json_object_getn(object, path, dot - path) : object,
+                               dot ? dot + 1 : path, value) == 0;
+}
+
+static json_t *bands_json(const struct metric_values *values)
+{
+    static const char *const tapers[] = {"disc", "ring", "rectangle", "outline"};
+    json_t *bands = json_array();
+    for (const struct band *band = values->bands; band < values->bands + values->band_count; band++)
+        bands = json_append(bands,
+                            json_pack("{so so so}", "shortest_mm", json_figure(band->shortest_mm),
+                                      "longest_mm", json_figure(band->longest_mm), "rms_nm",
+                                      json_figure(band->rms_nm)));
+    return json_pack("{so ss}", "bands", bands, "psd_window", tapers[values->taper]);
+}
+
+json_t *metrics_json(const struct measured *found)
+{
+    json_t *object = json_object();
+    for (const struct named_figure *figure = named_figures;
+         object && figure < named_figures + named_figure_count; figure++) {
+        if (!(found->metrics.measured >> figure->metric & 1))
+            continue;
+        if (figure->metric == METRIC_PSD) {
+            object = json_merge(object, bands_json(&found->metrics));
+        } else if (!put_at(object, figure->path + strlen(METRICS_PATH),
+                           json_figure(figure_value(figure, 0, found)))) {
+            json_decref(object);
+            object = NULL;
+        }
+    }
+    return object;
+}

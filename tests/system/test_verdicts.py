@@ -1,0 +1,180 @@
+"""Limits and callouts, from the request to the history and flatctl's exit status."""
+
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from support import oracle
+from support.daemon import MEASUREMENTS, Daemon, flatctl
+from support.files import npy
+from support.inspection import inspect
+
+# A is 120 nm, B is 40 nm, and RMSi is 8.2 nm.
+PART = oracle.part((201, 201), (100, 100, 100), {(2, 0): -60, (2, 2): 20}).astype(np.float32)
+GOOD, BAD = "surface.pv_nm<200", "surface.pv_nm<100"
+
+
+def lines(result):
+    return [
+        (line["figure"], line["relation"], line["limit"], line["pass"])
+        for line in result["verdict"]["limits"]
+    ]
+
+
+def test_each_limit_has_its_value_and_margin_and_switches_on_its_metric(engine):
+    limits = "Surface.PV_nm<150, abs(metrics.power_nm) <= 100,"
+    limits += "metrics.power_nm>-130,fit.coefficients_nm[4]>=21"
+    result = inspect(engine, PART, limits=limits)
+    assert lines(result) == [
+        ("surface.pv_nm", "<", 150, True),
+        ("abs(metrics.power_nm)", "<=", 100, False),
+        ("metrics.power_nm", ">", -130, True),
+        ("fit.coefficients_nm[4]", ">=", 21, False),
+    ]
+    found = [
+        figure for line in result["verdict"]["limits"] for figure in (line["value"], line["margin"])
+    ]
+    assert found == pytest.approx([140, 10, 120, -20, -120, 10, 20, -1], abs=1e-3)
+    assert (result["verdict"]["pass"], result["verdict"]["callout_wavelength_nm"]) == (False, None)
+    assert set(result["metrics"]) == {"power_nm", "radius_m"}
+
+
+def test_every_figure_of_a_result_can_be_limited_and_equality_is_exact(daemon):
+    options = {"pixel_mm": 0.5, "window_mm": 10, "bands_mm": "1-5,5-50"}
+    result = inspect(daemon, PART, metrics="all", **options)
+
+    def figures(path, value):
+        if isinstance(value, dict):
+            return [each for name in value for each in figures(f"{path}.{name}", value[name])]
+        if isinstance(value, list):
+            return [(f"{path}[{i}].rms_nm", band["rms_nm"]) for i, band in enumerate(value)]
+        return [] if isinstance(value, str) else [(path, value)]
+
+    result["surface"].pop("removed")
+    for path, value in [
+        each
+        for group in ("surface", "residual", "metrics")
+        for each in figures(group, result[group])
+    ]:
+        limits = ",".join(f"{path}{relation}{value!r}" for relation in ("<", "<=", ">=", ">"))
+        judged = inspect(daemon, PART, limits=limits, **options)
+        assert [line[3] for line in lines(judged)] == [False, True, True, False], path
+
+
+@pytest.mark.parametrize(
+    ("callout", "wanted"),
+    [
+        ("3/0.5(0.25/0.1) RMSi<20", {"a": 136.5175, "b": 68.25875, "c": 27.3035, "rmsi": 20}),
+        ("3/ 0,5 (0,1)", {"a": 136.5175, "b": 27.3035}),
+        ("3/-(1)", {"b": 273.035}),
+        ("3/\u2013(-/2);RMSa \u2264 7.5 nm; rmst<=40", {"c": 546.07, "rmsa": 7.5, "rmst": 40}),
+        ("3/\u2212\u00a0(1), RMSi<20", {"b": 273.035, "rmsi": 20}),
+        ("3/100nm(50 nm)", {"a": 100, "b": 50}),
+    ],
+)
+def test_a_callout_is_in_fringes_of_the_drawings_wavelength(daemon, callout, wanted):
+    result = inspect(daemon, PART, callout=callout, wavelength_nm=1064)
+    assert {line[0]: line[2] for line in lines(result)} == pytest.approx(
+        {f"metrics.iso.{name}_nm": limit for name, limit in wanted.items()}
+    )
+    iso = result["metrics"]["iso"]
+    assert result["verdict"]["pass"] == all(iso[f"{name}_nm"] < wanted[name] for name in wanted)
+    assert result["verdict"]["callout_wavelength_nm"] == 546.07
+
+
+def test_the_callouts_wavelength_can_turn_the_verdict(daemon):
+    assert not inspect(daemon, PART, callout="3/0.4")["verdict"]["pass"]
+    verdict = inspect(daemon, PART, callout="3/0.4", callout_wavelength_nm=632.8)["verdict"]
+    assert (verdict["pass"], verdict["callout_wavelength_nm"]) == (True, 632.8)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"callout": "0.5(0.25)"}, 'expected 3/ after ""'),
+        ({"callout": "3/0.5(0.25"}, 'a closing bracket after "3/0.5(0.25"'),
+        ({"callout": "3/(0.25)"}, "a number of fringes or a dash"),
+        ({"callout": "3/-0.5"}, "RMSt, RMSi or RMSa"),
+        ({"callout": "3/100nm(50/20)"}, "nm on all of A, B and C"),
+        ({"callout": "3/1e3"}, "RMSt, RMSi or RMSa"),
+        ({"callout": "3/1 RMSi<5 RMSi<9"}, "at most once"),
+        ({"callout": "3/1 RMSi>5"}, "expected <"),
+        ({"callout": "3/1(1); \u03bb=632.8nm"}, "callout_wavelength_nm"),
+        ({"callout": "3/-(-/-)"}, "some limit"),
+        ({"limits": "surface.pv_nm=5"}, "one of <, <=, > and >="),
+        ({"limits": "surface.pv_nm<63,3"}, "decimal point"),
+        ({"limits": "surface.pv_nm<nan"}, "cannot read"),
+        ({"limits": "surface.pv_nm<5,"}, "cannot read"),
+        ({"limits": "pvr_nm<40"}, "the nearest is metrics.pvr_nm"),
+        ({"limits": "fit.coefficients_nm[]<1"}, "position"),
+        ({"limits": "fit.coefficients_nm[36]<1"}, "from 0 to 35"),
+        ({"limits": "metrics.bands[0].rms_nm<1", "pixel_mm": 1}, "needs bands_mm"),
+        ({"limits": "metrics.subaperture.rms_nm<1", "pixel_mm": 1}, "needs window_mm"),
+        ({"limits": "metrics.slope.rms_urad<1", "metrics": "all"}, "add pixel_mm"),
+        ({"limits": "metrics.radius_m>1"}, "add pixel_mm"),
+        ({"limits": ",".join([GOOD] * 33)}, "32 limits"),
+    ],
+)
+def test_a_tolerance_that_cannot_be_judged_is_refused(daemon, options, words):
+    assert words in daemon.post(npy(PART), **options).problem(400, "bad_option")
+
+
+def test_verdicts_are_stored_filtered_and_counted(state):
+    with Daemon(state_dir=state) as daemon:
+        results = [
+            inspect(daemon, PART, limits=limits, source=source, part=part)
+            for limits in (GOOD, BAD, "none")
+            for source in "ab"
+            for part in "pq"
+        ]
+        results.append(daemon.finished(daemon.submit(npy(PART), limits=BAD, source="a")))
+        unstored = inspect(daemon, PART, limits=BAD, keep="none")
+        results.append(daemon.request("POST", f"{MEASUREMENTS}/{unstored['id']}/keep").ok())
+        counters = daemon.get("/metrics").body.decode()
+        assert 'flatd_verdicts_total{source="a",verdict="fail"} 3\n' in counters
+    with Daemon(state_dir=state) as daemon:
+        for verdict in ("pass", "fail"):
+            for filters in ({}, {"source": "a"}, {"part": "q"}, {"source": "b", "part": "p"}):
+                assert [
+                    (each["id"], each["verdict"])
+                    for each in daemon.history(verdict=verdict, **filters)
+                ] == [
+                    (each["id"], each["verdict"])
+                    for each in results
+                    if each.get("verdict", {}).get("pass") == (verdict == "pass")
+                    and filters.items() <= each.items()
+                ]
+        result = inspect(daemon, PART, callout="3/1")
+        rows = list(
+            csv.DictReader(io.StringIO(daemon.get(MEASUREMENTS, format="csv").body.decode()))
+        )
+        assert [row["verdict"] for row in rows[:4]] == ["pass", "fail", "fail", ""]
+        assert (float(rows[0]["iso_b_nm"]), rows[0]["pvr_nm"]) == (
+            result["metrics"]["iso"]["b_nm"],
+            "",
+        )
+
+
+def test_flatctl_exits_with_4_when_all_was_measured_and_a_part_fails(daemon, tmp_path):
+    part, fine = tmp_path / "part.npy", tmp_path / "fine.npy"
+    part.write_bytes(npy(PART))
+    fine.write_bytes(npy(PART / 10))
+
+    def run(*words):
+        return flatctl(*words, url=daemon.url)
+
+    status, out, _ = run("measure", part, "--limits", GOOD, "--metrics", "all", "--pixel-mm", "1")
+    assert (status, "PASS" in out, "FAIL" in out, "rmsi_nm 8.1" in out) == (0, True, False, True)
+    status, out, _ = run("measure", part, "--callout", "3/0.4", "--source", "judged")
+    assert (status, "546.07" in out) == (4, True)
+    assert "FAIL      metrics.iso.a_nm is 120, and must be <= 109.214 (margin -10.79)" in out
+    assert run("show", "--source", "judged")[0] == 4
+    status, out, _ = run("list", "--source", "judged", "--verdict", "fail")
+    assert (status, out.count("FAIL")) == (0, 1)
+    for flags in (["--json"], ["--brief"], ["--csv", "-"]):
+        status, _, errors = run("measure", part, fine, "--limits", BAD, *flags)
+        assert (status, errors) == (4, "flatctl: 1 of the 2 files are out of tolerance\n")
+    assert run("measure", part, tmp_path / "absent", "--limits", BAD)[0] == 1
+    assert run("simulate", "--coefficients", "power=90", "--limits", BAD)[0] == 4
