@@ -61,6 +61,23 @@ static int end_process(struct process *process)
     return status;
 }
 
+/*
+ * Some toolchains link OpenBLAS into the decoder unasked. Its threads would lie outside the
+ * sandbox, and take the decoder's memory. NULL when memory runs out.
+ */
+static char **single_threaded_environment(void)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **variables = calloc(count + 2, sizeof *variables);
+    if (variables) {
+        variables[0] = "OPENBLAS_NUM_THREADS=1";
+        memcpy(variables + 1, environ, count * sizeof *variables);
+    }
+    return variables;
+}
+
 /* It inherits this thread's blocked signals, so a stop that is sent to the group lets it finish. */
 static int spawn(const char *program, int input, int output, pid_t *pid)
 {
@@ -68,13 +85,16 @@ static int spawn(const char *program, int input, int output, pid_t *pid)
     int error = posix_spawn_file_actions_init(&actions);
     if (error)
         return error;
-    if (!(error = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO)) &&
+    char **variables = single_threaded_environment();
+    if (!(error = variables ? 0 : ENOMEM) &&
+        !(error = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO)) &&
         !(error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO)) &&
         !(error = posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY,
                                                    0)) &&
         !(error = posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1)))
         error =
-            posix_spawn(pid, program, &actions, NULL, (char *[]){(char *)program, NULL}, environ);
+            posix_spawn(pid, program, &actions, NULL, (char *[]){(char *)program, NULL}, variables);
+    free(variables);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }

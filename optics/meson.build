@@ -54,6 +54,7 @@ optics = declare_dependency(
     'inspect/regrid.c',
     'inspect/taper.c',
     'inspect/texture.c',
+    'inspect/view_table.c',
     'inspect/views.c',
     'islands.c',
     'morphology.c',

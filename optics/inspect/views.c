@@ -3,20 +3,6 @@
 #include "optics/inspect/psd.h"
 #include "optics/inspect/texture.h"
 
-const struct view_info views[] = {
-    [VIEW_SURFACE] = {"surface", "nm", false},
-    [VIEW_FIT] = {"fit", "nm", false},
-    [VIEW_RESIDUAL] = {"residual", "nm", false},
-    [VIEW_SLOPE] = {"slope", "urad", true},
-    [VIEW_SLOPE_X] = {"slope-x", "urad", true},
-    [VIEW_SLOPE_Y] = {"slope-y", "urad", true},
-    [VIEW_CURVATURE] = {"curvature", "nm/mm2", true},
-    [VIEW_SUBAPERTURE] = {"subaperture", "nm", true},
-    [VIEW_PSD] = {"psd", "nm2 mm2", true},
-    [VIEW_INPUT] = {"input", "nm", false},
-    [VIEW_SCATTER] = {"scatter", "nm", false},
-};
-
 _Static_assert(VIEW_CURVATURE - VIEW_SLOPE == DERIVATIVE_LAPLACIAN, "they follow enum derivative");
 
 bool views_spectrum(struct inspector *inspector, struct spectrum *spectrum, struct error *err)

@@ -52,6 +52,15 @@ def spares(daemon):
     return found
 
 
+def test_a_decoder_has_no_thread_outside_its_sandbox():
+    with Daemon(env={"OPENBLAS_NUM_THREADS": "2"}) as daemon:
+        daemon.measure(SOUND)
+        wait_until(lambda: spares(daemon), "a decoder is waiting")
+        assert all(
+            "Threads:\t1\n" in Path(f"/proc/{pid}/status").read_text() for pid in spares(daemon)
+        )
+
+
 def test_no_other_file_is_read(daemon, tmp_path):
     other, plain = tmp_path / "other.h5", tmp_path / "plain"
     other.write_bytes(SOUND)
