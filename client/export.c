@@ -20,6 +20,9 @@ static const struct option_def rows[] = {
     {"view", &option_keyword, AT(map.view), NULL, KEYWORDS_IN(views), .help = "Which map of a measurement; surface unless given"},
     {"pixel_mm", &option_number, AT(map.pixel_mm), NULL, .min = 1e-9, .max = 1e6,
      .help = "The pitch of the columns to write in the file; the map's own unless given"},
+    {"size", &option_integer, AT(map.picture.size), NULL, .min = 1, .max = PICTURE_MAX_SIDE, .help = "PNG: its longer side"},
+    {"palette", &option_keyword, AT(map.picture.palette), NULL, KEYWORDS(palette_names), .help = "PNG: the colours"},
+    {"scale", &option_keyword, AT(map.picture.scale), NULL, KEYWORDS(scale_names), .help = "PNG: how values become colours"},
     {"coefficients", &option_boolean, AT(coefficients), "false", .help = "Write the terms as CSV, in place of a map"},
 };
 /* clang-format on */

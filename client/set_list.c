@@ -106,37 +106,6 @@ bool set_list_parse(char *text, size_t size, struct set_list *list, struct error
                      "it lists no file; flatctl absolute plan writes a list to fill in");
 }
 
-bool standard_set(const double *angles_deg, int count, struct set *set, struct roster *roster,
-                  struct error *err)
-{
-    set->maps = roster->count = 0;
-    set->mirror = MIRROR_LEFT_RIGHT;
-    bool ok = set_add(set, roster, "A", "B", 0, err) && set_add(set, roster, "A", "C", 0, err) &&
-              set_add(set, roster, "B", "C", 0, err);
-    for (int i = 0; ok && i < count; i++)
-        ok = set_add(set, roster, "A", "B", angles_deg[i], err);
-    return ok;
-}
-
-bool standard_set_parse(const char *angles, struct set *set, struct roster *roster,
-                        struct error *err)
-{
-    double angles_deg[MOST_TURNS];
-    int count = 0;
-    for (const char *next = angles; *next && !names_equal(angles, "none"); count++) {
-        char word[NUMBER_TEXT_SIZE];
-        int length = (int)strcspn(next, ",");
-        snprintf(word, sizeof word, "%.*s", length, next);
-        if (count == MOST_TURNS || !parse_number(word, &angles_deg[count]))
-            return error_set(
-                err, ERR_BAD_OPTION,
-                "angles takes none, or up to %d degrees with commas between, as in " USUAL_ANGLES,
-                MOST_TURNS);
-        next += length + (next[length] == ',');
-    }
-    return standard_set(angles_deg, count, set, roster, err);
-}
-
 void set_list_print(const struct set *set, const struct roster *roster, const char *ending,
                     FILE *out)
 {

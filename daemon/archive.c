@@ -149,6 +149,8 @@ static void announce(void *context)
     struct service *service = addition->service;
     recent_add(service->recent, addition->record, addition->entry->seq, addition->upload);
     addition->record = NULL;
+    if (addition->entry->draft)
+        return;
     events_notify(service->events);
     char *document = service->publisher ? archive_document(service, addition->entry) : NULL;
     if (document)
@@ -176,6 +178,7 @@ static bool write_frame(struct service *service, struct entry *entry, struct buf
 {
     frame_checksum(buffer_bytes(upload), entry->checksum);
     entry->frame_kept = true;
+    entry->draft = false;
     bool ok = frames_write(service->store, entry->id, buffer_bytes(upload), err) &&
               (entry->seq == 0 ? archive_add(service, entry, upload, true, err)
                                : store_write(service->store,
@@ -243,5 +246,6 @@ bool archive_remove(struct service *service, struct entry *entries, int count, b
             recent_forget(service->recent, entries[i].id);
         frames_settle(service->store, entries[i].id);
     }
+    events_notify(service->events); /* another may now be the latest */
     return ok;
 }

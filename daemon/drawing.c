@@ -77,6 +77,33 @@ bool drawing_map(struct job *job, enum map_view view, struct drawn_map *map, str
                            err);
 }
 
+struct painting {
+    const struct map_options *options;
+    struct picture *picture;
+};
+
+static bool paint_view(void *context, struct job *job, struct fitter *fitter, struct error *err)
+{
+    (void)fitter;
+    const struct painting *painting = context;
+    struct measurement *measurement = &job->measurement;
+    enum map_view view = painting->options->view;
+    struct frame map;
+    double pitch[2];
+    return views_draw(&measurement->inspector, view, &measurement->result.options.metrics, &map,
+                      pitch, err) &&
+           pictures_paint(job->service->pool, loans_bytes(&measurement->loans), &map,
+                          view == VIEW_PSD ? pitch[1] / pitch[0]
+                                           : measurement->result.conditioned.aspect,
+                          &painting->options->picture, painting->picture, err);
+}
+
+bool drawing_picture(struct job *job, const struct map_options *options, struct picture *picture,
+                     struct error *err)
+{
+    return job_visit(job, (struct visit){paint_view, &(struct painting){options, picture}}, err);
+}
+
 struct tracing {
     enum curve_kind kind;
     const struct curve_options *options;

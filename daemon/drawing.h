@@ -9,6 +9,10 @@
 /* Fills in all of *map but its name. */
 bool drawing_map(struct job *job, enum map_view view, struct drawn_map *map, struct error *err);
 
+/* For a view that is drawn, straight from the lane's image. */
+bool drawing_picture(struct job *job, const struct map_options *options, struct picture *picture,
+                     struct error *err);
+
 enum curve_kind { CURVE_PROFILE, CURVE_HISTOGRAM, CURVE_PSD };
 
 /* NULL on failure. Release it with free(). */

@@ -25,6 +25,11 @@ struct stream {
     bool behind; /* it must read from the store */
     char *text;
     size_t size, sent;
+
+    /* One that skips gives the latest result, if that is new, as each period starts. */
+    double period_ms, period;
+    long long shown_changes;
+    char shown[ID_SIZE];
 };
 
 struct events {
@@ -33,7 +38,7 @@ struct events {
     pthread_mutex_t lock;
     pthread_cond_t wake;
     TAILQ_HEAD(, stream) streams;
-    int count;
+    int count, eager; /* the second do not skip */
     long long changes;
     bool stopping;
 };
@@ -85,12 +90,39 @@ static bool write_news(struct writing *writing, struct error *err)
         ok = recent_next(stream->events->service->recent, &stream->serial, &stream->behind, &entry,
                          err);
         more = *entry.id || stream->behind;
-        if (ok && *entry.id && (entry.seq == 0 || entry.seq > stream->last_seq) &&
+        if (ok && *entry.id && !entry.draft && (entry.seq == 0 || entry.seq > stream->last_seq) &&
             (!*stream->source || strcmp(stream->source, entry.source) == 0))
             ok = write_event(&entry, writing, err);
     }
     entry_clear(&entry);
     return ok;
+}
+
+static bool write_latest(struct writing *writing, struct error *err)
+{
+    struct stream *stream = writing->stream;
+    if (stream->shown_changes == stream->seen_changes)
+        return true;
+    stream->shown_changes = stream->seen_changes;
+    struct entry entry = {0};
+    bool ok = archive_latest(stream->events->service, stream->source, &entry, err)
+                  ? strcmp(entry.id, stream->shown) == 0 || write_event(&entry, writing, err)
+                  : err->code == ERR_NOT_FOUND;
+    memcpy(stream->shown, entry.id, ID_SIZE);
+    entry_clear(&entry);
+    return ok;
+}
+
+/* By the daemon's clock, so that streams move in step and their readers ask for the same maps. */
+static double period_now(const struct stream *stream)
+{
+    return floor(monotonic_ms() / stream->period_ms);
+}
+
+static bool news_due(const struct stream *stream)
+{
+    return stream->period_ms > 0 ? period_now(stream) != stream->period
+                                 : stream->seen_changes != stream->events->changes;
 }
 
 static bool heartbeat_due(const struct stream *stream)
@@ -105,9 +137,13 @@ static bool refill(struct stream *stream)
     struct error ignored;
     if (!text_open(&text))
         return false;
-    if (heartbeat_due(stream))
+    bool skips = stream->period_ms > 0, ok = true;
+    if (skips || heartbeat_due(stream))
         fputs(":\n\n", text.out);
-    bool ok = write_news(&(struct writing){stream, text.out, 0}, &ignored);
+    if (!skips || news_due(stream)) {
+        stream->period = skips ? period_now(stream) : 0;
+        ok = (skips ? write_latest : write_news)(&(struct writing){stream, text.out, 0}, &ignored);
+    }
     free(stream->text);
     stream->text = text_finish(&text);
     stream->size = text.size;
@@ -119,8 +155,7 @@ static struct stream *next_hungry(struct events *events)
 {
     struct stream *stream;
     TAILQ_FOREACH (stream, &events->streams, link)
-        if (stream->suspended &&
-            (stream->ended || stream->seen_changes != events->changes || heartbeat_due(stream)))
+        if (stream->suspended && (stream->ended || news_due(stream) || heartbeat_due(stream)))
             break;
     return stream;
 }
@@ -212,7 +247,7 @@ void events_notify(struct events *events)
 {
     pthread_mutex_lock(&events->lock);
     events->changes++;
-    if (events->count > 0)
+    if (events->eager > 0)
         pthread_cond_signal(&events->wake);
     pthread_mutex_unlock(&events->lock);
 }
@@ -226,7 +261,7 @@ int events_stream_count(struct events *events)
 }
 
 struct stream *stream_open(struct events *events, long long after, const char *source,
-                           struct error *err)
+                           double every_s, struct error *err)
 {
     struct stream *stream = calloc(1, sizeof *stream);
     if (!stream) {
@@ -236,6 +271,8 @@ struct stream *stream_open(struct events *events, long long after, const char *s
     struct recent_stats now = recent_stats(events->service->recent);
     stream->events = events;
     stream->heard_ms = -INFINITY; /* so that the client hears at once that it is connected */
+    stream->period_ms = 1e3 * every_s;
+    stream->period = stream->shown_changes = -1;
     stream->serial = now.last_serial;
     stream->behind = after >= 0 && after < now.last_seq;
     stream->last_seq = stream->behind ? after : now.last_seq;
@@ -253,6 +290,7 @@ struct stream *stream_open(struct events *events, long long after, const char *s
     if (ok) {
         TAILQ_INSERT_TAIL(&events->streams, stream, link);
         events->count++;
+        events->eager += every_s == 0;
     }
     pthread_mutex_unlock(&events->lock);
     if (ok)
@@ -269,6 +307,7 @@ void stream_close(struct stream *stream)
     pthread_mutex_lock(&events->lock);
     TAILQ_REMOVE(&events->streams, stream, link);
     events->count--;
+    events->eager -= stream->period_ms == 0;
     pthread_mutex_unlock(&events->lock);
     free(stream->text);
     free(stream);

@@ -32,9 +32,12 @@ void events_free(struct events *events);
 void events_notify(struct events *events);
 int events_stream_count(struct events *events);
 
-/* Begins after this seq, or from now when it is negative. An empty source stands for any. */
+/*
+ * Begins after this seq, or from now when it is negative. An empty source stands for any. Unless
+ * `every_s` is 0, it gives only the latest result, at once and then at most so often.
+ */
 struct stream *stream_open(struct events *events, long long after, const char *source,
-                           struct error *err);
+                           double every_s, struct error *err);
 void stream_close(struct stream *stream); /* accepts NULL */
 
 /* The bytes that it wrote; 0 when it has suspended the reader; -1 at the end. */

@@ -16,7 +16,7 @@ enum { POLL_US = 10000 };
 /*
  * How a measurement is delivered and where its options came from, as opposed to what it measures.
  */
-static const char *const not_inherited[] = {"key", "wait", "keep", "profile"};
+static const char *const not_inherited[] = {"key", "wait", "keep", "draft", "profile"};
 
 static bool inherit(const struct entry *entry, struct settings *settings, struct error *err)
 {
@@ -74,6 +74,7 @@ static bool describe(const struct request *request, const struct entry *parent, 
     if (ok) {
         memcpy(entry->source, options->source, sizeof entry->source);
         memcpy(entry->part, options->part, sizeof entry->part);
+        entry->draft = options->draft;
         memcpy(entry->key, options->key, sizeof entry->key);
     }
     return ok;
@@ -165,7 +166,7 @@ static bool run(struct request *request, struct job *job, struct error *err)
     struct entry *entry = &job->entry, first = {0};
     const struct measure_options *options = &job->measurement.result.options;
     bool wait = options->wait;
-    if (*entry->key || !wait || options->keep == KEEP_FRAME)
+    if (*entry->key || options->keep != KEEP_NONE)
         frame_checksum(buffer_bytes(job->measurement.upload), entry->checksum);
 
     struct claim claim = {0};

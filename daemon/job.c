@@ -121,9 +121,9 @@ static bool archive_result(struct job *job, struct error *err)
     const struct result *result = &job->measurement.result;
     job->entry.frame_kept = result->options.keep == KEEP_FRAME;
     job->entry.verdict = result->verdict == VERDICT_NONE ? NULL : verdict_names[result->verdict];
-    bool ok = conclude(job, result_body(result, &job->entry.provenance),
+    bool ok = conclude(job, result_body(result, &job->entry.provenance, job->entry.checksum),
                        result->options.keep != KEEP_NONE, err);
-    if (ok)
+    if (ok && !job->entry.draft)
         metrics_measured(job->service->metrics, job->entry.source, result);
     return ok;
 }

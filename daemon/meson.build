@@ -9,10 +9,12 @@ daemon_needs = [
   dependency('sqlite3', version: '>=3.37'),
 ]
 
-openapi = custom_target(
-  input: '../proto/openapi.json',
-  output: 'openapi_json.c',
-  command: [find_program('python3'), files('../proto/embed.py'), 'openapi_json', '@INPUT@', '@OUTPUT@'],
+subdir('web')
+
+embedded = custom_target(
+  input: ['../proto/openapi.json', web_files],
+  output: 'embedded.c',
+  command: [find_program('python3'), files('web/embed.py'), '@OUTPUT@', '@INPUT@'],
 )
 
 daemon = declare_dependency(
@@ -57,6 +59,7 @@ daemon = declare_dependency(
     'masks.c',
     'measure.c',
     'metrics.c',
+    'pictures.c',
     'pool.c',
     'recent.c',
     'request.c',
@@ -69,6 +72,7 @@ daemon = declare_dependency(
     'routes/openapi.c',
     'routes/resources.c',
     'routes/status.c',
+    'routes/web.c',
     'serve.c',
     'service.c',
     'signals.c',
@@ -90,7 +94,7 @@ daemon = declare_dependency(
     'zmq/message.c',
     'zmq/publisher.c',
     'zmq/router.c',
-    openapi,
+    embedded,
     c_args: '-DFLATD_LIBEXECDIR="@0@"'.format(get_option('libexecdir')),
     dependencies: daemon_needs,
   ),

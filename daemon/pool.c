@@ -17,6 +17,7 @@ enum {
     GRAIN = 64 * 1024,
     LEAST_PINNED = 4 * GRAIN, /* a smaller buffer is staged about as fast */
     IDLE_SHARE = 16,          /* idle buffers of other sizes may keep 1/16 of the budget */
+    SMALL_SHARE = 64,
 };
 
 struct slot {
@@ -108,7 +109,12 @@ static bool make_room(struct pool *pool, size_t capacity, struct slots *spent)
     if (stats->used_bytes + capacity > stats->budget_bytes)
         return false;
     stats->used_bytes += capacity;
-    while (stats->idle_bytes > stats->budget_bytes / IDLE_SHARE ||
+    /*
+     * A small buffer is no sign that the frames have changed size, and must not cost them theirs.
+     */
+    size_t share = stats->budget_bytes / IDLE_SHARE;
+    bool tidies = capacity >= share / SMALL_SHARE;
+    while ((tidies && stats->idle_bytes > share) ||
            stats->used_bytes + stats->idle_bytes > stats->budget_bytes) {
         struct slot *oldest = TAILQ_LAST(&pool->idle, slots);
         leave_idle(pool, oldest);

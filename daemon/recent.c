@@ -171,7 +171,8 @@ bool recent_latest(struct recent *recent, const char *source, struct entry *entr
 {
     pthread_mutex_lock(&recent->lock);
     struct record *record = TAILQ_FIRST(&recent->all);
-    while (record && *source && strcmp(record->entry.source, source) != 0)
+    while (record &&
+           (record->entry.draft || (*source && strcmp(record->entry.source, source) != 0)))
         record = TAILQ_NEXT(record, link);
     return copy_and_unlock(recent, record, entry, err);
 }

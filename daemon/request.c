@@ -106,13 +106,21 @@ void respond_json(struct request *request, char *document)
 void respond_buffer(struct request *request, const char *content_type, struct buffer *buffer)
 {
     request->response.buffer = buffer;
-    respond(request, 200, content_type, buffer_bytes(buffer));
+    respond_static(request, content_type, buffer_bytes(buffer));
 }
 
 void respond_stream(struct request *request, struct stream *stream)
 {
     request->response.stream = stream;
     respond(request, 200, "text/event-stream", (struct bytes){NULL, 0});
+}
+
+void respond_static(struct request *request, const char *content_type, struct bytes body)
+{
+    if (request->response.lacks_header)
+        respond_text(request, 200, content_type, NULL);
+    else
+        respond(request, 200, content_type, body);
 }
 
 void respond_empty(struct request *request, int status)

@@ -5,6 +5,7 @@
 #include "daemon/store/history.h"
 #include "proto/calibration_request.h"
 #include "proto/drawing_options.h"
+#include "proto/set_plan.h"
 
 enum { METHOD_SIZE = 16, PATH_SIZE = 512 };
 
@@ -28,6 +29,7 @@ static inline const char *response_retry_after(const struct response *response)
 struct history_options {
     struct history_query query;
     int format;
+    double every_s; /* for the event stream */
 };
 
 struct request {
@@ -50,6 +52,7 @@ struct request {
         struct curve_options curve;
         struct history_options history;
         struct calibration_options calibration;
+        struct set_plan_options plan;
     } options;
     struct ticket ticket;
     bool counted; /* in service->requests */
@@ -83,6 +86,7 @@ void respond_json(struct request *request, char *document);
 /* These take the buffer or the stream. */
 void respond_buffer(struct request *request, const char *content_type, struct buffer *buffer);
 void respond_stream(struct request *request, struct stream *stream);
+void respond_static(struct request *request, const char *content_type, struct bytes body);
 void respond_empty(struct request *request, int status);
 void respond_problem(struct request *request, const struct error *err);
 

@@ -40,6 +40,8 @@ const struct route routes[] = {
      "Measures the mean of measurements whose frames are held", "Measurement", &measure_option_table,
      BODY_JSON, "AverageRequest"},
 
+    {"GET", "/v1/calibration-plan", get_calibration_plan, HANDS_CLERK, ROLE_READ,
+     "The set-ups of a three-flat test, and their noise gains", "Plan", .options = &set_plan_option_table},
     {"POST", "/v1/calibrations", post_calibration, HANDS_CLERK, ROLE_WRITE,
      "Solves flats from their measurements against each other, and stores them", "Calibration",
      &calibration_option_table, BODY_JSON, "CalibrationRequest"},
@@ -87,8 +89,12 @@ const struct route routes[] = {
      "200 when it can measure and store, else 503", .returns = "Probe"},
     {"GET", "/openapi.json", get_openapi, HANDS_READER, ROLE_NONE,
      "This interface, in OpenAPI 3.1", .returns = "Object"},
-    {"GET", "/", get_index, HANDS_NETWORK, ROLE_NONE,
-     "This list", .returns = "Object"},
+    {"GET", "/v1", get_index, HANDS_NETWORK, ROLE_NONE,
+     "This list, and whether a token is needed", .returns = "Object"},
+    {"GET", "/", get_dashboard, HANDS_NETWORK, ROLE_NONE,
+     "The dashboard", .returns = "text/html"},
+    {"GET", "/web/{name}", get_web_file, HANDS_NETWORK, ROLE_NONE,
+     "One of the dashboard's files", .returns = "*/*"},
 };
 /* clang-format on */
 
@@ -133,7 +139,7 @@ static bool find_route(struct request *request, struct error *err)
                      route->method);
     }
     if (!*allowed)
-        return error_set(err, ERR_NOT_FOUND, "there is no route %.100s; GET / lists them",
+        return error_set(err, ERR_NOT_FOUND, "there is no route %.100s; GET /v1 lists them",
                          request->path);
     respond_header(request, "Allow", allowed);
     return error_set(err, ERR_METHOD_NOT_ALLOWED, "%.100s takes %s, not %s", request->path, allowed,

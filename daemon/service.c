@@ -18,7 +18,8 @@ enum {
     LAST_ANSWERS_MS = 500,
     READER_THREADS = 4,
     BACKGROUND_TASKS = 3,
-    UNREAD_PAGES_MIB = 64
+    UNREAD_PAGES_MIB = 64,
+    PICTURES_MIB = 16
 };
 
 static bool open_backend(struct service *service, struct error *err)
@@ -76,14 +77,15 @@ bool service_open(struct service *service, struct error *err)
 
     int places = config->queue_frames + config->lanes;
     service->cache = cache_new(config->cache_mib * MIB);
+    service->pictures = cache_new(PICTURES_MIB * MIB);
     service->pool = pool_new(config->pool_mib * MIB, service->backend, reclaim_frame, service);
     service->pages = pool_new(UNREAD_PAGES_MIB * MIB, service->backend, NULL, NULL);
     service->decoders = decoders_new(config);
     service->metrics = metrics_new();
     service->clerks = crew_new(places + BACKGROUND_TASKS, places + BACKGROUND_TASKS);
     service->readers = crew_new(READER_THREADS, config->connections);
-    if (!service->cache || !service->pool || !service->pages || !service->decoders ||
-        !service->metrics || !service->clerks || !service->readers ||
+    if (!service->cache || !service->pictures || !service->pool || !service->pages ||
+        !service->decoders || !service->metrics || !service->clerks || !service->readers ||
         !admission_init(&service->admission, places, config->pool_mib * MIB))
         return error_no_memory(err);
     return (service->lanes = lanes_new(config->lanes, service->backend, service->cache, err)) &&
@@ -151,6 +153,7 @@ void service_close(struct service *service)
     pool_free(service->pool);
     pool_free(service->pages);
     cache_free(service->cache);
+    cache_free(service->pictures);
     if (service->owns_team)
         team_free(service->team);
     if (service->backend)

@@ -23,7 +23,7 @@ struct service {
     char fallback_reason[MESSAGE_SIZE]; /* why backend=auto took the CPU */
     struct team *team; /* for the work on images; the back end's own, if that is the CPU */
     bool owns_team;
-    struct cache *cache;
+    struct cache *cache, *pictures;
     struct lanes *lanes;
     struct pool *pool;
     struct pool *pages; /* large pages of history that have not yet been read */

@@ -286,9 +286,10 @@ char *calibration_body(const struct calibration_request *request, struct finding
     for (int i = 0; i < findings->files; i++)
         files = json_append(files, json_string(findings->checksums[i]));
 
-    json_t *body = json_pack("{ss ss ss sO si so so}",
+    json_t *body = json_pack("{ss ss ss ss sO si so so}",
         "name", request->options.name,
         "status", "done",
+        "version", FLATD_VERSION,
         "created_at", timestamp_text(findings->created_ms, time),
         "method", json_object_get(options, "method"),
         "order", request->set.order,

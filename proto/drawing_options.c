@@ -1,6 +1,5 @@
 #include "proto/drawing_options.h"
 
-#include "proto/formats/export.h"
 #include "proto/inspection_options.h"
 
 /* clang-format off */
@@ -11,6 +10,14 @@ static const struct option_def map_rows[] = {
      .help = "The file format"},
     {"pixel_mm", &option_number, offsetof(struct map_options, pixel_mm), NULL, .min = 1e-9, .max = 1e6,
      .help = "The pitch of the columns to write in the file; the map's own unless given"},
+    {"size", &option_integer, offsetof(struct map_options, picture.size), NULL, .min = 1, .max = PICTURE_MAX_SIDE,
+     .help = "PNG: its longer side; the map's own, up to the limit, unless given"},
+    {"palette", &option_keyword, offsetof(struct map_options, picture.palette), NULL, KEYWORDS(palette_names),
+     .help = "PNG: the colours; sequential unless given"},
+    {"scale", &option_keyword, offsetof(struct map_options, picture.scale), NULL, KEYWORDS(scale_names),
+     .help = "PNG: from the lowest value to the highest (unless given), from 1% to 99%, or by rank"},
+    {"range", &option_range, offsetof(struct map_options, picture.range), NULL, .min = -1e30, .max = 1e30,
+     .help = "PNG: the values at the ends of a linear scale"},
 };
 /* clang-format on */
 

@@ -1,13 +1,15 @@
 /* The options of a measurement's maps, curves and terms. */
 #pragma once
 
-#include "optics/inspect/views.h"
+#include "proto/formats/export.h"
 #include "proto/option.h"
+#include "proto/picture/picture.h"
 
 struct map_options {
     int view;   /* enum map_view */
     int format; /* in exporters */
     double pixel_mm;
+    struct picture_options picture;
 };
 
 enum table_format { TABLE_JSON, TABLE_CSV };

@@ -162,6 +162,8 @@ static const struct option_def measure_rows[] = {
      .help = "A stored set of options, which the others override"},
     {"keep", &option_keyword, AT(keep), "result", KEYWORDS(keeps),
      .help = "What is on disk before the reply: the result, the uploaded bytes too, or nothing"},
+    {"draft", &option_boolean, AT(draft), "false",
+     .help = "A trial: as keep=none, and neither published, streamed nor the latest"},
     {"wait", &option_boolean, AT(wait), "true",
      .help = "With false, the answer is 202 as soon as the frame is safe on disk"},
     {"key", &option_text, AT(key), NULL, .max = LABEL_MAX,
@@ -258,9 +260,14 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
         return error_set(err, ERR_BAD_OPTION,
                          "obscuration=%g covers clear_aperture=%g; it must be smaller",
                          plan->pupil.obscuration, plan->pupil.clear_aperture);
-    if (options->keep == KEEP_NONE && !options->wait)
+    if (options->draft && (options->keep == KEEP_FRAME || *options->key))
         return error_set(err, ERR_BAD_OPTION,
-                         "wait=false puts the job on disk, so it cannot go with keep=none");
+                         "a draft is not kept, so it cannot go with keep=frame or a key");
+    options->keep = options->draft ? KEEP_NONE : options->keep;
+    if (options->keep == KEEP_NONE && !options->wait)
+        return error_set(
+            err, ERR_BAD_OPTION,
+            "wait=false puts the job on disk, so it cannot go with keep=none or draft");
     if (*options->reference && !strchr(options->reference, '/'))
         return error_set(err, ERR_BAD_OPTION,
                          "reference must name a calibration and one of its flats, as in %s/A",

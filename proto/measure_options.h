@@ -24,7 +24,7 @@ struct measure_options {
     struct aperture reference_circle;
     char subtract[ID_SIZE];
     int keep; /* enum keep */
-    bool wait;
+    bool draft, wait;
     char key[LABEL_MAX + 1];
 };
 

@@ -1,4 +1,4 @@
-proto_needs = [optics, dependency('jansson'), dependency('zlib')]
+proto_needs = [optics, dependency('jansson'), dependency('libpng', include_type: 'system'), dependency('zlib')]
 
 proto = declare_dependency(
   link_with: static_library(
@@ -44,8 +44,11 @@ proto = declare_dependency(
     'multipart.c',
     'option.c',
     'option_types.c',
+    'picture/palette.c',
+    'picture/picture.c',
     'result.c',
     'secret.c',
+    'set_plan.c',
     'settings.c',
     'text.c',
     'timestamp.c',

@@ -7,12 +7,13 @@
 #include <stdlib.h>
 
 /* clang-format off */
-static json_t *input_json(const struct result *result)
+static json_t *input_json(const struct result *result, const char *checksum)
 {
     const struct header *header = &result->input.header;
     const struct input_options *in_force = &result->input.in_force;
-    return json_pack("{ss si si s[ii] sb sI so so so}",
+    return json_pack("{ss so si si s[ii] sb sI so so so}",
         "format", header->format,
+        "xxh128", json_text(checksum),
         "width", header->samples.width,
         "height", header->samples.height,
         "offset_px", header->offset_px[0], header->offset_px[1],
@@ -132,13 +133,14 @@ static json_t *common_json(const char *status, const struct measure_options *opt
         "options", options_to_json(&measure_option_table, options));
 }
 
-char *result_body(const struct result *result, const struct provenance *provenance)
+char *result_body(const struct result *result, const struct provenance *provenance, const char *checksum)
 {
     const struct fit_result *fit = &result->found.fit;
     struct measure_options in_force = result->options;
     in_force.input = result->input.in_force;
-    json_t *figures = json_pack("{so so so so s{so so} so so s{ss ss so so so}}",
-        "input", input_json(result),
+    json_t *figures = json_pack("{ss so so so so s{so so} so so s{ss ss so so so}}",
+        "version", FLATD_VERSION,
+        "input", input_json(result, checksum),
         "aperture", aperture_json(fit),
         "fit", fit_json(&in_force.fit, fit),
         "surface", surface_json(in_force.fit.plan.remove, &fit->surface),

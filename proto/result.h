@@ -7,6 +7,7 @@ enum { CHECKSUM_SIZE = 65 };
 
 #define JSON_TYPE "application/json"
 #define NPY_TYPE "application/x-npy"
+#define HTML_TYPE "text/html; charset=utf-8"
 #define CSV_TYPE "text/csv; charset=utf-8"
 #define BYTES_TYPE "application/octet-stream"
 #define PROBLEM_TYPE "application/problem+json"
@@ -34,8 +35,10 @@ struct result {
     struct timing timing;
 };
 
-/* The part of a result that never changes, as JSON text. NULL when memory runs out. */
-char *result_body(const struct result *result, const struct provenance *provenance);
+/* The part of a result that never changes, as JSON text. The upload's checksum may be empty. NULL
+ * when memory runs out. */
+char *result_body(const struct result *result, const struct provenance *provenance,
+                  const char *checksum);
 
 /* The same for a measurement that is queued or running, or that has a `failure`. */
 char *figureless_body(const char *status, const struct measure_options *options,

@@ -78,6 +78,8 @@ static char *flat_file_name(const struct request *request, char name[PATH_SIZE])
 
 bool get_flat_map(struct request *request, struct error *err)
 {
+    if (!exports_check(&request->options.map, err))
+        return false;
     struct finished *finished = finished_open(request->service, request->name, NULL, err);
     if (!finished)
         return false;
@@ -134,5 +136,14 @@ bool put_calibration_bundle(struct request *request, struct error *err)
         return false;
     respond_json(request,
                  json_finish(json_pack("{ss ss}", "name", request->name, "sha256", checksum)));
+    return true;
+}
+
+bool get_calibration_plan(struct request *request, struct error *err)
+{
+    struct set_plan plan;
+    if (!set_plan_make(&request->options.plan, &plan, err))
+        return false;
+    respond_json(request, json_finish(set_plan_json(&plan)));
     return true;
 }

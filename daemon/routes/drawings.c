@@ -22,18 +22,55 @@ static struct job *reopen(const struct request *request, struct error *err)
     return ok ? job : NULL;
 }
 
+static bool draw(const struct request *request, struct drawn_map *map, struct error *err)
+{
+    struct job *job = reopen(request, err);
+    bool ok = job && drawing_map(job, request->options.map.view, map, err);
+    job_free(job);
+    return ok;
+}
+
+static bool paint(const struct request *request, struct picture *picture, struct error *err)
+{
+    struct drawn_map map = {0};
+    if (request->options.map.view >= VIEWS_DRAWN)
+        return draw(request, &map, err) && exports_paint(request, map, picture, err);
+    struct job *job = reopen(request, err);
+    bool ok = job && drawing_picture(job, &request->options.map, picture, err);
+    job_free(job);
+    return ok;
+}
+
+/* One that has been drawn is served even if its frame has gone, but not once it is deleted. */
+static bool get_picture(struct request *request, struct error *err)
+{
+    struct entry entry = {0};
+    bool ok = archive_find_finished(request->service, request->name, &entry, err);
+    entry_clear(&entry);
+    if (!ok)
+        return false;
+    struct picture_claim claim;
+    struct picture picture;
+    pictures_claim(request, &claim, &picture);
+    bool is_new = !picture.file;
+    ok = !is_new || paint(request, &picture, err);
+    pictures_release(request->service, &claim, is_new ? &picture : NULL);
+    if (ok)
+        respond_with_picture(request, &picture);
+    return ok;
+}
+
 bool get_map(struct request *request, struct error *err)
 {
     const struct map_options *options = &request->options.map;
-    struct job *job = exports_check(options, err) ? reopen(request, err) : NULL;
-    if (!job)
+    if (!exports_check(options, err))
         return false;
+    if (options->format == EXPORT_PNG)
+        return get_picture(request, err);
     char name[FILE_NAME_SIZE];
-    snprintf(name, sizeof name, "%s-%s", job->entry.id, views[options->view].name);
+    snprintf(name, sizeof name, "%.*s-%s", ID_SIZE, request->name, views[options->view].name);
     struct drawn_map map = {.name = name};
-    bool ok = drawing_map(job, options->view, &map, err);
-    job_free(job);
-    return ok && respond_with_map(request, map, err);
+    return draw(request, &map, err) && respond_with_map(request, map, err);
 }
 
 static bool get_curve(struct request *request, enum curve_kind kind, struct error *err)

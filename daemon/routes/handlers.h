@@ -14,9 +14,9 @@ route_handler get_map, get_profile, get_histogram, get_psd;
 route_handler post_average;
 
 /* calibrations.c */
-route_handler post_calibration, list_calibrations, get_calibration, delete_calibration,
-    get_flat_map, get_flat_coefficients, get_calibration_frame, get_calibration_bundle,
-    put_calibration_bundle;
+route_handler get_calibration_plan, post_calibration, list_calibrations, get_calibration,
+    delete_calibration, get_flat_map, get_flat_coefficients, get_calibration_frame,
+    get_calibration_bundle, put_calibration_bundle;
 
 /* history.c */
 route_handler get_history, get_latest, get_events;
@@ -30,3 +30,6 @@ route_handler get_info, get_metrics, get_health, get_readiness, get_index;
 
 /* openapi.c */
 route_handler get_openapi;
+
+/* web.c */
+route_handler get_dashboard, get_web_file;

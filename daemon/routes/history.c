@@ -10,9 +10,11 @@
 #define LARGEST_SEQ 9e15
 #define AT(field) offsetof(struct history_options, field)
 
-/* The other two tables are this one's first rows. */
+/* Each table is a run of these rows. */
 /* clang-format off */
 static const struct option_def rows[] = {
+    {"every_s", &option_number, AT(every_s), NULL, .min = 0.25, .max = 3600,
+     .help = "Skip results: give the latest at once, and then any newer one at most so often"},
     {"source", &option_text, AT(query.source), NULL, .max = LABEL_MAX,
      .help = "Only this instrument's measurements"},
     {"after", &option_number, AT(query.after), NULL, .min = 0, .max = LARGEST_SEQ,
@@ -34,8 +36,8 @@ static const struct option_def rows[] = {
 };
 /* clang-format on */
 
-const struct option_table history_option_table = OPTION_TABLE(rows);
-const struct option_table source_option_table = {rows, 1}, events_option_table = {rows, 2};
+const struct option_table history_option_table = {rows + 1, COUNT_OF(rows) - 1};
+const struct option_table source_option_table = {rows + 1, 1}, events_option_table = {rows, 3};
 
 /* A page of large results ends early, so that a few readers cannot take much memory. */
 #define LARGEST_PAGE (16 * MIB)
@@ -143,13 +145,16 @@ bool get_events(struct request *request, struct error *err)
                          "the event stream is for HTTP; over ZeroMQ, subscribe to the PUB socket");
     /* A browser that reconnects repeats its first URL, so the header wins. */
     struct history_options *options = &request->options.history;
+    if (!isnan(options->every_s) && !isnan(options->query.after))
+        return error_set(err, ERR_BAD_OPTION, "every_s skips results, so it cannot go with after");
     const char *last = settings_get(&request->headers, "Last-Event-ID");
     if (last && *last &&
         !option_set(options_find(&events_option_table, "after"), last, options, err))
         return error_set(err, ERR_BAD_REQUEST, "Last-Event-ID must be a seq, not \"%.40s\"", last);
     double after = options->query.after;
-    struct stream *stream = stream_open(
-        request->service->events, isnan(after) ? -1 : (long long)after, options->query.source, err);
+    struct stream *stream =
+        stream_open(request->service->events, isnan(after) ? -1 : (long long)after,
+                    options->query.source, fmax(options->every_s, 0), err);
     if (stream)
         respond_stream(request, stream);
     return stream != NULL;

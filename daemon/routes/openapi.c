@@ -1,13 +1,12 @@
 /* /openapi.json: the schemas of proto/openapi.json, with paths made from the route table. */
 #include "daemon/routes/handlers.h"
 
+#include "daemon/embedded.h"
 #include "proto/formats/export.h"
 #include "proto/inspection_options.h"
 
 #include <ctype.h>
 #include <string.h>
-
-extern const unsigned char openapi_json[];
 
 static json_t *option_schema(const struct option_def *option)
 {
@@ -101,7 +100,7 @@ static json_t *operation_of(const struct route *route)
 
 bool get_openapi(struct request *request, struct error *err)
 {
-    json_t *document = json_parse_own((const char *)openapi_json),
+    json_t *document = json_parse_own((const char *)embedded_find("openapi.json")->data),
            *paths = json_object_get(document, "paths");
     bool ok = json_object_set_new(json_object_get(document, "info"), "version",
                                   json_string(FLATD_VERSION)) == 0;

@@ -154,6 +154,8 @@ bool get_index(struct request *request, struct error *err)
     for (const struct route *route = routes; route < routes + route_count; route++)
         json_array_append_new(list, json_pack("{ss ss ss}", "method", route->method, "path",
                                               route->path, "summary", route->summary));
-    respond_json(request, json_finish(json_pack("{ss so}", "name", "flatd", "routes", list)));
+    respond_json(request, json_finish(json_pack("{ss sb so}", "name", "flatd", "needs_token",
+                                                access_has_tokens(request->service->access),
+                                                "routes", list)));
     return true;
 }

@@ -9,9 +9,10 @@ struct entry {
     char id[ID_SIZE];
     long long seq; /* 0 for a job, and with keep=none */
     char source[LABEL_MAX + 1], part[LABEL_MAX + 1], key[LABEL_MAX + 1];
-    char checksum[CHECKSUM_SIZE]; /* of the upload, once it has a key or is on disk */
+    char checksum[CHECKSUM_SIZE]; /* of the upload, once it has a key or anything is on disk */
     struct provenance provenance;
     bool frame_kept;
+    bool draft;          /* nobody is told of it, unless it comes to be kept */
     const char *verdict; /* of verdict_names, or NULL; it is written, and not read back */
     char *request;       /* JSON: the options as given, over their profile */
     char *body;          /* result_body; NULL for a job */

@@ -64,6 +64,12 @@ void pixels_bin(const struct workshop *shop, const struct patch *from, int facto
 void pixels_project(const struct workshop *shop, const struct patch *from,
                     const struct projection *to_source, const struct patch *to);
 
+/*
+ * For showing a drawn map at any size: each pixel is the mean of those that it covers, NaN apart.
+ * Also finds the least and greatest. It takes one thread, to leave the rest to measuring.
+ */
+void pixels_reduce(const struct frame *from, const struct patch *to, float *low, float *high);
+
 /* smooth.c, median.c. Each weighs only pixels that have data, and writes only where one has. */
 
 /* `sigma` is in columns and in rows. The kernel ends at four of them. */

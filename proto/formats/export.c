@@ -59,4 +59,5 @@ const struct exporter exporters[] = {
     {"zygo-dat", "dat", "application/octet-stream", sizeof(int32_t), zygo_write, true},
     {"zemax-sag", "dat", "text/plain", LONGEST_NUMBER + sizeof " 0 0 0 0\r\n", zemax_write, true},
     {"codev-int", "int", "text/plain", sizeof " -32768\r\n", codev_write, true},
+    {"png", "png", "image/png", 0, NULL, false},
 };

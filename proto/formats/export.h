@@ -22,9 +22,9 @@ struct exporter {
     bool only_heights; /* programs that read it would take any map for a surface */
 };
 
-enum { EXPORT_NPY, EXPORT_COUNT = 6, EXPORT_SLACK = 8192 };
+enum { EXPORT_NPY, EXPORT_PNG = 6, EXPORT_COUNT, EXPORT_SLACK = 8192 };
 
-/* The first is what maps are drawn as, and has no writer. */
+/* The first is what maps are drawn as, and the last is proto/picture's. Neither has a writer. */
 extern const struct exporter exporters[EXPORT_COUNT];
 
 /* What the writers share. */

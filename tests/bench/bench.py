@@ -24,7 +24,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
 
-from bench import absolute, formats, inspection, peers
+from bench import absolute, dashboards, formats, inspection, peers
 from bench.table import Row
 from support.daemon import BUILD, FLATCTL, MEASUREMENTS, Daemon, StartError
 from support.files import from_npy
@@ -165,7 +165,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument(
         "--only",
-        choices=["cpu", "cuda", "absolute", "inspection", "formats", "store"],
+        choices=["cpu", "cuda", "absolute", "inspection", "dashboards", "formats", "store"],
         help="one group of cases",
     )
     parser.add_argument("--rounds", type=int, default=40, help="round trips in each turn")
@@ -188,6 +188,7 @@ def main() -> None:
         print_table(chain(own, absolute.rows(backend)))
     groups: dict[str, Callable[[], Iterator[Row]]] = {
         "inspection": partial(inspection.rows, frames_of),
+        "dashboards": partial(dashboards.rows, frames_of),
         "formats": formats.rows,
         "store": store_rows,
     }

@@ -36,9 +36,10 @@ def flatctl(*words, **env):
 def test_every_route_checks_its_role(tokens, over):
     with Daemon(tokens_file=tokens) as daemon:
         client = over(daemon)
-        open_to_all = {"/", "/healthz", "/readyz", "/openapi.json"}
-        for route in client.get("/").ok()["routes"]:
+        open_to_all = {"/", "/web/main.js", "/v1", "/healthz", "/readyz", "/openapi.json"}
+        for route in client.get("/v1").ok()["routes"]:
             method, path = route["method"], route["path"].replace("{", "").replace("}", "")
+            path = path.replace("/web/name", "/web/main.js")
             if path in open_to_all:
                 assert client.request(method, path).status == 200
                 continue

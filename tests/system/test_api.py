@@ -22,6 +22,7 @@ def test_the_shape_of_a_result(daemon, over):
     assert shape == {
         "input": {
             "format",
+            "xxh128",
             "width",
             "height",
             "offset_px",
@@ -119,7 +120,7 @@ def test_probes(daemon, over):
     assert over(daemon).get("/readyz").ok() == {"status": "ready"}
     info = over(daemon).get("/v1/info").ok()
     assert (info["node"], info["backend"], info["limits"]["max_side"]) == ("lab1", "cpu", 16384)
-    assert (daemon.request("HEAD", "/healthz").status, daemon.get("/").ok()["name"]) == (
+    assert (daemon.request("HEAD", "/healthz").status, daemon.get("/v1").ok()["name"]) == (
         200,
         "flatd",
     )

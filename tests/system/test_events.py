@@ -100,3 +100,39 @@ def test_a_stop_or_a_reload_ends_the_streams(number):
     with Daemon() as daemon, listening(daemon) as events:
         daemon.process.send_signal(number)
         assert list(events) == []
+
+
+def test_a_stream_that_skips_starts_and_ends_with_the_latest():
+    with Daemon() as daemon:
+        first = daemon.measure(FRAME, source="a")
+        daemon.measure(FRAME, source="b")
+        with listening(daemon, "?every_s=0.25&source=a") as events:
+            assert next(events) == ("1", first)
+            sent = [daemon.measure(FRAME, source="a", keep="none")["id"] for _ in range(300)]
+            daemon.measure(FRAME, source="b")
+            places = [-1]
+            while places[-1] != 299:
+                places.append(sent.index(next(events)[1]["id"]))
+            assert places == sorted(set(places))
+            assert len(places) < 200
+        assert "after" in daemon.get("/v1/events", every_s=1, after=0).problem(400, "bad_option")
+
+
+def test_nobody_hears_of_a_draft_until_it_is_kept(pyzmq):
+    with Daemon() as daemon, daemon.publisher.connect("SUB") as subscriber:
+        subscriber.subscribe(b"")
+        wait_until(lambda: daemon.measure(FRAME) and subscriber.poll(200), "subscribed")
+        latest = daemon.measure(FRAME)
+        with listening(daemon) as events:
+            draft = daemon.measure(FRAME, draft=True, part="draft")
+            path = f"/v1/measurements/{draft['id']}"
+            assert (draft["seq"], daemon.get(path).ok()) == (None, draft)
+            assert daemon.get("/v1/measurements/latest").ok() == latest
+            again = daemon.request("POST", f"{path}/reanalyze", part="again").ok()
+            kept = daemon.request("POST", f"{path}/keep").ok()
+            assert [next(events)[1]["id"] for _ in range(2)] == [again["id"], kept["id"]]
+        while (part := json.loads(subscriber.recv_multipart()[1])["part"]) is None:
+            continue
+        assert part == "again"
+        for options in ({"keep": "frame"}, {"key": "k"}, {"wait": False}):
+            assert "draft" in daemon.post(FRAME, draft=True, **options).problem(400, "bad_option")

@@ -164,7 +164,7 @@ def test_export(daemon, url, files, tmp_path):
     ]:
         assert daemon.measure(export(result["id"], output, *words))["input"]["format"] == format
     assert len(rows_of(export(result["id"], "o.csv", "--coefficients").decode())) == 36
-    assert flatctl("export", result["id"], "--output", "o.png", url=url)[0] == 2
+    assert flatctl("export", result["id"], "--output", "o.jpg", url=url)[0] == 2
     assert flatctl("export", "nobody", "--output", "a.npy", url=url)[0] == 1
     assert (tmp_path / "a.npy").read_bytes() == FRAME
 

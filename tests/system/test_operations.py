@@ -81,7 +81,9 @@ def test_real_replies_fit_the_openapi_document():
             response = resolved(operation["responses"][str(status) if status < 400 else "default"])
             assert bool(reply.body) == ("content" in response)
             if reply.body and (
-                schema := response["content"][reply.content_type.split(";")[0]].get("schema")
+                schema := response["content"]
+                .get("*/*", response["content"].get(reply.content_type.split(";")[0]))
+                .get("schema")
             ):
                 jsonschema.validate(
                     reply.json(), closed(schema | {"components": document["components"]})
@@ -102,6 +104,7 @@ def test_real_replies_fit_the_openapi_document():
         call("POST", f"{one}/keep", 200, name=name)
         call("GET", f"{one}/map", 200, name=name, view="fit")
         call("GET", f"{one}/map", 200, name=name, format="fits")
+        call("GET", f"{one}/map", 200, name=name, format="png", size=20)
         call("GET", f"{one}/coefficients", 200, name=name)
         inspection = {
             "metrics": "all",
@@ -151,8 +154,10 @@ def test_real_replies_fit_the_openapi_document():
         call("DELETE", one, 204, name=name)
         for kind in ("masks", "profiles"):
             call("DELETE", f"/v1/{kind}/{{name}}", 204)
-        for route in ("/v1/info", "/metrics", "/healthz", "/readyz", "/openapi.json", "/"):
+        for route in ("/v1/info", "/metrics", "/healthz", "/readyz", "/openapi.json", "/v1", "/"):
             call("GET", route, 200)
+        call("GET", "/web/{name}", 200, name="main.js")
+        call("GET", "/v1/calibration-plan", 200, angles="90")
     assert tried == {
         (route, method) for route, item in document["paths"].items() for method in item
     }

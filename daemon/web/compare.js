@@ -1,0 +1,109 @@
+// Two measurements side by side, and their difference.
+
+/** @import { Options, Result, Visit } from "./types.js" */
+import { changed, link } from "./address.js";
+import { post, route } from "./api.js";
+import { card, fill, h, heading, note } from "./dom.js";
+import { headline, removedText, treatmentText, verdictBanner, warningList } from "./figures.js";
+import { titleOf, unitField, unitFor } from "./format.js";
+import { resultMap } from "./map.js";
+import { doneResult, provenance } from "./measurement.js";
+import { FRAME_GONE, problem, show } from "./tasks.js";
+
+/**
+ * @param {Result} result
+ * @param {Options} colours
+ * @param {Result} unitFrom
+ */
+async function panel(result, colours, unitFrom, isDifference = false) {
+  const unit = unitFor(unitFrom);
+  const map = result.frame === "gone"
+    ? note(FRAME_GONE)
+    : await resultMap(result, colours, unit).catch(problem);
+  return [
+    map,
+    headline(result.surface, unit),
+    note(`With ${isDifference ? removedText(result) : treatmentText(result)}.`),
+    result.verdict && verdictBanner(result),
+    warningList(result.warnings),
+  ];
+}
+
+/** @param {Visit} visit */
+export async function comparePage(visit) {
+  if (!visit.query.get("a") || !visit.query.get("b")) return location.replace(link("history"));
+  const [a, b] = await Promise.all(
+    ["a", "b"].map((name) => doneResult(visit.query.get(name) ?? "", visit)),
+  );
+  const low = Math.min(a.surface.valley_nm, b.surface.valley_nm),
+    high = Math.max(a.surface.peak_nm, b.surface.peak_nm);
+  const shared = { range: high > low ? `${low},${high}` : null },
+    panels = [h("div"), h("div"), h("div", { id: "difference" })];
+
+  // An average of one holds just the pixels that took part in it, so nothing is trimmed twice.
+  async function difference() {
+    if (a.frame === "gone" || b.frame === "gone") return note(FRAME_GONE);
+    if (a.options.subtract) {
+      return note("The first is a difference already, so nothing more can be taken from it.");
+    }
+    const { cx, cy, radius } = a.aperture,
+      remove = [...new Set(["piston", "tilt", ...a.surface.removed])].join();
+    const request = {
+      ids: [a.id],
+      subtract: b.id,
+      aperture: [cx, cy, radius].join(),
+      remove,
+      draft: true,
+    };
+    return await panel(
+      await post(route("averages"), {}, JSON.stringify(request)),
+      { palette: "diverging" },
+      a,
+      true,
+    );
+  }
+
+  const draw = () =>
+    Promise.all([
+      show(panels[0], () => panel(a, shared, a)),
+      show(panels[1], () => panel(b, shared, a)),
+      show(panels[2], difference),
+    ]);
+  const about = (/** @type {Result} */ result) =>
+    h(
+      "p",
+      { class: "about" },
+      h("a", { href: link("measurement", result.id) }, titleOf(result)),
+      h("br"),
+      provenance(result),
+    );
+  fill(
+    visit.main,
+    heading(
+      "Compare",
+      h("span", { class: "note" }, "The first two share one colour scale."),
+      h(
+        "span",
+        { class: "actions" },
+        unitField(draw),
+        h("a", { class: "button", href: changed({ a: b.id, b: a.id }) }, "Swap"),
+      ),
+    ),
+    h(
+      "div",
+      { class: "thirds compare" },
+      card("First", about(a), panels[0]),
+      card("Second", about(b), panels[1]),
+      card(
+        "First minus second",
+        h(
+          "p",
+          { class: "about note" },
+          "Pixel by pixel on the camera, wherever both took part. It is not saved.",
+        ),
+        panels[2],
+      ),
+    ),
+  );
+  await draw();
+}

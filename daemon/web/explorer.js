@@ -1,0 +1,341 @@
+// A measurement's maps and curves, with their controls.
+
+/** @import { Circle, Pair, Result } from "./types.js" */
+import { here, remember } from "./address.js";
+import { download, get, route } from "./api.js";
+import { plot } from "./chart.js";
+import { card, field, fill, h, note, select } from "./dom.js";
+import { gridOf, height, unitFor } from "./format.js";
+import { resultMap, unitOfView, VIEWS } from "./map.js";
+import { overlay } from "./overlay.js";
+import { FRAME_GONE, problem, show, skipping } from "./tasks.js";
+
+const NEEDS_SIZE =
+  "This needs the size of a pixel, which the frame does not give. Enter it under Analysis.";
+const HINT =
+  "Point at the map to read it. Drag A and B for a profile, or the square handles to move the circle.";
+
+/** @type {[string, string][]} */
+export const MAP_FORMATS = [
+  ["png", "PNG"],
+  ["npy", "NumPy"],
+  ["csv", "CSV"],
+  ["fits", "FITS"],
+  ["zygo-dat", "Zygo .dat"],
+  ["zemax-sag", "Zemax grid sag"],
+  ["codev-int", "CODE V .int"],
+];
+
+function look() {
+  const { query } = here(),
+    asked = query.get("view") ?? "",
+    view = Object.hasOwn(VIEWS, asked) ? asked : "surface";
+  return {
+    view,
+    palette: query.get("palette") ?? VIEWS[view].palette,
+    scale: query.get("scale") ?? VIEWS[view].scale,
+  };
+}
+
+/**
+ * The address's line, or else one across the part.
+ * @param {Result} result
+ * @returns {[Pair, Pair]}
+ */
+function lineFor(result) {
+  const given = (here().query.get("line") ?? "").split(",").map(Number);
+  if (given.length === 4 && given.every(Number.isFinite)) {
+    return [[given[0], given[1]], [given[2], given[3]]];
+  }
+  const { cx, cy, radius } = result.aperture, { width, height, pixel_aspect } = gridOf(result);
+  const [column, row, rows] = [Math.round(cx), Math.round(cy), radius / pixel_aspect];
+  return height * pixel_aspect > 1.5 * width
+    ? [[column, Math.ceil(cy - rows)], [column, Math.floor(cy + rows)]]
+    : [[Math.ceil(cx - radius), row], [Math.floor(cx + radius), row]];
+}
+
+/**
+ * @param {Result} result
+ * @param {string} view
+ */
+function obstacle(result, view) {
+  return result.frame === "gone"
+    ? FRAME_GONE
+    : VIEWS[view].sized && !gridOf(result).pixel_mm
+    ? NEEDS_SIZE
+    : "";
+}
+
+/**
+ * @param {Result} result
+ * @param {string} view
+ * @param {[Pair, Pair]} line
+ */
+async function profileChart(result, view, [from, to]) {
+  const curve = await get(route("measurements", result.id, "profile"), {
+    view,
+    from: String(from),
+    to: String(to),
+  });
+  const unit = unitOfView(view, unitFor(result)), sized = Boolean(gridOf(result).pixel_mm);
+  const y = curve.value.map((/** @type {number | null} */ value) =>
+    value === null ? null : value / unit.nm
+  );
+  return plot({
+    title: "Profile from A to B",
+    x: sized ? curve.distance_mm : curve.distance_px,
+    y,
+    xLabel: `from A to B, ${sized ? "mm" : "pixels"}`,
+    yLabel: unit.name,
+  });
+}
+
+/**
+ * @param {Result} result
+ * @param {string} view
+ */
+async function histogramChart(result, view) {
+  const { from, to, pixels } = await get(route("measurements", result.id, "histogram"), {
+    view,
+    bins: 64,
+  });
+  const unit = unitOfView(view, unitFor(result));
+  const x = from.map((/** @type {number} */ low, /** @type {number} */ i) =>
+    (low + to[i]) / 2 / unit.nm
+  );
+  return plot({
+    title: "Histogram",
+    x,
+    y: pixels,
+    style: "bars",
+    xLabel: unit.name,
+    yLabel: "pixels",
+  });
+}
+
+/** @param {Result} result */
+async function psdChart(result) {
+  const { frequency_per_mm: x, value: y } = await get(route("measurements", result.id, "psd"));
+  return plot({
+    title: "Power spectral density",
+    x,
+    y,
+    log: true,
+    xLabel: "cycles per mm",
+    yLabel: "nm² mm²",
+  });
+}
+
+/**
+ * @param {(circle: Circle) => void} circleMoved
+ * @param {() => void} frameLost
+ */
+export function explorer(circleMoved, frameLost) {
+  /** @type {Pair | null} */
+  let pointedAt = null;
+  /** @type {Result} */
+  let result;
+  /** @type {[Pair, Pair]} */
+  let line;
+  const [stage, profile, histogram, psd, trouble] = ["stage", "profile", "histogram", "psd", ""]
+    .map((id) => h("div", { id: id || null }));
+  const readout = h("output", { id: "readout" }, HINT), pickers = h("div", { class: "controls" });
+
+  // The daemon reads the pixel itself, since a large map's picture is a reduction.
+  const read = skipping(async (/** @type {Pair | null} */ place) => {
+    if (!place) return fill(readout, HINT);
+    const { view } = look(), at = String(place);
+    await show(readout, async () => {
+      const [value] =
+        (await get(route("measurements", result.id, "profile"), { view, from: at, to: at })).value;
+      return [
+        `Column ${place[0]}, row ${place[1]}: `,
+        h("b", {}, value === null ? "no data" : height(value, unitOfView(view, unitFor(result)))),
+      ];
+    });
+  });
+
+  const drawProfile = skipping(async (/** @type {void} */ _) => {
+    const { view } = look();
+    await show(
+      profile,
+      async () =>
+        obstacle(result, view)
+          ? note("There is no map to cut.")
+          : await profileChart(result, view, line),
+    );
+  });
+
+  let settling = 0;
+  const handles = overlay({
+    pointed: (place) => read(pointedAt = place),
+    circleMoved,
+    lineMoved(moved) {
+      line = moved;
+      drawProfile();
+      clearTimeout(settling); // browsers limit how often an address may change
+      settling = setTimeout(() => stage.isConnected && remember({ line: String(line) }), 200);
+    },
+  });
+
+  const drawMap = skipping(async (/** @type {void} */ _) => {
+    const shown = result, options = look(), why = obstacle(shown, options.view);
+    stage.setAttribute("aria-busy", "true");
+    fill(readout, HINT);
+    const map = why
+      ? note(why)
+      : await resultMap(shown, options, unitOfView(options.view, unitFor(shown))).catch(problem);
+    const focused = handles.element.contains(document.activeElement) && document.activeElement,
+      picture = map.querySelector(".picture");
+    line = handles.place(
+      gridOf(shown),
+      shown.aperture,
+      lineFor(shown),
+      Number(shown.options.bin ?? 1) === 1 && Number(shown.options.resize ?? 1) === 1,
+    );
+    picture?.append(handles.element);
+    fill(stage, map);
+    readout.hidden = !picture;
+    if (focused instanceof HTMLElement) focused.focus({ preventScroll: true });
+    await Promise.all([
+      read(picture && pointedAt),
+      drawProfile(),
+      show(
+        histogram,
+        async () =>
+          why
+            ? note("There is no map to count.")
+            : await histogramChart(shown, options.view).catch((error) => {
+              if (error.code === "frame_gone") frameLost();
+              throw error;
+            }),
+      ),
+    ]);
+    stage.removeAttribute("aria-busy");
+  });
+
+  const drawPsd = skipping(async (/** @type {Result} */ shown) => {
+    const why = shown.frame === "gone" ? "There is no map to transform." : obstacle(shown, "slope");
+    await show(psd, async () => why ? note(why) : await psdChart(shown));
+  });
+
+  /** @param {string} name */
+  const change = (name) => (/** @type {string} */ value) => {
+    remember(name === "view" ? { view: value, palette: null, scale: null } : { [name]: value });
+    if (name === "view") fillPickers();
+    drawMap();
+  };
+
+  function fillPickers() {
+    const { palette = "sequential", scale = "linear" } = look();
+    fill(
+      pickers,
+      field(
+        "Colours",
+        select("palette", ["sequential", "diverging", "grey"], palette, change("palette")),
+      ),
+      field(
+        "Scale",
+        select(
+          "scale",
+          ["linear", ["percentile", "1% to 99%"], ["equalized", "equalised"]],
+          scale,
+          change("scale"),
+        ),
+      ),
+    );
+  }
+
+  const tabs = h(
+    "div",
+    { class: "tabs", role: "radiogroup", "aria-label": "View" },
+    Object.entries(VIEWS).map(([view, { label }]) =>
+      h(
+        "label",
+        {},
+        h("input", {
+          type: "radio",
+          name: "view",
+          value: view,
+          checked: view === look().view,
+          change: () => change("view")(view),
+        }),
+        label,
+      )
+    ),
+  );
+
+  /** @param {string} choice */
+  function save(choice) {
+    const { view, ...colours } = look(),
+      path = route("measurements", result.id),
+      name = `${result.id}-${view}`;
+    /** @type {Record<string, () => Promise<void>>} */
+    const tables = {
+      result: () => download(path, {}, `${result.id}.json`),
+      coefficients: () => download(`${path}/coefficients`, {}, name),
+      profile: () =>
+        download(`${path}/profile`, {
+          view,
+          from: String(line[0]),
+          to: String(line[1]),
+          format: "csv",
+        }, name),
+      histogram: () => download(`${path}/histogram`, { view, format: "csv" }, name),
+      psd: () => download(`${path}/psd`, { format: "csv" }, name),
+    };
+    show(
+      trouble,
+      tables[choice] ?? (() =>
+        download(
+          `${path}/map`,
+          { view, format: choice, ...choice === "png" && colours },
+          `${name}.png`,
+        )),
+    );
+  }
+
+  const exported = select("export", [
+    ...MAP_FORMATS.map((
+      [value, label],
+    ) => /** @type {[string, string]} */ ([value, `Map as ${label}`])),
+    ["coefficients", "Coefficients as CSV"],
+    ["profile", "Profile as CSV"],
+    ["histogram", "Histogram as CSV"],
+    ["psd", "PSD as CSV"],
+    ["result", "Result as JSON"],
+  ], "png");
+  fillPickers();
+
+  return {
+    map: card(
+      "",
+      tabs,
+      stage,
+      readout,
+      h(
+        "div",
+        { class: "controls" },
+        pickers,
+        field("Export", exported),
+        h("button", { click: () => save(exported.value) }, "Download"),
+      ),
+      trouble,
+    ),
+    profile: card("Profile", profile),
+    spread: h(
+      "div",
+      { class: "spread" },
+      card("Histogram", histogram),
+      card("PSD of the surface", psd),
+    ),
+    /** @param {Result} shown */
+    async draw(shown) {
+      if (result && gridOf(result).width !== gridOf(shown).width) {
+        remember({ line: null }), pointedAt = null;
+      }
+      result = shown;
+      await Promise.all([drawMap(), drawPsd(shown)]);
+    },
+  };
+}

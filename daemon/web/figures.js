@@ -1,0 +1,249 @@
+// A result's numbers, verdict and warnings.
+
+/** @import { Figures, Limit, Result, Warning } from "./types.js" */
+/** @import { Unit } from "./format.js" */
+import { facts, h, note, table } from "./dom.js";
+import { figure, height, NANOMETRES } from "./format.js";
+import { sentence } from "./tasks.js";
+
+/** @type {Record<string, string>} */
+const WORDS = {
+  pv: "PV",
+  rms: "RMS",
+  pvr: "PVr",
+  pvq: "PVq",
+  sa: "Sa",
+  iso: "ISO",
+  a: "A",
+  b: "B",
+  c: "C",
+  rmst: "RMSt",
+  rmsi: "RMSi",
+  rmsa: "RMSa",
+  cx: "column",
+  cy: "row",
+  psd: "PSD",
+  subaperture: "sub-aperture",
+};
+
+/** @type {Record<string, string>} */
+const SUFFIXES = { nm: "nm", m: "m", mm: "mm", deg: "°", urad: "µrad", px: "px" };
+
+/**
+ * A figure's path in words, and the unit that its name ends in.
+ * @param {string} path
+ */
+function describe(path) {
+  const bare = path.replace(/^abs\((.*)\)$/, "$1");
+  const [, stem, suffix, position = ""] =
+    bare.replace(/^metrics\./, "").match(/^(.*?)(?:_(nm|mm?|deg|urad|px))?(\[\d+\])?$/) ?? [];
+  const words = stem.split(/[._]/).map((word) => WORDS[word] ?? word).join(" ") + position;
+  const name = words[0].toUpperCase() + words.slice(1) +
+    (suffix === "deg" ? " angle" : suffix === "m" ? " of curvature" : "");
+  return { name: bare === path ? name : `|${name}|`, unit: SUFFIXES[suffix] ?? "" };
+}
+
+/**
+ * A word and a sign, so that no verdict rests on its colour.
+ * @param {boolean} pass
+ */
+export function badge(pass) {
+  return h("span", { class: `badge ${pass ? "pass" : "fail"}` }, pass ? "✓ PASS" : "✕ FAIL");
+}
+
+/**
+ * @param {Figures} figures
+ * @param {Unit} unit
+ */
+export function headline({ pv_nm, rms_nm }, unit) {
+  const one = (/** @type {string} */ name, /** @type {number} */ nm) =>
+    h(
+      "div",
+      {},
+      h("span", {}, name),
+      h("strong", { "data-figure": name }, figure(nm / unit.nm)),
+      h("span", {}, unit.said),
+    );
+  return h("div", { class: "headline" }, one("PV", pv_nm), one("RMS", rms_nm));
+}
+
+/** @param {Result} result */
+export function removedText({ surface }) {
+  return surface.removed.length ? `${surface.removed.join(", ")} removed` : "nothing removed";
+}
+
+/** The options that change which heights are judged, and their values when they do nothing. */
+const TREATMENTS = {
+  reference: null,
+  subtract: null,
+  threshold_nm: null,
+  mask: null,
+  close: null,
+  open: null,
+  islands: "all",
+  dilate: null,
+  trim: 0,
+  transform: null,
+  flip: null,
+  rotate_deg: null,
+  clear_rectangle: null,
+  clear_rectangle_mm: null,
+  aperture: "auto",
+  clear_aperture: 1,
+  obscuration: 0,
+  clip_sigma: null,
+  fill_px: null,
+  lowpass_mm: null,
+  lowpass_px: null,
+  highpass_mm: null,
+  highpass_px: null,
+  bin: null,
+  resize: null,
+};
+
+/**
+ * All that stands between the frame and its PV.
+ * @param {Result} result
+ */
+export function treatmentText(result) {
+  const { options, average } = result;
+  const steps = Object.entries(TREATMENTS).filter(([name, idle]) =>
+    (options[name] ?? idle) !== idle
+  ).map(([name]) => `${name}=${options[name]}`);
+  return [removedText(result), ...average ? [`${average.ids.length} maps averaged`] : [], ...steps]
+    .join("; ");
+}
+
+/**
+ * A position in a list counts from 0, and a basis's own numbers may not. So it is named instead.
+ * @param {string} name
+ * @param {Result} result
+ */
+function nameItem(name, { fit, metrics }) {
+  const bands = /** @type {Band[]} */ (metrics.bands);
+  return name.replace(/Fit coefficients\[(\d+)\]/, (_, i) => `Term (${fit.terms[i].join(", ")})`)
+    .replace(/Bands\[(\d+)\] RMS/, (_, i) => bandName(bands[i]));
+}
+
+/** @typedef {{shortest_mm: number, longest_mm: number}} Band */
+
+/** @param {Band} band */
+function bandName({ shortest_mm, longest_mm }) {
+  return `RMS, ${[shortest_mm, longest_mm].map((mm) => Number(mm.toPrecision(4))).join("–")} mm`;
+}
+
+/**
+ * With enough digits that a value never looks equal to a limit that it missed.
+ * @param {Limit} line
+ * @param {Result} result
+ */
+function limitRow({ figure: path, relation, limit, value, margin, pass }, result) {
+  const { name, unit } = describe(path);
+  let digits = 4;
+  while (digits < 15 && value !== limit && figure(value, digits) === figure(limit, digits)) {
+    digits++;
+  }
+  const bound = figure(Number(limit.toPrecision(digits + 2)), digits + 2).replace(
+    /(\.\d*?)0+$/,
+    "$1",
+  ).replace(/\.$/, "");
+  return [
+    badge(pass),
+    nameItem(name, result),
+    figure(value, digits),
+    `${relation.replace("<=", "≤").replace(">=", "≥")}\u00a0${bound} ${unit}`,
+    figure(margin, 3),
+  ];
+}
+
+/**
+ * In the units of the result's JSON, whatever the user's.
+ * @param {Result} result
+ * @param {Limit[]} limits
+ */
+export function limitTable(result, limits = result.verdict?.limits ?? []) {
+  const element = table(
+    ["Result", "Figure", ">Value", ">Limit", ">Margin"],
+    limits.map((line) => limitRow(line, result)),
+  );
+  element.classList.add("limits");
+  return element;
+}
+
+/** @param {Result} result */
+export function calloutNote({ verdict, options }) {
+  return Boolean(verdict?.callout_wavelength_nm) &&
+    note(`Callout ${options.callout}, in fringes at ${verdict?.callout_wavelength_nm} nm.`);
+}
+
+/** @param {Result} result */
+export function verdictBanner({ verdict, warnings, options, seq }) {
+  const doubt = warnings.length > 0 &&
+    h("small", {}, `with ${warnings.length} warning${warnings.length > 1 ? "s" : ""}`);
+  return h(
+    "div",
+    { class: "verdict" },
+    verdict ? badge(verdict.pass) : h("span", { class: "badge none" }, "No limits set"),
+    options.draft && seq === null ? h("small", { class: "draft" }, "Trial, not saved") : null,
+    doubt,
+  );
+}
+
+/** @param {Warning[]} warnings */
+export function warningList(warnings) {
+  const item = (/** @type {Warning} */ { code, message }) =>
+    h("li", {}, h("b", {}, "Warning: "), sentence(message), " ", h("code", {}, code));
+  return warnings.length > 0 && h("ul", { class: "warnings" }, warnings.map(item));
+}
+
+/**
+ * @param {string} path
+ * @param {unknown} value
+ * @param {Unit} unit
+ * @returns {[string, string][]}
+ */
+function metricLines(path, value, unit) {
+  if (Array.isArray(value)) {
+    return value.map((band) => [bandName(band), height(band.rms_nm, unit)]);
+  }
+  if (value && typeof value === "object") {
+    return Object.entries(value).flatMap(([name, item]) =>
+      metricLines(`${path}.${name}`, item, unit)
+    );
+  }
+  const { name, unit: own } = describe(path);
+  if (typeof value !== "number") return [[name, String(value ?? "–")]];
+  if (path.endsWith("coverage")) return [[name, `${figure(100 * value, 3)}%`]];
+  return [[
+    name,
+    own === "nm"
+      ? height(value, unit)
+      : `${Number.isInteger(value) ? value : figure(value)}${own === "°" ? "" : " "}${own}`,
+  ]];
+}
+
+/**
+ * Every figure but the surface's PV and RMS.
+ * @param {Result} result
+ */
+export function figureList(
+  { surface, residual, aperture, fit, metrics, verdict },
+  unit = NANOMETRES,
+) {
+  // Beside a callout, a reader would take any fringes for the callout's.
+  const drawn = unit.name === "fringes" && verdict?.callout_wavelength_nm;
+  const isoUnit = drawn ? { ...unit, name: `fringes at ${drawn} nm`, nm: drawn / 2 } : unit;
+  return facts([
+    ["Peak", height(surface.peak_nm, unit)],
+    ["Valley", height(surface.valley_nm, unit)],
+    ["Residual PV", height(residual.pv_nm, unit)],
+    ["Residual RMS", height(residual.rms_nm, unit)],
+    ["Circle centre", `${aperture.cx.toFixed(1)}, ${aperture.cy.toFixed(1)}`],
+    ["Circle radius", `${aperture.radius.toFixed(1)} px`],
+    ["Pixels", `${aperture.pixels} (${(100 * aperture.coverage).toFixed(1)}%)`],
+    ["Condition", figure(fit.condition, 3)],
+    ...Object.entries(metrics).flatMap(([name, value]) =>
+      metricLines(`metrics.${name}`, value, name === "iso" ? isoUnit : unit)
+    ),
+  ]);
+}

@@ -1,0 +1,105 @@
+// Numbers, units and times as text.
+
+/** @import { Result } from "./types.js" */
+import { here, remember } from "./address.js";
+import { field, select } from "./dom.js";
+
+const UNITS = ["nm", "waves", "fringes"];
+
+/**
+ * To so many significant digits, though whole numbers are never rounded away.
+ * @param {number | null | undefined} value
+ */
+export function figure(value, digits = 4) {
+  if (typeof value !== "number" || !Number.isFinite(value)) return "–";
+  const size = Math.abs(value);
+  const text = size === 0
+    ? "0"
+    : size < 1e-4 || size >= 1e9
+    ? value.toExponential(digits - 2)
+    : value.toFixed(Math.max(digits - 1 - Math.floor(Math.log10(size)), 0));
+  return text.replace(/^-/, "−");
+}
+
+/**
+ * To so many decimals, for a column.
+ * @param {number} value
+ * @param {number} decimals
+ */
+export function fixed(value, decimals) {
+  return value.toFixed(decimals).replace(/^-(?=[0.]*$)/, "").replace(/^-/, "−");
+}
+
+/** @typedef {{name: string, nm: number, decimals: number, said: string}} Unit */
+
+/** @type {Unit} */
+export const NANOMETRES = { name: "nm", nm: 1, decimals: 3, said: "nm" };
+
+function chosenUnit() {
+  const name = here().query.get("units") ?? localStorage.getItem("flatd-units") ?? "";
+  return UNITS.includes(name) ? name : "nm";
+}
+
+/**
+ * The user's unit, at a result's wavelength.
+ * @param {Result} result
+ * @returns {Unit}
+ */
+export function unitFor({ input, options }) {
+  const name = chosenUnit(),
+    nm = input.wavelength_nm * (name === "waves" ? 1 : Number(options.wedge ?? 0.5));
+  return name === "nm"
+    ? NANOMETRES
+    : { name, nm, decimals: 5, said: `${name} of ${Number(nm.toFixed(2))} nm` };
+}
+
+/** @param {() => unknown} onChange */
+export function unitField(onChange) {
+  return field(
+    "Units",
+    select("units", UNITS, chosenUnit(), (units) => {
+      localStorage.setItem("flatd-units", units);
+      remember({ units });
+      onChange();
+    }),
+  );
+}
+
+/**
+ * @param {number} nm
+ * @param {Unit} unit
+ */
+export function height(nm, unit) {
+  return `${figure(nm / unit.nm)} ${unit.name}`;
+}
+
+/**
+ * In the browser's zone.
+ * @param {string} stamp
+ */
+export function time(stamp) {
+  const moment = new Date(stamp);
+  return new Date(moment.getTime() - moment.getTimezoneOffset() * 60_000).toISOString().slice(0, 19)
+    .replace("T", " ");
+}
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  /** @type {[number, string][]} */
+  const steps = [[86400, "days"], [3600, "h"], [60, "min"]];
+  const [length, name] = steps.find(([length]) => seconds >= 2 * length) ?? [1, "s"];
+  return `${Math.floor(Math.max(seconds, 0) / length)} ${name}`;
+}
+
+/** @param {Result} result */
+export function titleOf(result) {
+  return result.part ?? result.id;
+}
+
+/**
+ * The grid that its maps lie on.
+ * @param {Result} result
+ */
+export function gridOf(result) {
+  return result.conditioning ?? result.input;
+}

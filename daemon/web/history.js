@@ -1,0 +1,175 @@
+// Stored results, a page at a time.
+
+/** @import { HistoryPage, Result, Visit } from "./types.js" */
+import { changed, here, link, remember } from "./address.js";
+import { download, get, route } from "./api.js";
+import { card, field, fill, form, h, heading, note, select, table } from "./dom.js";
+import { badge } from "./figures.js";
+import { figure, time, titleOf, unitField, unitFor } from "./format.js";
+import { show } from "./tasks.js";
+
+const PAGE = 25;
+const CSV_ROWS = 10000;
+
+/**
+ * The start of a day, or of the next, in the browser's zone.
+ * @param {string | null} date
+ */
+function midnight(date, later = 0) {
+  const moment = new Date(`${date}T00:00`);
+  moment.setDate(moment.getDate() + later);
+  return Number.isNaN(moment.getTime()) ? date : moment.toISOString();
+}
+
+/**
+ * @param {Result} result
+ * @param {HTMLElement} box
+ */
+function row(result, box) {
+  const done = !result.error, unit = done && unitFor(result);
+  const codes = result.error ? [result.error.code] : result.warnings.map(({ code }) => code);
+  return [
+    done && box,
+    h("a", { href: link("measurement", result.id) }, titleOf(result)),
+    result.error
+      ? h("span", { class: "badge none" }, "Not measured")
+      : result.verdict && badge(result.verdict.pass),
+    unit && figure(result.surface.pv_nm / unit.nm),
+    unit && figure(result.surface.rms_nm / unit.nm),
+    unit && unit.said,
+    time(result.received_at),
+    result.source && h("a", { href: link("live", "", { source: result.source }) }, result.source),
+    String(result.options.remove).replaceAll(",", ", "),
+    codes.join(", ").replaceAll("_", " "),
+    result.frame,
+  ];
+}
+
+/** @param {Visit} visit */
+export async function historyPage({ main, query }) {
+  const { source, part, verdict, from, to, before, after } = Object.fromEntries(query);
+  const filters = { source, part, verdict, since: midnight(from), until: midnight(to, 1) };
+  const results = h("div"), trouble = h("div"), compare = h("span");
+  const picked = () => here().query.get("compare")?.split(",") ?? [];
+
+  function offerComparison() {
+    const [a, b] = picked();
+    fill(
+      compare,
+      b
+        ? h(
+          "a",
+          { class: "button primary", href: link("compare", "", { a, b }) },
+          "Compare the two",
+        )
+        : note(a ? "Tick one more to compare them." : "Tick two to compare them."),
+    );
+    for (const box of results.querySelectorAll("input")) box.checked = picked().includes(box.value);
+  }
+
+  /** @param {Result} result */
+  function tickBox({ id, part }) {
+    const change = () => {
+      remember({
+        compare: (picked().includes(id)
+          ? picked().filter((other) =>
+            other !== id
+          )
+          : [...picked(), id].slice(-2)).join(),
+      });
+      offerComparison();
+    };
+    return h("input", {
+      type: "checkbox",
+      value: id,
+      "aria-label": `Compare ${part ?? id}`,
+      change,
+    });
+  }
+
+  async function draw() {
+    await show(results, async () => {
+      /** @type {HistoryPage} */
+      const { measurements, next } = await get(route("measurements"), {
+        ...filters,
+        before,
+        after,
+        limit: PAGE,
+      });
+      const page = after ? measurements.reverse() : measurements;
+      /** @type {(label: string, open: unknown, bounds: {before?: number | null, after?: number | null}) => HTMLElement} */
+      const turn = (label, open, bounds) =>
+        h("button", {
+          disabled: !open,
+          click: () => location.hash = changed({ before: null, after: null, ...bounds }),
+        }, label);
+      return [
+        page.length
+          ? table([
+            "Pick",
+            "Part",
+            "Verdict",
+            ">PV",
+            ">RMS",
+            "Unit",
+            "Received",
+            "Source",
+            "Removed",
+            "Warnings",
+            "Frame",
+          ], page.map((result) => row(result, tickBox(result))))
+          : note("No stored result matches."),
+        h(
+          "div",
+          { class: "controls" },
+          turn("Newest", before || after, {}),
+          turn("← Newer", page.length && (after ? next : before), { after: page[0]?.seq }),
+          turn("Older →", page.length && (after || next), { before: page.at(-1)?.seq }),
+          compare,
+        ),
+      ];
+    });
+    offerComparison();
+  }
+
+  fill(
+    main,
+    heading(
+      "History",
+      h(
+        "span",
+        { class: "actions" },
+        unitField(draw),
+        h("button", {
+          title: `Up to the newest ${CSV_ROWS} that match`,
+          click: () =>
+            show(trouble, () =>
+              download(
+                route("measurements"),
+                { ...filters, limit: CSV_ROWS, format: "csv" },
+                "history.csv",
+              )),
+        }, "Download CSV"),
+      ),
+    ),
+    trouble,
+    card(
+      "",
+      form(
+        (values) => {
+          const address = changed({ ...values, before: null, after: null });
+          if (address === location.hash) draw();
+          else location.hash = address;
+        },
+        field("Source", h("input", { name: "source", value: source })),
+        field("Part", h("input", { name: "part", value: part })),
+        field("Verdict", select("verdict", [["", "Any"], "pass", "fail"], verdict ?? "")),
+        field("From", h("input", { name: "from", type: "date", value: from })),
+        field("To", h("input", { name: "to", type: "date", value: to })),
+        h("button", { class: "primary" }, "Filter"),
+      ),
+      results,
+    ),
+  );
+  await draw();
+}

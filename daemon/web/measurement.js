@@ -1,0 +1,312 @@
+// One measurement, and trials of it with other options.
+
+/** @import { Options, Problem, Result, Visit } from "./types.js" */
+import { here, link, remember, typedOptions } from "./address.js";
+import { ApiError, get, post, route } from "./api.js";
+import { card, field, fill, form, h, heading, note } from "./dom.js";
+import { explorer } from "./explorer.js";
+import {
+  calloutNote,
+  figureList,
+  headline,
+  limitTable,
+  treatmentText,
+  verdictBanner,
+  warningList,
+} from "./figures.js";
+import { gridOf, time, titleOf, unitField, unitFor } from "./format.js";
+import { finished, FRAME_GONE, problem, show, skipping } from "./tasks.js";
+import { termsNote, termsOf, termTable } from "./terms.js";
+
+const REMOVABLE = ["piston", "tilt", "power", "astigmatism", "coma", "spherical"];
+
+/** The options that have a control, and a place in the address. Others go in `more`. */
+const CONTROLLED = ["remove", "trim", "clear_aperture", "pixel_mm", "aperture"];
+
+/** @returns {Options} */
+function trialOptions() {
+  const { query } = here();
+  const own = CONTROLLED.filter((name) => query.has(name)).map((name) => [name, query.get(name)]);
+  return { ...typedOptions(query.get("more") ?? ""), ...Object.fromEntries(own) };
+}
+
+/**
+ * @param {string} id
+ * @param {Visit} visit
+ * @returns {Promise<Result>}
+ */
+async function finishedResult(id, { main, signal }) {
+  const result = await finished(
+    () => get(route("measurements", id)),
+    ({ status }) => fill(main, note(`${id} is ${status}…`)),
+    signal,
+  );
+  signal.throwIfAborted();
+  return result;
+}
+
+/**
+ * Refuses one that failed, with its own error.
+ * @param {string} id
+ * @param {Visit} visit
+ */
+export async function doneResult(id, visit) {
+  const result = await finishedResult(id, visit), { error } = result;
+  if (error) {
+    throw new ApiError({ ...error, detail: `the measurement ${id} failed: ${error.detail}` });
+  }
+  return result;
+}
+
+/**
+ * @param {string} id
+ * @param {Options} options
+ * @param {AbortSignal} signal
+ */
+async function saveAgain(id, options, signal) {
+  const saved = await post(route("measurements", id, "reanalyze"), { ...options, keep: "frame" });
+  if (!signal.aborted) {
+    location.hash = link("measurement", saved.id, { view: here().query.get("view") });
+  }
+}
+
+/**
+ * @param {Result} result
+ * @param {Problem} error
+ * @param {Visit} visit
+ */
+function failurePage(result, error, { main, signal }) {
+  const outcome = h("div");
+  const retry = form(
+    ({ more }) => show(outcome, () => saveAgain(result.id, typedOptions(more), signal)),
+    field(
+      "Options to change",
+      h("input", { name: "more", class: "wide", placeholder: "trim=0", spellcheck: "false" }),
+    ),
+    h("button", { class: "primary" }, "Measure it again"),
+  );
+  fill(
+    main,
+    heading(titleOf(result), h("span", { class: "note" }, time(result.received_at))),
+    card("Not measured", problem(new ApiError(error)), result.frame !== "gone" && retry, outcome),
+  );
+}
+
+/**
+ * Makes the controls say what is in force.
+ * @param {HTMLElement} controls
+ * @param {Result} result
+ */
+function syncControls(controls, { options, surface }) {
+  for (const input of controls.querySelectorAll("input")) {
+    if (input.type === "checkbox") input.checked = surface.removed.includes(input.name);
+    else if (input.name !== "more" && (input !== document.activeElement || !input.value)) {
+      input.value = String(options[input.name] ?? "");
+    }
+  }
+}
+
+/** @param {Result} result */
+export function provenance({ source, received_at, input, reanalysis_of }) {
+  const words = [
+    source,
+    time(received_at),
+    `${input.format}, ${input.width}\u00a0×\u00a0${input.height}`,
+  ]
+    .filter(Boolean).join(" · ");
+  return h(
+    "span",
+    { class: "note" },
+    words,
+    reanalysis_of &&
+      [" · ", h("a", { href: link("measurement", reanalysis_of) }, "analysed again from this")],
+  );
+}
+
+/**
+ * @param {Result} saved
+ * @param {(changes: Options) => void} change
+ */
+function analysisControls(saved, change) {
+  const now = { ...saved.options, ...trialOptions() };
+  const boxes = REMOVABLE.map((name) =>
+    h("input", { type: "checkbox", name, checked: String(now.remove).split(",").includes(name) })
+  );
+  const removal = h(
+    "fieldset",
+    {
+      change: () =>
+        change({
+          remove: boxes.filter((box) => box.checked).map((box) => box.name).join() || "none",
+        }),
+    },
+    h("legend", {}, "Remove"),
+    boxes.map((box) => h("label", {}, box, box.name)),
+  );
+  /** @type {(label: string, name: string, attributes: Record<string, string | number>) => HTMLElement} */
+  const entry = (label, name, attributes) => {
+    const input = h("input", {
+      name,
+      value: name === "more" ? here().query.get(name) : now[name],
+      ...attributes,
+    });
+    input.addEventListener("change", () => change({ [name]: input.value }));
+    return field(label, input);
+  };
+  return form(
+    () => {},
+    removal,
+    entry("Trim", "trim", { type: "number", min: 0 }),
+    entry("Clear aperture", "clear_aperture", { type: "number", min: 0, max: 1, step: 0.01 }),
+    entry("Pixel, mm", "pixel_mm", { type: "number", min: 0, step: "any" }),
+    entry("Other options", "more", {
+      class: "wide",
+      placeholder: "metrics=all & callout=3/0.5(0.25)",
+      spellcheck: "false",
+    }),
+  );
+}
+
+/** @param {Visit} visit */
+export async function measurementPage(visit) {
+  const saved = await finishedResult(visit.name, visit);
+  if (saved.error) return failurePage(saved, saved.error, visit);
+  let shown = saved, asked = 0;
+  /** @type {Options | null} Those of the trial on screen, unless another is on its way. */
+  let savable = null;
+  const pitch = h("span", { class: "note" });
+  const [figures, details, terms, controls, outcome] = [
+    "figures",
+    "details",
+    "terms",
+    "",
+    "outcome",
+  ].map((id) => h("div", { id: id || null }));
+  const trialBar = h("div", { class: "trial", role: "status", hidden: true }),
+    links = h("span", { class: "actions" });
+
+  const maps = explorer(({ cx, cy, radius }) => {
+    const whole = radius / Number(shown.options.clear_aperture);
+    change({ aperture: [cx, cy, whole].map((value) => value.toFixed(2)).join() });
+  }, () => shown !== saved && analyse()); // a trial's frame goes first, and may be had again
+
+  async function draw() {
+    const result = shown, unit = unitFor(result);
+    trialBar.hidden = result === saved;
+    links.hidden = result !== saved;
+    const { pixel_mm } = gridOf(result);
+    fill(pitch, pixel_mm !== null && `${Number(pixel_mm.toPrecision(4))} mm a pixel`);
+    fill(
+      figures,
+      verdictBanner(result),
+      headline(result.surface, unit),
+      note(`The surface, with ${treatmentText(result)}.`),
+      result.verdict && limitTable(result),
+      calloutNote(result),
+      warningList(result.warnings),
+    );
+    fill(details, figureList(result, unit));
+    await Promise.all([
+      maps.draw(result),
+      show(
+        terms,
+        async () => [termsNote(result, unit), termTable(result, await termsOf(result), unit)],
+      ),
+    ]);
+  }
+
+  const analyse = skipping(async (/** @type {void} */ _) => {
+    const options = trialOptions(), turn = asked;
+    try {
+      shown = Object.keys(options).length
+        ? await post(route("measurements", saved.id, "reanalyze"), { ...options, draft: true })
+        : saved;
+      if (turn !== asked) return;
+      savable = options;
+      syncControls(controls, shown);
+      fill(outcome);
+    } catch (error) {
+      shown = saved;
+      fill(
+        outcome,
+        problem(error),
+        note(
+          "The figures shown are the saved ones. ",
+          h("button", { click: discard }, "Discard the changes"),
+        ),
+      );
+    }
+    await draw();
+  });
+
+  /** @param {Options} changes */
+  function change(changes) {
+    savable = null, asked++;
+    remember(changes);
+    analyse();
+  }
+
+  function discard() {
+    change(Object.fromEntries([...CONTROLLED, "more"].map((name) => [name, null])));
+    fill(controls, analysisControls(saved, change));
+  }
+
+  async function save() {
+    const options = savable, turn = asked;
+    if (!options) return;
+    savable = null;
+    await show(outcome, () =>
+      saveAgain(saved.id, options, visit.signal).catch((error) => {
+        if (turn === asked) savable = options;
+        throw error;
+      }));
+  }
+
+  const keepButton = h("button", {
+    title: "It is only in memory, and newer frames will push it out",
+    click: () =>
+      show(outcome, async () => {
+        await post(route("measurements", saved.id, "keep"));
+        keepButton.replaceWith(h("span", { class: "note" }, "Frame kept"));
+      }),
+  }, "Keep the frame");
+
+  fill(
+    trialBar,
+    h("b", {}, "A trial, not saved."),
+    h("button", { class: "primary", title: "As a new measurement", click: save }, "Save"),
+    h("button", { click: discard }, "Discard"),
+  );
+  fill(
+    links,
+    saved.frame === "memory" && keepButton,
+    h("a", { class: "button", href: link("history", "", { compare: saved.id }) }, "Compare"),
+    h("a", { class: "button", href: link("report", saved.id) }, "Report"),
+  );
+  fill(controls, saved.frame === "gone" ? note(FRAME_GONE) : analysisControls(saved, change));
+  fill(
+    visit.main,
+    heading(
+      titleOf(saved),
+      provenance(saved),
+      pitch,
+      h("span", { class: "actions" }, unitField(draw), links),
+    ),
+    trialBar,
+    h(
+      "div",
+      { class: "measurement" },
+      h("div", { class: "stack" }, maps.map, maps.profile),
+      h(
+        "div",
+        { class: "stack" },
+        card("", figures),
+        card("Analysis", controls, outcome),
+        maps.spread,
+      ),
+      h("div", { class: "stack" }, card("Coefficients", terms)),
+    ),
+    card("Figures", details),
+  );
+  await analyse();
+}

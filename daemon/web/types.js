@@ -1,0 +1,87 @@
+// The parts of the daemon's JSON that the pages read. /openapi.json has them all.
+
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Options */
+/** @typedef {{code: string, message: string}} Warning */
+/** @typedef {{code: string, detail: string, status: number}} Problem */
+/** @typedef {{pv_nm: number, rms_nm: number}} Figures */
+/** @typedef {{cx: number, cy: number, radius: number}} Circle */
+/** @typedef {{width: number, height: number, pixel_mm: number | null, pixel_aspect: number}} Grid */
+/** @typedef {[number, number]} Pair */
+
+/**
+ * @typedef {object} Limit
+ * @property {string} figure
+ * @property {string} relation
+ * @property {number} limit
+ * @property {number | null} value
+ * @property {number | null} margin
+ * @property {boolean} pass
+ */
+
+/**
+ * A measurement. Only one that is done has `input` and what follows it.
+ * @typedef {object} Result
+ * @property {string} id
+ * @property {number | null} seq
+ * @property {"queued" | "running" | "done" | "failed"} status
+ * @property {"memory" | "disk" | "gone"} frame
+ * @property {string | null} source
+ * @property {string | null} part
+ * @property {string} received_at
+ * @property {string | null} reanalysis_of
+ * @property {Record<string, {name: string, sha256: string}>} resources
+ * @property {Options} options
+ * @property {Problem} [error]
+ * @property {Grid & {format: string, wavelength_nm: number, xxh128?: string | null}} input
+ * @property {string} [version]
+ * @property {Grid} [conditioning]
+ * @property {Circle & {pixels: number, coverage: number}} aperture
+ * @property {{basis: string, normalization: string, condition: number, terms: Pair[], coefficients_nm: number[]}} fit
+ * @property {Figures & {removed: string[], peak_nm: number, valley_nm: number}} surface
+ * @property {Figures} residual
+ * @property {Record<string, unknown>} metrics
+ * @property {{pass: boolean, limits: Limit[], callout_wavelength_nm: number | null}} [verdict]
+ * @property {{ids: string[], repeatability_nm: number | null, references: unknown, treatment: Options}} [average]
+ * @property {Warning[]} warnings
+ * @property {{backend: string, compute_ms: number}} timing
+ */
+
+/** @typedef {{measurements: Result[], next: number | null}} HistoryPage */
+/** @typedef {{reference: string, test: string, angle_deg: number}} Setup */
+/** @typedef {Figures & {terms: Pair[], coefficients_nm: (number | null)[], uncertainty_nm: (number | null)[]}} Flat */
+
+/**
+ * Only one that is done has `sha256` and what follows it.
+ * @typedef {object} Calibration
+ * @property {string} name
+ * @property {"queued" | "running" | "done" | "failed"} status
+ * @property {{iteration: number, iterations: number}} [progress]
+ * @property {Problem} [error]
+ * @property {string} sha256
+ * @property {string} [version]
+ * @property {string} created_at
+ * @property {string} method
+ * @property {number} order
+ * @property {{rms_nm: number | null, limit_nm: number, verdict: string}} closure
+ * @property {Record<string, Flat>} flats
+ * @property {Pair[]} unobservable
+ * @property {Pair[]} weak
+ * @property {Grid} grid
+ * @property {Circle} aperture
+ * @property {{pixel_nm: number | null, source: string}} noise
+ * @property {(Setup & {id: string, closure_rms_nm: number, options: Options})[]} measurements
+ * @property {string[]} files
+ * @property {Options} options
+ * @property {Warning[]} warnings
+ */
+
+/**
+ * What the router gives a page.
+ * @typedef {object} Visit
+ * @property {HTMLElement} main To fill.
+ * @property {string} name What follows the page's own name in the address.
+ * @property {URLSearchParams} query
+ * @property {AbortSignal} signal Aborts when the user leaves.
+ */
+
+export {};

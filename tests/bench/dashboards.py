@@ -1,0 +1,81 @@
+"""The measuring rate while twenty dashboards watch.
+
+Each watcher makes the requests of the live page. Real browsers would take this host's cores, which
+on a wall they do not.
+"""
+
+import json
+import multiprocessing
+import threading
+import time
+from collections.abc import Callable, Iterator
+from multiprocessing.sharedctypes import Synchronized
+
+from bench.table import Row
+from support.daemon import MEASUREMENTS, Daemon, HttpClient, wait_until
+from support.oracle import Array
+
+WATCHERS = 20
+TURNS, TURN_S = 15, 2
+
+
+def watch(port: int, shown: "Synchronized[int]") -> None:
+    client = HttpClient(port)
+    stream, pictures = client.connect(), client.connect()
+    stream.request("GET", "/v1/events?every_s=1")
+    for line in stream.getresponse():
+        if line.startswith(b"data: "):
+            pictures.request(
+                "GET", f"{MEASUREMENTS}/{json.loads(line[6:])['id']}/map?format=png&size=640"
+            )
+            drawn = client.read(pictures.getresponse()).status == 200
+            with shown.get_lock():
+                shown.value += drawn
+
+
+def watch_all(port: int, shown: "Synchronized[int]") -> None:
+    for _ in range(WATCHERS):
+        threading.Thread(target=watch, args=(port, shown)).start()
+
+
+def frame_ms(daemon: Daemon, frames: list[Array]) -> float:
+    """The mean, which unlike a median feels the frames that a picture delays."""
+    connection, count, start = daemon.connect(), 0, time.perf_counter()
+    path = f"{MEASUREMENTS}?width={len(frames[0])}&unit=nm&keep=none"
+    while (spent := time.perf_counter() - start) < TURN_S:
+        connection.request("POST", path, frames[count % len(frames)].data.cast("B"))
+        assert daemon.read(connection.getresponse()).status == 200
+        count += 1
+    return 1e3 * spent / count
+
+
+def watched_ms(daemon: Daemon, frames: list[Array]) -> float:
+    context = multiprocessing.get_context("fork")
+    shown = context.Value("i", 0)
+    watchers = context.Process(target=watch_all, args=(daemon.port, shown), daemon=True)
+    watchers.start()
+    try:
+        wait_until(lambda: shown.value >= WATCHERS, "each has its first picture")
+        time_ms = frame_ms(daemon, frames)
+        assert shown.value >= WATCHERS * TURN_S, "the watchers fell behind"
+    finally:
+        watchers.kill()
+    wait_until(lambda: daemon.load()["event_streams"] == 0, "they have gone")
+    return time_ms
+
+
+def rows(frames_of: Callable[[int], list[Array]]) -> Iterator[Row]:
+    for side in (1024, 2048, 4096):
+        frames = frames_of(side)
+        with Daemon(backend="auto", warm=side) as daemon:
+            frame_ms(daemon, frames)
+            turns = [(watched_ms(daemon, frames), frame_ms(daemon, frames)) for _ in range(TURNS)]
+        # The host's speed drifts by more than the effect, so each turn is held against its own.
+        watched, alone = sorted(turns, key=lambda turn: turn[0] / turn[1])[TURNS // 2]
+        yield Row(
+            f"{side}², a frame, with {WATCHERS} dashboards",
+            watched,
+            "with none",
+            alone,
+            slower_by=1.11,
+        )
