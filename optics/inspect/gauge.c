@@ -33,6 +33,7 @@ bool gauge_open(struct gauge *gauge, const struct inspector *inspector, struct e
         !prepare(plan, &gauge->radial, ALL_TERMS, true))
         return error_no_memory(err);
     gauge->passes.plan = plan;
+    gauge->passes.sweep.mask = plan->pupil.mask; /* the fitter's goes if a metric fits again */
     gauge->passes.sweep.disc = plan->disc;
     gauge->passes.sweep.single &=
         precision_allows_single_sums(plan, fmax(gauge->fringe.gain, gauge->radial.gain));

@@ -1,12 +1,16 @@
 """flatd-faulty: the real daemon, with a disk, memory and a back end that fail on request."""
 
 import ctypes
+import itertools
 import mmap
 import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
-from support.daemon import BUILD, Daemon, wait_until
+from support.daemon import BUILD, THOROUGH, Daemon, Reply, wait_until
 
 # Frame widths, as in tests/faulty/backend.c.
 SEGFAULTS, ABORTS, LOSES_CONTEXT, NEEDS_ROOM, NEVER_FITS, FILLS_THE_GPU = range(101, 107)
@@ -42,6 +46,24 @@ class Faulty(Daemon):
         """Ends the sabotage, and returns how many calls it failed."""
         self.control.sabotage = 0
         return int(self.control.failures)
+
+    def starve(self, attempt: Callable[[], Reply], substance: Callable[[Reply], object]) -> int:
+        """Fails its allocations in turn. Any 200 must be whole and right. Counts the refusals."""
+        first, refusals = attempt(), 0
+        assert first.status == 200, first.body
+        for after in itertools.count(step=1 if THOROUGH else 7):
+            self.sabotage(ALLOCATION, after)
+            reply = None
+            with suppress(OSError, HTTPException):
+                reply = attempt()
+            if not self.mend():
+                break
+            if reply and reply.status == 200:
+                assert substance(reply) == substance(first), after
+            elif reply:
+                assert reply.status == 503, (after, reply.body)
+                refusals += 1
+        return refusals
 
     def wait_for(self, **load: int) -> None:
         wait_until(lambda: load.items() <= self.load().items(), f"the load is {load}")

@@ -1,18 +1,15 @@
 """Calibrations as things that are asked for, refused, stored and moved."""
 
-import itertools
 import json
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from http.client import HTTPException
 
 import numpy as np
 import pytest
 
-from support.daemon import FLATD, MEASUREMENTS, THOROUGH, Daemon, wait_until
-from support.faulty import ALLOCATION, CRASH_SOLVES, HOLD_SOLVES, SYNC, WRITE, Faulty
+from support.daemon import FLATD, MEASUREMENTS, Daemon, wait_until
+from support.faulty import CRASH_SOLVES, HOLD_SOLVES, SYNC, WRITE, Faulty
 from support.files import npy, warnings, zygo
 from support.flats import (
     CALIBRATIONS,
@@ -271,20 +268,7 @@ def test_each_allocation_fails_in_turn(work):
                 "options": answer["options"] | {"name": ""}
             }
 
-        wanted, refusals = substance(attempt().ok()), 0
-        for after in itertools.count(step=1 if THOROUGH else 7):
-            daemon.sabotage(ALLOCATION, after)
-            reply = None
-            with suppress(OSError, HTTPException):
-                reply = attempt()
-            if not daemon.mend():
-                break
-            if reply and reply.status == 200:
-                assert substance(reply.json()) == wanted, after
-            elif reply:
-                assert reply.status == 503, (after, reply.body)
-                refusals += 1
-        assert refusals > 20
+        assert daemon.starve(attempt, lambda reply: substance(reply.json())) > 20
 
 
 def test_a_bundle_makes_the_same_calibration_on_another_node():

@@ -1,5 +1,6 @@
 """Each metric against a closed form, against NumPy and SciPy, and against vendors' figures."""
 
+import itertools
 import re
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import ndimage
 
 from support import inspection, oracle
 from support.daemon import Daemon
+from support.faulty import Faulty
 from support.files import npy, numbers, warnings
 from support.flats import result_map
 from support.inspection import FRINGE, circle_of, inspect, less, rms, rough_part
@@ -436,3 +438,45 @@ def test_an_inspection_that_cannot_fit_in_the_pool_is_refused_and_holds_nothing(
         assert "pool_mib" in daemon.post(frame, metrics="all", pixel_mm=1).problem(413, "too_large")
         daemon.wait_until_idle()
         daemon.measure(frame, metrics="pvr,iso")
+
+
+@pytest.mark.parametrize("leaf", ["reanalyze", "map", "psd"])
+def test_each_allocation_of_an_inspection_fails_in_turn(leaf):
+    options = {
+        "threshold_nm": "-1e3,1e3",
+        "close": 1,
+        "rotate_deg": 9,
+        "clear_rectangle": 0.9,
+        "basis": "legendre",
+        "clip_sigma": 3,
+        "fill_px": 2,
+        "lowpass_px": 5,
+        "filter_border": "trim",
+        "bin": 2,
+        "metrics": "all",
+        "slope_lowpass_mm": 11,
+        "bands_mm": "5-20",
+        "callout": "3/1",
+        "pixel_mm": 1,
+    }
+    with Faulty(zmq="off", publish="off", cache_mib=0) as daemon:
+        path = f"/v1/measurements/{inspect(daemon, rough_part((60, 70)), **options)['id']}/{leaf}"
+        daemon.patience_s = 2  # libmicrohttpd can leave an answer unsent
+        ranges = (f"0,{9 + 1e-13 * i!r}" for i in itertools.count())  # so that no picture is reused
+
+        def attempt():
+            if leaf == "map":
+                return daemon.get(path, view="slope", format="png", range=next(ranges))
+            return daemon.get(path) if leaf == "psd" else daemon.request("POST", path, draft=True)
+
+        def substance(reply):
+            if leaf != "reanalyze":
+                return reply.body
+            return {
+                name: value
+                for name, value in reply.json().items()
+                if name not in ("id", "received_at", "timing")
+            }
+
+        assert daemon.starve(attempt, substance) > 10
+        daemon.wait_until_idle()

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -141,6 +142,7 @@ def test_flatctl_exports_a_picture(daemon, tmp_path):
     assert Image.open(file).size == (70, 60)
 
 
+@pytest.mark.skipif(not shutil.which("xxhsum"), reason="needs xxhsum")
 def test_a_result_names_its_input_and_its_software(daemon):
     result = daemon.measure(npy(PART))
     summed = subprocess.run(["xxhsum", "-H2"], input=npy(PART), capture_output=True, check=True)
