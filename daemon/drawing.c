@@ -36,6 +36,12 @@ static bool draw_input(void *context, struct job *job, struct fitter *fitter, st
     return true;
 }
 
+/* The PSD's pitches are frequencies, and have an aspect of their own. */
+static double aspect_of(enum map_view view, const double pitch[2], const struct result *result)
+{
+    return view == VIEW_PSD ? pitch[1] / pitch[0] : result->conditioned.aspect;
+}
+
 static bool draw_view(void *context, struct job *job, struct fitter *fitter, struct error *err)
 {
     (void)fitter;
@@ -47,11 +53,10 @@ static bool draw_view(void *context, struct job *job, struct fitter *fitter, str
                     err))
         return false;
     if (map->view == VIEW_PSD || result->conditioned.regridded)
-        map->grid =
-            (struct grid){{0, 0, frame.width, frame.height},
-                          false,
-                          pitch[0],
-                          map->view == VIEW_PSD ? pitch[1] / pitch[0] : result->conditioned.aspect};
+        map->grid = (struct grid){{0, 0, frame.width, frame.height},
+                                  false,
+                                  pitch[0],
+                                  aspect_of(map->view, pitch, result)};
     return write_frame(&job->measurement, &frame, map, err);
 }
 
@@ -93,9 +98,8 @@ static bool paint_view(void *context, struct job *job, struct fitter *fitter, st
     return views_draw(&measurement->inspector, view, &measurement->result.options.metrics, &map,
                       pitch, err) &&
            pictures_paint(job->service->pool, loans_bytes(&measurement->loans), &map,
-                          view == VIEW_PSD ? pitch[1] / pitch[0]
-                                           : measurement->result.conditioned.aspect,
-                          &painting->options->picture, painting->picture, err);
+                          aspect_of(view, pitch, &measurement->result), &painting->options->picture,
+                          painting->picture, err);
 }
 
 bool drawing_picture(struct job *job, const struct map_options *options, struct picture *picture,

@@ -29,9 +29,7 @@ static struct buffer *convert(struct pool *pool, const struct exporter *exporter
     if (!open_map(drawn, &map, err))
         return NULL;
     size_t most = EXPORT_SLACK + exporter->most_a_pixel * map.samples.width * map.samples.height;
-    struct buffer *file = pool_could_hold(pool, pool_cost(drawn->npy->size) + most, err)
-                              ? pool_take(pool, most, err)
-                              : NULL;
+    struct buffer *file = pool_take_beside(pool, most, pool_cost(drawn->npy->size), err);
     uint8_t *end = file ? exporter->write(&map, file->data, err) : NULL;
     if (!end) {
         buffer_release(file);

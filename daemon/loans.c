@@ -12,11 +12,10 @@ void *loans_borrow(void *context, size_t bytes, struct error *err)
 {
     struct loans *loans = context;
     for (int i = 0; i < MOST_LOANS; i++)
-        if (!loans->buffers[i])
-            return pool_could_hold(loans->pool, loans_bytes(loans) + bytes, err) &&
-                           (loans->buffers[i] = pool_take(loans->pool, bytes, err))
-                       ? loans->buffers[i]->data
-                       : NULL;
+        if (!loans->buffers[i]) {
+            loans->buffers[i] = pool_take_beside(loans->pool, bytes, loans_bytes(loans), err);
+            return loans->buffers[i] ? loans->buffers[i]->data : NULL;
+        }
     error_set(err, ERR_SYSTEM_FAILURE, "a measurement holds more than %d images", MOST_LOANS);
     return NULL;
 }

@@ -217,9 +217,7 @@ struct buffer *measurement_take(const struct measurement *measurement, size_t si
 {
     struct loans loans = measurement->loans;
     loans.beside = held_bytes(measurement);
-    return pool_could_hold(loans.pool, loans_bytes(&loans) + size, err)
-               ? pool_take(loans.pool, size, err)
-               : NULL;
+    return pool_take_beside(loans.pool, size, loans_bytes(&loans), err);
 }
 
 void measurement_rest(struct measurement *measurement)

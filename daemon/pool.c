@@ -204,6 +204,11 @@ struct buffer *pool_take(struct pool *pool, size_t size, struct error *err)
     return buffer;
 }
 
+struct buffer *pool_take_beside(struct pool *pool, size_t size, size_t beside, struct error *err)
+{
+    return pool_could_hold(pool, beside + size, err) ? pool_take(pool, size, err) : NULL;
+}
+
 struct buffer *pool_adopt(struct pool *pool, void *data, size_t size, void (*drop)(void *),
                           void *owner, struct error *err)
 {

@@ -34,6 +34,9 @@ void pool_free(struct pool *pool);
 /* A buffer of this size, with stale contents. NULL on failure: too large for ever, or busy now. */
 struct buffer *pool_take(struct pool *pool, size_t size, struct error *err);
 
+/* The same for a caller that holds `beside` bytes: too large unless both could ever fit. */
+struct buffer *pool_take_beside(struct pool *pool, size_t size, size_t beside, struct error *err);
+
 /* Counts someone else's memory against the budget. On success, drop(owner) comes at its release. */
 struct buffer *pool_adopt(struct pool *pool, void *data, size_t size, void (*drop)(void *),
                           void *owner, struct error *err);

@@ -16,8 +16,7 @@ static void *take(struct reader *reader, size_t size, struct error *err)
 {
     struct loan *loan = CONTAINER_OF(reader, struct loan, reader);
     struct pool *pool = loan->service->pool;
-    struct buffer *buffer =
-        pool_could_hold(pool, loan->held + size, err) ? pool_take(pool, size, err) : NULL;
+    struct buffer *buffer = pool_take_beside(pool, size, loan->held, err);
     if (!buffer)
         return NULL;
     loan->held += pool_cost(size);

@@ -40,7 +40,7 @@ static bool append(struct islands *islands, int row, struct span span)
         islands->runs = grown;
     }
     islands->runs[islands->count] =
-        (struct run){row, span.first, span.last, islands->count, span.last - span.first + 1};
+        (struct run){row, span.first, span.last, islands->count, span_length(span)};
     islands->count++;
     return true;
 }

@@ -32,13 +32,13 @@ void rim_sample(const struct bitmask *mask, struct rim *rim)
             (struct span){min_int(columns.first, extent.first), max_int(columns.last, extent.last)};
     }
     rim->count = 0;
-    for (int i = 0, lines = min_int(RIM_LINES, rows.last - rows.first + 1); i < lines; i++) {
+    for (int i = 0, lines = min_int(RIM_LINES, span_length(rows)); i < lines; i++) {
         int row = spaced(rows, i, lines);
         struct span ends = bitmask_extent(mask, row);
         add_line(rim, (struct position){row, ends.first}, (struct position){0, 1},
                  ends.last - ends.first);
     }
-    for (int i = 0, lines = min_int(RIM_LINES, columns.last - columns.first + 1); i < lines; i++) {
+    for (int i = 0, lines = min_int(RIM_LINES, span_length(columns)); i < lines; i++) {
         int column = spaced(columns, i, lines);
         struct span ends = rows;
         while (ends.first < ends.last && !bit_at(bitmask_row(mask, ends.first), column))

@@ -40,7 +40,7 @@ static bool outline_fills(const struct bitmask *mask, const struct circle *circl
     double area = 0;
     for (int row = 0; row < mask->height; row++) {
         struct span extent = bitmask_extent(mask, row);
-        area += extent.last - extent.first + 1;
+        area += span_length(extent);
     }
     return area * STRAY_WIDENING * STRAY_WIDENING > circle_area(circle);
 }

@@ -221,9 +221,7 @@ static struct buffer *make_frame(struct averaging *averaging, double sigmas, str
     struct pool *pool = averaging->service->pool;
     struct window window = averaging->first.outline.grid.window;
     size_t image = sizeof(float) * window_size(window), own = image * (AVERAGE_IMAGES + 1);
-    struct buffer *memory = pool_could_hold(pool, own + SOURCE_IMAGES * pool_cost(image), err)
-                                ? pool_take(pool, own, err)
-                                : NULL,
+    struct buffer *memory = pool_take_beside(pool, own, SOURCE_IMAGES * pool_cost(image), err),
                   *file = NULL;
     if (memory) {
         averaging->map = (struct patch){(float *)memory->data, window};

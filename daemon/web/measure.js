@@ -1,6 +1,6 @@
 // Measuring files from the browser.
 
-/** @import { Options, Result, Visit } from "./types.js" */
+/** @import { Result, Visit } from "./types.js" */
 import { link, typedOptions } from "./address.js";
 import { get, post, route } from "./api.js";
 import { card, field, fill, form, h, heading, note, select, valuesOf } from "./dom.js";

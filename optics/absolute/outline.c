@@ -85,7 +85,7 @@ size_t circle_pixels(struct circle circle, struct window window)
     size_t count = 0;
     for (int row = 0; row < window.height; row++) {
         struct span span = pupil_span(circle_within(circle, window), row, window.width);
-        count += span.last - span.first + 1;
+        count += span_length(span);
     }
     return count;
 }

@@ -9,6 +9,7 @@ from scipy import fft, ndimage
 from support import oracle
 from support.daemon import Client, Json
 from support.files import npy
+from support.flats import rms
 from support.oracle import Array, Circle, Term
 
 FRINGE = oracle.terms_of("fringe")
@@ -33,10 +34,6 @@ def rough_part(
     heights = oracle.part(shape, circle, amounts, aspect) + random.normal(size=shape)
     heights[random.random(shape) < dropouts] = np.nan
     return heights.astype(np.float32)
-
-
-def rms(values: Array) -> float:
-    return float(np.sqrt(np.nanmean(np.square(values))))
 
 
 def fitted(

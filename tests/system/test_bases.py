@@ -7,8 +7,8 @@ from scipy.special import eval_legendre
 from support import oracle
 from support.daemon import MEASUREMENTS, THOROUGH
 from support.files import npy, warnings
-from support.flats import result_map
-from support.inspection import circle_of, inspect, less, rms, rough_part
+from support.flats import result_map, rms
+from support.inspection import circle_of, inspect, less, rough_part
 
 SHAPE, CIRCLE = (128, 128), (63.5, 63.5, 60)
 NOLL = oracle.terms_of("noll")

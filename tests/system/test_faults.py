@@ -10,13 +10,10 @@ from scipy import ndimage
 from support import oracle
 from support.daemon import SANITIZED, Daemon
 from support.files import FIGURE, flat, npy, numbers, warnings
+from support.inspection import inspect
 
 SQUARE, CENTRED = (128, 128), (63.5, 63.5, 60)
 CENTRED_TEXT = "63.5,63.5,60"
-
-
-def measure(daemon, heights, **options):
-    return daemon.measure(npy(heights), **{"unit": "nm"} | options)
 
 
 def planted(amounts, count=36):
@@ -42,7 +39,7 @@ def test_each_single_term(engine, basis, count, last):
     options = {"basis": basis, "aperture": CENTRED_TEXT, "normalization": "peak", "keep": "none"}
     for index, term in enumerate(terms):
         heights[inside] = oracle.zernike(term, x, y)
-        fit = measure(engine, heights, terms=count, **options)["fit"]
+        fit = inspect(engine, heights, terms=count, **options)["fit"]
         assert tuple(fit["terms"][index]) == term
         assert np.abs(fit["coefficients_nm"] - np.eye(1, count, index)).max() < 2e-6, term
     detail = engine.post(npy(heights), terms=count + 1, **options).problem(400, "bad_option")
@@ -51,21 +48,21 @@ def test_each_single_term(engine, basis, count, last):
 
 def test_term_37_differs_between_the_fringe_sets(daemon):
     for basis, term in (("fringe", [12, 0]), ("fringe-extended", [6, 6])):
-        assert measure(daemon, flat(), basis=basis, terms=37)["fit"]["terms"][36] == term
+        assert inspect(daemon, flat(), basis=basis, terms=37)["fit"]["terms"][36] == term
 
 
 def test_unit_peak_spherical_at_unit_rms(engine):
     heights = oracle.part(SQUARE, CENTRED, {(4, 0): 1})
-    fit = measure(engine, heights, aperture=CENTRED_TEXT, normalization="rms")["fit"]
+    fit = inspect(engine, heights, aperture=CENTRED_TEXT, normalization="rms")["fit"]
     assert round(fit["coefficients_nm"][8], 5) == 0.44721
-    fit = measure(engine, heights, aperture=CENTRED_TEXT, basis="noll")["fit"]
+    fit = inspect(engine, heights, aperture=CENTRED_TEXT, basis="noll")["fit"]
     assert (fit["normalization"], round(fit["coefficients_nm"][10], 5)) == ("rms", 0.44721)
 
 
 @pytest.mark.parametrize("shape", [(256, 256), (200, 300)])
 def test_power_on_an_off_centre_disc(engine, shape):
     heights = oracle.part(shape, (190, 70, 50), {(2, 0): 100})
-    result = measure(engine, heights, remove="piston,tilt,power")
+    result = inspect(engine, heights, remove="piston,tilt,power")
     assert list(result["aperture"].values())[:3] == pytest.approx([190, 70, 50], abs=1e-9)
     assert result["fit"]["coefficients_nm"] == pytest.approx(planted({(2, 0): 100}), abs=4e-4)
     assert result["surface"]["pv_nm"] < 4e-4
@@ -74,7 +71,7 @@ def test_power_on_an_off_centre_disc(engine, shape):
 def test_tilt_on_a_d_shaped_mask(engine):
     heights = oracle.part(SQUARE, CENTRED, {(1, 1): 80, (1, -1): -60})
     heights[:, 90:] = np.nan
-    assert measure(engine, heights)["surface"]["pv_nm"] < 4e-4
+    assert inspect(engine, heights)["surface"]["pv_nm"] < 4e-4
 
 
 def test_coefficients_behind_an_obscuration_and_three_vanes(engine):
@@ -84,7 +81,7 @@ def test_coefficients_behind_an_obscuration_and_three_vanes(engine):
         along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
         heights[(along > 0) & (np.abs(across) < 0.03)] = np.nan
     heights[np.hypot(x, y) < 0.3] = np.nan
-    fit = measure(engine, heights, aperture=CENTRED_TEXT)["fit"]
+    fit = inspect(engine, heights, aperture=CENTRED_TEXT)["fit"]
     assert fit["coefficients_nm"] == pytest.approx(planted(FIGURE), abs=4e-4)
 
 
@@ -94,22 +91,22 @@ def test_two_masks_of_equal_count_alternating(backend):
     fresh = []
     for frame in frames:
         with Daemon(backend=backend) as daemon:
-            fresh.append(measure(daemon, frame))
+            fresh.append(inspect(daemon, frame))
     assert fresh[0]["aperture"] == fresh[1]["aperture"]
     assert numbers(fresh[0]) != numbers(fresh[1])
     with Daemon(backend=backend, lanes=1) as daemon:
         for i in (0, 1, 0, 1, 1, 0, 0):
-            assert numbers(measure(daemon, frames[i])) == numbers(fresh[i])
+            assert numbers(inspect(daemon, frames[i])) == numbers(fresh[i])
 
 
 def test_a_refusal_leaves_no_stale_plan(backend):
     line = np.full_like(flat(), np.nan)
     line[30] = 1
     with Daemon(backend=backend, lanes=1) as daemon:
-        first = numbers(measure(daemon, flat()))
+        first = numbers(inspect(daemon, flat()))
         for _ in range(2):
             daemon.post(npy(line)).problem(422, "ill_conditioned")
-        assert numbers(measure(daemon, flat())) == first
+        assert numbers(inspect(daemon, flat())) == first
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -123,8 +120,8 @@ def test_wild_values_in_pixels_that_take_no_part(engine, dtype, where):
         "trimmed": (valid & ~ndimage.binary_erosion(valid, iterations=2), {"trim": 2}),
         "beyond the clear aperture": (valid & (rho > 0.81), {"clear_aperture": 0.8}),
     }[where]
-    result = measure(engine, np.where(spoilt, dtype(1e6), heights), **options)
-    assert numbers(result) == numbers(measure(engine, heights, **options))
+    result = inspect(engine, np.where(spoilt, dtype(1e6), heights), **options)
+    assert numbers(result) == numbers(inspect(engine, heights, **options))
     assert result["warnings"] == []
 
 
@@ -134,8 +131,8 @@ def test_every_way_of_writing_no_data(engine, dtype, marker):
     heights = flat().astype(dtype)
     options = {"invalid": marker} if marker in (-999.9, 0) else {}
     heights[np.isnan(heights)] = np.finfo(dtype).max if marker == "largest" else marker
-    result = measure(engine, heights, **options)
-    assert numbers(result) == numbers(measure(engine, flat()))
+    result = inspect(engine, heights, **options)
+    assert numbers(result) == numbers(inspect(engine, flat()))
     assert result["warnings"] == []
 
 
@@ -146,8 +143,8 @@ def test_every_way_of_writing_no_data(engine, dtype, marker):
 def test_constant_padding_is_noticed_and_the_named_cure_works(daemon, dtype, padding, circle):
     heights = oracle.part(SQUARE, circle, FIGURE) + 500
     padded = np.nan_to_num(heights, nan=padding).astype(dtype)
-    cure = re.search(r"invalid=(\S+)", warnings(measure(daemon, padded))["constant_border"])
-    cured = measure(daemon, padded, invalid=cure[1])
+    cure = re.search(r"invalid=(\S+)", warnings(inspect(daemon, padded))["constant_border"])
+    cured = inspect(daemon, padded, invalid=cure[1])
     assert cured["input"]["valid_pixels"] == np.isfinite(heights).sum()
     assert "constant_border" not in warnings(cured)
 
@@ -155,20 +152,20 @@ def test_constant_padding_is_noticed_and_the_named_cure_works(daemon, dtype, pad
 @pytest.mark.parametrize("pads", [((30, 30), (0, 0)), ((0, 0), (30, 30)), ((0, 60), (0, 0)), 1, 2])
 def test_padding_along_the_sides_is_noticed(daemon, pads):
     heights = 500 + np.random.default_rng(9).normal(size=(200, 200))
-    assert "invalid=0" in warnings(measure(daemon, np.pad(heights, pads)))["constant_border"]
+    assert "invalid=0" in warnings(inspect(daemon, np.pad(heights, pads)))["constant_border"]
 
 
 def test_padding_that_the_part_meets_smoothly_is_noticed(daemon):
     dome = np.nan_to_num(oracle.part(SQUARE, CENTRED, {(0, 0): 50, (2, 0): -50}))
-    assert "constant_border" in warnings(measure(daemon, dome))
+    assert "constant_border" in warnings(inspect(daemon, dome))
 
 
 def test_honest_frames_are_not_taken_for_padded(daemon):
     x, y = oracle.coordinates(SQUARE, CENTRED)
     noise = np.random.default_rng(3).normal(size=SQUARE)
     for heights in (x, y, x**2, y**2, x**2 + y**2, x * 0 + 5, noise / 10, x * y + noise / 20):
-        assert measure(daemon, 10 * heights)["warnings"] == []
-        assert measure(daemon, np.round(10 * heights).astype("i2"))["warnings"] == []
+        assert inspect(daemon, 10 * heights)["warnings"] == []
+        assert inspect(daemon, np.round(10 * heights).astype("i2"))["warnings"] == []
 
 
 @pytest.mark.parametrize(
@@ -178,10 +175,10 @@ def test_stray_pixels_are_noticed_and_the_named_cures_work(engine, strays):
     clean = oracle.part((200, 200), (100, 100, 50), FIGURE)
     heights = clean.copy()
     heights[tuple(zip(*strays, strict=True))] = 7
-    message = warnings(measure(engine, heights))["stray_pixels"]
+    message = warnings(inspect(engine, heights))["stray_pixels"]
     assert "islands=largest" in message
-    assert numbers(measure(engine, heights, islands="largest")) == numbers(measure(engine, clean))
-    cured = measure(engine, heights, aperture=re.search(r"aperture=(\S+)", message)[1])
+    assert numbers(inspect(engine, heights, islands="largest")) == numbers(inspect(engine, clean))
+    cured = inspect(engine, heights, aperture=re.search(r"aperture=(\S+)", message)[1])
     assert (cured["aperture"]["pixels"], cured["warnings"]) == (np.isfinite(clean).sum(), [])
 
 
@@ -190,8 +187,8 @@ def test_stray_pixels_beside_heavy_dropouts_or_vanes(daemon):
     holed[np.random.default_rng(10).random(holed.shape) < 0.3] = np.nan
     split[150] = split[:, 150] = np.nan
     holed[20, 150:153] = split[20, 150:153] = 7
-    assert "islands=largest" in warnings(measure(daemon, holed))["stray_pixels"]
-    assert "islands" not in warnings(measure(daemon, split))["stray_pixels"]
+    assert "islands=largest" in warnings(inspect(daemon, holed))["stray_pixels"]
+    assert "islands" not in warnings(inspect(daemon, split))["stray_pixels"]
 
 
 def test_the_largest_island_is_the_one_that_scipy_finds(daemon):
@@ -199,14 +196,14 @@ def test_the_largest_island_is_the_one_that_scipy_finds(daemon):
     heights[heights < 0.38] = np.nan
     labels, _ = ndimage.label(~np.isnan(heights))
     alone = np.where(labels == np.bincount(labels.ravel())[1:].argmax() + 1, heights, np.nan)
-    assert numbers(measure(daemon, heights, islands="largest")) == numbers(measure(daemon, alone))
+    assert numbers(inspect(daemon, heights, islands="largest")) == numbers(inspect(daemon, alone))
 
 
 def test_power_on_pixels_that_are_not_square(engine):
     heights = oracle.part(SQUARE, CENTRED, {(2, 0): 100}, aspect=1.1667)
     options = {"remove": "piston,tilt,power"}
-    assert measure(engine, heights, pixel_aspect=1.1667, **options)["surface"]["pv_nm"] < 4e-4
-    assert measure(engine, heights, **options)["surface"]["pv_nm"] > 10
+    assert inspect(engine, heights, pixel_aspect=1.1667, **options)["surface"]["pv_nm"] < 4e-4
+    assert inspect(engine, heights, **options)["surface"]["pv_nm"] > 10
 
 
 def test_impossible_fits_say_why(engine):
@@ -235,7 +232,7 @@ def test_impossible_fits_say_why(engine):
 
 def test_a_strip_gets_the_terms_that_it_can_carry(engine):
     heights = np.random.default_rng(6).normal(size=(259, 33))
-    result = measure(engine, heights)
+    result = inspect(engine, heights)
     count = len(result["fit"]["terms"])
     x, y = oracle.coordinates(heights.shape, (16, 129, np.hypot(16, 129)))
     conditions = [
@@ -244,7 +241,7 @@ def test_a_strip_gets_the_terms_that_it_can_carry(engine):
     ]
     assert conditions[0] <= 300 < conditions[1] <= 1e4
     assert list(warnings(result)) == ["terms_reduced"]
-    assert list(warnings(measure(engine, heights, terms=count + 1))) == ["ill_conditioned"]
+    assert list(warnings(inspect(engine, heights, terms=count + 1))) == ["ill_conditioned"]
     assert f"terms={count} " in engine.post(npy(heights), terms=36).problem(422, "ill_conditioned")
 
 
@@ -257,7 +254,7 @@ def test_a_large_offset_changes_only_piston(engine, dtype, offset, tolerance):
     raised = np.where(heights == -7777, heights, heights + offset).astype(dtype)
     # What the type can hold of the figure, with the offset taken off again exactly.
     lowered = np.where(heights == -7777, heights, raised.astype(float) - offset)
-    got, wanted = (numbers(measure(engine, h, invalid=-7777)) for h in (raised, lowered))
+    got, wanted = (numbers(inspect(engine, h, invalid=-7777)) for h in (raised, lowered))
     assert got[0] - offset == pytest.approx(wanted[0], abs=tolerance)
     assert got[1:] == pytest.approx(wanted[1:], abs=1e-4)
 
@@ -265,13 +262,13 @@ def test_a_large_offset_changes_only_piston(engine, dtype, offset, tolerance):
 def test_an_offset_is_found_behind_wild_values(engine):
     heights = oracle.part((300, 300), CENTRED, FIGURE)
     raised = np.nan_to_num(heights + 1e9, nan=1e6)
-    got, wanted = (numbers(measure(engine, h, aperture=CENTRED_TEXT)) for h in (raised, heights))
+    got, wanted = (numbers(inspect(engine, h, aperture=CENTRED_TEXT)) for h in (raised, heights))
     assert got[1:] == pytest.approx(wanted[1:], abs=1e-4)
 
 
 def test_the_obscuration_is_of_the_unscaled_radius(engine):
     shape, circle = (221, 221), (110, 110, 100)
-    result = measure(
+    result = inspect(
         engine, oracle.part(shape, circle, FIGURE), clear_aperture=0.8, obscuration=0.3
     )
     row, column = np.indices(shape) - 110
@@ -295,8 +292,8 @@ def test_the_obscuration_is_of_the_unscaled_radius(engine):
     ],
 )
 def test_the_same_surface_in_every_unit(engine, options, nm_per_unit):
-    result = measure(engine, flat().astype(float) / nm_per_unit, **options)
-    assert numbers(result) == pytest.approx(numbers(measure(engine, flat())), abs=1e-4)
+    result = inspect(engine, flat().astype(float) / nm_per_unit, **options)
+    assert numbers(result) == pytest.approx(numbers(inspect(engine, flat())), abs=1e-4)
     assert result["warnings"] == []
 
 
@@ -308,5 +305,5 @@ def test_4096_squared_with_231_terms_in_2_gib():
     )
     x, y = (np.linspace(-1, 1, 4096, dtype=np.float32).reshape(s) for s in ((1, -1), (-1, 1)))
     with Daemon(wrapper=(sys.executable, "-c", cap)) as daemon:
-        result = measure(daemon, 30 * x - 20 * y, aperture="inscribed", basis="noll", terms=231)
+        result = inspect(daemon, 30 * x - 20 * y, aperture="inscribed", basis="noll", terms=231)
     assert result["fit"]["coefficients_nm"] == pytest.approx([0, 15, 10] + [0] * 228, abs=1e-4)

@@ -11,8 +11,8 @@ from support import inspection, oracle
 from support.daemon import Daemon
 from support.faulty import Faulty
 from support.files import npy, numbers, warnings
-from support.flats import result_map
-from support.inspection import FRINGE, circle_of, inspect, less, rms, rough_part
+from support.flats import result_map, rms
+from support.inspection import FRINGE, circle_of, inspect, less, rough_part
 
 SHAPE, CIRCLE = (401, 401), (200, 200, 200)
 ROW, COLUMN = np.indices(SHAPE)
