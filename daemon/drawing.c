@@ -49,8 +49,9 @@ static bool draw_view(void *context, struct job *job, struct fitter *fitter, str
     const struct result *result = &job->measurement.result;
     struct frame frame;
     double pitch[2];
-    if (!views_draw(&job->measurement.inspector, map->view, &result->options.metrics, &frame, pitch,
-                    err))
+    struct inspector *inspector = &job->measurement.inspector;
+    if (!views_draw(inspector, map->view, &result->options.metrics, &frame, pitch, err) ||
+        !inspector->shop.ops->fetch(&inspector->shop, &frame, err))
         return false;
     if (map->view == VIEW_PSD || result->conditioned.regridded)
         map->grid = (struct grid){{0, 0, frame.width, frame.height},
@@ -97,7 +98,8 @@ static bool paint_view(void *context, struct job *job, struct fitter *fitter, st
     double pitch[2];
     return views_draw(&measurement->inspector, view, &measurement->result.options.metrics, &map,
                       pitch, err) &&
-           pictures_paint(job->service->pool, loans_bytes(&measurement->loans), &map,
+           pictures_paint(job->service->pool, loans_bytes(&measurement->loans),
+                          &measurement->inspector.shop, &map,
                           aspect_of(view, pitch, &measurement->result), &painting->options->picture,
                           painting->picture, err);
 }
@@ -128,6 +130,7 @@ static struct curve *trace_map(const struct tracing *tracing, struct measurement
 {
     const struct curve_options *options = tracing->options;
     const struct result *result = &measurement->result;
+    const struct workshop *shop = &measurement->inspector.shop;
     const struct circle *circle = &result->found.fit.circle;
     struct frame map;
     double pitch[2];
@@ -135,8 +138,8 @@ static struct curve *trace_map(const struct tracing *tracing, struct measurement
                     err))
         return NULL;
     return tracing->kind == CURVE_HISTOGRAM
-               ? curve_histogram(&map, options->bins, err)
-               : curve_profile(&map, line_end(&options->from, 0, &map, circle),
+               ? curve_histogram(shop, &map, options->bins, err)
+               : curve_profile(shop, &map, line_end(&options->from, 0, &map, circle),
                                line_end(&options->to, map.width - 1, &map, circle), pitch[0],
                                circle->aspect, err);
 }
@@ -149,7 +152,7 @@ static bool trace(void *context, struct job *job, struct fitter *fitter, struct 
     if (tracing->kind != CURVE_PSD)
         tracing->curve = trace_map(tracing, &job->measurement, err);
     else if (views_spectrum(&job->measurement.inspector, &spectrum, err))
-        tracing->curve = curve_radial_psd(&spectrum, err);
+        tracing->curve = curve_radial_psd(&job->measurement.inspector.shop, &spectrum, err);
     return tracing->curve != NULL;
 }
 

@@ -89,8 +89,9 @@ bool exports_paint(const struct request *request, struct drawn_map drawn, struct
                               NAN,
                               map.samples.type == SAMPLE_F64 ? narrow(&map, pixels) : 0,
                               1};
-        pictures_paint(request->service->pool, pool_cost(drawn.npy->size), &frame,
-                       drawn.grid.aspect, &request->options.map.picture, picture, err);
+        pictures_paint(request->service->pool, pool_cost(drawn.npy->size),
+                       &(struct workshop){.ops = &cpu_pixel_ops}, &frame, drawn.grid.aspect,
+                       &request->options.map.picture, picture, err);
     }
     buffer_release(drawn.npy);
     return picture->file != NULL;

@@ -11,7 +11,7 @@ struct loans {
     struct buffer *buffers[MOST_LOANS];
 };
 
-/* These two serve a struct workshop. */
+/* These two make a struct lender. */
 void *loans_borrow(void *loans, size_t bytes, struct error *err);
 void loans_give_back(void *loans, const void *memory);
 

@@ -31,8 +31,6 @@ bool measurement_open(struct measurement *measurement, struct service *service,
     measurement->upload = upload ? buffer_hold(upload) : NULL;
     measurement->decoded = NULL;
     measurement->loans.pool = service->pool;
-    measurement->inspector.shop = (struct workshop){service->team, service->cache, loans_borrow,
-                                                    loans_give_back, &measurement->loans};
     if (!unpack_frame(service, buffer_bytes(upload), &options->input, &result->input,
                       &result->warnings, &measurement->samples, err) ||
         !treatment_of_input(&result->input, &measurement->treatment, err))
@@ -155,6 +153,9 @@ bool measurement_run(struct measurement *measurement, struct fitter *fitter, str
     struct result *result = &measurement->result;
     struct fit_result *fit = &result->found.fit;
     struct inspector *inspector = &measurement->inspector;
+    const struct engine *engine = fitter_engine(fitter);
+    inspector->shop = (struct workshop){
+        engine->backend->pixels, engine, {loans_borrow, loans_give_back, &measurement->loans}};
     inspector->fitter = fitter;
     inspector->fit = fit;
     inspector->state = &result->conditioned;
@@ -225,6 +226,10 @@ void measurement_rest(struct measurement *measurement)
     buffer_release(measurement->decoded);
     buffer_release(measurement->corrected);
     measurement->decoded = measurement->corrected = NULL;
+    struct workshop *shop = &measurement->inspector.shop;
+    if (shop->ops)
+        shop->ops->end_loans(shop);
+    *shop = (struct workshop){0};
     loans_end(&measurement->loans);
     measurement->inspector.image.pixels = NULL;
 }

@@ -5,9 +5,9 @@
 
 #define LARGEST_KEPT (2 * MIB)
 
-bool pictures_paint(struct pool *pool, size_t beside, const struct frame *map, double aspect,
-                    const struct picture_options *options, struct picture *picture,
-                    struct error *err)
+bool pictures_paint(struct pool *pool, size_t beside, const struct workshop *shop,
+                    const struct frame *map, double aspect, const struct picture_options *options,
+                    struct picture *picture, struct error *err)
 {
     struct extent extent = picture_extent(map, aspect, options);
     struct picture_file png = {.size = picture_file_size(extent)};
@@ -17,7 +17,7 @@ bool pictures_paint(struct pool *pool, size_t beside, const struct frame *map, d
         (scratch = pool_take(pool, picture_scratch_size(extent), err)) &&
         (file = pool_take(pool, png.size, err));
     png.data = ok ? file->data : NULL;
-    ok = ok && picture_write(map, extent, options, scratch->data, &png, err);
+    ok = ok && picture_write(shop, map, extent, options, scratch->data, &png, err);
     buffer_release(scratch);
     *picture = (struct picture){.file = ok ? file : NULL};
     if (!ok) {

@@ -11,9 +11,9 @@ struct picture {
 };
 
 /* `beside` is what the caller holds of the pool. Leaves picture->file NULL on failure. */
-bool pictures_paint(struct pool *pool, size_t beside, const struct frame *map, double aspect,
-                    const struct picture_options *options, struct picture *picture,
-                    struct error *err);
+bool pictures_paint(struct pool *pool, size_t beside, const struct workshop *shop,
+                    const struct frame *map, double aspect, const struct picture_options *options,
+                    struct picture *picture, struct error *err);
 
 enum { PICTURE_KEY_SIZE = PATH_SIZE + 160 };
 

@@ -26,16 +26,14 @@ static bool open_backend(struct service *service, struct error *err)
 {
     const struct config *config = &service->config;
     if (config->backend != BACKEND_CPU) {
-        service->backend = cuda_backend_new(config->device, err);
-        if ((service->owns_team = service->backend))
-            return (service->team = team_new(config->threads - 1, err));
+        if ((service->backend = cuda_backend_new(config->device, err)))
+            return true;
         if (config->backend == BACKEND_CUDA)
             return error_set(err, err->code, "backend=cuda cannot start: %s", err->message);
         memcpy(service->fallback_reason, err->message, MESSAGE_SIZE);
         log_line("using the CPU, because CUDA is not available: %s", err->message);
     }
     service->backend = cpu_backend_new(config->simd, config->threads, err);
-    service->team = service->backend ? cpu_backend_team(service->backend) : NULL;
     return service->backend != NULL;
 }
 
@@ -154,8 +152,6 @@ void service_close(struct service *service)
     pool_free(service->pages);
     cache_free(service->cache);
     cache_free(service->pictures);
-    if (service->owns_team)
-        team_free(service->team);
     if (service->backend)
         service->backend->destroy(service->backend);
     admission_clear(&service->admission);

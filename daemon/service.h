@@ -21,8 +21,6 @@ struct service {
 
     struct backend *backend;
     char fallback_reason[MESSAGE_SIZE]; /* why backend=auto took the CPU */
-    struct team *team; /* for the work on images; the back end's own, if that is the CPU */
-    bool owns_team;
     struct cache *cache, *pictures;
     struct lanes *lanes;
     struct pool *pool;

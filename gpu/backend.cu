@@ -36,21 +36,55 @@ bool stream_wait(cudaStream_t stream, struct error *err)
     return cuda_ok(launched, err) && cuda_ok(finished, err);
 }
 
+cudaStream_t lane_stream(backend_lane *lane)
+{
+    return lane->stream;
+}
+
+void *lane_allocate(backend_lane *lane, size_t bytes, struct error *err)
+{
+    void *memory;
+    return cuda_ok(cudaMallocAsync(&memory, bytes ? bytes : 1, lane->stream), err) ? memory
+                                                                                   : nullptr;
+}
+
+bool lane_receive(backend_lane *lane, void *to, const void *from, size_t bytes, struct error *err)
+{
+    return cuda_ok(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, lane->stream), err) &&
+           stream_wait(lane->stream, err);
+}
+
+bool lane_blank(backend_lane *lane, float *pixels, size_t count, struct error *err)
+{
+    constexpr int NAN_BYTE = 0xFF;
+    return cuda_ok(cudaMemsetAsync(pixels, NAN_BYTE, count * sizeof *pixels, lane->stream), err);
+}
+
+bool lies_on_device(const void *memory)
+{
+    cudaPointerAttributes attributes;
+    return memory && cudaPointerGetAttributes(&attributes, memory) == cudaSuccess &&
+           attributes.type == cudaMemoryTypeDevice;
+}
+
 bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct error *err)
 {
     const bitmask *mask = sweep->mask;
-    if (lane->mask_serial != mask->serial) {
-        lane->mask_serial = 0;
+    if (lane->masks[lane->latest_mask].serial != mask->serial)
+        lane->latest_mask = !lane->latest_mask;
+    KeptMask &kept = lane->masks[lane->latest_mask];
+    if (kept.serial != mask->serial) {
+        kept.serial = 0;
         size_t bytes = bitmask_bytes(mask);
-        if (!lane->mask_words.reserve(bytes / sizeof *mask->words, err) ||
-            !cuda_ok(cudaMemcpyAsync(lane->mask_words, mask->words, bytes, cudaMemcpyHostToDevice,
+        if (!kept.words.reserve(bytes / sizeof *mask->words, err) ||
+            !cuda_ok(cudaMemcpyAsync(kept.words, mask->words, bytes, cudaMemcpyHostToDevice,
                                      lane->stream),
                      err))
             return false;
-        lane->mask_serial = mask->serial;
+        kept.serial = mask->serial;
     }
     *scene = {lane->heights, *mask, sweep->disc, sweep->pivot, lane->steps};
-    scene->mask.words = lane->mask_words;
+    scene->mask.words = kept.words;
     return true;
 }
 
@@ -60,13 +94,16 @@ static bool load(backend_lane *lane, const frame *frame, struct error *err)
         lane->surveyed = false;
     lane->valid = {frame->width, frame->height, bitmask_stride(frame->width), 0, nullptr};
     size_t words = bitmask_bytes(&lane->valid) / sizeof(uint64_t), rows = frame->height;
-    if (!cuda_ok(cudaSetDevice(lane->device), err) ||
-        !lane->pixels.reserve(frame_size(frame), err) || !lane->valid_words.reserve(words, err) ||
+    if (!cuda_ok(cudaSetDevice(lane->device), err) || !lane->valid_words.reserve(words, err) ||
         !lane->valid_copy.reserve(words, err) || !lane->chords.reserve(rows, err) ||
         !lane->row_spreads.reserve(BACKEND_POLYNOMIALS * rows, err))
         return false;
     lane->valid.words = lane->valid_copy;
-    lane->heights = *frame;
+    lane->given = lane->heights = *frame;
+    if (lies_on_device(frame->pixels))
+        return true;
+    if (!lane->pixels.reserve(frame_size(frame), err))
+        return false;
     lane->heights.pixels = lane->pixels;
     size_t bytes = frame_size(frame) * sizeof(float);
     return cuda_ok(frame->pixels ? cudaMemcpyAsync(lane->pixels, frame->pixels, bytes,
@@ -75,20 +112,32 @@ static bool load(backend_lane *lane, const frame *frame, struct error *err)
                    err);
 }
 
+static frame held(backend_lane *lane)
+{
+    return lane->heights;
+}
+
 static void lane_shed(backend_lane *lane)
 {
     lane->surveyed = false;
-    lane->mask_serial = 0;
+    for (KeptMask &mask : lane->masks) {
+        mask.serial = 0;
+        mask.words.release();
+    }
     lane->pixels.release();
-    lane->map.release();
     lane->valid_words.release();
     lane->valid_copy.release();
-    lane->mask_words.release();
     lane->row_sums.release();
+    fft_forget_plans(lane);
+    cudaMemPool_t pool;
+    if (cudaStreamSynchronize(lane->stream) == cudaSuccess &&
+        cudaDeviceGetDefaultMemPool(&pool, lane->device) == cudaSuccess)
+        cudaMemPoolTrimTo(pool, 0);
 }
 
 static void lane_free(backend_lane *lane)
 {
+    fft_forget_plans(lane);
     if (lane->stream)
         cudaStreamDestroy(lane->stream);
     delete lane;
@@ -135,6 +184,15 @@ static void destroy(backend *table)
     delete CONTAINER_OF(table, CudaBackend, table);
 }
 
+/* Or the pool would hand its memory back to the driver at every wait. */
+static bool keep_pool_warm(int device, struct error *err)
+{
+    cudaMemPool_t pool;
+    uint64_t all = UINT64_MAX;
+    return cuda_ok(cudaDeviceGetDefaultMemPool(&pool, device), err) &&
+           cuda_ok(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &all), err);
+}
+
 static bool open_device(int device, cudaDeviceProp *properties, struct error *err)
 {
     int driver = 0, count = 0;
@@ -151,7 +209,8 @@ static bool open_device(int device, cudaDeviceProp *properties, struct error *er
         return error_set(err, ERR_BACKEND_FAILURE,
                          "the %s has compute capability %d.%d; flatd needs 7.5", properties->name,
                          properties->major, properties->minor);
-    return cuda_ok(cudaSetDevice(device), err) && cuda_ok(cuda_probe_kernels(), err);
+    return cuda_ok(cudaSetDevice(device), err) && cuda_ok(cuda_probe_kernels(), err) &&
+           keep_pool_warm(device, err);
 }
 
 backend *cuda_backend_new(int device, struct error *err)
@@ -169,6 +228,7 @@ backend *cuda_backend_new(int device, struct error *err)
     table.name = "cuda";
     snprintf(table.device, sizeof table.device, "%s", properties.name);
     table.has_single = true;
+    table.pixels = &gpu_pixel_ops;
     table.destroy = destroy;
     table.pin = pin;
     table.unpin = unpin;
@@ -176,6 +236,8 @@ backend *cuda_backend_new(int device, struct error *err)
     table.lane_free = lane_free;
     table.lane_shed = lane_shed;
     table.load = load;
+    table.held = held;
+    table.glance = cuda_glance;
     table.survey = cuda_survey;
     table.mask_moments = cuda_mask_moments;
     table.height_moments = cuda_height_moments;

@@ -22,8 +22,9 @@ constexpr int PIECE_WIDTH = 52, PIECE_HEIGHT = 48, QUAD = 4;
 struct alignas(16) View {
     short sight, image; /* the second counts the descent's images */
     bool direct;        /* each pixel reads one of the image's */
-    signed char quads, rows;
-    int start; /* if direct, the index that the first pixel reads; else the piece's left */
+    signed char quads;
+    short rows; /* wide enough to leave no padding, which would be copied unwritten */
+    int start;  /* if direct, the index that the first pixel reads; else the piece's left */
     union {
         struct {
             short across, down;

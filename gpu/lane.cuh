@@ -1,59 +1,12 @@
 /* A lane on the GPU: one stream, and the memory that its frame and passes need. */
 #pragma once
 
-extern "C" {
-#include "gpu/gpu.h"
-}
-
-#include <cuda_runtime.h>
-
-/* Fills *err and returns false unless the call succeeded. */
-bool cuda_ok(cudaError_t status, struct error *err);
-
-enum class Place { device, host };
-
-/* An array that grows on demand. Host arrays are pinned, so kernels can write results to them. */
-template <class T, Place place> class Array
-{
-  public:
-    Array() = default;
-    Array(const Array &) = delete;
-    Array &operator=(const Array &) = delete;
-    ~Array() { release(); }
-
-    /* Growing loses the contents. */
-    bool reserve(size_t count, struct error *err)
-    {
-        if (count <= capacity)
-            return true;
-        release();
-        size_t bytes = count * sizeof(T);
-        if (!cuda_ok(place == Place::host ? cudaMallocHost(&items, bytes)
-                                          : cudaMalloc(&items, bytes),
-                     err))
-            return false;
-        capacity = count;
-        return true;
-    }
-
-    operator T *() const { return items; }
-
-    void release()
-    {
-        if (items)
-            place == Place::host ? cudaFreeHost(items) : cudaFree(items);
-        items = nullptr;
-        capacity = 0;
-    }
-
-  private:
-    T *items = nullptr;
-    size_t capacity = 0;
-};
+#include "gpu/memory.cuh"
 
 /* What kernels hand back to the host. */
 struct Results {
     int changed;
+    glance seen;
     spread spreads[BACKEND_POLYNOMIALS];
     double moments[HARMONICS_MAX_COUNT];
 };
@@ -67,13 +20,26 @@ struct Scene {
     const harmonic_step *steps;
 };
 
+struct FftPlan {
+    extent size; /* zero when there is no plan */
+    bool of_rows;
+    int handle;
+    size_t work_bytes;
+};
+
+/* A sweep's mask on the device. */
+struct KeptMask {
+    uint64_t serial = 0;
+    Array<uint64_t, Place::device> words;
+};
+
 struct backend_lane {
     int device = 0;
     cudaStream_t stream = nullptr;
     Array<harmonic_step, Place::device> steps;
     Array<Results, Place::host> results;
 
-    frame heights{};
+    frame given{}, heights{}; /* the second is on the device */
     Array<float, Place::device> pixels;
 
     bitmask valid{}; /* the host's copy of the last survey */
@@ -81,14 +47,17 @@ struct backend_lane {
     Array<uint64_t, Place::device> valid_words;
     Array<uint64_t, Place::host> valid_copy;
 
-    uint64_t mask_serial = 0; /* of the sweep mask that is on the device */
-    Array<uint64_t, Place::device> mask_words;
+    KeptMask masks[2]; /* the fit's and the metrics' */
+    int latest_mask = 0;
 
     Array<double, Place::device> row_sums; /* [k][row] */
     Array<chord, Place::device> chords;
     Array<spread, Place::device> row_spreads; /* [polynomial][row] */
     Array<double, Place::device> coefficients;
-    Array<float, Place::device> map;
+
+    void *loans[12] = {};
+    Array<char, Place::host> notes;
+    FftPlan fft_plans[4] = {}; /* the latest first */
 };
 
 /* Sends the sweep's mask to the device, unless it is there. */
@@ -97,7 +66,27 @@ bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct err
 /* Waits for the stream, and reports a launch or a kernel that failed. */
 bool stream_wait(cudaStream_t stream, struct error *err);
 
+/* Copies to the host, and waits. */
+bool lane_receive(backend_lane *lane, void *to, const void *from, size_t bytes, struct error *err);
+
+/* Queues the filling of the device's pixels with NaN. */
+bool lane_blank(backend_lane *lane, float *pixels, size_t count, struct error *err);
+
+/* Room on the host for kernels to write to, until the next call. Null on failure. */
+template <class T> T *lane_notes(backend_lane *lane, size_t count, struct error *err)
+{
+    return lane->notes.reserve(count * sizeof(T), err)
+               ? static_cast<T *>(static_cast<void *>(lane->notes))
+               : nullptr;
+}
+
+bool lies_on_device(const void *memory);
+
+void fft_forget_plans(backend_lane *lane);
+
 /* The operations of backend.h. */
+extern const pixel_ops gpu_pixel_ops;
+bool cuda_glance(backend_lane *lane, const rim *rim, glance *seen, struct error *err);
 const bitmask *cuda_survey(backend_lane *lane, bool *changed, struct error *err);
 bool cuda_mask_moments(backend_lane *lane, const sweep *sweep, int degree, double *moments,
                        struct error *err);

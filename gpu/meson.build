@@ -4,13 +4,13 @@ nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cu
 
 if nvcc.found()
   nvcc_args = [
-    '-std=c++17', '-O3', '-lineinfo', '-I', meson.project_source_root(), '-Werror=all-warnings',
+    '-std=c++17', '--extended-lambda', '-O3', '-lineinfo', '-I', meson.project_source_root(), '-Werror=all-warnings',
     '-Xcompiler=-fPIC,-fno-exceptions,-Wall,-Wextra,-Werror',
-    # Later cards compile this when the daemon first starts.
-    '-gencode=arch=compute_75,code=compute_75',
   ]
   known = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
-  foreach sm : ['75', '80', '86', '90', '100', '120']
+  # Later cards compile the oldest when the daemon first starts.
+  nvcc_args += '-gencode=arch=compute_@0@,code=compute_@0@'.format(get_option('gpus')[0])
+  foreach sm : get_option('gpus')
     if 'sm_' + sm in known
       nvcc_args += '-gencode=arch=compute_@0@,code=sm_@0@'.format(sm)
     endif
@@ -24,6 +24,8 @@ if nvcc.found()
   )
   gpu_sources = compile_cuda.process(
     'backend.cu', 'descent.cu', 'deviations.cu', 'moments.cu', 'render.cu', 'survey.cu',
+    'pixels/fft.cu', 'pixels/median.cu', 'pixels/points.cu', 'pixels/ranks.cu', 'pixels/smooth.cu',
+    'pixels/spectrum.cu', 'pixels/table.cu', 'pixels/windows.cu',
   )
 
   # nvcc may be a link or a wrapper, so ask it where its libraries are.

@@ -1,4 +1,4 @@
-/* Writes a map, for the rare request that wants one. */
+/* Writes a map. */
 #include "gpu/series.cuh"
 
 static __global__ void __launch_bounds__(ROW_THREADS)
@@ -25,17 +25,18 @@ static __global__ void __launch_bounds__(ROW_THREADS)
 bool cuda_render(backend_lane *lane, const sweep *sweep, double weight,
                  const polynomial *polynomial, float *map, struct error *err)
 {
-    constexpr int NAN_BYTE = 0xFF;
     Scene scene;
     Polynomial sent;
-    size_t count = frame_size(&lane->heights), bytes = count * sizeof *map;
-    if (!lane_scene(lane, sweep, &scene, err) || !lane->map.reserve(count, err) ||
-        !send_polynomials(lane, polynomial, 1, &sent, err) ||
-        !cuda_ok(cudaMemsetAsync(lane->map, NAN_BYTE, bytes, lane->stream), err))
+    Scratch<float> copy(lane);
+    size_t count = frame_size(&lane->heights);
+    bool for_host = !lies_on_device(map);
+    if (for_host && !copy.take(count, err))
+        return false;
+    float *drawn = for_host ? copy : map;
+    if (!lane_scene(lane, sweep, &scene, err) ||
+        !send_polynomials(lane, polynomial, 1, &sent, err) || !lane_blank(lane, drawn, count, err))
         return false;
     render_rows<<<row_blocks(scene.mask.height), ROW_THREADS, 0, lane->stream>>>(scene, weight,
-                                                                                 sent, lane->map);
-    return cuda_ok(cudaMemcpyAsync(map, lane->map, bytes, cudaMemcpyDeviceToHost, lane->stream),
-                   err) &&
-           stream_wait(lane->stream, err);
+                                                                                 sent, drawn);
+    return !for_host || lane_receive(lane, map, drawn, count * sizeof *map, err);
 }

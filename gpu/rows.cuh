@@ -7,6 +7,8 @@
 
 #include "gpu/lane.cuh"
 
+#include <string.h>
+
 constexpr int WARP = 32;
 constexpr unsigned WHOLE_WARP = 0xFFFFFFFFU;
 constexpr int WAYS = BITMASK_ROW_BITS / WARP; /* pixels that a thread has in flight */
@@ -29,7 +31,7 @@ __device__ inline int warp_row()
     return blockIdx.x * ROWS_PER_BLOCK + threadIdx.x / WARP;
 }
 
-__device__ inline double join(double a, double b)
+__host__ __device__ inline double join(double a, double b)
 {
     return a + b;
 }
@@ -44,15 +46,15 @@ __device__ inline spread join(spread a, spread b)
     return spread_join(a, b);
 }
 
-template <class Real> __device__ Real from_neighbour(Real value, int distance)
+template <class T> __device__ T from_neighbour(T value, int distance)
 {
-    return __shfl_xor_sync(WHOLE_WARP, value, distance);
-}
-
-__device__ inline spread from_neighbour(spread value, int distance)
-{
-    return {from_neighbour(value.low, distance), from_neighbour(value.high, distance),
-            from_neighbour(value.squares, distance)};
+    unsigned words[sizeof value / sizeof(unsigned)];
+    memcpy(words, &value, sizeof value);
+#pragma unroll
+    for (unsigned &word : words)
+        word = __shfl_xor_sync(WHOLE_WARP, word, distance);
+    memcpy(&value, words, sizeof value);
+    return value;
 }
 
 /* Every thread gets the result. */

@@ -49,13 +49,30 @@ const bitmask *cuda_survey(backend_lane *lane, bool *changed, struct error *err)
         return nullptr;
     *changed = results->changed;
     if (*changed &&
-        !(cuda_ok(cudaMemcpyAsync(lane->valid.words, on_device.words, bitmask_bytes(&on_device),
-                                  cudaMemcpyDeviceToHost, lane->stream),
-                  err) &&
-          stream_wait(lane->stream, err)))
+        !lane_receive(lane, lane->valid.words, on_device.words, bitmask_bytes(&on_device), err))
         return nullptr;
     lane->surveyed = true;
     return &lane->valid;
+}
+
+static __global__ void glance_at_image(frame heights, const __grid_constant__ rim rim, glance *seen)
+{
+    glance_share(&heights, &rim, threadIdx.x, seen);
+}
+
+/* The host is quicker, when it has the frame too. */
+bool cuda_glance(backend_lane *lane, const rim *rim, glance *seen, struct error *err)
+{
+    if (lane->given.pixels != lane->heights.pixels) {
+        glance_at(&lane->given, rim, seen);
+        return true;
+    }
+    Results *results = lane->results;
+    glance_at_image<<<1, RIM_PIXELS, 0, lane->stream>>>(lane->heights, *rim, &results->seen);
+    if (!stream_wait(lane->stream, err))
+        return false;
+    *seen = results->seen;
+    return true;
 }
 
 cudaError_t cuda_probe_kernels()

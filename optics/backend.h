@@ -8,7 +8,7 @@
 
 #include "optics/absolute/descent.h"
 #include "optics/error.h"
-#include "optics/frame.h"
+#include "optics/glance.h"
 #include "optics/harmonics.h"
 #include "optics/patch.h"
 
@@ -17,6 +17,9 @@ struct backend_lane;
 
 /* The images of one pixel-by-pixel solve, apart from any lane. One thread makes and uses it. */
 struct backend_descent;
+
+/* Its operations on whole images; see optics/pixels/pixels.h. */
+struct pixel_ops;
 
 /* Which pixels a pass reads, and how. It works on pixel - pivot. */
 struct sweep {
@@ -51,6 +54,7 @@ struct backend {
     const char *name;
     char device[256];
     bool has_single; /* whether it heeds sweep.single */
+    const struct pixel_ops *pixels;
 
     /* Free the lanes and unpin everything first. */
     void (*destroy)(struct backend *backend);
@@ -67,10 +71,16 @@ struct backend {
 
     /*
      * Makes this the lane's frame, and borrows its pixels until the last pass over them returns.
-     * Those passes are called from the same thread. A frame without pixels is all zeros, and cannot
-     * be surveyed.
+     * Those passes are called from the same thread. The pixels may be the host's, or an image's. A
+     * frame without pixels is all zeros, and cannot be surveyed.
      */
     bool (*load)(struct backend_lane *lane, const struct frame *frame, struct error *err);
+
+    /* The lane's frame in the back end's own memory, until the next load. */
+    struct frame (*held)(struct backend_lane *lane);
+
+    bool (*glance)(struct backend_lane *lane, const struct rim *rim, struct glance *glance,
+                   struct error *err);
 
     /*
      * The pixels that have data. The lane owns the mask until its next load. *changed is false only
@@ -93,6 +103,7 @@ struct backend {
 
     /*
      * Writes weight x height - polynomial, worked in float64, with NaN off the mask. Row 0 first.
+     * The map may be the host's, or an image's.
      */
     bool (*render)(struct backend_lane *lane, const struct sweep *sweep, double weight,
                    const struct polynomial *polynomial, float *map, struct error *err);

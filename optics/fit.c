@@ -138,6 +138,13 @@ static void describe(const struct fitter *fitter, const struct fit_spec *spec,
             term_scale(result->domain.family, plan->list.terms[i], spec->normalization);
 }
 
+static void judge_padding(const struct rim *rim, const struct glance *glance,
+                          struct fit_result *result)
+{
+    result->padded =
+        result->highest > result->lowest && padding_find(rim, glance, &result->padding);
+}
+
 static bool fit_terms(struct fitter *fitter, const struct fit_spec *spec, struct fit_result *result,
                       struct warnings *warnings, struct error *err)
 {
@@ -146,12 +153,15 @@ static bool fit_terms(struct fitter *fitter, const struct fit_spec *spec, struct
     const struct plan *plan = fitter->plan;
     const struct pupil *pupil = &plan->pupil;
     struct passes *passes = &fitter->passes;
+    struct glance glance;
+    if (!fitter->engine.backend->glance(fitter->engine.lane, &pupil->rim, &glance, err))
+        return false;
     passes->engine = &fitter->engine;
     passes->plan = plan;
     passes->sweep = (struct sweep){
         .mask = pupil->mask,
         .disc = plan->disc,
-        .pivot = frame_row(&fitter->frame, pupil->first.row)[pupil->first.column],
+        .pivot = glance.pivot,
         .single = spec->precision != PRECISION_DOUBLE && fitter->engine.backend->has_single &&
                   precision_allows_single_sums(plan, plan->fit.gain),
     };
@@ -166,7 +176,7 @@ static bool fit_terms(struct fitter *fitter, const struct fit_spec *spec, struct
     passes_combine(plan, amounts, plan_degree_of(plan, &plan->fit),
                    &fitter->polynomials[WHOLE_FIT]);
     describe(fitter, spec, amounts, result);
-    fitter_find_padding(fitter, &fitter->frame, result);
+    judge_padding(&pupil->rim, &glance, result);
     add_warnings(fitter, spec, warnings);
     return reduce(fitter, result, err);
 }
@@ -227,8 +237,9 @@ const struct bitmask *fitter_pupil(const struct fitter *fitter)
 void fitter_find_padding(const struct fitter *fitter, const struct frame *original,
                          struct fit_result *result)
 {
-    result->padded = result->highest > result->lowest &&
-                     padding_find(original, &fitter->plan->pupil.rim, &result->padding);
+    struct glance glance;
+    glance_at(original, &fitter->plan->pupil.rim, &glance);
+    judge_padding(&fitter->plan->pupil.rim, &glance, result);
 }
 
 bool fitter_render(struct fitter *fitter, enum fit_view view, float *pixels, struct frame *map,
@@ -262,6 +273,11 @@ bool fitter_render(struct fitter *fitter, enum fit_view view, float *pixels, str
 const struct frame *fitter_frame(const struct fitter *fitter)
 {
     return &fitter->frame;
+}
+
+struct frame fitter_held(const struct fitter *fitter)
+{
+    return fitter->engine.backend->held(fitter->engine.lane);
 }
 
 const struct passes *fitter_passes(const struct fitter *fitter)

@@ -81,6 +81,7 @@ void fitter_find_padding(const struct fitter *fitter, const struct frame *origin
 bool fitter_render(struct fitter *fitter, enum fit_view view, float *pixels, struct frame *map,
                    struct error *err);
 
-/* The loaded frame, and how the last successful fit read it. */
+/* The loaded frame: as it was given, as the back end holds it, and as the last fit read it. */
 const struct frame *fitter_frame(const struct fitter *fitter);
+struct frame fitter_held(const struct fitter *fitter);
 const struct passes *fitter_passes(const struct fitter *fitter);

@@ -70,6 +70,7 @@ optics = declare_dependency(
     'pixels/smooth.c',
     'pixels/spectrum.c',
     'pixels/stencil.c',
+    'pixels/table.c',
     'pixels/windows.c',
     'plan.c',
     'precision.c',

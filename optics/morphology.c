@@ -1,8 +1,11 @@
 #include "optics/morphology.h"
 
-#include <math.h>
+#include "optics/frame.h"
+
 #include <stdlib.h>
 #include <string.h>
+
+enum { LONGEST_ROW_WORDS = FRAME_MAX_SIDE / 64 };
 
 static uint64_t word_or_clear(const struct bitmask *mask, int row, int word)
 {
@@ -83,42 +86,62 @@ bool bitmask_close(struct bitmask *mask, int passes)
     return grow_then_trim(mask, passes, passes);
 }
 
-/* Joins each pixel with the one so far right and down. It reads ahead of its writes. */
-static void join_with(struct bitmask *mask, int columns, int rows, bool grow)
+/* Moves each end of each run outward by so many columns, or inward if they are negative. */
+static void move_ends(struct bitmask *mask, int left, int right)
 {
-    bool forward = columns + rows > 0;
-    for (int i = 0; i < mask->height; i++) {
-        int row = forward ? i : mask->height - 1 - i;
-        uint64_t *words = bitmask_row(mask, row);
-        for (int j = 0; j < mask->stride; j++) {
-            int word = forward ? j : mask->stride - 1 - j;
-            uint64_t other = shifted_word(mask, row + rows, word, columns);
-            words[word] = grow ? words[word] | other : words[word] & other;
+    uint64_t words[LONGEST_ROW_WORDS];
+    struct bitmask before = {mask->width, 1, mask->stride, 0, words};
+    size_t bytes = bitmask_bytes(&before);
+    for (int row = 0; row < mask->height; row++) {
+        memcpy(words, bitmask_row(mask, row), bytes);
+        memset(bitmask_row(mask, row), 0, bytes);
+        int done = 0;
+        for (struct span run = bitmask_next_run(&before, 0, 0); run.first <= run.last;
+             run = bitmask_next_run(&before, 0, run.last + 1)) {
+            struct span moved = {max_int(run.first - left, done),
+                                 min_int(run.last + right, mask->width - 1)};
+            bitmask_fill(mask, row, moved, true);
+            done = max_int(done, moved.last + 1);
         }
     }
 }
 
-/* The line that each pixel stands for doubles at each step: forward first, then back. */
-static void join_lines(struct bitmask *mask, int length, bool across, bool grow)
+/* Joins each row with the one so far down. It reads ahead of its writes. */
+VECTORISED static void join_rows(struct bitmask *mask, int rows, bool grow)
+{
+    for (int i = 0, stride = mask->stride; i < mask->height; i++) {
+        int row = rows > 0 ? i : mask->height - 1 - i;
+        uint64_t *words = bitmask_row(mask, row);
+        if ((unsigned)(row + rows) >= (unsigned)mask->height) {
+            memset(words, 0, grow ? 0 : sizeof *words * stride);
+            continue;
+        }
+        const uint64_t *other = bitmask_row(mask, row + rows);
+        for (int j = 0; j < stride; j++)
+            words[j] = grow ? words[j] | other[j] : words[j] & other[j];
+    }
+}
+
+/* The column that each pixel stands for doubles at each step: downward first, then up. */
+static void join_columns(struct bitmask *mask, int length, bool grow)
 {
     int forward = length / 2 + 1;
     for (int done = 1, step; done < length; done += abs(step)) {
         step = done < forward ? min_int(done, forward - done) : done - length;
-        int shift = grow ? -step : step;
-        join_with(mask, across ? shift : 0, across ? 0 : shift, grow);
+        join_rows(mask, grow ? -step : step, grow);
     }
 }
 
 void bitmask_keep_centres(struct bitmask *mask, int width, int height)
 {
-    join_lines(mask, width, true, false);
-    join_lines(mask, height, false, false);
+    move_ends(mask, -((width - 1) / 2), -(width / 2));
+    join_columns(mask, height, false);
 }
 
 void bitmask_cover_boxes(struct bitmask *centres, int width, int height)
 {
-    join_lines(centres, width, true, true);
-    join_lines(centres, height, false, true);
+    move_ends(centres, (width - 1) / 2, width / 2);
+    join_columns(centres, height, true);
 }
 
 int bitmask_largest_square(const struct bitmask *mask, double aspect, int most)

@@ -28,12 +28,12 @@ struct plane {
     double level, slope_x, slope_y;
 };
 
-static inline size_t window_size(struct window window)
+SHARED_INLINE size_t window_size(struct window window)
 {
     return (size_t)window.width * window.height;
 }
 
-static inline float *patch_row(const struct patch *patch, int row)
+SHARED_INLINE float *patch_row(const struct patch *patch, int row)
 {
     return patch->pixels + (size_t)row * patch->window.width;
 }

@@ -145,17 +145,6 @@ static bool place_circle(struct pupil *pupil, const struct pupil_spec *spec,
     return true;
 }
 
-static void find_first_pixel(struct pupil *pupil)
-{
-    for (int row = 0; row < pupil->mask->height; row++) {
-        struct span extent = bitmask_extent(pupil->mask, row);
-        if (extent.first <= extent.last) {
-            pupil->first = (struct position){row, extent.first};
-            return;
-        }
-    }
-}
-
 static bool apply_mask(struct bitmask *pixels, const struct bitmask *mask, struct error *err)
 {
     if (mask->width != pixels->width || mask->height != pixels->height)
@@ -263,7 +252,6 @@ bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct p
             "the circle has a radius of %g pixels and holds %zu; it needs a radius of 1 "
             "or more",
             circle->radius, pupil->pixels);
-    find_first_pixel(pupil);
     rim_sample(pupil->mask, &pupil->rim);
     return true;
 }

@@ -49,8 +49,7 @@ struct pupil {
     struct bitmask *mask;
     struct circle circle;
     size_t pixels;
-    size_t valid_pixels;   /* those of the frame that have data */
-    struct position first; /* the first pixel that takes part */
+    size_t valid_pixels; /* those of the frame that have data */
     struct rim rim;
 };
 

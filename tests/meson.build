@@ -1,6 +1,6 @@
 # pytest runs these, from unit/test_unit.py.
 cmocka = dependency('cmocka')
-foreach name : ['backends', 'descent', 'masks', 'memory']
+foreach name : ['backends', 'descent', 'masks', 'memory', 'pixels']
   executable(name, 'unit' / name + '.c', dependencies: [daemon, cmocka])
 endforeach
 

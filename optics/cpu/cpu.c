@@ -6,6 +6,7 @@
 
 #include "optics/cpu/descent.h"
 #include "optics/cpu/kernels.h"
+#include "optics/pixels/pixels.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -277,6 +278,19 @@ static bool load(struct backend_lane *handle, const struct frame *frame, struct 
     return lane->valid || error_no_memory(err);
 }
 
+static struct frame held(struct backend_lane *lane)
+{
+    return own(lane)->frame;
+}
+
+static bool glance(struct backend_lane *lane, const struct rim *rim, struct glance *seen,
+                   struct error *err)
+{
+    (void)err;
+    glance_at(&own(lane)->frame, rim, seen);
+    return true;
+}
+
 static struct backend_lane *lane_new(struct backend *backend, struct error *err)
 {
     struct cpu_lane *lane = calloc(1, sizeof *lane);
@@ -344,11 +358,14 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
     cpu->backend = (struct backend){
         .name = "cpu",
         .has_single = kernels->in_single.height_sums != NULL,
+        .pixels = &cpu_pixel_ops,
         .destroy = destroy,
         .lane_new = lane_new,
         .lane_free = lane_free,
         .lane_shed = lane_shed,
         .load = load,
+        .held = held,
+        .glance = glance,
         .survey = survey,
         .mask_moments = mask_moments,
         .height_moments = height_moments,

@@ -76,23 +76,31 @@ static bool refit(struct inspector *inspector, struct circle circle, struct fram
     return ok;
 }
 
-/* Makes the inspector's image the frame's pixels under a mask. */
-static bool take_pixels(struct inspector *inspector, const struct frame *frame,
-                        const struct bitmask *mask, struct error *err)
+/* Makes the inspector's image the loaded frame's pixels under a mask. */
+static bool take_pixels(struct inspector *inspector, const struct bitmask *mask, struct error *err)
 {
-    if (!inspector->image.pixels && !inspector_borrow(inspector, &inspector->image, err))
-        return false;
-    pixels_copy(&inspector->shop, frame, mask, &inspector->image);
-    return true;
+    const struct workshop *shop = &inspector->shop;
+    struct frame frame = fitter_held(inspector->fitter);
+    return (inspector->image.pixels || inspector_borrow(inspector, &inspector->image, err)) &&
+           shop->ops->copy(shop, &frame, mask, &inspector->image, err);
+}
+
+/* The loaded frame's pixels that have data within these heights. */
+static bool survey(const struct inspector *inspector, double low_nm, double high_nm,
+                   struct bitmask *mask, struct error *err)
+{
+    struct frame frame = fitter_held(inspector->fitter);
+    return inspector->shop.ops->survey(&inspector->shop, &frame, low_nm, high_nm, mask, err);
 }
 
 static bool apply_threshold(struct inspector *inspector, const struct numbers *range,
-                            const struct frame *frame, struct bitmask *valid, struct error *err)
+                            struct bitmask *valid, struct error *err)
 {
     size_t before = bitmask_count(valid);
     if (range->count == 0 || before == 0)
         return true;
-    pixels_survey(&inspector->shop, frame, range->values[0], range->values[1], valid);
+    if (!survey(inspector, range->values[0], range->values[1], valid, err))
+        return false;
     inspector->state->thresholded = before - bitmask_count(valid);
     inspector_check_share(inspector, "threshold_nm", (double)bitmask_count(valid) / (double)before);
     return inspector->state->thresholded < before ||
@@ -109,8 +117,7 @@ static bool reshape(struct inspector *inspector, const struct reshaping *reshapi
     struct pupil_spec *pupil = &inspector->spec.plan.pupil;
     struct bitmask *chosen = bitmask_copy(valid);
     bool ok = (chosen || error_no_memory(err)) && pupil_select(chosen, valid, pupil, err) &&
-              take_pixels(inspector, frame, chosen, err) &&
-              regrid_reshape(inspector, reshaping, err);
+              take_pixels(inspector, chosen, err) && regrid_reshape(inspector, reshaping, err);
     free(chosen);
     if (pupil->aperture.kind == APERTURE_INSCRIBED) { /* a turned frame lies on a larger grid */
         struct circle circle = circle_inscribed(frame->width, frame->height, pupil->pixel_aspect);
@@ -166,11 +173,12 @@ static bool fit_first(struct inspector *inspector, const struct conditioning *st
     struct bitmask *valid = bitmask_new(frame->width, frame->height);
     if (!valid)
         return error_no_memory(err);
-    pixels_survey(&inspector->shop, frame, -INFINITY, INFINITY, valid);
+    bool ok = fitter_load(inspector->fitter, frame, err) &&
+              survey(inspector, -INFINITY, INFINITY, valid, err);
     size_t valid_pixels = bitmask_count(valid);
-    bool ok = apply_threshold(inspector, &steps->threshold_nm, frame, valid, err) &&
-              (reshapes ? reshape(inspector, &steps->reshaping, frame, valid, err)
-                        : take_pixels(inspector, frame, valid, err));
+    ok = ok && apply_threshold(inspector, &steps->threshold_nm, valid, err) &&
+         (reshapes ? reshape(inspector, &steps->reshaping, frame, valid, err)
+                   : take_pixels(inspector, valid, err));
     free(valid);
     size_rectangle(inspector, &steps->rectangle_mm);
     ok = ok && fit_image(inspector, *frame, err);
@@ -201,9 +209,9 @@ static bool find_spikes(struct inspector *inspector, double sigmas, struct bitma
     if (!inspector_draw(inspector, FIT_RESIDUAL, &residual, NULL, err))
         return false;
     struct frame frame = patch_frame(&residual);
-    pixels_survey(&inspector->shop, &frame, -limit_nm, limit_nm, kept);
+    bool ok = inspector->shop.ops->survey(&inspector->shop, &frame, -limit_nm, limit_nm, kept, err);
     image_give_back(&inspector->shop, &residual);
-    return true;
+    return ok;
 }
 
 static bool clip(struct inspector *inspector, double sigmas, struct error *err)
@@ -216,7 +224,7 @@ static bool clip(struct inspector *inspector, double sigmas, struct error *err)
         if (!(ok = find_spikes(inspector, sigmas, kept, err)) || bitmask_count(kept) == before)
             break;
         inspector->state->clipped += before - bitmask_count(kept);
-        ok = take_pixels(inspector, frame, kept, err) &&
+        ok = take_pixels(inspector, kept, err) &&
              refit(inspector, inspector->fit->circle, *frame, err);
     }
     free(kept);
@@ -250,7 +258,7 @@ bool conditioning_start(struct inspector *inspector, const struct conditioning *
         return false;
     inspector->spec.target_rms_nm = spec->target_rms_nm;
     const struct frame *loaded = fitter_frame(inspector->fitter);
-    if (defers_target && !(take_pixels(inspector, loaded, fitter_pupil(inspector->fitter), err) &&
+    if (defers_target && !(take_pixels(inspector, fitter_pupil(inspector->fitter), err) &&
                            refit(inspector, inspector->fit->circle, *loaded, err)))
         return false;
     trace_padding(inspector, frame);
@@ -265,8 +273,8 @@ static bool fill(struct inspector *inspector, int most_pixels, struct error *err
     struct bitmask *holes = islands_small_holes(pupil, most_pixels);
     bool ok = (holes || error_no_memory(err)) &&
               (bitmask_count(holes) == 0 ||
-               (take_pixels(inspector, frame, pupil, err) &&
-                pixels_fill(&inspector->shop, &inspector->image, holes, err) &&
+               (take_pixels(inspector, pupil, err) &&
+                inspector->shop.ops->fill(&inspector->shop, &inspector->image, holes, err) &&
                 refit(inspector, inspector->fit->circle, *frame, err)));
     free(holes);
     inspector->state->filled = inspector->fit->pixels - before;
@@ -291,7 +299,7 @@ static bool pass_band(struct inspector *inspector, const struct conditioning *st
         if (filter.kind != FILTER_GAUSSIAN)
             inspector->state->windows[high] = window;
         if (high)
-            pixels_add(shop, surface, -1, &smooth);
+            shop->ops->add(shop, surface, -1, &smooth);
         image_give_back(shop, high ? &smooth : surface);
         *surface = high ? *surface : smooth;
     }
@@ -316,7 +324,7 @@ static bool apply_filters(struct inspector *inspector, const struct conditioning
     if (!cutoff_given(steps->highpass)) {
         if (!inspector_draw(inspector, FIT_REMOVED, &removed, &like.offset_nm, err))
             return false;
-        pixels_add(&inspector->shop, &surface, 1, &removed);
+        inspector->shop.ops->add(&inspector->shop, &surface, 1, &removed);
         image_give_back(&inspector->shop, &removed);
     }
     image_give_back(&inspector->shop, &inspector->image);
@@ -330,7 +338,7 @@ static bool rescale(struct inspector *inspector, const struct conditioning *step
 {
     const struct frame *frame = fitter_frame(inspector->fitter);
     struct circle circle = inspector->fit->circle;
-    if (!take_pixels(inspector, frame, fitter_pupil(inspector->fitter), err) ||
+    if (!take_pixels(inspector, fitter_pupil(inspector->fitter), err) ||
         (steps->bin > 1 && !regrid_bin(inspector, steps->bin, &circle, err)) ||
         (steps->resize > 0 && !regrid_resize(inspector, steps->resize, &circle, err)))
         return false;

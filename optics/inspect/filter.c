@@ -13,7 +13,7 @@ static const struct {
 } usable[] = {
     [FILTER_GAUSSIAN] = {5, INFINITY},
     [FILTER_BOX] = {3, INFINITY},
-    [FILTER_MEDIAN] = {3, 63},
+    [FILTER_MEDIAN] = {3, MEDIAN_MAX_SIDE},
 };
 
 /* The cut-off in the unit that it came in. */
@@ -80,6 +80,12 @@ static bool fit_window(const struct inspector *inspector, struct filter filter, 
     return ok;
 }
 
+static struct smoothing gaussian_of(double cutoff_px, double aspect)
+{
+    double across = SIGMA_PER_CUTOFF * cutoff_px, down = across / aspect;
+    return (struct smoothing){{(int)lround(4 * across), (int)lround(4 * down)}, {across, down}};
+}
+
 bool filter_apply(const struct inspector *inspector, struct filter filter, const struct patch *from,
                   struct bitmask **outline, struct patch *to, struct extent *window,
                   struct error *err)
@@ -88,20 +94,19 @@ bool filter_apply(const struct inspector *inspector, struct filter filter, const
     struct given given = filter.cutoff.px > 0
                              ? (struct given){"px", filter.cutoff.px, 1}
                              : (struct given){"mm", filter.cutoff.mm, inspector->state->pixel_mm};
-    double sigma_px = SIGMA_PER_CUTOFF * given.value / given.per_column;
-    const double sigma[] = {sigma_px, sigma_px / inspector->state->aspect};
     struct bitmask *holes = NULL;
     bool ok = filter.border != BORDER_TRIM || *outline ||
               inspector_outline(inspector, 0, &holes, outline, err);
     free(holes);
     if (!ok || !fit_window(inspector, filter, given, *outline, window, err) ||
-        !inspector_borrow(inspector, to, err) ||
-        !(filter.kind == FILTER_GAUSSIAN ? pixels_gaussian(shop, from, sigma, to, err)
-          : filter.kind == FILTER_BOX    ? pixels_box(shop, from, *window, to, err)
-                                         : pixels_median(shop, from, *window, to, err)))
+        !inspector_borrow(inspector, to, err))
         return false;
+    struct smoothing smoothing =
+        filter.kind == FILTER_GAUSSIAN
+            ? gaussian_of(given.value / given.per_column, inspector->state->aspect)
+            : (struct smoothing){.reach = {window->width / 2, window->height / 2}};
     struct frame filtered = patch_frame(to);
-    if (*outline)
-        pixels_copy(shop, &filtered, *outline, to);
-    return true;
+    return (filter.kind == FILTER_MEDIAN ? shop->ops->median(shop, from, *window, to, err)
+                                         : shop->ops->smooth(shop, from, &smoothing, to, err)) &&
+           (!*outline || shop->ops->copy(shop, &filtered, *outline, to, err));
 }

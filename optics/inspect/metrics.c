@@ -31,9 +31,10 @@ static bool need_surface(struct measuring *job, struct error *err)
 
 static bool need_census(struct measuring *job, struct error *err)
 {
+    const struct workshop *shop = &job->inspector->shop;
     return job->counted ||
            (job->counted = need_surface(job, err) &&
-                           pixels_count(&job->inspector->shop, &job->surface, &job->census, err));
+                           shop->ops->census(shop, &job->surface, &job->census, err));
 }
 
 static bool measure_pvr(struct measuring *job, struct error *err)
@@ -54,8 +55,9 @@ static bool measure_pvq(struct measuring *job, struct error *err)
         below += counts[middle.first++];
     while (above <= spare && middle.first <= middle.last)
         above += counts[middle.last--];
-    return pixels_narrowest(&job->inspector->shop, &job->surface, middle, below + above, spare,
-                            &job->values->pvq_nm, err);
+    const struct workshop *shop = &job->inspector->shop;
+    return shop->ops->narrowest(shop, &job->surface, middle, below + above, spare,
+                                &job->values->pvq_nm, err);
 }
 
 static bool measure_sa(struct measuring *job, struct error *err)

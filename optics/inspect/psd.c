@@ -32,9 +32,9 @@ bool psd_spectrum(struct inspector *inspector, const struct patch *surface,
     struct taper taper = {0};
     bool ok = find_usable(inspector, &(struct band){0}, err) &&
               inspector_outline(inspector, 0, &holes, &solid, err) &&
-              pixels_fill(shop, surface, holes, err) &&
+              (bitmask_count(holes) == 0 || shop->ops->fill(shop, surface, holes, err)) &&
               taper_choose(shop, solid, inspector->state->aspect, &taper, err) &&
-              pixels_spectrum(shop, surface, &taper, pitch, spectrum, err);
+              shop->ops->transform(shop, surface, &taper, pitch, spectrum, err);
     double filled = ok ? (double)bitmask_count(holes) / (double)bitmask_count(solid) : 0;
     if (filled > NOTICEABLY_FILLED && !*inspector->warnings.message[WARN_HOLES_FILLED])
         warning_add(
@@ -59,12 +59,15 @@ static bool check_band(struct band band, struct band usable, struct error *err)
                      usable.shortest_mm, usable.longest_mm);
 }
 
-static bool sum_band(const struct spectrum *spectrum, struct band *band, struct error *err)
+static bool sum_band(const struct workshop *shop, const struct spectrum *spectrum,
+                     struct band *band, struct error *err)
 {
-    double sum, count, step = fmax(spectrum->step[0], spectrum->step[1]);
-    pixels_sum_rings(spectrum, (double[]){1 / band->longest_mm, 1 / band->shortest_mm}, 1, &sum,
-                     &count);
-    band->rms_nm = sqrt(sum * spectrum->step[0] * spectrum->step[1]);
+    double step = fmax(spectrum->step[0], spectrum->step[1]);
+    struct ring ring;
+    if (!shop->ops->sum_rings(
+            shop, spectrum, (double[]){1 / band->longest_mm, 1 / band->shortest_mm}, 1, &ring, err))
+        return false;
+    band->rms_nm = sqrt(ring.sum * spectrum->step[0] * spectrum->step[1]);
     /* A narrower ring catches frequencies by chance, or none at all. */
     return within_range(1 / band->shortest_mm - 1 / band->longest_mm, step, INFINITY) ||
            error_set(err, ERR_BAD_OPTION,
@@ -80,7 +83,7 @@ static bool sum_bands(struct inspector *inspector, const struct patch *surface,
     struct spectrum spectrum = {0};
     bool ok = psd_spectrum(inspector, surface, &spectrum, &values->taper, err);
     for (int i = 0; ok && i < values->band_count; i++)
-        ok = sum_band(&spectrum, &values->bands[i], err);
+        ok = sum_band(&inspector->shop, &spectrum, &values->bands[i], err);
     image_give_back(&inspector->shop, &spectrum.power);
     return ok;
 }

@@ -41,7 +41,7 @@ static bool project(struct inspector *inspector, const char *option, struct proj
         return error_set(err, ERR_BAD_OPTION, "%s flattens the frame to a line", option);
     if (!borrow_grid(inspector, option, size.column, size.row, &image, err))
         return false;
-    pixels_project(&inspector->shop, &inspector->image, &back, &image);
+    inspector->shop.ops->project(&inspector->shop, &inspector->image, &back, &image);
     move_to(inspector, &image, step);
     return true;
 }
@@ -118,7 +118,7 @@ bool regrid_bin(struct inspector *inspector, int factor, struct circle *circle, 
     struct patch image;
     if (!borrow_grid(inspector, "bin", binned.width, binned.height, &image, err))
         return false;
-    pixels_bin(&inspector->shop, &inspector->image, factor, &image);
+    inspector->shop.ops->bin(&inspector->shop, &inspector->image, factor, &image);
     move_to(inspector, &image, zoom(inspector->state, 1.0 / factor, circle));
     return true;
 }

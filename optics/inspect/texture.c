@@ -24,8 +24,8 @@ static bool smooth_for_slope(const struct inspector *inspector, const struct met
               inspector_draw(inspector, FIT_SURFACE, &rest, NULL, err) &&
               filter_apply(inspector, filter, &rest, &outline, smooth, &(struct extent){0}, err);
     if (ok) {
-        pixels_add(&inspector->shop, &rest, -1, surface);
-        pixels_add(&inspector->shop, smooth, -1, &rest);
+        inspector->shop.ops->add(&inspector->shop, &rest, -1, surface);
+        inspector->shop.ops->add(&inspector->shop, smooth, -1, &rest);
     }
     image_give_back(&inspector->shop, &rest);
     free(outline);
@@ -43,8 +43,8 @@ bool texture_derivative(const struct inspector *inspector, const struct metric_s
     struct patch smooth = {0};
     bool ok =
         (spec->slope_lowpass_mm == 0 || smooth_for_slope(inspector, spec, surface, &smooth, err)) &&
-        pixels_differentiate(&inspector->shop, smooth.pixels ? &smooth : surface, stencil, to,
-                             magnitudes, err);
+        inspector->shop.ops->differentiate(&inspector->shop, smooth.pixels ? &smooth : surface,
+                                           stencil, to, magnitudes, err);
     image_give_back(&inspector->shop, &smooth);
     return ok && (magnitudes->count > 0 ||
                   error_set(err, ERR_TOO_FEW_PIXELS,
@@ -80,7 +80,8 @@ static bool search(const struct inspector *inspector, const struct bitmask *soli
     if (!centres)
         return error_no_memory(err);
     bitmask_keep_centres(centres, window.width, window.height);
-    bool ok = pixels_search_windows(&inspector->shop, surface, window, centres, to, found, err);
+    bool ok = inspector->shop.ops->search_windows(&inspector->shop, surface, window, centres, to,
+                                                  found, err);
     bitmask_cover_boxes(centres, window.width, window.height);
     bitmask_intersect(centres, fitter_pupil(inspector->fitter));
     *searched = bitmask_count(centres);

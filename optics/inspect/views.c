@@ -22,7 +22,7 @@ static bool draw_spectrum(struct inspector *inspector, struct patch *image, doub
     if (!views_spectrum(inspector, &spectrum, err) ||
         !image_borrow(&inspector->shop, spectrum.size.width, spectrum.size.height, image, err))
         return false;
-    pixels_unfold(&spectrum, image);
+    inspector->shop.ops->unfold(&inspector->shop, &spectrum, image);
     image_give_back(&inspector->shop, &spectrum.power);
     pitch[0] = spectrum.step[0], pitch[1] = spectrum.step[1];
     return true;

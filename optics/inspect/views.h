@@ -26,7 +26,8 @@ struct view_info {
 
 extern const struct view_info views[VIEW_COUNT];
 
-/* Describes in *map an image that it borrows. The PSD's pitches are frequencies, per millimetre. */
+/* Describes in *map an image that it borrows, in the back end's memory. The PSD's pitches are
+ * frequencies, per millimetre. */
 bool views_draw(struct inspector *inspector, enum map_view view, const struct metric_spec *spec,
                 struct frame *map, double pitch[2], struct error *err);
 

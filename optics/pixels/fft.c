@@ -12,18 +12,6 @@
 /* Of all FFTW's functions, only those that execute a plan are safe in threads. */
 static pthread_mutex_t planner = PTHREAD_MUTEX_INITIALIZER;
 
-int fft_fast_length(int least)
-{
-    for (;; least++) {
-        int rest = least;
-        for (int factor = 2; factor <= 5; factor++)
-            while (rest % factor == 0)
-                rest /= factor;
-        if (rest == 1)
-            return least;
-    }
-}
-
 static bool fft_matches(const struct cache_entry *entry, const void *wanted)
 {
     const struct fft *a = CONTAINER_OF(entry, const struct fft, entry), *b = wanted;

@@ -24,9 +24,6 @@ struct fft {
     fftw_plan there, back;
 };
 
-/* The least length from this one up that has no prime factor above 5. */
-int fft_fast_length(int least);
-
 /* NULL on failure. */
 struct fft *fft_get(struct cache *cache, enum fft_kind kind, int length, struct error *err);
 

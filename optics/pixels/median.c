@@ -3,7 +3,6 @@
  * costs only the pixels that enter and leave.
  */
 #include "optics/pixels/share.h"
-#include "optics/pixels/sort.h"
 
 enum { LEAST_TILE = 24, NO_RANK = -1 };
 
@@ -57,8 +56,7 @@ static float middle_of(struct rank_set *set, const uint64_t *sorted)
 /* Ranks go by columns, as the window takes them. Returns how many there are. */
 static int rank_values(const struct median *job, int left, int top, uint64_t *keys, int *ranks)
 {
-    struct extent reached = job->reached,
-                  image = {job->from->window.width, job->from->window.height};
+    struct extent reached = job->reached, image = extent_of(job->from);
     int count = 0, size = reached.width * reached.height;
     for (int y = 0; y < reached.height; y++)
         for (int x = 0; x < reached.width; x++) {
@@ -99,8 +97,8 @@ static void filter_tile(void *context, int index, void *scratch)
     }
 }
 
-bool pixels_median(const struct workshop *shop, const struct patch *from, struct extent window,
-                   const struct patch *to, struct error *err)
+bool cpu_median(const struct workshop *shop, const struct patch *from, struct extent window,
+                const struct patch *to, struct error *err)
 {
     int tile = max_int(LEAST_TILE, 3 * max_int(window.width, window.height));
     struct median job = {from,   to,

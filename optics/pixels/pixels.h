@@ -1,88 +1,28 @@
 /*
  * Operations on whole images, for conditioning and metrics. Nothing in optics/inspect touches a
- * pixel but through these and the back end. They run on the CPU, whichever back end fits.
+ * pixel but through these and the fitter. This folder has the CPU's, which define the answers.
  *
  * An image is a patch whose window starts at (0, 0). No data is NaN, and never counts as a value.
- * The same input gives the same bits, whatever the number of threads.
+ * Images and frames lie in the back end's memory, which the host may be unable to read; masks and
+ * results lie in the host's. The same input gives the same bits, whatever the number of threads.
  */
 #pragma once
 
-#include "optics/cache.h"
-#include "optics/cpu/team.h"
-#include "optics/patch.h"
+#include "optics/engine.h"
 #include "optics/warp.h"
 
-/* Threads, warm FFT plans and memory. Whatever is still on loan goes back when the job ends. */
-struct workshop {
-    struct team *team;
-    struct cache *cache;
-    void *(*borrow)(void *lender, size_t bytes, struct error *err); /* NULL on failure */
-    void (*give_back)(void *lender, const void *memory); /* ignores what it did not lend */
-    void *lender;
+/* Of the host's memory. Whatever is still on loan goes back when the job ends. */
+struct lender {
+    void *(*borrow)(void *context, size_t bytes, struct error *err); /* NULL on failure */
+    void (*give_back)(void *context, const void *memory); /* ignores what it did not lend */
+    void *context;
 };
 
-static inline bool image_borrow(const struct workshop *shop, int width, int height,
-                                struct patch *image, struct error *err)
-{
-    *image = (struct patch){shop->borrow(shop->lender, sizeof(float) * width * height, err),
-                            {0, 0, width, height}};
-    return image->pixels != NULL;
-}
-
-static inline void image_give_back(const struct workshop *shop, const struct patch *image)
-{
-    shop->give_back(shop->lender, image->pixels);
-}
-
-/* points.c */
-
-/* Sets the bits, and only those, of the pixels that have data from `low` to `high` nanometres. */
-void pixels_survey(const struct workshop *shop, const struct frame *frame, double low_nm,
-                   double high_nm, struct bitmask *mask);
-
-/* The frame's own values under a mask, and NaN elsewhere. The frame may be the image itself. */
-void pixels_copy(const struct workshop *shop, const struct frame *frame, const struct bitmask *mask,
-                 const struct patch *to);
-
-/* to += weight x from */
-void pixels_add(const struct workshop *shop, const struct patch *to, float weight,
-                const struct patch *from);
-
-/*
- * Fills holes, none of which may reach the image's edge, from the pixels that end their row and
- * their column, each weighted by the inverse of its distance. That is exact on a plane.
- */
-bool pixels_fill(const struct workshop *shop, const struct patch *image,
-                 const struct bitmask *holes, struct error *err);
-
-/* resample.c */
-
-/* Each pixel is the mean of a square of the source's, if they all have data. */
-void pixels_bin(const struct workshop *shop, const struct patch *from, int factor,
-                const struct patch *to);
-
-void pixels_project(const struct workshop *shop, const struct patch *from,
-                    const struct projection *to_source, const struct patch *to);
-
-/*
- * For showing a drawn map at any size: each pixel is the mean of those that it covers, NaN apart.
- * Also finds the least and greatest. It takes one thread, to leave the rest to measuring.
- */
-void pixels_reduce(const struct frame *from, const struct patch *to, float *low, float *high);
-
-/* smooth.c, median.c. Each weighs only pixels that have data, and writes only where one has. */
-
-/* `sigma` is in columns and in rows. The kernel ends at four of them. */
-bool pixels_gaussian(const struct workshop *shop, const struct patch *from, const double sigma[2],
-                     const struct patch *to, struct error *err);
-
-/* The window's sides are odd. */
-bool pixels_box(const struct workshop *shop, const struct patch *from, struct extent window,
-                const struct patch *to, struct error *err);
-bool pixels_median(const struct workshop *shop, const struct patch *from, struct extent window,
-                   const struct patch *to, struct error *err);
-
-/* ranks.c */
+struct workshop {
+    const struct pixel_ops *ops;
+    const struct engine *engine;
+    struct lender host;
+};
 
 enum { CENSUS_BINS = 1 << 14 };
 
@@ -92,17 +32,22 @@ struct census {
     double magnitudes; /* their sum */
 };
 
-bool pixels_count(const struct workshop *shop, const struct patch *image, struct census *census,
-                  struct error *err);
+/* Of scale x pixel, from `low` up. The first and the last hold what lies beyond. */
+struct even_bins {
+    double scale, low, width;
+    int count; /* up to CENSUS_BINS */
+};
 
-/*
- * The narrowest interval that holds all but `spare` of the values, from the `count` of them that
- * lie outside a range of the census's bins. Each end must have more than `spare`.
- */
-bool pixels_narrowest(const struct workshop *shop, const struct patch *image, struct span middle,
-                      size_t count, size_t spare, double *width, struct error *err);
+/* Of no values at all, low is above high. */
+struct extremes {
+    float low, high;
+};
 
-/* stencil.c */
+/* A box, or with sigmas a Gaussian that ends there. Both are in columns and in rows. */
+struct smoothing {
+    int reach[2];
+    double sigma[2];
+};
 
 enum derivative { DERIVATIVE_SLOPE, DERIVATIVE_X, DERIVATIVE_Y, DERIVATIVE_LAPLACIAN };
 
@@ -117,27 +62,10 @@ struct magnitudes {
     double squares, largest, count;
 };
 
-/* Wherever the whole stencil has data, with y up. `to` may be NULL. */
-bool pixels_differentiate(const struct workshop *shop, const struct patch *from,
-                          struct stencil stencil, const struct patch *to,
-                          struct magnitudes *magnitudes, struct error *err);
-
-/* windows.c */
-
 struct worst_window {
     double rms;         /* negative when there is no window */
     struct position at; /* its centre, as bitmask_keep_centres has it; the first, of equals */
 };
-
-/*
- * The RMS about its own plane of each window with one of these centres, and data in more than half
- * of its pixels; the other centres are cleared. `to` may be NULL.
- */
-bool pixels_search_windows(const struct workshop *shop, const struct patch *from,
-                           struct extent window, struct bitmask *centres, const struct patch *to,
-                           struct worst_window *worst, struct error *err);
-
-/* spectrum.c */
 
 enum taper_shape { TAPER_DISC, TAPER_RING, TAPER_RECTANGLE, TAPER_OUTLINE };
 
@@ -147,11 +75,9 @@ struct taper {
     struct window box;    /* bounds the part */
     struct circle circle; /* of a disc or ring */
     double inner_radius;
-    struct patch depths; /* for an outline: the box's distances from it, up to 1 */
+    struct patch depths; /* for an outline: the box's distances from it */
+    float deepest;
 };
-
-/* Writes the weights of a span of one of the image's rows, which lie within the box. */
-void taper_weights(const struct taper *taper, int row, struct span span, float *weights);
 
 /* A two-dimensional power spectral density, of which only half is held. */
 struct spectrum {
@@ -160,14 +86,137 @@ struct spectrum {
     struct patch power; /* a row for each frequency along x from 0 up, in the FFT's order */
 };
 
-/* Borrows spectrum->power. */
-bool pixels_spectrum(const struct workshop *shop, const struct patch *image,
-                     const struct taper *taper, const double pitch[2], struct spectrum *spectrum,
-                     struct error *err);
+struct ring {
+    double sum, count;
+};
 
-/* The sum and number of the values at frequencies from each of `rings` edges up to the next. */
-void pixels_sum_rings(const struct spectrum *spectrum, const double *edges, int rings, double *sums,
-                      double *counts);
+enum { MEDIAN_MAX_SIDE = 63 };
 
-/* The whole of it, on an image of its size, with zero at (width / 2, height / 2). */
-void pixels_unfold(const struct spectrum *spectrum, const struct patch *to);
+/* Those without an error may return before they have run; a later one reports their failure. */
+struct pixel_ops {
+    /* Memory, as a lender gives it. */
+    void *(*borrow)(const struct workshop *shop, size_t bytes, struct error *err);
+    void (*give_back)(const struct workshop *shop, const void *memory);
+    void (*end_loans)(const struct workshop *shop); /* the host's lender ends its own */
+
+    /* Makes the frame one that the host can read, borrowing from its lender if need be. */
+    bool (*fetch)(const struct workshop *shop, struct frame *frame, struct error *err);
+
+    /* Sets the bits, and only those, of the pixels that have data within these heights. */
+    bool (*survey)(const struct workshop *shop, const struct frame *frame, double low_nm,
+                   double high_nm, struct bitmask *mask, struct error *err);
+
+    /* The frame's own values under a mask, and NaN elsewhere. The frame may be the image itself. */
+    bool (*copy)(const struct workshop *shop, const struct frame *frame, const struct bitmask *mask,
+                 const struct patch *to, struct error *err);
+
+    /* to += weight x from */
+    void (*add)(const struct workshop *shop, const struct patch *to, float weight,
+                const struct patch *from);
+
+    /*
+     * Fills holes, none of which may reach the image's edge, from the pixels that end their row and
+     * their column, each weighted by the inverse of its distance. That is exact on a plane.
+     */
+    bool (*fill)(const struct workshop *shop, const struct patch *image,
+                 const struct bitmask *holes, struct error *err);
+
+    /* Each pixel is the mean of a square of the source's, if they all have data. */
+    void (*bin)(const struct workshop *shop, const struct patch *from, int factor,
+                const struct patch *to);
+
+    void (*project)(const struct workshop *shop, const struct patch *from,
+                    const struct projection *to_source, const struct patch *to);
+
+    /*
+     * For showing a drawn map at any size: each pixel is the mean of those that it covers, NaN
+     * apart. `to` is in the host's memory, and the extremes are those of the whole map.
+     */
+    bool (*reduce)(const struct workshop *shop, const struct frame *from, const struct patch *to,
+                   struct extremes *extremes, struct error *err);
+
+    /* These two weigh only pixels that have data, and write only where one has. */
+    bool (*smooth)(const struct workshop *shop, const struct patch *from,
+                   const struct smoothing *smoothing, const struct patch *to, struct error *err);
+    bool (*median)(const struct workshop *shop, const struct patch *from, struct extent odd_window,
+                   const struct patch *to, struct error *err);
+
+    bool (*census)(const struct workshop *shop, const struct patch *image, struct census *census,
+                   struct error *err);
+    bool (*histogram)(const struct workshop *shop, const struct patch *image,
+                      const struct even_bins *bins, unsigned *counts, struct error *err);
+
+    /*
+     * The narrowest interval that holds all but `spare` of the values, from the `count` of them
+     * that lie outside a range of the census's bins. Each end must have more than `spare`.
+     */
+    bool (*narrowest)(const struct workshop *shop, const struct patch *image, struct span middle,
+                      size_t count, size_t spare, double *width, struct error *err);
+
+    /* Wherever the whole stencil has data, with y up. `to` may be NULL. */
+    bool (*differentiate)(const struct workshop *shop, const struct patch *from,
+                          struct stencil stencil, const struct patch *to,
+                          struct magnitudes *magnitudes, struct error *err);
+
+    /*
+     * The RMS about its own plane of each window with one of these centres, and data in more than
+     * half of its pixels; the other centres are cleared. `to` may be NULL.
+     */
+    bool (*search_windows)(const struct workshop *shop, const struct patch *from,
+                           struct extent window, struct bitmask *centres, const struct patch *to,
+                           struct worst_window *worst, struct error *err);
+
+    /* Fills taper->depths, and finds the deepest. */
+    bool (*measure_depths)(const struct workshop *shop, const struct bitmask *solid,
+                           struct taper *taper, struct error *err);
+
+    /* Borrows spectrum->power. */
+    bool (*transform)(const struct workshop *shop, const struct patch *image,
+                      const struct taper *taper, const double pitch[2], struct spectrum *spectrum,
+                      struct error *err);
+
+    /* The values at frequencies from each of `count` edges up to the next. */
+    bool (*sum_rings)(const struct workshop *shop, const struct spectrum *spectrum,
+                      const double *edges, int count, struct ring *rings, struct error *err);
+
+    /* The whole of it, on an image of its size, with zero at (width / 2, height / 2). */
+    void (*unfold)(const struct workshop *shop, const struct spectrum *spectrum,
+                   const struct patch *to);
+};
+
+/* With which a back end declares its own and fills its table. In the table's order. */
+#define PIXEL_OPS(X)                                                                               \
+    X(borrow)                                                                                      \
+    X(give_back) X(end_loans) X(fetch) X(survey) X(copy) X(add) X(fill) X(bin) X(project)          \
+        X(reduce) X(smooth) X(median) X(census) X(histogram) X(narrowest) X(differentiate)         \
+            X(search_windows) X(measure_depths) X(transform) X(sum_rings) X(unfold)
+#define PIXEL_OP_TYPE(name) __typeof__(*((struct pixel_ops *)NULL)->name)
+
+extern const struct pixel_ops cpu_pixel_ops;
+
+SHARED_INLINE struct extent extent_of(const struct patch *image)
+{
+    struct extent extent = {image->window.width, image->window.height};
+    return extent;
+}
+
+/* The pixels of a drawn map, to be read and not written. */
+static inline struct patch image_in(const struct frame *map)
+{
+    struct patch image = {(float *)map->pixels, {0, 0, map->width, map->height}};
+    return image;
+}
+
+static inline bool image_borrow(const struct workshop *shop, int width, int height,
+                                struct patch *image, struct error *err)
+{
+    struct patch borrowed = {(float *)shop->ops->borrow(shop, sizeof(float) * width * height, err),
+                             {0, 0, width, height}};
+    *image = borrowed;
+    return image->pixels != NULL;
+}
+
+static inline void image_give_back(const struct workshop *shop, const struct patch *image)
+{
+    shop->ops->give_back(shop, image->pixels);
+}

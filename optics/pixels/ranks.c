@@ -1,20 +1,15 @@
 /* The distribution of an image's values. */
 #include "optics/pixels/share.h"
-#include "optics/pixels/sort.h"
 
 #include <stdatomic.h>
-
-static int bin_of(float value)
-{
-    return (int)(sort_key(value, 0) / (UINT64_MAX / CENSUS_BINS + 1));
-}
 
 /* Tall enough to be worth the counts that each clears and adds up. */
 enum { CENSUS_ROWS = 4 * BAND_ROWS };
 
 struct counting {
     const struct patch *image;
-    struct census *census;
+    const struct even_bins *bins; /* or NULL for the census's */
+    unsigned *counts;
     double magnitudes[FRAME_MAX_SIDE / CENSUS_ROWS];
 };
 
@@ -22,33 +17,46 @@ static void count_band(void *context, int band, void *scratch)
 {
     struct counting *job = context;
     struct window window = job->image->window;
-    unsigned *counts = memset(scratch, 0, sizeof job->census->counts);
+    unsigned *counts = memset(scratch, 0, sizeof *counts * CENSUS_BINS);
     const float *pixels = patch_row(job->image, band * CENSUS_ROWS);
     size_t size = (size_t)window.width * min_int(CENSUS_ROWS, window.height - band * CENSUS_ROWS);
     double sum = 0;
     for (size_t i = 0; i < size; i++)
         if (!isnan(pixels[i])) {
-            counts[bin_of(pixels[i])]++;
+            counts[job->bins ? even_bin(job->bins, pixels[i]) : census_bin(pixels[i])]++;
             sum += fabsf(pixels[i]);
         }
     job->magnitudes[band] = sum;
     for (int bin = 0; bin < CENSUS_BINS; bin++)
         if (counts[bin])
-            __atomic_fetch_add(&job->census->counts[bin], counts[bin], __ATOMIC_RELAXED);
+            __atomic_fetch_add(&job->counts[bin], counts[bin], __ATOMIC_RELAXED);
 }
 
-bool pixels_count(const struct workshop *shop, const struct patch *image, struct census *census,
-                  struct error *err)
+static bool count_all(const struct workshop *shop, struct counting *job, struct error *err)
 {
-    memset(census, 0, sizeof *census);
-    struct counting job = {image, .census = census};
-    int bands = pieces_of(image->window.height, CENSUS_ROWS);
-    if (!share_out(shop, image, (struct shares){count_band, &job, bands, sizeof census->counts},
-                   err))
-        return false;
-    for (int band = 0; band < bands; band++)
+    memset(job->counts, 0, sizeof *job->counts * (job->bins ? job->bins->count : CENSUS_BINS));
+    return share_out(shop, job->image,
+                     (struct shares){count_band, job,
+                                     pieces_of(job->image->window.height, CENSUS_ROWS),
+                                     sizeof *job->counts * CENSUS_BINS},
+                     err);
+}
+
+bool cpu_census(const struct workshop *shop, const struct patch *image, struct census *census,
+                struct error *err)
+{
+    struct counting job = {image, .counts = census->counts};
+    bool ok = count_all(shop, &job, err);
+    census->magnitudes = 0;
+    for (size_t band = 0; band < COUNT_OF(job.magnitudes); band++)
         census->magnitudes += job.magnitudes[band];
-    return true;
+    return ok;
+}
+
+bool cpu_histogram(const struct workshop *shop, const struct patch *image,
+                   const struct even_bins *bins, unsigned *counts, struct error *err)
+{
+    return count_all(shop, &(struct counting){image, bins, .counts = counts}, err);
 }
 
 struct gathering {
@@ -68,18 +76,17 @@ static void gather_row(const void *context, int row)
         uint64_t found[GATHERED_AT_ONCE];
         size_t count = 0;
         for (int i = min_int(left, GATHERED_AT_ONCE); i > 0; i--, pixels++)
-            if (!isnan(*pixels) &&
-                (bin_of(*pixels) < job.middle.first || bin_of(*pixels) > job.middle.last))
+            if (in_tails(*pixels, job.middle))
                 found[count++] = sort_key(*pixels, 0);
         if (count > 0)
             memcpy(job.keys + atomic_fetch_add(job.count, count), found, sizeof *found * count);
     }
 }
 
-bool pixels_narrowest(const struct workshop *shop, const struct patch *image, struct span middle,
-                      size_t count, size_t spare, double *width, struct error *err)
+bool cpu_narrowest(const struct workshop *shop, const struct patch *image, struct span middle,
+                   size_t count, size_t spare, double *width, struct error *err)
 {
-    uint64_t *keys = shop->borrow(shop->lender, 2 * sizeof *keys * count, err);
+    uint64_t *keys = cpu_borrow(shop, 2 * sizeof *keys * count, err);
     if (!keys)
         return false;
     atomic_size_t gathered = 0;
@@ -90,6 +97,6 @@ bool pixels_narrowest(const struct workshop *shop, const struct patch *image, st
     for (size_t below = 0; below <= spare; below++)
         *width = fmin(*width, (double)sort_value(keys[count - 1 - (spare - below)]) -
                                   sort_value(keys[below]));
-    shop->give_back(shop->lender, keys);
+    cpu_give_back(shop, keys);
     return true;
 }

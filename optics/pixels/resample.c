@@ -10,18 +10,12 @@ struct resampling {
 static void bin_row(const void *context, int row)
 {
     const struct resampling *job = context;
-    int factor = job->factor;
-    for (int column = 0; column < job->to->window.width; column++) {
-        double sum = 0;
-        for (int y = 0; y < factor; y++)
-            for (int x = 0; x < factor; x++)
-                sum += patch_row(job->from, row * factor + y)[column * factor + x];
-        patch_row(job->to, row)[column] = (float)(sum / (factor * factor));
-    }
+    for (int column = 0; column < job->to->window.width; column++)
+        patch_row(job->to, row)[column] = square_mean(job->from, job->factor, row, column);
 }
 
-void pixels_bin(const struct workshop *shop, const struct patch *from, int factor,
-                const struct patch *to)
+void cpu_bin(const struct workshop *shop, const struct patch *from, int factor,
+             const struct patch *to)
 {
     share_rows(shop, to->window, bin_row, &(struct resampling){from, to, .factor = factor});
 }
@@ -29,28 +23,16 @@ void pixels_bin(const struct workshop *shop, const struct patch *from, int facto
 static void project_row(const void *context, int row)
 {
     const struct resampling *job = context;
-    const struct patch *from = job->from;
-    struct image source =
-        image_of(from->pixels, (struct extent){from->window.width, from->window.height});
     float *to = patch_row(job->to, row);
     for (int column = 0; column < job->to->window.width; column++)
-        to[column] = image_between(source, projection_apply(job->to_source, column, row));
+        to[column] = projected(job->from, job->to_source, row, column);
 }
 
-void pixels_project(const struct workshop *shop, const struct patch *from,
-                    const struct projection *to_source, const struct patch *to)
+void cpu_project(const struct workshop *shop, const struct patch *from,
+                 const struct projection *to_source, const struct patch *to)
 {
     share_rows(shop, to->window, project_row,
                &(struct resampling){from, to, .to_source = to_source});
-}
-
-/* The source's pixels whose centres lie in one of the target's, or else the nearest one. */
-static struct span sources_of(int index, int targets, int sources)
-{
-    int first = (2 * index * sources + targets - 1) / (2 * targets),
-        end = (2 * (index + 1) * sources + targets - 1) / (2 * targets),
-        nearest = (2 * index + 1) * sources / (2 * targets);
-    return sources > targets ? (struct span){first, end - 1} : (struct span){nearest, nearest};
 }
 
 /* A cache line more, so that the four do not contend for the same lines. */
@@ -74,11 +56,14 @@ VECTORISED static void add_row(const float *pixels, int width, struct columns *r
         columns->counts[i] += (float)!isnan(pixels[i]);
 }
 
-void pixels_reduce(const struct frame *from, const struct patch *to, float *low, float *high)
+/* It takes one thread, to leave the rest to measuring, and needs no workshop. */
+bool cpu_reduce(const struct workshop *shop, const struct frame *from, const struct patch *to,
+                struct extremes *extremes, struct error *err)
 {
+    (void)shop, (void)err;
     struct columns columns;
-    fill_with(columns.lows, from->width, *low = INFINITY);
-    fill_with(columns.highs, from->width, *high = -INFINITY);
+    fill_with(columns.lows, from->width, extremes->low = INFINITY);
+    fill_with(columns.highs, from->width, extremes->high = -INFINITY);
     for (int y = 0; y < to->window.height; y++) {
         struct span rows = sources_of(y, to->window.height, from->height);
         fill_with(columns.sums, from->width, 0);
@@ -94,5 +79,7 @@ void pixels_reduce(const struct frame *from, const struct patch *to, float *low,
         }
     }
     for (int i = 0; i < from->width; i++)
-        *low = fminf(*low, columns.lows[i]), *high = fmaxf(*high, columns.highs[i]);
+        *extremes = (struct extremes){fminf(extremes->low, columns.lows[i]),
+                                      fmaxf(extremes->high, columns.highs[i])};
+    return true;
 }

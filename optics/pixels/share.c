@@ -1,5 +1,7 @@
 #include "optics/pixels/share.h"
 
+#include "optics/cpu/cpu.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -31,7 +33,7 @@ bool share_out(const struct workshop *shop, const struct patch *image, struct sh
 {
     struct sharing sharing = {shares, 0};
     int threads = max_int((int)(window_size(image->window) / PIXELS_PER_THREAD), 1);
-    team_run(shop->team, threads - 1, threads, take_pieces, &sharing);
+    team_run(cpu_backend_team(shop->engine->backend), threads - 1, threads, take_pieces, &sharing);
     return sharing.next >= shares.pieces || error_no_memory(err);
 }
 
@@ -51,7 +53,8 @@ static void take_band(void *context, int band)
 void share_rows(const struct workshop *shop, struct window window,
                 void (*work)(const void *context, int row), const void *context)
 {
-    team_run(shop->team, (int)(window_size(window) / PIXELS_PER_THREAD) - 1,
+    team_run(cpu_backend_team(shop->engine->backend),
+             (int)(window_size(window) / PIXELS_PER_THREAD) - 1,
              pieces_of(window.height, BAND_ROWS), take_band,
              &(struct rows){work, context, window.height});
 }

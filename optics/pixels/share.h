@@ -1,7 +1,11 @@
-/* Sharing an image's work between threads. */
+/* The CPU's operations, and how they share an image's work between threads. */
 #pragma once
 
-#include "optics/pixels/pixels.h"
+#include "optics/pixels/formulas.h"
+
+#define DECLARE(name) PIXEL_OP_TYPE(name) cpu_##name;
+PIXEL_OPS(DECLARE)
+#undef DECLARE
 
 enum { BAND_ROWS = 32, MOST_BANDS = FRAME_MAX_SIDE / BAND_ROWS };
 

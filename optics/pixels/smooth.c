@@ -5,12 +5,12 @@
  */
 #include "optics/pixels/fft.h"
 #include "optics/pixels/share.h"
+#include "optics/pixels/waves.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Past this reach, a transform is faster than summing the taps. */
-enum { LONGEST_DIRECT = 64, LANES = 2 * FFT_LINES };
+enum { LANES = 2 * FFT_LINES };
 
 /* One place along a bundle: the height and the weight of each line in turn. */
 typedef double slice[LANES];
@@ -116,11 +116,6 @@ static void filter_bundle(void *context, int bundle, void *scratch)
     store(pass, first, count, slices);
 }
 
-static double gaussian_tap(double sigma, int distance)
-{
-    return exp(-0.5 * distance * distance / (sigma * sigma));
-}
-
 static bool transform_taps(struct pass *pass, double sigma, struct error *err)
 {
     int length = pass->fft->length;
@@ -148,13 +143,12 @@ static bool make_taps(struct pass *pass, double sigma, struct error *err)
         return true;
     }
     pass->room = pass->reach + length;
-    return (pass->fft = fft_get(pass->shop->cache, FFT_LINES_IN_PLACE, length, err)) &&
+    return (pass->fft = fft_get(pass->shop->engine->cache, FFT_LINES_IN_PLACE, length, err)) &&
            transform_taps(pass, sigma, err);
 }
 
-/* A box, unless there is a sigma. */
-static bool smooth(const struct workshop *shop, const struct patch *from, const int reach[2],
-                   const double *sigma, const struct patch *to, struct error *err)
+bool cpu_smooth(const struct workshop *shop, const struct patch *from,
+                const struct smoothing *smoothing, const struct patch *to, struct error *err)
 {
     const int sides[] = {from->window.width, from->window.height};
     struct patch weights;
@@ -167,29 +161,16 @@ static bool smooth(const struct workshop *shop, const struct patch *from, const 
                             axis == 1,
                             sides[axis],
                             sides[1 - axis],
-                            .reach = min_int(reach[axis], sides[axis] - 1)};
+                            .reach = min_int(smoothing->reach[axis], sides[axis] - 1)};
         pass.room = pass.length + 2 * pass.reach;
-        ok = (!sigma || make_taps(&pass, sigma[axis], err)) &&
+        ok = (smoothing->sigma[axis] == 0 || make_taps(&pass, smoothing->sigma[axis], err)) &&
              share_out(shop, from,
                        (struct shares){filter_bundle, &pass, pieces_of(pass.lines, FFT_LINES),
                                        sizeof(slice) * pass.room},
                        err);
         free(pass.taps);
-        fft_release(shop->cache, pass.fft);
+        fft_release(shop->engine->cache, pass.fft);
     }
     image_give_back(shop, &weights);
     return ok;
-}
-
-bool pixels_gaussian(const struct workshop *shop, const struct patch *from, const double sigma[2],
-                     const struct patch *to, struct error *err)
-{
-    return smooth(shop, from, (int[]){(int)lround(4 * sigma[0]), (int)lround(4 * sigma[1])}, sigma,
-                  to, err);
-}
-
-bool pixels_box(const struct workshop *shop, const struct patch *from, struct extent window,
-                const struct patch *to, struct error *err)
-{
-    return smooth(shop, from, (int[]){window.width / 2, window.height / 2}, NULL, to, err);
 }

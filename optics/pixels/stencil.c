@@ -1,4 +1,4 @@
-/* Derivatives from a pixel's neighbours. NaN in any that is read makes the answer NaN. */
+/* Derivatives from a pixel's neighbours. */
 #include "optics/pixels/share.h"
 
 enum { LANES = 8 };
@@ -13,31 +13,13 @@ struct differentiation {
 VECTORISED static void differentiate(const struct stencil *stencil, const float *here, int width,
                                      float *restrict values)
 {
-    const float *above = here - width, *below = here + width;
-    const float per_column = (float)(1 / stencil->pitch[0]),
-                per_row = (float)(1 / stencil->pitch[1]);
-    const float side = stencil->side, straight = 1 - 2 * side;
-    const enum derivative wanted = stencil->derivative;
-    if (wanted == DERIVATIVE_LAPLACIAN) {
+    const struct differences by = differences_of(stencil);
+    if (stencil->derivative == DERIVATIVE_LAPLACIAN)
         for (int i = 1; i < width - 1; i++)
-            values[i] =
-                (here[i - 1] - here[i] + (here[i + 1] - here[i])) * per_column * per_column +
-                (above[i] - here[i] + (below[i] - here[i])) * per_row * per_row;
-        return;
-    }
-    /* Weights of 0 and 1 pick the derivative, and still pass on a NaN from any of the five. */
-    const float of_x = wanted == DERIVATIVE_X, of_y = wanted == DERIVATIVE_Y,
-                of_both = 1 - of_x - of_y;
-    for (int i = 1; i < width - 1; i++) {
-        float x = here[i + 1] - here[i - 1], y = above[i] - below[i];
-        if (side > 0) {
-            float rising = above[i + 1] - below[i - 1], falling = below[i + 1] - above[i - 1];
-            x = straight * x + side * (rising + falling);
-            y = straight * y + side * (rising - falling);
-        }
-        x *= per_column / 2, y *= per_row / 2;
-        values[i] = of_x * x + of_y * y + of_both * sqrtf(x * x + y * y) + 0 * here[i];
-    }
+            values[i] = laplacian_at(by, here + i, width);
+    else
+        for (int i = 1; i < width - 1; i++)
+            values[i] = slope_at(by, here + i, width);
 }
 
 /* `count` is a multiple of LANES. */
@@ -53,8 +35,7 @@ VECTORISED static void add_magnitudes(const float *values, int count, struct mag
             found[i] += isnan(value) ? 0.0F : 1.0F;
         }
     for (int i = 0; i < LANES; i++)
-        *total = (struct magnitudes){total->squares + squares[i], fmax(total->largest, largest[i]),
-                                     total->count + found[i]};
+        *total = magnitudes_join(*total, (struct magnitudes){squares[i], largest[i], found[i]});
 }
 
 static void differentiate_band(void *context, int band, void *scratch)
@@ -76,9 +57,9 @@ static void differentiate_band(void *context, int band, void *scratch)
     }
 }
 
-bool pixels_differentiate(const struct workshop *shop, const struct patch *from,
-                          struct stencil stencil, const struct patch *to,
-                          struct magnitudes *magnitudes, struct error *err)
+bool cpu_differentiate(const struct workshop *shop, const struct patch *from,
+                       struct stencil stencil, const struct patch *to,
+                       struct magnitudes *magnitudes, struct error *err)
 {
     struct differentiation job = {from, to, .stencil = stencil};
     int bands = pieces_of(from->window.height, BAND_ROWS);
@@ -88,10 +69,7 @@ bool pixels_differentiate(const struct workshop *shop, const struct patch *from,
                    err))
         return false;
     *magnitudes = (struct magnitudes){0};
-    for (int band = 0; band < bands; band++) {
-        magnitudes->squares += job.bands[band].squares;
-        magnitudes->largest = fmax(magnitudes->largest, job.bands[band].largest);
-        magnitudes->count += job.bands[band].count;
-    }
+    for (int band = 0; band < bands; band++)
+        *magnitudes = magnitudes_join(*magnitudes, job.bands[band]);
     return true;
 }

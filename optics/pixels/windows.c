@@ -7,9 +7,6 @@
 
 #include <string.h>
 
-/* Sums of 1, x, y and the height z, and of their products. A column needs only the first six. */
-enum { N, Y, YY, Z, YZ, ZZ, COLUMN_SUMS, X = COLUMN_SUMS, XX, XY, XZ, SUMS };
-
 enum { LEAST_BAND = 128 };
 
 struct search {
@@ -28,31 +25,18 @@ VECTORISED static void slide(const struct search *job, int row, double y, double
 #ifndef __clang__
 #pragma GCC ivdep
 #endif
-    for (size_t i = 0; i < width; i++) {
-        double z = zero_if_nan(pixels[i]), weight = sign * (isnan(pixels[i]) ? 0.0F : 1.0F);
-        sums[N * pitch + i] += weight;
-        sums[Y * pitch + i] += weight * y;
-        sums[YY * pitch + i] += weight * y * y;
-        sums[Z * pitch + i] += sign * z;
-        sums[YZ * pitch + i] += sign * z * y;
-        sums[ZZ * pitch + i] += sign * z * z;
-    }
+    for (size_t i = 0; i < width; i++)
+        column_add(sums + i, pitch, pixels[i], y, sign);
 }
 
 /* Entry i of each of the table's arrays sums the i columns from `first`. */
 static void tabulate(const double *columns, size_t pitch, int first, int count, double *table)
 {
-    double sums[SUMS] = {0};
+    double sums[WINDOW_SUMS] = {0};
     for (int i = 0; i <= count; i++) {
-        for (size_t k = 0; k < SUMS; k++)
+        for (size_t k = 0; k < WINDOW_SUMS; k++)
             table[k * pitch + i] = sums[k];
-        const double *column = columns + first + i, x = i - count / 2.0;
-        for (size_t k = 0; k < COLUMN_SUMS; k++)
-            sums[k] += column[k * pitch];
-        sums[X] += x * column[N * pitch];
-        sums[XX] += x * x * column[N * pitch];
-        sums[XY] += x * column[Y * pitch];
-        sums[XZ] += x * column[Z * pitch];
+        window_add(sums, columns + first + i, pitch, i - count / 2.0, 1);
     }
 }
 
@@ -61,16 +45,11 @@ VECTORISED static void fit_planes(const double *table, size_t pitch, int side, i
                                   double *restrict variances, double *restrict pixels)
 {
     for (int i = 0; i < count; i++) {
-        double s[SUMS];
-        for (size_t k = 0; k < SUMS; k++)
+        double s[WINDOW_SUMS];
+        for (size_t k = 0; k < WINDOW_SUMS; k++)
             s[k] = table[k * pitch + i + side] - table[k * pitch + i];
-        double n = s[N], xx = n * s[XX] - s[X] * s[X], xy = n * s[XY] - s[X] * s[Y],
-               yy = n * s[YY] - s[Y] * s[Y], xz = n * s[XZ] - s[X] * s[Z],
-               yz = n * s[YZ] - s[Y] * s[Z], zz = n * s[ZZ] - s[Z] * s[Z];
-        double determinant = xx * yy - xy * xy,
-               plane = xz * (xz * yy - yz * xy) + yz * (yz * xx - xz * xy);
-        variances[i] = (zz * determinant - plane) / (n * n * determinant);
-        pixels[i] = n;
+        variances[i] = window_variance(s);
+        pixels[i] = s[SUM_N];
     }
 }
 
@@ -79,7 +58,7 @@ static void search_row(const struct search *job, int row, double *columns,
                        struct worst_window *worst)
 {
     size_t pitch = job->pitch;
-    double *table = columns + COLUMN_SUMS * pitch, *variances = table + SUMS * pitch,
+    double *table = columns + COLUMN_SUMS * pitch, *variances = table + WINDOW_SUMS * pitch,
            *pixels = variances + pitch, half = job->window.width * job->window.height / 2.0;
     struct span extent = bitmask_extent(job->centres, row);
     int side = job->window.width, count = span_length(extent);
@@ -123,9 +102,9 @@ static void search_band(void *context, int band, void *scratch)
     job->bands[band] = worst;
 }
 
-bool pixels_search_windows(const struct workshop *shop, const struct patch *from,
-                           struct extent window, struct bitmask *centres, const struct patch *to,
-                           struct worst_window *worst, struct error *err)
+bool cpu_search_windows(const struct workshop *shop, const struct patch *from, struct extent window,
+                        struct bitmask *centres, const struct patch *to, struct worst_window *worst,
+                        struct error *err)
 {
     /* A band starts by summing a window's rows. An odd number of cache lines parts the arrays. */
     struct search job = {from,
@@ -135,7 +114,7 @@ bool pixels_search_windows(const struct workshop *shop, const struct patch *from
                          max_int(LEAST_BAND, window.height / 2),
                          .pitch = (int)round_up(from->window.width, 16) + 8};
     int bands = pieces_of(from->window.height, job.band_rows);
-    size_t scratch = sizeof(double) * (COLUMN_SUMS + SUMS + 2) * job.pitch;
+    size_t scratch = sizeof(double) * (COLUMN_SUMS + WINDOW_SUMS + 2) * job.pitch;
     if (!share_out(shop, from, (struct shares){search_band, &job, bands, scratch}, err))
         return false;
     *worst = job.bands[0];

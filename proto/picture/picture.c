@@ -49,14 +49,13 @@ size_t picture_scratch_size(struct extent extent)
     return 2 * sizeof(uint64_t) * MOST_RANKED + (sizeof(float) + 1) * extent.width * extent.height;
 }
 
-static struct canvas reduce(const struct frame *map, const struct patch *image)
+static struct canvas canvas_of(const struct frame *map, const struct patch *image,
+                               struct extremes ends)
 {
-    float low, high;
-    pixels_reduce(map, image, &low, &high);
     for (size_t i = 0; map->scale_nm < 0 && i < window_size(image->window); i++)
         image->pixels[i] = -image->pixels[i];
-    double one = map->offset_nm + map->scale_nm * (low <= high ? low : 0),
-           other = map->offset_nm + map->scale_nm * (low <= high ? high : 0);
+    double one = map->offset_nm + map->scale_nm * (ends.low <= ends.high ? ends.low : 0),
+           other = map->offset_nm + map->scale_nm * (ends.low <= ends.high ? ends.high : 0);
     return (struct canvas){{image->window.width, image->window.height},
                            image->pixels,
                            map->offset_nm,
@@ -163,7 +162,7 @@ static void paint(const struct canvas *canvas, const struct scale *scale, uint8_
     }
 }
 
-bool picture_write(const struct frame *map, struct extent extent,
+bool picture_write(const struct workshop *shop, const struct frame *map, struct extent extent,
                    const struct picture_options *options, void *scratch, struct picture_file *file,
                    struct error *err)
 {
@@ -171,7 +170,10 @@ bool picture_write(const struct frame *map, struct extent extent,
     struct patch reduced = {(float *)(keys + 2 * MOST_RANKED), {0, 0, extent.width, extent.height}};
     uint8_t palette[COLOURS + 1][4],
         *colours = (uint8_t *)(reduced.pixels + window_size(reduced.window));
-    struct canvas canvas = reduce(map, &reduced);
+    struct extremes ends;
+    if (!shop->ops->reduce(shop, map, &reduced, &ends, err))
+        return false;
+    struct canvas canvas = canvas_of(map, &reduced, ends);
     struct scale scale = choose_scale(&canvas, options, keys);
     paint(&canvas, &scale, colours);
     for (int i = 0; i < PICTURE_LEVELS; i++)

@@ -31,7 +31,7 @@ struct picture_file {
     double levels[PICTURE_LEVELS]; /* the values at even steps from the first colour to the last */
 };
 
-/* The map's only mark of no data must be NaN. */
-bool picture_write(const struct frame *map, struct extent extent,
+/* The workshop holds the map, whose only mark of no data must be NaN. */
+bool picture_write(const struct workshop *shop, const struct frame *map, struct extent extent,
                    const struct picture_options *options, void *scratch, struct picture_file *file,
                    struct error *err);

@@ -14,7 +14,6 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from importlib.util import find_spec
-from itertools import chain
 from pathlib import Path
 from statistics import median
 from urllib.parse import urlencode
@@ -161,39 +160,43 @@ def print_table(rows: Iterator[Row]) -> None:
         print(row, flush=True)
 
 
+def device_of(backend: str) -> str | None:
+    try:
+        with Daemon(backend=backend, threads=1) as daemon:
+            return str(daemon.get("/v1/info").ok()["device"])
+    except StartError as error:
+        print(f"\n{backend}: skipped. {str(error).strip()}")
+        return None
+
+
+ON_EACH_BACKEND: dict[str, Callable[[str], Iterator[Row]]] = {
+    "fits": lambda backend: (cuda_rows if backend == "cuda" else cpu_rows)(40),
+    "absolute": absolute.rows,
+    "inspection": partial(inspection.rows, frames_of),
+    "dashboards": partial(dashboards.rows, frames_of),
+}
+ONCE: dict[str, Callable[[], Iterator[Row]]] = {"formats": formats.rows, "store": store_rows}
+
+
 def main() -> None:
+    groups, backends = [*ON_EACH_BACKEND, *ONCE], ["cpu", "cuda"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument(
-        "--only",
-        choices=["cpu", "cuda", "absolute", "inspection", "dashboards", "formats", "store"],
-        help="one group of cases",
-    )
-    parser.add_argument("--rounds", type=int, default=40, help="round trips in each turn")
+    parser.add_argument("--only", nargs="+", choices=groups, default=groups, help="these groups")
+    parser.add_argument("--backend", nargs="+", choices=backends, default=backends)
     arguments = parser.parse_args()
 
     processor = Path("/proc/cpuinfo").read_text().partition("model name")[2].split("\n")[0]
     print(
         f"Host: {processor.lstrip(chr(9) + ': ')}, {os.cpu_count()} cores. NumPy {np.__version__}."
     )
-    for backend, rows in (("cpu", cpu_rows), ("cuda", cuda_rows)):
-        if arguments.only not in (None, backend, "absolute"):
-            continue
-        try:
-            with Daemon(backend=backend, threads=1) as daemon:
-                print(f"\n{backend}: {daemon.get('/v1/info').ok()['device']}\n")
-        except StartError as error:
-            print(f"\n{backend}: skipped. {str(error).strip()}")
-            continue
-        own = [] if arguments.only == "absolute" else rows(arguments.rounds)
-        print_table(chain(own, absolute.rows(backend)))
-    groups: dict[str, Callable[[], Iterator[Row]]] = {
-        "inspection": partial(inspection.rows, frames_of),
-        "dashboards": partial(dashboards.rows, frames_of),
-        "formats": formats.rows,
-        "store": store_rows,
-    }
-    for group, own_rows in groups.items():
-        if arguments.only in (None, group):
+    for backend in arguments.backend:
+        device = device_of(backend)
+        for group, rows in ON_EACH_BACKEND.items():
+            if device and group in arguments.only:
+                print(f"\n{group} on {backend}: {device}\n")
+                print_table(rows(backend))
+    for group, own_rows in ONCE.items():
+        if group in arguments.only:
             print(f"\n{group}\n")
             print_table(own_rows())
 

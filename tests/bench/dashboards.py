@@ -6,6 +6,7 @@ on a wall they do not.
 
 import json
 import multiprocessing
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ from support.daemon import MEASUREMENTS, Daemon, HttpClient, wait_until
 from support.oracle import Array
 
 WATCHERS = 20
-TURNS, TURN_S = 15, 2
+TURNS, TURN_S = int(os.environ.get("FLATD_BENCH_TURNS", "15")), 2
 
 
 def watch(port: int, shown: "Synchronized[int]") -> None:
@@ -64,10 +65,10 @@ def watched_ms(daemon: Daemon, frames: list[Array]) -> float:
     return time_ms
 
 
-def rows(frames_of: Callable[[int], list[Array]]) -> Iterator[Row]:
+def rows(frames_of: Callable[[int], list[Array]], backend: str) -> Iterator[Row]:
     for side in (1024, 2048, 4096):
         frames = frames_of(side)
-        with Daemon(backend="auto", warm=side) as daemon:
+        with Daemon(backend=backend, warm=side) as daemon:
             frame_ms(daemon, frames)
             turns = [(watched_ms(daemon, frames), frame_ms(daemon, frames)) for _ in range(TURNS)]
         # The host's speed drifts by more than the effect, so each turn is held against its own.

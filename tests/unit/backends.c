@@ -3,27 +3,14 @@
  * masks. Usage: backends avx2|avx512|cuda [SEED [ROUNDS]]. Exits with 77 when the path cannot run
  * here.
  */
-#include "tests/unit/check.h"
+#include "tests/unit/sides.h"
 
-#include "gpu/gpu.h"
-#include "optics/cpu/cpu.h"
 #include "optics/fit.h"
-#include "optics/random.h"
 #include "optics/simulate.h"
 
 #include <float.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-enum { SKIPPED = 77 };
-enum { PLAIN, TESTED, SIDES };
-
-static struct backend *backends[SIDES];
-static uint64_t seed = 1;
-static size_t rounds = 3;
 
 static const int shapes[][2] = {{8, 8},    {9, 31},    {63, 64},   {65, 33},    {127, 129},
                                 {255, 40}, {256, 256}, {257, 300}, {513, 511},  {1030, 9},
@@ -43,16 +30,6 @@ static struct guarded guarded_new(size_t count)
     char *pages = mmap(NULL, used + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_int_equal(mprotect(pages + page, used, PROT_READ | PROT_WRITE), 0);
     return (struct guarded){(float *)(pages + page + used) - count, pages, used + 2 * page};
-}
-
-static double between(double low, double high)
-{
-    return low + (high - low) * random_uniform(&seed);
-}
-
-static int pick(size_t count)
-{
-    return (int)(random_next(&seed) % count);
 }
 
 /* A random frame on both sides' lanes, and a random sweep over it. */
@@ -335,29 +312,10 @@ static void whole_fit_keeps_the_promise(void **state)
     }
 }
 
-static struct backend *backend_named(const char *name, struct error *err)
-{
-    for (int simd = 0; simd < SIMD_COUNT; simd++)
-        if (strcmp(name, simd_names[simd]) == 0)
-            return cpu_backend_new(simd, 3, err);
-    return cuda_backend_new(0, err);
-}
-
 int main(int argc, char **argv)
 {
-    struct error err;
-    solver_init();
-    if (argc > 2)
-        seed = strtoull(argv[2], NULL, 10);
-    if (argc > 3)
-        rounds = strtoull(argv[3], NULL, 10);
-    backends[TESTED] = backend_named(argc > 1 ? argv[1] : "auto", &err);
-    if (!backends[TESTED]) {
-        printf("%s\n", err.message);
+    if (!sides_open(argc, argv))
         return SKIPPED;
-    }
-    backends[PLAIN] = cpu_backend_new(SIMD_PLAIN, 2, &err);
-    printf("%s against plain C, seed %llu\n", backends[TESTED]->device, (unsigned long long)seed);
     const struct CMUnitTest tests[] = {
         {"survey", operation_agrees, NULL, NULL, check_survey},
         {"mask_moments", operation_agrees, NULL, NULL, check_mask_moments},
@@ -367,7 +325,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(whole_fit_keeps_the_promise),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    for (int side = 0; side < SIDES; side++)
-        backends[side]->destroy(backends[side]);
+    sides_close();
     return failures != 0;
 }

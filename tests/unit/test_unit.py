@@ -19,7 +19,7 @@ def run(*command):
     return done.stdout
 
 
-@pytest.mark.parametrize("program", ["descent", "masks", "memory"])
+@pytest.mark.parametrize("program", ["descent", "masks", "memory", "pixels"])
 def test_program(program):
     run(BUILD / "tests" / program)
 
@@ -29,19 +29,22 @@ def test_simd_agrees_with_plain_c(simd):
     run(BUILD / "tests/backends", simd)
 
 
-@pytest.mark.usefixtures("gpu")
-def test_cuda_agrees_with_plain_c():
-    run(BUILD / "tests/backends", "cuda")
-    run(BUILD / "tests/descent", "cuda")
+KERNEL_PROGRAMS = ["backends", "descent", "pixels"]
 
 
 @pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("program", KERNEL_PROGRAMS)
+def test_cuda_agrees_with_plain_c(program):
+    run(BUILD / "tests" / program, "cuda")
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("program", KERNEL_PROGRAMS)
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])
-def test_compute_sanitizer_finds_nothing(tool):
+def test_compute_sanitizer_finds_nothing(tool, program):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("needs compute-sanitizer")
     flags = ["--tool", tool, "--error-exitcode", "1"]
     flags += ["--leak-check", "full"] if tool == "memcheck" else []
-    for program in ("backends", "descent"):
-        output = run("compute-sanitizer", *flags, BUILD / "tests" / program, "cuda", "2", "1")
-        assert "SUMMARY: 0 " in output
+    output = run("compute-sanitizer", *flags, BUILD / "tests" / program, "cuda", "2", "1")
+    assert "SUMMARY: 0 " in output
