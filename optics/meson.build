@@ -50,6 +50,7 @@ optics = declare_dependency(
     'inspect/gauge.c',
     'inspect/inspector.c',
     'inspect/metrics.c',
+    'inspect/outline.c',
     'inspect/psd.c',
     'inspect/regrid.c',
     'inspect/taper.c',

@@ -20,9 +20,8 @@ static int spaced(struct span span, int i, int lines)
     return span.first + (span.last - span.first) * i / max_int(lines - 1, 1);
 }
 
-void rim_sample(const struct bitmask *mask, struct rim *rim)
+void rim_sample(const struct bitmask *mask, struct bounds bounds, struct rim *rim)
 {
-    struct bounds bounds = bitmask_bounds(mask);
     struct span rows = bounds.rows, columns = bounds.columns;
     rim->first = (struct position){rows.first, bitmask_extent(mask, rows.first).first};
     rim->count = 0;

@@ -5,7 +5,7 @@
 #include "optics/glance.h"
 
 /* The mask must not be empty. */
-void rim_sample(const struct bitmask *mask, struct rim *rim);
+void rim_sample(const struct bitmask *mask, struct bounds bounds, struct rim *rim);
 
 /*
  * Whether such padding takes part in the fit, and one pixel of it. A wholly constant frame looks

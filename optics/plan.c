@@ -103,7 +103,7 @@ static bool place_terms(struct plan *plan, struct error *err)
             return error_set(err, ERR_ILL_CONDITIONED,
                              "the pixels that take part lie on one circle, and make no annulus");
     } else if (domain->family == FAMILY_LEGENDRE) {
-        struct bounds box = bitmask_bounds(pupil->mask);
+        struct bounds box = pupil->bounds;
         double across = (box.columns.last - box.columns.first) / 2.0,
                down = (box.rows.last - box.rows.first) / 2.0;
         if (across == 0 || down == 0)

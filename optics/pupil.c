@@ -252,6 +252,7 @@ bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct p
             "the circle has a radius of %g pixels and holds %zu; it needs a radius of 1 "
             "or more",
             circle->radius, pupil->pixels);
-    rim_sample(pupil->mask, &pupil->rim);
+    pupil->bounds = bitmask_bounds(pupil->mask);
+    rim_sample(pupil->mask, pupil->bounds, &pupil->rim);
     return true;
 }

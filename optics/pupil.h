@@ -50,6 +50,7 @@ struct pupil {
     struct circle circle;
     size_t pixels;
     size_t valid_pixels; /* those of the frame that have data */
+    struct bounds bounds;
     struct rim rim;
 };
 

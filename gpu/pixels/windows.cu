@@ -1,5 +1,5 @@
 /*
- * A plane through a window needs ten sums over it. A thread slides down each column, and a block
+ * A plane through a window needs ten sums over it. Threads slide down each column, and a block
  * then scans each row for what enters the window less what leaves it. So a window costs the same at
  * any size, and only a band of the summed-area table is ever held.
  */
@@ -7,7 +7,7 @@
 
 #include <cub/block/block_scan.cuh>
 
-constexpr int BAND = 256, SCAN_THREADS = 256;
+constexpr int BAND = 512, SLIDERS = 16, SCAN_THREADS = 256;
 
 struct Search {
     patch from;
@@ -22,34 +22,44 @@ struct Search {
     }
 };
 
-/* For the windows whose tops are `count` rows from `top`. It goes on from the band before. */
-static __global__ void __launch_bounds__(WARP) slide_down(Search job, int top, int count)
+/*
+ * For the windows whose tops are `count` rows from `top`, going on from the band before. Each warp
+ * takes a stretch of rows twice: to tell the later warps what it adds, and then to store.
+ */
+static __global__ void __launch_bounds__(WARP *SLIDERS) slide_down(Search job, int top, int count)
 {
-    int column = blockIdx.x * WARP + threadIdx.x, width = job.from.window.width,
-        tall = job.window.height;
-    if (column >= width)
+    __shared__ double added[SLIDERS + 1][COLUMN_SUMS][WARP];
+    int width = job.from.window.width, tall = job.window.height, warp = threadIdx.y,
+        column = min(blockIdx.x * WARP + threadIdx.x, width - 1);
+    bool stores = blockIdx.x * WARP + threadIdx.x < width;
+    int start = top > 0 ? top : 1 - tall, stretch = (top + count - start + SLIDERS - 1) / SLIDERS,
+        first = start + warp * stretch, end = min(first + stretch, top + count);
+    double sums[COLUMN_SUMS] = {}, middle = job.from.window.height / 2;
+    auto slide_to = [&](int row) {
+        const float *pixel = job.from.pixels + column;
+        column_add(sums, 1, __ldg(pixel + (row + tall - 1) * width), row + tall - 1 - middle, 1);
+        column_add(sums, 1, row > 0 ? __ldg(pixel + (row - 1) * width) : NAN, row - 1 - middle, -1);
+    };
+#pragma unroll 4
+    for (int row = first; row < end; row++)
+        slide_to(row);
+    for (int k = 0; k < COLUMN_SUMS; k++) {
+        added[warp + 1][k][threadIdx.x] = sums[k];
+        if (warp == 0)
+            added[0][k][threadIdx.x] = top > 0 ? job.sums_at(BAND - 1, column)[k * width] : 0;
+        sums[k] = 0;
+    }
+    __syncthreads();
+    if (end <= top || !stores)
         return;
-    auto pixel = [&](int row) { return row < 0 ? NAN : __ldg(patch_row(&job.from, row) + column); };
-    double sums[COLUMN_SUMS], middle = job.from.window.height / 2;
-    for (int k = 0; k < COLUMN_SUMS; k++)
-        sums[k] = top > 0 ? job.sums_at(BAND - 1, column)[k * width] : 0;
-    for (int first = top > 0 ? top : 1 - tall; first < top + count; first += WAYS) {
-        float entering[WAYS], leaving[WAYS];
-#pragma unroll
-        for (int way = 0; way < WAYS; way++) {
-            int row = min(first + way, top + count - 1);
-            entering[way] = pixel(row + tall - 1);
-            leaving[way] = pixel(row - 1);
-        }
-#pragma unroll
-        for (int way = 0; way < WAYS; way++) {
-            int row = first + way;
-            column_add(sums, 1, entering[way], row + tall - 1 - middle, 1);
-            column_add(sums, 1, leaving[way], row - 1 - middle, -1);
-            if (row >= top && row < top + count)
-                for (int k = 0; k < COLUMN_SUMS; k++)
-                    job.sums_at(row - top, column)[k * width] = sums[k];
-        }
+    for (int earlier = 0; earlier <= warp; earlier++)
+        for (int k = 0; k < COLUMN_SUMS; k++)
+            sums[k] += added[earlier][k][threadIdx.x];
+#pragma unroll 4
+    for (int row = first; row < end; row++) {
+        slide_to(row);
+        for (int k = 0; row >= top && k < COLUMN_SUMS; k++)
+            job.sums_at(row - top, column)[k * width] = sums[k];
     }
 }
 
@@ -145,7 +155,8 @@ bool gpu_search_windows(const workshop *shop, const patch *from, extent window, 
     Search job = {*from, window, sent, to ? to->pixels : nullptr, columns};
     for (int top = 0; top < tops; top += BAND) {
         int count = min_int(BAND, tops - top);
-        slide_down<<<pieces_of(width, WARP), WARP, 0, lane->stream>>>(job, top, count);
+        slide_down<<<pieces_of(width, WARP), dim3(WARP, SLIDERS), 0, lane->stream>>>(job, top,
+                                                                                     count);
         scan_across<<<count, SCAN_THREADS, 0, lane->stream>>>(job, top, rows);
     }
     if (!stream_wait(lane->stream, err))

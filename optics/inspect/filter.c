@@ -1,5 +1,6 @@
 #include "optics/inspect/filter.h"
 
+#include "optics/inspect/outline.h"
 #include "optics/morphology.h"
 
 #include <stdlib.h>
@@ -80,6 +81,14 @@ static bool fit_window(const struct inspector *inspector, struct filter filter, 
     return ok;
 }
 
+static bool copy_solid(const struct inspector *inspector, struct bitmask **solid, struct error *err)
+{
+    struct outline *outline = outline_get(inspector, (struct extent){0}, err);
+    bool ok = outline && ((*solid = bitmask_copy(outline->solid)) || error_no_memory(err));
+    outline_release(inspector, outline);
+    return ok;
+}
+
 static struct smoothing gaussian_of(double cutoff_px, double aspect)
 {
     double across = SIGMA_PER_CUTOFF * cutoff_px, down = across / aspect;
@@ -94,11 +103,8 @@ bool filter_apply(const struct inspector *inspector, struct filter filter, const
     struct given given = filter.cutoff.px > 0
                              ? (struct given){"px", filter.cutoff.px, 1}
                              : (struct given){"mm", filter.cutoff.mm, inspector->state->pixel_mm};
-    struct bitmask *holes = NULL;
-    bool ok = filter.border != BORDER_TRIM || *outline ||
-              inspector_outline(inspector, 0, &holes, outline, err);
-    free(holes);
-    if (!ok || !fit_window(inspector, filter, given, *outline, window, err) ||
+    if ((filter.border == BORDER_TRIM && !*outline && !copy_solid(inspector, outline, err)) ||
+        !fit_window(inspector, filter, given, *outline, window, err) ||
         !inspector_borrow(inspector, to, err))
         return false;
     struct smoothing smoothing =

@@ -1,16 +1,10 @@
 #include "optics/inspect/inspector.h"
 
-#include "optics/islands.h"
-
-/* A small hole has up to this share of the part's pixels, or up to this many. */
-#define SMALL_HOLE_SHARE 0.001
-#define SMALL_HOLE_PIXELS 16
-
 #define MOST_OF_THE_PART 0.9
 
 void inspector_sides(const struct inspector *inspector, double *shorter, double *longer)
 {
-    struct bounds box = bitmask_bounds(fitter_pupil(inspector->fitter));
+    struct bounds box = fitter_passes(inspector->fitter)->plan->pupil.bounds;
     double width = span_length(box.columns),
            height = span_length(box.rows) * inspector->state->aspect;
     *shorter = fmin(width, height);
@@ -66,17 +60,4 @@ void inspector_check_share(struct inspector *inspector, const char *what, double
     if (share < MOST_OF_THE_PART)
         warning_add(&inspector->warnings, WARN_PART_LEFT_OUT, "%s leaves out %.3g%% of the part",
                     what, 100 * (1 - share));
-}
-
-bool inspector_outline(const struct inspector *inspector, size_t also, struct bitmask **holes,
-                       struct bitmask **solid, struct error *err)
-{
-    const struct bitmask *pupil = fitter_pupil(inspector->fitter);
-    double most = fmax(SMALL_HOLE_SHARE * (double)inspector->fit->pixels, SMALL_HOLE_PIXELS);
-    *holes = islands_small_holes(pupil, most > (double)also ? (size_t)most : also);
-    *solid = bitmask_copy(pupil);
-    if (!*holes || !*solid)
-        return error_no_memory(err);
-    bitmask_unite(*solid, *holes);
-    return true;
 }

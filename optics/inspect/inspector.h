@@ -67,10 +67,6 @@ bool inspector_draw(const struct inspector *inspector, enum fit_view view, struc
 bool inspector_remove_also(const struct inspector *inspector, unsigned more, bool *removed,
                            struct error *err);
 
-/* The small holes and those of up to `also` pixels; and the pupil with them. Free both. */
-bool inspector_outline(const struct inspector *inspector, size_t also, struct bitmask **holes,
-                       struct bitmask **solid, struct error *err);
-
 /* Warns if `what` kept notably less than the whole part. */
 void inspector_check_share(struct inspector *inspector, const char *what, double share);
 

@@ -1,8 +1,6 @@
 #include "optics/inspect/psd.h"
 
-#include "optics/inspect/taper.h"
-
-#include <stdlib.h>
+#include "optics/inspect/outline.h"
 
 /* Filled pixels are smoother than real ones, and past this share the shortest periods show it. */
 #define NOTICEABLY_FILLED 0.02
@@ -28,14 +26,18 @@ bool psd_spectrum(struct inspector *inspector, const struct patch *surface,
     const struct workshop *shop = &inspector->shop;
     double pitch[2];
     inspector_pitch_mm(inspector, pitch);
-    struct bitmask *holes = NULL, *solid = NULL;
-    struct taper taper = {0};
-    bool ok = find_usable(inspector, &(struct band){0}, err) &&
-              inspector_outline(inspector, 0, &holes, &solid, err) &&
-              (bitmask_count(holes) == 0 || shop->ops->fill(shop, surface, holes, err)) &&
-              taper_choose(shop, solid, inspector->state->aspect, &taper, err) &&
+    struct outline *outline = NULL;
+    if (!find_usable(inspector, &(struct band){0}, err) ||
+        !(outline = outline_get(inspector, (struct extent){0}, err)))
+        return false;
+    struct taper taper = outline->taper;
+    bool ok = (outline->hole_pixels == 0 || shop->ops->fill(shop, surface, outline->holes, err)) &&
+              (taper.shape != TAPER_OUTLINE ||
+               (image_borrow(shop, taper.box.width, taper.box.height, &taper.depths, err) &&
+                shop->ops->measure_depths(shop, outline->solid, &taper, err))) &&
               shop->ops->transform(shop, surface, &taper, pitch, spectrum, err);
-    double filled = ok ? (double)bitmask_count(holes) / (double)bitmask_count(solid) : 0;
+    double filled =
+        (double)outline->hole_pixels / (double)(outline->hole_pixels + inspector->fit->pixels);
     if (filled > NOTICEABLY_FILLED && !*inspector->warnings.message[WARN_HOLES_FILLED])
         warning_add(
             &inspector->warnings, WARN_HOLES_FILLED,
@@ -43,8 +45,7 @@ bool psd_spectrum(struct inspector *inspector, const struct patch *surface,
             100 * filled);
     *shape = taper.shape;
     image_give_back(shop, &taper.depths);
-    free(holes);
-    free(solid);
+    outline_release(inspector, outline);
     return ok;
 }
 

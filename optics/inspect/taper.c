@@ -45,15 +45,14 @@ static bool covers(const struct taper *taper, const struct bitmask *solid, doubl
     return allowed >= 0;
 }
 
-bool taper_choose(const struct workshop *shop, const struct bitmask *solid, double aspect,
-                  struct taper *taper, struct error *err)
+bool taper_choose(const struct bitmask *solid, double aspect, struct taper *taper)
 {
     struct bounds bounds = bitmask_bounds(solid);
     *taper = (struct taper){.box = {bounds.columns.first, bounds.rows.first,
                                     span_length(bounds.columns), span_length(bounds.rows)}};
     const struct circle *circle = &taper->circle;
     if (!circle_enclosing(solid, aspect, &taper->circle))
-        return error_no_memory(err);
+        return false;
     double allowed = MOST_UNCOVERED * (double)bitmask_count(solid);
     taper->inner_radius = circle_hole_radius(circle, solid);
     taper->shape = taper->inner_radius > 0 ? TAPER_RING : TAPER_DISC;
@@ -62,9 +61,7 @@ bool taper_choose(const struct workshop *shop, const struct bitmask *solid, doub
     if (round && circle->radius > taper->inner_radius + 2 && covers(taper, solid, allowed))
         return true;
     taper->shape = TAPER_RECTANGLE;
-    if (covers(taper, solid, allowed))
-        return true;
-    taper->shape = TAPER_OUTLINE;
-    return image_borrow(shop, taper->box.width, taper->box.height, &taper->depths, err) &&
-           shop->ops->measure_depths(shop, solid, taper, err);
+    if (!covers(taper, solid, allowed))
+        taper->shape = TAPER_OUTLINE;
+    return true;
 }

@@ -1,5 +1,6 @@
 #include "optics/inspect/texture.h"
 
+#include "optics/inspect/outline.h"
 #include "optics/morphology.h"
 
 #include <stdlib.h>
@@ -72,19 +73,17 @@ static bool refuse_window(const struct inspector *inspector, const struct bitmas
 }
 
 /* Leaves in *searched how many of the part's pixels lie in some window. */
-static bool search(const struct inspector *inspector, const struct bitmask *solid,
-                   struct extent window, const struct patch *surface, const struct patch *to,
-                   struct worst_window *found, size_t *searched, struct error *err)
+static bool search(const struct inspector *inspector, const struct outline *outline,
+                   const struct patch *surface, const struct patch *to, struct worst_window *found,
+                   size_t *searched, struct error *err)
 {
-    struct bitmask *centres = bitmask_copy(solid);
-    if (!centres)
-        return error_no_memory(err);
-    bitmask_keep_centres(centres, window.width, window.height);
-    bool ok = inspector->shop.ops->search_windows(&inspector->shop, surface, window, centres, to,
-                                                  found, err);
-    bitmask_cover_boxes(centres, window.width, window.height);
-    bitmask_intersect(centres, fitter_pupil(inspector->fitter));
-    *searched = bitmask_count(centres);
+    const struct workshop *shop = &inspector->shop;
+    struct bitmask *centres = bitmask_copy(outline->centres);
+    bool ok = (centres || error_no_memory(err)) &&
+              shop->ops->search_windows(shop, surface, outline->window, centres, to, found, err);
+    *searched = !ok || outline->hole_pixels == 0 || bitmask_equal(centres, outline->centres)
+                    ? outline->covered
+                    : outline_coverage(inspector, centres, outline->window);
     free(centres);
     return ok;
 }
@@ -102,15 +101,13 @@ bool texture_windows(const struct inspector *inspector, double window_mm,
     bool sensible = min_int(window.width, window.height) >= LEAST_WINDOW_PX &&
                     window.width <= surface->window.width &&
                     window.height <= surface->window.height;
-    struct bitmask *holes, *solid;
+    struct outline *outline = outline_get(inspector, sensible ? window : (struct extent){0}, err);
     struct worst_window found = {.rms = -1};
-    size_t searched = 0, half = sensible ? (size_t)window.width * window.height / 2 : 0;
+    size_t searched = 0;
     bool ok =
-        inspector_outline(inspector, half, &holes, &solid, err) &&
-        (!sensible || search(inspector, solid, window, surface, to, &found, &searched, err)) &&
-        (found.rms >= 0 || refuse_window(inspector, solid, side_mm, window_mm > 0, err));
-    free(holes);
-    free(solid);
+        outline && (!sensible || search(inspector, outline, surface, to, &found, &searched, err)) &&
+        (found.rms >= 0 || refuse_window(inspector, outline->solid, side_mm, window_mm > 0, err));
+    outline_release(inspector, outline);
     *worst = (struct subaperture){found.rms,
                                   found.at.column + (window.width % 2 ? 0 : 0.5),
                                   found.at.row + (window.height % 2 ? 0 : 0.5),
