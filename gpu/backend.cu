@@ -1,6 +1,7 @@
 /* The device, its lanes, and the way that a frame gets there. */
 #include "gpu/lane.cuh"
 
+#include <algorithm>
 #include <new>
 #include <stdio.h>
 
@@ -67,12 +68,14 @@ bool lies_on_device(const void *memory)
            attributes.type == cudaMemoryTypeDevice;
 }
 
-bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct error *err)
+bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, struct error *err)
 {
-    const bitmask *mask = sweep->mask;
-    if (lane->masks[lane->latest_mask].serial != mask->serial)
-        lane->latest_mask = !lane->latest_mask;
-    KeptMask &kept = lane->masks[lane->latest_mask];
+    auto worth = [&](const KeptMask &kept) {
+        return kept.serial == mask->serial ? 0 : kept.last_use + 1;
+    };
+    KeptMask &kept = *std::min_element(std::begin(lane->masks), std::end(lane->masks),
+                                       [&](auto &a, auto &b) { return worth(a) < worth(b); });
+    kept.last_use = ++lane->mask_uses;
     if (kept.serial != mask->serial) {
         kept.serial = 0;
         size_t bytes = bitmask_bytes(mask);
@@ -83,9 +86,15 @@ bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct err
             return false;
         kept.serial = mask->serial;
     }
-    *scene = {lane->heights, *mask, sweep->disc, sweep->pivot, lane->steps};
-    scene->mask.words = kept.words;
+    *on_device = *mask;
+    on_device->words = kept.words;
     return true;
+}
+
+bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct error *err)
+{
+    *scene = {lane->heights, {}, sweep->disc, sweep->pivot, lane->steps};
+    return lane_mask(lane, sweep->mask, &scene->mask, err);
 }
 
 static bool load(backend_lane *lane, const frame *frame, struct error *err)

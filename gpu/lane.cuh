@@ -27,9 +27,9 @@ struct FftPlan {
     size_t work_bytes;
 };
 
-/* A sweep's mask on the device. */
+/* A mask that never changes, on the device. */
 struct KeptMask {
-    uint64_t serial = 0;
+    uint64_t serial = 0, last_use = 0;
     Array<uint64_t, Place::device> words;
 };
 
@@ -47,8 +47,8 @@ struct backend_lane {
     Array<uint64_t, Place::device> valid_words;
     Array<uint64_t, Place::host> valid_copy;
 
-    KeptMask masks[2]; /* the fit's and the metrics' */
-    int latest_mask = 0;
+    KeptMask masks[4]; /* enough for the fit and its metrics */
+    uint64_t mask_uses = 0;
 
     Array<double, Place::device> row_sums; /* [k][row] */
     Array<chord, Place::device> chords;
@@ -60,7 +60,8 @@ struct backend_lane {
     FftPlan fft_plans[4] = {}; /* the latest first */
 };
 
-/* Sends the sweep's mask to the device, unless it is there. */
+/* These send the mask to the device, unless it is there. */
+bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, struct error *err);
 bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct error *err);
 
 /* Waits for the stream, and reports a launch or a kernel that failed. */

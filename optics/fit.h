@@ -17,6 +17,11 @@ struct figures {
     double peak_nm, valley_nm, pv_nm, rms_nm;
 };
 
+/* Where the dense method's time went. Building images counts only when they were not warm. */
+struct stages {
+    double basis_ms, solve_ms, surface_ms;
+};
+
 struct fit_result {
     struct circle circle;
     struct domain domain;
@@ -31,7 +36,9 @@ struct fit_result {
     struct figures surface;  /* of the map less the removed terms */
     struct figures residual; /* of the map less the whole fit */
     double deviation_nm;     /* the RMS of the surface about its mean */
-    int terms;
+    int iterations;          /* of the dense method's refinement, whether or not it converged */
+    struct stages stages;
+    int terms, modes; /* the coefficients, and how many of the first are those of modes */
     double coefficients_nm[ZERNIKE_MAX_TERMS];
 };
 

@@ -40,6 +40,7 @@ optics = declare_dependency(
     'cpu/descent.c',
     'cpu/plain.c',
     'cpu/team.c',
+    'dense/modes.c',
     'error.c',
     'fit.c',
     'gram.c',

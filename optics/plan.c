@@ -30,9 +30,10 @@ static bool plan_matches(const struct cache_entry *entry, const void *wanted)
     return plan_spec_equal(&plan->spec, key->spec) && bitmask_equal(plan->valid, key->valid);
 }
 
-static void plan_destroy(struct cache_entry *entry)
+void plan_free(struct plan *plan)
 {
-    struct plan *plan = CONTAINER_OF(entry, struct plan, entry);
+    if (!plan)
+        return;
     free(plan->valid);
     free(plan->pupil.mask);
     free(plan->gram);
@@ -41,6 +42,11 @@ static void plan_destroy(struct cache_entry *entry)
     free(plan->fit.factor);
     free(plan->removal.factor);
     free(plan);
+}
+
+static void plan_destroy(struct cache_entry *entry)
+{
+    plan_free(CONTAINER_OF(entry, struct plan, entry));
 }
 
 static const struct cache_kind plan_kind = {plan_matches, plan_destroy};
@@ -262,6 +268,25 @@ static bool plan_build(struct plan *plan, const struct engine *engine, const str
     return ok;
 }
 
+struct plan *plan_new(const struct engine *engine, const struct bitmask *valid,
+                      const struct plan_spec *spec, struct error *err)
+{
+    struct plan *plan = calloc(1, sizeof *plan);
+    if (!plan) {
+        error_no_memory(err);
+        return NULL;
+    }
+    plan->spec = *spec;
+    if (!plan_build(plan, engine, valid, err)) {
+        plan_free(plan);
+        return NULL;
+    }
+    size_t doubles = (size_t)(plan->list.count + 1) * plan->rule->count +
+                     (size_t)plan->list.count * plan->list.count;
+    plan->entry.bytes = sizeof *plan + 2 * bitmask_bytes(valid) + doubles * sizeof(double);
+    return plan;
+}
+
 struct plan *plan_get(const struct engine *engine, const struct bitmask *valid,
                       const struct plan_spec *spec, bool *warm, struct error *err)
 {
@@ -271,23 +296,12 @@ struct plan *plan_get(const struct engine *engine, const struct bitmask *valid,
     *warm = found != NULL;
     if (found)
         return CONTAINER_OF(found, struct plan, entry);
-
-    struct plan *plan = calloc(1, sizeof *plan);
-    if (!plan) {
-        error_no_memory(err);
-        return NULL;
+    struct plan *plan = plan_new(engine, valid, spec, err);
+    if (plan) {
+        plan->entry.kind = &plan_kind;
+        plan->entry.hash = hash;
+        cache_add(engine->cache, &plan->entry);
     }
-    plan->spec = *spec;
-    if (!plan_build(plan, engine, valid, err)) {
-        plan_destroy(&plan->entry);
-        return NULL;
-    }
-    size_t doubles = (size_t)(plan->list.count + 1) * plan->rule->count +
-                     (size_t)plan->list.count * plan->list.count;
-    plan->entry.kind = &plan_kind;
-    plan->entry.hash = hash;
-    plan->entry.bytes = sizeof *plan + 2 * bitmask_bytes(valid) + doubles * sizeof(double);
-    cache_add(engine->cache, &plan->entry);
     return plan;
 }
 

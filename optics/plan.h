@@ -1,6 +1,7 @@
 /* Everything about a fit that depends on which pixels have data, but not on their heights. */
 #pragma once
 
+#include "optics/dense/modes.h"
 #include "optics/engine.h"
 #include "optics/pupil.h"
 #include "optics/quadrature.h"
@@ -16,6 +17,15 @@ enum { PLAN_MAX_NODES = (ZERNIKE_MAX_ORDER + 1) * (ZERNIKE_MAX_ORDER + 1) };
 #define CONDITION_DOUBTFUL 300.0
 #define CONDITION_REFUSED 1e4
 
+enum fit_method { METHOD_MOMENTS, METHOD_DENSE };
+
+/* Modes are fitted by the dense method. `terms` then counts them, and the basis must be Fringe. */
+struct modes_spec {
+    const struct modes *stack; /* NULL, or borrowed for as long as the fit is used */
+    char id[MODES_ID_SIZE];    /* that stack's, or empty: what is compared afterwards */
+    int zernike_terms;         /* so many Fringe terms are fitted with them */
+};
+
 struct plan_spec {
     struct pupil_spec pupil;
     int basis;       /* enum basis */
@@ -23,6 +33,9 @@ struct plan_spec {
     unsigned remove; /* a set of enum aberration */
     int most_terms;  /* for TERMS_AUTO, in place of TERMS_DEFAULT; or 0 */
     bool open_ended; /* keep the Gram matrix, and leave the choice of terms to the caller */
+    int method;      /* enum fit_method */
+    bool single;     /* whether the dense method holds its images in four bytes a pixel */
+    struct modes_spec modes;
 };
 
 struct plan {
@@ -47,6 +60,11 @@ struct plan {
 };
 
 bool plan_spec_equal(const struct plan_spec *a, const struct plan_spec *b);
+
+/* One for the caller alone. NULL on failure. */
+struct plan *plan_new(const struct engine *engine, const struct bitmask *valid,
+                      const struct plan_spec *spec, struct error *err);
+void plan_free(struct plan *plan); /* accepts NULL */
 
 /* From the cache (*warm) or newly made. NULL on failure. Any thread may read it until released. */
 struct plan *plan_get(const struct engine *engine, const struct bitmask *valid,

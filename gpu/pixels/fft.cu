@@ -7,8 +7,8 @@
 #define CUFFT_CALLS(X)                                                                             \
     X(Create)                                                                                      \
     X(Destroy)                                                                                     \
-    X(SetAutoAllocation) X(SetStream) X(MakePlan1d) X(MakePlan2d) X(SetWorkArea) X(ExecR2C)        \
-        X(ExecZ2Z)
+    X(SetAutoAllocation)                                                                           \
+    X(SetStream) X(MakePlan1d) X(MakePlan2d) X(SetWorkArea) X(ExecR2C) X(ExecZ2Z)
 
 #define TEXT(number) #number
 #define LIBRARY(major) "libcufft.so." TEXT(major)

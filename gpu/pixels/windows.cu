@@ -12,9 +12,9 @@ constexpr int BAND = 512, SLIDERS = 16, SCAN_THREADS = 256;
 struct Search {
     patch from;
     extent window;
-    bitmask centres;
-    float *map;      /* or null */
-    double *columns; /* [row of the band][sum][column] */
+    bitmask centres, kept; /* the second may have no words */
+    float *map;            /* or null */
+    double *columns;       /* [row of the band][sum][column] */
 
     __device__ double *sums_at(int row, int column) const
     {
@@ -93,13 +93,14 @@ __device__ inline Found join(Found a, Found b)
 __device__ inline Found judge(const Search &job, const Sums &sums, position at)
 {
     Found nothing = {{-1, {0, 0}}, 0, 0};
-    auto *word = reinterpret_cast<unsigned *>(bitmask_row(&job.centres, at.row)) + at.column / WARP;
-    unsigned bit = 1U << at.column % WARP;
-    if (!(*word & bit))
+    if (!bit_at(bitmask_row(&job.centres, at.row), at.column))
         return nothing;
     if (sums.of[SUM_N] <= job.window.width * job.window.height / 2.0) {
-        atomicAnd(word, ~bit);
-        return {nothing.worst, 1, 0};
+        if (job.kept.words)
+            atomicAnd(reinterpret_cast<unsigned *>(bitmask_row(&job.kept, at.row)) +
+                          at.column / WARP,
+                      ~(1U << at.column % WARP));
+        return {nothing.worst, job.kept.words != nullptr, 0};
     }
     double variance = fmax(window_variance(sums.of), 0.0);
     if (job.map)
@@ -107,7 +108,8 @@ __device__ inline Found judge(const Search &job, const Sums &sums, position at)
     return {{variance, at}, 0, 0};
 }
 
-static __global__ void __launch_bounds__(SCAN_THREADS) scan_across(Search job, int top, Found *rows)
+static __global__ void __launch_bounds__(SCAN_THREADS, 2)
+    scan_across(Search job, int top, Found *rows)
 {
     using Scan = cub::BlockScan<Sums, SCAN_THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
     __shared__ typename Scan::TempStorage scanning;
@@ -140,19 +142,21 @@ static __global__ void __launch_bounds__(SCAN_THREADS) scan_across(Search job, i
     }
 }
 
-bool gpu_search_windows(const workshop *shop, const patch *from, extent window, bitmask *centres,
-                        const patch *to, worst_window *worst, struct error *err)
+bool gpu_search_windows(const workshop *shop, const patch *from, extent window,
+                        const bitmask *centres, bitmask *kept, const patch *to, worst_window *worst,
+                        struct error *err)
 {
     backend_lane *lane = lane_of(shop);
     int width = from->window.width, tops = from->window.height - window.height + 1;
+    bitmask searched;
     SentMask sent(lane);
     Scratch<double> columns(lane);
     Found *rows = lane_notes<Found>(lane, tops, err);
-    if (!rows || !sent.send(centres, err) ||
+    if (!rows || !lane_mask(lane, centres, &searched, err) || (kept && !sent.send(kept, err)) ||
         !columns.take(size_t(min_int(BAND, tops)) * COLUMN_SUMS * width, err) ||
         (to && !lane_blank(lane, to->pixels, window_size(to->window), err)))
         return false;
-    Search job = {*from, window, sent, to ? to->pixels : nullptr, columns};
+    Search job = {*from, window, searched, sent, to ? to->pixels : nullptr, columns};
     for (int top = 0; top < tops; top += BAND) {
         int count = min_int(BAND, tops - top);
         slide_down<<<pieces_of(width, WARP), dim3(WARP, SLIDERS), 0, lane->stream>>>(job, top,
@@ -168,5 +172,5 @@ bool gpu_search_windows(const workshop *shop, const patch *from, extent window, 
         cleared |= rows[top].cleared;
     }
     worst->rms = worst->rms < 0 ? worst->rms : sqrt(worst->rms);
-    return !cleared || lane_receive(lane, centres->words, sent.words, bitmask_bytes(centres), err);
+    return !cleared || lane_receive(lane, kept->words, sent.words, bitmask_bytes(kept), err);
 }

@@ -15,28 +15,67 @@ static bool prepare(const struct plan *plan, struct solver *solver, int count, b
             solver_factor(solver, plan->gram, ALL_TERMS));
 }
 
-bool gauge_open(struct gauge *gauge, const struct inspector *inspector, struct error *err)
+/* The hash is the serial of the fit's own mask, which settles all the rest. */
+static bool gauge_plan_matches(const struct cache_entry *entry, const void *key)
 {
-    const struct passes *own = fitter_passes(inspector->fitter);
+    (void)entry, (void)key;
+    return true;
+}
+
+static void gauge_plan_destroy(struct cache_entry *entry)
+{
+    struct gauge_plan *warm = CONTAINER_OF(entry, struct gauge_plan, entry);
+    free(warm->plane.factor);
+    free(warm->sphere.factor);
+    free(warm->fringe.factor);
+    free(warm->radial.factor);
+    plan_free(warm->plan);
+    free(warm);
+}
+
+static const struct cache_kind gauge_plan_kind = {gauge_plan_matches, gauge_plan_destroy};
+
+static struct gauge_plan *gauge_plan_get(const struct inspector *inspector, struct error *err)
+{
+    const struct engine *engine = fitter_engine(inspector->fitter);
+    const struct bitmask *pupil = fitter_pupil(inspector->fitter);
+    struct cache_entry *found = cache_find(engine->cache, &gauge_plan_kind, pupil->serial, NULL);
+    if (found)
+        return CONTAINER_OF(found, struct gauge_plan, entry);
+    struct gauge_plan *warm = calloc(1, sizeof *warm);
+    if (!warm) {
+        error_no_memory(err);
+        return NULL;
+    }
     struct plan_spec spec = {pupil_spec_of_ring(inspector->fit->circle, 0), BASIS_FRINGE, ALL_TERMS,
                              inspector->spec.plan.remove, .open_ended = true};
-    bool warm;
-    gauge->passes = *own;
+    const struct plan *plan = warm->plan = plan_new(engine, pupil, &spec, err);
+    if (!plan || !((prepare(plan, &warm->plane, POWER, false) &&
+                    prepare(plan, &warm->sphere, POWER + 1, false) &&
+                    prepare(plan, &warm->fringe, FRINGE_TERMS, false) &&
+                    prepare(plan, &warm->radial, ALL_TERMS, true)) ||
+                   error_no_memory(err))) {
+        gauge_plan_destroy(&warm->entry);
+        return NULL;
+    }
+    warm->entry = (struct cache_entry){
+        .kind = &gauge_plan_kind, .hash = pupil->serial, .bytes = sizeof *warm + plan->entry.bytes};
+    cache_add(engine->cache, &warm->entry);
+    return warm;
+}
+
+bool gauge_open(struct gauge *gauge, const struct inspector *inspector, struct error *err)
+{
+    gauge->passes = *fitter_passes(inspector->fitter);
     gauge->frame = *fitter_frame(inspector->fitter);
-    const struct plan *plan = gauge->plan =
-        plan_get(own->engine, own->sweep.mask, &spec, &warm, err);
-    if (!plan)
+    if (!(gauge->warm = gauge_plan_get(inspector, err)))
         return false;
-    if (!prepare(plan, &gauge->plane, POWER, false) ||
-        !prepare(plan, &gauge->sphere, POWER + 1, false) ||
-        !prepare(plan, &gauge->fringe, FRINGE_TERMS, false) ||
-        !prepare(plan, &gauge->radial, ALL_TERMS, true))
-        return error_no_memory(err);
+    const struct plan *plan = gauge->plan = gauge->warm->plan;
     gauge->passes.plan = plan;
     gauge->passes.sweep.mask = plan->pupil.mask; /* the fitter's goes if a metric fits again */
     gauge->passes.sweep.disc = plan->disc;
-    gauge->passes.sweep.single &=
-        precision_allows_single_sums(plan, fmax(gauge->fringe.gain, gauge->radial.gain));
+    gauge->passes.sweep.single &= precision_allows_single_sums(
+        plan, fmax(gauge->warm->fringe.gain, gauge->warm->radial.gain));
     return passes_project(&gauge->passes, err);
 }
 
@@ -81,7 +120,7 @@ static double at_unit_peak_nm(const struct gauge *gauge, const double *amounts, 
 bool gauge_power(struct gauge *gauge, double *power_nm, struct error *err)
 {
     double amounts[ALL_TERMS];
-    if (!solve(gauge, &gauge->sphere, "power", gauge->passes.right_side, amounts, err))
+    if (!solve(gauge, &gauge->warm->sphere, "power", gauge->passes.right_side, amounts, err))
         return false;
     *power_nm = 2 * at_unit_peak_nm(gauge, amounts, POWER);
     return true;
@@ -99,7 +138,7 @@ static void take_off_removed(const struct gauge *gauge, double *amounts)
 bool gauge_pvr(struct gauge *gauge, struct metric_values *values, struct error *err)
 {
     double amounts[ALL_TERMS];
-    if (!solve(gauge, &gauge->fringe, "pvr", gauge->passes.right_side, amounts, err))
+    if (!solve(gauge, &gauge->warm->fringe, "pvr", gauge->passes.right_side, amounts, err))
         return false;
     order(gauge, &gauge->of_residuals, amounts, (struct order){NULL, &values->pvr_nm, 3});
     take_off_removed(gauge, amounts);
@@ -111,12 +150,12 @@ bool gauge_seidel(struct gauge *gauge, struct metric_values *values, struct warn
                   struct error *err)
 {
     double amounts[ALL_TERMS], z[SPHERICAL + 1];
-    if (!solve(gauge, &gauge->fringe, "seidel", gauge->passes.right_side, amounts, err))
+    if (!solve(gauge, &gauge->warm->fringe, "seidel", gauge->passes.right_side, amounts, err))
         return false;
-    if (gauge->fringe.condition > CONDITION_DOUBTFUL)
+    if (gauge->warm->fringe.condition > CONDITION_DOUBTFUL)
         warning_add(warnings, WARN_ILL_CONDITIONED,
                     "the 36 Fringe terms behind seidel have a condition of %.0f on these pixels",
-                    gauge->fringe.condition);
+                    gauge->warm->fringe.condition);
     take_off_removed(gauge, amounts);
     for (int i = 0; i <= SPHERICAL; i++)
         z[i] = at_unit_peak_nm(gauge, amounts, i);
@@ -138,7 +177,7 @@ static void order_symmetric(struct gauge *gauge, const double *sphere, struct me
         for (int j = 0; j <= POWER; j++)
             rest[i] -= gauge->plan->gram[i * ALL_TERMS + j] * sphere[j];
     }
-    solver_solve(&gauge->radial, rest, ALL_TERMS, radial);
+    solver_solve(&gauge->warm->radial, rest, ALL_TERMS, radial);
     for (int i = 0; i < ALL_TERMS; i++)
         both[i] = sphere[i] + radial[i];
     order(gauge, &gauge->of_residuals, both, (struct order){NULL, &values->iso.rmsa_nm, 1});
@@ -150,10 +189,10 @@ bool gauge_iso(struct gauge *gauge, struct metric_values *values, struct warning
 {
     const double *right_side = gauge->passes.right_side;
     double plane[ALL_TERMS], sphere[ALL_TERMS];
-    if (!solve(gauge, &gauge->plane, "iso", right_side, plane, err) ||
-        !solve(gauge, &gauge->sphere, "iso", right_side, sphere, err))
+    if (!solve(gauge, &gauge->warm->plane, "iso", right_side, plane, err) ||
+        !solve(gauge, &gauge->warm->sphere, "iso", right_side, sphere, err))
         return false;
-    if (gauge->radial.factor) {
+    if (gauge->warm->radial.factor) {
         order_symmetric(gauge, sphere, values);
     } else {
         values->iso.c_nm = values->iso.rmsa_nm = NAN;
@@ -205,9 +244,6 @@ bool gauge_finish(struct gauge *gauge, struct error *err)
 
 void gauge_close(struct gauge *gauge)
 {
-    free(gauge->plane.factor);
-    free(gauge->sphere.factor);
-    free(gauge->fringe.factor);
-    free(gauge->radial.factor);
-    plan_release(gauge->passes.engine, gauge->plan);
+    if (gauge->warm)
+        cache_release(gauge->passes.engine->cache, &gauge->warm->entry);
 }

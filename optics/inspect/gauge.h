@@ -17,12 +17,19 @@ struct orders {
     } orders[MOST_ORDERS];
 };
 
+/* The fits' plan and solvers, which stay warm for as long as the mask is steady. */
+struct gauge_plan {
+    struct cache_entry entry;
+    struct plan *plan;
+    struct solver plane, sphere, fringe, radial;
+};
+
 /* Start zeroed. */
 struct gauge {
-    struct plan *plan;
+    struct gauge_plan *warm;
+    const struct plan *plan;
     struct passes passes;
     struct frame frame;
-    struct solver plane, sphere, fringe, radial;
     struct orders of_residuals, of_polynomials;
 };
 

@@ -78,13 +78,15 @@ static bool search(const struct inspector *inspector, const struct outline *outl
                    size_t *searched, struct error *err)
 {
     const struct workshop *shop = &inspector->shop;
-    struct bitmask *centres = bitmask_copy(outline->centres);
-    bool ok = (centres || error_no_memory(err)) &&
-              shop->ops->search_windows(shop, surface, outline->window, centres, to, found, err);
-    *searched = !ok || outline->hole_pixels == 0 || bitmask_equal(centres, outline->centres)
+    struct bitmask *kept = NULL; /* only holes can leave a window short of data */
+    bool ok = (outline->hole_pixels == 0 || (kept = bitmask_copy(outline->centres)) ||
+               error_no_memory(err)) &&
+              shop->ops->search_windows(shop, surface, outline->window, outline->centres, kept, to,
+                                        found, err);
+    *searched = !kept || bitmask_equal(kept, outline->centres)
                     ? outline->covered
-                    : outline_coverage(inspector, centres, outline->window);
-    free(centres);
+                    : outline_coverage(inspector, kept, outline->window);
+    free(kept);
     return ok;
 }
 

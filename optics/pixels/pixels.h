@@ -160,11 +160,13 @@ struct pixel_ops {
 
     /*
      * The RMS about its own plane of each window with one of these centres, and data in more than
-     * half of its pixels; the other centres are cleared. `to` may be NULL.
+     * half of its pixels. The centres never change once they have been searched. `kept` is a copy
+     * of them from which the others are cleared, or NULL if there can be none. `to` may be NULL.
      */
     bool (*search_windows)(const struct workshop *shop, const struct patch *from,
-                           struct extent window, struct bitmask *centres, const struct patch *to,
-                           struct worst_window *worst, struct error *err);
+                           struct extent window, const struct bitmask *centres,
+                           struct bitmask *kept, const struct patch *to, struct worst_window *worst,
+                           struct error *err);
 
     /* Fills taper->depths, and finds the deepest. */
     bool (*measure_depths)(const struct workshop *shop, const struct bitmask *solid,
@@ -188,9 +190,10 @@ struct pixel_ops {
 #define PIXEL_OPS(X)                                                                               \
     X(borrow)                                                                                      \
     X(give_back)                                                                                   \
-    X(end_loans) X(fetch) X(survey) X(copy) X(add) X(fill) X(bin) X(project) X(reduce) X(smooth)   \
-        X(median) X(census) X(histogram) X(narrowest) X(differentiate) X(search_windows)           \
-            X(measure_depths) X(transform) X(sum_rings) X(unfold)
+    X(end_loans)                                                                                   \
+    X(fetch) X(survey) X(copy) X(add) X(fill) X(bin) X(project) X(reduce) X(smooth) X(median)      \
+        X(census) X(histogram) X(narrowest) X(differentiate) X(search_windows) X(measure_depths)   \
+            X(transform) X(sum_rings) X(unfold)
 #define PIXEL_OP_TYPE(name) __typeof__(*((struct pixel_ops *)NULL)->name)
 
 extern const struct pixel_ops cpu_pixel_ops;

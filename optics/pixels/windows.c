@@ -12,7 +12,8 @@ enum { LEAST_BAND = 128 };
 struct search {
     const struct patch *from, *to;
     struct extent window;
-    struct bitmask *centres;
+    const struct bitmask *centres;
+    struct bitmask *kept;
     int band_rows, pitch; /* the second parts one array of scratch from the next */
     struct worst_window bands[FRAME_MAX_SIDE / LEAST_BAND];
 };
@@ -66,12 +67,14 @@ static void search_row(const struct search *job, int row, double *columns,
         return;
     tabulate(columns, pitch, extent.first - (side - 1) / 2, count + side - 1, table);
     fit_planes(table, pitch, side, count, variances, pixels);
-    uint64_t *centres = bitmask_row(job->centres, row);
+    const uint64_t *centres = bitmask_row(job->centres, row);
     for (int i = 0; i < count; i++) {
         double variance = variances[i] < 0 ? 0 : variances[i];
-        if (pixels[i] <= half)
-            centres[(extent.first + i) / 64] &= ~(UINT64_C(1) << (extent.first + i) % 64);
-        if ((!job->to && variance <= worst->rms) || !bit_at(centres, extent.first + i))
+        if (pixels[i] <= half && job->kept)
+            bitmask_row(job->kept, row)[(extent.first + i) / 64] &=
+                ~(UINT64_C(1) << (extent.first + i) % 64);
+        if (pixels[i] <= half || (!job->to && variance <= worst->rms) ||
+            !bit_at(centres, extent.first + i))
             continue;
         if (variance > worst->rms)
             *worst = (struct worst_window){variance, {row, extent.first + i}};
@@ -103,14 +106,15 @@ static void search_band(void *context, int band, void *scratch)
 }
 
 bool cpu_search_windows(const struct workshop *shop, const struct patch *from, struct extent window,
-                        struct bitmask *centres, const struct patch *to, struct worst_window *worst,
-                        struct error *err)
+                        const struct bitmask *centres, struct bitmask *kept, const struct patch *to,
+                        struct worst_window *worst, struct error *err)
 {
     /* A band starts by summing a window's rows. An odd number of cache lines parts the arrays. */
     struct search job = {from,
                          to,
                          window,
                          centres,
+                         kept,
                          max_int(LEAST_BAND, window.height / 2),
                          .pitch = (int)round_up(from->window.width, 16) + 8};
     int bands = pieces_of(from->window.height, job.band_rows);

@@ -209,7 +209,9 @@ static void search_windows(struct turn *turn)
         bitmask_fill(turn->mask, row, (struct span){row % 50 == 49, turn->held.width - 1}, true);
     bitmask_keep_centres(turn->mask, window.width, window.height);
     struct worst_window worst;
-    RUN(search_windows, &turn->from, window, turn->mask, &turn->to, &worst);
+    struct bitmask *centres = bitmask_copy(turn->mask);
+    RUN(search_windows, &turn->from, window, centres, turn->mask, &turn->to, &worst);
+    free(centres);
     note(turn, worst.rms);
     note(turn, worst.rms < 0 ? 0 : worst.at.row);
     note(turn, worst.rms < 0 ? 0 : worst.at.column);
