@@ -161,6 +161,9 @@ static backend_lane *lane_new(backend *table, struct error *err)
     }
     lane->device = cuda_device_of(table);
     if (cuda_ok(cudaSetDevice(lane->device), err) &&
+        cuda_ok(
+            cudaDeviceGetAttribute(&lane->processors, cudaDevAttrMultiProcessorCount, lane->device),
+            err) &&
         cuda_ok(cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking), err) &&
         lane->results.reserve(1, err) && lane->steps.reserve(HARMONICS_MAX_COUNT, err) &&
         lane->coefficients.reserve(BACKEND_POLYNOMIALS * ZERNIKE_MAX_TERMS, err) &&
@@ -238,6 +241,7 @@ backend *cuda_backend_new(int device, struct error *err)
     snprintf(table.device, sizeof table.device, "%s", properties.name);
     table.has_single = true;
     table.pixels = &gpu_pixel_ops;
+    table.dense = &gpu_dense_ops;
     table.destroy = destroy;
     table.pin = pin;
     table.unpin = unpin;

@@ -34,7 +34,7 @@ struct KeptMask {
 };
 
 struct backend_lane {
-    int device = 0;
+    int device = 0, processors = 0;
     cudaStream_t stream = nullptr;
     Array<harmonic_step, Place::device> steps;
     Array<Results, Place::host> results;
@@ -83,10 +83,35 @@ template <class T> T *lane_notes(backend_lane *lane, size_t count, struct error 
 
 bool lies_on_device(const void *memory);
 
+/* Calls draw(pixels) on a blank map of the frame's size, and brings it to `map`, wherever that is.
+ */
+template <class Draw> bool lane_draw(backend_lane *lane, float *map, struct error *err, Draw draw)
+{
+    Scratch<float> copy(lane);
+    size_t count = frame_size(&lane->heights);
+    bool for_host = !lies_on_device(map);
+    if (for_host && !copy.take(count, err))
+        return false;
+    float *drawn = for_host ? copy : map;
+    if (!lane_blank(lane, drawn, count, err))
+        return false;
+    draw(drawn);
+    return !for_host || lane_receive(lane, map, drawn, count * sizeof *map, err);
+}
+
+/* How many blocks of a kernel fill the device. */
+template <class Kernel> int blocks_at_once(const backend_lane *lane, Kernel kernel, int threads)
+{
+    int each = 1; /* a failure shows at the launch */
+    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, 0);
+    return max_int(each, 1) * lane->processors;
+}
+
 void fft_forget_plans(backend_lane *lane);
 
 /* The operations of backend.h. */
 extern const pixel_ops gpu_pixel_ops;
+extern const dense_ops gpu_dense_ops;
 bool cuda_glance(backend_lane *lane, const rim *rim, glance *seen, struct error *err);
 const bitmask *cuda_survey(backend_lane *lane, bool *changed, struct error *err);
 bool cuda_mask_moments(backend_lane *lane, const sweep *sweep, int degree, double *moments,

@@ -24,6 +24,7 @@ if nvcc.found()
   )
   gpu_sources = compile_cuda.process(
     'backend.cu', 'descent.cu', 'deviations.cu', 'moments.cu', 'render.cu', 'survey.cu',
+    'dense/attempt.cu', 'dense/build.cu', 'dense/gram.cu',
     'pixels/fft.cu', 'pixels/median.cu', 'pixels/points.cu', 'pixels/ranks.cu', 'pixels/smooth.cu',
     'pixels/spectrum.cu', 'pixels/table.cu', 'pixels/windows.cu',
   )

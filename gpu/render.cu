@@ -27,16 +27,10 @@ bool cuda_render(backend_lane *lane, const sweep *sweep, double weight,
 {
     Scene scene;
     Polynomial sent;
-    Scratch<float> copy(lane);
-    size_t count = frame_size(&lane->heights);
-    bool for_host = !lies_on_device(map);
-    if (for_host && !copy.take(count, err))
-        return false;
-    float *drawn = for_host ? copy : map;
-    if (!lane_scene(lane, sweep, &scene, err) ||
-        !send_polynomials(lane, polynomial, 1, &sent, err) || !lane_blank(lane, drawn, count, err))
-        return false;
-    render_rows<<<row_blocks(scene.mask.height), ROW_THREADS, 0, lane->stream>>>(scene, weight,
-                                                                                 sent, drawn);
-    return !for_host || lane_receive(lane, map, drawn, count * sizeof *map, err);
+    return lane_scene(lane, sweep, &scene, err) &&
+           send_polynomials(lane, polynomial, 1, &sent, err) &&
+           lane_draw(lane, map, err, [&](float *drawn) {
+               render_rows<<<row_blocks(scene.mask.height), ROW_THREADS, 0, lane->stream>>>(
+                   scene, weight, sent, drawn);
+           });
 }

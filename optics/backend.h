@@ -21,6 +21,9 @@ struct backend_descent;
 /* Its operations on whole images; see optics/pixels/pixels.h. */
 struct pixel_ops;
 
+/* Those on basis images; see optics/dense/images.h. */
+struct dense_ops;
+
 /* Which pixels a pass reads, and how. It works on pixel - pivot. */
 struct sweep {
     const struct bitmask *mask; /* lies inside the disc, and never changes once it has been swept */
@@ -55,6 +58,7 @@ struct backend {
     char device[256];
     bool has_single; /* whether it heeds sweep.single */
     const struct pixel_ops *pixels;
+    const struct dense_ops *dense;
 
     /* Free the lanes and unpin everything first. */
     void (*destroy)(struct backend *backend);

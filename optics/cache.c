@@ -69,15 +69,36 @@ struct cache_entry *cache_find(struct cache *cache, const struct cache_kind *kin
     return entry;
 }
 
+/* Call with the lock held. */
+static void evict_for(struct cache *cache, size_t bytes)
+{
+    while (cache->stats.entries == CACHE_MAX_ENTRIES ||
+           cache->stats.bytes + bytes > cache->budget_bytes)
+        evict_oldest(cache);
+}
+
+bool cache_make_room(struct cache *cache, size_t bytes)
+{
+    if (bytes > cache->budget_bytes)
+        return false;
+    pthread_mutex_lock(&cache->lock);
+    evict_for(cache, bytes);
+    pthread_mutex_unlock(&cache->lock);
+    return true;
+}
+
+size_t cache_budget(const struct cache *cache)
+{
+    return cache->budget_bytes;
+}
+
 void cache_add(struct cache *cache, struct cache_entry *entry)
 {
     entry->users = 1;
     if (entry->bytes > cache->budget_bytes)
         return;
     pthread_mutex_lock(&cache->lock);
-    while (cache->stats.entries == CACHE_MAX_ENTRIES ||
-           cache->stats.bytes + entry->bytes > cache->budget_bytes)
-        evict_oldest(cache);
+    evict_for(cache, entry->bytes);
     entry->users++;
     TAILQ_INSERT_TAIL(&cache->entries, entry, link);
     cache->stats.entries++;

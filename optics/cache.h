@@ -37,6 +37,10 @@ void cache_free(struct cache *cache);
 struct cache_entry *cache_find(struct cache *cache, const struct cache_kind *kind, uint64_t hash,
                                const void *key);
 
+/* Evicts ahead of making something large. False when the whole budget is too small. */
+bool cache_make_room(struct cache *cache, size_t bytes);
+size_t cache_budget(const struct cache *cache);
+
 /* The caller sets kind, hash and bytes, and releases the entry as if it had found it. */
 void cache_add(struct cache *cache, struct cache_entry *entry);
 

@@ -24,6 +24,11 @@ SHARED_INLINE struct span circle_span(const struct circle *circle, int row, int 
     return span;
 }
 
+static inline bool circles_equal(const struct circle *a, const struct circle *b)
+{
+    return a->cx == b->cx && a->cy == b->cy && a->radius == b->radius && a->aspect == b->aspect;
+}
+
 /* In pixels. */
 static inline double circle_area(const struct circle *circle)
 {

@@ -68,6 +68,7 @@
     X(PART_LEFT_OUT, "part_left_out", "A step or a metric saw only some of the part")              \
     X(FORM_FILTERED, "form_filtered", "Figures of form were taken after a high-pass")              \
     X(FIGURE_LEAKS, "figure_leaks", "Low-order figure adds to a band of the PSD")                  \
+    X(PLANE_LEAKS, "plane_leaks", "Piston or tilt that was not fitted may be in the modes")        \
     X(NOT_COVERED, "not_covered", "Pixels outside what was subtracted became no data")             \
     X(REFERENCE_DOUBTFUL, "reference_doubtful", "The calibration has a warning that matters here") \
     X(TREATED_DIFFERENTLY, "treated_differently",                                                  \

@@ -4,12 +4,11 @@
  */
 #include "optics/fit.h"
 
+#include "optics/dense/dense.h"
+#include "optics/dense/mode_checks.h"
 #include "optics/padding.h"
 
-#include <cblas.h>
 #include <stdlib.h>
-
-enum { WHOLE_FIT, REMOVED };
 
 /* With a target and no count, the search goes to order 20, and ends within 1% of its best. */
 enum { TERMS_SEARCHED = 231 };
@@ -20,10 +19,8 @@ struct fitter {
     struct frame frame;
     struct plan *plan; /* for the mask of the lane's last survey, or NULL */
     struct passes passes;
-
-    /* What is taken off pixel - pivot to leave the residual, and the surface less its mean. */
-    struct polynomial polynomials[BACKEND_POLYNOMIALS];
-    double surface_mean; /* in pixel values */
+    const struct modes *stack; /* of the last fit, or NULL */
+    struct both_fits fits;
 };
 
 struct fitter *fitter_new(struct backend *backend, struct cache *cache, struct error *err)
@@ -68,16 +65,26 @@ bool fitter_load(struct fitter *fitter, const struct frame *frame, struct error 
     return fitter->engine.backend->load(fitter->engine.lane, frame, err);
 }
 
-static bool find_plan(struct fitter *fitter, const struct plan_spec *spec, bool *warm,
-                      struct error *err)
+/* The lane's last survey, and whether the fitter's plan is for another mask. */
+struct survey {
+    const struct bitmask *valid;
+    bool changed;
+};
+
+/* Clears *warm if the plan has to be made. */
+static bool find_plan(struct fitter *fitter, struct survey survey, const struct plan_spec *spec,
+                      bool *warm, struct error *err)
 {
-    const struct engine *engine = &fitter->engine;
-    bool changed = true;
-    const struct bitmask *valid = engine->backend->survey(engine->lane, &changed, err);
-    *warm = valid && !changed && fitter->plan && plan_spec_equal(&fitter->plan->spec, spec);
-    if (!*warm) {
-        plan_release(engine, fitter->plan);
-        fitter->plan = valid ? plan_get(engine, valid, spec, warm, err) : NULL;
+    if (survey.valid && !survey.changed && fitter->plan &&
+        plan_spec_equal(&fitter->plan->spec, spec))
+        return true;
+    bool found = false;
+    plan_release(&fitter->engine, fitter->plan);
+    fitter->plan = survey.valid ? plan_get(&fitter->engine, survey.valid, spec, &found, err) : NULL;
+    if (fitter->plan && !found) {
+        *warm = false;
+        fitter->fits.stages.basis_ms += fitter->plan->spent.basis_ms;
+        fitter->fits.stages.solve_ms += fitter->plan->spent.solve_ms;
     }
     return fitter->plan != NULL;
 }
@@ -93,31 +100,38 @@ struct figures figures_of(struct spread spread, double mean, size_t pixels, doub
     };
 }
 
-static bool reduce(struct fitter *fitter, struct fit_result *result, struct error *err)
-{
-    struct spread spreads[BACKEND_POLYNOMIALS];
-    if (!passes_reduce(&fitter->passes, fitter->polynomials, spreads, err))
-        return false;
-    double scale_nm = fitter->frame.scale_nm;
-    result->residual = figures_of(spreads[WHOLE_FIT], 0, result->pixels, scale_nm);
-    result->surface = figures_of(spreads[REMOVED], fitter->surface_mean, result->pixels, scale_nm);
-    result->deviation_nm = figures_of(spreads[REMOVED], 0, result->pixels, scale_nm).rms_nm;
-    return true;
-}
-
 static void add_warnings(const struct fitter *fitter, const struct fit_spec *spec,
                          struct warnings *warnings)
 {
     warnings_merge(warnings, &fitter->plan->warnings);
     if (spec->precision == PRECISION_MIXED && !fitter->passes.sweep.single &&
-        fitter->engine.backend->has_single)
+        (fitter->engine.backend->has_single || spec->plan.method == METHOD_DENSE))
         warning_add(warnings, WARN_PRECISION_RAISED,
                     "precision=mixed could miss the promised accuracy on this frame, so double was "
                     "used");
+    if (fitter->stack)
+        modes_doubt_plane(&fitter->passes, &fitter->frame, &fitter->fits.fitted[FITTED_WHOLE],
+                          warnings);
+}
+
+/* The modes are fitted last, but reported first. */
+static void list_coefficients(const struct fitter *fitter, int normalization,
+                              struct fit_result *result)
+{
+    const struct plan *plan = fitter->plan;
+    const double *amounts = fitter->fits.fitted[FITTED_WHOLE].amounts;
+    double scale_nm = fitter->frame.scale_nm, *next = result->coefficients_nm;
+    result->terms = plan->fit.count;
+    result->modes = plan->size - plan->list.count;
+    for (int i = plan->list.count, mode = 0; mode < result->modes; i++, mode++)
+        *next++ = amounts[i] * scale_nm * plan->scales[i] * fitter->stack->gains[mode];
+    for (int i = 0; i < result->terms - result->modes; i++)
+        *next++ = (amounts[i] + (i == 0 ? passes_pedestal(&fitter->passes, &fitter->frame) : 0)) *
+                  scale_nm * term_scale(result->domain.family, plan->list.terms[i], normalization);
 }
 
 static void describe(const struct fitter *fitter, const struct fit_spec *spec,
-                     const double *amounts, struct fit_result *result)
+                     struct fit_result *result)
 {
     const struct plan *plan = fitter->plan;
     const struct passes *passes = &fitter->passes;
@@ -130,12 +144,17 @@ static void describe(const struct fitter *fitter, const struct fit_spec *spec,
     result->precision = passes->sweep.single ? PRECISION_MIXED : PRECISION_DOUBLE;
     result->lowest = passes->sweep.pivot + passes->heights.low;
     result->highest = passes->sweep.pivot + passes->heights.high;
-    result->terms = plan->fit.count;
-    for (int i = 0; i < result->terms; i++)
-        result->coefficients_nm[i] =
-            (amounts[i] + (i == 0 ? passes_pedestal(&fitter->passes, &fitter->frame) : 0)) *
-            fitter->frame.scale_nm *
-            term_scale(result->domain.family, plan->list.terms[i], spec->normalization);
+    result->iterations = fitter->fits.iterations;
+    result->stages = fitter->fits.stages;
+    result->warm &= result->stages.basis_ms == 0;
+    list_coefficients(fitter, spec->normalization, result);
+
+    const struct fitted *whole = &fitter->fits.fitted[FITTED_WHOLE],
+                        *removed = &fitter->fits.fitted[FITTED_REMOVED];
+    double scale_nm = fitter->frame.scale_nm;
+    result->residual = figures_of(whole->spread, whole->mean, result->pixels, scale_nm);
+    result->surface = figures_of(removed->spread, removed->mean, result->pixels, scale_nm);
+    result->deviation_nm = figures_of(removed->spread, 0, result->pixels, scale_nm).rms_nm;
 }
 
 static void judge_padding(const struct rim *rim, const struct glance *glance,
@@ -145,40 +164,54 @@ static void judge_padding(const struct rim *rim, const struct glance *glance,
         result->highest > result->lowest && padding_find(rim, glance, &result->padding);
 }
 
+/* Leaves a dense plan's sweep.single clear if its four-byte images were too coarse. */
+static bool solve(struct fitter *fitter, int precision, struct glance *glance, struct error *err)
+{
+    const struct engine *engine = &fitter->engine;
+    const struct plan *plan = fitter->plan;
+    struct passes *passes = &fitter->passes;
+    if (!engine->backend->glance(engine->lane, &plan->pupil.rim, glance, err))
+        return false;
+    passes->engine = engine;
+    passes->plan = plan;
+    passes->sweep = (struct sweep){plan->pupil.mask, plan->disc, glance->pivot, false};
+    if (plan->spec.method == METHOD_DENSE) {
+        passes->sweep.single = plan->spec.single && !plan->too_coarse;
+        return plan->too_coarse ||
+               dense_solve(passes, &fitter->frame, fitter->stack, &fitter->fits, err);
+    }
+    passes->sweep.single = precision != PRECISION_DOUBLE && engine->backend->has_single &&
+                           precision_allows_single_sums(plan, plan->fit.gain);
+    return passes_solve(passes, &fitter->frame, &fitter->fits, err);
+}
+
 static bool fit_terms(struct fitter *fitter, const struct fit_spec *spec, struct fit_result *result,
                       struct warnings *warnings, struct error *err)
 {
-    if (!find_plan(fitter, &spec->plan, &result->warm, err))
-        return false;
-    const struct plan *plan = fitter->plan;
-    const struct pupil *pupil = &plan->pupil;
-    struct passes *passes = &fitter->passes;
+    double start = monotonic_ms();
+    struct survey survey = {.changed = true};
+    survey.valid = fitter->engine.backend->survey(fitter->engine.lane, &survey.changed, err);
+    struct plan_spec plan = spec->plan;
+    plan.single = plan.method == METHOD_DENSE && spec->precision != PRECISION_DOUBLE;
+    fitter->stack = plan.modes.stack;
+    fitter->fits.iterations = 0;
+    fitter->fits.stages = (struct stages){0};
+    result->warm = true;
     struct glance glance;
-    if (!fitter->engine.backend->glance(fitter->engine.lane, &pupil->rim, &glance, err))
-        return false;
-    passes->engine = &fitter->engine;
-    passes->plan = plan;
-    passes->sweep = (struct sweep){
-        .mask = pupil->mask,
-        .disc = plan->disc,
-        .pivot = glance.pivot,
-        .single = spec->precision != PRECISION_DOUBLE && fitter->engine.backend->has_single &&
-                  precision_allows_single_sums(plan, plan->fit.gain),
-    };
-    if (!passes_project(passes, err))
-        return false;
-
-    double amounts[TERM_LIST_MAX];
-    fitter->surface_mean = passes_fit_removed(passes, &fitter->frame, amounts);
-    passes_combine(plan, amounts, plan_degree_of(plan, &plan->removal),
-                   &fitter->polynomials[REMOVED]);
-    solver_solve(&plan->fit, passes->right_side, plan->list.count, amounts);
-    passes_combine(plan, amounts, plan_degree_of(plan, &plan->fit),
-                   &fitter->polynomials[WHOLE_FIT]);
-    describe(fitter, spec, amounts, result);
-    judge_padding(&pupil->rim, &glance, result);
+    for (;; plan.single = false) {
+        if (!find_plan(fitter, survey, &plan, &result->warm, err) ||
+            !solve(fitter, spec->precision, &glance, err))
+            return false;
+        if (!plan.single || fitter->passes.sweep.single)
+            break;
+    }
+    describe(fitter, spec, result);
+    judge_padding(&fitter->plan->pupil.rim, &glance, result);
     add_warnings(fitter, spec, warnings);
-    return reduce(fitter, result, err);
+    struct stages *stages = &result->stages;
+    stages->mask_ms =
+        monotonic_ms() - start - stages->basis_ms - stages->solve_ms - stages->surface_ms;
+    return true;
 }
 
 /*
@@ -246,18 +279,18 @@ bool fitter_render(struct fitter *fitter, enum fit_view view, float *pixels, str
                    struct error *err)
 {
     const struct frame *frame = &fitter->frame;
-    struct polynomial taken_off = {0};
-    if (view != FIT_PUPIL)
-        taken_off =
-            fitter->polynomials[view == FIT_SURFACE || view == FIT_REMOVED ? REMOVED : WHOLE_FIT];
-    const struct spread *heights = &fitter->passes.heights;
-    double gain =
-        (heights->high - heights->low) * fabs(frame->scale_nm) < 1e30 ? frame->scale_nm : 1;
-    bool alone = view == FIT_WHOLE || view == FIT_REMOVED; /* drawn as 0 x height - polynomial */
-    cblas_dscal(harmonics_count(taken_off.degree), alone ? -gain : gain, taken_off.coefficients, 1);
-    double level = view == FIT_RESIDUAL  ? 0
-                   : view == FIT_SURFACE ? fitter->surface_mean
-                                         : passes_pedestal(&fitter->passes, &fitter->frame);
+    const struct passes *passes = &fitter->passes;
+    bool of_removed = view == FIT_SURFACE || view == FIT_REMOVED,
+         alone = view == FIT_WHOLE || view == FIT_REMOVED; /* drawn as 0 x height - terms */
+    const struct fitted *fitted = &fitter->fits.fitted[of_removed ? FITTED_REMOVED : FITTED_WHOLE];
+    double range = passes->heights.high - passes->heights.low,
+           gain = range * fabs(frame->scale_nm) < 1e30 ? frame->scale_nm : 1,
+           amounts[TERM_LIST_MAX];
+    for (int i = 0; i < fitter->plan->size; i++)
+        amounts[i] = view == FIT_PUPIL ? 0 : fitted->amounts[i] * (alone ? -gain : gain);
+    double level = view == FIT_RESIDUAL || view == FIT_SURFACE
+                       ? fitted->mean
+                       : passes_pedestal(passes, frame) - (view == FIT_WHOLE ? fitted->mean : 0);
     *map = (struct frame){pixels,
                           frame->width,
                           frame->height,
@@ -265,9 +298,11 @@ bool fitter_render(struct fitter *fitter, enum fit_view view, float *pixels, str
                           NAN,
                           level * frame->scale_nm,
                           frame->scale_nm / gain};
-    const struct engine *engine = &fitter->engine;
-    return engine->backend->render(engine->lane, &fitter->passes.sweep, alone ? 0 : gain,
-                                   &taken_off, pixels, err);
+    /* Terms alone need no images, and are drawn without their rounding. */
+    double weight = alone ? 0 : gain;
+    return fitter->stack && !of_removed && view != FIT_PUPIL
+               ? dense_render(passes, fitter->stack, weight, amounts, pixels, err)
+               : passes_render(passes, weight, amounts, pixels, err);
 }
 
 const struct frame *fitter_frame(const struct fitter *fitter)

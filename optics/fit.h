@@ -13,13 +13,18 @@ struct fit_spec {
     double target_rms_nm; /* fit only the orders that this needs; or TARGET_PLATEAU, or 0 */
 };
 
+/* Turns a user's fit into one of so many ANSI terms by moments, on the same pixels. */
+static inline void fit_spec_plain(struct fit_spec *spec, int terms)
+{
+    spec->plan = (struct plan_spec){.pupil = spec->plan.pupil,
+                                    .basis = BASIS_ANSI,
+                                    .terms = terms,
+                                    .remove = spec->plan.remove};
+    spec->target_rms_nm = 0;
+}
+
 struct figures {
     double peak_nm, valley_nm, pv_nm, rms_nm;
-};
-
-/* Where the dense method's time went. Building images counts only when they were not warm. */
-struct stages {
-    double basis_ms, solve_ms, surface_ms;
 };
 
 struct fit_result {

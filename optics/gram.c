@@ -25,8 +25,7 @@ static bool whole_disc_matches(const struct cache_entry *entry, const void *want
     const struct disc_key *a = &CONTAINER_OF(entry, const struct whole_disc, entry)->key,
                           *b = wanted;
     return a->width == b->width && a->height == b->height && a->degree == b->degree &&
-           a->disc.cx == b->disc.cx && a->disc.cy == b->disc.cy &&
-           a->disc.radius == b->disc.radius && a->disc.aspect == b->disc.aspect;
+           circles_equal(&a->disc, &b->disc);
 }
 
 static void whole_disc_destroy(struct cache_entry *entry)
@@ -105,9 +104,9 @@ static bool pupil_moments(const struct engine *engine, const struct pupil *pupil
 }
 
 bool gram_matrix(const struct engine *engine, const struct pupil *pupil, const struct circle *disc,
-                 int degree, const struct term_list *list, double *gram, struct error *err)
+                 int degree, const struct term_tables *terms, double *gram, struct error *err)
 {
-    int count = list->count;
+    int count = terms->list.count;
     struct disc_key key = {*disc, pupil->mask->width, pupil->mask->height, 2 * degree};
     double moments[HARMONICS_MAX_COUNT];
     if (!pupil_moments(engine, pupil, &key, moments, err))
@@ -127,7 +126,7 @@ bool gram_matrix(const struct engine *engine, const struct pupil *pupil, const s
         int nodes = min_int(NODES_AT_ONCE, rule->count - first);
         double x[NODES_AT_ONCE], y[NODES_AT_ONCE];
         quadrature_place(rule, disc, &pupil->circle, first, nodes, x, y);
-        terms_evaluate(list, x, y, nodes, values);
+        terms_evaluate(terms, x, y, nodes, values);
         for (int i = 0; i < count; i++)
             for (int j = 0; j < nodes; j++)
                 weighted[i * nodes + j] = values[i * nodes + j] * weights[first + j];

@@ -10,4 +10,4 @@
  * No term may pass `degree`, and `disc` must be harmonics_disc for that degree.
  */
 bool gram_matrix(const struct engine *engine, const struct pupil *pupil, const struct circle *disc,
-                 int degree, const struct term_list *list, double *gram, struct error *err);
+                 int degree, const struct term_tables *terms, double *gram, struct error *err);

@@ -26,34 +26,35 @@ bool passes_project(struct passes *passes, struct error *err)
     return true;
 }
 
-void passes_combine(const struct plan *plan, const double *amounts, int degree,
-                    struct polynomial *polynomial)
+void passes_combine(const struct plan *plan, const double *amounts, struct polynomial *polynomial)
 {
     int nodes = plan->rule->count;
     double values[PLAN_MAX_NODES];
     for (int j = 0; j < nodes; j++)
         values[j] = amounts[0];
+    polynomial->degree = 0;
     for (int i = 1; i < plan->list.count; i++)
-        if (amounts[i] != 0)
+        if (amounts[i] != 0) {
             cblas_daxpy(nodes, amounts[i], plan->at_nodes + (size_t)i * nodes, 1, values, 1);
-    polynomial->degree = degree;
-    quadrature_coefficients(plan->rule, values, degree, polynomial->coefficients);
+            polynomial->degree = max_int(polynomial->degree, plan->list.terms[i].n);
+        }
+    quadrature_coefficients(plan->rule, values, polynomial->degree, polynomial->coefficients);
 }
 
-double passes_fit_removed(const struct passes *passes, const struct frame *frame, double *amounts)
+double passes_fit(const struct passes *passes, const struct frame *frame,
+                  const struct solver *solver, double *amounts)
 {
     const struct plan *plan = passes->plan;
-    double kept = plan->spec.remove & 1U << ABERRATION_PISTON ? 0 : passes_pedestal(passes, frame),
-           whole[TERM_LIST_MAX];
-    for (int i = 0; i < plan->list.count; i++)
-        whole[i] = passes->right_side[i] + kept * plan->means[i];
-    solver_solve(&plan->removal, whole, plan->list.count, amounts);
-
-    double mean_removed = 0, piston = amounts[0];
-    for (int i = 1; i < plan->list.count; i++)
-        mean_removed += amounts[i] * plan->means[i];
-    amounts[0] = passes->right_side[0] - mean_removed;
-    return kept + amounts[0] - piston;
+    if (solver->count > 0 && solver->terms[0] == 0) {
+        solver_solve(solver, passes->right_side, plan->size, amounts);
+        return 0;
+    }
+    double pedestal = passes_pedestal(passes, frame), whole[TERM_LIST_MAX];
+    for (int i = 0; i < plan->size; i++)
+        whole[i] = passes->right_side[i] + pedestal * plan->means[i];
+    solver_solve(solver, whole, plan->size, amounts);
+    amounts[0] = passes->right_side[0] - cblas_ddot(plan->size, amounts, 1, plan->means, 1);
+    return pedestal + amounts[0];
 }
 
 bool passes_reduce(const struct passes *passes, const struct polynomial *polynomials,
@@ -66,4 +67,37 @@ bool passes_reduce(const struct passes *passes, const struct polynomial *polynom
         sweep.single =
             sweep.single && precision_allows_single_series(passes->plan, &polynomials[i], range);
     return engine->backend->deviations(engine->lane, &sweep, polynomials, spreads, err);
+}
+
+bool passes_solve(struct passes *passes, const struct frame *frame, struct both_fits *fits,
+                  struct error *err)
+{
+    _Static_assert((int)FITTED_COUNT == BACKEND_POLYNOMIALS, "one pass reduces both fits");
+    struct polynomial polynomials[FITTED_COUNT];
+    struct spread spreads[FITTED_COUNT];
+    double start = monotonic_ms();
+    if (!passes_project(passes, err))
+        return false;
+    for (int i = 0; i < FITTED_COUNT; i++) {
+        struct fitted *fitted = &fits->fitted[i];
+        fitted->mean = passes_fit(passes, frame, plan_solver(passes->plan, i), fitted->amounts);
+        passes_combine(passes->plan, fitted->amounts, &polynomials[i]);
+    }
+    double solved = monotonic_ms();
+    if (!passes_reduce(passes, polynomials, spreads, err))
+        return false;
+    fits->stages.solve_ms += solved - start;
+    fits->stages.surface_ms = monotonic_ms() - solved;
+    for (int i = 0; i < FITTED_COUNT; i++)
+        fits->fitted[i].spread = spreads[i];
+    return true;
+}
+
+bool passes_render(const struct passes *passes, double weight, const double *amounts, float *map,
+                   struct error *err)
+{
+    const struct engine *engine = passes->engine;
+    struct polynomial polynomial;
+    passes_combine(passes->plan, amounts, &polynomial);
+    return engine->backend->render(engine->lane, &passes->sweep, weight, &polynomial, map, err);
 }

@@ -11,6 +11,17 @@ struct passes {
     double right_side[TERM_LIST_MAX]; /* the mean over the pupil of height x each term */
 };
 
+/* What either method finds, in pixel values. */
+struct both_fits {
+    struct fitted {
+        double amounts[TERM_LIST_MAX]; /* as from passes_fit */
+        double mean;
+        struct spread spread; /* of what is left, about that mean */
+    } fitted[FITTED_COUNT];
+    int iterations;
+    struct stages stages;
+};
+
 /* What the passes leave out of the loaded frame's heights, in pixel values. */
 static inline double passes_pedestal(const struct passes *passes, const struct frame *frame)
 {
@@ -21,16 +32,23 @@ static inline double passes_pedestal(const struct passes *passes, const struct f
 bool passes_project(struct passes *passes, struct error *err);
 
 /* The sum of the plan's terms, in these amounts, as a polynomial that a back end can evaluate. */
-void passes_combine(const struct plan *plan, const double *amounts, int degree,
-                    struct polynomial *polynomial);
+void passes_combine(const struct plan *plan, const double *amounts, struct polynomial *polynomial);
 
 /*
- * Fits the terms that `remove` names by themselves, and makes up amounts[0] so that what they leave
- * has no mean. Returns the mean that the surface keeps. Unless piston is among them, the
- * pedestal under the heights leaks into them.
+ * Fits a solver's terms, and returns the mean that they leave, which amounts[0] then takes up too.
+ * Unless piston is among them, the pedestal under the heights leaks into them.
  */
-double passes_fit_removed(const struct passes *passes, const struct frame *frame, double *amounts);
+double passes_fit(const struct passes *passes, const struct frame *frame,
+                  const struct solver *solver, double *amounts);
 
 /* The second pass: the spread of height - polynomial, for each of BACKEND_POLYNOMIALS. */
 bool passes_reduce(const struct passes *passes, const struct polynomial *polynomials,
                    struct spread *spreads, struct error *err);
+
+/* Both passes. */
+bool passes_solve(struct passes *passes, const struct frame *frame, struct both_fits *fits,
+                  struct error *err);
+
+/* Writes weight x (pixel - pivot) less these amounts of the plan's terms. */
+bool passes_render(const struct passes *passes, double weight, const double *amounts, float *map,
+                   struct error *err);

@@ -1,5 +1,7 @@
 #include "optics/plan.h"
 
+#include "optics/dense/dense.h"
+#include "optics/dense/mode_checks.h"
 #include "optics/gram.h"
 
 #include <stdlib.h>
@@ -20,7 +22,9 @@ bool plan_spec_equal(const struct plan_spec *a, const struct plan_spec *b)
 {
     return a->basis == b->basis && a->terms == b->terms && a->remove == b->remove &&
            a->most_terms == b->most_terms && a->open_ended == b->open_ended &&
-           pupil_spec_equal(&a->pupil, &b->pupil);
+           a->method == b->method && a->single == b->single &&
+           a->modes.zernike_terms == b->modes.zernike_terms &&
+           strcmp(a->modes.id, b->modes.id) == 0 && pupil_spec_equal(&a->pupil, &b->pupil);
 }
 
 static bool plan_matches(const struct cache_entry *entry, const void *wanted)
@@ -62,36 +66,46 @@ static int include_term(struct term_list *list, struct term term)
     return list->count++;
 }
 
-int plan_degree_of(const struct plan *plan, const struct solver *solver)
+/* The moments carry every removable term for nothing, but each image takes memory. */
+static void list_removable(struct plan *plan)
 {
-    int degree = 0;
-    for (int i = 0; i < solver->count; i++)
-        degree = max_int(degree, plan->list.terms[solver->terms[i]].n);
-    return degree;
+    struct solver *removal = &plan->removal;
+    for (int i = 0; i < ABERRATION_COUNT; i++) {
+        bool removed = plan->spec.remove >> i & 1;
+        struct term term = aberrations[i].term;
+        for (int j = 0; j < (term.m ? 2 : 1); j++, term.m = -term.m)
+            if (removed)
+                removal->terms[removal->count++] = include_term(&plan->list, term);
+            else if (plan->spec.method == METHOD_MOMENTS)
+                include_term(&plan->list, term);
+    }
 }
 
 static void list_terms(struct plan *plan)
 {
     const struct plan_spec *spec = &plan->spec;
+    const struct modes *stack = spec->modes.stack;
     struct term_list *list = &plan->list;
+    struct solver *fit = &plan->fit;
     list->domain.family = bases[spec->basis].family;
-    list->own = list->count = plan->fit.count = spec->terms != TERMS_AUTO ? spec->terms
-                                                : spec->most_terms        ? spec->most_terms
-                                                                          : TERMS_DEFAULT;
+    fit->count = stack                       ? spec->modes.zernike_terms
+                 : spec->terms != TERMS_AUTO ? spec->terms
+                 : spec->most_terms          ? spec->most_terms
+                                             : TERMS_DEFAULT;
+    /* A plane that is not fitted with the modes is still looked for in what they leave. */
+    list->own = list->count = max_int(fit->count, stack ? TERMS_OF_PLANE : 0);
+    /* Never less, so that `remove` has no say in how the coefficients are rounded. */
+    plan->degree = ABERRATION_MAX_ORDER;
     for (int i = 0; i < list->own; i++) {
         list->terms[i] = bases[spec->basis].term(i);
-        plan->fit.terms[i] = i;
+        fit->terms[i] = i;
+        plan->degree = max_int(plan->degree, list->terms[i].n);
     }
-    /* Never less, so that `remove` has no say in how the coefficients are rounded. */
-    plan->degree = max_int(ABERRATION_MAX_ORDER, plan_degree_of(plan, &plan->fit));
-    struct solver *removal = &plan->removal;
-    for (int i = 0; i < ABERRATION_COUNT; i++) {
-        struct term cosine = aberrations[i].term;
-        int pair[] = {include_term(list, cosine),
-                      include_term(list, (struct term){cosine.n, -cosine.m})};
-        for (int j = 0; spec->remove >> i & 1 && j < (cosine.m ? 2 : 1); j++)
-            removal->terms[removal->count++] = pair[j];
-    }
+    list_removable(plan);
+    plan->size = list->count;
+    int modes = !stack ? 0 : spec->terms == TERMS_AUTO ? stack->count : spec->terms;
+    for (int i = 0; i < modes; i++)
+        fit->terms[fit->count++] = plan->size++;
 }
 
 /* Places the basis on the pupil, and the working disc around it. */
@@ -142,7 +156,7 @@ static int count_within(const struct plan *plan, int count, double most)
 static bool shorten(const struct plan *plan, struct solver *solver, const double *gram,
                     double condition)
 {
-    int size = plan->list.count;
+    int size = plan->size;
     if (!solver_shorten(solver, gram, size, condition))
         return false;
     while (plan->list.domain.family != FAMILY_CIRCULAR &&
@@ -212,12 +226,18 @@ static bool check_term_count(struct plan *plan, const double *gram, struct error
 
 static bool prepare_solvers(struct plan *plan, const double *gram, struct error *err)
 {
-    int size = plan->list.count;
+    int size = plan->size;
     if (plan->spec.open_ended)
         plan->fit.count = 0;
     if (!solver_assess(&plan->fit, gram, size) || !solver_assess(&plan->removal, gram, size))
         return error_no_memory(err);
-    if (!(plan->spec.terms == TERMS_AUTO ? choose_term_count : check_term_count)(plan, gram, err))
+    plan->too_coarse = plan->spec.single && !(plan->fit.condition <= DENSE_SINGLE_CONDITION &&
+                                              plan->removal.condition <= DENSE_SINGLE_CONDITION);
+    if (plan->too_coarse)
+        return true;
+    if (!(plan->spec.modes.stack           ? modes_check_independent
+          : plan->spec.terms == TERMS_AUTO ? choose_term_count
+                                           : check_term_count)(plan, gram, err))
         return false;
     if (!(plan->removal.condition <= CONDITION_REFUSED))
         return error_set(err, ERR_ILL_CONDITIONED,
@@ -230,7 +250,7 @@ static bool prepare_solvers(struct plan *plan, const double *gram, struct error 
 }
 
 /* False when memory runs out. */
-static bool tabulate_terms(struct plan *plan)
+static bool evaluate_at_nodes(struct plan *plan, const struct term_tables *terms)
 {
     plan->rule = quadrature_new(plan->degree);
     if (!plan->rule)
@@ -241,31 +261,46 @@ static bool tabulate_terms(struct plan *plan)
         return false;
     double x[PLAN_MAX_NODES], y[PLAN_MAX_NODES];
     quadrature_place(plan->rule, &plan->disc, &plan->pupil.circle, 0, nodes, x, y);
-    terms_evaluate(&plan->list, x, y, nodes, plan->at_nodes);
+    terms_evaluate(terms, x, y, nodes, plan->at_nodes);
     return true;
+}
+
+static size_t plan_bytes(const struct plan *plan)
+{
+    size_t doubles = (size_t)(plan->list.count + 1) * plan->rule->count +
+                     (size_t)plan->size * plan->size * (plan->spec.method == METHOD_DENSE ? 2 : 1);
+    return sizeof *plan + 2 * bitmask_bytes(plan->valid) + doubles * sizeof(double);
+}
+
+static bool solve_for_pupil(struct plan *plan, const struct engine *engine, struct error *err)
+{
+    struct term_tables terms;
+    terms_tabulate(&plan->list, &terms);
+    plan->gram = malloc(sizeof *plan->gram * plan->size * plan->size);
+    if (!plan->gram || !evaluate_at_nodes(plan, &terms))
+        return error_no_memory(err);
+    plan->entry.bytes = plan_bytes(plan);
+    double start = monotonic_ms();
+    bool ok =
+        (plan->spec.method == METHOD_DENSE ? dense_gram(engine, plan, plan->gram, err)
+                                           : gram_matrix(engine, &plan->pupil, &plan->disc,
+                                                         plan->degree, &terms, plan->gram, err)) &&
+        prepare_solvers(plan, plan->gram, err);
+    plan->spent.solve_ms = monotonic_ms() - start - plan->spent.basis_ms;
+    return ok;
 }
 
 static bool plan_build(struct plan *plan, const struct engine *engine, const struct bitmask *valid,
                        struct error *err)
 {
+    const struct modes *stack = plan->spec.modes.stack;
+    if (!(plan->valid = bitmask_copy(valid)))
+        return error_no_memory(err);
     if (!pupil_find(&plan->pupil, valid, &plan->spec.pupil, &plan->warnings, err))
         return false;
     list_terms(plan);
-    if (!place_terms(plan, err))
-        return false;
-    plan->valid = bitmask_copy(valid);
-
-    double *gram = malloc(sizeof *gram * plan->list.count * plan->list.count);
-    bool ok = gram && plan->valid && tabulate_terms(plan)
-                  ? gram_matrix(engine, &plan->pupil, &plan->disc, plan->degree, &plan->list, gram,
-                                err) &&
-                        prepare_solvers(plan, gram, err)
-                  : error_no_memory(err);
-    if (plan->spec.open_ended)
-        plan->gram = gram;
-    else
-        free(gram);
-    return ok;
+    return (!stack || modes_cover(stack, plan->size - plan->list.count, plan->pupil.mask, err)) &&
+           place_terms(plan, err) && solve_for_pupil(plan, engine, err);
 }
 
 struct plan *plan_new(const struct engine *engine, const struct bitmask *valid,
@@ -281,9 +316,11 @@ struct plan *plan_new(const struct engine *engine, const struct bitmask *valid,
         plan_free(plan);
         return NULL;
     }
-    size_t doubles = (size_t)(plan->list.count + 1) * plan->rule->count +
-                     (size_t)plan->list.count * plan->list.count;
-    plan->entry.bytes = sizeof *plan + 2 * bitmask_bytes(valid) + doubles * sizeof(double);
+    plan->spec.modes.stack = NULL; /* the plan outlives the loan */
+    if (!spec->open_ended && spec->method == METHOD_MOMENTS) {
+        free(plan->gram);
+        plan->gram = NULL;
+    }
     return plan;
 }
 

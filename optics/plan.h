@@ -8,7 +8,7 @@
 #include "optics/solver.h"
 #include "optics/terms.h"
 
-enum { TERMS_AUTO = 0, TERMS_DEFAULT = 36, TERMS_LEAST_AUTO = 3 };
+enum { TERMS_AUTO = 0, TERMS_DEFAULT = 36, TERMS_OF_PLANE = 3, TERMS_LEAST_AUTO = TERMS_OF_PLANE };
 enum { PLAN_MAX_NODES = (ZERNIKE_MAX_ORDER + 1) * (ZERNIKE_MAX_ORDER + 1) };
 
 /*
@@ -38,6 +38,17 @@ struct plan_spec {
     struct modes_spec modes;
 };
 
+/* Where a fit's time went. */
+struct stages {
+    double mask_ms;    /* finding the pixels and their plan, and all else */
+    double basis_ms;   /* building the dense method's images, when they were not warm */
+    double solve_ms;   /* the Gram matrix if it was not warm, the right side, and any refinement */
+    double surface_ms; /* the last pass: rebuilding the fits, with PV and RMS */
+};
+
+/* The two fits that are made of every frame. */
+enum { FITTED_WHOLE, FITTED_REMOVED, FITTED_COUNT };
+
 struct plan {
     struct cache_entry entry;
     struct plan_spec spec;
@@ -50,13 +61,20 @@ struct plan {
 
     /* The basis's leading terms, piston first, then any removable ones that they lack. */
     struct term_list list;
-    double means[TERM_LIST_MAX]; /* of each term over the pupil */
-    double *gram;                /* if it is open-ended */
+    int size;                    /* of the Gram matrix: those terms, then any modes */
+    double means[TERM_LIST_MAX]; /* of each over the pupil */
+    double *gram;                /* if it is open-ended or dense */
     struct quadrature *rule;
     double *at_nodes; /* [term][node] */
 
-    struct solver fit;     /* a leading run of the terms */
+    struct solver fit;     /* a leading run of the terms, and the modes */
     struct solver removal; /* the terms that `remove` names */
+
+    /* For the dense method alone. */
+    double scales[TERM_LIST_MAX]; /* each term or mode is its image times this */
+    bool too_coarse;              /* four-byte images cannot serve, and there are no solvers */
+
+    struct stages spent; /* on making it */
 };
 
 bool plan_spec_equal(const struct plan_spec *a, const struct plan_spec *b);
@@ -73,5 +91,16 @@ struct plan *plan_get(const struct engine *engine, const struct bitmask *valid,
 /* Accepts NULL. */
 void plan_release(const struct engine *engine, struct plan *plan);
 
-/* The highest among a solver's terms. */
-int plan_degree_of(const struct plan *plan, const struct solver *solver);
+static inline const struct solver *plan_solver(const struct plan *plan, int which)
+{
+    return which == FITTED_WHOLE ? &plan->fit : &plan->removal;
+}
+
+/* A bound on a term or a mode over the pupil. */
+static inline double plan_peak(const struct plan *plan, int i)
+{
+    const struct term_list *list = &plan->list;
+    return i < list->count ? term_scale(i < list->own ? list->domain.family : FAMILY_CIRCULAR,
+                                        list->terms[i], NORMALIZATION_PEAK)
+                           : plan->scales[i];
+}

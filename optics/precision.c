@@ -1,5 +1,7 @@
 #include "optics/precision.h"
 
+#include "optics/dense/images.h"
+
 #define FLOAT_ROUNDING 0x1p-24
 
 bool precision_allows_single_sums(const struct plan *plan, double gain)
@@ -36,4 +38,20 @@ bool precision_allows_single_series(const struct plan *plan, const struct polyno
         }
     }
     return true;
+}
+
+bool precision_allows_single_images(const struct plan *plan, const struct solver *solver,
+                                    const double *amounts, double left, double range)
+{
+    double rebuilt = 0, peak = 1, pixels = (double)plan->pupil.pixels;
+    for (int i = 0; i < plan->size; i++)
+        rebuilt += fabs(amounts[i]) * plan_peak(plan, i);
+    for (int i = 0; i < solver->count; i++)
+        peak = fmax(peak, plan_peak(plan, solver->terms[i]));
+    /* Roundings average out, but a tilt repeats them in every row, and a sum has one a tile. */
+    double damping = fmin(pow(pixels, -0.25) + sqrt(TILE_PIXELS / pixels), 1);
+    double leaked = (sqrt(solver->gain) * rebuilt + solver->gain * left) * damping * peak;
+    /* PV takes the error of a pixel twice, and the last correction has half of the promise. */
+    return 2 * FLOAT_ROUNDING * rebuilt <= range * PRECISION_PROMISE / 4 &&
+           FLOAT_ROUNDING * leaked <= range * PRECISION_PROMISE;
 }

@@ -21,3 +21,10 @@ bool precision_allows_single_range(double range);
 /* Whether the polynomial is gentle enough to be evaluated in float32 beside such heights. */
 bool precision_allows_single_series(const struct plan *plan, const struct polynomial *polynomial,
                                     double range);
+
+/*
+ * Whether four-byte images can carry these amounts from a solver, when they leave an RMS of `left`.
+ * Refinement mends the solve, but not the rounding of the images themselves.
+ */
+bool precision_allows_single_images(const struct plan *plan, const struct solver *solver,
+                                    const double *amounts, double left, double range);

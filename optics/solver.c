@@ -59,6 +59,25 @@ bool solver_shorten(struct solver *solver, const double *gram, int size, double 
     return solver_assess(solver, gram, size);
 }
 
+bool solver_blame(const struct solver *solver, const double *gram, int size, double condition,
+                  bool *flags)
+{
+    int count = solver->count;
+    double *vectors = chosen_matrix(solver, gram, size), rising[ZERNIKE_MAX_TERMS];
+    bool ok =
+        vectors && LAPACKE_dsyev(LAPACK_COL_MAJOR, 'V', 'L', count, vectors, count, rising) == 0;
+    double least = 1 / (condition * condition);
+    for (int i = 0; ok && i < count; i++) {
+        double share = 0;
+        for (int j = 0; j < count && (j == 0 || rising[j] < least * rising[count - 1]); j++)
+            share += vectors[j * count + i] * vectors[j * count + i];
+        /* Terms that have no part in a combination still show in it, at about `least`. */
+        flags[solver->terms[i]] = share > 100 * least;
+    }
+    free(vectors);
+    return ok;
+}
+
 bool solver_factor(struct solver *solver, const double *gram, int size)
 {
     int count = solver->count;

@@ -23,6 +23,13 @@ bool solver_assess(struct solver *solver, const double *gram, int size);
  */
 bool solver_shorten(struct solver *solver, const double *gram, int size, double condition);
 
+/*
+ * Flags, by position in the Gram matrix, the chosen terms that take part in the combinations that
+ * raise the condition above this one. False when memory runs out.
+ */
+bool solver_blame(const struct solver *solver, const double *gram, int size, double condition,
+                  bool *flags);
+
 /* For terms of a modest condition. The caller frees solver->factor. False when memory runs out. */
 bool solver_factor(struct solver *solver, const double *gram, int size);
 

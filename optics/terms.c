@@ -1,6 +1,7 @@
 #include "optics/terms.h"
 
 #include "optics/quadrature.h"
+#include "optics/term_values.h"
 
 enum { ANNULUS_NODES = 64 };
 
@@ -41,55 +42,28 @@ static void annular_steps(int m, const double *u, const double *shares, struct r
     }
 }
 
-static void evaluate_annular(const struct term_list *list, const double *x, const double *y,
-                             int count, double *values)
+void terms_tabulate(const struct term_list *list, struct term_tables *tables)
 {
+    *tables = (struct term_tables){.list = *list, .circle_steps = *zernike_circle_steps()};
+    int own = list->domain.family == FAMILY_CIRCULAR ? 0 : list->own;
+    zernike_want(list->terms, own, list->count, &tables->circular);
+    if (list->domain.family != FAMILY_ANNULAR)
+        return;
+    zernike_want(list->terms, 0, own, &tables->annular);
     double u[ANNULUS_NODES], shares[ANNULUS_NODES], hole = pow(list->domain.ratio, 2);
     for (int i = 0; i < ANNULUS_NODES; i++)
         u[i] = hole + (1 - hole) * gauss_node(ANNULUS_NODES, i, &shares[i]);
-    struct radial_steps steps;
-    for (int m = 0; m <= ZERNIKE_MAX_ORDER; m++)
-        annular_steps(m, u, shares, &steps);
-    zernike_evaluate_with(&steps, list->terms, list->own, x, y, count, values);
+    for (int m = 0; m <= tables->annular.last_m; m++)
+        annular_steps(m, u, shares, &tables->annular_steps);
 }
 
-/* At unit RMS from -1 to 1. */
-static void legendre_series(double t, int degree, double *series)
+VECTORISED void terms_evaluate(const struct term_tables *tables, const double *x, const double *y,
+                               int count, double *values)
 {
-    double before = 0, now = 1;
-    for (int n = 0; n <= degree; n++) {
-        series[n] = sqrt(2 * n + 1) * now;
-        double next = ((2 * n + 1) * t * now - n * before) / (n + 1);
-        before = now;
-        now = next;
-    }
-}
-
-static void evaluate_legendre(const struct term_list *list, const double *x, const double *y,
-                              int count, double *values)
-{
-    const struct domain *box = &list->domain;
-    int degree = list->terms[list->own - 1].n;
-    for (int j = 0; j < count; j++) {
-        double across[ZERNIKE_MAX_ORDER + 1], up[ZERNIKE_MAX_ORDER + 1];
-        legendre_series((x[j] - box->x) / box->half_width, degree, across);
-        legendre_series((y[j] - box->y) / box->half_height, degree, up);
-        for (int i = 0; i < list->own; i++) {
-            struct term term = list->terms[i];
-            values[(size_t)i * count + j] = across[term.n - term.m] * up[term.m];
-        }
-    }
-}
-
-void terms_evaluate(const struct term_list *list, const double *x, const double *y, int count,
-                    double *values)
-{
-    int own = list->domain.family == FAMILY_CIRCULAR ? 0 : list->own;
-    if (own > 0)
-        (list->domain.family == FAMILY_ANNULAR ? evaluate_annular
-                                               : evaluate_legendre)(list, x, y, count, values);
-    zernike_evaluate(list->terms + own, list->count - own, x, y, count,
-                     values + (size_t)own * count);
+    for (int at = 0; at < count; at += TERMS_BATCH)
+        term_values(tables,
+                    (struct points){x + at, y + at, min_int(TERMS_BATCH, count - at), count},
+                    values + at);
 }
 
 double term_scale(enum family family, struct term term, enum normalization normalization)

@@ -20,8 +20,17 @@ struct term_list {
     struct term terms[TERM_LIST_MAX];
 };
 
+/* All that evaluating a list takes. It holds no pointers, so it can go to the GPU as it is. */
+struct term_tables {
+    struct term_list list;
+    struct wanted_terms circular, annular;
+    struct radial_steps circle_steps, annular_steps;
+};
+
+void terms_tabulate(const struct term_list *list, struct term_tables *tables);
+
 /* Writes values[i * count + j]: term i, at unit RMS, at the point (x[j], y[j]). */
-void terms_evaluate(const struct term_list *list, const double *x, const double *y, int count,
+void terms_evaluate(const struct term_tables *tables, const double *x, const double *y, int count,
                     double *values);
 
 /* A coefficient in this normalization is the unit-RMS one times this. */

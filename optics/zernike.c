@@ -1,6 +1,6 @@
 #include "optics/zernike.h"
 
-#include "optics/common.h"
+#include "optics/term_values.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -110,16 +110,6 @@ void zernike_name(struct term term, char *name, size_t size)
         name[0] = '\0';
 }
 
-enum { BATCH = 64 };
-
-/* Where each wanted term goes, plus one, and how far each |m| must be followed. */
-struct wanted {
-    short slot[ZERNIKE_MAX_ORDER + 1][2 * ZERNIKE_MAX_ORDER + 1];
-    int last_n[ZERNIKE_MAX_ORDER + 1];
-    int last_m;
-    const struct radial_steps *steps;
-};
-
 static struct radial_steps circle_steps;
 
 /* Those of the Jacobi polynomials P(0, m). */
@@ -137,76 +127,31 @@ static void fill_circle_steps(void)
     }
 }
 
-static void take_step(struct radial_step step, const double *u, int count, double *before,
-                      double *now)
+const struct radial_steps *zernike_circle_steps(void)
 {
-    for (int i = 0; i < count; i++) {
-        double next = (step.slope * u[i] + step.level) * now[i] - step.back * before[i];
-        before[i] = now[i];
-        now[i] = next;
-    }
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_circle_steps);
+    return &circle_steps;
 }
 
-static void write_term(const struct wanted *wanted, struct term term, const double *radial,
-                       const double *angular, int count, double *values, size_t stride)
+void zernike_want(const struct term *terms, int first, int end, struct wanted_terms *wanted)
 {
-    int slot = wanted->slot[term.n][term.m + ZERNIKE_MAX_ORDER];
-    if (!slot)
-        return;
-    double norm = zernike_scale(term, NORMALIZATION_PEAK);
-    for (int i = 0; i < count; i++)
-        values[(slot - 1) * stride + i] = norm * radial[i] * angular[i];
-}
-
-/* Z(m + 2j, m) is P_j(2 r^2 - 1) times the real or imaginary part of (x + iy)^m. */
-static void evaluate_batch(const struct wanted *wanted, const double *x, const double *y, int count,
-                           double *values, size_t stride)
-{
-    double u[BATCH], real[BATCH], imaginary[BATCH], before[BATCH], radial[BATCH];
-    for (int i = 0; i < count; i++) {
-        u[i] = 2 * (x[i] * x[i] + y[i] * y[i]) - 1;
-        real[i] = 1;
-        imaginary[i] = 0;
-    }
-    for (int m = 0; m <= wanted->last_m; m++) {
-        for (int i = 0; i < count; i++) {
-            before[i] = 0;
-            radial[i] = wanted->steps->first[m];
-        }
-        for (int n = m; n <= wanted->last_n[m]; n += 2) {
-            if (n > m)
-                take_step(wanted->steps->to[m][(n - m) / 2], u, count, before, radial);
-            write_term(wanted, (struct term){n, m}, radial, real, count, values, stride);
-            if (m > 0)
-                write_term(wanted, (struct term){n, -m}, radial, imaginary, count, values, stride);
-        }
-        for (int i = 0; i < count; i++) {
-            double next = real[i] * x[i] - imaginary[i] * y[i];
-            imaginary[i] = real[i] * y[i] + imaginary[i] * x[i];
-            real[i] = next;
-        }
+    for (int i = first; i < end; i++) {
+        int n = terms[i].n, m = abs(terms[i].m);
+        wanted->slot[n][terms[i].m + ZERNIKE_MAX_ORDER] = (short)(i + 1);
+        wanted->norm[n][m != 0] = zernike_scale(terms[i], NORMALIZATION_PEAK);
+        wanted->last_n[m] = max_int(wanted->last_n[m], n);
+        wanted->last_m = max_int(wanted->last_m, m);
     }
 }
 
 void zernike_evaluate(const struct term *terms, int term_count, const double *x, const double *y,
                       int count, double *values)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fill_circle_steps);
-    zernike_evaluate_with(&circle_steps, terms, term_count, x, y, count, values);
-}
-
-void zernike_evaluate_with(const struct radial_steps *steps, const struct term *terms,
-                           int term_count, const double *x, const double *y, int count,
-                           double *values)
-{
-    struct wanted wanted = {.steps = steps};
-    for (int i = 0; i < term_count; i++) {
-        int m = abs(terms[i].m);
-        wanted.slot[terms[i].n][terms[i].m + ZERNIKE_MAX_ORDER] = (short)(i + 1);
-        wanted.last_n[m] = max_int(wanted.last_n[m], terms[i].n);
-        wanted.last_m = max_int(wanted.last_m, m);
-    }
-    for (int at = 0; at < count; at += BATCH)
-        evaluate_batch(&wanted, x + at, y + at, min_int(BATCH, count - at), values + at, count);
+    struct wanted_terms wanted = {0};
+    zernike_want(terms, 0, term_count, &wanted);
+    for (int at = 0; at < count; at += TERMS_BATCH)
+        zernike_values(&wanted, zernike_circle_steps(),
+                       (struct points){x + at, y + at, min_int(TERMS_BATCH, count - at), count},
+                       values + at);
 }

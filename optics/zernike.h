@@ -68,14 +68,25 @@ void zernike_evaluate(const struct term *terms, int term_count, const double *x,
                       int count, double *values);
 
 /* R(n) = (slope (2 r^2 - 1) + level) R(n - 2) - back R(n - 4), each R being taken over r^m. */
-struct radial_steps {
-    double first[ZERNIKE_MAX_ORDER + 1]; /* R(m), by m */
-    struct radial_step {
-        double slope, level, back;
-    } to[ZERNIKE_MAX_ORDER + 1][ZERNIKE_MAX_ORDER / 2 + 1]; /* by m and (n - m) / 2 */
+struct radial_step {
+    double slope, level, back;
 };
 
-/* The same, with other radial polynomials. */
-void zernike_evaluate_with(const struct radial_steps *steps, const struct term *terms,
-                           int term_count, const double *x, const double *y, int count,
-                           double *values);
+struct radial_steps {
+    double first[ZERNIKE_MAX_ORDER + 1]; /* R(m), by m */
+    struct radial_step to[ZERNIKE_MAX_ORDER + 1]
+                         [ZERNIKE_MAX_ORDER / 2 + 1]; /* by m and (n - m) / 2 */
+};
+
+const struct radial_steps *zernike_circle_steps(void);
+
+/* Where each wanted term goes, plus one, and how far each |m| must be followed. Start zeroed. */
+struct wanted_terms {
+    short slot[ZERNIKE_MAX_ORDER + 1][2 * ZERNIKE_MAX_ORDER + 1];
+    double norm[ZERNIKE_MAX_ORDER + 1][2]; /* by n, and whether m is not 0 */
+    int last_n[ZERNIKE_MAX_ORDER + 1];
+    int last_m;
+};
+
+/* Adds terms[first] to terms[end - 1], each to go to its own position. */
+void zernike_want(const struct term *terms, int first, int end, struct wanted_terms *wanted);

@@ -13,10 +13,8 @@ void reading_spec(struct fit_spec *spec, int order, struct circle circle)
     pupil->obscuration /= pupil->clear_aperture;
     pupil->clear_aperture = 1;
     pupil->pixel_aspect = circle.aspect;
-    spec->plan.basis = BASIS_ANSI;
-    spec->plan.terms = terms_to_order(order);
+    fit_spec_plain(spec, terms_to_order(order));
     spec->plan.remove = 1U << ABERRATION_PISTON;
-    spec->target_rms_nm = 0;
     spec->normalization = NORMALIZATION_RMS;
 }
 

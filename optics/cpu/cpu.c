@@ -6,6 +6,7 @@
 
 #include "optics/cpu/descent.h"
 #include "optics/cpu/kernels.h"
+#include "optics/dense/images.h"
 #include "optics/pixels/pixels.h"
 
 #include <stdatomic.h>
@@ -359,6 +360,7 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
         .name = "cpu",
         .has_single = kernels->in_single.height_sums != NULL,
         .pixels = &cpu_pixel_ops,
+        .dense = &cpu_dense_ops,
         .destroy = destroy,
         .lane_new = lane_new,
         .lane_free = lane_free,

@@ -117,3 +117,33 @@ void team_run(struct team *team, int helpers, int count, team_task *task, void *
         pthread_cond_wait(&team->left, &team->lock);
     pthread_mutex_unlock(&team->lock);
 }
+
+enum { ALIGNMENT = 64 };
+
+struct sharing {
+    struct shares shares;
+    atomic_int next;
+};
+
+/* A thread that gets no memory leaves the pieces to the others. */
+static void take_pieces(void *context, int thread)
+{
+    (void)thread;
+    struct sharing *sharing = context;
+    const struct shares *shares = &sharing->shares;
+    void *scratch = NULL;
+    if (sharing->next >= shares->pieces ||
+        (shares->scratch_bytes > 0 &&
+         !(scratch = aligned_alloc(ALIGNMENT, round_up(shares->scratch_bytes, ALIGNMENT)))))
+        return;
+    for (int piece = sharing->next++; piece < shares->pieces; piece = sharing->next++)
+        shares->work(shares->context, piece, scratch);
+    free(scratch);
+}
+
+bool team_share(struct team *team, int threads, struct shares shares, struct error *err)
+{
+    struct sharing sharing = {shares, 0};
+    team_run(team, threads - 1, threads, take_pieces, &sharing);
+    return sharing.next >= shares.pieces || error_no_memory(err);
+}

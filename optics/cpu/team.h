@@ -1,6 +1,7 @@
 /* Helper threads that any number of callers share. */
 #pragma once
 
+#include "optics/common.h"
 #include "optics/error.h"
 
 /* With fewer, waking a helper takes longer than the work. */
@@ -19,3 +20,14 @@ void team_free(struct team *team);
  * to `helpers` idle ones. Returns when all have finished.
  */
 void team_run(struct team *team, int helpers, int count, team_task *task, void *context);
+
+struct shares {
+    /* `scratch` is one thread's, aligned for any vector, and holds what its last piece left. */
+    void (*work)(void *context, int piece, void *scratch);
+    void *context;
+    int pieces;
+    size_t scratch_bytes;
+};
+
+/* Does every piece, on up to so many threads. Without scratch it cannot fail. */
+bool team_share(struct team *team, int threads, struct shares shares, struct error *err);

@@ -95,10 +95,7 @@ static bool solve(const struct gauge *gauge, const struct solver *solver, const 
 static void order(const struct gauge *gauge, struct orders *orders, const double *amounts,
                   struct order wanted)
 {
-    int degree = 0;
-    for (int i = 0; i < ALL_TERMS; i++)
-        degree = amounts[i] != 0 ? max_int(degree, gauge->plan->list.terms[i].n) : degree;
-    passes_combine(gauge->plan, amounts, degree, &orders->polynomials[orders->count]);
+    passes_combine(gauge->plan, amounts, &orders->polynomials[orders->count]);
     orders->orders[orders->count++] = wanted;
 }
 
@@ -130,7 +127,7 @@ bool gauge_power(struct gauge *gauge, double *power_nm, struct error *err)
 static void take_off_removed(const struct gauge *gauge, double *amounts)
 {
     double removed[ALL_TERMS];
-    passes_fit_removed(&gauge->passes, &gauge->frame, removed);
+    passes_fit(&gauge->passes, &gauge->frame, &gauge->plan->removal, removed);
     for (int i = 0; i < ALL_TERMS; i++)
         amounts[i] -= removed[i];
 }

@@ -43,9 +43,7 @@ bool inspector_remove_also(const struct inspector *inspector, unsigned more, boo
 {
     struct fit_spec spec = inspector->spec;
     spec.plan.remove |= more;
-    spec.plan.basis = BASIS_ANSI;
-    spec.plan.terms = 1;
-    spec.target_rms_nm = 0;
+    fit_spec_plain(&spec, 1);
     struct fit_result unused;
     struct warnings unheard = {0};
     if ((*removed = fitter_fit(inspector->fitter, &spec, &unused, &unheard, err)))

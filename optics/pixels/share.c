@@ -2,39 +2,11 @@
 
 #include "optics/cpu/cpu.h"
 
-#include <stdatomic.h>
-#include <stdlib.h>
-
-enum { ALIGNMENT = 64 };
-
-struct sharing {
-    struct shares shares;
-    atomic_int next;
-};
-
-/* A thread that gets no memory leaves the pieces to the others. */
-static void take_pieces(void *context, int thread)
-{
-    (void)thread;
-    struct sharing *sharing = context;
-    const struct shares *shares = &sharing->shares;
-    void *scratch = NULL;
-    if (sharing->next >= shares->pieces ||
-        (shares->scratch_bytes > 0 &&
-         !(scratch = aligned_alloc(ALIGNMENT, round_up(shares->scratch_bytes, ALIGNMENT)))))
-        return;
-    for (int piece = sharing->next++; piece < shares->pieces; piece = sharing->next++)
-        shares->work(shares->context, piece, scratch);
-    free(scratch);
-}
-
 bool share_out(const struct workshop *shop, const struct patch *image, struct shares shares,
                struct error *err)
 {
-    struct sharing sharing = {shares, 0};
     int threads = max_int((int)(window_size(image->window) / PIXELS_PER_THREAD), 1);
-    team_run(cpu_backend_team(shop->engine->backend), threads - 1, threads, take_pieces, &sharing);
-    return sharing.next >= shares.pieces || error_no_memory(err);
+    return team_share(cpu_backend_team(shop->engine->backend), threads, shares, err);
 }
 
 struct rows {

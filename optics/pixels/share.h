@@ -1,6 +1,7 @@
 /* The CPU's operations, and how they share an image's work between threads. */
 #pragma once
 
+#include "optics/cpu/team.h"
 #include "optics/pixels/formulas.h"
 
 #define DECLARE(name) PIXEL_OP_TYPE(name) cpu_##name;
@@ -9,15 +10,7 @@ PIXEL_OPS(DECLARE)
 
 enum { BAND_ROWS = 32, MOST_BANDS = FRAME_MAX_SIDE / BAND_ROWS };
 
-struct shares {
-    /* `scratch` is one thread's, aligned for any vector, and holds what its last piece left. */
-    void (*work)(void *context, int piece, void *scratch);
-    void *context;
-    int pieces;
-    size_t scratch_bytes;
-};
-
-/* Without scratch it cannot fail. */
+/* As team_share, on as many threads as the image deserves. */
 bool share_out(const struct workshop *shop, const struct patch *image, struct shares shares,
                struct error *err);
 

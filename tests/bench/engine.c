@@ -1,14 +1,19 @@
 /*
- * Times the engine with no network: 36 terms with PV and RMS, every answer checked. Prints the
- * milliseconds a frame.
+ * Times the engine with no network: a fit with PV and RMS, every answer checked. Prints a line of
+ * JSON for each case.
  *
- *   engine BACKEND SIDE resident         the frame is on the back end already; the median
- *   engine BACKEND SIDE changing         the same, but no mask is in the cache; the median
- *   engine BACKEND SIDE pipelined LANES  from pinned host memory, lanes side by side; the mean
+ *   engine cpu|cuda SIDE STATE:METHOD:TERMS[:LANES]...
+ *
+ * METHOD is moments, or the dense solver's mixed or direct. STATE is one of:
+ *   warm       the frame is on the back end already, and its mask is steady
+ *   changing   the same, but with 0.1% new dropouts and a flickering rim in every frame
+ *   cold       nothing is warm, and the frame starts in pinned memory
+ *   pipelined  warm, from pinned memory, on several lanes; gives the mean alone
  */
 #include "gpu/gpu.h"
 #include "optics/cpu/cpu.h"
 #include "optics/fit.h"
+#include "optics/random.h"
 #include "optics/simulate.h"
 
 #include <pthread.h>
@@ -16,25 +21,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* At 4096 x 4096 the inputs outgrow any cache. */
-enum { INPUTS = 4, ROUNDS = 200, PAGE = 4096 };
+/* From 2048 x 2048 the inputs outgrow a GPU's cache. */
+enum { INPUTS = 4, LEAST_ROUNDS = 3, MOST_ROUNDS = 400, PAGE = 4096 };
+enum { USUAL_CACHE_MIB = 128, DENSE_CACHE_MIB = 1 << 20 };
+#define PATIENCE_MS 400.0
+#define NOISE_NM 0.5
 
-struct input {
-    struct frame frame;
-    double coefficients_nm[TERMS_DEFAULT];
-};
-
+/* Frame i is the planted figure times i + 1. */
 struct bench {
     struct backend *backend;
-    struct input inputs[INPUTS];
+    struct simulation part;
+    struct frame steady[INPUTS], flickering[INPUTS + 1]; /* so that each lane's mask changes */
+    struct bitmask *nothing;
+    struct cache *cache;
     struct fitter *fitters[INPUTS];
     struct fit_spec spec;
-};
-
-struct lane {
-    struct bench *bench;
-    int index;
-    pthread_t thread;
 };
 
 static void require(bool ok, const char *message)
@@ -45,47 +46,91 @@ static void require(bool ok, const char *message)
     }
 }
 
-static void make_input(struct bench *bench, int side, int index, double dropouts)
+static struct frame scaled_copy(struct bench *bench, const float *figure, int index, bool flickers)
 {
-    static struct simulation part;
-    struct input *input = &bench->inputs[index];
-    part = (struct simulation){side,
-                               side,
-                               circle_inscribed(side, side, 1),
-                               TERMS_DEFAULT,
-                               .noise_nm = 0.5,
-                               .dropouts = dropouts};
-    for (int i = 0; i < TERMS_DEFAULT; i++) {
-        part.terms[i] = bases[BASIS_FRINGE].term(i);
-        input->coefficients_nm[i] = 100 * cos(i * (index + 1.0)) / (i + 1);
-        part.amounts_nm[i] =
-            input->coefficients_nm[i] / zernike_scale(part.terms[i], NORMALIZATION_PEAK);
-    }
+    int side = bench->part.width;
     size_t bytes = round_up(sizeof(float) * side * side, PAGE);
     float *pixels = aligned_alloc(PAGE, bytes);
+    require(pixels, "out of memory");
     uint64_t seed = index;
-    require(pixels && simulate_frame(&part, &seed, pixels), "out of memory");
+    struct circle inner = bench->part.circle;
+    inner.radius -= 1.5;
+    for (int row = 0; row < side; row++) {
+        struct span body = circle_span(&inner, row, side);
+        for (int column = 0; column < side; column++) {
+            double chance = column < body.first || column > body.last ? 0.5 : 0.001;
+            size_t i = (size_t)row * side + column;
+            pixels[i] =
+                flickers && random_uniform(&seed) < chance ? NAN : figure[i] * (float)(index + 1);
+        }
+    }
     if (bench->backend->pin)
         require(bench->backend->pin(bench->backend, pixels, bytes), "cannot pin memory");
-    input->frame = (struct frame){pixels, side, side, false, NAN, 0, 1};
+    return (struct frame){pixels, side, side, false, NAN, 0, 1};
 }
 
-static void load(struct bench *bench, int lane, int input)
+static void make_inputs(struct bench *bench, int side)
 {
-    struct error err;
-    require(fitter_load(bench->fitters[lane], &bench->inputs[input].frame, &err), err.message);
+    struct simulation *part = &bench->part;
+    *part = (struct simulation){side, side, circle_inscribed(side, side, 1), TERMS_DEFAULT,
+                                .noise_nm = NOISE_NM};
+    for (int i = 0; i < TERMS_DEFAULT; i++) {
+        part->terms[i] = bases[BASIS_FRINGE].term(i);
+        part->amounts_nm[i] =
+            100 * cos(i) / (i + 1) / zernike_scale(part->terms[i], NORMALIZATION_PEAK);
+    }
+    float *figure = malloc(sizeof *figure * side * side);
+    bench->nothing = bitmask_new(side, side);
+    require(figure && bench->nothing && simulate_frame(part, &(uint64_t){1}, figure),
+            "out of memory");
+    for (int i = 0; i < INPUTS; i++)
+        bench->steady[i] = scaled_copy(bench, figure, i, false);
+    for (int i = 0; i <= INPUTS; i++)
+        bench->flickering[i] = scaled_copy(bench, figure, i, true);
+    free(figure);
 }
 
-static void fit(struct bench *bench, int lane, int input, const struct fit_spec *spec)
+static void load(struct fitter *fitter, const struct frame *frame)
 {
-    struct fit_result result;
-    struct warnings warnings = {0};
     struct error err;
-    require(fitter_fit(bench->fitters[lane], spec, &result, &warnings, &err), err.message);
-    for (int i = 0; i < TERMS_DEFAULT; i++)
-        require(fabs(result.coefficients_nm[i] - bench->inputs[input].coefficients_nm[i]) < 0.1,
+    require(fitter_load(fitter, frame, &err), err.message);
+}
+
+/* A pass over no pixels waits for the frame to arrive. */
+static void settle(const struct bench *bench, const struct fitter *fitter)
+{
+    struct error err;
+    struct sweep sweep = {bench->nothing, bench->part.circle, 0, false};
+    require(
+        bench->backend->mask_moments(fitter_engine(fitter)->lane, &sweep, 0, &(double){0}, &err),
+        err.message);
+}
+
+static void fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_result *result)
+{
+    static _Thread_local struct warnings ignored;
+    struct error err;
+    require(fitter_fit(fitter, spec, result, &ignored, &err), err.message);
+}
+
+/* A flickering rim moves the circle, and the coefficients with it. */
+static void check(const struct bench *bench, const struct fit_result *result, int input)
+{
+    const struct simulation *part = &bench->part;
+    double moved = hypot(result->circle.cx - part->circle.cx, result->circle.cy - part->circle.cy) +
+                   fabs(result->circle.radius - part->circle.radius),
+           tolerance_nm = 0.02 + 1000 * moved / part->circle.radius;
+    for (int i = 0; i < result->terms; i++) {
+        struct term term = bases[bench->spec.plan.basis].term(i);
+        double planted = 0;
+        for (int j = 0; j < part->term_count; j++)
+            planted +=
+                part->terms[j].n == term.n && part->terms[j].m == term.m ? part->amounts_nm[j] : 0;
+        require(fabs(result->coefficients_nm[i] / (input + 1) - planted) < tolerance_nm,
                 "a wrong coefficient");
-    require(fabs(result.residual.rms_nm - 0.5) < 0.01, "a wrong RMS");
+    }
+    require(fabs(result->residual.rms_nm / (input + 1) - NOISE_NM) < 0.01, "a wrong RMS");
+    require(fabs(result->residual.pv_nm / result->residual.rms_nm - 10) < 2.5, "a wrong PV");
 }
 
 static int rising(const void *a, const void *b)
@@ -93,33 +138,68 @@ static int rising(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double time_resident(struct bench *bench, bool changing)
+enum figure { WHOLE, MASK, BASIS, SOLVE, SURFACE, FIGURE_COUNT };
+static const char *const figure_names[] = {"ms", "mask_ms", "basis_ms", "solve_ms", "surface_ms"};
+
+static void time_one_by_one(struct bench *bench, bool changing, bool cold)
 {
-    double times[ROUNDS];
+    static double times[FIGURE_COUNT][MOST_ROUNDS];
     struct fit_spec spec = bench->spec;
-    for (int i = 0; i < ROUNDS; i++) {
-        if (changing) /* a spec of its own makes each plan afresh, as a new mask would */
-            spec.plan.pupil.obscuration += 1e-12;
+    struct fit_result result;
+    int round = 0;
+    for (double end = monotonic_ms() + PATIENCE_MS;
+         round < LEAST_ROUNDS || (round < MOST_ROUNDS && monotonic_ms() < end); round++) {
+        struct fitter *fitter = bench->fitters[cold ? 0 : round % INPUTS];
+        int input = round % (INPUTS + changing);
+        if (changing) {
+            spec.plan.pupil.obscuration += 1e-12; /* or the cache would know these few masks */
+            load(fitter, &bench->flickering[input]);
+            settle(bench, fitter);
+        } else if (cold) {
+            fitter_shed(fitter);
+            cache_empty(bench->cache);
+        }
         double start = monotonic_ms();
-        fit(bench, i % INPUTS, i % INPUTS, &spec);
-        times[i] = monotonic_ms() - start;
+        if (cold)
+            load(fitter, &bench->steady[input]);
+        fit(fitter, &spec, &result);
+        double spent[] = {monotonic_ms() - start, result.stages.mask_ms, result.stages.basis_ms,
+                          result.stages.solve_ms, result.stages.surface_ms};
+        for (int i = 0; i < FIGURE_COUNT; i++)
+            times[i][round] = spent[i];
+        check(bench, &result, input);
+        require(result.warm == !(changing || cold), "the plan was not in the state to be timed");
     }
-    qsort(times, ROUNDS, sizeof *times, rising);
-    return times[ROUNDS / 2];
+    for (int i = 0; i < FIGURE_COUNT; i++) {
+        qsort(times[i], round, sizeof(double), rising);
+        printf("\"%s\": %.5f, ", figure_names[i], times[i][round / 2]);
+    }
+    printf("\"rounds\": %d, \"pixels\": %zu, \"single\": %s, \"iterations\": %d", round,
+           result.pixels, result.precision == PRECISION_MIXED ? "true" : "false",
+           result.iterations);
 }
+
+struct lane {
+    struct bench *bench;
+    int index, rounds;
+    pthread_t thread;
+};
 
 static void *run_lane(void *argument)
 {
     struct lane *lane = argument;
-    for (int i = 0; i < ROUNDS; i++) {
-        int input = (lane->index + i) % INPUTS;
-        load(lane->bench, lane->index, input);
-        fit(lane->bench, lane->index, input, &lane->bench->spec);
+    struct fitter *fitter = lane->bench->fitters[lane->index];
+    for (double end = monotonic_ms() + PATIENCE_MS; monotonic_ms() < end; lane->rounds++) {
+        struct fit_result result;
+        int input = (lane->index + lane->rounds) % INPUTS;
+        load(fitter, &lane->bench->steady[input]);
+        fit(fitter, &lane->bench->spec, &result);
+        check(lane->bench, &result, input);
     }
     return NULL;
 }
 
-static double time_pipelined(struct bench *bench, int count)
+static void time_pipelined(struct bench *bench, int count)
 {
     struct lane lanes[INPUTS];
     require(count >= 1 && count <= INPUTS, "use 1 to 4 lanes");
@@ -128,33 +208,63 @@ static double time_pipelined(struct bench *bench, int count)
         lanes[i] = (struct lane){.bench = bench, .index = i};
         require(pthread_create(&lanes[i].thread, NULL, run_lane, &lanes[i]) == 0, "no thread");
     }
-    for (int i = 0; i < count; i++)
+    int rounds = 0;
+    for (int i = 0; i < count; i++) {
         pthread_join(lanes[i].thread, NULL);
-    return (monotonic_ms() - start) / (count * ROUNDS);
+        rounds += lanes[i].rounds;
+    }
+    printf("\"ms\": %.5f, \"rounds\": %d", (monotonic_ms() - start) / rounds, rounds);
+}
+
+static void run_case(struct bench *bench, const char *text)
+{
+    char state[16], method[16], *rest;
+    int used = 0;
+    require(sscanf(text, "%15[a-z]:%15[a-z]:%n", state, method, &used) == 2 && used, "a bad case");
+    int terms = (int)strtol(text + used, &rest, 10);
+    bool dense = strcmp(method, "moments") != 0, cold = strcmp(state, "cold") == 0;
+    bench->spec = (struct fit_spec){
+        .plan = {.pupil = {.clear_aperture = 1, .pixel_aspect = 1},
+                 .basis = terms == TERMS_DEFAULT ? BASIS_FRINGE : BASIS_NOLL,
+                 .terms = terms == TERMS_DEFAULT ? TERMS_AUTO : terms,
+                 .remove = 1 << ABERRATION_PISTON | 1 << ABERRATION_TILT,
+                 .method = dense ? METHOD_DENSE : METHOD_MOMENTS},
+        .normalization = NORMALIZATION_RMS,
+        .precision = strcmp(method, "direct") == 0 ? PRECISION_DOUBLE : PRECISION_AUTO,
+    };
+    bench->cache = cache_new((dense ? DENSE_CACHE_MIB : USUAL_CACHE_MIB) * MIB);
+    require(bench->cache, "out of memory");
+    for (int i = 0; i < INPUTS; i++) {
+        struct error err;
+        bench->fitters[i] = fitter_new(bench->backend, bench->cache, &err);
+        require(bench->fitters[i], err.message);
+        load(bench->fitters[i], &bench->steady[i]);
+        if (!cold)
+            fit(bench->fitters[i], &bench->spec, &(struct fit_result){0});
+        settle(bench, bench->fitters[i]);
+    }
+    printf("{");
+    if (strcmp(state, "pipelined") == 0)
+        time_pipelined(bench, *rest ? (int)strtol(rest + 1, NULL, 10) : 1);
+    else
+        time_one_by_one(bench, strcmp(state, "changing") == 0, cold);
+    printf("}\n");
+    for (int i = 0; i < INPUTS; i++)
+        fitter_free(bench->fitters[i]);
+    cache_free(bench->cache);
 }
 
 int main(int argc, char **argv)
 {
-    static struct bench bench = {
-        .spec.plan = {.pupil = {.clear_aperture = 1, .pixel_aspect = 1},
-                      .remove = 1 << ABERRATION_PISTON | 1 << ABERRATION_TILT},
-    };
+    static struct bench bench;
     struct error err;
-    require(argc >= 4, "usage: engine cpu|cuda SIDE resident|changing|pipelined [LANES]");
+    require(argc >= 4, "usage: engine cpu|cuda SIDE STATE:METHOD:TERMS[:LANES]...");
     solver_init();
     bench.backend = strcmp(argv[1], "cuda") == 0 ? cuda_backend_new(0, &err)
                                                  : cpu_backend_new(SIMD_AUTO, 1, &err);
     require(bench.backend, err.message);
-    bool changing = strcmp(argv[3], "changing") == 0;
-    struct cache *cache = cache_new(128 * MIB);
-    for (int i = 0; i < INPUTS; i++) {
-        make_input(&bench, (int)strtol(argv[2], NULL, 10), i, changing ? 0.001 : 0);
-        bench.fitters[i] = fitter_new(bench.backend, cache, &err);
-        require(bench.fitters[i], err.message);
-        load(&bench, i, i);
-        fit(&bench, i, i, &bench.spec);
-    }
-    printf("%.5f\n", argc > 4 ? time_pipelined(&bench, (int)strtol(argv[4], NULL, 10))
-                              : time_resident(&bench, changing));
+    make_inputs(&bench, (int)strtol(argv[2], NULL, 10));
+    for (int i = 3; i < argc; i++)
+        run_case(&bench, argv[i]);
     return 0;
 }

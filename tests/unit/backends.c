@@ -245,13 +245,53 @@ static void assert_figures_near(struct figures got, struct figures want, double 
     assert_near(got.valley_nm, want.valley_nm, tolerance);
 }
 
+/* Bumps, of very different heights, that have no data where the frame has none. */
+static struct modes *random_modes(const struct frame *frame)
+{
+    struct modes *modes = modes_new(1 + pick(pick(4) ? 6 : 60), frame->width, frame->height);
+    snprintf(modes->id, sizeof modes->id, "%llu", (unsigned long long)random_next(&seed));
+    for (int mode = 0; mode < modes->count; mode++) {
+        double cx = between(0.2, 0.8) * frame->width, cy = between(0.2, 0.8) * frame->height,
+               reach = 0.3 * frame->width / sqrt(modes->count), peak = pow(10, between(-20, 20));
+        float *pixel = modes_map(modes, mode);
+        for (int row = 0; row < frame->height; row++)
+            for (int column = 0; column < frame->width; column++)
+                *pixel++ = (float)(peak * exp(-pow(hypot(column - cx, row - cy) / reach, 2))) +
+                           0 * frame_row(frame, row)[column];
+    }
+    struct error err;
+    assert_true(modes_finish(modes, &err));
+    return modes;
+}
+
+static void assert_residuals_near(struct fitter **fitters, size_t count, double tolerance)
+{
+    struct frame maps[SIDES];
+    struct guarded pixels[SIDES];
+    for (int side = 0; side < SIDES; side++) {
+        struct error err;
+        pixels[side] = guarded_new(count);
+        assert_true(
+            fitter_render(fitters[side], FIT_RESIDUAL, pixels[side].values, &maps[side], &err));
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!isnan(maps[PLAIN].pixels[i]) || !isnan(maps[TESTED].pixels[i]))
+            assert_near(maps[TESTED].pixels[i] + maps[TESTED].offset_nm,
+                        maps[PLAIN].pixels[i] + maps[PLAIN].offset_nm, tolerance);
+    for (int side = 0; side < SIDES; side++)
+        munmap(pixels[side].pages, pixels[side].size);
+}
+
+/* Plain C fits polynomials by moments whatever the tested side does, and always in double. */
+enum contest { MOMENTS, DENSE, MODES };
+
 /* Returns whether the tested side fitted in mixed precision. */
-static bool check_fit(struct fitter **fitters, enum surface surface)
+static bool check_fit(struct fitter **fitters, enum contest contest, enum surface surface)
 {
     static const int term_counts[] = {3, 9, 36, 36, 36, 66, 231};
     static struct simulation part;
     static struct fit_result results[SIDES];
-    int side_px = (int)exp(between(log(24), log(700)));
+    int side_px = (int)exp(between(log(24), log(contest == MOMENTS ? 700 : 300)));
     part = (struct simulation){
         .width = side_px + pick(9), .height = side_px + pick(9), .dropouts = pick(2) * 0.02};
     part.circle = (struct circle){between(0.48, 0.52) * side_px, between(0.48, 0.52) * side_px,
@@ -267,45 +307,59 @@ static bool check_fit(struct fitter **fitters, enum surface surface)
     float *pixels = malloc(sizeof *pixels * part.width * part.height);
     draw(surface, &spec, &part, pixels);
     struct frame frame = {pixels, part.width, part.height, false, NAN, 0, 1};
+    struct modes *modes = contest == MODES ? random_modes(&frame) : NULL;
+    if (modes) {
+        spec.plan.basis = BASIS_FRINGE;
+        spec.plan.terms = TERMS_AUTO;
+        spec.plan.modes = (struct modes_spec){modes, .zernike_terms = pick(5)};
+        memcpy(spec.plan.modes.id, modes->id, sizeof modes->id);
+    }
     bool fitted[SIDES];
     for (int side = 0; side < SIDES; side++) {
         struct warnings warnings = {0};
         struct error err;
+        bool dense = contest == MODES || (contest == DENSE && side == TESTED);
+        spec.plan.method = dense ? METHOD_DENSE : METHOD_MOMENTS;
+        spec.precision = side == PLAIN ? PRECISION_DOUBLE : PRECISION_AUTO;
         assert_true(fitter_load(fitters[side], &frame, &err));
         fitted[side] = fitter_fit(fitters[side], &spec, &results[side], &warnings, &err);
     }
-    free(pixels);
     assert_int_equal(fitted[TESTED], fitted[PLAIN]);
     const struct fit_result *got = &results[TESTED], *want = &results[PLAIN];
-    if (!fitted[PLAIN] || want->condition > 100)
-        return false;
-
-    /* A constant frame has no range, so its level stands in, at the scale of float64 rounding. */
-    double range =
-        want->highest > want->lowest ? want->highest - want->lowest : 1e-6 * fabs(want->highest);
-    bool mixed = got->precision == PRECISION_MIXED;
-    for (int i = 0; i < want->terms; i++)
-        assert_near(got->coefficients_nm[i], want->coefficients_nm[i],
-                    (mixed ? 2e-6 : 1e-9) * range);
-    assert_figures_near(got->surface, want->surface, 2e-6 * range);
-    assert_figures_near(got->residual, want->residual, 2e-6 * range);
+    bool promised = fitted[PLAIN] && want->condition <= 100,
+         mixed = promised && got->precision == PRECISION_MIXED;
+    if (promised) {
+        /* A constant frame has no range, so its level stands in, at the scale of float64 rounding.
+         */
+        double range = want->highest > want->lowest ? want->highest - want->lowest
+                                                    : 1e-6 * fabs(want->highest);
+        for (int i = 0; i < want->terms; i++)
+            assert_near(got->coefficients_nm[i], want->coefficients_nm[i],
+                        (mixed ? 2e-6 : 1e-9) * range * (i < want->modes ? modes->gains[i] : 1));
+        assert_figures_near(got->surface, want->surface, 2e-6 * range);
+        assert_figures_near(got->residual, want->residual, 2e-6 * range);
+        assert_residuals_near(fitters, frame_size(&frame), 2e-6 * range);
+    }
+    free(pixels);
+    modes_free(modes);
     return mixed;
 }
 
 static void whole_fit_keeps_the_promise(void **state)
 {
-    (void)state;
+    enum contest contest = *(enum contest *)*state;
     struct cache *caches[SIDES];
     struct fitter *fitters[SIDES];
     for (int side = 0; side < SIDES; side++) {
         struct error err;
-        caches[side] = cache_new(8 * MIB);
+        caches[side] = cache_new((contest == MOMENTS ? 8 : 256) * MIB);
         assert_non_null(fitters[side] = fitter_new(backends[side], caches[side], &err));
     }
     int mixed = 0;
-    for (size_t i = 0; i < 50 * rounds; i++)
-        mixed += check_fit(fitters, i % SURFACE_COUNT);
-    assert_in_range(mixed, 10 * rounds, 48 * rounds); /* both precisions were tried */
+    size_t fits = (contest == MOMENTS ? 50 : 25) * rounds;
+    for (size_t i = 0; i < fits; i++)
+        mixed += check_fit(fitters, contest, i % SURFACE_COUNT);
+    assert_in_range(mixed, fits / 5, fits * 24 / 25); /* both precisions were tried */
     for (int side = 0; side < SIDES; side++) {
         fitter_free(fitters[side]);
         cache_free(caches[side]);
@@ -322,7 +376,9 @@ int main(int argc, char **argv)
         {"height_moments", operation_agrees, NULL, NULL, check_height_moments},
         {"deviations", operation_agrees, NULL, NULL, check_deviations},
         {"render", operation_agrees, NULL, NULL, check_render},
-        cmocka_unit_test(whole_fit_keeps_the_promise),
+        {"fit by moments", whole_fit_keeps_the_promise, NULL, NULL, &(enum contest){MOMENTS}},
+        {"dense fit", whole_fit_keeps_the_promise, NULL, NULL, &(enum contest){DENSE}},
+        {"fit of modes", whole_fit_keeps_the_promise, NULL, NULL, &(enum contest){MODES}},
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     sides_close();

@@ -1,0 +1,83 @@
+/* Builds basis images: a block for each tile, and a thread for each pixel. */
+#include "gpu/dense/images.cuh"
+
+#include "optics/term_values.h"
+
+#include <new>
+
+/* Lets the shared evaluator assign to either kind of storage. */
+template <class Stored> struct Slot {
+    Stored stored;
+
+    __device__ void operator=(double value) { store(&stored, image_value(value)); }
+};
+
+template <class Stored> static __device__ Slot<Stored> *my_slot(Tiles<Stored> tiles, int image)
+{
+    return reinterpret_cast<Slot<Stored> *>(tiles.line(blockIdx.x, image)) + threadIdx.x;
+}
+
+template <class Stored>
+static __global__ void __launch_bounds__(TILE_PIXELS)
+    draw_terms(Tiles<Stored> tiles, circle circle, const term_tables *__restrict__ terms)
+{
+    double x, y;
+    strip_place(&circle, tiles.my_strip(blockIdx.x), thread_in_warp(), &x, &y);
+    term_values(terms, points{&x, &y, 1, TILE_PIXELS}, my_slot(tiles, 0));
+}
+
+template <class Stored>
+static __global__ void __launch_bounds__(TILE_PIXELS)
+    draw_mode(Tiles<Stored> tiles, int image, const float *map, int width, double gain)
+{
+    *my_slot(tiles, image) =
+        gain * strip_sample(map, width, tiles.my_strip(blockIdx.x), thread_in_warp());
+}
+
+template <class Stored>
+static bool draw(backend_lane *lane, Tiles<Stored> tiles, const image_recipe *recipe,
+                 struct error *err)
+{
+    Scratch<term_tables> terms(lane);
+    if (!terms.send(recipe->terms, 1, err))
+        return false;
+    draw_terms<<<tiles.count, TILE_PIXELS, 0, lane->stream>>>(tiles, recipe->circle, terms);
+    const modes *modes = recipe->modes;
+    for (int image = recipe->terms->list.count, mode = 0; image < tiles.images; image++, mode++) {
+        Scratch<float> map(lane);
+        if (!map.send(modes_map(modes, mode), size_t(modes->width) * modes->height, err))
+            return false;
+        draw_mode<<<tiles.count, TILE_PIXELS, 0, lane->stream>>>(tiles, image, map, modes->width,
+                                                                 modes->gains[mode]);
+    }
+    return stream_wait(lane->stream, err); /* other lanes may read them next */
+}
+
+/* Freeing waits for any kernel that still reads them. */
+static void release(images *images)
+{
+    cudaSetDevice(images->device);
+    delete images;
+}
+
+static images *build(const engine *engine, const image_recipe *recipe, struct error *err)
+{
+    backend_lane *lane = engine->lane;
+    auto *made = new (std::nothrow) images{lane->device, recipe->shape, {}, {}};
+    if (!made) {
+        error_no_memory(err);
+        return nullptr;
+    }
+    size_t strips = size_t(recipe->shape.tiles) * TILE_STRIPS;
+    if (made->strips.reserve(strips, err) && made->values.reserve(images_bytes(made->shape), err) &&
+        cuda_ok(cudaMemcpyAsync(made->strips, recipe->strips, strips * sizeof(strip),
+                                cudaMemcpyHostToDevice, lane->stream),
+                err) &&
+        made->visit([&](auto tiles) { return draw(lane, tiles, recipe, err); }))
+        return made;
+    release(made);
+    return nullptr;
+}
+
+const dense_ops gpu_dense_ops = {build, release, cuda_images_gram, cuda_images_attempt,
+                                 cuda_images_render};

@@ -1,0 +1,217 @@
+/*
+ * The Gram matrix of basis images. A block multiplies two panels of 48 images over its share of the
+ * tiles, a strip at a time, and each of its nine warps keeps 16 x 16 of the products.
+ */
+#include "gpu/dense/images.cuh"
+
+#include <mma.h>
+
+namespace wmma = nvcuda::wmma;
+
+constexpr int SIDE = 16, SQUARES = 3, PANEL = SIDE * SQUARES;
+constexpr int GRAM_WARPS = SQUARES * SQUARES, GRAM_THREADS = GRAM_WARPS * WARP;
+constexpr int KEPT = SIDE * SIDE / WARP; /* products that a thread keeps */
+
+template <class Stored> struct Products;
+
+/* On tensor cores, half by half. */
+template <> struct Products<Halves> {
+    static constexpr int PITCH = STRIP_PIXELS + 8; /* keeps rows off each other's banks */
+    using Sums = wmma::fragment<wmma::accumulator, SIDE, SIDE, SIDE, float>;
+    static_assert(Sums::num_elements == KEPT, "a thread keeps its part of a fragment");
+
+    struct alignas(32) Panel {
+        __half halves[2][PANEL][PITCH];
+
+        __device__ void set(int image, int pixel, Halves value)
+        {
+            halves[0][image][pixel] = value.high;
+            halves[1][image][pixel] = value.low;
+        }
+    };
+
+    float sums[KEPT] = {};
+
+    /* Tensor cores round their sums toward zero, so each starts afresh, the small products first.
+     */
+    __device__ void add(const Panel &left, int row, const Panel &right, int column)
+    {
+#pragma unroll
+        for (int pixel = 0; pixel < STRIP_PIXELS; pixel += SIDE) {
+            wmma::fragment<wmma::matrix_a, SIDE, SIDE, SIDE, __half, wmma::row_major> a[2];
+            wmma::fragment<wmma::matrix_b, SIDE, SIDE, SIDE, __half, wmma::col_major> b[2];
+#pragma unroll
+            for (int half = 0; half < 2; half++) {
+                wmma::load_matrix_sync(a[half], &left.halves[half][row][pixel], PITCH);
+                wmma::load_matrix_sync(b[half], &right.halves[half][column][pixel], PITCH);
+            }
+            Sums product;
+            wmma::fill_fragment(product, 0);
+#pragma unroll
+            for (int pair = 3; pair >= 0; pair--)
+                wmma::mma_sync(product, a[pair / 2], b[pair % 2], product);
+#pragma unroll
+            for (int i = 0; i < KEPT; i++)
+                sums[i] += product.x[i];
+        }
+    }
+
+    /* A fragment's layout is not published, so load one whose elements are their own places. */
+    static __device__ void find_places(int (&places)[KEPT])
+    {
+        __shared__ alignas(32) float numbered[SIDE * SIDE];
+        if (threadIdx.x < SIDE * SIDE)
+            numbered[threadIdx.x] = threadIdx.x;
+        __syncthreads();
+        Sums loaded;
+        wmma::load_matrix_sync(loaded, numbered, SIDE, wmma::mem_row_major);
+#pragma unroll
+        for (int i = 0; i < KEPT; i++)
+            places[i] = int(loaded.x[i]);
+    }
+};
+
+/* A thread has two rows and four columns. */
+template <> struct Products<double> {
+    struct Panel {
+        double values[PANEL][STRIP_PIXELS + 1];
+
+        __device__ void set(int image, int pixel, double value) { values[image][pixel] = value; }
+    };
+
+    double sums[KEPT] = {};
+
+    static __device__ int row_of(int i) { return thread_in_warp() / 4 + i / 4 * 8; }
+
+    static __device__ int column_of(int i) { return thread_in_warp() % 4 + i % 4 * 4; }
+
+    __device__ void add(const Panel &left, int row, const Panel &right, int column)
+    {
+#pragma unroll 4
+        for (int pixel = 0; pixel < STRIP_PIXELS; pixel++)
+#pragma unroll
+            for (int i = 0; i < KEPT; i++)
+                sums[i] = fma(left.values[row + row_of(i)][pixel],
+                              right.values[column + column_of(i)][pixel], sums[i]);
+    }
+
+    static __device__ void find_places(int (&places)[KEPT])
+    {
+#pragma unroll
+        for (int i = 0; i < KEPT; i++)
+            places[i] = row_of(i) * SIDE + column_of(i);
+    }
+};
+
+/* Pairs of panels are numbered along the rows of a lower triangle. */
+__host__ __device__ inline int pair_of(int row, int column)
+{
+    return row * (row + 1) / 2 + column;
+}
+
+/* Zeros stand for the pixels off the mask, and for images past the last. */
+template <class Stored>
+static __device__ void stage(Tiles<Stored> tiles, int tile, int pixel, bool inside, int first_image,
+                             typename Products<Stored>::Panel &panel)
+{
+    constexpr int TURNS = (PANEL + GRAM_WARPS - 1) / GRAM_WARPS;
+    Stored values[TURNS] = {};
+#pragma unroll
+    for (int turn = 0, i = threadIdx.x / WARP; turn < TURNS; turn++, i += GRAM_WARPS)
+        if (inside && i < PANEL && first_image + i < tiles.images)
+            values[turn] = tiles.line(tile, first_image + i)[pixel];
+#pragma unroll
+    for (int turn = 0, i = threadIdx.x / WARP; turn < TURNS; turn++, i += GRAM_WARPS)
+        if (i < PANEL)
+            panel.set(i, thread_in_warp(), values[turn]);
+}
+
+/* Writes shares[share][pair][PANEL][PANEL], of which a diagonal pair's lower squares. */
+template <class Stored>
+static __global__ void __launch_bounds__(GRAM_THREADS)
+    multiply_panels(Tiles<Stored> tiles, bitmask mask, double *shares)
+{
+    __shared__ typename Products<Stored>::Panel panels[2];
+    int pair = blockIdx.x, left = 0, warp = threadIdx.x / WARP;
+    while (pair_of(left + 1, 0) <= pair)
+        left++;
+    int right = pair - pair_of(left, 0), row = warp / SQUARES * SIDE,
+        column = warp % SQUARES * SIDE;
+    bool diagonal = left == right,
+         wanted = left * PANEL + row < tiles.images && (!diagonal || column <= row);
+    double totals[KEPT] = {};
+    for (int tile = blockIdx.y; tile < tiles.count; tile += gridDim.y) {
+        Products<Stored> products;
+        unsigned all_bits =
+            strip_bits(&mask, tiles.strips[tile * TILE_STRIPS + thread_in_warp() % TILE_STRIPS]);
+        for (int i = 0; i < TILE_STRIPS; i++) {
+            unsigned bits = __shfl_sync(WHOLE_WARP, all_bits, i);
+            if (!bits)
+                continue;
+            int pixel = i * STRIP_PIXELS + thread_in_warp();
+            bool inside = bits >> thread_in_warp() & 1;
+            stage(tiles, tile, pixel, inside, left * PANEL, panels[0]);
+            if (!diagonal)
+                stage(tiles, tile, pixel, inside, right * PANEL, panels[1]);
+            __syncthreads();
+            if (wanted)
+                products.add(panels[0], row, panels[!diagonal], column);
+            __syncthreads();
+        }
+#pragma unroll
+        for (int i = 0; i < KEPT; i++)
+            totals[i] += products.sums[i];
+    }
+    int places[KEPT];
+    Products<Stored>::find_places(places);
+    double *share = shares + (size_t(blockIdx.y) * gridDim.x + pair) * PANEL * PANEL;
+#pragma unroll
+    for (int i = 0; i < KEPT; i++)
+        share[(row + places[i] / SIDE) * PANEL + column + places[i] % SIDE] = totals[i];
+}
+
+/* A warp for each element of the lower triangle, which it mirrors. */
+static __global__ void __launch_bounds__(ROW_THREADS)
+    join_shares(const double *shares, int share_count, int pairs, int size, double *gram)
+{
+    int row = blockIdx.y, column = warp_row();
+    if (column > row)
+        return;
+    const double *first =
+        shares + (size_t(pair_of(row / PANEL, column / PANEL)) * PANEL + row % PANEL) * PANEL +
+        column % PANEL;
+    double sum = 0;
+    for (int i = thread_in_warp(); i < share_count; i += WARP)
+        sum += first[size_t(i) * pairs * PANEL * PANEL];
+    sum = warp_join(sum);
+    if (thread_in_warp() == 0)
+        gram[row * size + column] = gram[column * size + row] = sum;
+}
+
+template <class Stored>
+static bool multiply(backend_lane *lane, Tiles<Stored> tiles, bitmask mask, double *gram,
+                     struct error *err)
+{
+    int size = tiles.images, pairs = pair_of((size + PANEL - 1) / PANEL, 0);
+    int share_count =
+        min_int(max_int(blocks_at_once(lane, multiply_panels<Stored>, GRAM_THREADS) / pairs, 1),
+                tiles.count);
+    Scratch<double> shares(lane), joined(lane);
+    if (!shares.take(size_t(share_count) * pairs * PANEL * PANEL, err) ||
+        !joined.take(size * size, err))
+        return false;
+    multiply_panels<<<dim3(pairs, share_count), GRAM_THREADS, 0, lane->stream>>>(tiles, mask,
+                                                                                 shares);
+    join_shares<<<dim3(row_blocks(size), size), ROW_THREADS, 0, lane->stream>>>(
+        shares, share_count, pairs, size, joined);
+    return lane_receive(lane, gram, joined, sizeof *gram * size * size, err);
+}
+
+bool cuda_images_gram(const engine *engine, const images *images, const bitmask *mask, double *gram,
+                      struct error *err)
+{
+    bitmask on_device;
+    return lane_mask(engine->lane, mask, &on_device, err) && images->visit([&](auto tiles) {
+        return multiply(engine->lane, tiles, on_device, gram, err);
+    });
+}

@@ -1,0 +1,83 @@
+/* Basis images on the GPU; see optics/dense/images.h. */
+#pragma once
+
+#include "gpu/rows.cuh"
+
+extern "C" {
+#include "optics/dense/images.h"
+}
+
+#include <cuda_fp16.h>
+
+static_assert(STRIP_PIXELS == WARP, "a warp takes a strip");
+
+/*
+ * A value as two FP16 numbers, which tensor cores can multiply: the nearest one, and the nearest to
+ * what that misses. Together they hold 22 bits.
+ */
+struct alignas(4) Halves {
+    __half high, low;
+};
+
+__device__ inline void store(Halves *place, double value)
+{
+    __half high = __double2half(value);
+    *place = {high, __double2half(value - double(__half2float(high)))};
+}
+
+__device__ inline void store(double *place, double value)
+{
+    *place = value;
+}
+
+__device__ inline float value_of(Halves halves)
+{
+    return __half2float(halves.high) + __half2float(halves.low);
+}
+
+__device__ inline double value_of(double value)
+{
+    return value;
+}
+
+/* What kernels see. `Stored` is Halves or double. */
+template <class Stored> struct Tiles {
+    int count, images;
+    const strip *strips;
+    Stored *values;
+
+    __device__ Stored *line(int tile, int image) const
+    {
+        return values + (size_t(tile) * images + image) * TILE_PIXELS;
+    }
+
+    /* In a block with a thread for each of a tile's pixels. */
+    __device__ strip my_strip(int tile) const
+    {
+        return strips[tile * TILE_STRIPS + threadIdx.x / WARP];
+    }
+};
+
+struct images {
+    int device;
+    image_shape shape;
+    Array<strip, Place::device> strips;
+    Array<char, Place::device> values;
+
+    /* Calls work(tiles) with the type that they are stored in. */
+    template <class Work> bool visit(Work work) const
+    {
+        void *first = values;
+        return shape.single ? work(Tiles<Halves>{shape.tiles, shape.count, strips,
+                                                 static_cast<Halves *>(first)})
+                            : work(Tiles<double>{shape.tiles, shape.count, strips,
+                                                 static_cast<double *>(first)});
+    }
+};
+
+bool cuda_images_gram(const engine *engine, const images *images, const bitmask *mask, double *gram,
+                      struct error *err);
+bool cuda_images_attempt(const engine *engine, const images *images, const sweep *sweep,
+                         trial *trials, int count, struct error *err);
+bool cuda_images_render(const engine *engine, const images *images, const sweep *sweep,
+                        double weight, const double *amounts, float *map, struct error *err);

@@ -1,0 +1,143 @@
+#include "optics/dense/shelf.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool lists_equal(const struct term_list *a, const struct term_list *b)
+{
+    const struct domain *one = &a->domain, *other = &b->domain;
+    return a->own == b->own && a->count == b->count && one->family == other->family &&
+           one->ratio == other->ratio && one->x == other->x && one->y == other->y &&
+           one->half_width == other->half_width && one->half_height == other->half_height &&
+           memcmp(a->terms, b->terms, a->count * sizeof *a->terms) == 0;
+}
+
+static bool shelved_matches(const struct cache_entry *entry, const void *wanted)
+{
+    const struct shelved *shelved = CONTAINER_OF(entry, const struct shelved, entry);
+    const struct plan *plan = wanted;
+    return shelved->width == plan->pupil.mask->width &&
+           shelved->height == plan->pupil.mask->height &&
+           shelved->shape.single == plan->spec.single && shelved->shape.count == plan->size &&
+           circles_equal(&shelved->circle, &plan->pupil.circle) &&
+           strcmp(shelved->modes_id, plan->spec.modes.id) == 0 &&
+           lists_equal(&shelved->list, &plan->list);
+}
+
+static void shelved_destroy(struct cache_entry *entry)
+{
+    struct shelved *shelved = CONTAINER_OF(entry, struct shelved, entry);
+    shelved->ops->release(shelved->images);
+    free(shelved);
+}
+
+static const struct cache_kind shelved_kind = {shelved_matches, shelved_destroy};
+
+/* `strips` may be NULL. Returns the number of tiles. */
+static int cut_strips(const struct pupil *pupil, struct strip *strips)
+{
+    int count = 0;
+    for (int row = 0; row < pupil->mask->height; row++) {
+        struct span span = pupil_span(pupil->circle, row, pupil->mask->width);
+        for (int column = span.first / STRIP_PIXELS * STRIP_PIXELS; column <= span.last;
+             column += STRIP_PIXELS, count++)
+            if (strips)
+                strips[count] = (struct strip){(uint16_t)row, (uint16_t)column};
+    }
+    for (; count % TILE_STRIPS; count++)
+        if (strips)
+            strips[count] = (struct strip){NO_ROW, 0};
+    return count / TILE_STRIPS;
+}
+
+static struct images *build(const struct engine *engine, const struct plan *plan,
+                            const struct modes *stack, struct image_shape shape, struct error *err)
+{
+    struct strip *strips = malloc(sizeof *strips * TILE_STRIPS * shape.tiles);
+    struct term_tables *terms = malloc(sizeof *terms);
+    struct images *images = NULL;
+    if (strips && terms) {
+        cut_strips(&plan->pupil, strips);
+        terms_tabulate(&plan->list, terms);
+        struct image_recipe recipe = {shape, strips, plan->pupil.circle, terms, stack};
+        images = engine->backend->dense->build(engine, &recipe, err);
+    } else {
+        error_no_memory(err);
+    }
+    free(strips);
+    free(terms);
+    return images;
+}
+
+/* With room beside the images for their plan and that of the metrics, or they would push them out.
+ */
+static bool make_room(struct cache *cache, const struct plan *plan, size_t bytes, struct error *err)
+{
+    size_t needed = bytes + 2 * plan->entry.bytes;
+    return cache_make_room(cache, needed) ||
+           error_set(err, ERR_TOO_LARGE,
+                     "%d basis images of this aperture need %zu MiB in %s precision, and cache_mib "
+                     "is %zu; raise it, or fit fewer %s",
+                     plan->size, round_up(needed, MIB) / MIB,
+                     plan->spec.single ? "mixed" : "double", cache_budget(cache) / MIB,
+                     plan->size > plan->list.count ? "modes" : "terms, or use solver=moments");
+}
+
+static struct shelved *shelve(const struct engine *engine, const struct plan *plan,
+                              const struct modes *stack, struct error *err)
+{
+    struct image_shape shape = {cut_strips(&plan->pupil, NULL), plan->size, plan->spec.single};
+    size_t bytes = sizeof(struct shelved) + images_bytes(shape) +
+                   sizeof(struct strip) * TILE_STRIPS * shape.tiles;
+    if (!make_room(engine->cache, plan, bytes, err))
+        return NULL;
+    struct shelved *shelved = malloc(sizeof *shelved);
+    if (!shelved) {
+        error_no_memory(err);
+        return NULL;
+    }
+    *shelved = (struct shelved){.entry = {.kind = &shelved_kind, .bytes = bytes},
+                                .ops = engine->backend->dense,
+                                .images = build(engine, plan, stack, shape, err),
+                                .list = plan->list,
+                                .circle = plan->pupil.circle,
+                                .width = plan->pupil.mask->width,
+                                .height = plan->pupil.mask->height,
+                                .shape = shape};
+    if (!shelved->images) {
+        free(shelved);
+        return NULL;
+    }
+    memcpy(shelved->modes_id, plan->spec.modes.id, sizeof shelved->modes_id);
+    cache_add(engine->cache, &shelved->entry);
+    return shelved;
+}
+
+static struct shelved *find(const struct engine *engine, const struct plan *plan)
+{
+    struct cache_entry *found = cache_find(engine->cache, &shelved_kind, 0, plan);
+    return found ? CONTAINER_OF(found, struct shelved, entry) : NULL;
+}
+
+struct shelved *shelf_borrow(const struct engine *engine, const struct plan *plan,
+                             const struct modes *stack, double *basis_ms, struct error *err)
+{
+    /* One build at a time, so that lanes that want the same images never make a set each. */
+    static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
+    struct shelved *shelved = find(engine, plan);
+    if (shelved)
+        return shelved;
+    double start = monotonic_ms();
+    pthread_mutex_lock(&building);
+    if (!(shelved = find(engine, plan)))
+        shelved = shelve(engine, plan, stack, err);
+    pthread_mutex_unlock(&building);
+    *basis_ms += monotonic_ms() - start;
+    return shelved;
+}
+
+void shelf_return(const struct engine *engine, struct shelved *shelved)
+{
+    cache_release(engine->cache, &shelved->entry);
+}
