@@ -191,8 +191,9 @@ struct pixel_ops {
     X(borrow)                                                                                      \
     X(give_back)                                                                                   \
     X(end_loans)                                                                                   \
-    X(fetch) X(survey) X(copy) X(add) X(fill) X(bin) X(project) X(reduce) X(smooth) X(median)      \
-        X(census) X(histogram) X(narrowest) X(differentiate) X(search_windows) X(measure_depths)   \
+    X(fetch)                                                                                       \
+    X(survey) X(copy) X(add) X(fill) X(bin) X(project) X(reduce) X(smooth) X(median) X(census)     \
+        X(histogram) X(narrowest) X(differentiate) X(search_windows) X(measure_depths)             \
             X(transform) X(sum_rings) X(unfold)
 #define PIXEL_OP_TYPE(name) __typeof__(*((struct pixel_ops *)NULL)->name)
 

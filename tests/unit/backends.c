@@ -333,6 +333,8 @@ static bool check_fit(struct fitter **fitters, enum contest contest, enum surfac
          */
         double range = want->highest > want->lowest ? want->highest - want->lowest
                                                     : 1e-6 * fabs(want->highest);
+        if (want->highest == want->lowest && want->terms == want->modes)
+            range = fabs(want->highest); /* with no piston, that level is what the modes fit */
         for (int i = 0; i < want->terms; i++)
             assert_near(got->coefficients_nm[i], want->coefficients_nm[i],
                         (mixed ? 2e-6 : 1e-9) * range * (i < want->modes ? modes->gains[i] : 1));
