@@ -1,4 +1,4 @@
-/* flatctl copy: one node's masks, calibrations and profiles, put on others. */
+/* flatctl copy: one node's masks, bases, calibrations and profiles, put on others. */
 #include "client/ask.h"
 
 #include <stdlib.h>
@@ -9,7 +9,10 @@ static const struct collection {
     const char *name;
     const char *content; /* below an item's own path */
     bool replaceable;
-} collections[] = {{"masks", "", true}, {"calibrations", "/bundle", false}, {"profiles", "", true}};
+} collections[] = {{"masks", "", true},
+                   {"bases", "", true},
+                   {"calibrations", "/bundle", false},
+                   {"profiles", "", true}};
 
 struct copy_flags {
     char to[4096];
@@ -119,9 +122,10 @@ static enum outcome run(struct invocation *invocation)
     return worst;
 }
 
-const struct verb verb_copy = {"copy",
-                               "--to URL[,URL]... [--replace]",
-                               "Copy this node's masks, calibrations and profiles to other nodes",
-                               &flag_table,
-                               run,
-                               false};
+const struct verb verb_copy = {
+    "copy",
+    "--to URL[,URL]... [--replace]",
+    "Copy this node's masks, bases, calibrations and profiles to other nodes",
+    &flag_table,
+    run,
+    false};

@@ -5,6 +5,7 @@ executable(
   'absolute_plan.c',
   'absolute_solve.c',
   'ask.c',
+  'basis.c',
   'complete.c',
   'copy.c',
   'export.c',

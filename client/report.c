@@ -2,7 +2,7 @@
 
 #include "optics/common.h"
 #include "optics/zernike.h"
-#include "proto/json.h"
+#include "proto/term_labels.h"
 
 #include <math.h>
 #include <string.h>
@@ -50,25 +50,35 @@ static struct term term_of(json_t *pair)
                          (int)json_integer_value(json_array_get(pair, 1))};
 }
 
-static void print_terms(json_t *result, FILE *out)
+static void print_terms(json_t *fit, FILE *out)
 {
-    const struct basis_info *basis = basis_named(text(result, "fit", "basis"));
-    int index = basis ? basis->first_index : 1;
-    bool zernike = basis && basis->family != FAMILY_LEGENDRE;
+    bool zernike = !terms_are_legendre(fit);
     fprintf(out, "\n  %4s %3s %4s %13s%s\n", "term", zernike ? "n" : "i", zernike ? "m" : "j", "nm",
             zernike ? "  name" : "");
-    size_t i;
-    json_t *pair;
-    json_array_foreach (field(result, "fit", "terms"), i, pair) {
-        struct term term = term_of(pair);
-        char name[64] = "";
-        if (zernike)
-            zernike_name(term, name, sizeof name);
-        double value =
-            json_number_or_nan(json_array_get(field(result, "fit", "coefficients_nm"), i));
-        fprintf(out, "  %4d %3d %4d %13.3f%s%s\n", index++, term.n, term.m,
-                fabs(value) < 0.0005 ? 0 : value, *name ? "  " : "", name);
+    for (size_t i = 0; i < json_array_size(field(fit, NULL, "terms")); i++) {
+        struct term_label label = term_label(fit, i);
+        char degrees[32] = "";
+        if (!label.is_mode)
+            snprintf(degrees, sizeof degrees, "%3d %4d", label.term.n, label.term.m);
+        double value = json_number_or_nan(json_array_get(field(fit, NULL, "coefficients_nm"), i));
+        /* A mode has its user's scale, so its amount may be of any size. */
+        fprintf(out, label.is_mode ? "  %4d %8s %13.6g" : "  %4d %8s %13.3f", label.index, degrees,
+                !label.is_mode && fabs(value) < 0.0005 ? 0 : value);
+        fprintf(out, "%s%s\n", *label.name ? "  " : "", label.name);
     }
+}
+
+static void print_fit(json_t *fit, FILE *out)
+{
+    size_t modes = terms_count_modes(fit),
+           terms = json_array_size(field(fit, NULL, "terms")) - modes;
+    fputs("  fit       ", out);
+    if (modes > 0)
+        fprintf(out, "%zu mode%s of %s, ", modes, modes == 1 ? "" : "s", text(fit, NULL, "basis"));
+    if (terms > 0)
+        fprintf(out, "%zu %s terms at unit %s, ", terms, term_label(fit, modes).basis,
+                text(fit, NULL, "normalization"));
+    fprintf(out, "condition %.2f\n", number(fit, NULL, "condition"));
 }
 
 /*
@@ -144,13 +154,11 @@ void report_table(const char *label, json_t *result, FILE *out)
             number(result, "aperture", "cx"), number(result, "aperture", "cy"),
             number(result, "aperture", "radius"), number(result, "aperture", "pixels"),
             100 * number(result, "aperture", "coverage"));
-    fprintf(out, "  fit       %zu %s terms at unit %s, condition %.2f\n",
-            json_array_size(field(result, "fit", "terms")), text(result, "fit", "basis"),
-            text(result, "fit", "normalization"), number(result, "fit", "condition"));
+    print_fit(field(result, NULL, "fit"), out);
     print_group("grid", field(result, NULL, "conditioning"), out);
     print_group("metrics", field(result, NULL, "metrics"), out);
     print_warnings(result, out);
-    print_terms(result, out);
+    print_terms(field(result, NULL, "fit"), out);
     print_verdict(result, out);
 }
 

@@ -109,7 +109,7 @@ static const struct option_def config_rows[] = {
     {"recent_mib", &option_integer, AT(recent_mib), "512", .min = 0, .max = 1 << 20,
      .help = "How much of the pool recent frames may hold, for their maps"},
     {"cache_mib", &option_integer, AT(cache_mib), "128", .min = 0, .max = 1 << 20,
-     .help = "Memory for warm plans, masks, and maps that are being subtracted"},
+     .help = "Memory for warm plans, masks, bases, and maps that are being subtracted"},
     {"solve_mib", &option_integer, AT(solve_mib), "4096", .min = 1, .max = 1 << 20,
      .help = "Memory of the back end for a calibration with method=pixel"},
     {"decoders", &option_integer, AT(decoders), "2", .min = 1, .max = 64,

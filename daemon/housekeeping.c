@@ -14,7 +14,7 @@
 enum { BATCH = 200 };
 #define DAY_MS 86400e3
 
-/* A measurement in progress may still be about to record a mask that has just been replaced. */
+/* A measurement in progress may still be about to record content that has just been replaced. */
 #define CONTENT_GRACE_MS 3600000
 
 struct batch {

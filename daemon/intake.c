@@ -27,8 +27,8 @@ static bool inherit(const struct entry *entry, struct settings *settings, struct
 }
 
 /* Leaves the checksum empty when there is no name. */
-static bool look_up(struct service *service, const char *kind, const char *name, char *checksum,
-                    struct error *err)
+static bool look_up(struct service *service, enum resource_kind kind, const char *name,
+                    char *checksum, struct error *err)
 {
     struct resource resource = {kind, name, ""};
     if (name && *name && !resources_find(service->store, &resource, err))
@@ -38,11 +38,24 @@ static bool look_up(struct service *service, const char *kind, const char *name,
     return true;
 }
 
+/* The name may as well be a slip for a built-in one. */
+static bool look_up_basis(struct service *service, const char *name, char *checksum,
+                          struct error *err)
+{
+    if (basis_is_built_in(name) || look_up(service, RESOURCE_BASIS, name, checksum, err))
+        return true;
+    char values[MESSAGE_SIZE];
+    option_describe_values(options_find(&measure_option_table, "basis"), values);
+    return err->code == ERR_BAD_OPTION &&
+           error_set(err, err->code, "%s; basis takes %s, which GET /v1/bases lists", err->message,
+                     values);
+}
+
 static bool overlay_profile(struct service *service, const char *checksum,
                             struct settings *settings, struct error *err)
 {
     struct settings profile = {0};
-    struct buffer *text = resources_read(service->store, checksum, service->pool, err);
+    struct buffer *text = resources_read(service->store, checksum, service->pool, 0, err);
     bool ok = text && settings_add_text(&profile, text->data, text->size, "the profile", err) &&
               settings_overlay(settings, &profile, err);
     buffer_release(text);
@@ -56,21 +69,26 @@ static bool describe(const struct request *request, const struct entry *parent, 
 {
     struct service *service = request->service;
     struct provenance *provenance = &entry->provenance;
-    struct settings settings = {0};
+    struct settings settings = {0}, own = {0};
     provenance->received_ms = request->received_ms;
     snprintf(provenance->parent, ID_SIZE, "%s", parent ? parent->id : "");
-    bool ok =
-        id_make(service->config.node, entry->id, err) &&
-        (!parent || inherit(parent, &settings, err)) &&
-        look_up(service, "profile", settings_get(&request->query, "profile"), provenance->profile,
-                err) &&
-        (!*provenance->profile || overlay_profile(service, provenance->profile, &settings, err)) &&
-        settings_overlay(&settings, &request->query, err) &&
-        measure_options_parse(&settings, options, err) &&
-        look_up(service, "mask", options->mask, provenance->mask, err) &&
-        corrections_look_up(service, options, provenance, err) &&
-        ((entry->request = json_finish(settings_to_json(&settings))) || error_no_memory(err));
+    bool ok = id_make(service->config.node, entry->id, err) &&
+              (!parent || inherit(parent, &settings, err)) &&
+              look_up(service, RESOURCE_PROFILE, settings_get(&request->query, "profile"),
+                      provenance->profile, err) &&
+              (!*provenance->profile || overlay_profile(service, provenance->profile, &own, err)) &&
+              settings_overlay(&own, &request->query, err) &&
+              settings_overlay(&settings, &own, err);
+    /* Amounts of other modes could not be compared with the parent's. */
+    if (parent && !settings_get(&own, "basis"))
+        memcpy(provenance->basis, parent->provenance.basis, CHECKSUM_SIZE);
+    ok = ok && measure_options_parse(&settings, options, err) &&
+         look_up(service, RESOURCE_MASK, options->mask, provenance->mask, err) &&
+         (*provenance->basis || look_up_basis(service, options->basis, provenance->basis, err)) &&
+         corrections_look_up(service, options, provenance, err) &&
+         ((entry->request = json_finish(settings_to_json(&settings))) || error_no_memory(err));
     settings_clear(&settings);
+    settings_clear(&own);
     if (ok) {
         memcpy(entry->source, options->source, sizeof entry->source);
         memcpy(entry->part, options->part, sizeof entry->part);
@@ -179,7 +197,7 @@ static bool run(struct request *request, struct job *job, struct error *err)
     claims_release(&service->claims, &claim);
 
     if (wait || *first.id) /* so that the memory is back before the client sends more */
-        measurement_close(&job->measurement);
+        job_close(job);
     if (ok && *first.id)
         ok = repeat(request, &first, wait, err);
     else if (ok && wait)

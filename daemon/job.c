@@ -8,6 +8,7 @@
 #include "daemon/store/frames.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { LONGEST_PAUSE_MS = 500 };
@@ -22,26 +23,62 @@ struct job *job_new(struct service *service, struct error *err)
     return job;
 }
 
+void job_close(struct job *job)
+{
+    measurement_close(&job->measurement);
+    decoded_release(job->service, job->mask);
+    decoded_release(job->service, job->basis);
+    job->mask = job->basis = NULL;
+    job->measurement.charged = 0;
+}
+
 void job_free(struct job *job)
 {
     if (!job)
         return;
-    measurement_close(&job->measurement);
+    job_close(job);
     corrections_release(job);
-    masks_release(job->service, job->mask);
     entry_clear(&job->entry);
     free(job);
+}
+
+/* Leaves *held NULL when there is no checksum. */
+static bool hold(struct job *job, enum resource_kind kind, const char *checksum,
+                 const struct buffer *upload, struct decoded **held, struct error *err)
+{
+    if (!*checksum || *held)
+        return true;
+    size_t *charged = &job->measurement.charged;
+    *held = decoded_get(job->service, kind, checksum,
+                        pool_cost(buffer_bytes(upload).size) + *charged, err);
+    if (*held)
+        *charged += pool_cost(buffer_bytes((*held)->charge).size);
+    return *held != NULL;
+}
+
+static bool attach_basis(const struct job *job, struct measure_options *options, struct error *err)
+{
+    struct plan_spec *plan = &options->fit.plan;
+    const struct modes *stack = plan->modes.stack = job->basis->modes;
+    memcpy(plan->modes.id, stack->id, MODES_ID_SIZE);
+    return plan->terms <= stack->count ||
+           error_set(err, ERR_BAD_OPTION,
+                     "terms cannot be %d: it counts the modes of basis=%s, which has %d; Fringe "
+                     "terms are added with zernike_terms",
+                     plan->terms, options->basis, stack->count);
 }
 
 bool job_open(struct job *job, struct buffer *upload, struct measure_options options,
               struct error *err)
 {
-    const char *mask = job->entry.provenance.mask;
-    if (*mask && !job->mask && !(job->mask = masks_get(job->service, mask, err)))
+    const struct provenance *provenance = &job->entry.provenance;
+    if (!hold(job, RESOURCE_MASK, provenance->mask, upload, &job->mask, err) ||
+        !hold(job, RESOURCE_BASIS, provenance->basis, upload, &job->basis, err) ||
+        (job->basis && !attach_basis(job, &options, err)))
         return false;
     if (job->mask) {
-        options.fit.plan.pupil.mask = job->mask->bits;
-        options.fit.plan.pupil.mask_serial = job->mask->bits->serial;
+        options.fit.plan.pupil.mask = job->mask->mask;
+        options.fit.plan.pupil.mask_serial = job->mask->mask->serial;
     }
     corrections_release(job);
     return measurement_open(&job->measurement, job->service, upload, &options, err) &&
@@ -169,7 +206,7 @@ static bool load_frame(struct job *job, struct error *err)
                                         job->service->pool, err);
     bool ok = upload && job_reopen(job, upload, err);
     if (!ok) /* or the next try would take it for opened */
-        measurement_close(&job->measurement);
+        job_close(job);
     buffer_release(upload);
     return ok;
 }
@@ -207,7 +244,7 @@ void job_finish(struct job *job)
     double since_ms = monotonic_ms();
     while (!attempt(job, since_ms, &err)) {
         /* Its frame is on disk, and the memory may be what another job is waiting for. */
-        measurement_close(&job->measurement);
+        job_close(job);
         if (!job_pause(job->service, since_ms))
             return;
     }

@@ -3,14 +3,14 @@
  */
 #pragma once
 
-#include "daemon/masks.h"
+#include "daemon/decoded.h"
 #include "daemon/measure.h"
 
 struct job {
     struct service *service;
     struct entry entry;
     struct measurement measurement;
-    struct mask *mask;
+    struct decoded *mask, *basis;
     bool stored; /* it is in the jobs table, and its frame is on disk */
     bool alone;  /* it has a strike against it */
     double receive_ms;
@@ -20,12 +20,15 @@ struct job {
 struct job *job_new(struct service *service, struct error *err);
 void job_free(struct job *job);
 
-/* Readies the job for this upload, given its entry's options: its mask, the frame's header and its
- * corrections. */
+/* Readies the job for this upload, given its entry's options: its mask and basis, the frame's
+ * header and its corrections. */
 bool job_open(struct job *job, struct buffer *upload, struct measure_options options,
               struct error *err);
 
-/* The same for an entry from the archive, whose options are read from it. */
+/* Gives back the memory that it holds. It may be opened again. */
+void job_close(struct job *job);
+
+/* As job_open, for an entry from the archive, whose options are read from it. */
 bool job_reopen(struct job *job, struct buffer *upload, struct error *err);
 
 /* Measures, and archives the result as its options ask. */

@@ -1,11 +1,7 @@
 #include "daemon/masks.h"
 
-#include "daemon/store/resources.h"
 #include "daemon/unpack.h"
 #include "proto/formats/npy.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 struct bitmask *mask_decode(struct bytes content, const struct input_options *options,
                             struct service *service, struct error *err)
@@ -54,50 +50,4 @@ struct buffer *mask_encode(const struct bitmask *bits, struct pool *pool, struct
         for (int column = 0; column < bits->width; column++)
             *next++ = bit_at(bitmask_row(bits, row), column);
     return file;
-}
-
-static bool mask_matches(const struct cache_entry *entry, const void *checksum)
-{
-    return strcmp(CONTAINER_OF(entry, const struct mask, entry)->checksum, checksum) == 0;
-}
-
-static void mask_destroy(struct cache_entry *entry)
-{
-    struct mask *mask = CONTAINER_OF(entry, struct mask, entry);
-    free(mask->bits);
-    free(mask);
-}
-
-static const struct cache_kind mask_kind = {mask_matches, mask_destroy};
-
-struct mask *masks_get(struct service *service, const char *checksum, struct error *err)
-{
-    struct cache_entry *found = cache_find(service->cache, &mask_kind, 0, checksum);
-    if (found)
-        return CONTAINER_OF(found, struct mask, entry);
-
-    struct measure_options defaults;
-    struct buffer *content = resources_read(service->store, checksum, service->pool, err);
-    struct bitmask *bits = content && measure_options_parse(&(struct settings){0}, &defaults, err)
-                               ? mask_decode(buffer_bytes(content), &defaults.input, service, err)
-                               : NULL;
-    buffer_release(content);
-    struct mask *mask = bits ? malloc(sizeof *mask) : NULL;
-    if (!mask) {
-        if (bits)
-            error_no_memory(err);
-        free(bits);
-        return NULL;
-    }
-    *mask =
-        (struct mask){.entry = {.kind = &mask_kind, .bytes = bitmask_bytes(bits)}, .bits = bits};
-    snprintf(mask->checksum, CHECKSUM_SIZE, "%s", checksum);
-    cache_add(service->cache, &mask->entry);
-    return mask;
-}
-
-void masks_release(struct service *service, struct mask *mask)
-{
-    if (mask)
-        cache_release(service->cache, &mask->entry);
 }

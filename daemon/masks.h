@@ -3,19 +3,9 @@
 
 #include "daemon/service.h"
 
-struct mask {
-    struct cache_entry entry;
-    char checksum[CHECKSUM_SIZE];
-    struct bitmask *bits;
-};
-
 /* The caller frees it. NULL on failure. */
 struct bitmask *mask_decode(struct bytes content, const struct input_options *options,
                             struct service *service, struct error *err);
 
 /* As a .npy file of bytes, 1 where a pixel may take part. NULL on failure. */
 struct buffer *mask_encode(const struct bitmask *bits, struct pool *pool, struct error *err);
-
-/* From the warm cache or the store. NULL on failure. */
-struct mask *masks_get(struct service *service, const char *checksum, struct error *err);
-void masks_release(struct service *service, struct mask *mask); /* accepts NULL */

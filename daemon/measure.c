@@ -15,7 +15,7 @@ static size_t held_bytes(const struct measurement *measurement)
 {
     const struct buffer *held[] = {measurement->upload, measurement->samples, measurement->decoded,
                                    measurement->corrected};
-    size_t bytes = 0;
+    size_t bytes = measurement->charged;
     for (size_t i = 0; i < COUNT_OF(held); i++)
         bytes += pool_cost(buffer_bytes(held[i]).size);
     return bytes;

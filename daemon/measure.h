@@ -22,6 +22,7 @@ struct measurement {
     struct buffer *decoded; /* NULL when the samples are used as they lie */
     struct correction *corrections[CORRECTION_KINDS]; /* borrowed, or NULL */
     struct buffer *corrected;
+    size_t charged; /* what its job holds of the pool, for a mask and a basis */
     struct loans loans;
     struct inspector inspector;
 };

@@ -36,6 +36,7 @@ daemon = declare_dependency(
     'config.c',
     'config_file.c',
     'crew.c',
+    'decoded.c',
     'decoders.c',
     'digest.c',
     'drawing.c',

@@ -2,6 +2,7 @@
 
 #include "daemon/routes/handlers.h"
 #include "daemon/unpack.h"
+#include "proto/formats/basis.h"
 
 #include <string.h>
 
@@ -38,13 +39,13 @@ const struct route routes[] = {
      .options = &events_option_table},
     {"POST", "/v1/averages", post_average, HANDS_CLERK, ROLE_WRITE,
      "Measures the mean of measurements whose frames are held", "Measurement", &measure_option_table,
-     BODY_JSON, "AverageRequest"},
+     BODY_JSON, .takes = "AverageRequest"},
 
     {"GET", "/v1/calibration-plan", get_calibration_plan, HANDS_CLERK, ROLE_READ,
      "The set-ups of a three-flat test, and their noise gains", "Plan", .options = &set_plan_option_table},
     {"POST", "/v1/calibrations", post_calibration, HANDS_CLERK, ROLE_WRITE,
      "Solves flats from their measurements against each other, and stores them", "Calibration",
-     &calibration_option_table, BODY_JSON, "CalibrationRequest"},
+     &calibration_option_table, BODY_JSON, .takes = "CalibrationRequest"},
     {"GET", "/v1/calibrations", list_calibrations, HANDS_READER, ROLE_READ,
      "The stored calibrations", .returns = "Calibrations"},
     {"GET", "/v1/calibrations/{name}", get_calibration, HANDS_READER, ROLE_READ,
@@ -78,6 +79,15 @@ const struct route routes[] = {
      "Stores a frame as a mask: zero or no data excludes", "Resource", &mask_option_table, .body = BODY_FRAME},
     {"DELETE", "/v1/masks/{name}", delete_resource, HANDS_CLERK, ROLE_WRITE,
      .summary = "Deletes a mask"},
+    {"GET", "/v1/bases", list_resources, HANDS_READER, ROLE_READ,
+     "The stored bases", .returns = "Bases"},
+    {"GET", "/v1/bases/{name}", get_resource, HANDS_CLERK, ROLE_READ,
+     "A basis's file", .returns = NPY_TYPE},
+    {"PUT", "/v1/bases/{name}", put_basis, HANDS_CLERK, ROLE_WRITE,
+     "Stores a .npy array of (modes, rows, columns) as a basis", "Resource", .body = BODY_BYTES,
+     .most_bytes = BASIS_MAX_BYTES},
+    {"DELETE", "/v1/bases/{name}", delete_resource, HANDS_CLERK, ROLE_WRITE,
+     .summary = "Deletes a basis"},
 
     {"GET", "/v1/info", get_info, HANDS_NETWORK, ROLE_READ,
      "The back end, the limits and the load", .returns = "Info"},
@@ -239,6 +249,9 @@ bool routes_admit_body(struct request *request, size_t size, bool whole, struct 
     if (request->route->body == BODY_JSON && size > JSON_MAX_BYTES)
         return error_set(err, ERR_TOO_LARGE, "the body is %zu bytes; the limit for JSON is %d",
                          size, JSON_MAX_BYTES);
+    if (request->route->most_bytes && size > request->route->most_bytes)
+        return error_set(err, ERR_TOO_LARGE, "the body is %zu bytes; the limit here is %zu MiB",
+                         size, request->route->most_bytes / MIB);
     return (!whole || !options_are_complete(request) ||
             input_check_length(&request->options.measure.input, size, err)) &&
            pool_could_hold(service->pool, size, err) &&

@@ -25,6 +25,7 @@ struct route {
     const struct option_table *options; /* parsed into request->options; NULL for none */
     enum route_body body;
     const char *takes; /* the schema of a JSON body */
+    size_t most_bytes; /* of a body that has a limit below the pool's, or 0 */
 };
 
 extern const struct route routes[];

@@ -1,6 +1,6 @@
 #include "proto/csv.h"
 
-#include "optics/absolute/design.h"
+#include "proto/term_labels.h"
 #include "proto/verdict.h"
 
 #include <string.h>
@@ -104,22 +104,18 @@ void csv_print_result(json_t *result, FILE *out)
 
 void csv_print_terms(json_t *fit, FILE *out)
 {
-    const char *basis = bases[BASIS_ANSI].name, *normalization = "rms";
-    json_t *uncertainties = json_object_get(fit, "uncertainty_nm"), *pair;
-    json_unpack(fit, "{s?s s?s}", "basis", &basis, "normalization", &normalization);
-    const struct basis_info *info = basis_named(basis);
-    int first = uncertainties || !info ? FIRST_FIGURE_TERM : info->first_index;
-    bool zernike = !info || info->family != FAMILY_LEGENDRE;
-    fprintf(out, "basis,index,%s,name,normalization,coefficient_nm%s\r\n", zernike ? "n,m" : "i,j",
-            uncertainties ? ",uncertainty_nm" : "");
-    size_t i;
-    json_array_foreach (json_object_get(fit, "terms"), i, pair) {
-        struct term term = {0};
-        char name[64] = "";
-        if (json_unpack(pair, "[ii]", &term.n, &term.m) == 0 && zernike &&
-            term.n <= ZERNIKE_MAX_ORDER && term.m <= term.n && term.m >= -(long)term.n)
-            zernike_name(term, name, sizeof name);
-        fprintf(out, "%s,%zu,%d,%d,%s,%s,", basis, first + i, term.n, term.m, name, normalization);
+    const char *normalization = "rms";
+    json_t *uncertainties = json_object_get(fit, "uncertainty_nm");
+    json_unpack(fit, "{s?s}", "normalization", &normalization);
+    fprintf(out, "basis,index,%s,name,normalization,coefficient_nm%s\r\n",
+            terms_are_legendre(fit) ? "i,j" : "n,m", uncertainties ? ",uncertainty_nm" : "");
+    for (size_t i = 0; i < json_array_size(json_object_get(fit, "terms")); i++) {
+        struct term_label label = term_label(fit, i);
+        fprintf(out, "%s,%d,", label.basis, label.index);
+        if (label.is_mode)
+            fprintf(out, ",,%s,,", label.name);
+        else
+            fprintf(out, "%d,%d,%s,%s,", label.term.n, label.term.m, label.name, normalization);
         print_cell(json_array_get(json_object_get(fit, "coefficients_nm"), i), out);
         if (uncertainties) {
             fputc(',', out);

@@ -20,7 +20,7 @@ static const char *const flips[] = {"left-right", "top-bottom"};
 static const char *const filters[] = {"gaussian", "box", "median"};
 static const char *const borders[] = {"renormalize", "trim"};
 static const char *const stencils[] = {"central", "sobel", "scharr"};
-static const char *const solvers[] = {"moments"};
+static const char *const solvers[] = {[METHOD_MOMENTS] = "moments", [METHOD_DENSE] = "dense"};
 static const char *const keeps[] = {"result", "frame", "none"};
 
 #define AT(field) offsetof(struct measure_options, field)
@@ -122,10 +122,12 @@ static const struct option_def measure_rows[] = {
      .help = "Average squares of so many pixels a side"},
     {"resize", &option_amount, AT(conditioning.resize), NULL, .min = 0.5, .max = 8,
      .help = "Resample with so many times the pixels along each side; bin shrinks further"},
-    {"basis", &option_keyword, AT(fit.plan.basis), "fringe", KEYWORDS_IN(bases),
-     .help = "The polynomials, and their ordering"},
+    {"basis", &option_keyword_or_name, AT(basis), "fringe", .max = RESOURCE_NAME_MAX, KEYWORDS_IN(bases),
+     .help = "The polynomials and their ordering, or your own modes"},
     {"terms", &option_integer_or_auto, AT(fit.plan.terms), "auto", .min = 1, .max = ZERNIKE_MAX_TERMS,
-     .help = "How many terms to fit; auto is 36, or fewer where the aperture cannot carry them"},
+     .help = "How many terms to fit; auto is 36, or fewer where the aperture cannot carry them, or all of a stored basis's modes"},
+    {"zernike_terms", &option_integer, AT(zernike_terms), NULL, .min = 0, .max = MOST_TERMS_WITH_MODES,
+     .help = "How many Fringe terms to fit together with a stored basis; 0 unless given, and 3 for piston and tilt"},
     {"target_rms_nm", &option_target, AT(fit.target_rms_nm), NULL, .min = 1e-9, .max = 1e9,
      .help = "Fit the fewest orders that leave this residual, or with auto those that help; terms is then the most"},
     {"normalization", &option_keyword, AT(fit.normalization), NULL, KEYWORDS(normalization_names),
@@ -134,8 +136,8 @@ static const struct option_def measure_rows[] = {
      .help = "Terms that are fitted by themselves and taken off the surface"},
     {"precision", &option_keyword, AT(fit.precision), "auto", KEYWORDS(precision_names),
      .help = "The arithmetic on each pixel; auto takes mixed wherever it keeps the promised accuracy"},
-    {"solver", &option_keyword, AT(solver), "moments", KEYWORDS(solvers),
-     .help = "The method of the fit"},
+    {"solver", &option_keyword, AT(fit.plan.method), NULL, KEYWORDS(solvers),
+     .help = "The method of the fit; moments unless given, and always dense for a stored basis"},
     {"metrics", &option_flags, AT(metrics.named), NULL, KEYWORDS_IN(metric_table),
      .help = "Figures beyond PV and RMS"},
     {"pvq_percent", &option_number, AT(metrics.pvq_percent), NULL, .min = 50, .max = 100,
@@ -244,6 +246,48 @@ static bool complete_inspection(struct measure_options *options, struct error *e
     return true;
 }
 
+bool basis_is_built_in(const char *name)
+{
+    for (int i = 0; i < BASIS_COUNT; i++)
+        if (names_equal(name, bases[i].name))
+            return true;
+    return false;
+}
+
+static bool choose_polynomials(struct plan_spec *plan, const struct basis_info *basis,
+                               struct error *err)
+{
+    plan->basis = (int)(basis - bases);
+    if (plan->method == OPTION_UNSET)
+        plan->method = METHOD_MOMENTS;
+    return plan->terms <= basis->max_terms ||
+           error_set(err, ERR_BAD_OPTION, "terms cannot be %d: basis=%s has %d at most%s",
+                     plan->terms, basis->name, basis->max_terms,
+                     plan->basis == BASIS_FRINGE ? "; fringe-extended goes further" : "");
+}
+
+/* The stack itself is for whoever has the store to add. */
+static bool choose_modes(struct measure_options *options, struct error *err)
+{
+    struct plan_spec *plan = &options->fit.plan;
+    const char *conflict = plan->method == METHOD_MOMENTS
+                               ? "solver=moments, which fits only polynomials; use solver=dense"
+                           : options->fit.target_rms_nm != 0
+                               ? "target_rms_nm, which chooses among orders; set that to none, and "
+                                 "count modes with terms"
+                           : conditioning_alters(&options->conditioning)
+                               ? "transform, flip, rotate_deg, bin, resize or a filter, which "
+                                 "would alter the frame but "
+                                 "not the modes; set those to none"
+                               : NULL;
+    plan->basis = BASIS_FRINGE;
+    plan->method = METHOD_DENSE;
+    plan->modes.zernike_terms = options->zernike_terms = max_int(options->zernike_terms, 0);
+    return !conflict || error_set(err, ERR_BAD_OPTION,
+                                  "basis=%s is not built in, and a stored basis cannot go with %s",
+                                  options->basis, conflict);
+}
+
 bool measure_options_parse(const struct settings *settings, struct measure_options *options,
                            struct error *err)
 {
@@ -251,11 +295,9 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
     if (!options_parse(&measure_option_table, settings, options, err))
         return false;
     struct plan_spec *plan = &options->fit.plan;
-    const struct basis_info *basis = &bases[plan->basis];
-    if (plan->terms > basis->max_terms)
-        return error_set(err, ERR_BAD_OPTION, "terms cannot be %d: basis=%s has %d at most%s",
-                         plan->terms, basis->name, basis->max_terms,
-                         plan->basis == BASIS_FRINGE ? "; fringe-extended goes further" : "");
+    const struct basis_info *basis = basis_named(options->basis);
+    if (!(basis ? choose_polynomials(plan, basis, err) : choose_modes(options, err)))
+        return false;
     if (plan->pupil.obscuration >= plan->pupil.clear_aperture)
         return error_set(err, ERR_BAD_OPTION,
                          "obscuration=%g covers clear_aperture=%g; it must be smaller",
@@ -274,7 +316,7 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
                          options->reference);
     plan->pupil.pixel_aspect = isnan(options->input.pixel_aspect) ? 1 : options->input.pixel_aspect;
     if (options->fit.normalization == OPTION_UNSET)
-        options->fit.normalization = basis->normalization;
+        options->fit.normalization = bases[plan->basis].normalization;
     return complete_inspection(options, err) && input_options_check(&options->input, err);
 }
 
@@ -284,6 +326,7 @@ bool measure_options_check_frame(const struct measure_options *options, struct g
     const struct conditioning *steps = &options->conditioning;
     const struct metric_spec *metrics = &options->metrics;
     bool filtered = conditioning_filters(steps), sloped = metric_wanted(metrics, METRIC_SLOPE);
+    bool stored = !basis_is_built_in(options->basis);
     double pixel_mm = grid.pixel_mm;
     const struct {
         bool idle;
@@ -303,6 +346,11 @@ bool measure_options_check_frame(const struct measure_options *options, struct g
          "window_mm needs metrics=subaperture"},
         {!isnan(options->callout_wavelength_nm) && !*options->callout,
          "callout_wavelength_nm needs callout"},
+        {options->zernike_terms > 0 && !stored, "zernike_terms needs a stored basis; use terms"},
+        {stored && options->input.origin == ORIGIN_BOTTOM,
+         "origin=bottom turns the frame but not the modes, whose row 0 must be the top"},
+        {stored && (grid.window.left || grid.window.top),
+         "offset_px does not move the modes, which must have been cropped as this frame was"},
         {steps->reshaping.transform.count > 0 && grid.aspect != 1,
          "transform starts from columns and rows, so it must itself allow for pixel_aspect"},
     };

@@ -12,7 +12,8 @@ enum keep { KEEP_RESULT, KEEP_FRAME, KEEP_NONE };
 struct measure_options {
     struct input_options input;
     struct fit_spec fit;
-    int solver;
+    char basis[RESOURCE_NAME_MAX + 1]; /* a built-in one, or a stored one */
+    int zernike_terms;
     struct conditioning conditioning;
     struct metric_spec metrics;
     char limits_text[LIMITS_TEXT_MAX + 1], callout[CALLOUT_TEXT_MAX + 1];
@@ -35,6 +36,9 @@ extern const struct option_table mask_option_table;
 
 extern const char *const precision_names[3];
 extern const char *const normalization_names[2];
+
+/* Whether the option `basis` takes this for a built-in one. */
+bool basis_is_built_in(const char *name);
 
 /* Also checks the options against each other, and completes the fit's spec. */
 bool measure_options_parse(const struct settings *settings, struct measure_options *options,

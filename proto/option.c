@@ -48,7 +48,7 @@ bool options_refuse_name(const struct option_table *const *tables, int count, co
                      name, nearest);
 }
 
-static void describe_values(const struct option_def *option, char text[MESSAGE_SIZE])
+void option_describe_values(const struct option_def *option, char text[MESSAGE_SIZE])
 {
     text[0] = text[MESSAGE_SIZE - 1] = '\0';
     FILE *out = fmemopen(text, MESSAGE_SIZE - 1, "w");
@@ -63,7 +63,7 @@ bool option_set(const struct option_def *option, const char *text, void *values,
     if (option->type->parse(option, text, (char *)values + option->offset))
         return true;
     char expected[MESSAGE_SIZE];
-    describe_values(option, expected);
+    option_describe_values(option, expected);
     bool lost_plus = option->type == &option_number && strcasestr(text, "e ");
     return error_set(err, ERR_BAD_OPTION, "%s cannot be \"%.60s\"; it takes %s%s", option->name,
                      text, expected, lost_plus ? " (in a URL, write + as %2B)" : "");
@@ -114,7 +114,7 @@ json_t *options_to_json(const struct option_table *table, const void *values)
 char *option_description(const struct option_def *option, char text[OPTION_DESCRIPTION_SIZE])
 {
     char values[MESSAGE_SIZE];
-    describe_values(option, values);
+    option_describe_values(option, values);
     snprintf(text, OPTION_DESCRIPTION_SIZE, "%s (%s%s%s)", option->help, values,
              option->fallback ? "; default " : "", option->fallback ? option->fallback : "");
     return text;

@@ -57,6 +57,7 @@ extern const struct option_type option_number;          /* double; NaN */
 extern const struct option_type option_boolean;         /* bool */
 extern const struct option_type option_keyword;         /* int; OPTION_UNSET */
 extern const struct option_type option_keyword_set;     /* unsigned, a bit for each keyword */
+extern const struct option_type option_keyword_or_name; /* char[max + 1] */
 extern const struct option_type option_text;            /* char[max + 1]; empty */
 
 /* A finite decimal number with nothing but blanks around it. */
@@ -73,6 +74,9 @@ int name_unlikeness(const char *typed, const char *name);
 /* Fills *err with the nearest name in any of the tables, and returns false. */
 bool options_refuse_name(const struct option_table *const *tables, int count, const char *name,
                          struct error *err);
+
+/* What it takes, as in "top or bottom". */
+void option_describe_values(const struct option_def *option, char text[MESSAGE_SIZE]);
 
 bool option_set(const struct option_def *option, const char *text, void *values, struct error *err);
 

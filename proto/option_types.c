@@ -1,6 +1,8 @@
 /* The kinds of value that options take. */
 #include "proto/option.h"
 
+#include "proto/text.h"
+
 #include <ctype.h>
 #include <math.h>
 #include <stdint.h>
@@ -225,3 +227,22 @@ static void unset_text(void *field)
 }
 
 const struct option_type option_text = {parse_text, text_to_json, describe_text, unset_text};
+
+/* A keyword is held in its own spelling, and a user's name as it was typed. */
+static bool parse_keyword_or_name(const struct option_def *option, const char *text, void *field)
+{
+    int keyword;
+    if (parse_keyword(option, text, &keyword))
+        text = option_keyword_name(option, keyword);
+    return text_check_name(text, (int)option->max, &(struct error){0}) &&
+           parse_text(option, text, field);
+}
+
+static void describe_keyword_or_name(const struct option_def *option, FILE *out)
+{
+    describe_keyword(option, out);
+    fputs(", or the name of a stored one", out);
+}
+
+const struct option_type option_keyword_or_name = {parse_keyword_or_name, text_to_json,
+                                                   describe_keyword_or_name, NULL};

@@ -71,23 +71,45 @@ static json_t *domain_json(const struct domain *domain, const struct circle *cir
         "height", json_figure(round(2 * domain->half_height * rows)));
 }
 
-static json_t *fit_json(const struct fit_spec *spec, const struct fit_result *fit)
+static json_t *term_json(const struct basis_info *basis, int position)
 {
-    const struct basis_info *basis = &bases[spec->plan.basis];
+    struct term term = basis->term(position);
+    return json_pack("[ii]", basis->family == FAMILY_LEGENDRE ? term.n - term.m : term.n, term.m);
+}
+
+static json_t *fit_json(const struct measure_options *options, const struct fit_result *fit)
+{
+    const struct fit_spec *spec = &options->fit;
     json_t *terms = json_array(), *coefficients = json_array();
     for (int i = 0; i < fit->terms; i++) {
-        struct term term = basis->term(i);
-        int first = basis->family == FAMILY_LEGENDRE ? term.n - term.m : term.n;
-        terms = json_append(terms, json_pack("[ii]", first, term.m));
+        terms = json_append(terms, i < fit->modes ? json_pack("[i]", i + 1)
+                                                  : term_json(&bases[spec->plan.basis], i - fit->modes));
         coefficients = json_append(coefficients, json_figure(fit->coefficients_nm[i]));
     }
-    return json_merge(json_pack("{ss ss so ss so so}",
-        "basis", basis->name,
+    json_t *object = json_merge(json_pack("{ss ss so ss so so}",
+        "basis", options->basis,
         "normalization", normalization_names[spec->normalization],
         "condition", json_figure(fit->condition),
         "precision", precision_names[fit->precision],
         "terms", terms,
         "coefficients_nm", coefficients), domain_json(&fit->domain, &fit->circle));
+    return spec->plan.method == METHOD_DENSE ? json_merge(object, json_pack("{si}", "iterations", fit->iterations))
+                                             : object;
+}
+
+static json_t *timing_json(const struct result *result)
+{
+    const struct stages *stages = &result->found.fit.stages;
+    json_t *object = json_pack("{ss ss so so so}",
+        "backend", result->timing.backend,
+        "plan", result->found.fit.warm ? "warm" : "cold",
+        "receive_ms", json_milliseconds(result->timing.receive_ms),
+        "queue_ms", json_milliseconds(result->timing.queue_ms),
+        "compute_ms", json_milliseconds(result->timing.compute_ms));
+    return result->options.fit.plan.method != METHOD_DENSE ? object : json_merge(object, json_pack("{so so so}",
+        "basis_ms", json_milliseconds(stages->basis_ms),
+        "solve_ms", json_milliseconds(stages->solve_ms),
+        "surface_ms", json_milliseconds(stages->surface_ms)));
 }
 
 static json_t *surface_json(unsigned remove, const struct figures *surface)
@@ -107,6 +129,7 @@ static json_t *surface_json(unsigned remove, const struct figures *surface)
 static json_t *resources_json(const struct measure_options *options, const struct provenance *provenance)
 {
     const char *const used[][3] = {{"mask", options->mask, provenance->mask},
+                                   {"basis", options->basis, provenance->basis},
                                    {"profile", options->profile, provenance->profile},
                                    {"reference", options->reference, provenance->calibration}};
     json_t *resources = json_object();
@@ -138,23 +161,18 @@ char *result_body(const struct result *result, const struct provenance *provenan
     const struct fit_result *fit = &result->found.fit;
     struct measure_options in_force = result->options;
     in_force.input = result->input.in_force;
-    json_t *figures = json_pack("{ss so so so so s{so so} so so s{ss ss so so so}}",
+    json_t *figures = json_pack("{ss so so so so s{so so} so so so}",
         "version", FLATD_VERSION,
         "input", input_json(result, checksum),
         "aperture", aperture_json(fit),
-        "fit", fit_json(&in_force.fit, fit),
+        "fit", fit_json(&in_force, fit),
         "surface", surface_json(in_force.fit.plan.remove, &fit->surface),
         "residual",
             "pv_nm", json_figure(fit->residual.pv_nm),
             "rms_nm", json_figure(fit->residual.rms_nm),
         "metrics", metrics_json(&result->found),
         "warnings", warnings_to_json(&result->warnings),
-        "timing",
-            "backend", result->timing.backend,
-            "plan", fit->warm ? "warm" : "cold",
-            "receive_ms", json_milliseconds(result->timing.receive_ms),
-            "queue_ms", json_milliseconds(result->timing.queue_ms),
-            "compute_ms", json_milliseconds(result->timing.compute_ms));
+        "timing", timing_json(result));
     if (conditioning_given(&in_force.conditioning))
         figures = json_merge(figures, json_pack("{so}", "conditioning", conditioning_json(&result->conditioned)));
     if (result->verdict != VERDICT_NONE)

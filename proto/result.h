@@ -21,7 +21,8 @@ struct timing {
 struct provenance {
     long long received_ms;
     char parent[ID_SIZE]; /* the measurement that this one re-analyses */
-    char mask[CHECKSUM_SIZE], profile[CHECKSUM_SIZE], calibration[CHECKSUM_SIZE];
+    char mask[CHECKSUM_SIZE], basis[CHECKSUM_SIZE], profile[CHECKSUM_SIZE],
+        calibration[CHECKSUM_SIZE];
     char subtracted[ID_SIZE];
 };
 

@@ -23,7 +23,7 @@ route_handler get_history, get_latest, get_events;
 extern const struct option_table history_option_table, events_option_table, source_option_table;
 
 /* resources.c */
-route_handler list_resources, get_resource, put_profile, put_mask, delete_resource;
+route_handler list_resources, get_resource, put_profile, put_mask, put_basis, delete_resource;
 
 /* status.c */
 route_handler get_info, get_metrics, get_health, get_readiness, get_index;

@@ -1,7 +1,8 @@
-/* The routes for profiles and masks. */
+/* The routes for profiles, masks and bases. */
 #include "daemon/store/resources.h"
 #include "daemon/masks.h"
 #include "daemon/routes/handlers.h"
+#include "proto/formats/basis.h"
 #include "proto/text.h"
 
 #include <stdlib.h>
@@ -10,30 +11,21 @@
 /* A larger mask is stored as a byte a pixel. */
 #define LARGEST_KEPT_AS_SENT (64 * MIB)
 
-static const struct kind {
-    const char *one, *many, *content_type;
-} kinds[] = {{"profile", "profiles", JSON_TYPE}, {"mask", "masks", BYTES_TYPE}};
-
 /* The route's path is /v1/MANY or /v1/MANY/{name}. */
-static const struct kind *kind_of(const struct request *request)
-{
-    const struct kind *kind = kinds;
-    while (kind + 1 < kinds + COUNT_OF(kinds) && !strstr(request->route->path, kind->many))
-        kind++;
-    return kind;
-}
-
 static struct resource resource_of(const struct request *request)
 {
-    return (struct resource){kind_of(request)->one, request->name, ""};
+    int kind = 0;
+    while (kind + 1 < RESOURCE_KINDS && !strstr(request->route->path, resource_kinds[kind].many))
+        kind++;
+    return (struct resource){kind, request->name, ""};
 }
 
 bool list_resources(struct request *request, struct error *err)
 {
-    const struct kind *kind = kind_of(request);
-    json_t *list = resources_list(request->service->store, kind->one, err);
+    enum resource_kind kind = resource_of(request).kind;
+    json_t *list = resources_list(request->service->store, kind, err);
     if (list)
-        respond_json(request, json_finish(json_pack("{so}", kind->many, list)));
+        respond_json(request, json_finish(json_pack("{so}", resource_kinds[kind].many, list)));
     return list != NULL;
 }
 
@@ -43,10 +35,10 @@ bool get_resource(struct request *request, struct error *err)
     struct resource resource = resource_of(request);
     struct buffer *content =
         resources_find(service->store, &resource, err)
-            ? resources_read(service->store, resource.checksum, service->pool, err)
+            ? resources_read(service->store, resource.checksum, service->pool, 0, err)
             : NULL;
     if (content)
-        respond_buffer(request, kind_of(request)->content_type, content);
+        respond_buffer(request, resource_kinds[resource.kind].content_type, content);
     return content != NULL;
 }
 
@@ -102,4 +94,16 @@ bool put_mask(struct request *request, struct error *err)
     buffer_release(file);
     free(bits);
     return ok;
+}
+
+bool put_basis(struct request *request, struct error *err)
+{
+    if (basis_is_built_in(request->name))
+        return error_set(err, ERR_BAD_REQUEST, "%s is a built-in basis; choose another name",
+                         request->name);
+    struct bytes body = buffer_bytes(request->body);
+    struct modes *modes = basis_decode(body, err);
+    bool sound = modes != NULL;
+    modes_free(modes);
+    return sound && put(request, body, err);
 }

@@ -1,5 +1,6 @@
 /* The routes by which the daemon describes itself. */
 #include "daemon/routes/handlers.h"
+#include "proto/formats/basis.h"
 
 #include "proto/text.h"
 
@@ -16,11 +17,13 @@ static json_t *format_names(void)
 /* clang-format off */
 static json_t *limits_json(const struct config *config)
 {
-    return json_pack("{si si si si sI sI sI sI si si si}",
+    return json_pack("{si si si si si sI sI sI sI sI si si si}",
         "min_side", FRAME_MIN_SIDE,
         "max_side", FRAME_MAX_SIDE,
         "max_order", ZERNIKE_MAX_ORDER,
         "max_terms", ZERNIKE_MAX_TERMS,
+        "max_modes", MOST_MODES,
+        "basis_bytes", (json_int_t)BASIS_MAX_BYTES,
         "pool_bytes", (json_int_t)config->pool_mib << 20,
         "recent_bytes", (json_int_t)config->recent_mib << 20,
         "cache_bytes", (json_int_t)config->cache_mib << 20,
@@ -122,7 +125,7 @@ static void print_gauges(struct service *service, FILE *out)
         {"pool_recent_bytes", "Frame memory that recent frames hold, and would give up.",
          (long long)recent_stats(service->recent).frame_bytes},
         {"pool_budget_bytes", "The limit of frame memory.", (long long)pool.budget_bytes},
-        {"cache_bytes", "Memory in warm plans and masks.",
+        {"cache_bytes", "Memory in warm plans, masks and bases.",
          (long long)cache_stats(service->cache).bytes},
         {"store_healthy", "Whether the last write to disk worked.", service->store->healthy},
         {"store_free_bytes", "Free space on the state folder's disk.", service->store->free_bytes},

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ENTRY_PLACES "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12"
-#define ENTRY_TYPES "sissssssssss"
+#define ENTRY_PLACES "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13"
+#define ENTRY_TYPES "sisssssssssss"
 #define ENTRY_VALUES(entry)                                                                        \
     (entry)->id, (entry)->provenance.received_ms, (entry)->source, (entry)->part, (entry)->key,    \
         (entry)->checksum, (entry)->provenance.parent, (entry)->provenance.mask,                   \
         (entry)->provenance.profile, (entry)->request, (entry)->provenance.calibration,            \
-        (entry)->provenance.subtracted
+        (entry)->provenance.subtracted, (entry)->provenance.basis
 
 /* One statement, so that a job cannot slip between the two tables as it finishes. */
 #define FIND_BY(column)                                                                            \
@@ -52,14 +52,15 @@ bool entry_from_row(sqlite3_stmt *row, void *context, struct error *err)
     struct entry *entry = context;
     struct provenance *provenance = &entry->provenance;
     provenance->received_ms = sqlite3_column_int64(row, 1);
-    entry->frame_kept = sqlite3_column_int(row, 12);
-    entry->seq = sqlite3_column_int64(row, 14);
+    entry->frame_kept = sqlite3_column_int(row, 13);
+    entry->seq = sqlite3_column_int64(row, 15);
 #define COPY(column, field) sql_copy_text(row, column, field, sizeof(field))
     return (COPY(0, entry->id) && COPY(2, entry->source) && COPY(3, entry->part) &&
             COPY(4, entry->key) && COPY(5, entry->checksum) && COPY(6, provenance->parent) &&
             COPY(7, provenance->mask) && COPY(8, provenance->profile) &&
             COPY(10, provenance->calibration) && COPY(11, provenance->subtracted) &&
-            sql_dup_text(row, 9, &entry->request) && sql_dup_text(row, 13, &entry->body)) ||
+            COPY(12, provenance->basis) && sql_dup_text(row, 9, &entry->request) &&
+            sql_dup_text(row, 14, &entry->body)) ||
            error_no_memory(err);
 #undef COPY
 }
@@ -102,7 +103,7 @@ bool entries_add_input(sqlite3 *db, const struct entry *entry, const char *owner
 {
     return sql_run(db, NO_ROWS, err,
                    "INSERT INTO inputs (" ENTRY_COLUMNS
-                   ", body, owner, number) VALUES (" ENTRY_PLACES ", ?13, ?14, ?15)",
+                   ", body, owner, number) VALUES (" ENTRY_PLACES ", ?14, ?15, ?16)",
                    ENTRY_TYPES "ssi", ENTRY_VALUES(entry), entry->body, owner, (long long)number);
 }
 
@@ -120,7 +121,7 @@ bool entries_add_result(sqlite3 *db, void *context, struct error *err)
     if (!sql_run(db, NO_ROWS, err,
                  "INSERT INTO results (" ENTRY_COLUMNS
                  ", frame_kept, body, verdict, horizon_ms) VALUES (" ENTRY_PLACES
-                 ", ?13, ?14, ?15, max(?2, coalesce((SELECT max(horizon_ms) FROM results), ?2)))",
+                 ", ?14, ?15, ?16, max(?2, coalesce((SELECT max(horizon_ms) FROM results), ?2)))",
                  ENTRY_TYPES "iss", ENTRY_VALUES(entry), (long long)entry->frame_kept, entry->body,
                  entry->verdict ? entry->verdict : ""))
         return false;

@@ -57,6 +57,6 @@ bool entries_add_input(sqlite3 *db, const struct entry *entry, const char *owner
     "SELECT id FROM inputs WHERE subtracted = " id
 #define ENTRY_COLUMNS                                                                              \
     "id, received_ms, source, part, key, checksum, parent, mask, profile, request, calibration, "  \
-    "subtracted"
+    "subtracted, basis"
 #define RESULT_COLUMNS ENTRY_COLUMNS ", frame_kept, body, seq"
 bool entry_from_row(sqlite3_stmt *row, void *entry, struct error *err);

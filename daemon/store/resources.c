@@ -6,12 +6,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define UNUSED_IN(table)                                                                           \
+    " AND NOT EXISTS (SELECT 1 FROM " table " WHERE mask = old.checksum)"                          \
+    " AND NOT EXISTS (SELECT 1 FROM " table " WHERE basis = old.checksum)"
 #define UNNEEDED                                                                                   \
     "SELECT checksum FROM released AS old WHERE time_ms < ?1"                                      \
-    " AND NOT EXISTS (SELECT 1 FROM resources WHERE checksum = old.checksum)"                      \
-    " AND NOT EXISTS (SELECT 1 FROM results WHERE mask = old.checksum)"                            \
-    " AND NOT EXISTS (SELECT 1 FROM inputs WHERE mask = old.checksum)"                             \
-    " AND NOT EXISTS (SELECT 1 FROM jobs WHERE mask = old.checksum)"
+    " AND NOT EXISTS (SELECT 1 FROM resources WHERE checksum = old.checksum)" UNUSED_IN("results") \
+        UNUSED_IN("inputs") UNUSED_IN("jobs")
+
+const struct resource_info resource_kinds[] = {
+    [RESOURCE_PROFILE] = {"profile", "profiles", JSON_TYPE},
+    [RESOURCE_MASK] = {"mask", "masks", BYTES_TYPE},
+    [RESOURCE_BASIS] = {"basis", "bases", NPY_TYPE},
+};
 
 struct put {
     struct resource *resource;
@@ -24,9 +31,9 @@ static bool unname(sqlite3 *db, void *context, struct error *err)
     return sql_run(db, NO_ROWS, err,
                    "REPLACE INTO released SELECT checksum, ? FROM resources WHERE kind = ? AND "
                    "name = ?",
-                   "iss", timestamp_now(), resource->kind, resource->name) &&
+                   "iss", timestamp_now(), resource_kinds[resource->kind].one, resource->name) &&
            sql_run(db, NO_ROWS, err, "DELETE FROM resources WHERE kind = ? AND name = ?", "ss",
-                   resource->kind, resource->name);
+                   resource_kinds[resource->kind].one, resource->name);
 }
 
 static bool put(sqlite3 *db, void *context, struct error *err)
@@ -36,15 +43,15 @@ static bool put(sqlite3 *db, void *context, struct error *err)
     long long count = 0;
     if (!unname(db, resource, err) ||
         !sql_run(db, rows_into_number(&count), err, "SELECT count(*) FROM resources WHERE kind = ?",
-                 "s", resource->kind))
+                 "s", resource_kinds[resource->kind].one))
         return false;
     if (count >= RESOURCES_PER_KIND)
-        return error_set(err, ERR_TOO_LARGE, "there are %lld %ss, which is the limit; delete some",
-                         count, resource->kind);
+        return error_set(err, ERR_TOO_LARGE, "there are %lld %s, which is the limit; delete some",
+                         count, resource_kinds[resource->kind].many);
     return sql_run(db, NO_ROWS, err, "INSERT OR IGNORE INTO contents VALUES (?, ?)", "sb",
                    resource->checksum, put->content) &&
            sql_run(db, NO_ROWS, err, "INSERT INTO resources VALUES (?, ?, ?)", "sss",
-                   resource->kind, resource->name, resource->checksum);
+                   resource_kinds[resource->kind].one, resource->name, resource->checksum);
 }
 
 bool resources_put(struct store *store, struct resource *resource, struct bytes content,
@@ -59,11 +66,12 @@ bool resources_find(struct store *store, struct resource *resource, struct error
     char *checksum = NULL;
     bool ok = store_read(store, rows_into_text(&checksum), err,
                          "SELECT checksum FROM resources WHERE kind = ? AND name = ?", "ss",
-                         resource->kind, resource->name) &&
+                         resource_kinds[resource->kind].one, resource->name) &&
               (checksum ||
                error_set(err, ERR_NOT_FOUND,
-                         "this node has no %s \"%.70s\"; PUT it at /v1/%ss, or use flatctl copy",
-                         resource->kind, resource->name, resource->kind));
+                         "this node has no %s \"%.70s\"; PUT it at /v1/%s, or use flatctl copy",
+                         resource_kinds[resource->kind].one, resource->name,
+                         resource_kinds[resource->kind].many));
     if (ok)
         snprintf(resource->checksum, CHECKSUM_SIZE, "%s", checksum);
     free(checksum);
@@ -78,6 +86,7 @@ bool resources_delete(struct store *store, struct resource *resource, struct err
 
 struct reading {
     struct pool *pool;
+    size_t beside;
     struct buffer *buffer;
 };
 
@@ -87,21 +96,22 @@ static bool take_content(sqlite3_stmt *row, void *context, struct error *err)
     const void *content = sqlite3_column_blob(row, 0);
     if (!content)
         return error_no_memory(err);
-    reading->buffer = pool_take(reading->pool, sqlite3_column_bytes(row, 0), err);
+    reading->buffer =
+        pool_take_beside(reading->pool, sqlite3_column_bytes(row, 0), reading->beside, err);
     if (reading->buffer)
         memcpy(reading->buffer->data, content, reading->buffer->size);
     return reading->buffer != NULL;
 }
 
 struct buffer *resources_read(struct store *store, const char *checksum, struct pool *pool,
-                              struct error *err)
+                              size_t beside, struct error *err)
 {
-    struct reading reading = {pool, NULL};
+    struct reading reading = {pool, beside, NULL};
     if (store_read(store, (struct rows){take_content, &reading}, err,
                    "SELECT content FROM contents WHERE checksum = ?", "s", checksum) &&
         !reading.buffer)
         error_set(err, ERR_FRAME_GONE,
-                  "the mask that this measurement used has since been deleted");
+                  "the mask or basis that this measurement used has since been deleted");
     return reading.buffer;
 }
 
@@ -113,12 +123,13 @@ static bool take_name(sqlite3_stmt *row, void *context, struct error *err)
     return *list || error_no_memory(err);
 }
 
-json_t *resources_list(struct store *store, const char *kind, struct error *err)
+json_t *resources_list(struct store *store, enum resource_kind kind, struct error *err)
 {
     json_t *list = json_array();
     if ((list || error_no_memory(err)) &&
         store_read(store, (struct rows){take_name, &list}, err,
-                   "SELECT name, checksum FROM resources WHERE kind = ? ORDER BY name", "s", kind))
+                   "SELECT name, checksum FROM resources WHERE kind = ? ORDER BY name", "s",
+                   resource_kinds[kind].one))
         return list;
     json_decref(list);
     return NULL;

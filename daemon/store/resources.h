@@ -1,4 +1,4 @@
-/* Named things that measurements use, such as profiles and masks. */
+/* Named things that measurements use: profiles, masks and bases. */
 #pragma once
 
 #include "daemon/pool.h"
@@ -7,8 +7,17 @@
 
 enum { RESOURCES_PER_KIND = 10000 };
 
+enum resource_kind { RESOURCE_PROFILE, RESOURCE_MASK, RESOURCE_BASIS, RESOURCE_KINDS };
+
+struct resource_info {
+    const char *one, *many, *content_type; /* the store knows it by the first */
+};
+
+extern const struct resource_info resource_kinds[RESOURCE_KINDS];
+
 struct resource {
-    const char *kind, *name;
+    enum resource_kind kind;
+    const char *name;
     char checksum[CHECKSUM_SIZE]; /* SHA-256 of the content */
 };
 
@@ -19,12 +28,15 @@ bool resources_find(struct store *store, struct resource *resource, struct error
 
 bool resources_delete(struct store *store, struct resource *resource, struct error *err);
 
-/* Content that a name once had stays while a measurement needs it. NULL on failure. */
+/*
+ * Content that a name once had stays while a measurement needs it. `beside` is as for
+ * pool_take_beside. NULL on failure.
+ */
 struct buffer *resources_read(struct store *store, const char *checksum, struct pool *pool,
-                              struct error *err);
+                              size_t beside, struct error *err);
 
 /* An array of {"name", "sha256"}, by name. NULL on failure. */
-json_t *resources_list(struct store *store, const char *kind, struct error *err);
+json_t *resources_list(struct store *store, enum resource_kind kind, struct error *err);
 
 /* Deletes content that lost its last name before this time, and that no measurement needs. */
 bool resources_collect(struct store *store, long long before_ms, struct error *err);

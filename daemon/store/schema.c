@@ -77,6 +77,12 @@ static const char *const migrations[] = {
     "  WHERE verdict IS NOT NULL AND part IS NOT NULL;"
     "CREATE INDEX verdicts_by_both ON results (verdict, source, part)"
     "  WHERE verdict IS NOT NULL AND source IS NOT NULL AND part IS NOT NULL;",
+
+    /* `basis` is the checksum of a stored one. */
+    "ALTER TABLE results ADD COLUMN basis TEXT;"
+    "ALTER TABLE jobs ADD COLUMN basis TEXT;"
+    "ALTER TABLE inputs ADD COLUMN basis TEXT;"
+    "CREATE INDEX results_by_basis ON results (basis) WHERE basis IS NOT NULL;",
 };
 
 bool schema_check(sqlite3 *db, const char *path, struct error *err)

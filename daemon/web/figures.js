@@ -121,7 +121,11 @@ export function treatmentText(result) {
  */
 function nameItem(name, { fit, metrics }) {
   const bands = /** @type {Band[]} */ (metrics.bands);
-  return name.replace(/Fit coefficients\[(\d+)\]/, (_, i) => `Term (${fit.terms[i].join(", ")})`)
+  return name.replace(
+    /Fit coefficients\[(\d+)\]/,
+    (_, i) =>
+      fit.terms[i].length === 1 ? `Mode ${fit.terms[i][0]}` : `Term (${fit.terms[i].join(", ")})`,
+  )
     .replace(/Bands\[(\d+)\] RMS/, (_, i) => bandName(bands[i]));
 }
 

@@ -14,11 +14,11 @@ import {
   verdictBanner,
   warningList,
 } from "./figures.js";
-import { figure, fixed, titleOf, unitField, unitFor } from "./format.js";
+import { figure, titleOf, unitField, unitFor } from "./format.js";
 import { resultMap } from "./map.js";
 import { doneResult } from "./measurement.js";
 import { problem, show } from "./tasks.js";
-import { termsNote, termsOf } from "./terms.js";
+import { amountText, termsNote, termsOf } from "./terms.js";
 
 const PRINTED_TERMS = 36;
 const PRINTED_IDS = 20;
@@ -161,7 +161,7 @@ export async function reportPage(visit) {
           facts(
             terms.map((
               { index, name, term, nm },
-            ) => [`${index}. ${name || term.join(", ")}`, fixed(nm / unit.nm, unit.decimals)]),
+            ) => [`${index}. ${name || term.join(", ")}`, amountText(term, nm, unit)]),
           ),
           result.fit.terms.length > PRINTED_TERMS &&
             note(`Only the first ${PRINTED_TERMS} are printed.`),

@@ -108,7 +108,7 @@ async function cards(samples) {
         ["Frame pool", gauge(load.pool_used_bytes, limits.pool_bytes, size)],
         ["Recent frames", gauge(load.recent_bytes, limits.recent_bytes, size)],
         ["Cache", gauge(load.cache_bytes, limits.cache_bytes, size)],
-        ["Warm plans and masks", String(load.cache_entries)],
+        ["Warm plans, masks and bases", String(load.cache_entries)],
         ["Free on disk", size(load.store_free_bytes)],
       ]),
     ),

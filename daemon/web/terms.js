@@ -8,6 +8,8 @@ import { fixed } from "./format.js";
 
 /** @typedef {{index: string, name: string}} Label */
 
+const MOST_BARS = 13;
+
 /** @type {Map<string, Label[]>} */
 const known = new Map();
 
@@ -27,9 +29,16 @@ export async function termLabels(path, key) {
   return known.get(key) ?? [];
 }
 
+/**
+ * A mode of a stored basis is [k]. Those come first, and Fringe terms follow them.
+ * @param {number[]} term
+ */
+const isMode = (term) => term.length === 1;
+
 /** @param {Result} result */
 export async function termsOf({ id, fit }) {
-  const labels = await termLabels(route("measurements", id), `${fit.basis} ${fit.terms.length}`);
+  const key = `${fit.basis} ${fit.terms.filter(isMode).length} ${fit.terms.length}`;
+  const labels = await termLabels(route("measurements", id), key);
   return fit.terms.map((term, i) => ({ ...labels[i], term, nm: fit.coefficients_nm[i] }));
 }
 
@@ -40,11 +49,26 @@ export async function termsOf({ id, fit }) {
  * @param {Unit} unit
  */
 export function termsNote({ fit }, unit) {
-  return note(
-    `${fit.terms.length} ${fit.basis} terms at unit ${
-      fit.normalization === "rms" ? "RMS" : "peak"
-    }, in ${unit.name}, before any is removed.`,
-  );
+  const modes = fit.terms.filter(isMode).length, others = fit.terms.length - modes;
+  const scale = fit.normalization === "rms" ? "RMS" : "peak";
+  const kinds = [
+    modes > 0 && `${modes} ${modes === 1 ? "mode" : "modes"} of ${fit.basis} as stored`,
+    others > 0 && `${others} ${modes > 0 ? "fringe" : fit.basis} terms at unit ${scale}`,
+  ];
+  return note(`${kinds.filter(Boolean).join(" and ")}, in ${unit.name}, before any is removed.`);
+}
+
+/**
+ * A mode has its user's scale, so its amount may be of any size.
+ * @param {number[]} term
+ * @param {number} nm
+ * @param {Unit} unit
+ */
+export function amountText(term, nm, unit, decimals = unit.decimals) {
+  const value = nm / unit.nm, size = Math.abs(value);
+  return isMode(term) && size > 0 && (size < 10 ** (1 - decimals) || size >= 1e6)
+    ? value.toExponential(2).replaceAll("-", "−")
+    : fixed(value, decimals);
 }
 
 /**
@@ -53,7 +77,9 @@ export function termsNote({ fit }, unit) {
  * @param {Unit} unit
  */
 export function termBars(terms, unit) {
-  const shown = terms.slice(3, 16), largest = Math.max(...shown.map(({ nm }) => Math.abs(nm))) || 1;
+  const modes = terms.filter(({ term }) => isMode(term));
+  const shown = [...modes, ...terms.slice(modes.length + 3)].slice(0, MOST_BARS);
+  const largest = Math.max(...shown.map(({ nm }) => Math.abs(nm))) || 1;
   return h(
     "div",
     { class: "bars" },
@@ -65,7 +91,7 @@ export function termBars(terms, unit) {
         {},
         h("span", {}, name || term.join(", ")),
         h("span", { class: "track" }, bar),
-        h("span", { class: "number" }, fixed(nm / unit.nm, unit.decimals - 1)),
+        h("span", { class: "number" }, amountText(term, nm, unit, unit.decimals - 1)),
       );
     }),
   );
@@ -79,6 +105,6 @@ export function termBars(terms, unit) {
 export function termTable({ fit }, terms, unit) {
   const rows = terms.map((
     { index, name, term, nm },
-  ) => [index, term.join(", "), name, fixed(nm / unit.nm, unit.decimals)]);
+  ) => [index, isMode(term) ? "" : term.join(", "), name, amountText(term, nm, unit)]);
   return table([">#", fit.basis === "legendre" ? "i, j" : "n, m", "Name", `>${unit.name}`], rows);
 }

@@ -36,7 +36,7 @@
  * @property {string} [version]
  * @property {Grid} [conditioning]
  * @property {Circle & {pixels: number, coverage: number}} aperture
- * @property {{basis: string, normalization: string, condition: number, terms: Pair[], coefficients_nm: number[]}} fit
+ * @property {{basis: string, normalization: string, condition: number, terms: number[][], coefficients_nm: number[]}} fit
  * @property {Figures & {removed: string[], peak_nm: number, valley_nm: number}} surface
  * @property {Figures} residual
  * @property {Record<string, unknown>} metrics

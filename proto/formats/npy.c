@@ -1,8 +1,6 @@
 /* NumPy's .npy, versions 1.0 to 3.0: a signature, a Python dictionary as text, then the array. */
 #include "proto/formats/npy.h"
 
-#include "proto/formats/format.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,6 +96,15 @@ static bool read_type(const char *descr, struct samples *samples, struct error *
         "the .npy file has dtype '%s'; heights must be floats or integers of up to 64 bits", descr);
 }
 
+static bool read_sides(const long long sides[2], struct samples *samples, struct error *err)
+{
+    if (!format_check_shape((double)sides[1], (double)sides[0], err))
+        return false;
+    samples->height = (int)sides[0];
+    samples->width = (int)sides[1];
+    return true;
+}
+
 static bool read_shape(struct dictionary *dictionary, struct samples *samples, struct error *err)
 {
     /* Axes of length 1 do not change the order in memory. */
@@ -111,18 +118,13 @@ static bool read_shape(struct dictionary *dictionary, struct samples *samples, s
             err, ERR_BAD_SHAPE,
             "the .npy array is %d-dimensional; a frame has 2 dimensions, rows and columns",
             dictionary->axes);
-    if (!format_check_shape((double)shape[1], (double)shape[0], err))
-        return false;
-    samples->height = (int)shape[0];
-    samples->width = (int)shape[1];
-    samples->by_columns = dictionary->fortran_order;
-    return true;
+    return read_sides(shape, samples, err);
 }
 
-static bool read_file(struct reader *reader, struct bytes bytes, struct header *header,
-                      struct error *err)
+/* Gives the samples their type and order, and *array what follows the header. */
+static bool read_header(struct bytes bytes, struct dictionary *dictionary, struct samples *samples,
+                        struct bytes *array, struct error *err)
 {
-    (void)reader;
     if (bytes.size < SIGNATURE_SIZE + 6)
         return error_set(err, ERR_DAMAGED_FRAME,
                          "the .npy file is truncated: it has only %zu bytes", bytes.size);
@@ -144,28 +146,79 @@ static bool read_file(struct reader *reader, struct bytes bytes, struct header *
 
     char text[LONGEST_DICTIONARY + 1];
     *(char *)mempcpy(text, bytes.data + start, length) = '\0';
-    struct dictionary dictionary;
-    if (!parse_dictionary(text, &dictionary))
+    if (!parse_dictionary(text, dictionary))
         return error_set(
             err, ERR_DAMAGED_FRAME,
             "the .npy header does not describe a plain array by descr, fortran_order and "
             "shape: %.*s",
             min_int((int)strcspn(text, "}\n") + 1, 100), text);
-    if (!read_type(dictionary.descr, &header->samples, err) ||
+    *array = (struct bytes){bytes.data + start + length, bytes.size - start - length};
+    samples->by_columns = dictionary->fortran_order;
+    return read_type(dictionary->descr, samples, err);
+}
+
+/* `maps` is 0 for a frame. */
+static bool check_length(const struct dictionary *dictionary, const struct samples *samples,
+                         int maps, size_t found, struct error *err)
+{
+    size_t wanted = samples_size(samples) * max_int(maps, 1);
+    char first_axis[16] = "";
+    if (maps > 0)
+        snprintf(first_axis, sizeof first_axis, "%d, ", maps);
+    return found == wanted ||
+           error_set(err, ERR_DAMAGED_FRAME,
+                     "the .npy file is %s: shape (%s%d, %d) of '%s' takes %zu bytes after the "
+                     "header, and "
+                     "it has %zu",
+                     found < wanted ? "truncated" : "longer than its header says", first_axis,
+                     samples->height, samples->width, dictionary->descr, wanted, found);
+}
+
+static bool read_file(struct reader *reader, struct bytes bytes, struct header *header,
+                      struct error *err)
+{
+    (void)reader;
+    struct dictionary dictionary;
+    struct bytes array;
+    if (!read_header(bytes, &dictionary, &header->samples, &array, err) ||
         !read_shape(&dictionary, &header->samples, err))
         return false;
-    header->data = bytes.data + start + length;
-    size_t wanted = samples_size(&header->samples), found = bytes.size - start - length;
-    return found == wanted ||
-           error_set(
-               err, ERR_DAMAGED_FRAME,
-               "the .npy file is %s: shape (%d, %d) of '%s' takes %zu bytes after the header, and "
-               "it has %zu",
-               found < wanted ? "truncated" : "longer than its header says", header->samples.height,
-               header->samples.width, dictionary.descr, wanted, found);
+    header->data = array.data;
+    return check_length(&dictionary, &header->samples, 0, array.size, err);
 }
 
 const struct format format_npy = {"npy", SIGNED(SIGNATURE), .read = read_file};
+
+bool npy_read_stack(struct bytes bytes, int most_maps, struct npy_stack *stack, struct error *err)
+{
+    struct dictionary dictionary;
+    struct bytes array;
+    const long long *shape = dictionary.shape;
+    if (!format_matches(&format_npy, bytes))
+        return error_set(
+            err, bytes.size ? ERR_UNKNOWN_FORMAT : ERR_EMPTY_BODY,
+            "the body is not a .npy file; send one array of (modes, rows, columns), as "
+            "numpy.save writes it");
+    if (!read_header(bytes, &dictionary, &stack->samples, &array, err))
+        return false;
+    if (dictionary.axes != 3)
+        return error_set(
+            err, ERR_BAD_SHAPE,
+            "the .npy array is %d-dimensional; a basis has 3 dimensions, (modes, rows, "
+            "columns), even for one mode",
+            dictionary.axes);
+    if (shape[0] < 1 || shape[0] > most_maps)
+        return error_set(
+            err, shape[0] ? ERR_TOO_LARGE : ERR_BAD_SHAPE,
+            "as (modes, rows, columns), the array has %lld modes; a basis takes 1 to %d", shape[0],
+            most_maps);
+    if (!read_sides(shape + 1, &stack->samples, err))
+        return error_set(err, err->code, "the array is read as (modes, rows, columns), so %s",
+                         err->message);
+    stack->maps = (int)shape[0];
+    stack->data = array.data;
+    return check_length(&dictionary, &stack->samples, stack->maps, array.size, err);
+}
 
 void npy_write_header(enum sample_type type, int width, int height, uint8_t *out)
 {

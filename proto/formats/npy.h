@@ -1,10 +1,19 @@
-/* Writing NumPy's .npy. Reading goes through the table in format.h. */
+/* NumPy's .npy. A frame is read through the table in format.h. */
 #pragma once
 
 #include "optics/frame.h"
-#include "proto/formats/samples.h"
+#include "proto/formats/format.h"
 
 enum { NPY_HEADER_SIZE = 128 };
+
+/* An array of (maps, rows, columns). With `by_columns`, the first of those varies fastest. */
+struct npy_stack {
+    struct samples samples; /* of one map */
+    int maps;
+    const uint8_t *data; /* within the file, and all there */
+};
+
+bool npy_read_stack(struct bytes bytes, int most_maps, struct npy_stack *stack, struct error *err);
 
 /* Version 1.0, little-endian, by rows. */
 void npy_write_header(enum sample_type type, int width, int height, uint8_t *out);

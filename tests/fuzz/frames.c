@@ -1,9 +1,10 @@
 /*
  * Any bytes as a frame, after one that chooses the options. A frame that is accepted must decode
- * within its memory, and be written in each format.
+ * within its memory, and be written in each format. The same bytes are also read as a basis.
  */
 #include "tests/fuzz/fuzz.h"
 
+#include "proto/formats/basis.h"
 #include "proto/formats/export.h"
 #include "proto/measure_options.h"
 #include "proto/multipart.h"
@@ -73,6 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         decode(&input);
         export(&input, &exporters[size % EXPORT_COUNT]);
     }
+    modes_free(basis_decode((struct bytes){data + 1, size - 1}, &err));
     settings_clear(&fields);
     while (takes > 0)
         free(taken[--takes]);

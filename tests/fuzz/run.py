@@ -47,6 +47,7 @@ WRITERS = writers.every_format((4.7, 3.8, 3.6))
 FRAMES = [
     *(write(SMALL) for name, write in WRITERS.items() if not name.startswith(ISOLATED)),
     npy(SMALL.astype(">f2").T, (2, 0)),
+    npy(SMALL.astype("f8")[None].repeat(2, axis=0).T),
     bundle(b"FLATDAV1", json.dumps(NOTES).encode(), *[npy(SMALL)] * 2),
     gzip.compress(TABLE.encode("utf-16")),
     writers.form(TABLE.encode(), trim="2"),
@@ -69,6 +70,7 @@ SEEDS = {
         b"limits=abs(fit.coefficients_nm[3])<=5,metrics.bands[1].rms_nm<1&bands_mm=1-2,2.5-33",
         b"callout=3/0,5(-/20nm); RMSi<20 RMSa<=1&metrics=all&target_rms_nm=auto&flip=left-right",
         b"transform=1,0,0,0,1,0&threshold_nm=-1,1&clear_rectangle=1,2,3,4&lowpass_px=5&bin=2",
+        b"basis=Mount-3.a&zernike_terms=3&terms=2&solver=dense",
         b"after=5&since=2026-01-05T09:30:00.123+01:00&until=2026-01-06&format=csv",
         b"warm=64,640x480@320:240:200&threads=auto&retain_days=1.5",
     ],

@@ -143,6 +143,23 @@ def test_live_follows_one_source_and_never_falls_behind(page, lab):
     assert not page.all("[data-figure=PV]")
 
 
+def test_modes_are_named_and_piston_and_tilt_stay_off_the_bars(page, lab):
+    x, y = oracle.coordinates(PART.shape, (100, 100, 100))
+    modes = np.stack([np.cos(5 * x), 1e6 * np.sin(4 * x * y)])
+    lab.request("PUT", "/v1/bases/mount", npy(modes)).ok()
+    options = {"basis": "mount", "zernike_terms": 6, "limits": "fit.coefficients_nm[0]<20"}
+    result = inspect(lab, PART + 12 * modes[0] + 3e-5 * modes[1], **options)
+    page.open(f"{lab.url}/#/live")
+    page.shows("2 modes of mount as stored and 6 fringe terms")
+    assert re.match(
+        r"mode 1\s+12.00\s+mode 2\s+3.00e\u22125\s+power\s+\u221260.00", page.text(".bars")
+    )
+    for address in ("measurement", "report"):
+        page.open(f"{lab.url}/#/{address}/{result['id']}")
+        page.shows("Mode 1")
+        assert re.search(r"mode 1\s+12.000.*tilt x\s+300.000", page.text(), re.DOTALL)
+
+
 def test_live_says_when_it_is_cut_off_and_comes_back(page, state):
     with Daemon(state_dir=state) as daemon:
         inspect(daemon, PART, keep="frame")

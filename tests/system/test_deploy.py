@@ -282,6 +282,7 @@ def test_the_watchers_unit_runs_a_watcher(unpacked, daemon, tmp_path):
         ("s", "show status simulate"),
         ("--url http : //a : 1 ab", "absolute"),
         ("absolute ''", "plan solve"),
+        ("basis ''", "put list get delete"),
         ("measure a.dat --clear-a", "--clear-aperture"),
         ("measure --basis = fr", "fringe fringe-extended"),
         ("measure --origin =", "top bottom"),

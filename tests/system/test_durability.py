@@ -233,6 +233,10 @@ def test_a_state_folder_from_each_store_version_opens_whole(fixture, tmp_path):
         again = daemon.request("POST", f"{MEASUREMENTS}/{kept['id']}/reanalyze").ok()
         for result in (job, again):
             assert numbers(result) == pytest.approx(numbers(kept), abs=1e-3)
+        assert daemon.get("/v1/bases").ok() == then.get("bases", {"bases": []})
+        if modal := then.get("modal"):
+            again = daemon.request("POST", f"{MEASUREMENTS}/{modal['id']}/reanalyze").ok()
+            assert numbers(again) == pytest.approx(numbers(modal), abs=1e-3)
         for id, surface in then.get("maps", {}).items():
             np.testing.assert_allclose(result_map(daemon, {"id": id}), surface, atol=1e-3)
         if done := then.get("calibration"):

@@ -53,7 +53,7 @@ def test_measure_as_json_goes_on_past_a_bad_file(daemon, url, tmp_path):
         (["mesure"], "no verb"),
         (["measure"], "name a file"),
         (["measure", "a", "--trims", "1"], '"trim"'),
-        (["measure", "a", "--basis", "x"], "noll"),
+        (["measure", "a", "--basis", "x/y"], "noll"),
         (["measure", "a", "--remove", "tilt", "--remove", "power"], "twice"),
         (["simulate", "--unit", "um"], "nanometres"),
         (["simulate", "a.npy"], "--output"),

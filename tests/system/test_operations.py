@@ -92,7 +92,11 @@ def test_real_replies_fit_the_openapi_document():
             return reply
 
         one = MEASUREMENTS + "/{id}"
-        for kind, content in (("masks", FRAME), ("profiles", b'{"mask": "x", "remove": ["tilt"]}')):
+        for kind, content in (
+            ("masks", FRAME),
+            ("bases", npy(flat()[None])),
+            ("profiles", b'{"mask": "x", "remove": ["tilt"]}'),
+        ):
             call("PUT", f"/v1/{kind}/{{name}}", 200, content)
             call("GET", f"/v1/{kind}/{{name}}", 200)
             call("GET", f"/v1/{kind}", 200)
@@ -106,6 +110,7 @@ def test_real_replies_fit_the_openapi_document():
         call("GET", f"{one}/map", 200, name=name, format="fits")
         call("GET", f"{one}/map", 200, name=name, format="png", size=20)
         call("GET", f"{one}/coefficients", 200, name=name)
+        call("POST", MEASUREMENTS, 200, FRAME, basis="x", zernike_terms=3, keep="none")
         inspection = {
             "metrics": "all",
             "pixel_mm": 1,
@@ -152,7 +157,7 @@ def test_real_replies_fit_the_openapi_document():
         )
         call("DELETE", lab, 204)
         call("DELETE", one, 204, name=name)
-        for kind in ("masks", "profiles"):
+        for kind in ("masks", "bases", "profiles"):
             call("DELETE", f"/v1/{kind}/{{name}}", 204)
         for route in ("/v1/info", "/metrics", "/healthz", "/readyz", "/openapi.json", "/v1", "/"):
             call("GET", route, 200)

@@ -314,6 +314,19 @@ def test_calibrations(client):
     assert rms(levelled(client.flat_map("set1", "B") - bench.truth("B"))) < 1e-3
 
 
+def test_bases(client):
+    rng = np.random.default_rng(3)
+    modes = [np.ma.masked_array(rng.normal(size=PART.shape), OUTSIDE) for _ in range(2)]
+    stored = client.put_basis("mount", modes)
+    assert client.bases() == [stored]
+    np.testing.assert_array_equal(client.get_basis("mount"), [m.filled(np.nan) for m in modes])
+    result = client.measure(7 * modes[0] - 2 * modes[1], basis="mount")
+    assert result["fit"]["coefficients_nm"] == pytest.approx([7, -2], abs=1e-4)
+    client.delete_basis("mount")
+    with raises("not_found", 404):
+        client.get_basis("mount")
+
+
 def test_masks_and_profiles(client):
     wanted = np.ma.array(np.ones(PART.shape, bool), mask=False)
     wanted[15, 20], wanted[16, 21] = False, np.ma.masked

@@ -182,7 +182,7 @@ class Client:
     def put_bundle(self, name: str, bundle: bytes, /) -> Resource:
         return cast(Resource, self._json("PUT", route("calibrations", name, "bundle"), bundle))
 
-    # Masks and profiles
+    # Masks, bases and profiles
 
     def masks(self) -> list[Resource]:
         return list(self._json("GET", route("masks"))["masks"])
@@ -198,6 +198,20 @@ class Client:
 
     def delete_mask(self, name: str, /) -> None:
         self.request("DELETE", route("masks", name))
+
+    def bases(self) -> list[Resource]:
+        return list(self._json("GET", route("bases"))["bases"])
+
+    def get_basis(self, name: str, /) -> NDArray[Any]:
+        """The modes, as they were put."""
+        return from_npy(self.request("GET", route("bases", name)))
+
+    def put_basis(self, name: str, modes: Frame, /) -> Resource:
+        """An array of (modes, rows, columns) with row 0 on top, a list of maps, or a .npy file."""
+        return cast(Resource, self._json("PUT", route("bases", name), frame_bytes(modes)))
+
+    def delete_basis(self, name: str, /) -> None:
+        self.request("DELETE", route("bases", name))
 
     def profiles(self) -> list[Resource]:
         return list(self._json("GET", route("profiles"))["profiles"])

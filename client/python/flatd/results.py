@@ -41,11 +41,15 @@ class Aperture(TypedDict):
     coverage: float
 
 
-class Fit(TypedDict):
+class Refinement(TypedDict, total=False):
+    iterations: int  # with solver="dense"
+
+
+class Fit(Refinement):
     basis: str
     normalization: Literal["peak", "rms"]
     condition: float
-    terms: list[list[int]]
+    terms: list[list[int]]  # [n, m], after [k] for each mode of a stored basis
     coefficients_nm: list[float]
 
 

@@ -1,0 +1,19 @@
+/* Stored masks and bases in the form that the engine takes, kept warm by their checksums. */
+#pragma once
+
+#include "daemon/service.h"
+#include "daemon/store/resources.h"
+
+struct decoded {
+    struct cache_entry entry;
+    char checksum[CHECKSUM_SIZE];
+    struct bitmask *mask; /* one of these two, by the kind */
+    struct modes *modes;
+    struct buffer *charge; /* what the cache has no room for counts against the pool instead */
+};
+
+/* From the warm cache or the store, for a caller that holds `beside` bytes of the pool. NULL on
+ * failure. */
+struct decoded *decoded_get(struct service *service, enum resource_kind kind, const char *checksum,
+                            size_t beside, struct error *err);
+void decoded_release(struct service *service, struct decoded *decoded); /* accepts NULL */
