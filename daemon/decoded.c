@@ -52,7 +52,7 @@ static bool find_room(struct service *service, struct decoded *decoded, size_t b
                       struct error *err)
 {
     size_t bytes = decoded->entry.bytes;
-    if (bytes <= service->config.cache_mib * MIB)
+    if (bytes <= cache_budget(service->cache))
         return true;
     if (!pool_could_hold(service->pool, bytes + beside, err))
         return error_set(err, err->code,

@@ -184,9 +184,6 @@ static bool read_map(struct run *run, int map, struct error *err)
     if (!job)
         return false;
     struct measure_options *options = &job->measurement.result.options;
-    /* A set is read in polynomials, however its maps were fitted when they came. */
-    options->fit.plan.method = METHOD_MOMENTS;
-    options->fit.plan.modes = (struct modes_spec){0};
     reading_spec(&options->fit, solving->request.set.order,
                  circle_within(findings->circle, solving->sources[map].outline.grid.window));
     run->map = map;
