@@ -75,3 +75,22 @@ def numbers(result: Json) -> list[float]:
 
 def warnings(result: Json) -> dict[str, str]:
     return {warning["code"]: warning["message"] for warning in result["warnings"]}
+
+
+CORPUS_FILES = [
+    "4sight-mirror-pounding.h5",
+    "4sight-roughness.h5",
+    "4sight-round.h5",
+    "bath-203mm.wft",
+    "codev-grid.int",
+    "gpi-flat-70a.dat",
+    "metropro-pco2.asc",
+    "metropro-round-50mm.dat",
+    "mx-flat01.asc",
+    "mx-flat01.dat",
+    "mx-flat04-format3.dat",
+    "mx-strip-mirror.datx",
+    "vision-float.opd",
+    "vision-int16.opd",
+    "wfs-no-units.fits",
+]

@@ -4,25 +4,7 @@ import numpy as np
 import pytest
 
 from support.daemon import MEASUREMENTS
-from support.files import from_npy, numbers, warnings
-
-FILES = [
-    "4sight-mirror-pounding.h5",
-    "4sight-roughness.h5",
-    "4sight-round.h5",
-    "bath-203mm.wft",
-    "codev-grid.int",
-    "gpi-flat-70a.dat",
-    "metropro-pco2.asc",
-    "metropro-round-50mm.dat",
-    "mx-flat01.asc",
-    "mx-flat01.dat",
-    "mx-flat04-format3.dat",
-    "mx-strip-mirror.datx",
-    "vision-float.opd",
-    "vision-int16.opd",
-    "wfs-no-units.fits",
-]
+from support.files import CORPUS_FILES, from_npy, numbers, warnings
 
 
 def test_metropro_printed_figures(engine, over, corpus):
@@ -40,7 +22,7 @@ def test_metropro_printed_figures(engine, over, corpus):
 
 
 @pytest.mark.parametrize("precision", ["auto", "double"])
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", CORPUS_FILES)
 def test_default_options(engine, backend, over, corpus, name, precision):
     data, entry = corpus(name)
     wanted, span = entry["default_options"], entry["max_nm"] - entry["min_nm"]
@@ -75,7 +57,7 @@ def test_default_options(engine, backend, over, corpus, name, precision):
     assert result["residual"] == pytest.approx(wanted["residual"], abs=2e-6 * span)
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", CORPUS_FILES)
 def test_heights_as_decoded(daemon, corpus, name):
     data, entry = corpus(name)
     heights = from_npy(
@@ -109,7 +91,7 @@ def test_dftfringes_printed_terms(daemon, corpus):
     assert waves[1:] == pytest.approx(list(entry["vendor"]["values"].values())[1:], abs=0.005)
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", CORPUS_FILES)
 def test_a_file_cut_short_is_refused_or_right(daemon, corpus, name):
     data, _ = corpus(name)
     whole, end = numbers(daemon.measure(data, keep="none")), len(data)
