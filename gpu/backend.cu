@@ -7,7 +7,7 @@
 
 struct CudaBackend {
     backend table;
-    int device;
+    int device, processors, warps;
 };
 
 int cuda_device_of(backend *table)
@@ -79,8 +79,10 @@ bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, stru
     if (kept.serial != mask->serial) {
         kept.serial = 0;
         size_t bytes = bitmask_bytes(mask);
+        bool here = lane->surveyed && mask->twin == lane->valid.serial;
         if (!kept.words.reserve(bytes / sizeof *mask->words, err) ||
-            !cuda_ok(cudaMemcpyAsync(kept.words, mask->words, bytes, cudaMemcpyHostToDevice,
+            !cuda_ok(cudaMemcpyAsync(kept.words, here ? lane->valid_words : mask->words, bytes,
+                                     here ? cudaMemcpyDeviceToDevice : cudaMemcpyHostToDevice,
                                      lane->stream),
                      err))
             return false;
@@ -93,19 +95,31 @@ bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, stru
 
 bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct error *err)
 {
-    *scene = {lane->heights, {}, sweep->disc, sweep->pivot, lane->steps};
+    *scene = {lane->heights, {}, sweep->disc, sweep->pivot, sweep->missing, lane->steps};
     return lane_mask(lane, sweep->mask, &scene->mask, err);
+}
+
+/* Enough warps to each row to fill the device, while each still has a few groups to take. */
+static int pieces_for(const backend_lane *lane, const frame *frame)
+{
+    if (getenv("PIECES"))
+        return atoi(getenv("PIECES"));
+    constexpr int LEAST_GROUPS = 2;
+    int groups = frame->width / BITMASK_ROW_BITS;
+    return max_int(min_int(lane->warps / frame->height, groups / LEAST_GROUPS), 1);
 }
 
 static bool load(backend_lane *lane, const frame *frame, struct error *err)
 {
     if (lane->valid.width != frame->width || lane->valid.height != frame->height)
         lane->surveyed = false;
-    lane->valid = {frame->width, frame->height, bitmask_stride(frame->width), 0, nullptr};
+    lane->valid = {frame->width,       frame->height, bitmask_stride(frame->width),
+                   lane->valid.serial, nullptr,       0};
+    lane->pieces = pieces_for(lane, frame);
     size_t words = bitmask_bytes(&lane->valid) / sizeof(uint64_t), rows = frame->height;
     if (!cuda_ok(cudaSetDevice(lane->device), err) || !lane->valid_words.reserve(words, err) ||
         !lane->valid_copy.reserve(words, err) || !lane->chords.reserve(rows, err) ||
-        !lane->row_spreads.reserve(BACKEND_POLYNOMIALS * rows, err))
+        !lane->row_spreads.reserve(BACKEND_POLYNOMIALS * rows * lane->pieces, err))
         return false;
     lane->valid.words = lane->valid_copy;
     lane->given = lane->heights = *frame;
@@ -159,11 +173,11 @@ static backend_lane *lane_new(backend *table, struct error *err)
         error_no_memory(err);
         return nullptr;
     }
-    lane->device = cuda_device_of(table);
+    const CudaBackend *cuda = CONTAINER_OF(table, CudaBackend, table);
+    lane->device = cuda->device;
+    lane->processors = cuda->processors;
+    lane->warps = cuda->warps;
     if (cuda_ok(cudaSetDevice(lane->device), err) &&
-        cuda_ok(
-            cudaDeviceGetAttribute(&lane->processors, cudaDevAttrMultiProcessorCount, lane->device),
-            err) &&
         cuda_ok(cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking), err) &&
         lane->results.reserve(1, err) && lane->steps.reserve(HARMONICS_MAX_COUNT, err) &&
         lane->coefficients.reserve(BACKEND_POLYNOMIALS * ZERNIKE_MAX_TERMS, err) &&
@@ -236,6 +250,8 @@ backend *cuda_backend_new(int device, struct error *err)
         return nullptr;
     }
     cuda->device = device;
+    cuda->processors = properties.multiProcessorCount;
+    cuda->warps = cuda->processors * properties.maxThreadsPerMultiProcessor / properties.warpSize;
     backend &table = cuda->table;
     table.name = "cuda";
     snprintf(table.device, sizeof table.device, "%s", properties.name);

@@ -39,15 +39,15 @@ static __global__ void __launch_bounds__(ROW_THREADS)
     });
 #pragma unroll
     for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
-        tallies[i].store_for_warp(&row_spreads[i * height + row]);
+        tallies[i].store_for_warp(&row_spreads[i * height * gridDim.y + piece_index(row, height)]);
 }
 
 /* One block for each polynomial. */
 static __global__ void __launch_bounds__(JOIN_THREADS)
-    join_spreads(int height, const spread *row_spreads, Results *results)
+    join_spreads(int count, const spread *row_spreads, Results *results)
 {
-    const spread *rows = row_spreads + blockIdx.x * height;
-    join_rows(height, [&](int row) { return rows[row]; }, &results->spreads[blockIdx.x]);
+    const spread *rows = row_spreads + blockIdx.x * count;
+    join_rows(count, [&](int row) { return rows[row]; }, &results->spreads[blockIdx.x]);
 }
 
 bool cuda_deviations(backend_lane *lane, const sweep *sweep, const polynomial *polynomials,
@@ -58,11 +58,11 @@ bool cuda_deviations(backend_lane *lane, const sweep *sweep, const polynomial *p
     if (!lane_scene(lane, sweep, &scene, err) ||
         !send_polynomials(lane, polynomials, BACKEND_POLYNOMIALS, sent.each, err))
         return false;
-    int height = lane->heights.height;
+    int count = lane->heights.height * lane->pieces;
     Results *results = lane->results;
     auto kernel = sweep->single ? deviate_rows<float> : deviate_rows<double>;
-    kernel<<<row_blocks(height), ROW_THREADS, 0, lane->stream>>>(scene, sent, lane->row_spreads);
-    join_spreads<<<BACKEND_POLYNOMIALS, JOIN_THREADS, 0, lane->stream>>>(height, lane->row_spreads,
+    kernel<<<row_grid(lane), ROW_THREADS, 0, lane->stream>>>(scene, sent, lane->row_spreads);
+    join_spreads<<<BACKEND_POLYNOMIALS, JOIN_THREADS, 0, lane->stream>>>(count, lane->row_spreads,
                                                                          results);
     if (!stream_wait(lane->stream, err))
         return false;

@@ -17,6 +17,7 @@ struct Scene {
     bitmask mask;
     circle disc;
     float pivot;
+    bool missing;
     const harmonic_step *steps;
 };
 
@@ -34,13 +35,14 @@ struct KeptMask {
 };
 
 struct backend_lane {
-    int device = 0, processors = 0;
+    int device = 0, processors = 0, warps = 0; /* the last that it can hold at once */
     cudaStream_t stream = nullptr;
     Array<harmonic_step, Place::device> steps;
     Array<Results, Place::host> results;
 
     frame given{}, heights{}; /* the second is on the device */
     Array<float, Place::device> pixels;
+    int pieces = 1; /* warps that share each of its rows */
 
     bitmask valid{}; /* the host's copy of the last survey */
     bool surveyed = false;
@@ -50,9 +52,9 @@ struct backend_lane {
     KeptMask masks[4]; /* enough for the fit and its metrics */
     uint64_t mask_uses = 0;
 
-    Array<double, Place::device> row_sums; /* [k][row] */
+    Array<double, Place::device> row_sums; /* [k][piece][row] */
     Array<chord, Place::device> chords;
-    Array<spread, Place::device> row_spreads; /* [polynomial][row] */
+    Array<spread, Place::device> row_spreads; /* [polynomial][piece][row] */
     Array<double, Place::device> coefficients;
 
     void *loans[12] = {};

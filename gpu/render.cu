@@ -30,7 +30,7 @@ bool cuda_render(backend_lane *lane, const sweep *sweep, double weight,
     return lane_scene(lane, sweep, &scene, err) &&
            send_polynomials(lane, polynomial, 1, &sent, err) &&
            lane_draw(lane, map, err, [&](float *drawn) {
-               render_rows<<<row_blocks(scene.mask.height), ROW_THREADS, 0, lane->stream>>>(
-                   scene, weight, sent, drawn);
+               render_rows<<<row_grid(lane), ROW_THREADS, 0, lane->stream>>>(scene, weight, sent,
+                                                                             drawn);
            });
 }

@@ -1,6 +1,7 @@
 /*
  * How kernels cross a frame. A warp takes a row, 256 pixels at a time: thread i has columns i,
  * i + 32, ... so that loads coalesce at any width, and bit i of each 32-bit mask word is its own.
+ * Where there are too few rows to fill the device, several warps take a row's groups in turn.
  * Sums are reduced in a fixed order, without atomics, so the bits never depend on scheduling.
  */
 #pragma once
@@ -19,6 +20,17 @@ constexpr int JOIN_THREADS = 1024; /* in a block that reduces over the rows */
 inline int row_blocks(int height)
 {
     return (height + ROWS_PER_BLOCK - 1) / ROWS_PER_BLOCK;
+}
+
+inline dim3 row_grid(const backend_lane *lane)
+{
+    return dim3(row_blocks(lane->heights.height), lane->pieces);
+}
+
+/* Where this warp's result goes, among those for one quantity. */
+__device__ inline int piece_index(int row, int height)
+{
+    return blockIdx.y * height + row;
 }
 
 __device__ inline int thread_in_warp()
@@ -121,13 +133,21 @@ template <class Real> struct Group {
     Real height[WAYS]; /* pixel - pivot, or 1 when heights are not read; 0 off the mask */
 };
 
+/* Which of 32 pixels, from this column on, lie in a span. */
+__device__ inline unsigned bits_within(span span, int column)
+{
+    auto below = [](int count) { return count >= WARP ? WHOLE_WARP : (1U << max(count, 0)) - 1; };
+    return below(span.last + 1 - column) & ~below(span.first - column);
+}
+
 /* Calls visit(group) for each stretch of the row that has a pixel on the mask. */
 template <class Real, bool reads_heights, class Visit>
 __device__ void walk_row(const Scene &scene, int row, chord chord, Visit visit)
 {
     /* A column to spare on each side allows for the host having rounded differently. */
     double half_chord = chord.s * scene.disc.radius + 1;
-    int first = max(int(scene.disc.cx - half_chord), 0) / BITMASK_ROW_BITS;
+    int first = max(int(scene.disc.cx - half_chord), 0) / BITMASK_ROW_BITS + blockIdx.y,
+        pieces = gridDim.y;
     int last = min(int(scene.disc.cx + half_chord), scene.mask.width - 1) / BITMASK_ROW_BITS;
     if (first > last)
         return;
@@ -140,11 +160,18 @@ __device__ void walk_row(const Scene &scene, int row, chord chord, Visit visit)
     const float *pixels = frame_row(&scene.heights, row);
     const uint4 *words = reinterpret_cast<const uint4 *>(bitmask_row(&scene.mask, row));
     uint4 low = __ldg(&words[2 * first]), high = __ldg(&words[2 * first + 1]);
-    for (int i = first; i <= last; i++, start += BITMASK_ROW_BITS) {
+    span whole =
+        !reads_heights && scene.missing ? chord_span(&scene.disc, row, scene.mask.width) : span{};
+    for (int i = first; i <= last; i += pieces, start += pieces * BITMASK_ROW_BITS) {
         unsigned bits[WAYS] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
-        if (i < last) { /* a turn ahead, since the pixel loads depend on it */
-            low = __ldg(&words[2 * i + 2]);
-            high = __ldg(&words[2 * i + 3]);
+        if (i + pieces <= last) { /* a turn ahead, since the pixel loads depend on it */
+            low = __ldg(&words[2 * (i + pieces)]);
+            high = __ldg(&words[2 * (i + pieces) + 1]);
+        }
+        if (!reads_heights && scene.missing) {
+#pragma unroll
+            for (int way = 0; way < WAYS; way++)
+                bits[way] = ~bits[way] & bits_within(whole, i * BITMASK_ROW_BITS + way * WARP);
         }
         if (!(bits[0] | bits[1] | bits[2] | bits[3] | bits[4] | bits[5] | bits[6] | bits[7]))
             continue;

@@ -12,7 +12,7 @@ static __global__ void __launch_bounds__(ROW_THREADS)
     unsigned *words = reinterpret_cast<unsigned *>(bitmask_row(&valid, row));
     int word_count = 2 * valid.stride;
     bool differs = false;
-    for (int first = 0; first < word_count; first += IN_FLIGHT) {
+    for (int first = blockIdx.y * IN_FLIGHT; first < word_count; first += gridDim.y * IN_FLIGHT) {
         bool keeps_word = me < IN_FLIGHT && first + me < word_count;
         unsigned old = keeps_word && compare ? words[first + me] : 0, mine = 0;
         float loaded[IN_FLIGHT];
@@ -43,14 +43,16 @@ const bitmask *cuda_survey(backend_lane *lane, bool *changed, struct error *err)
     bool compare = lane->surveyed;
     lane->surveyed = false;
     results->changed = !compare;
-    survey_rows<<<row_blocks(on_device.height), ROW_THREADS, 0, lane->stream>>>(
-        lane->heights, on_device, compare, &results->changed);
+    survey_rows<<<row_grid(lane), ROW_THREADS, 0, lane->stream>>>(lane->heights, on_device, compare,
+                                                                  &results->changed);
     if (!stream_wait(lane->stream, err))
         return nullptr;
     *changed = results->changed;
     if (*changed &&
         !lane_receive(lane, lane->valid.words, on_device.words, bitmask_bytes(&on_device), err))
         return nullptr;
+    if (*changed)
+        lane->valid.serial = bitmask_serial();
     lane->surveyed = true;
     return &lane->valid;
 }

@@ -30,6 +30,7 @@ struct sweep {
     struct circle disc;         /* from harmonics_disc */
     float pivot;                /* one of the pixels under the mask */
     bool single;                /* float32 is enough for the work on each pixel */
+    bool missing;               /* for mask_moments: take the disc's pixels that the mask lacks */
 };
 
 /* A polynomial on the working disc, up to ZERNIKE_MAX_ORDER. */

@@ -10,22 +10,32 @@ static size_t word_count(const struct bitmask *mask)
     return (size_t)mask->height * mask->stride;
 }
 
+uint64_t bitmask_serial(void)
+{
+    static atomic_uint_fast64_t last;
+    return ++last;
+}
+
+static struct bitmask *allocate(int width, int height, bool cleared)
+{
+    struct bitmask shape = {width, height, bitmask_stride(width), bitmask_serial(), NULL, 0};
+    size_t bytes = sizeof shape + bitmask_bytes(&shape);
+    struct bitmask *mask = cleared ? calloc(1, bytes) : malloc(bytes);
+    if (mask) {
+        *mask = shape;
+        mask->words = (uint64_t *)(mask + 1);
+    }
+    return mask;
+}
+
 struct bitmask *bitmask_new(int width, int height)
 {
-    static atomic_uint_fast64_t last_serial;
-    struct bitmask shape = {.width = width, .height = height, .stride = bitmask_stride(width)};
-    struct bitmask *mask = calloc(1, sizeof *mask + bitmask_bytes(&shape));
-    if (!mask)
-        return NULL;
-    *mask = shape;
-    mask->serial = ++last_serial;
-    mask->words = (uint64_t *)(mask + 1);
-    return mask;
+    return allocate(width, height, true);
 }
 
 struct bitmask *bitmask_copy(const struct bitmask *mask)
 {
-    struct bitmask *copy = bitmask_new(mask->width, mask->height);
+    struct bitmask *copy = allocate(mask->width, mask->height, false);
     if (copy)
         memcpy(copy->words, mask->words, bitmask_bytes(mask));
     return copy;
@@ -34,8 +44,10 @@ struct bitmask *bitmask_copy(const struct bitmask *mask)
 size_t bitmask_count(const struct bitmask *mask)
 {
     size_t count = 0;
-    for (size_t i = 0; i < word_count(mask); i++)
-        count += __builtin_popcountll(mask->words[i]);
+    const uint64_t *end = mask->words + word_count(mask);
+    for (const uint64_t *word = mask->words; word < end; word += BITMASK_ROW_BITS / 64)
+        count += (__builtin_popcountll(word[0]) + __builtin_popcountll(word[1])) +
+                 (__builtin_popcountll(word[2]) + __builtin_popcountll(word[3]));
     return count;
 }
 
@@ -83,14 +95,14 @@ void bitmask_fill(struct bitmask *mask, int row, struct span span, bool value)
     if (span.first > span.last)
         return;
     uint64_t *words = bitmask_row(mask, row);
-    for (int i = span.first / 64; i <= span.last / 64; i++) {
-        uint64_t bits = UINT64_MAX;
-        if (i == span.first / 64)
-            bits &= UINT64_MAX << (span.first % 64);
-        if (i == span.last / 64)
-            bits &= UINT64_MAX >> (63 - span.last % 64);
-        words[i] = value ? words[i] | bits : words[i] & ~bits;
-    }
+    int first = span.first / 64, last = span.last / 64;
+    uint64_t head = UINT64_MAX << span.first % 64, tail = UINT64_MAX >> (63 - span.last % 64);
+    if (first == last)
+        head = tail = head & tail;
+    words[first] = value ? words[first] | head : words[first] & ~head;
+    words[last] = value ? words[last] | tail : words[last] & ~tail;
+    for (int i = first + 1; i < last; i++)
+        words[i] = value ? UINT64_MAX : 0;
 }
 
 void bitmask_intersect(struct bitmask *mask, const struct bitmask *other)
@@ -105,11 +117,13 @@ void bitmask_subtract(struct bitmask *mask, const struct bitmask *other)
         mask->words[i] &= ~other->words[i];
 }
 
-struct bounds bitmask_bounds(const struct bitmask *mask)
+struct bounds bitmask_outline(const struct bitmask *mask, struct span *extents)
 {
     struct bounds bounds = {{mask->width, -1}, {mask->height, -1}};
     for (int row = 0; row < mask->height; row++) {
         struct span extent = bitmask_extent(mask, row);
+        if (extents)
+            extents[row] = extent;
         if (extent.first > extent.last)
             continue;
         bounds.columns = (struct span){min_int(bounds.columns.first, extent.first),

@@ -14,6 +14,8 @@ struct bitmask {
     int stride;      /* words in a row */
     uint64_t serial; /* unique to this mask: lets a back end know its own copy */
     uint64_t *words; /* column c is bit c % 64 of word c / 64 */
+    uint64_t
+        twin; /* 0, or the serial of a survey with the same bits, which need not be sent back */
 };
 
 /* Columns first to last, inclusive. Empty when first > last. */
@@ -46,6 +48,9 @@ SHARED_INLINE bool bit_at(const uint64_t *row, int column)
     return row[column / 64] >> (column % 64) & 1;
 }
 
+/* One that no mask has had. */
+uint64_t bitmask_serial(void);
+
 /* All clear. NULL when memory runs out. Release either with free(). */
 struct bitmask *bitmask_new(int width, int height);
 struct bitmask *bitmask_copy(const struct bitmask *mask);
@@ -75,4 +80,10 @@ struct bounds {
     struct span columns, rows;
 };
 
-struct bounds bitmask_bounds(const struct bitmask *mask);
+/* Also writes each row's extent, unless `extents` is NULL. */
+struct bounds bitmask_outline(const struct bitmask *mask, struct span *extents);
+
+static inline struct bounds bitmask_bounds(const struct bitmask *mask)
+{
+    return bitmask_outline(mask, NULL);
+}

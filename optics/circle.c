@@ -50,7 +50,9 @@ static double distance(struct point a, struct point b)
 
 static bool holds(struct ball ball, struct point point)
 {
-    return distance(ball.centre, point) <= ball.radius + ON_CIRCLE_PX;
+    double dx = point.x - ball.centre.x, dy = point.y - ball.centre.y,
+           reach = ball.radius + ON_CIRCLE_PX;
+    return dx * dx + dy * dy <= reach * reach;
 }
 
 static struct ball through_two(struct point a, struct point b)
@@ -78,8 +80,8 @@ static struct ball smallest_ball(struct point *points, int count)
         points[i] = points[j];
         points[j] = swapped;
     }
-    struct ball ball = {{0, 0}, -1};
-    for (int i = 0; i < count; i++) {
+    struct ball ball = {count > 0 ? points[0] : (struct point){0, 0}, 0};
+    for (int i = 1; i < count; i++) {
         if (holds(ball, points[i]))
             continue;
         ball = (struct ball){points[i], 0};
@@ -97,23 +99,29 @@ static struct ball smallest_ball(struct point *points, int count)
     return ball;
 }
 
+bool circle_enclosing_rows(const struct span *extents, int height, double aspect,
+                           struct circle *circle)
+{
+    struct point *hull = malloc(2 * sizeof *hull * height);
+    if (!hull)
+        return false;
+    int count = hull_side(extents, height, true, hull);
+    count += hull_side(extents, height, false, hull + count);
+    for (int i = 0; i < count; i++)
+        hull[i].y *= aspect;
+    struct ball ball = smallest_ball(hull, count);
+    *circle = (struct circle){ball.centre.x, ball.centre.y / aspect, ball.radius, aspect};
+    free(hull);
+    return true;
+}
+
 bool circle_enclosing(const struct bitmask *mask, double aspect, struct circle *circle)
 {
     struct span *extents = malloc(mask->height * sizeof *extents);
-    struct point *hull = malloc(2 * sizeof *hull * mask->height);
-    bool ok = extents && hull;
-    if (ok) {
-        for (int row = 0; row < mask->height; row++)
-            extents[row] = bitmask_extent(mask, row);
-        int count = hull_side(extents, mask->height, true, hull);
-        count += hull_side(extents, mask->height, false, hull + count);
-        for (int i = 0; i < count; i++)
-            hull[i].y *= aspect;
-        struct ball ball = smallest_ball(hull, count);
-        *circle = (struct circle){ball.centre.x, ball.centre.y / aspect, ball.radius, aspect};
-    }
+    if (extents)
+        bitmask_outline(mask, extents);
+    bool ok = extents && circle_enclosing_rows(extents, mask->height, aspect, circle);
     free(extents);
-    free(hull);
     return ok;
 }
 

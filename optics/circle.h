@@ -44,5 +44,9 @@ struct circle circle_inscribed(int width, int height, double aspect);
  */
 bool circle_enclosing(const struct bitmask *mask, double aspect, struct circle *circle);
 
+/* The same, from the extent of each of its rows. */
+bool circle_enclosing_rows(const struct span *extents, int height, double aspect,
+                           struct circle *circle);
+
 /* How near to the circle's centre a mask's pixels come, or 0 if within a pixel. */
 double circle_hole_radius(const struct circle *circle, const struct bitmask *mask);

@@ -174,7 +174,7 @@ static bool solve(struct fitter *fitter, int precision, struct glance *glance, s
         return false;
     passes->engine = engine;
     passes->plan = plan;
-    passes->sweep = (struct sweep){plan->pupil.mask, plan->disc, glance->pivot, false};
+    passes->sweep = (struct sweep){plan->pupil.mask, plan->disc, .pivot = glance->pivot};
     if (plan->spec.method == METHOD_DENSE) {
         passes->sweep.single = plan->spec.single && !plan->too_coarse;
         return plan->too_coarse ||

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NODES_AT_ONCE = 512 };
+enum { NODES_AT_ONCE = 256 };
 
 struct disc_key {
     struct circle disc;
@@ -35,19 +35,10 @@ static void whole_disc_destroy(struct cache_entry *entry)
 
 static const struct cache_kind whole_disc_kind = {whole_disc_matches, whole_disc_destroy};
 
-static struct bitmask *disc_mask(const struct disc_key *key)
-{
-    struct bitmask *mask = bitmask_new(key->width, key->height);
-    for (int row = 0; mask && row < key->height; row++)
-        if (chord_at(&key->disc, row).s > 0)
-            bitmask_fill(mask, row, circle_span(&key->disc, row, key->width), true);
-    return mask;
-}
-
 static bool sum_over(const struct engine *engine, const struct disc_key *key,
-                     const struct bitmask *mask, double *moments, struct error *err)
+                     const struct bitmask *mask, bool missing, double *moments, struct error *err)
 {
-    struct sweep sweep = {.mask = mask, .disc = key->disc};
+    struct sweep sweep = {.mask = mask, .disc = key->disc, .missing = missing};
     return engine->backend->mask_moments(engine->lane, &sweep, key->degree, moments, err);
 }
 
@@ -61,9 +52,9 @@ static struct whole_disc *whole_disc_get(const struct engine *engine, const stru
 
     size_t bytes = sizeof(struct whole_disc) + harmonics_count(key->degree) * sizeof(double);
     struct whole_disc *whole = malloc(bytes);
-    struct bitmask *mask = disc_mask(key);
-    bool ok =
-        whole && mask ? sum_over(engine, key, mask, whole->moments, err) : error_no_memory(err);
+    struct bitmask *mask = bitmask_new(key->width, key->height);
+    bool ok = whole && mask ? sum_over(engine, key, mask, true, whole->moments, err)
+                            : error_no_memory(err);
     free(mask);
     if (!ok) {
         free(whole);
@@ -84,13 +75,9 @@ static struct whole_disc *whole_disc_get(const struct engine *engine, const stru
 static bool pupil_moments(const struct engine *engine, const struct pupil *pupil,
                           const struct disc_key *key, double *moments, struct error *err)
 {
-    struct bitmask *missing = disc_mask(key);
-    if (!missing)
-        return error_no_memory(err);
-    bitmask_subtract(missing, pupil->mask);
-    bool direct = bitmask_count(missing) > pupil->pixels;
-    bool ok = sum_over(engine, key, direct ? pupil->mask : missing, moments, err);
-    free(missing);
+    bool direct =
+        2 * (double)pupil->pixels < fmin(circle_area(&key->disc), (double)key->width * key->height);
+    bool ok = sum_over(engine, key, pupil->mask, !direct, moments, err);
     if (!ok || direct)
         return ok;
 
@@ -103,8 +90,9 @@ static bool pupil_moments(const struct engine *engine, const struct pupil *pupil
     return true;
 }
 
-bool gram_matrix(const struct engine *engine, const struct pupil *pupil, const struct circle *disc,
-                 int degree, const struct term_tables *terms, double *gram, struct error *err)
+VECTORISED bool gram_matrix(const struct engine *engine, const struct pupil *pupil,
+                            const struct circle *disc, int degree, const struct term_tables *terms,
+                            double *gram, struct error *err)
 {
     int count = terms->list.count;
     struct disc_key key = {*disc, pupil->mask->width, pupil->mask->height, 2 * degree};
@@ -112,13 +100,11 @@ bool gram_matrix(const struct engine *engine, const struct pupil *pupil, const s
     if (!pupil_moments(engine, pupil, &key, moments, err))
         return false;
 
-    struct quadrature *rule = quadrature_new(key.degree);
+    const struct quadrature *rule = quadrature_of(key.degree);
     size_t block = (size_t)count * NODES_AT_ONCE;
     double *values = rule ? malloc((2 * block + rule->count) * sizeof *values) : NULL;
-    if (!values) {
-        free(rule);
+    if (!values)
         return error_no_memory(err);
-    }
     double *weighted = values + block, *weights = weighted + block;
     quadrature_weights(rule, moments, weights);
     memset(gram, 0, sizeof *gram * count * count);
@@ -134,6 +120,5 @@ bool gram_matrix(const struct engine *engine, const struct pupil *pupil, const s
                     1 / (double)pupil->pixels, weighted, nodes, values, nodes, 1, gram, count);
     }
     free(values);
-    free(rule);
     return true;
 }

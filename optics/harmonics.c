@@ -81,23 +81,33 @@ static inline const double *walk_to(struct walk *walk, int n, int k)
     return walk->now;
 }
 
-void harmonics_project(int degree, const struct chord *chords, int count, chebyshev_rows sums,
-                       double *moments)
+/* In several lanes, so that the compiler may use vectors without changing the order. */
+static inline double dot(const double *a, const double *b, int count)
+{
+    double lanes[4] = {0};
+    int i = 0;
+    for (; i + 4 <= count; i += 4)
+        for (int j = 0; j < 4; j++)
+            lanes[j] += a[i + j] * b[i + j];
+    for (; i < count; i++)
+        lanes[0] += a[i] * b[i];
+    return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
+}
+
+VECTORISED void harmonics_project(int degree, const struct chord *chords, int count,
+                                  chebyshev_rows sums, double *moments)
 {
     struct walk walk;
     walk_start(&walk, chords, count);
     for (int k = 0; k <= degree; k++)
         for (int n = k; n <= degree; n++) {
             const double *factors = walk_to(&walk, n, k);
-            double total = 0;
-            for (int i = 0; i < count; i++)
-                total += factors[i] * sums[k][i];
-            moments[harmonic_index(n, k)] += total;
+            moments[harmonic_index(n, k)] += dot(factors, sums[k], count);
         }
 }
 
-void harmonics_expand(int degree, const struct chord *chords, int count, const double *coefficients,
-                      chebyshev_rows series)
+VECTORISED void harmonics_expand(int degree, const struct chord *chords, int count,
+                                 const double *coefficients, chebyshev_rows series)
 {
     struct walk walk;
     walk_start(&walk, chords, count);

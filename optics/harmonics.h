@@ -65,6 +65,13 @@ SHARED_INLINE double chord_t_per_column(const struct circle *disc, struct chord 
     return chord.s > 0 ? 1 / (chord.s * disc->radius) : 0;
 }
 
+/* The pixels of a row that lie in the working disc. */
+SHARED_INLINE struct span chord_span(const struct circle *disc, int row, int width)
+{
+    struct span none = {0, -1};
+    return chord_at(disc, row).s > 0 ? circle_span(disc, row, width) : none;
+}
+
 /*
  * The working disc for a pupil's circle: slightly larger and snapped to a grid, so that it outlasts
  * a flickering rim, no pupil row has zero width, and column - cx is exact in float32.

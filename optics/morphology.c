@@ -90,7 +90,7 @@ bool bitmask_close(struct bitmask *mask, int passes)
 static void move_ends(struct bitmask *mask, int left, int right)
 {
     uint64_t words[LONGEST_ROW_WORDS];
-    struct bitmask before = {mask->width, 1, mask->stride, 0, words};
+    struct bitmask before = {mask->width, 1, mask->stride, .words = words};
     size_t bytes = bitmask_bytes(&before);
     for (int row = 0; row < mask->height; row++) {
         memcpy(words, bitmask_row(mask, row), bytes);

@@ -31,7 +31,8 @@ static bool plan_matches(const struct cache_entry *entry, const void *wanted)
 {
     const struct plan *plan = CONTAINER_OF(entry, const struct plan, entry);
     const struct plan_key *key = wanted;
-    return plan_spec_equal(&plan->spec, key->spec) && bitmask_equal(plan->valid, key->valid);
+    return plan_spec_equal(&plan->spec, key->spec) &&
+           bitmask_equal(plan->valid ? plan->valid : plan->pupil.mask, key->valid);
 }
 
 void plan_free(struct plan *plan)
@@ -41,7 +42,6 @@ void plan_free(struct plan *plan)
     free(plan->valid);
     free(plan->pupil.mask);
     free(plan->gram);
-    free(plan->rule);
     free(plan->at_nodes);
     free(plan->fit.factor);
     free(plan->removal.factor);
@@ -252,7 +252,7 @@ static bool prepare_solvers(struct plan *plan, const double *gram, struct error 
 /* False when memory runs out. */
 static bool evaluate_at_nodes(struct plan *plan, const struct term_tables *terms)
 {
-    plan->rule = quadrature_new(plan->degree);
+    plan->rule = quadrature_of(plan->degree);
     if (!plan->rule)
         return false;
     int nodes = plan->rule->count;
@@ -269,7 +269,7 @@ static size_t plan_bytes(const struct plan *plan)
 {
     size_t doubles = (size_t)(plan->list.count + 1) * plan->rule->count +
                      (size_t)plan->size * plan->size * (plan->spec.method == METHOD_DENSE ? 2 : 1);
-    return sizeof *plan + 2 * bitmask_bytes(plan->valid) + doubles * sizeof(double);
+    return sizeof *plan + 2 * bitmask_bytes(plan->pupil.mask) + doubles * sizeof(double);
 }
 
 static bool solve_for_pupil(struct plan *plan, const struct engine *engine, struct error *err)
@@ -294,10 +294,11 @@ static bool plan_build(struct plan *plan, const struct engine *engine, const str
                        struct error *err)
 {
     const struct modes *stack = plan->spec.modes.stack;
-    if (!(plan->valid = bitmask_copy(valid)))
-        return error_no_memory(err);
+    const struct pupil *pupil = &plan->pupil;
     if (!pupil_find(&plan->pupil, valid, &plan->spec.pupil, &plan->warnings, err))
         return false;
+    if (pupil->pixels < pupil->valid_pixels && !(plan->valid = bitmask_copy(valid)))
+        return error_no_memory(err);
     list_terms(plan);
     return (!stack || modes_cover(stack, plan->size - plan->list.count, plan->pupil.mask, err)) &&
            place_terms(plan, err) && solve_for_pupil(plan, engine, err);

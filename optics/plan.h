@@ -52,7 +52,7 @@ enum { FITTED_WHOLE, FITTED_REMOVED, FITTED_COUNT };
 struct plan {
     struct cache_entry entry;
     struct plan_spec spec;
-    struct bitmask *valid;
+    struct bitmask *valid; /* NULL when that is the pupil's own mask */
 
     struct pupil pupil;
     struct warnings warnings;
@@ -64,7 +64,7 @@ struct plan {
     int size;                    /* of the Gram matrix: those terms, then any modes */
     double means[TERM_LIST_MAX]; /* of each over the pupil */
     double *gram;                /* if it is open-ended or dense */
-    struct quadrature *rule;
+    const struct quadrature *rule;
     double *at_nodes; /* [term][node] */
 
     struct solver fit;     /* a leading run of the terms, and the modes */

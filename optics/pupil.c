@@ -35,14 +35,12 @@ bool pupil_spec_equal(const struct pupil_spec *a, const struct pupil_spec *b)
 }
 
 /* Whether the mask's outline fills the circle so well that nothing can have widened it. */
-static bool outline_fills(const struct bitmask *mask, const struct circle *circle)
+static bool outline_fills(const struct pupil *pupil, const struct span *extents)
 {
-    double area = 0;
-    for (int row = 0; row < mask->height; row++) {
-        struct span extent = bitmask_extent(mask, row);
-        area += span_length(extent);
-    }
-    return area * STRAY_WIDENING * STRAY_WIDENING > circle_area(circle);
+    long area = 0;
+    for (int row = 0; row < pupil->mask->height; row++)
+        area += span_length(extents[row]);
+    return (double)area * STRAY_WIDENING * STRAY_WIDENING > circle_area(&pupil->circle);
 }
 
 static void keep_ring(struct bitmask *mask, struct circle circle, double inner_radius)
@@ -98,8 +96,6 @@ static struct bitmask *body_of(const struct bitmask *mask)
 /* False when memory runs out. */
 static bool warn_of_strays(const struct pupil *pupil, struct warnings *warnings)
 {
-    if (outline_fills(pupil->mask, &pupil->circle))
-        return true;
     struct bitmask *body = body_of(pupil->mask);
     bool ok = body && compare_with_body(pupil, body, few_of(pupil->mask), warnings);
     free(body);
@@ -132,12 +128,13 @@ bool pupil_doubt_outline(const struct bitmask *mask, const struct circle *ring,
 
 /* False when memory runs out. */
 static bool place_circle(struct pupil *pupil, const struct pupil_spec *spec,
-                         struct warnings *warnings)
+                         const struct span *extents, struct warnings *warnings)
 {
     const struct aperture *given = &spec->aperture;
     if (given->kind == APERTURE_AUTO)
-        return circle_enclosing(pupil->mask, spec->pixel_aspect, &pupil->circle) &&
-               warn_of_strays(pupil, warnings);
+        return circle_enclosing_rows(extents, pupil->mask->height, spec->pixel_aspect,
+                                     &pupil->circle) &&
+               (outline_fills(pupil, extents) || warn_of_strays(pupil, warnings));
     pupil->circle =
         given->kind == APERTURE_GIVEN
             ? (struct circle){given->cx, given->cy, given->radius, spec->pixel_aspect}
@@ -224,23 +221,38 @@ static bool keep_rectangle(struct bitmask *mask, const struct rectangle *given,
                      bounds.rows.last);
 }
 
-bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct pupil_spec *spec,
-                struct warnings *warnings, struct error *err)
+/* Whether any step comes before the circle. */
+static bool selects(const struct pupil_spec *spec)
 {
-    *pupil = (struct pupil){.valid_pixels = bitmask_count(valid), .mask = bitmask_copy(valid)};
-    if (!pupil->mask)
-        return error_no_memory(err);
-    if (!pupil_select(pupil->mask, valid, spec, err) ||
-        !keep_rectangle(pupil->mask, &spec->rectangle, warnings, err))
-        return false;
-    pupil->pixels = bitmask_count(pupil->mask);
-    if (!place_circle(pupil, spec, warnings))
+    return spec->mask || spec->close || spec->open || spec->islands != ISLANDS_ALL ||
+           spec->dilate || spec->trim || spec->rectangle.kind != RECTANGLE_NONE;
+}
+
+/* A mask may be new in every frame, so it is read again only after a step that can change it. */
+static bool find_with(struct pupil *pupil, const struct bitmask *valid,
+                      const struct pupil_spec *spec, struct span *extents,
+                      struct warnings *warnings, struct error *err)
+{
+    pupil->pixels = pupil->valid_pixels = bitmask_count(pupil->mask);
+    if (selects(spec) || pupil->pixels == 0) {
+        if (!pupil_select(pupil->mask, valid, spec, err) ||
+            !keep_rectangle(pupil->mask, &spec->rectangle, warnings, err))
+            return false;
+        pupil->pixels = bitmask_count(pupil->mask);
+    }
+    if (spec->aperture.kind == APERTURE_AUTO)
+        pupil->bounds = bitmask_outline(pupil->mask, extents);
+    if (!place_circle(pupil, spec, extents, warnings))
         return error_no_memory(err);
     struct circle *circle = &pupil->circle;
     double inner_radius = circle->radius * spec->obscuration;
     circle->radius *= spec->clear_aperture;
-    keep_ring(pupil->mask, *circle, inner_radius);
-    pupil->pixels = bitmask_count(pupil->mask);
+    if (spec->aperture.kind != APERTURE_AUTO || spec->clear_aperture < 1 ||
+        inner_radius > PUPIL_SLACK_PX) {
+        keep_ring(pupil->mask, *circle, inner_radius);
+        pupil->pixels = bitmask_count(pupil->mask);
+        pupil->bounds = bitmask_bounds(pupil->mask);
+    }
     if (pupil->pixels == 0)
         return error_set(err, ERR_NO_VALID_PIXELS,
                          "no valid pixels lie between radii %g and %g of (%g, %g); check aperture, "
@@ -252,7 +264,18 @@ bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct p
             "the circle has a radius of %g pixels and holds %zu; it needs a radius of 1 "
             "or more",
             circle->radius, pupil->pixels);
-    pupil->bounds = bitmask_bounds(pupil->mask);
     rim_sample(pupil->mask, pupil->bounds, &pupil->rim);
+    pupil->mask->twin = pupil->pixels == pupil->valid_pixels ? valid->serial : 0;
     return true;
+}
+
+bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct pupil_spec *spec,
+                struct warnings *warnings, struct error *err)
+{
+    *pupil = (struct pupil){.mask = bitmask_copy(valid)};
+    struct span *extents = malloc(valid->height * sizeof *extents);
+    bool ok = pupil->mask && extents ? find_with(pupil, valid, spec, extents, warnings, err)
+                                     : error_no_memory(err);
+    free(extents);
+    return ok;
 }

@@ -1,5 +1,6 @@
 #include "optics/quadrature.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,7 +21,7 @@ double gauss_node(int degree, int i, double *weight)
     return y;
 }
 
-struct quadrature *quadrature_new(int degree)
+static struct quadrature *make_rule(int degree)
 {
     int side = degree + 1;
     struct quadrature *rule = malloc(sizeof *rule + sizeof(double) * side * side);
@@ -39,6 +40,17 @@ struct quadrature *quadrature_new(int degree)
     return rule;
 }
 
+const struct quadrature *quadrature_of(int degree)
+{
+    static struct quadrature *_Atomic rules[HARMONICS_MAX_DEGREE + 1];
+    if (!rules[degree]) {
+        struct quadrature *none = NULL, *made = make_rule(degree);
+        if (!atomic_compare_exchange_strong(&rules[degree], &none, made))
+            free(made);
+    }
+    return rules[degree];
+}
+
 void quadrature_place(const struct quadrature *rule, const struct circle *disc,
                       const struct circle *circle, int first, int count, double *x, double *y)
 {
@@ -46,14 +58,17 @@ void quadrature_place(const struct quadrature *rule, const struct circle *disc,
     double x0 = (disc->cx - circle->cx) / circle->radius;
     double y0 = (circle->cy - disc->cy) * circle->aspect / circle->radius;
     const double *t = rule->chebyshev + rule->side; /* T_1(t) = t */
-    for (int i = 0; i < count; i++) {
-        struct chord chord = rule->chords[(first + i) / rule->side];
-        x[i] = x0 + scale * chord.s * t[(first + i) % rule->side];
-        y[i] = y0 + scale * (circle->aspect / disc->aspect) * chord.y;
+    double y_scale = scale * (circle->aspect / disc->aspect);
+    for (int i = 0, row = first / rule->side, node = first % rule->side; i < count; i++) {
+        x[i] = x0 + scale * rule->chords[row].s * t[node];
+        y[i] = y0 + y_scale * rule->chords[row].y;
+        if (++node == rule->side)
+            node = 0, row++;
     }
 }
 
-void quadrature_weights(const struct quadrature *rule, const double *moments, double *weights)
+VECTORISED void quadrature_weights(const struct quadrature *rule, const double *moments,
+                                   double *weights)
 {
     int side = rule->side;
     memset(weights, 0, rule->count * sizeof *weights);

@@ -18,8 +18,8 @@ struct quadrature {
 /* Root i of the Legendre polynomial of this degree, and its share of 1. */
 double gauss_node(int degree, int i, double *weight);
 
-/* NULL when memory runs out. Release with free(). */
-struct quadrature *quadrature_new(int degree);
+/* Made once, and kept. NULL when memory runs out. */
+const struct quadrature *quadrature_of(int degree);
 
 /* Where `count` nodes from `first` on lie in a circle's coordinates, the rule covering `disc`. */
 void quadrature_place(const struct quadrature *rule, const struct circle *disc,

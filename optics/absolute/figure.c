@@ -20,7 +20,7 @@ struct easel {
     int order, count;
     struct bitmask *mask;
     struct sweep sweep;
-    struct quadrature *rule;
+    const struct quadrature *rule;
     double *at_nodes; /* [term][node] */
     double *weights;  /* of the nodes, for sums over the pixels */
     double *values;   /* at the nodes */
@@ -29,7 +29,6 @@ struct easel {
 static void easel_close(struct easel *easel)
 {
     free(easel->mask);
-    free(easel->rule);
     free(easel->at_nodes);
 }
 
@@ -43,14 +42,14 @@ static bool easel_open(struct easel *easel, const struct engine *engine, struct 
                             order,
                             terms_to_order(order),
                             .mask = bitmask_new(window.width, window.height),
-                            .rule = quadrature_new(order + 1)};
+                            .rule = quadrature_of(order + 1)};
     size_t nodes = easel->rule ? easel->rule->count : 1;
     easel->at_nodes = malloc(sizeof(double) * (easel->count + 2) * nodes);
     if (!easel->mask || !easel->rule || !easel->at_nodes)
         return error_no_memory(err);
     for (int row = 0; row < window.height; row++)
         bitmask_fill(easel->mask, row, pupil_span(circle, row, window.width), true);
-    easel->sweep = (struct sweep){easel->mask, harmonics_disc(&circle, order + 1), 0, false};
+    easel->sweep = (struct sweep){easel->mask, harmonics_disc(&circle, order + 1), .pivot = 0};
 
     double *x = easel->weights = easel->at_nodes + easel->count * nodes,
            *y = easel->values = x + nodes;

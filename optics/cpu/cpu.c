@@ -164,6 +164,22 @@ static const struct bitmask *survey(struct backend_lane *handle, bool *changed, 
     return lane->valid;
 }
 
+static void sum_mask_row(const struct pass *pass, int index, struct row row, double *sums)
+{
+    uint64_t words[(LONGEST_SIDE + BITMASK_ROW_BITS) / 64];
+    const struct bitmask *mask = pass->sweep->mask;
+    if (pass->sweep->missing) {
+        struct bitmask line = {mask->width, 1, mask->stride, .words = words};
+        memset(words, 0, bitmask_bytes(&line));
+        bitmask_fill(&line, 0, chord_span(&pass->sweep->disc, index, mask->width), true);
+        for (int i = 0; i < mask->stride; i++)
+            words[i] &= ~row.bits[i];
+        row.bits = words;
+        row.span = bitmask_extent(&line, 0);
+    }
+    pass->lane->cpu->kernels->mask_sums(&row, pass->degree, sums);
+}
+
 static void moments_batch(void *context, int index)
 {
     struct pass *pass = context;
@@ -176,7 +192,7 @@ static void moments_batch(void *context, int index)
         if (pass->with_heights)
             row_passes(pass)->height_sums(&batch.rows[i], pass->degree, row_sums, &heights);
         else
-            pass->lane->cpu->kernels->mask_sums(&batch.rows[i], pass->degree, row_sums);
+            sum_mask_row(pass, batch.first_row + i, batch.rows[i], row_sums);
         for (int k = 0; k <= pass->degree; k++)
             sums[k][i] = row_sums[k];
     }

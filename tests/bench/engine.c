@@ -100,7 +100,7 @@ static void load(struct fitter *fitter, const struct frame *frame)
 static void settle(const struct bench *bench, const struct fitter *fitter)
 {
     struct error err;
-    struct sweep sweep = {bench->nothing, bench->part.circle, 0, false};
+    struct sweep sweep = {bench->nothing, bench->part.circle, .pivot = 0};
     require(
         bench->backend->mask_moments(fitter_engine(fitter)->lane, &sweep, 0, &(double){0}, &err),
         err.message);

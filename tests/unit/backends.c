@@ -60,7 +60,8 @@ static void choose_sweep(struct scene *scene, const struct bitmask *valid)
                             between(0.3, 0.8) * max_int(width, height), pick(2) ? 1 : 1.1667};
     scene->degree = degrees[pick(COUNT_OF(degrees))];
     scene->mask = bitmask_copy(valid);
-    scene->sweep = (struct sweep){scene->mask, harmonics_disc(&circle, scene->degree), 5000, false};
+    scene->sweep =
+        (struct sweep){scene->mask, harmonics_disc(&circle, scene->degree), .pivot = 5000};
     for (int row = 0; row < height; row++) {
         struct span inside = circle_span(&circle, row, width);
         for (int column = 0; column < width; column++)
@@ -118,14 +119,25 @@ static void check_survey(struct scene *scene)
 
 static void check_mask_moments(struct scene *scene)
 {
-    double moments[SIDES][HARMONICS_MAX_COUNT];
-    struct error err;
-    for (int side = 0; side < SIDES; side++)
-        assert_true(backends[side]->mask_moments(scene->lanes[side], &scene->sweep,
-                                                 2 * scene->degree, moments[side], &err));
-    assert_near(moments[PLAIN][0], scene->count, 0);
-    for (int i = 0; i < harmonics_count(2 * scene->degree); i++)
-        assert_near(moments[TESTED][i], moments[PLAIN][i], 1e-12 * scene->count);
+    double in_disc = 0;
+    for (int row = 0; row < scene->frame.height; row++)
+        for (int column = 0; column < scene->frame.width; column++) {
+            const struct circle *disc = &scene->sweep.disc;
+            double down = (row - disc->cy) * disc->aspect;
+            in_disc += fabs(down) < disc->radius && hypot(column - disc->cx, down) <= disc->radius;
+        }
+    for (int missing = 0; missing < 2; missing++) {
+        double moments[SIDES][HARMONICS_MAX_COUNT],
+            count = missing ? in_disc - scene->count : scene->count;
+        struct error err;
+        scene->sweep.missing = missing;
+        for (int side = 0; side < SIDES; side++)
+            assert_true(backends[side]->mask_moments(scene->lanes[side], &scene->sweep,
+                                                     2 * scene->degree, moments[side], &err));
+        assert_near(moments[PLAIN][0], count, 0);
+        for (int i = 0; i < harmonics_count(2 * scene->degree); i++)
+            assert_near(moments[TESTED][i], moments[PLAIN][i], 1e-12 * count);
+    }
 }
 
 static void check_height_moments(struct scene *scene)
