@@ -145,8 +145,8 @@ void zernike_want(const struct term *terms, int first, int end, struct wanted_te
     }
 }
 
-void zernike_evaluate(const struct term *terms, int term_count, const double *x, const double *y,
-                      int count, double *values)
+VECTORISED void zernike_evaluate(const struct term *terms, int term_count, const double *x,
+                                 const double *y, int count, double *values)
 {
     struct wanted_terms wanted = {0};
     zernike_want(terms, 0, term_count, &wanted);

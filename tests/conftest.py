@@ -9,6 +9,8 @@ import pytest
 
 from support.daemon import Daemon, StartError
 
+pytest.register_assert_rewrite("support.promise")
+
 
 def pytest_configure():
     """NumPy's spinning threads would starve the daemons, which must not inherit the setting."""

@@ -54,7 +54,7 @@ static int cut_strips(const struct pupil *pupil, struct strip *strips)
 static struct images *build(const struct engine *engine, const struct plan *plan,
                             const struct modes *stack, struct image_shape shape, struct error *err)
 {
-    struct strip *strips = malloc(sizeof *strips * TILE_STRIPS * shape.tiles);
+    struct strip *strips = malloc(sizeof *strips * TILE_STRIPS * max_int(shape.tiles, 1));
     struct term_tables *terms = malloc(sizeof *terms);
     struct images *images = NULL;
     if (strips && terms) {

@@ -187,14 +187,12 @@ struct pixel_ops {
 };
 
 /* With which a back end declares its own and fills its table. In the table's order. */
-#define PIXEL_OPS(X)                                                                               \
-    X(borrow)                                                                                      \
-    X(give_back)                                                                                   \
-    X(end_loans)                                                                                   \
-    X(fetch)                                                                                       \
-    X(survey) X(copy) X(add) X(fill) X(bin) X(project) X(reduce) X(smooth) X(median) X(census)     \
-        X(histogram) X(narrowest) X(differentiate) X(search_windows) X(measure_depths)             \
-            X(transform) X(sum_rings) X(unfold)
+/* clang-format off */
+#define PIXEL_OPS(X) \
+    X(borrow) X(give_back) X(end_loans) X(fetch) X(survey) X(copy) X(add) X(fill) X(bin) \
+    X(project) X(reduce) X(smooth) X(median) X(census) X(histogram) X(narrowest) \
+    X(differentiate) X(search_windows) X(measure_depths) X(transform) X(sum_rings) X(unfold)
+/* clang-format on */
 #define PIXEL_OP_TYPE(name) __typeof__(*((struct pixel_ops *)NULL)->name)
 
 extern const struct pixel_ops cpu_pixel_ops;

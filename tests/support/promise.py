@@ -20,7 +20,8 @@ def random_case(seed: int) -> tuple[Array, Json]:
     shape = side + rng.integers(0, side // 2, 2)
     aspect = 1 if high else rng.choice([1, 1, 1.1667, 0.9])
     radius = side * (0.48 if high else rng.uniform(0.35, 0.62))
-    circle = (*((shape[::-1] - 1) / 2 + rng.uniform(-0.2, 0.2, 2) * (shape[::-1] - side)), radius)
+    cx, cy = (shape[::-1] - 1) / 2 + rng.uniform(-0.2, 0.2, 2) * (shape[::-1] - side)
+    circle = (cx, cy, radius)
 
     amounts = {t: rng.normal() * 100 / (1 + t[0]) ** 2 for t in oracle.terms_of("noll")[:45]}
     heights = oracle.part(tuple(shape), circle, amounts, aspect)
@@ -37,7 +38,7 @@ def random_case(seed: int) -> tuple[Array, Json]:
     options = {
         "unit": "nm",
         "basis": basis,
-        "terms": int(rng.choice([most, rng.integers(200, most)]))
+        "terms": int(rng.choice([most, int(rng.integers(200, most))]))
         if high
         else int(rng.integers(1, min(most, side) + 1)),
         "normalization": str(rng.choice(["peak", "rms"])),
@@ -71,7 +72,7 @@ def pixels_taking_part(heights: Array, options: Json, circle: Circle) -> Array:
         assert whole == pytest.approx([float(number) for number in kind.split(",")])
     distance = np.hypot(*oracle.coordinates(heights.shape, whole, aspect)) * whole[2]
     hole = options.get("obscuration", 0) * whole[2]
-    return mask & (distance <= circle[2] + 1e-6) & (distance >= hole - 1e-6)
+    return np.asarray(mask & (distance <= circle[2] + 1e-6) & (distance >= hole - 1e-6))
 
 
 def check_promise(daemon: Daemon, heights: Array, options: Json) -> str | None:
@@ -111,7 +112,7 @@ def check_promise(daemon: Daemon, heights: Array, options: Json) -> str | None:
         assert np.array_equal(~np.isnan(drawn), inside)
         assert np.abs(drawn[inside] - values).max() <= PROMISE * span + 1e-7 * np.abs(values).max()
     assert double["fit"]["precision"] == "double"
-    return auto["fit"]["precision"]
+    return str(auto["fit"]["precision"])
 
 
 DEFAULTS = {

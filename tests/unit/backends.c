@@ -349,7 +349,8 @@ static bool check_fit(struct fitter **fitters, enum contest contest, enum surfac
             range = fabs(want->highest); /* with no piston, that level is what the modes fit */
         for (int i = 0; i < want->terms; i++)
             assert_near(got->coefficients_nm[i], want->coefficients_nm[i],
-                        (mixed ? 2e-6 : 1e-9) * range * (i < want->modes ? modes->gains[i] : 1));
+                        (mixed ? 2e-6 : 1e-9) * range *
+                            (modes && i < want->modes ? modes->gains[i] : 1));
         assert_figures_near(got->surface, want->surface, 2e-6 * range);
         assert_figures_near(got->residual, want->residual, 2e-6 * range);
         assert_residuals_near(fitters, frame_size(&frame), 2e-6 * range);
