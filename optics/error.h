@@ -63,6 +63,7 @@
     X(TERMS_REDUCED, "terms_reduced", "The aperture carries fewer than 36 terms")                  \
     X(ILL_CONDITIONED, "ill_conditioned", "The coefficients are sensitive to noise")               \
     X(PRECISION_RAISED, "precision_raised", "Mixed precision was too coarse, so double was used")  \
+    X(CACHE_TOO_SMALL, "cache_too_small", "The dense solver cannot keep all that it needs warm")   \
     X(TARGET_MISSED, "target_missed", "No number of terms leaves a residual within the target")    \
     X(METRIC_SKIPPED, "metric_skipped", "A metric that the frame cannot give was left out")        \
     X(PART_LEFT_OUT, "part_left_out", "A step or a metric saw only some of the part")              \

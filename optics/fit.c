@@ -6,6 +6,7 @@
 
 #include "optics/dense/dense.h"
 #include "optics/dense/mode_checks.h"
+#include "optics/dense/shelf.h"
 #include "optics/padding.h"
 
 #include <stdlib.h>
@@ -192,7 +193,9 @@ static bool fit_terms(struct fitter *fitter, const struct fit_spec *spec, struct
     struct survey survey = {.changed = true};
     survey.valid = fitter->engine.backend->survey(fitter->engine.lane, &survey.changed, err);
     struct plan_spec plan = spec->plan;
-    plan.single = plan.method == METHOD_DENSE && spec->precision != PRECISION_DOUBLE;
+    bool tries_single = plan.method == METHOD_DENSE && spec->precision != PRECISION_DOUBLE &&
+                        precision_allows_single_spec(&plan);
+    plan.single = tries_single;
     fitter->stack = plan.modes.stack;
     fitter->fits.iterations = 0;
     fitter->fits.stages = (struct stages){0};
@@ -208,6 +211,9 @@ static bool fit_terms(struct fitter *fitter, const struct fit_spec *spec, struct
     describe(fitter, spec, result);
     judge_padding(&fitter->plan->pupil.rim, &glance, result);
     add_warnings(fitter, spec, warnings);
+    if (result->stages.basis_ms > 0)
+        shelf_doubt_budget(&fitter->engine, fitter->plan, fitter->stack,
+                           tries_single && !plan.single, warnings);
     struct stages *stages = &result->stages;
     stages->mask_ms =
         monotonic_ms() - start - stages->basis_ms - stages->solve_ms - stages->surface_ms;

@@ -40,6 +40,12 @@ bool precision_allows_single_series(const struct plan *plan, const struct polyno
     return true;
 }
 
+bool precision_allows_single_spec(const struct plan_spec *spec)
+{
+    return (!spec->modes.stack || spec->modes.zernike_terms > 0) &&
+           (spec->remove == 0 || spec->remove & 1U << ABERRATION_PISTON);
+}
+
 bool precision_allows_single_images(const struct plan *plan, const struct solver *solver,
                                     const double *amounts, double left, double range)
 {
@@ -48,8 +54,10 @@ bool precision_allows_single_images(const struct plan *plan, const struct solver
         rebuilt += fabs(amounts[i]) * plan_peak(plan, i);
     for (int i = 0; i < solver->count; i++)
         peak = fmax(peak, plan_peak(plan, solver->terms[i]));
-    /* Roundings average out, but a tilt repeats them in every row, and a sum has one a tile. */
-    double damping = fmin(pow(pixels, -0.25) + sqrt(TILE_PIXELS / pixels), 1);
+    /* Roundings average out, but a tilt repeats them in every row, a sum has one a tile, and a mode
+     * may have only a few values. */
+    bool modes = solver->count > 0 && solver->terms[solver->count - 1] >= plan->list.count;
+    double damping = modes ? 1 : fmin(pow(pixels, -0.25) + sqrt(TILE_PIXELS / pixels), 1);
     double leaked = (sqrt(solver->gain) * rebuilt + solver->gain * left) * damping * peak;
     /* PV takes the error of a pixel twice, and the last correction has half of the promise. */
     return 2 * FLOAT_ROUNDING * rebuilt <= range * PRECISION_PROMISE / 4 &&

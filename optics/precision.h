@@ -23,6 +23,12 @@ bool precision_allows_single_series(const struct plan *plan, const struct polyno
                                     double range);
 
 /*
+ * Whether four-byte images can serve at all. A fit without piston takes the heights' whole level
+ * through the images' means, whose rounding refinement never sees.
+ */
+bool precision_allows_single_spec(const struct plan_spec *spec);
+
+/*
  * Whether four-byte images can carry these amounts from a solver, when they leave an RMS of `left`.
  * Refinement mends the solve, but not the rounding of the images themselves.
  */

@@ -265,7 +265,9 @@ static bool find_with(struct pupil *pupil, const struct bitmask *valid,
             "or more",
             circle->radius, pupil->pixels);
     rim_sample(pupil->mask, pupil->bounds, &pupil->rim);
-    pupil->mask->twin = pupil->pixels == pupil->valid_pixels ? valid->serial : 0;
+    pupil->mask->twin = pupil->pixels < pupil->valid_pixels ? 0
+                        : valid->twin                       ? valid->twin
+                                                            : valid->serial;
     return true;
 }
 

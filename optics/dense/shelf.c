@@ -1,6 +1,7 @@
 #include "optics/dense/shelf.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -70,34 +71,72 @@ static struct images *build(const struct engine *engine, const struct plan *plan
     return images;
 }
 
-/* With room beside the images for their plan and that of the metrics, or they would push them out.
- */
-static bool make_room(struct cache *cache, const struct plan *plan, size_t bytes, struct error *err)
+static size_t shelved_bytes(struct image_shape shape)
 {
-    size_t needed = bytes + 2 * plan->entry.bytes;
-    return cache_make_room(cache, needed) ||
-           error_set(err, ERR_TOO_LARGE,
-                     "%d basis images of this aperture need %zu MiB in %s precision, and cache_mib "
-                     "is %zu; raise it, or fit fewer %s",
-                     plan->size, round_up(needed, MIB) / MIB,
-                     plan->spec.single ? "mixed" : "double", cache_budget(cache) / MIB,
-                     plan->size > plan->list.count ? "modes" : "terms, or use solver=moments");
+    return sizeof(struct shelved) + images_bytes(shape) +
+           sizeof(struct strip) * TILE_STRIPS * shape.tiles;
+}
+
+/* With room beside the images for their plan and the metrics', which would push them out. */
+static size_t room_for(const struct plan *plan, bool single)
+{
+    struct image_shape shape = {cut_strips(&plan->pupil, NULL), plan->size, single};
+    return shelved_bytes(shape) + 2 * plan->entry.bytes;
+}
+
+/* All that one measurement after another would keep warm. */
+static size_t room_for_all(const struct plan *plan, const struct modes *stack, bool both)
+{
+    return room_for(plan, plan->spec.single) + (both ? room_for(plan, !plan->spec.single) : 0) +
+           (stack ? modes_bytes(stack) : 0);
+}
+
+static size_t in_mib(size_t bytes)
+{
+    return round_up(bytes, MIB) / MIB;
+}
+
+static bool make_room(struct cache *cache, const struct plan *plan, const struct modes *stack,
+                      struct error *err)
+{
+    bool single = plan->spec.single;
+    if (cache_make_room(cache, room_for(plan, single)))
+        return true;
+    char spare[80] = "";
+    if (single)
+        snprintf(spare, sizeof spare, " (%zu if the fit has to fall back to double)",
+                 in_mib(room_for_all(plan, stack, true)));
+    return error_set(err, ERR_TOO_LARGE,
+                     "%d basis images of this aperture need %zu MiB in %s precision%s, and "
+                     "cache_mib is %zu; raise it, or fit fewer %s",
+                     plan->size, in_mib(room_for_all(plan, stack, false)),
+                     single ? "mixed" : "double", spare, cache_budget(cache) / MIB,
+                     stack ? "modes" : "terms, or use solver=moments");
+}
+
+void shelf_doubt_budget(const struct engine *engine, const struct plan *plan,
+                        const struct modes *stack, bool both, struct warnings *warnings)
+{
+    size_t needed = room_for_all(plan, stack, both);
+    if (needed > cache_budget(engine->cache))
+        warning_add(warnings, WARN_CACHE_TOO_SMALL,
+                    "this fit is slow, since what it needs takes %zu MiB to stay warm; raise "
+                    "cache_mib%s",
+                    in_mib(needed), both ? ", or give precision=double" : "");
 }
 
 static struct shelved *shelve(const struct engine *engine, const struct plan *plan,
                               const struct modes *stack, struct error *err)
 {
     struct image_shape shape = {cut_strips(&plan->pupil, NULL), plan->size, plan->spec.single};
-    size_t bytes = sizeof(struct shelved) + images_bytes(shape) +
-                   sizeof(struct strip) * TILE_STRIPS * shape.tiles;
-    if (!make_room(engine->cache, plan, bytes, err))
+    if (!make_room(engine->cache, plan, stack, err))
         return NULL;
     struct shelved *shelved = malloc(sizeof *shelved);
     if (!shelved) {
         error_no_memory(err);
         return NULL;
     }
-    *shelved = (struct shelved){.entry = {.kind = &shelved_kind, .bytes = bytes},
+    *shelved = (struct shelved){.entry = {.kind = &shelved_kind, .bytes = shelved_bytes(shape)},
                                 .ops = engine->backend->dense,
                                 .images = build(engine, plan, stack, shape, err),
                                 .list = plan->list,

@@ -24,3 +24,7 @@ struct shelved *shelf_borrow(const struct engine *engine, const struct plan *pla
                              const struct modes *stack, double *basis_ms, struct error *err);
 
 void shelf_return(const struct engine *engine, struct shelved *shelved);
+
+/* Warns if the stack and the images, in `both` precisions or the plan's, push each other out. */
+void shelf_doubt_budget(const struct engine *engine, const struct plan *plan,
+                        const struct modes *stack, bool both, struct warnings *warnings);

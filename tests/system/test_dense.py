@@ -115,6 +115,31 @@ def test_mixed_precision_falls_back_to_the_direct_solve(roomy, terms):
     assert numbers(result) == numbers(roomy.measure(npy(heights), precision="double", **options))
 
 
+@pytest.mark.parametrize("remove", ["tilt", "power", "none"])
+def test_a_level_far_above_the_range_with_no_piston_removed(roomy, remove):
+    across = 1000 + 40 * (np.arange(640) / 640 - 0.5) ** 2
+    heights = np.tile(across, (480, 1)).astype(np.float32)
+    assert check_promise(roomy, heights, DENSE | {"terms": 4, "remove": remove})
+
+
+@pytest.mark.parametrize("zernike_terms", [0, 1])
+def test_modes_with_only_a_few_values(roomy, zernike_terms):
+    rng = np.random.default_rng(3)
+    stripes = np.arange(300) // 14 == np.arange(20)[:, None]
+    levels = np.where(stripes, rng.uniform(0.5, 1, (20, 1)), rng.uniform(0, 0.1, (20, 1)))
+    modes = np.repeat(levels[:, :, None], 320, axis=2).astype(np.float32)
+    heights = (np.tensordot(rng.uniform(1, 2, 20), modes, 1) + 7).astype(np.float32)
+    roomy.request("PUT", "/v1/bases/stripes", npy(modes)).ok()
+    result = roomy.measure(npy(heights), basis="stripes", zernike_terms=zernike_terms)
+
+    design = np.column_stack([*modes[:, :, 0], *[np.ones(300)] * zernike_terms]).astype(float)
+    amounts = np.linalg.lstsq(design, heights[:, 0].astype(float), rcond=None)[0]
+    allowed = PROMISE * np.ptp(heights)
+    assert result["fit"]["coefficients_nm"] == pytest.approx(amounts, abs=allowed)
+    left = heights[:, 0] - design @ amounts
+    assert result["residual"]["pv_nm"] == pytest.approx(np.ptp(left), abs=allowed)
+
+
 def test_images_stay_warm_whatever_pixels_are_missing(roomy):
     options = {"solver": "dense", "aperture": "125,115,100"}
     timings = [roomy.measure(spotted(240, seed), **options)["timing"] for seed in (1, 2, 2)]
@@ -128,13 +153,28 @@ def test_a_refusal_says_how_much_cache_is_needed(backend, precision, size):
     with Daemon(backend=backend, cache_mib=10) as small:
         detail = small.post(npy(heights), **options).problem(413, "too_large")
         assert small.measure(npy(heights))
-    needed = int(re.search(rf"need (\d+) MiB in {precision} .* cache_mib is 10", detail)[1])
+    needed = int(re.search(rf"need (\d+) MiB in {precision} .*cache_mib is 10", detail)[1])
     assert 1 <= needed / (np.isfinite(heights).sum() * 36 * size / 2**20) <= 1.25
     with Daemon(backend=backend, cache_mib=needed) as enough:
         plans = [enough.measure(npy(heights), **options)["timing"]["plan"] for _ in range(2)]
         assert plans == ["cold", "warm"]
         assert enough.measure(npy(flat(390, 400)), **options)
         assert enough.load()["cache_bytes"] <= needed << 20
+
+
+def test_a_cache_too_small_for_the_fallback_is_warned_of(backend):
+    heights = flat(400, 400) * np.float32(1e20)
+    options = {"solver": "dense", "terms": 16, "unit": "nm"}
+    with Daemon(backend=backend, cache_mib=1) as small:
+        detail = small.post(npy(heights), **options).problem(413, "too_large")
+    needed = int(re.search(r"\((\d+) if the fit has to fall back", detail)[1])
+    with Daemon(backend=backend, cache_mib=needed - 2) as tight:
+        assert (
+            f"{needed} MiB" in warnings(tight.measure(npy(heights), **options))["cache_too_small"]
+        )
+    with Daemon(backend=backend, cache_mib=needed) as enough:
+        first, second = (enough.measure(npy(heights), **options) for _ in range(2))
+    assert (first["warnings"], second["timing"]["plan"]) == ([], "warm")
 
 
 @pytest.mark.concurrency

@@ -75,7 +75,7 @@ def test_planted_amounts_are_recovered(engine, precision):
     assert (result["fit"]["basis"], result["fit"]["terms"]) == ("bumps", [[1], [2], [3], [4]])
     assert result["resources"] == {"basis": stored}
     assert (result["options"]["solver"], result["options"]["zernike_terms"]) == ("dense", 0)
-    assert result["warnings"] == []
+    assert set(warnings(result)) == ({"precision_raised"} if precision == "mixed" else set())
 
 
 @pytest.mark.parametrize(("terms", "zernike_terms"), [("auto", 0), ("auto", 3), (2, 1), (3, 16)])

@@ -318,7 +318,10 @@ static bool check_fit(struct fitter **fitters, enum contest contest, enum surfac
     };
     float *pixels = malloc(sizeof *pixels * part.width * part.height);
     draw(surface, &spec, &part, pixels);
-    struct frame frame = {pixels, part.width, part.height, false, NAN, 0, 1};
+    if (contest != MOMENTS && pick(4))
+        spec.plan.remove |= 1U << ABERRATION_PISTON;
+    struct frame frame = {
+        pixels, part.width, part.height, false, NAN, contest == MOMENTS ? 0 : pick(2) * 300, 1};
     struct modes *modes = contest == MODES ? random_modes(&frame) : NULL;
     if (modes) {
         spec.plan.basis = BASIS_FRINGE;
@@ -345,8 +348,9 @@ static bool check_fit(struct fitter **fitters, enum contest contest, enum surfac
          */
         double range = want->highest > want->lowest ? want->highest - want->lowest
                                                     : 1e-6 * fabs(want->highest);
-        if (want->highest == want->lowest && want->terms == want->modes)
-            range = fabs(want->highest); /* with no piston, that level is what the modes fit */
+        if (want->terms == want->modes) /* with no piston, the modes fit the level too */
+            range =
+                fmax(want->highest + frame.offset_nm, 0) - fmin(want->lowest + frame.offset_nm, 0);
         for (int i = 0; i < want->terms; i++)
             assert_near(got->coefficients_nm[i], want->coefficients_nm[i],
                         (mixed ? 2e-6 : 1e-9) * range *
