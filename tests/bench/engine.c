@@ -24,6 +24,7 @@
 /* From 2048 x 2048 the inputs outgrow a GPU's cache. */
 enum { INPUTS = 4, LEAST_ROUNDS = 3, MOST_ROUNDS = 400, PAGE = 4096 };
 enum { USUAL_CACHE_MIB = 128, DENSE_CACHE_MIB = 1 << 20 };
+enum { EXIT_NO_ROOM = 3 }; /* a fit ran out of memory */
 #define PATIENCE_MS 400.0
 #define NOISE_NM 0.5
 
@@ -38,12 +39,16 @@ struct bench {
     struct fit_spec spec;
 };
 
+static _Noreturn void quit(int status, const char *message)
+{
+    fprintf(stderr, "engine: %s\n", message);
+    exit(status);
+}
+
 static void require(bool ok, const char *message)
 {
-    if (!ok) {
-        fprintf(stderr, "engine: %s\n", message);
-        exit(1);
-    }
+    if (!ok)
+        quit(EXIT_FAILURE, message);
 }
 
 static struct frame scaled_copy(struct bench *bench, const float *figure, int index, bool flickers)
@@ -85,9 +90,26 @@ static void make_inputs(struct bench *bench, int side)
             "out of memory");
     for (int i = 0; i < INPUTS; i++)
         bench->steady[i] = scaled_copy(bench, figure, i, false);
-    for (int i = 0; i <= INPUTS; i++)
-        bench->flickering[i] = scaled_copy(bench, figure, i, true);
     free(figure);
+}
+
+static void need_flickering(struct bench *bench)
+{
+    for (int i = 0; i <= INPUTS; i++)
+        if (!bench->flickering[i].pixels)
+            bench->flickering[i] = scaled_copy(bench, bench->steady[0].pixels, i, true);
+}
+
+/* A result gives the precision of the row sums alone, so the rebuild's is noted as it passes. */
+static struct backend unwatched;
+static _Thread_local bool rebuilt_in_single;
+
+static bool watch_deviations(struct backend_lane *lane, const struct sweep *sweep,
+                             const struct polynomial *polynomials, struct spread *spreads,
+                             struct error *err)
+{
+    rebuilt_in_single = sweep->single;
+    return unwatched.deviations(lane, sweep, polynomials, spreads, err);
 }
 
 static void load(struct fitter *fitter, const struct frame *frame)
@@ -110,7 +132,8 @@ static void fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_r
 {
     static _Thread_local struct warnings ignored;
     struct error err;
-    require(fitter_fit(fitter, spec, result, &ignored, &err), err.message);
+    if (!fitter_fit(fitter, spec, result, &ignored, &err))
+        quit(err.code == ERR_OUT_OF_MEMORY ? EXIT_NO_ROOM : EXIT_FAILURE, err.message);
 }
 
 /* A flickering rim moves the circle, and the coefficients with it. */
@@ -147,6 +170,8 @@ static void time_one_by_one(struct bench *bench, bool changing, bool cold)
     struct fit_spec spec = bench->spec;
     struct fit_result result;
     int round = 0;
+    if (changing)
+        need_flickering(bench);
     for (double end = monotonic_ms() + PATIENCE_MS;
          round < LEAST_ROUNDS || (round < MOST_ROUNDS && monotonic_ms() < end); round++) {
         struct fitter *fitter = bench->fitters[cold ? 0 : round % INPUTS];
@@ -174,9 +199,11 @@ static void time_one_by_one(struct bench *bench, bool changing, bool cold)
         qsort(times[i], round, sizeof(double), rising);
         printf("\"%s\": %.5f, ", figure_names[i], times[i][round / 2]);
     }
-    printf("\"rounds\": %d, \"pixels\": %zu, \"single\": %s, \"iterations\": %d", round,
-           result.pixels, result.precision == PRECISION_MIXED ? "true" : "false",
+    bool single = result.precision == PRECISION_MIXED,
+         single_surface = spec.plan.method == METHOD_DENSE ? single : rebuilt_in_single;
+    printf("\"rounds\": %d, \"pixels\": %zu, \"iterations\": %d, ", round, result.pixels,
            result.iterations);
+    printf("\"solve_bits\": %d, \"surface_bits\": %d", single ? 32 : 64, single_surface ? 32 : 64);
 }
 
 struct lane {
@@ -249,6 +276,7 @@ static void run_case(struct bench *bench, const char *text)
     else
         time_one_by_one(bench, strcmp(state, "changing") == 0, cold);
     printf("}\n");
+    fflush(stdout);
     for (int i = 0; i < INPUTS; i++)
         fitter_free(bench->fitters[i]);
     cache_free(bench->cache);
@@ -263,6 +291,8 @@ int main(int argc, char **argv)
     bench.backend = strcmp(argv[1], "cuda") == 0 ? cuda_backend_new(0, &err)
                                                  : cpu_backend_new(SIMD_AUTO, 1, &err);
     require(bench.backend, err.message);
+    unwatched = *bench.backend;
+    bench.backend->deviations = watch_deviations;
     make_inputs(&bench, (int)strtol(argv[2], NULL, 10));
     for (int i = 3; i < argc; i++)
         run_case(&bench, argv[i]);

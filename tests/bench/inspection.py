@@ -10,6 +10,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from bench import peers
+from bench.inputs import terms_fitted
 from bench.table import Row
 from support import inspection, oracle
 from support.daemon import MEASUREMENTS, Daemon, Json
@@ -67,7 +68,8 @@ def peer_inspection(kit: Kit, first: Array) -> Callable[[Any], Json]:
     for start in range(0, len(index), 1 << 18):
         piece = np.s_[start : start + (1 << 18)]
         last = put(oracle.zernike((12, 0), x[piece], y[piece]))
-        exact = library.vstack([peers.fringe_rows(library, put(x[piece]), put(y[piece])), last])
+        rows = peers.zernike_rows(library, terms_fitted(36), put(x[piece]), put(y[piece]))
+        exact = library.vstack([rows, last])
         basis[:, piece] = exact
         gram += kit.get(exact @ exact.T)
     radial = [i for i, (_, m) in enumerate(inspection.FRINGE) if m == 0]

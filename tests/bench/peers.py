@@ -1,20 +1,30 @@
-"""What flatd is measured against: a warm dense basis, CGLS in PyTorch, a bare copy, a TCP sink."""
+"""What flatd's engine is measured against: warm dense bases, prysm, CGLS and a bare copy.
+
+The fits keep their basis warm, take the mask as unchanged, and are spared flatd's second pair of
+figures.
+"""
 
 import math
-import socket
+import operator
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, reduce
 from statistics import median
 from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from bench import host
+from bench.inputs import INPUTS, Answer, check, disc_area, frames_of, terms_fitted
 from support.flats import Setup
-from support.oracle import Array, terms_of
+from support.oracle import Array, Term
 
-# Coefficients, and the residual's PV and RMS. The peers are spared flatd's second pair of figures.
-Answer = tuple[Sequence[float], float, float]
+Fit = Callable[[int], Answer]  # of the input with that number
+GPU = "cuda"
+TORCH_BLOCK = 2**29  # values of the basis; 36 terms at 4096² are one block
+NUMPY_PIECE = 2**13  # pixels whose terms are worked out together, within the processor's cache
 
 
 def median_ms(step: Callable[[int], object], rounds: int, warm_up: int = 3) -> float:
@@ -26,34 +36,34 @@ def median_ms(step: Callable[[int], object], rounds: int, warm_up: int = 3) -> f
     return 1e3 * median(times[warm_up:])
 
 
-def fringe_rows(library: Any, x: Any, y: Any) -> Any:
-    """One row for each of the 36 Fringe terms at unit peak, in NumPy or PyTorch."""
-    rho, theta, factorial = library.hypot(x, y), library.arctan2(y, x), math.factorial
-    rows = []
-    for n, m in terms_of("fringe")[:36]:
-        up, down = (n + abs(m)) // 2, (n - abs(m)) // 2
-        radial = sum(
-            (-1) ** k
-            * factorial(n - k)
-            / (factorial(k) * factorial(up - k) * factorial(down - k))
-            * rho ** (n - 2 * k)
-            for k in range(down + 1)
-        )
-        rows.append(radial * (library.cos(m * theta) if m >= 0 else library.sin(-m * theta)))
-    return library.stack(rows)
+def zernike_rows(library: Any, terms: list[Term], x: Any, y: Any) -> Any:
+    """A row for each term at unit peak, in NumPy or PyTorch. The recurrence holds at order 40."""
+    rho, theta = library.hypot(x, y), library.arctan2(y, x)
+    radial = {(0, 0): library.ones_like(rho)}
+    for n in range(1, max(terms)[0] + 1):
+        radial[n, n] = rho * radial[n - 1, n - 1]
+        for m in range(n % 2, n, 2):
+            beside = radial[n - 1, abs(m - 1)] + radial[n - 1, m + 1]
+            radial[n, m] = rho * beside - radial[n - 2, m]
+    orders = {m for _, m in terms}
+    around = {m: library.cos(m * theta) if m >= 0 else library.sin(-m * theta) for m in orders}
+    return library.stack([radial[n, abs(m)] * around[m] for n, m in terms])
 
 
 def disc_pixels(frame: Array) -> tuple[Array, Array, Array]:
     index = np.flatnonzero(~np.isnan(frame))
-    row, column = np.unravel_index(index, frame.shape)
+    row, column = np.divmod(index, len(frame))
     radius = (len(frame) - 1) / 2
     return index, column / radius - 1, 1 - row / radius
 
 
-def numpy_dense(frames: list[Array]) -> Callable[[int], Answer]:
+def numpy_dense(frames: list[Array], terms: list[Term]) -> Fit:
     """float64, with the basis and its Cholesky factor kept warm."""
     index, x, y = disc_pixels(frames[0])
-    basis = fringe_rows(np, x, y)
+    basis = np.empty((len(terms), len(index)))
+    for first in range(0, len(index), NUMPY_PIECE):
+        piece = slice(first, first + NUMPY_PIECE)
+        basis[:, piece] = zernike_rows(np, terms, x[piece], y[piece])
     factor = cho_factor(basis @ basis.T)
 
     def fit(which: int) -> Answer:
@@ -65,26 +75,86 @@ def numpy_dense(frames: list[Array]) -> Callable[[int], Answer]:
     return fit
 
 
-def torch_dense(frames: list[Array]) -> Callable[[int], Answer]:
-    """float32 on the GPU, with the basis and its inverse kept warm and one transfer back."""
-    import torch
+def prysm_dense(frames: list[Array], terms: list[Term]) -> Fit:
+    """Its own least squares, on a warm basis that is one array and has only the disc's pixels."""
+    from prysm import polynomials, util
 
-    index, x, y = (torch.from_numpy(array).cuda() for array in disc_pixels(frames[0]))
-    exact = fringe_rows(torch, x, y)
-    basis, inverse = exact.float(), torch.linalg.inv(exact @ exact.T).float()
-    del exact
-    resident = [torch.from_numpy(frame).cuda().ravel() for frame in frames]
+    index, x, y = disc_pixels(frames[0])
+    rho, theta = np.hypot(x, y), np.arctan2(y, x)
+    basis = np.array(list(polynomials.zernike_nm_sequence(terms, rho, theta, norm=False)))
 
     def fit(which: int) -> Answer:
-        heights = resident[which][index]
-        coefficients = inverse @ (basis @ heights)
-        residual = torch.addmv(heights, basis.T, coefficients, alpha=-1)
-        low, high = torch.aminmax(residual)
-        figures = torch.stack([high - low, torch.linalg.vector_norm(residual)])
-        *found, pv, norm = torch.cat([coefficients, figures]).tolist()
-        return found, pv, norm / math.sqrt(len(index))
+        heights = frames[which].take(index)
+        coefficients = polynomials.lstsq(basis, heights)
+        residual = heights - polynomials.sum_of_2d_modes(basis, coefficients)
+        return coefficients, util.pv(residual), util.rms(residual)
 
     return fit
+
+
+def torch_dense(frames: list[Array], terms: list[Term]) -> Fit:
+    """float32 on the GPU, with the basis and its inverse kept warm and one transfer back."""
+    torch = host.torch()
+    index, x, y = (torch.from_numpy(array).to(GPU) for array in disc_pixels(frames[0]))
+    blocks, gram = [], 0
+    for pixels, *place in zip(
+        *(a.split(TORCH_BLOCK // len(terms)) for a in (index, x, y)), strict=True
+    ):
+        exact = zernike_rows(torch, terms, *place)
+        gram += exact @ exact.T
+        blocks.append((pixels, exact.float()))
+        del exact
+    inverse = torch.linalg.inv(gram).float()
+    resident = [torch.from_numpy(frame).to(GPU).ravel() for frame in frames]
+
+    def fit(which: int) -> Answer:
+        parts = [(basis, resident[which][pixels]) for pixels, basis in blocks]
+        coefficients = inverse @ reduce(operator.add, (basis @ heights for basis, heights in parts))
+        figures = []
+        for basis, heights in parts:
+            residual = heights.addmv_(basis.T, coefficients, alpha=-1)
+            figures += [*torch.aminmax(residual), torch.linalg.vector_norm(residual)]
+        found = torch.cat([coefficients, torch.stack(figures)]).tolist()
+        lows, highs, norms = (found[len(terms) + i :: 3] for i in range(3))
+        rms = math.hypot(*norms) / math.sqrt(len(index))
+        return found[: len(terms)], max(highs) - min(lows), rms
+
+    return fit
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    module: str
+    backend: str  # whose memory holds its basis
+    bytes_a_value: int  # of the basis, with the copies that a fit makes of it
+    prepare: Callable[[list[Array], list[Term]], Fit]
+    rounds: int
+    warm_up: int
+
+    def need_room(self, side: int, terms: int) -> None:
+        host.need_room(self.backend, self.bytes_a_value * terms * disc_area(side))
+
+
+NUMPY = Peer("warm dense NumPy", "numpy", "cpu", 9, numpy_dense, 7, 1)
+PRYSM = Peer("prysm, warm basis", "prysm.polynomials", "cpu", 26, prysm_dense, 3, 0)
+TORCH = Peer("warm dense PyTorch", "torch", "cuda", 5, torch_dense, 100, 20)
+
+
+@cache
+def fit_ms(peer: Peer, side: int, terms: int = 36) -> float:
+    """The median. A basis of gigabytes gets fewer rounds, each of which is long and steady."""
+    host.need(peer.module)
+    peer.need_room(side, terms)
+    host.free_gpu()
+    fewer = 10 if terms * disc_area(side) > 2 * TORCH_BLOCK else 1
+    answers: list[Answer] = []
+    fit = peer.prepare(frames_of(side), terms_fitted(terms))
+    rounds, warm_up = max(peer.rounds // fewer, 3), peer.warm_up // fewer
+    time_ms = median_ms(lambda i: answers.append(fit(i % INPUTS)), rounds, warm_up)
+    for i, answer in enumerate(answers):
+        check(answer, i % INPUTS, terms)
+    return time_ms
 
 
 def torch_cgls(maps: list[Array], setups: list[Setup]) -> Callable[[], Any]:
@@ -146,25 +216,25 @@ def torch_cgls(maps: list[Array], setups: list[Setup]) -> Callable[[], Any]:
     return solve
 
 
-def bare_copy_ms(frames: list[Array], rounds: int = 200) -> float:
-    """From pinned memory to the GPU, back to back."""
-    import torch
-
-    pinned = [torch.from_numpy(frame).pin_memory() for frame in frames]
-    target = pinned[0].cuda()
+@cache
+def bare_copy_ms(backend: str, side: int) -> float:
+    """Back to back: from pinned memory to the GPU, or within the host's memory."""
+    frames = frames_of(side)
+    count = INPUTS * min(max(2**29 // frames[0].nbytes, 1), 50)
+    sources: list[Any] = frames
+    target: Any = np.zeros_like(frames[0])
+    if backend == "cuda":
+        torch = host.torch()
+        sources = [torch.from_numpy(frame).pin_memory() for frame in frames]
+        target = torch.zeros_like(sources[0], device=GPU)
 
     def copy_all(_: int) -> None:
-        for i in range(rounds):
-            target.copy_(pinned[i % len(pinned)], non_blocking=True)
-        torch.cuda.synchronize()
+        for i in range(count):
+            if backend == "cuda":
+                target.copy_(sources[i % INPUTS], non_blocking=True)
+            else:
+                np.copyto(target, sources[i % INPUTS])
+        middle = side // 2, side // 2
+        assert float(target[middle]) == frames[-1][middle]  # which waits for a GPU
 
-    return median_ms(copy_all, rounds=3, warm_up=1) / rounds
-
-
-def run_sink(listener: socket.socket, size: int) -> None:
-    """Receives each frame into one reused buffer, and answers with a byte."""
-    connection, _ = listener.accept()
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    buffer = np.zeros(size, np.uint8).data
-    while connection.recv_into(buffer, size, socket.MSG_WAITALL) == size:
-        connection.sendall(b".")
+    return median_ms(copy_all, rounds=3, warm_up=1) / count

@@ -1,0 +1,53 @@
+"""The frames that are timed, and the check on every answer. engine.c plants the same figure."""
+
+import math
+import subprocess
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from support.daemon import FLATCTL
+from support.files import from_npy
+from support.oracle import Array, Term, terms_of
+
+SIDES = (512, 1024, 2048, 4096, 8192)
+TERMS = (36, 231, 861)
+INPUTS = 4  # taken in turn, so that no cache holds the next one
+NOISE_NM = 0.5
+PLANTED_NM = [100 * math.cos(i) / (i + 1) for i in range(36)]
+
+# Coefficients at unit peak, and the residual's PV and RMS.
+Answer = tuple[Sequence[float], float, float]
+
+
+def disc_area(side: int) -> float:
+    return math.pi / 4 * side**2
+
+
+@cache
+def terms_fitted(count: int) -> list[Term]:
+    return terms_of("fringe" if count == len(PLANTED_NM) else "noll")[:count]
+
+
+@cache
+def frames_of(side: int) -> list[Array]:
+    """Frame i is the planted figure times i + 1."""
+    terms = ",".join(f"{i + 1}={amount}" for i, amount in enumerate(PLANTED_NM))
+    flags = [f"--width={side}", f"--coefficients={terms}", f"--noise-nm={NOISE_NM}", "--output=-"]
+    frame = from_npy(subprocess.check_output([FLATCTL, "simulate", *flags]))
+    return [frame * np.float32(i + 1) for i in range(INPUTS)]
+
+
+@cache
+def planted_among(count: int) -> Array:
+    amounts = dict(zip(terms_fitted(len(PLANTED_NM)), PLANTED_NM, strict=True))
+    return np.array([amounts.get(term, 0) for term in terms_fitted(count)])
+
+
+def check(answer: Answer, which: int, terms: int = 36) -> None:
+    coefficients, pv_nm, rms_nm = answer
+    miss_nm = np.abs(np.divide(coefficients, which + 1) - planted_among(terms)).max()
+    assert miss_nm < 0.2, f"a coefficient is out by {miss_nm} nm"
+    assert abs(rms_nm / (which + 1) / NOISE_NM - 1) < 0.02, f"input {which} has an RMS of {rms_nm}"
+    assert abs(pv_nm / rms_nm - 10) < 2.5, f"PV is {pv_nm / rms_nm} times RMS"

@@ -1,0 +1,109 @@
+"""Both ends of a round trip on loopback: lean clients, and receivers that do nothing."""
+
+import json
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench import host
+from bench.inputs import check, frames_of
+from support.daemon import MEASUREMENTS
+
+LOOPBACK = "127.0.0.1"
+Exchange = Callable[[int], bytes]  # sends the input with that number, and returns the reply
+
+
+@dataclass(frozen=True)
+class Link:
+    connect: Callable[[int, int], Exchange]  # to a port, for frames of a side
+    ports: tuple[int, ...]  # the clients take them in turn
+    fits: bool  # or else the reply is the size that arrived
+
+    def check(self, reply: bytes, side: int, which: int) -> None:
+        if not self.fits:
+            assert int(reply) == frames_of(side)[which].nbytes, reply
+            return
+        result = json.loads(reply)
+        assert "residual" in result, result
+        residual = result["residual"]
+        check((result["fit"]["coefficients_nm"], residual["pv_nm"], residual["rms_nm"]), which)
+
+
+def bodies_of(side: int) -> list[memoryview]:
+    return [frame.data.cast("B") for frame in frames_of(side)]
+
+
+def without_delay(connection: socket.socket) -> socket.socket:
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
+
+
+def connect_http(port: int, side: int) -> Exchange:
+    """On a plain socket like the sink's client, since http.client's own time would show."""
+    connection, bodies = without_delay(socket.create_connection((LOOPBACK, port))), bodies_of(side)
+    replies = connection.makefile("rb")
+    head = (
+        f"POST {MEASUREMENTS}?width={side}&unit=nm&keep=none HTTP/1.1\r\n"
+        f"Host: localhost\r\nContent-Length: {len(bodies[0])}\r\n\r\n"
+    ).encode()
+
+    def read_reply() -> bytes:
+        length = 0
+        while line := replies.readline().strip().lower():
+            if line.startswith(b"content-length:"):
+                length = int(line.partition(b":")[2])
+        return replies.read(length)
+
+    def exchange(which: int) -> bytes:
+        connection.sendall(head, socket.MSG_MORE)
+        connection.sendall(bodies[which])
+        return read_reply()
+
+    connection.sendall(b"GET /v1/info HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    assert read_reply(), "the daemon did not take the connection"
+    return exchange
+
+
+def connect_tcp(port: int, side: int) -> Exchange:
+    connection, bodies = without_delay(socket.create_connection((LOOPBACK, port))), bodies_of(side)
+
+    def exchange(which: int) -> bytes:
+        connection.sendall(bodies[which])
+        return connection.recv(32)
+
+    return exchange
+
+
+def connect_zmq(port: int, side: int) -> Exchange:
+    zmq, bodies = host.need("zmq"), bodies_of(side)
+    peer = zmq.Context.instance().socket(zmq.REQ)
+    peer.connect(f"tcp://{LOOPBACK}:{port}")
+    head = json.dumps({"options": {"width": side, "unit": "nm", "keep": "none"}}).encode()
+
+    def exchange(which: int) -> bytes:
+        peer.send_multipart([head, bodies[which]], copy=False)
+        return bytes(peer.recv_multipart()[-1])
+
+    return exchange
+
+
+def run_tcp_sink(size: int, announce: Callable[[int], None]) -> None:
+    """Serves one client, receiving each frame into the same buffer."""
+    listener = socket.create_server((LOOPBACK, 0))
+    announce(listener.getsockname()[1])
+    connection, buffer = without_delay(listener.accept()[0]), np.zeros(size, np.uint8).data
+    while received := connection.recv_into(buffer, size, socket.MSG_WAITALL):
+        connection.sendall(b"%d" % received)
+
+
+def run_zmq_sink(announce: Callable[[int], None]) -> None:
+    """One ROUTER for all clients, like flatd's. It leaves each frame where ZeroMQ put it."""
+    zmq = host.need("zmq")
+    router = zmq.Context.instance().socket(zmq.ROUTER)
+    announce(router.bind_to_random_port(f"tcp://{LOOPBACK}"))
+    while True:
+        parts = router.recv_multipart(copy=False)
+        router.send_multipart([parts[0], b"", b"%d" % len(parts[-1])])
+        del parts

@@ -1,0 +1,106 @@
+"""The speeds that flatd sets out to reach, each as a ratio within this run."""
+
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from statistics import median
+
+from bench import peers
+from bench.load import Load, Sample, http_link
+from bench.run import Run
+from bench.table import COLUMNS
+from bench.timings import Case
+from support.daemon import Daemon
+
+TURNS = 5
+FRESH_DAEMONS = 5
+SETTLING_FRAMES = 40  # until then, a daemon that was not warmed may still be growing its pool
+NOTE = "36 terms with PV and RMS, default options, medians. Round trips have `keep=none`."
+
+
+def cases(backend: str, sides: list[int]) -> list[Case]:
+    wanted = [Case(backend, 2048), Case(backend, 2048, "changing")]
+    if backend == "cuda":
+        wanted += [Case(backend, 4096, "pipelined"), *(Case(backend, side) for side in sides)]
+    return wanted
+
+
+def start_daemon(load: Load, backend: str, **keys: object) -> Daemon:
+    return load.daemon(backend, threads=1 if backend == "cpu" else None, **keys)
+
+
+def on_the_device(run: Run, side: int) -> Iterable[float]:
+    return run.timings.ms(Case("cuda", side)), peers.fit_ms(peers.TORCH, side)
+
+
+def pipelined(run: Run, side: int) -> Iterable[float]:
+    return run.timings.ms(Case("cuda", side, "pipelined")), peers.bare_copy_ms("cuda", side)
+
+
+def beside_sinks(run: Run, side: int, clients: int = 1, zmq: bool = False) -> Iterable[float]:
+    """One client's round trip, or else the time from each frame to the next."""
+    with Load(side) as load:
+        daemon = start_daemon(load, run.backend)
+        pair = load.zmq_links(daemon) if zmq else load.http_links(daemon, clients)
+        samples = load.in_turns(pair, clients, TURNS, 1.5 * run.turn_s)
+    return [sample.p50_ms if clients == 1 else 1e3 / sample.rate for sample in samples]
+
+
+def changing_mask(run: Run, side: int) -> Iterable[float]:
+    return [run.timings.ms(Case(run.backend, side, state)) for state in ("changing", "warm")]
+
+
+def first_frame(run: Run, side: int) -> Iterable[float]:
+    """Of the fresh daemon whose ratio is the median."""
+    pairs = []
+    for _ in range(FRESH_DAEMONS):
+        with Load(side) as load:
+            link = http_link(start_daemon(load, run.backend, warm=None))
+            times_ms = load.turn(link, least=SETTLING_FRAMES + 20).times_ms
+        pairs.append((times_ms[0], median(times_ms[SETTLING_FRAMES:])))
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[FRESH_DAEMONS // 2]
+
+
+@cache
+def round_trips(backend: str, side: int, seconds: float, least: int) -> Sample:
+    with Load(side) as load:
+        link = http_link(start_daemon(load, backend))
+        load.turn(link, least=10)
+        return load.turn(link, seconds=seconds, least=least)
+
+
+def beside_library(peer: peers.Peer, run: Run, side: int) -> Iterable[float]:
+    return round_trips("cpu", side, 8 * run.turn_s, 100).p50_ms, peers.fit_ms(peer, side)
+
+
+def tail(run: Run, side: int) -> Iterable[float]:
+    sample = round_trips(run.backend, side, 6 * run.turn_s, 1000)
+    assert sample.p99_ms is not None
+    return sample.p99_ms, sample.p50_ms
+
+
+def measure(run: Run) -> None:
+    def row(
+        side: int, case: str, peer: str, times: Callable[[Run, int], Iterable[float]], **goal: float
+    ) -> None:
+        if side in run.sides:
+            run.report.compare(f"{side}², {case}", peer, partial(times, run, side), **goal)
+
+    run.report.table(COLUMNS, note=NOTE)
+    on_gpu = run.backend == "cuda"
+    if on_gpu:
+        for side in run.sides:
+            factor = 10 if side == 4096 else 2
+            row(side, "on the device", peers.TORCH.name, on_the_device, faster_by=factor)
+        row(4096, "from pinned memory, pipelined", "bare copy", pipelined, slower_by=1.1)
+        row(4096, "HTTP, one client", "bare TCP sink", beside_sinks, slower_by=1.3)
+        four, zmq = partial(beside_sinks, clients=4), partial(beside_sinks, zmq=True)
+        row(4096, "HTTP, four clients, a frame", "four sinks", four, share_of_rate=0.75)
+        row(4096, "ZeroMQ, one client", "a receiver that does nothing", zmq, slower_by=1.2)
+    limit = 3 if on_gpu else 2
+    row(2048, "a changing mask, in the engine", "a steady mask", changing_mask, slower_by=limit)
+    row(2048, "first frame of a new resolution", "a warm round trip", first_frame, slower_by=3)
+    if not on_gpu:
+        for peer, factor in ((peers.NUMPY, 7), (peers.PRYSM, 300)):
+            name, times = f"{peer.name}, no network", partial(beside_library, peer)
+            row(2048, "HTTP round trip, one thread", name, times, faster_by=factor)
+    row(512, "HTTP, p99 of 1000 or more round trips", "their p50", tail, slower_by=3)
