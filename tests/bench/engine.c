@@ -25,7 +25,7 @@
 enum { INPUTS = 4, LEAST_ROUNDS = 3, MOST_ROUNDS = 400, PAGE = 4096 };
 enum { USUAL_CACHE_MIB = 128, DENSE_CACHE_MIB = 1 << 20 };
 enum { EXIT_NO_ROOM = 3 }; /* a fit ran out of memory */
-#define PATIENCE_MS 400.0
+#define PATIENCE_MS 250.0
 #define NOISE_NM 0.5
 
 /* Frame i is the planted figure times i + 1. */
