@@ -1,5 +1,7 @@
 #include "daemon/pool.h"
 
+#include "daemon/crew.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -18,6 +20,7 @@ enum {
     LEAST_PINNED = 4 * GRAIN, /* a smaller buffer is staged about as fast */
     IDLE_SHARE = 16,          /* idle buffers of other sizes may keep 1/16 of the budget */
     SMALL_SHARE = 64,
+    LEAST_SWEPT = 8 * MIB, /* giving back more than this takes a millisecond */
 };
 
 struct slot {
@@ -27,6 +30,7 @@ struct slot {
     atomic_bool pinned;
     void (*drop)(void *); /* for adopted memory */
     void *owner;
+    struct task sweep;
     TAILQ_ENTRY(slot) link;
 };
 
@@ -39,6 +43,7 @@ struct pool {
     struct backend *backend;
     pool_reclaimer *reclaim;
     void *context;
+    struct crew *sweeper; /* drops adopted memory, so that no reply waits for that */
 };
 
 static struct slot *slot_of(struct buffer *buffer)
@@ -55,7 +60,12 @@ struct pool *pool_new(size_t budget_bytes, struct backend *backend, pool_reclaim
     *pool = (struct pool){.stats.budget_bytes = budget_bytes,
                           .backend = backend,
                           .reclaim = reclaim,
-                          .context = context};
+                          .context = context,
+                          .sweeper = crew_new(1, 1)};
+    if (!pool->sweeper) {
+        free(pool);
+        return NULL;
+    }
     pthread_mutex_init(&pool->lock, NULL);
     TAILQ_INIT(&pool->idle);
     return pool;
@@ -77,6 +87,7 @@ void pool_free(struct pool *pool)
 {
     if (!pool)
         return;
+    crew_free(pool->sweeper);
     unmap_all(&pool->idle);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
@@ -237,6 +248,13 @@ struct buffer *buffer_hold(struct buffer *buffer)
     return buffer;
 }
 
+static void drop_adopted(struct task *task)
+{
+    struct slot *slot = CONTAINER_OF(task, struct slot, sweep);
+    slot->drop(slot->owner);
+    free(slot);
+}
+
 void buffer_release(struct buffer *buffer)
 {
     if (!buffer || --slot_of(buffer)->users > 0)
@@ -244,9 +262,12 @@ void buffer_release(struct buffer *buffer)
     struct slot *slot = slot_of(buffer);
     struct pool *pool = slot->pool;
     if (slot->drop) {
-        slot->drop(slot->owner);
-        refund(pool, buffer->capacity);
-        free(slot);
+        size_t capacity = buffer->capacity;
+        struct error ignored;
+        slot->sweep.run = drop_adopted;
+        if (capacity < LEAST_SWEPT || !crew_submit(pool->sweeper, &slot->sweep, &ignored))
+            drop_adopted(&slot->sweep);
+        refund(pool, capacity);
         return;
     }
     ASAN_POISON_MEMORY_REGION(buffer->data, buffer->capacity);

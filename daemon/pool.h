@@ -37,7 +37,10 @@ struct buffer *pool_take(struct pool *pool, size_t size, struct error *err);
 /* The same for a caller that holds `beside` bytes: too large unless both could ever fit. */
 struct buffer *pool_take_beside(struct pool *pool, size_t size, size_t beside, struct error *err);
 
-/* Counts someone else's memory against the budget. On success, drop(owner) comes at its release. */
+/*
+ * Counts someone else's memory against the budget. On success, drop(owner) comes at its release, or
+ * for a large buffer just after and on another thread.
+ */
 struct buffer *pool_adopt(struct pool *pool, void *data, size_t size, void (*drop)(void *),
                           void *owner, struct error *err);
 

@@ -1,13 +1,19 @@
 /* The device, its lanes, and the way that a frame gets there. */
 #include "gpu/lane.cuh"
 
+extern "C" {
+#include "optics/cpu/team.h"
+}
+
 #include <algorithm>
 #include <new>
 #include <stdio.h>
+#include <unistd.h>
 
 struct CudaBackend {
     backend table;
-    int device, processors, warps;
+    int device, processors, stagers;
+    team *helpers;
 };
 
 int cuda_device_of(backend *table)
@@ -61,13 +67,6 @@ bool lane_blank(backend_lane *lane, float *pixels, size_t count, struct error *e
     return cuda_ok(cudaMemsetAsync(pixels, NAN_BYTE, count * sizeof *pixels, lane->stream), err);
 }
 
-bool lies_on_device(const void *memory)
-{
-    cudaPointerAttributes attributes;
-    return memory && cudaPointerGetAttributes(&attributes, memory) == cudaSuccess &&
-           attributes.type == cudaMemoryTypeDevice;
-}
-
 bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, struct error *err)
 {
     auto worth = [&](const KeptMask &kept) {
@@ -99,14 +98,13 @@ bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct err
     return lane_mask(lane, sweep->mask, &scene->mask, err);
 }
 
-/* Enough warps to each row to fill the device, while each still has a few groups to take. */
+/* Starting a row costs as much as a few groups, so rows are shared only while they are too few. */
 static int pieces_for(const backend_lane *lane, const frame *frame)
 {
-    if (getenv("PIECES"))
-        return atoi(getenv("PIECES"));
-    constexpr int LEAST_GROUPS = 2;
-    int groups = frame->width / BITMASK_ROW_BITS;
-    return max_int(min_int(lane->warps / frame->height, groups / LEAST_GROUPS), 1);
+    constexpr int WARPS_WANTED = 8, LEAST_GROUPS = 2; /* for each processor, and for each warp */
+    return max_int(min_int(WARPS_WANTED * lane->processors / frame->height,
+                           frame->width / BITMASK_ROW_BITS / LEAST_GROUPS),
+                   1);
 }
 
 static bool load(backend_lane *lane, const frame *frame, struct error *err)
@@ -116,10 +114,11 @@ static bool load(backend_lane *lane, const frame *frame, struct error *err)
     lane->valid = {frame->width,       frame->height, bitmask_stride(frame->width),
                    lane->valid.serial, nullptr,       0};
     lane->pieces = pieces_for(lane, frame);
-    size_t words = bitmask_bytes(&lane->valid) / sizeof(uint64_t), rows = frame->height;
+    size_t words = bitmask_bytes(&lane->valid) / sizeof(uint64_t),
+           rows = size_t(frame->height) * lane->pieces;
     if (!cuda_ok(cudaSetDevice(lane->device), err) || !lane->valid_words.reserve(words, err) ||
         !lane->valid_copy.reserve(words, err) || !lane->chords.reserve(rows, err) ||
-        !lane->row_spreads.reserve(BACKEND_POLYNOMIALS * rows * lane->pieces, err))
+        !lane->row_spreads.reserve(BACKEND_POLYNOMIALS * rows, err))
         return false;
     lane->valid.words = lane->valid_copy;
     lane->given = lane->heights = *frame;
@@ -129,10 +128,8 @@ static bool load(backend_lane *lane, const frame *frame, struct error *err)
         return false;
     lane->heights.pixels = lane->pixels;
     size_t bytes = frame_size(frame) * sizeof(float);
-    return cuda_ok(frame->pixels ? cudaMemcpyAsync(lane->pixels, frame->pixels, bytes,
-                                                   cudaMemcpyHostToDevice, lane->stream)
-                                 : cudaMemsetAsync(lane->pixels, 0, bytes, lane->stream),
-                   err);
+    return frame->pixels ? lane_upload(lane, lane->pixels, frame->pixels, bytes, err)
+                         : cuda_ok(cudaMemsetAsync(lane->pixels, 0, bytes, lane->stream), err);
 }
 
 static frame held(backend_lane *lane)
@@ -161,6 +158,9 @@ static void lane_shed(backend_lane *lane)
 static void lane_free(backend_lane *lane)
 {
     fft_forget_plans(lane);
+    for (cudaEvent_t event : lane->staged)
+        if (event)
+            cudaEventDestroy(event);
     if (lane->stream)
         cudaStreamDestroy(lane->stream);
     delete lane;
@@ -176,7 +176,8 @@ static backend_lane *lane_new(backend *table, struct error *err)
     const CudaBackend *cuda = CONTAINER_OF(table, CudaBackend, table);
     lane->device = cuda->device;
     lane->processors = cuda->processors;
-    lane->warps = cuda->warps;
+    lane->stagers = cuda->stagers;
+    lane->helpers = cuda->helpers;
     if (cuda_ok(cudaSetDevice(lane->device), err) &&
         cuda_ok(cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking), err) &&
         lane->results.reserve(1, err) && lane->steps.reserve(HARMONICS_MAX_COUNT, err) &&
@@ -207,7 +208,9 @@ static void unpin(backend *table, void *memory)
 
 static void destroy(backend *table)
 {
-    delete CONTAINER_OF(table, CudaBackend, table);
+    CudaBackend *cuda = CONTAINER_OF(table, CudaBackend, table);
+    team_free(cuda->helpers);
+    delete cuda;
 }
 
 /* Or the pool would hand its memory back to the driver at every wait. */
@@ -251,7 +254,11 @@ backend *cuda_backend_new(int device, struct error *err)
     }
     cuda->device = device;
     cuda->processors = properties.multiProcessorCount;
-    cuda->warps = cuda->processors * properties.maxThreadsPerMultiProcessor / properties.warpSize;
+    cuda->stagers = std::clamp(int(sysconf(_SC_NPROCESSORS_ONLN)) / 2, 1, MOST_STAGERS);
+    if (!(cuda->helpers = team_new(cuda->stagers - 1, err))) {
+        delete cuda;
+        return nullptr;
+    }
     backend &table = cuda->table;
     table.name = "cuda";
     snprintf(table.device, sizeof table.device, "%s", properties.name);

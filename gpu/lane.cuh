@@ -34,8 +34,10 @@ struct KeptMask {
     Array<uint64_t, Place::device> words;
 };
 
+constexpr int MOST_STAGERS = 6; /* together they fill the bus */
+
 struct backend_lane {
-    int device = 0, processors = 0, warps = 0; /* the last that it can hold at once */
+    int device = 0, processors = 0;
     cudaStream_t stream = nullptr;
     Array<harmonic_step, Place::device> steps;
     Array<Results, Place::host> results;
@@ -43,6 +45,11 @@ struct backend_lane {
     frame given{}, heights{}; /* the second is on the device */
     Array<float, Place::device> pixels;
     int pieces = 1; /* warps that share each of its rows */
+
+    struct team *helpers = nullptr; /* the back end's */
+    int stagers = 1;
+    Array<char, Place::host> staging;
+    cudaEvent_t staged[2 * MOST_STAGERS] = {}; /* when each buffer of it has left */
 
     bitmask valid{}; /* the host's copy of the last survey */
     bool surveyed = false;
@@ -68,6 +75,9 @@ bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct err
 
 /* Waits for the stream, and reports a launch or a kernel that failed. */
 bool stream_wait(cudaStream_t stream, struct error *err);
+
+/* Queues a copy from the host. Memory that is not pinned has been read when this returns. */
+bool lane_upload(backend_lane *lane, void *to, const void *from, size_t bytes, struct error *err);
 
 /* Copies to the host, and waits. */
 bool lane_receive(backend_lane *lane, void *to, const void *from, size_t bytes, struct error *err);

@@ -44,30 +44,30 @@ static __global__ void __launch_bounds__(ROW_THREADS)
         if (thread_in_warp() == 0)
             row_sums[k * height * gridDim.y + piece_index(row, height)] = sum;
     }
-    if (thread_in_warp() == 0 && blockIdx.y == 0)
-        chords[row] = chord;
+    if (thread_in_warp() == 0)
+        chords[piece_index(row, height)] = chord;
     if (reads_heights)
         tally.store_for_warp(&row_spreads[piece_index(row, height)]);
 }
 
-/* One block for each harmonic, and for the heights one more, which joins their extremes. */
+/*
+ * One block for each harmonic, and for the heights one more, which joins their extremes. Each piece
+ * counts as a row.
+ */
 static __global__ void __launch_bounds__(JOIN_THREADS)
-    join_moments(int height, int pieces, int degree, const harmonic_step *steps,
-                 const double *row_sums, const chord *chords, const spread *row_spreads,
-                 Results *results)
+    join_moments(int height, int degree, const harmonic_step *steps, const double *row_sums,
+                 const chord *chords, const spread *row_spreads, Results *results)
 {
     int index = blockIdx.x, n = 0;
     if (index == harmonics_count(degree)) {
-        join_rows(height * pieces, [&](int i) { return row_spreads[i]; }, &results->spreads[0]);
+        join_rows(height, [&](int row) { return row_spreads[row]; }, &results->spreads[0]);
         return;
     }
     while (harmonics_count(n) <= index)
         n++;
     int k = index - harmonic_index(n, 0);
     auto weighted_sum = [&](int row) {
-        double sum = 0;
-        for (int piece = 0; piece < pieces; piece++)
-            sum += row_sums[(k * pieces + piece) * height + row];
+        double sum = row_sums[k * height + row];
         RowFactors factors(steps, chords[row], k);
         while (factors.n < n)
             factors.advance();
@@ -90,9 +90,9 @@ bool cuda_height_moments(backend_lane *lane, const sweep *sweep, int degree, dou
                          spread *heights, struct error *err)
 {
     Scene scene;
-    int height = lane->heights.height, count = harmonics_count(degree);
+    int height = lane->heights.height * lane->pieces, count = harmonics_count(degree);
     if (!lane_scene(lane, sweep, &scene, err) ||
-        !lane->row_sums.reserve(size_t(degree + 1) * height * lane->pieces, err))
+        !lane->row_sums.reserve(size_t(degree + 1) * height, err))
         return false;
     auto kernel = !heights        ? sum_rows_for<double, false>(degree)
                   : sweep->single ? sum_rows_for<float, true>(degree)
@@ -101,8 +101,7 @@ bool cuda_height_moments(backend_lane *lane, const sweep *sweep, int degree, dou
     kernel<<<row_grid(lane), ROW_THREADS, 0, lane->stream>>>(scene, degree, lane->row_sums,
                                                              lane->chords, lane->row_spreads);
     join_moments<<<count + (heights ? 1 : 0), JOIN_THREADS, 0, lane->stream>>>(
-        height, lane->pieces, degree, scene.steps, lane->row_sums, lane->chords, lane->row_spreads,
-        results);
+        height, degree, scene.steps, lane->row_sums, lane->chords, lane->row_spreads, results);
     if (!stream_wait(lane->stream, err))
         return false;
     memcpy(moments, results->moments, count * sizeof *moments);

@@ -45,7 +45,9 @@ ON_EACH_BACKEND: dict[str, Callable[[Run], None]] = {
     "wire": wire.measure,
     "absolute": lambda run: run.report.comparisons(absolute.rows(run.backend)),
     "inspection": lambda run: run.report.comparisons(inspection.rows(frames_of, run.backend)),
-    "dashboards": lambda run: run.report.comparisons(dashboards.rows(frames_of, run.backend)),
+    "dashboards": lambda run: run.report.comparisons(
+        dashboards.rows(frames_of, run.backend, run.sides)
+    ),
 }
 ONCE = {"formats": formats.rows, "store": store.rows}
 ENGINE_CASES = {
@@ -71,7 +73,7 @@ def parse_arguments() -> argparse.Namespace:
         choices=SIDES,
         default=SIDES,
         metavar="SIDE",
-        help=f"among {', '.join(map(str, SIDES))}; for {', '.join(groups[:5])}",
+        help=f"among {', '.join(map(str, SIDES))}; for {', '.join(groups[:5])} and dashboards",
     )
     add(
         "--turn-s",

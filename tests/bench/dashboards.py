@@ -65,8 +65,8 @@ def watched_ms(daemon: Daemon, frames: list[Array]) -> float:
     return time_ms
 
 
-def rows(frames_of: Callable[[int], list[Array]], backend: str) -> Iterator[Row]:
-    for side in (1024, 2048, 4096):
+def rows(frames_of: Callable[[int], list[Array]], backend: str, sides: list[int]) -> Iterator[Row]:
+    for side in sorted({1024, 2048, 4096} & set(sides)):
         frames = frames_of(side)
         with Daemon(backend=backend, warm=side) as daemon:
             frame_ms(daemon, frames)

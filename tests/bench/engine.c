@@ -164,6 +164,25 @@ static int rising(const void *a, const void *b)
 enum figure { WHOLE, MASK, BASIS, SOLVE, SURFACE, FIGURE_COUNT };
 static const char *const figure_names[] = {"ms", "mask_ms", "basis_ms", "solve_ms", "surface_ms"};
 
+static void load_as_new(struct bench *bench, struct fitter *fitter, int input,
+                        struct fit_spec *spec)
+{
+    spec->plan.pupil.obscuration += 1e-15; /* or the cache would know these few masks */
+    load(fitter, &bench->flickering[input]);
+    settle(bench, fitter);
+}
+
+/* Until it is full, as in any long run of frames, each plan also waits for fresh pages. */
+static void fill_cache(struct bench *bench, struct fit_spec *spec)
+{
+    need_flickering(bench);
+    double end = monotonic_ms() + 2 * PATIENCE_MS;
+    for (int i = 0; i < CACHE_MAX_ENTRIES && monotonic_ms() < end; i++) {
+        load_as_new(bench, bench->fitters[0], i % (INPUTS + 1), spec);
+        fit(bench->fitters[0], spec, &(struct fit_result){0});
+    }
+}
+
 static void time_one_by_one(struct bench *bench, bool changing, bool cold)
 {
     static double times[FIGURE_COUNT][MOST_ROUNDS];
@@ -171,15 +190,13 @@ static void time_one_by_one(struct bench *bench, bool changing, bool cold)
     struct fit_result result;
     int round = 0;
     if (changing)
-        need_flickering(bench);
+        fill_cache(bench, &spec);
     for (double end = monotonic_ms() + PATIENCE_MS;
          round < LEAST_ROUNDS || (round < MOST_ROUNDS && monotonic_ms() < end); round++) {
         struct fitter *fitter = bench->fitters[cold ? 0 : round % INPUTS];
         int input = round % (INPUTS + changing);
         if (changing) {
-            spec.plan.pupil.obscuration += 1e-12; /* or the cache would know these few masks */
-            load(fitter, &bench->flickering[input]);
-            settle(bench, fitter);
+            load_as_new(bench, fitter, input, &spec);
         } else if (cold) {
             fitter_shed(fitter);
             cache_empty(bench->cache);
