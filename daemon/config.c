@@ -5,11 +5,11 @@
 #include "daemon/lanes.h"
 #include "daemon/log.h"
 #include "optics/cpu/cpu.h"
+#include "optics/cpu/team.h"
 #include "proto/text.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -248,12 +248,6 @@ static bool check_connections(const struct config *config, struct error *err)
                      "connections must be at least %d, to leave room beside queue_frames, lanes "
                      "and event_streams",
                      needed);
-}
-
-static int usable_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : MOST_AUTO_THREADS;
 }
 
 bool config_load(const char *path, const struct settings *flags, struct config *config,

@@ -8,7 +8,6 @@ extern "C" {
 #include <algorithm>
 #include <new>
 #include <stdio.h>
-#include <unistd.h>
 
 struct CudaBackend {
     backend table;
@@ -254,7 +253,7 @@ backend *cuda_backend_new(int device, struct error *err)
     }
     cuda->device = device;
     cuda->processors = properties.multiProcessorCount;
-    cuda->stagers = std::clamp(int(sysconf(_SC_NPROCESSORS_ONLN)) / 2, 1, MOST_STAGERS);
+    cuda->stagers = std::clamp(usable_cores() / 2, 1, MOST_STAGERS);
     if (!(cuda->helpers = team_new(cuda->stagers - 1, err))) {
         delete cuda;
         return nullptr;

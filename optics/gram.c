@@ -1,12 +1,13 @@
 #include "optics/gram.h"
 
 #include "optics/quadrature.h"
+#include "optics/solver.h"
 
 #include <cblas.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { NODES_AT_ONCE = 256 };
+enum { NODES_AT_ONCE = 256, ROWS_AT_ONCE = 64 };
 
 struct disc_key {
     struct circle disc;
@@ -116,9 +117,14 @@ VECTORISED bool gram_matrix(const struct engine *engine, const struct pupil *pup
         for (int i = 0; i < count; i++)
             for (int j = 0; j < nodes; j++)
                 weighted[i * nodes + j] = values[i * nodes + j] * weights[first + j];
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, count, count, nodes,
-                    1 / (double)pupil->pixels, weighted, nodes, values, nodes, 1, gram, count);
+        for (int row = 0; row < count; row += ROWS_AT_ONCE) { /* as far as the diagonal */
+            int rows = min_int(ROWS_AT_ONCE, count - row);
+            cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, rows, row + rows, nodes,
+                        1 / (double)pupil->pixels, weighted + (size_t)row * nodes, nodes, values,
+                        nodes, 1, gram + (size_t)row * count, count);
+        }
     }
+    gram_mirror(gram, count);
     free(values);
     return true;
 }

@@ -39,3 +39,11 @@ void solver_solve(const struct solver *solver, const double *right_side, int siz
 
 /* The mean square that each chosen term explains beyond those before it. */
 void solver_shares(const struct solver *solver, const double *right_side, double *shares);
+
+/* Completes a symmetric matrix from the part of each row up to the diagonal. */
+static inline void gram_mirror(double *gram, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        for (size_t j = 0; j < i; j++)
+            gram[j * size + i] = gram[i * size + j];
+}

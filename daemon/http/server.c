@@ -5,13 +5,16 @@
 #include "daemon/http/deadlines.h"
 #include "daemon/http/exchange.h"
 #include "daemon/log.h"
+#include "optics/cpu/team.h"
 #include "proto/secret.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
-    THREADS = 4,
+    /* One a core, since a connection stays with its thread, and one upload fills a thread. */
+    LEAST_THREADS = 4,
+    MOST_THREADS = 16,
     /* Uploads are a third slower with less, and small requests slower with more. */
     CONNECTION_MEMORY = 256 * 1024,
 };
@@ -32,6 +35,7 @@ static bool start_daemon(struct http_server *server, struct service *service, in
                                    {MHD_OPTION_HTTPS_MEM_KEY, 0, server->key},
                                    {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_VERSIONS},
                                    {MHD_OPTION_END, 0, NULL}};
+    int threads = min_int(max_int(usable_cores(), LEAST_THREADS), MOST_THREADS);
     /* poll, because in epoll mode a client that leaves mid-upload goes unnoticed. */
     unsigned flags =
         MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (server->key ? MHD_USE_TLS : 0);
@@ -40,7 +44,7 @@ static bool start_daemon(struct http_server *server, struct service *service, in
         MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_NOTIFY_COMPLETED, exchange_on_completed, service,
         MHD_OPTION_NOTIFY_CONNECTION, deadlines_on_connection, &server->deadlines,
-        MHD_OPTION_THREAD_POOL_SIZE, (unsigned)THREADS,
+        MHD_OPTION_THREAD_POOL_SIZE, (unsigned)threads,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)config->connections,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)config->idle_timeout_s,

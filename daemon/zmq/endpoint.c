@@ -2,12 +2,13 @@
 
 #include "daemon/activation.h"
 #include "daemon/log.h"
+#include "optics/cpu/team.h"
 #include "proto/secret.h"
 
 #include <string.h>
 #include <zmq.h>
 
-enum { LINGER_MS = 500, LARGEST_SUBSCRIPTION = 1024 };
+enum { LINGER_MS = 500, LARGEST_SUBSCRIPTION = 1024, MOST_IO_THREADS = 8 };
 
 /*
  * A part this far past the pool's budget still gets a problem document, not a dropped connection.
@@ -59,6 +60,10 @@ bool endpoint_open(struct endpoint *endpoint, enum listener listener, const stru
     bool requests = listener == LISTENER_ZMQ;
     const char *address = requests ? config->zmq : config->publish;
     endpoint->context = zmq_ctx_new();
+    /* One thread receives about one frame at a time. Peers are shared out among them. */
+    if (endpoint->context && requests)
+        zmq_ctx_set(endpoint->context, ZMQ_IO_THREADS,
+                    min_int(max_int(usable_cores() / 4, 1), MOST_IO_THREADS));
     void *socket = endpoint->socket =
         endpoint->context ? zmq_socket(endpoint->context, requests ? ZMQ_ROUTER : ZMQ_PUB) : NULL;
     if (socket && *config->curve_key_file && !secure(endpoint, config->curve_key_file, access, err))

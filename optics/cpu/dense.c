@@ -6,6 +6,7 @@
 #include "optics/dense/images.h"
 
 #include "optics/cpu/cpu.h"
+#include "optics/solver.h"
 
 #include <cblas.h>
 #include <stdlib.h>
@@ -212,9 +213,7 @@ static bool gram(const struct engine *engine, const struct images *images,
     if (!run_and_add(engine, &work, tile_bytes(images) + sizeof(float) * count * count,
                      count * count, matrix, err))
         return false;
-    for (size_t i = 0; i < count; i++)
-        for (size_t j = 0; j < i; j++)
-            matrix[j * count + i] = matrix[i * count + j];
+    gram_mirror(matrix, count);
     return true;
 }
 

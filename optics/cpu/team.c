@@ -3,6 +3,7 @@
 #include "optics/common.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,6 +56,12 @@ static void *help(void *argument)
     }
     pthread_mutex_unlock(&team->lock);
     return NULL;
+}
+
+int usable_cores(void)
+{
+    cpu_set_t cores; /* too small only on a host with more than it holds */
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
 }
 
 struct team *team_new(int helpers, struct error *err)

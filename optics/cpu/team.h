@@ -11,6 +11,9 @@ struct team;
 
 typedef void team_task(void *context, int index);
 
+/* Those that this process may run on. */
+int usable_cores(void);
+
 /* NULL on failure. */
 struct team *team_new(int helpers, struct error *err);
 void team_free(struct team *team);

@@ -1,6 +1,7 @@
 """Both ends of a round trip on loopback: lean clients, and receivers that do nothing."""
 
 import json
+import os
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -101,7 +102,8 @@ def run_tcp_sink(size: int, announce: Callable[[int], None]) -> None:
 def run_zmq_sink(announce: Callable[[int], None]) -> None:
     """One ROUTER for all clients, like flatd's. It leaves each frame where ZeroMQ put it."""
     zmq = host.need("zmq")
-    router = zmq.Context.instance().socket(zmq.ROUTER)
+    threads = min(max(len(os.sched_getaffinity(0)) // 4, 1), 8)  # as flatd has
+    router = zmq.Context(io_threads=threads).socket(zmq.ROUTER)
     announce(router.bind_to_random_port(f"tcp://{LOOPBACK}"))
     while True:
         parts = router.recv_multipart(copy=False)
