@@ -48,6 +48,7 @@ daemon = declare_dependency(
     'http/address.c',
     'http/browser.c',
     'http/deadlines.c',
+    'http/door.c',
     'http/exchange.c',
     'http/server.c',
     'http/upload.c',

@@ -19,6 +19,7 @@ void deadlines_on_connection(void *context, struct MHD_Connection *connection, v
 {
     struct deadlines *deadlines = context;
     bool opened = what == MHD_CONNECTION_NOTIFY_STARTED;
+    ++*(opened ? &deadlines->opened : &deadlines->closed);
     struct deadline *deadline = opened ? malloc(sizeof *deadline) : *state;
     if (!deadline)
         return;

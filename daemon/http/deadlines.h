@@ -8,7 +8,8 @@
 struct deadlines {
     pthread_mutex_t lock;
     LIST_HEAD(, deadline) open;
-    double first_s; /* for a new connection's first head */
+    double first_s;                   /* for a new connection's first head */
+    _Atomic long long opened, closed; /* connections so far */
 };
 
 /* For MHD_OPTION_NOTIFY_CONNECTION, with a struct deadlines. */

@@ -2,7 +2,7 @@
 
 #include "daemon/activation.h"
 #include "daemon/http/address.h"
-#include "daemon/http/deadlines.h"
+#include "daemon/http/door.h"
 #include "daemon/http/exchange.h"
 #include "daemon/log.h"
 #include "optics/cpu/team.h"
@@ -23,12 +23,12 @@ enum {
 
 struct http_server {
     struct MHD_Daemon *daemon;
+    struct door *door;
     struct deadlines deadlines;
     char *certificate, *key; /* NULL without TLS */
 };
 
-static bool start_daemon(struct http_server *server, struct service *service, int listener,
-                         struct error *err)
+static bool start_daemon(struct http_server *server, struct service *service, struct error *err)
 {
     const struct config *config = &service->config;
     struct MHD_OptionItem tls[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, server->certificate},
@@ -37,16 +37,15 @@ static bool start_daemon(struct http_server *server, struct service *service, in
                                    {MHD_OPTION_END, 0, NULL}};
     int threads = min_int(max_int(usable_cores(), LEAST_THREADS), MOST_THREADS);
     /* poll, because in epoll mode a client that leaves mid-upload goes unnoticed. */
-    unsigned flags =
-        MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (server->key ? MHD_USE_TLS : 0);
+    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME |
+                     MHD_USE_NO_LISTEN_SOCKET | (server->key ? MHD_USE_TLS : 0);
     /* clang-format off */
     server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, exchange_on_request, service,
-        MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_NOTIFY_COMPLETED, exchange_on_completed, service,
         MHD_OPTION_NOTIFY_CONNECTION, deadlines_on_connection, &server->deadlines,
         MHD_OPTION_THREAD_POOL_SIZE, (unsigned)threads,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)config->connections,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)(config->connections * threads), /* the door counts */
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)config->idle_timeout_s,
         MHD_OPTION_ARRAY, server->key ? tls : &tls[COUNT_OF(tls) - 1],
         MHD_OPTION_END);
@@ -67,11 +66,14 @@ static bool listen_and_start(struct http_server *server, struct service *service
         return false;
     char url[ADDRESS_URL_SIZE];
     if (!address_url(listener, server->key ? "https" : "http", url, err) ||
-        !access_check_listener(service->access, LISTENER_HTTP, url, err)) {
+        !access_check_listener(service->access, LISTENER_HTTP, url, err) ||
+        !start_daemon(server, service, err)) {
         close(listener);
         return false;
     }
-    if (!start_daemon(server, service, listener, err))
+    server->door =
+        door_open(listener, server->daemon, &server->deadlines, service->config.connections, err);
+    if (!server->door)
         return false;
     log_line("listening on %s", url);
     if (!server->key && !address_is_local(url) && access_has_tokens(service->access))
@@ -88,7 +90,7 @@ struct http_server *http_start(struct service *service, struct error *err)
         return NULL;
     }
     *server = (struct http_server){
-        .deadlines = {PTHREAD_MUTEX_INITIALIZER, {NULL}, exchange_head_timeout_s(config)}};
+        .deadlines = {PTHREAD_MUTEX_INITIALIZER, .first_s = exchange_head_timeout_s(config)}};
     if ((!*config->tls_key_file ||
          ((server->certificate = secret_read(config->tls_cert_file, err)) &&
           (server->key = secret_read(config->tls_key_file, err)))) &&
@@ -107,6 +109,7 @@ void http_stop(struct http_server *server)
 {
     if (!server)
         return;
+    door_close(server->door);
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
     secret_free(server->certificate);

@@ -59,11 +59,20 @@ static __device__ float my_pixel(const frame &heights, strip strip)
                : NAN;
 }
 
+/* Keeps the memory busy while the block works on the tile before. */
+template <class Stored> static __device__ void fetch_ahead(Tiles<Stored> tiles, int tile)
+{
+    constexpr int SECTOR = 32 / sizeof(Stored);
+    int values = min(tiles.images, HELD * TILE_STRIPS) * TILE_PIXELS;
+    for (int i = threadIdx.x * SECTOR; tile < tiles.count && i < values; i += TILE_PIXELS * SECTOR)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(tiles.line(tile, 0) + i));
+}
+
 /* Adds to sums[trial][image][block], and writes spreads[trial][block][warp]. */
 template <class Stored>
 static __global__ void __launch_bounds__(TILE_PIXELS, 2)
     attempt_tiles(Tiles<Stored> tiles, Scene scene, const double *__restrict__ amounts,
-                  double *sums, spread *spreads)
+                  double *sums, spread *spreads, int ahead)
 {
     using Real = decltype(value_of(Stored{}));
     __shared__ alignas(uint4) Real parts[TRIALS][TILE_STRIPS][TILE_PIXELS];
@@ -81,6 +90,9 @@ static __global__ void __launch_bounds__(TILE_PIXELS, 2)
         unsigned bits = strip_bits(&scene.mask, next);
         next = tiles.my_strip(min(tile + int(gridDim.x), tiles.count - 1));
 
+        if (ahead == 1)
+            fetch_ahead(tiles, tile + gridDim.x);
+
         Share<Real> mine[TRIALS] = {};
         each_image(tiles, tile, held, [&](int image, const Share<Stored> &share) {
 #pragma unroll
@@ -95,6 +107,8 @@ static __global__ void __launch_bounds__(TILE_PIXELS, 2)
 #pragma unroll
         for (int trial = 0; trial < TRIALS; trial++)
             mine[trial].store(parts[trial][warp]);
+        if (ahead == 2)
+            fetch_ahead(tiles, tile + gridDim.x);
         __syncthreads();
 
 #pragma unroll
@@ -164,7 +178,8 @@ static bool attempt(backend_lane *lane, Tiles<Stored> tiles, const Scene &scene,
         !sums.take_zeros(TRIALS * size * blocks, err) ||
         !spreads.take(TRIALS * blocks * TILE_STRIPS, err))
         return false;
-    attempt_tiles<<<blocks, TILE_PIXELS, 0, lane->stream>>>(tiles, scene, amounts, sums, spreads);
+    attempt_tiles<<<blocks, TILE_PIXELS, 0, lane->stream>>>(
+        tiles, scene, amounts, sums, spreads, getenv("AHEAD") ? atoi(getenv("AHEAD")) : 2);
     join_blocks<<<dim3(size + 1, count), JOIN_THREADS, 0, lane->stream>>>(blocks, sums, spreads,
                                                                           found);
     if (!stream_wait(lane->stream, err))

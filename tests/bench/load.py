@@ -20,6 +20,7 @@ from bench.links import Exchange, Link
 from support.daemon import PATIENCE_S, Daemon, Json
 
 LEAST_FOR_P99 = 100
+RECENT_BYTES = 512 << 20
 PR_SET_PDEATHSIG = 1
 
 
@@ -86,6 +87,7 @@ class Load(ExitStack):
         self.side = side
         self.frame_bytes = frames_of(side)[0].nbytes  # made here, so that the clients share them
         self.clients: list[Connection] = []
+        self.settled: set[Link] = set()
 
     def start(self, work: Callable[[Connection], None]) -> Connection:
         ours, theirs = multiprocessing.Pipe()
@@ -136,6 +138,12 @@ class Load(ExitStack):
         spent_s = max(each[-1] for each in stamps) - min(each[0] for each in stamps)
         return Sample(times_ms, [len(times_ms) / spent_s])
 
+    def settle(self, link: Link) -> None:
+        """Until recent frames fill their share of the pool, each needs memory that is new."""
+        if link not in self.settled:
+            self.settled.add(link)
+            self.turn(link, least=RECENT_BYTES // self.frame_bytes + 2)
+
     def in_turns(
         self, pair: tuple[Link, Link], clients: int, turns: int, seconds: float
     ) -> list[Sample]:
@@ -144,6 +152,7 @@ class Load(ExitStack):
         There are fewer turns where a single frame from each client outlasts them.
         """
         samples = [Sample() for _ in pair]
+        self.settle(pair[0])
         for link in pair:
             self.turn(link, clients, seconds / 3)
         end = time.monotonic() + 1.5 * len(pair) * turns * seconds

@@ -1,9 +1,11 @@
 """More work than the daemon can take, and clients that stall."""
 
+import select
 import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -159,3 +161,16 @@ def test_a_client_that_waits_long_for_a_lane_is_not_cut_off():
         time.sleep(2.6)
         daemon.control.hold = 0
         assert post.result()["status"] == "done"
+
+
+def test_clients_past_the_connection_limit_wait_their_turn():
+    with Daemon(connections=32, queue_frames=4, event_streams=4) as daemon, ExitStack() as stack:
+        address = ("127.0.0.1", daemon.port)
+        clients = [stack.enter_context(socket.create_connection(address, 10)) for _ in range(40)]
+        for client in clients:
+            client.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert all(b" 200 " in client.recv(1000) for client in clients[:32])
+        assert select.select(clients[32:], [], [], 0.3)[0] == []
+        for client in clients[:8]:
+            client.close()
+        assert all(b" 200 " in client.recv(1000) for client in clients[32:])

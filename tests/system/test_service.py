@@ -3,6 +3,7 @@
 import signal
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -233,9 +234,11 @@ def test_memory_stays_under_1_gib_and_flat_over_500_large_frames(over):
     heights[heights > 1] = np.nan
     with Daemon() as daemon:
         resident = []
-        for i in range(500 if over(daemon) is daemon else 150):
+        by_http = over(daemon) is daemon
+        for i in range(500 if by_http else 150):
             heights[2000, 1000 + i] = np.nan
             over(daemon).measure(heights.data.cast("B"), width=4096, unit="nm")
+            time.sleep(0 if by_http else 0.03)  # ZeroMQ's frames are freed just after the reply
             resident.append(daemon.memory_mib())
         print("MiB resident:", resident[::50], "peak", daemon.memory_mib("VmHWM"))
         assert daemon.memory_mib("VmHWM") < 1024
