@@ -59,12 +59,13 @@ static __device__ float my_pixel(const frame &heights, strip strip)
                : NAN;
 }
 
-/* Keeps the memory busy while the block works on the tile before. */
+/* Keeps the memory busy while the block works on the tile before. Larger tiles lose by it. */
 template <class Stored> static __device__ void fetch_ahead(Tiles<Stored> tiles, int tile)
 {
     constexpr int SECTOR = 32 / sizeof(Stored);
-    int values = min(tiles.images, HELD * TILE_STRIPS) * TILE_PIXELS;
-    for (int i = threadIdx.x * SECTOR; tile < tiles.count && i < values; i += TILE_PIXELS * SECTOR)
+    if (sizeof(Stored) > sizeof(Halves) || tiles.images > HELD * TILE_STRIPS || tile >= tiles.count)
+        return;
+    for (int i = threadIdx.x * SECTOR; i < tiles.images * TILE_PIXELS; i += TILE_PIXELS * SECTOR)
         asm volatile("prefetch.global.L2 [%0];" ::"l"(tiles.line(tile, 0) + i));
 }
 
@@ -72,7 +73,7 @@ template <class Stored> static __device__ void fetch_ahead(Tiles<Stored> tiles, 
 template <class Stored>
 static __global__ void __launch_bounds__(TILE_PIXELS, 2)
     attempt_tiles(Tiles<Stored> tiles, Scene scene, const double *__restrict__ amounts,
-                  double *sums, spread *spreads, int ahead)
+                  double *sums, spread *spreads)
 {
     using Real = decltype(value_of(Stored{}));
     __shared__ alignas(uint4) Real parts[TRIALS][TILE_STRIPS][TILE_PIXELS];
@@ -89,9 +90,7 @@ static __global__ void __launch_bounds__(TILE_PIXELS, 2)
         float pixel = my_pixel(scene.heights, next);
         unsigned bits = strip_bits(&scene.mask, next);
         next = tiles.my_strip(min(tile + int(gridDim.x), tiles.count - 1));
-
-        if (ahead == 1)
-            fetch_ahead(tiles, tile + gridDim.x);
+        fetch_ahead(tiles, tile + gridDim.x);
 
         Share<Real> mine[TRIALS] = {};
         each_image(tiles, tile, held, [&](int image, const Share<Stored> &share) {
@@ -107,8 +106,6 @@ static __global__ void __launch_bounds__(TILE_PIXELS, 2)
 #pragma unroll
         for (int trial = 0; trial < TRIALS; trial++)
             mine[trial].store(parts[trial][warp]);
-        if (ahead == 2)
-            fetch_ahead(tiles, tile + gridDim.x);
         __syncthreads();
 
 #pragma unroll
@@ -178,8 +175,7 @@ static bool attempt(backend_lane *lane, Tiles<Stored> tiles, const Scene &scene,
         !sums.take_zeros(TRIALS * size * blocks, err) ||
         !spreads.take(TRIALS * blocks * TILE_STRIPS, err))
         return false;
-    attempt_tiles<<<blocks, TILE_PIXELS, 0, lane->stream>>>(
-        tiles, scene, amounts, sums, spreads, getenv("AHEAD") ? atoi(getenv("AHEAD")) : 2);
+    attempt_tiles<<<blocks, TILE_PIXELS, 0, lane->stream>>>(tiles, scene, amounts, sums, spreads);
     join_blocks<<<dim3(size + 1, count), JOIN_THREADS, 0, lane->stream>>>(blocks, sums, spreads,
                                                                           found);
     if (!stream_wait(lane->stream, err))
