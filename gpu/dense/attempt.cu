@@ -63,9 +63,9 @@ static __device__ float my_pixel(const frame &heights, strip strip)
 template <class Stored> static __device__ void fetch_ahead(Tiles<Stored> tiles, int tile)
 {
     constexpr int SECTOR = 32 / sizeof(Stored);
-    if (sizeof(Stored) > sizeof(Halves) || tiles.images > HELD * TILE_STRIPS || tile >= tiles.count)
-        return;
-    for (int i = threadIdx.x * SECTOR; i < tiles.images * TILE_PIXELS; i += TILE_PIXELS * SECTOR)
+    bool small = sizeof(Stored) == sizeof(Halves) && tiles.images <= HELD * TILE_STRIPS;
+    int values = small && tile < tiles.count ? tiles.images * TILE_PIXELS : 0;
+    for (int i = threadIdx.x * SECTOR; i < values; i += TILE_PIXELS * SECTOR)
         asm volatile("prefetch.global.L2 [%0];" ::"l"(tiles.line(tile, 0) + i));
 }
 
