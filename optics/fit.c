@@ -211,7 +211,7 @@ static bool fit_terms(struct fitter *fitter, const struct fit_spec *spec, struct
     describe(fitter, spec, result);
     judge_padding(&fitter->plan->pupil.rim, &glance, result);
     add_warnings(fitter, spec, warnings);
-    if (result->stages.basis_ms > 0)
+    if (result->stages.basis_ms > 0 || fitter->stack)
         shelf_doubt_budget(&fitter->engine, fitter->plan, fitter->stack,
                            tries_single && !plan.single, warnings);
     struct stages *stages = &result->stages;

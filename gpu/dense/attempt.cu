@@ -64,7 +64,7 @@ template <class Stored> static __device__ void fetch_ahead(Tiles<Stored> tiles, 
 {
     constexpr int SECTOR = 32 / sizeof(Stored);
     bool small = sizeof(Stored) == sizeof(Halves) && tiles.images <= HELD * TILE_STRIPS;
-    int values = small && tile < tiles.count ? tiles.images * TILE_PIXELS : 0;
+    int values = small && tiles.has(tile) ? tiles.images * TILE_PIXELS : 0;
     for (int i = threadIdx.x * SECTOR; i < values; i += TILE_PIXELS * SECTOR)
         asm volatile("prefetch.global.L2 [%0];" ::"l"(tiles.line(tile, 0) + i));
 }
@@ -73,15 +73,17 @@ template <class Stored> static __device__ void fetch_ahead(Tiles<Stored> tiles, 
 template <class Stored>
 static __global__ void __launch_bounds__(TILE_PIXELS, 2)
     attempt_tiles(Tiles<Stored> tiles, Scene scene, const double *__restrict__ amounts,
-                  double *sums, spread *spreads)
+                  double *sums, spread *spreads, bool backward)
 {
     using Real = decltype(value_of(Stored{}));
     __shared__ alignas(uint4) Real parts[TRIALS][TILE_STRIPS][TILE_PIXELS];
     __shared__ alignas(uint4) Real lefts[TRIALS][TILE_PIXELS];
     int warp = threadIdx.x / WARP;
     Tally<double> tallies[TRIALS];
-    strip next = tiles.my_strip(blockIdx.x);
-    for (int tile = blockIdx.x; tile < tiles.count; tile += gridDim.x) {
+    int first = backward ? tiles.count - 1 - blockIdx.x : blockIdx.x,
+        step = backward ? -int(gridDim.x) : int(gridDim.x);
+    strip next = tiles.my_strip(first);
+    for (int tile = first; tiles.has(tile); tile += step) {
         Share<Stored> held[HELD];
 #pragma unroll
         for (int i = 0; i < HELD; i++)
@@ -89,8 +91,8 @@ static __global__ void __launch_bounds__(TILE_PIXELS, 2)
                 held[i].load(tiles.line(tile, warp + i * TILE_STRIPS));
         float pixel = my_pixel(scene.heights, next);
         unsigned bits = strip_bits(&scene.mask, next);
-        next = tiles.my_strip(min(tile + int(gridDim.x), tiles.count - 1));
-        fetch_ahead(tiles, tile + gridDim.x);
+        next = tiles.my_strip(tiles.has(tile + step) ? tile + step : tile);
+        fetch_ahead(tiles, tile + step);
 
         Share<Real> mine[TRIALS] = {};
         each_image(tiles, tile, held, [&](int image, const Share<Stored> &share) {
@@ -175,7 +177,9 @@ static bool attempt(backend_lane *lane, Tiles<Stored> tiles, const Scene &scene,
         !sums.take_zeros(TRIALS * size * blocks, err) ||
         !spreads.take(TRIALS * blocks * TILE_STRIPS, err))
         return false;
-    attempt_tiles<<<blocks, TILE_PIXELS, 0, lane->stream>>>(tiles, scene, amounts, sums, spreads);
+    /* The rebuilding starts where the projection ended, with tiles that are still in the cache. */
+    attempt_tiles<<<blocks, TILE_PIXELS, 0, lane->stream>>>(tiles, scene, amounts, sums, spreads,
+                                                            count > 1);
     join_blocks<<<dim3(size + 1, count), JOIN_THREADS, 0, lane->stream>>>(blocks, sums, spreads,
                                                                           found);
     if (!stream_wait(lane->stream, err))

@@ -51,6 +51,8 @@ template <class Stored> struct Tiles {
         return values + (size_t(tile) * images + image) * TILE_PIXELS;
     }
 
+    __device__ bool has(int tile) const { return tile >= 0 && tile < count; }
+
     /* In a block with a thread for each of a tile's pixels. */
     __device__ strip my_strip(int tile) const
     {

@@ -122,7 +122,10 @@ void shelf_doubt_budget(const struct engine *engine, const struct plan *plan,
         warning_add(warnings, WARN_CACHE_TOO_SMALL,
                     "this fit is slow, since what it needs takes %zu MiB to stay warm; raise "
                     "cache_mib%s",
-                    in_mib(needed), both ? ", or give precision=double" : "");
+                    in_mib(needed),
+                    both && room_for_all(plan, stack, false) <= cache_budget(engine->cache)
+                        ? ", or give precision=double"
+                        : "");
 }
 
 static struct shelved *shelve(const struct engine *engine, const struct plan *plan,

@@ -1,4 +1,4 @@
-"""Times flatd beside its peers, with every answer checked.
+"""Times flatd beside its peers, with every timed fit checked.
 
 Each comparison is a ratio within this run. The GPU's peers need PyTorch; set FLATD_PYTHON to an
 interpreter that has it. The exit status is 1 if anything failed, but not for a missed target.

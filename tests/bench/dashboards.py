@@ -12,8 +12,9 @@ import time
 from collections.abc import Callable, Iterator
 from multiprocessing.sharedctypes import Synchronized
 
+from bench.inputs import check_result
 from bench.table import Row
-from support.daemon import MEASUREMENTS, Daemon, HttpClient, wait_until
+from support.daemon import MEASUREMENTS, Daemon, HttpClient, Reply, wait_until
 from support.oracle import Array
 
 WATCHERS = 20
@@ -41,13 +42,15 @@ def watch_all(port: int, shown: "Synchronized[int]") -> None:
 
 def frame_ms(daemon: Daemon, frames: list[Array]) -> float:
     """The mean, which unlike a median feels the frames that a picture delays."""
-    connection, count, start = daemon.connect(), 0, time.perf_counter()
+    replies: list[Reply] = []
+    connection, start = daemon.connect(), time.perf_counter()
     path = f"{MEASUREMENTS}?width={len(frames[0])}&unit=nm&keep=none"
     while (spent := time.perf_counter() - start) < TURN_S:
-        connection.request("POST", path, frames[count % len(frames)].data.cast("B"))
-        assert daemon.read(connection.getresponse()).status == 200
-        count += 1
-    return 1e3 * spent / count
+        connection.request("POST", path, frames[len(replies) % len(frames)].data.cast("B"))
+        replies.append(daemon.read(connection.getresponse()))
+    for i, reply in enumerate(replies):
+        check_result(reply.ok(), len(frames[0]), i % len(frames))
+    return 1e3 * spent / len(replies)
 
 
 def watched_ms(daemon: Daemon, frames: list[Array]) -> float:

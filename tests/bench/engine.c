@@ -1,6 +1,6 @@
 /*
- * Times the engine with no network: a fit with PV and RMS, every answer checked. Prints a line of
- * JSON for each case.
+ * Times the engine with no network: a fit with PV and RMS, every answer held to the promise. Prints
+ * a line of JSON for each case.
  *
  *   engine cpu|cuda SIDE STATE:METHOD:TERMS[:LANES]...
  *
@@ -12,6 +12,7 @@
  */
 #include "gpu/gpu.h"
 #include "optics/cpu/cpu.h"
+#include "optics/cpu/team.h"
 #include "optics/fit.h"
 #include "optics/random.h"
 #include "optics/simulate.h"
@@ -37,6 +38,9 @@ struct bench {
     struct cache *cache;
     struct fitter *fitters[INPUTS];
     struct fit_spec spec;
+
+    struct fitter *referee;                      /* on the CPU, by moments in float64 */
+    struct fit_result references[2][INPUTS + 1]; /* steady and flickering; made as needed */
 };
 
 static _Noreturn void quit(int status, const char *message)
@@ -137,12 +141,13 @@ static void fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_r
 }
 
 /* A flickering rim moves the circle, and the coefficients with it. */
-static void check(const struct bench *bench, const struct fit_result *result, int input)
+static void check_planted(const struct bench *bench, const struct fit_result *result, int input)
 {
     const struct simulation *part = &bench->part;
     double moved = hypot(result->circle.cx - part->circle.cx, result->circle.cy - part->circle.cy) +
                    fabs(result->circle.radius - part->circle.radius),
            tolerance_nm = 0.02 + 1000 * moved / part->circle.radius;
+    require(moved < 2, "a wrong circle");
     for (int i = 0; i < result->terms; i++) {
         struct term term = bases[bench->spec.plan.basis].term(i);
         double planted = 0;
@@ -153,7 +158,33 @@ static void check(const struct bench *bench, const struct fit_result *result, in
                 "a wrong coefficient");
     }
     require(fabs(result->residual.rms_nm / (input + 1) - NOISE_NM) < 0.01, "a wrong RMS");
-    require(fabs(result->residual.pv_nm / result->residual.rms_nm - 10) < 2.5, "a wrong PV");
+}
+
+static const struct fit_result *reference(struct bench *bench, bool flickering, int input)
+{
+    struct fit_result *wanted = &bench->references[flickering][input];
+    struct fit_spec spec = bench->spec;
+    spec.plan.method = METHOD_MOMENTS;
+    spec.precision = PRECISION_DOUBLE;
+    if (wanted->terms != (spec.plan.terms == TERMS_AUTO ? TERMS_DEFAULT : spec.plan.terms)) {
+        load(bench->referee, flickering ? &bench->flickering[input] : &bench->steady[input]);
+        fit(bench->referee, &spec, wanted);
+        check_planted(bench, wanted, input);
+    }
+    return wanted;
+}
+
+static void check(const struct fit_result *result, const struct fit_result *wanted)
+{
+    double allowed = PRECISION_PROMISE * (wanted->highest - wanted->lowest);
+    bool near = result->pixels == wanted->pixels && result->terms == wanted->terms;
+    for (int i = 0; i < wanted->terms; i++)
+        near &= fabs(result->coefficients_nm[i] - wanted->coefficients_nm[i]) <= allowed;
+    require(near && fabs(result->surface.pv_nm - wanted->surface.pv_nm) <= allowed &&
+                fabs(result->surface.rms_nm - wanted->surface.rms_nm) <= allowed &&
+                fabs(result->residual.pv_nm - wanted->residual.pv_nm) <= allowed &&
+                fabs(result->residual.rms_nm - wanted->residual.rms_nm) <= allowed,
+            "an answer misses the promise");
 }
 
 static int rising(const void *a, const void *b)
@@ -209,7 +240,7 @@ static void time_one_by_one(struct bench *bench, bool changing, bool cold)
                           result.stages.solve_ms, result.stages.surface_ms};
         for (int i = 0; i < FIGURE_COUNT; i++)
             times[i][round] = spent[i];
-        check(bench, &result, input);
+        check(&result, reference(bench, changing, input));
         require(result.warm == !(changing || cold), "the plan was not in the state to be timed");
     }
     for (int i = 0; i < FIGURE_COUNT; i++) {
@@ -238,7 +269,7 @@ static void *run_lane(void *argument)
         int input = (lane->index + lane->rounds) % INPUTS;
         load(fitter, &lane->bench->steady[input]);
         fit(fitter, &lane->bench->spec, &result);
-        check(lane->bench, &result, input);
+        check(&result, reference(lane->bench, false, input));
     }
     return NULL;
 }
@@ -282,6 +313,7 @@ static void run_case(struct bench *bench, const char *text)
         struct error err;
         bench->fitters[i] = fitter_new(bench->backend, bench->cache, &err);
         require(bench->fitters[i], err.message);
+        reference(bench, false, i);
         load(bench->fitters[i], &bench->steady[i]);
         if (!cold)
             fit(bench->fitters[i], &bench->spec, &(struct fit_result){0});
@@ -310,6 +342,11 @@ int main(int argc, char **argv)
     require(bench.backend, err.message);
     unwatched = *bench.backend;
     bench.backend->deviations = watch_deviations;
+    struct backend *cpu = cpu_backend_new(SIMD_AUTO, usable_cores(), &err);
+    struct cache *cache = cache_new(USUAL_CACHE_MIB * MIB);
+    require(cpu && cache, "cannot start the referee");
+    bench.referee = fitter_new(cpu, cache, &err);
+    require(bench.referee, err.message);
     make_inputs(&bench, (int)strtol(argv[2], NULL, 10));
     for (int i = 3; i < argc; i++)
         run_case(&bench, argv[i]);

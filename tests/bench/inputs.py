@@ -7,14 +7,15 @@ from functools import cache
 
 import numpy as np
 
-from support.daemon import FLATCTL
-from support.files import from_npy
+from support.daemon import FLATCTL, Daemon, Json
+from support.files import from_npy, numbers
 from support.oracle import Array, Term, terms_of
 
 SIDES = (512, 1024, 2048, 4096, 8192)
 TERMS = (36, 231, 861)
-INPUTS = 4  # taken in turn, so that no cache holds the next one
+INPUTS = 4  # taken in turn, and from 2048² too large for a cache to hold the next one
 NOISE_NM = 0.5
+PROMISE = 2e-6
 PLANTED_NM = [100 * math.cos(i) / (i + 1) for i in range(36)]
 
 # Coefficients at unit peak, and the residual's PV and RMS.
@@ -51,3 +52,25 @@ def check(answer: Answer, which: int, terms: int = 36) -> None:
     assert miss_nm < 0.2, f"a coefficient is out by {miss_nm} nm"
     assert abs(rms_nm / (which + 1) / NOISE_NM - 1) < 0.02, f"input {which} has an RMS of {rms_nm}"
     assert abs(pv_nm / rms_nm - 10) < 2.5, f"PV is {pv_nm / rms_nm} times RMS"
+
+
+@cache
+def references(side: int) -> list[tuple[list[float], float]]:
+    """For each input, every figure as the CPU gives it in float64, and the error allowed."""
+    found = []
+    with Daemon(backend="cpu", recent_mib=0) as daemon:
+        for frame in frames_of(side):
+            body = frame.data.cast("B")
+            result = daemon.measure(body, width=side, unit="nm", keep="none", precision="double")  # type: ignore[arg-type]
+            found.append((numbers(result), PROMISE * float(np.nanmax(frame) - np.nanmin(frame))))
+    return found
+
+
+def check_result(result: Json, side: int, which: int) -> None:
+    """Holds a reply from flatd to the planted figure, and to the promise."""
+    assert "residual" in result, result
+    residual = result["residual"]
+    check((result["fit"]["coefficients_nm"], residual["pv_nm"], residual["rms_nm"]), which)
+    wanted, allowed = references(side)[which]
+    miss_nm = np.abs(np.subtract(numbers(result), wanted)).max()
+    assert miss_nm <= allowed, f"a figure is {miss_nm} from float64's"

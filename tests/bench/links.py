@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench import host
-from bench.inputs import check, frames_of
+from bench.inputs import check_result, frames_of
 from support.daemon import MEASUREMENTS
 
 LOOPBACK = "127.0.0.1"
@@ -26,10 +26,7 @@ class Link:
         if not self.fits:
             assert int(reply) == frames_of(side)[which].nbytes, reply
             return
-        result = json.loads(reply)
-        assert "residual" in result, result
-        residual = result["residual"]
-        check((result["fit"]["coefficients_nm"], residual["pv_nm"], residual["rms_nm"]), which)
+        check_result(json.loads(reply), side, which)
 
 
 def bodies_of(side: int) -> list[memoryview]:

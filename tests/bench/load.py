@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from bench import host, links
-from bench.inputs import INPUTS, frames_of
+from bench.inputs import INPUTS, frames_of, references
 from bench.links import Exchange, Link
 from support.daemon import PATIENCE_S, Daemon, Json
 
@@ -86,6 +86,7 @@ class Load(ExitStack):
         super().__init__()
         self.side = side
         self.frame_bytes = frames_of(side)[0].nbytes  # made here, so that the clients share them
+        references(side)
         self.clients: list[Connection] = []
         self.settled: set[Link] = set()
 

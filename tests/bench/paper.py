@@ -62,14 +62,15 @@ def conditions(run: Run, side: int) -> None:
     def times(state: str, stage: str, *solvers: str) -> list[float]:
         return [run.timings[case_of(solver, side, state)][stage] for solver in solvers]
 
-    def beside_torch() -> list[float]:
-        return [*times("warm", "ms", mixed), peers.fit_ms(peers.TORCH, side)]
+    def beside_torch(peer: peers.Peer) -> list[float]:
+        return [*times("warm", "ms", mixed), peers.fit_ms(peer, side)]
 
     compare = run.report.compare
     run.report.table(COLUMNS, f"The claims, at {side}²")
     for gpu in (mixed, direct):
         compare(f"{gpu}, cold", cpu, partial(times, "cold", "ms", gpu, cpu), faster_by=70)
-    compare(f"{mixed}, warm", peers.TORCH.name, beside_torch, slower_by=1)
+    for peer in (peers.TORCH, peers.TORCH_GRAPH):
+        compare(f"{mixed}, warm", peer.name, partial(beside_torch, peer), slower_by=1)
     for state in STATES:
         solves = partial(times, state, "solve_ms", mixed, direct)
         compare(f"{mixed}, {state}, the solve", direct, solves, slower_by=1)

@@ -8,8 +8,8 @@ import math
 import operator
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, reduce
+from dataclasses import dataclass, replace
+from functools import cache, partial, reduce
 from statistics import median
 from typing import Any
 
@@ -92,7 +92,26 @@ def prysm_dense(frames: list[Array], terms: list[Term]) -> Fit:
     return fit
 
 
-def torch_dense(frames: list[Array], terms: list[Term]) -> Fit:
+def as_graphs(torch: Any, work: Callable[[int], Any]) -> Callable[[int], Any]:
+    """Records the work on each input as a CUDA graph, which then takes a single launch."""
+    aside = torch.cuda.Stream()
+    aside.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(aside):
+        work(0)
+    torch.cuda.synchronize()
+    graphs, outputs = [torch.cuda.CUDAGraph() for _ in range(INPUTS)], []
+    for which, graph in enumerate(graphs):
+        with torch.cuda.graph(graph):
+            outputs.append(work(which))
+
+    def replay(which: int) -> Any:
+        graphs[which].replay()
+        return outputs[which]
+
+    return replay
+
+
+def torch_dense(frames: list[Array], terms: list[Term], recorded: bool = False) -> Fit:
     """float32 on the GPU, with the basis and its inverse kept warm and one transfer back."""
     torch = host.torch()
     index, x, y = (torch.from_numpy(array).to(GPU) for array in disc_pixels(frames[0]))
@@ -107,14 +126,19 @@ def torch_dense(frames: list[Array], terms: list[Term]) -> Fit:
     inverse = torch.linalg.inv(gram).float()
     resident = [torch.from_numpy(frame).to(GPU).ravel() for frame in frames]
 
-    def fit(which: int) -> Answer:
+    def on_the_device(which: int) -> Any:
         parts = [(basis, resident[which][pixels]) for pixels, basis in blocks]
         coefficients = inverse @ reduce(operator.add, (basis @ heights for basis, heights in parts))
         figures = []
         for basis, heights in parts:
             residual = heights.addmv_(basis.T, coefficients, alpha=-1)
             figures += [*torch.aminmax(residual), torch.linalg.vector_norm(residual)]
-        found = torch.cat([coefficients, torch.stack(figures)]).tolist()
+        return torch.cat([coefficients, torch.stack(figures)])
+
+    work = as_graphs(torch, on_the_device) if recorded else on_the_device
+
+    def fit(which: int) -> Answer:
+        found = work(which).tolist()
         lows, highs, norms = (found[len(terms) + i :: 3] for i in range(3))
         rms = math.hypot(*norms) / math.sqrt(len(index))
         return found[: len(terms)], max(highs) - min(lows), rms
@@ -139,6 +163,9 @@ class Peer:
 NUMPY = Peer("warm dense NumPy", "numpy", "cpu", 9, numpy_dense, 7, 1)
 PRYSM = Peer("prysm, warm basis", "prysm.polynomials", "cpu", 26, prysm_dense, 3, 0)
 TORCH = Peer("warm dense PyTorch", "torch", "cuda", 5, torch_dense, 100, 20)
+TORCH_GRAPH = replace(
+    TORCH, name="the same as a CUDA graph", prepare=partial(torch_dense, recorded=True)
+)
 
 
 @cache

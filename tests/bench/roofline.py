@@ -36,7 +36,9 @@ KERNEL_COLUMNS = {
 KERNEL_NOTE = (
     "Times are the engine's warm stages, so they include the launch, the wait and the host's "
     "share: the row sums have the solve in theirs. The survey covers the frame, and the rest "
-    "the disc."
+    "the disc. A third of the counted operations are plain additions, so the "
+    "arithmetic roof, which is that of fused ones, is out of reach. "
+    "Up to 1024², the inputs may stay in a cache and pass the memory's roof."
 )
 
 

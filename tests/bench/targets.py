@@ -28,8 +28,8 @@ def start_daemon(load: Load, backend: str, **keys: object) -> Daemon:
     return load.daemon(backend, threads=1 if backend == "cpu" else None, **keys)
 
 
-def on_the_device(run: Run, side: int) -> Iterable[float]:
-    return run.timings.ms(Case("cuda", side)), peers.fit_ms(peers.TORCH, side)
+def on_the_device(peer: peers.Peer, run: Run, side: int) -> Iterable[float]:
+    return run.timings.ms(Case("cuda", side)), peers.fit_ms(peer, side)
 
 
 def pipelined(run: Run, side: int) -> Iterable[float]:
@@ -90,7 +90,10 @@ def measure(run: Run) -> None:
     if on_gpu:
         for side in run.sides:
             factor = 10 if side == 4096 else 2
-            row(side, "on the device", peers.TORCH.name, on_the_device, faster_by=factor)
+            for peer in (peers.TORCH, peers.TORCH_GRAPH):
+                row(
+                    side, "on the device", peer.name, partial(on_the_device, peer), faster_by=factor
+                )
         row(4096, "from pinned memory, pipelined", "bare copy", pipelined, slower_by=1.1)
         row(4096, "HTTP, one client", "bare TCP sink", beside_sinks, slower_by=1.3)
         four, zmq = partial(beside_sinks, clients=4), partial(beside_sinks, zmq=True)
