@@ -6,7 +6,9 @@
 #include "gpu/dense/images.cuh"
 
 constexpr int TRIALS = BACKEND_POLYNOMIALS;
-constexpr int HELD = 5; /* by each warp: all of 40 images */
+
+/* By each warp, as far as its registers go: in halves, all of 40 images. */
+template <class Stored> constexpr int HELD = sizeof(Stored) == sizeof(Halves) ? 5 : 3;
 
 /* One thread's eight values of a line of a tile, in loads of 16 bytes. */
 template <class T> struct Share {
@@ -34,12 +36,12 @@ template <class T> struct Share {
 
 /* Calls visit(image, share) for each of this warp's images. */
 template <class Stored, class Visit>
-static __device__ void each_image(Tiles<Stored> tiles, int tile, const Share<Stored> (&held)[HELD],
-                                  Visit visit)
+static __device__ void each_image(Tiles<Stored> tiles, int tile,
+                                  const Share<Stored> (&held)[HELD<Stored>], Visit visit)
 {
     int image = threadIdx.x / WARP;
 #pragma unroll
-    for (int i = 0; i < HELD; i++, image += TILE_STRIPS)
+    for (int i = 0; i < HELD<Stored>; i++, image += TILE_STRIPS)
         if (image < tiles.images)
             visit(image, held[i]);
 #pragma unroll 2
@@ -63,7 +65,7 @@ static __device__ float my_pixel(const frame &heights, strip strip)
 template <class Stored> static __device__ void fetch_ahead(Tiles<Stored> tiles, int tile)
 {
     constexpr int SECTOR = 32 / sizeof(Stored);
-    bool small = sizeof(Stored) == sizeof(Halves) && tiles.images <= HELD * TILE_STRIPS;
+    bool small = sizeof(Stored) == sizeof(Halves) && tiles.images <= HELD<Stored> * TILE_STRIPS;
     int values = small && tiles.has(tile) ? tiles.images * TILE_PIXELS : 0;
     for (int i = threadIdx.x * SECTOR; i < values; i += TILE_PIXELS * SECTOR)
         asm volatile("prefetch.global.L2 [%0];" ::"l"(tiles.line(tile, 0) + i));
@@ -84,9 +86,9 @@ static __global__ void __launch_bounds__(TILE_PIXELS, 2)
         step = backward ? -int(gridDim.x) : int(gridDim.x);
     strip next = tiles.my_strip(first);
     for (int tile = first; tiles.has(tile); tile += step) {
-        Share<Stored> held[HELD];
+        Share<Stored> held[HELD<Stored>];
 #pragma unroll
-        for (int i = 0; i < HELD; i++)
+        for (int i = 0; i < HELD<Stored>; i++)
             if (warp + i * TILE_STRIPS < tiles.images)
                 held[i].load(tiles.line(tile, warp + i * TILE_STRIPS));
         float pixel = my_pixel(scene.heights, next);
