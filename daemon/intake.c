@@ -178,14 +178,19 @@ static void acknowledge_and_finish(struct request *request, struct job *job)
     admission_return(&job->service->admission, &ticket);
 }
 
-static bool run(struct request *request, struct job *job, struct error *err)
+static bool run(struct request *request, const struct entry *parent, struct job *job,
+                struct error *err)
 {
     struct service *service = job->service;
     struct entry *entry = &job->entry, first = {0};
     const struct measure_options *options = &job->measurement.result.options;
     bool wait = options->wait;
-    if (*entry->key || options->keep != KEEP_NONE)
-        frame_checksum(buffer_bytes(job->measurement.upload), entry->checksum);
+    if (*entry->key || options->keep != KEEP_NONE) {
+        if (parent && *parent->checksum) /* it is the same frame, and hashing outlasts a fit */
+            memcpy(entry->checksum, parent->checksum, CHECKSUM_SIZE);
+        else
+            frame_checksum(buffer_bytes(job->measurement.upload), entry->checksum);
+    }
 
     struct claim claim = {0};
     if (*entry->key)
@@ -216,7 +221,7 @@ bool intake(struct request *request, const struct entry *parent, struct error *e
     job->receive_ms = request->receive_ms;
     struct measure_options options;
     bool ok = describe(request, parent, &job->entry, &options, err) &&
-              job_open(job, request->body, options, err) && run(request, job, err);
+              job_open(job, request->body, options, err) && run(request, parent, job, err);
     job_free(job);
     return ok;
 }

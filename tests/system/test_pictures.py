@@ -148,7 +148,11 @@ def test_a_result_names_its_input_and_its_software(daemon):
     summed = subprocess.run(["xxhsum", "-H2"], input=npy(PART), capture_output=True, check=True)
     assert result["input"]["xxh128"] == summed.stdout.split()[0].decode()
     assert result["version"] == daemon.get("/v1/info").ok()["version"]
-    assert daemon.measure(npy(PART), keep="none")["input"]["xxh128"] is None
+    passing = daemon.measure(npy(PART), keep="none")
+    assert passing["input"]["xxh128"] is None
+    for parent in (result, passing):
+        again = daemon.request("POST", f"{MEASUREMENTS}/{parent['id']}/reanalyze").ok()
+        assert again["input"]["xxh128"] == result["input"]["xxh128"]
 
 
 def test_the_plan_is_flatctls(daemon):
