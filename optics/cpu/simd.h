@@ -16,6 +16,8 @@
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the variable */
 #define EACH_WAY(way) _Pragma("GCC unroll 8") for (int way = 0; (way) < WAYS; (way)++)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): so does this */
+#define EACH_POLYNOMIAL(i) _Pragma("GCC unroll 2") for (int i = 0; (i) < BACKEND_POLYNOMIALS; (i)++)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 ALWAYS_INLINE vector_pd widen_pd(vector_pd values)

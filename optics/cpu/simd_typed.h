@@ -138,35 +138,38 @@ ALWAYS_INLINE void TYPED(clenshaw)(const REAL *coefficients, int degree, const V
         values[way] = OP(fmadd)(twice_t[way] * (REAL)0.5, odd[way], coefficients[0] - even[way]);
 }
 
-/* One polynomial at a time: there are registers for no more, and the row stays in the cache. */
+/* The polynomials share each group's coordinates and heights, and fill each other's waits. */
 static void TYPED(deviations)(const struct row *row, const struct series *series,
                               struct spread *spreads)
 {
-    for (int i = 0; i < BACKEND_POLYNOMIALS; i++) {
-        REAL coefficients[ZERNIKE_MAX_ORDER + 1];
+    REAL coefficients[BACKEND_POLYNOMIALS][ZERNIKE_MAX_ORDER + 1];
+    for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
         for (int k = 0; k <= series[i].degree; k++)
-            coefficients[k] = (REAL)series[i].coefficients[k];
-        VECTOR low = {0}, high = {0};
-        vector_pd squares = {0};
-        for (int column = TYPED(next_group)(row, row->span.first); column <= row->span.last;
-             column = TYPED(next_group)(row, column + GROUP)) {
-            VECTOR t[WAYS], values[WAYS];
-            if (i == 0)
-                TYPED(prefetch)(row, column);
-            TYPED(coordinates)(row, column, t);
-            TYPED(clenshaw)(coefficients, series[i].degree, t, values);
-            EACH_WAY (way) {
-                int at = column + way * LANES;
-                VECTOR left =
-                    TYPED(keep)(TYPED(heights)(row, at) - values[way], TYPED(bits)(row, at));
-                low = OP(min)(low, left);
-                high = OP(max)(high, left);
-                values[way] = left * left;
+            coefficients[i][k] = (REAL)series[i].coefficients[k];
+    VECTOR low[BACKEND_POLYNOMIALS] = {0}, high[BACKEND_POLYNOMIALS] = {0};
+    vector_pd squares[BACKEND_POLYNOMIALS] = {0};
+    for (int column = TYPED(next_group)(row, row->span.first); column <= row->span.last;
+         column = TYPED(next_group)(row, column + GROUP)) {
+        VECTOR t[WAYS], values[BACKEND_POLYNOMIALS][WAYS];
+        TYPED(prefetch)(row, column);
+        TYPED(coordinates)(row, column, t);
+        EACH_POLYNOMIAL (i)
+            TYPED(clenshaw)(coefficients[i], series[i].degree, t, values[i]);
+        EACH_WAY (way) {
+            int at = column + way * LANES;
+            VECTOR heights = TYPED(heights)(row, at);
+            EACH_POLYNOMIAL (i) {
+                VECTOR left = TYPED(keep)(heights - values[i][way], TYPED(bits)(row, at));
+                low[i] = OP(min)(low[i], left);
+                high[i] = OP(max)(high[i], left);
+                values[i][way] = left * left;
             }
-            squares += TYPED(sum_ways)(values);
         }
-        TYPED(widen_spread)(&spreads[i], low, high, total(squares));
+        EACH_POLYNOMIAL (i)
+            squares[i] += TYPED(sum_ways)(values[i]);
     }
+    for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
+        TYPED(widen_spread)(&spreads[i], low[i], high[i], total(squares[i]));
 }
 
 #undef VECTOR
