@@ -42,6 +42,30 @@ ALWAYS_INLINE VECTOR TYPED(heights)(const struct row *row, int column)
            (REAL)row->pivot;
 }
 
+ALWAYS_INLINE bool TYPED(is_whole)(const struct row *row, int column)
+{
+    uint64_t lacking = ~row->bits[column / 64] >> (column % 64);
+    if (GROUP > 64)
+        lacking |= ~row->bits[column / 64 + 1];
+    return !(lacking << (GROUP < 64 ? 64 - GROUP : 0));
+}
+
+/* Most groups lie wholly on the mask, and can do without its shifts and blends. */
+ALWAYS_INLINE void TYPED(group_heights)(const struct row *row, int column, bool whole,
+                                        VECTOR *heights)
+{
+    typedef float pixels __attribute__((vector_size(LANES * sizeof(float)), aligned(1), may_alias));
+    if (whole) {
+        EACH_WAY (way)
+            heights[way] =
+                __builtin_convertvector(((const pixels *)(row->pixels + column))[way], VECTOR) -
+                (REAL)row->pivot;
+    } else {
+        EACH_WAY (way)
+            heights[way] = TYPED(heights)(row, column + way * LANES);
+    }
+}
+
 /* The step is split in two so that its rounding does not stretch the whole row one way. */
 ALWAYS_INLINE void TYPED(coordinates)(const struct row *row, int column, VECTOR *t)
 {
@@ -84,13 +108,14 @@ ALWAYS_INLINE void TYPED(chebyshev_sums)(const struct row *row, int degree, doub
     for (int column = TYPED(next_group)(row, row->span.first); column <= row->span.last;
          column = TYPED(next_group)(row, column + GROUP)) {
         VECTOR twice_t[WAYS], even[WAYS], odd[WAYS];
-        if (heights)
+        if (heights) {
             TYPED(prefetch)(row, column);
+            TYPED(group_heights)(row, column, TYPED(is_whole)(row, column), even);
+        }
         TYPED(coordinates)(row, column, twice_t);
         EACH_WAY (way) {
-            int at = column + way * LANES;
-            even[way] =
-                heights ? TYPED(heights)(row, at) : TYPED(keep)(OP(set1)(1), TYPED(bits)(row, at));
+            if (!heights)
+                even[way] = TYPED(keep)(OP(set1)(1), TYPED(bits)(row, column + way * LANES));
             low = OP(min)(low, even[way]);
             high = OP(max)(high, even[way]);
             odd[way] = even[way] * twice_t[way];
@@ -155,11 +180,13 @@ static void TYPED(deviations)(const struct row *row, const struct series *series
         TYPED(coordinates)(row, column, t);
         EACH_POLYNOMIAL (i)
             TYPED(clenshaw)(coefficients[i], series[i].degree, t, values[i]);
-        EACH_WAY (way) {
-            int at = column + way * LANES;
-            VECTOR heights = TYPED(heights)(row, at);
-            EACH_POLYNOMIAL (i) {
-                VECTOR left = TYPED(keep)(heights - values[i][way], TYPED(bits)(row, at));
+        bool whole = TYPED(is_whole)(row, column);
+        VECTOR heights[WAYS];
+        TYPED(group_heights)(row, column, whole, heights);
+        EACH_POLYNOMIAL (i) {
+            EACH_WAY (way) {
+                VECTOR left = heights[way] - values[i][way];
+                left = whole ? left : TYPED(keep)(left, TYPED(bits)(row, column + way * LANES));
                 low[i] = OP(min)(low[i], left);
                 high[i] = OP(max)(high[i], left);
                 values[i][way] = left * left;
