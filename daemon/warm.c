@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MOST_BUFFERS = 32 };
+enum { MOST_BUFFERS = 1024 };
 
 /* Far above rounding at any condition that terms=auto allows, and far below a real fault. */
 #define TOLERANCE_NM 0.1
