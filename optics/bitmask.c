@@ -111,12 +111,6 @@ void bitmask_intersect(struct bitmask *mask, const struct bitmask *other)
         mask->words[i] &= other->words[i];
 }
 
-void bitmask_subtract(struct bitmask *mask, const struct bitmask *other)
-{
-    for (size_t i = 0; i < word_count(mask); i++)
-        mask->words[i] &= ~other->words[i];
-}
-
 struct bounds bitmask_outline(const struct bitmask *mask, struct span *extents)
 {
     struct bounds bounds = {{mask->width, -1}, {mask->height, -1}};

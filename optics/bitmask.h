@@ -14,8 +14,8 @@ struct bitmask {
     int stride;      /* words in a row */
     uint64_t serial; /* unique to this mask: lets a back end know its own copy */
     uint64_t *words; /* column c is bit c % 64 of word c / 64 */
-    uint64_t
-        twin; /* 0, or the serial of a survey with the same bits, which need not be sent back */
+    /* 0, or the serial of a survey with the same bits, which need not be sent back. */
+    uint64_t twin;
 };
 
 /* Columns first to last, inclusive. Empty when first > last. */
@@ -68,10 +68,8 @@ struct span bitmask_next_run(const struct bitmask *mask, int row, int column);
 /* The span must lie within the row, or be empty. */
 void bitmask_fill(struct bitmask *mask, int row, struct span span, bool value);
 
-/* These clear the pixels that are clear, or set, in a mask of the same shape. */
+/* The other mask has the same shape. */
 void bitmask_intersect(struct bitmask *mask, const struct bitmask *other);
-void bitmask_subtract(struct bitmask *mask, const struct bitmask *other);
-
 void bitmask_unite(struct bitmask *mask, const struct bitmask *other);
 void bitmask_invert(struct bitmask *mask);
 

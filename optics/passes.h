@@ -22,6 +22,12 @@ struct both_fits {
     struct stages stages;
 };
 
+/* Of what the fit leaves, about zero. */
+static inline double fitted_rms(const struct fitted *fitted, const struct plan *plan)
+{
+    return hypot(fitted->mean, sqrt(fitted->spread.squares / (double)plan->pupil.pixels));
+}
+
 /* What the passes leave out of the loaded frame's heights, in pixel values. */
 static inline double passes_pedestal(const struct passes *passes, const struct frame *frame)
 {

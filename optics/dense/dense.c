@@ -98,10 +98,9 @@ static bool single_suffices(const struct refinement *work)
     double range = passes->heights.high - passes->heights.low;
     for (int which = 0; which < FITTED_COUNT; which++) {
         const struct fitted *fitted = &work->fits->fitted[which];
-        double left =
-            hypot(fitted->mean, sqrt(fitted->spread.squares / (double)passes->plan->pupil.pixels));
         if (!precision_allows_single_images(passes->plan, plan_solver(passes->plan, which),
-                                            fitted->amounts, left, range))
+                                            fitted->amounts, fitted_rms(fitted, passes->plan),
+                                            range))
             return false;
     }
     return true;

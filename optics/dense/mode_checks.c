@@ -61,6 +61,8 @@ void modes_doubt_plane(const struct passes *passes, const struct frame *frame,
                        const struct fitted *whole, struct warnings *warnings)
 {
     const struct plan *plan = passes->plan;
+    if (plan->spec.modes.zernike_terms >= TERMS_OF_PLANE)
+        return;
     int size = plan->size;
     /* What is left, about its mean, along each tilt about its own. */
     double plane = fabs(whole->mean);
@@ -70,11 +72,9 @@ void modes_doubt_plane(const struct passes *passes, const struct frame *frame,
                variance = row[i] - plan->means[i] * plan->means[i];
         plane = variance > 1e-6 ? hypot(plane, along / sqrt(variance)) : plane;
     }
-    double left = hypot(whole->mean, sqrt(whole->spread.squares / (double)plan->pupil.pixels)),
-           rounding = PRECISION_PROMISE * (passes->heights.high - passes->heights.low +
+    double rounding = PRECISION_PROMISE * (passes->heights.high - passes->heights.low +
                                            fabs(passes_pedestal(passes, frame)));
-    if (plan->spec.modes.zernike_terms < TERMS_OF_PLANE && plane > TELLING_SHARE * left &&
-        plane > rounding)
+    if (plane > TELLING_SHARE * fitted_rms(whole, plan) && plane > rounding)
         warning_add(warnings, WARN_PLANE_LEAKS,
                     "the modes leave %.3g nm RMS of piston and tilt, and may have taken up more; "
                     "fit a plane with them, with zernike_terms=3",

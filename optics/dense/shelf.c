@@ -52,6 +52,11 @@ static int cut_strips(const struct pupil *pupil, struct strip *strips)
     return count / TILE_STRIPS;
 }
 
+static struct image_shape shape_of(const struct plan *plan)
+{
+    return (struct image_shape){cut_strips(&plan->pupil, NULL), plan->size, plan->spec.single};
+}
+
 static struct images *build(const struct engine *engine, const struct plan *plan,
                             const struct modes *stack, struct image_shape shape, struct error *err)
 {
@@ -78,16 +83,17 @@ static size_t shelved_bytes(struct image_shape shape)
 }
 
 /* With room beside the images for their plan and the metrics', which would push them out. */
-static size_t room_for(const struct plan *plan, bool single)
+static size_t room_for(const struct plan *plan, struct image_shape shape)
 {
-    struct image_shape shape = {cut_strips(&plan->pupil, NULL), plan->size, single};
     return shelved_bytes(shape) + 2 * plan->entry.bytes;
 }
 
 /* All that one measurement after another would keep warm. */
-static size_t room_for_all(const struct plan *plan, const struct modes *stack, bool both)
+static size_t room_for_all(const struct plan *plan, struct image_shape shape,
+                           const struct modes *stack, bool both)
 {
-    return room_for(plan, plan->spec.single) + (both ? room_for(plan, !plan->spec.single) : 0) +
+    struct image_shape other = {shape.tiles, shape.count, !shape.single};
+    return room_for(plan, shape) + (both ? room_for(plan, other) : 0) +
            (stack ? modes_bytes(stack) : 0);
 }
 
@@ -97,33 +103,33 @@ static size_t in_mib(size_t bytes)
 }
 
 static bool make_room(struct cache *cache, const struct plan *plan, const struct modes *stack,
-                      struct error *err)
+                      struct image_shape shape, struct error *err)
 {
-    bool single = plan->spec.single;
-    if (cache_make_room(cache, room_for(plan, single)))
+    if (cache_make_room(cache, room_for(plan, shape)))
         return true;
     char spare[80] = "";
-    if (single)
+    if (shape.single)
         snprintf(spare, sizeof spare, " (%zu if the fit has to fall back to double)",
-                 in_mib(room_for_all(plan, stack, true)));
+                 in_mib(room_for_all(plan, shape, stack, true)));
     return error_set(err, ERR_TOO_LARGE,
                      "%d basis images of this aperture need %zu MiB in %s precision%s, and "
                      "cache_mib is %zu; raise it, or fit fewer %s",
-                     plan->size, in_mib(room_for_all(plan, stack, false)),
-                     single ? "mixed" : "double", spare, cache_budget(cache) / MIB,
+                     plan->size, in_mib(room_for_all(plan, shape, stack, false)),
+                     shape.single ? "mixed" : "double", spare, cache_budget(cache) / MIB,
                      stack ? "modes" : "terms, or use solver=moments");
 }
 
 void shelf_doubt_budget(const struct engine *engine, const struct plan *plan,
                         const struct modes *stack, bool both, struct warnings *warnings)
 {
-    size_t needed = room_for_all(plan, stack, both);
+    struct image_shape shape = shape_of(plan);
+    size_t needed = room_for_all(plan, shape, stack, both);
     if (needed > cache_budget(engine->cache))
         warning_add(warnings, WARN_CACHE_TOO_SMALL,
                     "this fit is slow, since what it needs takes %zu MiB to stay warm; raise "
                     "cache_mib%s",
                     in_mib(needed),
-                    both && room_for_all(plan, stack, false) <= cache_budget(engine->cache)
+                    both && room_for_all(plan, shape, stack, false) <= cache_budget(engine->cache)
                         ? ", or give precision=double"
                         : "");
 }
@@ -131,8 +137,8 @@ void shelf_doubt_budget(const struct engine *engine, const struct plan *plan,
 static struct shelved *shelve(const struct engine *engine, const struct plan *plan,
                               const struct modes *stack, struct error *err)
 {
-    struct image_shape shape = {cut_strips(&plan->pupil, NULL), plan->size, plan->spec.single};
-    if (!make_room(engine->cache, plan, stack, err))
+    struct image_shape shape = shape_of(plan);
+    if (!make_room(engine->cache, plan, stack, shape, err))
         return NULL;
     struct shelved *shelved = malloc(sizeof *shelved);
     if (!shelved) {
