@@ -30,7 +30,7 @@ from bench import (
     targets,
     wire,
 )
-from bench.inputs import SIDES, frames_of
+from bench.inputs import SIDES
 from bench.report import Report, redraw
 from bench.run import Run
 from bench.timings import Timings
@@ -44,10 +44,8 @@ ON_EACH_BACKEND: dict[str, Callable[[Run], None]] = {
     "roofline": roofline.measure,
     "wire": wire.measure,
     "absolute": lambda run: run.report.comparisons(absolute.rows(run.backend)),
-    "inspection": lambda run: run.report.comparisons(inspection.rows(frames_of, run.backend)),
-    "dashboards": lambda run: run.report.comparisons(
-        dashboards.rows(frames_of, run.backend, run.sides)
-    ),
+    "inspection": lambda run: run.report.comparisons(inspection.rows(run.backend)),
+    "dashboards": lambda run: run.report.comparisons(dashboards.rows(run.backend, run.sides)),
 }
 ONCE = {"formats": formats.rows, "store": store.rows}
 ENGINE_CASES = {

@@ -9,10 +9,10 @@ import multiprocessing
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from multiprocessing.sharedctypes import Synchronized
 
-from bench.inputs import check_result
+from bench.inputs import check_result, frames_of
 from bench.table import Row
 from support.daemon import MEASUREMENTS, Daemon, HttpClient, Reply, wait_until
 from support.oracle import Array
@@ -68,7 +68,7 @@ def watched_ms(daemon: Daemon, frames: list[Array]) -> float:
     return time_ms
 
 
-def rows(frames_of: Callable[[int], list[Array]], backend: str, sides: list[int]) -> Iterator[Row]:
+def rows(backend: str, sides: list[int]) -> Iterator[Row]:
     for side in sorted({1024, 2048, 4096} & set(sides)):
         frames = frames_of(side)
         with Daemon(backend=backend, warm=side) as daemon:

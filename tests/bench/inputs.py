@@ -9,13 +9,12 @@ import numpy as np
 
 from support.daemon import FLATCTL, Daemon, Json
 from support.files import from_npy, numbers
-from support.oracle import Array, Term, terms_of
+from support.oracle import PROMISE, Array, Term, terms_of
 
 SIDES = (512, 1024, 2048, 4096, 8192)
 TERMS = (36, 231, 861)
 INPUTS = 4  # taken in turn, and from 2048² too large for a cache to hold the next one
 NOISE_NM = 0.5
-PROMISE = 2e-6
 PLANTED_NM = [100 * math.cos(i) / (i + 1) for i in range(36)]
 
 # Coefficients at unit peak, and the residual's PV and RMS.

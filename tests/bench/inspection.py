@@ -10,7 +10,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from bench import peers
-from bench.inputs import terms_fitted
+from bench.inputs import frames_of, terms_fitted
 from bench.table import Row
 from support import inspection, oracle
 from support.daemon import MEASUREMENTS, Daemon, Json
@@ -237,6 +237,6 @@ def filter_rows(backend: str, frames: list[Array]) -> Iterator[Row]:
             )
 
 
-def rows(frames_of: Callable[[int], list[Array]], backend: str) -> Iterator[Row]:
+def rows(backend: str) -> Iterator[Row]:
     yield from (cuda_rows if backend == "cuda" else cpu_rows)(frames_of(4096))
     yield from filter_rows(backend, frames_of(2048))

@@ -15,6 +15,9 @@ Array = NDArray[Any]
 Term = tuple[int, int]
 Circle = tuple[float, float, float]
 
+# How near to these answers the engine must come, as shares of the height range.
+PROMISE, PROMISE_IN_DOUBLE = 2e-6, 1e-9
+
 REMOVABLE: dict[str, list[Term]] = {
     "piston": [(0, 0)],
     "tilt": [(1, 1), (1, -1)],

@@ -7,9 +7,7 @@ from scipy import ndimage
 from support import oracle
 from support.daemon import MEASUREMENTS, Daemon, Json
 from support.files import from_npy, npy
-from support.oracle import Array, Circle
-
-PROMISE, PROMISE_IN_DOUBLE = 2e-6, 1e-9
+from support.oracle import PROMISE, PROMISE_IN_DOUBLE, Array, Circle
 
 
 def random_case(seed: int) -> tuple[Array, Json]:

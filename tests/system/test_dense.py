@@ -8,7 +8,8 @@ import pytest
 
 from support.daemon import Daemon
 from support.files import CORPUS_FILES, flat, npy, numbers, warnings
-from support.promise import DEFAULTS, PROMISE, PROMISE_IN_DOUBLE, check_promise, random_case
+from support.oracle import PROMISE, PROMISE_IN_DOUBLE
+from support.promise import DEFAULTS, check_promise, random_case
 
 DENSE = DEFAULTS | {"solver": "dense"}
 
