@@ -16,6 +16,7 @@
 #include "optics/fit.h"
 #include "optics/random.h"
 #include "optics/simulate.h"
+#include "tests/bench/watch.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -104,18 +105,6 @@ static void need_flickering(struct bench *bench)
             bench->flickering[i] = scaled_copy(bench, bench->steady[0].pixels, i, true);
 }
 
-/* A result gives the precision of the row sums alone, so the rebuild's is noted as it passes. */
-static struct backend unwatched;
-static _Thread_local bool rebuilt_in_single;
-
-static bool watch_deviations(struct backend_lane *lane, const struct sweep *sweep,
-                             const struct polynomial *polynomials, struct spread *spreads,
-                             struct error *err)
-{
-    rebuilt_in_single = sweep->single;
-    return unwatched.deviations(lane, sweep, polynomials, spreads, err);
-}
-
 static void load(struct fitter *fitter, const struct frame *frame)
 {
     struct error err;
@@ -192,8 +181,9 @@ static int rising(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-enum figure { WHOLE, MASK, BASIS, SOLVE, SURFACE, FIGURE_COUNT };
-static const char *const figure_names[] = {"ms", "mask_ms", "basis_ms", "solve_ms", "surface_ms"};
+enum figure { WHOLE, MASK, BASIS, SOLVE, SURFACE, HOST, FIGURE_COUNT };
+static const char *const figure_names[] = {"ms",       "mask_ms",    "basis_ms",
+                                           "solve_ms", "surface_ms", "host_ms"};
 
 static void load_as_new(struct bench *bench, struct fitter *fitter, int input,
                         struct fit_spec *spec)
@@ -235,20 +225,27 @@ static void time_one_by_one(struct bench *bench, bool changing, bool cold)
         double start = monotonic_ms();
         if (cold)
             load(fitter, &bench->steady[input]);
+        watched.passes_ms = monotonic_ms() - start; /* the upload is not the host's work */
         fit(fitter, &spec, &result);
-        double spent[] = {monotonic_ms() - start, result.stages.mask_ms, result.stages.basis_ms,
-                          result.stages.solve_ms, result.stages.surface_ms};
+        double whole_ms = monotonic_ms() - start;
+        double spent[] = {whole_ms,
+                          result.stages.mask_ms,
+                          result.stages.basis_ms,
+                          result.stages.solve_ms,
+                          result.stages.surface_ms,
+                          whole_ms - watched.passes_ms};
         for (int i = 0; i < FIGURE_COUNT; i++)
             times[i][round] = spent[i];
         check(&result, reference(bench, changing, input));
         require(result.warm == !(changing || cold), "the plan was not in the state to be timed");
     }
-    for (int i = 0; i < FIGURE_COUNT; i++) {
+    bool dense = spec.plan.method == METHOD_DENSE; /* whose passes are not watched */
+    for (int i = 0; i < (dense ? HOST : FIGURE_COUNT); i++) {
         qsort(times[i], round, sizeof(double), rising);
         printf("\"%s\": %.5f, ", figure_names[i], times[i][round / 2]);
     }
     bool single = result.precision == PRECISION_MIXED,
-         single_surface = spec.plan.method == METHOD_DENSE ? single : rebuilt_in_single;
+         single_surface = dense ? single : watched.rebuilt_in_single;
     printf("\"rounds\": %d, \"pixels\": %zu, \"iterations\": %d, ", round, result.pixels,
            result.iterations);
     printf("\"solve_bits\": %d, \"surface_bits\": %d", single ? 32 : 64, single_surface ? 32 : 64);
@@ -340,8 +337,7 @@ int main(int argc, char **argv)
     bench.backend = strcmp(argv[1], "cuda") == 0 ? cuda_backend_new(0, &err)
                                                  : cpu_backend_new(SIMD_AUTO, 1, &err);
     require(bench.backend, err.message);
-    unwatched = *bench.backend;
-    bench.backend->deviations = watch_deviations;
+    watch(bench.backend);
     struct backend *cpu = cpu_backend_new(SIMD_AUTO, usable_cores(), &err);
     struct cache *cache = cache_new(USUAL_CACHE_MIB * MIB);
     require(cpu && cache, "cannot start the referee");

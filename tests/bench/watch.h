@@ -1,0 +1,68 @@
+/* Stands between the engine and a back end, to see what a fit's result does not tell. */
+#pragma once
+
+#include "optics/backend.h"
+
+/* What the calling thread's passes have done. */
+static _Thread_local struct {
+    double passes_ms;       /* in all; the rest of a fit by moments is the host's */
+    bool rebuilt_in_single; /* the last time */
+} watched;
+
+static struct backend unwatched;
+
+static inline bool timed(double start, bool ok)
+{
+    watched.passes_ms += monotonic_ms() - start;
+    return ok;
+}
+
+static inline const struct bitmask *watch_survey(struct backend_lane *lane, bool *changed,
+                                                 struct error *err)
+{
+    double start = monotonic_ms();
+    const struct bitmask *valid = unwatched.survey(lane, changed, err);
+    return timed(start, valid) ? valid : NULL;
+}
+
+static inline bool watch_glance(struct backend_lane *lane, const struct rim *rim,
+                                struct glance *glance, struct error *err)
+{
+    double start = monotonic_ms();
+    return timed(start, unwatched.glance(lane, rim, glance, err));
+}
+
+static inline bool watch_mask_moments(struct backend_lane *lane, const struct sweep *sweep,
+                                      int degree, double *moments, struct error *err)
+{
+    double start = monotonic_ms();
+    return timed(start, unwatched.mask_moments(lane, sweep, degree, moments, err));
+}
+
+static inline bool watch_height_moments(struct backend_lane *lane, const struct sweep *sweep,
+                                        int degree, double *moments, struct spread *heights,
+                                        struct error *err)
+{
+    double start = monotonic_ms();
+    return timed(start, unwatched.height_moments(lane, sweep, degree, moments, heights, err));
+}
+
+static inline bool watch_deviations(struct backend_lane *lane, const struct sweep *sweep,
+                                    const struct polynomial *polynomials, struct spread *spreads,
+                                    struct error *err)
+{
+    double start = monotonic_ms();
+    watched.rebuilt_in_single = sweep->single;
+    return timed(start, unwatched.deviations(lane, sweep, polynomials, spreads, err));
+}
+
+/* One back end at most. */
+static inline void watch(struct backend *backend)
+{
+    unwatched = *backend;
+    backend->survey = watch_survey;
+    backend->glance = watch_glance;
+    backend->mask_moments = watch_mask_moments;
+    backend->height_moments = watch_height_moments;
+    backend->deviations = watch_deviations;
+}
