@@ -5,9 +5,8 @@
 
 #include <cblas.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { NODES_AT_ONCE = 256, ROWS_AT_ONCE = 64 };
+enum { TERMS_AT_ONCE = 64, MOST_ROWS = HARMONICS_MAX_DEGREE + 1 };
 
 struct disc_key {
     struct circle disc;
@@ -91,40 +90,90 @@ static bool pupil_moments(const struct engine *engine, const struct pupil *pupil
     return true;
 }
 
-VECTORISED bool gram_matrix(const struct engine *engine, const struct pupil *pupil,
-                            const struct circle *disc, int degree, const struct term_tables *terms,
-                            double *gram, struct error *err)
+/* Writes sums[k][row]: on the rule's rows, sums of T_k that stand in for those of the pixels. */
+static void sums_on_rows(const struct quadrature *rule, const double *moments,
+                         double sums[][MOST_ROWS])
 {
-    int count = terms->list.count;
-    struct disc_key key = {*disc, pupil->mask->width, pupil->mask->height, 2 * degree};
+    for (int first = 0; first < rule->side; first += HARMONICS_BATCH) {
+        int rows = min_int(HARMONICS_BATCH, rule->side - first);
+        chebyshev_rows series;
+        harmonics_expand(rule->degree, rule->chords + first, rows, moments, series);
+        for (int k = 0; k <= rule->degree; k++)
+            for (int i = 0; i < rows; i++)
+                sums[k][first + i] =
+                    series[k][i] * rule->row_weights[first + i] * rule->side * (k == 0 ? 1 : 0.5);
+    }
+}
+
+/*
+ * Writes the sum over the pixels of harmonic x harmonic, to half the rule's degree. Along a row,
+ * T_k T_l = (T_k+l + T_k-l) / 2, so only the sum across the rows is left. `work` has room for twice
+ * the rule's rows for each harmonic.
+ */
+VECTORISED static void sum_products(const struct quadrature *rule, const double *moments,
+                                    double *work, double *products)
+{
+    int degree = rule->degree / 2, size = harmonics_count(degree), rows = rule->side;
+    double sums[MOST_ROWS][MOST_ROWS], *block = work + (size_t)size * rows;
+    sums_on_rows(rule, moments, sums);
+    for (int k = 0; k <= degree; k++) {
+        int length = degree + 1 - k;
+        double *next = work; /* the harmonics with l >= k, each times its row sums with T_k */
+        for (int l = k; l <= degree; l++)
+            for (int j = 0; j <= degree - l; j++, next += rows)
+                for (int row = 0; row < rows; row++)
+                    next[row] =
+                        rule->factors[l][j * rows + row] * (sums[l + k][row] + sums[l - k][row]);
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, harmonics_count(degree - k), length,
+                    rows, 0.5, work, rows, rule->factors[k], rows, 0, block, length);
+        next = block;
+        for (int l = k; l <= degree; l++)
+            for (int m = l; m <= degree; m++)
+                for (int n = k; n <= degree; n++) {
+                    int a = harmonic_index(m, l), b = harmonic_index(n, k);
+                    products[a * size + b] = products[b * size + a] = *next++;
+                }
+    }
+}
+
+/*
+ * Writes terms x products x terms', a band at a time and without the zeros past the terms' degrees.
+ * `work` has room for TERMS_AT_ONCE rows of the products.
+ */
+static void change_basis(const struct expansion *terms, const double *products, double scale,
+                         double *work, double *gram)
+{
+    int count = terms->count, size = harmonics_count(terms->degree), used = 0;
+    for (int first = 0; first < count; first += TERMS_AT_ONCE) {
+        int some = min_int(TERMS_AT_ONCE, count - first);
+        for (int i = first; i < first + some; i++)
+            used = max_int(used, harmonics_count(terms->terms[i].degree));
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, some, used, used, 1,
+                    expansion_row(terms, first), size, products, size, 0, work, used);
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, some, first + some, used, scale, work,
+                    used, terms->rows, size, 0, gram + (size_t)first * count, count);
+    }
+    gram_mirror(gram, count);
+}
+
+bool gram_matrix(const struct engine *engine, const struct pupil *pupil, const struct circle *disc,
+                 const struct expansion *terms, double *gram, struct error *err)
+{
+    struct disc_key key = {*disc, pupil->mask->width, pupil->mask->height, 2 * terms->degree};
     double moments[HARMONICS_MAX_COUNT];
     if (!pupil_moments(engine, pupil, &key, moments, err))
         return false;
 
     const struct quadrature *rule = quadrature_of(key.degree);
-    size_t block = (size_t)count * NODES_AT_ONCE;
-    double *values = rule ? malloc((2 * block + rule->count) * sizeof *values) : NULL;
-    if (!values)
+    size_t size = harmonics_count(terms->degree);
+    double *products =
+        rule ? malloc(sizeof *products * size * (size + max_int(2 * rule->side, TERMS_AT_ONCE)))
+             : NULL;
+    if (!products)
         return error_no_memory(err);
-    double *weighted = values + block, *weights = weighted + block;
-    quadrature_weights(rule, moments, weights);
-    memset(gram, 0, sizeof *gram * count * count);
-    for (int first = 0; first < rule->count; first += NODES_AT_ONCE) {
-        int nodes = min_int(NODES_AT_ONCE, rule->count - first);
-        double x[NODES_AT_ONCE], y[NODES_AT_ONCE];
-        quadrature_place(rule, disc, &pupil->circle, first, nodes, x, y);
-        terms_evaluate(terms, x, y, nodes, values);
-        for (int i = 0; i < count; i++)
-            for (int j = 0; j < nodes; j++)
-                weighted[i * nodes + j] = values[i * nodes + j] * weights[first + j];
-        for (int row = 0; row < count; row += ROWS_AT_ONCE) { /* as far as the diagonal */
-            int rows = min_int(ROWS_AT_ONCE, count - row);
-            cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, rows, row + rows, nodes,
-                        1 / (double)pupil->pixels, weighted + (size_t)row * nodes, nodes, values,
-                        nodes, 1, gram + (size_t)row * count, count);
-        }
-    }
-    gram_mirror(gram, count);
-    free(values);
+    double *work = products + size * size;
+    sum_products(rule, moments, work, products);
+    change_basis(terms, products, 1 / (double)pupil->pixels, work, gram);
+    free(products);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "optics/harmonics.h"
 
 #include <pthread.h>
+#include <string.h>
 
 static struct harmonic_step steps[HARMONICS_MAX_COUNT];
 
@@ -79,6 +80,17 @@ static inline const double *walk_to(struct walk *walk, int n, int k)
         }
     }
     return walk->now;
+}
+
+void harmonics_factors(int degree, int k, const struct chord *chords, int count, int stride,
+                       double *factors)
+{
+    struct walk walk;
+    walk_start(&walk, chords, count);
+    for (int before = 0; before < k; before++)
+        walk_to(&walk, before, before);
+    for (int n = k; n <= degree; n++, factors += stride)
+        memcpy(factors, walk_to(&walk, n, k), count * sizeof *factors);
 }
 
 /* In several lanes, so that the compiler may use vectors without changing the order. */

@@ -81,6 +81,10 @@ struct circle harmonics_disc(const struct circle *circle, int degree);
 /* Chebyshev sums or coefficients: [k][row] for a batch of rows. */
 typedef double chebyshev_rows[HARMONICS_MAX_DEGREE + 1][HARMONICS_BATCH];
 
+/* P(n, k) at up to HARMONICS_BATCH rows: n = k + j at row i goes to factors[j * stride + i]. */
+void harmonics_factors(int degree, int k, const struct chord *chords, int count, int stride,
+                       double *factors);
+
 /* Adds the moments of up to HARMONICS_BATCH rows, from their sums of value x T_k(t). */
 void harmonics_project(int degree, const struct chord *chords, int count, chebyshev_rows sums,
                        double *moments);

@@ -46,6 +46,7 @@ optics = declare_dependency(
     'dense/mode_checks.c',
     'dense/shelf.c',
     'error.c',
+    'expansion.c',
     'fit.c',
     'gram.c',
     'harmonics.c',

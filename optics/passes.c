@@ -8,7 +8,7 @@ bool passes_project(struct passes *passes, struct error *err)
     const struct plan *plan = passes->plan;
     struct sweep *sweep = &passes->sweep;
     struct spread *heights = &passes->heights;
-    double moments[ZERNIKE_MAX_TERMS], weights[PLAN_MAX_NODES];
+    double moments[ZERNIKE_MAX_TERMS];
     if (!engine->backend->height_moments(engine->lane, sweep, plan->degree, moments, heights, err))
         return false;
     if (sweep->single && !precision_allows_single_range(heights->high - heights->low)) {
@@ -17,28 +17,8 @@ bool passes_project(struct passes *passes, struct error *err)
                                              err))
             return false;
     }
-    quadrature_weights(plan->rule, moments, weights);
-    int nodes = plan->rule->count;
-    for (int i = 0; i < plan->list.count; i++)
-        passes->right_side[i] =
-            cblas_ddot(nodes, plan->at_nodes + (size_t)i * nodes, 1, weights, 1) /
-            (double)plan->pupil.pixels;
+    expansion_project(&plan->expansion, moments, plan->pupil.pixels, passes->right_side);
     return true;
-}
-
-void passes_combine(const struct plan *plan, const double *amounts, struct polynomial *polynomial)
-{
-    int nodes = plan->rule->count;
-    double values[PLAN_MAX_NODES];
-    for (int j = 0; j < nodes; j++)
-        values[j] = amounts[0];
-    polynomial->degree = 0;
-    for (int i = 1; i < plan->list.count; i++)
-        if (amounts[i] != 0) {
-            cblas_daxpy(nodes, amounts[i], plan->at_nodes + (size_t)i * nodes, 1, values, 1);
-            polynomial->degree = max_int(polynomial->degree, plan->list.terms[i].n);
-        }
-    quadrature_coefficients(plan->rule, values, polynomial->degree, polynomial->coefficients);
 }
 
 double passes_fit(const struct passes *passes, const struct frame *frame,
@@ -81,7 +61,7 @@ bool passes_solve(struct passes *passes, const struct frame *frame, struct both_
     for (int i = 0; i < FITTED_COUNT; i++) {
         struct fitted *fitted = &fits->fitted[i];
         fitted->mean = passes_fit(passes, frame, plan_solver(passes->plan, i), fitted->amounts);
-        passes_combine(passes->plan, fitted->amounts, &polynomials[i]);
+        expansion_combine(&passes->plan->expansion, fitted->amounts, &polynomials[i]);
     }
     double solved = monotonic_ms();
     if (!passes_reduce(passes, polynomials, spreads, err))
@@ -98,6 +78,6 @@ bool passes_render(const struct passes *passes, double weight, const double *amo
 {
     const struct engine *engine = passes->engine;
     struct polynomial polynomial;
-    passes_combine(passes->plan, amounts, &polynomial);
+    expansion_combine(&passes->plan->expansion, amounts, &polynomial);
     return engine->backend->render(engine->lane, &passes->sweep, weight, &polynomial, map, err);
 }

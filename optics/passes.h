@@ -37,9 +37,6 @@ static inline double passes_pedestal(const struct passes *passes, const struct f
 /* The first pass. It clears sweep.single if the heights' range does not suit float32. */
 bool passes_project(struct passes *passes, struct error *err);
 
-/* The sum of the plan's terms, in these amounts, as a polynomial that a back end can evaluate. */
-void passes_combine(const struct plan *plan, const double *amounts, struct polynomial *polynomial);
-
 /*
  * Fits a solver's terms, and returns the mean that they leave, which amounts[0] then takes up too.
  * Unless piston is among them, the pedestal under the heights leaks into them.

@@ -42,7 +42,7 @@ void plan_free(struct plan *plan)
     free(plan->valid);
     free(plan->pupil.mask);
     free(plan->gram);
-    free(plan->at_nodes);
+    free(plan->expansion.rows);
     free(plan->fit.factor);
     free(plan->removal.factor);
     free(plan);
@@ -146,9 +146,9 @@ static bool place_terms(struct plan *plan, struct error *err)
 /* How many of the first terms stay within a magnitude on the working disc. */
 static int count_within(const struct plan *plan, int count, double most)
 {
-    for (int i = 0; i < count * plan->rule->count; i++)
-        if (!(fabs(plan->at_nodes[i]) <= most))
-            return i / plan->rule->count;
+    for (int i = 0; i < count; i++)
+        if (!(plan->expansion.terms[i].reach <= most))
+            return i;
     return count;
 }
 
@@ -249,42 +249,25 @@ static bool prepare_solvers(struct plan *plan, const double *gram, struct error 
            error_no_memory(err);
 }
 
-/* False when memory runs out. */
-static bool evaluate_at_nodes(struct plan *plan, const struct term_tables *terms)
-{
-    plan->rule = quadrature_of(plan->degree);
-    if (!plan->rule)
-        return false;
-    int nodes = plan->rule->count;
-    plan->at_nodes = malloc(sizeof(double) * plan->list.count * nodes);
-    if (!plan->at_nodes)
-        return false;
-    double x[PLAN_MAX_NODES], y[PLAN_MAX_NODES];
-    quadrature_place(plan->rule, &plan->disc, &plan->pupil.circle, 0, nodes, x, y);
-    terms_evaluate(terms, x, y, nodes, plan->at_nodes);
-    return true;
-}
-
 static size_t plan_bytes(const struct plan *plan)
 {
-    size_t doubles = (size_t)(plan->list.count + 1) * plan->rule->count +
+    size_t doubles = (size_t)plan->list.count * harmonics_count(plan->degree) +
                      (size_t)plan->size * plan->size * (plan->spec.method == METHOD_DENSE ? 2 : 1);
     return sizeof *plan + 2 * bitmask_bytes(plan->pupil.mask) + doubles * sizeof(double);
 }
 
 static bool solve_for_pupil(struct plan *plan, const struct engine *engine, struct error *err)
 {
-    struct term_tables terms;
-    terms_tabulate(&plan->list, &terms);
     plan->gram = malloc(sizeof *plan->gram * plan->size * plan->size);
-    if (!plan->gram || !evaluate_at_nodes(plan, &terms))
+    if (!plan->gram || !expansion_make(&plan->expansion, &plan->list, &plan->pupil.circle,
+                                       &plan->disc, plan->degree))
         return error_no_memory(err);
     plan->entry.bytes = plan_bytes(plan);
     double start = monotonic_ms();
     bool ok =
-        (plan->spec.method == METHOD_DENSE ? dense_gram(engine, plan, plan->gram, err)
-                                           : gram_matrix(engine, &plan->pupil, &plan->disc,
-                                                         plan->degree, &terms, plan->gram, err)) &&
+        (plan->spec.method == METHOD_DENSE
+             ? dense_gram(engine, plan, plan->gram, err)
+             : gram_matrix(engine, &plan->pupil, &plan->disc, &plan->expansion, plan->gram, err)) &&
         prepare_solvers(plan, plan->gram, err);
     plan->spent.solve_ms = monotonic_ms() - start - plan->spent.basis_ms;
     return ok;

@@ -3,13 +3,11 @@
 
 #include "optics/dense/modes.h"
 #include "optics/engine.h"
+#include "optics/expansion.h"
 #include "optics/pupil.h"
-#include "optics/quadrature.h"
 #include "optics/solver.h"
-#include "optics/terms.h"
 
 enum { TERMS_AUTO = 0, TERMS_DEFAULT = 36, TERMS_OF_PLANE = 3, TERMS_LEAST_AUTO = TERMS_OF_PLANE };
-enum { PLAN_MAX_NODES = (ZERNIKE_MAX_ORDER + 1) * (ZERNIKE_MAX_ORDER + 1) };
 
 /*
  * terms=auto stays within the first; a given count warns past it, and is refused past the second.
@@ -64,8 +62,7 @@ struct plan {
     int size;                    /* of the Gram matrix: those terms, then any modes */
     double means[TERM_LIST_MAX]; /* of each over the pupil */
     double *gram;                /* if it is open-ended or dense */
-    const struct quadrature *rule;
-    double *at_nodes; /* [term][node] */
+    struct expansion expansion;  /* of the list, on the disc */
 
     struct solver fit;     /* a leading run of the terms, and the modes */
     struct solver removal; /* the terms that `remove` names */

@@ -23,7 +23,7 @@ bool precision_allows_single_series(const struct plan *plan, const struct polyno
 {
     /* At a row's ends T_k has a slope of k^2, which magnifies the rounding of t and of Clenshaw's
      * recurrence. PV takes the error twice, and shares the promise with the coefficients. */
-    const struct quadrature *rule = plan->rule;
+    const struct quadrature *rule = plan->expansion.rule;
     for (int first = 0; first < rule->side; first += HARMONICS_BATCH) {
         int rows = min_int(HARMONICS_BATCH, rule->side - first);
         chebyshev_rows series;

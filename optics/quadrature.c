@@ -1,5 +1,6 @@
 #include "optics/quadrature.h"
 
+#include <cblas.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,8 +24,9 @@ double gauss_node(int degree, int i, double *weight)
 
 static struct quadrature *make_rule(int degree)
 {
-    int side = degree + 1;
-    struct quadrature *rule = malloc(sizeof *rule + sizeof(double) * side * side);
+    int side = degree + 1, order = min_int(degree, ZERNIKE_MAX_ORDER);
+    struct quadrature *rule =
+        malloc(sizeof *rule + sizeof(double) * side * (side + harmonics_count(order)));
     if (!rule)
         return NULL;
     rule->degree = degree;
@@ -36,6 +38,13 @@ static struct quadrature *make_rule(int degree)
         rule->row_weights[i] = weight / side;
         for (int k = 0; k < side; k++)
             rule->chebyshev[k * side + i] = cos(M_PI * (k * (2 * i + 1) % (4 * side)) / (2 * side));
+    }
+    double *factors = rule->chebyshev + rule->count;
+    for (int k = 0; k <= order; factors += (size_t)(order + 1 - k) * side, k++) {
+        rule->factors[k] = factors;
+        for (int first = 0; first < side; first += HARMONICS_BATCH)
+            harmonics_factors(order, k, rule->chords + first,
+                              min_int(HARMONICS_BATCH, side - first), side, factors + first);
     }
     return rule;
 }
@@ -52,19 +61,18 @@ const struct quadrature *quadrature_of(int degree)
 }
 
 void quadrature_place(const struct quadrature *rule, const struct circle *disc,
-                      const struct circle *circle, int first, int count, double *x, double *y)
+                      const struct circle *circle, double *x, double *y)
 {
     double scale = disc->radius / circle->radius;
     double x0 = (disc->cx - circle->cx) / circle->radius;
     double y0 = (circle->cy - disc->cy) * circle->aspect / circle->radius;
     const double *t = rule->chebyshev + rule->side; /* T_1(t) = t */
     double y_scale = scale * (circle->aspect / disc->aspect);
-    for (int i = 0, row = first / rule->side, node = first % rule->side; i < count; i++) {
-        x[i] = x0 + scale * rule->chords[row].s * t[node];
-        y[i] = y0 + y_scale * rule->chords[row].y;
-        if (++node == rule->side)
-            node = 0, row++;
-    }
+    for (int row = 0; row < rule->side; row++)
+        for (int node = 0; node < rule->side; node++) {
+            *x++ = x0 + scale * rule->chords[row].s * t[node];
+            *y++ = y0 + y_scale * rule->chords[row].y;
+        }
 }
 
 VECTORISED void quadrature_weights(const struct quadrature *rule, const double *moments,
@@ -85,21 +93,33 @@ VECTORISED void quadrature_weights(const struct quadrature *rule, const double *
     }
 }
 
-void quadrature_coefficients(const struct quadrature *rule, const double *values, int degree,
-                             double *coefficients)
+/* Along the rows and then across them, for as many polynomials at once as the stack has room for.
+ */
+void quadrature_coefficients(const struct quadrature *rule, const double *values, int count,
+                             int degree, double *coefficients)
 {
-    int side = rule->side;
-    memset(coefficients, 0, harmonics_count(degree) * sizeof *coefficients);
-    for (int first = 0; first < side; first += HARMONICS_BATCH) {
-        int rows = min_int(HARMONICS_BATCH, side - first);
-        chebyshev_rows sums;
-        for (int i = 0; i < rows; i++)
-            for (int k = 0; k <= degree; k++) {
-                double sum = 0;
-                for (int j = 0; j < side; j++)
-                    sum += values[(first + i) * side + j] * rule->chebyshev[k * side + j];
-                sums[k][i] = sum * rule->row_weights[first + i];
-            }
-        harmonics_project(degree, rule->chords + first, rows, sums, coefficients);
+    enum { ROOM = 16384 };
+    int side = rule->side, harmonics = harmonics_count(degree),
+        at_once = ROOM / (rule->count + side);
+    for (int first = 0; first < count; first += at_once) {
+        int some = min_int(at_once, count - first), rows = some * side;
+        double sums[ROOM], *found = sums + (size_t)rows * side; /* [k][polynomial][row] */
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, degree + 1, rows, side, 1,
+                    rule->chebyshev, side, values + (size_t)first * rule->count, side, 0, sums,
+                    rows);
+        for (int k = 0; k <= degree; k++) {
+            int length = degree + 1 - k;
+            double weighted[HARMONICS_MAX_DEGREE + 1][ZERNIKE_MAX_ORDER + 1];
+            for (int row = 0; row < side; row++)
+                for (int j = 0; j < length; j++)
+                    weighted[row][j] = rule->factors[k][j * side + row] * rule->row_weights[row];
+            cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, some, length, side, 1,
+                        sums + (size_t)k * rows, side, weighted[0], COUNT_OF(weighted[0]), 0, found,
+                        length);
+            for (int i = 0; i < some; i++)
+                for (int j = 0; j < length; j++)
+                    coefficients[(first + i) * harmonics + harmonic_index(k + j, k)] =
+                        found[i * length + j];
+        }
     }
 }

@@ -12,7 +12,8 @@ struct quadrature {
     int side, count; /* rows (and nodes in each), and their product */
     struct chord chords[HARMONICS_MAX_DEGREE + 1];
     double row_weights[HARMONICS_MAX_DEGREE + 1];
-    double chebyshev[]; /* [k][node in the row] */
+    double *factors[ZERNIKE_MAX_ORDER + 1]; /* P(n, k), as [k][n - k][row], as far as a term goes */
+    double chebyshev[];                     /* [k][node in the row] */
 };
 
 /* Root i of the Legendre polynomial of this degree, and its share of 1. */
@@ -21,9 +22,9 @@ double gauss_node(int degree, int i, double *weight);
 /* Made once, and kept. NULL when memory runs out. */
 const struct quadrature *quadrature_of(int degree);
 
-/* Where `count` nodes from `first` on lie in a circle's coordinates, the rule covering `disc`. */
+/* Where the nodes lie in a circle's coordinates, the rule covering `disc`. */
 void quadrature_place(const struct quadrature *rule, const struct circle *disc,
-                      const struct circle *circle, int first, int count, double *x, double *y);
+                      const struct circle *circle, double *x, double *y);
 
 /*
  * From a map's moments, the node weights W for which sum(W p(nodes)) = sum(map p(pixels)) for every
@@ -31,6 +32,9 @@ void quadrature_place(const struct quadrature *rule, const struct circle *disc,
  */
 void quadrature_weights(const struct quadrature *rule, const double *moments, double *weights);
 
-/* From a polynomial's values at the nodes, its harmonic coefficients up to `degree`. */
-void quadrature_coefficients(const struct quadrature *rule, const double *values, int degree,
-                             double *coefficients);
+/*
+ * From the values of `count` polynomials at the nodes, their harmonic coefficients up to `degree`.
+ * Both arrays hold one polynomial after another.
+ */
+void quadrature_coefficients(const struct quadrature *rule, const double *values, int count,
+                             int degree, double *coefficients);

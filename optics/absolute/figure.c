@@ -56,7 +56,7 @@ static bool easel_open(struct easel *easel, const struct engine *engine, struct 
     struct term terms[ZERNIKE_MAX_TERMS];
     for (int i = 0; i < easel->count; i++)
         terms[i] = bases[BASIS_ANSI].term(i);
-    quadrature_place(easel->rule, &easel->sweep.disc, &circle, 0, (int)nodes, x, y);
+    quadrature_place(easel->rule, &easel->sweep.disc, &circle, x, y);
     zernike_evaluate(terms, easel->count, x, y, (int)nodes, easel->at_nodes);
     return true;
 }
@@ -128,7 +128,7 @@ static bool compose(const struct easel *easel, const double *terms, bool level, 
     if (level && !add_plane(easel, has_detail, err))
         return false;
     polynomial->degree = easel->order;
-    quadrature_coefficients(easel->rule, easel->values, easel->order, polynomial->coefficients);
+    quadrature_coefficients(easel->rule, easel->values, 1, easel->order, polynomial->coefficients);
     return true;
 }
 

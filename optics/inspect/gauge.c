@@ -95,7 +95,7 @@ static bool solve(const struct gauge *gauge, const struct solver *solver, const 
 static void order(const struct gauge *gauge, struct orders *orders, const double *amounts,
                   struct order wanted)
 {
-    passes_combine(gauge->plan, amounts, &orders->polynomials[orders->count]);
+    expansion_combine(&gauge->plan->expansion, amounts, &orders->polynomials[orders->count]);
     orders->orders[orders->count++] = wanted;
 }
 
