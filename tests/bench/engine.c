@@ -197,7 +197,7 @@ static void load_as_new(struct bench *bench, struct fitter *fitter, int input,
 static void fill_cache(struct bench *bench, struct fit_spec *spec)
 {
     need_flickering(bench);
-    double end = monotonic_ms() + 2 * PATIENCE_MS;
+    double end = monotonic_ms() + 8 * PATIENCE_MS;
     for (int i = 0; i < CACHE_MAX_ENTRIES && monotonic_ms() < end; i++) {
         load_as_new(bench, bench->fitters[0], i % (INPUTS + 1), spec);
         fit(bench->fitters[0], spec, &(struct fit_result){0});
