@@ -9,11 +9,13 @@ project(
 cc = meson.get_compiler('c')
 root = include_directories('.')
 
-# No -ffast-math, ever: NaN marks missing pixels, and sums must keep their order.
+# No -ffast-math, ever: NaN marks missing pixels, and sums must keep their order. Doing without errno
+# and traps changes no value, and lets GCC vectorise loops that test for NaN.
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DFLATD_VERSION="@0@"'.format(meson.project_version()),
   '-fno-math-errno',
+  '-fno-trapping-math',
   '-ffp-contract=off',
   '-fstack-protector-strong',
   '-Wshadow',
