@@ -43,94 +43,101 @@ struct circle harmonics_disc(const struct circle *circle, int degree)
     };
 }
 
-/* Walks P(n, k) for a batch of rows at once: by k, and within it by n. */
+/* Rows go four to a vector, whatever the processor, so that every one adds in the same order. */
+enum { LANES = 4, VECTORS = 4, ROWS = LANES * VECTORS };
+typedef double vector __attribute__((vector_size(LANES * sizeof(double)), aligned(8), may_alias));
+_Static_assert(HARMONICS_BATCH % ROWS == 0, "a batch is a whole number of walks");
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the variable */
+#define EACH_VECTOR(v) _Pragma("GCC unroll 4") for (int v = 0; (v) < VECTORS; (v)++)
+
+/* Walks P(n, k) for as many rows as stay in registers: by k, and within it by n. */
 struct walk {
     const struct harmonic_step *steps;
-    const struct chord *chords;
-    int count;
-    double y[HARMONICS_BATCH], s_power[HARMONICS_BATCH];
-    double before[HARMONICS_BATCH], now[HARMONICS_BATCH];
+    vector y[VECTORS], s[VECTORS], s_power[VECTORS], before[VECTORS], now[VECTORS];
 };
 
-static void walk_start(struct walk *walk, const struct chord *chords, int count)
+/* Rows past `count` have factors of zero. */
+static inline void walk_start(struct walk *walk, const struct chord *chords, int count)
 {
+    double y[ROWS] = {0}, s[ROWS] = {0}, present[ROWS] = {0};
+    for (int i = 0; i < min_int(count, ROWS); i++)
+        y[i] = chords[i].y, s[i] = chords[i].s, present[i] = 1;
     walk->steps = harmonic_steps();
-    walk->chords = chords;
-    walk->count = count;
-    for (int i = 0; i < count; i++) {
-        walk->y[i] = chords[i].y;
-        walk->s_power[i] = 1;
+    EACH_VECTOR (v) {
+        walk->y[v] = ((vector *)y)[v];
+        walk->s[v] = ((vector *)s)[v];
+        walk->s_power[v] = ((vector *)present)[v];
     }
 }
 
-static inline const double *walk_to(struct walk *walk, int n, int k)
+static inline void walk_to(struct walk *walk, int n, int k)
 {
     struct harmonic_step step = walk->steps[harmonic_index(n, k)];
     if (n == k) {
-        for (int i = 0; i < walk->count; i++) {
-            walk->before[i] = 0;
-            walk->now[i] = step.rise * walk->s_power[i];
-            walk->s_power[i] *= walk->chords[i].s;
+        EACH_VECTOR (v) {
+            walk->before[v] = (vector){0};
+            walk->now[v] = step.rise * walk->s_power[v];
+            walk->s_power[v] *= walk->s[v];
         }
     } else {
-        for (int i = 0; i < walk->count; i++) {
-            double next = step.rise * walk->y[i] * walk->now[i] - step.fall * walk->before[i];
-            walk->before[i] = walk->now[i];
-            walk->now[i] = next;
+        EACH_VECTOR (v) {
+            vector next = step.rise * walk->y[v] * walk->now[v] - step.fall * walk->before[v];
+            walk->before[v] = walk->now[v];
+            walk->now[v] = next;
         }
     }
-    return walk->now;
 }
 
-void harmonics_factors(int degree, int k, const struct chord *chords, int count, int stride,
-                       double *factors)
+void harmonics_factors(int degree, const struct chord *chords, int count, double *factors)
 {
-    struct walk walk;
-    walk_start(&walk, chords, count);
-    for (int before = 0; before < k; before++)
-        walk_to(&walk, before, before);
-    for (int n = k; n <= degree; n++, factors += stride)
-        memcpy(factors, walk_to(&walk, n, k), count * sizeof *factors);
-}
-
-/* In several lanes, so that the compiler may use vectors without changing the order. */
-static inline double dot(const double *a, const double *b, int count)
-{
-    double lanes[4] = {0};
-    int i = 0;
-    for (; i + 4 <= count; i += 4)
-        for (int j = 0; j < 4; j++)
-            lanes[j] += a[i + j] * b[i + j];
-    for (; i < count; i++)
-        lanes[0] += a[i] * b[i];
-    return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
+    for (int first = 0; first < count; first += ROWS) {
+        struct walk walk = {0};
+        walk_start(&walk, chords + first, count - first);
+        double *next = factors + first;
+        for (int k = 0; k <= degree; k++)
+            for (int n = k; n <= degree; n++, next += count) {
+                walk_to(&walk, n, k);
+                memcpy(next, walk.now, min_int(count - first, ROWS) * sizeof *next);
+            }
+    }
 }
 
 VECTORISED void harmonics_project(int degree, const struct chord *chords, int count,
                                   chebyshev_rows sums, double *moments)
 {
-    struct walk walk;
-    walk_start(&walk, chords, count);
     for (int k = 0; k <= degree; k++)
-        for (int n = k; n <= degree; n++) {
-            const double *factors = walk_to(&walk, n, k);
-            moments[harmonic_index(n, k)] += dot(factors, sums[k], count);
-        }
+        for (int i = count; i % ROWS; i++)
+            sums[k][i] = 0;
+    for (int first = 0; first < count; first += ROWS) {
+        struct walk walk = {0};
+        walk_start(&walk, chords + first, count - first);
+        for (int k = 0; k <= degree; k++)
+            for (int n = k; n <= degree; n++) {
+                walk_to(&walk, n, k);
+                const vector *row = (const vector *)(sums[k] + first);
+                vector sum = (walk.now[0] * row[0] + walk.now[1] * row[1]) +
+                             (walk.now[2] * row[2] + walk.now[3] * row[3]);
+                moments[harmonic_index(n, k)] += (sum[0] + sum[2]) + (sum[1] + sum[3]);
+            }
+    }
 }
 
 VECTORISED void harmonics_expand(int degree, const struct chord *chords, int count,
                                  const double *coefficients, chebyshev_rows series)
 {
-    struct walk walk;
-    walk_start(&walk, chords, count);
-    for (int k = 0; k <= degree; k++) {
-        for (int i = 0; i < count; i++)
-            series[k][i] = 0;
-        for (int n = k; n <= degree; n++) {
-            const double *factors = walk_to(&walk, n, k);
-            double coefficient = coefficients[harmonic_index(n, k)];
-            for (int i = 0; i < count; i++)
-                series[k][i] += coefficient * factors[i];
+    for (int first = 0; first < count; first += ROWS) {
+        struct walk walk = {0};
+        walk_start(&walk, chords + first, count - first);
+        for (int k = 0; k <= degree; k++) {
+            vector sums[VECTORS] = {0};
+            for (int n = k; n <= degree; n++) {
+                walk_to(&walk, n, k);
+                EACH_VECTOR (v)
+                    sums[v] += coefficients[harmonic_index(n, k)] * walk.now[v];
+            }
+            EACH_VECTOR (v)
+                ((vector *)(series[k] + first))[v] = sums[v];
         }
     }
 }

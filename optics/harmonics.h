@@ -81,11 +81,11 @@ struct circle harmonics_disc(const struct circle *circle, int degree);
 /* Chebyshev sums or coefficients: [k][row] for a batch of rows. */
 typedef double chebyshev_rows[HARMONICS_MAX_DEGREE + 1][HARMONICS_BATCH];
 
-/* P(n, k) at up to HARMONICS_BATCH rows: n = k + j at row i goes to factors[j * stride + i]. */
-void harmonics_factors(int degree, int k, const struct chord *chords, int count, int stride,
-                       double *factors);
+/* Writes P(n, k) at any number of rows: by k, within it by n, and within that by row. */
+void harmonics_factors(int degree, const struct chord *chords, int count, double *factors);
 
-/* Adds the moments of up to HARMONICS_BATCH rows, from their sums of value x T_k(t). */
+/* Adds the moments of up to HARMONICS_BATCH rows, from their sums of value x T_k(t). It may clear
+ * the sums of the rows past them. */
 void harmonics_project(int degree, const struct chord *chords, int count, chebyshev_rows sums,
                        double *moments);
 

@@ -39,13 +39,10 @@ static struct quadrature *make_rule(int degree)
         for (int k = 0; k < side; k++)
             rule->chebyshev[k * side + i] = cos(M_PI * (k * (2 * i + 1) % (4 * side)) / (2 * side));
     }
-    double *factors = rule->chebyshev + rule->count;
-    for (int k = 0; k <= order; factors += (size_t)(order + 1 - k) * side, k++) {
-        rule->factors[k] = factors;
-        for (int first = 0; first < side; first += HARMONICS_BATCH)
-            harmonics_factors(order, k, rule->chords + first,
-                              min_int(HARMONICS_BATCH, side - first), side, factors + first);
-    }
+    rule->factors[0] = rule->chebyshev + rule->count;
+    harmonics_factors(order, rule->chords, side, rule->factors[0]);
+    for (int k = 0; k < order; k++)
+        rule->factors[k + 1] = rule->factors[k] + (size_t)(order + 1 - k) * side;
     return rule;
 }
 
