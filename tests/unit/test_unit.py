@@ -19,7 +19,7 @@ def run(*command):
     return done.stdout
 
 
-@pytest.mark.parametrize("program", ["descent", "masks", "memory", "pixels"])
+@pytest.mark.parametrize("program", ["descent", "masks", "memory", "pixels", "solver"])
 def test_program(program):
     run(BUILD / "tests" / program)
 
