@@ -68,18 +68,26 @@ struct gathering {
 
 enum { GATHERED_AT_ONCE = 256 };
 
+VECTORISED static int count_in_tails(const float *pixels, int size, struct span middle)
+{
+    int count = 0;
+    for (int i = 0; i < size; i++)
+        count += in_tails(pixels[i], middle);
+    return count;
+}
+
+/* The tails are few and lie together, so most stretches need only the quick count. */
 static void gather_row(const void *context, int row)
 {
     const struct gathering job = *(const struct gathering *)context;
     const float *pixels = patch_row(job.image, row);
-    for (int left = job.image->window.width; left > 0; left -= GATHERED_AT_ONCE) {
-        uint64_t found[GATHERED_AT_ONCE];
-        size_t count = 0;
-        for (int i = min_int(left, GATHERED_AT_ONCE); i > 0; i--, pixels++)
-            if (in_tails(*pixels, job.middle))
-                found[count++] = sort_key(*pixels, 0);
-        if (count > 0)
-            memcpy(job.keys + atomic_fetch_add(job.count, count), found, sizeof *found * count);
+    for (int left = job.image->window.width; left > 0;
+         left -= GATHERED_AT_ONCE, pixels += GATHERED_AT_ONCE) {
+        int count = count_in_tails(pixels, min_int(left, GATHERED_AT_ONCE), job.middle);
+        uint64_t *keys = count > 0 ? job.keys + atomic_fetch_add(job.count, count) : NULL;
+        for (int i = 0, found = 0; found < count; i++)
+            if (in_tails(pixels[i], job.middle))
+                keys[found++] = sort_key(pixels[i], 0);
     }
 }
 

@@ -1,7 +1,7 @@
 /* Derivatives from a pixel's neighbours. */
 #include "optics/pixels/share.h"
 
-enum { LANES = 8 };
+enum { LANES = 4 };
 
 struct differentiation {
     const struct patch *from, *to;
@@ -25,17 +25,24 @@ VECTORISED static void differentiate(const struct stencil *stencil, const float 
 /* `count` is a multiple of LANES. */
 VECTORISED static void add_magnitudes(const float *values, int count, struct magnitudes *total)
 {
-    double squares[LANES] = {0};
-    float largest[LANES] = {0}, found[LANES] = {0};
-    for (int first = 0; first < count; first += LANES)
-        for (int i = 0; i < LANES; i++) {
-            float value = values[first + i], magnitude = fabsf(zero_if_nan(value));
-            squares[i] += (double)magnitude * magnitude;
-            largest[i] = largest[i] > magnitude ? largest[i] : magnitude;
-            found[i] += isnan(value) ? 0.0F : 1.0F;
-        }
+    /* Spelt out in vectors, as the compiler would leave these sums scalar. */
+    typedef float floats __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
+    typedef int flags __attribute__((vector_size(sizeof(floats))));
+    typedef double doubles __attribute__((vector_size(2 * sizeof(floats))));
+    doubles squares = {0};
+    flags largest = {0}, found = {0}; /* the bits of magnitudes rise with them */
+    for (int first = 0; first < count; first += LANES) {
+        flags magnitudes = (flags)(*(const floats *)(values + first)) & INT32_MAX,
+              present = (floats)magnitudes >= 0;
+        magnitudes &= present;
+        doubles wide = __builtin_convertvector((floats)magnitudes, doubles);
+        squares += wide * wide;
+        largest ^= (largest ^ magnitudes) & (magnitudes > largest);
+        found -= present;
+    }
     for (int i = 0; i < LANES; i++)
-        *total = magnitudes_join(*total, (struct magnitudes){squares[i], largest[i], found[i]});
+        *total = magnitudes_join(*total,
+                                 (struct magnitudes){squares[i], ((floats)largest)[i], found[i]});
 }
 
 static void differentiate_band(void *context, int band, void *scratch)
