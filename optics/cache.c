@@ -5,7 +5,7 @@
 
 struct cache {
     pthread_mutex_t lock;
-    TAILQ_HEAD(, cache_entry) entries; /* least recently used first */
+    TAILQ_HEAD(entries, cache_entry) entries; /* least recently used first */
     struct cache_stats stats;
     size_t budget_bytes;
 };
@@ -57,9 +57,9 @@ struct cache_entry *cache_find(struct cache *cache, const struct cache_kind *kin
                                const void *key)
 {
     pthread_mutex_lock(&cache->lock);
-    struct cache_entry *entry = TAILQ_FIRST(&cache->entries);
+    struct cache_entry *entry = TAILQ_LAST(&cache->entries, entries);
     while (entry && !(entry->kind == kind && entry->hash == hash && kind->matches(entry, key)))
-        entry = TAILQ_NEXT(entry, link);
+        entry = TAILQ_PREV(entry, entries, link);
     if (entry) {
         entry->users++;
         TAILQ_REMOVE(&cache->entries, entry, link);

@@ -128,7 +128,9 @@ bool circle_enclosing(const struct bitmask *mask, double aspect, struct circle *
 double circle_hole_radius(const struct circle *circle, const struct bitmask *mask)
 {
     double nearest = INFINITY;
-    for (int row = 0; row < mask->height; row++) {
+    int middle = (int)fmin(fmax(circle->cy, 0), mask->height - 1);
+    for (int i = 0; i < mask->height; i++) {
+        int row = (middle + i) % mask->height; /* the nearest first, which rules out most others */
         double dy = (row - circle->cy) * circle->aspect;
         if (fabs(dy) >= nearest)
             continue;

@@ -10,11 +10,11 @@
 #define SMALL_HOLE_SHARE 0.001
 #define SMALL_HOLE_PIXELS 16
 
+/* The hash is the serial of the pupil. */
 static bool outline_matches(const struct cache_entry *entry, const void *wanted)
 {
     const struct outline *a = CONTAINER_OF(entry, const struct outline, entry), *b = wanted;
-    return a->pupil_serial == b->pupil_serial && a->window.width == b->window.width &&
-           a->window.height == b->window.height;
+    return a->window.width == b->window.width && a->window.height == b->window.height;
 }
 
 static void outline_destroy(struct cache_entry *entry)
@@ -49,7 +49,8 @@ static bool trace(const struct inspector *inspector, struct outline *outline)
     outline->hole_pixels = bitmask_count(outline->holes);
     bitmask_unite(outline->solid, outline->holes);
     if (window.width == 0)
-        return taper_choose(outline->solid, inspector->state->aspect, &outline->taper);
+        return taper_choose(outline->solid, inspector->fit->pixels + outline->hole_pixels,
+                            inspector->state->aspect, &outline->taper);
     if (!(outline->centres = bitmask_copy(outline->solid)))
         return false;
     bitmask_keep_centres(outline->centres, window.width, window.height);
@@ -68,7 +69,6 @@ struct outline *outline_get(const struct inspector *inspector, struct extent win
     struct cache *cache = inspector->shop.engine->cache;
     struct outline wanted = {
         {.kind = &outline_kind, .hash = pupil->serial, .bytes = 3 * bitmask_bytes(pupil)},
-        pupil->serial,
         .window = window};
     struct cache_entry *found = cache_find(cache, &outline_kind, pupil->serial, &wanted);
     if (found)

@@ -6,7 +6,6 @@
 
 struct outline {
     struct cache_entry entry;
-    uint64_t pupil_serial;
     struct extent window;
 
     struct bitmask *holes, *solid; /* the small holes, and the pupil with them */

@@ -45,15 +45,16 @@ static bool covers(const struct taper *taper, const struct bitmask *solid, doubl
     return allowed >= 0;
 }
 
-bool taper_choose(const struct bitmask *solid, double aspect, struct taper *taper)
+bool taper_choose(const struct bitmask *solid, size_t pixels, double aspect, struct taper *taper)
 {
-    struct bounds bounds = bitmask_bounds(solid);
+    struct span extents[FRAME_MAX_SIDE];
+    struct bounds bounds = bitmask_outline(solid, extents);
     *taper = (struct taper){.box = {bounds.columns.first, bounds.rows.first,
                                     span_length(bounds.columns), span_length(bounds.rows)}};
     const struct circle *circle = &taper->circle;
-    if (!circle_enclosing(solid, aspect, &taper->circle))
+    if (!circle_enclosing_rows(extents, solid->height, aspect, &taper->circle))
         return false;
-    double allowed = MOST_UNCOVERED * (double)bitmask_count(solid);
+    double allowed = MOST_UNCOVERED * (double)pixels;
     taper->inner_radius = circle_hole_radius(circle, solid);
     taper->shape = taper->inner_radius > 0 ? TAPER_RING : TAPER_DISC;
     /* `covers` looks only within the box, which on a round part is as wide as the circle. */

@@ -4,4 +4,4 @@
 #include "optics/pixels/pixels.h"
 
 /* One that is all but zero wherever `solid` is clear. False when memory runs out. */
-bool taper_choose(const struct bitmask *solid, double aspect, struct taper *taper);
+bool taper_choose(const struct bitmask *solid, size_t pixels, double aspect, struct taper *taper);
