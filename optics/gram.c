@@ -1,9 +1,9 @@
 #include "optics/gram.h"
 
+#include "optics/matrix.h"
 #include "optics/quadrature.h"
 #include "optics/solver.h"
 
-#include <cblas.h>
 #include <stdlib.h>
 
 enum { TERMS_AT_ONCE = 64, MOST_ROWS = HARMONICS_MAX_DEGREE + 1 };
@@ -124,8 +124,8 @@ VECTORISED static void sum_products(const struct quadrature *rule, const double 
                 for (int row = 0; row < rows; row++)
                     next[row] =
                         rule->factors[l][j * rows + row] * (sums[l + k][row] + sums[l - k][row]);
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, harmonics_count(degree - k), length,
-                    rows, 0.5, work, rows, rule->factors[k], rows, 0, block, length);
+        multiply_rows((struct matrix){work, harmonics_count(degree - k), rows},
+                      (struct matrix){rule->factors[k], length, rows}, rows, 0.5, block, length);
         next = block;
         for (int l = k; l <= degree; l++)
             for (int m = l; m <= degree; m++)
@@ -148,10 +148,11 @@ static void change_basis(const struct expansion *terms, const double *products, 
         int some = min_int(TERMS_AT_ONCE, count - first);
         for (int i = first; i < first + some; i++)
             used = max_int(used, harmonics_count(terms->terms[i].degree));
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, some, used, used, 1,
-                    expansion_row(terms, first), size, products, size, 0, work, used);
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, some, first + some, used, scale, work,
-                    used, terms->rows, size, 0, gram + (size_t)first * count, count);
+        multiply_rows((struct matrix){expansion_row(terms, first), some, size},
+                      (struct matrix){products, used, size}, used, 1, work, used);
+        multiply_rows((struct matrix){work, some, used},
+                      (struct matrix){terms->rows, first + some, size}, used, scale,
+                      gram + (size_t)first * count, count);
     }
     gram_mirror(gram, count);
 }

@@ -1,6 +1,7 @@
 #include "optics/quadrature.h"
 
-#include <cblas.h>
+#include "optics/matrix.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -101,18 +102,17 @@ void quadrature_coefficients(const struct quadrature *rule, const double *values
     for (int first = 0; first < count; first += at_once) {
         int some = min_int(at_once, count - first), rows = some * side;
         double sums[ROOM], *found = sums + (size_t)rows * side; /* [k][polynomial][row] */
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, degree + 1, rows, side, 1,
-                    rule->chebyshev, side, values + (size_t)first * rule->count, side, 0, sums,
-                    rows);
+        multiply_rows((struct matrix){rule->chebyshev, degree + 1, side},
+                      (struct matrix){values + (size_t)first * rule->count, rows, side}, side, 1,
+                      sums, rows);
         for (int k = 0; k <= degree; k++) {
             int length = degree + 1 - k;
-            double weighted[HARMONICS_MAX_DEGREE + 1][ZERNIKE_MAX_ORDER + 1];
-            for (int row = 0; row < side; row++)
-                for (int j = 0; j < length; j++)
-                    weighted[row][j] = rule->factors[k][j * side + row] * rule->row_weights[row];
-            cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, some, length, side, 1,
-                        sums + (size_t)k * rows, side, weighted[0], COUNT_OF(weighted[0]), 0, found,
-                        length);
+            double *own = sums + (size_t)k * rows;
+            for (int i = 0; i < some; i++)
+                for (int row = 0; row < side; row++)
+                    own[i * side + row] *= rule->row_weights[row];
+            multiply_rows((struct matrix){own, some, side},
+                          (struct matrix){rule->factors[k], length, side}, side, 1, found, length);
             for (int i = 0; i < some; i++)
                 for (int j = 0; j < length; j++)
                     coefficients[(first + i) * harmonics + harmonic_index(k + j, k)] =
