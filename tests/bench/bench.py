@@ -77,7 +77,12 @@ def parse_arguments() -> argparse.Namespace:
         "--turn-s",
         type=float,
         default=0.25,
-        help="seconds a turn on a socket (%(default)s); raise it for a p99 of large frames",
+        help="seconds a turn on a socket (%(default)s)",
+    )
+    add(
+        "--quick",
+        action="store_true",
+        help="leave out the fits that take minutes, and large frames' p99",
     )
     add("--report", type=Path, metavar="DIR", help="write report.json, report.md and roofline.svg")
     add(
@@ -118,12 +123,13 @@ def main() -> None:
         for group, cases in ENGINE_CASES.items()
         if group in arguments.only
         for case in cases(backend, sides)
+        if not (arguments.quick and engine.too_slow(case))
     )
     for backend in devices:
         for group, measure in ON_EACH_BACKEND.items():
             if group in arguments.only:
                 with report.section(group, backend):
-                    measure(Run(backend, sides, arguments.turn_s, report, timings))
+                    measure(Run(backend, sides, arguments.turn_s, arguments.quick, report, timings))
     for group, rows in ONCE.items():
         if group in arguments.only:
             with report.section(group, None):

@@ -23,8 +23,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* From 2048 x 2048 the inputs outgrow a GPU's cache. */
-enum { INPUTS = 4, LEAST_ROUNDS = 3, MOST_ROUNDS = 400, PAGE = 4096 };
+/* The inputs that take turns fill so much, which is more than a cache holds. As in inputs.py. */
+enum { INPUTS_MIB = 64, LEAST_INPUTS = 4, MOST_INPUTS = 64 };
+enum { LEAST_ROUNDS = 3, MOST_ROUNDS = 400, PAGE = 4096 };
 enum { USUAL_CACHE_MIB = 128, DENSE_CACHE_MIB = 1 << 20 };
 enum { EXIT_NO_ROOM = 3 }; /* a fit ran out of memory */
 #define PATIENCE_MS 250.0
@@ -34,14 +35,17 @@ enum { EXIT_NO_ROOM = 3 }; /* a fit ran out of memory */
 struct bench {
     struct backend *backend;
     struct simulation part;
-    struct frame steady[INPUTS], flickering[INPUTS + 1]; /* so that each lane's mask changes */
+    int made,
+        inputs; /* steady frames, and how many of them this case takes, each on its own lane */
+    struct frame steady[MOST_INPUTS],
+        flickering[MOST_INPUTS + 1]; /* so that each lane's mask changes */
     struct bitmask *nothing;
     struct cache *cache;
-    struct fitter *fitters[INPUTS];
+    struct fitter *fitters[MOST_INPUTS];
     struct fit_spec spec;
 
-    struct fitter *referee;                      /* on the CPU, by moments in float64 */
-    struct fit_result references[2][INPUTS + 1]; /* steady and flickering; made as needed */
+    struct fitter *referee;                           /* on the CPU, by moments in float64 */
+    struct fit_result references[2][MOST_INPUTS + 1]; /* steady and flickering; made as needed */
 };
 
 static _Noreturn void quit(int status, const char *message)
@@ -93,16 +97,11 @@ static void make_inputs(struct bench *bench, int side)
     bench->nothing = bitmask_new(side, side);
     require(figure && bench->nothing && simulate_frame(part, &(uint64_t){1}, figure),
             "out of memory");
-    for (int i = 0; i < INPUTS; i++)
+    int wanted = (int)(INPUTS_MIB * MIB / sizeof *figure / side / side);
+    bench->made = min_int(max_int(wanted, LEAST_INPUTS), MOST_INPUTS);
+    for (int i = 0; i < bench->made; i++)
         bench->steady[i] = scaled_copy(bench, figure, i, false);
     free(figure);
-}
-
-static void need_flickering(struct bench *bench)
-{
-    for (int i = 0; i <= INPUTS; i++)
-        if (!bench->flickering[i].pixels)
-            bench->flickering[i] = scaled_copy(bench, bench->steady[0].pixels, i, true);
 }
 
 static void load(struct fitter *fitter, const struct frame *frame)
@@ -193,13 +192,16 @@ static void load_as_new(struct bench *bench, struct fitter *fitter, int input,
     settle(bench, fitter);
 }
 
-/* Until it is full, as in any long run of frames, each plan also waits for fresh pages. */
+/* Until it has turned over, as in any long run of frames, each plan also waits for fresh pages. */
 static void fill_cache(struct bench *bench, struct fit_spec *spec)
 {
-    need_flickering(bench);
-    double end = monotonic_ms() + 8 * PATIENCE_MS;
-    for (int i = 0; i < CACHE_MAX_ENTRIES && monotonic_ms() < end; i++) {
-        load_as_new(bench, bench->fitters[0], i % (INPUTS + 1), spec);
+    for (int i = 0; i <= bench->inputs; i++) {
+        if (!bench->flickering[i].pixels)
+            bench->flickering[i] = scaled_copy(bench, bench->steady[0].pixels, i, true);
+        reference(bench, true, i);
+    }
+    for (int i = 0; i < 3 * (int)cache_stats(bench->cache).entries; i++) {
+        load_as_new(bench, bench->fitters[0], i % (bench->inputs + 1), spec);
         fit(bench->fitters[0], spec, &(struct fit_result){0});
     }
 }
@@ -214,8 +216,8 @@ static void time_one_by_one(struct bench *bench, bool changing, bool cold)
         fill_cache(bench, &spec);
     for (double end = monotonic_ms() + PATIENCE_MS;
          round < LEAST_ROUNDS || (round < MOST_ROUNDS && monotonic_ms() < end); round++) {
-        struct fitter *fitter = bench->fitters[cold ? 0 : round % INPUTS];
-        int input = round % (INPUTS + changing);
+        struct fitter *fitter = bench->fitters[cold ? 0 : round % bench->inputs];
+        int input = round % (bench->inputs + changing);
         if (changing) {
             load_as_new(bench, fitter, input, &spec);
         } else if (cold) {
@@ -263,7 +265,7 @@ static void *run_lane(void *argument)
     struct fitter *fitter = lane->bench->fitters[lane->index];
     for (double end = monotonic_ms() + PATIENCE_MS; monotonic_ms() < end; lane->rounds++) {
         struct fit_result result;
-        int input = (lane->index + lane->rounds) % INPUTS;
+        int input = (lane->index + lane->rounds) % lane->bench->inputs;
         load(fitter, &lane->bench->steady[input]);
         fit(fitter, &lane->bench->spec, &result);
         check(&result, reference(lane->bench, false, input));
@@ -273,8 +275,8 @@ static void *run_lane(void *argument)
 
 static void time_pipelined(struct bench *bench, int count)
 {
-    struct lane lanes[INPUTS];
-    require(count >= 1 && count <= INPUTS, "use 1 to 4 lanes");
+    struct lane lanes[LEAST_INPUTS];
+    require(count >= 1 && count <= LEAST_INPUTS, "use 1 to 4 lanes");
     double start = monotonic_ms();
     for (int i = 0; i < count; i++) {
         lanes[i] = (struct lane){.bench = bench, .index = i};
@@ -304,9 +306,11 @@ static void run_case(struct bench *bench, const char *text)
         .normalization = NORMALIZATION_RMS,
         .precision = strcmp(method, "direct") == 0 ? PRECISION_DOUBLE : PRECISION_AUTO,
     };
+    /* Larger fits spend their time on their own data. */
+    bench->inputs = dense || terms > TERMS_DEFAULT ? LEAST_INPUTS : bench->made;
     bench->cache = cache_new((dense ? DENSE_CACHE_MIB : USUAL_CACHE_MIB) * MIB);
     require(bench->cache, "out of memory");
-    for (int i = 0; i < INPUTS; i++) {
+    for (int i = 0; i < bench->inputs; i++) {
         struct error err;
         bench->fitters[i] = fitter_new(bench->backend, bench->cache, &err);
         require(bench->fitters[i], err.message);
@@ -323,7 +327,7 @@ static void run_case(struct bench *bench, const char *text)
         time_one_by_one(bench, strcmp(state, "changing") == 0, cold);
     printf("}\n");
     fflush(stdout);
-    for (int i = 0; i < INPUTS; i++)
+    for (int i = 0; i < bench->inputs; i++)
         fitter_free(bench->fitters[i]);
     cache_free(bench->cache);
 }

@@ -9,16 +9,16 @@ from bench.run import Run
 from bench.timings import STAGE_COLUMNS, Case
 from support.daemon import Json
 
-# One thread would spend minutes on a larger basis, counted in values. A GPU's host gets less time.
+# For --quick, in values of the basis: a larger one takes minutes. A GPU's host gets less time.
 MOST_VALUES = {
     "cpu": {peers.NUMPY: 5e8, peers.PRYSM: 1.2e8},
     "cuda": {peers.NUMPY: 1.2e8, peers.PRYSM: 3e7},
 }
 MOST_CPU_PRODUCTS = 2e11  # in the dense solver's Gram matrix
-TOO_SLOW = "left out: too slow"
+TOO_SLOW = "left out by --quick"
 
 COLUMNS = {"terms": "Terms", "solver": "Solver", "state": "State", **STAGE_COLUMNS}
-COLUMNS["times_moments"] = "Times warm `moments`"
+COLUMNS |= {"host_ms": "Outside the passes", "times_moments": "Times warm `moments`"}
 NOTE = (
     "Medians, in ms, with one compute thread on the host. `warm`: the frame is on the back end and "
     "its mask is steady. `changing`: each frame has 0.1% new dropouts and a flickering rim. "
@@ -42,8 +42,7 @@ def too_slow(case: Case) -> bool:
 
 
 def cases(backend: str, sides: list[int]) -> list[Case]:
-    every = (case for side in sides for terms in TERMS for case in cases_at(backend, side, terms))
-    return [case for case in every if not too_slow(case)]
+    return [case for side in sides for terms in TERMS for case in cases_at(backend, side, terms)]
 
 
 def beside_moments(run: Run, side: int, terms: int, figures: Json) -> Json:
@@ -53,14 +52,18 @@ def beside_moments(run: Run, side: int, terms: int, figures: Json) -> Json:
 
 def own_figures(run: Run, case: Case) -> Json:
     case.need_room()
-    if too_slow(case):
+    if run.quick and too_slow(case):
         raise host.LeftOut(TOO_SLOW)
     return beside_moments(run, case.side, case.terms, run.timings[case])
 
 
 def peer_figures(run: Run, peer: peers.Peer, side: int, terms: int) -> Json:
     peer.need_room(side, terms)
-    if peer.backend == "cpu" and terms * disc_area(side) > MOST_VALUES[run.backend][peer]:
+    if (
+        run.quick
+        and peer.backend == "cpu"
+        and terms * disc_area(side) > MOST_VALUES[run.backend][peer]
+    ):
         raise host.LeftOut(TOO_SLOW)
     return beside_moments(run, side, terms, {"ms": peers.fit_ms(peer, side, terms)})
 

@@ -13,7 +13,8 @@ from support.oracle import PROMISE, Array, Term, terms_of
 
 SIDES = (512, 1024, 2048, 4096, 8192)
 TERMS = (36, 231, 861)
-INPUTS = 4  # taken in turn, and from 2048² too large for a cache to hold the next one
+# The inputs that take turns fill so much, which is more than a cache holds.
+INPUTS_BYTES, LEAST_INPUTS = 64 << 20, 4
 NOISE_NM = 0.5
 PLANTED_NM = [100 * math.cos(i) / (i + 1) for i in range(36)]
 
@@ -36,7 +37,9 @@ def frames_of(side: int) -> list[Array]:
     terms = ",".join(f"{i + 1}={amount}" for i, amount in enumerate(PLANTED_NM))
     flags = [f"--width={side}", f"--coefficients={terms}", f"--noise-nm={NOISE_NM}", "--output=-"]
     frame = from_npy(subprocess.check_output([FLATCTL, "simulate", *flags]))
-    return [frame * np.float32(i + 1) for i in range(INPUTS)]
+    return [
+        frame * np.float32(i + 1) for i in range(max(INPUTS_BYTES // frame.nbytes, LEAST_INPUTS))
+    ]
 
 
 @cache

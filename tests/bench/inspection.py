@@ -164,6 +164,18 @@ def compute_ms(daemon: Daemon, frames: list[Array], **options: object) -> float:
     return float(np.median(times[2:]))
 
 
+def spotted_ms(daemon: Daemon, frame: Array) -> float:
+    """With 0.1% new dropouts in every frame, once the cache has turned over."""
+    times = []
+    for seed in range(24):
+        spotted = frame.copy()
+        spotted.flat[np.random.default_rng(seed).integers(frame.size, size=frame.size // 1000)] = (
+            np.nan
+        )
+        times.append(measure(daemon, spotted, **ALL)["timing"]["compute_ms"])
+    return float(np.median(times[16:]))
+
+
 def window_row(daemon: Daemon, backend: str, frames: list[Array]) -> Row:
     narrow, wide = (
         compute_ms(daemon, frames, metrics="subaperture", window_mm=side * PIXEL_MM)
@@ -179,10 +191,12 @@ def cpu_rows(frames: list[Array]) -> Iterator[Row]:
         held = (daemon.memory_mib("VmHWM") - idle_mib) * 2**20 / frames[0].nbytes
         found = measure(daemon, frames[0], **ALL)["metrics"]
         windows = window_row(daemon, "cpu", frames)
+        steady, spotted = compute_ms(daemon, frames[:2], **ALL), spotted_ms(daemon, frames[0])
     peer = checked_peer(numpy_kit(), frames[0], found)
     theirs = peers.median_ms(lambda i: peer(frames[i % len(frames)]), 4, 0)
     case = f"cpu, {len(frames[0])}², metrics=all over HTTP, in {held:.1f} frames of memory"
     yield Row(case, ours, "warm NumPy and SciPy", theirs, faster_by=5)
+    yield Row("cpu, the same with new dropouts each time", spotted, "a steady mask", steady)
     yield windows
 
 
@@ -193,17 +207,13 @@ def cuda_rows(frames: list[Array]) -> Iterator[Row]:
             compute_ms(daemon, frames * 2, **ALL),
             compute_ms(daemon, frames, metrics="all"),
         )
-        spotted = [
-            np.where(np.random.default_rng(i).random(frames[0].shape) < 1e-3, np.nan, frames[0])
-            for i in range(8)
-        ]
-        times = [measure(daemon, frame, **ALL)["timing"]["compute_ms"] for frame in spotted]
+        spotted = spotted_ms(daemon, frames[0])
         found = measure(daemon, frames[0], **ALL)["metrics"]
         yield window_row(daemon, "cuda", frames)
     case = f"cuda, {len(frames[0])}², metrics=all"
     yield Row(case, ours, "the limit", 15, slower_by=1)
     yield Row(f"{case}, default window and band", usual, "the limit", 15, slower_by=1)
-    yield Row(f"{case}, new dropouts each time", float(np.median(times)), "a steady mask", ours)
+    yield Row(f"{case}, new dropouts each time", spotted, "a steady mask", ours)
     if find_spec("torch"):
         import torch
 

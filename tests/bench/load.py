@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from bench import host, links
-from bench.inputs import INPUTS, frames_of, references
+from bench.inputs import frames_of, references
 from bench.links import Exchange, Link
 from support.daemon import PATIENCE_S, Daemon, Json
 
@@ -54,7 +54,7 @@ class Sample:
 def run_client(side: int, number: int, orders: Connection) -> None:
     """For each order, sends frames back to back, and only then checks the replies."""
     exchanges: dict[Link, Exchange] = {}
-    which = number
+    which, inputs = number, len(frames_of(side))
     while True:
         link, seconds, least = orders.recv()
         if link not in exchanges:
@@ -62,7 +62,7 @@ def run_client(side: int, number: int, orders: Connection) -> None:
         exchange, stamps = exchanges[link], [time.monotonic()]
         replies: list[tuple[int, bytes]] = []
         while len(replies) < least or stamps[-1] - stamps[0] < seconds:
-            which = (which + 1) % INPUTS
+            which = (which + 1) % inputs
             replies.append((which, exchange(which)))
             stamps.append(time.monotonic())
         for sent, reply in replies:
@@ -146,25 +146,26 @@ class Load(ExitStack):
             self.turn(link, least=RECENT_BYTES // self.frame_bytes + 2)
 
     def in_turns(
-        self, pair: tuple[Link, Link], clients: int, turns: int, seconds: float
+        self, pair: tuple[Link, Link], clients: int, turns: int, seconds: float, least: int = 0
     ) -> list[Sample]:
         """Where the scheduler puts the two ends moves either time by a third, so they alternate.
 
-        There are fewer turns where a single frame from each client outlasts them.
+        There are fewer turns where a single frame from each client outlasts them, and more
+        if it takes those to gather `least` round trips.
         """
         samples = [Sample() for _ in pair]
         self.settle(pair[0])
         for link in pair:
             self.turn(link, clients, seconds / 3)
         end = time.monotonic() + 1.5 * len(pair) * turns * seconds
-        for _ in range(turns):
+        while True:
             for link, sample in zip(pair, samples, strict=True):
                 turn = self.turn(link, clients, seconds)
                 sample.times_ms += turn.times_ms
                 sample.rates += turn.rates
-            if time.monotonic() > end:
-                break
-        return samples
+            spent = len(samples[0].rates) >= turns or time.monotonic() > end
+            if spent and all(len(sample.times_ms) >= least for sample in samples):
+                return samples
 
 
 def http_link(daemon: Daemon) -> Link:

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from bench import host
-from bench.inputs import INPUTS, Answer, check, disc_area, frames_of, terms_fitted
+from bench.inputs import LEAST_INPUTS, TERMS, Answer, check, disc_area, frames_of, terms_fitted
 from support.flats import Setup
 from support.oracle import Array, Term
 
@@ -92,17 +92,18 @@ def prysm_dense(frames: list[Array], terms: list[Term]) -> Fit:
     return fit
 
 
-def as_graphs(torch: Any, work: Callable[[int], Any]) -> Callable[[int], Any]:
+def as_graphs(torch: Any, work: Callable[[int], Any], inputs: int) -> Callable[[int], Any]:
     """Records the work on each input as a CUDA graph, which then takes a single launch."""
     aside = torch.cuda.Stream()
     aside.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(aside):
         work(0)
     torch.cuda.synchronize()
-    graphs, outputs = [torch.cuda.CUDAGraph() for _ in range(INPUTS)], []
+    graphs, outputs = [torch.cuda.CUDAGraph() for _ in range(inputs)], []
     for which, graph in enumerate(graphs):
         with torch.cuda.graph(graph):
             outputs.append(work(which))
+        graph.replay()  # the first time is slower
 
     def replay(which: int) -> Any:
         graphs[which].replay()
@@ -135,7 +136,7 @@ def torch_dense(frames: list[Array], terms: list[Term], recorded: bool = False) 
             figures += [*torch.aminmax(residual), torch.linalg.vector_norm(residual)]
         return torch.cat([coefficients, torch.stack(figures)])
 
-    work = as_graphs(torch, on_the_device) if recorded else on_the_device
+    work = as_graphs(torch, on_the_device, len(frames)) if recorded else on_the_device
 
     def fit(which: int) -> Answer:
         found = work(which).tolist()
@@ -176,11 +177,12 @@ def fit_ms(peer: Peer, side: int, terms: int = 36) -> float:
     host.free_gpu()
     fewer = 10 if terms * disc_area(side) > 2 * TORCH_BLOCK else 1
     answers: list[Answer] = []
-    fit = peer.prepare(frames_of(side), terms_fitted(terms))
+    frames = frames_of(side)[: None if terms == TERMS[0] else LEAST_INPUTS]  # as engine.c does
+    fit = peer.prepare(frames, terms_fitted(terms))
     rounds, warm_up = max(peer.rounds // fewer, 3), peer.warm_up // fewer
-    time_ms = median_ms(lambda i: answers.append(fit(i % INPUTS)), rounds, warm_up)
+    time_ms = median_ms(lambda i: answers.append(fit(i % len(frames))), rounds, warm_up)
     for i, answer in enumerate(answers):
-        check(answer, i % INPUTS, terms)
+        check(answer, i % len(frames), terms)
     return time_ms
 
 
@@ -247,7 +249,7 @@ def torch_cgls(maps: list[Array], setups: list[Setup]) -> Callable[[], Any]:
 def bare_copy_ms(backend: str, side: int) -> float:
     """Back to back: from pinned memory to the GPU, or within the host's memory."""
     frames = frames_of(side)
-    count = INPUTS * min(max(2**29 // frames[0].nbytes, 1), 50)
+    count = len(frames) * max(2**31 // (len(frames) * frames[0].nbytes), 1)
     sources: list[Any] = frames
     target: Any = np.zeros_like(frames[0])
     if backend == "cuda":
@@ -258,9 +260,9 @@ def bare_copy_ms(backend: str, side: int) -> float:
     def copy_all(_: int) -> None:
         for i in range(count):
             if backend == "cuda":
-                target.copy_(sources[i % INPUTS], non_blocking=True)
+                target.copy_(sources[i % len(frames)], non_blocking=True)
             else:
-                np.copyto(target, sources[i % INPUTS])
+                np.copyto(target, sources[i % len(frames)])
         middle = side // 2, side // 2
         assert float(target[middle]) == frames[-1][middle]  # which waits for a GPU
 

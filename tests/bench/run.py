@@ -11,5 +11,6 @@ class Run:
     backend: str
     sides: list[int]
     turn_s: float
+    quick: bool
     report: Report
     timings: Timings

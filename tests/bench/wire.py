@@ -34,7 +34,8 @@ NOTE = (
 
 def figures(run: Run, load: Load, pair: Callable[[], tuple[Link, Link]], clients: int) -> Json:
     host.need_room("cpu", 3 * clients * load.frame_bytes)  # in the pool, in ZeroMQ and in the sinks
-    ours, sink = load.in_turns(pair(), clients, TURNS, run.turn_s)
+    least = 0 if run.quick else LEAST_FOR_P99
+    ours, sink = load.in_turns(pair(), clients, TURNS, run.turn_s, least)
     theirs = {f"sink_{key}": value for key, value in sink.figures().items()}
     return ours.figures() | theirs | {"share_of_rate": ours.rate / sink.rate}
 
