@@ -114,7 +114,7 @@ VECTORISED static void sum_products(const struct quadrature *rule, const double 
                                     double *work, double *products)
 {
     int degree = rule->degree / 2, size = harmonics_count(degree), rows = rule->side;
-    double sums[MOST_ROWS][MOST_ROWS], *block = work + (size_t)size * rows;
+    double sums[MOST_ROWS][MOST_ROWS] = {0}, *block = work + (size_t)size * rows;
     sums_on_rows(rule, moments, sums);
     for (int k = 0; k <= degree; k++) {
         int length = degree + 1 - k;
