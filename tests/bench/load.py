@@ -140,10 +140,13 @@ class Load(ExitStack):
         return Sample(times_ms, [len(times_ms) / spent_s])
 
     def settle(self, link: Link) -> None:
-        """Until recent frames fill their share of the pool, each needs memory that is new."""
+        """Until recent frames fill their share of the pool, each needs memory that is new.
+
+        ZeroMQ's fill it twice, since malloc turns from mappings to its heap at the first free.
+        """
         if link not in self.settled:
             self.settled.add(link)
-            self.turn(link, least=RECENT_BYTES // self.frame_bytes + 2)
+            self.turn(link, least=2 * RECENT_BYTES // self.frame_bytes + 2)
 
     def in_turns(
         self, pair: tuple[Link, Link], clients: int, turns: int, seconds: float, least: int = 0

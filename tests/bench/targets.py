@@ -5,7 +5,7 @@ from functools import cache, partial
 from statistics import median
 
 from bench import peers
-from bench.load import Load, Sample, http_link
+from bench.load import Load, http_link
 from bench.run import Run
 from bench.table import COLUMNS
 from bench.timings import Case
@@ -49,33 +49,49 @@ def changing_mask(run: Run, side: int) -> Iterable[float]:
     return [run.timings.ms(Case(run.backend, side, state)) for state in ("changing", "warm")]
 
 
+def median_pair(pairs: list[tuple[float, float]]) -> tuple[float, float]:
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]
+
+
 def first_frame(run: Run, side: int) -> Iterable[float]:
-    """Of the fresh daemon whose ratio is the median."""
     pairs = []
     for _ in range(FRESH_DAEMONS):
         with Load(side) as load:
             link = http_link(start_daemon(load, run.backend, warm=None))
             times_ms = load.turn(link, least=SETTLING_FRAMES + 20).times_ms
         pairs.append((times_ms[0], median(times_ms[SETTLING_FRAMES:])))
-    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[FRESH_DAEMONS // 2]
+    return median_pair(pairs)
 
 
 @cache
-def round_trips(backend: str, side: int, seconds: float, least: int) -> Sample:
+def cpu_round_trip_ms(side: int, seconds: float) -> float:
     with Load(side) as load:
-        link = http_link(start_daemon(load, backend))
+        link = http_link(start_daemon(load, "cpu"))
         load.turn(link, least=10)
-        return load.turn(link, seconds=seconds, least=least)
+        return load.turn(link, seconds=seconds, least=100).p50_ms
 
 
 def beside_library(peer: peers.Peer, run: Run, side: int) -> Iterable[float]:
-    return round_trips("cpu", side, 8 * run.turn_s, 100).p50_ms, peers.fit_ms(peer, side)
+    return cpu_round_trip_ms(side, 8 * run.turn_s), peers.fit_ms(peer, side)
 
 
-def tail(run: Run, side: int) -> Iterable[float]:
-    sample = round_trips(run.backend, side, 6 * run.turn_s, 1000)
-    assert sample.p99_ms is not None
-    return sample.p99_ms, sample.p50_ms
+@cache
+def tails(backend: str, side: int, seconds: float) -> list[tuple[float, float]]:
+    """p99 and p50 of flatd, and of a bare sink, which shows how much of a tail is the host's."""
+    pairs: list[list[tuple[float, float]]] = [[], []]
+    for _ in range(FRESH_DAEMONS):
+        with Load(side) as load:
+            links = load.http_links(start_daemon(load, backend), 1)
+            for link, found in zip(links, pairs, strict=True):
+                load.turn(link, least=10)
+                sample = load.turn(link, seconds=seconds, least=1000)
+                assert sample.p99_ms is not None
+                found.append((sample.p99_ms, sample.p50_ms))
+    return [median_pair(each) for each in pairs]
+
+
+def tail(of_sink: bool, run: Run, side: int) -> Iterable[float]:
+    return tails(run.backend, side, 6 * run.turn_s)[of_sink]
 
 
 def measure(run: Run) -> None:
@@ -106,4 +122,7 @@ def measure(run: Run) -> None:
         for peer, factor in ((peers.NUMPY, 7), (peers.PRYSM, 300)):
             name, times = f"{peer.name}, no network", partial(beside_library, peer)
             row(2048, "HTTP round trip, one thread", name, times, faster_by=factor)
-    row(512, "HTTP, p99 of 1000 or more round trips", "their p50", tail, slower_by=3)
+    row(
+        512, "HTTP, p99 of 1000 or more round trips", "their p50", partial(tail, False), slower_by=3
+    )
+    row(512, "the same of a bare TCP sink, in flatd's place", "their p50", partial(tail, True))
