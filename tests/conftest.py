@@ -1,7 +1,9 @@
+import ctypes
 import functools
 import importlib.util
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
@@ -16,6 +18,9 @@ def pytest_configure():
     """NumPy's spinning threads would starve the daemons, which must not inherit the setting."""
     with mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS="1"):
         importlib.import_module("scipy.linalg")
+        # The plugins that come with Debian's astropy have loaded it before this.
+        with suppress(OSError):
+            ctypes.CDLL("libopenblas.so.0").openblas_set_num_threads(1)
 
 
 @functools.cache

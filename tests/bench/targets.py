@@ -76,10 +76,10 @@ def beside_library(peer: peers.Peer, run: Run, side: int) -> Iterable[float]:
 
 
 @cache
-def tails(backend: str, side: int, seconds: float) -> list[tuple[float, float]]:
+def tails(backend: str, side: int, seconds: float, daemons: int) -> list[tuple[float, float]]:
     """p99 and p50 of flatd, and of a bare sink, which shows how much of a tail is the host's."""
     pairs: list[list[tuple[float, float]]] = [[], []]
-    for _ in range(FRESH_DAEMONS):
+    for _ in range(daemons):
         with Load(side) as load:
             links = load.http_links(start_daemon(load, backend), 1)
             for link, found in zip(links, pairs, strict=True):
@@ -91,7 +91,7 @@ def tails(backend: str, side: int, seconds: float) -> list[tuple[float, float]]:
 
 
 def tail(of_sink: bool, run: Run, side: int) -> Iterable[float]:
-    return tails(run.backend, side, 6 * run.turn_s)[of_sink]
+    return tails(run.backend, side, 6 * run.turn_s, 1 if run.quick else FRESH_DAEMONS)[of_sink]
 
 
 def measure(run: Run) -> None:

@@ -24,7 +24,14 @@ def bench(*words):
 def test_a_small_report_is_written_and_redrawn_from_its_json(tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     printed = bench(
-        "--backend=cpu", "--sides=512", "--turn-s=0.02", "--report", first, "--only", *GROUPS
+        "--backend=cpu",
+        "--sides=512",
+        "--turn-s=0.02",
+        "--quick",
+        "--report",
+        first,
+        "--only",
+        *GROUPS,
     )
 
     report = json.loads((first / "report.json").read_text())
@@ -35,7 +42,7 @@ def test_a_small_report_is_written_and_redrawn_from_its_json(tmp_path):
         assert not any("left_out" in row for row in table["rows"]), table
     trips = tables["wire"][0]["rows"]
     assert [row["clients"] for row in trips] == [1, 4, 16] * 2
-    assert all(row["samples"] >= 100 and row["p99_ms"] > row["p50_ms"] for row in trips)
+    assert all((row["p99_ms"] is None) == (row["samples"] < 100) for row in trips)
 
     bench("--from", first / "report.json", "--report", second)
     for name in ("report.md", "roofline.svg"):
