@@ -57,9 +57,10 @@ struct cache_entry *cache_find(struct cache *cache, const struct cache_kind *kin
                                const void *key)
 {
     pthread_mutex_lock(&cache->lock);
-    struct cache_entry *entry = TAILQ_LAST(&cache->entries, entries);
-    while (entry && !(entry->kind == kind && entry->hash == hash && kind->matches(entry, key)))
-        entry = TAILQ_PREV(entry, entries, link);
+    struct cache_entry *entry;
+    TAILQ_FOREACH_REVERSE (entry, &cache->entries, entries, link)
+        if (entry->kind == kind && entry->hash == hash && kind->matches(entry, key))
+            break;
     if (entry) {
         entry->users++;
         TAILQ_REMOVE(&cache->entries, entry, link);

@@ -22,7 +22,6 @@ bool expansion_make(struct expansion *expansion, const struct term_list *list,
 {
     const struct quadrature *rule = expansion->rule = quadrature_of(degree);
     int count = expansion->count = list->count, harmonics = harmonics_count(degree);
-    expansion->degree = degree;
     expansion->rows = malloc(sizeof(double) * count * harmonics);
     double *values = rule ? malloc(sizeof *values * count * rule->count) : NULL;
     bool ok = expansion->rows && values;
@@ -54,7 +53,7 @@ void expansion_combine(const struct expansion *expansion, const double *amounts,
                        struct polynomial *polynomial)
 {
     polynomial->degree = 0;
-    memset(polynomial->coefficients, 0, harmonics_count(expansion->degree) * sizeof(double));
+    memset(polynomial->coefficients, 0, harmonics_count(expansion->rule->degree) * sizeof(double));
     for (int i = 0; i < expansion->count; i++)
         if (amounts[i] != 0) {
             int degree = expansion->terms[i].degree;

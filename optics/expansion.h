@@ -9,7 +9,7 @@
 #include "optics/terms.h"
 
 struct expansion {
-    int count, degree;
+    int count;
     const struct quadrature *rule; /* at whose nodes the terms were evaluated */
     double *rows;                  /* [term][harmonic], all zero past the term's own degree */
     struct expanded_term {
@@ -27,7 +27,7 @@ bool expansion_make(struct expansion *expansion, const struct term_list *list,
 
 static inline double *expansion_row(const struct expansion *expansion, int term)
 {
-    return expansion->rows + (size_t)term * harmonics_count(expansion->degree);
+    return expansion->rows + (size_t)term * harmonics_count(expansion->rule->degree);
 }
 
 /* From a map's moments over so many pixels, the mean of map x each term. */

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { TERMS_AT_ONCE = 64, MOST_ROWS = HARMONICS_MAX_DEGREE + 1 };
+enum { TERMS_AT_ONCE = 64 };
 
 struct disc_key {
     struct circle disc;
@@ -90,21 +90,6 @@ static bool pupil_moments(const struct engine *engine, const struct pupil *pupil
     return true;
 }
 
-/* Writes sums[k][row]: on the rule's rows, sums of T_k that stand in for those of the pixels. */
-static void sums_on_rows(const struct quadrature *rule, const double *moments,
-                         double sums[][MOST_ROWS])
-{
-    for (int first = 0; first < rule->side; first += HARMONICS_BATCH) {
-        int rows = min_int(HARMONICS_BATCH, rule->side - first);
-        chebyshev_rows series;
-        harmonics_expand(rule->degree, rule->chords + first, rows, moments, series);
-        for (int k = 0; k <= rule->degree; k++)
-            for (int i = 0; i < rows; i++)
-                sums[k][first + i] =
-                    series[k][i] * rule->row_weights[first + i] * rule->side * (k == 0 ? 1 : 0.5);
-    }
-}
-
 /*
  * Writes the sum over the pixels of harmonic x harmonic, to half the rule's degree. Along a row,
  * T_k T_l = (T_k+l + T_k-l) / 2, so only the sum across the rows is left. `work` has room for twice
@@ -114,8 +99,12 @@ VECTORISED static void sum_products(const struct quadrature *rule, const double 
                                     double *work, double *products)
 {
     int degree = rule->degree / 2, size = harmonics_count(degree), rows = rule->side;
-    double sums[MOST_ROWS][MOST_ROWS] = {0}, *block = work + (size_t)size * rows;
-    sums_on_rows(rule, moments, sums);
+    double *block = work + (size_t)size * rows;
+    quadrature_rows sums; /* of T_k along the rule's rows, which stand in for those of the pixels */
+    quadrature_series(rule, moments, sums);
+    for (int k = 0; k <= rule->degree; k++)
+        for (int row = 0; row < rows; row++)
+            sums[k][row] *= k == 0 ? rows : rows / 2.0;
     for (int k = 0; k <= degree; k++) {
         int length = degree + 1 - k;
         double *next = work; /* the harmonics with l >= k, each times its row sums with T_k */
@@ -143,7 +132,7 @@ VECTORISED static void sum_products(const struct quadrature *rule, const double 
 static void change_basis(const struct expansion *terms, const double *products, double scale,
                          double *work, double *gram)
 {
-    int count = terms->count, size = harmonics_count(terms->degree), used = 0;
+    int count = terms->count, size = harmonics_count(terms->rule->degree), used = 0;
     for (int first = 0; first < count; first += TERMS_AT_ONCE) {
         int some = min_int(TERMS_AT_ONCE, count - first);
         for (int i = first; i < first + some; i++)
@@ -160,13 +149,13 @@ static void change_basis(const struct expansion *terms, const double *products, 
 bool gram_matrix(const struct engine *engine, const struct pupil *pupil, const struct circle *disc,
                  const struct expansion *terms, double *gram, struct error *err)
 {
-    struct disc_key key = {*disc, pupil->mask->width, pupil->mask->height, 2 * terms->degree};
+    struct disc_key key = {*disc, pupil->mask->width, pupil->mask->height, 2 * terms->rule->degree};
     double moments[HARMONICS_MAX_COUNT];
     if (!pupil_moments(engine, pupil, &key, moments, err))
         return false;
 
     const struct quadrature *rule = quadrature_of(key.degree);
-    size_t size = harmonics_count(terms->degree);
+    size_t size = harmonics_count(terms->rule->degree);
     double *products =
         rule ? malloc(sizeof *products * size * (size + max_int(2 * rule->side, TERMS_AT_ONCE)))
              : NULL;

@@ -73,26 +73,32 @@ void quadrature_place(const struct quadrature *rule, const struct circle *disc,
         }
 }
 
+void quadrature_series(const struct quadrature *rule, const double *moments, quadrature_rows series)
+{
+    for (int first = 0; first < rule->side; first += HARMONICS_BATCH) {
+        int rows = min_int(HARMONICS_BATCH, rule->side - first);
+        chebyshev_rows batch;
+        harmonics_expand(rule->degree, rule->chords + first, rows, moments, batch);
+        for (int k = 0; k < rule->side; k++)
+            for (int i = 0; i < rows; i++)
+                series[k][first + i] = batch[k][i] * rule->row_weights[first + i];
+    }
+}
+
 VECTORISED void quadrature_weights(const struct quadrature *rule, const double *moments,
                                    double *weights)
 {
     int side = rule->side;
+    quadrature_rows series = {0};
+    quadrature_series(rule, moments, series);
     memset(weights, 0, rule->count * sizeof *weights);
-    for (int first = 0; first < side; first += HARMONICS_BATCH) {
-        int rows = min_int(HARMONICS_BATCH, side - first);
-        chebyshev_rows series;
-        harmonics_expand(rule->degree, rule->chords + first, rows, moments, series);
-        for (int i = 0; i < rows; i++)
-            for (int k = 0; k < side; k++) {
-                double amount = series[k][i] * rule->row_weights[first + i];
-                for (int j = 0; j < side; j++)
-                    weights[(first + i) * side + j] += amount * rule->chebyshev[k * side + j];
-            }
-    }
+    for (int row = 0; row < side; row++)
+        for (int k = 0; k < side; k++)
+            for (int j = 0; j < side; j++)
+                weights[row * side + j] += series[k][row] * rule->chebyshev[k * side + j];
 }
 
-/* Along the rows and then across them, for as many polynomials at once as the stack has room for.
- */
+/* Along the rows and then across them, for as many polynomials at once as fit on the stack. */
 void quadrature_coefficients(const struct quadrature *rule, const double *values, int count,
                              int degree, double *coefficients)
 {

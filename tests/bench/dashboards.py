@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from multiprocessing.sharedctypes import Synchronized
 
 from bench.inputs import check_result, frames_of
-from bench.table import Row
+from bench.table import Row, median_pair
 from support.daemon import MEASUREMENTS, Daemon, HttpClient, Reply, wait_until
 from support.oracle import Array
 
@@ -75,7 +75,7 @@ def rows(backend: str, sides: list[int]) -> Iterator[Row]:
             frame_ms(daemon, frames)
             turns = [(watched_ms(daemon, frames), frame_ms(daemon, frames)) for _ in range(TURNS)]
         # The host's speed drifts by more than the effect, so each turn is held against its own.
-        watched, alone = sorted(turns, key=lambda turn: turn[0] / turn[1])[TURNS // 2]
+        watched, alone = median_pair(turns)
         yield Row(
             f"{side}², a frame, with {WATCHERS} dashboards",
             watched,

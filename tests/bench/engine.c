@@ -35,10 +35,10 @@ enum { EXIT_NO_ROOM = 3 }; /* a fit ran out of memory */
 struct bench {
     struct backend *backend;
     struct simulation part;
-    int made,
-        inputs; /* steady frames, and how many of them this case takes, each on its own lane */
-    struct frame steady[MOST_INPUTS],
-        flickering[MOST_INPUTS + 1]; /* so that each lane's mask changes */
+    int made;   /* steady frames */
+    int inputs; /* how many of them this case takes, each on its own lane */
+    struct frame steady[MOST_INPUTS];
+    struct frame flickering[MOST_INPUTS + 1]; /* so that each lane's mask changes */
     struct bitmask *nothing;
     struct cache *cache;
     struct fitter *fitters[MOST_INPUTS];

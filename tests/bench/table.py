@@ -39,3 +39,8 @@ class Row:
         verdict = target and f"{target}: {'met' if met else 'MISSED'}"
         given = {name: value for name, value in vars(self).items() if value is not None}
         return given | {"time_ratio": ratio, "found": found, "met": met, "verdict": verdict}
+
+
+def median_pair(pairs: list[tuple[float, float]]) -> tuple[float, float]:
+    """The pair of times whose ratio is the median."""
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]

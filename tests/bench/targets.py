@@ -7,7 +7,7 @@ from statistics import median
 from bench import peers
 from bench.load import Load, http_link
 from bench.run import Run
-from bench.table import COLUMNS
+from bench.table import COLUMNS, median_pair
 from bench.timings import Case
 from support.daemon import Daemon
 
@@ -47,10 +47,6 @@ def beside_sinks(run: Run, side: int, clients: int = 1, zmq: bool = False) -> It
 
 def changing_mask(run: Run, side: int) -> Iterable[float]:
     return [run.timings.ms(Case(run.backend, side, state)) for state in ("changing", "warm")]
-
-
-def median_pair(pairs: list[tuple[float, float]]) -> tuple[float, float]:
-    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]
 
 
 def first_frame(run: Run, side: int) -> Iterable[float]:
