@@ -116,13 +116,14 @@ class Client:
 
 
 class HttpClient(Client):
-    patience_s: float = PATIENCE_S
-
     def __init__(self, port: int) -> None:
         self.port = port
 
     def connect(self) -> http.client.HTTPConnection:
-        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=self.patience_s)
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)
+
+    def await_answer(self, connection: http.client.HTTPConnection) -> http.client.HTTPResponse:
+        return connection.getresponse()
 
     def send_head(self, *headers: str, query: str = "", line: str = "") -> socket.socket:
         """A request whose body, and whose answer, are left to the caller."""
@@ -147,7 +148,7 @@ class HttpClient(Client):
         try:
             target = f"{path}?{urlencode(options)}" if options else path
             connection.request(method, target, body, self.headers)
-            return self.read(connection.getresponse())
+            return self.read(self.await_answer(connection))
         finally:
             connection.close()
 

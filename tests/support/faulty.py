@@ -3,10 +3,11 @@
 import ctypes
 import itertools
 import mmap
+import select
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from http.client import HTTPException
+from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,17 @@ class Faulty(Daemon):
         """Ends the sabotage, and returns how many calls it failed."""
         self.control.sabotage = 0
         return int(self.control.failures)
+
+    def await_answer(self, connection: HTTPConnection) -> HTTPResponse:
+        """Soon gives up once an allocation has failed: libmicrohttpd may then never answer."""
+        if self.control.sabotage == ALLOCATION:
+            wait_until(
+                lambda: select.select([connection.sock], [], [], 0.05)[0] or self.control.failures,
+                "it answers or an allocation fails",
+            )
+            if self.control.failures:
+                connection.sock.settimeout(2)
+        return super().await_answer(connection)
 
     def starve(self, attempt: Callable[[], Reply], substance: Callable[[Reply], object]) -> int:
         """Fails its allocations in turn. Any 200 must be whole and right. Counts the refusals."""

@@ -244,17 +244,13 @@ def test_each_allocation_fails_in_turn(work):
     with Faulty(zmq="off", publish="off", cache_mib=0) as daemon:
         ids = measure_all(daemon, Bench(24).frames(standard(54), 0.1, 0.002), keep="frame")
         post_set(daemon, ids, standard(54), name="lab", method="pixel", order=2).ok()
-        hasty = daemon.sending()
-        hasty.patience_s = (
-            2  # libmicrohttpd can leave an answer unsent when its own allocation fails
-        )
 
         def attempt():
             if work == "calibration":
-                return post_set(hasty, ids, standard(-54), method="pixel", order=2)
+                return post_set(daemon, ids, standard(-54), method="pixel", order=2)
             if work == "average":
-                return post_average(hasty, ids[:3], reject_sigma=9, keep="none")
-            return hasty.request(
+                return post_average(daemon, ids[:3], reject_sigma=9, keep="none")
+            return daemon.request(
                 "POST",
                 f"{MEASUREMENTS}/{ids[0]}/reanalyze",
                 reference="lab/A",

@@ -235,7 +235,7 @@ def test_attributes_of_any_type_and_shape_crash_nothing(daemon):
 
 def test_random_damage_fails_no_more_than_its_own_request():
     rng = np.random.default_rng(1)
-    with Daemon(decoder_timeout_s=2) as daemon:
+    with Daemon() as daemon:
         for file in (SOUND, hdf5(lambda file: fill_datx(file, FLAT[:9])), writers.fits(FLAT)) * 30:
             damaged = np.frombuffer(file, "u1").copy()
             damaged[rng.integers(9, min(len(file), 6000), 6)] = rng.integers(0, 256, 6)

@@ -120,13 +120,10 @@ def test_each_call_on_the_way_fails_in_turn(state, daemon, kind, way):
     acknowledged, refusals = {}, 0
     with Faulty(state_dir=state, zmq="off", publish="off") as victim:
         victim.measure(FRAME, key="first")
-        # When its own allocation fails, libmicrohttpd can leave an answer unsent until a timeout.
-        hasty = victim.sending()
-        hasty.patience_s = 2 if kind == ALLOCATION else victim.patience_s
         for after in itertools.count():
             victim.sabotage(kind, after)
             try:
-                reply = hasty.post(FRAME, key=after, **WAYS[way])
+                reply = victim.post(FRAME, key=after, **WAYS[way])
             except DROPPED:
                 assert kind == ALLOCATION, victim.log
                 reply = None

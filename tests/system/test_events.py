@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -106,6 +107,7 @@ def test_a_stream_that_skips_starts_and_ends_with_the_latest():
     with Daemon() as daemon:
         first = daemon.measure(FRAME, source="a")
         daemon.measure(FRAME, source="b")
+        start = time.monotonic()
         with listening(daemon, "?every_s=0.25&source=a") as events:
             assert next(events) == ("1", first)
             sent = [daemon.measure(FRAME, source="a", keep="none")["id"] for _ in range(300)]
@@ -114,7 +116,7 @@ def test_a_stream_that_skips_starts_and_ends_with_the_latest():
             while places[-1] != 299:
                 places.append(sent.index(next(events)[1]["id"]))
             assert places == sorted(set(places))
-            assert len(places) < 200
+            assert len(places) <= 2 + (time.monotonic() - start) / 0.25
         assert "after" in daemon.get("/v1/events", every_s=1, after=0).problem(400, "bad_option")
 
 

@@ -461,7 +461,6 @@ def test_each_allocation_of_an_inspection_fails_in_turn(leaf):
     }
     with Faulty(zmq="off", publish="off", cache_mib=0) as daemon:
         path = f"/v1/measurements/{inspect(daemon, rough_part((60, 70)), **options)['id']}/{leaf}"
-        daemon.patience_s = 2  # libmicrohttpd can leave an answer unsent
         ranges = (f"0,{9 + 1e-13 * i!r}" for i in itertools.count())  # so that no picture is reused
 
         def attempt():

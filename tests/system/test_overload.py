@@ -1,5 +1,6 @@
 """More work than the daemon can take, and clients that stall."""
 
+import re
 import select
 import socket
 import threading
@@ -115,24 +116,28 @@ def test_a_dripping_upload_or_head_is_cut_off():
         daemon.wait_until_idle()
 
 
-def test_a_reader_that_stalls_gives_its_map_back():
-    with Daemon(transfer_timeout_s=1) as daemon:
-        result = daemon.measure(npy(np.ones((3000, 3000), np.float32)))
-        with daemon.send_head(line=f"GET {MEASUREMENTS}/{result['id']}/map") as reader:
+def test_a_reader_that_stalls_gives_its_map_back(state):
+    with Daemon(state_dir=state) as patient:  # the upload may take longer than the reader gets
+        result = patient.measure(npy(np.ones((3000, 3000), np.float32)), keep="frame")
+    with Daemon(state_dir=state, transfer_timeout_s=1) as daemon:
+        map_request = f"GET {MEASUREMENTS}/{result['id']}/map"
+        with daemon.send_head(line=map_request) as reader:
             assert reader.recv(12) == b"HTTP/1.1 200"
             daemon.wait_until_idle()
 
 
 @pytest.mark.usefixtures("pyzmq")
-def test_a_zeromq_peer_that_stalls_gives_its_maps_back():
-    with Daemon(transfer_timeout_s=1) as daemon:
-        result = daemon.measure(npy(np.ones((2000, 2000), np.float32)))
+def test_a_zeromq_peer_that_stalls_gives_its_maps_back(state):
+    with Daemon(state_dir=state) as patient:
+        result = patient.measure(npy(np.ones((2000, 2000), np.float32)), keep="frame")
+    with Daemon(state_dir=state, transfer_timeout_s=1) as daemon:
         daemon.zmq.socket_options = {"rcvhwm": 1}
         with daemon.zmq.connect("DEALER") as reader:
             head = f'{{"method": "GET", "path": "{MEASUREMENTS}/{result["id"]}/map"}}'.encode()
             for _ in range(6):
                 reader.send_multipart([b"", head])
-            wait_until(lambda: daemon.load()["pool_used_bytes"] > 48 << 20, "maps are waiting")
+            answered = re.compile(rb'/map",status="200"} [4-6]\n')
+            wait_until(lambda: answered.search(daemon.get("/metrics").body), "maps have piled up")
             daemon.wait_until_idle()
 
 

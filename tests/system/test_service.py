@@ -11,6 +11,7 @@ import pytest
 
 from support import oracle
 from support.daemon import FLATD, MEASUREMENTS, ROOT, SANITIZED, Daemon, StartError, wait_until
+from support.faulty import HOLD_ALL, Faulty
 from support.files import FIGURE, flat, npy, numbers
 
 FRAME = npy(flat())
@@ -212,13 +213,12 @@ def test_a_full_pool_says_busy_and_recovers(over):
 
 
 def test_a_full_queue_says_busy(over):
-    slow = npy(flat(200, 200))
-    with Daemon(lanes=1, queue_frames=1) as daemon, ThreadPoolExecutor(12) as clients:
-        replies = list(
-            clients.map(lambda i: over(daemon).post(slow, basis="noll", terms=800 + i), range(12))
-        )
-        refused = [reply for reply in replies if reply.status != 200]
-        assert 0 < len(refused) < 12
+    with Faulty(hold=HOLD_ALL, lanes=1, queue_frames=1) as daemon, ThreadPoolExecutor(12) as pool:
+        posts = [pool.submit(over(daemon).post, FRAME) for _ in range(12)]
+        wait_until(lambda: sum(post.done() for post in posts) == 11, "all but one are refused")
+        daemon.control.hold = 0
+        refused = [post.result() for post in posts if post.result().status != 200]
+        assert len(refused) == 11
         assert all("queue is full" in reply.problem(429, "busy") for reply in refused)
         daemon.wait_until_idle()
 
