@@ -12,6 +12,7 @@ import { resultMap } from "./map.js";
 import { follow } from "./stream.js";
 import { problem, skipping } from "./tasks.js";
 import { termBars, termsNote, termsOf } from "./terms.js";
+import { unseenFailures } from "./unseen.js";
 import { welcome } from "./welcome.js";
 
 const TREND_LENGTH = 60;
@@ -126,7 +127,8 @@ async function board(result, recent) {
 export function livePage({ main, query, signal }) {
   const source = query.get("source") ?? "",
     body = h("div", { id: "board" }),
-    state = h("span", { id: "state", class: "state" });
+    state = h("span", { id: "state", class: "state" }),
+    unseen = unseenFailures(source);
   const sources = select(
     "source",
     [["", "Any"], ...source ? [source] : []],
@@ -197,6 +199,7 @@ export function livePage({ main, query, signal }) {
 
   async function catchUp() {
     [recent] = await Promise.all([stored(source), source && stored("")]);
+    unseen.startAfter(recent);
     if (!newest && !recent.length) fill(body, welcome(source));
   }
 
@@ -204,7 +207,7 @@ export function livePage({ main, query, signal }) {
   const present = skipping(async (/** @type {Result} */ result) => {
     drawingSince = Date.now();
     await caughtUp;
-    await draw(result);
+    await Promise.all([draw(result), unseen.checkUpTo(result)]);
   });
 
   fill(
@@ -220,6 +223,7 @@ export function livePage({ main, query, signal }) {
         unitField(() => newest && present(newest)),
       ),
     ),
+    unseen.element,
     body,
   );
   const timer = setInterval(tell, 1000);

@@ -28,5 +28,6 @@ web_files = files(
   'terms.js',
   'three-flat.js',
   'types.js',
+  'unseen.js',
   'welcome.js',
 )

@@ -12,6 +12,7 @@ from support.daemon import MEASUREMENTS, Daemon, wait_until
 from support.files import flat, npy
 from support.flats import USUAL, Bench, calibrate, levelled, post_average, result_map, rms, standard
 from support.inspection import inspect
+from support.proxy import successor
 
 pytest.importorskip("selenium")
 Image = pytest.importorskip("PIL.Image")
@@ -61,7 +62,7 @@ def shows_pv(page, text, within="main"):
 
 def only_failed_requests(page, *statuses):
     """Chromium itself logs each request that is refused."""
-    assert all(re.search("|".join(statuses), error) for error in page.errors())
+    assert [error for error in page.errors() if not re.search("|".join(statuses), error)] == []
 
 
 def enter(page, name, text):
@@ -172,6 +173,36 @@ def test_live_says_when_it_is_cut_off_and_comes_back(page, state):
         page.shows("Live", "#state")
         page.driver.get("about:blank")
     only_failed_requests(page, "ERR_", "503")
+
+
+def test_live_names_a_failure_that_it_passed_over(page, state):
+    def measure(daemon, *parts, source="gpi"):
+        for part in parts:
+            options = {"source": source, "part": part, "limits": "surface.pv_nm<150"}
+            inspect(daemon, PART * (2 if "bad" in part else 1), keep="frame", **options)
+
+    with Daemon(state_dir=state) as first:
+        measure(first, "bad, but older", "good 1")
+        page.open(f"{first.url}/#/live?source=gpi")
+        page.shows("good 1", ".part")
+        measure(first, "bad, but another's", source="other")
+        measure(first, "good 2")
+        page.shows("good 2", ".part")
+        measure(first, "bad, and shown")
+        page.shows("bad, and shown", ".part")
+        measure(first, "good 3", "good 4")
+        page.shows("good 4", ".part")
+        assert not page.all(".unseen")
+    with Daemon(state_dir=state) as out_of_sight:
+        measure(out_of_sight, "bad 1", f"bad 2 {HOSTILE}", "good 5")
+    with successor(first) as again:
+        page.shows(f"Failed, and not shown: bad 2 {HOSTILE}", ".unseen")
+        measure(again, "good 6")
+        page.shows("good 6", ".part")
+        page.press("Dismiss")
+        assert not page.all(".unseen")
+        page.driver.get("about:blank")
+    only_failed_requests(page, "net::ERR_", "503")
 
 
 def test_a_bump_at_the_top_left_is_there_in_the_colour_for_high(page, lab):
