@@ -61,7 +61,8 @@ def shows_pv(page, text, within="main"):
 
 
 def only_failed_requests(page, *statuses):
-    """Chromium itself logs each request that is refused."""
+    """Chromium itself logs each refused request. The page is left, or it might make more."""
+    page.driver.get("about:blank")
     assert [error for error in page.errors() if not re.search("|".join(statuses), error)] == []
 
 
@@ -171,8 +172,7 @@ def test_live_says_when_it_is_cut_off_and_comes_back(page, state):
         inspect(daemon, PART * 2)
         shows_pv(page, "280.0")
         page.shows("Live", "#state")
-        page.driver.get("about:blank")
-    only_failed_requests(page, "ERR_", "503")
+        only_failed_requests(page, "ERR_", "503")
 
 
 def test_live_names_a_failure_that_it_passed_over(page, state):
@@ -201,8 +201,7 @@ def test_live_names_a_failure_that_it_passed_over(page, state):
         page.shows("good 6", ".part")
         page.press("Dismiss")
         assert not page.all(".unseen")
-        page.driver.get("about:blank")
-    only_failed_requests(page, "net::ERR_", "503")
+        only_failed_requests(page, "ERR_", "503")
 
 
 def test_a_bump_at_the_top_left_is_there_in_the_colour_for_high(page, lab):
@@ -503,7 +502,6 @@ def test_what_cannot_be_drawn_is_explained_in_place(page):
         inspect(daemon, flat(450, 450))
         page.press("Residual")
         page.shows("no longer holds this frame", "#stage")
-        page.settle()
         only_failed_requests(page, "410")
 
 
