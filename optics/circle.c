@@ -7,6 +7,8 @@
 /* Keeps rounding from pushing out the many points of a digital disc that lie on one circle. */
 #define ON_CIRCLE_PX 1e-9
 
+enum { NEARBY_ROWS = 8, NO_REACH = -(1 << 29) };
+
 struct point {
     double x, y;
 };
@@ -27,15 +29,42 @@ static double cross(struct point origin, struct point a, struct point b)
     return (a.x - origin.x) * (b.y - origin.y) - (a.y - origin.y) * (b.x - origin.x);
 }
 
-/* One side of the convex hull, by Andrew's monotone chain. Whole numbers keep it exact. */
-static int hull_side(const struct span *extents, int height, bool right, struct point *side)
+/*
+ * Flags the rows that may hold a corner of the hull: those that reach farther than the mean of
+ * any two at equal distances nearby. On a ragged rim, this spares most branches that the processor
+ * cannot predict. `reach` has NEARBY_ROWS more on each side.
+ */
+VECTORISED static void flag_outstanding(const int *reach, int height, int *restrict flags)
 {
-    int count = 0;
+    for (int i = 0; i < height; i++) {
+        int most = 2 * NO_REACH;
+#pragma GCC unroll NEARBY_ROWS
+        for (int apart = 1; apart <= NEARBY_ROWS; apart++)
+            most = max_int(most, reach[i - apart] + reach[i + apart]);
+        flags[i] = 2 * reach[i] > most;
+    }
+}
+
+/*
+ * One side of the convex hull, by Andrew's monotone chain. Whole numbers keep it exact. `work` has
+ * room for twice the rows, and those nearby.
+ */
+static int hull_side(const struct span *extents, int height, bool right, int *work,
+                     struct point *side)
+{
+    int *reach = work + NEARBY_ROWS, *flags = reach + height + NEARBY_ROWS, count = 0;
+    for (int i = 1; i <= NEARBY_ROWS; i++)
+        reach[-i] = reach[height - 1 + i] = NO_REACH;
+    for (int row = 0; row < height; row++) {
+        struct span extent = extents[row];
+        reach[row] = extent.first > extent.last ? NO_REACH : right ? extent.last : -extent.first;
+    }
+    flag_outstanding(reach, height, flags);
     for (int i = 0; i < height; i++) {
         int row = right ? i : height - 1 - i;
-        if (extents[row].first > extents[row].last)
+        if (!flags[row])
             continue;
-        struct point next = {right ? extents[row].last : extents[row].first, row};
+        struct point next = {right ? reach[row] : -reach[row], row};
         while (count >= 2 && cross(side[count - 2], side[count - 1], next) <= 0)
             count--;
         side[count++] = next;
@@ -103,16 +132,19 @@ bool circle_enclosing_rows(const struct span *extents, int height, double aspect
                            struct circle *circle)
 {
     struct point *hull = malloc(2 * sizeof *hull * height);
-    if (!hull)
-        return false;
-    int count = hull_side(extents, height, true, hull);
-    count += hull_side(extents, height, false, hull + count);
-    for (int i = 0; i < count; i++)
-        hull[i].y *= aspect;
-    struct ball ball = smallest_ball(hull, count);
-    *circle = (struct circle){ball.centre.x, ball.centre.y / aspect, ball.radius, aspect};
+    int *work = malloc(2 * sizeof *work * (height + NEARBY_ROWS));
+    bool ok = hull && work;
+    if (ok) {
+        int count = hull_side(extents, height, true, work, hull);
+        count += hull_side(extents, height, false, work, hull + count);
+        for (int i = 0; i < count; i++)
+            hull[i].y *= aspect;
+        struct ball ball = smallest_ball(hull, count);
+        *circle = (struct circle){ball.centre.x, ball.centre.y / aspect, ball.radius, aspect};
+    }
     free(hull);
-    return true;
+    free(work);
+    return ok;
 }
 
 bool circle_enclosing(const struct bitmask *mask, double aspect, struct circle *circle)

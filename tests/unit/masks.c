@@ -87,6 +87,50 @@ static void corners_do_not_join_islands(void **state)
     free(mask);
 }
 
+/*
+ * A circle is the smallest when it holds every pixel, and those on it lie in no open half of it.
+ */
+static void assert_smallest(const struct bitmask *mask, struct circle circle)
+{
+    double angles[400];
+    int count = 0;
+    for (int row = 0; row < mask->height; row++)
+        for (int column = 0; column < mask->width; column++) {
+            double x = column - circle.cx, y = (row - circle.cy) * circle.aspect;
+            if (at(mask, row, column) && hypot(x, y) > circle.radius - 1e-7) {
+                assert_near(hypot(x, y), circle.radius, 1e-7);
+                angles[count++] = atan2(y, x);
+            }
+        }
+    assert_true(count > 0);
+    for (int i = 0; circle.radius > 0 && i < count; i++) {
+        double gap = 2 * M_PI;
+        for (int j = 0; j < count; j++)
+            if (j != i)
+                gap = fmin(gap, fmod(angles[j] - angles[i] + 2 * M_PI, 2 * M_PI));
+        assert_true(gap <= M_PI + 1e-7);
+    }
+}
+
+static void the_enclosing_circle_is_the_smallest(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 3000; i++) {
+        int width = 1 + i % 41, height = 1 + i % 67;
+        struct bitmask *mask = random_mask(width, height, exp(-6 * random_uniform(&seed)));
+        struct circle outline = circle_inscribed(width, height, (double)width / height), circle;
+        for (int row = 0; i % 2 && row < height; row++) {
+            struct span inside = circle_span(&outline, row, width);
+            bitmask_fill(mask, row, (struct span){0, inside.first - 1}, false);
+            bitmask_fill(mask, row, (struct span){inside.last + 1, width - 1}, false);
+        }
+        set(mask, height / 2, width / 2, true);
+        assert_true(circle_enclosing(mask, i % 3 ? 1 : 0.5 + random_uniform(&seed), &circle));
+        assert_smallest(mask, circle);
+        free(mask);
+    }
+}
+
 static void the_working_disc_hugs_its_circle(void **state)
 {
     (void)state;
@@ -109,6 +153,7 @@ int main(void)
         cmocka_unit_test(trim_equals_that_many_single_passes),
         cmocka_unit_test(runs_cover_exactly_the_set_pixels),
         cmocka_unit_test(corners_do_not_join_islands),
+        cmocka_unit_test(the_enclosing_circle_is_the_smallest),
         cmocka_unit_test(the_working_disc_hugs_its_circle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
