@@ -26,6 +26,11 @@ add_project_arguments(
   language: 'c',
 )
 
+xxhash = dependency('libxxhash')
+if cc.has_function('XXH3_128bits_dispatch', prefix: '#include <xxh_x86dispatch.h>', dependencies: xxhash)
+  add_project_arguments('-DHAVE_XXH_DISPATCH', language: 'c')
+endif
+
 libzmq = dependency('libzmq', include_type: 'system')
 
 subdir('optics')

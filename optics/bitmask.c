@@ -1,9 +1,9 @@
 #include "optics/bitmask.h"
 
+#include "optics/hashing.h"
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 static size_t word_count(const struct bitmask *mask)
 {

@@ -15,7 +15,7 @@ optics_needs = [
   dependency('lapacke', include_type: 'system'),
   dependency('fftw3'),
   dependency('fftw3f'),
-  dependency('libxxhash'),
+  xxhash,
   cc.find_library('m'),
 ]
 

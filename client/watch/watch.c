@@ -7,13 +7,13 @@
 #include "client/watch/journal.h"
 #include "proto/measure_options.h"
 
+#include "optics/hashing.h"
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 /* After trouble that is not the file's own. */
 #define AGAIN_MS 10000

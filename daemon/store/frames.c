@@ -3,13 +3,13 @@
 #include "daemon/store/calibrations.h"
 #include "daemon/store/files.h"
 
+#include "optics/hashing.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 void frame_checksum(struct bytes upload, char checksum[CHECKSUM_SIZE])
 {
