@@ -118,10 +118,10 @@ def test_a_refused_file_is_explained_and_can_be_sent_again(page, lab, tmp_path):
     page.drop(raw, good)
     page.shows("PV 140.0 nm")
     page.shows("unknown_format")
-    only_failed_requests(page, "415")
     enter(page, "more", "width=201 & unit=um")
     page.press("Try again with the options above")
     page.shows("PV 140000 nm")
+    only_failed_requests(page, "415")
 
 
 def test_live_follows_one_source_and_never_falls_behind(page, lab):
@@ -276,7 +276,6 @@ def test_trials_are_shown_and_linked_but_only_saved_when_asked(page, lab):
     enter(page, "more", "trims=1")
     page.shows('the nearest is "trim"', "#outcome")
     shows_pv(page, "140.0")
-    only_failed_requests(page, "400")
     enter(page, "more", " ")
     shows_pv(page, halved)
     page.settle()
@@ -287,6 +286,7 @@ def test_trials_are_shown_and_linked_but_only_saved_when_asked(page, lab):
         "disk",
         pytest.approx(float(halved), abs=0.006),
     )
+    only_failed_requests(page, "400")
 
 
 def test_exports_are_downloaded(page, lab, tmp_path):
