@@ -1,6 +1,7 @@
 #include "optics/bitmask.h"
 
 #include "optics/hashing.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -103,6 +104,12 @@ void bitmask_fill(struct bitmask *mask, int row, struct span span, bool value)
     words[last] = value ? words[last] | tail : words[last] & ~tail;
     for (int i = first + 1; i < last; i++)
         words[i] = value ? UINT64_MAX : 0;
+}
+
+void bitmask_keep(struct bitmask *mask, int row, struct span span)
+{
+    bitmask_fill(mask, row, (struct span){0, span.first - 1}, false);
+    bitmask_fill(mask, row, (struct span){span.last + 1, mask->width - 1}, false);
 }
 
 void bitmask_intersect(struct bitmask *mask, const struct bitmask *other)

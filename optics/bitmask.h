@@ -68,6 +68,9 @@ struct span bitmask_next_run(const struct bitmask *mask, int row, int column);
 /* The span must lie within the row, or be empty. */
 void bitmask_fill(struct bitmask *mask, int row, struct span span, bool value);
 
+/* Clears the rest of the row. */
+void bitmask_keep(struct bitmask *mask, int row, struct span span);
+
 /* The other mask has the same shape. */
 void bitmask_intersect(struct bitmask *mask, const struct bitmask *other);
 void bitmask_unite(struct bitmask *mask, const struct bitmask *other);

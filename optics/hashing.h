@@ -1,5 +1,4 @@
-/* xxHash. Where the library can choose the processor's widest vectors, long inputs go much faster.
- */
+/* xxHash, with the processor's widest vectors where the library can choose them. */
 #pragma once
 
 #ifdef HAVE_XXH_DISPATCH

@@ -48,9 +48,7 @@ static void keep_ring(struct bitmask *mask, struct circle circle, double inner_r
     struct circle hole = circle;
     hole.radius = inner_radius - PUPIL_SLACK_PX;
     for (int row = 0; row < mask->height; row++) {
-        struct span inside = pupil_span(circle, row, mask->width);
-        bitmask_fill(mask, row, (struct span){0, inside.first - 1}, false);
-        bitmask_fill(mask, row, (struct span){inside.last + 1, mask->width - 1}, false);
+        bitmask_keep(mask, row, pupil_span(circle, row, mask->width));
         bitmask_fill(mask, row, circle_span(&hole, row, mask->width), false);
     }
 }
@@ -209,9 +207,8 @@ static bool keep_rectangle(struct bitmask *mask, const struct rectangle *given,
             "the clear rectangle is %.0f x %.0f pixels, and the data reach over only %d x %d of it",
             given->width, given->height, span_length(columns), span_length(rows));
     for (int row = 0; row < mask->height; row++) {
-        int left = row < rows.first || row > rows.last ? mask->width : columns.first;
-        bitmask_fill(mask, row, (struct span){0, left - 1}, false);
-        bitmask_fill(mask, row, (struct span){columns.last + 1, mask->width - 1}, false);
+        bool within = row >= rows.first && row <= rows.last;
+        bitmask_keep(mask, row, within ? columns : (struct span){0, -1});
     }
     return bitmask_count(mask) > 0 ||
            error_set(err, ERR_NO_VALID_PIXELS,

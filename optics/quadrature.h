@@ -26,9 +26,9 @@ const struct quadrature *quadrature_of(int degree);
 void quadrature_place(const struct quadrature *rule, const struct circle *disc,
                       const struct circle *circle, double *x, double *y);
 
-/* Of a map with these moments: at each of the rule's rows, its series in T_k times the row's
- * weight. */
 typedef double quadrature_rows[HARMONICS_MAX_DEGREE + 1][HARMONICS_MAX_DEGREE + 1]; /* [k][row] */
+
+/* Of a map with these moments: each row's series in T_k, times the row's weight. */
 void quadrature_series(const struct quadrature *rule, const double *moments,
                        quadrature_rows series);
 

@@ -5,9 +5,9 @@
 #include "client/measure.h"
 #include "client/report.h"
 #include "client/watch/journal.h"
+#include "optics/hashing.h"
 #include "proto/measure_options.h"
 
-#include "optics/hashing.h"
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>

@@ -2,8 +2,8 @@
 
 #include "daemon/store/calibrations.h"
 #include "daemon/store/files.h"
-
 #include "optics/hashing.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>

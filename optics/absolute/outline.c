@@ -107,12 +107,8 @@ static struct bitmask *hull_of(const struct bitmask *mask)
         for (int row = mask->height - 1; row >= 0; row--)
             bitmask_row(hull, row)[word] &= below |= bitmask_row(mask, row)[word];
     }
-    for (int row = 0; hull && row < mask->height; row++) {
-        struct span extent = bitmask_extent(mask, row);
-        extent = extent.first <= extent.last ? extent : (struct span){0, -1};
-        bitmask_fill(hull, row, (struct span){0, extent.first - 1}, false);
-        bitmask_fill(hull, row, (struct span){extent.last + 1, mask->width - 1}, false);
-    }
+    for (int row = 0; hull && row < mask->height; row++)
+        bitmask_keep(hull, row, bitmask_extent(mask, row));
     return hull;
 }
 

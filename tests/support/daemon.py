@@ -227,6 +227,10 @@ class Daemon(HttpClient):
         figures: Json = self.get("/v1/info").ok()["load"]
         return figures
 
+    def maps_served(self) -> int:
+        found = re.search(rb'/map",status="200"} (\d+)', self.get("/metrics").body)
+        return int(found[1]) if found else 0
+
     def memory_mib(self, field: str = "VmRSS") -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.partition(f"{field}:")[2].split()[0]) / 1024

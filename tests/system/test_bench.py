@@ -52,3 +52,13 @@ def test_a_small_report_is_written_and_redrawn_from_its_json(tmp_path):
         "rebuild, 861 terms, 512²"
         in ElementTree.parse(second / "roofline.svg").getroot().itertext()
     )
+
+
+@pytest.mark.lengthy
+@pytest.mark.usefixtures("pyzmq")
+def test_every_load_has_a_p99_unless_the_report_is_quick(tmp_path):
+    bench("--backend=cpu", "--sides=512", "--turn-s=0.02", "--report", tmp_path, "--only", "wire")
+    (section,) = json.loads((tmp_path / "report.json").read_text())["sections"]
+    trips = section["tables"][0]["rows"]
+    assert [row["clients"] for row in trips] == [1, 4, 16] * 2
+    assert all(row["samples"] >= 100 and row["p99_ms"] > row["p50_ms"] for row in trips)

@@ -136,8 +136,7 @@ def test_live_follows_one_source_and_never_falls_behind(page, lab):
     shows_pv(page, "280.0")
     assert "FAIL" in page.text(".verdict")
     page.shows("limit 150")
-    drawn = re.search(r'/map",status="200"} (\d+)', lab.get("/metrics").body.decode())
-    assert int(drawn[1]) < 100
+    assert 0 < lab.maps_served() < 100
     page.driver.execute_script("const now = Date.now; Date.now = () => now() + 60e3")
     page.shows("Stale", "#state")
     lab.finished(lab.submit(npy(PART), source="gpi", trim=200))
@@ -168,7 +167,7 @@ def test_live_says_when_it_is_cut_off_and_comes_back(page, state):
         page.open(daemon.url)
         shows_pv(page, "140.0")
     page.shows("Disconnected", "#state")
-    with Daemon(state_dir=state, http=f"127.0.0.1:{daemon.port}") as daemon:
+    with successor(daemon) as daemon:
         inspect(daemon, PART * 2)
         shows_pv(page, "280.0")
         page.shows("Live", "#state")

@@ -1,6 +1,5 @@
 """More work than the daemon can take, and clients that stall."""
 
-import re
 import select
 import socket
 import threading
@@ -136,8 +135,7 @@ def test_a_zeromq_peer_that_stalls_gives_its_maps_back(state):
             head = f'{{"method": "GET", "path": "{MEASUREMENTS}/{result["id"]}/map"}}'.encode()
             for _ in range(6):
                 reader.send_multipart([b"", head])
-            answered = re.compile(rb'/map",status="200"} [4-6]\n')
-            wait_until(lambda: answered.search(daemon.get("/metrics").body), "maps have piled up")
+            wait_until(lambda: daemon.maps_served() >= 4, "maps have piled up")
             daemon.wait_until_idle()
 
 

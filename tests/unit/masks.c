@@ -119,11 +119,8 @@ static void the_enclosing_circle_is_the_smallest(void **state)
         int width = 1 + i % 41, height = 1 + i % 67;
         struct bitmask *mask = random_mask(width, height, exp(-6 * random_uniform(&seed)));
         struct circle outline = circle_inscribed(width, height, (double)width / height), circle;
-        for (int row = 0; i % 2 && row < height; row++) {
-            struct span inside = circle_span(&outline, row, width);
-            bitmask_fill(mask, row, (struct span){0, inside.first - 1}, false);
-            bitmask_fill(mask, row, (struct span){inside.last + 1, width - 1}, false);
-        }
+        for (int row = 0; i % 2 && row < height; row++)
+            bitmask_keep(mask, row, circle_span(&outline, row, width));
         set(mask, height / 2, width / 2, true);
         assert_true(circle_enclosing(mask, i % 3 ? 1 : 0.5 + random_uniform(&seed), &circle));
         assert_smallest(mask, circle);
