@@ -3,6 +3,7 @@
 #include "optics/common.h"
 
 #include <errno.h>
+#include <math.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -13,7 +14,7 @@
 static int bell = -1;
 static atomic_int stop;
 static atomic_bool reload;
-static sigset_t caught;
+static sigset_t blocked_while_waiting;
 
 void signals_wake(void)
 {
@@ -36,10 +37,13 @@ void signals_catch(void)
     static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
     bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigset_t caught;
     sigemptyset(&caught);
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked_while_waiting);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         sigaction(numbers[i], &action, NULL);
         sigaddset(&caught, numbers[i]);
+        sigdelset(&blocked_while_waiting, numbers[i]);
     }
     pthread_sigmask(SIG_BLOCK, &caught, NULL);
     /* Both then show as failed writes. */
@@ -47,13 +51,12 @@ void signals_catch(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
+/* Unblocked any sooner, a signal can be lost while ThreadSanitizer prepares for the first wait. */
 void signals_wait(double until_ms)
 {
     eventfd_t rings;
-    pthread_sigmask(SIG_UNBLOCK, &caught, NULL);
-    poll(&(struct pollfd){.fd = bell, .events = POLLIN}, 1,
-         max_int((int)(until_ms - monotonic_ms()), 0));
-    pthread_sigmask(SIG_BLOCK, &caught, NULL);
+    struct timespec left = timespec_at(fmax(until_ms - monotonic_ms(), 0));
+    ppoll(&(struct pollfd){.fd = bell, .events = POLLIN}, 1, &left, &blocked_while_waiting);
     eventfd_read(bell, &rings);
 }
 

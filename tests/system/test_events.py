@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from support.daemon import Daemon, wait_until
+from support.daemon import PATIENCE_S, Daemon, wait_until
 from support.files import flat, npy
 
 pytestmark = pytest.mark.concurrency
@@ -16,14 +16,15 @@ FRAME = npy(flat())
 
 
 def events_of(response):
-    fields = {}
+    fields, heard = {}, time.monotonic()
     while line := response.readline().decode():
+        assert time.monotonic() - heard < PATIENCE_S, "the stream has only heartbeats"
         name, _, value = line.rstrip("\n").partition(": ")
         if name in ("id", "data"):
             fields[name] = value
         elif line == "\n" and fields:
             yield fields.get("id"), json.loads(fields["data"])
-            fields = {}
+            fields, heard = {}, time.monotonic()
 
 
 @contextmanager
