@@ -82,6 +82,7 @@ optics = declare_dependency(
     'plan.c',
     'precision.c',
     'pupil.c',
+    'pupil_moments.c',
     'quadrature.c',
     'simulate.c',
     'solver.c',

@@ -3,6 +3,7 @@
 #include "optics/dense/dense.h"
 #include "optics/dense/mode_checks.h"
 #include "optics/gram.h"
+#include "optics/pupil_moments.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -256,6 +257,14 @@ static size_t plan_bytes(const struct plan *plan)
     return sizeof *plan + 2 * bitmask_bytes(plan->pupil.mask) + doubles * sizeof(double);
 }
 
+static bool gram_by_moments(const struct engine *engine, struct plan *plan, struct error *err)
+{
+    double moments[HARMONICS_MAX_COUNT];
+    return pupil_moments(engine, &plan->pupil, &plan->disc, 2 * plan->degree, moments, err) &&
+           (gram_matrix(&plan->expansion, moments, plan->pupil.pixels, plan->gram) ||
+            error_no_memory(err));
+}
+
 static bool solve_for_pupil(struct plan *plan, const struct engine *engine, struct error *err)
 {
     plan->gram = malloc(sizeof *plan->gram * plan->size * plan->size);
@@ -264,11 +273,9 @@ static bool solve_for_pupil(struct plan *plan, const struct engine *engine, stru
         return error_no_memory(err);
     plan->entry.bytes = plan_bytes(plan);
     double start = monotonic_ms();
-    bool ok =
-        (plan->spec.method == METHOD_DENSE
-             ? dense_gram(engine, plan, plan->gram, err)
-             : gram_matrix(engine, &plan->pupil, &plan->disc, &plan->expansion, plan->gram, err)) &&
-        prepare_solvers(plan, plan->gram, err);
+    bool ok = (plan->spec.method == METHOD_DENSE ? dense_gram(engine, plan, plan->gram, err)
+                                                 : gram_by_moments(engine, plan, err)) &&
+              prepare_solvers(plan, plan->gram, err);
     plan->spent.solve_ms = monotonic_ms() - start - plan->spent.basis_ms;
     return ok;
 }

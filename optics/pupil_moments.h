@@ -1,0 +1,8 @@
+/* The sum of each harmonic over a pupil, from which its Gram matrix follows. */
+#pragma once
+
+#include "optics/engine.h"
+#include "optics/pupil.h"
+
+bool pupil_moments(const struct engine *engine, const struct pupil *pupil,
+                   const struct circle *disc, int degree, double *moments, struct error *err);
