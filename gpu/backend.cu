@@ -68,6 +68,10 @@ bool lane_blank(backend_lane *lane, float *pixels, size_t count, struct error *e
 
 bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, struct error *err)
 {
+    *on_device = *mask;
+    on_device->words = lane->valid_words;
+    if (lane->surveyed && mask->twin == lane->valid.serial)
+        return true;
     auto worth = [&](const KeptMask &kept) {
         return kept.serial == mask->serial ? 0 : kept.last_use + 1;
     };
@@ -77,23 +81,20 @@ bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, stru
     if (kept.serial != mask->serial) {
         kept.serial = 0;
         size_t bytes = bitmask_bytes(mask);
-        bool here = lane->surveyed && mask->twin == lane->valid.serial;
         if (!kept.words.reserve(bytes / sizeof *mask->words, err) ||
-            !cuda_ok(cudaMemcpyAsync(kept.words, here ? lane->valid_words : mask->words, bytes,
-                                     here ? cudaMemcpyDeviceToDevice : cudaMemcpyHostToDevice,
+            !cuda_ok(cudaMemcpyAsync(kept.words, mask->words, bytes, cudaMemcpyHostToDevice,
                                      lane->stream),
                      err))
             return false;
         kept.serial = mask->serial;
     }
-    *on_device = *mask;
     on_device->words = kept.words;
     return true;
 }
 
 bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct error *err)
 {
-    *scene = {lane->heights, {}, sweep->disc, sweep->pivot, sweep->missing, lane->steps};
+    *scene = {lane->heights, {}, sweep->disc, sweep->pivot, sweep->missing, lane->steps, nullptr};
     return lane_mask(lane, sweep->mask, &scene->mask, err);
 }
 
@@ -110,14 +111,14 @@ static bool load(backend_lane *lane, const frame *frame, struct error *err)
 {
     if (lane->valid.width != frame->width || lane->valid.height != frame->height)
         lane->surveyed = false;
-    lane->valid = {frame->width,       frame->height, bitmask_stride(frame->width),
-                   lane->valid.serial, nullptr,       0};
+    lane->valid.width = frame->width;
+    lane->valid.height = frame->height;
+    lane->valid.stride = bitmask_stride(frame->width);
+    lane->of_mask.waiting = lane->of_heights.waiting = false;
     lane->pieces = pieces_for(lane, frame);
-    size_t words = bitmask_bytes(&lane->valid) / sizeof(uint64_t),
-           rows = size_t(frame->height) * lane->pieces;
+    size_t words = bitmask_bytes(&lane->valid) / sizeof(uint64_t);
     if (!cuda_ok(cudaSetDevice(lane->device), err) || !lane->valid_words.reserve(words, err) ||
-        !lane->valid_copy.reserve(words, err) || !lane->chords.reserve(rows, err) ||
-        !lane->row_spreads.reserve(BACKEND_POLYNOMIALS * rows, err))
+        !lane->valid_copy.reserve(words, err) || !lane->extents.reserve(frame->height, err))
         return false;
     lane->valid.words = lane->valid_copy;
     lane->given = lane->heights = *frame;
@@ -146,7 +147,7 @@ static void lane_shed(backend_lane *lane)
     lane->pixels.release();
     lane->valid_words.release();
     lane->valid_copy.release();
-    lane->row_sums.release();
+    lane->shares.release();
     fft_forget_plans(lane);
     cudaMemPool_t pool;
     if (cudaStreamSynchronize(lane->stream) == cudaSuccess &&
@@ -179,7 +180,7 @@ static backend_lane *lane_new(backend *table, struct error *err)
     lane->helpers = cuda->helpers;
     if (cuda_ok(cudaSetDevice(lane->device), err) &&
         cuda_ok(cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking), err) &&
-        lane->results.reserve(1, err) && lane->steps.reserve(HARMONICS_MAX_COUNT, err) &&
+        lane->seen.reserve(1, err) && lane->steps.reserve(HARMONICS_MAX_COUNT, err) &&
         lane->coefficients.reserve(BACKEND_POLYNOMIALS * ZERNIKE_MAX_TERMS, err) &&
         cuda_ok(cudaMemcpyAsync(lane->steps, harmonic_steps(),
                                 HARMONICS_MAX_COUNT * sizeof(harmonic_step), cudaMemcpyHostToDevice,
@@ -274,6 +275,7 @@ backend *cuda_backend_new(int device, struct error *err)
     table.held = held;
     table.glance = cuda_glance;
     table.survey = cuda_survey;
+    table.foresee = cuda_foresee;
     table.mask_moments = cuda_mask_moments;
     table.height_moments = cuda_height_moments;
     table.deviations = cuda_deviations;

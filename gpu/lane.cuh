@@ -3,12 +3,25 @@
 
 #include "gpu/memory.cuh"
 
-/* What kernels hand back to the host. */
-struct Results {
-    int changed;
-    glance seen;
-    spread spreads[BACKEND_POLYNOMIALS];
-    double moments[HARMONICS_MAX_COUNT];
+/* What a kernel hands back to the host; see relay.cuh. */
+struct Letter {
+    unsigned ticket; /* written last */
+    double values[HARMONICS_MAX_COUNT + 3];
+};
+
+struct Mailbox {
+    Array<Letter, Place::host> letter;
+    unsigned ticket = 0; /* of the latest launch */
+};
+
+/* A pass of row sums, which may be under way before it is asked for. */
+struct RowSums {
+    Mailbox mailbox;
+    bool waiting = false; /* it is of the lane's frame, and nobody has had its result */
+    bool checks = false;  /* it also compares that frame with the last survey */
+    sweep asked{};        /* whose mask may have gone */
+    uint64_t mask_serial = 0;
+    int degree = 0;
 };
 
 /* A pass's view of the frame; all its pointers are the device's. */
@@ -19,6 +32,7 @@ struct Scene {
     float pivot;
     bool missing;
     const harmonic_step *steps;
+    const unsigned *surveyed; /* null, or the words of a survey to compare the frame with */
 };
 
 struct FftPlan {
@@ -40,7 +54,7 @@ struct backend_lane {
     int device = 0, processors = 0;
     cudaStream_t stream = nullptr;
     Array<harmonic_step, Place::device> steps;
-    Array<Results, Place::host> results;
+    Array<glance, Place::host> seen;
 
     frame given{}, heights{}; /* the second is on the device */
     Array<float, Place::device> pixels;
@@ -52,16 +66,19 @@ struct backend_lane {
     cudaEvent_t staged[2 * MOST_STAGERS] = {}; /* when each buffer of it has left */
 
     bitmask valid{}; /* the host's copy of the last survey */
+    struct digest digest = {};
     bool surveyed = false;
     Array<uint64_t, Place::device> valid_words;
     Array<uint64_t, Place::host> valid_copy;
+    Array<span, Place::host> extents;
 
     KeptMask masks[4]; /* enough for the fit and its metrics */
     uint64_t mask_uses = 0;
 
-    Array<double, Place::device> row_sums; /* [k][piece][row] */
-    Array<chord, Place::device> chords;
-    Array<spread, Place::device> row_spreads; /* [polynomial][piece][row] */
+    RowSums of_mask, of_heights;
+    Mailbox mailbox; /* for the other passes */
+    Array<double, Place::device> shares;
+    Array<unsigned, Place::device> arrivals;
     Array<double, Place::device> coefficients;
 
     void *loans[12] = {};
@@ -126,6 +143,8 @@ extern const pixel_ops gpu_pixel_ops;
 extern const dense_ops gpu_dense_ops;
 bool cuda_glance(backend_lane *lane, const rim *rim, glance *seen, struct error *err);
 const bitmask *cuda_survey(backend_lane *lane, bool *changed, struct error *err);
+bool cuda_foresee(backend_lane *lane, forecast next, const sweep *sweep, int degree,
+                  struct error *err);
 bool cuda_mask_moments(backend_lane *lane, const sweep *sweep, int degree, double *moments,
                        struct error *err);
 bool cuda_height_moments(backend_lane *lane, const sweep *sweep, int degree, double *moments,
@@ -134,6 +153,9 @@ bool cuda_deviations(backend_lane *lane, const sweep *sweep, const polynomial *p
                      spread *spreads, struct error *err);
 bool cuda_render(backend_lane *lane, const sweep *sweep, double weight,
                  const polynomial *polynomial, float *map, struct error *err);
+
+/* Sets *same if a foreseen pass finds that the frame still has the mask of the last survey. */
+bool cuda_survey_holds(backend_lane *lane, bool *same, struct error *err);
 
 /* Fills in the table's descent operations. */
 void cuda_descent_offer(backend *table);

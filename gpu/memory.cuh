@@ -6,6 +6,7 @@ extern "C" {
 }
 
 #include <cuda_runtime.h>
+#include <string.h>
 
 /* Fills *err and returns false unless the call succeeded. */
 bool cuda_ok(cudaError_t status, struct error *err);
@@ -33,6 +34,22 @@ template <class T, Place place> class Array
                      err))
             return false;
         capacity = count;
+        return true;
+    }
+
+    /* The same, but what is new is all zeros, for the host and for this stream. */
+    bool reserve_zeros(size_t count, cudaStream_t stream, struct error *err)
+    {
+        if (count <= capacity)
+            return true;
+        if (!reserve(count, err))
+            return false;
+        if (place == Place::host) {
+            memset(static_cast<void *>(items), 0, count * sizeof(T));
+        } else if (!cuda_ok(cudaMemsetAsync(items, 0, count * sizeof(T), stream), err)) {
+            release();
+            return false;
+        }
         return true;
     }
 

@@ -23,7 +23,8 @@ if nvcc.found()
     arguments: nvcc_args + ['-MMD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
   )
   gpu_sources = compile_cuda.process(
-    'backend.cu', 'descent.cu', 'deviations.cu', 'moments.cu', 'render.cu', 'survey.cu', 'upload.cu',
+    'backend.cu', 'descent.cu', 'deviations.cu', 'moments.cu', 'relay.cu', 'render.cu',
+    'survey.cu', 'upload.cu',
     'dense/attempt.cu', 'dense/build.cu', 'dense/gram.cu',
     'pixels/fft.cu', 'pixels/median.cu', 'pixels/points.cu', 'pixels/ranks.cu', 'pixels/smooth.cu',
     'pixels/spectrum.cu', 'pixels/table.cu', 'pixels/windows.cu',

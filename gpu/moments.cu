@@ -1,20 +1,47 @@
 /* Moments of the heights or of a mask: Chebyshev sums along each row, then over the rows. */
-#include "gpu/rows.cuh"
+#include "gpu/relay.cuh"
 
 #include <string.h>
 
+/* What a pass hands back. All but the moments are maxima. */
+enum { DEPTH, HEIGHT, DIFFERS, MOMENTS };
+
+/* Writes the moments of the block's rows. Neighbouring threads take one k, each for its own row. */
+template <int room>
+static __device__ void weigh_rows(const double (&sums)[ROWS_PER_BLOCK][room], const chord *chords,
+                                  const harmonic_step *steps, int degree, double *moments)
+{
+    int row = threadIdx.x % ROWS_PER_BLOCK;
+    for (int least = threadIdx.x / WARP * (WARP / ROWS_PER_BLOCK); least <= degree; least += WARP) {
+        int k = least + thread_in_warp() / ROWS_PER_BLOCK;
+        RowFactors factors(steps, chords[row], min(k, degree));
+        double sum = sums[row][factors.k];
+#pragma unroll 2
+        for (int n = least; n <= degree; n++) {
+            if (n > k)
+                factors.advance();
+            double moment = warp_join<ROWS_PER_BLOCK>(factors.now * sum);
+            if (n >= k && row == 0)
+                moments[harmonic_index(n, k)] = moment;
+        }
+    }
+}
+
 /* The sums stay in registers, so their number has a bound that is known at compile time. */
 template <class Real, bool reads_heights, int bound>
-static __global__ void __launch_bounds__(ROW_THREADS)
-    sum_rows(Scene scene, int degree, double *row_sums, chord *chords, spread *row_spreads)
+static __global__ void __launch_bounds__(ROW_THREADS, blocks_together(bound * sizeof(Real)))
+    sum_rows(Scene scene, int degree, Relay relay)
 {
-    int row = warp_row(), height = scene.mask.height;
-    if (row >= height)
-        return;
+    constexpr Reads reads = reads_heights ? Reads::heights_and_survey : Reads::mask;
+    __shared__ NearSteps near;
+    __shared__ double row_sums[ROWS_PER_BLOCK][bound + 1];
+    __shared__ chord chords[ROWS_PER_BLOCK];
+    const harmonic_step *steps = near.fetch(scene.steps, degree);
+    int row = warp_row(), warp = threadIdx.x / WARP;
     chord chord = chord_at(&scene.disc, row);
     Real sums[bound + 1] = {};
     Tally<Real> tally;
-    walk_row<Real, reads_heights>(scene, row, chord, [&](Group<Real> &group) {
+    bool differs = walk_row<Real, reads>(scene, row, chord, [&](Group<Real> &group) {
         Real twice_t[WAYS], terms[2][WAYS]; /* height x T_k, for the last even and odd k */
 #pragma unroll
         for (int way = 0; way < WAYS; way++) {
@@ -38,42 +65,19 @@ static __global__ void __launch_bounds__(ROW_THREADS)
     });
 #pragma unroll
     for (int k = 0; k <= bound; k++) {
-        if (k > degree)
+        if (k % 10 == 1 && k > degree)
             break;
         double sum = warp_join(double(sums[k]));
         if (thread_in_warp() == 0)
-            row_sums[k * height * gridDim.y + piece_index(row, height)] = sum;
+            row_sums[warp][k] = sum;
     }
     if (thread_in_warp() == 0)
-        chords[piece_index(row, height)] = chord;
-    if (reads_heights)
-        tally.store_for_warp(&row_spreads[piece_index(row, height)]);
-}
-
-/*
- * One block for each harmonic, and for the heights one more, which joins their extremes. Each piece
- * counts as a row.
- */
-static __global__ void __launch_bounds__(JOIN_THREADS)
-    join_moments(int height, int degree, const harmonic_step *steps, const double *row_sums,
-                 const chord *chords, const spread *row_spreads, Results *results)
-{
-    int index = blockIdx.x, n = 0;
-    if (index == harmonics_count(degree)) {
-        join_rows(height, [&](int row) { return row_spreads[row]; }, &results->spreads[0]);
-        return;
-    }
-    while (harmonics_count(n) <= index)
-        n++;
-    int k = index - harmonic_index(n, 0);
-    auto weighted_sum = [&](int row) {
-        double sum = row_sums[k * height + row];
-        RowFactors factors(steps, chords[row], k);
-        while (factors.n < n)
-            factors.advance();
-        return factors.now * sum;
-    };
-    join_rows(height, weighted_sum, &results->moments[index]);
+        chords[warp] = chord;
+    spread heights = reads_heights ? tally.of_warp() : spread{};
+    relay.gather({0 - heights.low, heights.high, double(__any_sync(WHOLE_WARP, differs))});
+    near.wait();
+    weigh_rows(row_sums, chords, steps, degree, relay.share() + MOMENTS);
+    relay.deliver();
 }
 
 /* A mask's moments have twice the degree of the fit's. */
@@ -85,33 +89,79 @@ template <class Real, bool reads_heights> static auto sum_rows_for(int degree)
                                   : sum_rows<Real, reads_heights, ZERNIKE_MAX_ORDER * times>;
 }
 
-/* Of the mask alone when `heights` is null. */
-bool cuda_height_moments(backend_lane *lane, const sweep *sweep, int degree, double *moments,
-                         spread *heights, struct error *err)
+static bool start(backend_lane *lane, RowSums *pass, const sweep *sweep, int degree, bool checks,
+                  struct error *err)
 {
     Scene scene;
-    int height = lane->heights.height * lane->pieces, count = harmonics_count(degree);
+    Relay relay;
+    pass->waiting = false;
     if (!lane_scene(lane, sweep, &scene, err) ||
-        !lane->row_sums.reserve(size_t(degree + 1) * height, err))
+        !relay_open(lane, &pass->mailbox, row_grid(lane), MOMENTS + harmonics_count(degree),
+                    MOMENTS, &relay, err))
         return false;
-    auto kernel = !heights        ? sum_rows_for<double, false>(degree)
-                  : sweep->single ? sum_rows_for<float, true>(degree)
-                                  : sum_rows_for<double, true>(degree);
-    Results *results = lane->results;
-    kernel<<<row_grid(lane), ROW_THREADS, 0, lane->stream>>>(scene, degree, lane->row_sums,
-                                                             lane->chords, lane->row_spreads);
-    join_moments<<<count + (heights ? 1 : 0), JOIN_THREADS, 0, lane->stream>>>(
-        height, degree, scene.steps, lane->row_sums, lane->chords, lane->row_spreads, results);
-    if (!stream_wait(lane->stream, err))
-        return false;
-    memcpy(moments, results->moments, count * sizeof *moments);
-    if (heights)
-        *heights = results->spreads[0];
-    return true;
+    if (checks)
+        scene.surveyed = reinterpret_cast<unsigned *>(+lane->valid_words);
+    auto kernel = pass == &lane->of_mask ? sum_rows_for<double, false>(degree)
+                  : sweep->single        ? sum_rows_for<float, true>(degree)
+                                         : sum_rows_for<double, true>(degree);
+    kernel<<<row_grid(lane), ROW_THREADS, 0, lane->stream>>>(scene, degree, relay);
+    pass->checks = checks;
+    pass->asked = *sweep;
+    pass->mask_serial = sweep->mask->serial;
+    pass->degree = degree;
+    return pass->waiting = true;
+}
+
+static bool is_waiting(const RowSums *pass, const sweep *sweep, int degree)
+{
+    const struct sweep &asked = pass->asked;
+    return pass->waiting && pass->mask_serial == sweep->mask->serial && pass->degree == degree &&
+           circles_equal(&asked.disc, &sweep->disc) && asked.pivot == sweep->pivot &&
+           asked.single == sweep->single && asked.missing == sweep->missing;
+}
+
+/* Returns all that the pass hands back, or null. */
+static const double *finish(backend_lane *lane, RowSums *pass, const sweep *sweep, int degree,
+                            double *moments, struct error *err)
+{
+    if (!is_waiting(pass, sweep, degree) && !start(lane, pass, sweep, degree, false, err))
+        return nullptr;
+    pass->waiting = false;
+    const double *values = relay_wait(lane, &pass->mailbox, err);
+    if (values)
+        memcpy(moments, values + MOMENTS, harmonics_count(degree) * sizeof *moments);
+    return values;
+}
+
+bool cuda_foresee(backend_lane *lane, forecast next, const sweep *sweep, int degree,
+                  struct error *err)
+{
+    return start(lane, next == FORECAST_MASK_MOMENTS ? &lane->of_mask : &lane->of_heights, sweep,
+                 degree, next == FORECAST_SAME_SURVEY && lane->surveyed, err);
+}
+
+bool cuda_survey_holds(backend_lane *lane, bool *same, struct error *err)
+{
+    RowSums *pass = &lane->of_heights;
+    if (!pass->waiting || !pass->checks)
+        return true;
+    pass->checks = false;
+    const double *values = relay_wait(lane, &pass->mailbox, err);
+    *same = values && values[DIFFERS] == 0;
+    return values;
 }
 
 bool cuda_mask_moments(backend_lane *lane, const sweep *sweep, int degree, double *moments,
                        struct error *err)
 {
-    return cuda_height_moments(lane, sweep, degree, moments, nullptr, err);
+    return finish(lane, &lane->of_mask, sweep, degree, moments, err);
+}
+
+bool cuda_height_moments(backend_lane *lane, const sweep *sweep, int degree, double *moments,
+                         spread *heights, struct error *err)
+{
+    const double *values = finish(lane, &lane->of_heights, sweep, degree, moments, err);
+    if (values)
+        *heights = {0 - values[DEPTH], values[HEIGHT], 0};
+    return values;
 }

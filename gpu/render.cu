@@ -2,19 +2,17 @@
 #include "gpu/series.cuh"
 
 static __global__ void __launch_bounds__(ROW_THREADS)
-    render_rows(Scene scene, double weight, Polynomial polynomial, float *map)
+    render_rows(Scene scene, double weight, const __grid_constant__ Polynomials polynomial,
+                float *map)
 {
-    __shared__ Series<double> all_series[ROWS_PER_BLOCK];
+    __shared__ BlockSeries<double, 1> block;
     int row = warp_row();
-    if (row >= scene.mask.height)
-        return;
-    Series<double> &series = all_series[threadIdx.x / WARP];
     chord chord = chord_at(&scene.disc, row);
-    series.expand(polynomial, scene.steps, chord);
+    const Series<double> *series = block.expand(polynomial, scene, chord);
     float *line = map + size_t(row) * scene.mask.width;
-    walk_row<double, true>(scene, row, chord, [&](Group<double> &group) {
+    walk_row<double, Reads::heights>(scene, row, chord, [&](Group<double> &group) {
         double values[WAYS];
-        series.evaluate(polynomial.degree, group.t, values);
+        series->evaluate(polynomial.degrees[0], group.t, values);
 #pragma unroll
         for (int way = 0; way < WAYS; way++)
             if (group.inside[way])
@@ -26,9 +24,8 @@ bool cuda_render(backend_lane *lane, const sweep *sweep, double weight,
                  const polynomial *polynomial, float *map, struct error *err)
 {
     Scene scene;
-    Polynomial sent;
-    return lane_scene(lane, sweep, &scene, err) &&
-           send_polynomials(lane, polynomial, 1, &sent, err) &&
+    Polynomials sent;
+    return lane_scene(lane, sweep, &scene, err) && sent.send(lane, polynomial, 1, err) &&
            lane_draw(lane, map, err, [&](float *drawn) {
                render_rows<<<row_grid(lane), ROW_THREADS, 0, lane->stream>>>(scene, weight, sent,
                                                                              drawn);

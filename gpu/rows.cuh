@@ -8,14 +8,22 @@
 
 #include "gpu/lane.cuh"
 
+#include <cuda_pipeline_primitives.h>
 #include <string.h>
 
 constexpr int WARP = 32;
 constexpr unsigned WHOLE_WARP = 0xFFFFFFFFU;
 constexpr int WAYS = BITMASK_ROW_BITS / WARP; /* pixels that a thread has in flight */
-constexpr int ROWS_PER_BLOCK = 4;
+constexpr int ROWS_PER_BLOCK = 8;
 constexpr int ROW_THREADS = ROWS_PER_BLOCK * WARP;
 constexpr int JOIN_THREADS = 1024; /* in a block that reduces over the rows */
+
+/* For __launch_bounds__, by the bytes of a thread's running values. Few leave room for more warps.
+ */
+constexpr int blocks_together(size_t bytes)
+{
+    return bytes <= 40 ? 4 : bytes <= 160 ? 2 : 1;
+}
 
 inline int row_blocks(int height)
 {
@@ -27,12 +35,6 @@ inline dim3 row_grid(const backend_lane *lane)
     return dim3(row_blocks(lane->heights.height), lane->pieces);
 }
 
-/* Where this warp's result goes, among those for one quantity. */
-__device__ inline int piece_index(int row, int height)
-{
-    return blockIdx.y * height + row;
-}
-
 __device__ inline int thread_in_warp()
 {
     return threadIdx.x % WARP;
@@ -40,7 +42,8 @@ __device__ inline int thread_in_warp()
 
 __device__ inline int warp_row()
 {
-    return blockIdx.x * ROWS_PER_BLOCK + threadIdx.x / WARP;
+    /* The shuffle tells the compiler that a warp has one row, and so takes its branches as one. */
+    return blockIdx.x * ROWS_PER_BLOCK + __shfl_sync(WHOLE_WARP, threadIdx.x / WARP, 0);
 }
 
 __host__ __device__ inline double join(double a, double b)
@@ -69,11 +72,11 @@ template <class T> __device__ T from_neighbour(T value, int distance)
     return value;
 }
 
-/* Every thread gets the result. */
-template <class T> __device__ T warp_join(T value)
+/* Over each run of so many threads, all of which get the result. */
+template <int threads = WARP, class T> __device__ T warp_join(T value)
 {
 #pragma unroll
-    for (int distance = WARP / 2; distance > 0; distance /= 2)
+    for (int distance = threads / 2; distance > 0; distance /= 2)
         value = join(value, from_neighbour(value, distance));
     return value;
 }
@@ -103,23 +106,52 @@ template <class Real> __device__ Real sum_ways(const Real (&values)[WAYS])
            ((values[4] + values[5]) + (values[6] + values[7]));
 }
 
+/*
+ * The table of steps, from which each load waits for the one before. Its start is brought near
+ * while the block does other work.
+ */
+struct NearSteps {
+    static constexpr int MOST_DEGREE = 20;
+    alignas(16) harmonic_step steps[(MOST_DEGREE + 1) * (MOST_DEGREE + 2) / 2];
+
+    /* Returns the table to use, once the block has called wait(). */
+    __device__ const harmonic_step *fetch(const harmonic_step *all, int degree)
+    {
+        if (degree > MOST_DEGREE)
+            return all;
+        static_assert(sizeof steps / sizeof *steps <= ROW_THREADS, "a thread brings one step");
+        if (threadIdx.x < harmonics_count(degree))
+            __pipeline_memcpy_async(&steps[threadIdx.x], &all[threadIdx.x], sizeof *all);
+        __pipeline_commit();
+        return steps;
+    }
+
+    static __device__ void wait()
+    {
+        __pipeline_wait_prior(0);
+        __syncthreads();
+    }
+};
+
 /* Steps through P(k, k), P(k + 1, k), ... for one row; see harmonics.h. */
 struct RowFactors {
-    const harmonic_step *steps;
+    const harmonic_step *step;
     int n, k;
     double y, before, now;
 
     __device__ RowFactors(const harmonic_step *steps, chord row, int k)
-        : steps(steps), n(k), k(k), y(row.y), before(0), now(steps[harmonic_index(k, k)].rise)
+        : step(steps + harmonic_index(k, k)), n(k), k(k), y(row.y), before(0), now(step->rise)
     {
-        for (int i = 0; i < k; i++)
-            now *= row.s;
+        double power = row.s; /* s^k, by squaring */
+#pragma unroll 1
+        for (int bits = k; bits; bits /= 2, power *= power)
+            now *= bits % 2 ? power : 1;
     }
 
     __device__ void advance()
     {
-        harmonic_step step = steps[harmonic_index(++n, k)];
-        double next = step.rise * y * now - step.fall * before;
+        step += ++n;
+        double next = step->rise * y * now - step->fall * before;
         before = now;
         now = next;
     }
@@ -140,29 +172,66 @@ __device__ inline unsigned bits_within(span span, int column)
     return below(span.last + 1 - column) & ~below(span.first - column);
 }
 
-/* Calls visit(group) for each stretch of the row that has a pixel on the mask. */
-template <class Real, bool reads_heights, class Visit>
-__device__ void walk_row(const Scene &scene, int row, chord chord, Visit visit)
+/*
+ * Loads `count` x 32 pixels of a row, from this word of its mask on. Thread i gets the i-th word of
+ * the bits that say which have data.
+ */
+template <int count>
+__device__ unsigned survey_words(const frame &heights, int row, int first, float (&loaded)[count])
 {
+    const float *pixels = frame_row(&heights, row);
+#pragma unroll
+    for (int i = 0; i < count; i++) {
+        int column = (first + i) * WARP + thread_in_warp();
+        loaded[i] = column < heights.width ? __ldg(pixels + column) : NAN;
+    }
+    unsigned mine = 0;
+#pragma unroll
+    for (int i = 0; i < count; i++) {
+        unsigned word = __ballot_sync(WHOLE_WARP, pixel_has_data(loaded[i], heights.marker));
+        mine = i == thread_in_warp() ? word : mine;
+    }
+    return mine;
+}
+
+enum class Reads { mask, heights, heights_and_survey };
+
+/*
+ * Calls visit(group) for each stretch of the row that has a pixel on the mask. Returns whether this
+ * thread saw the row differ from scene.surveyed, which has no effect on the groups.
+ */
+template <class Real, Reads reads, class Visit>
+__device__ bool walk_row(const Scene &scene, int row, chord chord, Visit visit)
+{
+    constexpr bool reads_heights = reads != Reads::mask;
+    if (row >= scene.mask.height)
+        return false;
     /* A column to spare on each side allows for the host having rounded differently. */
     double half_chord = chord.s * scene.disc.radius + 1;
-    int first = max(int(scene.disc.cx - half_chord), 0) / BITMASK_ROW_BITS + blockIdx.y,
-        pieces = gridDim.y;
-    int last = min(int(scene.disc.cx + half_chord), scene.mask.width - 1) / BITMASK_ROW_BITS;
+    int origin = max(int(scene.disc.cx - half_chord), 0) / BITMASK_ROW_BITS + blockIdx.y,
+        pieces = gridDim.y, width = scene.mask.width;
+    bool checks = reads == Reads::heights_and_survey && scene.surveyed, differs = false;
+    int first = checks ? origin % pieces : origin,
+        last = min(checks ? width : int(scene.disc.cx + half_chord), width - 1) / BITMASK_ROW_BITS;
     if (first > last)
-        return;
+        return false;
 
     /* The step is split in two so that its rounding does not stretch the whole row one way. */
     double exact_step = chord_t_per_column(&scene.disc, chord);
     Real step = Real(exact_step), rest = Real(exact_step - step);
-    Real start = Real(first * BITMASK_ROW_BITS + thread_in_warp() - scene.disc.cx);
+    Real start = Real(origin * BITMASK_ROW_BITS + thread_in_warp() - scene.disc.cx);
 
     const float *pixels = frame_row(&scene.heights, row);
     const uint4 *words = reinterpret_cast<const uint4 *>(bitmask_row(&scene.mask, row));
     uint4 low = __ldg(&words[2 * first]), high = __ldg(&words[2 * first + 1]);
-    span whole =
-        !reads_heights && scene.missing ? chord_span(&scene.disc, row, scene.mask.width) : span{};
-    for (int i = first; i <= last; i += pieces, start += pieces * BITMASK_ROW_BITS) {
+    span whole = !reads_heights && scene.missing ? chord_span(&scene.disc, row, width) : span{};
+    for (int i = first; i <= last; i += pieces) {
+        float loaded[WAYS];
+        if (checks) {
+            size_t word = size_t(row) * 2 * scene.mask.stride + i * WAYS + thread_in_warp();
+            unsigned before = thread_in_warp() < WAYS ? __ldg(&scene.surveyed[word]) : 0;
+            differs |= survey_words(scene.heights, row, i * WAYS, loaded) != before;
+        }
         unsigned bits[WAYS] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
         if (i + pieces <= last) { /* a turn ahead, since the pixel loads depend on it */
             low = __ldg(&words[2 * (i + pieces)]);
@@ -178,17 +247,18 @@ __device__ void walk_row(const Scene &scene, int row, chord chord, Visit visit)
 
         Group<Real> group;
         group.column = i * BITMASK_ROW_BITS + thread_in_warp();
-        float loaded[WAYS];
 #pragma unroll
         for (int way = 0; way < WAYS; way++) {
             group.inside[way] = bits[way] & 1U << thread_in_warp();
-            loaded[way] = scene.pivot;
-            if (reads_heights && group.inside[way])
+            if (!group.inside[way])
+                loaded[way] = scene.pivot;
+            else if (reads_heights && !checks)
                 loaded[way] = __ldg(pixels + group.column + way * WARP);
         }
+        Real leftmost = start + Real((i - origin) * BITMASK_ROW_BITS);
 #pragma unroll
         for (int way = 0; way < WAYS; way++) {
-            Real offset = start + way * WARP;
+            Real offset = leftmost + way * WARP;
             group.t[way] =
                 sizeof(Real) < sizeof(double) ? fma(offset, step, offset * rest) : offset * step;
             group.height[way] =
@@ -196,6 +266,7 @@ __device__ void walk_row(const Scene &scene, int row, chord chord, Visit visit)
         }
         visit(group);
     }
+    return differs;
 }
 
 /* One thread's running spread. */
@@ -208,9 +279,21 @@ template <class Real> struct Tally {
         high = fmax(high, value);
     }
 
+    __device__ spread of_warp() const
+    {
+        Tally whole = *this;
+        double sum = warp_join(double(squares));
+#pragma unroll
+        for (int distance = WARP / 2; distance > 0; distance /= 2) {
+            whole.low = fmin(whole.low, from_neighbour(whole.low, distance));
+            whole.high = fmax(whole.high, from_neighbour(whole.high, distance));
+        }
+        return {whole.low, whole.high, sum};
+    }
+
     __device__ void store_for_warp(spread *row) const
     {
-        spread whole = warp_join(spread{low, high, squares});
+        spread whole = of_warp();
         if (thread_in_warp() == 0)
             *row = whole;
     }

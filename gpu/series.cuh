@@ -9,32 +9,43 @@ struct Polynomial {
     const double *coefficients;
 };
 
-/* Queues one copy for all of them. */
-inline bool send_polynomials(backend_lane *lane, const polynomial *polynomials, int count,
-                             Polynomial *sent, struct error *err)
-{
-    double packed[BACKEND_POLYNOMIALS * ZERNIKE_MAX_TERMS];
-    int used = 0;
-    for (int i = 0; i < count; i++) {
-        sent[i] = {polynomials[i].degree, lane->coefficients + used};
-        for (int j = 0; j < harmonics_count(polynomials[i].degree); j++)
-            packed[used++] = polynomials[i].coefficients[j];
-    }
-    /* A copy from pageable memory has been staged by the time that the call returns. */
-    return cuda_ok(cudaMemcpyAsync(lane->coefficients, packed, used * sizeof *packed,
-                                   cudaMemcpyHostToDevice, lane->stream),
-                   err);
-}
+/* As a kernel's argument. Those of a usual fit travel within it, which saves a copy. */
+struct Polynomials {
+    static constexpr int ROOM = 66 + 15; /* for degrees 10 and 4 */
+    int degrees[BACKEND_POLYNOMIALS];
+    const double *elsewhere; /* null if the coefficients are here */
+    double coefficients[ROOM];
 
-/* One warp's, in shared memory. */
+    bool send(backend_lane *lane, const polynomial *polynomials, int count, struct error *err)
+    {
+        double packed[BACKEND_POLYNOMIALS * ZERNIKE_MAX_TERMS];
+        int used = 0;
+        *this = {};
+        for (int i = 0; i < count; i++) {
+            degrees[i] = polynomials[i].degree;
+            for (int j = 0; j < harmonics_count(degrees[i]); j++)
+                packed[used++] = polynomials[i].coefficients[j];
+        }
+        if (used <= ROOM) {
+            memcpy(coefficients, packed, used * sizeof *packed);
+            return true;
+        }
+        elsewhere = lane->coefficients;
+        return lane_upload(lane, lane->coefficients, packed, used * sizeof *packed, err);
+    }
+};
+
+/* One warp's. */
 template <class Real> struct Series {
     Real coefficients[ZERNIKE_MAX_ORDER + 1];
 
     __device__ void expand(Polynomial polynomial, const harmonic_step *steps, chord chord)
     {
+#pragma unroll 1
         for (int k = thread_in_warp(); k <= polynomial.degree; k += WARP) {
             RowFactors factors(steps, chord, k);
             double sum = polynomial.coefficients[harmonic_index(k, k)] * factors.now;
+#pragma unroll 2
             while (factors.n < polynomial.degree) {
                 factors.advance();
                 sum += polynomial.coefficients[harmonic_index(factors.n, k)] * factors.now;
@@ -65,5 +76,29 @@ template <class Real> struct Series {
 #pragma unroll
         for (int way = 0; way < WAYS; way++)
             values[way] = fma(t[way], odd[way], coefficients[0] - even[way]);
+    }
+};
+
+/* The first `count` polynomials along each of a block's rows, in shared memory. */
+template <class Real, int count> struct BlockSeries {
+    NearSteps near;
+    double coefficients[Polynomials::ROOM];
+    Series<Real> series[ROWS_PER_BLOCK][count];
+
+    /* Every thread calls this. Returns its own row's. */
+    __device__ const Series<Real> *expand(const Polynomials &sent, const Scene &scene, chord chord)
+    {
+        const harmonic_step *steps = near.fetch(scene.steps, max(sent.degrees[0], sent.degrees[1]));
+        /* A warp reads a kernel's arguments one at a time, so every warp takes a few. */
+        constexpr int APART = ROW_THREADS / Polynomials::ROOM;
+        if (int i = threadIdx.x / APART; threadIdx.x % APART == 0 && i < Polynomials::ROOM)
+            coefficients[i] = sent.coefficients[i];
+        near.wait();
+        const double *next = sent.elsewhere ? sent.elsewhere : coefficients;
+        Series<Real> *own = series[threadIdx.x / WARP];
+#pragma unroll
+        for (int i = 0; i < count; next += harmonics_count(sent.degrees[i++]))
+            own[i].expand({sent.degrees[i], next}, steps, chord);
+        return own;
     }
 };

@@ -54,6 +54,13 @@ SHARED_INLINE struct spread spread_join(struct spread a, struct spread b)
 /* The residual and the surface are reduced in one pass. */
 enum { BACKEND_POLYNOMIALS = 2 };
 
+/* What a lane will probably be asked for next. */
+enum forecast {
+    FORECAST_MASK_MOMENTS,
+    FORECAST_HEIGHT_MOMENTS,
+    FORECAST_SAME_SURVEY, /* a survey that finds no change, and then the height moments */
+};
+
 struct backend {
     const char *name;
     char device[256];
@@ -88,10 +95,18 @@ struct backend {
                    struct error *err);
 
     /*
-     * The pixels that have data. The lane owns the mask until its next load. *changed is false only
-     * when the mask equals, bit for bit, the one from the lane's previous survey.
+     * The pixels that have data. *changed is false only when the mask equals, bit for bit, the one
+     * from the lane's previous survey. The lane owns it, and leaves it as it is until a survey
+     * finds a change, a frame of another size is loaded, or the lane is shed.
      */
     const struct bitmask *(*survey)(struct backend_lane *lane, bool *changed, struct error *err);
+
+    /*
+     * Optional: starts that work on the lane's frame, with these arguments, so that the host can do
+     * its own meanwhile. A forecast never changes a result, so a wrong one costs only time.
+     */
+    bool (*foresee)(struct backend_lane *lane, enum forecast next, const struct sweep *sweep,
+                    int degree, struct error *err);
 
     /* The sum of each harmonic over the mask, in float64. Reads no heights. */
     bool (*mask_moments)(struct backend_lane *lane, const struct sweep *sweep, int degree,

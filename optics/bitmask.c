@@ -19,7 +19,7 @@ uint64_t bitmask_serial(void)
 
 static struct bitmask *allocate(int width, int height, bool cleared)
 {
-    struct bitmask shape = {width, height, bitmask_stride(width), bitmask_serial(), NULL, 0};
+    struct bitmask shape = {width, height, bitmask_stride(width), .serial = bitmask_serial()};
     size_t bytes = sizeof shape + bitmask_bytes(&shape);
     struct bitmask *mask = cleared ? calloc(1, bytes) : malloc(bytes);
     if (mask) {
@@ -42,8 +42,36 @@ struct bitmask *bitmask_copy(const struct bitmask *mask)
     return copy;
 }
 
+struct bitmask *bitmask_view(const struct bitmask *mask)
+{
+    struct bitmask *view = malloc(sizeof *view);
+    if (view) {
+        *view = *mask;
+        view->serial = bitmask_serial();
+        view->borrows = true;
+    }
+    return view;
+}
+
+bool bitmask_detach(struct bitmask **mask)
+{
+    struct bitmask *view = *mask;
+    if (!view->borrows)
+        return true;
+    struct bitmask *copy = bitmask_copy(view);
+    if (!copy)
+        return false;
+    copy->serial = view->serial;
+    copy->twin = view->twin;
+    free(view);
+    *mask = copy;
+    return true;
+}
+
 size_t bitmask_count(const struct bitmask *mask)
 {
+    if (mask->digest)
+        return mask->digest->pixels;
     size_t count = 0;
     const uint64_t *end = mask->words + word_count(mask);
     for (const uint64_t *word = mask->words; word < end; word += BITMASK_ROW_BITS / 64)
@@ -54,7 +82,7 @@ size_t bitmask_count(const struct bitmask *mask)
 
 uint64_t bitmask_hash(const struct bitmask *mask)
 {
-    return XXH3_64bits(mask->words, bitmask_bytes(mask));
+    return mask->digest ? mask->digest->hash : XXH3_64bits(mask->words, bitmask_bytes(mask));
 }
 
 bool bitmask_equal(const struct bitmask *a, const struct bitmask *b)
@@ -122,7 +150,7 @@ struct bounds bitmask_outline(const struct bitmask *mask, struct span *extents)
 {
     struct bounds bounds = {{mask->width, -1}, {mask->height, -1}};
     for (int row = 0; row < mask->height; row++) {
-        struct span extent = bitmask_extent(mask, row);
+        struct span extent = mask->digest ? mask->digest->extents[row] : bitmask_extent(mask, row);
         if (extents)
             extents[row] = extent;
         if (extent.first > extent.last)

@@ -9,6 +9,18 @@
 /* Rows are padded with zeros to a multiple of this, so that kernels read whole groups. */
 enum { BITMASK_ROW_BITS = 256 };
 
+/* Columns first to last, inclusive. Empty when first > last. */
+struct span {
+    int first, last;
+};
+
+/* What a survey may note in passing, which spares the host from reading its mask. */
+struct digest {
+    size_t pixels;
+    uint64_t hash;
+    const struct span *extents; /* of each row */
+};
+
 struct bitmask {
     int width, height;
     int stride;      /* words in a row */
@@ -16,11 +28,8 @@ struct bitmask {
     uint64_t *words; /* column c is bit c % 64 of word c / 64 */
     /* 0, or the serial of a survey with the same bits, which need not be sent back. */
     uint64_t twin;
-};
-
-/* Columns first to last, inclusive. Empty when first > last. */
-struct span {
-    int first, last;
+    const struct digest *digest; /* or NULL */
+    bool borrows;                /* from bitmask_view */
 };
 
 SHARED_INLINE int span_length(struct span span)
@@ -55,7 +64,16 @@ uint64_t bitmask_serial(void);
 struct bitmask *bitmask_new(int width, int height);
 struct bitmask *bitmask_copy(const struct bitmask *mask);
 
+/* Likewise, but it borrows the words and the digest, and is only to be read. */
+struct bitmask *bitmask_view(const struct bitmask *mask);
+
+/* Turns a view into a copy with the same serial, and leaves a copy be. False when memory runs out.
+ */
+bool bitmask_detach(struct bitmask **mask);
+
 size_t bitmask_count(const struct bitmask *mask);
+
+/* The same for equal masks from the surveys of one back end. */
 uint64_t bitmask_hash(const struct bitmask *mask);
 bool bitmask_equal(const struct bitmask *a, const struct bitmask *b);
 

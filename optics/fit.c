@@ -4,6 +4,7 @@
  */
 #include "optics/fit.h"
 
+#include "optics/churn.h"
 #include "optics/dense/dense.h"
 #include "optics/dense/mode_checks.h"
 #include "optics/dense/shelf.h"
@@ -19,7 +20,11 @@ struct fitter {
     struct engine engine;
     struct frame frame;
     struct plan *plan; /* for the mask of the lane's last survey, or NULL */
+    bool steady;       /* that survey found no change */
+    struct churn churn;
     struct passes passes;
+    struct glance glance;
+    bool approached;           /* those two are for this plan and this frame */
     const struct modes *stack; /* of the last fit, or NULL */
     struct both_fits fits;
 };
@@ -48,10 +53,16 @@ void fitter_free(struct fitter *fitter)
     free(fitter);
 }
 
-void fitter_shed(struct fitter *fitter)
+static void drop_plan(struct fitter *fitter)
 {
     plan_release(&fitter->engine, fitter->plan);
     fitter->plan = NULL;
+    fitter->approached = false;
+}
+
+void fitter_shed(struct fitter *fitter)
+{
+    drop_plan(fitter);
     fitter->engine.backend->lane_shed(fitter->engine.lane);
 }
 
@@ -62,32 +73,78 @@ const struct engine *fitter_engine(const struct fitter *fitter)
 
 bool fitter_load(struct fitter *fitter, const struct frame *frame, struct error *err)
 {
+    if (frame->width != fitter->frame.width || frame->height != fitter->frame.height)
+        drop_plan(fitter); /* which may have borrowed the lane's mask */
     fitter->frame = *frame;
     return fitter->engine.backend->load(fitter->engine.lane, frame, err);
 }
 
-/* The lane's last survey, and whether the fitter's plan is for another mask. */
-struct survey {
-    const struct bitmask *valid;
-    bool changed;
-};
+/* For a plan that is not finished, this is only a hope. */
+static bool sums_in_single(const struct fitter *fitter, int precision)
+{
+    return precision != PRECISION_DOUBLE && fitter->engine.backend->has_single &&
+           precision_allows_single_sums(fitter->plan, fitter->plan->fit.gain);
+}
+
+/* Aims the passes at the plan's pupil. The first may run while the host glances and plans. */
+static bool approach(struct fitter *fitter, int precision, enum forecast next, struct error *err)
+{
+    const struct engine *engine = &fitter->engine;
+    const struct backend *backend = engine->backend;
+    const struct plan *plan = fitter->plan;
+    struct sweep *sweep = &fitter->passes.sweep;
+    *sweep =
+        (struct sweep){plan->pupil.mask, plan->disc, .single = sums_in_single(fitter, precision)};
+    if (backend->foresee && plan->spec.method == METHOD_MOMENTS) {
+        struct rim pivot_alone = {.first = plan->pupil.rim.first};
+        if (!backend->glance(engine->lane, &pivot_alone, &fitter->glance, err))
+            return false;
+        sweep->pivot = fitter->glance.pivot;
+        if (!backend->foresee(engine->lane, next, sweep, plan->degree, err))
+            return false;
+    }
+    fitter->approached = backend->glance(engine->lane, &plan->pupil.rim, &fitter->glance, err);
+    sweep->pivot = fitter->glance.pivot;
+    return fitter->approached;
+}
+
+/* The pixels that have data, or NULL. Drops the plan unless it still serves. */
+static const struct bitmask *survey(struct fitter *fitter, const struct plan_spec *spec,
+                                    int precision, struct error *err)
+{
+    const struct engine *engine = &fitter->engine;
+    bool changed = true, serves = fitter->plan && plan_spec_equal(&fitter->plan->spec, spec);
+    fitter->approached = false;
+    const struct bitmask *valid = !(serves && fitter->steady && fitter->plan->shared) ||
+                                          approach(fitter, precision, FORECAST_SAME_SURVEY, err)
+                                      ? engine->backend->survey(engine->lane, &changed, err)
+                                      : NULL;
+    fitter->steady = valid && !changed;
+    if (!serves || !fitter->steady)
+        drop_plan(fitter);
+    return valid;
+}
 
 /* Clears *warm if the plan has to be made. */
-static bool find_plan(struct fitter *fitter, struct survey survey, const struct plan_spec *spec,
-                      bool *warm, struct error *err)
+static bool find_plan(struct fitter *fitter, const struct bitmask *valid,
+                      const struct plan_spec *spec, int precision, bool *warm, struct error *err)
 {
-    if (survey.valid && !survey.changed && fitter->plan &&
-        plan_spec_equal(&fitter->plan->spec, spec))
-        return true;
-    bool found = false;
-    plan_release(&fitter->engine, fitter->plan);
-    fitter->plan = survey.valid ? plan_get(&fitter->engine, survey.valid, spec, &found, err) : NULL;
-    if (fitter->plan && !found) {
-        *warm = false;
-        fitter->fits.stages.basis_ms += fitter->plan->spent.basis_ms;
-        fitter->fits.stages.solve_ms += fitter->plan->spent.solve_ms;
+    const struct engine *engine = &fitter->engine;
+    uint64_t hash = fitter->plan && fitter->plan->shared ? 0 : bitmask_hash(valid);
+    if (fitter->plan || (fitter->plan = plan_find(engine, valid, hash, spec))) {
+        churn_note_warm(&fitter->churn);
+        return fitter->plan->shared || plan_share(fitter->plan, engine, valid, hash, err);
     }
-    return fitter->plan != NULL;
+    *warm = false;
+    struct plan *plan = fitter->plan = plan_begin(engine, valid, spec, err);
+    if (!plan || !approach(fitter, precision, FORECAST_HEIGHT_MOMENTS, err) ||
+        !plan_finish(plan, engine, err))
+        return false;
+    fitter->fits.stages.basis_ms += plan->spent.basis_ms;
+    fitter->fits.stages.solve_ms += plan->spent.solve_ms;
+    bool may_return = churn_note_cold(&fitter->churn, valid, hash);
+    return (!may_return && spec->method == METHOD_MOMENTS) ||
+           plan_share(plan, engine, valid, hash, err);
 }
 
 struct figures figures_of(struct spread spread, double mean, size_t pixels, double scale_nm)
@@ -166,23 +223,21 @@ static void judge_padding(const struct rim *rim, const struct glance *glance,
 }
 
 /* Leaves a dense plan's sweep.single clear if its four-byte images were too coarse. */
-static bool solve(struct fitter *fitter, int precision, struct glance *glance, struct error *err)
+static bool solve(struct fitter *fitter, int precision, struct error *err)
 {
-    const struct engine *engine = &fitter->engine;
     const struct plan *plan = fitter->plan;
     struct passes *passes = &fitter->passes;
-    if (!engine->backend->glance(engine->lane, &plan->pupil.rim, glance, err))
+    if (!fitter->approached && !approach(fitter, precision, FORECAST_HEIGHT_MOMENTS, err))
         return false;
-    passes->engine = engine;
+    passes->engine = &fitter->engine;
     passes->plan = plan;
-    passes->sweep = (struct sweep){plan->pupil.mask, plan->disc, .pivot = glance->pivot};
+    passes->sweep.mask = plan->pupil.mask; /* sharing may have moved it */
     if (plan->spec.method == METHOD_DENSE) {
         passes->sweep.single = plan->spec.single && !plan->too_coarse;
         return plan->too_coarse ||
                dense_solve(passes, &fitter->frame, fitter->stack, &fitter->fits, err);
     }
-    passes->sweep.single = precision != PRECISION_DOUBLE && engine->backend->has_single &&
-                           precision_allows_single_sums(plan, plan->fit.gain);
+    passes->sweep.single = sums_in_single(fitter, precision);
     return passes_solve(passes, &fitter->frame, &fitter->fits, err);
 }
 
@@ -190,8 +245,6 @@ static bool fit_terms(struct fitter *fitter, const struct fit_spec *spec, struct
                       struct warnings *warnings, struct error *err)
 {
     double start = monotonic_ms();
-    struct survey survey = {.changed = true};
-    survey.valid = fitter->engine.backend->survey(fitter->engine.lane, &survey.changed, err);
     struct plan_spec plan = spec->plan;
     bool tries_single = plan.method == METHOD_DENSE && spec->precision != PRECISION_DOUBLE &&
                         precision_allows_single_spec(&plan);
@@ -200,16 +253,20 @@ static bool fit_terms(struct fitter *fitter, const struct fit_spec *spec, struct
     fitter->fits.iterations = 0;
     fitter->fits.stages = (struct stages){0};
     result->warm = true;
-    struct glance glance;
+    const struct bitmask *valid = survey(fitter, &plan, spec->precision, err);
     for (;; plan.single = false) {
-        if (!find_plan(fitter, survey, &plan, &result->warm, err) ||
-            !solve(fitter, spec->precision, &glance, err))
+        if (!valid || !find_plan(fitter, valid, &plan, spec->precision, &result->warm, err)) {
+            drop_plan(fitter);
+            return false;
+        }
+        if (!solve(fitter, spec->precision, err))
             return false;
         if (!plan.single || fitter->passes.sweep.single)
             break;
+        drop_plan(fitter);
     }
     describe(fitter, spec, result);
-    judge_padding(&fitter->plan->pupil.rim, &glance, result);
+    judge_padding(&fitter->plan->pupil.rim, &fitter->glance, result);
     add_warnings(fitter, spec, warnings);
     if (result->stages.basis_ms > 0 || fitter->stack)
         shelf_doubt_budget(&fitter->engine, fitter->plan, fitter->stack,

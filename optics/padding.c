@@ -20,25 +20,49 @@ static int spaced(struct span span, int i, int lines)
     return span.first + (span.last - span.first) * i / max_int(lines - 1, 1);
 }
 
-void rim_sample(const struct bitmask *mask, struct bounds bounds, struct rim *rim)
+/*
+ * For each of some rising columns, the first row from `row` on, by `step`, at which the rows so far
+ * reach over it. No earlier row can have it, so the mask itself is hardly read.
+ */
+static void first_reached(const struct span *extents, int row, int step, const int *columns,
+                          int count, int *rows)
 {
-    struct span rows = bounds.rows, columns = bounds.columns;
-    rim->first = (struct position){rows.first, bitmask_extent(mask, rows.first).first};
+    int right = 0;
+    while (right < count && columns[right] < extents[row].first)
+        right++;
+    for (int left = right - 1; left >= 0 || right < count; row += step) {
+        struct span extent = extents[row];
+        while (left >= 0 && extent.last >= 0 && extent.first <= columns[left])
+            rows[left--] = row;
+        while (right < count && extent.last >= columns[right])
+            rows[right++] = row;
+    }
+}
+
+void rim_sample(const struct bitmask *mask, const struct span *extents, struct bounds bounds,
+                struct rim *rim)
+{
+    struct span rows = bounds.rows;
+    rim->first = (struct position){rows.first, extents[rows.first].first};
     rim->count = 0;
     for (int i = 0, lines = min_int(RIM_LINES, span_length(rows)); i < lines; i++) {
         int row = spaced(rows, i, lines);
-        struct span ends = bitmask_extent(mask, row);
-        add_line(rim, (struct position){row, ends.first}, (struct position){0, 1},
-                 ends.last - ends.first);
+        add_line(rim, (struct position){row, extents[row].first}, (struct position){0, 1},
+                 extents[row].last - extents[row].first);
     }
-    for (int i = 0, lines = min_int(RIM_LINES, span_length(columns)); i < lines; i++) {
-        int column = spaced(columns, i, lines);
-        struct span ends = rows;
-        while (ends.first < ends.last && !bit_at(bitmask_row(mask, ends.first), column))
+    int lines = min_int(RIM_LINES, span_length(bounds.columns));
+    int columns[RIM_LINES], tops[RIM_LINES], bottoms[RIM_LINES];
+    for (int i = 0; i < lines; i++)
+        columns[i] = spaced(bounds.columns, i, lines);
+    first_reached(extents, rows.first, 1, columns, lines, tops);
+    first_reached(extents, rows.last, -1, columns, lines, bottoms);
+    for (int i = 0; i < lines; i++) {
+        struct span ends = {tops[i], bottoms[i]};
+        while (ends.first < ends.last && !bit_at(bitmask_row(mask, ends.first), columns[i]))
             ends.first++;
-        while (ends.first < ends.last && !bit_at(bitmask_row(mask, ends.last), column))
+        while (ends.first < ends.last && !bit_at(bitmask_row(mask, ends.last), columns[i]))
             ends.last--;
-        add_line(rim, (struct position){ends.first, column}, (struct position){1, 0},
+        add_line(rim, (struct position){ends.first, columns[i]}, (struct position){1, 0},
                  ends.last - ends.first);
     }
 }

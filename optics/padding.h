@@ -4,8 +4,9 @@
 #include "optics/bitmask.h"
 #include "optics/glance.h"
 
-/* The mask must not be empty. */
-void rim_sample(const struct bitmask *mask, struct bounds bounds, struct rim *rim);
+/* The mask must not be empty. The extents and bounds are its outline. */
+void rim_sample(const struct bitmask *mask, const struct span *extents, struct bounds bounds,
+                struct rim *rim);
 
 /*
  * Whether such padding takes part in the fit, and one pixel of it. A wholly constant frame looks

@@ -265,37 +265,21 @@ static bool gram_by_moments(const struct engine *engine, struct plan *plan, stru
             error_no_memory(err));
 }
 
-static bool solve_for_pupil(struct plan *plan, const struct engine *engine, struct error *err)
-{
-    plan->gram = malloc(sizeof *plan->gram * plan->size * plan->size);
-    if (!plan->gram || !expansion_make(&plan->expansion, &plan->list, &plan->pupil.circle,
-                                       &plan->disc, plan->degree))
-        return error_no_memory(err);
-    plan->entry.bytes = plan_bytes(plan);
-    double start = monotonic_ms();
-    bool ok = (plan->spec.method == METHOD_DENSE ? dense_gram(engine, plan, plan->gram, err)
-                                                 : gram_by_moments(engine, plan, err)) &&
-              prepare_solvers(plan, plan->gram, err);
-    plan->spent.solve_ms = monotonic_ms() - start - plan->spent.basis_ms;
-    return ok;
-}
-
-static bool plan_build(struct plan *plan, const struct engine *engine, const struct bitmask *valid,
-                       struct error *err)
+static bool lay_out(struct plan *plan, const struct engine *engine, const struct bitmask *valid,
+                    struct error *err)
 {
     const struct modes *stack = plan->spec.modes.stack;
-    const struct pupil *pupil = &plan->pupil;
     if (!pupil_find(&plan->pupil, valid, &plan->spec.pupil, &plan->warnings, err))
         return false;
-    if (pupil->pixels < pupil->valid_pixels && !(plan->valid = bitmask_copy(valid)))
-        return error_no_memory(err);
     list_terms(plan);
     return (!stack || modes_cover(stack, plan->size - plan->list.count, plan->pupil.mask, err)) &&
-           place_terms(plan, err) && solve_for_pupil(plan, engine, err);
+           place_terms(plan, err) &&
+           (plan->spec.method == METHOD_DENSE ||
+            pupil_moments_foresee(engine, &plan->pupil, &plan->disc, 2 * plan->degree, err));
 }
 
-struct plan *plan_new(const struct engine *engine, const struct bitmask *valid,
-                      const struct plan_spec *spec, struct error *err)
+struct plan *plan_begin(const struct engine *engine, const struct bitmask *valid,
+                        const struct plan_spec *spec, struct error *err)
 {
     struct plan *plan = calloc(1, sizeof *plan);
     if (!plan) {
@@ -303,38 +287,59 @@ struct plan *plan_new(const struct engine *engine, const struct bitmask *valid,
         return NULL;
     }
     plan->spec = *spec;
-    if (!plan_build(plan, engine, valid, err)) {
-        plan_free(plan);
-        return NULL;
-    }
+    if (lay_out(plan, engine, valid, err))
+        return plan;
+    plan_free(plan);
+    return NULL;
+}
+
+bool plan_finish(struct plan *plan, const struct engine *engine, struct error *err)
+{
+    bool dense = plan->spec.method == METHOD_DENSE;
+    plan->gram = malloc(sizeof *plan->gram * plan->size * plan->size);
+    if (!plan->gram || !expansion_make(&plan->expansion, &plan->list, &plan->pupil.circle,
+                                       &plan->disc, plan->degree))
+        return error_no_memory(err);
+    plan->entry.bytes = plan_bytes(plan);
+    double start = monotonic_ms();
+    bool ok =
+        (dense ? dense_gram(engine, plan, plan->gram, err) : gram_by_moments(engine, plan, err)) &&
+        prepare_solvers(plan, plan->gram, err);
+    plan->spent.solve_ms = monotonic_ms() - start - plan->spent.basis_ms;
     plan->spec.modes.stack = NULL; /* the plan outlives the loan */
-    if (!spec->open_ended && spec->method == METHOD_MOMENTS) {
+    if (!dense && !plan->spec.open_ended) {
         free(plan->gram);
         plan->gram = NULL;
     }
-    return plan;
+    return ok;
 }
 
-struct plan *plan_get(const struct engine *engine, const struct bitmask *valid,
-                      const struct plan_spec *spec, bool *warm, struct error *err)
+bool plan_share(struct plan *plan, const struct engine *engine, const struct bitmask *valid,
+                uint64_t hash, struct error *err)
 {
-    uint64_t hash = bitmask_hash(valid);
+    struct pupil *pupil = &plan->pupil;
+    if (!bitmask_detach(&pupil->mask) ||
+        (pupil->pixels < pupil->valid_pixels && !(plan->valid = bitmask_copy(valid))))
+        return error_no_memory(err);
+    plan->shared = true;
+    plan->entry.kind = &plan_kind;
+    plan->entry.hash = hash;
+    cache_add(engine->cache, &plan->entry);
+    return true;
+}
+
+struct plan *plan_find(const struct engine *engine, const struct bitmask *valid, uint64_t hash,
+                       const struct plan_spec *spec)
+{
     struct plan_key key = {valid, spec};
     struct cache_entry *found = cache_find(engine->cache, &plan_kind, hash, &key);
-    *warm = found != NULL;
-    if (found)
-        return CONTAINER_OF(found, struct plan, entry);
-    struct plan *plan = plan_new(engine, valid, spec, err);
-    if (plan) {
-        plan->entry.kind = &plan_kind;
-        plan->entry.hash = hash;
-        cache_add(engine->cache, &plan->entry);
-    }
-    return plan;
+    return found ? CONTAINER_OF(found, struct plan, entry) : NULL;
 }
 
 void plan_release(const struct engine *engine, struct plan *plan)
 {
-    if (plan)
+    if (plan && plan->shared)
         cache_release(engine->cache, &plan->entry);
+    else
+        plan_free(plan);
 }

@@ -50,7 +50,8 @@ enum { FITTED_WHOLE, FITTED_REMOVED, FITTED_COUNT };
 struct plan {
     struct cache_entry entry;
     struct plan_spec spec;
-    struct bitmask *valid; /* NULL when that is the pupil's own mask */
+    bool shared;
+    struct bitmask *valid; /* once it is shared, unless that is the pupil's own mask */
 
     struct pupil pupil;
     struct warnings warnings;
@@ -76,17 +77,27 @@ struct plan {
 
 bool plan_spec_equal(const struct plan_spec *a, const struct plan_spec *b);
 
-/* One for the caller alone. NULL on failure. */
-struct plan *plan_new(const struct engine *engine, const struct bitmask *valid,
-                      const struct plan_spec *spec, struct error *err);
-void plan_free(struct plan *plan); /* accepts NULL */
+/*
+ * A plan is made in two steps, between which its pupil, terms and disc can be put to use. It is the
+ * caller's alone, and may borrow from `valid`, until it is shared. NULL on failure.
+ */
+struct plan *plan_begin(const struct engine *engine, const struct bitmask *valid,
+                        const struct plan_spec *spec, struct error *err);
+bool plan_finish(struct plan *plan, const struct engine *engine, struct error *err);
 
-/* From the cache (*warm) or newly made. NULL on failure. Any thread may read it until released. */
-struct plan *plan_get(const struct engine *engine, const struct bitmask *valid,
-                      const struct plan_spec *spec, bool *warm, struct error *err);
+/* Puts a finished plan in the cache, with its own copy of `valid`, whose hash this is. */
+bool plan_share(struct plan *plan, const struct engine *engine, const struct bitmask *valid,
+                uint64_t hash, struct error *err);
 
-/* Accepts NULL. */
+/* A shared one, or NULL. Any thread may read it until released. */
+struct plan *plan_find(const struct engine *engine, const struct bitmask *valid, uint64_t hash,
+                       const struct plan_spec *spec);
+
+/* For any plan, or NULL. */
 void plan_release(const struct engine *engine, struct plan *plan);
+
+/* For one that was never shared, or NULL. */
+void plan_free(struct plan *plan);
 
 static inline const struct solver *plan_solver(const struct plan *plan, int which)
 {

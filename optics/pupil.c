@@ -225,13 +225,15 @@ static bool selects(const struct pupil_spec *spec)
            spec->dilate || spec->trim || spec->rectangle.kind != RECTANGLE_NONE;
 }
 
-/* A mask may be new in every frame, so it is read again only after a step that can change it. */
+/* A mask may be new in every frame, so it is copied and read again only if a step can change it. */
 static bool find_with(struct pupil *pupil, const struct bitmask *valid,
                       const struct pupil_spec *spec, struct span *extents,
                       struct warnings *warnings, struct error *err)
 {
     pupil->pixels = pupil->valid_pixels = bitmask_count(pupil->mask);
     if (selects(spec) || pupil->pixels == 0) {
+        if (!bitmask_detach(&pupil->mask))
+            return error_no_memory(err);
         if (!pupil_select(pupil->mask, valid, spec, err) ||
             !keep_rectangle(pupil->mask, &spec->rectangle, warnings, err))
             return false;
@@ -246,9 +248,11 @@ static bool find_with(struct pupil *pupil, const struct bitmask *valid,
     circle->radius *= spec->clear_aperture;
     if (spec->aperture.kind != APERTURE_AUTO || spec->clear_aperture < 1 ||
         inner_radius > PUPIL_SLACK_PX) {
+        if (!bitmask_detach(&pupil->mask))
+            return error_no_memory(err);
         keep_ring(pupil->mask, *circle, inner_radius);
         pupil->pixels = bitmask_count(pupil->mask);
-        pupil->bounds = bitmask_bounds(pupil->mask);
+        pupil->bounds = bitmask_outline(pupil->mask, extents);
     }
     if (pupil->pixels == 0)
         return error_set(err, ERR_NO_VALID_PIXELS,
@@ -261,7 +265,7 @@ static bool find_with(struct pupil *pupil, const struct bitmask *valid,
             "the circle has a radius of %g pixels and holds %zu; it needs a radius of 1 "
             "or more",
             circle->radius, pupil->pixels);
-    rim_sample(pupil->mask, pupil->bounds, &pupil->rim);
+    rim_sample(pupil->mask, extents, pupil->bounds, &pupil->rim);
     pupil->mask->twin = pupil->pixels < pupil->valid_pixels ? 0
                         : valid->twin                       ? valid->twin
                                                             : valid->serial;
@@ -271,7 +275,7 @@ static bool find_with(struct pupil *pupil, const struct bitmask *valid,
 bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct pupil_spec *spec,
                 struct warnings *warnings, struct error *err)
 {
-    *pupil = (struct pupil){.mask = bitmask_copy(valid)};
+    *pupil = (struct pupil){.mask = bitmask_view(valid)};
     struct span *extents = malloc(valid->height * sizeof *extents);
     bool ok = pupil->mask && extents ? find_with(pupil, valid, spec, extents, warnings, err)
                                      : error_no_memory(err);

@@ -75,6 +75,9 @@ bool pupil_doubt_outline(const struct bitmask *mask, const struct circle *ring,
 /* Takes every pixel in a circle, but for a central share of its radius. */
 struct pupil_spec pupil_spec_of_ring(struct circle circle, double obscuration);
 
-/* `valid` marks the pixels with data. The caller frees pupil->mask, after a failure too. */
+/*
+ * `valid` marks the pixels with data, and pupil->mask may be a view of it. The caller frees that,
+ * after a failure too.
+ */
 bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct pupil_spec *spec,
                 struct warnings *warnings, struct error *err);

@@ -29,13 +29,6 @@ static void whole_disc_destroy(struct cache_entry *entry)
 
 static const struct cache_kind whole_disc_kind = {whole_disc_matches, whole_disc_destroy};
 
-static bool sum_over(const struct engine *engine, const struct disc_key *key,
-                     const struct bitmask *mask, bool missing, double *moments, struct error *err)
-{
-    struct sweep sweep = {.mask = mask, .disc = key->disc, .missing = missing};
-    return engine->backend->mask_moments(engine->lane, &sweep, key->degree, moments, err);
-}
-
 /* The caller releases it. */
 static struct whole_disc *whole_disc_get(const struct engine *engine, const struct disc_key *key,
                                          struct error *err)
@@ -47,7 +40,9 @@ static struct whole_disc *whole_disc_get(const struct engine *engine, const stru
     size_t bytes = sizeof(struct whole_disc) + harmonics_count(key->degree) * sizeof(double);
     struct whole_disc *whole = malloc(bytes);
     struct bitmask *mask = bitmask_new(key->width, key->height);
-    bool ok = whole && mask ? sum_over(engine, key, mask, true, whole->moments, err)
+    struct sweep sweep = {mask, key->disc, .missing = true};
+    bool ok = whole && mask ? engine->backend->mask_moments(engine->lane, &sweep, key->degree,
+                                                            whole->moments, err)
                             : error_no_memory(err);
     free(mask);
     if (!ok) {
@@ -66,21 +61,34 @@ static struct whole_disc *whole_disc_get(const struct engine *engine, const stru
  * disc's moments less those of the missing pixels cost little. The route depends on this mask
  * alone, never on what is cached, so the bits of the result do too.
  */
+static struct sweep sweep_of(const struct pupil *pupil, const struct circle *disc)
+{
+    const struct bitmask *mask = pupil->mask;
+    double room = fmin(circle_area(disc), (double)mask->width * mask->height);
+    return (struct sweep){mask, *disc, .missing = 2 * (double)pupil->pixels >= room};
+}
+
+bool pupil_moments_foresee(const struct engine *engine, const struct pupil *pupil,
+                           const struct circle *disc, int degree, struct error *err)
+{
+    struct sweep sweep = sweep_of(pupil, disc);
+    return !engine->backend->foresee ||
+           engine->backend->foresee(engine->lane, FORECAST_MASK_MOMENTS, &sweep, degree, err);
+}
+
 bool pupil_moments(const struct engine *engine, const struct pupil *pupil,
                    const struct circle *disc, int degree, double *moments, struct error *err)
 {
-    const struct disc_key *key =
-        &(struct disc_key){*disc, pupil->mask->width, pupil->mask->height, degree};
-    bool direct =
-        2 * (double)pupil->pixels < fmin(circle_area(&key->disc), (double)key->width * key->height);
-    bool ok = sum_over(engine, key, pupil->mask, !direct, moments, err);
-    if (!ok || direct)
+    struct sweep sweep = sweep_of(pupil, disc);
+    bool ok = engine->backend->mask_moments(engine->lane, &sweep, degree, moments, err);
+    if (!ok || !sweep.missing)
         return ok;
 
-    struct whole_disc *whole = whole_disc_get(engine, key, err);
+    struct disc_key key = {*disc, pupil->mask->width, pupil->mask->height, degree};
+    struct whole_disc *whole = whole_disc_get(engine, &key, err);
     if (!whole)
         return false;
-    for (int i = 0; i < harmonics_count(key->degree); i++)
+    for (int i = 0; i < harmonics_count(degree); i++)
         moments[i] = whole->moments[i] - moments[i];
     cache_release(engine->cache, &whole->entry);
     return true;

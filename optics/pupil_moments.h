@@ -6,3 +6,7 @@
 
 bool pupil_moments(const struct engine *engine, const struct pupil *pupil,
                    const struct circle *disc, int degree, double *moments, struct error *err);
+
+/* Starts on them, if the back end can work while the host does. */
+bool pupil_moments_foresee(const struct engine *engine, const struct pupil *pupil,
+                           const struct circle *disc, int degree, struct error *err);

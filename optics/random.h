@@ -1,10 +1,12 @@
 /* A seeded generator (SplitMix64) that gives the same numbers on every platform. */
 #pragma once
 
+#include "optics/common.h"
+
 #include <math.h>
 #include <stdint.h>
 
-static inline uint64_t random_next(uint64_t *state)
+SHARED_INLINE uint64_t random_next(uint64_t *state)
 {
     uint64_t z = *state += 0x9E3779B97F4A7C15U;
     z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9U;

@@ -1,6 +1,6 @@
 # pytest runs these, from unit/test_unit.py.
 cmocka = dependency('cmocka')
-foreach name : ['backends', 'descent', 'masks', 'memory', 'pixels', 'solver']
+foreach name : ['backends', 'descent', 'history', 'masks', 'memory', 'pixels', 'solver']
   executable(name, 'unit' / name + '.c', dependencies: [daemon, cmocka])
 endforeach
 

@@ -49,12 +49,14 @@ static struct gauge_plan *gauge_plan_get(const struct inspector *inspector, stru
     }
     struct plan_spec spec = {pupil_spec_of_ring(inspector->fit->circle, 0), BASIS_FRINGE, ALL_TERMS,
                              inspector->spec.plan.remove, .open_ended = true};
-    const struct plan *plan = warm->plan = plan_new(engine, pupil, &spec, err);
-    if (!plan || !((prepare(plan, &warm->plane, POWER, false) &&
-                    prepare(plan, &warm->sphere, POWER + 1, false) &&
-                    prepare(plan, &warm->fringe, FRINGE_TERMS, false) &&
-                    prepare(plan, &warm->radial, ALL_TERMS, true)) ||
-                   error_no_memory(err))) {
+    /* A given circle makes the plan copy the mask. */
+    struct plan *plan = warm->plan = plan_begin(engine, pupil, &spec, err);
+    if (!plan || !plan_finish(plan, engine, err) ||
+        !((prepare(plan, &warm->plane, POWER, false) &&
+           prepare(plan, &warm->sphere, POWER + 1, false) &&
+           prepare(plan, &warm->fringe, FRINGE_TERMS, false) &&
+           prepare(plan, &warm->radial, ALL_TERMS, true)) ||
+          error_no_memory(err))) {
         gauge_plan_destroy(&warm->entry);
         return NULL;
     }

@@ -11,6 +11,7 @@
  *   pipelined  warm, from pinned memory, on several lanes; gives the mean alone
  */
 #include "gpu/gpu.h"
+#include "optics/churn.h"
 #include "optics/cpu/cpu.h"
 #include "optics/cpu/team.h"
 #include "optics/fit.h"
@@ -44,8 +45,8 @@ struct bench {
     struct fitter *fitters[MOST_INPUTS];
     struct fit_spec spec;
 
-    struct fitter *referee;                           /* on the CPU, by moments in float64 */
-    struct fit_result references[2][MOST_INPUTS + 1]; /* steady and flickering; made as needed */
+    struct fitter *referee;                    /* on the CPU, by moments in float64 */
+    struct fit_result references[MOST_INPUTS]; /* of the steady frames; made as needed */
 };
 
 static _Noreturn void quit(int status, const char *message)
@@ -148,17 +149,23 @@ static void check_planted(const struct bench *bench, const struct fit_result *re
     require(fabs(result->residual.rms_nm / (input + 1) - NOISE_NM) < 0.01, "a wrong RMS");
 }
 
-static const struct fit_result *reference(struct bench *bench, bool flickering, int input)
+static void ask_referee(struct bench *bench, const struct frame *frame, int input,
+                        struct fit_result *wanted)
 {
-    struct fit_result *wanted = &bench->references[flickering][input];
     struct fit_spec spec = bench->spec;
     spec.plan.method = METHOD_MOMENTS;
     spec.precision = PRECISION_DOUBLE;
-    if (wanted->terms != (spec.plan.terms == TERMS_AUTO ? TERMS_DEFAULT : spec.plan.terms)) {
-        load(bench->referee, flickering ? &bench->flickering[input] : &bench->steady[input]);
-        fit(bench->referee, &spec, wanted);
-        check_planted(bench, wanted, input);
-    }
+    load(bench->referee, frame);
+    fit(bench->referee, &spec, wanted);
+    check_planted(bench, wanted, input);
+}
+
+static const struct fit_result *reference(struct bench *bench, int input)
+{
+    struct fit_result *wanted = &bench->references[input];
+    int terms = bench->spec.plan.terms;
+    if (wanted->terms != (terms == TERMS_AUTO ? TERMS_DEFAULT : terms))
+        ask_referee(bench, &bench->steady[input], input, wanted);
     return wanted;
 }
 
@@ -180,76 +187,93 @@ static int rising(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-enum figure { WHOLE, MASK, BASIS, SOLVE, SURFACE, HOST, FIGURE_COUNT };
-static const char *const figure_names[] = {"ms",       "mask_ms",    "basis_ms",
-                                           "solve_ms", "surface_ms", "host_ms"};
+enum figure { WHOLE, MASK, BASIS, SOLVE, SURFACE, HOST, SURVEY, SUMS, REBUILD, FIGURE_COUNT };
+static const char *const figure_names[] = {"ms",        "mask_ms",    "basis_ms",
+                                           "solve_ms",  "surface_ms", "host_ms",
+                                           "survey_ms", "sums_ms",    "rebuild_ms"};
 
-static void load_as_new(struct bench *bench, struct fitter *fitter, int input,
-                        struct fit_spec *spec)
+/* The few flickering frames take turns, each time with one more dropout, so no mask comes twice. */
+static const struct frame *new_frame(struct bench *bench, int round)
 {
-    spec->plan.pupil.obscuration += 1e-15; /* or the cache would know these few masks */
-    load(fitter, &bench->flickering[input]);
-    settle(bench, fitter);
+    static float *dropped, height;
+    if (dropped)
+        *dropped = height;
+    int input = round % (bench->inputs + 1), side = bench->part.width;
+    struct frame *frame = &bench->flickering[input];
+    if (!frame->pixels)
+        *frame = scaled_copy(bench, bench->steady[0].pixels, input, true);
+    int row = side / 4 + round % (side / 2), column = side / 4 + round / (side / 2) * 16;
+    for (dropped = (float *)frame_row(frame, row) + column; isnan(*dropped);)
+        dropped++;
+    height = *dropped;
+    *dropped = NAN;
+    return frame;
 }
 
-/* Until it has turned over, as in any long run of frames, each plan also waits for fresh pages. */
-static void fill_cache(struct bench *bench, struct fit_spec *spec)
+static struct fitter *load_new_frame(struct bench *bench, int round, int lanes)
 {
-    for (int i = 0; i <= bench->inputs; i++) {
-        if (!bench->flickering[i].pixels)
-            bench->flickering[i] = scaled_copy(bench, bench->steady[0].pixels, i, true);
-        reference(bench, true, i);
-    }
-    for (int i = 0; i < 3 * (int)cache_stats(bench->cache).entries; i++) {
-        load_as_new(bench, bench->fitters[0], i % (bench->inputs + 1), spec);
-        fit(bench->fitters[0], spec, &(struct fit_result){0});
-    }
+    struct fitter *fitter = bench->fitters[round % lanes];
+    load(fitter, new_frame(bench, round));
+    settle(bench, fitter);
+    return fitter;
 }
 
 static void time_one_by_one(struct bench *bench, bool changing, bool cold)
 {
     static double times[FIGURE_COUNT][MOST_ROUNDS];
-    struct fit_spec spec = bench->spec;
-    struct fit_result result;
-    int round = 0;
-    if (changing)
-        fill_cache(bench, &spec);
+    static struct fit_result results[MOST_ROUNDS];
+    const struct fit_spec *spec = &bench->spec;
+    /* Each lane has first to notice the churn, which takes long with many terms. */
+    int lanes = spec->plan.terms == TERMS_AUTO ? LEAST_INPUTS : 1, round = 0;
+    int untimed = changing ? max_int(lanes * CHURN_STREAK, bench->inputs + 1) : 0;
+    for (int i = 0; i < untimed; i++)
+        fit(load_new_frame(bench, i, lanes), spec, results);
     for (double end = monotonic_ms() + PATIENCE_MS;
          round < LEAST_ROUNDS || (round < MOST_ROUNDS && monotonic_ms() < end); round++) {
-        struct fitter *fitter = bench->fitters[cold ? 0 : round % bench->inputs];
-        int input = round % (bench->inputs + changing);
-        if (changing) {
-            load_as_new(bench, fitter, input, &spec);
-        } else if (cold) {
+        struct fitter *fitter = changing ? load_new_frame(bench, untimed + round, lanes)
+                                         : bench->fitters[cold ? 0 : round % bench->inputs];
+        if (cold) {
             fitter_shed(fitter);
             cache_empty(bench->cache);
         }
+        struct fit_result result;
         double start = monotonic_ms();
         if (cold)
-            load(fitter, &bench->steady[input]);
+            load(fitter, &bench->steady[round % bench->inputs]);
         watched.passes_ms = monotonic_ms() - start; /* the upload is not the host's work */
-        fit(fitter, &spec, &result);
+        fit(fitter, spec, &result);
         double whole_ms = monotonic_ms() - start;
         double spent[] = {whole_ms,
                           result.stages.mask_ms,
                           result.stages.basis_ms,
                           result.stages.solve_ms,
                           result.stages.surface_ms,
-                          whole_ms - watched.passes_ms};
+                          whole_ms - watched.passes_ms,
+                          watched.survey_ms,
+                          watched.sums_ms,
+                          watched.rebuild_ms};
         for (int i = 0; i < FIGURE_COUNT; i++)
             times[i][round] = spent[i];
-        check(&result, reference(bench, changing, input));
         require(result.warm == !(changing || cold), "the plan was not in the state to be timed");
+        results[round] = result;
     }
-    bool dense = spec.plan.method == METHOD_DENSE; /* whose passes are not watched */
+    for (int i = 0; i < round; i++) {
+        struct fit_result own;
+        if (changing)
+            ask_referee(bench, new_frame(bench, untimed + i), (untimed + i) % (bench->inputs + 1),
+                        &own);
+        check(&results[i], changing ? &own : reference(bench, i % bench->inputs));
+    }
+    const struct fit_result *result = &results[round - 1];
+    bool dense = spec->plan.method == METHOD_DENSE; /* whose passes are not watched */
     for (int i = 0; i < (dense ? HOST : FIGURE_COUNT); i++) {
         qsort(times[i], round, sizeof(double), rising);
         printf("\"%s\": %.5f, ", figure_names[i], times[i][round / 2]);
     }
-    bool single = result.precision == PRECISION_MIXED,
+    bool single = result->precision == PRECISION_MIXED,
          single_surface = dense ? single : watched.rebuilt_in_single;
-    printf("\"rounds\": %d, \"pixels\": %zu, \"iterations\": %d, ", round, result.pixels,
-           result.iterations);
+    printf("\"rounds\": %d, \"pixels\": %zu, \"iterations\": %d, ", round, result->pixels,
+           result->iterations);
     printf("\"solve_bits\": %d, \"surface_bits\": %d", single ? 32 : 64, single_surface ? 32 : 64);
 }
 
@@ -268,7 +292,7 @@ static void *run_lane(void *argument)
         int input = (lane->index + lane->rounds) % lane->bench->inputs;
         load(fitter, &lane->bench->steady[input]);
         fit(fitter, &lane->bench->spec, &result);
-        check(&result, reference(lane->bench, false, input));
+        check(&result, reference(lane->bench, input));
     }
     return NULL;
 }
@@ -314,7 +338,7 @@ static void run_case(struct bench *bench, const char *text)
         struct error err;
         bench->fitters[i] = fitter_new(bench->backend, bench->cache, &err);
         require(bench->fitters[i], err.message);
-        reference(bench, false, i);
+        reference(bench, i);
         load(bench->fitters[i], &bench->steady[i]);
         if (!cold)
             fit(bench->fitters[i], &bench->spec, &(struct fit_result){0});

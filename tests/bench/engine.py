@@ -23,7 +23,8 @@ NOTE = (
     "Medians, in ms, with one compute thread on the host. `warm`: the frame is on the back end and "
     "its mask is steady. `changing`: each frame has 0.1% new dropouts and a flickering rim. "
     "`cold`: nothing is cached, and a GPU's mask stage includes the upload. `pipelined`: the mean "
-    "from pinned memory on three lanes. The dense solver is timed cold at 36 terms only."
+    "from pinned memory on three lanes. On a GPU the row sums run during the mask stage, or "
+    "behind the plan. The dense solver is timed cold at 36 terms only."
 )
 
 

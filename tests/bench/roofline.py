@@ -1,5 +1,6 @@
 """The measured ceilings, and each kernel of the fit by its counted bytes and operations."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -12,7 +13,13 @@ from bench.run import Run
 from bench.timings import Case
 from support.daemon import Json
 
-STAGES = {"survey": "mask", "row sums": "solve", "rebuild": "surface", "dense pass": "surface"}
+# Where a timing has each kernel's time, and the stage whose precision it works in.
+FIGURES = {
+    "survey": ("survey_ms", None),
+    "row sums": ("sums_ms", "solve"),
+    "rebuild": ("rebuild_ms", "surface"),
+    "dense pass": ("surface_ms", "surface"),
+}
 CEILING_COLUMNS = {"ceiling": "Ceiling", "rate": "Measured", "unit": "Unit"}
 CEILING_NOTE = (
     "In PyTorch on a GPU, and in NumPy on one thread of a CPU. A copy counts the bytes read and "
@@ -34,15 +41,16 @@ KERNEL_COLUMNS = {
     "percent_of_roof": "% of it",
 }
 KERNEL_NOTE = (
-    "Times are the engine's warm stages, so they include the launch, the wait and the host's "
-    "share: the row sums have the solve in theirs. The survey covers the frame, and the rest "
-    "the disc. A third of the counted operations are plain additions, so the "
+    "Times run from a pass's start to its result on the host, so they include the launch and the "
+    "wait. The survey is that of a new mask, and covers the frame. The rest cover the disc, but "
+    "a GPU's row sums also check a steady mask over the whole frame, in place of a survey. "
+    "A third of the counted operations are plain additions, so the "
     "arithmetic roof, which is that of fused ones, is out of reach. "
     "Up to 1024², the inputs may stay in a cache and pass the memory's roof."
 )
 
 
-def counts(kernel: str, case: Case, bits: int) -> tuple[float, int]:
+def counts(kernel: str, case: Case, bits: int) -> tuple[float, float]:
     """Bytes and operations for each pixel, counted from the sources.
 
     A fused multiply-add is two operations, and a comparison one. Work for each row is left out.
@@ -54,7 +62,11 @@ def counts(kernel: str, case: Case, bits: int) -> tuple[float, int]:
         return read, 2
     if kernel == "row sums":  # gpu/moments.cu, optics/cpu/simd_typed.h
         extremes, recurrence, sums = 2, 1 + 2 * (degree - 1), degree + 1
-        return read, place + extremes + recurrence + sums
+        operations = place + extremes + recurrence + sums
+        if case.backend == "cpu":
+            return read, operations
+        frame = 4 / math.pi  # its pixels for each of the disc's
+        return frame * read, operations + frame * 2
     if kernel == "rebuild":  # gpu/deviations.cu, simd_typed.h: Clenshaw for the fit and for a plane
         return read, place + (3 * degree + 3) + 3 + 2 * tally
     # gpu/dense/attempt.cu, optics/cpu/dense.c: both fits are rebuilt and projected, with a
@@ -65,7 +77,7 @@ def counts(kernel: str, case: Case, bits: int) -> tuple[float, int]:
 
 def kernels(backend: str, sides: list[int]) -> Iterator[tuple[str, str, Case]]:
     """At the largest size, or for the dense pass the largest whose images fit."""
-    yield "survey", "any terms", Case(backend, max(sides))
+    yield "survey", "any terms", Case(backend, max(sides), "changing")
     for kernel in ("row sums", "rebuild"):
         for terms in TERMS:
             yield kernel, f"{terms} terms", Case(backend, max(sides), terms=terms)
@@ -115,12 +127,10 @@ def ceilings(backend: str) -> dict[str, float]:
 
 
 def placed(run: Run, roofs: dict[str, float], kernel: str, case: Case) -> Json:
-    timing, stage = run.timings[case], STAGES[kernel]
-    pixels, bits = (
-        (case.side**2, 32) if stage == "mask" else (timing["pixels"], timing[f"{stage}_bits"])
-    )
+    timing, (time, stage) = run.timings[case], FIGURES[kernel]
+    pixels, bits = (timing["pixels"], timing[f"{stage}_bits"]) if stage else (case.side**2, 32)
     size, operations = counts(kernel, case, bits)
-    pace = pixels / timing[f"{stage}_ms"] / 1e6
+    pace = pixels / timing[time] / 1e6
     shares = {
         "memory": size * pace / max(roofs["copy"], roofs["read"]),
         "arithmetic": operations * pace / roofs[f"float{bits}"],
@@ -128,7 +138,7 @@ def placed(run: Run, roofs: dict[str, float], kernel: str, case: Case) -> Json:
     bound = max(shares, key=shares.__getitem__)
     return {
         "bits": bits,
-        "ms": timing[f"{stage}_ms"],
+        "ms": timing[time],
         "pixels": pixels,
         "bytes_a_pixel": size,
         "operations_a_pixel": operations,

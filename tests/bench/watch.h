@@ -5,8 +5,10 @@
 
 /* What the calling thread's passes have done. */
 static _Thread_local struct {
-    double passes_ms;       /* in all; the rest of a fit by moments is the host's */
-    bool rebuilt_in_single; /* the last time */
+    double passes_ms;                      /* in all; the rest of a fit by moments is the host's */
+    double survey_ms, sums_ms, rebuild_ms; /* the last of each, from its start to its result */
+    double sums_foreseen;                  /* when, or 0 */
+    bool rebuilt_in_single;                /* the last time */
 } watched;
 
 static struct backend unwatched;
@@ -22,6 +24,7 @@ static inline const struct bitmask *watch_survey(struct backend_lane *lane, bool
 {
     double start = monotonic_ms();
     const struct bitmask *valid = unwatched.survey(lane, changed, err);
+    watched.survey_ms = monotonic_ms() - start;
     return timed(start, valid) ? valid : NULL;
 }
 
@@ -30,6 +33,15 @@ static inline bool watch_glance(struct backend_lane *lane, const struct rim *rim
 {
     double start = monotonic_ms();
     return timed(start, unwatched.glance(lane, rim, glance, err));
+}
+
+static inline bool watch_foresee(struct backend_lane *lane, enum forecast next,
+                                 const struct sweep *sweep, int degree, struct error *err)
+{
+    double start = monotonic_ms();
+    if (next != FORECAST_MASK_MOMENTS)
+        watched.sums_foreseen = start;
+    return timed(start, unwatched.foresee(lane, next, sweep, degree, err));
 }
 
 static inline bool watch_mask_moments(struct backend_lane *lane, const struct sweep *sweep,
@@ -44,7 +56,10 @@ static inline bool watch_height_moments(struct backend_lane *lane, const struct 
                                         struct error *err)
 {
     double start = monotonic_ms();
-    return timed(start, unwatched.height_moments(lane, sweep, degree, moments, heights, err));
+    bool ok = unwatched.height_moments(lane, sweep, degree, moments, heights, err);
+    watched.sums_ms = monotonic_ms() - (watched.sums_foreseen ? watched.sums_foreseen : start);
+    watched.sums_foreseen = 0;
+    return timed(start, ok);
 }
 
 static inline bool watch_deviations(struct backend_lane *lane, const struct sweep *sweep,
@@ -53,7 +68,9 @@ static inline bool watch_deviations(struct backend_lane *lane, const struct swee
 {
     double start = monotonic_ms();
     watched.rebuilt_in_single = sweep->single;
-    return timed(start, unwatched.deviations(lane, sweep, polynomials, spreads, err));
+    bool ok = unwatched.deviations(lane, sweep, polynomials, spreads, err);
+    watched.rebuild_ms = monotonic_ms() - start;
+    return timed(start, ok);
 }
 
 /* One back end at most. */
@@ -62,6 +79,7 @@ static inline void watch(struct backend *backend)
     unwatched = *backend;
     backend->survey = watch_survey;
     backend->glance = watch_glance;
+    backend->foresee = backend->foresee ? watch_foresee : NULL;
     backend->mask_moments = watch_mask_moments;
     backend->height_moments = watch_height_moments;
     backend->deviations = watch_deviations;

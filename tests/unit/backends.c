@@ -41,6 +41,7 @@ struct scene {
     struct sweep sweep;
     int degree;
     double count;
+    uint64_t hash; /* of the tested side's last survey */
 };
 
 static void fill_pixels(struct scene *scene)
@@ -83,6 +84,12 @@ static const struct bitmask *survey_both(struct scene *scene, bool expect_change
         assert_int_equal(changed, expect_change);
     }
     assert_true(bitmask_equal(valid[PLAIN], valid[TESTED]));
+    assert_int_equal(bitmask_count(valid[TESTED]), bitmask_count(valid[PLAIN]));
+    static struct span extents[SIDES][FRAME_MAX_SIDE];
+    for (int side = 0; side < SIDES; side++)
+        bitmask_outline(valid[side], extents[side]);
+    assert_memory_equal(extents[TESTED], extents[PLAIN], scene->frame.height * sizeof **extents);
+    scene->hash = bitmask_hash(valid[TESTED]);
     return valid[PLAIN];
 }
 
@@ -107,14 +114,111 @@ static void for_each_scene(void (*check)(struct scene *))
         backends[side]->lane_free(scene.lanes[side]);
 }
 
+static float *any_pixel(struct scene *scene)
+{
+    size_t size = frame_size(&scene->frame);
+    return &scene->pixels.values[pick(2) ? pick(2) * (size - 1) : (size_t)pick(size)];
+}
+
+static void flip(float *pixel)
+{
+    *pixel = pixel_has_data(*pixel, -999) ? NAN : 1;
+}
+
 static void check_survey(struct scene *scene)
 {
+    uint64_t hash = scene->hash;
     survey_both(scene, false);
-    float *pixel = &scene->pixels.values[pick(2) ? frame_size(&scene->frame) - 1
-                                                 : (size_t)pick(frame_size(&scene->frame))];
-    *pixel = pixel_has_data(*pixel, -999) ? NAN : 1;
+    float *pixel = any_pixel(scene);
+    flip(pixel);
     survey_both(scene, true);
+    assert_int_not_equal(scene->hash, hash);
     survey_both(scene, false);
+    flip(pixel);
+    survey_both(scene, true);
+    assert_int_equal(scene->hash, hash);
+}
+
+struct row_sums {
+    double moments[ZERNIKE_MAX_TERMS];
+    struct spread heights;
+};
+
+static struct row_sums sum_rows(struct scene *scene)
+{
+    struct row_sums sums = {0};
+    struct error err;
+    assert_true(backends[TESTED]->height_moments(scene->lanes[TESTED], &scene->sweep, scene->degree,
+                                                 sums.moments, &sums.heights, &err));
+    return sums;
+}
+
+static void foresee(struct scene *scene, enum forecast next, struct sweep sweep, int degree)
+{
+    struct error err;
+    assert_true(backends[TESTED]->load(scene->lanes[TESTED], &scene->frame, &err));
+    assert_true(backends[TESTED]->foresee(scene->lanes[TESTED], next, &sweep, degree, &err));
+}
+
+static bool survey_changes(struct scene *scene)
+{
+    struct error err;
+    bool changed;
+    assert_non_null(backends[TESTED]->survey(scene->lanes[TESTED], &changed, &err));
+    return changed;
+}
+
+static void assert_same_sums(struct scene *scene, const struct row_sums *wanted)
+{
+    struct row_sums got = sum_rows(scene);
+    assert_memory_equal(&got, wanted, sizeof got);
+}
+
+static void check_forecasts(struct scene *scene)
+{
+    scene->sweep.single = pick(2);
+    struct row_sums plain = sum_rows(scene);
+    foresee(scene, FORECAST_SAME_SURVEY, scene->sweep, scene->degree);
+    assert_false(survey_changes(scene));
+    assert_same_sums(scene, &plain);
+
+    struct bitmask *nothing = bitmask_new(scene->frame.width, scene->frame.height);
+    struct sweep right = scene->sweep, wrong[] = {right, right, right, right};
+    wrong[0].mask = nothing;
+    wrong[1].disc.radius += 1;
+    wrong[2].pivot += 1;
+    wrong[3].single ^= true;
+    for (size_t i = 0; i <= COUNT_OF(wrong); i++) {
+        bool in_degree = i == COUNT_OF(wrong);
+        foresee(scene, FORECAST_HEIGHT_MOMENTS, in_degree ? right : wrong[i],
+                scene->degree - in_degree);
+        assert_same_sums(scene, &plain);
+    }
+    free(nothing);
+
+    /* On the mask or off it, in the disc or outside, one pixel is enough. */
+    for (int i = 0; i < 8; i++) {
+        flip(any_pixel(scene));
+        foresee(scene, FORECAST_SAME_SURVEY, right, scene->degree);
+        assert_true(survey_changes(scene));
+    }
+
+    /* What was begun on one frame is not taken for the next. */
+    foresee(scene, FORECAST_SAME_SURVEY, right, scene->degree);
+    assert_false(survey_changes(scene));
+    for (size_t i = 0; i < frame_size(&scene->frame); i++)
+        scene->pixels.values[i] = right.pivot;
+    struct error err;
+    assert_true(backends[TESTED]->load(scene->lanes[TESTED], &scene->frame, &err));
+    assert_same_sums(scene, &(struct row_sums){0});
+}
+
+static void forecasts_change_nothing(void **state)
+{
+    (void)state;
+    if (!backends[TESTED]->foresee)
+        skip(); /* only a GPU works while the host does */
+    for_each_scene(check_forecasts);
 }
 
 static void check_mask_moments(struct scene *scene)
@@ -391,6 +495,7 @@ int main(int argc, char **argv)
         return SKIPPED;
     const struct CMUnitTest tests[] = {
         {"survey", operation_agrees, NULL, NULL, check_survey},
+        cmocka_unit_test(forecasts_change_nothing),
         {"mask_moments", operation_agrees, NULL, NULL, check_mask_moments},
         {"height_moments", operation_agrees, NULL, NULL, check_height_moments},
         {"deviations", operation_agrees, NULL, NULL, check_deviations},

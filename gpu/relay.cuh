@@ -1,0 +1,120 @@
+/*
+ * How one launch takes a few sums and maxima over all its blocks to the host. A launch or a wait
+ * costs as much as a small frame's pixels do, so there is no second kernel and no copy.
+ *
+ * Blocks form teams. Whichever finishes last joins its team's shares, always in the same order, and
+ * carries them on to a team of teams. The very last writes to a mailbox that the host watches.
+ */
+#pragma once
+
+#include "gpu/rows.cuh"
+
+#include <cuda/atomic>
+
+struct Relay {
+    static constexpr int TURN_BITS = 5; /* a thread joins 32 members' values at most */
+
+    int count, maxima;  /* so many of the first values are maxima, at least 0; the rest are sums */
+    int way_bits;       /* 2 to this power threads join one value */
+    double *shares;     /* [block][value], then the same for the teams, and so on */
+    unsigned *arrivals; /* for each team; 0 between launches */
+    Letter *letter;
+    unsigned ticket;
+
+    __host__ __device__ int team_of(int runner) const { return runner >> (way_bits + TURN_BITS); }
+
+    __device__ int block() const { return blockIdx.y * gridDim.x + blockIdx.x; }
+
+    __device__ double *share() const { return shares + size_t(block()) * count; }
+
+    /* Starts the block's share with the values that each warp's first thread has. */
+    template <int some> __device__ void gather(const double (&mine)[some]) const
+    {
+        __shared__ double warps[some][ROWS_PER_BLOCK];
+        if (thread_in_warp() == 0)
+            for (int i = 0; i < some; i++)
+                warps[i][threadIdx.x / WARP] = mine[i];
+        __syncthreads();
+        if (threadIdx.x < some)
+            share()[threadIdx.x] = join_all(threadIdx.x, 0, warps[threadIdx.x]);
+    }
+
+    /* Every thread calls this, once the block's share is written. */
+    __device__ void deliver() const
+    {
+        double *level = shares;
+        unsigned *counters = arrivals;
+        for (int me = block(), runners = gridDim.x * gridDim.y;;) {
+            int team = team_of(me), teams = team_of(runners - 1) + 1,
+                size = 1 << (way_bits + TURN_BITS), members = min(size, runners - team * size);
+            if (!arrives_last(counters[team], members))
+                return;
+            double *next = level + size_t(runners) * count;
+            join_team(level + size_t(team) * size * count, members,
+                      teams == 1 ? letter->values : next + team * count);
+            if (teams == 1)
+                break;
+            level = next, counters += teams, me = team, runners = teams;
+        }
+        __syncthreads();
+        if (threadIdx.x == 0)
+            cuda::atomic_ref<unsigned>(letter->ticket).store(ticket, cuda::memory_order_release);
+    }
+
+  private:
+    template <int some>
+    __device__ double join_all(int index, double value, const double (&others)[some]) const
+    {
+        if (index < maxima)
+            for (double other : others)
+                value = other > value ? other : value;
+        else
+            for (double other : others)
+                value += other;
+        return value;
+    }
+
+    static __device__ bool arrives_last(unsigned &arrived, unsigned members)
+    {
+        cuda::atomic_ref<unsigned, cuda::thread_scope_device> counter(arrived);
+        __syncthreads();
+        bool last =
+            threadIdx.x == 0 && counter.fetch_add(1, cuda::memory_order_acq_rel) == members - 1;
+        if (last)
+            arrived = 0;
+        return __syncthreads_or(last);
+    }
+
+    __device__ void join_team(const double *from, int members, double *to) const
+    {
+        constexpr int IN_FLIGHT = 16;
+        int ways = 1 << way_bits, way = threadIdx.x & (ways - 1);
+#pragma unroll 1
+        for (int first = 0; first < count; first += ROW_THREADS >> way_bits) {
+            int index = first + (threadIdx.x >> way_bits);
+            double value = 0;
+#pragma unroll 1
+            for (int member = way; index < count && member < members; member += IN_FLIGHT * ways) {
+                double loaded[IN_FLIGHT];
+#pragma unroll
+                for (int i = 0; i < IN_FLIGHT; i++) {
+                    int other = member + i * ways;
+                    loaded[i] = other < members ? __ldcg(from + (other * count + index)) : 0;
+                }
+                value = join_all(index, value, loaded);
+            }
+#pragma unroll 1
+            for (int distance = ways / 2; distance > 0; distance /= 2)
+                value = join_all(index, value, {from_neighbour(value, distance)});
+            if (index < count && way == 0)
+                to[index] = value;
+        }
+    }
+};
+
+/* Prepares for one launch on this grid, of ROW_THREADS to a block. */
+bool relay_open(backend_lane *lane, Mailbox *mailbox, dim3 grid, int count, int maxima,
+                Relay *relay, struct error *err);
+
+/* Waits for the values of the launch that the mailbox was last opened for. Null on failure. */
+const double *relay_wait(backend_lane *lane, Mailbox *mailbox, struct error *err);
