@@ -228,7 +228,7 @@ needs_true_memory = pytest.mark.skipif(SANITIZED, reason="sanitizers hold on to 
 
 @needs_true_memory
 def test_memory_stays_under_1_gib_and_flat_over_500_large_frames(over):
-    """Every frame has a new mask, so the warm cache fills too."""
+    """Every second frame has a new mask, so the warm cache fills too."""
     x = np.linspace(-1, 1, 4096, dtype=np.float32)
     heights = x[:, None] ** 2 + x**2
     heights[heights > 1] = np.nan
@@ -236,11 +236,12 @@ def test_memory_stays_under_1_gib_and_flat_over_500_large_frames(over):
         resident = []
         by_http = over(daemon) is daemon
         for i in range(500 if by_http else 150):
-            heights[2000, 1000 + i] = np.nan
+            heights[2000, 1000 + i // 2] = np.nan
             over(daemon).measure(heights.data.cast("B"), width=4096, unit="nm")
             time.sleep(0 if by_http else 0.03)  # ZeroMQ's frames are freed just after the reply
             resident.append(daemon.memory_mib())
         print("MiB resident:", resident[::50], "peak", daemon.memory_mib("VmHWM"))
+        assert daemon.load()["cache_bytes"] > 100 << 20
         assert daemon.memory_mib("VmHWM") < 1024
         assert min(resident[-25:]) - min(resident[75:100]) < 16
 
