@@ -1,13 +1,11 @@
 #include "optics/circle.h"
 
-#include "optics/random.h"
-
 #include <stdlib.h>
 
 /* Keeps rounding from pushing out the many points of a digital disc that lie on one circle. */
 #define ON_CIRCLE_PX 1e-9
 
-enum { NEARBY_ROWS = 8, NO_REACH = -(1 << 29) };
+enum { ROWS_ABREAST = 32 };
 
 struct point {
     double x, y;
@@ -16,6 +14,13 @@ struct point {
 struct ball {
     struct point centre;
     double radius;
+};
+
+/* The extents of a whole number of ROWS_ABREAST rows. An empty one has a width of NaN. */
+struct outline {
+    int rows;
+    double aspect;
+    double *middles, *half_widths;
 };
 
 struct circle circle_inscribed(int width, int height, double aspect)
@@ -27,49 +32,6 @@ struct circle circle_inscribed(int width, int height, double aspect)
 static double cross(struct point origin, struct point a, struct point b)
 {
     return (a.x - origin.x) * (b.y - origin.y) - (a.y - origin.y) * (b.x - origin.x);
-}
-
-/*
- * Flags the rows that may hold a corner of the hull: those that reach farther than the mean of
- * any two at equal distances nearby. On a ragged rim, this spares most branches that the processor
- * cannot predict. `reach` has NEARBY_ROWS more on each side.
- */
-VECTORISED static void flag_outstanding(const int *reach, int height, int *restrict flags)
-{
-    for (int i = 0; i < height; i++) {
-        int most = 2 * NO_REACH;
-#pragma GCC unroll NEARBY_ROWS
-        for (int apart = 1; apart <= NEARBY_ROWS; apart++)
-            most = max_int(most, reach[i - apart] + reach[i + apart]);
-        flags[i] = 2 * reach[i] > most;
-    }
-}
-
-/*
- * One side of the convex hull, by Andrew's monotone chain. Whole numbers keep it exact. `work` has
- * room for twice the rows, and those nearby.
- */
-static int hull_side(const struct span *extents, int height, bool right, int *work,
-                     struct point *side)
-{
-    int *reach = work + NEARBY_ROWS, *flags = reach + height + NEARBY_ROWS, count = 0;
-    for (int i = 1; i <= NEARBY_ROWS; i++)
-        reach[-i] = reach[height - 1 + i] = NO_REACH;
-    for (int row = 0; row < height; row++) {
-        struct span extent = extents[row];
-        reach[row] = extent.first > extent.last ? NO_REACH : right ? extent.last : -extent.first;
-    }
-    flag_outstanding(reach, height, flags);
-    for (int i = 0; i < height; i++) {
-        int row = right ? i : height - 1 - i;
-        if (!flags[row])
-            continue;
-        struct point next = {right ? reach[row] : -reach[row], row};
-        while (count >= 2 && cross(side[count - 2], side[count - 1], next) <= 0)
-            count--;
-        side[count++] = next;
-    }
-    return count;
 }
 
 static double distance(struct point a, struct point b)
@@ -99,51 +61,94 @@ static struct ball through_three(struct point a, struct point b, struct point c)
     return (struct ball){centre, distance(centre, a)};
 }
 
-/* Welzl's algorithm. A shuffle makes it linear; a fixed seed makes it repeatable. */
-static struct ball smallest_ball(struct point *points, int count)
+/* The smallest ball that holds some points and has another on its edge: a step of Welzl's method.
+ */
+static struct ball ball_through(struct point edge, const struct point *points, int count)
 {
-    uint64_t seed = 0;
-    for (int i = count - 1; i > 0; i--) {
-        int j = (int)(random_next(&seed) % (i + 1));
-        struct point swapped = points[i];
-        points[i] = points[j];
-        points[j] = swapped;
-    }
-    struct ball ball = {count > 0 ? points[0] : (struct point){0, 0}, 0};
-    for (int i = 1; i < count; i++) {
+    struct ball ball = {edge, 0};
+    for (int i = count - 1; i >= 0; i--) { /* the latest are the likeliest to bind */
         if (holds(ball, points[i]))
             continue;
-        ball = (struct ball){points[i], 0};
-        for (int j = 0; j < i; j++) {
-            if (holds(ball, points[j]))
-                continue;
-            ball = through_two(points[i], points[j]);
-            for (int k = 0; k < j; k++)
-                if (!holds(ball, points[k]))
-                    ball = through_three(points[i], points[j], points[k]);
-        }
+        ball = through_two(edge, points[i]);
+        for (int j = count - 1; j > i; j--)
+            if (!holds(ball, points[j]))
+                ball = through_three(edge, points[i], points[j]);
     }
-    for (int i = 0; i < count; i++)
-        ball.radius = fmax(ball.radius, distance(ball.centre, points[i]));
     return ball;
 }
 
-bool circle_enclosing_rows(const struct span *extents, int height, double aspect,
-                           struct circle *circle)
+/* The square of the distance to the farther end of a row, which is `dy` below. */
+static double row_reach(const struct outline *outline, int row, double x, double dy)
 {
-    struct point *hull = malloc(2 * sizeof *hull * height);
-    int *work = malloc(2 * sizeof *work * (height + NEARBY_ROWS));
-    bool ok = hull && work;
+    double dx = fabs(outline->middles[row] - x) + outline->half_widths[row];
+    return dx * dx + dy * dy;
+}
+
+/* Always a corner of the convex hull. Each lane keeps its greatest reach, and only one is retraced.
+ */
+static struct point farthest(const struct outline *outline, struct point from)
+{
+    double aspect = outline->aspect, most[ROWS_ABREAST], dy[ROWS_ABREAST];
+    for (int i = 0; i < ROWS_ABREAST; i++) {
+        most[i] = -1;
+        dy[i] = i * aspect - from.y;
+    }
+    for (int first = 0; first < outline->rows; first += ROWS_ABREAST)
+        for (int i = 0; i < ROWS_ABREAST; i++) {
+            double reach = row_reach(outline, first + i, from.x, first * aspect + dy[i]);
+            most[i] = reach > most[i] ? reach : most[i];
+        }
+    int lane = 0;
+    for (int i = 1; i < ROWS_ABREAST; i++)
+        lane = most[i] > most[lane] ? i : lane;
+    for (int first = 0; first < outline->rows; first += ROWS_ABREAST) {
+        int row = first + lane;
+        if (row_reach(outline, row, from.x, first * aspect + dy[lane]) >= most[lane]) {
+            double middle = outline->middles[row];
+            return (struct point){middle + copysign(outline->half_widths[row], middle - from.x),
+                                  row * aspect};
+        }
+    }
+    return from;
+}
+
+/*
+ * Takes in the farthest point until none is outside, which needs about ten. The ball holds all
+ * those taken, so none comes twice, and `taken` needs room for two a row at the very most.
+ */
+static struct ball smallest_ball(const struct outline *outline, struct point *taken)
+{
+    struct ball ball = {taken[0] = farthest(outline, (struct point){0, 0}), 0};
+    for (int count = 1;; count++) {
+        struct point next = farthest(outline, ball.centre);
+        if (holds(ball, next) || count == 2 * outline->rows)
+            return (struct ball){ball.centre, distance(ball.centre, next)};
+        ball = ball_through(next, taken, count);
+        taken[count] = next;
+    }
+}
+
+VECTORISED bool circle_enclosing_rows(const struct span *extents, int height, double aspect,
+                                      struct circle *circle)
+{
+    int rows = (int)round_up(height, ROWS_ABREAST);
+    double *middles = malloc(2 * sizeof *middles * rows);
+    struct point *taken = malloc(2 * sizeof *taken * rows);
+    bool ok = middles && taken;
     if (ok) {
-        int count = hull_side(extents, height, true, work, hull);
-        count += hull_side(extents, height, false, work, hull + count);
-        for (int i = 0; i < count; i++)
-            hull[i].y *= aspect;
-        struct ball ball = smallest_ball(hull, count);
+        struct outline outline = {rows, aspect, middles, middles + rows};
+        for (int row = 0; row < height; row++) {
+            double first = extents[row].first, half = (extents[row].last - first) / 2;
+            outline.middles[row] = first + half;
+            outline.half_widths[row] = half >= 0 ? half : NAN;
+        }
+        for (int row = height; row < rows; row++)
+            outline.middles[row] = outline.half_widths[row] = NAN;
+        struct ball ball = smallest_ball(&outline, taken);
         *circle = (struct circle){ball.centre.x, ball.centre.y / aspect, ball.radius, aspect};
     }
-    free(hull);
-    free(work);
+    free(middles);
+    free(taken);
     return ok;
 }
 

@@ -128,6 +128,52 @@ static void the_enclosing_circle_is_the_smallest(void **state)
     }
 }
 
+enum { TALL = 2300 };
+
+static void assert_encloses(const struct span *extents, struct circle want)
+{
+    struct circle got;
+    assert_true(circle_enclosing_rows(extents, TALL, want.aspect, &got));
+    assert_near(got.cx, want.cx, 1e-9);
+    assert_near(got.cy, want.cy, 1e-9);
+    assert_near(got.radius, want.radius, 1e-9);
+}
+
+/* 108 whole points lie on a circle of radius 1105. They stay while the rest of the rim is frayed.
+ */
+static void a_frayed_rim_keeps_its_planted_circle(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 200; i++) {
+        struct circle planted = {1105 + 70 * i, 1105 + i % 80, 1105, 1 + i % 2};
+        struct span extents[TALL];
+        for (int row = 0; row < TALL; row++) {
+            double dy = (row - planted.cy) * planted.aspect, half = sqrt(1105 * 1105 - dy * dy);
+            int reach = isnan(half) ? -1 : (int)half, fray = reach == half ? 1 : 1 + i % 5;
+            extents[row] =
+                (struct span){(int)planted.cx - reach + (int)(random_next(&seed) % fray),
+                              (int)planted.cx + reach - (int)(random_next(&seed) % fray)};
+        }
+        assert_encloses(extents, planted);
+    }
+}
+
+static void points_on_a_line_span_a_diameter(void **state)
+{
+    (void)state;
+    for (int length = 0; length < TALL - 5; length += 1 + length / 3)
+        for (int slope = 0; slope < 4; slope++) {
+            double aspect = 0.5 + random_uniform(&seed);
+            struct span extents[TALL];
+            for (int row = 0; row < TALL; row++)
+                extents[row] = row < 5 || row > 5 + length
+                                   ? (struct span){0, -1}
+                                   : (struct span){slope * (row - 5), slope * (row - 5)};
+            assert_encloses(extents, (struct circle){slope * length / 2.0, 5 + length / 2.0,
+                                                     hypot(slope, aspect) * length / 2, aspect});
+        }
+}
+
 static void the_working_disc_hugs_its_circle(void **state)
 {
     (void)state;
@@ -151,6 +197,8 @@ int main(void)
         cmocka_unit_test(runs_cover_exactly_the_set_pixels),
         cmocka_unit_test(corners_do_not_join_islands),
         cmocka_unit_test(the_enclosing_circle_is_the_smallest),
+        cmocka_unit_test(a_frayed_rim_keeps_its_planted_circle),
+        cmocka_unit_test(points_on_a_line_span_a_diameter),
         cmocka_unit_test(the_working_disc_hugs_its_circle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
