@@ -1,5 +1,7 @@
 #include "optics/harmonics.h"
 
+#include "optics/vector.h"
+
 #include <pthread.h>
 #include <string.h>
 
@@ -43,13 +45,8 @@ struct circle harmonics_disc(const struct circle *circle, int degree)
     };
 }
 
-/* Rows go four to a vector, whatever the processor, so that every one adds in the same order. */
-enum { LANES = 4, VECTORS = 4, ROWS = LANES * VECTORS };
-typedef double vector __attribute__((vector_size(LANES * sizeof(double)), aligned(8), may_alias));
+enum { VECTORS = 4, ROWS = LANES * VECTORS };
 _Static_assert(HARMONICS_BATCH % ROWS == 0, "a batch is a whole number of walks");
-
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the variable */
-#define EACH_VECTOR(v) _Pragma("GCC unroll 4") for (int v = 0; (v) < VECTORS; (v)++)
 
 /* Walks P(n, k) for as many rows as stay in registers: by k, and within it by n. */
 struct walk {
@@ -64,7 +61,7 @@ static inline void walk_start(struct walk *walk, const struct chord *chords, int
     for (int i = 0; i < min_int(count, ROWS); i++)
         y[i] = chords[i].y, s[i] = chords[i].s, present[i] = 1;
     walk->steps = harmonic_steps();
-    EACH_VECTOR (v) {
+    EACH_OF (v, VECTORS) {
         walk->y[v] = ((vector *)y)[v];
         walk->s[v] = ((vector *)s)[v];
         walk->s_power[v] = ((vector *)present)[v];
@@ -75,13 +72,13 @@ static inline void walk_to(struct walk *walk, int n, int k)
 {
     struct harmonic_step step = walk->steps[harmonic_index(n, k)];
     if (n == k) {
-        EACH_VECTOR (v) {
+        EACH_OF (v, VECTORS) {
             walk->before[v] = (vector){0};
             walk->now[v] = step.rise * walk->s_power[v];
             walk->s_power[v] *= walk->s[v];
         }
     } else {
-        EACH_VECTOR (v) {
+        EACH_OF (v, VECTORS) {
             vector next = step.rise * walk->y[v] * walk->now[v] - step.fall * walk->before[v];
             walk->before[v] = walk->now[v];
             walk->now[v] = next;
@@ -118,7 +115,7 @@ VECTORISED void harmonics_project(int degree, const struct chord *chords, int co
                 const vector *row = (const vector *)(sums[k] + first);
                 vector sum = (walk.now[0] * row[0] + walk.now[1] * row[1]) +
                              (walk.now[2] * row[2] + walk.now[3] * row[3]);
-                moments[harmonic_index(n, k)] += (sum[0] + sum[2]) + (sum[1] + sum[3]);
+                moments[harmonic_index(n, k)] += LANE_SUM(sum);
             }
     }
 }
@@ -133,10 +130,10 @@ VECTORISED void harmonics_expand(int degree, const struct chord *chords, int cou
             vector sums[VECTORS] = {0};
             for (int n = k; n <= degree; n++) {
                 walk_to(&walk, n, k);
-                EACH_VECTOR (v)
+                EACH_OF (v, VECTORS)
                     sums[v] += coefficients[harmonic_index(n, k)] * walk.now[v];
             }
-            EACH_VECTOR (v)
+            EACH_OF (v, VECTORS)
                 ((vector *)(series[k] + first))[v] = sums[v];
         }
     }

@@ -1,5 +1,8 @@
 #include "optics/solver.h"
 
+#include "optics/cholesky.h"
+#include "optics/eigen.h"
+
 #include <cblas.h>
 #include <lapacke.h>
 #include <math.h>
@@ -27,19 +30,14 @@ bool solver_assess(struct solver *solver, const double *gram, int size)
     solver->condition = solver->gain = 1;
     if (count == 0)
         return true;
-    double *matrix = chosen_matrix(solver, gram, size);
-    if (!matrix)
+    struct eigen_range range;
+    if (!eigen_range_of((struct submatrix){gram, size, solver->terms, count}, &range))
         return false;
-    double rising[ZERNIKE_MAX_TERMS];
-    int status = LAPACKE_dsyev(LAPACK_COL_MAJOR, 'N', 'L', count, matrix, count, rising);
-    free(matrix);
-    if (status == LAPACK_WORK_MEMORY_ERROR)
-        return false;
-    bool regular = status == 0 && rising[0] > 0;
-    solver->gain = regular ? 1 / rising[0] : INFINITY;
+    bool regular = range.least > 0;
+    solver->gain = regular ? 1 / range.least : INFINITY;
     /* With piston among the terms the greatest eigenvalue is at least 1. Holding to that without
      * it exposes terms that all but vanish on the pupil. */
-    solver->condition = regular ? sqrt(fmax(rising[count - 1], 1) / rising[0]) : INFINITY;
+    solver->condition = regular ? sqrt(fmax(range.greatest, 1) / range.least) : INFINITY;
     return true;
 }
 
@@ -83,39 +81,37 @@ bool solver_factor(struct solver *solver, const double *gram, int size)
     int count = solver->count;
     if (count == 0)
         return true;
-    solver->factor = chosen_matrix(solver, gram, size);
-    return solver->factor &&
-           LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', count, solver->factor, count) == 0;
+    solver->factor = cholesky_new((struct submatrix){gram, size, solver->terms, count});
+    return solver->factor != NULL;
 }
+
+typedef double padded_terms[ZERNIKE_MAX_TERMS + LANES];
 
 /* Into the orthonormal terms that Gram-Schmidt would make of the chosen ones. */
 static void substitute_forward(const struct solver *solver, const double *right_side,
-                               double *chosen)
+                               padded_terms chosen)
 {
     int count = solver->count;
     for (int i = 0; i < count; i++)
         chosen[i] = right_side[solver->terms[i]];
-    cblas_dtrsv(CblasColMajor, CblasLower, CblasNoTrans, CblasNonUnit, count, solver->factor, count,
-                chosen, 1);
+    memset(chosen + count, 0, LANES * sizeof *chosen);
+    cholesky_forward(solver->factor, count, chosen);
 }
 
 void solver_solve(const struct solver *solver, const double *right_side, int size, double *solution)
 {
-    int count = solver->count;
+    padded_terms chosen;
     memset(solution, 0, size * sizeof *solution);
-    if (count == 0)
-        return;
-    double chosen[ZERNIKE_MAX_TERMS];
     substitute_forward(solver, right_side, chosen);
-    cblas_dtrsv(CblasColMajor, CblasLower, CblasTrans, CblasNonUnit, count, solver->factor, count,
-                chosen, 1);
-    for (int i = 0; i < count; i++)
+    cholesky_back(solver->factor, solver->count, chosen);
+    for (int i = 0; i < solver->count; i++)
         solution[solver->terms[i]] = chosen[i];
 }
 
 void solver_shares(const struct solver *solver, const double *right_side, double *shares)
 {
-    substitute_forward(solver, right_side, shares);
+    padded_terms chosen;
+    substitute_forward(solver, right_side, chosen);
     for (int i = 0; i < solver->count; i++)
-        shares[i] *= shares[i];
+        shares[i] = chosen[i] * chosen[i];
 }

@@ -3,12 +3,14 @@
 
 #include "optics/zernike.h"
 
+#include <string.h>
+
 struct solver {
     int count;
     int terms[ZERNIKE_MAX_TERMS]; /* positions in the Gram matrix */
     double condition;             /* of the design matrix; infinite when it is singular */
     double gain;    /* 1 / the least eigenvalue: the most that an error in the right side grows */
-    double *factor; /* Cholesky; NULL until solver_factor has succeeded */
+    double *factor; /* see cholesky.h; NULL until solver_factor has succeeded */
 };
 
 /* Holds the linear algebra library to the calling thread. Call once, before any other use. */
@@ -43,7 +45,15 @@ void solver_shares(const struct solver *solver, const double *right_side, double
 /* Completes a symmetric matrix from the part of each row up to the diagonal. */
 static inline void gram_mirror(double *gram, size_t size)
 {
-    for (size_t i = 0; i < size; i++)
-        for (size_t j = 0; j < i; j++)
-            gram[j * size + i] = gram[i * size + j];
+    enum { ROWS = 4 }; /* at once, so that the writes are as wide */
+    size_t i = 0;
+    for (; i + ROWS <= size; i += ROWS)
+        for (size_t j = 0; j < i; j++) {
+            const double *from = gram + i * size + j;
+            double column[ROWS] = {from[0], from[size], from[2 * size], from[3 * size]};
+            memcpy(gram + j * size + i, column, sizeof column);
+        }
+    for (size_t row = 0; row < size; row++)
+        for (size_t j = row < i ? row - row % ROWS : 0; j < row; j++)
+            gram[j * size + row] = gram[row * size + j];
 }

@@ -1,4 +1,4 @@
-/* The condition of matrices whose eigenvalues were chosen. */
+/* Conditions and solutions, against planted answers and LAPACK. */
 #include "tests/unit/check.h"
 
 #include "optics/common.h"
@@ -6,7 +6,9 @@
 #include "optics/solver.h"
 
 #include <cblas.h>
+#include <lapacke.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST = 70, ROUNDS = 3000 };
@@ -69,11 +71,86 @@ static void a_spoilt_matrix_has_no_condition(void **state)
     assert_true(isinf(assessed((double[4]){0}, 2).condition));
 }
 
+/* Of random vectors, which lie near their own axes if `spread` is small. The caller frees it. */
+static double *random_gram(int size, int length, double spread, double scale)
+{
+    double *vectors = malloc(sizeof *vectors * size * length),
+           *gram = malloc(sizeof *gram * size * size);
+    for (int i = 0; i < size; i++)
+        for (int j = 0; j < length; j++)
+            vectors[i * length + j] = (i == j) + spread * (random_uniform(&seed) - 0.5);
+    cblas_dsyrk(CblasRowMajor, CblasLower, CblasNoTrans, size, length, scale, vectors, length, 0,
+                gram, size);
+    gram_mirror(gram, size);
+    free(vectors);
+    return gram;
+}
+
+/* Some of those are singular, and so indefinite by rounding. */
+static void the_ends_of_the_spectrum_are_lapacks(void **state)
+{
+    (void)state;
+    static const double spreads[] = {1e-170, 1e-15, 1e-8, 1e-3, 1, 100},
+                        scales[] = {1, 1, 3e-200, 3e200};
+    for (int round = 0; round <= 600; round++) {
+        int count = round == 0 ? ZERNIKE_MAX_TERMS : round % 100 ? 1 + round % MOST : 231;
+        int length = round % 5 == 1 ? 1 + count / 2 : count + 3;
+        double spread = round == 0 ? 1e-3 : spreads[random_next(&seed) % COUNT_OF(spreads)];
+        double *gram = random_gram(count, length, spread, scales[round % COUNT_OF(scales)]);
+        struct solver solver = assessed(gram, count);
+        double rising[ZERNIKE_MAX_TERMS];
+        assert_int_equal(LAPACKE_dsyev(LAPACK_COL_MAJOR, 'N', 'L', count, gram, count, rising), 0);
+        double greatest = rising[count - 1], tolerance = 2e-14 * greatest;
+        assert_near(1 / solver.gain, fmax(rising[0], 0), tolerance);
+        if (rising[0] > tolerance && greatest > 1)
+            assert_near(pow(solver.condition, 2) / solver.gain, greatest, tolerance);
+        free(gram);
+    }
+}
+
+static void planted_amounts_of_scattered_terms_come_back(void **state)
+{
+    (void)state;
+    for (int count = 0; count <= MOST; count++) {
+        int size = 2 * count + 1;
+        double *gram = random_gram(size, 2 * size, 1, 1), planted[2 * MOST + 1] = {0},
+               right_side[2 * MOST + 1], found[2 * MOST + 1], shares[MOST];
+        struct solver solver = {.count = count};
+        for (int i = 0; i < count; i++) {
+            solver.terms[i] = size - 1 - 2 * i - (int)(random_next(&seed) % 2);
+            planted[solver.terms[i]] = random_uniform(&seed) - 0.5;
+        }
+        for (int i = 0; i < size; i++)
+            right_side[i] = cblas_ddot(size, gram + i * size, 1, planted, 1);
+        assert_true(solver_factor(&solver, gram, size));
+        solver_solve(&solver, right_side, size, found);
+        for (int i = 0; i < size; i++)
+            assert_near(found[i], planted[i], 1e-13);
+        solver_shares(&solver, right_side, shares);
+        double explained = cblas_ddot(size, right_side, 1, planted, 1);
+        assert_near(cblas_dasum(count, shares, 1), explained, 1e-13 * explained);
+        free(solver.factor);
+        free(gram);
+    }
+}
+
+static void an_indefinite_matrix_has_no_factor(void **state)
+{
+    (void)state;
+    struct solver solver = {.count = 2, .terms = {0, 1}};
+    assert_false(solver_factor(&solver, (double[]){1, 2, 2, 1}, 2));
+    assert_false(solver_factor(&solver, (double[]){1, NAN, NAN, 1}, 2));
+    assert_null(solver.factor);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(repeated_and_crowded_eigenvalues_give_their_condition),
         cmocka_unit_test(a_spoilt_matrix_has_no_condition),
+        cmocka_unit_test(the_ends_of_the_spectrum_are_lapacks),
+        cmocka_unit_test(planted_amounts_of_scattered_terms_come_back),
+        cmocka_unit_test(an_indefinite_matrix_has_no_factor),
     };
     solver_init();
     return cmocka_run_group_tests(tests, NULL, NULL);
