@@ -22,19 +22,18 @@ bool expansion_make(struct expansion *expansion, const struct term_list *list,
 {
     const struct quadrature *rule = expansion->rule = quadrature_of(degree);
     int count = expansion->count = list->count, harmonics = harmonics_count(degree);
-    expansion->rows = malloc(sizeof(double) * count * harmonics);
+    expansion->rows = calloc((size_t)count * harmonics, sizeof(double));
     double *values = rule ? malloc(sizeof *values * count * rule->count) : NULL;
     bool ok = expansion->rows && values;
-    if (ok) {
+    if (ok)
         evaluate(list, rule, circle, disc, values);
-        quadrature_coefficients(rule, values, count, degree, expansion->rows);
-    }
     for (int i = 0; ok && i < count; i++) {
         const double *own = values + (size_t)i * rule->count;
-        expansion->terms[i] =
-            (struct expanded_term){list->terms[i].n, fabs(own[cblas_idamax(rule->count, own, 1)])};
-        int used = harmonics_count(list->terms[i].n); /* the rest is rounding */
-        memset(expansion_row(expansion, i) + used, 0, (harmonics - used) * sizeof(double));
+        double reach = list->domain.family == FAMILY_CIRCULAR
+                           ? zernike_scale(list->terms[i], NORMALIZATION_PEAK)
+                           : fabs(own[cblas_idamax(rule->count, own, 1)]);
+        expansion->terms[i] = (struct expanded_term){list->terms[i].n, reach};
+        quadrature_coefficients(rule, own, 1, list->terms[i].n, expansion_row(expansion, i));
     }
     free(values);
     return ok;

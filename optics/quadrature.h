@@ -7,13 +7,16 @@
 
 #include "optics/harmonics.h"
 
+enum { QUADRATURE_SPILL = 3 };
+
 struct quadrature {
     int degree;
     int side, count; /* rows (and nodes in each), and their product */
     struct chord chords[HARMONICS_MAX_DEGREE + 1];
     double row_weights[HARMONICS_MAX_DEGREE + 1];
     double *factors[ZERNIKE_MAX_ORDER + 1]; /* P(n, k), as [k][n - k][row], as far as a term goes */
-    double chebyshev[];                     /* [k][node in the row] */
+    double *chebyshev;                      /* [k][node in the row] */
+    const struct quadrature_lanes *lanes;   /* both again, laid out for vectors */
 };
 
 /* Root i of the Legendre polynomial of this degree, and its share of 1. */
@@ -26,17 +29,18 @@ const struct quadrature *quadrature_of(int degree);
 void quadrature_place(const struct quadrature *rule, const struct circle *disc,
                       const struct circle *circle, double *x, double *y);
 
-typedef double quadrature_rows[HARMONICS_MAX_DEGREE + 1][HARMONICS_MAX_DEGREE + 1]; /* [k][row] */
-
-/* Of a map with these moments: each row's series in T_k, times the row's weight. */
-void quadrature_series(const struct quadrature *rule, const double *moments,
-                       quadrature_rows series);
-
 /*
  * From a map's moments, the node weights W for which sum(W p(nodes)) = sum(map p(pixels)) for every
  * polynomial p up to the degree.
  */
 void quadrature_weights(const struct quadrature *rule, const double *moments, double *weights);
+
+/*
+ * From a map's moments, the sum over the pixels of map x harmonic x harmonic, to half the rule's
+ * degree. Each row is right as far as the diagonal, and needs room for QUADRATURE_SPILL more.
+ */
+void quadrature_products(const struct quadrature *rule, const double *moments, double *products,
+                         size_t stride);
 
 /*
  * From the values of `count` polynomials at the nodes, their harmonic coefficients up to `degree`.

@@ -3,6 +3,8 @@
 #include "optics/quadrature.h"
 #include "optics/term_values.h"
 
+#include <string.h>
+
 enum { ANNULUS_NODES = 64 };
 
 /*
@@ -19,6 +21,7 @@ static void annular_steps(int m, const double *u, const double *shares, struct r
         now[i] = 1 / sqrt(total);
     }
     steps->first[m] = 1 / sqrt(total * (m + 1));
+    steps->to[m][0] = (struct radial_step){0};
 
     double last_norm = 0;
     for (int n = m + 2; n <= ZERNIKE_MAX_ORDER; n += 2) {
@@ -42,11 +45,19 @@ static void annular_steps(int m, const double *u, const double *shares, struct r
     }
 }
 
+static void copy_steps(const struct radial_steps *from, int last_m, struct radial_steps *to)
+{
+    memcpy(to->first, from->first, sizeof to->first);
+    memcpy(to->to, from->to, (last_m + 1) * sizeof *to->to);
+}
+
 void terms_tabulate(const struct term_list *list, struct term_tables *tables)
 {
-    *tables = (struct term_tables){.list = *list, .circle_steps = *zernike_circle_steps()};
+    tables->list = *list;
+    tables->circular = tables->annular = (struct wanted_terms){0};
     int own = list->domain.family == FAMILY_CIRCULAR ? 0 : list->own;
     zernike_want(list->terms, own, list->count, &tables->circular);
+    copy_steps(zernike_circle_steps(), tables->circular.last_m, &tables->circle_steps);
     if (list->domain.family != FAMILY_ANNULAR)
         return;
     zernike_want(list->terms, 0, own, &tables->annular);

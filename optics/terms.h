@@ -27,6 +27,7 @@ struct term_tables {
     struct radial_steps circle_steps, annular_steps;
 };
 
+/* Steps that the list never takes are left unset. */
 void terms_tabulate(const struct term_list *list, struct term_tables *tables);
 
 /* Writes values[i * count + j]: term i, at unit RMS, at the point (x[j], y[j]). */
