@@ -67,29 +67,30 @@ static void subtract_outer(block *restrict matrix, int bands, const vector *v, c
 /* Householder's reflections, from the last row up. */
 static void reduce(block *matrix, struct tridiagonal *reduced)
 {
-    static const vector first_lanes[] = {{1, 1, 1, 1}, {1}, {1, 1}, {1, 1, 1}};
+    static const vector lanes_up_to[] = {{1}, {1, 1}, {1, 1, 1}, {1, 1, 1, 1}};
     vector v[MOST_ROWS / LANES], w[MOST_ROWS / LANES];
-    for (int row = reduced->count - 1; row >= 0; row--) {
+    for (int row = reduced->count - 1; row > 0; row--) {
         block *band = matrix + blocks_before(row / LANES);
-        int bands = vectors_for(row), last = (row + LANES - 1) % LANES;
-        for (int j = 0; j < bands; j++)
+        int last = (row - 1) / LANES, lane = (row - 1) % LANES, bands = last + 1;
+        for (int j = 0; j < last; j++)
             v[j] = band[j][row % LANES];
-        if (row > 0)
-            v[bands - 1] *= first_lanes[row % LANES];
+        v[last] = band[last][row % LANES] * lanes_up_to[lane];
         double squared = reduced->coupling[row] = dot(v, v, bands);
         reduced->diagonal[row] = band[row / LANES][row % LANES][row % LANES];
-        if (row < 2 || squared < DBL_EPSILON * DBL_EPSILON * DBL_EPSILON)
+        if (row == 1 || squared < DBL_EPSILON * DBL_EPSILON * DBL_EPSILON)
             continue; /* it is tridiagonal already, to far less than a rounding */
 
-        double lead = v[bands - 1][last], length = copysign(sqrt(squared), lead);
+        double lead = v[last][lane], length = copysign(sqrt(squared), lead);
         double beta = 1 / (squared + lead * length);
-        v[bands - 1][last] += length;
+        v[last][lane] += length;
         multiply(matrix, bands, v, w);
         double along = dot(v, w, bands) * beta / 2;
         for (int j = 0; j < bands; j++)
             w[j] = beta * (w[j] - along * v[j]);
         subtract_outer(matrix, bands, v, w);
     }
+    reduced->diagonal[0] = matrix[0][0][0];
+    reduced->coupling[0] = 0;
 }
 
 /* Both ends are sought at once, the greatest eigenvalue as the least of the negated matrix. */

@@ -237,10 +237,11 @@ VECTORISED void quadrature_products(const struct quadrature *rule, const double 
         double *own = halves[row] + ZERO;
         VECTOR_AT(own + side) = (vector){0};
         own[0] = series[0][row] * (side / 2.0);
-        for (int k = 1; k < side; k++)
+        for (int k = 1; k < side; k++) {
             own[k] = series[k][row] * (side / 4.0);
-        for (int k = 1; k <= degree; k++)
-            own[-k] = own[k];
+            if (k <= degree)
+                own[-k] = own[k];
+        }
     }
     for (int l = 0; l <= degree; l++) {
         folded_sums sums[MOST_VECTORS]; /* of T_k T_l */
