@@ -61,8 +61,7 @@ static struct ball through_three(struct point a, struct point b, struct point c)
     return (struct ball){centre, distance(centre, a)};
 }
 
-/* The smallest ball that holds some points and has another on its edge: a step of Welzl's method.
- */
+/* The smallest ball that holds some points and has another on its edge, by Welzl's method. */
 static struct ball ball_through(struct point edge, const struct point *points, int count)
 {
     struct ball ball = {edge, 0};
@@ -84,8 +83,7 @@ static double row_reach(const struct outline *outline, int row, double x, double
     return dx * dx + dy * dy;
 }
 
-/* Always a corner of the convex hull. Each lane keeps its greatest reach, and only one is retraced.
- */
+/* Always a corner of the convex hull. Each lane keeps its greatest reach, and one is retraced. */
 static struct point farthest(const struct outline *outline, struct point from)
 {
     double aspect = outline->aspect, most[ROWS_ABREAST], dy[ROWS_ABREAST];

@@ -130,8 +130,7 @@ static void raise_bounds(const struct tridiagonal *matrix, double step, double b
         bounds[end] -= step * (double)LANE_SUM(below[end] + below[end + ENDS]);
 }
 
-/* Cuts each end's bracket into equal parts again and again, which no crowding can slow or mislead.
- */
+/* Cuts each end's bracket into equal parts again and again, which crowding cannot mislead. */
 static struct eigen_range find_ends(const struct tridiagonal *matrix)
 {
     double least = INFINITY, greatest = -INFINITY, coupling = 0, total = 0;
@@ -163,8 +162,7 @@ VECTORISED bool eigen_range_of(struct submatrix gram, struct eigen_range *range)
         double entry = gram.values[(size_t)gram.positions[i] * (gram.size + 1)];
         largest = entry > largest ? entry : largest;
     }
-    /* In this unit the greatest eigenvalue is from 1 to twice the count, so limits can be absolute.
-     */
+    /* In this unit the greatest eigenvalue is from 1 to twice the count, so limits are fixed. */
     double unit = ldexp(1, ilogb(largest));
     struct tridiagonal reduced;
     reduced.count = gram.count;

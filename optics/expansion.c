@@ -33,7 +33,7 @@ bool expansion_make(struct expansion *expansion, const struct term_list *list,
                            ? zernike_scale(list->terms[i], NORMALIZATION_PEAK)
                            : fabs(own[cblas_idamax(rule->count, own, 1)]);
         expansion->terms[i] = (struct expanded_term){list->terms[i].n, reach};
-        quadrature_coefficients(rule, own, 1, list->terms[i].n, expansion_row(expansion, i));
+        quadrature_coefficients(rule, own, list->terms[i].n, expansion_row(expansion, i));
     }
     free(values);
     return ok;

@@ -211,16 +211,13 @@ static void sum_along(const struct quadrature *rule, const double *values, int d
 }
 
 VECTORISED void quadrature_coefficients(const struct quadrature *rule, const double *values,
-                                        int count, int degree, double *coefficients)
+                                        int degree, double *coefficients)
 {
-    size_t harmonics = harmonics_count(degree);
-    for (int i = 0; i < count; i++) {
-        folded_sums sums[MOST_VECTORS];
-        double found[ZERNIKE_MAX_TERMS + QUADRATURE_SPILL];
-        sum_along(rule, values + (size_t)i * rule->count, degree, sums);
-        sum_across(rule, sums, rule->row_weights, false, degree, found);
-        memcpy(coefficients + i * harmonics, found, harmonics * sizeof *found);
-    }
+    folded_sums sums[MOST_VECTORS];
+    double found[ZERNIKE_MAX_TERMS + QUADRATURE_SPILL];
+    sum_along(rule, values, degree, sums);
+    sum_across(rule, sums, rule->row_weights, false, degree, found);
+    memcpy(coefficients, found, harmonics_count(degree) * sizeof *found);
 }
 
 /* Along a row, T_k T_l = (T_k+l + T_k-l) / 2, so only the sum across the rows is left. */

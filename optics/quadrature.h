@@ -42,9 +42,6 @@ void quadrature_weights(const struct quadrature *rule, const double *moments, do
 void quadrature_products(const struct quadrature *rule, const double *moments, double *products,
                          size_t stride);
 
-/*
- * From the values of `count` polynomials at the nodes, their harmonic coefficients up to `degree`.
- * Both arrays hold one polynomial after another.
- */
-void quadrature_coefficients(const struct quadrature *rule, const double *values, int count,
-                             int degree, double *coefficients);
+/* From a polynomial's values at the nodes, its harmonic coefficients up to `degree`. */
+void quadrature_coefficients(const struct quadrature *rule, const double *values, int degree,
+                             double *coefficients);

@@ -128,7 +128,7 @@ static bool compose(const struct easel *easel, const double *terms, bool level, 
     if (level && !add_plane(easel, has_detail, err))
         return false;
     polynomial->degree = easel->order;
-    quadrature_coefficients(easel->rule, easel->values, 1, easel->order, polynomial->coefficients);
+    quadrature_coefficients(easel->rule, easel->values, easel->order, polynomial->coefficients);
     return true;
 }
 
