@@ -12,8 +12,8 @@ static __global__ void __launch_bounds__(ROW_THREADS, blocks_together(WAYS * siz
 {
     __shared__ BlockSeries<Real, BACKEND_POLYNOMIALS> block;
     int row = warp_row();
-    chord chord = chord_at(&scene.disc, row);
-    const Series<Real> *series = block.expand(polynomials, scene, chord);
+    chord chord;
+    const Series<Real> *series = block.expand(polynomials, scene, row, &chord);
     Tally<Real> tallies[BACKEND_POLYNOMIALS];
     walk_row<Real, Reads::heights>(scene, row, chord, [&](Group<Real> &group) {
 #pragma unroll

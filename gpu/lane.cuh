@@ -3,15 +3,19 @@
 
 #include "gpu/memory.cuh"
 
-/* What a kernel hands back to the host; see relay.cuh. */
-struct Letter {
-    unsigned ticket; /* written last */
-    double values[HARMONICS_MAX_COUNT + 3];
-};
-
+/* Where a kernel's few results reach the host; see relay.cuh. */
 struct Mailbox {
-    Array<Letter, Place::host> letter;
+    static constexpr int ROOM = HARMONICS_MAX_COUNT + 3;
+
+    /* Half of a value. It arrives whole and says which launch it is from, so it needs no fence. */
+    struct alignas(8) Slip {
+        unsigned half, ticket;
+    };
+
+    Array<Slip, Place::host> slips;
     unsigned ticket = 0; /* of the latest launch */
+    int count = 0;       /* of its values */
+    double values[ROOM];
 };
 
 /* A pass of row sums, which may be under way before it is asked for. */

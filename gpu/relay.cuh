@@ -18,7 +18,7 @@ struct Relay {
     int way_bits;       /* 2 to this power threads join one value */
     double *shares;     /* [block][value], then the same for the teams, and so on */
     unsigned *arrivals; /* for each team; 0 between launches */
-    Letter *letter;
+    Mailbox::Slip *slips;
     unsigned ticket;
 
     __host__ __device__ int team_of(int runner) const { return runner >> (way_bits + TURN_BITS); }
@@ -50,15 +50,16 @@ struct Relay {
             if (!arrives_last(counters[team], members))
                 return;
             double *next = level + size_t(runners) * count;
-            join_team(level + size_t(team) * size * count, members,
-                      teams == 1 ? letter->values : next + team * count);
+            join_team(level + size_t(team) * size * count, members, [&](int index, double value) {
+                if (teams == 1)
+                    post(index, value);
+                else
+                    next[team * count + index] = value;
+            });
             if (teams == 1)
-                break;
+                return;
             level = next, counters += teams, me = team, runners = teams;
         }
-        __syncthreads();
-        if (threadIdx.x == 0)
-            cuda::atomic_ref<unsigned>(letter->ticket).store(ticket, cuda::memory_order_release);
     }
 
   private:
@@ -74,6 +75,12 @@ struct Relay {
         return value;
     }
 
+    __device__ void post(int index, double value) const
+    {
+        auto *pair = reinterpret_cast<uint4 *>(slips + 2 * index);
+        __stwt(pair, make_uint4(__double2loint(value), ticket, __double2hiint(value), ticket));
+    }
+
     static __device__ bool arrives_last(unsigned &arrived, unsigned members)
     {
         cuda::atomic_ref<unsigned, cuda::thread_scope_device> counter(arrived);
@@ -85,7 +92,8 @@ struct Relay {
         return __syncthreads_or(last);
     }
 
-    __device__ void join_team(const double *from, int members, double *to) const
+    template <class Keep>
+    __device__ void join_team(const double *from, int members, Keep keep) const
     {
         constexpr int IN_FLIGHT = 16;
         int ways = 1 << way_bits, way = threadIdx.x & (ways - 1);
@@ -107,7 +115,7 @@ struct Relay {
             for (int distance = ways / 2; distance > 0; distance /= 2)
                 value = join_all(index, value, {from_neighbour(value, distance)});
             if (index < count && way == 0)
-                to[index] = value;
+                keep(index, value);
         }
     }
 };

@@ -7,8 +7,8 @@ static __global__ void __launch_bounds__(ROW_THREADS)
 {
     __shared__ BlockSeries<double, 1> block;
     int row = warp_row();
-    chord chord = chord_at(&scene.disc, row);
-    const Series<double> *series = block.expand(polynomial, scene, chord);
+    chord chord;
+    const Series<double> *series = block.expand(polynomial, scene, row, &chord);
     float *line = map + size_t(row) * scene.mask.width;
     walk_row<double, Reads::heights>(scene, row, chord, [&](Group<double> &group) {
         double values[WAYS];

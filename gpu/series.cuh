@@ -85,20 +85,22 @@ template <class Real, int count> struct BlockSeries {
     double coefficients[Polynomials::ROOM];
     Series<Real> series[ROWS_PER_BLOCK][count];
 
-    /* Every thread calls this. Returns its own row's. */
-    __device__ const Series<Real> *expand(const Polynomials &sent, const Scene &scene, chord chord)
+    /* Every thread calls this. Returns its own row's, and finds its chord meanwhile. */
+    __device__ const Series<Real> *expand(const Polynomials &sent, const Scene &scene, int row,
+                                          chord *chord)
     {
         const harmonic_step *steps = near.fetch(scene.steps, max(sent.degrees[0], sent.degrees[1]));
         /* A warp reads a kernel's arguments one at a time, so every warp takes a few. */
         constexpr int APART = ROW_THREADS / Polynomials::ROOM;
         if (int i = threadIdx.x / APART; threadIdx.x % APART == 0 && i < Polynomials::ROOM)
             coefficients[i] = sent.coefficients[i];
+        *chord = chord_at(&scene.disc, row);
         near.wait();
         const double *next = sent.elsewhere ? sent.elsewhere : coefficients;
         Series<Real> *own = series[threadIdx.x / WARP];
 #pragma unroll
         for (int i = 0; i < count; next += harmonics_count(sent.degrees[i++]))
-            own[i].expand({sent.degrees[i], next}, steps, chord);
+            own[i].expand({sent.degrees[i], next}, steps, *chord);
         return own;
     }
 };

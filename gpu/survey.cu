@@ -58,8 +58,8 @@ static __global__ void __launch_bounds__(ROW_THREADS)
     if (threadIdx.x < ROWS_PER_BLOCK && own < heights.height)
         survey.host_extents[own] = extents[threadIdx.x];
     __syncthreads();
-    if (threadIdx.x == 0)
-        cuda::atomic_thread_fence(cuda::memory_order_release);
+    if (threadIdx.x == 0) /* the host must have the block's words before it has the result */
+        __threadfence_system();
     relay.deliver();
 }
 

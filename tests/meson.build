@@ -9,7 +9,7 @@ executable('engine', 'bench/engine.c', dependencies: gpu)
 
 wrapped = ['cpu_backend_new', 'cuda_backend_new']
 if get_option('b_sanitize') != 'none'
-  wrapped += ['malloc', 'calloc', 'realloc']
+  wrapped += ['malloc', 'calloc', 'realloc', 'aligned_alloc']
 endif
 wrap_args = []
 foreach name : wrapped

@@ -109,6 +109,7 @@ ssize_t sendmsg(int socket, const struct msghdr *message, int flags)
 #else
 #define OURS(name) name
 #define REAL(name) __libc_##name
+#define __libc_aligned_alloc __libc_memalign /* NOLINT(bugprone-reserved-identifier) */
 #endif
 
 /* NOLINTBEGIN(readability-redundant-declaration,bugprone-macro-parentheses) */
@@ -122,5 +123,6 @@ ssize_t sendmsg(int socket, const struct msghdr *message, int flags)
 
 ALLOCATOR(malloc, (size_t size), (size))
 ALLOCATOR(calloc, (size_t count, size_t size), (count, size))
+ALLOCATOR(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 ALLOCATOR(realloc, (void *old, size_t size), (old, size))
 /* NOLINTEND(readability-redundant-declaration,bugprone-macro-parentheses) */
