@@ -98,15 +98,6 @@ bool lane_scene(backend_lane *lane, const sweep *sweep, Scene *scene, struct err
     return lane_mask(lane, sweep->mask, &scene->mask, err);
 }
 
-/* Starting a row costs as much as a few groups, so rows are shared only while they are too few. */
-static int pieces_for(const backend_lane *lane, const frame *frame)
-{
-    constexpr int WARPS_WANTED = 8, LEAST_GROUPS = 2; /* for each processor, and for each warp */
-    return max_int(min_int(WARPS_WANTED * lane->processors / frame->height,
-                           frame->width / BITMASK_ROW_BITS / LEAST_GROUPS),
-                   1);
-}
-
 static bool load(backend_lane *lane, const frame *frame, struct error *err)
 {
     if (lane->valid.width != frame->width || lane->valid.height != frame->height)
@@ -115,7 +106,6 @@ static bool load(backend_lane *lane, const frame *frame, struct error *err)
     lane->valid.height = frame->height;
     lane->valid.stride = bitmask_stride(frame->width);
     lane->of_mask.waiting = lane->of_heights.waiting = false;
-    lane->pieces = pieces_for(lane, frame);
     size_t words = bitmask_bytes(&lane->valid) / sizeof(uint64_t);
     if (!cuda_ok(cudaSetDevice(lane->device), err) || !lane->valid_words.reserve(words, err) ||
         !lane->valid_copy.reserve(words, err) || !lane->extents.reserve(frame->height, err))

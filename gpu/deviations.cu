@@ -47,12 +47,13 @@ bool cuda_deviations(backend_lane *lane, const sweep *sweep, const polynomial *p
     Scene scene;
     Polynomials sent;
     Relay relay;
+    dim3 grid = row_grid(lane, 1);
     if (!lane_scene(lane, sweep, &scene, err) ||
         !sent.send(lane, polynomials, BACKEND_POLYNOMIALS, err) ||
-        !relay_open(lane, &lane->mailbox, row_grid(lane), VALUES, SQUARES, &relay, err))
+        !relay_open(lane, &lane->mailbox, grid, VALUES, SQUARES, &relay, err))
         return false;
     auto kernel = sweep->single ? deviate_rows<float> : deviate_rows<double>;
-    kernel<<<row_grid(lane), ROW_THREADS, 0, lane->stream>>>(scene, sent, relay);
+    kernel<<<grid, ROW_THREADS, 0, lane->stream>>>(scene, sent, relay);
     const double *values = relay_wait(lane, &lane->mailbox, err);
     for (int i = 0; values && i < BACKEND_POLYNOMIALS; i++)
         spreads[i] = {0 - values[DEPTHS + i], values[HEIGHTS + i], values[SQUARES + i]};

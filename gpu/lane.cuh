@@ -62,7 +62,6 @@ struct backend_lane {
 
     frame given{}, heights{}; /* the second is on the device */
     Array<float, Place::device> pixels;
-    int pieces = 1; /* warps that share each of its rows */
 
     struct team *helpers = nullptr; /* the back end's */
     int stagers = 1;

@@ -11,18 +11,28 @@ template <int room>
 static __device__ void weigh_rows(const double (&sums)[ROWS_PER_BLOCK][room], const chord *chords,
                                   const harmonic_step *steps, int degree, double *moments)
 {
+    constexpr int AT_ONCE = 4; /* values of n, whose shuffles can then overlap */
     int row = threadIdx.x % ROWS_PER_BLOCK;
     for (int least = threadIdx.x / WARP * (WARP / ROWS_PER_BLOCK); least <= degree; least += WARP) {
         int k = least + thread_in_warp() / ROWS_PER_BLOCK;
         RowFactors factors(steps, chords[row], min(k, degree));
         double sum = sums[row][factors.k];
-#pragma unroll 2
-        for (int n = least; n <= degree; n++) {
-            if (n > k)
-                factors.advance();
-            double moment = warp_join<ROWS_PER_BLOCK>(factors.now * sum);
-            if (n >= k && row == 0)
-                moments[harmonic_index(n, k)] = moment;
+#pragma unroll 1
+        for (int done = 0; least + done <= degree; done += AT_ONCE) {
+            double weighted[AT_ONCE];
+#pragma unroll
+            for (double &value : weighted) {
+                value = factors.now * sum;
+                if (factors.n < degree)
+                    factors.advance();
+            }
+#pragma unroll
+            for (double &value : weighted)
+                value = warp_join<ROWS_PER_BLOCK>(value);
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; i++)
+                if (row == 0 && k + done + i <= degree)
+                    moments[harmonic_index(k + done + i, k)] = weighted[i];
         }
     }
 }
@@ -94,17 +104,18 @@ static bool start(backend_lane *lane, RowSums *pass, const sweep *sweep, int deg
 {
     Scene scene;
     Relay relay;
+    dim3 grid = row_grid(lane, 2); /* each block has many sums to hand on */
     pass->waiting = false;
     if (!lane_scene(lane, sweep, &scene, err) ||
-        !relay_open(lane, &pass->mailbox, row_grid(lane), MOMENTS + harmonics_count(degree),
-                    MOMENTS, &relay, err))
+        !relay_open(lane, &pass->mailbox, grid, MOMENTS + harmonics_count(degree), MOMENTS, &relay,
+                    err))
         return false;
     if (checks)
         scene.surveyed = reinterpret_cast<unsigned *>(+lane->valid_words);
     auto kernel = pass == &lane->of_mask ? sum_rows_for<double, false>(degree)
                   : sweep->single        ? sum_rows_for<float, true>(degree)
                                          : sum_rows_for<double, true>(degree);
-    kernel<<<row_grid(lane), ROW_THREADS, 0, lane->stream>>>(scene, degree, relay);
+    kernel<<<grid, ROW_THREADS, 0, lane->stream>>>(scene, degree, relay);
     pass->checks = checks;
     pass->asked = *sweep;
     pass->mask_serial = sweep->mask->serial;

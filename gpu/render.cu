@@ -27,7 +27,7 @@ bool cuda_render(backend_lane *lane, const sweep *sweep, double weight,
     Polynomials sent;
     return lane_scene(lane, sweep, &scene, err) && sent.send(lane, polynomial, 1, err) &&
            lane_draw(lane, map, err, [&](float *drawn) {
-               render_rows<<<row_grid(lane), ROW_THREADS, 0, lane->stream>>>(scene, weight, sent,
-                                                                             drawn);
+               render_rows<<<row_grid(lane, 1), ROW_THREADS, 0, lane->stream>>>(scene, weight, sent,
+                                                                                drawn);
            });
 }

@@ -30,9 +30,17 @@ inline int row_blocks(int height)
     return (height + ROWS_PER_BLOCK - 1) / ROWS_PER_BLOCK;
 }
 
-inline dim3 row_grid(const backend_lane *lane)
+/*
+ * Starting a row costs as much as a group or two, so rows are shared only while they are too few,
+ * and each warp keeps at least so many groups.
+ */
+inline dim3 row_grid(const backend_lane *lane, int least_groups)
 {
-    return dim3(row_blocks(lane->heights.height), lane->pieces);
+    constexpr int WARPS_WANTED = 8; /* for each processor */
+    const frame &heights = lane->heights;
+    int pieces = min_int(WARPS_WANTED * lane->processors / heights.height,
+                         heights.width / BITMASK_ROW_BITS / least_groups);
+    return dim3(row_blocks(heights.height), max_int(pieces, 1));
 }
 
 __device__ inline int thread_in_warp()

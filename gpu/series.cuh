@@ -3,12 +3,6 @@
 
 #include "gpu/rows.cuh"
 
-/* A polynomial on the device. */
-struct Polynomial {
-    int degree;
-    const double *coefficients;
-};
-
 /* As a kernel's argument. Those of a usual fit travel within it, which saves a copy. */
 struct Polynomials {
     static constexpr int ROOM = 66 + 15; /* for degrees 10 and 4 */
@@ -39,20 +33,18 @@ struct Polynomials {
 template <class Real> struct Series {
     Real coefficients[ZERNIKE_MAX_ORDER + 1];
 
-    __device__ void expand(Polynomial polynomial, const harmonic_step *steps, chord chord)
+    /* Writes coefficient k, from the polynomial's by harmonic_index. */
+    __device__ void expand(const double *polynomial, int degree, int k, const harmonic_step *steps,
+                           chord chord)
     {
-#pragma unroll 1
-        for (int k = thread_in_warp(); k <= polynomial.degree; k += WARP) {
-            RowFactors factors(steps, chord, k);
-            double sum = polynomial.coefficients[harmonic_index(k, k)] * factors.now;
+        RowFactors factors(steps, chord, k);
+        double sum = polynomial[harmonic_index(k, k)] * factors.now;
 #pragma unroll 2
-            while (factors.n < polynomial.degree) {
-                factors.advance();
-                sum += polynomial.coefficients[harmonic_index(factors.n, k)] * factors.now;
-            }
-            coefficients[k] = Real(sum);
+        while (factors.n < degree) {
+            factors.advance();
+            sum += polynomial[harmonic_index(factors.n, k)] * factors.now;
         }
-        __syncwarp();
+        coefficients[k] = Real(sum);
     }
 
     /* Two steps a turn, so that the two running values need not change places. */
@@ -96,11 +88,15 @@ template <class Real, int count> struct BlockSeries {
             coefficients[i] = sent.coefficients[i];
         *chord = chord_at(&scene.disc, row);
         near.wait();
-        const double *next = sent.elsewhere ? sent.elsewhere : coefficients;
+        static_assert(BACKEND_POLYNOMIALS == 2, "the threads take the two in turn");
+        int second = thread_in_warp() % count, degree = second ? sent.degrees[1] : sent.degrees[0];
+        const double *polynomial = (sent.elsewhere ? sent.elsewhere : coefficients) +
+                                   second * harmonics_count(sent.degrees[0]);
         Series<Real> *own = series[threadIdx.x / WARP];
-#pragma unroll
-        for (int i = 0; i < count; next += harmonics_count(sent.degrees[i++]))
-            own[i].expand({sent.degrees[i], next}, steps, *chord);
+#pragma unroll 1
+        for (int k = thread_in_warp() / count; k <= degree; k += WARP / count)
+            own[second].expand(polynomial, degree, k, steps, *chord);
+        __syncwarp();
         return own;
     }
 };
