@@ -26,7 +26,7 @@ struct dense_ops;
 
 /* Which pixels a pass reads, and how. It works on pixel - pivot. */
 struct sweep {
-    const struct bitmask *mask; /* lies inside the disc, and never changes once it has been swept */
+    const struct bitmask *mask; /* lies inside the disc; one serial is always the same bits */
     struct circle disc;         /* from harmonics_disc */
     float pivot;                /* one of the pixels under the mask */
     bool single;                /* float32 is enough for the work on each pixel */
@@ -103,7 +103,8 @@ struct backend {
 
     /*
      * Optional: starts that work on the lane's frame, with these arguments, so that the host can do
-     * its own meanwhile. A forecast never changes a result, so a wrong one costs only time.
+     * its own meanwhile. A forecast never changes a result, so a wrong one costs only time. An
+     * image that it reads may be given back, as that takes effect in the order of the lane's work.
      */
     bool (*foresee)(struct backend_lane *lane, enum forecast next, const struct sweep *sweep,
                     int degree, struct error *err);

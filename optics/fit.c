@@ -93,18 +93,17 @@ static bool approach(struct fitter *fitter, int precision, enum forecast next, s
     const struct backend *backend = engine->backend;
     const struct plan *plan = fitter->plan;
     struct sweep *sweep = &fitter->passes.sweep;
-    *sweep =
-        (struct sweep){plan->pupil.mask, plan->disc, .single = sums_in_single(fitter, precision)};
-    if (backend->foresee && plan->spec.method == METHOD_MOMENTS) {
-        struct rim pivot_alone = {.first = plan->pupil.rim.first};
-        if (!backend->glance(engine->lane, &pivot_alone, &fitter->glance, err))
-            return false;
-        sweep->pivot = fitter->glance.pivot;
-        if (!backend->foresee(engine->lane, next, sweep, plan->degree, err))
-            return false;
-    }
-    fitter->approached = backend->glance(engine->lane, &plan->pupil.rim, &fitter->glance, err);
-    sweep->pivot = fitter->glance.pivot;
+    /* A glance at the back end's own memory would wait for the pass, so it comes first. */
+    bool own = backend->held(engine->lane).pixels == fitter->frame.pixels;
+    const struct rim *rim = &plan->pupil.rim, pivot_alone = {.first = rim->first};
+    if (!backend->glance(engine->lane, own ? rim : &pivot_alone, &fitter->glance, err))
+        return false;
+    *sweep = (struct sweep){plan->pupil.mask, plan->disc, fitter->glance.pivot,
+                            .single = sums_in_single(fitter, precision)};
+    if (backend->foresee && plan->spec.method == METHOD_MOMENTS &&
+        !backend->foresee(engine->lane, next, sweep, plan->degree, err))
+        return false;
+    fitter->approached = own || backend->glance(engine->lane, rim, &fitter->glance, err);
     return fitter->approached;
 }
 

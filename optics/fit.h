@@ -35,9 +35,9 @@ struct fit_result {
     double condition;
     enum precision precision; /* mixed or double */
     bool warm;
-    double lowest, highest;  /* of the pixel values that took part */
     bool padded;             /* a constant border took part... */
     struct position padding; /* ...and this is one pixel of it */
+    double lowest, highest;  /* of the pixel values that took part */
     struct figures surface;  /* of the map less the removed terms */
     struct figures residual; /* of the map less the whole fit */
     double deviation_nm;     /* the RMS of the surface about its mean */
@@ -78,7 +78,7 @@ bool fitter_load(struct fitter *fitter, const struct frame *frame, struct error 
 bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_result *result,
                 struct warnings *warnings, struct error *err);
 
-/* The pixels that took part in the last successful fit. */
+/* The pixels that took part in a fit that succeeded. Valid until the next fit or change of size. */
 const struct bitmask *fitter_pupil(const struct fitter *fitter);
 
 /* Looks for padding, on the last fit's pixels, in the frame that the loaded one was made from. */

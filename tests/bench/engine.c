@@ -202,7 +202,7 @@ static const struct frame *new_frame(struct bench *bench, int round)
     struct frame *frame = &bench->flickering[input];
     if (!frame->pixels)
         *frame = scaled_copy(bench, bench->steady[0].pixels, input, true);
-    int row = side / 4 + round % (side / 2), column = side / 4 + round / (side / 2) * 16;
+    int row = side / 2 + round % 64, column = side / 2 + round / 64 * 16;
     for (dropped = (float *)frame_row(frame, row) + column; isnan(*dropped);)
         dropped++;
     height = *dropped;

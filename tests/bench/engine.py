@@ -21,7 +21,8 @@ COLUMNS = {"terms": "Terms", "solver": "Solver", "state": "State", **STAGE_COLUM
 COLUMNS |= {"host_ms": "Outside the passes", "times_moments": "Times warm `moments`"}
 NOTE = (
     "Medians, in ms, with one compute thread on the host. `warm`: the frame is on the back end and "
-    "its mask is steady. `changing`: each frame has 0.1% new dropouts and a flickering rim. "
+    "its mask is steady. `changing`: each frame has 0.1% new dropouts and a flickering rim, and "
+    "is timed once the lanes have stopped caching such masks. "
     "`cold`: nothing is cached, and a GPU's mask stage includes the upload. `pipelined`: the mean "
     "from pinned memory on three lanes. On a GPU the row sums run during the mask stage, or "
     "behind the plan. The dense solver is timed cold at 36 terms only."

@@ -147,11 +147,37 @@ static void a_new_size_amid_churn_is_shared(void **state)
     assert_true(measure(source, 1));
 }
 
+/* Further fits of the loaded frame, of which one fails after its passes have been started. */
+static void fit_otherwise(struct source *source)
+{
+    static struct fit_result unused;
+    struct error err;
+    struct warnings warnings = {0};
+    struct fit_spec spec = source->spec;
+    fit(source->fitters[0], source, &unused);
+    spec.plan.terms = TERMS_OF_PLANE;
+    spec.plan.method = pick(2) ? METHOD_DENSE : METHOD_MOMENTS;
+    assert_true(fitter_fit(source->fitters[0], &spec, &unused, &warnings, &err));
+    spec.plan.method = METHOD_MOMENTS;
+    spec.plan.pupil.aperture =
+        (struct aperture){APERTURE_GIVEN, source->frame.width / 2.0, source->frame.height / 2.0, 3};
+    spec.plan.terms = 36;
+    assert_false(fitter_fit(source->fitters[0], &spec, &unused, &warnings, &err));
+}
+
+static void lend_the_lane(struct source *source)
+{
+    struct error err;
+    const struct engine *engine = fitter_engine(source->fitters[0]);
+    struct frame zeros = {NULL, 300 + pick(2000), 8 + pick(300), false, NAN, 0, 1};
+    assert_true(engine->backend->load(engine->lane, &zeros, &err));
+}
+
 static void change_something(struct source *source)
 {
     struct pupil_spec *pupil = &source->spec.plan.pupil;
     size_t first = 0;
-    switch (pick(7)) {
+    switch (pick(9)) {
     case 0:
         new_part(source, 40 + pick(MOST_SIDE - 40), 40 + pick(100));
         break;
@@ -173,6 +199,13 @@ static void change_something(struct source *source)
     case 5:
         fitter_shed(source->fitters[0]);
         break;
+    case 6:
+        fit_otherwise(source);
+        break;
+    case 7:
+        churn(source);
+        lend_the_lane(source);
+        break;
     default:
         flip(source, pick(frame_size(&source->frame)));
     }
@@ -181,7 +214,7 @@ static void change_something(struct source *source)
 static void any_past_gives_the_same_bits(void **state)
 {
     struct source *source = *state;
-    for (size_t i = 0; i < 15 * rounds; i++) {
+    for (size_t i = 0; i < 20 * rounds; i++) {
         change_something(source);
         for (int repeats = 1 + pick(4); repeats > 0; repeats--) {
             new_heights(source);
