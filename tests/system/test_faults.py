@@ -304,6 +304,7 @@ def test_4096_squared_with_231_terms_in_2_gib():
         "os.execv(sys.argv[1], sys.argv[1:])"
     )
     x, y = (np.linspace(-1, 1, 4096, dtype=np.float32).reshape(s) for s in ((1, -1), (-1, 1)))
-    with Daemon(wrapper=(sys.executable, "-c", cap)) as daemon:
+    as_under_systemd = {"OPENBLAS_NUM_THREADS": "1"}  # or it maps 128 MiB for each core
+    with Daemon(wrapper=(sys.executable, "-c", cap), env=as_under_systemd) as daemon:
         result = inspect(daemon, 30 * x - 20 * y, aperture="inscribed", basis="noll", terms=231)
     assert result["fit"]["coefficients_nm"] == pytest.approx([0, 15, 10] + [0] * 228, abs=1e-4)
