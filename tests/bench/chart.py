@@ -116,7 +116,7 @@ def key(kernels: list[Json]) -> Iterator[str]:
         yield text(WIDTH - 16, down, f"{kernel['percent_of_roof']:.0f}%", "end")
     notes = [
         "Filled: float32. Hollow: float64.",
-        "Times are warm stages of the fit,",
+        "Times are those of whole passes,",
         "with their launch and wait.",
     ]
     for i, note in enumerate(notes):
