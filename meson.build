@@ -26,6 +26,11 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('fuzz')
+  unguided = meson.project_source_root() / 'tests/fuzz/unguided.txt'
+  add_project_arguments('-fsanitize-coverage-ignorelist=' + unguided, language: 'c')
+endif
+
 xxhash = dependency('libxxhash')
 if cc.has_function('XXH3_128bits_dispatch', prefix: '#include <xxh_x86dispatch.h>', dependencies: xxhash)
   add_project_arguments('-DHAVE_XXH_DISPATCH', language: 'c')
