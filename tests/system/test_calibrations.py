@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from support.daemon import FLATD, MEASUREMENTS, Daemon, wait_until
+from support.daemon import FLATD, MEASUREMENTS, SANITIZED, Daemon, wait_until
 from support.faulty import CRASH_SOLVES, HOLD_SOLVES, SYNC, WRITE, Faulty
 from support.files import npy, warnings, zygo
 from support.flats import (
@@ -148,7 +148,7 @@ def test_a_name_never_changes_but_the_same_request_is_a_retry(over):
 
 @pytest.mark.concurrency
 def test_a_long_solve_reports_progress_and_holds_no_lane():
-    frames = Bench(400).frames(USUAL, 0.1)
+    frames = Bench(200 if SANITIZED else 400).frames(USUAL, 0.1)  # a solve of some seconds
     with Daemon(lanes=1, threads=1) as daemon:
         ids = measure_all(daemon, frames)
         reply = post_set(daemon, ids, USUAL, name="lab", method="pixel", wait=False)
