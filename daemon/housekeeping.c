@@ -1,8 +1,8 @@
 #include "daemon/housekeeping.h"
 
-#include "daemon/absolute/calibrate.h"
-#include "daemon/job.h"
-#include "daemon/log.h"
+#include "daemon/base/log.h"
+#include "daemon/jobs/calibrate.h"
+#include "daemon/jobs/job.h"
 #include "daemon/store/frames.h"
 
 #include <string.h>
@@ -45,9 +45,10 @@ bool housekeeping_resume_jobs(struct service *service, struct error *err)
 {
     service->resumption.run = resume_jobs;
     service->solve_resumption.run = resume_solves;
-    return (!service->left_over || crew_submit(service->clerks, &service->resumption, err)) &&
+    return (!service->left_over ||
+            thread_pool_submit(service->workers, &service->resumption, err)) &&
            (!service->solves_left_over ||
-            crew_submit(service->clerks, &service->solve_resumption, err));
+            thread_pool_submit(service->workers, &service->solve_resumption, err));
 }
 
 static void keep_house(struct task *task)
@@ -70,6 +71,6 @@ void housekeeping_tick(struct service *service)
     if (atomic_exchange(&service->doing_chores, true))
         return;
     service->chores.run = keep_house;
-    if (!crew_submit(service->clerks, &service->chores, &ignored))
+    if (!thread_pool_submit(service->workers, &service->chores, &ignored))
         service->doing_chores = false;
 }

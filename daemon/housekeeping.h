@@ -1,7 +1,7 @@
 /* Work that the clock asks for, and the jobs that an earlier run left. */
 #pragma once
 
-#include "daemon/service.h"
+#include "daemon/api/service.h"
 
 /* Finishes the jobs in service->left_over, one at a time, in the background. */
 bool housekeeping_resume_jobs(struct service *service, struct error *err);

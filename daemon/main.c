@@ -1,10 +1,10 @@
 /* flatd: the command line. */
-#include "daemon/access.h"
-#include "daemon/log.h"
+#include "daemon/base/access.h"
+#include "daemon/base/log.h"
 #include "daemon/serve.h"
 #include "daemon/store/audit.h"
 #include "daemon/store/backup.h"
-#include "proto/flags.h"
+#include "proto/options/flags.h"
 
 #include <stdlib.h>
 

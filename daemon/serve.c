@@ -1,9 +1,9 @@
 #include "daemon/serve.h"
 
+#include "daemon/base/log.h"
+#include "daemon/base/signals.h"
 #include "daemon/housekeeping.h"
 #include "daemon/http/server.h"
-#include "daemon/log.h"
-#include "daemon/signals.h"
 #include "daemon/warm.h"
 #include "daemon/zmq/router.h"
 

@@ -20,7 +20,7 @@ static void plant(const struct warm_size *size, bool whole, struct simulation *p
         part->circle = (struct circle){given->cx, given->cy, given->radius, 1};
     for (int i = 0; i < part->term_count; i++) {
         part->terms[i] = bases[BASIS_FRINGE].term(i);
-        part->amounts_nm[i] = (i % 2 ? 50.0 : -50.0) / (i + 1);
+        part->coeffs_nm[i] = (i % 2 ? 50.0 : -50.0) / (i + 1);
     }
 }
 
@@ -34,7 +34,7 @@ static bool recover(struct fitter *fitter, const struct frame *frame, const stru
     bool right = fit.residual.pv_nm < TOLERANCE_NM;
     for (int i = 0; same_circle && i < part->term_count; i++)
         right = right && i < fit.terms &&
-                fabs(fit.coefficients_nm[i] - part->amounts_nm[i]) < TOLERANCE_NM;
+                fabs(fit.coefficients_nm[i] - part->coeffs_nm[i]) < TOLERANCE_NM;
     return right ||
            error_set(err, ERR_BACKEND_FAILURE,
                      "the back end gave wrong numbers for a known frame; suspect the GPU, its "

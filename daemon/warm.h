@@ -1,7 +1,7 @@
 /* The work before the daemon reports ready. */
 #pragma once
 
-#include "daemon/service.h"
+#include "daemon/api/service.h"
 
 /*
  * Has every lane recover planted terms from a small frame, and from each configured size. That

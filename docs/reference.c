@@ -1,5 +1,5 @@
 /* Prints docs/reference.md from the tables that the daemon itself runs on. */
-#include "daemon/routes.h"
+#include "daemon/api/routes.h"
 
 static void print_options(const struct option_table *table)
 {

@@ -27,11 +27,25 @@ if nvcc.found()
     arguments: nvcc_args + ['-MMD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
   )
   gpu_sources = compile_cuda.process(
-    'backend.cu', 'descent.cu', 'deviations.cu', 'moments.cu', 'relay.cu', 'render.cu',
-    'survey.cu', 'upload.cu',
-    'dense/attempt.cu', 'dense/build.cu', 'dense/gram.cu',
-    'pixels/fft.cu', 'pixels/median.cu', 'pixels/points.cu', 'pixels/ranks.cu', 'pixels/smooth.cu',
-    'pixels/spectrum.cu', 'pixels/table.cu', 'pixels/windows.cu',
+    'cgls/cgls.cu',
+    'dense/build.cu',
+    'dense/gram.cu',
+    'dense/residuals.cu',
+    'device/backend.cu',
+    'device/upload.cu',
+    'fit/deviations.cu',
+    'fit/grid_reduce.cu',
+    'fit/moments.cu',
+    'fit/render.cu',
+    'fit/valid_mask.cu',
+    'image/fft.cu',
+    'image/median.cu',
+    'image/points.cu',
+    'image/ranks.cu',
+    'image/smooth.cu',
+    'image/spectrum.cu',
+    'image/table.cu',
+    'image/windows.cu',
   )
 
   # nvcc may be a link or a wrapper, so ask it where its libraries are.
@@ -48,7 +62,7 @@ if nvcc.found()
     cc.find_library('rt'),
   ]
 else
-  gpu_sources = files('absent.c')
+  gpu_sources = files('device/absent.c')
   gpu_needs = []
 endif
 

@@ -1,7 +1,7 @@
 #include "optics/simulate.h"
 
-#include "optics/pupil.h"
-#include "optics/random.h"
+#include "optics/base/random.h"
+#include "optics/pupil/pupil.h"
 
 #include <stdlib.h>
 
@@ -20,7 +20,7 @@ static void draw_batch(const struct simulation *simulation, int row, int first, 
     zernike_evaluate(simulation->terms, simulation->term_count, x, y, count, values);
     for (int term = 0; term < simulation->term_count; term++)
         for (int i = 0; i < count; i++)
-            heights[i] += simulation->amounts_nm[term] * values[term * count + i];
+            heights[i] += simulation->coeffs_nm[term] * values[term * count + i];
     for (int i = 0; i < count; i++) {
         if (simulation->noise_nm > 0)
             heights[i] += simulation->noise_nm * random_normal(random);

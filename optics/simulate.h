@@ -1,15 +1,15 @@
 /* Frames with a known answer. */
 #pragma once
 
-#include "optics/circle.h"
-#include "optics/zernike.h"
+#include "optics/basis/zernike.h"
+#include "optics/map/circle.h"
 
 struct simulation {
     int width, height;
     struct circle circle; /* no data outside it */
     int term_count;
     struct term terms[ZERNIKE_MAX_TERMS]; /* each at most once */
-    double amounts_nm[ZERNIKE_MAX_TERMS]; /* at unit RMS */
+    double coeffs_nm[ZERNIKE_MAX_TERMS];  /* at unit RMS */
     double noise_nm;                      /* the standard deviation of white noise */
     double dropouts;                      /* the share of pixels without data */
 };

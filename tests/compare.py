@@ -2,7 +2,7 @@
 
     tests/compare.py OTHER_BUILD [cpu|cuda] [ROUNDS]
 
-It is for changes that should alter no result. Ids, times and timings are left out of the comparison.
+It is for changes that should alter no result. Ids, times and timings are not compared.
 """
 
 import hashlib

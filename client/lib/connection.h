@@ -2,9 +2,9 @@
 #pragma once
 
 #include "client/lib/flatd.h"
-#include "optics/error.h"
+#include "optics/base/error.h"
 
-struct message {
+struct outbound {
     const char *method, *path;
     const char *const *options;
     const void *body;
@@ -13,7 +13,7 @@ struct message {
 
 struct connection {
     /* True for any answer, a refusal too. Then it sets the reply's status, body and size. */
-    bool (*send)(struct connection *connection, const struct message *message,
+    bool (*send)(struct connection *connection, const struct outbound *message,
                  struct flatd_reply *reply, struct error *err);
     void (*close)(struct connection *connection);
 };

@@ -1,8 +1,8 @@
 /* A client: its connection, and when to try again. */
 #include "client/lib/connection.h"
-#include "proto/settings.h"
+#include "proto/options/settings.h"
 
-#include "optics/common.h"
+#include "optics/base/common.h"
 
 #include <errno.h>
 #include <math.h>
@@ -65,7 +65,7 @@ static enum flatd_outcome fail(struct flatd_reply *reply, enum flatd_outcome out
     return outcome;
 }
 
-static enum flatd_outcome try_once(struct flatd *client, const struct message *message,
+static enum flatd_outcome try_once(struct flatd *client, const struct outbound *message,
                                    struct flatd_reply *reply)
 {
     const char *url = client->settings.url;
@@ -103,7 +103,7 @@ static const char *option(const char *const *options, const char *name)
     return NULL;
 }
 
-static bool may_repeat(const struct flatd *client, const struct message *message, int status)
+static bool may_repeat(const struct flatd *client, const struct outbound *message, int status)
 {
     const char *key = option(message->options, "key");
     bool harmless = names_equal(message->method, "GET") || names_equal(message->method, "PUT") ||
@@ -122,7 +122,7 @@ static void sleep_until(double end_ms)
         continue;
 }
 
-static enum flatd_outcome persist(struct flatd *client, const struct message *message,
+static enum flatd_outcome persist(struct flatd *client, const struct outbound *message,
                                   struct flatd_reply *reply)
 {
     enum flatd_outcome outcome = try_once(client, message, reply);
@@ -152,7 +152,7 @@ static bool join(const char **into, const char *const *first, const char *const 
     return true;
 }
 
-static enum flatd_outcome send_with(struct flatd *client, struct message message,
+static enum flatd_outcome send_with(struct flatd *client, struct outbound message,
                                     const char *const *more, struct flatd_reply *reply)
 {
     const char *options[2 * SETTINGS_MAX + 1], **end = options;
@@ -180,7 +180,7 @@ enum flatd_outcome flatd_request(struct flatd *client, const char *method, const
                                  const char *const *options, const void *body, size_t size,
                                  struct flatd_reply *reply)
 {
-    return send_with(client, (struct message){method, path, options, body, size}, NULL, reply);
+    return send_with(client, (struct outbound){method, path, options, body, size}, NULL, reply);
 }
 
 enum flatd_outcome flatd_measure(struct flatd *client, const void *file, size_t size,
@@ -200,6 +200,6 @@ enum flatd_outcome flatd_measure_heights(struct flatd *client, const float *heig
     const char *const shape[] = {"width",      columns,  "height", rows,   "dtype", "f32",
                                  "byte_order", "little", "layout", "rows", NULL};
     size_t size = sizeof *heights * max_int(width, 0) * max_int(height, 0);
-    return send_with(client, (struct message){"POST", MEASUREMENTS, options, heights, size}, shape,
+    return send_with(client, (struct outbound){"POST", MEASUREMENTS, options, heights, size}, shape,
                      reply);
 }

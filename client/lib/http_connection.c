@@ -1,7 +1,7 @@
 #include "client/lib/connection.h"
 
-#include "optics/common.h"
-#include "proto/text.h"
+#include "optics/base/common.h"
+#include "proto/base/text.h"
 
 #include <curl/curl.h>
 #include <stdlib.h>
@@ -15,7 +15,7 @@ struct http_connection {
 };
 
 /* NULL when memory runs out. */
-static char *url_for(const struct http_connection *http, const struct message *message)
+static char *url_for(const struct http_connection *http, const struct outbound *message)
 {
     struct text text;
     if (!text_open(&text))
@@ -38,7 +38,7 @@ static char *url_for(const struct http_connection *http, const struct message *m
     return NULL;
 }
 
-static CURLcode perform(CURL *curl, const char *url, const struct message *message, FILE *body)
+static CURLcode perform(CURL *curl, const char *url, const struct outbound *message, FILE *body)
 {
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, body);
@@ -52,7 +52,7 @@ static CURLcode perform(CURL *curl, const char *url, const struct message *messa
     return curl_easy_perform(curl);
 }
 
-static bool send_message(struct connection *connection, const struct message *message,
+static bool send_message(struct connection *connection, const struct outbound *message,
                          struct flatd_reply *reply, struct error *err)
 {
     struct http_connection *http = CONTAINER_OF(connection, struct http_connection, connection);

@@ -1,6 +1,6 @@
 /* Fields of a reply, for programs that have no JSON library of their own. */
 #include "client/lib/flatd.h"
-#include "proto/json.h"
+#include "proto/base/json.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "client/lib/connection.h"
 
-#include "optics/common.h"
-#include "proto/secret.h"
-#include "proto/settings.h"
+#include "optics/base/common.h"
+#include "proto/base/secret.h"
+#include "proto/options/settings.h"
 
 #include <errno.h>
 #include <math.h>
@@ -20,7 +20,7 @@ struct zmq_connection {
 };
 
 /* NULL on failure. */
-static char *head_for(const struct message *message, const char *token, struct error *err)
+static char *head_for(const struct outbound *message, const char *token, struct error *err)
 {
     struct settings options = {0};
     bool ok = true;
@@ -79,7 +79,7 @@ static bool receive_part(void *socket, zmq_msg_t *part, double end_ms)
     return received >= 0;
 }
 
-static bool send_message(struct connection *connection, const struct message *message,
+static bool send_message(struct connection *connection, const struct outbound *message,
                          struct flatd_reply *reply, struct error *err)
 {
     struct zmq_connection *zmq = CONTAINER_OF(connection, struct zmq_connection, connection);

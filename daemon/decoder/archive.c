@@ -76,7 +76,7 @@ static int find(const struct archive *archive, const char *pattern, zip_int64_t 
     return count;
 }
 
-bool archive_read(const struct upload *upload, struct header *header, struct error *err)
+bool archive_read(const struct decoder_input *upload, struct header *header, struct error *err)
 {
     errno = 0;
     zip_source_t *source = zip_source_buffer_create(upload->file.data, upload->file.size, 0, NULL);

@@ -6,7 +6,7 @@
 #include <zip.h>
 
 struct archive {
-    const struct upload *upload;
+    const struct decoder_input *upload;
     zip_source_t *source;
     zip_t *zip;
     zip_int64_t count;

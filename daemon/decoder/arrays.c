@@ -1,7 +1,7 @@
 #include "daemon/decoder/arrays.h"
 
-#include "proto/encoding.h"
-#include "proto/option.h"
+#include "proto/base/encoding.h"
+#include "proto/options/option.h"
 
 #include <limits.h>
 #include <stdarg.h>

@@ -13,7 +13,7 @@ struct array {
 };
 
 struct arrays {
-    const struct upload *upload;
+    const struct decoder_input *upload;
     struct array all[MOST_ARRAYS];
     int count;
     char others[MESSAGE_SIZE / 2]; /* the names of what is too small to matter, or is not numbers */

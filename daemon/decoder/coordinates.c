@@ -1,8 +1,8 @@
 /* Which way a matrix lies, and how large its pixels are, by the x and y arrays beside it. */
 #include "daemon/decoder/arrays.h"
 
-#include "proto/option.h"
-#include "proto/scale.h"
+#include "proto/formats/scale.h"
+#include "proto/options/option.h"
 
 #include <ctype.h>
 
@@ -171,8 +171,8 @@ static bool take_layout(const struct layout *layout, struct layout *kept, struct
 }
 
 /* Leaves *kept blank if no pair has the map's size. Grids go first, since they show which way. */
-static bool survey_pairs(const struct arrays *arrays, struct header *header, struct layout *kept,
-                         struct error *err)
+static bool scan_pairs(const struct arrays *arrays, struct header *header, struct layout *kept,
+                       struct error *err)
 {
     const struct input_options *options = arrays->upload->options;
     const struct array *end = arrays->all + arrays->count, *uneven[2] = {0};
@@ -242,7 +242,7 @@ bool coordinates_apply(const struct arrays *arrays, struct header *header, struc
 {
     const struct input_options *options = arrays->upload->options;
     struct layout layout = {.swapped = options->axes == AXES_SWAPPED};
-    if (!survey_pairs(arrays, header, &layout, err) ||
+    if (!scan_pairs(arrays, header, &layout, err) ||
         (layout.named && !check_layout(&layout, options, err)))
         return false;
     if (!layout.named && options->origin == OPTION_UNSET && !options->recorded &&

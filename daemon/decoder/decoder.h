@@ -3,7 +3,7 @@
 
 #include "daemon/decoder/protocol.h"
 
-struct upload {
+struct decoder_input {
     struct bytes file; /* followed by UPLOAD_SLACK zeros */
     const struct input_options *options;
     size_t memory;
@@ -18,13 +18,14 @@ size_t sandbox_enter(void);
 bool sandbox_limit(size_t memory, int seconds);
 
 /* Zeroed memory, within the limit. NULL on failure. */
-void *upload_take(const struct upload *upload, size_t size, struct error *err);
+void *upload_take(const struct decoder_input *upload, size_t size, struct error *err);
 
 /* The same, for the header's samples. */
-void *upload_take_samples(const struct upload *upload, struct header *header, struct error *err);
+void *upload_take_samples(const struct decoder_input *upload, struct header *header,
+                          struct error *err);
 
 /* Turns the header's picture over from left to right. */
-bool upload_mirror(const struct upload *upload, struct header *header, struct error *err);
+bool upload_mirror(const struct decoder_input *upload, struct header *header, struct error *err);
 
 /* Makes its rows its columns, where they lie. */
 static inline void header_transpose(struct header *header)
@@ -35,17 +36,17 @@ static inline void header_transpose(struct header *header)
 }
 
 /* Whether the limit allows what a library is about to take. */
-bool upload_check_size(const struct upload *upload, double size, struct error *err);
+bool upload_check_size(const struct decoder_input *upload, double size, struct error *err);
 
 /* For a failure in a library, which may be the memory limit's doing. Returns false. */
-bool upload_refuse(const struct upload *upload, const char *what, struct error *err);
+bool upload_refuse(const struct decoder_input *upload, const char *what, struct error *err);
 
 /* What can be done before the file has come. */
 void hdf5_prepare(void);
 void fits_prepare(void);
 
-bool hdf5_read(const struct upload *upload, struct header *header, struct error *err);
-bool fits_read(const struct upload *upload, struct header *header, struct error *err);
-bool mat_read(const struct upload *upload, struct header *header, struct error *err);
-bool tiff_read(const struct upload *upload, struct header *header, struct error *err);
-bool archive_read(const struct upload *upload, struct header *header, struct error *err);
+bool hdf5_read(const struct decoder_input *upload, struct header *header, struct error *err);
+bool fits_read(const struct decoder_input *upload, struct header *header, struct error *err);
+bool mat_read(const struct decoder_input *upload, struct header *header, struct error *err);
+bool tiff_read(const struct decoder_input *upload, struct header *header, struct error *err);
+bool archive_read(const struct decoder_input *upload, struct header *header, struct error *err);

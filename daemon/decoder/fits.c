@@ -1,7 +1,7 @@
 /* FITS images, in any header unit, plain or tile-compressed, and the mask that may follow one. */
 #include "daemon/decoder/fits_keys.h"
 
-#include "proto/option.h"
+#include "proto/options/option.h"
 
 #include <errno.h>
 
@@ -28,7 +28,7 @@ static int seek_image(fitsfile *file, int wanted)
 }
 
 /* Has the library scale the samples into new memory, with NaN for no data. */
-static bool copy_image(const struct upload *upload, fitsfile *file, enum sample_type type,
+static bool copy_image(const struct decoder_input *upload, fitsfile *file, enum sample_type type,
                        struct header *header, struct error *err)
 {
     header->samples.type = type;
@@ -43,7 +43,7 @@ static bool copy_image(const struct upload *upload, fitsfile *file, enum sample_
 }
 
 /* Samples that are `to_change` are floats, and are not the file's own. */
-static bool read_image(const struct upload *upload, fitsfile *file, bool to_change,
+static bool read_image(const struct decoder_input *upload, fitsfile *file, bool to_change,
                        struct header *header, struct error *err)
 {
     int status = 0, bitpix = 0, axes = 0;
@@ -82,7 +82,7 @@ static size_t pixels_in(const struct header *header)
 }
 
 /* The image after this one, if it has the same shape and only zeros and ones; or else NULL. */
-static const uint8_t *find_mask(const struct upload *upload, fitsfile *file, int image)
+static const uint8_t *find_mask(const struct decoder_input *upload, fitsfile *file, int image)
 {
     int status = 0;
     long shape[2], next[2];
@@ -158,7 +158,7 @@ static bool apply_mask(const struct input_options *options, const uint8_t *marks
 
 /* At the last header unit. A file that may have extensions, and ends early, may have lost a mask.
  */
-static bool is_cut(const struct upload *upload, fitsfile *file, bool may_extend)
+static bool is_cut(const struct decoder_input *upload, fitsfile *file, bool may_extend)
 {
     LONGLONG end = 0;
     fits_get_hduaddrll(file, NULL, NULL, &end, &(int){0});
@@ -168,8 +168,8 @@ static bool is_cut(const struct upload *upload, fitsfile *file, bool may_extend)
 }
 
 /* Which image is the map, and the mask to apply to it or NULL. */
-static bool choose(const struct upload *upload, fitsfile *file, int *chosen, const uint8_t **marks,
-                   struct error *err)
+static bool choose(const struct decoder_input *upload, fitsfile *file, int *chosen,
+                   const uint8_t **marks, struct error *err)
 {
     const struct input_options *options = upload->options;
     int may_extend = 0, count, last;
@@ -192,7 +192,7 @@ static bool choose(const struct upload *upload, fitsfile *file, int *chosen, con
     return true;
 }
 
-bool fits_read(const struct upload *upload, struct header *header, struct error *err)
+bool fits_read(const struct decoder_input *upload, struct header *header, struct error *err)
 {
     /* The library keeps these addresses, and reads whole blocks even if the file ends sooner. */
     static void *memory;

@@ -1,7 +1,7 @@
 #include "daemon/decoder/fits_keys.h"
 
-#include "proto/encoding.h"
-#include "proto/option.h"
+#include "proto/base/encoding.h"
+#include "proto/options/option.h"
 
 double fits_number(fitsfile *file, const char *key, double otherwise)
 {

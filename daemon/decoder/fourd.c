@@ -1,7 +1,7 @@
 /* 4D Technology's two layouts. In both, the heights are waves with the wedge in them. */
 #include "daemon/decoder/hdf5.h"
 
-bool foursight_read(const struct upload *upload, hid_t file, struct header *header,
+bool foursight_read(const struct decoder_input *upload, hid_t file, struct header *header,
                     struct error *err)
 {
     hid_t measurement;
@@ -22,7 +22,8 @@ bool foursight_read(const struct upload *upload, hid_t file, struct header *head
             foursight_apply_mask(upload, measurement, header, err));
 }
 
-bool fourd_read(const struct upload *upload, hid_t file, struct header *header, struct error *err)
+bool fourd_read(const struct decoder_input *upload, hid_t file, struct header *header,
+                struct error *err)
 {
     const char *const surface = "SurfaceInWaves/Data", *const wavelength = "WavelengthInNanometers";
     hid_t all = h5_open(file, "Measurement"), measurement = all;

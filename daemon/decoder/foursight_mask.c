@@ -162,7 +162,8 @@ static bool is_switched_on(hid_t measurement)
 }
 
 /* Heights that lie within the file are taken from the daemon's own copy of it. */
-static void *own_heights(const struct upload *upload, struct header *header, struct error *err)
+static void *own_heights(const struct decoder_input *upload, struct header *header,
+                         struct error *err)
 {
     const uint8_t *stored = header->data;
     if ((uintptr_t)stored - (uintptr_t)upload->file.data >= upload->file.size)
@@ -171,8 +172,8 @@ static void *own_heights(const struct upload *upload, struct header *header, str
     return copy ? memcpy(copy, stored, samples_size(&header->samples)) : NULL;
 }
 
-bool foursight_apply_mask(const struct upload *upload, hid_t measurement, struct header *header,
-                          struct error *err)
+bool foursight_apply_mask(const struct decoder_input *upload, hid_t measurement,
+                          struct header *header, struct error *err)
 {
     hid_t shapes = h5_open(measurement, "maskshapes/Analysis");
     if (shapes < 0 || !is_switched_on(measurement) || H5Aget_num_attrs(shapes) == 0)

@@ -1,6 +1,6 @@
 #include "daemon/decoder/hdf5.h"
 
-#include "proto/encoding.h"
+#include "proto/base/encoding.h"
 #include <errno.h>
 #include <hdf5_hl.h>
 #include <stdlib.h>
@@ -10,7 +10,8 @@ enum { MOST_CHILDREN = 10000, MOST_TABLE_ROWS = 100000 };
 static const struct layout {
     const struct format *format;
     const char *mark;
-    bool (*read)(const struct upload *upload, hid_t file, struct header *header, struct error *err);
+    bool (*read)(const struct decoder_input *upload, hid_t file, struct header *header,
+                 struct error *err);
 } layouts[] = {{&format_4sight, "measurement0/genraw", foursight_read},
                {&format_zygo_datx, "Data/Surface", zygo_datx_read},
                {&format_4d, "Measurement", fourd_read}};
@@ -75,7 +76,7 @@ static int by_version(const void *a, const void *b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-bool h5_choose(const struct upload *upload, hid_t group, const char *inner, hid_t *child,
+bool h5_choose(const struct decoder_input *upload, hid_t group, const char *inner, hid_t *child,
                struct error *err)
 {
     static struct choice choice;
@@ -206,7 +207,7 @@ static bool check_written(hid_t dataset, hid_t space, const hsize_t shape[2], st
     return true;
 }
 
-bool h5_heights(const struct upload *upload, hid_t dataset, struct header *header,
+bool h5_heights(const struct decoder_input *upload, hid_t dataset, struct header *header,
                 struct error *err)
 {
     hid_t space = H5Dget_space(dataset), stored = H5Dget_type(dataset);
@@ -236,7 +237,7 @@ bool h5_heights(const struct upload *upload, hid_t dataset, struct header *heade
                        upload_refuse(upload, "its surface", err));
 }
 
-static bool read_layout(const struct upload *upload, hid_t file, struct header *header,
+static bool read_layout(const struct decoder_input *upload, hid_t file, struct header *header,
                         struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
@@ -248,7 +249,7 @@ static bool read_layout(const struct upload *upload, hid_t file, struct header *
         "other arrays as .npy");
 }
 
-bool hdf5_read(const struct upload *upload, struct header *header, struct error *err)
+bool hdf5_read(const struct decoder_input *upload, struct header *header, struct error *err)
 {
     errno = 0;
     hid_t file = H5LTopen_file_image((void *)upload->file.data, upload->file.size,

@@ -11,7 +11,7 @@ enum { H5_TEXT_SIZE = 256, H5_LONG_TEXT_SIZE = 1 << 20 };
 hid_t h5_open(hid_t parent, const char *path);
 
 /* Opens the child of a group that the option `image` picks among those that hold `inner`. */
-bool h5_choose(const struct upload *upload, hid_t group, const char *inner, hid_t *child,
+bool h5_choose(const struct decoder_input *upload, hid_t group, const char *inner, hid_t *child,
                struct error *err);
 
 /*
@@ -27,16 +27,17 @@ struct slice h5_long_text(hid_t object, const char *name);
 /* A column of text from a table. NULL if it is not one. */
 char **h5_column(hid_t table, const char *member, size_t *count);
 
-bool h5_heights(const struct upload *upload, hid_t dataset, struct header *header,
+bool h5_heights(const struct decoder_input *upload, hid_t dataset, struct header *header,
                 struct error *err);
 
 /* Each is given a file that has its marks. */
-bool zygo_datx_read(const struct upload *upload, hid_t file, struct header *header,
+bool zygo_datx_read(const struct decoder_input *upload, hid_t file, struct header *header,
                     struct error *err);
-bool foursight_read(const struct upload *upload, hid_t file, struct header *header,
+bool foursight_read(const struct decoder_input *upload, hid_t file, struct header *header,
                     struct error *err);
-bool fourd_read(const struct upload *upload, hid_t file, struct header *header, struct error *err);
+bool fourd_read(const struct decoder_input *upload, hid_t file, struct header *header,
+                struct error *err);
 
 /* Makes no data of the header's heights that a 4Sight measurement's analysis mask leaves out. */
-bool foursight_apply_mask(const struct upload *upload, hid_t measurement, struct header *header,
-                          struct error *err);
+bool foursight_apply_mask(const struct decoder_input *upload, hid_t measurement,
+                          struct header *header, struct error *err);

@@ -19,19 +19,19 @@ static void *take_pages(size_t size)
     return pages;
 }
 
-static bool refuse_size(const struct upload *upload, struct error *err)
+static bool refuse_size(const struct decoder_input *upload, struct error *err)
 {
     return error_set(err, ERR_TOO_LARGE,
                      "the file needs more memory to decode than decoder_mib, which is %zu",
                      upload->memory / MIB);
 }
 
-bool upload_check_size(const struct upload *upload, double size, struct error *err)
+bool upload_check_size(const struct decoder_input *upload, double size, struct error *err)
 {
     return size <= (double)upload->memory || refuse_size(upload, err);
 }
 
-void *upload_take(const struct upload *upload, size_t size, struct error *err)
+void *upload_take(const struct decoder_input *upload, size_t size, struct error *err)
 {
     void *pages = size <= upload->memory ? take_pages(size ? size : 1) : NULL;
     if (!pages)
@@ -39,7 +39,8 @@ void *upload_take(const struct upload *upload, size_t size, struct error *err)
     return pages;
 }
 
-void *upload_take_samples(const struct upload *upload, struct header *header, struct error *err)
+void *upload_take_samples(const struct decoder_input *upload, struct header *header,
+                          struct error *err)
 {
     void *samples = upload_take(upload, samples_size(&header->samples), err);
     header->data = samples;
@@ -47,7 +48,7 @@ void *upload_take_samples(const struct upload *upload, struct header *header, st
 }
 
 /* In a copy, since the daemon takes samples that lie within the file from its own. */
-bool upload_mirror(const struct upload *upload, struct header *header, struct error *err)
+bool upload_mirror(const struct decoder_input *upload, struct header *header, struct error *err)
 {
     const uint8_t *plain = header->data;
     uint8_t *copy = upload_take_samples(upload, header, err);
@@ -56,7 +57,7 @@ bool upload_mirror(const struct upload *upload, struct header *header, struct er
     return copy != NULL;
 }
 
-bool upload_refuse(const struct upload *upload, const char *what, struct error *err)
+bool upload_refuse(const struct decoder_input *upload, const char *what, struct error *err)
 {
     return errno == ENOMEM ? refuse_size(upload, err)
                            : error_set(err, ERR_DAMAGED_FRAME,
@@ -83,14 +84,15 @@ static bool send(const void *from, size_t size)
 /* HDF5 and zip each hold several formats, which their readers tell apart. */
 static const struct {
     const struct format *format;
-    bool (*read)(const struct upload *upload, struct header *header, struct error *err);
+    bool (*read)(const struct decoder_input *upload, struct header *header, struct error *err);
 } readers[] = {{&format_4sight, hdf5_read},
                {&format_fits, fits_read},
                {&format_npz, archive_read},
                {&format_tiff, tiff_read},
                {&format_mat, mat_read}};
 
-static bool read_upload(const struct upload *upload, struct header *header, struct error *err)
+static bool read_upload(const struct decoder_input *upload, struct header *header,
+                        struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         if (format_matches(readers[i].format, upload->file)) {
@@ -113,7 +115,7 @@ static bool decode(const struct decoder_task *task, size_t mapped, uint8_t *warm
     uint8_t *data = warm && size <= WARM_BYTES ? warm : take_pages(size);
     if (!data)
         return error_no_memory(err);
-    struct upload upload = {{data, task->file_size}, &task->options, task->memory};
+    struct decoder_input upload = {{data, task->file_size}, &task->options, task->memory};
     if (!receive(data, task->file_size) || !read_upload(&upload, header, err))
         return false;
     snprintf(answer->format, sizeof answer->format, "%s", header->format);

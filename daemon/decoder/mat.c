@@ -98,7 +98,7 @@ static bool add_variable(matvar_t *variable, const char *name, bool outermost, s
     return true;
 }
 
-static bool list_variables(const struct upload *upload, struct error *err)
+static bool list_variables(const struct decoder_input *upload, struct error *err)
 {
     Mat_LogInitFunc("flatd", hear);
     if (!mat_open(upload, &file, err))
@@ -111,7 +111,7 @@ static bool list_variables(const struct upload *upload, struct error *err)
            upload_refuse(upload, "one of its variables", err);
 }
 
-bool mat_read(const struct upload *upload, struct header *header, struct error *err)
+bool mat_read(const struct decoder_input *upload, struct header *header, struct error *err)
 {
     enum { VERSION_AT = 124 };
     const uint8_t *version = upload->file.data + VERSION_AT;

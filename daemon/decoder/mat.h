@@ -14,7 +14,7 @@ struct mat_file {
     bool big_endian;
 };
 
-bool mat_open(const struct upload *upload, struct mat_file *file, struct error *err);
+bool mat_open(const struct decoder_input *upload, struct mat_file *file, struct error *err);
 
 /* Adds the arrays of a file of version 7.3. */
 bool mat73_list(struct arrays *arrays, struct error *err);

@@ -63,8 +63,8 @@ static bool add_cells(struct arrays *arrays, hid_t cells, const char *name, stru
 }
 
 /* What could be a frame is checked as any HDF5 file's heights are. */
-static bool read_values(const struct upload *upload, hid_t dataset, int axes, struct array *array,
-                        struct error *err)
+static bool read_values(const struct decoder_input *upload, hid_t dataset, int axes,
+                        struct array *array, struct error *err)
 {
     struct header header = {.samples = array->samples};
     if (axes == 2 && min_int(array->samples.width, array->samples.height) >= FRAME_MIN_SIDE) {

@@ -102,7 +102,7 @@ static bool has_compressed(const struct mat_file *file, struct bytes packed)
 }
 
 /* matio could inflate them, but it stops short of their checksums, and reads on past a cut. */
-static bool make_plain(const struct upload *upload, struct mat_file *file, struct error *err)
+static bool make_plain(const struct decoder_input *upload, struct mat_file *file, struct error *err)
 {
     size_t size = unpack(file, upload->file, NULL);
     if (size == 0)
@@ -116,7 +116,7 @@ static bool make_plain(const struct upload *upload, struct mat_file *file, struc
     return unpack(file, upload->file, plain) || upload_refuse(upload, "a compressed variable", err);
 }
 
-bool mat_open(const struct upload *upload, struct mat_file *file, struct error *err)
+bool mat_open(const struct decoder_input *upload, struct mat_file *file, struct error *err)
 {
     *file =
         (struct mat_file){.plain = upload->file, .big_endian = upload->file.data[ORDER_AT] == 'M'};

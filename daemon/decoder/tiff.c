@@ -180,7 +180,7 @@ static bool read_tiles(TIFF *tiff, const struct samples *samples, uint8_t *tile,
     return true;
 }
 
-static bool read_samples(const struct upload *upload, TIFF *tiff, struct header *header,
+static bool read_samples(const struct decoder_input *upload, TIFF *tiff, struct header *header,
                          struct error *err)
 {
     enum sample_type type;
@@ -267,7 +267,7 @@ static bool read_geotiff(TIFF *tiff, struct header *header, struct error *err)
 }
 
 /* The tag names the sides of the picture where the first row and the first column lie. */
-static bool orient(const struct upload *upload, unsigned orientation, struct header *header,
+static bool orient(const struct decoder_input *upload, unsigned orientation, struct header *header,
                    struct error *err)
 {
     if (orientation >= ORIENTATION_LEFTTOP) {
@@ -281,7 +281,7 @@ static bool orient(const struct upload *upload, unsigned orientation, struct hea
            upload_mirror(upload, header, err);
 }
 
-bool tiff_read(const struct upload *upload, struct header *header, struct error *err)
+bool tiff_read(const struct decoder_input *upload, struct header *header, struct error *err)
 {
     file = upload->file;
     errno = 0;

@@ -72,7 +72,7 @@ static bool take_node(struct x3p *x3p, xmlTextReaderPtr reader, const xmlChar *p
 /* As a stream, since a tree of listed heights would take many times the memory. */
 static bool parse(struct x3p *x3p, struct bytes xml, struct error *err)
 {
-    const struct upload *upload = x3p->archive->upload;
+    const struct decoder_input *upload = x3p->archive->upload;
     x3p->room = xml.size / strlen("<Datum/>") + 1;
     if (!(x3p->listed = upload_take(upload, x3p->room * sizeof(double), err)))
         return false;

@@ -25,7 +25,7 @@ static void read_attributes(hid_t group, struct header *header)
         fabs(h5_number(group, "Data Context.Data Attributes.attr.sign", NULL)) > 0;
 }
 
-static bool find_surface(const struct upload *upload, hid_t file, hid_t *surface,
+static bool find_surface(const struct decoder_input *upload, hid_t file, hid_t *surface,
                          struct header *header, struct error *err)
 {
     enum { MOST_MEASUREMENTS = 1000 };
@@ -81,7 +81,7 @@ static bool read_unit(hid_t surface, struct header *header, struct error *err)
                        format_check_factor("obliquity factor", obliquity, 1e-3, 1e3, err));
 }
 
-bool zygo_datx_read(const struct upload *upload, hid_t file, struct header *header,
+bool zygo_datx_read(const struct decoder_input *upload, hid_t file, struct header *header,
                     struct error *err)
 {
     hid_t surface = H5I_INVALID_HID;

@@ -1,7 +1,7 @@
 /* Keeps a web page in a lab's browser from using the daemon, unless its origin is listed. */
 #pragma once
 
-#include "daemon/request.h"
+#include "daemon/api/request.h"
 
 #include <microhttpd.h>
 

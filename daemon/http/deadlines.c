@@ -1,6 +1,6 @@
 #include "daemon/http/deadlines.h"
 
-#include "optics/common.h"
+#include "optics/base/common.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -5,11 +5,11 @@
  */
 #include "daemon/http/exchange.h"
 
+#include "daemon/api/routes.h"
 #include "daemon/http/browser.h"
 #include "daemon/http/deadlines.h"
 #include "daemon/http/target.h"
 #include "daemon/http/upload.h"
-#include "daemon/routes.h"
 
 #include <stdlib.h>
 

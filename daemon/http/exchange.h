@@ -1,7 +1,7 @@
 /* One HTTP request and its answer, through libmicrohttpd's callbacks. */
 #pragma once
 
-#include "daemon/service.h"
+#include "daemon/api/service.h"
 
 #include <microhttpd.h>
 

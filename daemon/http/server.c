@@ -1,13 +1,13 @@
 #include "daemon/http/server.h"
 
-#include "daemon/activation.h"
-#include "daemon/http/address.h"
-#include "daemon/http/door.h"
+#include "daemon/base/activation.h"
+#include "daemon/base/address.h"
+#include "daemon/base/log.h"
+#include "daemon/http/acceptor.h"
 #include "daemon/http/exchange.h"
 #include "daemon/http/target.h"
-#include "daemon/log.h"
-#include "optics/cpu/team.h"
-#include "proto/secret.h"
+#include "optics/base/parallel.h"
+#include "proto/base/secret.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -24,7 +24,7 @@ enum {
 
 struct http_server {
     struct MHD_Daemon *daemon;
-    struct door *door;
+    struct acceptor *acceptor;
     struct deadlines deadlines;
     char *certificate, *key; /* NULL without TLS */
 };
@@ -73,9 +73,9 @@ static bool listen_and_start(struct http_server *server, struct service *service
         close(listener);
         return false;
     }
-    server->door =
-        door_open(listener, server->daemon, &server->deadlines, service->config.connections, err);
-    if (!server->door)
+    server->acceptor = acceptor_open(listener, server->daemon, &server->deadlines,
+                                     service->config.connections, err);
+    if (!server->acceptor)
         return false;
     log_line("listening on %s", url);
     if (!server->key && !address_is_local(url) && access_has_tokens(service->access))
@@ -111,7 +111,7 @@ void http_stop(struct http_server *server)
 {
     if (!server)
         return;
-    door_close(server->door);
+    acceptor_close(server->acceptor);
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
     secret_free(server->certificate);

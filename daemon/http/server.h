@@ -1,7 +1,7 @@
 /* The HTTP transport. */
 #pragma once
 
-#include "daemon/service.h"
+#include "daemon/api/service.h"
 
 struct http_server;
 

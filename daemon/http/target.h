@@ -1,7 +1,7 @@
 /* The target of an HTTP request: the host and the path that it names. */
 #pragma once
 
-#include "optics/error.h"
+#include "optics/base/error.h"
 
 #include <microhttpd.h>
 

@@ -1,6 +1,6 @@
 #include "daemon/http/upload.h"
 
-#include "daemon/routes.h"
+#include "daemon/api/routes.h"
 
 #include <stdlib.h>
 #include <string.h>

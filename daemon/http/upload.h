@@ -1,8 +1,8 @@
 /* An HTTP request's head and body, on their way into a struct request. */
 #pragma once
 
-#include "daemon/arrivals.h"
-#include "daemon/request.h"
+#include "daemon/api/arrivals.h"
+#include "daemon/api/request.h"
 
 #include <microhttpd.h>
 

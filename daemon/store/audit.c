@@ -1,7 +1,7 @@
 #include "daemon/store/audit.h"
 
-#include "daemon/digest.h"
-#include "daemon/log.h"
+#include "daemon/base/digest.h"
+#include "daemon/base/log.h"
 #include "daemon/store/calibrations.h"
 #include "daemon/store/files.h"
 #include "daemon/store/frames.h"
@@ -18,15 +18,15 @@
 bool audit_open(struct audit *audit, const char *folder, struct error *err)
 {
     char path[PATH_MAX];
-    *audit = (struct audit){.shelves = {-1, -1, -1}};
-    for (int i = 0; i < SHELF_COUNT; i++) {
-        snprintf(path, sizeof path, "%s/%s", folder, shelf_names[i]);
-        if ((audit->shelves[i] = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+    *audit = (struct audit){.frame_dirs = {-1, -1, -1}};
+    for (int i = 0; i < FRAME_DIR_COUNT; i++) {
+        snprintf(path, sizeof path, "%s/%s", folder, frame_dir_names[i]);
+        if ((audit->frame_dirs[i] = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
             return error_set(err, ERR_STORAGE_FAILURE,
                              "%s is not a state folder that can be read: %s", folder,
                              strerror(errno));
     }
-    if (flock(audit->shelves[SHELF_TRASH], LOCK_SH) != 0)
+    if (flock(audit->frame_dirs[FRAME_DIR_TRASH], LOCK_SH) != 0)
         return error_set(err, ERR_STORAGE_FAILURE, "cannot lock %s: %s", folder, strerror(errno));
     database_path(folder, DATABASE_NAME, path);
     struct stat file = {0};
@@ -40,8 +40,8 @@ bool audit_open(struct audit *audit, const char *folder, struct error *err)
 void audit_close(struct audit *audit)
 {
     sql_close(audit->db);
-    for (int i = 0; i < SHELF_COUNT; i++)
-        close_quietly(audit->shelves[i]);
+    for (int i = 0; i < FRAME_DIR_COUNT; i++)
+        close_quietly(audit->frame_dirs[i]);
 }
 
 static bool check_frame(sqlite3_stmt *row, void *context, struct error *err)
@@ -52,7 +52,7 @@ static bool check_frame(sqlite3_stmt *row, void *context, struct error *err)
         return error_no_memory(err);
     struct stat status;
     uint8_t *data = NULL;
-    int file = frames_open(audit->shelves, name);
+    int file = frames_open(audit->frame_dirs, name);
     ssize_t size = file >= 0 && fstat(file, &status) == 0 && (data = malloc(status.st_size + 1))
                        ? file_read(file, data, status.st_size)
                        : -1;
@@ -69,8 +69,9 @@ static bool check_frame(sqlite3_stmt *row, void *context, struct error *err)
             audit->faults++;
         }
         audit->frames++;
-        enum shelf shelf = sqlite3_column_int(row, 2) ? SHELF_INCOMING : SHELF_FRAMES;
-        ok = !audit->copy || audit->copy(audit->context, shelf, name, content, err);
+        enum frame_dir frame_dir =
+            sqlite3_column_int(row, 2) ? FRAME_DIR_INCOMING : FRAME_DIR_FRAMES;
+        ok = !audit->copy || audit->copy(audit->context, frame_dir, name, content, err);
     }
     free(data);
     return ok;

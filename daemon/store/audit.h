@@ -4,12 +4,12 @@
 #include "daemon/store/store.h"
 
 struct audit {
-    int shelves[SHELF_COUNT];
+    int frame_dirs[FRAME_DIR_COUNT];
     sqlite3 *db; /* read-only */
     long long version, frames, faults;
 
     /* Optional. It gets each frame that exists, sound or not, and the shelf that it belongs on. */
-    bool (*copy)(void *context, enum shelf shelf, const char *name, struct bytes content,
+    bool (*copy)(void *context, enum frame_dir frame_dir, const char *name, struct bytes content,
                  struct error *err);
     void *context;
 };

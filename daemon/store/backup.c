@@ -1,6 +1,6 @@
 #include "daemon/store/backup.h"
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 #include "daemon/store/audit.h"
 #include "daemon/store/files.h"
 #include "daemon/store/schema.h"
@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 struct target {
-    int folder, shelves[SHELF_COUNT];
+    int folder, frame_dirs[FRAME_DIR_COUNT];
 };
 
 static bool open_target(struct target *target, const char *path, struct error *err)
@@ -20,17 +20,17 @@ static bool open_target(struct target *target, const char *path, struct error *e
     if (ok && folder_count(target->folder) > 0)
         return error_set(err, ERR_BAD_OPTION, "%s is not empty; a backup needs a folder of its own",
                          path);
-    for (int i = 0; ok && i < SHELF_COUNT; i++)
-        ok = (target->shelves[i] = folder_make(target->folder, shelf_names[i])) >= 0;
+    for (int i = 0; ok && i < FRAME_DIR_COUNT; i++)
+        ok = (target->frame_dirs[i] = folder_make(target->folder, frame_dir_names[i])) >= 0;
     return ok ||
            error_set(err, ERR_STORAGE_FAILURE, "cannot write to %s: %s", path, strerror(errno));
 }
 
-static bool copy_frame(void *context, enum shelf shelf, const char *name, struct bytes content,
-                       struct error *err)
+static bool copy_frame(void *context, enum frame_dir frame_dir, const char *name,
+                       struct bytes content, struct error *err)
 {
     const struct target *target = context;
-    return file_write(target->shelves[shelf], name, content) ||
+    return file_write(target->frame_dirs[frame_dir], name, content) ||
            error_set(err, ERR_STORAGE_FAILURE, "cannot copy the frame of %s: %s", name,
                      strerror(errno));
 }
@@ -68,8 +68,8 @@ bool backup_make(const char *source, const char *path, struct error *err)
     ok = ok && audit_contents(&audit, copy, err) && publish(&target, err);
     sql_close(copy);
     audit_close(&audit);
-    for (int i = 0; i < SHELF_COUNT; i++)
-        close_quietly(target.shelves[i]);
+    for (int i = 0; i < FRAME_DIR_COUNT; i++)
+        close_quietly(target.frame_dirs[i]);
     close_quietly(target.folder);
     if (ok)
         log_line("copied %lld results and %lld frames to %s", results, audit.frames, path);

@@ -1,7 +1,7 @@
 /* A copy of a state folder that a daemon may be using. */
 #pragma once
 
-#include "optics/error.h"
+#include "optics/base/error.h"
 
 /* The folder at `path` must be new or empty. It becomes a state folder: the source as of one
  * moment. */

@@ -7,42 +7,42 @@
 
 #define FIND "SELECT name, id, checksum, files, request, body FROM calibrations WHERE "
 
-void filing_clear(struct filing *filing)
+void calibration_record_clear(struct calibration_record *record)
 {
-    free(filing->request);
-    free(filing->body);
-    *filing = (struct filing){0};
+    free(record->request);
+    free(record->body);
+    *record = (struct calibration_record){0};
 }
 
-void calibration_file_name(const struct filing *filing, int number, char name[ID_SIZE])
+void calibration_file_name(const struct calibration_record *record, int number, char name[ID_SIZE])
 {
-    snprintf(name, ID_SIZE, "%.60s%c%d", filing->id, CALIBRATION_FILE_MARK, number);
+    snprintf(name, ID_SIZE, "%.60s%c%d", record->id, CALIBRATION_FILE_MARK, number);
 }
 
-static bool take_filing(sqlite3_stmt *row, void *context, struct error *err)
+static bool take_record(sqlite3_stmt *row, void *context, struct error *err)
 {
-    struct filing *filing = context;
-    filing_clear(filing);
-    filing->files = sqlite3_column_int(row, 3);
-    return (sql_copy_text(row, 0, filing->name, sizeof filing->name) &&
-            sql_copy_text(row, 1, filing->id, sizeof filing->id) &&
-            sql_copy_text(row, 2, filing->checksum, sizeof filing->checksum) &&
-            sql_dup_text(row, 4, &filing->request) && sql_dup_text(row, 5, &filing->body)) ||
+    struct calibration_record *record = context;
+    calibration_record_clear(record);
+    record->files = sqlite3_column_int(row, 3);
+    return (sql_copy_text(row, 0, record->name, sizeof record->name) &&
+            sql_copy_text(row, 1, record->id, sizeof record->id) &&
+            sql_copy_text(row, 2, record->checksum, sizeof record->checksum) &&
+            sql_dup_text(row, 4, &record->request) && sql_dup_text(row, 5, &record->body)) ||
            error_no_memory(err);
 }
 
-bool calibrations_find(struct store *store, const char *name, struct filing *filing,
+bool calibrations_find(struct store *store, const char *name, struct calibration_record *record,
                        struct error *err)
 {
-    filing_clear(filing);
-    return store_read(store, (struct rows){take_filing, filing}, err, FIND "name = ?", "s", name);
+    calibration_record_clear(record);
+    return store_read(store, (struct rows){take_record, record}, err, FIND "name = ?", "s", name);
 }
 
-bool calibrations_find_checksum(struct store *store, const char *checksum, struct filing *filing,
-                                struct error *err)
+bool calibrations_find_checksum(struct store *store, const char *checksum,
+                                struct calibration_record *record, struct error *err)
 {
-    filing_clear(filing);
-    return store_read(store, (struct rows){take_filing, filing}, err, FIND "checksum = ?", "s",
+    calibration_record_clear(record);
+    return store_read(store, (struct rows){take_record, record}, err, FIND "checksum = ?", "s",
                       checksum);
 }
 
@@ -57,13 +57,13 @@ bool calibrations_checksum(struct store *store, const char *name, char checksum[
     return ok;
 }
 
-bool calibrations_input(struct store *store, const struct filing *filing, int number,
+bool calibrations_input(struct store *store, const struct calibration_record *record, int number,
                         struct entry *entry, struct error *err)
 {
     return store_read(store, (struct rows){entry_from_row, entry}, err,
                       "SELECT " ENTRY_COLUMNS
                       ", 1, body, 0, 0 FROM inputs WHERE owner = ? AND number = ?",
-                      "si", filing->id, (long long)number) &&
+                      "si", record->id, (long long)number) &&
            (*entry->id || error_set(err, ERR_FRAME_GONE, "the store has lost its record"));
 }
 
@@ -112,35 +112,35 @@ bool calibrations_want_file(struct store *store, const char *file, bool *wanted,
 
 bool calibrations_put(sqlite3 *db, void *context, struct error *err)
 {
-    const struct filing *filing = context;
+    const struct calibration_record *record = context;
     long long others = 0;
     bool ok =
         sql_run(db, rows_into_number(&others), err,
-                "SELECT count(*) FROM calibrations WHERE name != ?", "s", filing->name) &&
+                "SELECT count(*) FROM calibrations WHERE name != ?", "s", record->name) &&
         (others < RESOURCES_PER_KIND ||
          error_set(err, ERR_TOO_LARGE,
                    "there are %lld calibrations, which is the limit; delete some", others)) &&
-        sql_run(db, NO_ROWS, err, "DELETE FROM inputs WHERE owner = ?", "s", filing->id) &&
+        sql_run(db, NO_ROWS, err, "DELETE FROM inputs WHERE owner = ?", "s", record->id) &&
         sql_run(db, NO_ROWS, err, "REPLACE INTO calibrations VALUES (?, ?, ?, ?, ?, ?)", "sssiss",
-                filing->name, filing->id, filing->checksum, (long long)filing->files,
-                filing->request ? filing->request : "", filing->body ? filing->body : "");
-    for (int i = 0; ok && !filing->body && i < filing->files; i++)
-        ok = entries_add_input(db, &filing->inputs[i], filing->id, i, err);
+                record->name, record->id, record->checksum, (long long)record->files,
+                record->request ? record->request : "", record->body ? record->body : "");
+    for (int i = 0; ok && !record->body && i < record->files; i++)
+        ok = entries_add_input(db, &record->inputs[i], record->id, i, err);
     return ok;
 }
 
 bool calibrations_delete(sqlite3 *db, void *context, struct error *err)
 {
-    const struct filing *filing = context;
+    const struct calibration_record *record = context;
     char *user = NULL;
     bool ok = sql_run(db, rows_into_text(&user), err,
                       "SELECT id FROM results WHERE calibration = ?1 UNION ALL "
                       "SELECT id FROM jobs WHERE calibration = ?1 LIMIT 1",
-                      "s", filing->checksum) &&
+                      "s", record->checksum) &&
               (!user || error_set(err, ERR_IN_USE,
                                   "%s corrected %s, and stays as long as such a result does",
-                                  filing->name, user)) &&
-              sql_run(db, NO_ROWS, err, "DELETE FROM calibrations WHERE id = ?", "s", filing->id);
+                                  record->name, user)) &&
+              sql_run(db, NO_ROWS, err, "DELETE FROM calibrations WHERE id = ?", "s", record->id);
     free(user);
     return ok;
 }

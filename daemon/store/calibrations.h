@@ -5,8 +5,8 @@
 
 #define CALIBRATION_FILE_MARK '~'
 
-/* Start zeroed, and release with filing_clear. */
-struct filing {
+/* Start zeroed, and release with calibration_record_clear. */
+struct calibration_record {
     char name[RESOURCE_NAME_MAX + 1], id[ID_SIZE];
     char checksum[CHECKSUM_SIZE]; /* SHA-256 of the body, once it is done */
     int files;
@@ -17,15 +17,15 @@ struct filing {
     const struct entry *inputs;
 };
 
-void filing_clear(struct filing *filing);
+void calibration_record_clear(struct calibration_record *record);
 
-void calibration_file_name(const struct filing *filing, int number, char name[ID_SIZE]);
+void calibration_file_name(const struct calibration_record *record, int number, char name[ID_SIZE]);
 
 /* Each leaves filing->name empty when there is none. */
-bool calibrations_find(struct store *store, const char *name, struct filing *filing,
+bool calibrations_find(struct store *store, const char *name, struct calibration_record *record,
                        struct error *err);
-bool calibrations_find_checksum(struct store *store, const char *checksum, struct filing *filing,
-                                struct error *err);
+bool calibrations_find_checksum(struct store *store, const char *checksum,
+                                struct calibration_record *record, struct error *err);
 
 /* Their names, with newlines between; NULL for none. The caller frees it. */
 bool calibrations_list_unfinished(struct store *store, char **names, struct error *err);
@@ -35,7 +35,7 @@ bool calibrations_checksum(struct store *store, const char *name, char checksum[
                            struct error *err);
 
 /* One of those that it was put with. */
-bool calibrations_input(struct store *store, const struct filing *filing, int number,
+bool calibrations_input(struct store *store, const struct calibration_record *record, int number,
                         struct entry *entry, struct error *err);
 
 /* An array of {"name", "status", "sha256"}, by name. NULL on failure. */
@@ -43,6 +43,6 @@ json_t *calibrations_list(struct store *store, struct error *err);
 
 bool calibrations_want_file(struct store *store, const char *file, bool *wanted, struct error *err);
 
-/* For struct change. The context is a struct filing. */
-bool calibrations_put(sqlite3 *db, void *filing, struct error *err);
-bool calibrations_delete(sqlite3 *db, void *filing, struct error *err); /* unless it is in use */
+/* For struct change. The context is a struct calibration_record. */
+bool calibrations_put(sqlite3 *db, void *record, struct error *err);
+bool calibrations_delete(sqlite3 *db, void *record, struct error *err); /* unless it is in use */

@@ -1,7 +1,7 @@
 #include "daemon/store/clock.h"
 
-#include "daemon/log.h"
-#include "proto/timestamp.h"
+#include "daemon/base/log.h"
+#include "proto/options/timestamp.h"
 
 #define HARMLESS_MS 60e3 /* a jump that is followed at once, as after a restart */
 #define HOLD_SHARE 0.01

@@ -1,6 +1,6 @@
 #include "daemon/store/entries.h"
 
-#include "proto/recorded.h"
+#include "proto/measurement/recorded.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "daemon/store/calibrations.h"
 #include "daemon/store/files.h"
-#include "optics/hashing.h"
+#include "optics/base/hashing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,32 +23,33 @@ bool frames_write(struct store *store, const char *id, struct bytes upload, stru
     if (!store_check_writable(store, err))
         return false;
     bool ok =
-        file_write(store->shelves[SHELF_INCOMING], id, upload) ||
+        file_write(store->frame_dirs[FRAME_DIR_INCOMING], id, upload) ||
         error_set(err, ERR_STORAGE_FAILURE, "cannot write the frame to disk: %s", strerror(errno));
     return health_note(&store->health, ok, err);
 }
 
 bool frames_link(struct store *store, const char *id, const char *name)
 {
-    return linkat(store->shelves[SHELF_FRAMES], id, store->shelves[SHELF_INCOMING], name, 0) == 0;
+    return linkat(store->frame_dirs[FRAME_DIR_FRAMES], id, store->frame_dirs[FRAME_DIR_INCOMING],
+                  name, 0) == 0;
 }
 
 bool frames_sync(struct store *store, struct error *err)
 {
-    bool ok = fsync(store->shelves[SHELF_INCOMING]) == 0 ||
+    bool ok = fsync(store->frame_dirs[FRAME_DIR_INCOMING]) == 0 ||
               error_set(err, ERR_STORAGE_FAILURE, "cannot sync the frames: %s", strerror(errno));
     return health_note(&store->health, ok, err);
 }
 
 /* A file that cannot be moved is still found where it is, and the next start tries again. */
-static void move(struct store *store, const char *id, enum shelf from, enum shelf to)
+static void move(struct store *store, const char *id, enum frame_dir from, enum frame_dir to)
 {
-    renameat(store->shelves[from], id, store->shelves[to], id);
+    renameat(store->frame_dirs[from], id, store->frame_dirs[to], id);
 }
 
-void frames_unsettle(struct store *store, const char *id)
+void frames_stage(struct store *store, const char *id)
 {
-    move(store, id, SHELF_FRAMES, SHELF_INCOMING);
+    move(store, id, FRAME_DIR_FRAMES, FRAME_DIR_INCOMING);
 }
 
 /* False when the database cannot say, or not yet. */
@@ -64,62 +65,62 @@ static bool is_wanted(struct store *store, const char *id, bool *wanted)
     return known && !is_job;
 }
 
-void frames_settle(struct store *store, const char *id)
+void frames_reconcile(struct store *store, const char *id)
 {
     bool wanted;
     if (is_wanted(store, id, &wanted))
-        move(store, id, SHELF_INCOMING, wanted ? SHELF_FRAMES : SHELF_TRASH);
+        move(store, id, FRAME_DIR_INCOMING, wanted ? FRAME_DIR_FRAMES : FRAME_DIR_TRASH);
 }
 
-static void settle_one(const char *name, void *store)
+static void reconcile_one(const char *name, void *store)
 {
-    frames_settle(store, name);
+    frames_reconcile(store, name);
 }
 
 static void recall_one(const char *name, void *store)
 {
-    move(store, name, SHELF_TRASH, SHELF_INCOMING);
+    move(store, name, FRAME_DIR_TRASH, FRAME_DIR_INCOMING);
 }
 
 /* The trash too, since a commit that was in doubt may have come back. */
-void frames_settle_all(struct store *store)
+void frames_reconcile_all(struct store *store)
 {
-    folder_visit(store->shelves[SHELF_TRASH], recall_one, store);
-    folder_visit(store->shelves[SHELF_INCOMING], settle_one, store);
+    folder_visit(store->frame_dirs[FRAME_DIR_TRASH], recall_one, store);
+    folder_visit(store->frame_dirs[FRAME_DIR_INCOMING], reconcile_one, store);
 }
 
-static void unlink_one(const char *name, void *shelf)
+static void unlink_one(const char *name, void *frame_dir)
 {
-    unlinkat(*(int *)shelf, name, 0);
+    unlinkat(*(int *)frame_dir, name, 0);
 }
 
 /* A backup holds a shared lock on the shelf. */
 void frames_empty_trash(struct store *store)
 {
-    int *trash = &store->shelves[SHELF_TRASH];
-    pthread_mutex_lock(&store->custody);
+    int *trash = &store->frame_dirs[FRAME_DIR_TRASH];
+    pthread_mutex_lock(&store->retention_lock);
     if (!store->health.damaged && !writer_in_doubt(store->writer) &&
         flock(*trash, LOCK_EX | LOCK_NB) == 0) {
         folder_visit(*trash, unlink_one, trash);
         flock(*trash, LOCK_UN);
     }
-    pthread_mutex_unlock(&store->custody);
+    pthread_mutex_unlock(&store->retention_lock);
 }
 
-int frames_open(const int shelves[SHELF_COUNT], const char *id)
+int frames_open(const int frame_dirs[FRAME_DIR_COUNT], const char *id)
 {
     /* Twice round, since it may move while we look. */
     int file = -1;
     errno = ENOENT;
-    for (int i = 0; file < 0 && errno == ENOENT && i < 2 * SHELF_COUNT; i++)
-        file = openat(shelves[i % SHELF_COUNT], id, O_RDONLY | O_CLOEXEC);
+    for (int i = 0; file < 0 && errno == ENOENT && i < 2 * FRAME_DIR_COUNT; i++)
+        file = openat(frame_dirs[i % FRAME_DIR_COUNT], id, O_RDONLY | O_CLOEXEC);
     return file;
 }
 
 size_t frames_size(struct store *store, const char *id)
 {
     struct stat status;
-    int file = frames_open(store->shelves, id);
+    int file = frames_open(store->frame_dirs, id);
     size_t size = file >= 0 && fstat(file, &status) == 0 ? status.st_size : 0;
     close_quietly(file);
     return size;
@@ -144,7 +145,7 @@ struct buffer *frames_read(struct store *store, const char *id, const char *chec
 {
     struct stat status;
     struct buffer *buffer = NULL;
-    int file = frames_open(store->shelves, id);
+    int file = frames_open(store->frame_dirs, id);
     if (file < 0 || fstat(file, &status) != 0)
         error_set(err, errno == ENOENT ? ERR_FRAME_GONE : ERR_STORAGE_FAILURE,
                   "cannot open the frame of %s: %s", id, strerror(errno));

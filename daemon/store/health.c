@@ -1,6 +1,6 @@
 #include "daemon/store/health.h"
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 #include "daemon/store/schema.h"
 #include "daemon/store/store.h"
 
@@ -11,9 +11,9 @@
 
 static const char *vital_name(int i)
 {
-    return i < SHELF_COUNT    ? shelf_names[i]
-           : i == SHELF_COUNT ? DATABASE_NAME
-                              : DATABASE_NAME "-wal";
+    return i < FRAME_DIR_COUNT    ? frame_dir_names[i]
+           : i == FRAME_DIR_COUNT ? DATABASE_NAME
+                                  : DATABASE_NAME "-wal";
 }
 
 /* 0 for one that is gone, or an emptied database. `otherwise` if the system cannot say. */
@@ -24,7 +24,7 @@ static ino_t inode_of(const struct health *health, int i, ino_t otherwise)
     snprintf(path, sizeof path, "%s/%s", health->folder, vital_name(i));
     if (stat(path, &status) != 0)
         return errno == ENOENT || errno == ENOTDIR ? 0 : otherwise;
-    return i == SHELF_COUNT && status.st_size == 0 ? 0 : status.st_ino;
+    return i == FRAME_DIR_COUNT && status.st_size == 0 ? 0 : status.st_ino;
 }
 
 void health_start(struct health *health, const char *folder)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/store/entries.h"
-#include "proto/timestamp.h"
+#include "proto/options/timestamp.h"
 
 /* Every bound is optional: empty, NaN, VERDICT_NONE or TIMESTAMP_UNSET. */
 struct history_query {

@@ -1,6 +1,6 @@
 #include "daemon/store/identity.h"
 
-#include "daemon/ids.h"
+#include "daemon/base/ids.h"
 #include "daemon/store/entries.h"
 
 #include <fcntl.h>

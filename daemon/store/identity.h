@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "proto/result.h"
+#include "proto/measurement/result.h"
 
 struct store;
 

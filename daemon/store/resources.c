@@ -1,7 +1,7 @@
 #include "daemon/store/resources.h"
 
-#include "daemon/digest.h"
-#include "proto/timestamp.h"
+#include "daemon/base/digest.h"
+#include "proto/options/timestamp.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* Named things that measurements use: profiles, masks and bases. */
 #pragma once
 
-#include "daemon/pool.h"
-#include "daemon/preconditions.h"
+#include "daemon/base/pool.h"
+#include "daemon/base/preconditions.h"
 #include "daemon/store/store.h"
-#include "proto/result.h"
+#include "proto/measurement/result.h"
 
 enum { RESOURCES_PER_KIND = 10000 };
 

@@ -1,6 +1,6 @@
 #include "daemon/store/schema.h"
 
-#include "optics/common.h"
+#include "optics/base/common.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* One way to run a statement. Values are always bound, never pasted into its text. */
 #pragma once
 
-#include "optics/error.h"
+#include "optics/base/error.h"
 
 #include <sqlite3.h>
 #include <stdarg.h>

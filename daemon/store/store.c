@@ -1,9 +1,9 @@
 #include "daemon/store/store.h"
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 #include "daemon/store/files.h"
 #include "daemon/store/schema.h"
-#include "proto/timestamp.h"
+#include "proto/options/timestamp.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +14,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-const char *const shelf_names[] = {"incoming", "frames", "trash"};
+const char *const frame_dir_names[] = {"incoming", "frames", "trash"};
 
 /* The kernel drops the lock when the process ends, however it ends. */
 static bool take_lock(struct store *store, const char *path, struct error *err)
@@ -45,8 +45,8 @@ static bool open_folder(struct store *store, const char *path, struct error *err
     if (store->lock_file >= 0)
         store->reserve.file = openat(store->folder, "reserve", O_RDWR | O_CREAT | O_CLOEXEC, 0640);
     bool ok = store->reserve.file >= 0;
-    for (int i = 0; ok && i < SHELF_COUNT; i++)
-        ok = (store->shelves[i] = folder_make(store->folder, shelf_names[i])) >= 0;
+    for (int i = 0; ok && i < FRAME_DIR_COUNT; i++)
+        ok = (store->frame_dirs[i] = folder_make(store->folder, frame_dir_names[i])) >= 0;
     return ok ? take_lock(store, path, err)
               : error_set(err, ERR_STORAGE_FAILURE,
                           "cannot use the state folder %s: %s; choose another with --state-dir",
@@ -65,8 +65,8 @@ static bool check_no_orphans(const struct store *store, const char *path, struct
 {
     struct stat log = {0};
     fstatat(store->folder, DATABASE_NAME "-wal", &log, 0);
-    int frames =
-        folder_count(store->shelves[SHELF_FRAMES]) + folder_count(store->shelves[SHELF_INCOMING]);
+    int frames = folder_count(store->frame_dirs[FRAME_DIR_FRAMES]) +
+                 folder_count(store->frame_dirs[FRAME_DIR_INCOMING]);
     return (frames == 0 && log.st_size == 0) ||
            error_set(err, ERR_STORE_DAMAGED,
                      "%.200s has %s, but its " DATABASE_NAME
@@ -86,7 +86,7 @@ static bool open_database(struct store *store, const char *path, struct error *e
            (store->writing =
                 sql_open(store->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err)) &&
            schema_check(store->writing, store->database, &version, err) &&
-           (version > 0 || folder_count(store->shelves[SHELF_FRAMES]) == 0 ||
+           (version > 0 || folder_count(store->frame_dirs[FRAME_DIR_FRAMES]) == 0 ||
             check_no_orphans(store, path, err)) &&
            sql_script(
                store->writing,
@@ -128,10 +128,10 @@ struct store *store_open(const char *path, struct error *err)
     *store = (struct store){
         .folder = -1,
         .lock_file = -1,
-        .shelves = {-1, -1, -1},
+        .frame_dirs = {-1, -1, -1},
         .health = {PTHREAD_MUTEX_INITIALIZER, .good = true},
         .reserve = {-1, .lock = PTHREAD_MUTEX_INITIALIZER},
-        .custody = PTHREAD_MUTEX_INITIALIZER,
+        .retention_lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .reader_back = PTHREAD_COND_INITIALIZER,
         .spare_readers = STORE_READERS,
@@ -153,8 +153,8 @@ void store_close(struct store *store)
     for (int i = 0; i < STORE_READERS; i++)
         sql_close(store->readers[i]);
     sql_close(store->writing); /* last, so that it is the one to fold the log in */
-    for (int i = 0; i < SHELF_COUNT; i++)
-        close_quietly(store->shelves[i]);
+    for (int i = 0; i < FRAME_DIR_COUNT; i++)
+        close_quietly(store->frame_dirs[i]);
     close_quietly(store->reserve.file);
     close_quietly(store->lock_file);
     close_quietly(store->folder);
@@ -253,7 +253,7 @@ void store_check(struct store *store)
     static const uint8_t zeros[64 * 1024];
     if (!is_sound || (store->health.good && store->free_bytes >= (long long)sizeof zeros))
         return;
-    int trash = store->shelves[SHELF_TRASH];
+    int trash = store->frame_dirs[FRAME_DIR_TRASH];
     bool fits =
         file_write(trash, "probe", (struct bytes){zeros, sizeof zeros}) ||
         error_set(&err, ERR_STORAGE_FAILURE, "cannot write to the disk: %s", strerror(errno));

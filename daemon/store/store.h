@@ -13,20 +13,21 @@
 enum { STORE_READERS = 8 };
 
 /* A frame is written to the first, and goes on to the second or third once the database knows. */
-enum shelf { SHELF_INCOMING, SHELF_FRAMES, SHELF_TRASH, SHELF_COUNT };
+enum frame_dir { FRAME_DIR_INCOMING, FRAME_DIR_FRAMES, FRAME_DIR_TRASH, FRAME_DIR_COUNT };
 
-extern const char *const shelf_names[SHELF_COUNT];
+extern const char *const frame_dir_names[FRAME_DIR_COUNT];
 
 struct store {
     char database[PATH_MAX];
-    int folder, lock_file, shelves[SHELF_COUNT];
+    int folder, lock_file, frame_dirs[FRAME_DIR_COUNT];
     sqlite3 *writing;
     struct writer *writer;
     struct health health;
     struct reserve reserve;
     struct identity identity;
     atomic_llong disk_bytes, free_bytes; /* as of the last store_check */
-    pthread_mutex_t custody; /* held while a finished measurement or its frame is kept or deleted */
+    pthread_mutex_t
+        retention_lock; /* held while a finished measurement or its frame is kept or deleted */
 
     pthread_mutex_t lock;
     pthread_cond_t reader_back;

@@ -1,4 +1,4 @@
-"""Writes files as the table of daemon/embedded.h: embed.py OUTPUT INPUT..."""
+"""Writes files as the table of daemon/api/embedded.h: embed.py OUTPUT INPUT..."""
 
 import sys
 from pathlib import Path
@@ -13,7 +13,7 @@ def row(path: Path) -> str:
 def main() -> None:
     target, *sources = map(Path, sys.argv[1:])
     target.write_text(
-        '#include "daemon/embedded.h"\n'
+        '#include "daemon/api/embedded.h"\n'
         f"const struct embedded embedded_files[] = {{\n{''.join(map(row, sources))}{{0}}}};\n"
     )
 

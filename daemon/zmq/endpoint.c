@@ -1,9 +1,9 @@
 #include "daemon/zmq/endpoint.h"
 
-#include "daemon/activation.h"
-#include "daemon/log.h"
-#include "optics/cpu/team.h"
-#include "proto/secret.h"
+#include "daemon/base/activation.h"
+#include "daemon/base/log.h"
+#include "optics/base/parallel.h"
+#include "proto/base/secret.h"
 
 #include <string.h>
 #include <zmq.h>
@@ -55,7 +55,7 @@ static bool secure(struct endpoint *endpoint, const char *key_file, struct acces
     char key[CURVE_KEY_SIZE];
     bool ok =
         secret_read_curve_key(key_file, key, err) &&
-        gate_open(&endpoint->gate, endpoint->context, access, err) &&
+        zap_open(&endpoint->zap, endpoint->context, access, err) &&
         ((set_int(endpoint->socket, ZMQ_CURVE_SERVER, 1) &&
           zmq_setsockopt(endpoint->socket, ZMQ_CURVE_SECRETKEY, key, sizeof key) == 0) ||
          error_set(err, ERR_BAD_OPTION, "libzmq does not take the CURVE key in %s", key_file));
@@ -89,7 +89,7 @@ bool endpoint_open(struct endpoint *endpoint, enum listener listener, const stru
     if (!access_check_listener(access, listener, bound, err))
         return false;
     log_line("%s on %s%s", requests ? "listening" : "publishing", bound,
-             endpoint->gate.started ? " with CURVE" : "");
+             endpoint->zap.started ? " with CURVE" : "");
     return true;
 }
 
@@ -100,7 +100,7 @@ void endpoint_close(struct endpoint *endpoint)
     if (endpoint->socket)
         zmq_close(endpoint->socket);
     zmq_ctx_shutdown(endpoint->context);
-    gate_close(&endpoint->gate);
+    zap_close(&endpoint->zap);
     while (zmq_ctx_term(endpoint->context) != 0 && zmq_errno() == EINTR)
         continue;
 }

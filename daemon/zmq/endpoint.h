@@ -1,12 +1,12 @@
 /* A bound ZeroMQ socket, with a context of its own and CURVE if that is configured. */
 #pragma once
 
-#include "daemon/zmq/gate.h"
+#include "daemon/zmq/zap.h"
 
 /* Start zeroed. */
 struct endpoint {
     void *context, *socket;
-    struct gate gate;
+    struct zap zap;
 };
 
 /* The ROUTER or the PUB socket. Call endpoint_close afterwards, whatever happens. */

@@ -1,6 +1,6 @@
 #include "daemon/zmq/message.h"
 
-#include "daemon/routes.h"
+#include "daemon/api/routes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -141,7 +141,7 @@ static bool wrap_body(struct message *message, struct outgoing *outgoing, zmq_ms
     if (response->status == 304)
         return zmq_msg_init(body) == 0;
     if (response->buffer) {
-        if (!outgoing_lend(outgoing, &message->parts[message->envelope], response->buffer, body))
+        if (!outgoing_attach(outgoing, &message->parts[message->envelope], response->buffer, body))
             return false;
         response->buffer = NULL;
         return true;

@@ -1,7 +1,7 @@
 /* One ZeroMQ request and its reply: [envelope..., empty, JSON part, body]. */
 #pragma once
 
-#include "daemon/request.h"
+#include "daemon/api/request.h"
 #include "daemon/zmq/outgoing.h"
 
 #include <zmq.h>

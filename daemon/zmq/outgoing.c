@@ -11,7 +11,7 @@ struct ipc_peer {
     LIST_ENTRY(ipc_peer) link;
 };
 
-struct lent_reply {
+struct sent_reply {
     struct outgoing *outgoing;
     struct buffer *_Atomic buffer; /* set last, which hands all of this to libzmq's thread */
     struct ipc_peer *peer;         /* NULL over TCP */
@@ -30,12 +30,12 @@ static uint64_t unix_cookie(int socket)
 }
 
 /* False when memory runs out. */
-static bool count_unsent(struct lent_reply *lent, int socket)
+static bool count_unsent(struct sent_reply *unsent, int socket)
 {
     uint64_t cookie = unix_cookie(socket);
     if (!cookie)
         return true;
-    struct outgoing *outgoing = lent->outgoing;
+    struct outgoing *outgoing = unsent->outgoing;
     pthread_mutex_lock(&outgoing->lock);
     struct ipc_peer *peer = LIST_FIRST(&outgoing->peers);
     while (peer && peer->cookie != cookie)
@@ -47,43 +47,43 @@ static bool count_unsent(struct lent_reply *lent, int socket)
     if (peer)
         peer->unsent++;
     pthread_mutex_unlock(&outgoing->lock);
-    lent->peer = peer;
+    unsent->peer = peer;
     return peer != NULL;
 }
 
 /* libzmq calls this on any thread, once the reply has been sent or dropped. */
-static void give_back(void *data, void *context)
+static void release_reply(void *data, void *context)
 {
     (void)data;
-    struct lent_reply *lent = context;
-    struct buffer *buffer = lent->buffer;
-    struct ipc_peer *peer = lent->peer;
+    struct sent_reply *unsent = context;
+    struct buffer *buffer = unsent->buffer;
+    struct ipc_peer *peer = unsent->peer;
     if (peer) {
-        pthread_mutex_lock(&lent->outgoing->lock);
+        pthread_mutex_lock(&unsent->outgoing->lock);
         peer->moved_ms = monotonic_ms();
         if (--peer->unsent == 0) {
             LIST_REMOVE(peer, link);
             free(peer);
         }
-        pthread_mutex_unlock(&lent->outgoing->lock);
+        pthread_mutex_unlock(&unsent->outgoing->lock);
     }
     buffer_release(buffer);
-    free(lent);
+    free(unsent);
 }
 
-bool outgoing_lend(struct outgoing *outgoing, const zmq_msg_t *request, struct buffer *buffer,
-                   zmq_msg_t *reply)
+bool outgoing_attach(struct outgoing *outgoing, const zmq_msg_t *request, struct buffer *buffer,
+                     zmq_msg_t *reply)
 {
-    struct lent_reply *lent = malloc(sizeof *lent);
-    if (!lent)
+    struct sent_reply *unsent = malloc(sizeof *unsent);
+    if (!unsent)
         return false;
-    *lent = (struct lent_reply){.outgoing = outgoing};
-    if (!count_unsent(lent, zmq_msg_get(request, ZMQ_SRCFD)) ||
-        zmq_msg_init_data(reply, buffer->data, buffer->size, give_back, lent) != 0) {
-        give_back(NULL, lent);
+    *unsent = (struct sent_reply){.outgoing = outgoing};
+    if (!count_unsent(unsent, zmq_msg_get(request, ZMQ_SRCFD)) ||
+        zmq_msg_init_data(reply, buffer->data, buffer->size, release_reply, unsent) != 0) {
+        release_reply(NULL, unsent);
         return false;
     }
-    lent->buffer = buffer;
+    unsent->buffer = buffer;
     return true;
 }
 

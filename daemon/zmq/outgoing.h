@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/pool.h"
+#include "daemon/base/pool.h"
 
 #include <pthread.h>
 #include <sys/queue.h>
@@ -21,8 +21,8 @@ struct outgoing {
  * Makes `reply` a message that takes over the buffer, for the peer that sent `request`. False when
  * memory runs out, and the buffer is then still the caller's.
  */
-bool outgoing_lend(struct outgoing *outgoing, const zmq_msg_t *request, struct buffer *buffer,
-                   zmq_msg_t *reply);
+bool outgoing_attach(struct outgoing *outgoing, const zmq_msg_t *request, struct buffer *buffer,
+                     zmq_msg_t *reply);
 
 /* Hangs up on each ipc:// peer that has taken none of its replies for this long. */
 void outgoing_drop_stalled(struct outgoing *outgoing, double timeout_s);

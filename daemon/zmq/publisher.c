@@ -1,7 +1,7 @@
 #include "daemon/zmq/publisher.h"
 
 #include "daemon/zmq/endpoint.h"
-#include "proto/measure_options.h"
+#include "proto/measurement/measure_options.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The PUB socket: a topic, "measurement.SOURCE" and a newline, then the result. */
 #pragma once
 
-#include "daemon/access.h"
+#include "daemon/base/access.h"
 
 struct publisher;
 

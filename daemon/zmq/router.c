@@ -1,7 +1,7 @@
 /* A socket belongs to one thread. Others leave their answers in an outbox, and ring an eventfd. */
 #include "daemon/zmq/router.h"
 
-#include "daemon/routes.h"
+#include "daemon/api/routes.h"
 #include "daemon/zmq/endpoint.h"
 #include "daemon/zmq/message.h"
 
@@ -23,7 +23,7 @@ STAILQ_HEAD(calls, call);
 struct router {
     struct service *service;
     struct endpoint endpoint;
-    int bell;
+    int wakeup;
     pthread_t thread;
     bool started;
     atomic_bool closing;
@@ -39,7 +39,7 @@ static void on_answered(struct request *request)
     pthread_mutex_lock(&router->lock);
     STAILQ_INSERT_TAIL(&router->outbox, call, link);
     pthread_mutex_unlock(&router->lock);
-    eventfd_write(router->bell, 1);
+    eventfd_write(router->wakeup, 1);
 }
 
 static void call_free(struct call *call)
@@ -51,7 +51,7 @@ static void call_free(struct call *call)
 static void send_answers(struct router *router)
 {
     eventfd_t rings;
-    eventfd_read(router->bell, &rings);
+    eventfd_read(router->wakeup, &rings);
     struct calls answered = STAILQ_HEAD_INITIALIZER(answered);
     pthread_mutex_lock(&router->lock);
     STAILQ_CONCAT(&answered, &router->outbox);
@@ -84,7 +84,7 @@ static void *serve(void *argument)
 {
     struct router *router = argument;
     zmq_pollitem_t items[] = {{.socket = router->endpoint.socket, .events = ZMQ_POLLIN},
-                              {.fd = router->bell, .events = ZMQ_POLLIN}};
+                              {.fd = router->wakeup, .events = ZMQ_POLLIN}};
     while (!router->closing) {
         outgoing_drop_stalled(&router->outgoing, router->service->config.transfer_timeout_s);
         if (zmq_poll(items, COUNT_OF(items), TICK_MS) <= 0)
@@ -106,13 +106,13 @@ struct router *router_start(struct service *service, struct error *err)
         return NULL;
     }
     router->service = service;
-    router->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    router->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pthread_mutex_init(&router->lock, NULL);
     STAILQ_INIT(&router->outbox);
     pthread_mutex_init(&router->outgoing.lock, NULL);
     if (endpoint_open(&router->endpoint, LISTENER_ZMQ, &service->config, service->access, err)) {
         router->started =
-            router->bell >= 0 && pthread_create(&router->thread, NULL, serve, router) == 0;
+            router->wakeup >= 0 && pthread_create(&router->thread, NULL, serve, router) == 0;
         if (router->started)
             return router;
         error_set(err, ERR_SYSTEM_FAILURE, "cannot start the ZeroMQ thread");
@@ -127,12 +127,12 @@ void router_stop(struct router *router)
         return;
     if (router->started) {
         router->closing = true;
-        eventfd_write(router->bell, 1);
+        eventfd_write(router->wakeup, 1);
         pthread_join(router->thread, NULL);
     }
     endpoint_close(&router->endpoint);
-    if (router->bell >= 0)
-        close(router->bell);
+    if (router->wakeup >= 0)
+        close(router->wakeup);
     pthread_mutex_destroy(&router->outgoing.lock);
     pthread_mutex_destroy(&router->lock);
     free(router);

@@ -1,7 +1,7 @@
 /* The ZeroMQ transport for requests. */
 #pragma once
 
-#include "daemon/service.h"
+#include "daemon/api/service.h"
 
 struct router;
 

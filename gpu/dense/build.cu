@@ -1,7 +1,7 @@
 /* Builds basis images: a block for each tile, and a thread for each pixel. */
 #include "gpu/dense/images.cuh"
 
-#include "optics/term_values.h"
+#include "optics/basis/term_values.h"
 
 #include <new>
 
@@ -62,13 +62,13 @@ static bool draw(backend_lane *lane, Tiles<Stored> tiles, const image_recipe *re
 }
 
 /* Freeing waits for any kernel that still reads them. */
-static void release(images *images)
+static void release(basis_images *images)
 {
     cudaSetDevice(images->device);
     delete images;
 }
 
-static images *build(const engine *engine, const image_recipe *recipe, struct error *err)
+static basis_images *build(const engine *engine, const image_recipe *recipe, struct error *err)
 {
     backend_lane *lane = engine->lane;
     auto *made = new (std::nothrow) images{lane->device, recipe->shape, {}, {}};
@@ -85,5 +85,5 @@ static images *build(const engine *engine, const image_recipe *recipe, struct er
     return nullptr;
 }
 
-const dense_ops gpu_dense_ops = {build, release, cuda_images_gram, cuda_images_attempt,
+const dense_ops gpu_dense_ops = {build, release, cuda_images_gram, cuda_images_residuals,
                                  cuda_images_render};

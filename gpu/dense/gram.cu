@@ -234,8 +234,8 @@ static bool multiply(backend_lane *lane, Tiles<Stored> tiles, bitmask mask, doub
     return lane_receive(lane, gram, joined, sizeof *gram * size * size, err);
 }
 
-bool cuda_images_gram(const engine *engine, const images *images, const bitmask *mask, double *gram,
-                      struct error *err)
+bool cuda_images_gram(const engine *engine, const basis_images *images, const bitmask *mask,
+                      double *gram, struct error *err)
 {
     bitmask on_device;
     return lane_mask(engine->lane, mask, &on_device, err) && images->visit([&](auto tiles) {

@@ -1,10 +1,10 @@
-/* Basis images on the GPU; see optics/dense/images.h. */
+/* Basis images on the GPU; see optics/backend/dense_ops.h. */
 #pragma once
 
-#include "gpu/rows.cuh"
+#include "gpu/fit/rows.cuh"
 
 extern "C" {
-#include "optics/dense/images.h"
+#include "optics/backend/dense_ops.h"
 }
 
 #include <cuda_fp16.h>
@@ -49,7 +49,7 @@ template <class Stored> struct Tiles {
     Tiles band(int first, int some) const
     {
         return {some, images, strips + size_t(first) * TILE_STRIPS,
-                values + size_t(first) * images * TILE_PIXELS};
+                values + size_t(first) * basis_images * TILE_PIXELS};
     }
 
     __device__ Stored *line(int tile, int image) const
@@ -66,7 +66,7 @@ template <class Stored> struct Tiles {
     }
 };
 
-struct images {
+struct basis_images {
     int device;
     image_shape shape;
     Array<strip, Place::device> strips;
@@ -83,9 +83,9 @@ struct images {
     }
 };
 
-bool cuda_images_gram(const engine *engine, const images *images, const bitmask *mask, double *gram,
-                      struct error *err);
-bool cuda_images_attempt(const engine *engine, const images *images, const sweep *sweep,
-                         trial *trials, int count, struct error *err);
-bool cuda_images_render(const engine *engine, const images *images, const sweep *sweep,
-                        double weight, const double *amounts, float *map, struct error *err);
+bool cuda_images_gram(const engine *engine, const basis_images *images, const bitmask *mask,
+                      double *gram, struct error *err);
+bool cuda_images_residuals(const engine *engine, const basis_images *images, const pass_args *args,
+                           residual *residuals_of, int count, struct error *err);
+bool cuda_images_render(const engine *engine, const basis_images *images, const pass_args *args,
+                        double weight, const double *coeffs, float *map, struct error *err);

@@ -121,7 +121,7 @@ static int first_order_of(int m)
 }
 
 /* The coefficient that a row or a column of the block stands for. */
-static double *slot(amounts *sets, const struct block *block, int index, int n, int m)
+static double *slot(coeffs *sets, const struct block *block, int index, int n, int m)
 {
     return &sets[index / block->parts][ansi_index(n, index % block->parts ? -m : m)];
 }
@@ -134,8 +134,8 @@ static double dot(const double *a, const double *b, int count)
     return sum;
 }
 
-static void solve_term(const struct block *block, int n, int m, amounts *maps, amounts *flats,
-                       amounts *closures)
+static void solve_term(const struct block *block, int n, int m, coeffs *maps, coeffs *flats,
+                       coeffs *closures)
 {
     double measured[MOST_ROWS], solved[MOST_COLUMNS];
     for (int row = 0; row < block->rows; row++)
@@ -149,7 +149,7 @@ static void solve_term(const struct block *block, int n, int m, amounts *maps, a
             dot(block->forward + (size_t)row * block->columns, solved, block->columns);
 }
 
-void design_solve(const struct design *design, amounts *maps, amounts *flats, amounts *closures)
+void design_solve(const struct design *design, coeffs *maps, coeffs *flats, coeffs *closures)
 {
     for (int m = 0; m <= design->order; m++)
         for (int n = first_order_of(m); n <= design->order; n += 2)
@@ -182,7 +182,7 @@ double design_noise(const struct design *design, int flat, int m, const double *
     return block->blind[column] ? NAN : sqrt(variance);
 }
 
-void amounts_turn(const double *flat, int order, double angle_deg, double *turned)
+void coeffs_turn(const double *flat, int order, double angle_deg, double *turned)
 {
     for (int m = 0; m <= order; m++) {
         double cosine, sine;
@@ -195,13 +195,13 @@ void amounts_turn(const double *flat, int order, double angle_deg, double *turne
     }
 }
 
-void amounts_mirror(double *flat, int order)
+void coeffs_mirror(double *flat, int order)
 {
     for (int i = 0; i < terms_to_order(order); i++)
         flat[i] *= mirror_sign(MIRROR_LEFT_RIGHT, bases[BASIS_ANSI].term(i).m);
 }
 
-double amounts_power(const double *terms, int order)
+double coeffs_power(const double *terms, int order)
 {
     return dot(terms + FIRST_FIGURE_TERM, terms + FIRST_FIGURE_TERM,
                terms_to_order(order) - FIRST_FIGURE_TERM);

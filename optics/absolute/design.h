@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "optics/absolute/descent.h"
-#include "optics/error.h"
-#include "optics/zernike.h"
+#include "optics/backend/cgls.h"
+#include "optics/base/error.h"
+#include "optics/basis/zernike.h"
 
 /* Piston and tilt belong to each cavity's alignment, so a flat's terms start here. */
 enum { FIRST_FIGURE_ORDER = 2, FIRST_FIGURE_TERM = 3 };
@@ -16,7 +16,7 @@ enum { FIRST_FIGURE_ORDER = 2, FIRST_FIGURE_TERM = 3 };
 #define DOUBTFUL_GAIN 10.0
 
 /* Nanometres at unit RMS, in ANSI order. */
-typedef double amounts[ZERNIKE_MAX_TERMS];
+typedef double coeffs[ZERNIKE_MAX_TERMS];
 
 static inline int terms_to_order(int order)
 {
@@ -53,7 +53,7 @@ void design_free(struct design *design);
  * The flats that best explain the maps, and what they leave of each map. Terms that the set cannot
  * see get the smallest values that explain it. `closures` may be `maps`.
  */
-void design_solve(const struct design *design, amounts *maps, amounts *flats, amounts *closures);
+void design_solve(const struct design *design, coeffs *maps, coeffs *flats, coeffs *closures);
 
 /* How many more numbers the maps hold than the flats can explain. */
 int design_redundancy(const struct design *design);
@@ -65,10 +65,10 @@ int design_redundancy(const struct design *design);
 double design_noise(const struct design *design, int flat, int m, const double *map_noise);
 
 /* A flat's terms as the camera sees them once it is turned. `turned` may be `flat`. */
-void amounts_turn(const double *flat, int order, double angle_deg, double *turned);
+void coeffs_turn(const double *flat, int order, double angle_deg, double *turned);
 
 /* The same for a flat that serves as the reference. */
-void amounts_mirror(double *flat, int order);
+void coeffs_mirror(double *flat, int order);
 
 /* The sum of the squares of all but piston and tilt. */
-double amounts_power(const double *terms, int order);
+double coeffs_power(const double *terms, int order);

@@ -13,40 +13,40 @@ double detail_shift(const struct set *set, const struct circle *circle, int flat
     return fabs(shift) < WARP_SNAP_PX ? 0 : shift;
 }
 
-static struct sight sight_of(const struct set *set, const struct circle *circle, int flat,
-                             struct pose pose)
+static struct flat_view flat_view_of(const struct set *set, const struct circle *circle, int flat,
+                                     struct pose pose)
 {
     struct circle own = *circle;
     own.cx += detail_shift(set, circle, flat);
-    return (struct sight){flat, warp_between(&own, circle, pose)};
+    return (struct flat_view){flat, warp_between(&own, circle, pose)};
 }
 
-static bool aim(const struct backend *backend, struct backend_descent *descent,
-                const struct set *set, const struct circle *circle, struct error *err)
+static bool aim(const struct backend *backend, struct backend_cgls *cgls, const struct set *set,
+                const struct circle *circle, struct error *err)
 {
-    struct sight sights[2 * SET_MAX_MAPS], *next = sights;
+    struct flat_view flat_views[2 * SET_MAX_MAPS], *next = flat_views;
     for (const struct setup *setup = set->setups; setup < set->setups + set->maps; setup++) {
-        *next++ = sight_of(set, circle, setup->reference, (struct pose){.mirrored = true});
-        *next++ = sight_of(set, circle, setup->test, setup->pose);
+        *next++ = flat_view_of(set, circle, setup->reference, (struct pose){.mirrored = true});
+        *next++ = flat_view_of(set, circle, setup->test, setup->pose);
     }
-    return backend->descent_aim(descent, sights, descent_start(DETAIL_DAMPING), err);
+    return backend->cgls_aim(cgls, flat_views, cgls_start(DETAIL_DAMPING), err);
 }
 
-bool detail_solve(const struct backend *backend, struct backend_descent *descent,
-                  const struct set *set, const struct circle *circle, struct progress progress,
-                  double *squares, struct error *err)
+bool detail_solve(const struct backend *backend, struct backend_cgls *cgls, const struct set *set,
+                  const struct circle *circle, struct progress progress, double *squares,
+                  struct error *err)
 {
-    if (!aim(backend, descent, set, circle, err))
+    if (!aim(backend, cgls, set, circle, err))
         return false;
     for (int done = -1; done < DETAIL_ITERATIONS; done++) { /* the first round only starts it */
         if (!progress.report(progress.context, max_int(done, 0), err))
             return false;
-        backend->descent_step(descent, STEP_MAPS);
-        backend->descent_step(descent, STEP_FLATS);
+        backend->cgls_step(cgls, STEP_MAPS);
+        backend->cgls_step(cgls, STEP_FLATS);
     }
-    backend->descent_step(descent, STEP_END);
-    struct descent_state state;
-    if (!backend->descent_wait(descent, &state, err))
+    backend->cgls_step(cgls, STEP_END);
+    struct cgls_state state;
+    if (!backend->cgls_wait(cgls, &state, err))
         return false;
     *squares = fmax(state.misfit, 0);
     return isfinite(state.gradient + state.misfit) ||

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "optics/absolute/design.h"
-#include "optics/backend.h"
-#include "optics/patch.h"
+#include "optics/backend/backend.h"
+#include "optics/map/patch.h"
 
 /* Damping keeps noise out of what the set barely sees, and so more iterations add little. */
 #define DETAIL_DAMPING 0.01
@@ -26,6 +26,6 @@ struct progress {
  * Solves a descent that has been loaded with the maps' residuals, on a circle in its own columns
  * and rows. Gives the sum of the squares of what the flats still leave of the maps.
  */
-bool detail_solve(const struct backend *backend, struct backend_descent *descent,
-                  const struct set *set, const struct circle *circle, struct progress progress,
-                  double *squares, struct error *err);
+bool detail_solve(const struct backend *backend, struct backend_cgls *cgls, const struct set *set,
+                  const struct circle *circle, struct progress progress, double *squares,
+                  struct error *err);

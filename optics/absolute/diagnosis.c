@@ -1,6 +1,6 @@
 #include "optics/absolute/diagnosis.h"
 
-#include "optics/cancel.h"
+#include "optics/base/cancel.h"
 
 #include <stdlib.h>
 
@@ -15,13 +15,13 @@ enum { HIGHEST_ORDER = 10, MOST_MAPS_TO_PAIR = 12 };
 const struct mistake_info mistakes[] = {MISTAKES(X)};
 #undef X
 
-struct inquiry {
+struct diagnosis_state {
     struct set set;
-    amounts *maps;
+    coeffs *maps;
     double misfit; /* of the set as given */
     double misfits[MOST_CAUSES];
     struct diagnosis *diagnosis;
-    amounts flats[SET_MAX_FLATS], closures[SET_MAX_MAPS];
+    coeffs flats[SET_MAX_FLATS], closures[SET_MAX_MAPS];
 };
 
 static void undo(struct set *set, struct cause cause)
@@ -45,83 +45,83 @@ static void undo(struct set *set, struct cause cause)
 }
 
 /* The misfit is per degree of freedom, or a set that merely checks less would seem to close. */
-static bool try_set(struct inquiry *inquiry, const struct set *set, double *closure_nm,
+static bool try_set(struct diagnosis_state *state, const struct set *set, double *closure_nm,
                     double *misfit, struct error *err)
 {
     struct design *design = cancel_check(err) ? design_new(set, err) : NULL;
     if (!design)
         return false;
-    design_solve(design, inquiry->maps, inquiry->flats, inquiry->closures);
+    design_solve(design, state->maps, state->flats, state->closures);
     double power = 0;
     for (int i = 0; i < set->maps; i++)
-        power += amounts_power(inquiry->closures[i], set->order);
+        power += coeffs_power(state->closures[i], set->order);
     *closure_nm = sqrt(power / set->maps);
     *misfit = design_redundancy(design) ? sqrt(power / design_redundancy(design)) : NAN;
     design_free(design);
     return true;
 }
 
-static bool consider(struct inquiry *inquiry, enum mistake mistake, int first, int second,
+static bool consider(struct diagnosis_state *state, enum mistake mistake, int first, int second,
                      struct error *err)
 {
     struct cause cause = {mistake, first, second, 0};
-    struct set set = inquiry->set;
+    struct set set = state->set;
     double misfit;
     undo(&set, cause);
-    if (!try_set(inquiry, &set, &cause.closure_nm, &misfit, err))
+    if (!try_set(state, &set, &cause.closure_nm, &misfit, err))
         return false;
-    if (!(misfit < CONVINCING * inquiry->misfit))
+    if (!(misfit < CONVINCING * state->misfit))
         return true;
     /* Of two that are the same equations, the one that was tried first stays ahead. */
-    struct diagnosis *diagnosis = inquiry->diagnosis;
+    struct diagnosis *diagnosis = state->diagnosis;
     int place = diagnosis->count;
-    for (; place > 0 && misfit < 0.99 * inquiry->misfits[place - 1]; place--)
+    for (; place > 0 && misfit < 0.99 * state->misfits[place - 1]; place--)
         if (place < MOST_CAUSES) {
-            inquiry->misfits[place] = inquiry->misfits[place - 1];
+            state->misfits[place] = state->misfits[place - 1];
             diagnosis->causes[place] = diagnosis->causes[place - 1];
         }
     if (place < MOST_CAUSES) {
-        inquiry->misfits[place] = misfit;
+        state->misfits[place] = misfit;
         diagnosis->causes[place] = cause;
     }
     diagnosis->count = min_int(diagnosis->count + 1, MOST_CAUSES);
     return true;
 }
 
-static bool consider_all(struct inquiry *inquiry, struct error *err)
+static bool consider_all(struct diagnosis_state *state, struct error *err)
 {
-    const struct set *set = &inquiry->set;
+    const struct set *set = &state->set;
     int turned = 0;
     for (int i = 0; i < set->maps; i++)
         turned += fmod(set->setups[i].pose.angle_deg, 180) != 0;
     bool ok = true;
     for (int mistake = 0; ok && mistake <= MISTAKE_ALL_ROLES; mistake++)
-        ok = consider(inquiry, mistake, -1, -1, err);
+        ok = consider(state, mistake, -1, -1, err);
     for (int i = 0; ok && i < set->maps; i++) {
-        ok = consider(inquiry, MISTAKE_ROLES, i, -1, err) &&
-             (turned < 2 || consider(inquiry, MISTAKE_ONE_SENSE, i, -1, err));
+        ok = consider(state, MISTAKE_ROLES, i, -1, err) &&
+             (turned < 2 || consider(state, MISTAKE_ONE_SENSE, i, -1, err));
         for (int j = i + 1; ok && j < set->maps && set->maps <= MOST_MAPS_TO_PAIR; j++)
-            ok = consider(inquiry, MISTAKE_MAPS, i, j, err);
+            ok = consider(state, MISTAKE_MAPS, i, j, err);
     }
     return ok;
 }
 
-bool diagnose(const struct set *set, amounts *maps, struct diagnosis *diagnosis, struct error *err)
+bool diagnose(const struct set *set, coeffs *maps, struct diagnosis *diagnosis, struct error *err)
 {
-    struct inquiry *inquiry = calloc(1, sizeof *inquiry);
-    if (!inquiry)
+    struct diagnosis_state *state = calloc(1, sizeof *state);
+    if (!state)
         return error_no_memory(err);
-    inquiry->set = *set;
-    inquiry->set.order = min_int(set->order, HIGHEST_ORDER);
-    inquiry->maps = maps;
-    inquiry->diagnosis = diagnosis;
+    state->set = *set;
+    state->set.order = min_int(set->order, HIGHEST_ORDER);
+    state->maps = maps;
+    state->diagnosis = diagnosis;
     diagnosis->count = 0;
     double closure_nm;
-    bool ok = try_set(inquiry, &inquiry->set, &closure_nm, &inquiry->misfit, err) &&
-              consider_all(inquiry, err);
+    bool ok =
+        try_set(state, &state->set, &closure_nm, &state->misfit, err) && consider_all(state, err);
     while (diagnosis->count > 1 &&
-           inquiry->misfits[diagnosis->count - 1] > AS_GOOD * inquiry->misfits[0])
+           state->misfits[diagnosis->count - 1] > AS_GOOD * state->misfits[0])
         diagnosis->count--;
-    free(inquiry);
+    free(state);
     return ok;
 }

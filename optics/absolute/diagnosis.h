@@ -42,4 +42,4 @@ struct diagnosis {
     struct cause causes[MOST_CAUSES];
 };
 
-bool diagnose(const struct set *set, amounts *maps, struct diagnosis *diagnosis, struct error *err);
+bool diagnose(const struct set *set, coeffs *maps, struct diagnosis *diagnosis, struct error *err);

@@ -1,7 +1,7 @@
 /* The back ends work on height - polynomial, so a figure is its detail less its negated terms. */
 #include "optics/absolute/figure.h"
 
-#include "optics/solver.h"
+#include "optics/fit/solver.h"
 
 #include <cblas.h>
 #include <lapacke.h>
@@ -14,121 +14,124 @@ enum { PLANE_TERMS = FIRST_FIGURE_TERM };
 enum { SINGLE_TO_ORDER = 12 };
 
 /* A circle's pixels on a window, and its terms at the nodes that stand in for them. */
-struct easel {
+struct flat_renderer {
     const struct engine *engine;
     struct window window;
     int order, count;
     struct bitmask *mask;
-    struct sweep sweep;
+    struct pass_args args;
     const struct quadrature *rule;
     double *at_nodes; /* [term][node] */
     double *weights;  /* of the nodes, for sums over the pixels */
     double *values;   /* at the nodes */
 };
 
-static void easel_close(struct easel *easel)
+static void renderer_close(struct flat_renderer *renderer)
 {
-    free(easel->mask);
-    free(easel->at_nodes);
+    free(renderer->mask);
+    free(renderer->at_nodes);
 }
 
 /* Close it afterwards, whatever happens. */
-static bool easel_open(struct easel *easel, const struct engine *engine, struct window window,
-                       struct circle circle, int order, struct error *err)
+static bool renderer_open(struct flat_renderer *renderer, const struct engine *engine,
+                          struct window window, struct circle circle, int order, struct error *err)
 {
     circle = circle_within(circle, window);
-    *easel = (struct easel){engine,
-                            window,
-                            order,
-                            terms_to_order(order),
-                            .mask = bitmask_new(window.width, window.height),
-                            .rule = quadrature_of(order + 1)};
-    size_t nodes = easel->rule ? easel->rule->count : 1;
-    easel->at_nodes = malloc(sizeof(double) * (easel->count + 2) * nodes);
-    if (!easel->mask || !easel->rule || !easel->at_nodes)
+    *renderer = (struct flat_renderer){engine,
+                                       window,
+                                       order,
+                                       terms_to_order(order),
+                                       .mask = bitmask_new(window.width, window.height),
+                                       .rule = quadrature_of(order + 1)};
+    size_t nodes = renderer->rule ? renderer->rule->count : 1;
+    renderer->at_nodes = malloc(sizeof(double) * (renderer->count + 2) * nodes);
+    if (!renderer->mask || !renderer->rule || !renderer->at_nodes)
         return error_no_memory(err);
     for (int row = 0; row < window.height; row++)
-        bitmask_fill(easel->mask, row, pupil_span(circle, row, window.width), true);
-    easel->sweep = (struct sweep){easel->mask, harmonics_disc(&circle, order + 1), .pivot = 0};
+        bitmask_fill(renderer->mask, row, pupil_span(circle, row, window.width), true);
+    renderer->args =
+        (struct pass_args){renderer->mask, harmonics_disc(&circle, order + 1), .pivot = 0};
 
-    double *x = easel->weights = easel->at_nodes + easel->count * nodes,
-           *y = easel->values = x + nodes;
+    double *x = renderer->weights = renderer->at_nodes + renderer->count * nodes,
+           *y = renderer->values = x + nodes;
     struct term terms[ZERNIKE_MAX_TERMS];
-    for (int i = 0; i < easel->count; i++)
+    for (int i = 0; i < renderer->count; i++)
         terms[i] = bases[BASIS_ANSI].term(i);
-    quadrature_place(easel->rule, &easel->sweep.disc, &circle, x, y);
-    zernike_evaluate(terms, easel->count, x, y, (int)nodes, easel->at_nodes);
+    quadrature_place(renderer->rule, &renderer->args.disc, &circle, x, y);
+    zernike_evaluate(terms, renderer->count, x, y, (int)nodes, renderer->at_nodes);
     return true;
 }
 
 /* A frame must be loaded. */
-static bool easel_weigh(const struct easel *easel, struct error *err)
+static bool renderer_weigh(const struct flat_renderer *renderer, struct error *err)
 {
     double moments[HARMONICS_MAX_COUNT];
-    if (!easel->engine->backend->mask_moments(easel->engine->lane, &easel->sweep, easel->order + 1,
-                                              moments, err))
+    if (!renderer->engine->backend->mask_moments(renderer->engine->lane, &renderer->args,
+                                                 renderer->order + 1, moments, err))
         return false;
-    quadrature_weights(easel->rule, moments, easel->weights);
+    quadrature_weights(renderer->rule, moments, renderer->weights);
     return true;
 }
 
-static void add_terms(const struct easel *easel, const double *terms, int count, double sign)
+static void add_terms(const struct flat_renderer *renderer, const double *terms, int count,
+                      double sign)
 {
-    int nodes = easel->rule->count;
+    int nodes = renderer->rule->count;
     for (int i = 0; i < count; i++)
         if (!isnan(terms[i]))
-            cblas_daxpy(nodes, sign * terms[i], easel->at_nodes + (size_t)i * nodes, 1,
-                        easel->values, 1);
+            cblas_daxpy(nodes, sign * terms[i], renderer->at_nodes + (size_t)i * nodes, 1,
+                        renderer->values, 1);
 }
 
 /* The sum over the pixels of each term of a plane times the loaded frame. */
-static bool project_frame(const struct easel *easel, double *sums, struct error *err)
+static bool project_frame(const struct flat_renderer *renderer, double *sums, struct error *err)
 {
     double moments[HARMONICS_MAX_COUNT] = {0},
            weights[(ZERNIKE_MAX_ORDER + 2) * (ZERNIKE_MAX_ORDER + 2)];
-    struct spread unused;
-    int nodes = easel->rule->count;
-    if (!easel->engine->backend->height_moments(easel->engine->lane, &easel->sweep, 1, moments,
-                                                &unused, err))
+    struct stats unused;
+    int nodes = renderer->rule->count;
+    if (!renderer->engine->backend->height_moments(renderer->engine->lane, &renderer->args, 1,
+                                                   moments, &unused, err))
         return false;
-    quadrature_weights(easel->rule, moments, weights);
+    quadrature_weights(renderer->rule, moments, weights);
     for (int i = 0; i < PLANE_TERMS; i++)
-        sums[i] = cblas_ddot(nodes, easel->at_nodes + (size_t)i * nodes, 1, weights, 1);
+        sums[i] = cblas_ddot(nodes, renderer->at_nodes + (size_t)i * nodes, 1, weights, 1);
     return true;
 }
 
 /* On pixels, unlike on the true disc, the higher terms have a small plane of their own. */
-static bool add_plane(const struct easel *easel, bool has_detail, struct error *err)
+static bool add_plane(const struct flat_renderer *renderer, bool has_detail, struct error *err)
 {
     double gram[PLANE_TERMS][PLANE_TERMS] = {0}, plane[PLANE_TERMS] = {0};
-    if (has_detail && !project_frame(easel, plane, err))
+    if (has_detail && !project_frame(renderer, plane, err))
         return false;
-    int nodes = easel->rule->count;
+    int nodes = renderer->rule->count;
     for (int node = 0; node < nodes; node++)
         for (int i = 0; i < PLANE_TERMS; i++) {
-            double weighted = easel->weights[node] * easel->at_nodes[i * nodes + node];
-            plane[i] -= weighted * easel->values[node];
+            double weighted = renderer->weights[node] * renderer->at_nodes[i * nodes + node];
+            plane[i] -= weighted * renderer->values[node];
             for (int j = 0; j < PLANE_TERMS; j++)
-                gram[i][j] += weighted * easel->at_nodes[j * nodes + node];
+                gram[i][j] += weighted * renderer->at_nodes[j * nodes + node];
         }
     if (LAPACKE_dposv(LAPACK_COL_MAJOR, 'U', PLANE_TERMS, 1, gram[0], PLANE_TERMS, plane,
                       PLANE_TERMS) != 0)
         return error_set(err, ERR_TOO_FEW_PIXELS, "the circle holds too few pixels for a plane");
-    add_terms(easel, plane, PLANE_TERMS, 1);
+    add_terms(renderer, plane, PLANE_TERMS, 1);
     return true;
 }
 
 /* What to take off the loaded detail. To `level` it, the easel must have been weighed. */
-static bool compose(const struct easel *easel, const double *terms, bool level, bool has_detail,
-                    struct polynomial *polynomial, struct error *err)
+static bool compose(const struct flat_renderer *renderer, const double *terms, bool level,
+                    bool has_detail, struct polynomial *polynomial, struct error *err)
 {
-    for (int node = 0; node < easel->rule->count; node++)
-        easel->values[node] = 0;
-    add_terms(easel, terms, easel->count, -1);
-    if (level && !add_plane(easel, has_detail, err))
+    for (int node = 0; node < renderer->rule->count; node++)
+        renderer->values[node] = 0;
+    add_terms(renderer, terms, renderer->count, -1);
+    if (level && !add_plane(renderer, has_detail, err))
         return false;
-    polynomial->degree = easel->order;
-    quadrature_coefficients(easel->rule, easel->values, easel->order, polynomial->coefficients);
+    polynomial->degree = renderer->order;
+    quadrature_coefficients(renderer->rule, renderer->values, renderer->order,
+                            polynomial->coefficients);
     return true;
 }
 
@@ -148,11 +151,12 @@ static void resample(const struct figure *figure, const struct circle *circle, b
 }
 
 /* Loads the detail as it appears on this circle. The caller frees *copy, after a failure too. */
-static bool easel_load(const struct easel *easel, const struct figure *figure,
-                       const struct circle *circle, bool mirrored, float **copy, struct error *err)
+static bool renderer_load(const struct flat_renderer *renderer, const struct figure *figure,
+                          const struct circle *circle, bool mirrored, float **copy,
+                          struct error *err)
 {
     const struct patch *detail = &figure->detail;
-    struct patch patch = {detail->pixels, easel->window}; /* no pixels stand for zeros */
+    struct patch patch = {detail->pixels, renderer->window}; /* no pixels stand for zeros */
     if (detail->pixels && (mirrored || figure->shift != 0 ||
                            memcmp(&detail->window, &patch.window, sizeof patch.window) != 0)) {
         if (!*copy && !(*copy = malloc(sizeof(float) * window_size(patch.window))))
@@ -161,42 +165,43 @@ static bool easel_load(const struct easel *easel, const struct figure *figure,
         resample(figure, circle, mirrored, &patch);
     }
     struct frame frame = patch_frame(&patch);
-    return easel->engine->backend->load(easel->engine->lane, &frame, err);
+    return renderer->engine->backend->load(renderer->engine->lane, &frame, err);
 }
 
 /* Figures without detail share a frame of zeros, and so can share a pass. */
-static bool measure_some(const struct easel *easel, const struct figure *figures, int count,
-                         struct figures *results, struct error *err)
+static bool measure_some(const struct flat_renderer *renderer, const struct figure *figures,
+                         int count, struct pv_rms *results, struct error *err)
 {
-    const struct engine *engine = easel->engine;
+    const struct engine *engine = renderer->engine;
     struct polynomial polynomials[BACKEND_POLYNOMIALS] = {0};
-    struct spread spreads[BACKEND_POLYNOMIALS];
-    struct sweep sweep = easel->sweep;
-    sweep.single = easel->order <= SINGLE_TO_ORDER;
+    struct stats all_stats[BACKEND_POLYNOMIALS];
+    struct pass_args args = renderer->args;
+    args.single = renderer->order <= SINGLE_TO_ORDER;
     for (int i = 0; i < count; i++)
-        if (!compose(easel, figures[i].terms, true, figures[i].detail.pixels, &polynomials[i], err))
+        if (!compose(renderer, figures[i].terms, true, figures[i].detail.pixels, &polynomials[i],
+                     err))
             return false;
-    if (!engine->backend->deviations(engine->lane, &sweep, polynomials, spreads, err))
+    if (!engine->backend->deviations(engine->lane, &args, polynomials, all_stats, err))
         return false;
     for (int i = 0; i < count; i++)
-        results[i] = figures_of(spreads[i], 0, bitmask_count(easel->mask), 1);
+        results[i] = pv_rms_of(all_stats[i], 0, bitmask_count(renderer->mask), 1);
     return true;
 }
 
 bool figures_measure(const struct engine *engine, const struct figure *figures, int count,
-                     struct figures *results, struct error *err)
+                     struct pv_rms *results, struct error *err)
 {
-    struct easel easel;
-    bool ok =
-        easel_open(&easel, engine, figures->detail.window, figures->circle, figures->order, err);
+    struct flat_renderer renderer;
+    bool ok = renderer_open(&renderer, engine, figures->detail.window, figures->circle,
+                            figures->order, err);
     float *copy = NULL;
     int together = figures->detail.pixels ? 1 : BACKEND_POLYNOMIALS;
     for (int i = 0; ok && i < count; i += together)
         ok = ((i > 0 && together > 1) ||
-              easel_load(&easel, &figures[i], &figures->circle, false, &copy, err)) &&
-             (i > 0 || easel_weigh(&easel, err)) &&
-             measure_some(&easel, figures + i, min_int(together, count - i), results + i, err);
-    easel_close(&easel);
+              renderer_load(&renderer, &figures[i], &figures->circle, false, &copy, err)) &&
+             (i > 0 || renderer_weigh(&renderer, err)) &&
+             measure_some(&renderer, figures + i, min_int(together, count - i), results + i, err);
+    renderer_close(&renderer);
     free(copy);
     return ok;
 }
@@ -205,20 +210,21 @@ static bool draw(const struct engine *engine, const struct figure *figure,
                  const struct circle *circle, bool mirrored, const struct patch *map,
                  struct error *err)
 {
-    amounts terms;
+    coeffs terms;
     cblas_dcopy(terms_to_order(figure->order), figure->terms, 1, terms, 1);
     if (mirrored)
-        amounts_mirror(terms, figure->order);
+        coeffs_mirror(terms, figure->order);
 
     float *copy = NULL;
-    struct easel easel;
+    struct flat_renderer renderer;
     struct polynomial polynomial;
-    bool ok = easel_open(&easel, engine, map->window, *circle, figure->order, err) &&
-              easel_load(&easel, figure, circle, mirrored, &copy, err) &&
-              (mirrored || easel_weigh(&easel, err)) &&
-              compose(&easel, terms, !mirrored, figure->detail.pixels, &polynomial, err) &&
-              engine->backend->render(engine->lane, &easel.sweep, 1, &polynomial, map->pixels, err);
-    easel_close(&easel);
+    bool ok =
+        renderer_open(&renderer, engine, map->window, *circle, figure->order, err) &&
+        renderer_load(&renderer, figure, circle, mirrored, &copy, err) &&
+        (mirrored || renderer_weigh(&renderer, err)) &&
+        compose(&renderer, terms, !mirrored, figure->detail.pixels, &polynomial, err) &&
+        engine->backend->render(engine->lane, &renderer.args, 1, &polynomial, map->pixels, err);
+    renderer_close(&renderer);
     free(copy);
     return ok;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "optics/absolute/design.h"
-#include "optics/fit.h"
-#include "optics/patch.h"
+#include "optics/fit/fit.h"
+#include "optics/map/patch.h"
 
 struct figure {
     int order;
@@ -15,7 +15,7 @@ struct figure {
 
 /* Of each figure less its plane. They share an order and a circle, and all have detail or none. */
 bool figures_measure(const struct engine *engine, const struct figure *figures, int count,
-                     struct figures *results, struct error *err);
+                     struct pv_rms *results, struct error *err);
 
 /* Fills the patch with the figure as seen facing it, less its plane. */
 bool figure_draw(const struct engine *engine, const struct figure *figure, const struct patch *map,

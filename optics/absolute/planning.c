@@ -21,7 +21,7 @@ bool set_gains(const struct set *set, double *gains, struct error *err)
 }
 
 /* A set knows more of a term's odd part, the further apart its turns put that term's phase. */
-static double least_spread(int order, int first, int second)
+static double least_range(int order, int first, int second)
 {
     double least = INFINITY;
     for (int m = 1; m <= order; m++)
@@ -49,9 +49,9 @@ bool set_choose_angles(struct set *set, int turns, struct error *err)
     for (int judging = 0; judging < 2; judging++)
         for (int first = 1; first <= 180; first++)
             for (int second = first; second <= (turns == 2 ? 360 - first : first); second++) {
-                double spread = least_spread(set->order, first, second), worst;
-                widest = fmax(widest, spread);
-                if (!judging || spread < NEARLY * widest)
+                double stats = least_range(set->order, first, second), worst;
+                widest = fmax(widest, stats);
+                if (!judging || stats < NEARLY * widest)
                     continue;
                 trial.setups[set->maps - turns].pose.angle_deg = first;
                 trial.setups[set->maps - 1].pose.angle_deg = second;

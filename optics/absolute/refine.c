@@ -1,7 +1,7 @@
 /* Gauss-Newton on the closure, over the angle and the decentre of each turned map. */
 #include "optics/absolute/solution.h"
 
-#include "optics/cancel.h"
+#include "optics/base/cancel.h"
 
 #include <complex.h>
 #include <lapacke.h>
@@ -19,15 +19,15 @@ struct parameter {
     int map;
     enum motion motion;
     double start, *value;
-    amounts effect; /* on its map, for each unit */
+    coeffs effect; /* on its map, for each unit */
 };
 
 struct refining {
     struct solution *solution;
     int count;
     struct parameter parameters[MOST_PARAMETERS];
-    amounts measured[SET_MAX_MAPS];
-    amounts trial_maps[SET_MAX_MAPS], trial_flats[SET_MAX_FLATS];
+    coeffs measured[SET_MAX_MAPS];
+    coeffs trial_maps[SET_MAX_MAPS], trial_flats[SET_MAX_FLATS];
     double normal[MOST_PARAMETERS * MOST_PARAMETERS], step[MOST_PARAMETERS];
 };
 
@@ -62,7 +62,7 @@ static void shift_effect(const double *terms, int order, double complex shift, d
 /* Takes off `map` all that the shift adds to `turned`. The Taylor series of a polynomial ends. */
 static void undo_shift(const double *turned, int order, const struct pose *pose, double *map)
 {
-    amounts term, next;
+    coeffs term, next;
     memcpy(term, turned, sizeof term);
     for (int k = 1; k <= order; k++) {
         shift_effect(term, order, (pose->shift[0] + I * pose->shift[1]) / k, next);
@@ -92,10 +92,10 @@ static void linearise(struct refining *refining, const struct design *design)
         struct parameter *parameter = &refining->parameters[i];
         int map = parameter->map;
         const struct setup *setup = &set->setups[map];
-        amounts turned = {0};
-        amounts_turn(solution->flats[setup->test], set->order, setup->pose.angle_deg, turned);
+        coeffs turned = {0};
+        coeffs_turn(solution->flats[setup->test], set->order, setup->pose.angle_deg, turned);
         find_effect(parameter, turned, set->order);
-        memcpy(solution->maps[map], refining->measured[map], sizeof(amounts));
+        memcpy(solution->maps[map], refining->measured[map], sizeof(coeffs));
         undo_shift(turned, set->order, &setup->pose, solution->maps[map]);
     }
     design_solve(design, solution->maps, solution->flats, solution->closures);
@@ -106,7 +106,7 @@ static void try_changes(struct refining *refining, const struct design *design,
                         const double *changes)
 {
     const struct set *set = &refining->solution->set;
-    memset(refining->trial_maps, 0, sizeof(amounts) * set->maps);
+    memset(refining->trial_maps, 0, sizeof(coeffs) * set->maps);
     for (int k = 0; k < refining->count; k++)
         for (int i = 0; changes[k] != 0 && i < terms_to_order(set->order); i++)
             refining->trial_maps[refining->parameters[k].map][i] +=
@@ -114,7 +114,7 @@ static void try_changes(struct refining *refining, const struct design *design,
     design_solve(design, refining->trial_maps, refining->trial_flats, refining->trial_maps);
 }
 
-static double along(const struct parameter *parameter, amounts *closures, int order)
+static double along(const struct parameter *parameter, coeffs *closures, int order)
 {
     double sum = 0;
     for (int i = FIRST_FIGURE_TERM; i < terms_to_order(order); i++)
@@ -129,7 +129,7 @@ static bool find_step(struct refining *refining, const struct design *design)
     int count = refining->count, order = solution->set.order;
     double variance = 0;
     for (int i = 0; i < solution->set.maps; i++)
-        variance += amounts_power(solution->closures[i], order) / design_redundancy(design);
+        variance += coeffs_power(solution->closures[i], order) / design_redundancy(design);
     for (int k = 0; k < count; k++) {
         const struct parameter *parameter = &refining->parameters[k];
         double changes[MOST_PARAMETERS] = {0};
@@ -201,7 +201,7 @@ bool solution_refine(struct solution *solution, unsigned refine, int *parameters
     if (!refining)
         return error_no_memory(err);
     refining->solution = solution;
-    memcpy(refining->measured, solution->maps, sizeof(amounts) * solution->set.maps);
+    memcpy(refining->measured, solution->maps, sizeof(coeffs) * solution->set.maps);
     list_parameters(refining, refine);
     bool ok = true;
     for (int round = 1; ok && refining->count > 0 && round <= ROUNDS; round++)

@@ -24,7 +24,7 @@ static void assess_closure(struct solution *solution)
     const struct set *set = &solution->set;
     double power = 0;
     for (int i = 0; i < set->maps; i++)
-        power += amounts_power(solution->closures[i], set->order);
+        power += coeffs_power(solution->closures[i], set->order);
     bool checked = solution->redundancy > 0;
     solution->closure_nm = checked ? sqrt(power / set->maps) : NAN;
     solution->closure_noise = checked ? sqrt(power / solution->redundancy) : NAN;
@@ -57,7 +57,7 @@ bool solution_find(struct solution *solution, unsigned refine, struct error *err
     const struct set *set = &solution->set;
     int parameters = 0;
     for (int flat = 0; flat < set->flats; flat++)
-        memset(solution->uncertainties[flat], 0, sizeof(amounts));
+        memset(solution->uncertainties[flat], 0, sizeof(coeffs));
     if (refine && !solution_refine(solution, refine, &parameters, err))
         return false;
     struct design *design = design_new(set, err);

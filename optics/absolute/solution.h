@@ -10,13 +10,13 @@ struct solution {
     struct set set; /* with the poses as refined */
 
     /* The caller's: the maps' terms, and the noise in each map's terms, or NaN where unknown. */
-    amounts maps[SET_MAX_MAPS];
+    coeffs maps[SET_MAX_MAPS];
     double map_noise[SET_MAX_MAPS];
 
     /* NaN for a term that the set cannot see. */
-    amounts flats[SET_MAX_FLATS], uncertainties[SET_MAX_FLATS], gains[SET_MAX_FLATS];
+    coeffs flats[SET_MAX_FLATS], uncertainties[SET_MAX_FLATS], gains[SET_MAX_FLATS];
 
-    amounts closures[SET_MAX_MAPS];
+    coeffs closures[SET_MAX_MAPS];
     int redundancy;
     double closure_nm;    /* the RMS over all maps, or NaN when nothing is redundant */
     double closure_noise; /* the noise in a map's terms that would explain the closure */

@@ -4,10 +4,10 @@
  */
 #include "optics/cpu/cpu.h"
 
-#include "optics/cpu/descent.h"
+#include "optics/backend/dense_ops.h"
+#include "optics/backend/image_ops.h"
+#include "optics/cpu/cgls.h"
 #include "optics/cpu/kernels.h"
-#include "optics/dense/images.h"
-#include "optics/pixels/pixels.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -25,21 +25,21 @@ const char *const simd_names[] = {"auto", "plain", "avx2", "avx512"};
 struct cpu_backend {
     struct backend backend;
     const struct kernels *kernels;
-    struct team *team;
+    struct parallel *parallel;
 };
 
 struct cpu_lane {
     const struct cpu_backend *cpu;
     struct frame frame;
     struct bitmask *valid;
-    bool surveyed; /* `valid` holds a survey */
-    struct spread spreads[MOST_BATCHES][BACKEND_POLYNOMIALS];
+    bool has_valid_mask; /* `valid` holds a survey */
+    struct stats all_stats[MOST_BATCHES][BACKEND_POLYNOMIALS];
 };
 
 /* The arguments of one operation, for each of its batches. */
 struct pass {
     struct cpu_lane *lane;
-    const struct sweep *sweep;
+    const struct pass_args *args;
     atomic_bool changed;
     int degree;
     bool with_heights;
@@ -70,17 +70,18 @@ static int helper_count(const struct cpu_lane *lane)
     return (int)(frame_size(&lane->frame) / PIXELS_PER_THREAD) - 1;
 }
 
-static bool run(struct pass *pass, team_task *task, struct error *err)
+static bool run(struct pass *pass, parallel_body *task, struct error *err)
 {
     const struct cpu_lane *lane = pass->lane;
-    return team_try(lane->cpu->team, helper_count(lane), batch_count(lane), task, pass, err);
+    return parallel_try(lane->cpu->parallel, helper_count(lane), batch_count(lane), task, pass,
+                        err);
 }
 
 static const struct row_passes *row_passes(const struct pass *pass)
 {
     const struct cpu_backend *cpu = pass->lane->cpu;
-    return pass->sweep->single && cpu->backend.has_single ? &cpu->kernels->in_single
-                                                          : &cpu->kernels->in_double;
+    return pass->args->single && cpu->backend.has_single ? &cpu->kernels->in_single
+                                                         : &cpu->kernels->in_double;
 }
 
 static const float *row_or_zeros(const struct frame *frame, int row)
@@ -92,20 +93,20 @@ static const float *row_or_zeros(const struct frame *frame, int row)
 static void lay_out(const struct pass *pass, int index, struct batch *batch)
 {
     const struct frame *frame = &pass->lane->frame;
-    const struct sweep *sweep = pass->sweep;
+    const struct pass_args *args = pass->args;
     batch->first_row = index * HARMONICS_BATCH;
     batch->count = min_int(HARMONICS_BATCH, frame->height - batch->first_row);
     for (int i = 0; i < batch->count; i++) {
         int row = batch->first_row + i;
-        batch->chords[i] = chord_at(&sweep->disc, row);
+        batch->chords[i] = chord_at(&args->disc, row);
         batch->rows[i] = (struct row){
             .pixels = row_or_zeros(frame, row),
             .ahead = row_or_zeros(frame, min_int(row + 1, frame->height - 1)),
-            .bits = bitmask_row(sweep->mask, row),
-            .span = bitmask_extent(sweep->mask, row),
-            .centre = sweep->disc.cx,
-            .t_per_column = chord_t_per_column(&sweep->disc, batch->chords[i]),
-            .pivot = sweep->pivot,
+            .bits = bitmask_row(args->mask, row),
+            .span = bitmask_extent(args->mask, row),
+            .centre = args->disc.cx,
+            .t_per_column = chord_t_per_column(&args->disc, batch->chords[i]),
+            .pivot = args->pivot,
         };
     }
 }
@@ -124,15 +125,15 @@ static void expand(const struct batch *batch, const struct polynomial *polynomia
     }
 }
 
-static struct spread join_batches(const struct cpu_lane *lane, int which)
+static struct stats join_batches(const struct cpu_lane *lane, int which)
 {
-    struct spread whole = {0};
+    struct stats whole = {0};
     for (int i = 0; i < batch_count(lane); i++)
-        whole = spread_join(whole, lane->spreads[i][which]);
+        whole = stats_join(whole, lane->all_stats[i][which]);
     return whole;
 }
 
-static void survey_batch(void *context, int index)
+static void valid_mask_batch(void *context, int index)
 {
     struct pass *pass = context;
     const struct frame *frame = &pass->lane->frame;
@@ -145,7 +146,7 @@ static void survey_batch(void *context, int index)
         for (int column = 0; column < frame->width; column += 64, word++) {
             uint64_t bits = 0;
             if (column + 64 <= frame->width)
-                bits = kernels->survey(pixels + column, frame->marker);
+                bits = kernels->valid_mask(pixels + column, frame->marker);
             else
                 for (int i = 0; column + i < frame->width; i++)
                     bits |= (uint64_t)pixel_has_data(pixels[column + i], frame->marker) << i;
@@ -157,14 +158,16 @@ static void survey_batch(void *context, int index)
         pass->changed = true;
 }
 
-static const struct bitmask *survey(struct backend_lane *handle, bool *changed, struct error *err)
+static const struct bitmask *valid_mask(struct backend_lane *handle, bool *changed,
+                                        struct error *err)
 {
     (void)err;
     struct cpu_lane *lane = own(handle);
-    struct pass pass = {.lane = lane, .changed = !lane->surveyed};
+    struct pass pass = {.lane = lane, .changed = !lane->has_valid_mask};
     /* Never cancelled, since the next survey is compared with this one. */
-    team_run(lane->cpu->team, helper_count(lane), batch_count(lane), survey_batch, &pass);
-    lane->surveyed = true;
+    parallel_for(lane->cpu->parallel, helper_count(lane), batch_count(lane), valid_mask_batch,
+                 &pass);
+    lane->has_valid_mask = true;
     *changed = pass.changed;
     return lane->valid;
 }
@@ -172,11 +175,11 @@ static const struct bitmask *survey(struct backend_lane *handle, bool *changed, 
 static void sum_mask_row(const struct pass *pass, int index, struct row row, double *sums)
 {
     uint64_t words[(LONGEST_SIDE + BITMASK_ROW_BITS) / 64];
-    const struct bitmask *mask = pass->sweep->mask;
-    if (pass->sweep->missing) {
+    const struct bitmask *mask = pass->args->mask;
+    if (pass->args->missing) {
         struct bitmask line = {mask->width, 1, mask->stride, .words = words};
         memset(words, 0, bitmask_bytes(&line));
-        bitmask_fill(&line, 0, chord_span(&pass->sweep->disc, index, mask->width), true);
+        bitmask_fill(&line, 0, chord_span(&pass->args->disc, index, mask->width), true);
         for (int i = 0; i < mask->stride; i++)
             words[i] &= ~row.bits[i];
         row.bits = words;
@@ -190,7 +193,7 @@ static void moments_batch(void *context, int index)
     struct pass *pass = context;
     struct batch batch;
     lay_out(pass, index, &batch);
-    struct spread heights = {0};
+    struct stats heights = {0};
     chebyshev_rows sums;
     for (int i = 0; i < batch.count; i++) {
         double row_sums[HARMONICS_MAX_DEGREE + 1];
@@ -201,18 +204,18 @@ static void moments_batch(void *context, int index)
         for (int k = 0; k <= pass->degree; k++)
             sums[k][i] = row_sums[k];
     }
-    pass->lane->spreads[index][0] = heights;
+    pass->lane->all_stats[index][0] = heights;
     harmonics_project(pass->degree, batch.chords, batch.count, sums,
                       pass->moments + (size_t)index * harmonics_count(pass->degree));
 }
 
 /* Of the mask alone when `heights` is NULL. */
-static bool height_moments(struct backend_lane *handle, const struct sweep *sweep, int degree,
-                           double *moments, struct spread *heights, struct error *err)
+static bool height_moments(struct backend_lane *handle, const struct pass_args *args, int degree,
+                           double *moments, struct stats *heights, struct error *err)
 {
     struct cpu_lane *lane = own(handle);
     size_t count = harmonics_count(degree);
-    struct pass pass = {.lane = lane, .sweep = sweep, .degree = degree, .with_heights = heights};
+    struct pass pass = {.lane = lane, .args = args, .degree = degree, .with_heights = heights};
     pass.moments = calloc(batch_count(lane) * count, sizeof *moments);
     if (!pass.moments)
         return error_no_memory(err);
@@ -227,10 +230,10 @@ static bool height_moments(struct backend_lane *handle, const struct sweep *swee
     return ok;
 }
 
-static bool mask_moments(struct backend_lane *lane, const struct sweep *sweep, int degree,
+static bool mask_moments(struct backend_lane *lane, const struct pass_args *args, int degree,
                          double *moments, struct error *err)
 {
-    return height_moments(lane, sweep, degree, moments, NULL, err);
+    return height_moments(lane, args, degree, moments, NULL, err);
 }
 
 static void deviations_batch(void *context, int index)
@@ -241,22 +244,22 @@ static void deviations_batch(void *context, int index)
     struct series series[HARMONICS_BATCH * BACKEND_POLYNOMIALS];
     for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
         expand(&batch, &pass->polynomials[i], series + i, BACKEND_POLYNOMIALS);
-    struct spread spreads[BACKEND_POLYNOMIALS] = {0};
+    struct stats all_stats[BACKEND_POLYNOMIALS] = {0};
     for (int i = 0; i < batch.count; i++)
         row_passes(pass)->deviations(&batch.rows[i], series + (size_t)i * BACKEND_POLYNOMIALS,
-                                     spreads);
-    memcpy(pass->lane->spreads[index], spreads, sizeof spreads);
+                                     all_stats);
+    memcpy(pass->lane->all_stats[index], all_stats, sizeof all_stats);
 }
 
-static bool deviations(struct backend_lane *lane, const struct sweep *sweep,
-                       const struct polynomial *polynomials, struct spread *spreads,
+static bool deviations(struct backend_lane *lane, const struct pass_args *args,
+                       const struct polynomial *polynomials, struct stats *all_stats,
                        struct error *err)
 {
-    struct pass pass = {.lane = own(lane), .sweep = sweep, .polynomials = polynomials};
+    struct pass pass = {.lane = own(lane), .args = args, .polynomials = polynomials};
     if (!run(&pass, deviations_batch, err))
         return false;
     for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
-        spreads[i] = join_batches(pass.lane, i);
+        all_stats[i] = join_batches(pass.lane, i);
     return true;
 }
 
@@ -276,11 +279,11 @@ static void render_batch(void *context, int index)
     }
 }
 
-static bool render(struct backend_lane *lane, const struct sweep *sweep, double weight,
+static bool render(struct backend_lane *lane, const struct pass_args *args, double weight,
                    const struct polynomial *polynomial, float *map, struct error *err)
 {
     struct pass pass = {
-        .lane = own(lane), .sweep = sweep, .polynomials = polynomial, .weight = weight};
+        .lane = own(lane), .args = args, .polynomials = polynomial, .weight = weight};
     pass.map = map;
     return run(&pass, render_batch, err);
 }
@@ -293,7 +296,7 @@ static bool load(struct backend_lane *handle, const struct frame *frame, struct 
         lane->valid->height != frame->height) {
         free(lane->valid);
         lane->valid = bitmask_new(frame->width, frame->height);
-        lane->surveyed = false;
+        lane->has_valid_mask = false;
     }
     return lane->valid || error_no_memory(err);
 }
@@ -320,7 +323,7 @@ static struct backend_lane *lane_new(struct backend *backend, struct error *err)
     return (struct backend_lane *)lane;
 }
 
-static void lane_shed(struct backend_lane *lane)
+static void lane_release_memory(struct backend_lane *lane)
 {
     free(own(lane)->valid);
     own(lane)->valid = NULL;
@@ -328,20 +331,20 @@ static void lane_shed(struct backend_lane *lane)
 
 static void lane_free(struct backend_lane *lane)
 {
-    lane_shed(lane);
+    lane_release_memory(lane);
     free(lane);
 }
 
-static struct backend_descent *descent_new(struct backend *backend, struct extent extent, int maps,
-                                           int flats, struct error *err)
+static struct backend_cgls *cgls_new(struct backend *backend, struct extent extent, int maps,
+                                     int flats, struct error *err)
 {
-    return cpu_descent_new(cpu_backend_team(backend), extent, maps, flats, err);
+    return cpu_cgls_new(cpu_backend_parallel(backend), extent, maps, flats, err);
 }
 
 static void destroy(struct backend *backend)
 {
     struct cpu_backend *cpu = CONTAINER_OF(backend, struct cpu_backend, backend);
-    team_free(cpu->team);
+    parallel_free(cpu->parallel);
     free(cpu);
 }
 
@@ -377,37 +380,37 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
     cpu->backend = (struct backend){
         .name = "cpu",
         .has_single = kernels->in_single.height_sums != NULL,
-        .pixels = &cpu_pixel_ops,
+        .pixels = &cpu_image_ops,
         .dense = &cpu_dense_ops,
         .destroy = destroy,
         .lane_new = lane_new,
         .lane_free = lane_free,
-        .lane_shed = lane_shed,
+        .lane_release_memory = lane_release_memory,
         .load = load,
         .held = held,
         .pixel = pixel,
-        .survey = survey,
+        .valid_mask = valid_mask,
         .mask_moments = mask_moments,
         .height_moments = height_moments,
         .deviations = deviations,
         .render = render,
-        .descent_new = descent_new,
+        .cgls_new = cgls_new,
     };
-    cpu_descent_offer(&cpu->backend);
+    cpu_cgls_offer(&cpu->backend);
     snprintf(cpu->backend.device, sizeof cpu->backend.device, "%s, %d thread%s", simd_names[simd],
              threads, threads == 1 ? "" : "s");
     cpu->kernels = kernels;
-    cpu->team = team_new(threads - 1, err);
-    if (!cpu->team) {
+    cpu->parallel = parallel_new(threads - 1, err);
+    if (!cpu->parallel) {
         free(cpu);
         return NULL;
     }
     return &cpu->backend;
 }
 
-struct team *cpu_backend_team(struct backend *backend)
+struct parallel *cpu_backend_parallel(struct backend *backend)
 {
-    return CONTAINER_OF(backend, struct cpu_backend, backend)->team;
+    return CONTAINER_OF(backend, struct cpu_backend, backend)->parallel;
 }
 
 const struct backend *cpu_lane_backend(struct backend_lane *lane)

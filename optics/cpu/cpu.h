@@ -1,8 +1,8 @@
 /* The CPU back end. */
 #pragma once
 
-#include "optics/backend.h"
-#include "optics/cpu/team.h"
+#include "optics/backend/backend.h"
+#include "optics/base/parallel.h"
 
 enum simd { SIMD_AUTO, SIMD_PLAIN, SIMD_AVX2, SIMD_AVX512, SIMD_COUNT };
 
@@ -15,6 +15,6 @@ extern const char *const simd_names[SIMD_COUNT];
 struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err);
 
 /* Its threads, which other work may share. */
-struct team *cpu_backend_team(struct backend *backend);
+struct parallel *cpu_backend_parallel(struct backend *backend);
 
 const struct backend *cpu_lane_backend(struct backend_lane *lane);

@@ -3,10 +3,10 @@
  * into pieces by their number alone and the pieces added in order, so threads never show in the
  * bits.
  */
-#include "optics/dense/images.h"
+#include "optics/backend/dense_ops.h"
 
 #include "optics/cpu/cpu.h"
-#include "optics/solver.h"
+#include "optics/fit/solver.h"
 
 #include <cblas.h>
 #include <stdlib.h>
@@ -15,7 +15,7 @@
 
 enum { LEAST_TILES = 64, MOST_PIECES = 64, HUGE_PAGE = 2 << 20 };
 
-struct images {
+struct basis_images {
     struct image_shape shape;
     void *values;
     struct strip strips[];
@@ -29,41 +29,41 @@ union line {
 
 /* The arguments of one operation, for each of its tiles. */
 struct work {
-    const struct images *images;
+    const struct basis_images *images;
     void (*visit)(const struct work *work, int tile, int piece, void *scratch);
     const struct image_recipe *recipe;
-    const struct sweep *sweep;
+    const struct pass_args *args;
     struct frame frame;
-    const struct trial *trials;
-    int trial_count;
+    const struct residual *residuals_of;
+    int residual_count;
     double weight;
-    const double *amounts;
+    const double *coeffs;
     float *map;
-    double *sums;           /* each piece's */
-    struct spread *spreads; /* [piece][trial] */
+    double *sums;            /* each piece's */
+    struct stats *all_stats; /* [piece][trial] */
 };
 
-static int piece_count(const struct images *images)
+static int piece_count(const struct basis_images *images)
 {
     return min_int(max_int(images->shape.tiles / LEAST_TILES, 1), MOST_PIECES);
 }
 
-static size_t tile_bytes(const struct images *images)
+static size_t tile_bytes(const struct basis_images *images)
 {
     return images_bytes(images->shape) / images->shape.tiles;
 }
 
-static void *tile_at(const struct images *images, int tile)
+static void *tile_at(const struct basis_images *images, int tile)
 {
     return (char *)images->values + tile * tile_bytes(images);
 }
 
-static double value_at(const struct images *images, const void *values, size_t i)
+static double value_at(const struct basis_images *images, const void *values, size_t i)
 {
     return images->shape.single ? ((const float *)values)[i] : ((const double *)values)[i];
 }
 
-static void set_value(const struct images *images, void *values, size_t i, double value)
+static void set_value(const struct basis_images *images, void *values, size_t i, double value)
 {
     if (images->shape.single)
         ((float *)values)[i] = (float)value;
@@ -84,14 +84,15 @@ static bool run(const struct engine *engine, struct work *work, size_t scratch_b
                 struct error *err)
 {
     int pieces = piece_count(work->images);
-    return team_share(cpu_backend_team(engine->backend), pieces,
-                      (struct shares){take_piece, work, pieces, scratch_bytes}, err);
+    return parallel_for_pieces(cpu_backend_parallel(engine->backend), pieces,
+                               (struct parallel_loop){take_piece, work, pieces, scratch_bytes},
+                               err);
 }
 
 VECTORISED static void build_tile(const struct work *work, int tile, int piece, void *scratch)
 {
     (void)piece;
-    const struct images *images = work->images;
+    const struct basis_images *images = work->images;
     const struct image_recipe *recipe = work->recipe;
     const struct modes *modes = recipe->modes;
     const struct strip *strips = images->strips + (size_t)tile * TILE_STRIPS;
@@ -105,29 +106,30 @@ VECTORISED static void build_tile(const struct work *work, int tile, int piece, 
             exact[image * TILE_PIXELS + i] =
                 modes->gains[mode] * strip_sample(modes_map(modes, mode), modes->width,
                                                   strips[i / STRIP_PIXELS], i % STRIP_PIXELS);
-    const struct images local = *images; /* which the stores below cannot be taken to change */
+    const struct basis_images local =
+        *images; /* which the stores below cannot be taken to change */
     void *values = tile_at(images, tile);
     for (int i = 0; i < local.shape.count * TILE_PIXELS; i++)
         set_value(&local, values, i, image_value(exact[i]));
 }
 
-static void release(struct images *images)
+static void release(struct basis_images *images)
 {
     if (images)
         free(images->values);
     free(images);
 }
 
-static struct images *build(const struct engine *engine, const struct image_recipe *recipe,
-                            struct error *err)
+static struct basis_images *build(const struct engine *engine, const struct image_recipe *recipe,
+                                  struct error *err)
 {
     size_t strip_bytes = sizeof(struct strip) * TILE_STRIPS * recipe->shape.tiles,
            bytes = images_bytes(recipe->shape),
            alignment = bytes < HUGE_PAGE ? TILE_PIXELS : HUGE_PAGE;
-    struct images *images = malloc(sizeof *images + strip_bytes);
+    struct basis_images *images = malloc(sizeof *images + strip_bytes);
     if (images)
-        *images =
-            (struct images){recipe->shape, aligned_alloc(alignment, round_up(bytes, alignment))};
+        *images = (struct basis_images){recipe->shape,
+                                        aligned_alloc(alignment, round_up(bytes, alignment))};
     if (images && images->values) {
         if (alignment == HUGE_PAGE)
             madvise(images->values, bytes, MADV_HUGEPAGE);
@@ -147,14 +149,15 @@ static int tile_bits(const struct work *work, int tile, uint32_t bits[TILE_STRIP
 {
     int count = 0;
     for (int i = 0; i < TILE_STRIPS; i++) {
-        bits[i] = strip_bits(work->sweep->mask, work->images->strips[tile * TILE_STRIPS + i]);
+        bits[i] = strip_bits(work->args->mask, work->images->strips[tile * TILE_STRIPS + i]);
         count += __builtin_popcount(bits[i]);
     }
     return count;
 }
 
 /* Zeroes the pixels that are off the mask, in so many lines of a tile. */
-static void leave_out(const struct images *images, const uint32_t *bits, int lines, void *values)
+static void leave_out(const struct basis_images *images, const uint32_t *bits, int lines,
+                      void *values)
 {
     for (int i = 0; i < TILE_STRIPS; i++)
         for (uint32_t off = ~bits[i]; off; off &= off - 1)
@@ -166,7 +169,7 @@ static void leave_out(const struct images *images, const uint32_t *bits, int lin
 /* The lower triangle. Sums in float32 go no further than one tile. */
 static void multiply_tile(const struct work *work, int tile, int piece, void *scratch)
 {
-    const struct images *images = work->images;
+    const struct basis_images *images = work->images;
     int count = images->shape.count;
     uint32_t bits[TILE_STRIPS];
     int pixels = tile_bits(work, tile, bits);
@@ -206,12 +209,12 @@ static bool run_and_add(const struct engine *engine, struct work *work, size_t s
     return ok;
 }
 
-static bool gram(const struct engine *engine, const struct images *images,
+static bool gram(const struct engine *engine, const struct basis_images *images,
                  const struct bitmask *mask, double *matrix, struct error *err)
 {
     size_t count = images->shape.count;
     struct work work = {
-        .images = images, .visit = multiply_tile, .sweep = &(struct sweep){.mask = mask}};
+        .images = images, .visit = multiply_tile, .args = &(struct pass_args){.mask = mask}};
     if (!run_and_add(engine, &work, tile_bytes(images) + sizeof(float) * count * count,
                      count * count, matrix, err))
         return false;
@@ -228,15 +231,15 @@ static void read_heights(const struct work *work, int tile, double heights[TILE_
             strip.row == NO_ROW ? 0 : min_int(STRIP_PIXELS, work->frame.width - strip.column);
         const float *pixels = count ? frame_row(&work->frame, strip.row) + strip.column : NULL;
         for (int j = 0; j < count; j++)
-            heights[j] = (double)pixels[j] - work->sweep->pivot;
+            heights[j] = (double)pixels[j] - work->args->pivot;
         for (int j = count; j < STRIP_PIXELS; j++)
             heights[j] = 0;
     }
 }
 
 /* y = alpha A x + beta y, where A is the first `lines` of a tile, or their transpose. */
-static void multiply(const struct images *images, enum CBLAS_TRANSPOSE turn, int lines, int alpha,
-                     const void *tile, const void *x, int beta, void *y)
+static void multiply(const struct basis_images *images, enum CBLAS_TRANSPOSE turn, int lines,
+                     int alpha, const void *tile, const void *x, int beta, void *y)
 {
     if (images->shape.single)
         cblas_sgemv(CblasRowMajor, turn, lines, TILE_PIXELS, (float)alpha, tile, TILE_PIXELS, x, 1,
@@ -247,7 +250,7 @@ static void multiply(const struct images *images, enum CBLAS_TRANSPOSE turn, int
 }
 
 /* In several lanes, so that the compiler may use vectors without changing the order. */
-static struct spread spread_of(const struct images *images, const union line *line)
+static struct stats stats_of(const struct basis_images *images, const union line *line)
 {
     enum { LANES = 8 };
     double low[LANES] = {0}, high[LANES] = {0}, squares[LANES] = {0};
@@ -258,61 +261,62 @@ static struct spread spread_of(const struct images *images, const union line *li
             high[j] = value > high[j] ? value : high[j];
             squares[j] += value * value;
         }
-    struct spread whole = {0};
+    struct stats whole = {0};
     for (int j = 0; j < LANES; j++)
-        whole = spread_join(whole, (struct spread){low[j], high[j], squares[j]});
+        whole = stats_join(whole, (struct stats){low[j], high[j], squares[j]});
     return whole;
 }
 
-VECTORISED static void attempt_tile(const struct work *work, int tile, int piece, void *scratch)
+VECTORISED static void residuals_tile(const struct work *work, int tile, int piece, void *scratch)
 {
-    const struct images local = *work->images, *images = &local;
+    const struct basis_images local = *work->images, *images = &local;
     int count = images->shape.count;
     uint32_t bits[TILE_STRIPS];
     if (tile_bits(work, tile, bits) == 0)
         return;
     double heights[TILE_PIXELS];
     read_heights(work, tile, heights);
-    for (int which = 0; which < work->trial_count; which++) {
+    for (int which = 0; which < work->residual_count; which++) {
         _Alignas(64) union line left;
         for (int i = 0; i < TILE_PIXELS; i++)
             set_value(images, &left, i, heights[i]);
-        int used = 0, slot = piece * work->trial_count + which;
+        int used = 0, slot = piece * work->residual_count + which;
         for (int i = 0; i < count; i++) {
-            set_value(images, scratch, i, work->trials[which].amounts[i]);
-            used = work->trials[which].amounts[i] != 0 ? i + 1 : used;
+            set_value(images, scratch, i, work->residuals_of[which].coeffs[i]);
+            used = work->residuals_of[which].coeffs[i] != 0 ? i + 1 : used;
         }
         if (used > 0)
             multiply(images, CblasTrans, used, -1, tile_at(images, tile), scratch, 1, &left);
         leave_out(images, bits, 1, &left);
-        work->spreads[slot] = spread_join(work->spreads[slot], spread_of(images, &left));
+        work->all_stats[slot] = stats_join(work->all_stats[slot], stats_of(images, &left));
         multiply(images, CblasNoTrans, count, 1, tile_at(images, tile), &left, 0, scratch);
         for (int i = 0; i < count; i++)
             work->sums[(size_t)slot * count + i] += value_at(images, scratch, i);
     }
 }
 
-static bool attempt(const struct engine *engine, const struct images *images,
-                    const struct sweep *sweep, struct trial *trials, int count, struct error *err)
+static bool residuals(const struct engine *engine, const struct basis_images *images,
+                      const struct pass_args *args, struct residual *residuals_of, int count,
+                      struct error *err)
 {
     size_t size = images->shape.count;
-    struct spread spreads[MOST_PIECES * BACKEND_POLYNOMIALS] = {0};
+    struct stats all_stats[MOST_PIECES * BACKEND_POLYNOMIALS] = {0};
     double totals[BACKEND_POLYNOMIALS * TERM_LIST_MAX];
     struct work work = {.images = images,
-                        .visit = attempt_tile,
-                        .sweep = sweep,
+                        .visit = residuals_tile,
+                        .args = args,
                         .frame = engine->backend->held(engine->lane),
-                        .trials = trials,
-                        .trial_count = count,
-                        .spreads = spreads};
+                        .residuals_of = residuals_of,
+                        .residual_count = count,
+                        .all_stats = all_stats};
     if (!run_and_add(engine, &work, sizeof(double) * size, count * size, totals, err))
         return false;
     for (int which = 0; which < count; which++) {
-        memcpy(trials[which].sums, totals + which * size, size * sizeof *totals);
-        trials[which].spread = (struct spread){0};
+        memcpy(residuals_of[which].sums, totals + which * size, size * sizeof *totals);
+        residuals_of[which].stats = (struct stats){0};
         for (int piece = 0; piece < piece_count(images); piece++)
-            trials[which].spread =
-                spread_join(trials[which].spread, spreads[piece * count + which]);
+            residuals_of[which].stats =
+                stats_join(residuals_of[which].stats, all_stats[piece * count + which]);
     }
     return true;
 }
@@ -320,16 +324,16 @@ static bool attempt(const struct engine *engine, const struct images *images,
 VECTORISED static void render_tile(const struct work *work, int tile, int piece, void *scratch)
 {
     (void)piece, (void)scratch;
-    const struct images *images = work->images;
+    const struct basis_images *images = work->images;
     const void *values = tile_at(images, tile);
     double heights[TILE_PIXELS], fitted[TILE_PIXELS] = {0};
     read_heights(work, tile, heights);
     for (int image = 0; image < images->shape.count; image++)
-        for (int i = 0; work->amounts[image] != 0 && i < TILE_PIXELS; i++)
-            fitted[i] += work->amounts[image] * value_at(images, values, image * TILE_PIXELS + i);
+        for (int i = 0; work->coeffs[image] != 0 && i < TILE_PIXELS; i++)
+            fitted[i] += work->coeffs[image] * value_at(images, values, image * TILE_PIXELS + i);
     for (int i = 0; i < TILE_STRIPS; i++) {
         struct strip strip = images->strips[tile * TILE_STRIPS + i];
-        for (uint32_t on = strip_bits(work->sweep->mask, strip); on; on &= on - 1) {
+        for (uint32_t on = strip_bits(work->args->mask, strip); on; on &= on - 1) {
             int pixel = __builtin_ctz(on), at = i * STRIP_PIXELS + pixel;
             work->map[(size_t)strip.row * work->frame.width + strip.column + pixel] =
                 (float)(work->weight * heights[at] - fitted[at]);
@@ -337,20 +341,20 @@ VECTORISED static void render_tile(const struct work *work, int tile, int piece,
     }
 }
 
-static bool render(const struct engine *engine, const struct images *images,
-                   const struct sweep *sweep, double weight, const double *amounts, float *map,
+static bool render(const struct engine *engine, const struct basis_images *images,
+                   const struct pass_args *args, double weight, const double *coeffs, float *map,
                    struct error *err)
 {
     struct work work = {.images = images,
                         .visit = render_tile,
-                        .sweep = sweep,
+                        .args = args,
                         .frame = engine->backend->held(engine->lane),
                         .weight = weight,
-                        .amounts = amounts,
+                        .coeffs = coeffs,
                         .map = map};
     for (size_t i = 0; i < frame_size(&work.frame); i++)
         map[i] = NAN;
     return run(engine, &work, 0, err);
 }
 
-const struct dense_ops cpu_dense_ops = {build, release, gram, attempt, render};
+const struct dense_ops cpu_dense_ops = {build, release, gram, residuals, render};

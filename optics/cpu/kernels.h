@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "optics/backend.h"
+#include "optics/backend/backend.h"
 
 struct row {
     const float *pixels; /* read only where the mask is set */
@@ -22,14 +22,14 @@ struct series {
 
 struct row_passes {
     /* Writes sums[0..degree], and widens *heights. */
-    void (*height_sums)(const struct row *row, int degree, double *sums, struct spread *heights);
+    void (*height_sums)(const struct row *row, int degree, double *sums, struct stats *heights);
     /* Adds to each of BACKEND_POLYNOMIALS spreads. */
-    void (*deviations)(const struct row *row, const struct series *series, struct spread *spreads);
+    void (*deviations)(const struct row *row, const struct series *series, struct stats *all_stats);
 };
 
 struct kernels {
     /* Which of 64 pixels have data. */
-    uint64_t (*survey)(const float *pixels, float marker);
+    uint64_t (*valid_mask)(const float *pixels, float marker);
     void (*mask_sums)(const struct row *row, int degree, double *sums);
     /* Writes only where the mask is set. */
     void (*render)(const struct row *row, double weight, const struct series *series, float *map);

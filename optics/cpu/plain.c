@@ -35,7 +35,7 @@ static double clenshaw(const struct series *series, double t)
     return series->coefficients[0] + t * now - after;
 }
 
-static uint64_t survey(const float *pixels, float marker)
+static uint64_t valid_mask(const float *pixels, float marker)
 {
     uint64_t bits = 0;
     for (int i = 0; i < 64; i++)
@@ -51,7 +51,7 @@ static void mask_sums(const struct row *row, int degree, double *sums)
             add_chebyshev(1, t_at(row, column), degree, sums);
 }
 
-static void height_sums(const struct row *row, int degree, double *sums, struct spread *heights)
+static void height_sums(const struct row *row, int degree, double *sums, struct stats *heights)
 {
     memset(sums, 0, (degree + 1) * sizeof *sums);
     for (int column = row->span.first; column <= row->span.last; column++) {
@@ -59,16 +59,16 @@ static void height_sums(const struct row *row, int degree, double *sums, struct 
             continue;
         double height = height_at(row, column);
         add_chebyshev(height, t_at(row, column), degree, sums);
-        *heights = spread_join(*heights, (struct spread){height, height, 0});
+        *heights = stats_join(*heights, (struct stats){height, height, 0});
     }
 }
 
-static void deviations(const struct row *row, const struct series *series, struct spread *spreads)
+static void deviations(const struct row *row, const struct series *series, struct stats *all_stats)
 {
     for (int column = row->span.first; column <= row->span.last; column++)
         for (int i = 0; bit_at(row->bits, column) && i < BACKEND_POLYNOMIALS; i++) {
             double left = height_at(row, column) - clenshaw(&series[i], t_at(row, column));
-            spreads[i] = spread_join(spreads[i], (struct spread){left, left, left * left});
+            all_stats[i] = stats_join(all_stats[i], (struct stats){left, left, left * left});
         }
 }
 
@@ -81,7 +81,7 @@ static void render(const struct row *row, double weight, const struct series *se
 }
 
 const struct kernels kernels_plain = {
-    .survey = survey,
+    .valid_mask = valid_mask,
     .mask_sums = mask_sums,
     .render = render,
     .in_double = {height_sums, deviations},

@@ -46,7 +46,7 @@ ALWAYS_INLINE double total(vector_pd values)
 #define OP(name) INTRINSIC(name##_pd)
 #include "optics/cpu/simd_typed.h"
 
-static uint64_t survey(const float *pixels, float marker)
+static uint64_t valid_mask(const float *pixels, float marker)
 {
     uint64_t bits = 0;
     for (int i = 0; i < 64; i += lanes_ps)
@@ -74,7 +74,7 @@ static void render(const struct row *row, double weight, const struct series *se
 }
 
 const struct kernels KERNELS = {
-    .survey = survey,
+    .valid_mask = valid_mask,
     .mask_sums = mask_sums,
     .render = render,
     .in_double = {height_sums_pd, deviations_pd},

@@ -87,20 +87,19 @@ ALWAYS_INLINE vector_pd TYPED(sum_ways)(const VECTOR *values)
     return TYPED(widen)(sum);
 }
 
-ALWAYS_INLINE void TYPED(widen_spread)(struct spread *spread, VECTOR low, VECTOR high,
-                                       double squares)
+ALWAYS_INLINE void TYPED(widen_stats)(struct stats *stats, VECTOR low, VECTOR high, double squares)
 {
-    struct spread found = {0, 0, squares};
+    struct stats found = {0, 0, squares};
     for (int i = 0; i < LANES; i++) {
         found.low = low[i] < found.low ? low[i] : found.low;
         found.high = high[i] > found.high ? high[i] : found.high;
     }
-    *spread = spread_join(*spread, found);
+    *stats = stats_join(*stats, found);
 }
 
 /* Sums height x T_k(t), or T_k(t) alone when there is no `heights` to report to. */
 ALWAYS_INLINE void TYPED(chebyshev_sums)(const struct row *row, int degree, double *sums,
-                                         struct spread *heights)
+                                         struct stats *heights)
 {
     vector_pd totals[HARMONICS_MAX_DEGREE + 2];
     memset(totals, 0, (degree + 2) * sizeof *totals);
@@ -134,11 +133,11 @@ ALWAYS_INLINE void TYPED(chebyshev_sums)(const struct row *row, int degree, doub
     for (int k = 0; k <= degree; k++)
         sums[k] = total(totals[k]);
     if (heights)
-        TYPED(widen_spread)(heights, low, high, 0);
+        TYPED(widen_stats)(heights, low, high, 0);
 }
 
 __attribute__((nonnull)) static void TYPED(height_sums)(const struct row *row, int degree,
-                                                        double *sums, struct spread *heights)
+                                                        double *sums, struct stats *heights)
 {
     TYPED(chebyshev_sums)(row, degree, sums, heights);
 }
@@ -165,7 +164,7 @@ ALWAYS_INLINE void TYPED(clenshaw)(const REAL *coefficients, int degree, const V
 
 /* The polynomials share each group's coordinates and heights, and fill each other's waits. */
 static void TYPED(deviations)(const struct row *row, const struct series *series,
-                              struct spread *spreads)
+                              struct stats *all_stats)
 {
     REAL coefficients[BACKEND_POLYNOMIALS][ZERNIKE_MAX_ORDER + 1];
     for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
@@ -196,7 +195,7 @@ static void TYPED(deviations)(const struct row *row, const struct series *series
             squares[i] += TYPED(sum_ways)(values[i]);
     }
     for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
-        TYPED(widen_spread)(&spreads[i], low[i], high[i], total(squares[i]));
+        TYPED(widen_stats)(&all_stats[i], low[i], high[i], total(squares[i]));
 }
 
 #undef VECTOR

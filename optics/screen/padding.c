@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum { CHANGES = 8, LONGEST_TERRACE = 256, LONGEST_PIT = 64, LEAST_PLATEAU = 3 };
-enum { LEAST_ON_RIM = 4, MOST_WALKED = 8, MOST_TERRACES = 8 };
+enum { LEAST_ON_EDGE = 4, MOST_WALKED = 8, MOST_TERRACES = 8 };
 
 /* So many real pits may have one depth, where heights are quantised. */
 enum { MOST_BY_CHANCE = 3 };
@@ -253,8 +253,8 @@ static bool may_be_mistaken(const struct frame *frame, struct position at,
 }
 
 /* A run of the value looks like heights if it ends smoothly both ways. */
-static void survey_line(const struct frame *frame, struct position start, struct position step,
-                        int pixels, struct sharing *sharing)
+static void scan_line(const struct frame *frame, struct position start, struct position step,
+                      int pixels, struct sharing *sharing)
 {
     for (int done = 0, length; done < pixels; done += length) {
         struct position first = position_along(start, step, done);
@@ -277,15 +277,15 @@ static void survey_line(const struct frame *frame, struct position start, struct
     }
 }
 
-static void survey_lattice(const struct frame *frame, struct bounds bounds, struct sharing *sharing)
+static void scan_lattice(const struct frame *frame, struct bounds bounds, struct sharing *sharing)
 {
     sharing->part = sharing->doubtful = 0;
     for (int i = 0; i < LATTICE_SIDE; i++) {
         struct position diagonal = lattice_position(bounds, i * (LATTICE_SIDE + 1));
-        survey_line(frame, (struct position){diagonal.row, bounds.columns.first}, compass[0],
-                    span_length(bounds.columns), sharing);
-        survey_line(frame, (struct position){bounds.rows.first, diagonal.column}, compass[2],
-                    span_length(bounds.rows), sharing);
+        scan_line(frame, (struct position){diagonal.row, bounds.columns.first}, compass[0],
+                  span_length(bounds.columns), sharing);
+        scan_line(frame, (struct position){bounds.rows.first, diagonal.column}, compass[2],
+                  span_length(bounds.rows), sharing);
     }
 }
 
@@ -297,9 +297,9 @@ static enum padding_finding found_at(const struct frame *frame, const struct pro
     struct sharing sharing = {.value = pixel_at(frame, at),
                               .least_hole = max_int(spacing, LEAST_PLATEAU)};
     if (is_quantised(probes, sharing.value))
-        survey_lattice(frame, probes->bounds, &sharing);
+        scan_lattice(frame, probes->bounds, &sharing);
     if (sharing.doubtful > 0) /* count again, now that `within` is known from the start */
-        survey_lattice(frame, probes->bounds, &sharing);
+        scan_lattice(frame, probes->bounds, &sharing);
     *found = (struct padding){at, sharing.within};
     return sharing.doubtful > MOST_MISTAKEN * sharing.part ? PADDING_FOUND_ROUGHLY : PADDING_FOUND;
 }
@@ -325,7 +325,7 @@ static bool may_be_clamped(const struct frame *frame, const struct probes *probe
         return true;
     /* A dome may slope down to padding of 0 too, but less steeply than an edge that rolls off. */
     float slope = endings->run_up_slopes / (float)endings->run_ups;
-    return endings->run_ups >= LEAST_ON_RIM &&
+    return endings->run_ups >= LEAST_ON_EDGE &&
            slope * STEEP * (float)span_length(probes->bounds.columns) > above + below;
 }
 
@@ -333,7 +333,7 @@ static bool may_be_clamped(const struct frame *frame, const struct probes *probe
 static bool ends_as_if_clamped(const struct frame *frame, const struct probes *probes, float value,
                                const struct endings *endings)
 {
-    return endings->halts >= LEAST_ON_RIM && 2 * endings->halts > endings->counts[ENDS_SMOOTHLY] &&
+    return endings->halts >= LEAST_ON_EDGE && 2 * endings->halts > endings->counts[ENDS_SMOOTHLY] &&
            !is_quantised(probes, value) && may_be_clamped(frame, probes, value, endings);
 }
 
@@ -352,20 +352,20 @@ static int commonest(const float *values, int count, int *most)
     return index;
 }
 
-static enum padding_finding on_rim(const struct frame *frame, const struct probes *probes,
-                                   struct padding *found)
+static enum padding_finding on_edge(const struct frame *frame, const struct probes *probes,
+                                    struct padding *found)
 {
-    const struct rim *rim = probes->rim;
-    int count, first = commonest(probes->on_rim, rim->count, &count);
-    if (count < LEAST_ON_RIM)
+    const struct edge_samples *edge = probes->edge;
+    int count, first = commonest(probes->on_edge, edge->count, &count);
+    if (count < LEAST_ON_EDGE)
         return PADDING_NONE;
-    float value = probes->on_rim[first];
+    float value = probes->on_edge[first];
     struct endings endings = {0};
-    for (int i = first; i < rim->count; i++)
-        if (probes->on_rim[i] == value)
-            walk(frame, rim->pixels[i].at, rim->pixels[i].inward, FRAME_MAX_SIDE, &endings);
-    found->at = rim->pixels[first].at;
-    bool surrounds = 2 * count > rim->count;
+    for (int i = first; i < edge->count; i++)
+        if (probes->on_edge[i] == value)
+            walk(frame, edge->pixels[i].at, edge->pixels[i].inward, FRAME_MAX_SIDE, &endings);
+    found->at = edge->pixels[first].at;
+    bool surrounds = 2 * count > edge->count;
     /* A dome may come down to its padding with no cliff. A frame with no other mark then says so.
      */
     int kinks = may_mark_no_data(frame, value) ? endings.kinks : 0;
@@ -378,7 +378,7 @@ static enum padding_finding on_rim(const struct frame *frame, const struct probe
         return PADDING_UNSURE;
     /* A usual mark with no cliff may be padding all the same, as beside heights of a few counts. */
     if (may_mark_no_data(frame, value) &&
-        (surrounds || (4 * count > rim->count && is_quantised(probes, value))))
+        (surrounds || (4 * count > edge->count && is_quantised(probes, value))))
         return PADDING_UNSURE;
     return surrounds && endings.counts[ENDS_LEVEL] > endings.counts[ENDS_SMOOTHLY] ? PADDING_UNSURE
                                                                                    : PADDING_NONE;
@@ -429,7 +429,7 @@ static enum padding_finding in_hole(const struct frame *frame, const struct prob
 enum padding_finding padding_in_plateaus(const struct frame *frame, const struct probes *probes,
                                          struct padding *found)
 {
-    enum padding_finding finding = on_rim(frame, probes, found);
+    enum padding_finding finding = on_edge(frame, probes, found);
     return finding == PADDING_NONE ? in_hole(frame, probes, found) : finding;
 }
 

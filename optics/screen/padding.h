@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "optics/screen/probes.h"
+#include "optics/pupil/probes.h"
 
 enum padding_finding {
     PADDING_NONE,

@@ -1,7 +1,7 @@
 #include "optics/screen/screen.h"
 
-#include "optics/random.h"
-#include "optics/screen/steps.h"
+#include "optics/base/random.h"
+#include "optics/screen/jumps.h"
 
 #include <stdlib.h>
 
@@ -41,13 +41,13 @@ static void note_finding(struct screening *screening, enum padding_finding findi
 void screen_edges(struct screening *screening)
 {
     const struct frame *frame = screening->frame;
-    struct rim rim;
+    struct edge_samples edge;
     struct probes probes;
     screening->padded = false;
     if (!screening->finds_padding || !corner_is_level(frame))
         return;
-    rim_of_frame(frame, &rim);
-    probes_read(&probes, frame, &rim,
+    edge_of_frame(frame, &edge);
+    probes_read(&probes, frame, &edge,
                 (struct bounds){{0, frame->width - 1}, {0, frame->height - 1}});
     note_finding(screening, padding_in_plateaus(frame, &probes, &screening->padding));
 }
@@ -109,12 +109,12 @@ static bool find_cliffs(const struct workshop *shop, const struct fitter *fitter
     return ok;
 }
 
-static bool check_wrapped(const struct screening *screening, const struct step_search *search,
+static bool check_wrapped(const struct screening *screening, const struct jump_search *search,
                           struct warnings *warnings, struct error *err)
 {
     double scale_nm = fabs(screening->frame->scale_nm);
-    struct steps found;
-    if (!steps_wrap(search, &found))
+    struct jumps found;
+    if (!jumps_wrap(search, &found))
         return true;
     error_format(
         err, ERR_NOT_HEIGHTS,
@@ -129,11 +129,11 @@ static bool check_wrapped(const struct screening *screening, const struct step_s
     return screening->allows_wrapped;
 }
 
-static void check_steps(const struct screening *screening, const struct step_search *search,
+static void check_steps(const struct screening *screening, const struct jump_search *search,
                         struct warnings *warnings)
 {
-    struct steps found;
-    if (steps_of_fringes(search, &found))
+    struct jumps found;
+    if (jumps_of_fringes(search, &found))
         warning_add(
             warnings, WARN_FRINGE_STEP,
             "the heights step by whole fringes of %.4g nm, within columns %d to %d and rows "
@@ -145,7 +145,7 @@ static void check_steps(const struct screening *screening, const struct step_sea
                 : "");
 }
 
-static bool check_jumps(const struct screening *screening, const struct step_search *search,
+static bool check_jumps(const struct screening *screening, const struct jump_search *search,
                         bool may_step, struct warnings *warnings, struct error *err)
 {
     if (!check_wrapped(screening, search, warnings, err))
@@ -168,7 +168,7 @@ static bool ends_round(struct screening *screening, enum padding_finding finding
     return finding != PADDING_NONE;
 }
 
-static bool finds_marker(struct screening *screening, const struct step_search *search,
+static bool finds_marker(struct screening *screening, const struct jump_search *search,
                          struct warnings *warnings)
 {
     return screening->finds_padding &&
@@ -182,7 +182,7 @@ static bool screen_cliffs(struct screening *screening, const struct workshop *sh
                           const struct fitter *fitter, const struct fit_result *fit,
                           struct warnings *warnings, struct error *err)
 {
-    const struct figures *left = &fit->residual;
+    const struct pv_rms *left = &fit->residual;
     double range_nm = (fit->highest - fit->lowest) * fabs(fitter_frame(fitter)->scale_nm),
            fringe_nm = isnan(screening->fringe_nm) ? LEAST_USUAL_FRINGE_NM : screening->fringe_nm;
     /* A smooth fit cannot follow a jump between neighbours, but can take up one across a gap. */
@@ -196,7 +196,7 @@ static bool screen_cliffs(struct screening *screening, const struct workshop *sh
     if (!may_jump && !may_step)
         return true;
     struct cliffs cliffs;
-    struct step_search search = {screening->frame,
+    struct jump_search search = {screening->frame,
                                  fitter_pupil(fitter),
                                  fitter_probes(fitter),
                                  &cliffs,

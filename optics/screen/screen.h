@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "optics/fit.h"
-#include "optics/pixels/pixels.h"
+#include "optics/backend/image_ops.h"
+#include "optics/fit/fit.h"
 #include "optics/screen/padding.h"
 
 struct screening {

@@ -1,9 +1,9 @@
 #include "proto/formats/average.h"
 
 #include "proto/formats/bundle.h"
+#include "proto/formats/history_json.h"
 #include "proto/formats/npy.h"
-#include "proto/treatment.h"
-#include "proto/warnings.h"
+#include "proto/options/warnings.h"
 
 #include <string.h>
 
@@ -16,18 +16,18 @@ char *average_notes_text(const struct average_notes *notes)
     const struct grid *grid = &notes->grid;
     json_t *variances = json_array();
     for (int set = 0; set < REMOVAL_SETS; set++)
-        variances = json_append(variances, json_figure(notes->scatter->less[set]));
+        variances = json_append(variances, json_finite(notes->scatter->less[set]));
     /* clang-format off */
     return json_finish(json_pack("{sO sb s[ii] so so so so so so so}",
         "summary", notes->summary,
         "located", grid->located,
         "offset_px", grid->window.left, grid->window.top,
-        "pixel_mm", json_figure(grid->pixel_mm),
-        "pixel_aspect", json_figure(grid->aspect),
-        "wavelength_nm", json_figure(notes->wavelength_nm),
-        "level_nm", json_figure(notes->level_nm),
+        "pixel_mm", json_finite(grid->pixel_mm),
+        "pixel_aspect", json_finite(grid->aspect),
+        "wavelength_nm", json_finite(notes->wavelength_nm),
+        "level_nm", json_finite(notes->level_nm),
         "variances_nm2", variances,
-        "noise_variance_nm2", json_figure(notes->scatter->noise),
+        "noise_variance_nm2", json_finite(notes->scatter->noise),
         "warnings", warnings_to_json(notes->warnings, 0)));
     /* clang-format on */
 }
@@ -95,7 +95,7 @@ json_t *average_summary_less(const struct header *header, unsigned remove, struc
            *summary = json_incref(json_object_get(notes, "summary"));
     if (json_object_get(notes, "variances_nm2") || remove != PLANE_SET)
         summary = json_merge(summary, json_pack("{so}", "repeatability_nm",
-                                                json_figure(sqrt(scatter_in(notes).less[remove]))));
+                                                json_finite(sqrt(scatter_in(notes).less[remove]))));
     json_decref(notes);
     return summary;
 }

@@ -1,10 +1,10 @@
 /* The frame of an average: a bundle of its notes in JSON, and its mean and scatter as .npy. */
 #pragma once
 
-#include "optics/drift.h"
-#include "optics/fit.h"
+#include "optics/combine/drift.h"
+#include "optics/fit/fit.h"
+#include "proto/base/json.h"
 #include "proto/formats/format.h"
-#include "proto/json.h"
 
 enum { AVERAGE_MAX_MAPS = 1000 };
 

@@ -1,7 +1,7 @@
 /* A stored basis: a .npy array of (modes, rows, columns). */
 #pragma once
 
-#include "optics/dense/modes.h"
+#include "optics/basis/modes.h"
 #include "proto/formats/format.h"
 
 /* Of the file, and of its modes as float32. SQLite takes no row of 10^9 bytes. */

@@ -1,7 +1,7 @@
 /* A map as a file for other programs. */
 #pragma once
 
-#include "optics/inspect/views.h"
+#include "optics/metrics/views.h"
 #include "proto/formats/format.h"
 
 /* In the view's unit, as float32 or float64, row 0 first, with NaN for no data. */

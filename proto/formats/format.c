@@ -1,9 +1,9 @@
 #include "proto/formats/format.h"
 
-#include "proto/encoding.h"
+#include "proto/base/encoding.h"
 #include "proto/formats/foreign.h"
 #include "proto/formats/gzip.h"
-#include "proto/option.h"
+#include "proto/options/option.h"
 
 #define HDF5 SIGNED("\x89HDF\r\n\x1A\n")
 #define ZIP SIGNED("PK\3\4")

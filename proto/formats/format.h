@@ -1,12 +1,12 @@
 /* The file formats, behind one table. A file is recognised by its content, never by its name. */
 #pragma once
 
-#include "optics/cloud/cloud.h"
-#include "optics/warning.h"
+#include "optics/base/warning.h"
+#include "optics/map/cloud.h"
 #include "proto/formats/date.h"
 #include "proto/formats/samples.h"
 #include "proto/formats/units.h"
-#include "proto/input_options.h"
+#include "proto/options/input_options.h"
 
 struct bytes {
     const uint8_t *data;

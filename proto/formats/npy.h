@@ -1,7 +1,7 @@
 /* NumPy's .npy. A frame is read through the table in format.h. */
 #pragma once
 
-#include "optics/frame.h"
+#include "optics/map/frame.h"
 #include "proto/formats/format.h"
 
 enum { NPY_HEADER_SIZE = 128, NPY_MOST_AXES = 32 };

@@ -1,7 +1,7 @@
 /* Arrays of binary numbers, in every type and order that formats use. */
 #pragma once
 
-#include "optics/frame.h"
+#include "optics/map/frame.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* Reading text that has no NUL at its end, and may be as large as a frame. */
 #pragma once
 
-#include "optics/common.h"
+#include "optics/base/common.h"
 
 #include <stdbool.h>
 #include <string.h>

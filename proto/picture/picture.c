@@ -1,6 +1,6 @@
 #include "proto/picture/picture.h"
 
-#include "optics/pixels/sort.h"
+#include "optics/backend/sort.h"
 
 #include <png.h>
 

@@ -1,7 +1,7 @@
 /* A map as a PNG image. */
 #pragma once
 
-#include "optics/inspect/inspector.h"
+#include "optics/steps/inspector.h"
 #include "proto/picture/palette.h"
 
 enum colour_scale { SCALE_LINEAR, SCALE_PERCENTILE, SCALE_EQUALIZED, SCALE_COUNT };

@@ -1,5 +1,5 @@
 /* Times the daemon's own way from a file's bytes to a float32 frame: decode FILE ROUNDS. */
-#include "daemon/unpack.h"
+#include "daemon/maps/unpack.h"
 #include "optics/cpu/cpu.h"
 
 #include <signal.h>

@@ -10,12 +10,12 @@
  *   cold       nothing is warm, and the frame starts in pinned memory
  *   pipelined  warm, from pinned memory, on several lanes; gives the mean alone
  */
-#include "gpu/gpu.h"
-#include "optics/churn.h"
+#include "gpu/device/gpu.h"
+#include "optics/base/parallel.h"
+#include "optics/base/random.h"
 #include "optics/cpu/cpu.h"
-#include "optics/cpu/team.h"
-#include "optics/fit.h"
-#include "optics/random.h"
+#include "optics/fit/fit.h"
+#include "optics/fit/mask_volatility.h"
 #include "optics/screen/screen.h"
 #include "optics/simulate.h"
 #include "tests/bench/watch.h"
@@ -99,7 +99,7 @@ static void make_inputs(struct bench *bench, int side)
                                 .noise_nm = NOISE_NM};
     for (int i = 0; i < TERMS_DEFAULT; i++) {
         part->terms[i] = bases[BASIS_FRINGE].term(i);
-        part->amounts_nm[i] =
+        part->coeffs_nm[i] =
             100 * cos(i) / (i + 1) / zernike_scale(part->terms[i], NORMALIZATION_PEAK);
     }
     float *figure = malloc(sizeof *figure * side * side);
@@ -123,10 +123,9 @@ static void load(struct fitter *fitter, const struct frame *frame)
 static void settle(const struct bench *bench, const struct fitter *fitter)
 {
     struct error err;
-    struct sweep sweep = {bench->nothing, bench->part.circle, .pivot = 0};
-    require(
-        bench->backend->mask_moments(fitter_engine(fitter)->lane, &sweep, 0, &(double){0}, &err),
-        err.message);
+    struct pass_args args = {bench->nothing, bench->part.circle, .pivot = 0};
+    require(bench->backend->mask_moments(fitter_engine(fitter)->lane, &args, 0, &(double){0}, &err),
+            err.message);
 }
 
 /* With the checks that the daemon makes of every frame. */
@@ -160,7 +159,7 @@ static void check_planted(const struct bench *bench, const struct fit_result *re
         double planted = 0;
         for (int j = 0; j < part->term_count; j++)
             planted +=
-                part->terms[j].n == term.n && part->terms[j].m == term.m ? part->amounts_nm[j] : 0;
+                part->terms[j].n == term.n && part->terms[j].m == term.m ? part->coeffs_nm[j] : 0;
         require(fabs(result->coefficients_nm[i] / gain_of(input) - planted) < tolerance_nm,
                 "a wrong coefficient");
     }
@@ -205,7 +204,7 @@ static int rising(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-enum figure { WHOLE, MASK, BASIS, SOLVE, SURFACE, HOST, SURVEY, SUMS, REBUILD, FIGURE_COUNT };
+enum figure { WHOLE, MASK, BASIS, SOLVE, SURFACE, HOST, VALID_MASK, SUMS, REBUILD, FIGURE_COUNT };
 static const char *const figure_names[] = {"ms",        "mask_ms",    "basis_ms",
                                            "solve_ms",  "surface_ms", "host_ms",
                                            "survey_ms", "sums_ms",    "rebuild_ms"};
@@ -243,7 +242,7 @@ static void time_one_by_one(struct bench *bench, bool changing, bool cold)
     const struct fit_spec *spec = &bench->spec;
     /* Each lane has first to notice the churn, which takes long with many terms. */
     int lanes = spec->plan.terms == TERMS_AUTO ? LEAST_INPUTS : 1, round = 0;
-    int untimed = changing ? max_int(lanes * CHURN_STREAK, bench->inputs + 1) : 0;
+    int untimed = changing ? max_int(lanes * VOLATILE_STREAK, bench->inputs + 1) : 0;
     for (int i = 0; i < untimed; i++)
         fit(load_new_frame(bench, i, lanes), spec, results);
     for (double end = monotonic_ms() + PATIENCE_MS;
@@ -251,7 +250,7 @@ static void time_one_by_one(struct bench *bench, bool changing, bool cold)
         struct fitter *fitter = changing ? load_new_frame(bench, untimed + round, lanes)
                                          : bench->fitters[cold ? 0 : round % bench->inputs];
         if (cold) {
-            fitter_shed(fitter);
+            fitter_release_memory(fitter);
             cache_empty(bench->cache);
         }
         struct fit_result result;
@@ -267,7 +266,7 @@ static void time_one_by_one(struct bench *bench, bool changing, bool cold)
                           result.stages.solve_ms,
                           result.stages.surface_ms,
                           whole_ms - watched.passes_ms,
-                          watched.survey_ms,
+                          watched.valid_mask_ms,
                           watched.sums_ms,
                           watched.rebuild_ms};
         for (int i = 0; i < FIGURE_COUNT; i++)

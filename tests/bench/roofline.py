@@ -58,18 +58,22 @@ def counts(kernel: str, case: Case, bits: int) -> tuple[float, float]:
     degree, read = max(terms_fitted(case.terms))[0], 4 + 1 / 8  # the height and its bit of the mask
     place = 1 + 4 + 1  # height - pivot; t, in two parts; 2t
     tally = 1 + 2 + 2  # what is left; its extremes; its square, summed
-    if kernel == "survey":  # gpu/survey.cu, optics/cpu/cpu.c: is it finite, and is it the marker?
+    if (
+        kernel == "survey"
+    ):  # gpu/fit/valid_mask.cu, optics/cpu/cpu.c: is it finite, and is it the marker?
         return read, 2
-    if kernel == "row sums":  # gpu/moments.cu, optics/cpu/simd_typed.h
+    if kernel == "row sums":  # gpu/fit/moments.cu, optics/cpu/simd_typed.h
         extremes, recurrence, sums = 2, 1 + 2 * (degree - 1), degree + 1
         operations = place + extremes + recurrence + sums
         if case.backend == "cpu":
             return read, operations
         frame = 4 / math.pi  # its pixels for each of the disc's
         return frame * read, operations + frame * 2
-    if kernel == "rebuild":  # gpu/deviations.cu, simd_typed.h: Clenshaw for the fit and for a plane
+    if (
+        kernel == "rebuild"
+    ):  # gpu/fit/deviations.cu, simd_typed.h: Clenshaw for the fit and for a plane
         return read, place + (3 * degree + 3) + 3 + 2 * tally
-    # gpu/dense/attempt.cu, optics/cpu/dense.c: both fits are rebuilt and projected, with a
+    # gpu/dense/residuals.cu, optics/cpu/dense.c: both fits are rebuilt and projected, with a
     # multiply-add an image each time. The CPU rebuilds the plane from its three images alone.
     images = 3 * case.terms + (3 if case.backend == "cpu" else case.terms)
     return read + case.terms * bits / 8, 2 * images + 2 * tally

@@ -1,14 +1,14 @@
 /* Stands between the engine and a back end, to see what a fit's result does not tell. */
 #pragma once
 
-#include "optics/backend.h"
+#include "optics/backend/backend.h"
 
 /* What the calling thread's passes have done. */
 static _Thread_local struct {
-    double passes_ms;                      /* in all; the rest of a fit by moments is the host's */
-    double survey_ms, sums_ms, rebuild_ms; /* the last of each, from its start to its result */
-    double sums_foreseen;                  /* when, or 0 */
-    bool rebuilt_in_single;                /* the last time */
+    double passes_ms; /* in all; the rest of a fit by moments is the host's */
+    double valid_mask_ms, sums_ms, rebuild_ms; /* the last of each, from its start to its result */
+    double sums_prefetched;                    /* when, or 0 */
+    bool rebuilt_in_single;                    /* the last time */
 } watched;
 
 static struct backend unwatched;
@@ -19,12 +19,12 @@ static inline bool timed(double start, bool ok)
     return ok;
 }
 
-static inline const struct bitmask *watch_survey(struct backend_lane *lane, bool *changed,
-                                                 struct error *err)
+static inline const struct bitmask *watch_valid_mask(struct backend_lane *lane, bool *changed,
+                                                     struct error *err)
 {
     double start = monotonic_ms();
-    const struct bitmask *valid = unwatched.survey(lane, changed, err);
-    watched.survey_ms = monotonic_ms() - start;
+    const struct bitmask *valid = unwatched.valid_mask(lane, changed, err);
+    watched.valid_mask_ms = monotonic_ms() - start;
     return timed(start, valid) ? valid : NULL;
 }
 
@@ -35,40 +35,40 @@ static inline bool watch_pixel(struct backend_lane *lane, struct position at, fl
     return timed(start, unwatched.pixel(lane, at, value, err));
 }
 
-static inline bool watch_foresee(struct backend_lane *lane, enum forecast next,
-                                 const struct sweep *sweep, int degree, struct error *err)
+static inline bool watch_prefetch(struct backend_lane *lane, enum next_pass next,
+                                  const struct pass_args *args, int degree, struct error *err)
 {
     double start = monotonic_ms();
-    if (next != FORECAST_MASK_MOMENTS)
-        watched.sums_foreseen = start;
-    return timed(start, unwatched.foresee(lane, next, sweep, degree, err));
+    if (next != NEXT_MASK_MOMENTS)
+        watched.sums_prefetched = start;
+    return timed(start, unwatched.prefetch(lane, next, args, degree, err));
 }
 
-static inline bool watch_mask_moments(struct backend_lane *lane, const struct sweep *sweep,
+static inline bool watch_mask_moments(struct backend_lane *lane, const struct pass_args *args,
                                       int degree, double *moments, struct error *err)
 {
     double start = monotonic_ms();
-    return timed(start, unwatched.mask_moments(lane, sweep, degree, moments, err));
+    return timed(start, unwatched.mask_moments(lane, args, degree, moments, err));
 }
 
-static inline bool watch_height_moments(struct backend_lane *lane, const struct sweep *sweep,
-                                        int degree, double *moments, struct spread *heights,
+static inline bool watch_height_moments(struct backend_lane *lane, const struct pass_args *args,
+                                        int degree, double *moments, struct stats *heights,
                                         struct error *err)
 {
     double start = monotonic_ms();
-    bool ok = unwatched.height_moments(lane, sweep, degree, moments, heights, err);
-    watched.sums_ms = monotonic_ms() - (watched.sums_foreseen ? watched.sums_foreseen : start);
-    watched.sums_foreseen = 0;
+    bool ok = unwatched.height_moments(lane, args, degree, moments, heights, err);
+    watched.sums_ms = monotonic_ms() - (watched.sums_prefetched ? watched.sums_prefetched : start);
+    watched.sums_prefetched = 0;
     return timed(start, ok);
 }
 
-static inline bool watch_deviations(struct backend_lane *lane, const struct sweep *sweep,
-                                    const struct polynomial *polynomials, struct spread *spreads,
+static inline bool watch_deviations(struct backend_lane *lane, const struct pass_args *args,
+                                    const struct polynomial *polynomials, struct stats *all_stats,
                                     struct error *err)
 {
     double start = monotonic_ms();
-    watched.rebuilt_in_single = sweep->single;
-    bool ok = unwatched.deviations(lane, sweep, polynomials, spreads, err);
+    watched.rebuilt_in_single = args->single;
+    bool ok = unwatched.deviations(lane, args, polynomials, all_stats, err);
     watched.rebuild_ms = monotonic_ms() - start;
     return timed(start, ok);
 }
@@ -77,9 +77,9 @@ static inline bool watch_deviations(struct backend_lane *lane, const struct swee
 static inline void watch(struct backend *backend)
 {
     unwatched = *backend;
-    backend->survey = watch_survey;
+    backend->valid_mask = watch_valid_mask;
     backend->pixel = watch_pixel;
-    backend->foresee = backend->foresee ? watch_foresee : NULL;
+    backend->prefetch = backend->prefetch ? watch_prefetch : NULL;
     backend->mask_moments = watch_mask_moments;
     backend->height_moments = watch_height_moments;
     backend->deviations = watch_deviations;

@@ -1,7 +1,7 @@
 /* Either back end, made to misbehave on frames of certain widths. */
 #include "tests/faulty/control.h"
 
-#include "gpu/gpu.h"
+#include "gpu/device/gpu.h"
 #include "optics/cpu/cpu.h"
 
 #include <stdlib.h>
@@ -49,20 +49,20 @@ static bool load(struct backend_lane *lane, const struct frame *frame, struct er
     return real.load(lane, frame, err);
 }
 
-static bool descent_aim(struct backend_descent *descent, const struct sight *sights,
-                        struct descent_state state, struct error *err)
+static bool cgls_aim(struct backend_cgls *cgls, const struct flat_view *flat_views,
+                     struct cgls_state state, struct error *err)
 {
     while (control->hold == HOLD_SOLVES)
         usleep(1000);
     if (control->hold == CRASH_SOLVES)
         abort();
-    return real.descent_aim(descent, sights, state, err);
+    return real.cgls_aim(cgls, flat_views, state, err);
 }
 
-static void lane_shed(struct backend_lane *lane)
+static void lane_release_memory(struct backend_lane *lane)
 {
     crowded = false;
-    real.lane_shed(lane);
+    real.lane_release_memory(lane);
 }
 
 static struct backend *spoil(struct backend *backend)
@@ -70,8 +70,8 @@ static struct backend *spoil(struct backend *backend)
     if (backend) {
         real = *backend;
         backend->load = load;
-        backend->descent_aim = descent_aim;
-        backend->lane_shed = lane_shed;
+        backend->cgls_aim = cgls_aim;
+        backend->lane_release_memory = lane_release_memory;
     }
     return backend;
 }

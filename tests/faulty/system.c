@@ -4,7 +4,7 @@
  */
 #include "tests/faulty/control.h"
 
-#include "optics/cancel.h"
+#include "optics/base/cancel.h"
 
 #include <errno.h>
 #include <fcntl.h>

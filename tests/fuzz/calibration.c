@@ -1,7 +1,7 @@
 /* Any bytes as a calibration: a request, a stored body, or a bundle of one. */
 #include "tests/fuzz/fuzz.h"
 
-#include "proto/calibration.h"
+#include "proto/calibration/calibration.h"
 #include "proto/formats/bundle.h"
 
 static struct calibration_request request, again;

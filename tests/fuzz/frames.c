@@ -6,8 +6,8 @@
 
 #include "proto/formats/basis.h"
 #include "proto/formats/export.h"
-#include "proto/measure_options.h"
-#include "proto/multipart.h"
+#include "proto/formats/multipart.h"
+#include "proto/measurement/measure_options.h"
 
 static void *taken[READER_MOST_TAKES];
 static int takes;

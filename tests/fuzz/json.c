@@ -1,7 +1,7 @@
 /* Any JSON as a profile. Shortening its numbers must leave their values alone. */
 #include "tests/fuzz/fuzz.h"
 
-#include "proto/measure_options.h"
+#include "proto/measurement/measure_options.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

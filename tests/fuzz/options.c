@@ -3,8 +3,8 @@
  */
 #include "tests/fuzz/fuzz.h"
 
-#include "daemon/routes/handlers.h"
-#include "proto/encoding.h"
+#include "daemon/api/routes/handlers.h"
+#include "proto/base/encoding.h"
 
 #include <string.h>
 

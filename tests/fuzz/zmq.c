@@ -20,7 +20,7 @@ static struct service *service_once(void)
         require(options_parse(&config_table, &(struct settings){0}, &service.config, &err));
         service.access = access_new(&service.config, &err);
         service.pool = pool_new(MIB, &backend, NULL, NULL);
-        service.metrics = metrics_new();
+        service.prometheus = prometheus_new();
         require(admission_init(&service.admission, 4, MIB));
     }
     return &service;

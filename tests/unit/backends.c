@@ -5,7 +5,7 @@
  */
 #include "tests/unit/sides.h"
 
-#include "optics/fit.h"
+#include "optics/fit/fit.h"
 #include "optics/simulate.h"
 
 #include <float.h>
@@ -33,53 +33,53 @@ static struct guarded guarded_new(size_t count)
 }
 
 /* A random frame on both sides' lanes, and a random sweep over it. */
-struct scene {
+struct trial_case {
     struct guarded pixels;
     struct frame frame;
     struct backend_lane *lanes[SIDES];
     struct bitmask *mask;
-    struct sweep sweep;
+    struct pass_args args;
     int degree;
     double count;
     uint64_t hash; /* of the tested side's last survey */
 };
 
-static void fill_pixels(struct scene *scene)
+static void fill_pixels(struct trial_case *trial_case)
 {
     static const float no_data[] = {NAN, INFINITY, -INFINITY, FLT_MAX, -1e37F, -999};
     static const double shares[] = {0, 0.001, 0.1, 0.9};
     double missing = shares[pick(COUNT_OF(shares))];
-    for (size_t i = 0; i < frame_size(&scene->frame); i++)
-        scene->pixels.values[i] = between(0, 1) < missing ? no_data[pick(COUNT_OF(no_data))]
-                                                          : (float)between(4999.5, 5000.5);
+    for (size_t i = 0; i < frame_size(&trial_case->frame); i++)
+        trial_case->pixels.values[i] = between(0, 1) < missing ? no_data[pick(COUNT_OF(no_data))]
+                                                               : (float)between(4999.5, 5000.5);
 }
 
-static void choose_sweep(struct scene *scene, const struct bitmask *valid)
+static void choose_args(struct trial_case *trial_case, const struct bitmask *valid)
 {
     int width = valid->width, height = valid->height;
     struct circle circle = {between(0.3, 0.7) * width, between(0.3, 0.7) * height,
                             between(0.3, 0.8) * max_int(width, height), pick(2) ? 1 : 1.1667};
-    scene->degree = degrees[pick(COUNT_OF(degrees))];
-    scene->mask = bitmask_copy(valid);
-    scene->sweep =
-        (struct sweep){scene->mask, harmonics_disc(&circle, scene->degree), .pivot = 5000};
+    trial_case->degree = degrees[pick(COUNT_OF(degrees))];
+    trial_case->mask = bitmask_copy(valid);
+    trial_case->args = (struct pass_args){
+        trial_case->mask, harmonics_disc(&circle, trial_case->degree), .pivot = 5000};
     for (int row = 0; row < height; row++) {
         struct span inside = circle_span(&circle, row, width);
         for (int column = 0; column < width; column++)
             if (column < inside.first || column > inside.last)
-                bitmask_fill(scene->mask, row, (struct span){column, column}, false);
+                bitmask_fill(trial_case->mask, row, (struct span){column, column}, false);
     }
-    scene->count = (double)bitmask_count(scene->mask);
+    trial_case->count = (double)bitmask_count(trial_case->mask);
 }
 
-static const struct bitmask *survey_both(struct scene *scene, bool expect_change)
+static const struct bitmask *valid_masks(struct trial_case *trial_case, bool expect_change)
 {
     const struct bitmask *valid[SIDES];
     for (int side = 0; side < SIDES; side++) {
         struct error err;
         bool changed = !expect_change;
-        assert_true(backends[side]->load(scene->lanes[side], &scene->frame, &err));
-        valid[side] = backends[side]->survey(scene->lanes[side], &changed, &err);
+        assert_true(backends[side]->load(trial_case->lanes[side], &trial_case->frame, &err));
+        valid[side] = backends[side]->valid_mask(trial_case->lanes[side], &changed, &err);
         assert_non_null(valid[side]);
         assert_int_equal(changed, expect_change);
     }
@@ -88,36 +88,38 @@ static const struct bitmask *survey_both(struct scene *scene, bool expect_change
     static struct span extents[SIDES][FRAME_MAX_SIDE];
     for (int side = 0; side < SIDES; side++)
         bitmask_outline(valid[side], extents[side]);
-    assert_memory_equal(extents[TESTED], extents[PLAIN], scene->frame.height * sizeof **extents);
-    scene->hash = bitmask_hash(valid[TESTED]);
+    assert_memory_equal(extents[TESTED], extents[PLAIN],
+                        trial_case->frame.height * sizeof **extents);
+    trial_case->hash = bitmask_hash(valid[TESTED]);
     return valid[PLAIN];
 }
 
 /* The lanes are kept from one shape to the next, so that stale state would show. */
-static void for_each_scene(void (*check)(struct scene *))
+static void for_each_case(void (*check)(struct trial_case *))
 {
-    struct scene scene = {0};
+    struct trial_case trial_case = {0};
     struct error err;
     for (int side = 0; side < SIDES; side++)
-        assert_non_null(scene.lanes[side] = backends[side]->lane_new(backends[side], &err));
+        assert_non_null(trial_case.lanes[side] = backends[side]->lane_new(backends[side], &err));
     for (size_t i = 0; i < rounds * COUNT_OF(shapes); i++) {
         const int *shape = shapes[i % COUNT_OF(shapes)];
-        scene.pixels = guarded_new((size_t)shape[0] * shape[1]);
-        scene.frame = (struct frame){scene.pixels.values, shape[0], shape[1], pick(2), -999, 0, 1};
-        fill_pixels(&scene);
-        choose_sweep(&scene, survey_both(&scene, true));
-        check(&scene);
-        free(scene.mask);
-        munmap(scene.pixels.pages, scene.pixels.size);
+        trial_case.pixels = guarded_new((size_t)shape[0] * shape[1]);
+        trial_case.frame =
+            (struct frame){trial_case.pixels.values, shape[0], shape[1], pick(2), -999, 0, 1};
+        fill_pixels(&trial_case);
+        choose_args(&trial_case, valid_masks(&trial_case, true));
+        check(&trial_case);
+        free(trial_case.mask);
+        munmap(trial_case.pixels.pages, trial_case.pixels.size);
     }
     for (int side = 0; side < SIDES; side++)
-        backends[side]->lane_free(scene.lanes[side]);
+        backends[side]->lane_free(trial_case.lanes[side]);
 }
 
-static float *any_pixel(struct scene *scene)
+static float *any_pixel(struct trial_case *trial_case)
 {
-    size_t size = frame_size(&scene->frame);
-    return &scene->pixels.values[pick(2) ? pick(2) * (size - 1) : (size_t)pick(size)];
+    size_t size = frame_size(&trial_case->frame);
+    return &trial_case->pixels.values[pick(2) ? pick(2) * (size - 1) : (size_t)pick(size)];
 }
 
 static void flip(float *pixel)
@@ -125,140 +127,143 @@ static void flip(float *pixel)
     *pixel = pixel_has_data(*pixel, -999) ? NAN : 1;
 }
 
-static void check_survey(struct scene *scene)
+static void check_valid_mask(struct trial_case *trial_case)
 {
-    uint64_t hash = scene->hash;
-    survey_both(scene, false);
-    float *pixel = any_pixel(scene);
+    uint64_t hash = trial_case->hash;
+    valid_masks(trial_case, false);
+    float *pixel = any_pixel(trial_case);
     flip(pixel);
-    survey_both(scene, true);
-    assert_int_not_equal(scene->hash, hash);
-    survey_both(scene, false);
+    valid_masks(trial_case, true);
+    assert_int_not_equal(trial_case->hash, hash);
+    valid_masks(trial_case, false);
     flip(pixel);
-    survey_both(scene, true);
-    assert_int_equal(scene->hash, hash);
+    valid_masks(trial_case, true);
+    assert_int_equal(trial_case->hash, hash);
 }
 
 struct row_sums {
     double moments[ZERNIKE_MAX_TERMS];
-    struct spread heights;
+    struct stats heights;
 };
 
-static struct row_sums sum_rows(struct scene *scene)
+static struct row_sums sum_rows(struct trial_case *trial_case)
 {
     struct row_sums sums = {0};
     struct error err;
-    assert_true(backends[TESTED]->height_moments(scene->lanes[TESTED], &scene->sweep, scene->degree,
-                                                 sums.moments, &sums.heights, &err));
+    assert_true(backends[TESTED]->height_moments(trial_case->lanes[TESTED], &trial_case->args,
+                                                 trial_case->degree, sums.moments, &sums.heights,
+                                                 &err));
     return sums;
 }
 
-static void foresee(struct scene *scene, enum forecast next, struct sweep sweep, int degree)
+static void prefetch(struct trial_case *trial_case, enum next_pass next, struct pass_args args,
+                     int degree)
 {
     struct error err;
-    assert_true(backends[TESTED]->load(scene->lanes[TESTED], &scene->frame, &err));
-    assert_true(backends[TESTED]->foresee(scene->lanes[TESTED], next, &sweep, degree, &err));
+    assert_true(backends[TESTED]->load(trial_case->lanes[TESTED], &trial_case->frame, &err));
+    assert_true(backends[TESTED]->prefetch(trial_case->lanes[TESTED], next, &args, degree, &err));
 }
 
-static bool survey_changes(struct scene *scene)
+static bool mask_changes(struct trial_case *trial_case)
 {
     struct error err;
     bool changed;
-    assert_non_null(backends[TESTED]->survey(scene->lanes[TESTED], &changed, &err));
+    assert_non_null(backends[TESTED]->valid_mask(trial_case->lanes[TESTED], &changed, &err));
     return changed;
 }
 
-static void assert_same_sums(struct scene *scene, const struct row_sums *wanted)
+static void assert_same_sums(struct trial_case *trial_case, const struct row_sums *wanted)
 {
-    struct row_sums got = sum_rows(scene);
+    struct row_sums got = sum_rows(trial_case);
     assert_memory_equal(&got, wanted, sizeof got);
 }
 
-static void check_forecasts(struct scene *scene)
+static void check_forecasts(struct trial_case *trial_case)
 {
-    scene->sweep.single = pick(2);
-    struct row_sums plain = sum_rows(scene);
-    foresee(scene, FORECAST_SAME_SURVEY, scene->sweep, scene->degree);
-    assert_false(survey_changes(scene));
-    assert_same_sums(scene, &plain);
+    trial_case->args.single = pick(2);
+    struct row_sums plain = sum_rows(trial_case);
+    prefetch(trial_case, NEXT_SAME_MASK, trial_case->args, trial_case->degree);
+    assert_false(mask_changes(trial_case));
+    assert_same_sums(trial_case, &plain);
 
-    struct bitmask *nothing = bitmask_new(scene->frame.width, scene->frame.height);
-    struct sweep right = scene->sweep, wrong[] = {right, right, right, right};
+    struct bitmask *nothing = bitmask_new(trial_case->frame.width, trial_case->frame.height);
+    struct pass_args right = trial_case->args, wrong[] = {right, right, right, right};
     wrong[0].mask = nothing;
     wrong[1].disc.radius += 1;
     wrong[2].pivot += 1;
     wrong[3].single ^= true;
     for (size_t i = 0; i <= COUNT_OF(wrong); i++) {
         bool in_degree = i == COUNT_OF(wrong);
-        foresee(scene, FORECAST_HEIGHT_MOMENTS, in_degree ? right : wrong[i],
-                scene->degree - in_degree);
-        assert_same_sums(scene, &plain);
+        prefetch(trial_case, NEXT_HEIGHT_MOMENTS, in_degree ? right : wrong[i],
+                 trial_case->degree - in_degree);
+        assert_same_sums(trial_case, &plain);
     }
     free(nothing);
 
     /* On the mask or off it, in the disc or outside, one pixel is enough. */
     for (int i = 0; i < 8; i++) {
-        flip(any_pixel(scene));
-        foresee(scene, FORECAST_SAME_SURVEY, right, scene->degree);
-        assert_true(survey_changes(scene));
+        flip(any_pixel(trial_case));
+        prefetch(trial_case, NEXT_SAME_MASK, right, trial_case->degree);
+        assert_true(mask_changes(trial_case));
     }
 
     /* What was begun on one frame is not taken for the next. */
-    foresee(scene, FORECAST_SAME_SURVEY, right, scene->degree);
-    assert_false(survey_changes(scene));
-    for (size_t i = 0; i < frame_size(&scene->frame); i++)
-        scene->pixels.values[i] = right.pivot;
+    prefetch(trial_case, NEXT_SAME_MASK, right, trial_case->degree);
+    assert_false(mask_changes(trial_case));
+    for (size_t i = 0; i < frame_size(&trial_case->frame); i++)
+        trial_case->pixels.values[i] = right.pivot;
     struct error err;
-    assert_true(backends[TESTED]->load(scene->lanes[TESTED], &scene->frame, &err));
-    assert_same_sums(scene, &(struct row_sums){0});
+    assert_true(backends[TESTED]->load(trial_case->lanes[TESTED], &trial_case->frame, &err));
+    assert_same_sums(trial_case, &(struct row_sums){0});
 }
 
 static void forecasts_change_nothing(void **state)
 {
     (void)state;
-    if (!backends[TESTED]->foresee)
+    if (!backends[TESTED]->prefetch)
         skip(); /* only a GPU works while the host does */
-    for_each_scene(check_forecasts);
+    for_each_case(check_forecasts);
 }
 
-static void check_mask_moments(struct scene *scene)
+static void check_mask_moments(struct trial_case *trial_case)
 {
     double in_disc = 0;
-    for (int row = 0; row < scene->frame.height; row++)
-        for (int column = 0; column < scene->frame.width; column++) {
-            const struct circle *disc = &scene->sweep.disc;
+    for (int row = 0; row < trial_case->frame.height; row++)
+        for (int column = 0; column < trial_case->frame.width; column++) {
+            const struct circle *disc = &trial_case->args.disc;
             double down = (row - disc->cy) * disc->aspect;
             in_disc += fabs(down) < disc->radius && hypot(column - disc->cx, down) <= disc->radius;
         }
     for (int missing = 0; missing < 2; missing++) {
         double moments[SIDES][HARMONICS_MAX_COUNT],
-            count = missing ? in_disc - scene->count : scene->count;
+            count = missing ? in_disc - trial_case->count : trial_case->count;
         struct error err;
-        scene->sweep.missing = missing;
+        trial_case->args.missing = missing;
         for (int side = 0; side < SIDES; side++)
-            assert_true(backends[side]->mask_moments(scene->lanes[side], &scene->sweep,
-                                                     2 * scene->degree, moments[side], &err));
+            assert_true(backends[side]->mask_moments(trial_case->lanes[side], &trial_case->args,
+                                                     2 * trial_case->degree, moments[side], &err));
         assert_near(moments[PLAIN][0], count, 0);
-        for (int i = 0; i < harmonics_count(2 * scene->degree); i++)
+        for (int i = 0; i < harmonics_count(2 * trial_case->degree); i++)
             assert_near(moments[TESTED][i], moments[PLAIN][i], 1e-12 * count);
     }
 }
 
-static void check_height_moments(struct scene *scene)
+static void check_height_moments(struct trial_case *trial_case)
 {
     for (int single = 0; single < 2; single++) {
         double moments[SIDES][ZERNIKE_MAX_TERMS];
-        struct spread heights[SIDES];
+        struct stats heights[SIDES];
         struct error err;
-        scene->sweep.single = single;
+        trial_case->args.single = single;
         for (int side = 0; side < SIDES; side++)
-            assert_true(backends[side]->height_moments(scene->lanes[side], &scene->sweep,
-                                                       scene->degree, moments[side], &heights[side],
-                                                       &err));
+            assert_true(backends[side]->height_moments(trial_case->lanes[side], &trial_case->args,
+                                                       trial_case->degree, moments[side],
+                                                       &heights[side], &err));
         /* Rounding is scattered, so it grows as the root of the count. */
         double rounding = single ? FLT_EPSILON : 64 * DBL_EPSILON;
-        double tolerance = rounding * scene->degree * scene->degree * sqrt(scene->count);
-        for (int i = 0; i < harmonics_count(scene->degree); i++)
+        double tolerance =
+            rounding * trial_case->degree * trial_case->degree * sqrt(trial_case->count);
+        for (int i = 0; i < harmonics_count(trial_case->degree); i++)
             assert_near(moments[TESTED][i], moments[PLAIN][i], tolerance);
         assert_near(heights[TESTED].low, heights[PLAIN].low, 0);
         assert_near(heights[TESTED].high, heights[PLAIN].high, 0);
@@ -274,44 +279,44 @@ static void random_polynomial(struct polynomial *polynomial, int degree)
             polynomial->coefficients[harmonic_index(n, k)] = between(-0.2, 0.2) / pow(n + 1, 2.5);
 }
 
-static void check_deviations(struct scene *scene)
+static void check_deviations(struct trial_case *trial_case)
 {
     struct polynomial polynomials[BACKEND_POLYNOMIALS];
-    random_polynomial(&polynomials[0], scene->degree);
+    random_polynomial(&polynomials[0], trial_case->degree);
     random_polynomial(&polynomials[1], pick(ABERRATION_MAX_ORDER + 1));
     for (int single = 0; single < 2; single++) {
-        struct spread spreads[SIDES][BACKEND_POLYNOMIALS];
+        struct stats all_stats[SIDES][BACKEND_POLYNOMIALS];
         struct error err;
-        scene->sweep.single = single;
+        trial_case->args.single = single;
         for (int side = 0; side < SIDES; side++)
-            assert_true(backends[side]->deviations(scene->lanes[side], &scene->sweep, polynomials,
-                                                   spreads[side], &err));
+            assert_true(backends[side]->deviations(trial_case->lanes[side], &trial_case->args,
+                                                   polynomials, all_stats[side], &err));
         double tolerance = single ? 5e-7 : 1e-13;
         for (int i = 0; i < BACKEND_POLYNOMIALS; i++) {
-            assert_near(spreads[TESTED][i].low, spreads[PLAIN][i].low, tolerance);
-            assert_near(spreads[TESTED][i].high, spreads[PLAIN][i].high, tolerance);
-            assert_near(spreads[TESTED][i].squares, spreads[PLAIN][i].squares,
-                        tolerance * scene->count);
+            assert_near(all_stats[TESTED][i].low, all_stats[PLAIN][i].low, tolerance);
+            assert_near(all_stats[TESTED][i].high, all_stats[PLAIN][i].high, tolerance);
+            assert_near(all_stats[TESTED][i].squares, all_stats[PLAIN][i].squares,
+                        tolerance * trial_case->count);
         }
     }
 }
 
-static void check_render(struct scene *scene)
+static void check_render(struct trial_case *trial_case)
 {
     struct polynomial polynomial;
-    random_polynomial(&polynomial, scene->degree);
-    size_t count = frame_size(&scene->frame);
+    random_polynomial(&polynomial, trial_case->degree);
+    size_t count = frame_size(&trial_case->frame);
     double weight = pick(2);
     struct guarded maps[SIDES];
     for (int side = 0; side < SIDES; side++) {
         struct error err;
         maps[side] = guarded_new(count);
-        assert_true(backends[side]->render(scene->lanes[side], &scene->sweep, weight, &polynomial,
-                                           maps[side].values, &err));
+        assert_true(backends[side]->render(trial_case->lanes[side], &trial_case->args, weight,
+                                           &polynomial, maps[side].values, &err));
     }
     for (size_t i = 0; i < count; i++) {
-        int row = (int)(i / scene->frame.width), column = (int)(i % scene->frame.width);
-        if (bit_at(bitmask_row(scene->mask, row), column))
+        int row = (int)(i / trial_case->frame.width), column = (int)(i % trial_case->frame.width);
+        if (bit_at(bitmask_row(trial_case->mask, row), column))
             assert_near(maps[TESTED].values[i], maps[PLAIN].values[i], FLT_EPSILON);
         else if (!isnan(maps[TESTED].values[i]) || !isnan(maps[PLAIN].values[i]))
             fail_msg("row %d, column %d is off the mask but not NaN", row, column);
@@ -322,7 +327,7 @@ static void check_render(struct scene *scene)
 
 static void operation_agrees(void **check)
 {
-    for_each_scene(*check);
+    for_each_case(*check);
 }
 
 /* Surfaces on which float32 rounding lines up instead of averaging out. */
@@ -335,7 +340,7 @@ static void draw(enum surface surface, const struct fit_spec *spec, struct simul
     for (int i = 0; i < part->term_count; i++) {
         part->terms[i] =
             bases[spec->plan.basis].term(surface == ONE_TERM ? pick(spec->plan.terms) : i);
-        part->amounts_nm[i] = between(-100, 100) / (i + 1);
+        part->coeffs_nm[i] = between(-100, 100) / (i + 1);
     }
     assert_true(simulate_frame(part, &seed, pixels));
     float level = (float)between(1, 2);
@@ -353,7 +358,7 @@ static void draw(enum surface surface, const struct fit_spec *spec, struct simul
     }
 }
 
-static void assert_figures_near(struct figures got, struct figures want, double tolerance)
+static void assert_pv_rms_near(struct pv_rms got, struct pv_rms want, double tolerance)
 {
     assert_near(got.pv_nm, want.pv_nm, tolerance);
     assert_near(got.rms_nm, want.rms_nm, tolerance);
@@ -459,8 +464,8 @@ static bool check_fit(struct fitter **fitters, enum contest contest, enum surfac
             assert_near(got->coefficients_nm[i], want->coefficients_nm[i],
                         (mixed ? 2e-6 : 1e-9) * range *
                             (modes && i < want->modes ? modes->gains[i] : 1));
-        assert_figures_near(got->surface, want->surface, 2e-6 * range);
-        assert_figures_near(got->residual, want->residual, 2e-6 * range);
+        assert_pv_rms_near(got->surface, want->surface, 2e-6 * range);
+        assert_pv_rms_near(got->residual, want->residual, 2e-6 * range);
         assert_residuals_near(fitters, frame_size(&frame), 2e-6 * range);
     }
     free(pixels);
@@ -494,7 +499,7 @@ int main(int argc, char **argv)
     if (!sides_open(argc, argv))
         return SKIPPED;
     const struct CMUnitTest tests[] = {
-        {"survey", operation_agrees, NULL, NULL, check_survey},
+        {"survey", operation_agrees, NULL, NULL, check_valid_mask},
         cmocka_unit_test(forecasts_change_nothing),
         {"mask_moments", operation_agrees, NULL, NULL, check_mask_moments},
         {"height_moments", operation_agrees, NULL, NULL, check_height_moments},

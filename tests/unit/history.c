@@ -4,8 +4,8 @@
  */
 #include "tests/unit/sides.h"
 
-#include "optics/churn.h"
-#include "optics/fit.h"
+#include "optics/fit/fit.h"
+#include "optics/fit/mask_volatility.h"
 #include "optics/simulate.h"
 
 enum { MOST_SIDE = 600 };
@@ -96,35 +96,35 @@ static int close_source(void **state)
     return 0;
 }
 
-static void churn(struct source *source)
+static void volatility(struct source *source)
 {
-    for (int i = 0; i <= CHURN_STREAK; i++) {
+    for (int i = 0; i <= VOLATILE_STREAK; i++) {
         new_dropout(source);
         assert_false(measure(source, 0));
     }
 }
 
-static void churn_stays_out_of_the_cache(void **state)
+static void mask_volatility_stays_out_of_the_cache(void **state)
 {
     struct source *source = *state;
-    churn(source);
+    volatility(source);
     size_t entries = cache_stats(source->cache).entries;
-    churn(source);
+    volatility(source);
     assert_int_equal(cache_stats(source->cache).entries, entries);
 }
 
 static void a_mask_that_settles_is_shared(void **state)
 {
     struct source *source = *state;
-    churn(source);
+    volatility(source);
     assert_true(measure(source, 0));
     assert_true(measure(source, 1));
 }
 
-static void a_steady_source_amid_churn_turns_warm(void **state)
+static void a_steady_source_amid_mask_volatility_turns_warm(void **state)
 {
     struct source *source = *state;
-    churn(source);
+    volatility(source);
     size_t own = frame_size(&source->frame) / 3;
     static float steady[MOST_SIDE * MOST_SIDE];
     memcpy(steady, source->pixels, sizeof steady);
@@ -138,10 +138,10 @@ static void a_steady_source_amid_churn_turns_warm(void **state)
     }
 }
 
-static void a_new_size_amid_churn_is_shared(void **state)
+static void a_new_size_amid_mask_volatility_is_shared(void **state)
 {
     struct source *source = *state;
-    churn(source);
+    volatility(source);
     new_part(source, 70, 90);
     assert_false(measure(source, 0));
     assert_true(measure(source, 1));
@@ -194,16 +194,16 @@ static void change_something(struct source *source)
         source->spec.precision = pick(2) ? PRECISION_AUTO : PRECISION_DOUBLE;
         break;
     case 4:
-        churn(source);
+        volatility(source);
         break;
     case 5:
-        fitter_shed(source->fitters[0]);
+        fitter_release_memory(source->fitters[0]);
         break;
     case 6:
         fit_otherwise(source);
         break;
     case 7:
-        churn(source);
+        volatility(source);
         lend_the_lane(source);
         break;
     default:
@@ -229,10 +229,10 @@ int main(int argc, char **argv)
         return SKIPPED;
 #define WITH_SOURCE(test) cmocka_unit_test_setup_teardown(test, open_source, close_source)
     const struct CMUnitTest tests[] = {
-        WITH_SOURCE(churn_stays_out_of_the_cache),
+        WITH_SOURCE(mask_volatility_stays_out_of_the_cache),
         WITH_SOURCE(a_mask_that_settles_is_shared),
-        WITH_SOURCE(a_steady_source_amid_churn_turns_warm),
-        WITH_SOURCE(a_new_size_amid_churn_is_shared),
+        WITH_SOURCE(a_steady_source_amid_mask_volatility_turns_warm),
+        WITH_SOURCE(a_new_size_amid_mask_volatility_is_shared),
         WITH_SOURCE(any_past_gives_the_same_bits),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,10 +1,10 @@
 /* Bit masks, islands and circles, against the plainest loops that give the same answers. */
 #include "tests/unit/check.h"
 
-#include "optics/harmonics.h"
-#include "optics/islands.h"
-#include "optics/morphology.h"
-#include "optics/random.h"
+#include "optics/base/random.h"
+#include "optics/basis/harmonics.h"
+#include "optics/map/islands.h"
+#include "optics/map/morphology.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* The two budgets: the warm cache and the frame pool. */
 #include "tests/unit/check.h"
 
-#include "daemon/pool.h"
-#include "optics/cache.h"
+#include "daemon/base/pool.h"
+#include "optics/base/cache.h"
 
 struct item {
     struct cache_entry entry;

@@ -3,10 +3,10 @@
 
 #include "tests/unit/check.h"
 
-#include "gpu/gpu.h"
+#include "gpu/device/gpu.h"
+#include "optics/base/random.h"
 #include "optics/cpu/cpu.h"
-#include "optics/random.h"
-#include "optics/solver.h"
+#include "optics/fit/solver.h"
 
 #include <stdio.h>
 #include <stdlib.h>

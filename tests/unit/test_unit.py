@@ -19,7 +19,7 @@ def run(*command):
     return done.stdout
 
 
-@pytest.mark.parametrize("program", ["descent", "history", "masks", "memory", "pixels", "solver"])
+@pytest.mark.parametrize("program", ["cgls", "history", "masks", "memory", "images", "solver"])
 def test_program(program):
     run(BUILD / "tests" / program)
 
@@ -29,7 +29,7 @@ def test_simd_agrees_with_plain_c(simd):
     run(BUILD / "tests/backends", simd, *(["1", "1"] if SANITIZED else []))  # a seed, and rounds
 
 
-KERNEL_PROGRAMS = ["backends", "descent", "history", "pixels"]
+KERNEL_PROGRAMS = ["backends", "cgls", "history", "images"]
 
 
 @pytest.mark.usefixtures("gpu")

@@ -1,6 +1,6 @@
 /* Telling a row or column of indices or coordinates from one of heights. */
 #include "proto/formats/table/table.h"
-#include "proto/option.h"
+#include "proto/options/option.h"
 
 /* An axis is this much further from the heights than they are from each other, or this much
  * straighter. */

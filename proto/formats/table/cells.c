@@ -1,6 +1,6 @@
 #include "proto/formats/table/cells.h"
 
-#include "optics/frame.h"
+#include "optics/map/frame.h"
 
 #include <limits.h>
 

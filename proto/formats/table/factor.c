@@ -1,7 +1,7 @@
 /* A table's own factor from its values to heights, as in "Z scale: 0.5 nm/count". */
 #include "proto/formats/table/table.h"
 #include "proto/formats/table/words.h"
-#include "proto/option.h"
+#include "proto/options/option.h"
 
 #define FIRM_KEYS "heightconversionfactor heightconversion zconversionfactor"
 

@@ -4,7 +4,7 @@
  */
 #include "proto/formats/table/table.h"
 #include "proto/formats/table/words.h"
-#include "proto/option.h"
+#include "proto/options/option.h"
 
 /* A length with few digits is more likely exact than rounded by more than this share. */
 #define MOST_ROUNDING 0.01

@@ -1,6 +1,6 @@
 /* Finds the even grid that a list's points lie on, if they do, and puts them back on it. */
 #include "proto/formats/table/points.h"
-#include "proto/option.h"
+#include "proto/options/option.h"
 
 #include <float.h>
 #include <lapacke.h>

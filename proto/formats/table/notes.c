@@ -1,7 +1,7 @@
 /* The lines around a table that say something of it. Any other is a title. */
 #include "proto/formats/table/table.h"
 #include "proto/formats/table/words.h"
-#include "proto/option.h"
+#include "proto/options/option.h"
 
 #define PADDING "#%!/,;|\"=:" BLANKS
 

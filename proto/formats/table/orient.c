@@ -1,7 +1,7 @@
 /* Which way up a matrix lies, by the coordinates along its edges. x runs right, and y up. */
 #include "proto/formats/table/table.h"
 #include "proto/formats/table/words.h"
-#include "proto/option.h"
+#include "proto/options/option.h"
 
 /* A line of cells that an option left out, and that may be coordinates all the same. */
 struct run {

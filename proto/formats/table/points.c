@@ -2,7 +2,7 @@
 #include "proto/formats/table/points.h"
 
 #include "proto/formats/table/words.h"
-#include "proto/option.h"
+#include "proto/options/option.h"
 
 static const char *const names[ROLES] = {
     "x col cols column columns xpos xposition xcoord", "y row rows ypos yposition ycoord",

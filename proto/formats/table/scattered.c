@@ -1,6 +1,6 @@
-/* Lays out points that are on no grid, as optics/cloud/cloud.h describes. */
+/* Lays out points that are on no grid, as optics/map/cloud.h describes. */
 #include "proto/formats/table/points.h"
-#include "proto/option.h"
+#include "proto/options/option.h"
 
 /* The picture has this many pixels at least, and one for each point. */
 enum { LEAST_PIXELS = 256 * 256, MARGINS = 2 * CLOUD_MARGIN_PX + 1 };

@@ -2,7 +2,7 @@
  */
 #include "proto/formats/table/table.h"
 #include "proto/formats/table/words.h"
-#include "proto/option.h"
+#include "proto/options/option.h"
 
 static char other_mark(char decimal)
 {

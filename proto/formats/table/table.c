@@ -74,7 +74,7 @@ static bool read_matrix(struct table *table, int skipped, struct matrix matrix,
 static bool read_table(struct table *table, struct reader *reader, struct header *header,
                        struct error *err)
 {
-    if (!table_survey(table, reader, header, err))
+    if (!table_sniff(table, reader, header, err))
         return false;
     bool points = table_has_points(table);
     int skipped = max_int(reader->options->skip_columns, 0),

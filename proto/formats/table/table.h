@@ -88,8 +88,8 @@ static inline struct slice table_footer(const struct table *table)
 bool table_take_note(const struct table *table, struct slice *rest, struct slice *line);
 
 /* Fills in the above from `whole`, and the header from its notes, in one pass over the text. */
-bool table_survey(struct table *table, const struct reader *reader, struct header *header,
-                  struct error *err);
+bool table_sniff(struct table *table, const struct reader *reader, struct header *header,
+                 struct error *err);
 
 /* The separator of a list of x, y and z with nothing else but remarks; 0 for any other table. */
 char remark_separator(struct slice whole);

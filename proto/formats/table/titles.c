@@ -1,7 +1,7 @@
 /* The unit of the heights, wherever a table names it: in a note, a title or a heading. */
 #include "proto/formats/table/table.h"
 #include "proto/formats/table/words.h"
-#include "proto/option.h"
+#include "proto/options/option.h"
 
 #define HEIGHT_WORDS                                                                               \
     "z dz h height heights höhe höhen hauteur 高度 高さ sag surface opd opl deviation deviations " \

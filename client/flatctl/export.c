@@ -1,0 +1,101 @@
+/* flatctl export: a map, or its terms, as a file. */
+#include "proto/formats/export.h"
+#include "client/flatctl/ask.h"
+#include "client/flatctl/output.h"
+#include "proto/measurement/view_options.h"
+
+struct export_flags {
+    struct map_options map;
+    char output[4096];
+    bool coefficients;
+};
+
+#define AT(field) offsetof(struct export_flags, field)
+
+/* clang-format off */
+static const struct option_def rows[] = {
+    {"output", &option_text, AT(output), NULL, .max = 4095, .help = "The file to write, or - for standard output"},
+    {"format", &option_keyword, AT(map.format), NULL, KEYWORDS_IN(exporters),
+     .help = "The file format; from the file's ending unless given, with .dat for Zygo"},
+    {"view", &option_keyword, AT(map.view), NULL, KEYWORDS_IN(views), .help = "Which map of a measurement; surface unless given"},
+    {"pixel_mm", &option_number, AT(map.pixel_mm), NULL, .min = 1e-9, .max = 1e6,
+     .help = "The pitch of the columns to write in the file; the map's own unless given"},
+    {"size", &option_integer, AT(map.picture.size), NULL, .min = 1, .max = PICTURE_MAX_SIDE, .help = "PNG: its longer side"},
+    {"palette", &option_keyword, AT(map.picture.palette), NULL, KEYWORDS(palette_names), .help = "PNG: the colours"},
+    {"scale", &option_keyword, AT(map.picture.scale), NULL, KEYWORDS(scale_names), .help = "PNG: how values become colours"},
+    {"coefficients", &option_boolean, AT(coefficients), "false", .help = "Write the terms as CSV, in place of a map"},
+};
+/* clang-format on */
+
+static const struct option_table flag_table = OPTION_TABLE(rows);
+
+static const char *format_for(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    for (size_t i = 0; dot && i < COUNT_OF(exporters); i++)
+        if (names_equal(dot + 1, exporters[i].extension))
+            return exporters[i].name;
+    return NULL;
+}
+
+static enum outcome find_path(const struct invocation *invocation, const char *leaf, char *path,
+                              size_t size)
+{
+    char *name = invocation->words[0], *flat = strchr(name, '/');
+    json_t *latest = NULL;
+    enum outcome outcome = OUTCOME_DONE;
+    if (flat)
+        *flat++ = '\0';
+    if (!is_path_segment(name) || (flat && !is_path_segment(flat)))
+        return complain(OUTCOME_USAGE,
+                        "name a measurement by its id or as latest, or a flat as NAME/FLAT");
+    if (!flat && strcmp(name, "latest") == 0)
+        outcome =
+            ask_json(own_node(invocation), name,
+                     &(struct call){"GET", "/v1/measurements/latest", .options = NULL}, &latest);
+    const char *id = json_string_value(json_object_get(latest, "id"));
+    if (flat)
+        snprintf(path, size, "/v1/calibrations/%s/flats/%s/%s", name, flat, leaf);
+    else
+        snprintf(path, size, "/v1/measurements/%s/%s", id ? id : name, leaf);
+    json_decref(latest);
+    return outcome;
+}
+
+static enum outcome run(struct invocation *invocation)
+{
+    struct export_flags flags;
+    struct settings *query = &invocation->own;
+    struct error err;
+    if (!read_own_flags(invocation, &flags))
+        return OUTCOME_USAGE;
+    if (invocation->word_count != 1 || !*flags.output)
+        return complain(OUTCOME_USAGE, "name one measurement, and a file with --output");
+    settings_remove(query, "output");
+    settings_remove(query, "coefficients");
+    if (!flags.coefficients && flags.map.format == OPTION_UNSET) {
+        const char *format = format_for(flags.output);
+        if (!format || !settings_add(query, "format", format, &err))
+            return complain(OUTCOME_USAGE, "the name %s does not say what to write; give --format",
+                            flags.output);
+    }
+    char path[512];
+    struct flatd_reply reply = {0};
+    enum outcome outcome =
+        find_path(invocation, flags.coefficients ? "coefficients" : "map", path, sizeof path);
+    if (outcome == OUTCOME_DONE)
+        outcome = ask(own_node(invocation), invocation->words[0],
+                      &(struct call){"GET", path, .options = query}, &reply);
+    if (outcome == OUTCOME_DONE)
+        outcome = output_save(flags.output, (struct bytes){(const uint8_t *)reply.body, reply.size},
+                              NULL);
+    flatd_reply_clear(&reply);
+    return outcome;
+}
+
+const struct verb verb_export = {"export",
+                                 "ID|latest|NAME/FLAT --output FILE [--view VIEW]",
+                                 "Save a map, or its terms, for another program",
+                                 &flag_table,
+                                 run,
+                                 false};

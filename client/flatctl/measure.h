@@ -1,0 +1,15 @@
+/* What the verbs that send frames share. */
+#pragma once
+
+#include "client/flatctl/ask.h"
+
+/* The caller owns the answer's JSON. */
+struct answer measure_frame(const struct invocation *invocation, struct bytes frame);
+
+/* Adds the options of the profile that the invocation names, if any. The caller owns the answer's
+ * JSON. */
+struct answer fetch_profile(const struct invocation *invocation, struct settings *profile);
+
+/* As a table, or one line if `brief`; as JSON if the invocation asks. Gives the outcome. */
+enum outcome print_measured(const struct invocation *invocation, const char *label,
+                            struct answer answer, bool brief);

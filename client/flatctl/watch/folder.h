@@ -1,0 +1,41 @@
+/* A folder's files, and which of them are complete. It polls, since a network folder sends no
+ * events. */
+#pragma once
+
+#include "proto/base/json.h"
+#include "proto/formats/format.h"
+
+#include <stdio.h>
+
+enum { STAMP_SIZE = 80 };
+
+struct sighting {
+    char *path;
+    char *name;             /* below the folder, as one line of UTF-8: see name_escaped */
+    char stamp[STAMP_SIZE]; /* when it was written, its size, and when it last changed in any way */
+    double written_s;
+    double steady_since_ms;    /* on this host's clock, which the folder's need not agree with */
+    double not_before_ms;      /* the watcher's, kept for as long as the stamp is */
+    bool complained, ripening; /* likewise */
+};
+
+struct folder {
+    const char *path, *patterns;
+    bool recursive;
+    json_t *passed_over; /* the reason for each name that the last scan left out; or NULL, to keep
+                            none */
+    struct sighting *files; /* by name */
+    size_t count;
+};
+
+/* On failure the files stay as they were. */
+bool folder_scan(struct folder *folder, struct error *err);
+void folder_clear(struct folder *folder);
+
+struct sighting *folder_find(const struct folder *folder, const char *name);
+
+/*
+ * Fails with ERR_BUSY while it is open for writing, or if it is not as it was seen. On a local disk
+ * it dates steady_since_ms back to the file's last change. The caller frees the bytes.
+ */
+uint8_t *sighting_read(struct sighting *file, size_t *size, struct error *err);

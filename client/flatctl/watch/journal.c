@@ -1,0 +1,168 @@
+#include "client/flatctl/watch/journal.h"
+
+#include "client/flatctl/files.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define HEADING "[\"flatctl watch\",1]\n"
+#define BEGUN "[\"watching\"]\n"
+enum { KEY_SIZE = 128 };
+
+/* A rename keeps the time at which the file was written, and a copy need not. */
+static char *content_key(const char *stamp, const char *content, char key[KEY_SIZE])
+{
+    snprintf(key, KEY_SIZE, "%.*s %s", (int)strcspn(stamp, " "), stamp, content);
+    return key;
+}
+
+static bool remember(struct journal *journal, const char *name, const char *stamp,
+                     const char *content, json_t *receipt)
+{
+    char key[KEY_SIZE];
+    int columns = 0, rows = 0;
+    json_unpack(receipt, "{s[ii]}", "table", &columns, &rows);
+    return appearance_remember(journal->usual_rows, columns, rows) &&
+           json_object_set_new(journal->by_name, name,
+                               json_pack("[ssO*]", stamp, content, receipt)) == 0 &&
+           json_object_set_new(journal->by_content, content_key(stamp, content, key),
+                               json_string(name)) == 0;
+}
+
+/* A crash may tear the last line. Its file is then sent again, and the daemon knows its key. */
+static bool read_lines(struct journal *journal, const char *path, struct error *err)
+{
+    char *line = NULL;
+    size_t capacity = 0;
+    bool ok = true, ended = true, empty = true;
+    journal->is_new = true;
+    for (ssize_t length; ok && (length = getline(&line, &capacity, journal->file)) > 0;
+         empty = false) {
+        const char *name, *stamp, *content;
+        json_t *entry = json_loadb(line, length, 0, NULL);
+        if (empty && strcmp(line, HEADING) != 0)
+            ok =
+                error_set(err, ERR_BAD_OPTION, "%s is not a watcher's journal; name another", path);
+        else if (json_unpack(entry, "[sss]", &name, &stamp, &content) == 0)
+            ok = remember(journal, name, stamp, content, json_array_get(entry, 3)) ||
+                 error_no_memory(err);
+        json_decref(entry);
+        journal->is_new = journal->is_new && strcmp(line, BEGUN) != 0;
+        ended = line[length - 1] == '\n';
+    }
+    free(line);
+    if (ok && ferror(journal->file))
+        return error_set(err, ERR_STORAGE_FAILURE, "cannot read %s: %m", path);
+    if (ok)
+        fputs(empty ? HEADING : ended ? "" : "\n", journal->file);
+    return ok;
+}
+
+static bool sync_file(FILE *file, struct error *err)
+{
+    return (fflush(file) == 0 && fdatasync(fileno(file)) == 0) ||
+           error_set(err, ERR_STORAGE_FAILURE, "cannot write the journal: %m");
+}
+
+bool journal_open(struct journal *journal, const char *path, struct error *err)
+{
+    *journal = (struct journal){.by_name = json_object(), json_object(), json_object()};
+    if (!(journal->file = fopen(path, "a+e")))
+        return error_set(err, ERR_STORAGE_FAILURE, "cannot open %s: %m", path);
+    if (flock(fileno(journal->file), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return error_set(err, ERR_IN_USE, "another watcher is using %s", path);
+    return read_lines(journal, path, err) && sync_file(journal->file, err);
+}
+
+bool journal_begin(struct journal *journal, struct error *err)
+{
+    fputs(journal->is_new ? BEGUN : "", journal->file);
+    return sync_file(journal->file, err);
+}
+
+void journal_close(struct journal *journal)
+{
+    if (journal->file)
+        fclose(journal->file);
+    json_decref(journal->by_name);
+    json_decref(journal->by_content);
+    json_decref(journal->usual_rows);
+}
+
+static bool recorded_as(const struct journal *journal, const char *name, size_t field,
+                        const char *text)
+{
+    const char *known =
+        json_string_value(json_array_get(json_object_get(journal->by_name, name), field));
+    return known && strcmp(known, text) == 0;
+}
+
+bool journal_has_stamp(const struct journal *journal, const struct sighting *file)
+{
+    return recorded_as(journal, file->name, 0, file->stamp);
+}
+
+static json_t *receipt_of(const struct journal *journal, const char *name)
+{
+    return json_array_get(json_object_get(journal->by_name, name), 2);
+}
+
+bool journal_has_content(const struct journal *journal, const struct folder *folder,
+                         const struct sighting *file, const char *content, json_t **receipt)
+{
+    char key[KEY_SIZE];
+    const char *earlier = json_string_value(
+        json_object_get(journal->by_content, content_key(file->stamp, content, key)));
+    const struct sighting *still = earlier ? folder_find(folder, earlier) : NULL;
+    bool touched = recorded_as(journal, file->name, 1, content),
+         renamed = earlier && (!still || still->written_s != file->written_s);
+    const char *name = touched ? file->name : renamed ? earlier : NULL;
+    /* The earlier name may have had other content since. */
+    *receipt = name && recorded_as(journal, name, 1, content) ? receipt_of(journal, name) : NULL;
+    return touched || renamed;
+}
+
+json_t *receipt_make(const char *id, struct bytes frame, struct appearance seen)
+{
+    char sum[HASH_SIZE];
+    frame.size = filled_size(frame);
+    return json_pack("{ss s[Is] s[ii]}", "id", id, "filled", (json_int_t)frame.size,
+                     hash_text(frame, "", sum), "table", seen.columns, seen.rows);
+}
+
+const char *journal_outgrown(const struct journal *journal, const struct sighting *file,
+                             struct bytes frame)
+{
+    const char *id, *before;
+    char now[HASH_SIZE];
+    json_int_t size;
+    bool grown = json_unpack(receipt_of(journal, file->name), "{ss s[Is]}", "id", &id, "filled",
+                             &size, &before) == 0 &&
+                 (size_t)size < filled_size(frame) &&
+                 strcmp(before, hash_text((struct bytes){frame.data, size}, "", now)) == 0;
+    return grown ? id : NULL;
+}
+
+static bool append(struct journal *journal, const char *name, const char *stamp,
+                   const char *content, json_t *receipt, struct error *err)
+{
+    char *line = json_finish(json_pack("[sssO*]", name, stamp, content, receipt));
+    bool ok = (line && remember(journal, name, stamp, content, receipt)) || error_no_memory(err);
+    if (ok)
+        fputs(line, journal->file);
+    free(line);
+    return ok && sync_file(journal->file, err);
+}
+
+bool journal_add(struct journal *journal, const struct sighting *file, const char *content,
+                 json_t *receipt, struct error *err)
+{
+    return append(journal, file->name, file->stamp, content, receipt, err);
+}
+
+bool journal_forget(struct journal *journal, const struct sighting *file, struct error *err)
+{
+    return append(journal, file->name, "", "", NULL, err);
+}

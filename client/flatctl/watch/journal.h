@@ -1,0 +1,42 @@
+/* Which files a watcher has had measured: a line of JSON for each, synced before it goes on. */
+#pragma once
+
+#include "client/flatctl/watch/folder.h"
+#include "client/flatctl/watch/wholeness.h"
+
+struct journal {
+    FILE *file;
+    json_t *by_name;    /* [stamp, content, receipt] */
+    json_t *by_content; /* the name that last had each content at each time */
+    json_t *usual_rows; /* for appearance_of */
+    bool is_new;        /* no watch has begun with it */
+};
+
+/* Locks it against other watchers. Call journal_close afterwards, whatever happens. */
+bool journal_open(struct journal *journal, const char *path, struct error *err);
+bool journal_begin(struct journal *journal, struct error *err);
+void journal_close(struct journal *journal);
+
+/* Whether it is as it was when it was recorded, so that it need not even be read. */
+bool journal_has_stamp(const struct journal *journal, const struct sighting *file);
+
+/*
+ * Whether it has only been touched since, or has been renamed from a name that is gone. *receipt is
+ * then that of its measurement, or NULL, and stays the journal's.
+ */
+bool journal_has_content(const struct journal *journal, const struct folder *folder,
+                         const struct sighting *file, const char *content, json_t **receipt);
+
+/* What the journal keeps of a measurement. The caller owns it. NULL when memory runs out. */
+json_t *receipt_make(const char *id, struct bytes frame, struct appearance seen);
+
+/* The id of a result that was for only the first part of what the file now holds, or NULL. */
+const char *journal_outgrown(const struct journal *journal, const struct sighting *file,
+                             struct bytes frame);
+
+/* `receipt` may be NULL, and is borrowed. */
+bool journal_add(struct journal *journal, const struct sighting *file, const char *content,
+                 json_t *receipt, struct error *err);
+
+/* From now on, the file counts as never measured. */
+bool journal_forget(struct journal *journal, const struct sighting *file, struct error *err);

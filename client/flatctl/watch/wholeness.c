@@ -1,0 +1,241 @@
+#include "client/flatctl/watch/wholeness.h"
+
+#include "proto/formats/gzip.h"
+#include "proto/formats/input.h"
+
+#include <stdlib.h>
+
+enum {
+    LEAST_UNFILLED = 8,  /* zero bytes; text in UTF-16 and small numbers end in fewer */
+    MOST_PADDING = 2880, /* zero bytes, which complete the last block of a FITS file */
+};
+
+static const struct appearance whole = {.wholeness = LOOKS_WHOLE};
+
+/* The file is read as the daemon would, but for the formats that only flatd-decoder may read. */
+struct own_reader {
+    struct reader reader;
+    void **taken;
+    size_t count;
+};
+
+static void *take(struct reader *reader, size_t size, struct error *err)
+{
+    struct own_reader *own = (struct own_reader *)reader;
+    void **grown = (void **)reallocarray((void *)own->taken, own->count + 1, sizeof *grown);
+    void *memory = grown ? (own->taken = grown)[own->count++] = malloc(size + 1) : NULL;
+    if (!memory)
+        error_format(err, ERR_OUT_OF_MEMORY, "memory ran out");
+    return memory;
+}
+
+static bool decline(struct reader *reader, struct bytes bytes, struct header *header,
+                    struct error *err)
+{
+    (void)reader, (void)bytes, (void)header;
+    return error_set(err, ERR_UNKNOWN_FORMAT, "only the daemon reads this format");
+}
+
+/* How far the part reaches along each of a map's lines, in the order in which they are stored. */
+struct boundary {
+    int lines;
+    int first[FRAME_MAX_SIDE], last[FRAME_MAX_SIDE];
+};
+
+static void boundary_add(struct boundary *boundary, int line, int place)
+{
+    boundary->first[line] = boundary->last[line] ? boundary->first[line] : place;
+    boundary->last[line] = place + 1;
+}
+
+static int chord(const struct boundary *boundary, int line)
+{
+    return boundary->last[line] - boundary->first[line];
+}
+
+struct scan {
+    struct boundary along, across;
+    size_t pixels;
+    bool padded_with_zero;
+    int zero_lines; /* at the end */
+};
+
+/* One value in both of the first line's corners is taken for padding. */
+static void scan_map(const struct header *header, struct scan *scan)
+{
+    const struct samples *samples = &header->samples;
+    const struct sample_info *type = &sample_types[samples->type];
+    int length = scan->across.lines = samples->by_columns ? samples->height : samples->width;
+    struct sample_rules rules = {{header->marker, NAN}, .no_data_from = header->no_data_from};
+    double values[FRAME_MAX_SIDE];
+    scan->along.lines = samples->by_columns ? samples->width : samples->height;
+    for (int line = 0; line < scan->along.lines; line++) {
+        type->read(header->data + type->size * length * line, length, samples->big_endian, values);
+        if (line == 0 && values[0] == values[length - 1])
+            rules.markers[1] = values[0];
+        bool all_zero = true;
+        for (int i = 0; i < length; i++) {
+            all_zero &= values[i] == 0;
+            if (!sample_has_data(values[i], &rules))
+                continue;
+            boundary_add(&scan->along, line, i);
+            boundary_add(&scan->across, i, line);
+            scan->pixels++;
+        }
+        scan->zero_lines = all_zero ? scan->zero_lines + 1 : 0;
+    }
+    scan->padded_with_zero = rules.markers[1] == 0;
+}
+
+enum reading { BY_LINES, BY_POINTS, BY_POINTS_BACKWARDS };
+
+/* Whether the part comes to an end of its own. Points may stop within a line, so that the one
+ * before it counts too. */
+static enum wholeness ending_of(const struct boundary *boundary, enum reading reading)
+{
+    int widest = 0, lines = 0, lines_before = 0, lines_after = 0;
+    int opening = 0,
+        closing = 0; /* the wider of the part's first two chords, and of its last two */
+    int last = 0;
+    for (int i = 0; i < boundary->lines; i++) {
+        int width = chord(boundary, reading == BY_POINTS_BACKWARDS ? boundary->lines - 1 - i : i);
+        if (width == 0) {
+            lines_before += lines == 0;
+            lines_after++;
+            continue;
+        }
+        opening = lines++ < 2 ? max_int(opening, width) : opening;
+        closing = max_int(last, width);
+        widest = max_int(widest, last = width);
+        lines_after = 0;
+    }
+    if (lines == 0)
+        return LOOKS_UNSURE;
+    /* A circle's chord at a depth of d lines is 2 sqrt(d diameter) at most. */
+    bool tapers = 2 * last <= widest && last <= 2 * sqrt(widest) + 1 &&
+                  closing <= 2 * sqrt(2 * widest) + 1,
+         ends_as_it_began = 3 * closing <= 4 * opening;
+    if (tapers || (lines_after > 0 && ends_as_it_began))
+        return LOOKS_WHOLE;
+    /* Lines with no data may be the gap behind a spider. */
+    return lines_after == 0 && 2 * (reading == BY_LINES ? last : closing) > widest &&
+                   (lines_before > 0 || !ends_as_it_began)
+               ? LOOKS_CUT
+               : LOOKS_UNSURE;
+}
+
+/* Its points may have come in any order, and so it may be cut on any side. */
+static struct appearance list_appearance(const struct scan *scan)
+{
+    enum wholeness worst = LOOKS_WHOLE;
+    for (enum reading reading = BY_POINTS; reading <= BY_POINTS_BACKWARDS; reading++)
+        worst = max_int(
+            worst, max_int(ending_of(&scan->along, reading), ending_of(&scan->across, reading)));
+    return (struct appearance){worst, .why = "its points end in a straight edge across the part"};
+}
+
+static json_t *usual_for(json_t *usual_rows, int columns, char key[NUMBER_TEXT_SIZE])
+{
+    return json_object_get(usual_rows, number_text(columns, key));
+}
+
+bool appearance_remember(json_t *usual_rows, int columns, int rows)
+{
+    char key[NUMBER_TEXT_SIZE];
+    return json_integer_value(usual_for(usual_rows, columns, key)) >= rows ||
+           json_object_set_new(usual_rows, key, json_integer(rows)) == 0;
+}
+
+/* In UTF-16, a zero byte may follow it. */
+static bool ends_in_line_break(struct bytes text)
+{
+    size_t size = filled_size(text);
+    return size > 0 && (text.data[size - 1] == '\n' || text.data[size - 1] == '\r');
+}
+
+static struct appearance matrix_appearance(struct bytes file, const struct scan *scan,
+                                           json_t *usual_rows)
+{
+    char key[NUMBER_TEXT_SIZE];
+    struct appearance seen = {ending_of(&scan->along, BY_LINES),
+                              "its last row cuts through the part", scan->across.lines,
+                              scan->along.lines};
+    json_int_t usual = json_integer_value(usual_for(usual_rows, seen.columns, key));
+    if (seen.rows == usual && ends_in_line_break(file)) /* else its last row may be unfinished */
+        seen.wholeness = LOOKS_WHOLE;
+    else if (seen.rows < usual && seen.wholeness == LOOKS_UNSURE)
+        seen.wholeness = LOOKS_CUT,
+        seen.why = "it has fewer rows than an earlier table of its width";
+    else if (seen.rows < usual)
+        seen.wholeness = max_int(seen.wholeness, LOOKS_UNSURE);
+    return seen;
+}
+
+/* Of a map whose file ends in zero bytes. */
+static struct appearance filling_appearance(const struct scan *scan)
+{
+    return (struct appearance){scan->padded_with_zero ? ending_of(&scan->along, BY_LINES)
+                               : scan->zero_lines > 0 ? LOOKS_CUT
+                                                      : LOOKS_UNSURE,
+                               .why = "it ends in zeros, as if it were not yet filled"};
+}
+
+static size_t count_lines(struct bytes text)
+{
+    size_t feeds = 0, returns = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        feeds += text.data[i] == '\n';
+        returns += text.data[i] == '\r';
+    }
+    return feeds > returns ? feeds : returns;
+}
+
+static struct appearance map_appearance(struct bytes file, const struct header *header,
+                                        bool ends_in_zeros, json_t *usual_rows)
+{
+    bool is_table = strcmp(header->format, format_table.name) == 0;
+    if (!is_table && !ends_in_zeros)
+        return whole;
+    if (is_table && ends_in_zeros)
+        return (struct appearance){LOOKS_CUT, .why = "its text ends in zero bytes"};
+    if (header->cloud.places)
+        return (struct appearance){LOOKS_UNSURE,
+                                   .why = "scattered points have no outline to close"};
+    struct scan *scan = calloc(1, sizeof *scan);
+    if (!scan)
+        return (struct appearance){LOOKS_CUT, .why = "memory ran out while it was examined"};
+    scan_map(header, scan);
+    bool is_list = is_table && scan->pixels > 2 * (size_t)scan->along.lines &&
+                   count_lines(file) >= scan->pixels;
+    struct appearance seen = is_list    ? list_appearance(scan)
+                             : is_table ? matrix_appearance(file, scan, usual_rows)
+                                        : filling_appearance(scan);
+    free(scan);
+    return seen;
+}
+
+size_t filled_size(struct bytes file)
+{
+    while (file.size > 0 && file.data[file.size - 1] == 0)
+        file.size--;
+    return file.size;
+}
+
+struct appearance appearance_of(struct bytes file, const struct input_options *options,
+                                json_t *usual_rows)
+{
+    if (is_gzip(file)) /* it ends in its own checksum */
+        return whole;
+    struct warnings warnings = {0};
+    struct own_reader own = {.reader = {options, &warnings, SIZE_MAX / 2, take, decline}};
+    struct input input;
+    struct error err;
+    size_t zeros = file.size - filled_size(file);
+    struct appearance seen = {.wholeness = zeros > MOST_PADDING ? LOOKS_UNSURE : LOOKS_WHOLE};
+    if (input_describe(&own.reader, file, &input, &err))
+        seen = map_appearance(file, &input.header, zeros >= LEAST_UNFILLED, usual_rows);
+    while (own.count > 0)
+        free(own.taken[--own.count]);
+    free((void *)own.taken);
+    return seen;
+}

@@ -1,7 +1,0 @@
-/* Listening sockets that systemd has opened. */
-#pragma once
-
-#include "daemon/access.h"
-
-/* The socket named http, zmq or publish, or -1. A lone one with another name is taken for HTTP. */
-int activation_socket(enum listener listener);

@@ -1,0 +1,44 @@
+/*
+ * Server-Sent Events, one for each finished measurement. A stream holds no queue, only its place:
+ * it reads on from the recent results or, when it is further behind, from the store.
+ */
+#pragma once
+
+#include "optics/base/error.h"
+
+#include <sys/types.h>
+
+struct service;
+struct events;
+struct stream;
+
+/* How a transport puts a stream's connection to sleep, and wakes it. Called under one lock. */
+struct stream_reader {
+    void (*suspend)(void *context);
+    void (*resume)(void *context);
+    void *context;
+};
+
+/* NULL on failure. */
+struct events *events_start(struct service *service, struct error *err);
+
+/* Ends every stream, and wakes its reader. Clients come back with Last-Event-ID. */
+void events_end_streams(struct events *events);
+
+/* The same, for good. Close every stream before events_free. Both accept NULL. */
+void events_stop(struct events *events);
+void events_free(struct events *events);
+
+void events_notify(struct events *events);
+int events_stream_count(struct events *events);
+
+/*
+ * Begins after this seq, or from now when it is negative. An empty source stands for any. Unless
+ * `every_s` is 0, it gives only the latest result, at once and then at most so often.
+ */
+struct stream *stream_open(struct events *events, long long after, const char *source,
+                           double every_s, struct error *err);
+void stream_close(struct stream *stream); /* accepts NULL */
+
+/* The bytes that it wrote; 0 when it has suspended the reader; -1 at the end. */
+ssize_t stream_read(struct stream *stream, char *to, size_t most, struct stream_reader reader);

@@ -1,0 +1,34 @@
+/* Answering with a map, a curve or terms, in the format that the request names. */
+#pragma once
+
+#include "daemon/api/pictures.h"
+#include "proto/measurement/curve.h"
+
+struct drawn_map {
+    struct buffer *npy;
+    const char *name; /* for the file, of characters that need no escaping */
+    struct grid grid;
+    double wavelength_nm;
+    enum map_view view;
+    bool is_wavefront;
+};
+
+/* Refuses a file that would pass a map off as something else. */
+bool exports_check(const struct map_options *options, struct error *err);
+
+/* Takes the buffer. With none, it only fails, and leaves *err as it is. */
+bool respond_with_map(struct request *request, struct drawn_map map, struct error *err);
+
+/*
+ * The two halves of that for a picture. The first takes the map's buffer, and the second the file.
+ */
+bool exports_paint(const struct request *request, struct drawn_map drawn, struct picture *picture,
+                   struct error *err);
+void respond_with_picture(struct request *request, const struct picture *picture);
+
+/* The object is a result's `fit` or a calibration's flat. */
+bool respond_with_terms(struct request *request, json_t *terms, const char *name,
+                        struct error *err);
+
+bool respond_with_curve(struct request *request, const struct curve *curve, enum map_view view,
+                        const char *name, struct error *err);

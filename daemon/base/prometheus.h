@@ -1,0 +1,22 @@
+/* Counters, and their text for Prometheus. */
+#pragma once
+
+#include "proto/measurement/result.h"
+
+struct prometheus;
+
+/* NULL when memory runs out. Release with free(). */
+struct prometheus *prometheus_new(void);
+
+/* The method and route must be static text. */
+void prometheus_answered(struct prometheus *prometheus, const char *method, const char *route,
+                         int status);
+void prometheus_problem(struct prometheus *prometheus, enum error_code code);
+
+/* With no result, it failed. */
+void prometheus_measured(struct prometheus *prometheus, const char *source,
+                         const struct result *result);
+
+void prometheus_print(struct prometheus *prometheus, FILE *out);
+
+void prometheus_print_heading(FILE *out, const char *name, const char *type, const char *help);

@@ -1,0 +1,23 @@
+/* Threads for work that may wait, started as they are needed. */
+#pragma once
+
+#include "optics/base/error.h"
+
+#include <sys/queue.h>
+
+struct thread_pool;
+
+struct task {
+    void (*run)(struct task *task);
+    STAILQ_ENTRY(task) link;
+};
+
+/* NULL when memory runs out. */
+struct thread_pool *thread_pool_new(int most_threads, int most_waiting);
+
+/* On failure the task is never run. */
+bool thread_pool_submit(struct thread_pool *thread_pool, struct task *task, struct error *err);
+
+/* Refuses more, and returns once every task has run. Both accept NULL. */
+void thread_pool_stop(struct thread_pool *thread_pool);
+void thread_pool_free(struct thread_pool *thread_pool);

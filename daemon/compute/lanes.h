@@ -1,0 +1,50 @@
+/* The fitters, and the queue for them. Sources take turns, so one cannot hold up the others. */
+#pragma once
+
+#include "optics/fit/fit.h"
+#include "proto/measurement/result.h"
+
+enum { LANES_MAX = 64 };
+
+/*
+ * Work that is not a measurement shares one place in the order of turns. No source has this name.
+ */
+#define SOURCE_ASIDE "\n"
+
+struct lanes;
+
+struct lane {
+    int index;
+    struct fitter *fitter;
+};
+
+struct lane_request {
+    const char *source;
+    const char *id; /* of the measurement, or "" */
+    bool alone;     /* no other lane may run meanwhile */
+};
+
+struct lanes_stats {
+    int queued, running;
+    double longest_ms; /* that any lane has now been held */
+};
+
+/* Requests wait until lanes_open. NULL on failure. */
+struct lanes *lanes_new(int count, struct backend *backend, struct cache *cache, struct error *err);
+void lanes_free(struct lanes *lanes);
+
+/* Before lanes_open, or while holding a lane alone. */
+struct fitter *lanes_fitter(struct lanes *lanes, int index);
+
+void lanes_open(struct lanes *lanes);
+
+/* Turns away those who wait, and all who come later. */
+void lanes_close(struct lanes *lanes);
+
+/* Waits for a lane. NULL once they are closed, or the work is cancelled. */
+struct lane *lanes_acquire(struct lanes *lanes, const struct lane_request *request,
+                           struct error *err);
+void lanes_release(struct lanes *lanes, struct lane *lane);
+
+bool lanes_running(struct lanes *lanes, const char *id);
+struct lanes_stats lanes_stats(struct lanes *lanes);

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "proto/measure_options.h"
-
-/* The prefix, then 60 random bits in an alphabet without look-alikes. */
-bool id_make(const char *prefix, char id[ID_SIZE], struct error *err);

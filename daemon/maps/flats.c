@@ -1,0 +1,167 @@
+#include "daemon/maps/flats.h"
+
+#include "daemon/base/cancellation.h"
+#include "daemon/compute/lane_task.h"
+#include "daemon/store/archive.h"
+#include "daemon/store/frames.h"
+#include "proto/formats/npy.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool calibration_find(struct service *service, const char *name, struct calibration_record *record,
+                      struct error *err)
+{
+    return calibrations_find(service->store, name, record, err) &&
+           (*record->name ||
+            error_set(
+                err, ERR_NOT_FOUND,
+                "this node has no calibration \"%.70s\"; make it with flatctl absolute solve, "
+                "or bring it with flatctl copy",
+                name));
+}
+
+bool calibration_check_done(const struct calibration_record *record, struct error *err)
+{
+    if (!record->body)
+        return error_set(err, ERR_NOT_FINISHED, "%s has not finished; poll it until it has",
+                         record->name);
+    return *record->checksum || body_check_done(record->name, record->body, err);
+}
+
+struct stored_calibration *stored_calibration_open(struct service *service, const char *name,
+                                                   const char *checksum, struct error *err)
+{
+    struct stored_calibration *stored = calloc(1, sizeof *stored);
+    if (!stored) {
+        error_no_memory(err);
+        return NULL;
+    }
+    struct calibration_record *record = &stored->record;
+    bool found = name ? calibration_find(service, name, record, err)
+                      : calibrations_find_checksum(service->store, checksum, record, err) &&
+                            (*record->name ||
+                             error_set(err, ERR_FRAME_GONE,
+                                       "the calibration that this measurement used has since been "
+                                       "deleted"));
+    if (found && calibration_check_done(record, err) &&
+        calibration_read(text_bytes(record->body), &stored->calibration, err))
+        return stored;
+    stored_calibration_close(stored);
+    return NULL;
+}
+
+void stored_calibration_close(struct stored_calibration *stored)
+{
+    if (stored)
+        calibration_record_clear(&stored->record);
+    free(stored);
+}
+
+struct buffer *stored_calibration_file(struct service *service,
+                                       const struct stored_calibration *stored, int number,
+                                       struct error *err)
+{
+    char name[ID_SIZE];
+    calibration_file_name(&stored->record, number, name);
+    return frames_read(service->store, name, stored->calibration.checksums[number], service->pool,
+                       err);
+}
+
+struct drawing {
+    struct figure figure;
+    const struct circle *mirrored_on;
+    const struct patch *map;
+};
+
+static bool draw(void *context, struct fitter *fitter, struct error *err)
+{
+    const struct drawing *drawing = context;
+    const struct engine *engine = fitter_engine(fitter);
+    return drawing->mirrored_on ? figure_draw_mirrored(engine, &drawing->figure,
+                                                       drawing->mirrored_on, drawing->map, err)
+                                : figure_draw(engine, &drawing->figure, drawing->map, err);
+}
+
+static bool refuse_flat(const struct calibration *calibration, const char *flat, struct error *err)
+{
+    char names[SET_MAX_FLATS * (FLAT_NAME_MAX + 2)];
+    for (int i = 0, used = 0; i < calibration->flat_names.count; i++)
+        used += snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "",
+                         calibration->flat_names.names[i]);
+    return error_set(err, ERR_NOT_FOUND, "%s has no flat \"%.40s\"; it has %s", calibration->name,
+                     flat, names);
+}
+
+bool stored_calibration_draw(struct service *service, const struct stored_calibration *stored,
+                             const char *flat, const struct circle *mirrored_on,
+                             const struct patch *map, struct error *err)
+{
+    const struct calibration *calibration = &stored->calibration;
+    int index = flat_names_find(&calibration->flat_names, flat);
+    if (index < 0)
+        return refuse_flat(calibration, flat, err);
+    struct drawing drawing = {calibration_figure(calibration, index), mirrored_on, map};
+    if (calibration->files == calibration->maps)
+        return errand_aside(service, draw, &drawing, err);
+
+    struct buffer *file = stored_calibration_file(service, stored, calibration->maps + index, err);
+    bool ok =
+        file && (file->size == detail_file_size(&calibration->circle) ||
+                 error_set(err, ERR_DAMAGED_FRAME, "the flat's file does not fit its circle"));
+    drawing.figure.detail.pixels = ok ? (float *)(file->data + NPY_HEADER_SIZE) : NULL;
+    ok = ok && errand_aside(service, draw, &drawing, err);
+    buffer_release(file);
+    return ok;
+}
+
+bool calibration_commit(struct service *service, struct calibration_record *record,
+                        struct error *err)
+{
+    return store_write(service->store, (struct change){calibrations_put, NULL, record}, err);
+}
+
+static void each_file(struct store *store, const struct calibration_record *record, int files,
+                      void (*act)(struct store *, const char *))
+{
+    for (int i = 0; i < files; i++) {
+        char name[ID_SIZE];
+        calibration_file_name(record, i, name);
+        act(store, name);
+    }
+}
+
+void calibration_reconcile(struct service *service, const struct calibration_record *record,
+                           int files)
+{
+    pthread_mutex_lock(&service->store->retention_lock);
+    each_file(service->store, record, files, frames_reconcile);
+    pthread_mutex_unlock(&service->store->retention_lock);
+}
+
+bool calibration_remove(struct service *service, const char *name, struct error *err)
+{
+    struct store *store = service->store;
+    struct calibration_record record = {0};
+    struct job_claim job = {0};
+    cancellation_stop_job(service, JOB_SOLVE, name, &job);
+    pthread_mutex_lock(&store->retention_lock);
+    bool ok = calibration_find(service, name, &record, err);
+    if (ok) {
+        each_file(store, &record, record.files, frames_stage);
+        ok =
+            store_write_on_reserve(store, (struct change){calibrations_delete, NULL, &record}, err);
+        each_file(store, &record, record.files, frames_reconcile);
+    }
+    pthread_mutex_unlock(&store->retention_lock);
+    claims_release(&service->claims, &job.claim);
+    calibration_record_clear(&record);
+    return ok;
+}
+
+/* No retry key holds a control character. */
+void calibration_claim(struct service *service, const char *name, struct name_claim *claim)
+{
+    snprintf(claim->key, sizeof claim->key, "\n%s", name);
+    claims_take(&service->claims, &claim->claim, claim->key);
+}

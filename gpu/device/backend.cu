@@ -1,0 +1,285 @@
+/* The device, its lanes, and the way that a frame gets there. */
+#include "gpu/device/lane.cuh"
+
+extern "C" {
+#include "optics/base/parallel.h"
+}
+
+#include <algorithm>
+#include <new>
+#include <stdio.h>
+
+struct CudaBackend {
+    backend table;
+    int device, processors, stagers;
+    parallel *helpers;
+};
+
+int cuda_device_of(backend *table)
+{
+    return CONTAINER_OF(table, CudaBackend, table)->device;
+}
+
+bool cuda_ok(cudaError_t status, struct error *err)
+{
+    if (status == cudaSuccess)
+        return true;
+    /* Reading an error clears it, or the next job would be blamed. One that a synchronisation then
+     * still reports has poisoned the context, and only a new process recovers. */
+    cudaGetLastError();
+    bool exhausted = status == cudaErrorMemoryAllocation;
+    bool lost = !exhausted && cudaDeviceSynchronize() != cudaSuccess;
+    return error_set(err,
+                     exhausted ? ERR_OUT_OF_MEMORY
+                     : lost    ? ERR_BACKEND_LOST
+                               : ERR_BACKEND_FAILURE,
+                     "CUDA error %d: %s", int(status), cudaGetErrorString(status));
+}
+
+bool stream_wait(cudaStream_t stream, struct error *err)
+{
+    cudaError_t launched = cudaGetLastError(), finished = cudaStreamSynchronize(stream);
+    return cuda_ok(launched, err) && cuda_ok(finished, err);
+}
+
+cudaStream_t lane_stream(backend_lane *lane)
+{
+    return lane->stream;
+}
+
+void *lane_allocate(backend_lane *lane, size_t bytes, struct error *err)
+{
+    void *memory;
+    return cuda_ok(cudaMallocAsync(&memory, bytes ? bytes : 1, lane->stream), err) ? memory
+                                                                                   : nullptr;
+}
+
+bool lane_receive(backend_lane *lane, void *to, const void *from, size_t bytes, struct error *err)
+{
+    return cuda_ok(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, lane->stream), err) &&
+           stream_wait(lane->stream, err);
+}
+
+bool lane_blank(backend_lane *lane, float *pixels, size_t count, struct error *err)
+{
+    constexpr int NAN_BYTE = 0xFF;
+    return cuda_ok(cudaMemsetAsync(pixels, NAN_BYTE, count * sizeof *pixels, lane->stream), err);
+}
+
+bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, struct error *err)
+{
+    *on_device = *mask;
+    on_device->words = lane->valid_words;
+    if (lane->has_valid_mask && mask->twin == lane->valid.serial)
+        return true;
+    auto worth = [&](const KeptMask &kept) {
+        return kept.serial == mask->serial ? 0 : kept.last_use + 1;
+    };
+    KeptMask &kept = *std::min_element(std::begin(lane->masks), std::end(lane->masks),
+                                       [&](auto &a, auto &b) { return worth(a) < worth(b); });
+    kept.last_use = ++lane->mask_uses;
+    if (kept.serial != mask->serial) {
+        kept.serial = 0;
+        size_t bytes = bitmask_bytes(mask);
+        if (!kept.words.reserve(bytes / sizeof *mask->words, err) ||
+            !lane_send(lane, kept.words, mask->words, bytes, err))
+            return false;
+        kept.serial = mask->serial;
+    }
+    on_device->words = kept.words;
+    return true;
+}
+
+bool lane_device_args(backend_lane *lane, const pass_args *args, DeviceArgs *device_args,
+                      struct error *err)
+{
+    *device_args = {lane->heights, {},          args->disc, args->pivot,
+                    args->missing, lane->steps, nullptr};
+    return lane_mask(lane, args->mask, &device_args->mask, err);
+}
+
+static bool load(backend_lane *lane, const frame *frame, struct error *err)
+{
+    if (lane->valid.width != frame->width || lane->valid.height != frame->height)
+        lane->has_valid_mask = false;
+    lane->valid.width = frame->width;
+    lane->valid.height = frame->height;
+    lane->valid.stride = bitmask_stride(frame->width);
+    lane->of_mask.waiting = lane->of_heights.waiting = false;
+    size_t words = bitmask_bytes(&lane->valid) / sizeof(uint64_t);
+    if (!cuda_ok(cudaSetDevice(lane->device), err) || !lane->valid_words.reserve(words, err) ||
+        !lane->valid_copy.reserve(words, err) || !lane->extents.reserve(frame->height, err))
+        return false;
+    lane->valid.words = lane->valid_copy;
+    lane->given = lane->heights = *frame;
+    if (lies_on_device(frame->pixels))
+        return true;
+    if (!lane->pixels.reserve(frame_size(frame), err))
+        return false;
+    lane->heights.pixels = lane->pixels;
+    size_t bytes = frame_size(frame) * sizeof(float);
+    return frame->pixels ? lane_upload(lane, lane->pixels, frame->pixels, bytes, err)
+                         : cuda_ok(cudaMemsetAsync(lane->pixels, 0, bytes, lane->stream), err);
+}
+
+static frame held(backend_lane *lane)
+{
+    return lane->heights;
+}
+
+/* The host is quicker, when it has the frame too. */
+static bool pixel(backend_lane *lane, position at, float *value, struct error *err)
+{
+    const float *given = frame_row(&lane->given, at.row) + at.column;
+    if (lane->given.pixels == lane->heights.pixels)
+        return lane_receive(lane, value, given, sizeof *value, err);
+    *value = *given;
+    return true;
+}
+
+static void lane_release_memory(backend_lane *lane)
+{
+    lane->has_valid_mask = false;
+    for (KeptMask &mask : lane->masks) {
+        mask.serial = 0;
+        mask.words.release();
+    }
+    lane->pixels.release();
+    lane->valid_words.release();
+    lane->valid_copy.release();
+    lane->shares.release();
+    fft_forget_plans(lane);
+    cudaMemPool_t pool;
+    if (cudaStreamSynchronize(lane->stream) == cudaSuccess &&
+        cudaDeviceGetDefaultMemPool(&pool, lane->device) == cudaSuccess)
+        cudaMemPoolTrimTo(pool, 0);
+}
+
+static void lane_free(backend_lane *lane)
+{
+    fft_forget_plans(lane);
+    for (cudaEvent_t event : lane->staged)
+        if (event)
+            cudaEventDestroy(event);
+    if (lane->stream)
+        cudaStreamDestroy(lane->stream);
+    delete lane;
+}
+
+static backend_lane *lane_new(backend *table, struct error *err)
+{
+    auto *lane = new (std::nothrow) backend_lane;
+    if (!lane) {
+        error_no_memory(err);
+        return nullptr;
+    }
+    const CudaBackend *cuda = CONTAINER_OF(table, CudaBackend, table);
+    lane->device = cuda->device;
+    lane->processors = cuda->processors;
+    lane->stagers = cuda->stagers;
+    lane->helpers = cuda->helpers;
+    if (cuda_ok(cudaSetDevice(lane->device), err) &&
+        cuda_ok(cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking), err) &&
+        lane->steps.reserve(HARMONICS_MAX_COUNT, err) &&
+        lane->coefficients.reserve(BACKEND_POLYNOMIALS * ZERNIKE_MAX_TERMS, err) &&
+        cuda_ok(cudaMemcpyAsync(lane->steps, harmonic_steps(),
+                                HARMONICS_MAX_COUNT * sizeof(harmonic_step), cudaMemcpyHostToDevice,
+                                lane->stream),
+                err) &&
+        stream_wait(lane->stream, err))
+        return lane;
+    lane_free(lane);
+    return nullptr;
+}
+
+static bool pin(backend *table, void *memory, size_t size)
+{
+    struct error ignored; /* memory that is not pinned is only slower */
+    return cuda_ok(cudaSetDevice(cuda_device_of(table)), &ignored) &&
+           cuda_ok(cudaHostRegister(memory, size, cudaHostRegisterDefault), &ignored);
+}
+
+static void unpin(backend *table, void *memory)
+{
+    struct error ignored;
+    if (cuda_ok(cudaSetDevice(cuda_device_of(table)), &ignored))
+        cuda_ok(cudaHostUnregister(memory), &ignored);
+}
+
+static void destroy(backend *table)
+{
+    CudaBackend *cuda = CONTAINER_OF(table, CudaBackend, table);
+    parallel_free(cuda->helpers);
+    delete cuda;
+}
+
+/* Or the pool would hand its memory back to the driver at every wait. */
+static bool keep_pool_warm(int device, struct error *err)
+{
+    cudaMemPool_t pool;
+    uint64_t all = UINT64_MAX;
+    return cuda_ok(cudaDeviceGetDefaultMemPool(&pool, device), err) &&
+           cuda_ok(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &all), err);
+}
+
+static bool open_device(int device, cudaDeviceProp *properties, struct error *err)
+{
+    int driver = 0, count = 0;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
+        return error_set(err, ERR_BACKEND_FAILURE, "no NVIDIA driver is installed");
+    if (!cuda_ok(cudaGetDeviceCount(&count), err))
+        return false;
+    if (device >= count)
+        return error_set(err, ERR_BACKEND_FAILURE,
+                         "there is no GPU %d: this host has %d, counted from 0", device, count);
+    if (!cuda_ok(cudaGetDeviceProperties(properties, device), err))
+        return false;
+    if (10 * properties->major + properties->minor < 75)
+        return error_set(err, ERR_BACKEND_FAILURE,
+                         "the %s has compute capability %d.%d; flatd needs 7.5", properties->name,
+                         properties->major, properties->minor);
+    return cuda_ok(cudaSetDevice(device), err) && cuda_ok(cuda_probe_kernels(), err) &&
+           keep_pool_warm(device, err);
+}
+
+backend *cuda_backend_new(int device, struct error *err)
+{
+    cudaDeviceProp properties;
+    if (!open_device(device, &properties, err))
+        return nullptr;
+    auto *cuda = new (std::nothrow) CudaBackend{};
+    if (!cuda) {
+        error_no_memory(err);
+        return nullptr;
+    }
+    cuda->device = device;
+    cuda->processors = properties.multiProcessorCount;
+    cuda->stagers = std::clamp(usable_cores() / 2, 1, MOST_STAGERS);
+    if (!(cuda->helpers = parallel_new(cuda->stagers - 1, err))) {
+        delete cuda;
+        return nullptr;
+    }
+    backend &table = cuda->table;
+    table.name = "cuda";
+    snprintf(table.device, sizeof table.device, "%s", properties.name);
+    table.has_single = true;
+    table.pixels = &gpu_image_ops;
+    table.dense = &gpu_dense_ops;
+    table.destroy = destroy;
+    table.pin = pin;
+    table.unpin = unpin;
+    table.lane_new = lane_new;
+    table.lane_free = lane_free;
+    table.lane_release_memory = lane_release_memory;
+    table.load = load;
+    table.held = held;
+    table.pixel = pixel;
+    table.valid_mask = cuda_valid_mask;
+    table.prefetch = cuda_prefetch;
+    table.mask_moments = cuda_mask_moments;
+    table.height_moments = cuda_height_moments;
+    table.deviations = cuda_deviations;
+    table.render = cuda_render;
+    cuda_cgls_offer(&table);
+    return &table;
+}

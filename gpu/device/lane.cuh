@@ -1,0 +1,188 @@
+/* A lane on the GPU: one stream, and the memory that its frame and passes need. */
+#pragma once
+
+#include "gpu/device/memory.cuh"
+
+extern "C" {
+#include "optics/base/cancel.h"
+}
+
+/* Where a kernel's few results reach the host; see relay.cuh. */
+struct HostResult {
+    static constexpr int ROOM = HARMONICS_MAX_COUNT + 3;
+
+    /* Half of a value. It arrives whole and says which launch it is from, so it needs no fence. */
+    struct alignas(8) TaggedWord {
+        unsigned half, ticket;
+    };
+
+    Array<TaggedWord, Place::host> words;
+    unsigned ticket = 0; /* of the latest launch */
+    int count = 0;       /* of its values */
+    double values[ROOM];
+};
+
+/* A pass of row sums, which may be under way before it is asked for. */
+struct RowSums {
+    HostResult result;
+    bool waiting = false; /* it is of the lane's frame, and nobody has had its result */
+    bool checks = false;  /* it also compares that frame with the last survey */
+    pass_args asked{};    /* whose mask may have gone */
+    uint64_t mask_serial = 0;
+    int degree = 0;
+};
+
+/* A pass's view of the frame; all its pointers are the device's. */
+struct DeviceArgs {
+    frame heights;
+    bitmask mask;
+    circle disc;
+    float pivot;
+    bool missing;
+    const harmonic_step *steps;
+    const unsigned *has_valid_mask; /* null, or the words of a survey to compare the frame with */
+};
+
+struct FftPlan {
+    extent size; /* zero when there is no plan */
+    bool of_rows;
+    int handle;
+    size_t work_bytes;
+};
+
+/* A mask that never changes, on the device. */
+struct KeptMask {
+    uint64_t serial = 0, last_use = 0;
+    Array<uint64_t, Place::device> words;
+};
+
+constexpr int MOST_STAGERS = 6; /* together they fill the bus */
+
+struct backend_lane {
+    int device = 0, processors = 0;
+    cudaStream_t stream = nullptr;
+    Array<harmonic_step, Place::device> steps;
+
+    frame given{}, heights{}; /* the second is on the device */
+    Array<float, Place::device> pixels;
+
+    struct parallel *helpers = nullptr; /* the back end's */
+    int stagers = 1;
+    Array<char, Place::host> staging;
+    cudaEvent_t staged[2 * MOST_STAGERS] = {}; /* when each buffer of it has left */
+
+    bitmask valid{}; /* the host's copy of the last survey */
+    struct digest digest = {};
+    bool has_valid_mask = false;
+    Array<uint64_t, Place::device> valid_words;
+    Array<uint64_t, Place::host> valid_copy;
+    Array<span, Place::host> extents;
+
+    KeptMask masks[4]; /* enough for the fit and its metrics */
+    uint64_t mask_uses = 0;
+
+    RowSums of_mask, of_heights;
+    HostResult result; /* for the other passes */
+    Array<double, Place::device> shares;
+    Array<unsigned, Place::device> arrivals;
+    Array<double, Place::device> coefficients;
+
+    void *loans[12] = {};
+    Array<char, Place::host> notes;
+    FftPlan fft_plans[4] = {}; /* the latest first */
+};
+
+/* These send the mask to the device, unless it is there. */
+bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, struct error *err);
+bool lane_device_args(backend_lane *lane, const pass_args *args, DeviceArgs *device_args,
+                      struct error *err);
+
+/* Waits for the stream, and reports a launch or a kernel that failed. */
+bool stream_wait(cudaStream_t stream, struct error *err);
+
+/* Queues a copy of a frame from the host, where it must stay as it is until the next wait. */
+bool lane_upload(backend_lane *lane, void *to, const void *from, size_t bytes, struct error *err);
+
+/*
+ * Calls launch(first, count) on `total` items, so many at a time. Between bands it waits, which
+ * lets a display use the card, and stops if the work is cancelled. A band should take an H100 some
+ * 5 ms, since a watchdog ends any launch of 2 s on a card that also drives a display.
+ */
+template <class Launch>
+bool lane_bands(backend_lane *lane, int total, int each, struct error *err, Launch launch)
+{
+    for (int first = 0; first < total; first += each) {
+        if (first > 0 && !(stream_wait(lane->stream, err) && cancel_check(err)))
+            return false;
+        launch(first, min_int(each, total - first));
+    }
+    return true;
+}
+
+/* Copies to the host, and waits. */
+bool lane_receive(backend_lane *lane, void *to, const void *from, size_t bytes, struct error *err);
+
+/* Queues the filling of the device's pixels with NaN. */
+bool lane_blank(backend_lane *lane, float *pixels, size_t count, struct error *err);
+
+/* Room on the host for kernels to write to, until the next call. Null on failure. */
+template <class T> T *lane_notes(backend_lane *lane, size_t count, struct error *err)
+{
+    return lane->notes.reserve(count * sizeof(T), err)
+               ? static_cast<T *>(static_cast<void *>(lane->notes))
+               : nullptr;
+}
+
+bool lies_on_device(const void *memory);
+
+/* Calls draw(pixels) on a blank map of the frame's size, and brings it to `map`, wherever that is.
+ */
+template <class Draw> bool lane_draw(backend_lane *lane, float *map, struct error *err, Draw draw)
+{
+    Scratch<float> copy(lane);
+    size_t count = frame_size(&lane->heights);
+    bool for_host = !lies_on_device(map);
+    if (for_host && !copy.take(count, err))
+        return false;
+    float *drawn = for_host ? copy : map;
+    if (!lane_blank(lane, drawn, count, err))
+        return false;
+    draw(drawn);
+    return !for_host || lane_receive(lane, map, drawn, count * sizeof *map, err);
+}
+
+/* How many blocks of a kernel fill the device. */
+template <class Kernel> int blocks_at_once(const backend_lane *lane, Kernel kernel, int threads)
+{
+    int each = 1; /* a failure shows at the launch */
+    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, 0);
+    return max_int(each, 1) * lane->processors;
+}
+
+void fft_forget_plans(backend_lane *lane);
+
+/* The operations of backend.h. */
+extern const image_ops gpu_image_ops;
+extern const dense_ops gpu_dense_ops;
+const bitmask *cuda_valid_mask(backend_lane *lane, bool *changed, struct error *err);
+bool cuda_prefetch(backend_lane *lane, next_pass next, const pass_args *args, int degree,
+                   struct error *err);
+bool cuda_mask_moments(backend_lane *lane, const pass_args *args, int degree, double *moments,
+                       struct error *err);
+bool cuda_height_moments(backend_lane *lane, const pass_args *args, int degree, double *moments,
+                         stats *heights, struct error *err);
+bool cuda_deviations(backend_lane *lane, const pass_args *args, const polynomial *polynomials,
+                     stats *all_stats, struct error *err);
+bool cuda_render(backend_lane *lane, const pass_args *args, double weight,
+                 const polynomial *polynomial, float *map, struct error *err);
+
+/* Sets *same if a foreseen pass finds that the frame still has the mask of the last survey. */
+bool cuda_mask_holds(backend_lane *lane, bool *same, struct error *err);
+
+/* Fills in the table's descent operations. */
+void cuda_cgls_offer(backend *table);
+
+int cuda_device_of(backend *table);
+
+/* Whether the current GPU can run this build's kernels. */
+cudaError_t cuda_probe_kernels();

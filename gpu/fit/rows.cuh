@@ -1,0 +1,312 @@
+/*
+ * How kernels cross a frame. A warp takes a row, 256 pixels at a time: thread i has columns i,
+ * i + 32, ... so that loads coalesce at any width, and bit i of each 32-bit mask word is its own.
+ * Where there are too few rows to fill the device, several warps take a row's groups in turn.
+ * Sums are reduced in a fixed order, without atomics, so the bits never depend on scheduling.
+ */
+#pragma once
+
+#include "gpu/device/lane.cuh"
+
+#include <cuda_pipeline_primitives.h>
+#include <string.h>
+
+constexpr int WARP = 32;
+constexpr unsigned WHOLE_WARP = 0xFFFFFFFFU;
+constexpr int WAYS = BITMASK_ROW_BITS / WARP; /* pixels that a thread has in flight */
+constexpr int ROWS_PER_BLOCK = 8;
+constexpr int ROW_THREADS = ROWS_PER_BLOCK * WARP;
+constexpr int JOIN_THREADS = 1024; /* in a block that reduces over the rows */
+
+/* For __launch_bounds__, by the bytes of a thread's running values. Few leave room for more warps.
+ */
+constexpr int blocks_together(size_t bytes)
+{
+    return bytes <= 40 ? 4 : bytes <= 160 ? 2 : 1;
+}
+
+inline int row_blocks(int height)
+{
+    return (height + ROWS_PER_BLOCK - 1) / ROWS_PER_BLOCK;
+}
+
+/*
+ * Starting a row costs as much as a group or two, so rows are shared only while they are too few,
+ * and each warp keeps at least so many groups.
+ */
+inline dim3 row_grid(const backend_lane *lane, int least_groups)
+{
+    constexpr int WARPS_WANTED = 8; /* for each processor */
+    const frame &heights = lane->heights;
+    int pieces = min_int(WARPS_WANTED * lane->processors / heights.height,
+                         heights.width / BITMASK_ROW_BITS / least_groups);
+    return dim3(row_blocks(heights.height), max_int(pieces, 1));
+}
+
+__device__ inline int thread_in_warp()
+{
+    return threadIdx.x % WARP;
+}
+
+__device__ inline int warp_row()
+{
+    /* The shuffle tells the compiler that a warp has one row, and so takes its branches as one. */
+    return blockIdx.x * ROWS_PER_BLOCK + __shfl_sync(WHOLE_WARP, threadIdx.x / WARP, 0);
+}
+
+__host__ __device__ inline double join(double a, double b)
+{
+    return a + b;
+}
+
+__device__ inline float join(float a, float b)
+{
+    return a + b;
+}
+
+__device__ inline stats join(stats a, stats b)
+{
+    return stats_join(a, b);
+}
+
+template <class T> __device__ T from_neighbour(T value, int distance)
+{
+    unsigned words[sizeof value / sizeof(unsigned)];
+    memcpy(words, &value, sizeof value);
+#pragma unroll
+    for (unsigned &word : words)
+        word = __shfl_xor_sync(WHOLE_WARP, word, distance);
+    memcpy(&value, words, sizeof value);
+    return value;
+}
+
+/* Over each run of so many threads, all of which get the result. */
+template <int threads = WARP, class T> __device__ T warp_join(T value)
+{
+#pragma unroll
+    for (int distance = threads / 2; distance > 0; distance /= 2)
+        value = join(value, from_neighbour(value, distance));
+    return value;
+}
+
+/* Joins of_row(0) to of_row(height - 1) in a block of JOIN_THREADS, and stores the result. */
+template <class T, class OfRow> __device__ void join_rows(int height, OfRow of_row, T *result)
+{
+    __shared__ T warps[JOIN_THREADS / WARP];
+    T value{};
+#pragma unroll 4
+    for (int row = threadIdx.x; row < height; row += JOIN_THREADS)
+        value = join(value, of_row(row));
+    value = warp_join(value);
+    if (thread_in_warp() == 0)
+        warps[threadIdx.x / WARP] = value;
+    __syncthreads();
+    if (threadIdx.x < WARP) {
+        value = warp_join(warps[threadIdx.x]);
+        if (threadIdx.x == 0)
+            *result = value;
+    }
+}
+
+template <class Real> __device__ Real sum_ways(const Real (&values)[WAYS])
+{
+    return ((values[0] + values[1]) + (values[2] + values[3])) +
+           ((values[4] + values[5]) + (values[6] + values[7]));
+}
+
+/*
+ * The table of steps, from which each load waits for the one before. Its start is brought near
+ * while the block does other work.
+ */
+struct NearSteps {
+    static constexpr int MOST_DEGREE = 20;
+    alignas(16) harmonic_step steps[(MOST_DEGREE + 1) * (MOST_DEGREE + 2) / 2];
+
+    /* Returns the table to use, once the block has called wait(). */
+    __device__ const harmonic_step *fetch(const harmonic_step *all, int degree)
+    {
+        if (degree > MOST_DEGREE)
+            return all;
+        static_assert(sizeof steps / sizeof *steps <= ROW_THREADS, "a thread brings one step");
+        if (threadIdx.x < harmonics_count(degree))
+            __pipeline_memcpy_async(&steps[threadIdx.x], &all[threadIdx.x], sizeof *all);
+        __pipeline_commit();
+        return steps;
+    }
+
+    static __device__ void wait()
+    {
+        __pipeline_wait_prior(0);
+        __syncthreads();
+    }
+};
+
+/* Steps through P(k, k), P(k + 1, k), ... for one row; see harmonics.h. */
+struct RowFactors {
+    const harmonic_step *step;
+    int n, k;
+    double y, before, now;
+
+    __device__ RowFactors(const harmonic_step *steps, chord row, int k)
+        : step(steps + harmonic_index(k, k)), n(k), k(k), y(row.y), before(0), now(step->rise)
+    {
+        double power = row.s; /* s^k, by squaring */
+#pragma unroll 1
+        for (int bits = k; bits; bits /= 2, power *= power)
+            now *= bits % 2 ? power : 1;
+    }
+
+    __device__ void advance()
+    {
+        step += ++n;
+        double next = step->rise * y * now - step->fall * before;
+        before = now;
+        now = next;
+    }
+};
+
+/* One thread's share of 256 pixels. */
+template <class Real> struct Group {
+    int column; /* of way 0 */
+    bool inside[WAYS];
+    Real t[WAYS];
+    Real height[WAYS]; /* pixel - pivot, or 1 when heights are not read; 0 off the mask */
+};
+
+/* Which of 32 pixels, from this column on, lie in a span. */
+__device__ inline unsigned bits_within(span span, int column)
+{
+    auto below = [](int count) { return count >= WARP ? WHOLE_WARP : (1U << max(count, 0)) - 1; };
+    return below(span.last + 1 - column) & ~below(span.first - column);
+}
+
+/*
+ * Loads `count` x 32 pixels of a row, from this word of its mask on. Thread i gets the i-th word of
+ * the bits that say which have data.
+ */
+template <int count>
+__device__ unsigned valid_mask_words(const frame &heights, int row, int first,
+                                     float (&loaded)[count])
+{
+    const float *pixels = frame_row(&heights, row);
+#pragma unroll
+    for (int i = 0; i < count; i++) {
+        int column = (first + i) * WARP + thread_in_warp();
+        loaded[i] = column < heights.width ? __ldg(pixels + column) : NAN;
+    }
+    unsigned mine = 0;
+#pragma unroll
+    for (int i = 0; i < count; i++) {
+        unsigned word = __ballot_sync(WHOLE_WARP, pixel_has_data(loaded[i], heights.marker));
+        mine = i == thread_in_warp() ? word : mine;
+    }
+    return mine;
+}
+
+enum class Reads { mask, heights, heights_and_mask };
+
+/*
+ * Calls visit(group) for each stretch of the row that has a pixel on the mask. Returns whether this
+ * thread saw the row differ from scene.surveyed, which has no effect on the groups.
+ */
+template <class Real, Reads reads, class Visit>
+__device__ bool walk_row(const DeviceArgs &device_args, int row, chord chord, Visit visit)
+{
+    constexpr bool reads_heights = reads != Reads::mask;
+    if (row >= device_args.mask.height)
+        return false;
+    /* A column to spare on each side allows for the host having rounded differently. */
+    double half_chord = chord.s * device_args.disc.radius + 1;
+    int origin = max(int(device_args.disc.cx - half_chord), 0) / BITMASK_ROW_BITS + blockIdx.y,
+        pieces = gridDim.y, width = device_args.mask.width;
+    bool checks = reads == Reads::heights_and_mask && device_args.has_valid_mask, differs = false;
+    int first = checks ? origin % pieces : origin,
+        last = min(checks ? width : int(device_args.disc.cx + half_chord), width - 1) /
+               BITMASK_ROW_BITS;
+    if (first > last)
+        return false;
+
+    /* The step is split in two so that its rounding does not stretch the whole row one way. */
+    double exact_step = chord_t_per_column(&device_args.disc, chord);
+    Real step = Real(exact_step), rest = Real(exact_step - step);
+    Real start = Real(origin * BITMASK_ROW_BITS + thread_in_warp() - device_args.disc.cx);
+
+    const float *pixels = frame_row(&device_args.heights, row);
+    const uint4 *words = reinterpret_cast<const uint4 *>(bitmask_row(&device_args.mask, row));
+    uint4 low = __ldg(&words[2 * first]), high = __ldg(&words[2 * first + 1]);
+    span whole =
+        !reads_heights && device_args.missing ? chord_span(&device_args.disc, row, width) : span{};
+    for (int i = first; i <= last; i += pieces) {
+        float loaded[WAYS];
+        if (checks) {
+            size_t word = size_t(row) * 2 * device_args.mask.stride + i * WAYS + thread_in_warp();
+            unsigned before =
+                thread_in_warp() < WAYS ? __ldg(&device_args.has_valid_mask[word]) : 0;
+            differs |= valid_mask_words(device_args.heights, row, i * WAYS, loaded) != before;
+        }
+        unsigned bits[WAYS] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+        if (i + pieces <= last) { /* a turn ahead, since the pixel loads depend on it */
+            low = __ldg(&words[2 * (i + pieces)]);
+            high = __ldg(&words[2 * (i + pieces) + 1]);
+        }
+        if (!reads_heights && device_args.missing) {
+#pragma unroll
+            for (int way = 0; way < WAYS; way++)
+                bits[way] = ~bits[way] & bits_within(whole, i * BITMASK_ROW_BITS + way * WARP);
+        }
+        if (!(bits[0] | bits[1] | bits[2] | bits[3] | bits[4] | bits[5] | bits[6] | bits[7]))
+            continue;
+
+        Group<Real> group;
+        group.column = i * BITMASK_ROW_BITS + thread_in_warp();
+#pragma unroll
+        for (int way = 0; way < WAYS; way++) {
+            group.inside[way] = bits[way] & 1U << thread_in_warp();
+            if (!group.inside[way])
+                loaded[way] = device_args.pivot;
+            else if (reads_heights && !checks)
+                loaded[way] = __ldg(pixels + group.column + way * WARP);
+        }
+        Real leftmost = start + Real((i - origin) * BITMASK_ROW_BITS);
+#pragma unroll
+        for (int way = 0; way < WAYS; way++) {
+            Real offset = leftmost + way * WARP;
+            group.t[way] =
+                sizeof(Real) < sizeof(double) ? fma(offset, step, offset * rest) : offset * step;
+            group.height[way] =
+                reads_heights ? Real(loaded[way]) - device_args.pivot : Real(group.inside[way]);
+        }
+        visit(group);
+    }
+    return differs;
+}
+
+/* One thread's running spread. */
+template <class Real> struct Tally {
+    Real low = 0, high = 0, squares = 0;
+
+    __device__ void stretch(Real value)
+    {
+        low = fmin(low, value);
+        high = fmax(high, value);
+    }
+
+    __device__ stats of_warp() const
+    {
+        Tally whole = *this;
+        double sum = warp_join(double(squares));
+#pragma unroll
+        for (int distance = WARP / 2; distance > 0; distance /= 2) {
+            whole.low = fmin(whole.low, from_neighbour(whole.low, distance));
+            whole.high = fmax(whole.high, from_neighbour(whole.high, distance));
+        }
+        return {whole.low, whole.high, sum};
+    }
+
+    __device__ void store_for_warp(stats *row) const
+    {
+        stats whole = of_warp();
+        if (thread_in_warp() == 0)
+            *row = whole;
+    }
+};

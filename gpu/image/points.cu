@@ -1,0 +1,170 @@
+/* Operations that take a thread for each pixel, and little else. */
+#include "gpu/image/images.cuh"
+
+/* Sets the mask's bits to holds(row, column). */
+template <class Test>
+static bool mark_pixels(backend_lane *lane, bitmask *mask, Test holds, struct error *err)
+{
+    Scratch<unsigned> words(lane);
+    int stride = 2 * mask->stride, width = mask->width;
+    if (!words.take(size_t(stride) * mask->height, err))
+        return false;
+    unsigned *bits = words;
+    for_pixels(lane, {stride * WARP, mask->height}, [=] __device__(int row, int column) {
+        unsigned word = __ballot_sync(WHOLE_WARP, column < width && holds(row, column));
+        if (column % WARP == 0)
+            bits[row * stride + column / WARP] = word;
+    });
+    return lane_receive(lane, mask->words, words, bitmask_bytes(mask), err);
+}
+
+struct WithinBracket {
+    frame heights;
+    bracket range;
+
+    __device__ bool operator()(int row, int column) const
+    {
+        return bracket_holds(range, frame_row(&heights, row)[column], heights.marker);
+    }
+};
+
+struct AtCliff {
+    frame heights;
+    float least;
+
+    __device__ bool operator()(int row, int column) const
+    {
+        return is_cliff(&heights, row, column, least);
+    }
+};
+
+bool gpu_threshold_mask(const workshop *shop, const frame *given, double low_nm, double high_nm,
+                        bitmask *mask, struct error *err)
+{
+    return mark_pixels(lane_of(shop), mask,
+                       WithinBracket{*given, bracket_of(given, low_nm, high_nm)}, err);
+}
+
+bool gpu_mark_cliffs(const workshop *shop, const frame *given, float least, bitmask *mask,
+                     struct error *err)
+{
+    return mark_pixels(lane_of(shop), mask, AtCliff{*given, least}, err);
+}
+
+bool gpu_copy(const workshop *shop, const frame *given, const bitmask *mask, const patch *image,
+              struct error *err)
+{
+    SentMask sent(lane_of(shop));
+    if (!sent.send(mask, err))
+        return false;
+    frame from = *given;
+    bitmask bits = sent;
+    patch to = *image;
+    for_pixels(lane_of(shop), extent_of(image), [=] __device__(int row, int column) {
+        patch_row(&to, row)[column] =
+            bit_at(bitmask_row(&bits, row), column) ? frame_row(&from, row)[column] : NAN;
+    });
+    return true;
+}
+
+void gpu_add(const workshop *shop, const patch *total, float weight, const patch *more)
+{
+    patch to = *total, from = *more;
+    for_pixels(lane_of(shop), extent_of(total), [=] __device__(int row, int column) {
+        patch_row(&to, row)[column] += weight * patch_row(&from, row)[column];
+    });
+}
+
+bool gpu_fill(const workshop *shop, const patch *image, const bitmask *holes, struct error *err)
+{
+    SentMask sent(lane_of(shop));
+    Scratch<float> weights(lane_of(shop));
+    if (!sent.send(holes, err) || !weights.take(window_size(image->window), err))
+        return false;
+    filling job = {image->pixels, weights, sent};
+    for (int down = 0; down < 2; down++)
+        for_pixels(lane_of(shop), extent_of(image), [=] __device__(int row, int column) {
+            if (bit_at(bitmask_row(&job.holes, row), column))
+                fill_run(&job, row, column, down);
+        });
+    return true;
+}
+
+void gpu_bin(const workshop *shop, const patch *source, int factor, const patch *target)
+{
+    patch from = *source, to = *target;
+    for_pixels(lane_of(shop), extent_of(target), [=] __device__(int row, int column) {
+        patch_row(&to, row)[column] = square_mean(&from, factor, row, column);
+    });
+}
+
+void gpu_project(const workshop *shop, const patch *source, const projection *to_source,
+                 const patch *target)
+{
+    patch from = *source, to = *target;
+    projection map = *to_source;
+    for_pixels(lane_of(shop), extent_of(target), [=] __device__(int row, int column) {
+        patch_row(&to, row)[column] = projected(&from, &map, row, column);
+    });
+}
+
+/* Down the columns first and then along the rows, as the CPU adds them. */
+bool gpu_reduce(const workshop *shop, const frame *map, const patch *to, extremes *ends,
+                struct error *err)
+{
+    backend_lane *lane = lane_of(shop);
+    frame from = *map;
+    extent size = extent_of(to);
+    Scratch<float2> column_memory(lane);
+    Scratch<float> mean_memory(lane);
+    if (!column_memory.take(size_t(from.width) * size.height, err) ||
+        !mean_memory.take(window_size(to->window), err))
+        return false;
+    float2 *columns = column_memory; /* the sum and the count */
+    patch means = {mean_memory, to->window};
+    for_pixels(lane, {from.width, size.height}, [=] __device__(int y, int column) {
+        span rows = sources_of(y, size.height, from.height);
+        float2 own = {0, 0};
+        for (int row = rows.first; row <= rows.last; row++) {
+            float pixel = frame_row(&from, row)[column];
+            own = {own.x + zero_if_nan(pixel), own.y + !isnan(pixel)};
+        }
+        columns[y * from.width + column] = own;
+    });
+    for_pixels(lane, size, [=] __device__(int y, int x) {
+        span covered = sources_of(x, size.width, from.width);
+        double sum = 0, count = 0;
+        for (int i = covered.first; i <= covered.last; i++)
+            sum += columns[y * from.width + i].x, count += columns[y * from.width + i].y;
+        patch_row(&means, y)[x] = float(sum / count);
+    });
+    auto alone = [=] __device__(int row, int column) {
+        return extremes{frame_row(&from, row)[column], frame_row(&from, row)[column]};
+    };
+    *ends = {INFINITY, -INFINITY};
+    return fold_pixels(lane, {from.width, from.height}, ends, alone, err) &&
+           lane_receive(lane, to->pixels, means.pixels, window_size(to->window) * sizeof(float),
+                        err);
+}
+
+bool gpu_differentiate(const workshop *shop, const patch *image, stencil stencil, const patch *to,
+                       magnitudes *total, struct error *err)
+{
+    extent size = extent_of(image), inner = {size.width - 2, size.height - 2};
+    differences by = differences_of(&stencil);
+    bool curvature = stencil.derivative == DERIVATIVE_LAPLACIAN;
+    const float *from = image->pixels;
+    float *values = to ? to->pixels : nullptr;
+    auto derivative = [=] __device__(int row, int column) {
+        int index = row * size.width + column;
+        float value = !extent_holds(inner, column - 1, row - 1) ? NAN
+                      : curvature ? laplacian_at(by, from + index, size.width)
+                                  : slope_at(by, from + index, size.width);
+        if (values)
+            values[index] = value;
+        double magnitude = fabsf(zero_if_nan(value));
+        return magnitudes{magnitude * magnitude, magnitude, isnan(value) ? 0.0 : 1.0};
+    };
+    *total = {};
+    return fold_pixels(lane_of(shop), size, total, derivative, err);
+}

@@ -1,0 +1,113 @@
+/* The PSD: its window, its transform and its rings. */
+#include "gpu/image/fft.cuh"
+#include "gpu/image/images.cuh"
+
+extern "C" {
+#include "optics/backend/waves.h"
+}
+
+/* Each of so many threads has an envelope of its own, and takes rows in turn. */
+constexpr int MOST_ENVELOPES = 2048;
+
+/* Few rings are cut into slices, until there are about so many warps. */
+constexpr int RING_WARPS = 4096;
+
+bool gpu_measure_depths(const workshop *shop, const bitmask *solid, taper *given, struct error *err)
+{
+    backend_lane *lane = lane_of(shop);
+    taper taper = *given;
+    int threads = min_int(MOST_ENVELOPES, int(round_up(taper.box.height, WARP)));
+    size_t room = taper.box.width + 2;
+    SentMask sent(lane);
+    Scratch<parabola> memory(lane);
+    if (!sent.send(solid, err) || !memory.take(threads * room, err))
+        return false;
+    bitmask mask = sent;
+    parabola *envelopes = memory;
+    for_pixels(lane, {taper.box.width, 1},
+               [=] __device__(int, int x) { depths_down(&mask, &taper, {x, x}); });
+    auto take_rows = [=] __device__(int warp, int own) {
+        int thread = warp * WARP + own;
+        extremes depths = {0, 0};
+        for (int y = thread; y < taper.box.height; y += threads)
+            depths.high = fmaxf(depths.high, depths_across(&taper, y, envelopes + thread * room));
+        return depths;
+    };
+    extremes depths = {0, 0};
+    bool ok = fold_pixels(lane, {WARP, threads / WARP}, &depths, take_rows, err);
+    given->deepest = depths.high;
+    return ok;
+}
+
+bool gpu_transform(const workshop *shop, const patch *given, const taper *window,
+                   const double pitch[2], spectrum *spectrum, struct error *err)
+{
+    backend_lane *lane = lane_of(shop);
+    if (!spectrum_open(shop, window, pitch, spectrum, err))
+        return false;
+    extent size = spectrum->size;
+    patch image = *given, power = spectrum->power;
+    taper taper = *window;
+    Scratch<float> padded_memory(lane);
+    Scratch<float2> wave_memory(lane);
+    if (!padded_memory.take(size_t(size.width) * size.height, err) ||
+        !wave_memory.take(window_size(power.window), err))
+        return false;
+    float *padded = padded_memory;
+    float2 *waves = wave_memory;
+    auto weigh = [=] __device__(int y, int x) {
+        int row = taper.box.top + y, column = taper.box.left + x;
+        float pixel = x < taper.box.width && y < taper.box.height ? patch_row(&image, row)[column]
+                                                                  : NAN,
+              weight = 0;
+        if (!isnan(pixel))
+            taper_weights(&taper, row, {column, column}, &weight);
+        padded[y * size.width + x] = weight * zero_if_nan(pixel);
+        return double(weight) * weight;
+    };
+    double squared_weights = 0;
+    if (!fold_pixels(lane, size, &squared_weights, weigh, err) ||
+        !fft_image(lane, size, padded, waves, err))
+        return false;
+    float scale = float(pitch[0] * pitch[1] / squared_weights);
+    for_pixels(lane, extent_of(&power), [=] __device__(int x, int y) {
+        float2 wave = waves[y * power.window.height + x];
+        patch_row(&power, x)[y] = (wave.x * wave.x + wave.y * wave.y) * scale;
+    });
+    return true;
+}
+
+bool gpu_sum_rings(const workshop *shop, const spectrum *given, const double *host_edges, int count,
+                   ring *rings, struct error *err)
+{
+    Scratch<double> memory(lane_of(shop));
+    if (!memory.send(host_edges, count + 1, err))
+        return false;
+    spectrum spectrum = *given;
+    const double *edges = memory;
+    int slices = pieces_of(RING_WARPS, count);
+    auto sum_slice = [=] __device__(int warp, int own) {
+        const double *edge = edges + warp / slices;
+        ring sum = {0, 0};
+        for (int x = warp % slices; x <= spectrum.size.width / 2; x += slices)
+            for (int y = count_below(&spectrum, x, edge[0]) + own,
+                     end = count_below(&spectrum, x, edge[1]);
+                 y < end; y += WARP)
+                ring_add(&sum, &spectrum, x, y);
+        return sum;
+    };
+    const ring *parts =
+        fold_rows(lane_of(shop), {WARP, count * slices}, ring{0, 0}, sum_slice, err);
+    for (int i = 0; parts && i < count * slices; i++)
+        rings[i / slices] = i % slices ? join(rings[i / slices], parts[i]) : parts[i];
+    return parts != nullptr;
+}
+
+void gpu_unfold(const workshop *shop, const spectrum *given, const patch *image)
+{
+    spectrum spectrum = *given;
+    patch to = *image;
+    for_pixels(lane_of(shop), extent_of(image), [=] __device__(int row, int column) {
+        patch_row(&to, row)[column] = unfolded(&spectrum, row, column);
+    });
+}

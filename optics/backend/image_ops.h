@@ -1,0 +1,232 @@
+/*
+ * Operations on whole images, for conditioning and metrics. Nothing in optics/inspect touches a
+ * pixel but through these and the fitter. This folder has the CPU's, which define the answers.
+ *
+ * An image is a patch whose window starts at (0, 0). No data is NaN, and never counts as a value.
+ * Images and frames lie in the back end's memory, which the host may be unable to read; masks and
+ * results lie in the host's. The same input gives the same bits, whatever the number of threads.
+ */
+#pragma once
+
+#include "optics/backend/workspace.h"
+#include "optics/map/warp.h"
+
+/* Of the host's memory. Whatever is still on loan goes back when the job ends. */
+struct lender {
+    void *(*borrow)(void *context, size_t bytes, struct error *err); /* NULL on failure */
+    void (*give_back)(void *context, const void *memory); /* ignores what it did not lend */
+    void *context;
+};
+
+struct workshop {
+    const struct image_ops *ops;
+    const struct engine *engine;
+    struct lender host;
+};
+
+enum { LOG_HISTOGRAM_BINS = 1 << 14 };
+
+/* Bins rise with the value and widen with its magnitude, so that no spike can crowd them. */
+struct log_histogram {
+    unsigned counts[LOG_HISTOGRAM_BINS];
+    double magnitudes; /* their sum */
+};
+
+/* Of scale x pixel, from `low` up. The first and the last hold what lies beyond. */
+struct even_bins {
+    double scale, low, width;
+    int count; /* up to LOG_HISTOGRAM_BINS */
+};
+
+/* Of no values at all, low is above high. */
+struct extremes {
+    float low, high;
+};
+
+/* A box, or with sigmas a Gaussian that ends there. Both are in columns and in rows. */
+struct smoothing {
+    int reach[2];
+    double sigma[2];
+};
+
+enum derivative { DERIVATIVE_SLOPE, DERIVATIVE_X, DERIVATIVE_Y, DERIVATIVE_LAPLACIAN };
+
+struct stencil {
+    enum derivative derivative;
+    float side;      /* the weight of each diagonal difference; the straight one has the rest */
+    double pitch[2]; /* of the columns and the rows */
+};
+
+/* Of a derivative's magnitudes. */
+struct magnitudes {
+    double squares, largest, count;
+};
+
+struct worst_window {
+    double rms;         /* negative when there is no window */
+    struct position at; /* its centre, as bitmask_keep_centres has it; the first, of equals */
+};
+
+enum taper_shape { TAPER_DISC, TAPER_RING, TAPER_RECTANGLE, TAPER_OUTLINE, TAPER_NONE };
+
+/* A Hann window on a part, or one that weighs all of it alike. */
+struct taper {
+    enum taper_shape shape;
+    struct window box;    /* bounds the part */
+    struct circle circle; /* of a disc or ring */
+    double inner_radius;
+    struct patch depths; /* for an outline: the box's distances from it */
+    float deepest;
+    struct extent margin; /* of zeros: the least by which the transform is larger than the box */
+};
+
+/* A two-dimensional power spectral density, of which only half is held. */
+struct spectrum {
+    struct extent size; /* of the transform */
+    double step[2];     /* in frequency, along x and y */
+    struct patch power; /* a row for each frequency along x from 0 up, in the FFT's order */
+};
+
+struct ring {
+    double sum, count;
+};
+
+enum { MEDIAN_MAX_SIDE = 63 };
+
+/* Those without an error may return before they have run; a later one reports their failure. */
+struct image_ops {
+    /* Memory, as a lender gives it. */
+    void *(*borrow)(const struct workshop *shop, size_t bytes, struct error *err);
+    void (*give_back)(const struct workshop *shop, const void *memory);
+    void (*end_loans)(const struct workshop *shop); /* the host's lender ends its own */
+
+    /* Makes the frame one that the host can read, borrowing from its lender if need be. */
+    bool (*fetch)(const struct workshop *shop, struct frame *frame, struct error *err);
+
+    /* Sets the bits, and only those, of the pixels that have data within these heights. */
+    bool (*threshold_mask)(const struct workshop *shop, const struct frame *frame, double low_nm,
+                           double high_nm, struct bitmask *mask, struct error *err);
+
+    /* Sets the bits, and only those, where a second difference along either axis is over `least`.
+     */
+    bool (*mark_cliffs)(const struct workshop *shop, const struct frame *frame, float least,
+                        struct bitmask *mask, struct error *err);
+
+    /* The frame's own values under a mask, and NaN elsewhere. The frame may be the image itself. */
+    bool (*copy)(const struct workshop *shop, const struct frame *frame, const struct bitmask *mask,
+                 const struct patch *to, struct error *err);
+
+    /* to += weight x from */
+    void (*add)(const struct workshop *shop, const struct patch *to, float weight,
+                const struct patch *from);
+
+    /*
+     * Fills holes, none of which may reach the image's edge, from the pixels that end their row and
+     * their column, each weighted by the inverse of its distance. That is exact on a plane.
+     */
+    bool (*fill)(const struct workshop *shop, const struct patch *image,
+                 const struct bitmask *holes, struct error *err);
+
+    /* Each pixel is the mean of a square of the source's, if they all have data. */
+    void (*bin)(const struct workshop *shop, const struct patch *from, int factor,
+                const struct patch *to);
+
+    void (*project)(const struct workshop *shop, const struct patch *from,
+                    const struct projection *to_source, const struct patch *to);
+
+    /*
+     * For showing a drawn map at any size: each pixel is the mean of those that it covers, NaN
+     * apart. `to` is in the host's memory, and the extremes are those of the whole map.
+     */
+    bool (*reduce)(const struct workshop *shop, const struct frame *from, const struct patch *to,
+                   struct extremes *extremes, struct error *err);
+
+    /* These two weigh only pixels that have data, and write only where one has. */
+    bool (*smooth)(const struct workshop *shop, const struct patch *from,
+                   const struct smoothing *smoothing, const struct patch *to, struct error *err);
+    bool (*median)(const struct workshop *shop, const struct patch *from, struct extent odd_window,
+                   const struct patch *to, struct error *err);
+
+    bool (*log_histogram)(const struct workshop *shop, const struct patch *image,
+                          struct log_histogram *log_histogram, struct error *err);
+    bool (*histogram)(const struct workshop *shop, const struct patch *image,
+                      const struct even_bins *bins, unsigned *counts, struct error *err);
+
+    /*
+     * The narrowest interval that holds all but `spare` of the values, from the `count` of them
+     * that lie outside a range of the census's bins. Each end must have more than `spare`.
+     */
+    bool (*shortest_interval)(const struct workshop *shop, const struct patch *image,
+                              struct span middle, size_t count, size_t spare, double *width,
+                              struct error *err);
+
+    /* Wherever the whole stencil has data, with y up. `to` may be NULL. */
+    bool (*differentiate)(const struct workshop *shop, const struct patch *from,
+                          struct stencil stencil, const struct patch *to,
+                          struct magnitudes *magnitudes, struct error *err);
+
+    /*
+     * The RMS about its own plane of each window with one of these centres, and data in more than
+     * half of its pixels. The centres never change once they have been searched. `kept` is a copy
+     * of them from which the others are cleared, or NULL if there can be none. `to` may be NULL.
+     */
+    bool (*search_windows)(const struct workshop *shop, const struct patch *from,
+                           struct extent window, const struct bitmask *centres,
+                           struct bitmask *kept, const struct patch *to, struct worst_window *worst,
+                           struct error *err);
+
+    /* Fills taper->depths, and finds the deepest. */
+    bool (*measure_depths)(const struct workshop *shop, const struct bitmask *solid,
+                           struct taper *taper, struct error *err);
+
+    /* Borrows spectrum->power. */
+    bool (*transform)(const struct workshop *shop, const struct patch *image,
+                      const struct taper *taper, const double pitch[2], struct spectrum *spectrum,
+                      struct error *err);
+
+    /* The values at frequencies from each of `count` edges up to the next. */
+    bool (*sum_rings)(const struct workshop *shop, const struct spectrum *spectrum,
+                      const double *edges, int count, struct ring *rings, struct error *err);
+
+    /* The whole of it, on an image of its size, with zero at (width / 2, height / 2). */
+    void (*unfold)(const struct workshop *shop, const struct spectrum *spectrum,
+                   const struct patch *to);
+};
+
+/* With which a back end declares its own and fills its table. In the table's order. */
+/* clang-format off */
+#define IMAGE_OPS(X) \
+    X(borrow) X(give_back) X(end_loans) X(fetch) X(threshold_mask) X(mark_cliffs) X(copy) X(add) \
+    X(fill) X(bin) X(project) X(reduce) X(smooth) X(median) X(log_histogram) X(histogram) X(shortest_interval) \
+    X(differentiate) X(search_windows) X(measure_depths) X(transform) X(sum_rings) X(unfold)
+/* clang-format on */
+#define IMAGE_OP_TYPE(name) __typeof__(*((struct image_ops *)NULL)->name)
+
+extern const struct image_ops cpu_image_ops;
+
+SHARED_INLINE struct extent extent_of(const struct patch *image)
+{
+    struct extent extent = {image->window.width, image->window.height};
+    return extent;
+}
+
+/* The pixels of a drawn map, to be read and not written. */
+static inline struct patch image_in(const struct frame *map)
+{
+    struct patch image = {(float *)map->pixels, {0, 0, map->width, map->height}};
+    return image;
+}
+
+static inline bool image_borrow(const struct workshop *shop, int width, int height,
+                                struct patch *image, struct error *err)
+{
+    struct patch borrowed = {(float *)shop->ops->borrow(shop, sizeof(float) * width * height, err),
+                             {0, 0, width, height}};
+    *image = borrowed;
+    return image->pixels != NULL;
+}
+
+static inline void image_give_back(const struct workshop *shop, const struct patch *image)
+{
+    shop->ops->give_back(shop, image->pixels);
+}

@@ -1,0 +1,155 @@
+/* Operations in which a pixel needs no window of others. */
+#include "optics/cpu/image/rows.h"
+
+#include <string.h>
+
+struct threshold_mask {
+    const struct frame *frame;
+    struct bracket bracket;
+    struct bitmask *mask;
+};
+
+static void threshold_mask_row(const void *context, int row)
+{
+    const struct threshold_mask threshold_mask = *(const struct threshold_mask *)context;
+    const float *pixels = frame_row(threshold_mask.frame, row),
+                marker = threshold_mask.frame->marker;
+    uint64_t *word = bitmask_row(threshold_mask.mask, row);
+    for (int left = threshold_mask.frame->width; left > 0; left -= 64, pixels += 64) {
+        uint64_t bits = 0;
+        for (int i = 0; i < min_int(left, 64); i++)
+            bits |= (uint64_t)bracket_holds(threshold_mask.bracket, pixels[i], marker) << i;
+        *word++ = bits;
+    }
+}
+
+bool cpu_threshold_mask(const struct workshop *shop, const struct frame *frame, double low_nm,
+                        double high_nm, struct bitmask *mask, struct error *err)
+{
+    (void)err;
+    parallel_rows(shop, (struct window){0, 0, frame->width, frame->height}, threshold_mask_row,
+                  &(struct threshold_mask){frame, bracket_of(frame, low_nm, high_nm), mask});
+    return true;
+}
+
+struct marking {
+    const struct frame *frame;
+    float least;
+    struct bitmask *mask;
+};
+
+/* For pixels that have four neighbours. */
+VECTORISED static void flag_cliffs(const float *here, int count, ptrdiff_t width, float marker,
+                                   float least, uint8_t *restrict flags)
+{
+    for (int i = 0; i < count; i++)
+        flags[i] =
+            bends_over(here + i, 1, marker, least) | bends_over(here + i, width, marker, least);
+}
+
+static void mark_row(const void *context, int row)
+{
+    const struct marking *marking = context;
+    const struct frame *frame = marking->frame;
+    int width = frame->width, bytes = (int)round_up(width, 64) / 8;
+    uint8_t flags[FRAME_MAX_SIDE], *bits = (uint8_t *)bitmask_row(marking->mask, row);
+    bool inner = row > 0 && row < frame->height - 1;
+    memset(flags + width, 0, 8 * bytes - width);
+    if (inner)
+        flag_cliffs(frame_row(frame, row) + 1, width - 2, width, frame->marker, marking->least,
+                    flags + 1);
+    for (int column = 0; column < width; column += inner ? width - 1 : 1)
+        flags[column] = is_cliff(frame, row, column, marking->least);
+    for (int i = 0; i < bytes; i++) {
+        uint64_t eight;
+        memcpy(&eight, flags + 8 * (size_t)i, sizeof eight);
+        bits[i] = eight * 0x0102040810204080 >> 56; /* gathers the lowest bit of each byte */
+    }
+}
+
+bool cpu_mark_cliffs(const struct workshop *shop, const struct frame *frame, float least,
+                     struct bitmask *mask, struct error *err)
+{
+    (void)err;
+    parallel_rows(shop, (struct window){0, 0, frame->width, frame->height}, mark_row,
+                  &(struct marking){frame, least, mask});
+    return true;
+}
+
+struct copy {
+    const struct frame *frame;
+    const struct bitmask *mask;
+    const struct patch *to;
+};
+
+static void copy_row(const void *context, int row)
+{
+    const struct copy *copy = context;
+    const float *from = frame_row(copy->frame, row);
+    float *to = patch_row(copy->to, row);
+    for (int done = 0; done < copy->mask->width;) {
+        struct span run = bitmask_next_run(copy->mask, row, done);
+        fill_with(to + done, run.first - done, NAN);
+        memmove(to + run.first, from + run.first, sizeof *to * span_length(run));
+        done = run.last + 1;
+    }
+}
+
+bool cpu_copy(const struct workshop *shop, const struct frame *frame, const struct bitmask *mask,
+              const struct patch *to, struct error *err)
+{
+    (void)err;
+    parallel_rows(shop, to->window, copy_row, &(struct copy){frame, mask, to});
+    return true;
+}
+
+struct sum {
+    const struct patch *to, *from;
+    float weight;
+};
+
+static void add_row(const void *context, int row)
+{
+    const struct sum sum = *(const struct sum *)context;
+    float *to = patch_row(sum.to, row);
+    const float *from = patch_row(sum.from, row);
+    for (int column = 0, width = sum.to->window.width; column < width; column++)
+        to[column] += sum.weight * from[column];
+}
+
+void cpu_add(const struct workshop *shop, const struct patch *to, float weight,
+             const struct patch *from)
+{
+    parallel_rows(shop, to->window, add_row, &(struct sum){to, from, weight});
+}
+
+static void fill_across(const void *context, int row)
+{
+    const struct filling *filling = context;
+    for (struct span run = bitmask_next_run(&filling->holes, row, 0); run.first <= run.last;
+         run = bitmask_next_run(&filling->holes, row, run.last + 1))
+        fill_run(filling, row, run.first, false);
+}
+
+/* Each vertical run belongs to the row in which it starts. */
+static void fill_down(const void *context, int row)
+{
+    const struct filling *filling = context;
+    for (struct span run = bitmask_next_run(&filling->holes, row, 0); run.first <= run.last;
+         run = bitmask_next_run(&filling->holes, row, run.last + 1))
+        for (int column = run.first; column <= run.last; column++)
+            fill_run(filling, row, column, true);
+}
+
+bool cpu_fill(const struct workshop *shop, const struct patch *image, const struct bitmask *holes,
+              struct error *err)
+{
+    struct patch weights;
+    if (!image_borrow(shop, holes->width, holes->height, &weights, err))
+        return false;
+    struct filling filling = {image->pixels, weights.pixels, *holes};
+    parallel_rows(shop, image->window, fill_across, &filling);
+    parallel_rows(shop, image->window, fill_down, &filling);
+    image_give_back(shop, &weights);
+    return true;
+}

@@ -1,0 +1,32 @@
+#include "optics/cpu/image/rows.h"
+
+#include "optics/cpu/cpu.h"
+
+bool parallel_image(const struct workshop *shop, const struct patch *image,
+                    struct parallel_loop loop, struct error *err)
+{
+    int threads = max_int((int)(window_size(image->window) / PIXELS_PER_THREAD), 1);
+    return parallel_for_pieces(cpu_backend_parallel(shop->engine->backend), threads, loop, err);
+}
+
+struct rows {
+    void (*work)(const void *context, int row);
+    const void *context;
+    int count;
+};
+
+static void take_band(void *context, int band)
+{
+    const struct rows *rows = context;
+    for (int row = band * BAND_ROWS; row < min_int((band + 1) * BAND_ROWS, rows->count); row++)
+        rows->work(rows->context, row);
+}
+
+void parallel_rows(const struct workshop *shop, struct window window,
+                   void (*work)(const void *context, int row), const void *context)
+{
+    parallel_for(cpu_backend_parallel(shop->engine->backend),
+                 (int)(window_size(window) / PIXELS_PER_THREAD) - 1,
+                 pieces_of(window.height, BAND_ROWS), take_band,
+                 &(struct rows){work, context, window.height});
+}

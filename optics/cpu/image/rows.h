@@ -1,0 +1,29 @@
+/* The CPU's operations, and how they share an image's work between threads. */
+#pragma once
+
+#include "optics/backend/formulas.h"
+#include "optics/base/parallel.h"
+
+#define DECLARE(name) IMAGE_OP_TYPE(name) cpu_##name;
+IMAGE_OPS(DECLARE)
+#undef DECLARE
+
+enum { BAND_ROWS = 32, MOST_BANDS = FRAME_MAX_SIDE / BAND_ROWS };
+
+/* As parallel_for_pieces, on as many threads as the image deserves. */
+bool parallel_image(const struct workshop *shop, const struct patch *image,
+                    struct parallel_loop loop, struct error *err);
+
+void parallel_rows(const struct workshop *shop, struct window window,
+                   void (*work)(const void *context, int row), const void *context);
+
+static inline int pieces_of(int length, int each)
+{
+    return (length + each - 1) / each;
+}
+
+static inline void fill_with(float *pixels, int count, float value)
+{
+    for (int i = 0; i < count; i++)
+        pixels[i] = value;
+}

@@ -1,0 +1,183 @@
+#include "optics/fit/dense.h"
+
+#include "optics/base/cancel.h"
+#include "optics/fit/basis_cache.h"
+
+#include <cblas.h>
+
+enum { MOST_ITERATIONS = 5 };
+
+/* Makes means of the sums, with each mode at unit RMS on the pupil as the terms nearly are. */
+static void normalise(struct plan *plan, double *gram)
+{
+    int size = plan->size;
+    double pixels = (double)plan->pupil.pixels;
+    for (int i = 0; i < size; i++) {
+        double squares = gram[i * size + i];
+        plan->scales[i] = i >= plan->list.count && squares > 0 ? sqrt(pixels / squares) : 1;
+    }
+    for (int i = 0; i < size; i++)
+        for (int j = 0; j < size; j++)
+            gram[i * size + j] *= plan->scales[i] * plan->scales[j] / pixels;
+}
+
+bool dense_gram(const struct engine *engine, struct plan *plan, double *gram, struct error *err)
+{
+    struct cached_basis *cached_basis =
+        basis_cache_get(engine, plan, plan->spec.modes.stack, &plan->spent.basis_ms, err);
+    if (!cached_basis)
+        return false;
+    bool ok = cached_basis->ops->gram(engine, cached_basis->images, plan->pupil.mask, gram, err);
+    basis_cache_release(engine, cached_basis);
+    if (ok)
+        normalise(plan, gram);
+    return ok;
+}
+
+struct refinement {
+    struct passes *passes;
+    const struct frame *frame;
+    const struct cached_basis *cached_basis;
+    struct both_fits *fits;
+    struct residual residuals_of[FITTED_COUNT];
+    double last_pass_ms;
+};
+
+static bool residuals(struct refinement *work, int count, struct error *err)
+{
+    const struct passes *passes = work->passes;
+    double start = monotonic_ms();
+    bool ok = cancel_check(err) &&
+              work->cached_basis->ops->residuals(passes->engine, work->cached_basis->images,
+                                                 &passes->args, work->residuals_of, count, err);
+    work->last_pass_ms = monotonic_ms() - start;
+    return ok;
+}
+
+/*
+ * Solves from a trial, and returns the most that this moves any pixel. The right side is what the
+ * trial left plus what it took, so errors in the Gram matrix touch only the correction.
+ */
+static double correct(const struct refinement *work, int which, const struct residual *residual)
+{
+    struct passes *passes = work->passes;
+    const struct plan *plan = passes->plan;
+    struct fitted *fitted = &work->fits->fitted[which];
+    int size = plan->size;
+    double tried[TERM_LIST_MAX], moved = 0;
+    for (int i = 0; i < size; i++) {
+        tried[i] = residual->coeffs[i] / plan->scales[i];
+        passes->right_side[i] = residual->sums[i] * plan->scales[i] / (double)plan->pupil.pixels;
+    }
+    cblas_dgemv(CblasRowMajor, CblasNoTrans, size, size, 1, plan->gram, size, tried, 1, 1,
+                passes->right_side, 1);
+    fitted->mean = passes_fit(passes, work->frame, plan_solver(plan, which), fitted->coeffs);
+    for (int i = 0; i < size; i++)
+        moved += fabs(fitted->coeffs[i] - tried[i]) * plan_peak(plan, i);
+    return moved;
+}
+
+/* Rebuilds both fits, and reduces what they leave. */
+static bool try_fits(struct refinement *work, struct error *err)
+{
+    const struct plan *plan = work->passes->plan;
+    struct fitted *fitted = work->fits->fitted;
+    for (int which = 0; which < FITTED_COUNT; which++)
+        for (int i = 0; i < plan->size; i++) {
+            double amount = fitted[which].coeffs[i] * plan->scales[i];
+            work->residuals_of[which].coeffs[i] = plan->spec.single ? (float)amount : amount;
+        }
+    if (!residuals(work, FITTED_COUNT, err))
+        return false;
+    for (int which = 0; which < FITTED_COUNT; which++)
+        fitted[which].stats = work->residuals_of[which].stats;
+    return true;
+}
+
+static bool single_suffices(const struct refinement *work)
+{
+    const struct passes *passes = work->passes;
+    double range = passes->heights.high - passes->heights.low;
+    for (int which = 0; which < FITTED_COUNT; which++) {
+        const struct fitted *fitted = &work->fits->fitted[which];
+        if (!precision_allows_single_images(passes->plan, plan_solver(passes->plan, which),
+                                            fitted->coeffs, fitted_rms(fitted, passes->plan),
+                                            range))
+            return false;
+    }
+    return true;
+}
+
+/* Each pass gives PV and RMS too, so the one that needs no correction is the last. */
+static bool refine(struct refinement *work, struct error *err)
+{
+    struct passes *passes = work->passes;
+    double allowed = PRECISION_PROMISE / 4 * (passes->heights.high - passes->heights.low);
+    for (int which = 0; which < FITTED_COUNT; which++)
+        work->fits->fitted[which].stats = (struct stats){0};
+    while (work->fits->iterations < MOST_ITERATIONS && single_suffices(work)) {
+        if (!try_fits(work, err))
+            return false;
+        work->fits->iterations++;
+        /* The whole fit goes last, and leaves its right side in the passes. */
+        double removed = correct(work, FITTED_REMOVED, &work->residuals_of[FITTED_REMOVED]),
+               whole = correct(work, FITTED_WHOLE, &work->residuals_of[FITTED_WHOLE]);
+        if (removed <= allowed && whole <= allowed && single_suffices(work))
+            return true;
+    }
+    passes->args.single = false;
+    return true;
+}
+
+/* The first trial takes nothing off, so it gives the heights' range and the right side. */
+static bool solve(struct refinement *work, struct error *err)
+{
+    struct passes *passes = work->passes;
+    if (!residuals(work, 1, err))
+        return false;
+    work->last_pass_ms = 0;
+    passes->heights = work->residuals_of[0].stats;
+    if (passes->args.single &&
+        !precision_allows_single_range(passes->heights.high - passes->heights.low)) {
+        passes->args.single = false;
+        return true;
+    }
+    for (int which = 0; which < FITTED_COUNT; which++)
+        correct(work, which, &work->residuals_of[0]);
+    return passes->args.single ? refine(work, err) : try_fits(work, err);
+}
+
+bool dense_solve(struct passes *passes, const struct frame *frame, const struct modes *stack,
+                 struct both_fits *fits, struct error *err)
+{
+    struct stages *stages = &fits->stages;
+    struct cached_basis *cached_basis =
+        basis_cache_get(passes->engine, passes->plan, stack, &stages->basis_ms, err);
+    if (!cached_basis)
+        return false;
+    double start = monotonic_ms();
+    struct refinement work = {
+        .passes = passes, .frame = frame, .cached_basis = cached_basis, .fits = fits};
+    bool ok = solve(&work, err);
+    basis_cache_release(passes->engine, cached_basis);
+    stages->solve_ms += stages->surface_ms + monotonic_ms() - start - work.last_pass_ms;
+    stages->surface_ms = work.last_pass_ms;
+    return ok;
+}
+
+bool dense_render(const struct passes *passes, const struct modes *stack, double weight,
+                  const double *coeffs, float *map, struct error *err)
+{
+    const struct plan *plan = passes->plan;
+    struct cached_basis *cached_basis =
+        basis_cache_get(passes->engine, plan, stack, &(double){0}, err);
+    if (!cached_basis)
+        return false;
+    double of_images[TERM_LIST_MAX];
+    for (int i = 0; i < plan->size; i++)
+        of_images[i] = coeffs[i] * plan->scales[i];
+    bool ok = cached_basis->ops->render(passes->engine, cached_basis->images, &passes->args, weight,
+                                        of_images, map, err);
+    basis_cache_release(passes->engine, cached_basis);
+    return ok;
+}

@@ -1,0 +1,12 @@
+/* The sum of each harmonic over a pupil, from which its Gram matrix follows. */
+#pragma once
+
+#include "optics/backend/workspace.h"
+#include "optics/pupil/pupil.h"
+
+bool pupil_moments(const struct engine *engine, const struct pupil *pupil,
+                   const struct circle *disc, int degree, double *moments, struct error *err);
+
+/* Starts on them, if the back end can work while the host does. */
+bool pupil_moments_prefetch(const struct engine *engine, const struct pupil *pupil,
+                            const struct circle *disc, int degree, struct error *err);

@@ -1,7 +1,0 @@
-/* Choosing the PSD's window from the part's outline. */
-#pragma once
-
-#include "optics/pixels/pixels.h"
-
-/* One that is all but zero wherever `solid` is clear. False when memory runs out. */
-bool taper_choose(const struct bitmask *solid, size_t pixels, double aspect, struct taper *taper);

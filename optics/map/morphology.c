@@ -1,0 +1,161 @@
+#include "optics/map/morphology.h"
+
+#include "optics/map/frame.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { LONGEST_ROW_WORDS = FRAME_MAX_SIDE / 64 };
+
+static uint64_t word_or_clear(const struct bitmask *mask, int row, int word)
+{
+    return (unsigned)row < (unsigned)mask->height && (unsigned)word < (unsigned)mask->stride
+               ? bitmask_row(mask, row)[word]
+               : 0;
+}
+
+/* The 64 pixels that begin `shift` columns to the right of a word's first. */
+static uint64_t shifted_word(const struct bitmask *mask, int row, int word, int shift)
+{
+    int bits = shift & 63;
+    word += (shift - bits) / 64;
+    uint64_t low = word_or_clear(mask, row, word);
+    return bits ? low >> bits | word_or_clear(mask, row, word + 1) << (64 - bits) : low;
+}
+
+static bool stats(struct bitmask *mask, int passes, bool grow)
+{
+    if (passes == 0)
+        return true;
+    struct bitmask *before = bitmask_new(mask->width, mask->height);
+    if (!before)
+        return false;
+    /* After n passes each pixel stands for a diamond of radius n. Five such diamonds, up to n
+     * apart, cover a larger one, so one step can do the work of n more passes. */
+    for (int done = 0, reach; done < passes; done += reach) {
+        reach = min_int(max_int(done, 1), passes - done);
+        memcpy(before->words, mask->words, bitmask_bytes(mask));
+        for (int row = 0; row < mask->height; row++)
+            for (int i = 0; i < mask->stride; i++) {
+                uint64_t left = shifted_word(before, row, i, -reach),
+                         right = shifted_word(before, row, i, reach),
+                         above = word_or_clear(before, row - reach, i),
+                         below = word_or_clear(before, row + reach, i),
+                         *word = bitmask_row(mask, row) + i;
+                *word = grow ? *word | left | right | above | below
+                             : *word & left & right & above & below;
+            }
+    }
+    free(before);
+    return true;
+}
+
+bool bitmask_trim(struct bitmask *mask, int passes)
+{
+    return stats(mask, passes, false);
+}
+
+/* On a copy with room to grow. */
+static bool grow_then_trim(struct bitmask *mask, int grown, int trimmed)
+{
+    if (grown == 0)
+        return true;
+    int margin = (int)round_up(grown, 64);
+    struct bitmask *wide = bitmask_new(mask->stride * 64 + 2 * margin, mask->height + 2 * grown);
+    if (!wide)
+        return false;
+    size_t row_bytes = mask->stride * sizeof *mask->words;
+    for (int row = 0; row < mask->height; row++)
+        memcpy(bitmask_row(wide, row + grown) + margin / 64, bitmask_row(mask, row), row_bytes);
+    bool ok = stats(wide, grown, true) && stats(wide, trimmed, false);
+    for (int row = 0; ok && row < mask->height; row++) {
+        memcpy(bitmask_row(mask, row), bitmask_row(wide, row + grown) + margin / 64, row_bytes);
+        bitmask_fill(mask, row, (struct span){mask->width, mask->stride * 64 - 1}, false);
+    }
+    free(wide);
+    return ok;
+}
+
+bool bitmask_dilate(struct bitmask *mask, int passes)
+{
+    return grow_then_trim(mask, passes, 0);
+}
+
+bool bitmask_close(struct bitmask *mask, int passes)
+{
+    return grow_then_trim(mask, passes, passes);
+}
+
+/* Moves each end of each run outward by so many columns, or inward if they are negative. */
+static void move_ends(struct bitmask *mask, int left, int right)
+{
+    uint64_t words[LONGEST_ROW_WORDS];
+    struct bitmask before = {mask->width, 1, mask->stride, .words = words};
+    size_t bytes = bitmask_bytes(&before);
+    for (int row = 0; row < mask->height; row++) {
+        memcpy(words, bitmask_row(mask, row), bytes);
+        memset(bitmask_row(mask, row), 0, bytes);
+        int done = 0;
+        for (struct span run = bitmask_next_run(&before, 0, 0); run.first <= run.last;
+             run = bitmask_next_run(&before, 0, run.last + 1)) {
+            struct span moved = {max_int(run.first - left, done),
+                                 min_int(run.last + right, mask->width - 1)};
+            bitmask_fill(mask, row, moved, true);
+            done = max_int(done, moved.last + 1);
+        }
+    }
+}
+
+/* Joins each row with the one so far down. It reads ahead of its writes. */
+VECTORISED static void join_rows(struct bitmask *mask, int rows, bool grow)
+{
+    for (int i = 0, stride = mask->stride; i < mask->height; i++) {
+        int row = rows > 0 ? i : mask->height - 1 - i;
+        uint64_t *words = bitmask_row(mask, row);
+        if ((unsigned)(row + rows) >= (unsigned)mask->height) {
+            memset(words, 0, grow ? 0 : sizeof *words * stride);
+            continue;
+        }
+        const uint64_t *other = bitmask_row(mask, row + rows);
+        for (int j = 0; j < stride; j++)
+            words[j] = grow ? words[j] | other[j] : words[j] & other[j];
+    }
+}
+
+/* The column that each pixel stands for doubles at each step: downward first, then up. */
+static void join_columns(struct bitmask *mask, int length, bool grow)
+{
+    int forward = length / 2 + 1;
+    for (int done = 1, step; done < length; done += abs(step)) {
+        step = done < forward ? min_int(done, forward - done) : done - length;
+        join_rows(mask, grow ? -step : step, grow);
+    }
+}
+
+void bitmask_keep_centres(struct bitmask *mask, int width, int height)
+{
+    move_ends(mask, -((width - 1) / 2), -(width / 2));
+    join_columns(mask, height, false);
+}
+
+void bitmask_cover_boxes(struct bitmask *centres, int width, int height)
+{
+    move_ends(centres, (width - 1) / 2, width / 2);
+    join_columns(centres, height, true);
+}
+
+int bitmask_largest_square(const struct bitmask *mask, double aspect, int most)
+{
+    struct bitmask *trial = bitmask_copy(mask);
+    if (!trial)
+        return -1;
+    int fits = 0;
+    for (int too_large = most + 1; too_large - fits > 1;) {
+        int side = (fits + too_large) / 2;
+        memcpy(trial->words, mask->words, bitmask_bytes(mask));
+        bitmask_keep_centres(trial, side, (int)ceil(side / aspect));
+        *(bitmask_count(trial) > 0 ? &fits : &too_large) = side;
+    }
+    free(trial);
+    return fits;
+}

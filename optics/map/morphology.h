@@ -1,0 +1,29 @@
+/* Growing and shrinking masks. Beyond the frame every pixel is clear. */
+#pragma once
+
+#include "optics/map/bitmask.h"
+
+/* Those that can return false do so when memory runs out. */
+
+/* Each pass drops the pixels with a clear neighbour among their four. */
+bool bitmask_trim(struct bitmask *mask, int passes);
+
+/* Each pass adds the pixels with a set neighbour among their four. */
+bool bitmask_dilate(struct bitmask *mask, int passes);
+
+/* Dilates and then trims, as if the frame had no edge: no pixel is lost. */
+bool bitmask_close(struct bitmask *mask, int passes);
+
+/*
+ * Keeps the pixels at the centre of a wholly set box. An even side reaches further right or down.
+ */
+void bitmask_keep_centres(struct bitmask *mask, int width, int height);
+
+/* Sets the whole box of each of those centres. */
+void bitmask_cover_boxes(struct bitmask *centres, int width, int height);
+
+/*
+ * The most columns, up to `most`, of a wholly set box that is square on pixels of this aspect.
+ * Negative when memory runs out.
+ */
+int bitmask_largest_square(const struct bitmask *mask, double aspect, int most);

@@ -1,0 +1,166 @@
+#include "optics/map/patch.h"
+
+/* Pixel sizes are stored in float32, and instruments round them further. */
+#define SAME_SCALE 1e-4
+
+struct window window_overlap(struct window a, struct window b)
+{
+    int left = max_int(a.left, b.left), top = max_int(a.top, b.top);
+    int width = min_int(a.left + a.width, b.left + b.width) - left,
+        height = min_int(a.top + a.height, b.top + b.height) - top;
+    return width > 0 && height > 0 ? (struct window){left, top, width, height}
+                                   : (struct window){left, top, 0, 0};
+}
+
+struct window window_around(const struct circle *circle, int margin)
+{
+    double across = circle->radius + 1e-3, down = across / circle->aspect;
+    int left = (int)ceil(circle->cx - across) - margin, top = (int)ceil(circle->cy - down) - margin;
+    return (struct window){left, top, (int)floor(circle->cx + across) + margin + 1 - left,
+                           (int)floor(circle->cy + down) + margin + 1 - top};
+}
+
+/* A frame with no offset is the whole camera, so every other lies inside it. */
+static bool could_hold(const struct grid *camera, const struct grid *other)
+{
+    return camera->located ||
+           window_size(window_overlap(camera->window, other->window)) == window_size(other->window);
+}
+
+bool grids_match(const struct grid *a, const struct grid *b, struct error *err)
+{
+    if (fabs(a->pixel_mm / b->pixel_mm - 1) > SAME_SCALE)
+        return error_set(err, ERR_GRID_MISMATCH, "their pixels are %.6g and %.6g mm", a->pixel_mm,
+                         b->pixel_mm);
+    if (fabs(a->aspect / b->aspect - 1) > SAME_SCALE)
+        return error_set(err, ERR_GRID_MISMATCH, "their pixel aspects are %g and %g", a->aspect,
+                         b->aspect);
+    return (could_hold(a, b) && could_hold(b, a)) ||
+           error_set(err, ERR_GRID_MISMATCH,
+                     "they are %d x %d and %d x %d pixels, and a crop must say where on the camera "
+                     "it lies (offset_px)",
+                     a->window.width, a->window.height, b->window.width, b->window.height);
+}
+
+struct frame patch_frame(const struct patch *patch)
+{
+    return (struct frame){patch->pixels, patch->window.width, patch->window.height, .marker = NAN,
+                          .scale_nm = 1};
+}
+
+/* The columns of `window`, on one of its rows, that `other` covers. */
+static struct span shared_span(struct window window, int row, struct window other)
+{
+    struct window shared =
+        window_overlap((struct window){window.left, window.top + row, window.width, 1}, other);
+    int first = shared.width ? shared.left - window.left : 0;
+    return (struct span){first, first + shared.width - 1};
+}
+
+static void blank_outside(float *pixels, int width, struct span span)
+{
+    for (int column = 0; column < span.first; column++)
+        pixels[column] = NAN;
+    for (int column = span.last + 1; column < width; column++)
+        pixels[column] = NAN;
+}
+
+void patch_copy(const struct patch *patch, const struct frame *frame, struct window window)
+{
+    struct window own = patch->window;
+    for (int row = 0; row < own.height; row++) {
+        struct span span = shared_span(own, row, window);
+        float *to = patch_row(patch, row);
+        blank_outside(to, own.width, span);
+        if (span.first > span.last)
+            continue;
+        const float *from = frame_row(frame, own.top + row - window.top);
+        for (int column = span.first, shift = own.left - window.left; column <= span.last; column++)
+            to[column] = (float)(frame->scale_nm * from[column + shift]);
+    }
+}
+
+size_t patch_plane(const struct patch *patch, const float *base, struct plane *plane)
+{
+    double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0, z = 0, xz = 0, yz = 0;
+    int width = patch->window.width;
+    for (int row = 0; row < patch->window.height; row++) {
+        const float *pixels = patch_row(patch, row);
+        double count = 0, columns = 0, heights = 0;
+        for (int column = 0; column < width; column++) {
+            double height =
+                (double)pixels[column] - (base ? base[(size_t)row * width + column] : 0);
+            if (isnan(height))
+                continue;
+            count++;
+            columns += column;
+            heights += height;
+            xx += (double)column * column;
+            xz += column * height;
+        }
+        n += count, x += columns, z += heights;
+        y += row * count, xy += row * columns, yy += row * count * row, yz += row * heights;
+    }
+    /* About the centroid. */
+    xx -= x * x / n, xy -= x * y / n, yy -= y * y / n, xz -= x * z / n, yz -= y * z / n;
+    double determinant = xx * yy - xy * xy;
+    if (!(determinant > 1e-9 * xx * yy))
+        return 0;
+    plane->slope_x = (xz * yy - yz * xy) / determinant;
+    plane->slope_y = (yz * xx - xz * xy) / determinant;
+    plane->level = (z - plane->slope_x * x - plane->slope_y * y) / n;
+    return (size_t)n;
+}
+
+/* Of up to 64 pixels in one word. `other` is NULL where the patch does not reach. */
+static void note_uncovered(const float *from, const float *other, float marker, struct span span,
+                           uint64_t *word)
+{
+    int any = 0;
+    for (int column = span.first; column <= span.last; column++)
+        any |= pixel_has_data(from[column], marker) & (!other || isnan(other[column - span.first]));
+    for (int column = span.first; any && column <= span.last; column++)
+        if (pixel_has_data(from[column], marker) && (!other || isnan(other[column - span.first])))
+            *word |= (uint64_t)1 << column % 64;
+}
+
+/* `other` has the patch's pixel for the span's first, or is NULL. */
+VECTORISED static void note_span(const float *from, const float *other, float marker,
+                                 struct span span, uint64_t *words)
+{
+    for (int first = span.first; first <= span.last; first = (first | 63) + 1)
+        note_uncovered(from, other ? other + (first - span.first) : NULL, marker,
+                       (struct span){first, min_int(first | 63, span.last)}, words + first / 64);
+}
+
+void patch_subtract(struct frame *frame, struct window window, const struct subtrahend *taken,
+                    double level, float *pixels, struct bitmask *uncovered)
+{
+    const struct frame before = *frame;
+    const struct patch *patch = &taken->patch;
+    double per_nm = taken->scale / before.scale_nm;
+    for (int row = 0; row < window.height; row++) {
+        /* Rows keep their order in memory, so that `pixels` may be the frame's own. */
+        const float *from = frame_row(&before, row);
+        float *to = pixels + (from - before.pixels);
+        uint64_t *words = bitmask_row(uncovered, row);
+        struct span span = shared_span(window, row, patch->window);
+        note_span(from, NULL, before.marker, (struct span){0, span.first - 1}, words);
+        note_span(from, NULL, before.marker, (struct span){span.last + 1, window.width - 1}, words);
+        blank_outside(to, window.width, span);
+        if (span.first > span.last)
+            continue;
+        const float *other = patch_row(patch, window.top + row - patch->window.top);
+        int shift = window.left - patch->window.left;
+        note_span(from, other + span.first + shift, before.marker, span, words);
+        for (int column = span.first; column <= span.last; column++) {
+            float height = from[column];
+            to[column] = pixel_has_data(height, before.marker)
+                             ? (float)(height - level - other[column + shift] * per_nm)
+                             : NAN;
+        }
+    }
+    frame->pixels = pixels;
+    frame->marker = NAN;
+    frame->offset_nm += level * before.scale_nm - taken->base_nm * taken->scale;
+}

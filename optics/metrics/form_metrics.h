@@ -1,0 +1,56 @@
+/*
+ * The metrics that are defined by fits to Fringe terms. One pass over the frame serves every such
+ * fit, whatever the measurement's own basis. PV and RMS are ordered, and arrive with form_finish.
+ */
+#pragma once
+
+#include "optics/metrics/metrics.h"
+
+enum { MOST_PENDING = 4, FRINGE_TERMS = 36 };
+
+/* Each figure is written to its place, if it has one. */
+struct pending {
+    int count;
+    struct polynomial polynomials[MOST_PENDING];
+    struct reduction {
+        double *pv_nm, *rms_nm;
+    } pending[MOST_PENDING];
+};
+
+/* The fits' plan and solvers, which stay warm for as long as the mask is steady. */
+struct form_plan {
+    struct cache_entry entry;
+    struct plan *plan;
+    struct solver plane, sphere, fringe, radial;
+};
+
+/* Start zeroed. */
+struct form_metrics {
+    struct form_plan *warm;
+    const struct plan *plan;
+    struct passes passes;
+    struct frame frame;
+    struct pending of_residuals, of_polynomials;
+};
+
+bool form_open(struct form_metrics *form, const struct inspector *inspector, struct error *err);
+
+bool form_power(struct form_metrics *form, double *power_nm, struct error *err);
+bool form_pvr(struct form_metrics *form, double *fitted_pv_nm, double *residual_rms_nm,
+              struct error *err);
+bool form_iso(struct form_metrics *form, struct metric_values *values, struct warnings *warnings,
+              struct error *err);
+bool form_seidel(struct form_metrics *form, struct metric_values *values, struct warnings *warnings,
+                 struct error *err);
+
+/*
+ * Draws the frame, in nanometres, less its fit to some of the Fringe terms. The set has a bit for
+ * each, and piston among them. Any that the pixels cannot tell from the others is not fitted.
+ */
+bool form_draw_less(const struct form_metrics *form, uint64_t terms, const struct patch *image,
+                    struct error *err);
+
+/* It may replace the lane's frame. */
+bool form_finish(struct form_metrics *form, struct error *err);
+
+void form_close(struct form_metrics *form);

@@ -1,0 +1,237 @@
+#include "optics/metrics/metrics.h"
+
+#include "optics/metrics/form_metrics.h"
+#include "optics/metrics/psd.h"
+#include "optics/metrics/test_fields.h"
+#include "optics/metrics/texture.h"
+
+#include <stdlib.h>
+
+/* What several metrics need is made once, by the first of them. */
+struct measuring {
+    struct inspector *inspector;
+    const struct metric_spec *spec;
+    struct metric_values *values;
+    struct form_metrics form;
+    struct patch surface;
+    bool counted;
+    struct log_histogram log_histogram;
+    double fitted_pv_nm, residual_rms_nm; /* of the 36 terms behind PVr */
+};
+
+static bool need_form(struct measuring *job, struct error *err)
+{
+    return job->form.plan || form_open(&job->form, job->inspector, err);
+}
+
+static bool need_surface(struct measuring *job, struct error *err)
+{
+    return job->surface.pixels ||
+           inspector_draw(job->inspector, FIT_SURFACE, &job->surface, NULL, err);
+}
+
+static bool need_log_histogram(struct measuring *job, struct error *err)
+{
+    const struct workshop *shop = &job->inspector->shop;
+    return job->counted ||
+           (job->counted = need_surface(job, err) &&
+                           shop->ops->log_histogram(shop, &job->surface, &job->log_histogram, err));
+}
+
+static bool measure_pvr(struct measuring *job, struct error *err)
+{
+    return need_form(job, err) &&
+           form_pvr(&job->form, &job->fitted_pv_nm, &job->residual_rms_nm, err);
+}
+
+/* The plain sum understates a part that is all ripple, and can pass the PV that it stands for. */
+static void bound_pvr(const struct measuring *job)
+{
+    struct metric_values *values = job->values;
+    values->pvr_raw_nm = job->fitted_pv_nm + 3 * job->residual_rms_nm;
+    values->pvr_nm = fmin(job->inspector->fit->surface.pv_nm,
+                          fmax(values->pvr_raw_nm, 6 * job->residual_rms_nm));
+}
+
+/* Only the two tails can hold the interval's ends, so only they are sorted. */
+static bool measure_pvq(struct measuring *job, struct error *err)
+{
+    if (!need_log_histogram(job, err))
+        return false;
+    const unsigned *counts = job->log_histogram.counts;
+    size_t pixels = job->inspector->fit->pixels, below = 0, above = 0;
+    size_t spare = (size_t)((double)pixels * (100 - job->spec->pvq_percent) / 100 + 1e-6);
+    struct span middle = {0, LOG_HISTOGRAM_BINS - 1};
+    while (below <= spare)
+        below += counts[middle.first++];
+    while (above <= spare && middle.first <= middle.last)
+        above += counts[middle.last--];
+    const struct workshop *shop = &job->inspector->shop;
+    return shop->ops->shortest_interval(shop, &job->surface, middle, below + above, spare,
+                                        &job->values->pvq_nm, err);
+}
+
+static bool measure_sa(struct measuring *job, struct error *err)
+{
+    if (!need_log_histogram(job, err))
+        return false;
+    job->values->sa_nm = job->log_histogram.magnitudes / (double)job->inspector->fit->pixels;
+    return true;
+}
+
+static bool measure_power(struct measuring *job, struct error *err)
+{
+    struct metric_values *values = job->values;
+    if (!need_form(job, err) || !form_power(&job->form, &values->power_nm, err))
+        return false;
+    double radius_mm = job->inspector->fit->circle.radius * job->inspector->state->pixel_mm;
+    values->radius_m = 1e3 * radius_mm * radius_mm / (2 * values->power_nm);
+    return true;
+}
+
+static bool measure_seidel(struct measuring *job, struct error *err)
+{
+    return need_form(job, err) &&
+           form_seidel(&job->form, job->values, &job->inspector->warnings, err);
+}
+
+static bool measure_strehl(struct measuring *job, struct error *err)
+{
+    (void)err;
+    struct light light = job->spec->light;
+    double path_nm = (light.reflected ? 2 : 1) * job->inspector->fit->deviation_nm,
+           phase = 2 * M_PI * path_nm / light.wavelength_nm;
+    job->values->strehl = exp(-phase * phase);
+    return true;
+}
+
+static bool measure_iso(struct measuring *job, struct error *err)
+{
+    return need_form(job, err) && form_iso(&job->form, job->values, &job->inspector->warnings, err);
+}
+
+static void check_reach(struct measuring *job, enum metric metric, enum bearing group, double reach)
+{
+    if (reach < WHOLE_REACH)
+        warning_add_on(&job->inspector->warnings, WARN_PART_LEFT_OUT, group,
+                       "%s leaves out %.3g%% of the part", metric_table[metric].name,
+                       100 * (1 - reach));
+}
+
+static bool measure_slope(struct measuring *job, struct error *err)
+{
+    struct magnitudes slopes;
+    if (!need_surface(job, err) || !texture_derivative(job->inspector, job->spec, &job->surface,
+                                                       DERIVATIVE_SLOPE, NULL, &slopes, err))
+        return false;
+    job->values->slope.rms_urad = sqrt(slopes.squares / slopes.count);
+    job->values->slope.max_urad = slopes.largest;
+    job->values->slope.coverage = slopes.count / (double)job->inspector->fit->pixels;
+    double reached;
+    if (!texture_slope_reach(job->inspector, slopes.count, &reached, err))
+        return false;
+    check_reach(job, METRIC_SLOPE, ON_SLOPE, reached);
+    return true;
+}
+
+static bool measure_subaperture(struct measuring *job, struct error *err)
+{
+    struct subaperture *worst = &job->values->subaperture;
+    if (!need_surface(job, err) ||
+        !texture_windows(job->inspector, job->spec->window_mm, &job->surface, NULL, worst, err))
+        return false;
+    check_reach(job, METRIC_SUBAPERTURE, ON_SUBAPERTURE, worst->reach);
+    return true;
+}
+
+static bool measure_psd(struct measuring *job, struct error *err)
+{
+    return need_form(job, err) &&
+           (job->surface.pixels || inspector_borrow(job->inspector, &job->surface, err)) &&
+           psd_bands(job->inspector, &job->form, &job->spec->bands_mm, &job->surface, job->values,
+                     err);
+}
+
+const struct metric_info metric_table[] = {
+    [METRIC_PVR] = {"pvr", false, measure_pvr},
+    [METRIC_PVQ] = {"pvq", false, measure_pvq},
+    [METRIC_SA] = {"sa", false, measure_sa},
+    [METRIC_POWER] = {"power", false, measure_power},
+    [METRIC_SEIDEL] = {"seidel", false, measure_seidel},
+    [METRIC_STREHL] = {"strehl", false, measure_strehl},
+    [METRIC_ISO] = {"iso", false, measure_iso},
+    [METRIC_SLOPE] = {"slope", true, measure_slope},
+    [METRIC_SUBAPERTURE] = {"subaperture", true, measure_subaperture},
+    [METRIC_PSD] = {"psd", true, measure_psd},
+    [METRIC_ALL] = {"all", false, NULL},
+};
+
+static bool check_one(const struct metric_spec *spec, enum metric metric, double pixel_mm,
+                      struct error *err)
+{
+    const struct metric_info *info = &metric_table[metric];
+    if (metric == METRIC_STREHL && isnan(spec->light.wavelength_nm))
+        return error_set(err, ERR_BAD_OPTION,
+                         "strehl needs a wavelength, which the frame does not give; add "
+                         "use_wavelength_nm for the light in which the part will work");
+    return !info->needs_pixel_mm || (require_grid(spec->cloud, info->name, err) &&
+                                     require_pixel_mm(pixel_mm, info->name, err));
+}
+
+bool metrics_check(const struct metric_spec *spec, double pixel_mm, struct error *err)
+{
+    for (int metric = 0; metric < METRIC_ALL; metric++)
+        if (spec->named >> metric & 1 && !check_one(spec, metric, pixel_mm, err))
+            return false;
+    const char *fields = "a callout's all Ø";
+    return spec->field_mm == 0 ||
+           (require_grid(spec->cloud, fields, err) && require_pixel_mm(pixel_mm, fields, err));
+}
+
+/*
+ * Under `all`, or for a limit, one that the frame cannot give is left out. A wrong option is still
+ * an error.
+ */
+static bool measure_one(struct measuring *job, enum metric metric, struct error *err)
+{
+    const struct metric_spec *spec = job->spec;
+    bool possible = check_one(spec, metric, job->inspector->state->pixel_mm, err);
+    if (possible && metric_table[metric].measure(job, err)) {
+        job->values->measured |= 1U << metric;
+        return true;
+    }
+    if ((spec->named & ~spec->only_limited) >> metric & 1 ||
+        (possible && err->code != ERR_ILL_CONDITIONED && err->code != ERR_TOO_FEW_PIXELS))
+        return false;
+    warning_add(&job->inspector->warnings, WARN_METRIC_SKIPPED, "%s was left out, %s",
+                metric_table[metric].name,
+                possible                  ? "as the pixels cannot carry it"
+                : metric == METRIC_STREHL ? "for want of use_wavelength_nm"
+                : spec->cloud.places      ? "for want of a grid"
+                                          : "for want of pixel_mm");
+    return true;
+}
+
+bool metrics_measure(struct inspector *inspector, const struct metric_spec *spec,
+                     struct metric_values *values, struct error *err)
+{
+    *values = (struct metric_values){0};
+    if (!spec->named)
+        return true;
+    struct measuring *job = malloc(sizeof *job);
+    if (!job)
+        return error_no_memory(err);
+    *job = (struct measuring){inspector, spec, .values = values};
+    struct test_fields fields = {0};
+    bool ok = spec->field_mm == 0 || test_fields_lay_out(&fields, inspector, spec->field_mm, err);
+    for (int metric = 0; ok && metric < METRIC_ALL; metric++)
+        ok = !metric_wanted(spec, metric) || measure_one(job, metric, err);
+    ok = ok && form_finish(&job->form, err);
+    if (values->measured >> METRIC_PVR & 1)
+        bound_pvr(job);
+    form_close(&job->form);
+    free(job);
+    ok = ok && (spec->field_mm == 0 || test_fields_measure(&fields, inspector, spec, values, err));
+    test_fields_clear(&fields, inspector);
+    return ok;
+}

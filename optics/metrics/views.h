@@ -1,0 +1,35 @@
+/* The maps of a measurement. */
+#pragma once
+
+#include "optics/metrics/metrics.h"
+
+enum map_view {
+    VIEW_SURFACE,
+    VIEW_FIT,
+    VIEW_RESIDUAL,
+    VIEW_SLOPE,
+    VIEW_SLOPE_X,
+    VIEW_SLOPE_Y,
+    VIEW_CURVATURE,
+    VIEW_SUBAPERTURE,
+    VIEW_PSD,
+    VIEWS_DRAWN, /* the rest come from the upload */
+    VIEW_INPUT = VIEWS_DRAWN,
+    VIEW_SCATTER,
+    VIEW_COUNT
+};
+
+struct view_info {
+    const char *name, *unit; /* the second as FITS writes it */
+    bool derived;            /* it needs the pixel size, and is no map of heights */
+};
+
+extern const struct view_info views[VIEW_COUNT];
+
+/* Describes in *map an image that it borrows, in the back end's memory. The PSD's pitches are
+ * frequencies, per millimetre. */
+bool views_draw(struct inspector *inspector, enum map_view view, const struct metric_spec *spec,
+                struct frame *map, double pitch[2], struct error *err);
+
+/* The surface's spectrum. */
+bool views_spectrum(struct inspector *inspector, struct spectrum *spectrum, struct error *err);

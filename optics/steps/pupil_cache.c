@@ -1,0 +1,93 @@
+#include "optics/steps/pupil_cache.h"
+
+#include "optics/map/islands.h"
+#include "optics/map/morphology.h"
+#include "optics/steps/taper.h"
+
+#include <stdlib.h>
+
+/* A small hole has up to this share of the part's pixels, or up to this many. */
+#define SMALL_HOLE_SHARE 0.001
+#define SMALL_HOLE_PIXELS 16
+
+/* The hash is the serial of the pupil. */
+static bool cached_matches(const struct cache_entry *entry, const void *wanted)
+{
+    const struct pupil_cache *a = CONTAINER_OF(entry, const struct pupil_cache, entry), *b = wanted;
+    return a->window.width == b->window.width && a->window.height == b->window.height;
+}
+
+static void cached_destroy(struct cache_entry *entry)
+{
+    struct pupil_cache *cached = CONTAINER_OF(entry, struct pupil_cache, entry);
+    free(cached->holes);
+    free(cached->solid);
+    free(cached->centres);
+    free(cached);
+}
+
+static const struct cache_kind cached_kind = {cached_matches, cached_destroy};
+
+size_t window_coverage(const struct inspector *inspector, struct bitmask *centres,
+                       struct extent window)
+{
+    bitmask_cover_boxes(centres, window.width, window.height);
+    bitmask_intersect(centres, fitter_pupil(inspector->fitter));
+    return bitmask_count(centres);
+}
+
+/* False when memory runs out. */
+static bool trace(const struct inspector *inspector, struct pupil_cache *cached)
+{
+    const struct bitmask *pupil = fitter_pupil(inspector->fitter);
+    struct extent window = cached->window;
+    double most = fmax(fmax(SMALL_HOLE_SHARE * (double)inspector->fit->pixels, SMALL_HOLE_PIXELS),
+                       window.width * window.height / 2.0);
+    if (!(cached->holes = islands_small_holes(pupil, (size_t)most)) ||
+        !(cached->solid = bitmask_copy(pupil)))
+        return false;
+    cached->hole_pixels = bitmask_count(cached->holes);
+    bitmask_unite(cached->solid, cached->holes);
+    if (window.width == 0)
+        return taper_choose(cached->solid, inspector->fit->pixels + cached->hole_pixels,
+                            inspector->state->aspect, &cached->taper);
+    if (!(cached->centres = bitmask_copy(cached->solid)))
+        return false;
+    bitmask_keep_centres(cached->centres, window.width, window.height);
+    struct bitmask *boxes = bitmask_copy(cached->centres);
+    if (!boxes)
+        return false;
+    cached->covered = window_coverage(inspector, boxes, window);
+    free(boxes);
+    return true;
+}
+
+struct pupil_cache *pupil_cache_get(const struct inspector *inspector, struct extent window,
+                                    struct error *err)
+{
+    const struct bitmask *pupil = fitter_pupil(inspector->fitter);
+    struct cache *cache = inspector->shop.engine->cache;
+    struct pupil_cache wanted = {
+        {.kind = &cached_kind, .hash = pupil->serial, .bytes = 3 * bitmask_bytes(pupil)},
+        .window = window};
+    struct cache_entry *found = cache_find(cache, &cached_kind, pupil->serial, &wanted);
+    if (found)
+        return CONTAINER_OF(found, struct pupil_cache, entry);
+    struct pupil_cache *cached = malloc(sizeof *cached);
+    if (cached) {
+        *cached = wanted;
+        if (trace(inspector, cached)) {
+            cache_add(cache, &cached->entry);
+            return cached;
+        }
+        cached_destroy(&cached->entry);
+    }
+    error_no_memory(err);
+    return NULL;
+}
+
+void pupil_cache_release(const struct inspector *inspector, struct pupil_cache *cached)
+{
+    if (cached)
+        cache_release(inspector->shop.engine->cache, &cached->entry);
+}

@@ -1,0 +1,68 @@
+#include "optics/steps/taper.h"
+
+#include "optics/backend/waves.h"
+
+/*
+ * Where a window meets no data, the figure steps to zero and leaks into every band. With its
+ * squares there summing to this share of the part's pixels, the leak is about 0.2% of the figure.
+ */
+#define MOST_UNCOVERED 1e-6
+
+/* The sum of the squared weights of a span's clear pixels. */
+VECTORISED static double uncovered(const struct taper *taper, const struct bitmask *solid, int row,
+                                   struct span span)
+{
+    float weights[FRAME_MAX_SIDE];
+    double sum = 0;
+    for (int column = max_int(span.first, taper->box.left),
+             last = min_int(span.last, taper->box.left + taper->box.width - 1);
+         column <= last;) {
+        struct span run = bitmask_next_run(solid, row, column),
+                    gap = {column, min_int(run.first - 1, last)};
+        taper_weights(taper, row, gap, weights);
+        for (int i = 0; i < span_length(gap); i++)
+            sum += weights[i] * weights[i];
+        column = run.last + 1;
+    }
+    return sum;
+}
+
+/* Weights are zero outside a ring and in its hole, so neither is visited. */
+static bool covers(const struct taper *taper, const struct bitmask *solid, double allowed)
+{
+    struct circle hole = taper->circle;
+    hole.radius = taper->shape == TAPER_RING ? taper->inner_radius : 0;
+    for (int row = taper->box.top; row < taper->box.top + taper->box.height && allowed >= 0;
+         row++) {
+        struct span whole = taper->shape == TAPER_RECTANGLE
+                                ? (struct span){0, solid->width - 1}
+                                : circle_span(&taper->circle, row, solid->width),
+                    inner = circle_span(&hole, row, solid->width);
+        allowed -= uncovered(taper, solid, row, (struct span){whole.first, inner.first - 1}) +
+                   uncovered(taper, solid, row,
+                             (struct span){max_int(whole.first, inner.last + 1), whole.last});
+    }
+    return allowed >= 0;
+}
+
+bool taper_choose(const struct bitmask *solid, size_t pixels, double aspect, struct taper *taper)
+{
+    struct span extents[FRAME_MAX_SIDE];
+    struct bounds bounds = bitmask_outline(solid, extents);
+    *taper = (struct taper){.box = {bounds.columns.first, bounds.rows.first,
+                                    span_length(bounds.columns), span_length(bounds.rows)}};
+    const struct circle *circle = &taper->circle;
+    if (!circle_enclosing_rows(extents, solid->height, aspect, &taper->circle))
+        return false;
+    double allowed = MOST_UNCOVERED * (double)pixels;
+    taper->inner_radius = circle_hole_radius(circle, solid);
+    taper->shape = taper->inner_radius > 0 ? TAPER_RING : TAPER_DISC;
+    /* `covers` looks only within the box, which on a round part is as wide as the circle. */
+    bool round = fmin(taper->box.width, taper->box.height * aspect) > 1.9 * circle->radius;
+    if (round && circle->radius > taper->inner_radius + 2 && covers(taper, solid, allowed))
+        return true;
+    taper->shape = TAPER_RECTANGLE;
+    if (!covers(taper, solid, allowed))
+        taper->shape = TAPER_OUTLINE;
+    return true;
+}

@@ -1,0 +1,70 @@
+/* A calibration's document: written once from a solve, and read back to draw its flats. */
+#pragma once
+
+#include "optics/absolute/diagnosis.h"
+#include "optics/absolute/figure.h"
+#include "optics/absolute/solution.h"
+#include "proto/calibration/calibration_request.h"
+#include "proto/formats/history_json.h"
+#include "proto/measurement/result.h"
+
+/* The input frames as they were uploaded, then each flat's detail if the method is pixel. */
+enum { CALIBRATION_MAX_FILES = SET_MAX_MAPS + SET_MAX_FLATS };
+
+#define CALIBRATION_MAX_BYTES (4 * MIB)
+
+/* What is needed to use a calibration. */
+struct calibration {
+    char name[RESOURCE_NAME_MAX + 1];
+    struct flat_names flat_names;
+    int order, maps, files;
+    struct circle circle;
+    struct grid grid;           /* of the first measurement */
+    struct treatment treatment; /* likewise */
+    struct warnings warnings;
+    coeffs terms[SET_MAX_FLATS];
+    double shifts[SET_MAX_FLATS]; /* of each flat's detail */
+    char checksums[CALIBRATION_MAX_FILES][CHECKSUM_SIZE];
+};
+
+enum noise_source { NOISE_GIVEN, NOISE_AVERAGES, NOISE_CLOSURE };
+
+/* All that a solve finds. Start zeroed. */
+struct calibration_result {
+    long long created_ms;
+    struct grid grid;
+    struct treatment treatment;
+    struct circle circle;
+    size_t pixels, holes[SET_MAX_MAPS];
+    double detail_pv_nm[SET_MAX_MAPS]; /* of each map less its terms */
+    int blind_detail;                  /* the least m past the order that is unobservable, or 0 */
+    json_t *inputs;                    /* for each map, how it was decoded */
+    struct solution solution;
+    struct diagnosis diagnosis;
+    enum noise_source noise_source;
+    struct pv_rms figures[SET_MAX_FLATS];
+    double pixel_closure_nm; /* NaN unless the method is pixel */
+    double *diameters;       /* NULL, or [3][rows] of window_around(circle, DETAIL_MARGIN) */
+    int files;
+    char checksums[CALIBRATION_MAX_FILES][CHECKSUM_SIZE];
+    struct warnings warnings;
+    const char *backend;
+    double compute_ms, iterate_ms; /* the second is part of the first, or NaN */
+};
+
+/* Adds the warnings that the findings call for. NULL when memory runs out. */
+char *calibration_body(const struct calibration_request *request,
+                       struct calibration_result *result);
+
+/* The same for one that is queued, running with `done` iterations, or has a `failure`. */
+char *unfinished_calibration_body(const char *name, const char *status, int done,
+                                  const struct error *failure);
+
+/* Checks all that it reads, since another node may have written the body. */
+bool calibration_read(struct bytes body, struct calibration *calibration, struct error *err);
+
+/* A flat's detail is stored as float32 .npy, on the window of calibration_figure. */
+size_t detail_file_size(const struct circle *circle);
+
+/* Has no detail pixels yet. */
+struct figure calibration_figure(const struct calibration *calibration, int flat);

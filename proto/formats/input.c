@@ -1,0 +1,289 @@
+#include "proto/formats/input.h"
+
+#include "proto/formats/scale.h"
+#include "proto/options/option.h"
+
+#include <float.h>
+#include <stdalign.h>
+
+#define LEAST_RAW_HEIGHT 1e-20
+
+bool input_options_check(const struct input_options *options, struct error *err)
+{
+    if (options->width == OPTION_UNSET)
+        return options->height == OPTION_UNSET ||
+               error_set(err, ERR_BAD_OPTION,
+                         "height is for raw pixels, and needs width beside it");
+    int height = options->height == OPTION_UNSET ? options->width : options->height;
+    return format_check_shape(options->width, height, err);
+}
+
+static int int_or(int given, int otherwise)
+{
+    return given == OPTION_UNSET ? otherwise : given;
+}
+
+static double number_or(double given, double otherwise)
+{
+    return isnan(given) ? otherwise : given;
+}
+
+static struct samples raw_samples(const struct input_options *options)
+{
+    return (struct samples){
+        .type = int_or(options->dtype, SAMPLE_F32),
+        .width = options->width,
+        .height = int_or(options->height, options->width),
+        .big_endian = options->byte_order == ORDER_BIG,
+        .by_columns = options->layout == LAYOUT_COLUMNS,
+    };
+}
+
+bool input_check_length(const struct input_options *options, size_t length, struct error *err)
+{
+    if (length == 0)
+        return error_set(err, ERR_EMPTY_BODY,
+                         "the body is empty; send a frame, with curl as --data-binary @FILE");
+    struct samples raw = raw_samples(options);
+    return options->width == OPTION_UNSET || length == samples_size(&raw) ||
+           error_set(
+               err, ERR_LENGTH_MISMATCH,
+               "width=%d, height=%d and dtype=%s make %zu bytes, but the body has %zu; check all "
+               "three, and with curl use --data-binary",
+               raw.width, raw.height, sample_types[raw.type].name, samples_size(&raw), length);
+}
+
+static void describe_raw(struct input *input, struct bytes bytes)
+{
+    struct input_options *options = &input->in_force;
+    input->header = header_blank("raw");
+    input->header.samples = raw_samples(options);
+    input->header.data = bytes.data;
+    options->height = input->header.samples.height;
+    options->dtype = input->header.samples.type;
+    options->byte_order = int_or(options->byte_order, ORDER_LITTLE);
+    options->layout = int_or(options->layout, LAYOUT_ROWS);
+}
+
+static void drop_idle_options(struct input *input, struct warnings *warnings)
+{
+    struct input_options *options = &input->in_force;
+    const struct {
+        int *field;
+        const char *name, *formats;
+    } particular[] = {
+        {&options->dtype, "dtype", "raw"},
+        {&options->byte_order, "byte_order", "raw"},
+        {&options->layout, "layout", "raw"},
+        {&options->decimal, "decimal", "csv"},
+        {&options->skip_rows, "skip_rows", "csv"},
+        {&options->skip_columns, "skip_columns", "csv"},
+        {&options->empty_rows, "empty_rows", "csv"},
+        {&options->axes, "axes", "csv fits mat npz"},
+        {&options->points, "points", "csv"},
+        {&options->image, "image", "fits 4d 4d-h5 zygo-datx mat npz tiff x3p sur"},
+        {&options->file_mask, "file_mask", "fits 4d-h5 codev-int"},
+    };
+    for (size_t i = 0; i < COUNT_OF(particular); i++) {
+        if (*particular[i].field == OPTION_UNSET ||
+            slice_among(slice_of(input->header.format), particular[i].formats))
+            continue;
+        if (!input->header.notes.data) /* a profile's were for the maps in an average */
+            warning_add(warnings, WARN_OPTION_IGNORED, "%s is for %s pixels, and this is %s",
+                        particular[i].name, particular[i].formats, input->header.format);
+        *particular[i].field = OPTION_UNSET;
+    }
+}
+
+/* These were applied to the maps that went into it, and a shared profile would apply them twice. */
+static void describe_average(struct input_options *options, struct warnings *warnings)
+{
+    if (int_or(options->unit, UNIT_NM) != UNIT_NM || options->invert ||
+        options->origin == ORIGIN_BOTTOM || isfinite(options->invalid) || options->offset_px.given)
+        warning_add(warnings, WARN_OPTION_IGNORED,
+                    "unit, invert, origin, invalid and offset_px do not apply to an average");
+    options->unit = UNIT_NM;
+    options->invert = false;
+    options->origin = ORIGIN_TOP;
+    options->invalid = NAN;
+    options->offset_px = (struct offset){0};
+}
+
+/*
+ * Turning a cropped file upside down turns its camera too. Of unknown height, that ends at row -1.
+ */
+static void settle_offset(struct input *input)
+{
+    struct header *header = &input->header;
+    struct offset given = input->in_force.offset_px;
+    if (given.given) {
+        header->offset_px[0] = given.column;
+        header->offset_px[1] = given.row;
+    } else if (header->located && input->in_force.origin == ORIGIN_BOTTOM) {
+        header->offset_px[1] =
+            header->camera_rows - (header->offset_px[1] + header->samples.height);
+    }
+    header->located = header->located || given.given;
+}
+
+/* The sample that stands for the option `invalid`, or NaN. */
+static double invalid_sample(const struct input *input)
+{
+    const struct header *header = &input->header;
+    return !isfinite(input->in_force.invalid)
+               ? NAN
+               : sample_nearest(header->samples.type,
+                                (input->in_force.invalid - header->zero) / header->gain);
+}
+
+/* Whole numbers that are read as floats come out as NaN, or far below any height in any unit. */
+static bool check_not_integers(const struct input *input, struct error *err)
+{
+    const struct samples *samples = &input->header.samples;
+    struct bounds bounds = {{0, samples->width - 1}, {0, samples->height - 1}};
+    double least = input->in_force.width != OPTION_UNSET ? LEAST_RAW_HEIGHT
+                   : samples->type == SAMPLE_F32         ? FLT_MIN
+                                                         : DBL_MIN;
+    bool tiny = false;
+    for (int i = 0; i < LATTICE_PIXELS; i++) {
+        /* From the middle on, where a sound frame settles it at once. */
+        struct position at = lattice_position(bounds, (i + LATTICE_PIXELS / 2) % LATTICE_PIXELS);
+        double size = fabs(samples_at(samples, input->header.data, at.row, at.column));
+        if (size >= least && size < FRAME_NO_DATA_FROM)
+            return true;
+        tiny |= size > 0 && size < least;
+    }
+    return !tiny ||
+           error_set(err, ERR_NOT_HEIGHTS,
+                     "the values are all below %.0e, as when integers are read as %s; check dtype",
+                     least, sample_types[samples->type].name);
+}
+
+bool input_describe(struct reader *reader, struct bytes bytes, struct input *input,
+                    struct error *err)
+{
+    const struct input_options *options = reader->options;
+    struct warnings *warnings = reader->warnings;
+    struct header *header = &input->header;
+    struct input_options *in_force = &input->in_force;
+    *in_force = *options;
+    if (format_matches(&format_average, bytes)) /* a profile's shape was for the maps in it */
+        in_force->width = in_force->height = OPTION_UNSET;
+    if (!input_check_length(in_force, bytes.size, err))
+        return false;
+    if (in_force->width != OPTION_UNSET)
+        describe_raw(input, bytes);
+    else if (!format_read(reader, bytes, header, err))
+        return false;
+    drop_idle_options(input, warnings);
+    if (header->notes.data)
+        describe_average(in_force, warnings);
+    if (!scale_settle(input, warnings, err))
+        return false;
+    settle_offset(input);
+    if (!options->recorded) /* a result that gives no pixel size was made without one */
+        in_force->pixel_mm = number_or(options->pixel_mm, header->pixel_mm);
+    in_force->pixel_aspect = number_or(options->pixel_aspect, number_or(header->pixel_aspect, 1));
+    in_force->axes = int_or(in_force->axes, header->axes);
+    in_force->points =
+        options->recorded ? in_force->points : int_or(header->points, in_force->points);
+    in_force->file_mask = header->masked ? FILE_MASK_APPLY : in_force->file_mask;
+    in_force->origin = int_or(in_force->origin, header->bottom_up ? ORIGIN_BOTTOM : ORIGIN_TOP);
+    if (isfinite(in_force->invalid) && isnan(invalid_sample(input))) {
+        warning_add(warnings, WARN_OPTION_IGNORED,
+                    "invalid=%.10g is not a value that %s pixels can hold", options->invalid,
+                    sample_types[header->samples.type].name);
+        in_force->invalid = NAN;
+    }
+    return in_force->recorded || in_force->unscaled || check_not_integers(input, err);
+}
+
+struct grid input_grid(const struct input *input)
+{
+    const struct header *header = &input->header;
+    return (struct grid){
+        {header->offset_px[0], header->offset_px[1], header->samples.width, header->samples.height},
+        header->located,
+        input->in_force.pixel_mm,
+        input->in_force.pixel_aspect};
+}
+
+bool grid_from_json(json_t *object, struct grid *grid)
+{
+    struct window *window = &grid->window;
+    struct error ignored;
+    if (json_unpack(object, "{si si s[ii] sF}", "width", &window->width, "height", &window->height,
+                    "offset_px", &window->left, &window->top, "pixel_aspect", &grid->aspect) != 0)
+        return false;
+    grid->pixel_mm = json_number_or_nan(json_object_get(object, "pixel_mm"));
+    grid->located = json_is_true(json_object_get(object, "located")) || window->left || window->top;
+    return format_check_shape(window->width, window->height, &ignored) &&
+           offset_in_range(window->left) && offset_in_range(window->top) &&
+           grid->aspect >= LEAST_PIXEL_ASPECT && grid->aspect <= MOST_PIXEL_ASPECT;
+}
+
+size_t input_decoded_size(const struct input *input)
+{
+    const struct header *header = &input->header;
+    const struct samples *samples = &header->samples;
+    bool usable = samples->type == SAMPLE_F32 && !samples->big_endian && !samples->by_columns &&
+                  (uintptr_t)header->data % alignof(float) == 0 && isnan(header->marker) &&
+                  header->no_data_from == FRAME_NO_DATA_FROM;
+    return usable ? 0 : sizeof(float) * samples->width * samples->height;
+}
+
+static struct sample_rules rules_at(const struct input *input, double level)
+{
+    const struct header *header = &input->header;
+    return (struct sample_rules){
+        {invalid_sample(input), sample_nearest(header->samples.type, header->marker)},
+        fmin(header->no_data_from, FRAME_NO_DATA_FROM),
+        level};
+}
+
+bool input_decode(const struct input *input, double level, float *decoded, struct frame *frame)
+{
+    const struct header *header = &input->header;
+    struct sample_rules rules = rules_at(input, level);
+    *frame = (struct frame){
+        .pixels = decoded,
+        .width = header->samples.width,
+        .height = header->samples.height,
+        .bottom_up = input->in_force.origin == ORIGIN_BOTTOM,
+        .marker = NAN,
+        .offset_nm = input->zero_nm,
+        .scale_nm = input->scale_nm,
+    };
+    if (input_decoded_size(input) == 0) {
+        frame->pixels = (const float *)header->data;
+        frame->marker = (float)rules.markers[0];
+        return false;
+    }
+    frame->offset_nm += level * input->scale_nm;
+    return samples_convert(&header->samples, header->data, &rules, decoded);
+}
+
+static double sample_of(const struct input *input, struct position position)
+{
+    const struct samples *samples = &input->header.samples;
+    int row =
+        input->in_force.origin == ORIGIN_BOTTOM ? samples->height - 1 - position.row : position.row;
+    return samples_at(samples, input->header.data, row, position.column);
+}
+
+double input_stored_value(const struct input *input, struct position position)
+{
+    return input->header.zero + input->header.gain * sample_of(input, position);
+}
+
+void input_write_heights(const struct input *input, double *heights_nm)
+{
+    const struct samples *samples = &input->header.samples;
+    struct sample_rules rules = rules_at(input, 0);
+    for (struct position at = {0, 0}; at.row < samples->height; at.row++)
+        for (at.column = 0; at.column < samples->width; at.column++) {
+            double value = sample_of(input, at);
+            *heights_nm++ =
+                sample_has_data(value, &rules) ? input->zero_nm + value * input->scale_nm : NAN;
+        }
+}

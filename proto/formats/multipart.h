@@ -1,0 +1,14 @@
+/* A form with one file in it (RFC 7578), as browsers and curl -F send. */
+#pragma once
+
+#include "proto/formats/format.h"
+#include "proto/options/settings.h"
+
+bool is_multipart(struct slice content_type);
+
+/*
+ * Finds the file within the body, and adds the other fields to the options. A body that is not a
+ * form after all is itself the file.
+ */
+bool multipart_open(struct slice content_type, struct bytes body, struct bytes *file,
+                    struct settings *options, struct error *err);

@@ -1,0 +1,352 @@
+/* 3/A(B/C), then any of RMSt, RMSi, RMSa, PVr, the wavelength and "all Ø". */
+#include "proto/measurement/callout.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CUSTOMARY_WAVELENGTH_NM 546.07
+
+/* 633 nm and 632.8 nm are one laser. */
+#define SAME_LIGHT 1e-3
+
+enum entry { FORM_A, FORM_B, FORM_C, RMS_T, RMS_I, RMS_A, PV_R, ENTRY_COUNT };
+enum drawn_unit { BARE, IN_NM, IN_UM, IN_FRINGES, IN_WAVES };
+
+/*
+ * With no unit, A, B and C count fringes and the others nanometres. `turn` is where the other
+ * reading becomes likely: from there up for the first three, and below it for the rest.
+ */
+static const struct {
+    const char *name, *path;
+    double turn;
+} entries[] = {
+    [FORM_A] = {"A", METRICS_PATH "iso.a_nm", 20},
+    [FORM_B] = {"B", METRICS_PATH "iso.b_nm", 10},
+    [FORM_C] = {"C", METRICS_PATH "iso.c_nm", 10},
+    [RMS_T] = {"RMSt", METRICS_PATH "iso.rmst_nm", 5},
+    [RMS_I] = {"RMSi", METRICS_PATH "iso.rmsi_nm", 5},
+    [RMS_A] = {"RMSa", METRICS_PATH "iso.rmsa_nm", 5},
+    [PV_R] = {"PVr", METRICS_PATH "pvr_nm", 10},
+};
+
+struct reading {
+    const char *rest;
+    const char *expected; /* at `rest`, if it is not there */
+    bool of_wavefront;
+    struct amount {
+        bool given, or_equal;
+        double value;
+        enum drawn_unit unit;
+    } coeffs[ENTRY_COUNT];
+    double wavelength_nm, field_mm; /* or 0 */
+};
+
+/* Whether the text goes on with one of these words, which lie between bars. */
+static bool take_at_once(struct reading *reading, const char *words)
+{
+    for (size_t length; *words; words += length + (words[length] == '|')) {
+        length = strcspn(words, "|");
+        if (strncasecmp(reading->rest, words, length) == 0) {
+            reading->rest += length;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Text from a drawing may have no-break and thin spaces. */
+static const char *skip_blanks(struct reading *reading)
+{
+    while (take_at_once(reading, " |\u00a0|\u2009|\u202f"))
+        continue;
+    return reading->rest;
+}
+
+static bool take(struct reading *reading, const char *words)
+{
+    skip_blanks(reading);
+    return take_at_once(reading, words);
+}
+
+/* Two in a row, or neither. */
+static bool take_both(struct reading *reading, const char *first, const char *second)
+{
+    const char *start = reading->rest;
+    bool found = take(reading, first) && take(reading, second);
+    reading->rest = found ? reading->rest : start;
+    return found;
+}
+
+static bool expect(struct reading *reading, const char *words, const char *described)
+{
+    reading->expected = described;
+    return take(reading, words);
+}
+
+/* Drawings use a decimal comma as often as a point. */
+static bool take_number(struct reading *reading, double *value)
+{
+    char digits[CALLOUT_TEXT_MAX + 1], *end = digits;
+    const char *at = skip_blanks(reading);
+    for (bool marked = false; end < digits + CALLOUT_TEXT_MAX; at++) {
+        bool mark = !marked && (*at == '.' || *at == ',') && isdigit((unsigned char)at[1]);
+        if (!mark && !isdigit((unsigned char)*at))
+            break;
+        marked |= mark;
+        *end++ = mark ? '.' : *at;
+    }
+    *end = '\0';
+    *value = strtod(digits, NULL);
+    reading->rest = at;
+    return end > digits;
+}
+
+static bool take_wavelength_sign(struct reading *reading)
+{
+    return take_both(reading, "λ|lambda|wavelength", "=") || take(reading, "@");
+}
+
+static enum drawn_unit take_unit(struct reading *reading)
+{
+    struct reading ahead = *reading;
+    return take_wavelength_sign(&ahead)           ? BARE
+           : take(reading, "nm")                  ? IN_NM
+           : take(reading, "um|\u00b5m|\u03bcm")  ? IN_UM
+           : take(reading, "fringes|fringe|fr")   ? IN_FRINGES
+           : take(reading, "waves|wave|λ|lambda") ? IN_WAVES
+                                                  : BARE;
+}
+
+static bool take_amount(struct reading *reading, struct amount *amount)
+{
+    amount->given = take_number(reading, &amount->value);
+    amount->unit = amount->given ? take_unit(reading) : BARE;
+    return amount->given;
+}
+
+/* The most that is allowed, or a dash for no limit. */
+static bool take_form(struct reading *reading, enum entry entry)
+{
+    reading->coeffs[entry].or_equal = true;
+    return expect(reading, "-|\u2013|\u2014|\u2212", "a number of fringes or a dash") ||
+           take_amount(reading, &reading->coeffs[entry]);
+}
+
+/* The wavelength and "all Ø" may have brackets of their own. */
+static bool opens_remark(struct reading ahead)
+{
+    return take(&ahead, "(") && (take(&ahead, "all") || take_wavelength_sign(&ahead));
+}
+
+/* A unit after the bracket is that of each number before it that has none. */
+static bool take_forms(struct reading *reading)
+{
+    if (!take_form(reading, FORM_A))
+        return false;
+    enum drawn_unit common = BARE;
+    if (!opens_remark(*reading) && take(reading, "(")) {
+        if (!take_form(reading, FORM_B) || (take(reading, "/") && !take_form(reading, FORM_C)) ||
+            !expect(reading, ")", "a closing bracket"))
+            return false;
+        common = take_unit(reading);
+    }
+    bool bare = false, of_length = false;
+    for (struct amount *amount = reading->coeffs; amount <= reading->coeffs + FORM_C; amount++) {
+        amount->unit = amount->unit == BARE ? common : amount->unit;
+        bare |= amount->given && amount->unit == BARE;
+        of_length |= amount->unit != BARE && amount->unit != IN_FRINGES;
+    }
+    reading->expected = "nm on all of A, B and C, or on none of them,";
+    return !bare || !of_length;
+}
+
+static bool take_bound(struct reading *reading, enum entry entry)
+{
+    struct amount *amount = &reading->coeffs[entry];
+    reading->expected = "each limit at most once";
+    if (amount->given)
+        return false;
+    amount->or_equal = take(reading, "<=|\u2264|\u2a7d");
+    if (!amount->or_equal && !expect(reading, "<", "<"))
+        return false;
+    reading->expected = "a number";
+    return take_amount(reading, amount);
+}
+
+static bool take_wavelength(struct reading *reading)
+{
+    struct amount amount;
+    reading->expected = "one wavelength, from 100 to 20000 nm,";
+    if (reading->wavelength_nm > 0 || !take_amount(reading, &amount) || amount.unit > IN_UM)
+        return false;
+    reading->wavelength_nm = amount.value * (amount.unit == IN_UM ? 1e3 : 1);
+    return reading->wavelength_nm >= 100 && reading->wavelength_nm <= 20000;
+}
+
+/* What follows "all": the diameter of the test fields, if they are not the whole aperture. */
+static bool take_field(struct reading *reading)
+{
+    double field_mm;
+    if (!expect(reading, "Ø|ø|\u2300|\u2205|Φ|φ|ϕ|diameter|dia.|dia", "Ø"))
+        return false;
+    if (take_number(reading, &field_mm)) {
+        take(reading, "mm");
+        bool first = reading->field_mm == 0;
+        reading->field_mm = field_mm;
+        reading->expected = first ? "a diameter above 0" : "one diameter";
+        return first && field_mm > 0;
+    }
+    return true;
+}
+
+static bool take_remark(struct reading *reading)
+{
+    if (take_wavelength_sign(reading))
+        return take_wavelength(reading);
+    return expect(reading, "all", "RMSt, RMSi or RMSa, or PVr, λ = or all Ø,") &&
+           take_field(reading);
+}
+
+static bool take_clause(struct reading *reading)
+{
+    if (take(reading, ";|,"))
+        return true;
+    if (take_both(reading, "RMS", "t|_t"))
+        return take_bound(reading, RMS_T);
+    if (take_both(reading, "RMS", "i|_i"))
+        return take_bound(reading, RMS_I);
+    if (take_both(reading, "RMS", "a|_a"))
+        return take_bound(reading, RMS_A);
+    if (take_both(reading, "PV", "r|_r"))
+        return take_bound(reading, PV_R);
+    if (opens_remark(*reading) && take(reading, "("))
+        return take_remark(reading) && expect(reading, ")", "a closing bracket");
+    return take_remark(reading);
+}
+
+static bool take_callout(struct reading *reading)
+{
+    reading->of_wavefront = take_both(reading, "13", "/");
+    reading->expected = "3/";
+    if (!reading->of_wavefront && !take_both(reading, "3", "/"))
+        return false;
+    struct reading ahead = *reading;
+    if (!take(&ahead, "RMS|PV") && !take_forms(reading))
+        return false;
+    while (*skip_blanks(reading))
+        if (!take_clause(reading))
+            return false;
+    reading->expected = "some limit";
+    for (int entry = 0; entry < ENTRY_COUNT; entry++)
+        if (reading->coeffs[entry].given)
+            return true;
+    return false;
+}
+
+/* What a bare A, B or C counts. */
+static enum drawn_unit usual_unit(const struct reading *reading)
+{
+    return reading->of_wavefront ? IN_WAVES : IN_FRINGES;
+}
+
+static const char *unit_name(enum drawn_unit unit)
+{
+    return unit == IN_FRINGES ? "fringes" : unit == IN_WAVES ? "waves" : NULL;
+}
+
+static double unit_nm(enum drawn_unit unit, double wavelength_nm)
+{
+    return unit == IN_FRINGES ? wavelength_nm / 2
+           : unit == IN_WAVES ? wavelength_nm
+           : unit == IN_UM    ? 1e3
+                              : 1;
+}
+
+/* Of an entry whose unit is settled; NaN if it has no limit. */
+static double bound_nm(const struct reading *reading, enum entry entry)
+{
+    const struct amount *amount = &reading->coeffs[entry];
+    return amount->given ? amount->value * unit_nm(amount->unit, reading->wavelength_nm) : NAN;
+}
+
+/* A bare RMS or PVr is no count of fringes if that would pass the PV that A and B allow. */
+static bool could_be_count(const struct reading *reading, enum entry entry)
+{
+    double value = reading->coeffs[entry].value,
+           most_nm = bound_nm(reading, FORM_B) +
+                     (entry == RMS_T || entry == PV_R ? bound_nm(reading, FORM_A) : 0);
+    return value < 1 ||
+           (isnan(most_nm)
+                ? value < entries[entry].turn
+                : value * unit_nm(usual_unit(reading), reading->wavelength_nm) <= most_nm);
+}
+
+static bool settle_unit(struct reading *reading, enum entry entry, struct error *err)
+{
+    struct amount *amount = &reading->coeffs[entry];
+    const char *name = entries[entry].name, *counted = unit_name(usual_unit(reading));
+    if (amount->unit == IN_FRINGES && reading->of_wavefront)
+        return error_set(err, ERR_BAD_OPTION,
+                         "callout: a wavefront's fringes depend on how often the light passes; "
+                         "write %s in waves or nm",
+                         name);
+    if (amount->unit != BARE)
+        return true;
+    amount->unit = entry <= FORM_C ? usual_unit(reading) : IN_NM;
+    if (entry <= FORM_C)
+        return amount->value < entries[entry].turn ||
+               error_set(err, ERR_BAD_OPTION,
+                         "callout: %s is %g, which is more likely nm than %s; write nm or %s after "
+                         "the bracket, or after each number",
+                         name, amount->value, counted, counted);
+    return !could_be_count(reading, entry) ||
+           error_set(err, ERR_BAD_OPTION,
+                     "callout: %s<%g could be in nm or in %s; write %s<%g nm or %s<%g %s", name,
+                     amount->value, counted, name, amount->value, name, amount->value, counted);
+}
+
+static bool settle_wavelength(struct reading *reading, double given_nm, struct error *err)
+{
+    if (reading->wavelength_nm == 0)
+        reading->wavelength_nm = isnan(given_nm) ? CUSTOMARY_WAVELENGTH_NM : given_nm;
+    return isnan(given_nm) || fabs(given_nm / reading->wavelength_nm - 1) <= SAME_LIGHT ||
+           error_set(err, ERR_BAD_OPTION,
+                     "the callout says λ = %g nm, but callout_wavelength_nm is %g; give one of "
+                     "them, or make them agree",
+                     reading->wavelength_nm, given_nm);
+}
+
+bool callout_parse(const char *text, double wavelength_nm, struct callout *callout,
+                   struct error *err)
+{
+    struct reading reading = {.rest = text};
+    *callout = (struct callout){.wavelength_nm = wavelength_nm};
+    if (!*text)
+        return true;
+    if (!take_callout(&reading))
+        return error_set(err, ERR_BAD_OPTION,
+                         "callout: expected %s after \"%.*s\"; write 3/A(B/C), or 13/ for a "
+                         "wavefront, with a dash for no limit, as in 3/0.5(0.25/-) RMSi<20 nm; "
+                         "λ = 632.8 nm",
+                         reading.expected, (int)(reading.rest - text), text);
+    if (!settle_wavelength(&reading, wavelength_nm, err))
+        return false;
+    callout->of_wavefront = reading.of_wavefront;
+    callout->wavelength_nm = reading.wavelength_nm;
+    callout->field_mm = reading.field_mm;
+    for (int entry = 0; entry < ENTRY_COUNT; entry++) {
+        const struct amount *amount = &reading.coeffs[entry];
+        if (!amount->given)
+            continue;
+        if (!settle_unit(&reading, entry, err))
+            return false;
+        const struct named_value *named = named_value_at(entries[entry].path);
+        callout->limits.items[callout->limits.count++] = (struct limit){
+            reading.field_mm > 0 ? named_value_of_fields(named) : named,
+            .or_equal = amount->or_equal, .bound = bound_nm(&reading, entry),
+            .drawing = {unit_name(amount->unit), unit_nm(amount->unit, reading.wavelength_nm),
+                        amount->value}};
+    }
+    return true;
+}

@@ -1,0 +1,143 @@
+#include "proto/measurement/layers.h"
+
+#include "proto/base/text.h"
+#include "proto/measurement/callout.h"
+#include "proto/options/option.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* What one layer, or all those below it, say of tolerances. */
+struct tolerances {
+    const char *limits, *callout; /* never NULL */
+    double wavelength_nm;
+};
+
+static const char *text_of(const struct settings *settings, const char *name)
+{
+    const char *text = settings_get(settings, name);
+    return text ? text : "";
+}
+
+/* A wavelength that is no number is left for the options' parser to refuse. */
+static struct tolerances tolerances_of(const struct settings *settings, double wavelength_nm)
+{
+    double own_nm;
+    return (struct tolerances){
+        rule_after_none(text_of(settings, "limits")), rule_after_none(text_of(settings, "callout")),
+        parse_number(text_of(settings, "callout_wavelength_nm"), &own_nm) ? own_nm : wavelength_nm};
+}
+
+static bool clears(const struct settings *top, const char *name)
+{
+    const char *text = settings_get(top, name);
+    return text && (!*text || rule_after_none(text) != text);
+}
+
+/* Prints those that no new limit replaces, each with a comma after it. Returns how many. */
+static int print_standing(const struct limits *old, const struct limits *new, FILE *out)
+{
+    int count = 0;
+    for (int i = 0; i < old->count; i++) {
+        bool replaced = false;
+        for (int j = 0; j < new->count; j++)
+            replaced |= limit_replaces(&new->items[j], &old->items[i]);
+        if (replaced)
+            continue;
+        limit_print(&old->items[i], out);
+        fputc(',', out);
+        count++;
+    }
+    return count;
+}
+
+static bool cite_lower_layer(const char *name, struct error *err)
+{
+    struct error cause = *err;
+    return error_set(err, cause.code, "to drop the inherited %s, begin yours with \"none,\": %s",
+                     name, cause.message);
+}
+
+/* There is room for one callout, so what a new one leaves standing of the old becomes limits. */
+static bool print_limits(struct tolerances below, struct tolerances top, FILE *out,
+                         struct error *err)
+{
+    struct limits old = {0}, new = {0};
+    struct callout old_callout, new_callout;
+    if (!callout_parse(top.callout, top.wavelength_nm, &new_callout, err))
+        return false;
+    new = new_callout.limits;
+    if (!limits_parse(top.limits, &new, err))
+        return false;
+    if (!limits_parse(below.limits, &old, err))
+        return cite_lower_layer("limits", err);
+    if (!callout_parse(*top.callout ? below.callout : "", below.wavelength_nm, &old_callout, err))
+        return cite_lower_layer("callout", err);
+    print_standing(&old, &new, out);
+    int standing = print_standing(&old_callout.limits, &new, out);
+    if (old_callout.field_mm > 0 && (standing > 0 || new_callout.field_mm != old_callout.field_mm))
+        return error_set(err, ERR_BAD_OPTION,
+                         "the inherited callout has limits on all Ø %g, which yours would lose; "
+                         "repeat them all, or to drop them, begin yours with \"none,\"",
+                         old_callout.field_mm);
+    if (standing > 0 && old_callout.of_wavefront != new_callout.of_wavefront)
+        return error_set(err, ERR_BAD_OPTION,
+                         "a 3/ callout and a 13/ one cannot be judged together; to drop the "
+                         "inherited one, begin yours with \"none,\"");
+    fputs(top.limits, out);
+    return true;
+}
+
+/* The limits that are in force once `top` is laid on. NULL on failure. */
+static char *join_limits(const struct settings *settings, const struct settings *top,
+                         struct error *err)
+{
+    struct tolerances below = tolerances_of(settings, NAN);
+    below.limits = clears(top, "limits") ? "" : below.limits;
+    below.callout = clears(top, "callout") ? "" : below.callout;
+    struct text list;
+    if (!text_open(&list)) {
+        error_no_memory(err);
+        return NULL;
+    }
+    struct tolerances own = tolerances_of(top, below.wavelength_nm);
+    bool ok = print_limits(below, own, list.out, err);
+    char *text = text_finish(&list);
+    if (!ok || !(text || error_no_memory(err))) {
+        free(text);
+        return NULL;
+    }
+    if (*text && !*own.limits)
+        text[strlen(text) - 1] = '\0';
+    return text;
+}
+
+bool layers_add_request(struct settings *settings, const struct settings *top, struct error *err)
+{
+    if (!settings_get(top, "limits") && !settings_get(top, "callout"))
+        return settings_overlay(settings, top, err);
+    char *limits = join_limits(settings, top, err);
+    bool ok = limits && settings_overlay(settings, top, err) &&
+              settings_put(settings, "limits", limits, err);
+    free(limits);
+    return ok;
+}
+
+/* A profile serves many files, so its unit is only for those that name none. */
+bool layers_add_profile(struct settings *settings, const struct settings *top, struct error *err)
+{
+    const char *unit = settings_get(top, "unit");
+    if (!layers_add_request(settings, top, err))
+        return false;
+    if (unit)
+        settings_remove(settings, "unit");
+    return !unit || settings_put(settings, "default_unit", unit, err);
+}
+
+bool layers_check_profile(const struct settings *profile, struct error *err)
+{
+    char *limits = join_limits(&(struct settings){0}, profile, err);
+    bool ok = limits != NULL;
+    free(limits);
+    return ok;
+}

@@ -1,0 +1,456 @@
+#include "proto/measurement/measure_options.h"
+
+#include "proto/measurement/inspection_options.h"
+#include "proto/options/warnings.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#define PVQ_PERCENT 99.8
+
+const char *const precision_names[] = {"auto", "mixed", "double"};
+const char *const normalization_names[] = {"peak", "rms"};
+const char *const quantity_names[] = {"surface", "wavefront"};
+const char *const correction_names[] = {"reference", "subtract"};
+static const char *const byte_orders[] = {"little", "big"};
+static const char *const layouts[] = {"rows", "columns"};
+static const char *const decimals[] = {"point", "comma"};
+static const char *const empty_rows[] = {"skip", "keep"};
+static const char *const axes[] = {"plain", "mirrored", "swapped"};
+static const char *const points[] = {"grid", "scattered"};
+static const char *const file_masks[] = {"apply", "ignore"};
+static const char *const origins[] = {"top", "bottom"};
+static const char *const islands[] = {"all", "largest", "auto"};
+static const char *const flips[] = {"left-right", "top-bottom"};
+static const char *const filters[] = {"gaussian", "box", "median"};
+static const char *const borders[] = {"renormalize", "trim"};
+static const char *const stencils[] = {"central", "sobel", "scharr"};
+static const char *const solvers[] = {[METHOD_MOMENTS] = "moments", [METHOD_DENSE] = "dense"};
+static const char *const keeps[] = {"auto", "result", "frame", "none"};
+
+#define AT(field) offsetof(struct measure_options, field)
+
+/* clang-format off */
+static const struct option_def measure_rows[] = {
+    {"width", &option_integer, AT(input.width), NULL, .min = 1, .max = INT32_MAX,
+     .help = "Raw pixels: the columns. With it, the body is raw whatever it looks like"},
+    {"height", &option_integer, AT(input.height), NULL, .min = 1, .max = INT32_MAX,
+     .help = "Raw pixels: the rows; as many as the columns unless given"},
+    {"dtype", &option_keyword, AT(input.dtype), NULL, KEYWORDS_IN(sample_types),
+     .help = "Raw pixels: their type; f32 unless given"},
+    {"byte_order", &option_keyword, AT(input.byte_order), NULL, KEYWORDS(byte_orders),
+     .help = "Raw pixels: little unless given; LabVIEW writes big"},
+    {"layout", &option_keyword, AT(input.layout), NULL, KEYWORDS(layouts),
+     .help = "Raw pixels: rows unless given; MATLAB writes columns"},
+    {"decimal", &option_keyword, AT(input.decimal), NULL, KEYWORDS(decimals),
+     .help = "A table of text: its decimal mark; found from the numbers unless given"},
+    {"skip_rows", &option_integer, AT(input.skip_rows), NULL, .min = 0, .max = 1000,
+     .help = "A table of text: how many of its first rows of numbers are not heights; a row of indices unless given"},
+    {"skip_columns", &option_integer, AT(input.skip_columns), NULL, .min = 0, .max = 1000,
+     .help = "A table of text: how many of its first columns are not heights; a column of indices unless given"},
+    {"empty_rows", &option_keyword, AT(input.empty_rows), NULL, KEYWORDS(empty_rows),
+     .help = "A table of text: whether rows of bare separators are blank lines to skip, or rows with no data to keep"},
+    {"axes", &option_keyword, AT(input.axes), NULL, KEYWORDS(axes),
+     .help = "A table, FITS, MATLAB or .npz: mirrored if a matrix's first column is on the right, swapped if a list has the row before the column, or if x runs down a MATLAB or .npz matrix; by its coordinates and headings unless given"},
+    {"points", &option_keyword, AT(input.points), NULL, KEYWORDS(points),
+     .help = "A list of x, y and z: whether to snap its points to a grid, or to fit them where they lie; by how they lie unless given"},
+    {"image", &option_integer, AT(input.image), NULL, .min = 1, .max = 1000000,
+     .help = "Which map, in a file that has several"},
+    {"file_mask", &option_keyword, AT(input.file_mask), NULL, KEYWORDS(file_masks),
+     .help = "A mask that the file holds beside its heights, such as 4Sight's analysis mask; applied unless given"},
+    {"origin", &option_keyword, AT(input.origin), NULL, KEYWORDS(origins),
+     .help = "Where the first stored row lies; the format's own, else top"},
+    {"invalid", &option_invalid, AT(input.invalid), NULL, .min = -INFINITY, .max = INFINITY,
+     .help = "One more stored value that means no data, before any scaling. Padding is found by itself, unless this is none"},
+    {"offset_px", &option_offset, AT(input.offset_px), NULL,
+     .help = "Where a cropped frame's top left pixel lies on the camera, counted from the top whatever the origin; the file's own, else the frame is the whole camera"},
+    /* The rows above are also mask_option_table. */
+    {"unit", &option_keyword, AT(input.unit), NULL, KEYWORDS_IN(units),
+     .help = "The unit of the heights. A file that names none needs it, and one that names another is refused"},
+    {"default_unit", &option_keyword, AT(input.default_unit), NULL, KEYWORDS_IN(units),
+     .help = "The unit of a file that names none; a file's own wins. A profile's unit counts as this"},
+    {"quantity", &option_keyword, AT(input.quantity), NULL, KEYWORDS(quantity_names),
+     .help = "What the heights are of; the file's own, else surface. It never rescales them"},
+    {"wavelength_nm", &option_number, AT(input.wavelength_nm), NULL, .min = 1e-3, .max = 1e7,
+     .help = "The instrument's wavelength; the file's own, else unknown"},
+    {"wedge", &option_number, AT(input.wedge), NULL, .min = 1e-3, .max = 1e3,
+     .help = "Waves of surface to a fringe; the file's own, else 0.5"},
+    {"pixel_mm", &option_number, AT(input.pixel_mm), NULL, .min = 1e-9, .max = 1e6,
+     .help = "The pitch of the columns on the part; the file's own, else unknown"},
+    {"pixel_aspect", &option_number, AT(input.pixel_aspect), NULL, .min = LEAST_PIXEL_ASPECT, .max = MOST_PIXEL_ASPECT,
+     .help = "Row pitch over column pitch; the file's own, else 1"},
+    {"invert", &option_boolean, AT(input.invert), "false",
+     .help = "Negate the heights"},
+    {"reference", &option_text, AT(reference), NULL, .max = RESOURCE_NAME_MAX + 1 + FLAT_NAME_MAX,
+     .help = "NAME/FLAT: the calibrated flat that served as the reference, whose error is subtracted"},
+    {"reference_circle", &option_circle, AT(reference_circle), NULL,
+     .help = "Where the reference's calibrated circle lies, if the camera or zoom is not the calibration's"},
+    {"subtract", &option_text, AT(subtract), NULL, .max = ID_SIZE - 1,
+     .help = "The id of a measurement whose frame is held, subtracted as it is"},
+    {"threshold_nm", &option_range, AT(conditioning.threshold_nm), NULL, .min = -INFINITY, .max = INFINITY,
+     .help = "Heights outside this range become no data"},
+    {"mask", &option_text, AT(mask), NULL, .max = RESOURCE_NAME_MAX,
+     .help = "A stored mask; only its pixels take part"},
+    {"close", &option_count, AT(fit.plan.pupil.close), NULL, .min = 1, .max = MOST_GROWTH_PX,
+     .help = "So many dilations, then as many trims: closes narrow gaps in the mask"},
+    {"open", &option_count, AT(fit.plan.pupil.open), NULL, .min = 1, .max = MOST_GROWTH_PX,
+     .help = "So many trims, then as many dilations: drops specks and thin spurs"},
+    {"islands", &option_keyword, AT(fit.plan.pupil.islands), "auto", KEYWORDS(islands),
+     .help = "Which connected regions of valid pixels to keep; auto drops the specks that lie apart from the part"},
+    {"dilate", &option_count, AT(fit.plan.pupil.dilate), NULL, .min = 1, .max = MOST_GROWTH_PX,
+     .help = "Passes that each widen the mask by a pixel, where the frame has data"},
+    {"trim", &option_integer, AT(fit.plan.pupil.trim), "0", .min = 0, .max = FRAME_MAX_SIDE,
+     .help = "Passes that each drop the pixels with a missing or off-frame neighbour among their four"},
+    {"transform", &option_transform, AT(conditioning.reshaping.transform), NULL, .min = -1e9, .max = 1e9,
+     .help = "An affine or perspective map from (column, row, 1) to square pixels of pixel_mm"},
+    {"flip", &option_flags, AT(conditioning.reshaping.flip), NULL, KEYWORDS(flips),
+     .help = "Mirror the frame"},
+    {"rotate_deg", &option_amount, AT(conditioning.reshaping.rotate_deg), NULL, .min = -360, .max = 360,
+     .help = "Turn the frame counter-clockwise"},
+    {"clear_rectangle", &option_rectangle, AT(fit.plan.pupil.rectangle), NULL, .min = -APERTURE_MAX_PX, .max = APERTURE_MAX_PX,
+     .help = "Only the pixels in this rectangle take part"},
+    {"clear_rectangle_mm", &option_sides, AT(conditioning.rectangle_mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "The same, for a rectangle of this size in the middle of the part"},
+    {"aperture", &option_aperture, AT(fit.plan.pupil.aperture), "auto",
+     .help = "The unit circle; auto is the smallest that holds the pixels left after the trim"},
+    {"clear_aperture", &option_number, AT(fit.plan.pupil.clear_aperture), "1", .min = 0.001, .max = 1,
+     .help = "The share of the diameter that is judged, of the part before any trim"},
+    {"clear_aperture_mm", &option_amount, AT(conditioning.diameter_mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "The same, as the drawing's clear diameter"},
+    {"obscuration", &option_number, AT(fit.plan.pupil.obscuration), "0", .min = 0, .max = 0.999,
+     .help = "A central disc to leave out, as a fraction of the unscaled radius"},
+    {"clip_sigma", &option_amount, AT(conditioning.clip_sigma), NULL, .min = 2, .max = 1000,
+     .help = "Pixels whose residual is more than so many times its RMS become no data"},
+    {"fill_px", &option_count, AT(conditioning.fill_px), NULL, .min = 1, .max = 1000000,
+     .help = "Interpolate across holes of up to so many pixels"},
+    {"lowpass_mm", &option_amount, AT(conditioning.lowpass.mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "Filter out periods shorter than this"},
+    {"lowpass_px", &option_amount, AT(conditioning.lowpass.px), NULL, .min = 1e-9, .max = 1e9,
+     .help = "The same in columns"},
+    {"highpass_mm", &option_amount, AT(conditioning.highpass.mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "Filter out periods longer than this"},
+    {"highpass_px", &option_amount, AT(conditioning.highpass.px), NULL, .min = 1e-9, .max = 1e9,
+     .help = "The same in columns"},
+    {"filter", &option_keyword, AT(conditioning.filter), NULL, KEYWORDS(filters),
+     .help = "The kind of those filters; gaussian unless given"},
+    {"filter_border", &option_keyword, AT(conditioning.border), NULL, KEYWORDS(borders),
+     .help = "Where a filter's window meets no data: weigh the rest (unless given), or drop the pixel"},
+    {"bin", &option_count, AT(conditioning.bin), NULL, .min = 1, .max = 1024,
+     .help = "Average squares of so many pixels a side"},
+    {"resize", &option_amount, AT(conditioning.resize), NULL, .min = 0.5, .max = 8,
+     .help = "Resample with so many times the pixels along each side; bin shrinks further"},
+    {"basis", &option_keyword_or_name, AT(basis), "fringe", .max = RESOURCE_NAME_MAX, KEYWORDS_IN(bases),
+     .help = "The polynomials and their ordering, or your own modes"},
+    {"terms", &option_integer_or_auto, AT(fit.plan.terms), "auto", .min = 1, .max = ZERNIKE_MAX_TERMS,
+     .help = "How many terms to fit; auto is 36, or fewer where the aperture cannot carry them, or all of a stored basis's modes"},
+    {"zernike_terms", &option_integer, AT(zernike_terms), NULL, .min = 0, .max = MOST_TERMS_WITH_MODES,
+     .help = "How many Fringe terms to fit together with a stored basis; 0 unless given, and 3 for piston and tilt"},
+    {"target_rms_nm", &option_target, AT(fit.target_rms_nm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "Fit the fewest orders that leave this residual, or with auto those that help; terms is then the most"},
+    {"normalization", &option_keyword, AT(fit.normalization), NULL, KEYWORDS(normalization_names),
+     .help = "The scale of the coefficients; peak for the Fringe sets and rms for the others unless given"},
+    {"remove", &option_keyword_set, AT(fit.plan.remove), "piston,tilt", KEYWORDS_IN(aberrations),
+     .help = "Terms that are fitted by themselves and taken off the surface"},
+    {"precision", &option_keyword, AT(fit.precision), "auto", KEYWORDS(precision_names),
+     .help = "The arithmetic on each pixel; auto takes mixed wherever it keeps the promised accuracy"},
+    {"solver", &option_keyword, AT(fit.plan.method), NULL, KEYWORDS(solvers),
+     .help = "The method of the fit; moments unless given, and always dense for a stored basis"},
+    {"metrics", &option_flags, AT(metrics.named), NULL, KEYWORDS_IN(metric_table),
+     .help = "Figures beyond PV and RMS"},
+    {"use_wavelength_nm", &option_number, AT(use_wavelength_nm), NULL, .min = 1e-3, .max = 1e7,
+     .help = "The light in which the part will work, for strehl; the instrument's unless given"},
+    {"pvq_percent", &option_number, AT(metrics.pvq_percent), NULL, .min = 50, .max = 100,
+     .help = "The share of the pixels that pvq holds; 99.8 unless given"},
+    {"slope_stencil", &option_keyword, AT(metrics.stencil), NULL, KEYWORDS(stencils),
+     .help = "The differences that slope takes; central unless given"},
+    {"slope_lowpass_mm", &option_amount, AT(metrics.slope_lowpass_mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "A Gaussian low-pass for slope and curvature alone"},
+    {"bands_mm", &option_bands, AT(metrics.bands_mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "The ranges of periods whose RMS, less the figure, psd gives; all that the frame supports unless given"},
+    {"window_mm", &option_amount, AT(metrics.window_mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "The side of subaperture's window; a quarter of the part unless given"},
+    {"limits", &option_rule, AT(limits_text), NULL, .max = LIMITS_TEXT_MAX,
+     .help = "Tolerances for a verdict, as in surface.pv_nm<63.3,metrics.pvr_nm<40. They add to a profile's, unless they begin with none"},
+    {"callout", &option_rule, AT(callout), NULL, .max = CALLOUT_TEXT_MAX,
+     .help = "The same from a drawing, as in 3/0.5(0.25/0.1) RMSi<20, or 13/ for a wavefront"},
+    {"callout_wavelength_nm", &option_number, AT(callout_wavelength_nm), NULL, .min = 1e-3, .max = 1e7,
+     .help = "The wavelength of the callout's fringes; the callout's own, else 546.07"},
+    {"accept", &option_warning_set, AT(accept), NULL,
+     .help = "Doubts that you take on yourself, so that they do not withhold the verdict"},
+    {"source", &option_text, AT(source), NULL, .max = LABEL_MAX,
+     .help = "A name for the instrument"},
+    {"part", &option_text, AT(part), NULL, .max = LABEL_MAX,
+     .help = "A name for the part"},
+    {"profile", &option_text, AT(profile), NULL, .max = RESOURCE_NAME_MAX,
+     .help = "A stored set of options, which the others override"},
+    {"keep", &option_keyword, AT(keep), "auto", KEYWORDS(keeps),
+     .help = "What is on disk before the reply: the result, the uploaded bytes too, or nothing; auto keeps the bytes of a result that has a verdict or a part"},
+    {"draft", &option_boolean, AT(draft), "false",
+     .help = "A trial: as keep=none, and neither published, streamed nor the latest"},
+    {"wait", &option_boolean, AT(wait), "true",
+     .help = "With false, the answer is 202 as soon as the frame is safe on disk"},
+    {"key", &option_text, AT(key), NULL, .max = LABEL_MAX,
+     .help = "A retry key: the same key again gives the first measurement"},
+};
+/* clang-format on */
+
+const struct option_table measure_option_table = OPTION_TABLE(measure_rows);
+const struct option_table mask_option_table = {measure_rows, 16};
+_Static_assert((int)TERMS_AUTO == (int)OPTION_AUTO, "terms=auto is parsed straight into the spec");
+
+static bool check_one_unit(const char *in_px, bool has_px, const char *in_mm, bool has_mm,
+                           struct error *err)
+{
+    return !has_px || !has_mm ||
+           error_set(err, ERR_BAD_OPTION, "%s and %s are both given; set one of them to none",
+                     in_px, in_mm);
+}
+
+/* A limit is on one setting of its metric, and a default that follows the part's size is none. */
+static bool switch_on_metric(const struct limit *limit, struct metric_spec *metrics,
+                             struct error *err)
+{
+    int metric = limit->named->metric;
+    const char *lacking = metric == METRIC_PSD && metrics->bands_mm.count == 0      ? "bands_mm"
+                          : metric == METRIC_SUBAPERTURE && metrics->window_mm == 0 ? "window_mm"
+                                                                                    : NULL;
+    unsigned added = metric == METRIC_ALL ? 0 : 1U << metric & ~metrics->named;
+    metrics->named |= added;
+    metrics->only_limited |= added;
+    return !lacking ||
+           error_set(err, ERR_BAD_OPTION, "a limit on %s needs %s", limit->named->path, lacking);
+}
+
+/* Of a callout's figures, PVr alone follows `remove`. */
+static bool add_drawn_limit(struct measure_options *options, struct limit limit, struct error *err)
+{
+    if (limit.named->metric == METRIC_PVR &&
+        options->fit.plan.remove & ~(PLANE_TERMS | 1U << ABERRATION_POWER))
+        return error_set(err, ERR_BAD_OPTION,
+                         "remove takes off form that the callout's PVr limits; remove no more "
+                         "than piston, tilt and power");
+    options->metrics.of_fields |= 1U << limit.named->metric;
+    return limits_add(&options->limits, limit, err);
+}
+
+static bool read_limits(struct measure_options *options, struct error *err)
+{
+    struct limits *limits = &options->limits;
+    struct callout callout;
+    bool ok = callout_parse(options->callout, options->callout_wavelength_nm, &callout, err) &&
+              limits_parse(options->limits_text, limits, err);
+    options->callout_wavelength_nm = callout.wavelength_nm;
+    options->callout_of_wavefront = callout.of_wavefront;
+    options->metrics.field_mm = callout.field_mm;
+    for (int i = 0; ok && i < callout.limits.count; i++)
+        ok = add_drawn_limit(options, callout.limits.items[i], err);
+    for (int i = 0; ok && i < limits->count; i++)
+        ok = switch_on_metric(&limits->items[i], &options->metrics, err);
+    return ok && limits_check_signs(limits, err);
+}
+
+/* An option that only qualifies a step gets its default when that step is on. */
+static bool complete_inspection(struct measure_options *options, struct error *err)
+{
+    struct conditioning *steps = &options->conditioning;
+    struct metric_spec *metrics = &options->metrics;
+    if (!check_one_unit("lowpass_px", steps->lowpass.px > 0, "lowpass_mm", steps->lowpass.mm > 0,
+                        err) ||
+        !check_one_unit("highpass_px", steps->highpass.px > 0, "highpass_mm",
+                        steps->highpass.mm > 0, err) ||
+        !check_one_unit("clear_rectangle", options->fit.plan.pupil.rectangle.kind != RECTANGLE_NONE,
+                        "clear_rectangle_mm", steps->rectangle_mm.count > 0, err) ||
+        !read_limits(options, err))
+        return false;
+    if (*options->callout && cutoff_given(steps->highpass))
+        return error_set(err, ERR_BAD_OPTION,
+                         "a high-pass takes off the form that a callout limits; judge the two in "
+                         "separate analyses, or limit waviness with bands_mm");
+    if (steps->reshaping.transform.count > 0 &&
+        options->fit.plan.pupil.aperture.kind == APERTURE_INSCRIBED)
+        return error_set(err, ERR_BAD_OPTION,
+                         "transform leaves the inscribed circle no circle; use aperture=auto, or "
+                         "give one on the new grid");
+    if (conditioning_filters(steps) && steps->filter == OPTION_UNSET)
+        steps->filter = FILTER_GAUSSIAN;
+    if ((conditioning_filters(steps) || metrics->slope_lowpass_mm > 0) &&
+        steps->border == OPTION_UNSET)
+        steps->border = BORDER_RENORMALIZE;
+    if (metric_wanted(metrics, METRIC_PVQ) && isnan(metrics->pvq_percent))
+        metrics->pvq_percent = PVQ_PERCENT;
+    if (metric_wanted(metrics, METRIC_SLOPE) && metrics->stencil == OPTION_UNSET)
+        metrics->stencil = STENCIL_CENTRAL;
+    metrics->border = steps->border;
+    return true;
+}
+
+bool basis_is_built_in(const char *name)
+{
+    for (int i = 0; i < BASIS_COUNT; i++)
+        if (names_equal(name, bases[i].name))
+            return true;
+    return false;
+}
+
+static bool choose_polynomials(struct plan_spec *plan, const struct basis_info *basis,
+                               struct error *err)
+{
+    plan->basis = (int)(basis - bases);
+    if (plan->method == OPTION_UNSET)
+        plan->method = METHOD_MOMENTS;
+    return plan->terms <= basis->max_terms ||
+           error_set(err, ERR_BAD_OPTION, "terms cannot be %d: basis=%s has %d at most%s",
+                     plan->terms, basis->name, basis->max_terms,
+                     plan->basis == BASIS_FRINGE ? "; fringe-extended goes further" : "");
+}
+
+/* The stack itself is for whoever has the store to add. */
+static bool choose_modes(struct measure_options *options, struct error *err)
+{
+    struct plan_spec *plan = &options->fit.plan;
+    const char *conflict = plan->method == METHOD_MOMENTS
+                               ? "solver=moments, which fits only polynomials; use solver=dense"
+                           : options->fit.target_rms_nm != 0
+                               ? "target_rms_nm, which chooses among orders; set that to none, and "
+                                 "count modes with terms"
+                           : conditioning_alters(&options->conditioning)
+                               ? "transform, flip, rotate_deg, bin, resize or a filter, which "
+                                 "would alter the frame but "
+                                 "not the modes; set those to none"
+                               : NULL;
+    plan->basis = BASIS_FRINGE;
+    plan->method = METHOD_DENSE;
+    plan->modes.zernike_terms = options->zernike_terms = max_int(options->zernike_terms, 0);
+    return !conflict || error_set(err, ERR_BAD_OPTION,
+                                  "basis=%s is not built in, and a stored basis cannot go with %s",
+                                  options->basis, conflict);
+}
+
+bool measure_options_parse(const struct settings *settings, struct measure_options *options,
+                           struct error *err)
+{
+    *options = (struct measure_options){0}; /* for the fields that no option sets */
+    if (!options_parse(&measure_option_table, settings, options, err))
+        return false;
+    struct plan_spec *plan = &options->fit.plan;
+    const struct basis_info *basis = basis_named(options->basis);
+    if (!(basis ? choose_polynomials(plan, basis, err) : choose_modes(options, err)))
+        return false;
+    if (plan->pupil.obscuration >= plan->pupil.clear_aperture)
+        return error_set(err, ERR_BAD_OPTION,
+                         "obscuration=%g covers clear_aperture=%g; it must be smaller",
+                         plan->pupil.obscuration, plan->pupil.clear_aperture);
+    if (plan->pupil.clear_aperture < 1 && options->conditioning.diameter_mm > 0)
+        return error_set(err, ERR_BAD_OPTION,
+                         "clear_aperture and clear_aperture_mm are both given; set the first to 1, "
+                         "or the second to none");
+    plan->pupil.doubts_outline = true;
+    options->input.corrected = *options->reference || *options->subtract;
+    if (options->draft && (options->keep == KEEP_FRAME || *options->key))
+        return error_set(err, ERR_BAD_OPTION,
+                         "a draft is not kept, so it cannot go with keep=frame or a key");
+    options->keep = options->draft ? KEEP_NONE : options->keep;
+    if (options->keep == KEEP_NONE && !options->wait)
+        return error_set(
+            err, ERR_BAD_OPTION,
+            "wait=false puts the job on disk, so it cannot go with keep=none or draft");
+    if (*options->reference && !strchr(options->reference, '/'))
+        return error_set(err, ERR_BAD_OPTION,
+                         "reference must name a calibration and one of its flats, as in %s/A",
+                         options->reference);
+    plan->pupil.pixel_aspect = isnan(options->input.pixel_aspect) ? 1 : options->input.pixel_aspect;
+    if (options->fit.normalization == OPTION_UNSET)
+        options->fit.normalization = bases[plan->basis].normalization;
+    return complete_inspection(options, err) && input_options_check(&options->input, err);
+}
+
+void measure_options_take_light(struct measure_options *options, const struct input_options *input)
+{
+    options->metrics.light = (struct light){
+        isnan(options->use_wavelength_nm) ? input->wavelength_nm : options->use_wavelength_nm,
+        input->quantity == QUANTITY_SURFACE};
+}
+
+/* Whether the result will show, or judge, a figure of form. */
+static bool asks_for_form(const struct measure_options *options)
+{
+    for (const struct named_value *named = named_values; named < named_values + named_value_count;
+         named++)
+        if (named->group & ON_FORM && named->metric != METRIC_ALL &&
+            metric_wanted(&options->metrics, named->metric))
+            return true;
+    for (int i = 0; i < options->limits.count; i++)
+        if (options->limits.items[i].named->group & ON_FORM)
+            return true;
+    return false;
+}
+
+static bool check_callout_quantity(const struct measure_options *options, struct error *err)
+{
+    bool of_surface = options->metrics.light.reflected;
+    return !*options->callout || options->callout_of_wavefront != of_surface ||
+           error_set(err, ERR_BAD_OPTION,
+                     "a %s callout limits a %s, and these heights are of a %s; write %s, or if "
+                     "they are not, give quantity=%s",
+                     of_surface ? "13/" : "3/", quantity_names[of_surface],
+                     quantity_names[!of_surface], of_surface ? "3/" : "13/",
+                     quantity_names[of_surface]);
+}
+
+bool measure_options_check_frame(const struct measure_options *options, struct grid grid,
+                                 struct warnings *warnings, struct error *err)
+{
+    const struct conditioning *steps = &options->conditioning;
+    const struct metric_spec *metrics = &options->metrics;
+    bool filtered = conditioning_filters(steps), sloped = metric_wanted(metrics, METRIC_SLOPE);
+    bool stored = !basis_is_built_in(options->basis);
+    double pixel_mm = grid.pixel_mm;
+    const struct {
+        bool idle;
+        const char *message;
+    } qualifiers[] = {
+        {steps->filter != OPTION_UNSET && !filtered,
+         "filter needs a low-pass or high-pass cut-off"},
+        {steps->border != OPTION_UNSET && !filtered && metrics->slope_lowpass_mm == 0,
+         "filter_border needs a cut-off"},
+        {!isnan(metrics->pvq_percent) && !metric_wanted(metrics, METRIC_PVQ),
+         "pvq_percent needs metrics=pvq"},
+        {(metrics->stencil != OPTION_UNSET || metrics->slope_lowpass_mm > 0) && !sloped,
+         "slope_stencil and slope_lowpass_mm need metrics=slope"},
+        {metrics->bands_mm.count > 0 && !metric_wanted(metrics, METRIC_PSD),
+         "bands_mm needs metrics=psd"},
+        {metrics->window_mm > 0 && !metric_wanted(metrics, METRIC_SUBAPERTURE),
+         "window_mm needs metrics=subaperture"},
+        {!isnan(options->callout_wavelength_nm) && !*options->callout,
+         "callout_wavelength_nm needs callout"},
+        {options->zernike_terms > 0 && !stored, "zernike_terms needs a stored basis; use terms"},
+        {!isnan(options->use_wavelength_nm) && !metric_wanted(metrics, METRIC_STREHL),
+         "use_wavelength_nm needs metrics=strehl"},
+    };
+    for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
+        if (qualifiers[i].idle)
+            warning_add(warnings, WARN_OPTION_IGNORED, "%s", qualifiers[i].message);
+    if (stored && options->input.origin == ORIGIN_BOTTOM)
+        warning_add_on(
+            warnings, WARN_TREATED_DIFFERENTLY, ON_FIT,
+            "origin=bottom turns the frame but not the modes, whose row 0 must be the top");
+    if (stored && (grid.window.left || grid.window.top))
+        warning_add_on(
+            warnings, WARN_TREATED_DIFFERENTLY, ON_FIT,
+            "offset_px does not move the modes, which must have been cropped as this frame was");
+    if (steps->reshaping.transform.count > 0 && grid.aspect != 1)
+        warning_add(
+            warnings, WARN_OPTION_IGNORED,
+            "transform starts from columns and rows, so it must itself allow for pixel_aspect");
+    if (cutoff_given(steps->highpass) && asks_for_form(options))
+        warning_add(
+            warnings, WARN_FORM_FILTERED,
+            "the coefficients, power, iso, seidel, pvr and strehl are of what the high-pass "
+            "leaves, and not of the part's form");
+    for (int i = 0; i < options->limits.count; i++)
+        if (options->limits.items[i].named == named_value_at(METRICS_PATH "radius_m") &&
+            !require_pixel_mm(pixel_mm, "a limit on radius_m", err))
+            return false;
+    return check_callout_quantity(options, err) && conditioning_check(steps, pixel_mm, err) &&
+           metrics_check(metrics, pixel_mm, err);
+}

@@ -1,0 +1,61 @@
+/* The options of a measurement. */
+#pragma once
+
+#include "optics/steps/conditioning.h"
+#include "proto/measurement/callout.h"
+#include "proto/measurement/geometry_options.h"
+
+enum { LABEL_MAX = 255, RESOURCE_NAME_MAX = 63, FLAT_NAME_MAX = 31 };
+enum { NODE_MAX = 63, ID_SIZE = NODE_MAX + 16 };
+enum keep { KEEP_AUTO, KEEP_RESULT, KEEP_FRAME, KEEP_NONE };
+
+enum correction_kind { CORRECTION_REFERENCE, CORRECTION_SUBTRACTED, CORRECTION_KINDS };
+
+/* Their options. */
+extern const char *const correction_names[CORRECTION_KINDS];
+
+struct measure_options {
+    struct input_options input;
+    struct fit_spec fit;
+    char basis[RESOURCE_NAME_MAX + 1]; /* a built-in one, or a stored one */
+    int zernike_terms;
+    struct conditioning conditioning;
+    struct metric_spec metrics;
+    char limits_text[LIMITS_TEXT_MAX + 1], callout[CALLOUT_TEXT_MAX + 1];
+    double callout_wavelength_nm, use_wavelength_nm;
+    warning_set accept;
+    struct limits limits; /* from those two texts */
+    bool callout_of_wavefront;
+    char source[LABEL_MAX + 1], part[LABEL_MAX + 1];
+    char mask[RESOURCE_NAME_MAX + 1], profile[RESOURCE_NAME_MAX + 1];
+    char reference[RESOURCE_NAME_MAX + 1 + FLAT_NAME_MAX + 1]; /* NAME/FLAT */
+    struct aperture reference_circle;
+    char subtract[ID_SIZE];
+    double correction_scales[CORRECTION_KINDS]; /* as a stored result gives them */
+    int keep;                                   /* enum keep */
+    bool draft, wait;
+    char key[LABEL_MAX + 1];
+};
+
+extern const struct option_table measure_option_table;
+
+/* Those measurement options that say where a frame has data. */
+extern const struct option_table mask_option_table;
+
+extern const char *const precision_names[3];
+extern const char *const normalization_names[2];
+extern const char *const quantity_names[2];
+
+/* Whether the option `basis` takes this for a built-in one. */
+bool basis_is_built_in(const char *name);
+
+/* Also checks the options against each other, and completes the fit's spec. */
+bool measure_options_parse(const struct settings *settings, struct measure_options *options,
+                           struct error *err);
+
+/* Completes the metrics' light, once the frame's wavelength and quantity are settled. */
+void measure_options_take_light(struct measure_options *options, const struct input_options *input);
+
+/* Refuses what needs a pixel size that the frame lacks, and warns of options that do nothing. */
+bool measure_options_check_frame(const struct measure_options *options, struct grid grid,
+                                 struct warnings *warnings, struct error *err);

@@ -1,0 +1,39 @@
+/* The figures of a result that have a path: what `metrics` holds, and what a limit can name. */
+#pragma once
+
+#include "optics/metrics/metrics.h"
+#include "proto/base/json.h"
+
+/* What figures are read from. */
+struct measured {
+    struct fit_result fit;
+    struct metric_values metrics;
+};
+
+#define METRICS_PATH "metrics."
+
+struct named_value {
+    const char *path; /* "[]" stands for a position in a list */
+    int metric;       /* that gives it, or METRIC_ALL if every result has it */
+    enum bearing group;
+    size_t offset, stride;
+    bool has_sign; /* so a tolerance on it needs two sides */
+};
+
+extern const struct named_value named_values[];
+extern const size_t named_value_count;
+
+/* NULL when there is none. */
+const struct named_value *named_value_at(const char *path);
+
+/* What a callout with test fields limits in place of one of `iso`, or PVr: its worst on any. */
+const struct named_value *named_value_of_fields(const struct named_value *named);
+
+/* The length of its list, or 1. */
+int named_value_length(const struct named_value *named, const struct measured *found);
+
+/* NaN if its metric was left out. */
+double named_value_in(const struct named_value *named, int position, const struct measured *found);
+
+/* The result's `metrics`. */
+json_t *metrics_json(const struct measured *found);

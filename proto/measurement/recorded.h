@@ -1,0 +1,10 @@
+/*
+ * The options under which a stored result's map is drawn again. They are what the result says was
+ * done, and not what was asked for, so a later change of a default or a check cannot alter the map.
+ */
+#pragma once
+
+#include "proto/measurement/measure_options.h"
+
+/* From the body of a result that is done. They hold no limits. */
+bool recorded_options(const char *body, struct measure_options *options, struct error *err);

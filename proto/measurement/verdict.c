@@ -1,0 +1,253 @@
+#include "proto/measurement/verdict.h"
+
+#include "proto/options/warnings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { PATH_TEXT_SIZE = 64 };
+
+const char *const verdict_names[] = {"pass", "fail", "undecided"};
+
+bool limits_add(struct limits *limits, struct limit limit, struct error *err)
+{
+    if (limits->count == MOST_LIMITS)
+        return error_set(err, ERR_BAD_OPTION, "there can be %d limits at most", MOST_LIMITS);
+    limits->items[limits->count++] = limit;
+    return true;
+}
+
+static bool refuse_path(const char *path, struct error *err)
+{
+    const char *nearest = named_values[0].path;
+    for (size_t i = 0; i < named_value_count; i++) {
+        const char *other = named_values[i].path, *tail = strchr(other, '.') + 1;
+        if (min_int(name_unlikeness(path, other), name_unlikeness(path, tail)) <
+            min_int(name_unlikeness(path, nearest),
+                    name_unlikeness(path, strchr(nearest, '.') + 1)))
+            nearest = other;
+    }
+    return error_set(err, ERR_BAD_OPTION,
+                     "limits: a result has no figure \"%.60s\"; the nearest is %s%s", path, nearest,
+                     strchr(nearest, '[') ? ", with a position from 0 in the brackets" : "");
+}
+
+/* Spoils the path. */
+static bool parse_figure(char *path, struct limit *limit, struct error *err)
+{
+    size_t length = strlen(path);
+    if ((limit->absolute = strncasecmp(path, "abs(", 4) == 0 && path[length - 1] == ')'))
+        path[length - 1] = '\0', path += 4;
+    char *bracket = strchr(path, '[');
+    size_t digits = bracket ? strspn(bracket + 1, "0123456789") : 0;
+    bool placed = digits > 0 && digits < 5;
+    if (placed) {
+        limit->position = (int)strtol(bracket + 1, NULL, 10);
+        memmove(bracket + 1, bracket + 1 + digits, strlen(bracket + digits));
+    }
+    limit->named = named_value_at(path);
+    return (limit->named && placed == (limit->named->stride > 0)) || refuse_path(path, err);
+}
+
+static bool parse_limit(char *text, struct limits *limits, struct error *err)
+{
+    text += strspn(text, " ");
+    char *relation = text + strcspn(text, "<>"), *path_end = text + strcspn(text, " <>");
+    struct limit limit = {.above = *relation == '>', .or_equal = *relation && relation[1] == '='};
+    if (!*relation || path_end == text || path_end + strspn(path_end, " ") != relation ||
+        !parse_number(relation + 1 + limit.or_equal, &limit.bound))
+        return error_set(
+            err, ERR_BAD_OPTION,
+            "limits: cannot read \"%.60s\"; each is a figure, one of <, <=, > and >=, and "
+            "a number with a decimal point, as in surface.pv_nm<63.3,metrics.pvr_nm<40",
+            text);
+    *path_end = '\0';
+    return parse_figure(text, &limit, err) && limits_add(limits, limit, err);
+}
+
+bool limits_parse(const char *text, struct limits *limits, struct error *err)
+{
+    char list[LIMITS_TEXT_MAX + 1], *rest = list;
+    if (snprintf(list, sizeof list, "%s", text) > LIMITS_TEXT_MAX)
+        return error_set(err, ERR_BAD_OPTION, "limits can have %d bytes at most", LIMITS_TEXT_MAX);
+    while (*text && rest)
+        if (!parse_limit(strsep(&rest, ","), limits, err))
+            return false;
+    return true;
+}
+
+static char *figure_text(const struct limit *limit, char text[PATH_TEXT_SIZE])
+{
+    const char *path = limit->named->path, *bracket = strchr(path, ']');
+    char position[NUMBER_TEXT_SIZE] = "";
+    if (bracket)
+        snprintf(position, sizeof position, "%d", limit->position);
+    snprintf(text, PATH_TEXT_SIZE, "%s%.*s%s%s%s", limit->absolute ? "abs(" : "",
+             (int)strcspn(path, "]"), path, position, bracket ? bracket : "",
+             limit->absolute ? ")" : "");
+    return text;
+}
+
+static const char *relation_text(const struct limit *limit)
+{
+    return limit->above ? (limit->or_equal ? ">=" : ">") : (limit->or_equal ? "<=" : "<");
+}
+
+void limit_print(const struct limit *limit, FILE *out)
+{
+    char path[PATH_TEXT_SIZE], number[NUMBER_TEXT_SIZE];
+    fprintf(out, "%s%s%s", figure_text(limit, path), relation_text(limit),
+            number_text(limit->bound, number));
+}
+
+static bool on_one_figure(const struct limit *a, const struct limit *b)
+{
+    return a->named == b->named && a->position == b->position;
+}
+
+/*
+ * x<40 and x>-40 each cap the magnitude, so abs(x)<60 replaces both. Neither replaces abs(x)<60,
+ * which would lose its other side.
+ */
+bool limit_replaces(const struct limit *limit, const struct limit *lower)
+{
+    if (!on_one_figure(limit, lower))
+        return false;
+    if (limit->absolute == lower->absolute)
+        return limit->above == lower->above;
+    return limit->absolute && !limit->above && (lower->above ? lower->bound < 0 : lower->bound > 0);
+}
+
+bool limits_check_signs(const struct limits *limits, struct error *err)
+{
+    const struct limit *end = limits->items + limits->count;
+    for (const struct limit *limit = limits->items; limit < end; limit++) {
+        bool open = limit->named->has_sign && !limit->above && limit->bound > 0;
+        for (const struct limit *other = limits->items; open && other < end; other++)
+            open = !on_one_figure(limit, other) || other->absolute == other->above;
+        char text[PATH_TEXT_SIZE];
+        if (open)
+            return error_set(err, ERR_BAD_OPTION,
+                             "limits: %s has a sign, so any negative value would pass; write "
+                             "abs(%s)%s%g, or add a lower bound",
+                             figure_text(limit, text), text, relation_text(limit), limit->bound);
+    }
+    return true;
+}
+
+const char *rule_after_none(const char *text)
+{
+    const char *word = text + strspn(text, " ");
+    if (strncasecmp(word, "none", strlen("none")) != 0)
+        return text;
+    const char *end = word + strlen("none");
+    end += strspn(end, " ");
+    return !*end ? end : *end == ',' ? end + 1 + strspn(end + 1, " ") : text;
+}
+
+static double value_of(const struct limit *limit, const struct measured *found)
+{
+    double value = named_value_in(limit->named, limit->position, found);
+    return limit->absolute ? fabs(value) : value;
+}
+
+/* Positive on the right side of the bound. */
+static double margin_of(const struct limit *limit, const struct measured *found)
+{
+    return limit->above ? value_of(limit, found) - limit->bound
+                        : limit->bound - value_of(limit, found);
+}
+
+static bool is_met(const struct limit *limit, const struct measured *found)
+{
+    double margin = margin_of(limit, found);
+    return margin > 0 || (margin == 0 && limit->or_equal);
+}
+
+warning_set acceptable(warning_set named)
+{
+    return named & ~(warning_bit(WARN_NO_VALUE) | warning_bit(WARN_FORM_FILTERED));
+}
+
+static enum verdict_outcome judge_one(const struct limit *limit, const struct measured *found,
+                                      warning_set accept, struct warnings *warnings,
+                                      struct verdict *verdict)
+{
+    char text[PATH_TEXT_SIZE];
+    warning_set doubts = warnings_bearing_on(warnings, limit->named->group);
+    if (!isfinite(value_of(limit, found))) {
+        /* It bears on this line alone, and not on the rest of its group. */
+        warning_add_on(warnings, WARN_NO_VALUE, 0, "%s has no value on these pixels",
+                       figure_text(limit, text));
+        doubts |= warning_bit(WARN_NO_VALUE);
+    }
+    verdict->accepted |= doubts & accept;
+    verdict->doubts |= doubts & ~accept;
+    return doubts & ~accept       ? VERDICT_UNDECIDED
+           : is_met(limit, found) ? VERDICT_PASS
+                                  : VERDICT_FAIL;
+}
+
+bool limits_judge(const struct limits *limits, const struct measured *found, warning_set accept,
+                  struct warnings *warnings, struct verdict *verdict, struct error *err)
+{
+    *verdict = (struct verdict){.outcome = limits->count > 0 ? VERDICT_PASS : VERDICT_NONE};
+    for (int i = 0; i < limits->count; i++) {
+        const struct limit *limit = &limits->items[i];
+        char text[PATH_TEXT_SIZE];
+        int count = named_value_length(limit->named, found);
+        if (limit->position >= count && count > 0)
+            return error_set(err, ERR_BAD_OPTION,
+                             "limits: this result has no %s; its positions run from 0 to %d",
+                             figure_text(limit, text), count - 1);
+        verdict->lines[i] = judge_one(limit, found, acceptable(accept), warnings, verdict);
+        if (verdict->lines[i] != VERDICT_PASS && verdict->outcome != VERDICT_FAIL)
+            verdict->outcome = verdict->lines[i];
+    }
+    return true;
+}
+
+/* clang-format off */
+static json_t *drawing_json(const struct limit *limit, const struct measured *found)
+{
+    return json_pack("{s{ss so so}}", "drawing",
+        "unit", limit->drawing.unit,
+        "limit", json_finite(limit->drawing.bound),
+        "value", json_finite(value_of(limit, found) / limit->drawing.unit_nm));
+}
+
+json_t *verdict_json(const struct limits *limits, const struct measured *found,
+                     const struct verdict *verdict, double callout_wavelength_nm)
+{
+    json_t *lines = json_array();
+    for (int i = 0; i < limits->count; i++) {
+        const struct limit *limit = &limits->items[i];
+        char text[PATH_TEXT_SIZE];
+        json_t *line = json_pack("{ss ss so so so ss sb}",
+            "figure", figure_text(limit, text),
+            "relation", relation_text(limit),
+            "limit", json_finite(limit->bound),
+            "value", json_finite(value_of(limit, found)),
+            "margin", json_finite(margin_of(limit, found)),
+            "outcome", verdict_names[verdict->lines[i]],
+            "pass", verdict->lines[i] == VERDICT_PASS);
+        lines = json_append(lines, limit->drawing.unit ? json_merge(line, drawing_json(limit, found)) : line);
+    }
+    return json_pack("{ss sb so so so so}",
+        "outcome", verdict_names[verdict->outcome],
+        "pass", verdict->outcome == VERDICT_PASS,
+        "doubts", warning_set_json(verdict->doubts),
+        "accepted", warning_set_json(verdict->accepted),
+        "limits", lines,
+        "callout_wavelength_nm", json_finite(callout_wavelength_nm));
+}
+/* clang-format on */
+
+enum verdict_outcome verdict_outcome_of(json_t *verdict)
+{
+    const char *name = json_string_value(json_object_get(verdict, "outcome"));
+    return !json_is_object(verdict)                                      ? VERDICT_NONE
+           : json_is_true(json_object_get(verdict, "pass"))              ? VERDICT_PASS
+           : name && strcmp(name, verdict_names[VERDICT_UNDECIDED]) == 0 ? VERDICT_UNDECIDED
+                                                                         : VERDICT_FAIL;
+}

@@ -1,0 +1,68 @@
+/* Tolerances on a result's figures, and the verdict that they give. */
+#pragma once
+
+#include "proto/measurement/named_values.h"
+
+#include <stdio.h>
+
+enum { MOST_LIMITS = 32, LIMITS_TEXT_MAX = 1023 };
+enum verdict_outcome { VERDICT_NONE = -1, VERDICT_PASS, VERDICT_FAIL, VERDICT_UNDECIDED };
+
+extern const char *const verdict_names[3];
+
+struct limit {
+    const struct named_value *named;
+    int position;         /* in its list */
+    bool absolute;        /* on its magnitude */
+    bool above, or_equal; /* where the figure must lie */
+    double bound;
+    struct {
+        const char *unit; /* NULL unless a callout gave the bound as a count of these */
+        double unit_nm, bound;
+    } drawing;
+};
+
+struct limits {
+    int count;
+    struct limit items[MOST_LIMITS];
+};
+
+bool limits_add(struct limits *limits, struct limit limit, struct error *err);
+
+/* Adds those of a list such as "surface.pv_nm<63.3,abs(metrics.power_nm)<=40". */
+bool limits_parse(const char *text, struct limits *limits, struct error *err);
+
+/* As limits_parse reads it. */
+void limit_print(const struct limit *limit, FILE *out);
+
+/* Whether it takes the place of one from a lower layer of options. */
+bool limit_replaces(const struct limit *limit, const struct limit *lower);
+
+/* Refuses an upper bound that any negative value would meet, unless there is a lower one too. */
+bool limits_check_signs(const struct limits *limits, struct error *err);
+
+/* What follows a leading "none," in limits or a callout; or else the whole text. */
+const char *rule_after_none(const char *text);
+
+struct verdict {
+    enum verdict_outcome outcome, lines[MOST_LIMITS];
+    warning_set doubts;   /* that withheld a line */
+    warning_set accepted; /* that would have */
+};
+
+/* The doubts that a user can take on themselves, of those that the option names. */
+warning_set acceptable(warning_set named);
+
+/*
+ * Warns of each figure that has no value. It is an error to name one that the result lacks. With no
+ * limits the outcome is VERDICT_NONE.
+ */
+bool limits_judge(const struct limits *limits, const struct measured *found, warning_set accept,
+                  struct warnings *warnings, struct verdict *verdict, struct error *err);
+
+/* For limits that have been judged. `callout_wavelength_nm` is NaN where there is no callout. */
+json_t *verdict_json(const struct limits *limits, const struct measured *found,
+                     const struct verdict *verdict, double callout_wavelength_nm);
+
+/* Of a result's `verdict`, which may be NULL, or have only `pass` if it was stored so. */
+enum verdict_outcome verdict_outcome_of(json_t *verdict);

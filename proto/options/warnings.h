@@ -1,0 +1,16 @@
+/* Warnings as JSON, and the option that accepts doubts. */
+#pragma once
+
+#include "optics/base/warning.h"
+#include "proto/options/option.h"
+
+/* A list of objects. The doubts that are `accepted` say so. NULL when memory runs out. */
+json_t *warnings_to_json(const struct warnings *warnings, warning_set accepted);
+
+/* Reads such a list, and passes over what is not a known warning. */
+void warnings_add_json(struct warnings *warnings, json_t *list);
+
+/* A list of the codes. NULL when memory runs out. */
+json_t *warning_set_json(warning_set set);
+
+extern const struct option_type option_warning_set; /* warning_set; empty */
