@@ -19,23 +19,51 @@ const char *archive_name(const struct archive *archive, zip_int64_t index)
     return name && fnmatch("*/", name, 0) != 0 && fnmatch("__MACOSX/*", name, 0) != 0 ? name : "";
 }
 
-/* A member that is not compressed needs no copy. Reading its first byte shows where it lies. */
-static bool find_in_place(const struct archive *archive, const zip_stat_t *about,
-                          struct bytes *member)
+/* A member as it lies in the archive. Reading its first byte shows where that is. */
+static bool find_packed(const struct archive *archive, const zip_stat_t *about,
+                        struct bytes *packed)
 {
     struct bytes whole = archive->upload->file;
-    zip_file_t *file =
-        about->comp_method == ZIP_CM_STORE ? zip_fopen_index(archive->zip, about->index, 0) : NULL;
+    zip_file_t *file = zip_fopen_index(archive->zip, about->index, ZIP_FL_COMPRESSED);
     if (!file)
         return false;
     size_t at = zip_fread(file, &(uint8_t){0}, 1) == 1
                     ? (size_t)zip_source_tell(archive->source) - 1
                     : SIZE_MAX;
     zip_fclose(file);
-    if (at > whole.size || about->size > whole.size - at)
+    if (at > whole.size || about->comp_size > whole.size - at)
         return false;
-    *member = (struct bytes){whole.data + at, about->size};
-    return libdeflate_crc32(0, member->data, member->size) == about->crc;
+    *packed = (struct bytes){whole.data + at, about->comp_size};
+    return true;
+}
+
+static bool is_whole(const zip_stat_t *about, struct bytes member)
+{
+    return member.size == about->size &&
+           libdeflate_crc32(0, member.data, member.size) == about->crc;
+}
+
+/* Faster than libzip, which streams through zlib. */
+static bool inflate_at_once(const zip_stat_t *about, struct bytes packed, uint8_t *out)
+{
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool filled =
+        inflater && libdeflate_deflate_decompress(inflater, packed.data, packed.size, out,
+                                                  about->size, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return filled && is_whole(about, (struct bytes){out, about->size});
+}
+
+/* The library checks the sum when it is asked for more than there is. */
+static bool unpack_as_stream(const struct archive *archive, const zip_stat_t *about, uint8_t *out)
+{
+    zip_file_t *file = zip_fopen_index(archive->zip, about->index, 0);
+    if (!file)
+        return false;
+    bool whole = zip_fread(file, out, about->size) == (zip_int64_t)about->size &&
+                 zip_fread(file, &(uint8_t){0}, 1) == 0;
+    zip_fclose(file);
+    return whole;
 }
 
 bool archive_load(const struct archive *archive, zip_int64_t index, struct bytes *member,
@@ -51,18 +79,19 @@ bool archive_load(const struct archive *archive, zip_int64_t index, struct bytes
         return error_set(err, ERR_UNKNOWN_FORMAT,
                          "%.100s is %s; save the archive with plain deflate and no password", name,
                          about.encryption_method ? "encrypted" : "compressed in an unknown way");
-    if (find_in_place(archive, &about, member))
+    struct bytes packed;
+    bool found = find_packed(archive, &about, &packed);
+    if (found && about.comp_method == ZIP_CM_STORE && is_whole(&about, packed)) {
+        *member = packed;
         return true;
-    uint8_t *data = upload_take(archive->upload, about.size, err), more;
+    }
+    uint8_t *data = upload_take(archive->upload, about.size, err);
     if (!data)
         return false;
     *member = (struct bytes){data, about.size};
-    /* The library checks the sum when it is asked for more than there is. */
-    zip_file_t *file = zip_fopen_index(archive->zip, index, 0);
-    bool whole = file && zip_fread(file, data, about.size) == (zip_int64_t)about.size &&
-                 zip_fread(file, &more, 1) == 0;
-    if (file)
-        zip_fclose(file);
+    bool whole = found && about.comp_method == ZIP_CM_DEFLATE
+                     ? inflate_at_once(&about, packed, data)
+                     : unpack_as_stream(archive, &about, data);
     return whole || upload_refuse(archive->upload, name, err);
 }
 

@@ -7,6 +7,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <libdeflate.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -47,14 +48,29 @@ static size_t tag_word(const struct mat_file *file, const uint8_t *tag, size_t i
     return (size_t)sample_at(tag + index * sizeof(uint32_t), SAMPLE_U32, file->big_endian);
 }
 
-/* Up to `room` bytes of a compressed variable. Gives how many, and zlib's last word on them. */
-static size_t inflate_body(struct bytes body, uint8_t *out, size_t room, int *status)
+/* The tag inside a compressed variable. Unlike libdeflate, zlib can stop so early. */
+static bool inflate_tag(struct bytes body, uint8_t tag[TAG_SIZE])
 {
-    z_stream stream = {.next_in = body.data, .avail_in = (uInt)body.size, .avail_out = (uInt)room};
-    stream.next_out = out;
-    *status = inflateInit(&stream) == Z_OK ? inflate(&stream, Z_FINISH) : Z_MEM_ERROR;
+    z_stream stream = {.next_in = body.data, .avail_in = (uInt)body.size, .avail_out = TAG_SIZE};
+    stream.next_out = tag;
+    if (inflateInit(&stream) == Z_OK)
+        inflate(&stream, Z_FINISH);
     inflateEnd(&stream);
-    return stream.total_out;
+    return stream.total_out == TAG_SIZE;
+}
+
+/* Octave declares a little more than it writes of some short texts. */
+static bool inflate_body(struct bytes body, uint8_t *out, size_t size)
+{
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    size_t written;
+    bool ended = inflater && libdeflate_zlib_decompress(inflater, body.data, body.size, out, size,
+                                                        &written) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    if (!ended || written + TAG_SIZE < size)
+        return false;
+    memset(out + written, 0, size - written);
+    return true;
 }
 
 /* Writes one variable plain, or with no `out` only measures it. Gives its size; 0 on failure. */
@@ -67,15 +83,10 @@ static size_t unpack_variable(const struct mat_file *file, struct bytes whole, u
     }
     struct bytes body = {whole.data + TAG_SIZE, whole.size - TAG_SIZE};
     uint8_t tag[TAG_SIZE];
-    int status;
-    if (inflate_body(body, tag, sizeof tag, &status) < sizeof tag)
+    if (!inflate_tag(body, tag))
         return 0;
-    /* Octave declares a little more than it writes of some short texts. */
     size_t size = TAG_SIZE + tag_word(file, tag, 1);
-    return !out || (inflate_body(body, out, size, &status) + TAG_SIZE >= size &&
-                    status == Z_STREAM_END)
-               ? size
-               : 0;
+    return !out || inflate_body(body, out, size) ? size : 0;
 }
 
 /* The same for all of them, after the header. */

@@ -3,7 +3,6 @@
 
 #include <libxml/hash.h>
 #include <libxml/xmlreader.h>
-#include <md5.h>
 #include <stdio.h>
 
 enum { DEEPEST = 8 };
@@ -144,11 +143,12 @@ static bool read_geometry(struct x3p *x3p, struct header *header, struct error *
                                &x3p->layer, err);
 }
 
-/* The member that one element names, checked against the MD5 sum in another. */
-static bool load_link(const struct x3p *x3p, struct slice link, const char *sum_name, size_t size,
-                      struct bytes *member, struct error *err)
+/* Its MD5 sum is not checked: the archive's CRC covers the same bytes, in a fraction of the time.
+ */
+static bool load_link(const struct x3p *x3p, struct slice link, size_t size, struct bytes *member,
+                      struct error *err)
 {
-    char name[512], sum[MD5_DIGEST_STRING_LENGTH];
+    char name[512];
     take_prefix(&link, "./");
     snprintf(name, sizeof name, "%.*s%.*s", (int)slice_size(x3p->folder), x3p->folder.at,
              (int)slice_size(link), link.at);
@@ -158,14 +158,9 @@ static bool load_link(const struct x3p *x3p, struct slice link, const char *sum_
                          "main.xml refers to \"%.*s\", which is not in the archive", QUOTE(link));
     if (!archive_load(x3p->archive, index, member, err))
         return false;
-    if (member->size != size)
-        return error_set(err, ERR_DAMAGED_FRAME, "%.*s has %zu bytes, and main.xml calls for %zu",
-                         QUOTE(link), member->size, size);
-    struct slice wanted = text(x3p, "DataLink", sum_name);
-    return wanted.at == wanted.end || slice_among(wanted, MD5Data(member->data, size, sum)) ||
-           error_set(err, ERR_DAMAGED_FRAME,
-                     "%.*s does not match its MD5 sum in main.xml, so it is damaged or was changed",
-                     QUOTE(link));
+    return member->size == size ||
+           error_set(err, ERR_DAMAGED_FRAME, "%.*s has %zu bytes, and main.xml calls for %zu",
+                     QUOTE(link), member->size, size);
 }
 
 /* A bit for each point, from the lowest up, is 0 for no data. Integers have no NaN to say so. */
@@ -176,7 +171,7 @@ static bool apply_validity(const struct x3p *x3p, struct slice link, struct head
     const struct sample_info *type = &sample_types[header->samples.type];
     const uint8_t *stored = header->data;
     struct bytes bits;
-    if (!load_link(x3p, link, "MD5ChecksumValidPoints", (points * x3p->layers + 7) / 8, &bits, err))
+    if (!load_link(x3p, link, (points * x3p->layers + 7) / 8, &bits, err))
         return false;
     header->samples.type = SAMPLE_F64;
     double *values = upload_take_samples(x3p->archive->upload, header, err);
@@ -202,7 +197,7 @@ static bool read_linked(const struct x3p *x3p, struct slice link, struct header 
     header->samples.type = types[strchr(letters, *letter.at) - letters];
     size_t size = samples_size(&header->samples);
     struct bytes data;
-    if (!load_link(x3p, link, "MD5ChecksumPointData", size * x3p->layers, &data, err))
+    if (!load_link(x3p, link, size * x3p->layers, &data, err))
         return false;
     header->data = data.data + size * x3p->layer;
     return validity.at == validity.end || apply_validity(x3p, validity, header, err);

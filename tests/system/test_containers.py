@@ -1,5 +1,6 @@
 """MATLAB, .npz, X3P and TIFF files."""
 
+import io
 import struct
 import zipfile
 import zlib
@@ -57,12 +58,26 @@ def test_each_gives_its_heights_and_invents_nothing(daemon, name):
 def test_a_file_cut_short_is_refused_or_right(daemon, name):
     file = FORMATS[name](FLAT)
     whole = numbers(daemon.measure(file, keep="none"))
-    for size in [*np.linspace(4, len(file) - 11, 40, dtype=int), *range(len(file) - 10, len(file))]:
+    for size in [*np.linspace(4, len(file) - 11, 50, dtype=int), *range(len(file) - 10, len(file))]:
         reply = daemon.post(file[:size], keep="none")
         if reply.status == 200:
             assert numbers(reply.ok()) == whole, size
         elif size > 128:
             assert "truncated" in reply.problem(422, "damaged_frame"), size
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+@pytest.mark.parametrize("name", ["bindata/data.bin", "bindata/valid.bin"])
+def test_an_x3p_member_must_have_its_crc_and_its_size(daemon, name, method):
+    members = x3p_members(FLAT, "L", 1e-5)
+    file, content = zipped(members, method), members[name]
+    check(daemon, file)
+    crc, size = zlib.crc32(content), len(content)
+    packed = zipfile.ZipFile(io.BytesIO(file)).getinfo(name).compress_size
+    stated = struct.pack("<3I", crc, packed, size)
+    for wrong in ((crc ^ 1, packed, size), (crc, packed, size - 1), (crc, packed, size + 1)):
+        damaged = file.replace(stated, struct.pack("<3I", *wrong))
+        assert name in daemon.post(damaged).problem(422, "damaged_frame")
 
 
 @pytest.mark.parametrize("name", ["mat v7", "npz", "x3p", "x3p f32 deflated", "tiff deflated"])
@@ -320,7 +335,6 @@ def test_x3p_refusals_name_their_cause(daemon):
         (changed("<Datum/>", "<Datum>1,5</Datum>", "text"), "damaged_frame", "1,5"),
         (changed("bindata/", "../"), "damaged_frame", "not in the archive"),
         (changed(">1.0<", ">1e-6<"), "ambiguous", "metres already"),
-        (zipped(x3p_members(FLAT) | {"bindata/data.bin": bytes(33600)}), "damaged_frame", "MD5"),
     ]:
         assert words in daemon.post(file).problem(415 if "format" in code else 422, code)
 
