@@ -12,5 +12,10 @@ struct zygo_settings {
     double sign, unix_time;
 };
 
+enum { ZYGO_RESOLUTIONS = 3 };
+
+/* By the header's code for the phase resolution. */
+extern const int zygo_counts_per_fringe[ZYGO_RESOLUTIONS];
+
 /* Makes the header's samples phase counts. */
 bool zygo_settle(const struct zygo_settings *settings, struct header *header, struct error *err);

@@ -25,8 +25,8 @@ enum {
 };
 
 enum { COMMENT_SIZE = 82 };
-enum { SHORT_HEADER = 834, LONG_HEADER = 4096, USUAL_RESOLUTION = 1, LAST_RESOLUTION = 2 };
-static const int counts_per_fringe[LAST_RESOLUTION + 1] = {4096, 32768, 131072};
+enum { SHORT_HEADER = 834, LONG_HEADER = 4096, USUAL_RESOLUTION = 1 };
+const int zygo_counts_per_fringe[ZYGO_RESOLUTIONS] = {4096, 32768, 131072};
 #define MAGIC_BEFORE_FIRST 0x881B036EU
 
 static double field(struct bytes bytes, int offset, enum sample_type type)
@@ -96,13 +96,14 @@ bool zygo_settle(const struct zygo_settings *settings, struct header *header, st
     if (!format_check_factor("wavelength in nm", header->wavelength_nm, 1e-3, 1e7, err) ||
         !format_check_factor("scale factor", header->wedge, 1e-3, 1e3, err) ||
         !format_check_factor("obliquity factor", settings->obliquity, 1e-3, 1e3, err) ||
-        !format_check_factor("phase resolution code", settings->resolution, 0, LAST_RESOLUTION,
+        !format_check_factor("phase resolution code", settings->resolution, 0, ZYGO_RESOLUTIONS - 1,
                              err) ||
         !format_check_factor("window's column", settings->left, 0, UINT16_MAX, err) ||
         !format_check_factor("window's row", settings->top, 0, UINT16_MAX, err))
         return false;
     header->unit = (struct unit_info){
-        "counts", settings->obliquity / counts_per_fringe[(int)settings->resolution], true, true};
+        "counts", settings->obliquity / zygo_counts_per_fringe[(int)settings->resolution], true,
+        true};
     header->no_data_from = ZYGO_NO_DATA_FROM;
     header->pixel_mm = settings->pixel_m * 1e3;
     header->sign_is_doubtful = fabs(settings->sign) > 0;
@@ -189,7 +190,7 @@ uint8_t *zygo_write(const struct export_map *map, uint8_t *out, struct error *er
     double wavelength_m = (float)(1e-9 * (isnan(map->wavelength_nm) ? DEFAULT_WAVELENGTH_NM
                                                                     : map->wavelength_nm)),
            count_nm =
-               wavelength_m * 1e9 * scale_factor_of(map) / counts_per_fringe[USUAL_RESOLUTION],
+               wavelength_m * 1e9 * scale_factor_of(map) / zygo_counts_per_fringe[USUAL_RESOLUTION],
            most_nm = count_nm * (ZYGO_NO_DATA_FROM - 1), values[FRAME_MAX_SIDE];
     if (!export_check_square(map, "Zygo", err) ||
         !(export_largest_nm(map) <= most_nm ||

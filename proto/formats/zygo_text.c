@@ -92,6 +92,22 @@ static bool read_point(struct slice *rest, const struct header *header, double *
     return unseen;
 }
 
+/*
+ * Mx may print the marker as a height, rounded. Other readers look for it at each resolution, and
+ * not only at the header's.
+ */
+static void drop_markers(struct header *header, double *rows, size_t count)
+{
+    double fringe_um = header->wedge * header->wavelength_nm / units[UNIT_UM].factor;
+    header->no_data_from *= 0.99999 * header->unit.factor * fringe_um;
+    for (int code = 0; code < ZYGO_RESOLUTIONS; code++) {
+        double marker_um =
+            ZYGO_NO_DATA_FROM * header->obliquity * fringe_um / zygo_counts_per_fringe[code];
+        for (size_t i = 0; i < count; i++)
+            rows[i] = fabs(rows[i] - marker_um) < 1e-6 * marker_um ? NAN : rows[i];
+    }
+}
+
 static bool read_xyz(struct reader *reader, struct bytes bytes, struct header *header,
                      struct error *err)
 {
@@ -103,10 +119,6 @@ static bool read_xyz(struct reader *reader, struct bytes bytes, struct header *h
         !(rows =
               header_take_rows(header, reader, size[0], size[1], bytes.size / SHORTEST_POINT, err)))
         return false;
-    /* Mx may print the marker as a height, rounded. */
-    header->no_data_from *= 0.99999 * header->unit.factor * header->wedge * header->wavelength_nm /
-                            units[UNIT_UM].factor;
-    header->unit = units[UNIT_UM];
     size_t count = (size_t)(size[0] * size[1]);
     for (size_t i = 0; i < count; i++)
         rows[i] = INFINITY;
@@ -117,6 +129,8 @@ static bool read_xyz(struct reader *reader, struct bytes bytes, struct header *h
                 "the Zygo file is truncated or damaged: line %zu should give pixel %zu "
                 "of the %zu in its window, as column, row and height",
                 line_number(whole, rest.at), i + 1, count);
+    drop_markers(header, rows, count);
+    header->unit = units[UNIT_UM];
     return take_section_end(whole, &rest, err);
 }
 

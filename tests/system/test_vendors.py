@@ -223,6 +223,16 @@ def test_however_a_xyz_marks_no_data(daemon, gap):
     check(daemon, writers.zygo_xyz(FLAT, gap), FLAT, invalid="none")
 
 
+@pytest.mark.parametrize("counts", [4096, 32768, 131072])
+@pytest.mark.parametrize("code", [0, 1, 2])
+def test_a_xyzs_marker_may_be_of_another_resolution_than_its_header(daemon, code, counts):
+    marker_nm = 2147483640 * writers.WAVELENGTH_NM / 2 / counts
+    heights = FIELD.astype(float)
+    heights[20, 30] = np.nan
+    file = writers.zygo_xyz(heights, f"{marker_nm / 1e3:.7g}")
+    check(daemon, file.replace(b"\n1 0 20 1 ", b"\n%d 0 20 1 " % code), heights)
+
+
 # Zemax
 
 
