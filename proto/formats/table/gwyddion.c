@@ -53,14 +53,6 @@ static double length_nm(struct line line)
     return line.value.at < line.value.end ? entry_length_nm(entry_of(line.text)) : NAN;
 }
 
-static void read_unit(struct table *table, struct line line)
-{
-    double unit = NAN;
-    for (int i = 0; i < UNIT_COUNT; i++)
-        unit = unit_spelt(line.value).name == units[i].name ? i : unit;
-    note_add(&table->said[NOTE_UNIT], line.text, line.key == VALUE_UNITS ? unit : NAN);
-}
-
 /* Half of its last digit, as a share of it. */
 static double rounding_of(struct slice length)
 {
@@ -86,7 +78,8 @@ static void read_lines(struct table *table, const struct line lines[3],
     /* In a language that is not known here, its metres must not pass for a default unit. */
     if (has_units || (!table->said[NOTE_UNIT].line.at && length_nm(lines[0]) > 0 &&
                       length_nm(lines[1]) > 0 && slice_among(lines[2].value, "m")))
-        read_unit(table, lines[2]);
+        note_add(&table->said[NOTE_UNIT], lines[2].text,
+                 has_units ? note_unit(lines[2].value) : NAN);
     if (is_list && !options->unscaled && !table->said[NOTE_ORIGIN].line.at)
         note_add(&table->said[NOTE_ORIGIN], lines[1].text, ORIGIN_TOP);
 }

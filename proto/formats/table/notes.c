@@ -89,16 +89,20 @@ double entry_length_nm(struct entry entry)
     return number * length_spelt(unit);
 }
 
+double note_unit(struct slice text)
+{
+    const char *name = unit_spelt(text).name;
+    for (int i = 0; i < UNIT_COUNT; i++)
+        if (name == units[i].name)
+            return i;
+    return NAN;
+}
+
 static double value_of(enum note_key key, struct entry entry)
 {
     struct slice text = entry.value, unit;
-    if (key == NOTE_UNIT) {
-        const char *name = unit_spelt(text).name;
-        for (int i = 0; i < UNIT_COUNT; i++)
-            if (name == units[i].name)
-                return i;
-        return NAN;
-    }
+    if (key == NOTE_UNIT)
+        return note_unit(text);
     if (key == NOTE_ORIGIN)
         return take_prefix(&text, "bottom") || take_prefix(&text, "lower") ? ORIGIN_BOTTOM
                : take_prefix(&text, "top") || take_prefix(&text, "upper")  ? ORIGIN_TOP

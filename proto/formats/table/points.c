@@ -226,7 +226,7 @@ static bool settle_origin(const struct table *table, const struct columns *colum
                          "counts down, add origin=top, or if it counts up, origin=bottom; if not, "
                          "head the columns x, y and z, or row, column and z",
                          QUOTE(table->heading), headings->of[Y].name);
-    /* Gwyddion's lists have these notes, and their y runs down. */
+    /* Gwyddion's y runs down, even if its notes were edited and gwyddion.c does not know them. */
     if (!headings->exist && has_word(table->notes, "channel") &&
         has_word(table->notes, "lateral") && !options->unscaled) {
         header->bottom_up = false;

@@ -48,6 +48,9 @@ struct note {
 
 void note_add(struct note *note, struct slice line, double value);
 
+/* A unit's index, as the value of a note; NaN if the text spells none. */
+double note_unit(struct slice text);
+
 /* The lengths that a whole matrix covers, or 0. */
 struct field {
     double width_nm, height_nm;
