@@ -9,7 +9,7 @@ import pytest
 
 from support import oracle
 from support.daemon import MEASUREMENTS, Daemon
-from support.files import FIGURE, warnings
+from support.files import FIGURE, doubts, warnings
 from support.flats import result_map
 from support.profilers import STEP_NM, sdf_text
 from support.writers import table
@@ -79,6 +79,18 @@ def test_the_field_of_gwyddions_matrix(daemon):
     assert source("13.0 mm", "12.5 mm", pixel_aspect=1.25) == (1.25, False)
     of_the_part = "# Width: 100 mm\n# Height: 25 mm\n# Unit: m\n"
     assert check(daemon, of_the_part + METRES, FIELD)["input"]["pixel_mm"] is None
+
+
+def test_gwyddions_matrix_that_has_lost_rows_gets_no_verdict(daemon):
+    """Each of these is also, byte for byte, what Gwyddion writes for a field of taller pixels."""
+    lines = gwyddion_matrix().encode().splitlines(keepends=True)
+    limits = {"limits": "surface.pv_nm<1e12", "keep": "none"}
+    assert daemon.measure(b"".join(lines), **limits)["verdict"]["pass"]
+    for rows in range(8, len(FIELD)):
+        cut = b"".join(lines[: 4 + rows])
+        assert "maybe_truncated" in doubts(daemon.measure(cut, **limits)), rows
+        whole = daemon.measure(cut, pixel_aspect=len(FIELD) / rows, **limits)
+        assert "maybe_truncated" not in warnings(whole)
 
 
 HOLOGRAM = "h=20 w=26\npixel size=4e-007 m\ndata unit=rad\n"
