@@ -7,27 +7,9 @@ import numpy as np
 import pytest
 
 from support import oracle
-from support.daemon import Daemon
 from support.files import FIGURE, flat, npy, numbers, warnings
-from support.flats import result_map
+from support.tables import DISC, FIELD, MAPS, check, each_line, framed, points, read, refusal
 from support.writers import table
-
-DISC = flat(24, 30).astype(float).round(4)
-FIELD = oracle.part((20, 26), (12, 9, 30), FIGURE).round(4)
-MAPS = pytest.mark.parametrize("heights", [DISC, FIELD], ids=["disc", "field"])
-
-
-def read(daemon, text, **options):
-    result = daemon.measure(
-        text if isinstance(text, bytes) else text.encode(), keep="none", **options
-    )
-    return result_map(daemon, result, "input"), result
-
-
-def check(daemon, text, wanted, **options):
-    found, result = read(daemon, text, **options)
-    np.testing.assert_allclose(found, wanted, rtol=1e-6, err_msg=repr(text[:300]))
-    return result
 
 
 def commas(text):
@@ -36,19 +18,6 @@ def commas(text):
 
 def quoted(text):
     return re.sub(r"[^;\n]+", r'"\g<0>"', text)
-
-
-def each_line(change, text):
-    return "".join(change(i, line) + "\n" for i, line in enumerate(text.splitlines()))
-
-
-def framed(heights, columns=None, rows=None, corner=""):
-    text = table(heights)
-    if rows is not None:
-        text = each_line(lambda i, line: f"{rows[i]:g},{line}", text)
-    if columns is not None:
-        text = ",".join([corner] * (rows is not None) + [f"{x:g}" for x in columns]) + "\n" + text
-    return text
 
 
 @MAPS
@@ -292,17 +261,6 @@ def test_blank_rows_under_a_title_where_gaps_are_blank_too(daemon):
     assert "empty_rows=skip" in warnings(placed)["layout_assumed"]
 
 
-def points(heights, order="xyz", pitch=(0.117924, 0.117924), gaps=True):
-    rows = [
-        {"x": column * pitch[0] - 1, "y": 3 - row * pitch[1], "z": z, "c": column, "r": row, "i": 7}
-        for (row, column), z in np.ndenumerate(heights)
-        if gaps or not np.isnan(z)
-    ]
-    return np.array(
-        [[round(row[name], 3 if name in "xy" else 9) for name in order] for row in rows]
-    )
-
-
 @MAPS
 def test_points(daemon, heights):
     shuffled = np.random.default_rng(0).permutation(points(heights))
@@ -418,10 +376,6 @@ def test_small_things_that_a_table_says(daemon):
     assert check(daemon, headed, FIELD, skip_rows=1)["warnings"] == []
 
 
-def refusal(daemon, text, code, **options):
-    return daemon.post(text.encode(), **options).problem(422, code)
-
-
 ENCODINGS = ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"]
 
 
@@ -453,177 +407,6 @@ def test_text_that_mixes_utf8_and_windows_1252(daemon):
     for first, second in itertools.permutations(["utf-8", "cp1252"]):
         titles = "Prüfer: Jörg Weiß\n".encode(first) + "Höhe (µm)\n".encode(second)
         check(daemon, titles + body + "geprüft: é".encode(first), FIELD * 1e3)
-
-
-@pytest.mark.parametrize(
-    ("title", "scale"),
-    [
-        ("Height (um)", 1e3),
-        ("Surface deviation [mm],,,", 1e6),
-        ("# heights in micrometres", 1e3),
-        ("sag_m", 1e9),
-        ("Z / µm", 1e3),
-        ("Mirror 7 (um), 2026-03-01", 1e3),
-        ("Surface map of a 50 mm diameter flat (um)", 1e3),
-        ("x and y in mm, z in um", 1e3),
-        ("Height (um)\nPixel size (mm): 0.5\nPV (nm),12\nHeight (mm): 25", 1e3),
-        ("Width: 12.00 mm\nHeight: 9.5 mm\nValue units: m", 1e9),
-        ("Lateral units: um\nUnit of height: mm", 1e6),
-        ("Heights in um\nxpix: 0.1 mm\naspect: 1\nwavelength: 532 nm", 1e3),
-        ("Surface in waves (λ = 532 nm)", 532),
-        ("Height (λ)\nWavelength: 1550 nm", 1550),
-        ("Surface error (waves at 1064 nm)", 1064),
-        ("OPD in waves @ 10.6 um", 10600),
-        ("Figure (fringes), HeNe 543 nm", 271.5),
-        ("Z scale: um", 1e3),
-        ("Высота, мкм", 1e3),
-        ("Surface of flat A-17 (um)", 1e3),
-        ("Height map 2026-03-01 14:05 [mm]", 1e6),
-    ],
-)
-def test_a_unit_in_a_title(daemon, title, scale):
-    text = title + "\n" + table(DISC)
-    assert check(daemon, text, DISC * scale)["warnings"] == []
-    assert "contradicts" in daemon.post(text.encode(), unit="nm").json()["detail"]
-
-
-@pytest.mark.parametrize(
-    "title",
-    [
-        "Pixel size (mm)",
-        "Pixel height (um): 5",
-        "Diameter 50 mm",
-        "Flat, 100 mm, PV 12 nm",
-        "x (mm) by y (mm)",
-        "Wavelength in nm",
-        "RMS,0.012,um",
-        "Quarter wave plate, fringe test M",
-        "Slope (um/mm)",
-        "Surface M",
-        "Surface low: -0.5 (um)",
-        "Flatness λ/10",
-        "Lateral scale (um)",
-        "Image height (mm): 12",
-        "Operator: Li Mu",
-        "xpix: 0.1 mm\nwavelength: 532 nm",
-        "xpix: 0.1 mm\naspect: 1\nwavelength: 532 nm",
-    ],
-)
-def test_a_unit_of_something_else_is_not_the_heights(daemon, title):
-    text = title + "\n" + table(DISC)
-    check(daemon, text, DISC)
-    assert "add unit" in refusal(daemon, text, "ambiguous", default_unit=None)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Height (um)\nUnits: mm\n" + table(DISC),
-        "Heights in um\nx,y,z (mm)\n" + table(points(DISC)),
-        "Height (inch)\n" + table(DISC),
-        "Height (0.1 nm)\n" + table(DISC),
-        "Sag (x10 um)\n" + table(DISC),
-        "Flat 12 (mm)\n" + table(DISC),
-        "Flat 12 (Å)\n" + table(DISC),
-        "Height (µ)\n" + table(DISC),
-        "# mm\n" + table(DISC),
-        "Surface map 30 x 24 (mm)\n" + table(DISC),
-        "Part flatness (mm)\n" + table(DISC),
-        "Height minus power [mm]\n" + table(DISC),
-        "Height (10^-6 m)\n" + table(DISC),
-        "Height x 1e3 (mm)\n" + table(DISC),
-        "Heights in um x 1000\n" + table(DISC),
-        "Sag (nm/10)\n" + table(DISC),
-        "高度 (μm)\n".encode("gbk").decode("cp1252") + table(DISC),
-        "Coordinates in mm\nx,y,z\n" + table(points(DISC)),
-        "x_in,y_in,z_in\n" + table(points(DISC)),
-        "x,y,z uin\n" + table(points(DISC)),
-        "x,y,Deviation (a.u.)\n" + table(points(DISC)),
-    ],
-    ids=lambda text: text[:20],
-)
-def test_an_unclear_unit_is_settled_by_no_default(daemon, text):
-    assert "add unit" in refusal(daemon, text, "ambiguous", default_unit="um")
-    check(daemon, text, DISC, unit="nm")
-
-
-@pytest.mark.parametrize(
-    "title",
-    [
-        "Surface map 24 x 30 pixels (um)",
-        "Height map 512x512 um",
-        "Height map, S/N: 4711 (um)",
-        "Height (um) - 2026",
-        "Height (um), 25",
-        "All dimensions are in inches",
-        "Dimensions: mm",
-        "Flat 12 (in)",
-        "Height (wavelengths)",
-        "Height (λ/2)",
-        "Höhe (Mikron)",
-        "Height (µ m)",
-        "Height (micro meter)",
-        "Sag in nano-meters",
-        "Height (мкм)".encode("cp1251").decode("cp1252"),
-    ],
-)
-def test_a_title_that_may_name_another_unit_than_the_default(daemon, title):
-    text = title + "\n" + table(DISC)
-    assert "unclear; add unit" in refusal(daemon, text, "ambiguous", default_unit="nm")
-    check(daemon, text, DISC, unit="nm")
-
-
-def test_a_title_that_may_name_the_default_unit_is_no_obstacle(daemon):
-    check(daemon, "Surface map 24 x 30 pixels (um)\n" + table(DISC), DISC * 1e3, default_unit="um")
-    check(daemon, "Rotation (deg)\nSag mm after polishing\n" + table(DISC), DISC * 1e6)
-
-
-def test_a_unit_in_a_heading(daemon):
-    for heading in (
-        "x (mm),y (mm),Deviation (um)",
-        "x,y,dev_um",
-        "Xmm,Ymm,Zum",
-        "X,Y,Z (µm)".upper(),
-        "x,y,z..um.",
-        "x,y,z\N{FULLWIDTH LEFT PARENTHESIS}µm\N{FULLWIDTH RIGHT PARENTHESIS}",
-        "x,y,Error\nmm,mm,um",
-    ):
-        check(daemon, heading + "\n" + table(points(DISC)), DISC * 1e3)
-    check(daemon, framed(DISC, np.arange(30) / 4, -np.arange(24) / 4, "z (um)"), DISC * 1e3)
-    for title, separator in itertools.product(["Height (um)", "Surface heights in um"], ", "):
-        check(daemon, title + "\n" + table(points(DISC), separator), DISC * 1e3)
-    check(daemon, "x (um),y (um),Deviation\n" + table(points(DISC)), DISC)
-    assert "Intensity" in refusal(daemon, "x,y,Intensity\n" + table(points(DISC)), "ambiguous")
-
-
-def test_a_wavelength_beside_the_unit_is_not_replaced_in_silence(daemon):
-    text = "Surface in waves at 1550 nm\n" + table(DISC)
-    assert warnings(check(daemon, text, DISC * 633, wavelength_nm=633)).keys() == {
-        "wavelength_replaced"
-    }
-    assert "wavelength" in refusal(daemon, "Surface (waves), 25 nm\n" + table(DISC), "ambiguous")
-    text = "PV 0.25 waves, 158 nm\n" + table(DISC)
-    assert check(daemon, text, DISC)["input"]["wavelength_nm"] is None
-
-
-def test_a_wedge_that_a_note_leaves_open(daemon):
-    notes = "Wavelength: 500 nm\nWedge: 0.25\n"
-    for text, options in [("Units: waves\n" + notes, {}), (notes, {"default_unit": "waves"})]:
-        assert "wedge_assumed" in warnings(check(daemon, text + table(DISC), DISC * 500, **options))
-    assert check(daemon, notes + table(DISC), DISC * 125, default_unit="fringes")["warnings"] == []
-    assert check(daemon, notes + table(DISC), DISC)["warnings"] == []
-
-
-def test_a_table_that_says_it_is_of_a_wavefront(daemon):
-    for title, quantity in [
-        ("Transmitted wavefront (nm)", "wavefront"),
-        ("Quantity: wavefront", "wavefront"),
-        ("Data type: Transmitted wavefront error", "wavefront"),
-        ("TWE (nm)", "wavefront"),
-        ("Surface from wavefront (nm)", "surface"),
-        ("Wavefront sensor 2, surface in nm", "surface"),
-    ]:
-        assert check(daemon, title + "\n" + table(DISC), DISC)["input"]["quantity"] == quantity
 
 
 @pytest.mark.parametrize(
@@ -714,68 +497,3 @@ def test_a_list_that_has_lost_its_end(daemon):
         assert not is_withheld(daemon, table(cells))
         for share in (0.07, 0.31, 0.52, 0.83):
             assert is_withheld(daemon, table(cells[: int(share * len(cells))])), share
-
-
-@MAPS
-def test_a_matrix_lies_as_its_coordinates_say(daemon, heights):
-    x, y = np.arange(heights.shape[1]) * 0.3 - 2, 5 - np.arange(len(heights)) * 0.3
-    for up, along in itertools.product([1, -1], repeat=2):
-        text = framed(heights[::up, ::along], x[::along], y[::up], "y\\x")
-        check(daemon, text, heights)
-        check(daemon, text, heights, skip_rows=1, skip_columns=1)
-        check(daemon, text, heights[::up, ::along], origin="top", axes="plain")
-
-
-def test_coordinates_that_leave_the_orientation_open(daemon):
-    indices = range(26), range(20)
-    for text in (
-        "i,j,z\n" + table(points(FIELD, "rcz")),
-        "u;v;w\n" + table(points(FIELD, "crz"), ";"),
-        "X (px),Y (px),Z\n" + table(points(FIELD, "crz")),
-        "x,y,z\n" + table(points(FIELD, "crz")),
-        table(points(FIELD, "crz")),
-        table(points(FIELD, "crz") + np.array([0.5, 0.5, 0])),
-        "x and y in pixels\nx,y,z\n" + table(points(FIELD, "crz") * [4, 4, 1]),
-        "# y axis points down\nx (mm),y (mm),z\n" + table(points(FIELD, "crz") * [0.3, 0.3, 1]),
-        "Coordinates (px)\n" + framed(FIELD, range(0, 52, 2), range(0, 40, 2)),
-        framed(FIELD, *indices, "y\\x"),
-        framed(FIELD, *indices, "Y (pixels)"),
-        framed(FIELD, np.arange(26) / 2, np.arange(20) / 2, "x\\y"),
-    ):
-        assert "origin" in refusal(daemon, text, "ambiguous")
-        check(daemon, text, FIELD, origin="top")
-        check(daemon, text, FIELD[::-1], origin="bottom")
-    check(daemon, table(points(FIELD, "rcz")), FIELD, origin="top", axes="swapped")
-    gwyddion = "# Channel: Height\n# Lateral units: m\n# Value units: um\n"
-    check(daemon, gwyddion + table(points(FIELD, pitch=(0.5, -0.5)), "\t"), FIELD * 1e3)
-
-
-def test_a_title_says_that_whole_coordinates_are_lengths(daemon):
-    title = "x and y in mm, z in nm\n"
-    check(daemon, title + framed(FIELD[::-1], range(26), range(20)), FIELD)
-    check(daemon, title + table(points(FIELD[::-1], "crz")), FIELD)
-    for note in ("Y pixel size (mm): 0.5", "Y (pixels): 20"):
-        check(daemon, note + "\n" + table(points(FIELD, pitch=(0.5, 0.5))), FIELD)
-    for note in (
-        "Stage Y (mm): 12",
-        "Table Y (mm): -12.5",
-        "Tip Y [mm] = .02",
-        "Fiducial XY (mm): (3, 4)",
-        "Fiducial Y (mm),-3",
-        "Fiducial Y (mm): n/a",
-        "Pixel size XY (mm)",
-    ):
-        check(daemon, note + "\n" + framed(FIELD, range(26), range(20)), FIELD)
-
-
-def test_a_stored_table_is_drawn_again_as_it_was_read(tmp_path):
-    turned = framed(FIELD[::-1, ::-1], -np.arange(26) / 2, np.arange(20) / 2)
-    cases = [
-        ("Height (um)\n" + turned, {}, 1e3),
-        ("i,j,dev (mm)\n" + table(points(FIELD, "rcz")), {"origin": "top"}, 1e6),
-    ]
-    with Daemon(state_dir=tmp_path) as first:
-        results = [first.measure(text.encode(), keep="frame", **more) for text, more, _ in cases]
-    with Daemon(state_dir=tmp_path) as second:
-        for result, (_, _, scale) in zip(results, cases, strict=True):
-            np.testing.assert_allclose(result_map(second, result, "input"), FIELD * scale, 1e-6)
