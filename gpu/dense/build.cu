@@ -71,7 +71,7 @@ static void release(basis_images *images)
 static basis_images *build(const engine *engine, const image_recipe *recipe, struct error *err)
 {
     backend_lane *lane = engine->lane;
-    auto *made = new (std::nothrow) images{lane->device, recipe->shape, {}, {}};
+    auto *made = new (std::nothrow) basis_images{lane->device, recipe->shape, {}, {}};
     if (!made) {
         error_no_memory(err);
         return nullptr;

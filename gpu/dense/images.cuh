@@ -49,7 +49,7 @@ template <class Stored> struct Tiles {
     Tiles band(int first, int some) const
     {
         return {some, images, strips + size_t(first) * TILE_STRIPS,
-                values + size_t(first) * basis_images * TILE_PIXELS};
+                values + size_t(first) * images * TILE_PIXELS};
     }
 
     __device__ Stored *line(int tile, int image) const

@@ -66,7 +66,7 @@ template <class Stored> static __device__ void fetch_ahead(Tiles<Stored> tiles, 
 {
     constexpr int SECTOR = 32 / sizeof(Stored);
     bool small = sizeof(Stored) == sizeof(Halves) && tiles.images <= HELD<Stored> * TILE_STRIPS;
-    int values = small && tiles.has(tile) ? tiles.basis_images * TILE_PIXELS : 0;
+    int values = small && tiles.has(tile) ? tiles.images * TILE_PIXELS : 0;
     for (int i = threadIdx.x * SECTOR; i < values; i += TILE_PIXELS * SECTOR)
         asm volatile("prefetch.global.L2 [%0];" ::"l"(tiles.line(tile, 0) + i));
 }
