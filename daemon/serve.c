@@ -1,13 +1,16 @@
 #include "daemon/serve.h"
 
+#include "daemon/api/service.h"
 #include "daemon/base/log.h"
 #include "daemon/base/signals.h"
-#include "daemon/housekeeping.h"
 #include "daemon/http/server.h"
+#include "daemon/store/frames.h"
 #include "daemon/warm.h"
+#include "daemon/zmq/publisher.h"
 #include "daemon/zmq/router.h"
 
 #include <malloc.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
@@ -18,6 +21,9 @@ struct daemon {
     struct service service;
     struct http_server *http;
     struct router *router;
+    struct publisher *publisher; /* NULL when it is off */
+    struct task maintenance;
+    atomic_bool maintaining;
     const char *path;
     const struct settings *flags;
     bool stalled;
@@ -34,20 +40,51 @@ static void prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
+static void announce(void *context, const struct entry *added)
+{
+    struct daemon *daemon = context;
+    events_notify(daemon->service.events);
+    char *document =
+        added && daemon->publisher ? archive_document(&daemon->service.archive, added) : NULL;
+    if (document)
+        publisher_send(daemon->publisher, added->source, document);
+    free(document);
+}
+
+/* Retention, the trash, and the store's health. */
+static void maintain(struct task *task)
+{
+    struct daemon *daemon = CONTAINER_OF(task, struct daemon, maintenance);
+    struct service *service = &daemon->service;
+    struct store *store = service->archive.store;
+    if (!store->health.damaged)
+        retention_apply(&service->retention);
+    frames_empty_trash(store);
+    store_check(store);
+    if (monotonic_ms() >= store->next_scrub_ms && !store->health.damaged)
+        store_scrub(store, &service->lifecycle.given_up);
+    daemon->maintaining = false;
+}
+
 static bool start(struct daemon *daemon, struct error *err)
 {
     struct service *service = &daemon->service;
     const struct config *config = &service->config;
+    service->archive = (struct archive){.announce = announce, .context = daemon};
+    daemon->maintenance.run = maintain;
     if (!service_open(service, err) ||
-        !(listener_is_off(config->http) || (daemon->http = http_start(service, err))) ||
-        !(listener_is_off(config->zmq) || (daemon->router = router_start(service, err))) ||
-        !warm_up(service, err) || !housekeeping_resume_jobs(service, err))
+        !(listener_is_off(config->publish) ||
+          (daemon->publisher = publisher_open(config, service->access, err))) ||
+        !(listener_is_off(config->http) || (daemon->http = http_start(&service->gateway, err))) ||
+        !(listener_is_off(config->zmq) ||
+          (daemon->router = router_start(&service->gateway, err))) ||
+        !warm_up(service, err) || !jobs_resume(&service->jobs, service->workers, err))
         return false;
-    service->state = SERVICE_READY;
-    const struct backend *backend = service->backend;
+    service->lifecycle.state = SERVICE_READY;
+    const struct backend *backend = service->compute.backend;
     log_line("ready: version %s on %s (%s)", FLATD_VERSION, backend->name, backend->device);
     sd_notifyf(0, "READY=1\nSTATUS=Measuring on %s (%s)", backend->name, backend->device);
-    lanes_open(service->lanes);
+    lanes_open(service->compute.lanes);
     return true;
 }
 
@@ -70,7 +107,8 @@ static void reload(struct daemon *daemon)
 static void feed_watchdog(struct daemon *daemon)
 {
     struct service *service = &daemon->service;
-    bool stalled = lanes_stats(service->lanes).longest_ms > service->config.stall_timeout_s * 1e3;
+    bool stalled =
+        lanes_stats(service->compute.lanes).longest_ms > service->config.stall_timeout_s * 1e3;
     if (stalled && !daemon->stalled)
         log_line("a lane has held one frame for over %g s, so the watchdog is not being fed",
                  service->config.stall_timeout_s);
@@ -84,14 +122,16 @@ static void run(struct daemon *daemon)
     uint64_t watchdog_us = 0;
     bool watched = sd_watchdog_enabled(0, &watchdog_us) > 0;
     double tick_ms = watched ? fmin(TICK_MS, (double)watchdog_us / 3e3) : TICK_MS;
-    while (!signals_stop() && !daemon->service.backend_lost) {
+    while (!signals_stop() && !daemon->service.lifecycle.backend_lost) {
         if (signals_take_reload())
             reload(daemon);
         if (watched)
             feed_watchdog(daemon);
         if (daemon->http)
             http_enforce_deadlines(daemon->http);
-        housekeeping_tick(&daemon->service);
+        if (!atomic_exchange(&daemon->maintaining, true) &&
+            !thread_pool_submit(daemon->service.workers, &daemon->maintenance, &(struct error){0}))
+            daemon->maintaining = false;
         signals_wait(monotonic_ms() + tick_ms);
     }
     if (signals_stop())
@@ -113,7 +153,8 @@ bool serve(const struct config *config, const char *path, const struct settings 
     service_drain(&daemon.service);
     router_stop(daemon.router);
     http_stop(daemon.http);
+    publisher_close(daemon.publisher);
     service_close(&daemon.service);
-    return started && (!daemon.service.backend_lost ||
+    return started && (!daemon.service.lifecycle.backend_lost ||
                        error_set(err, ERR_BACKEND_LOST, "stopped, having lost the GPU context"));
 }

@@ -24,12 +24,12 @@ static void plant(const struct warm_size *size, bool whole, struct simulation *p
     }
 }
 
-static bool recover(struct fitter *fitter, const struct frame *frame, const struct fit_spec *spec,
+static bool recover(struct workspace *ws, const struct frame *frame, const struct fit_spec *spec,
                     const struct simulation *part, bool same_circle, struct error *err)
 {
     struct fit_result fit;
     struct warnings warnings = {0};
-    if (!fitter_load(fitter, frame, err) || !fitter_fit(fitter, spec, &fit, &warnings, err))
+    if (!fit_load(ws, frame, err) || !fit_loaded(ws, spec, &fit, &warnings, err))
         return false;
     bool right = fit.residual.pv_nm < TOLERANCE_NM;
     for (int i = 0; same_circle && i < part->term_count; i++)
@@ -56,13 +56,13 @@ static bool warm_size(struct service *service, const struct warm_size *size, boo
               (simulate_frame(&part, &seed, (float *)buffer->data) || error_no_memory(err));
     buffer_pin(buffer);
     struct frame frame = {(const float *)buffer->data, size->width, size->height, false, NAN, 0, 1};
-    struct fit_spec *spec = &defaults.fit;
+    struct fit_spec *spec = &defaults.recipe.fit;
     spec->normalization = NORMALIZATION_RMS;
     bool given = size->aperture.kind == APERTURE_GIVEN;
     if (given)
         spec->plan.pupil.aperture = size->aperture;
     for (int i = 0; ok && i < service->config.lanes; i++)
-        ok = recover(lanes_fitter(service->lanes, i), &frame, spec, &part, given, err);
+        ok = recover(lanes_workspace(service->compute.lanes, i), &frame, spec, &part, given, err);
     buffer_release(buffer);
     return ok;
 }

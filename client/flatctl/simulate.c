@@ -119,8 +119,8 @@ static bool design_part(struct settings *settings, struct simulate_flags *flags,
         !measure_options_parse(settings, &options, err))
         return false;
     const struct input_options *input = &options.input;
-    const struct aperture *given = &options.fit.plan.pupil.aperture;
-    double aspect = options.fit.plan.pupil.pixel_aspect;
+    const struct aperture *given = &options.recipe.fit.plan.pupil.aperture;
+    double aspect = options.recipe.fit.plan.pupil.pixel_aspect;
     int width = input->width;
     int height = input->height == OPTION_UNSET ? width : input->height;
     *part = (struct simulation){width, height, circle_inscribed(width, height, aspect),
@@ -129,7 +129,7 @@ static bool design_part(struct settings *settings, struct simulate_flags *flags,
         part->circle = (struct circle){given->cx, given->cy, given->radius, aspect};
     settings_remove(settings, "width");
     settings_remove(settings, "height");
-    return plant_terms(flags->coefficients, &options.fit, part, err) &&
+    return plant_terms(flags->coefficients, &options.recipe.fit, part, err) &&
            settings_add(settings, "unit", "nm", err) &&
            (settings_get(settings, "aperture") ||
             settings_add(settings, "aperture", "inscribed", err));

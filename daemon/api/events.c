@@ -34,7 +34,8 @@ struct stream {
 };
 
 struct events {
-    struct service *service;
+    struct archive *archive;
+    const struct config *config;
     pthread_t pump;
     pthread_mutex_t lock;
     pthread_cond_t wake;
@@ -55,7 +56,7 @@ static bool write_event(const struct entry *entry, void *context, struct error *
 {
     struct writing *writing = context;
     struct stream *stream = writing->stream;
-    char *document = archive_document(stream->events->service, entry);
+    char *document = archive_document(stream->events->archive, entry);
     bool ok = document &&
               (entry->seq == 0 || fprintf(writing->out, "id: %lld\n", entry->seq) > 0) &&
               fprintf(writing->out, "data: %s\n", document) > 0;
@@ -69,12 +70,12 @@ static bool write_event(const struct entry *entry, void *context, struct error *
 static bool catch_up(struct writing *writing, struct error *err)
 {
     struct stream *stream = writing->stream;
-    struct service *service = stream->events->service;
+    struct archive *archive = stream->events->archive;
     struct history_query query = {HISTORY_UNBOUNDED, .limit = EVENTS_AT_ONCE};
     query.after = (double)stream->last_seq;
     memcpy(query.source, stream->source, sizeof query.source);
-    stream->serial = result_cache_stats(service->results).last_serial;
-    bool ok = history_page(service->store, &query, write_event, writing, err);
+    stream->serial = result_cache_stats(archive->results).last_serial;
+    bool ok = history_page(archive->store, &query, write_event, writing, err);
     stream->behind = writing->count >= EVENTS_AT_ONCE;
     return ok;
 }
@@ -89,7 +90,7 @@ static bool write_news(struct writing *writing, struct error *err)
             ok = catch_up(writing, err);
             continue;
         }
-        ok = result_cache_next(stream->events->service->results, &stream->serial, &stream->behind,
+        ok = result_cache_next(stream->events->archive->results, &stream->serial, &stream->behind,
                                &entry, err);
         more = *entry.id || stream->behind;
         if (ok && *entry.id && !entry.draft && (entry.seq == 0 || entry.seq > stream->last_seq) &&
@@ -107,7 +108,7 @@ static bool write_latest(struct writing *writing, struct error *err)
         return true;
     stream->shown_changes = stream->seen_changes;
     struct entry entry = {0};
-    bool ok = archive_latest(stream->events->service, stream->source, &entry, err)
+    bool ok = archive_latest(stream->events->archive, stream->source, &entry, err)
                   ? strcmp(entry.id, stream->shown) == 0 || write_event(&entry, writing, err)
                   : err->code == ERR_NOT_FOUND;
     memcpy(stream->shown, entry.id, ID_SIZE);
@@ -129,7 +130,7 @@ static bool news_due(const struct stream *stream)
 
 static bool heartbeat_due(const struct stream *stream)
 {
-    return monotonic_ms() - stream->heard_ms >= stream->events->service->config.heartbeat_s * 1e3;
+    return monotonic_ms() - stream->heard_ms >= stream->events->config->heartbeat_s * 1e3;
 }
 
 /* A client that has left is noticed only on a write, so a quiet stream gets a comment. */
@@ -201,13 +202,14 @@ static void *pump(void *argument)
     return NULL;
 }
 
-struct events *events_start(struct service *service, struct error *err)
+struct events *events_start(struct archive *archive, const struct config *config, struct error *err)
 {
     struct events *events = malloc(sizeof *events);
     if (events) {
-        *events = (struct events){.service = service,
+        *events = (struct events){.archive = archive,
+                                  .config = config,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .seq_at_start = result_cache_stats(service->results).last_seq};
+                                  .seq_at_start = result_cache_stats(archive->results).last_seq};
         TAILQ_INIT(&events->streams);
         pthread_condattr_t attributes;
         pthread_condattr_init(&attributes);
@@ -275,7 +277,7 @@ struct stream *stream_open(struct events *events, long long after, const char *s
         error_no_memory(err);
         return NULL;
     }
-    struct result_cache_stats now = result_cache_stats(events->service->results);
+    struct result_cache_stats now = result_cache_stats(events->archive->results);
     stream->events = events;
     stream->heard_ms = -INFINITY; /* so that the client hears at once that it is connected */
     stream->period_ms = 1e3 * every_s;
@@ -292,7 +294,7 @@ struct stream *stream_open(struct events *events, long long after, const char *s
     bool ok =
         events->stopping
             ? error_stopping(err)
-            : events->count < events->service->config.event_streams ||
+            : events->count < events->config->event_streams ||
                   error_set(
                       err, ERR_BUSY,
                       "%d event streams are open, which is the limit; poll, or raise event_streams",

@@ -4,11 +4,12 @@
  */
 #pragma once
 
+#include "daemon/base/config.h"
+#include "daemon/store/archive.h"
 #include "optics/base/error.h"
 
 #include <sys/types.h>
 
-struct service;
 struct events;
 struct stream;
 
@@ -20,7 +21,8 @@ struct stream_reader {
 };
 
 /* NULL on failure. */
-struct events *events_start(struct service *service, struct error *err);
+struct events *events_start(struct archive *archive, const struct config *config,
+                            struct error *err);
 
 /* Ends every stream, and wakes its reader. Clients come back with Last-Event-ID. */
 void events_end_streams(struct events *events);

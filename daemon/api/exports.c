@@ -1,5 +1,6 @@
 #include "daemon/api/exports.h"
 
+#include "daemon/api/service.h"
 #include "proto/base/text.h"
 #include "proto/formats/export.h"
 #include "proto/measurement/csv.h"
@@ -89,9 +90,9 @@ bool exports_paint(const struct request *request, struct drawn_map drawn, struct
                               NAN,
                               map.samples.type == SAMPLE_F64 ? narrow(&map, pixels) : 0,
                               1};
-        pictures_paint(request->service->pool, pool_cost(drawn.npy->size),
-                       &(struct workshop){.ops = &cpu_image_ops}, &frame, drawn.grid.aspect,
-                       &request->options.map.picture, picture, err);
+        picture_paint(request->service->pool, pool_cost(drawn.npy->size),
+                      &(struct workspace){.image = &cpu_image_ops}, &frame, drawn.grid.aspect,
+                      &request->options.map.picture, picture, err);
     }
     buffer_release(drawn.npy);
     return picture->file != NULL;

@@ -2,16 +2,8 @@
 #pragma once
 
 #include "daemon/api/pictures.h"
+#include "daemon/maps/render.h"
 #include "proto/measurement/curve.h"
-
-struct drawn_map {
-    struct buffer *npy;
-    const char *name; /* for the file, of characters that need no escaping */
-    struct grid grid;
-    double wavelength_nm;
-    enum map_view view;
-    bool is_wavefront;
-};
 
 /* Refuses a file that would pass a map off as something else. */
 bool exports_check(const struct map_options *options, struct error *err);

@@ -1,35 +1,10 @@
 #include "daemon/api/pictures.h"
+#include "daemon/api/service.h"
 
 #include <stdlib.h>
 #include <xxhash.h>
 
 #define LARGEST_KEPT (2 * MIB)
-
-bool pictures_paint(struct pool *pool, size_t beside, const struct workshop *shop,
-                    const struct frame *map, double aspect, const struct picture_options *options,
-                    struct picture *picture, struct error *err)
-{
-    struct extent extent = picture_extent(map, aspect, options);
-    struct picture_file png = {.size = picture_file_size(extent)};
-    struct buffer *scratch = NULL, *file = NULL;
-    bool ok =
-        pool_could_hold(pool, beside + pool_cost(picture_scratch_size(extent)) + png.size, err) &&
-        (scratch = pool_take(pool, picture_scratch_size(extent), err)) &&
-        (file = pool_take(pool, png.size, err));
-    png.data = ok ? file->data : NULL;
-    ok = ok && picture_write(shop, map, extent, options, scratch->data, &png, err);
-    buffer_release(scratch);
-    *picture = (struct picture){.file = ok ? file : NULL};
-    if (!ok) {
-        buffer_release(file);
-        return false;
-    }
-    file->size = png.size;
-    for (int i = 0, used = 0; i < PICTURE_LEVELS; i++)
-        used += snprintf(picture->levels + used, LEVELS_TEXT_SIZE - used, "%s%.15g", i ? "," : "",
-                         png.levels[i]);
-    return true;
-}
 
 struct kept {
     struct cache_entry entry;
@@ -55,19 +30,19 @@ static uint64_t hash_of(const char *key)
     return XXH3_64bits(key, strlen(key));
 }
 
-void pictures_claim(const struct request *request, struct picture_claim *claim,
-                    struct picture *picture)
+void pictures_find(const struct request *request, struct picture_lock *lock,
+                   struct picture *picture)
 {
     struct service *service = request->service;
     const struct map_options *map = &request->options.map;
     const struct picture_options *options = &map->picture;
     const double *range = options->range.count > 0 ? options->range.values : (double[]){0, 0};
-    /* No retry key has a line break, so the two can share their claims. */
-    snprintf(claim->key, sizeof claim->key, "%s\n%d %d %d %d %a %a", request->name, map->view,
+
+    snprintf(lock->key, sizeof lock->key, "%s\n%d %d %d %d %a %a", request->name, map->view,
              options->size, options->palette, options->scale, range[0], range[1]);
-    claims_take(&service->claims, &claim->claim, claim->key);
+    key_lock_take(&service->locks, &lock->held, LOCK_PICTURE, lock->key);
     struct cache_entry *found =
-        cache_find(service->pictures, &kept_kind, hash_of(claim->key), claim->key);
+        cache_find(service->pictures, &kept_kind, hash_of(lock->key), lock->key);
     picture->file = NULL;
     if (!found)
         return;
@@ -78,7 +53,7 @@ void pictures_claim(const struct request *request, struct picture_claim *claim,
     cache_release(service->pictures, found);
 }
 
-void pictures_release(struct service *service, struct picture_claim *claim,
+void pictures_release(struct service *service, struct picture_lock *lock,
                       const struct picture *drawn)
 {
     struct bytes file = buffer_bytes(drawn ? drawn->file : NULL);
@@ -86,13 +61,13 @@ void pictures_release(struct service *service, struct picture_claim *claim,
         file.data && file.size <= LARGEST_KEPT ? malloc(sizeof *kept + file.size) : NULL;
     if (kept) {
         *kept = (struct kept){
-            {.kind = &kept_kind, .hash = hash_of(claim->key), .bytes = sizeof *kept + file.size},
+            {.kind = &kept_kind, .hash = hash_of(lock->key), .bytes = sizeof *kept + file.size},
             .size = file.size};
-        memcpy(kept->key, claim->key, sizeof kept->key);
+        memcpy(kept->key, lock->key, sizeof kept->key);
         memcpy(kept->levels, drawn->levels, sizeof kept->levels);
         memcpy(kept->file, file.data, file.size);
         cache_add(service->pictures, &kept->entry);
         cache_release(service->pictures, &kept->entry);
     }
-    claims_release(&service->claims, &claim->claim);
+    key_lock_release(&lock->held);
 }

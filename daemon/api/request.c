@@ -1,16 +1,18 @@
 #include "daemon/api/request.h"
 
 #include "daemon/api/routes.h"
+#include "daemon/api/service.h"
 #include "daemon/base/log.h"
 #include "daemon/base/preconditions.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-void request_open(struct request *request, struct service *service,
+void request_open(struct request *request, const struct gateway *gateway,
                   void (*answered)(struct request *))
 {
-    request->service = service;
+    request->gateway = gateway;
+    request->service = gateway->service;
     request->answered = answered;
     request->started_ms = monotonic_ms();
     request->received_ms = timestamp_now();

@@ -1,7 +1,10 @@
 /* A request and its response, the same whichever transport carried them. */
 #pragma once
 
-#include "daemon/api/service.h"
+#include "daemon/api/events.h"
+#include "daemon/base/access.h"
+#include "daemon/base/thread_pool.h"
+#include "daemon/compute/admission.h"
 #include "daemon/store/history.h"
 #include "proto/calibration/calibration_request.h"
 #include "proto/calibration/set_plan.h"
@@ -32,8 +35,17 @@ struct history_options {
     double every_s; /* for the event stream */
 };
 
-struct request {
+/* What a transport may use, and the service that its requests go to. */
+struct gateway {
     struct service *service;
+    const struct config *config;
+    struct access *access;
+    struct pool *pool;
+};
+
+struct request {
+    const struct gateway *gateway;
+    struct service *service; /* the gateway's */
     char method[METHOD_SIZE], path[PATH_SIZE];
     struct settings query, headers;
     bool over_http;
@@ -65,7 +77,7 @@ struct request {
 };
 
 /* For a zeroed request. */
-void request_open(struct request *request, struct service *service,
+void request_open(struct request *request, const struct gateway *gateway,
                   void (*answered)(struct request *));
 bool request_set_target(struct request *request, const char *method, const char *path,
                         struct error *err);

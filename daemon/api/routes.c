@@ -1,18 +1,22 @@
 #include "daemon/api/routes.h"
 
 #include "daemon/api/arrivals.h"
+#include "daemon/api/bodies.h"
 #include "daemon/api/routes/handlers.h"
+#include "daemon/api/service.h"
 #include "daemon/base/cancellation.h"
-#include "daemon/maps/unpack.h"
 #include "proto/formats/basis.h"
 
 #include <string.h>
 
+/* Each is defined in daemon/jobs. */
+extern const struct procedure procedure_measure, procedure_average, procedure_calibrate;
+
 /* The first match wins. */
 /* clang-format off */
 const struct route routes[] = {
-    {"POST", "/v1/measurements", "measure", post_measurement, EXECUTOR_WORKER, ROLE_WRITE,
-     "Measures the frame in the body", "Measurement", &measure_option_table, .body = BODY_FRAME},
+    {"POST", "/v1/measurements", "measure", post_job, EXECUTOR_WORKER, ROLE_WRITE,
+     "Measures the frame in the body", "Measurement", &measure_option_table, BODY_FRAME, .procedure = &procedure_measure},
     {"GET", "/v1/measurements", "list_measurements", get_history, EXECUTOR_READER, ROLE_READ,
      "A page of the history", "Page", .options = &history_option_table},
     {"GET", "/v1/measurements/latest", "get_latest", get_latest, EXECUTOR_READER, ROLE_READ,
@@ -31,23 +35,25 @@ const struct route routes[] = {
      "The radial power spectral density of its surface", "Curve", .options = &psd_option_table},
     {"GET", "/v1/measurements/{id}/coefficients", "get_coefficients", get_coefficients, EXECUTOR_READER, ROLE_READ,
      "A measurement's terms, as CSV", "text/csv", .options = &terms_option_table},
-    {"POST", "/v1/measurements/{id}/reanalyze", "reanalyze", post_reanalysis, EXECUTOR_WORKER, ROLE_WRITE,
-     "Measures a held frame again, with these options over the earlier ones", "Measurement",
-     .options = &measure_option_table},
+    {"POST", "/v1/measurements/{id}/reanalyze", "reanalyze", post_job, EXECUTOR_WORKER, ROLE_WRITE,
+     "Measures a held frame again, with these options over the earlier ones", "Measurement", &measure_option_table,
+     .procedure = &procedure_measure},
     {"POST", "/v1/measurements/{id}/keep", "keep", post_keep, EXECUTOR_WORKER, ROLE_WRITE,
      "Writes a frame that is still in memory to disk", .returns = "Measurement"},
     {"GET", "/v1/events", "get_events", get_events, EXECUTOR_NETWORK, ROLE_READ,
      "Server-Sent Events, one for each finished measurement; HTTP only", "text/event-stream",
      .options = &events_option_table},
-    {"POST", "/v1/averages", "average", post_average, EXECUTOR_WORKER, ROLE_WRITE,
+    {"POST", "/v1/averages", "average", post_job, EXECUTOR_WORKER, ROLE_WRITE,
      "Measures the mean of measurements whose frames are held", "Measurement", &measure_option_table,
-     BODY_JSON, .takes = "AverageRequest"},
+     BODY_JSON, "AverageRequest",
+     .procedure = &procedure_average},
 
     {"GET", "/v1/calibration-plan", "get_calibration_plan", get_calibration_plan, EXECUTOR_WORKER, ROLE_READ,
      "The set-ups of a three-flat test, and their noise gains", "Plan", .options = &set_plan_option_table},
-    {"POST", "/v1/calibrations", "calibrate", post_calibration, EXECUTOR_WORKER, ROLE_WRITE,
+    {"POST", "/v1/calibrations", "calibrate", post_job, EXECUTOR_WORKER, ROLE_WRITE,
      "Solves flats from their measurements against each other, and stores them", "Calibration",
-     &calibration_option_table, BODY_JSON, .takes = "CalibrationRequest"},
+     &calibration_option_table, BODY_JSON, "CalibrationRequest",
+     .procedure = &procedure_calibrate},
     {"GET", "/v1/calibrations", "list_calibrations", list_calibrations, EXECUTOR_READER, ROLE_READ,
      "The stored calibrations", .returns = "Calibrations"},
     {"GET", "/v1/calibrations/{name}", "get_calibration", get_calibration, EXECUTOR_READER, ROLE_READ,
@@ -221,7 +227,7 @@ static bool parse_options(struct request *request, struct error *err)
 static const char *source_of(const struct request *request)
 {
     return request->route->options == &measure_option_table ? request->options.measure.source
-                                                            : SOURCE_ASIDE;
+                                                            : SOURCE_SYSTEM;
 }
 
 static bool take_room(struct request *request, size_t bytes, struct error *err)
@@ -245,7 +251,7 @@ bool routes_admit(struct request *request, struct error *err)
     /* Counted before the state is read, so that a drain cannot miss it. */
     request->counted = true;
     service->requests++;
-    return (service->state != SERVICE_STOPPING || error_stopping(err)) &&
+    return (service->lifecycle.state != SERVICE_STOPPING || error_stopping(err)) &&
            take_room(request, 0, err);
 }
 
@@ -285,8 +291,8 @@ static void handle(struct task *task)
     struct request *request = CONTAINER_OF(task, struct request, task);
     struct error err;
     struct cancellation cancellation;
-    cancellation_begin_request(&cancellation, request->service,
-                               request->over_http ? request->socket : NO_SOCKET);
+    cancellation_begin(&cancellation, &request->service->lifecycle,
+                       request->over_http ? request->socket : NO_SOCKET);
     if (!unwrap(request, &err) || !request->route->handle(request, &err))
         respond_problem(request, &err);
     cancellation_end(&cancellation);

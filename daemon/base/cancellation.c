@@ -1,4 +1,5 @@
 #include "daemon/base/cancellation.h"
+#include "optics/base/common.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -17,46 +18,28 @@ static bool client_has_gone(struct cancellation *cancellation)
 static bool check(struct cancel_token *token, struct error *err)
 {
     struct cancellation *cancellation = CONTAINER_OF(token, struct cancellation, token);
-    if (cancellation->service->given_up)
+    if (cancellation->lifecycle->given_up)
         return error_stopping(err);
-    if (cancellation->job.claim.contested)
+    if (cancellation->job.contested)
         return error_set(err, ERR_CANCELLED, "the job is being deleted");
     return !client_has_gone(cancellation) ||
            error_set(err, ERR_CANCELLED, "the client has closed its connection");
 }
 
 /* Short work ends before the first look at the socket, and so makes no system call. */
-void cancellation_begin_request(struct cancellation *cancellation, struct service *service,
-                                int socket)
+void cancellation_begin(struct cancellation *cancellation, const struct lifecycle *lifecycle,
+                        int socket)
 {
-    *cancellation = (struct cancellation){
-        {check}, cancel_token(), service, socket, .next_look_ms = monotonic_ms() + CANCEL_POLL_MS};
+    *cancellation = (struct cancellation){{check},
+                                          cancel_token(),
+                                          lifecycle,
+                                          socket,
+                                          .next_look_ms = monotonic_ms() + CANCEL_POLL_MS};
     cancel_set_token(&cancellation->token);
-}
-
-/* No retry key holds a control character. */
-static const char *name_key(struct job_claim *job, enum job_kind kind, const char *name)
-{
-    snprintf(job->key, sizeof job->key, "\t%d%s", kind, name);
-    return job->key;
-}
-
-void cancellation_begin_job(struct cancellation *cancellation, struct service *service,
-                            enum job_kind kind, const char *name)
-{
-    struct job_claim *job = &cancellation->job;
-    cancellation_begin_request(cancellation, service, NO_SOCKET);
-    claims_take(&service->claims, &job->claim, name_key(job, kind, name));
 }
 
 void cancellation_end(struct cancellation *cancellation)
 {
     cancel_set_token(cancellation->outer);
-    claims_release(&cancellation->service->claims, &cancellation->job.claim);
-}
-
-void cancellation_stop_job(struct service *service, enum job_kind kind, const char *name,
-                           struct job_claim *job)
-{
-    claims_contest(&service->claims, &job->claim, name_key(job, kind, name));
+    key_lock_release(&cancellation->job);
 }

@@ -3,7 +3,7 @@
 #include "daemon/base/address.h"
 #include "daemon/base/config_file.h"
 #include "daemon/base/log.h"
-#include "daemon/compute/lanes.h"
+
 #include "optics/base/parallel.h"
 #include "optics/cpu/cpu.h"
 #include "proto/base/text.h"

@@ -14,6 +14,8 @@ struct warm_list {
     } sizes[WARM_MAX];
 };
 
+enum { LANES_MAX = 64 };
+
 struct config {
     char http[ADDRESS_MAX + 1], zmq[ADDRESS_MAX + 1], publish[ADDRESS_MAX + 1];
     char state_dir[PATH_TEXT_MAX + 1];

@@ -1,46 +1,50 @@
 #include "daemon/base/key_lock.h"
 
-#include <stdbool.h>
 #include <string.h>
 
-static struct claim *holder_of(const struct claims *claims, const char *key)
+static struct key_lock *holder_of(const struct key_locks *locks, enum lock_scope scope,
+                                  const char *key)
 {
-    struct claim *claim = LIST_FIRST(&claims->held);
-    while (claim && strcmp(claim->key, key) != 0)
-        claim = LIST_NEXT(claim, link);
-    return claim;
+    struct key_lock *lock = LIST_FIRST(&locks->held);
+    while (lock && (lock->scope != scope || strcmp(lock->key, key) != 0))
+        lock = LIST_NEXT(lock, link);
+    return lock;
 }
 
-static void take(struct claims *claims, struct claim *claim, const char *key, bool contest)
+static void take(struct key_locks *locks, struct key_lock *lock, enum lock_scope scope,
+                 const char *key, bool contest)
 {
-    pthread_mutex_lock(&claims->lock);
-    for (struct claim *holder; (holder = holder_of(claims, key));) {
+    pthread_mutex_lock(&locks->mutex);
+    for (struct key_lock *holder; (holder = holder_of(locks, scope, key));) {
         if (contest)
             holder->contested = true;
-        pthread_cond_wait(&claims->released, &claims->lock);
+        pthread_cond_wait(&locks->released, &locks->mutex);
     }
-    claim->key = key;
-    LIST_INSERT_HEAD(&claims->held, claim, link);
-    pthread_mutex_unlock(&claims->lock);
+    *lock = (struct key_lock){locks, scope, .key = key};
+    LIST_INSERT_HEAD(&locks->held, lock, link);
+    pthread_mutex_unlock(&locks->mutex);
 }
 
-void claims_take(struct claims *claims, struct claim *claim, const char *key)
+void key_lock_take(struct key_locks *locks, struct key_lock *lock, enum lock_scope scope,
+                   const char *key)
 {
-    take(claims, claim, key, false);
+    take(locks, lock, scope, key, false);
 }
 
-void claims_contest(struct claims *claims, struct claim *claim, const char *key)
+void key_lock_contest(struct key_locks *locks, struct key_lock *lock, enum lock_scope scope,
+                      const char *key)
 {
-    take(claims, claim, key, true);
+    take(locks, lock, scope, key, true);
 }
 
-void claims_release(struct claims *claims, struct claim *claim)
+void key_lock_release(struct key_lock *lock)
 {
-    if (!claim->key)
+    struct key_locks *locks = lock->locks;
+    if (!locks)
         return;
-    pthread_mutex_lock(&claims->lock);
-    LIST_REMOVE(claim, link);
-    claim->key = NULL;
-    pthread_cond_broadcast(&claims->released);
-    pthread_mutex_unlock(&claims->lock);
+    pthread_mutex_lock(&locks->mutex);
+    LIST_REMOVE(lock, link);
+    lock->locks = NULL;
+    pthread_cond_broadcast(&locks->released);
+    pthread_mutex_unlock(&locks->mutex);
 }

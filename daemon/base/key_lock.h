@@ -1,35 +1,44 @@
-/* A lock for each key, such as a retry key, so that duplicates which arrive together take turns. */
+/* A lock for each name, such as a retry key, so that requests for the same thing take turns. */
 #pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/queue.h>
 
-struct claim {
-    const char *key;       /* NULL unless it is held */
-    atomic_bool contested; /* another asks its holder to let go */
-    LIST_ENTRY(claim) link;
+/* Equal keys of different scopes are different locks. */
+enum lock_scope {
+    LOCK_RETRY_KEY,
+    LOCK_CALIBRATION_NAME,
+    LOCK_MEASUREMENT_JOB,
+    LOCK_CALIBRATION_JOB,
+    LOCK_CORRECTION,
+    LOCK_RESOURCE,
+    LOCK_PICTURE,
 };
 
-struct claims {
-    pthread_mutex_t lock;
+struct key_lock {
+    struct key_locks *locks; /* NULL unless it is held */
+    enum lock_scope scope;
+    const char *key;
+    atomic_bool contested; /* another thread asks its holder to let go */
+    LIST_ENTRY(key_lock) link;
+};
+
+/* Start with both initialisers, and no locks. */
+struct key_locks {
+    pthread_mutex_t mutex;
     pthread_cond_t released;
-    LIST_HEAD(, claim) held;
+    LIST_HEAD(, key_lock) held;
 };
-
-#define CLAIMS_INITIALIZER                                                                         \
-    {                                                                                              \
-        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,                                       \
-        {                                                                                          \
-            NULL                                                                                   \
-        }                                                                                          \
-    }
 
 /* Waits until nobody holds the key, which it borrows. */
-void claims_take(struct claims *claims, struct claim *claim, const char *key);
+void key_lock_take(struct key_locks *locks, struct key_lock *lock, enum lock_scope scope,
+                   const char *key);
 
-/* The same, but marks the claim of any holder as contested. */
-void claims_contest(struct claims *claims, struct claim *claim, const char *key);
+/* As key_lock_take, but first marks the lock of any holder as contested. */
+void key_lock_contest(struct key_locks *locks, struct key_lock *lock, enum lock_scope scope,
+                      const char *key);
 
-/* Accepts a zeroed claim. */
-void claims_release(struct claims *claims, struct claim *claim);
+/* Accepts a zeroed lock. */
+void key_lock_release(struct key_lock *lock);

@@ -1,28 +1,31 @@
-/* The memory that one measurement borrows from the pool for its images. */
+/* The pool's memory that one task on a lane uses for images. All of it is freed when the task ends.
+ */
 #pragma once
 
 #include "daemon/base/pool.h"
 
-enum { MOST_LOANS = 12 };
+enum { ARENA_BUFFERS = 16 };
 
-struct loans {
+struct arena {
     struct pool *pool;
-    size_t beside; /* what the measurement holds apart from these, which must fit as well */
-    size_t enough; /* a pool that would serve the whole measurement, for a refusal to name */
-    struct buffer *buffers[MOST_LOANS];
+    size_t beside; /* what the job holds apart from these, which must fit as well */
+    size_t enough; /* a pool that would serve the whole job, for a refusal to name */
+    bool pins;     /* its buffers are readied for transfers to the back end */
+    struct buffer *buffers[ARENA_BUFFERS];
 };
 
-/* Whether this many more bytes could ever fit beside the loans and what is beside them. */
-bool loans_could_add(const struct loans *loans, size_t bytes, struct error *err);
+/* Its buffers, with what is beside them. */
+size_t arena_bytes(const struct arena *arena);
 
-/* A buffer that fits beside them, for the caller to release. NULL on failure. */
-struct buffer *loans_take_beside(const struct loans *loans, size_t bytes, struct error *err);
+/* Whether this many more bytes could ever fit beside those. */
+bool arena_could_add(const struct arena *arena, size_t bytes, struct error *err);
 
-/* These two make a struct lender. */
-void *loans_borrow(void *loans, size_t bytes, struct error *err);
-void loans_give_back(void *loans, const void *memory);
+/* A buffer that fits beside them and outlasts the task, for the caller to release. NULL on failure.
+ */
+struct buffer *arena_take_beside(const struct arena *arena, size_t bytes, struct error *err);
 
-/* With what is beside them. */
-size_t loans_bytes(const struct loans *loans);
+/* These two make a struct allocator. */
+void *arena_alloc(void *arena, size_t bytes, struct error *err);
+void arena_free(void *arena, const void *memory);
 
-void loans_end(struct loans *loans);
+void arena_clear(struct arena *arena);

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "daemon/base/config.h"
 #include "daemon/compute/lanes.h"
 
 enum { CRASHES_TO_FAIL = 2 };

@@ -1,50 +1,81 @@
 #include "daemon/compute/lane_task.h"
 
 #include "daemon/base/log.h"
+#include "daemon/base/signals.h"
 #include "daemon/compute/crash_log.h"
+#include "optics/backend/image_ops.h"
 #include "optics/base/cancel.h"
+#include "optics/fit/cloud_passes.h"
 
-static bool on_lane(struct service *service, struct errand *errand, bool make_room,
-                    struct error *err)
+struct lane_task system_task(const struct compute *compute)
 {
-    double queued_ms = monotonic_ms();
-    struct lane_request request = errand->request;
-    request.alone = request.alone || make_room;
-    struct lane *lane = lanes_acquire(service->lanes, &request, err);
-    if (!lane)
-        return false;
-    double start_ms = monotonic_ms();
-    for (int i = 0; make_room && i < service->config.lanes; i++)
-        fitter_release_memory(lanes_fitter(service->lanes, i));
-    if (make_room)
-        cache_empty(service->cache);
+    return (struct lane_task){compute, {SOURCE_SYSTEM, "", false}, .arena.pool = compute->pool};
+}
 
-    crash_log_watch(lane->index, errand->watched ? request.id : NULL);
+static void end(struct lane_task *task, struct error *err)
+{
+    if (task->ws) {
+        task->ws->image->free_all(task->ws);
+        task->ws->host = (struct allocator){0};
+    }
+    if (task->cloud.places)
+        cloud_workspace_free(task->ws);
+    arena_clear(&task->arena);
     /* Cancelled work gives no answer, even if a step of it has passed over the error. */
-    bool ok = errand->run(errand->context, lane->fitter, err) && cancel_check(err);
-    if (!ok && err->code == ERR_BACKEND_LOST)
-        service_lose_backend(service, err);
-    crash_log_watch(lane->index, NULL);
-    lanes_release(service->lanes, lane);
-    errand->queue_ms = start_ms - queued_ms;
-    errand->compute_ms = monotonic_ms() - start_ms;
-    return ok;
+    task->ok = task->ok && cancel_check(err);
+    if (!task->ok && err->code == ERR_BACKEND_LOST)
+        compute_lose_backend(task->compute, err);
+    crash_log_watch(task->lane->index, NULL);
+    lanes_release(task->compute->lanes, task->lane);
+    task->compute_ms = monotonic_ms() - task->start_ms;
+    task->lane = NULL;
 }
 
-bool errand_run(struct service *service, struct errand *errand, struct error *err)
+static bool begin(struct lane_task *task, struct error *err)
 {
-    if (on_lane(service, errand, false, err))
-        return true;
-    if (err->code != ERR_OUT_OF_MEMORY)
+    const struct compute *compute = task->compute;
+    double queued_ms = monotonic_ms();
+    task->ok = false;
+    task->request.alone |= task->made_room;
+    if (!(task->lane = lanes_acquire(compute->lanes, &task->request, err)))
         return false;
-    log_problem(err, "giving back warm memory to try again", errand->request.id,
-                errand->request.source);
-    return on_lane(service, errand, true, err);
+    task->start_ms = monotonic_ms();
+    task->queue_ms = task->start_ms - queued_ms;
+    for (int i = 0; task->made_room && i < compute->lane_count; i++)
+        workspace_release_memory(lanes_workspace(compute->lanes, i));
+    if (task->made_room)
+        cache_empty(compute->cache);
+    crash_log_watch(task->lane->index, task->watched ? task->request.id : NULL);
+    task->ws = task->cloud.places ? cloud_workspace_new(task->cloud, err) : task->lane->ws;
+    if (task->ws)
+        task->ws->host = (struct allocator){arena_alloc, arena_free, &task->arena};
+    return true;
 }
 
-bool errand_aside(struct service *service, bool (*run)(void *, struct fitter *, struct error *),
-                  void *context, struct error *err)
+bool lane_task_next(struct lane_task *task, struct error *err)
 {
-    return errand_run(service, &(struct errand){run, context, .request = {SOURCE_ASIDE, "", false}},
-                      err);
+    do {
+        if (task->lane) {
+            end(task, err);
+            if (task->ok || task->made_room || err->code != ERR_OUT_OF_MEMORY)
+                return false;
+            log_problem(err, "giving back warm memory to try again", task->request.id,
+                        task->request.source);
+            task->made_room = true;
+        }
+        if (!begin(task, err))
+            return false;
+    } while (!task->ws);
+    return true;
+}
+
+void compute_lose_backend(const struct compute *compute, const struct error *cause)
+{
+    crash_log_record();
+    if (atomic_exchange(&compute->lifecycle->backend_lost, true))
+        return;
+    compute->lifecycle->state = SERVICE_STOPPING;
+    log_problem(cause, "the GPU context is lost, so flatd will exit to be restarted", NULL, NULL);
+    lanes_close(compute->lanes);
+    signals_wake();
 }

@@ -1,19 +1,51 @@
-/* A piece of work on a lane: its turn in the queue, and what is done when the back end fails. */
+/*
+ * Work on a lane: its turn in the queue, its memory, and what is done when the back end fails.
+ *
+ *     while (lane_task_next(&task, err))
+ *         task.ok = do_something(task.ws, err);
+ *
+ * The body runs once, or after a lack of memory twice. Do not leave the loop in any other way.
+ */
 #pragma once
 
-#include "daemon/api/service.h"
+#include "daemon/base/lifecycle.h"
+#include "daemon/compute/arena.h"
+#include "daemon/compute/lanes.h"
 
-struct errand {
-    bool (*run)(void *context, struct fitter *fitter, struct error *err);
-    void *context;
-    struct lane_request request;
-    bool watched;                /* a crash meanwhile is a strike against request.id */
-    double queue_ms, compute_ms; /* set by errand_run */
+/* What all tasks share. */
+struct compute {
+    struct backend *backend;
+    struct cache *cache;
+    struct pool *pool;
+    struct lanes *lanes;
+    int lane_count;
+    struct lifecycle *lifecycle;
 };
 
-/* When memory runs out, it tries once more, alone, with every lane's memory given back. */
-bool errand_run(struct service *service, struct errand *errand, struct error *err);
+struct lane_task {
+    const struct compute *compute;
+    struct lane_request request;
+    bool watched;       /* a crash meanwhile counts against request.id */
+    struct cloud cloud; /* scattered points get a workspace of their own, on the host */
+    struct arena arena;
 
-/* The same for work that is no measurement's own. */
-bool errand_aside(struct service *service, bool (*run)(void *, struct fitter *, struct error *),
-                  void *context, struct error *err);
+    struct workspace *ws; /* for the body */
+    bool ok;              /* the body sets it; after the loop, whether the task succeeded */
+    double queue_ms, compute_ms;
+
+    struct lane *lane;
+    bool made_room; /* this is the second try */
+    double start_ms;
+};
+
+/* For work that is no measurement's own. */
+struct lane_task system_task(const struct compute *compute);
+
+/*
+ * Gives up any lane that the task has, and returns whether it has another for the body. The second
+ * try runs alone, with the memory of every lane and of the cache released.
+ */
+bool lane_task_next(struct lane_task *task, struct error *err);
+
+/* Only a new process can have a working GPU context again, so this one begins to stop. */
+void compute_lose_backend(const struct compute *compute, const struct error *cause);

@@ -43,8 +43,8 @@ struct lanes *lanes_new(int count, struct backend *backend, struct cache *cache,
     TAILQ_INIT(&lanes->queue);
     for (; lanes->count < count; lanes->count++) {
         struct lane *lane = &lanes->slots[lanes->count].lane;
-        *lane = (struct lane){lanes->count, fitter_new(backend, cache, err)};
-        if (!lane->fitter) {
+        *lane = (struct lane){lanes->count, workspace_new(backend, cache, err)};
+        if (!lane->ws) {
             lanes_free(lanes);
             return NULL;
         }
@@ -55,13 +55,13 @@ struct lanes *lanes_new(int count, struct backend *backend, struct cache *cache,
 void lanes_free(struct lanes *lanes)
 {
     for (int i = 0; lanes && i < lanes->count; i++)
-        fitter_free(lanes->slots[i].lane.fitter);
+        workspace_free(lanes->slots[i].lane.ws);
     free(lanes);
 }
 
-struct fitter *lanes_fitter(struct lanes *lanes, int index)
+struct workspace *lanes_workspace(struct lanes *lanes, int index)
 {
-    return lanes->slots[index].lane.fitter;
+    return lanes->slots[index].lane.ws;
 }
 
 /* Each source has at most one waiter in a round. */

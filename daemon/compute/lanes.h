@@ -1,21 +1,20 @@
-/* The fitters, and the queue for them. Sources take turns, so one cannot hold up the others. */
+/* The lanes, each with its workspace, and the queue for them. Sources take turns, so one cannot
+ * hold up the others. */
 #pragma once
 
 #include "optics/fit/fit.h"
 #include "proto/measurement/result.h"
 
-enum { LANES_MAX = 64 };
-
 /*
  * Work that is not a measurement shares one place in the order of turns. No source has this name.
  */
-#define SOURCE_ASIDE "\n"
+#define SOURCE_SYSTEM "\n"
 
 struct lanes;
 
 struct lane {
     int index;
-    struct fitter *fitter;
+    struct workspace *ws;
 };
 
 struct lane_request {
@@ -34,7 +33,7 @@ struct lanes *lanes_new(int count, struct backend *backend, struct cache *cache,
 void lanes_free(struct lanes *lanes);
 
 /* Before lanes_open, or while holding a lane alone. */
-struct fitter *lanes_fitter(struct lanes *lanes, int index);
+struct workspace *lanes_workspace(struct lanes *lanes, int index);
 
 void lanes_open(struct lanes *lanes);
 

@@ -44,7 +44,7 @@ static bool embedded_elsewhere(struct MHD_Connection *connection)
 bool browser_check(struct request *request, struct MHD_Connection *connection, const char *host,
                    struct error *err)
 {
-    struct access *access = request->service->access;
+    struct access *access = request->gateway->access;
     const char *origin = header(connection, "Origin");
     if (host && !access_has_tokens(access) && !host_is_ours(access, host))
         return error_set(

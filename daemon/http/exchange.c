@@ -86,7 +86,7 @@ static enum MHD_Result send_response(struct exchange *exchange)
     const struct response *response = &exchange->request.response;
     deadline_set(exchange->connection, response->stream
                                            ? INFINITY
-                                           : exchange->request.service->config.transfer_timeout_s);
+                                           : exchange->request.gateway->config->transfer_timeout_s);
     struct MHD_Response *reply =
         response->stream
             ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream,
@@ -111,7 +111,7 @@ static enum MHD_Result on_head(struct exchange *exchange, const char *method, co
     request->over_http = true;
     request->socket =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    deadline_set(connection, request->service->config.transfer_timeout_s);
+    deadline_set(connection, request->gateway->config->transfer_timeout_s);
     if (upload_read_head(&exchange->upload, request, connection, &err) &&
         target_read(&target, connection, url, &err) &&
         request_set_target(request, method, target.path, &err) &&
@@ -156,7 +156,7 @@ static enum MHD_Result on_end(struct exchange *exchange)
     return answered ? send_response(exchange) : MHD_YES;
 }
 
-enum MHD_Result exchange_on_request(void *service, struct MHD_Connection *connection,
+enum MHD_Result exchange_on_request(void *gateway, struct MHD_Connection *connection,
                                     const char *path, const char *method, const char *version,
                                     const char *data, size_t *data_size, void **state)
 {
@@ -167,7 +167,7 @@ enum MHD_Result exchange_on_request(void *service, struct MHD_Connection *connec
         if (!exchange)
             return MHD_NO;
         exchange->connection = connection;
-        request_open(&exchange->request, service, on_answered);
+        request_open(&exchange->request, gateway, on_answered);
         return on_head(exchange, method, path);
     }
     size_t size = *data_size;
@@ -175,11 +175,11 @@ enum MHD_Result exchange_on_request(void *service, struct MHD_Connection *connec
     return size > 0 ? on_body(exchange, data, size) : on_end(exchange);
 }
 
-void exchange_on_completed(void *service, struct MHD_Connection *connection, void **state,
+void exchange_on_completed(void *gateway, struct MHD_Connection *connection, void **state,
                            enum MHD_RequestTerminationCode why)
 {
     (void)why;
-    deadline_set(connection, exchange_head_timeout_s(&((struct service *)service)->config));
+    deadline_set(connection, exchange_head_timeout_s(((struct gateway *)gateway)->config));
     struct exchange *exchange = *state;
     if (exchange) {
         upload_close(&exchange->upload);

@@ -29,9 +29,9 @@ struct http_server {
     char *certificate, *key; /* NULL without TLS */
 };
 
-static bool start_daemon(struct http_server *server, struct service *service, struct error *err)
+static bool start_daemon(struct http_server *server, struct gateway *gateway, struct error *err)
 {
-    const struct config *config = &service->config;
+    const struct config *config = gateway->config;
     struct MHD_OptionItem tls[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, server->certificate},
                                    {MHD_OPTION_HTTPS_MEM_KEY, 0, server->key},
                                    {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_VERSIONS},
@@ -41,8 +41,8 @@ static bool start_daemon(struct http_server *server, struct service *service, st
     unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME |
                      MHD_USE_NO_LISTEN_SOCKET | (server->key ? MHD_USE_TLS : 0);
     /* clang-format off */
-    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, exchange_on_request, service,
-        MHD_OPTION_NOTIFY_COMPLETED, exchange_on_completed, service,
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, exchange_on_request, gateway,
+        MHD_OPTION_NOTIFY_COMPLETED, exchange_on_completed, gateway,
         MHD_OPTION_NOTIFY_CONNECTION, deadlines_on_connection, &server->deadlines,
         MHD_OPTION_UNESCAPE_CALLBACK, target_unescape, NULL,
         MHD_OPTION_THREAD_POOL_SIZE, (unsigned)threads,
@@ -58,34 +58,34 @@ static bool start_daemon(struct http_server *server, struct service *service, st
                                  : "");
 }
 
-static bool listen_and_start(struct http_server *server, struct service *service, struct error *err)
+static bool listen_and_start(struct http_server *server, struct gateway *gateway, struct error *err)
 {
     struct address address;
     int listener = activation_socket(LISTENER_HTTP);
-    if (listener < 0 && address_parse(service->config.http, &address, err))
+    if (listener < 0 && address_parse(gateway->config->http, &address, err))
         listener = address_listen(&address, err);
     if (listener < 0)
         return false;
     char url[ADDRESS_URL_SIZE];
     if (!address_url(listener, server->key ? "https" : "http", url, err) ||
-        !access_check_listener(service->access, LISTENER_HTTP, url, err) ||
-        !start_daemon(server, service, err)) {
+        !access_check_listener(gateway->access, LISTENER_HTTP, url, err) ||
+        !start_daemon(server, gateway, err)) {
         close(listener);
         return false;
     }
     server->acceptor = acceptor_open(listener, server->daemon, &server->deadlines,
-                                     service->config.connections, err);
+                                     gateway->config->connections, err);
     if (!server->acceptor)
         return false;
     log_line("listening on %s", url);
-    if (!server->key && !address_is_local(url) && access_has_tokens(service->access))
+    if (!server->key && !address_is_local(url) && access_has_tokens(gateway->access))
         log_line("tokens cross the network in the clear; tls_cert_file would protect them");
     return true;
 }
 
-struct http_server *http_start(struct service *service, struct error *err)
+struct http_server *http_start(struct gateway *gateway, struct error *err)
 {
-    const struct config *config = &service->config;
+    const struct config *config = gateway->config;
     struct http_server *server = malloc(sizeof *server);
     if (!server) {
         error_no_memory(err);
@@ -96,7 +96,7 @@ struct http_server *http_start(struct service *service, struct error *err)
     if ((!*config->tls_key_file ||
          ((server->certificate = secret_read(config->tls_cert_file, err)) &&
           (server->key = secret_read(config->tls_key_file, err)))) &&
-        listen_and_start(server, service, err))
+        listen_and_start(server, gateway, err))
         return server;
     http_stop(server);
     return NULL;

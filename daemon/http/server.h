@@ -1,12 +1,12 @@
 /* The HTTP transport. */
 #pragma once
 
-#include "daemon/api/service.h"
+#include "daemon/api/request.h"
 
 struct http_server;
 
 /* NULL on failure. */
-struct http_server *http_start(struct service *service, struct error *err);
+struct http_server *http_start(struct gateway *gateway, struct error *err);
 
 /* Call this about once a second. */
 void http_enforce_deadlines(struct http_server *server);

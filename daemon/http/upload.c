@@ -78,7 +78,7 @@ bool upload_admit(struct upload *upload, struct request *request, struct MHD_Con
     if (!upload->chunked &&
         (!routes_admit_body(request, upload->declared, true, err) ||
          (request->route->body != BODY_NONE &&
-          !(request->body = pool_take(request->service->pool, upload->declared, err)))))
+          !(request->body = pool_take(request->gateway->pool, upload->declared, err)))))
         return false;
     if (upload->chunked || upload->declared > 0)
         arrival_begin(&upload->arrival, request);
@@ -88,7 +88,7 @@ bool upload_admit(struct upload *upload, struct request *request, struct MHD_Con
 /* A chunked body's size is known only at its end. */
 static bool grow(struct request *request, size_t kept, size_t needed, struct error *err)
 {
-    struct pool *pool = request->service->pool;
+    struct pool *pool = request->gateway->pool;
     struct buffer *larger = pool_take(pool, 2 * needed, err);
     if (!larger && pool_could_hold(pool, kept + needed, err))
         larger = pool_take(pool, needed + (pool_stats(pool).budget_bytes - kept - needed) / 2, err);

@@ -1,42 +1,30 @@
-/* One map is in memory at a time. To reject whole maps, they are read several times. */
-#include "daemon/jobs/average.h"
-
-#include "daemon/maps/input_map.h"
-#include "daemon/store/archive.h"
-#include "daemon/store/frames.h"
+/* POST /v1/averages: the mean of repeated measurements. One map is in memory at a time. */
 #include "optics/combine/average.h"
-#include "proto/formats/average.h"
+#include "daemon/jobs/runner.h"
+#include "daemon/maps/input_map.h"
+#include "daemon/store/frames.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-/* Maps that agree this well are alike, however well the others agree. */
-#define ALIKE_NM 1e-3
+static const struct option_def rows[] = {
+    {"reject_sigma", &option_number, 0, .min = 2, .max = 1000}};
+static const struct option_table table = OPTION_TABLE(rows);
 
 struct averaging {
-    struct service *service;
+    struct loader *loader;
     json_t *ids;
     json_t *references; /* the SHA-256 of each that corrected a map, by name */
     json_t *frames;     /* as keys, what the maps so far were made from */
     int count;
-    bool rejected[AVERAGE_MAX_MAPS];
-    struct source first;
-    struct average average;
-    struct patch map;
-    double base_nm; /* of that map */
+    int current; /* the map that is being worked on, for an error to name */
+    struct input_map first;
+    struct average_stats stats;
     struct warnings warnings;
-    struct warnings inherited; /* from the maps that have been read since the mean was started */
 };
 
 static const char *id_at(const struct averaging *averaging, int index)
 {
     return json_string_value(json_array_get(averaging->ids, index));
-}
-
-static bool blame(const struct averaging *averaging, int index, struct error *err)
-{
-    return error_set(err, err->code, "measurement %d (%.80s): %s", index + 1,
-                     id_at(averaging, index), err->message);
 }
 
 static bool note_frame(struct averaging *averaging, int index, const char *key, struct error *err)
@@ -54,7 +42,7 @@ static bool note_origins(struct averaging *averaging, int index, struct entry *e
                          struct error *err)
 {
     if (!*entry->checksum) {
-        struct buffer *upload = archive_frame(averaging->service, entry, err);
+        struct buffer *upload = archive_frame(averaging->loader->archive, entry, err);
         if (!upload)
             return false;
         frame_checksum(buffer_bytes(upload), entry->checksum);
@@ -86,13 +74,19 @@ static bool check_one(struct averaging *averaging, int index, struct error *err)
             return error_set(err, ERR_BAD_REQUEST,
                              "it is also measurement %d, and would understate the scatter", i + 1);
     struct entry entry = {0};
-    struct source source;
-    bool ok = source_find(averaging->service, id_at(averaging, index), &entry, err) &&
-              source_describe(&entry, index ? &source : &averaging->first, err) &&
-              (index == 0 || sources_match(&averaging->first, &source, err)) &&
+    struct input_map input;
+    bool ok = input_map_find(averaging->loader, id_at(averaging, index), &entry, err) &&
+              input_map_describe(&entry, index ? &input : &averaging->first, NULL, err) &&
+              (index == 0 || input_maps_match(&averaging->first.map, &input.map, true, err)) &&
               note_origins(averaging, index, &entry, err);
     entry_clear(&entry);
     return ok;
+}
+
+static bool error_in_current(const struct averaging *averaging, struct error *err)
+{
+    return error_prefix(err, "measurement %d (%.80s)", averaging->current + 1,
+                        id_at(averaging, averaging->current));
 }
 
 static bool check_all(struct averaging *averaging, struct error *err)
@@ -107,145 +101,131 @@ static bool check_all(struct averaging *averaging, struct error *err)
                          "there are %d ids; the limit is %d, so average averages", averaging->count,
                          AVERAGE_MAX_MAPS);
     for (int i = 0; i < averaging->count; i++)
-        if (!check_one(averaging, i, err))
-            return blame(averaging, i, err);
+        if (!check_one(averaging, averaging->current = i, err))
+            return error_in_current(averaging, err);
     return true;
 }
 
-static bool read_map(struct averaging *averaging, int index, struct error *err)
+static bool read_map(void *context, int index, const struct patch *map, double *base_nm,
+                     struct error *err)
 {
+    struct averaging *averaging = context;
     struct entry entry = {0};
-    bool ok = source_find(averaging->service, id_at(averaging, index), &entry, err) &&
-              source_heights(averaging->service, &entry, &averaging->map, &averaging->base_nm,
-                             &averaging->inherited, err);
+    bool ok = input_map_find(averaging->loader, id_at(averaging, averaging->current = index),
+                             &entry, err) &&
+              input_map_heights(averaging->loader, &entry, map, base_nm, err);
     entry_clear(&entry);
     return ok;
 }
 
-/* Afresh, of the maps that are not rejected. */
-static bool take_mean(struct averaging *averaging, float *memory, struct error *err)
+/* Of the maps that were not rejected. */
+static bool inherit_doubts(struct averaging *averaging, struct error *err)
 {
-    average_start(&averaging->average, averaging->map.window, averaging->first.footprint.circle,
-                  memory);
-    averaging->inherited = (struct warnings){0};
-    for (int i = 0; i < averaging->count; i++)
-        if (!averaging->rejected[i] &&
-            !(read_map(averaging, i, err) &&
-              average_add(&averaging->average, &averaging->map, averaging->base_nm, err)))
-            return blame(averaging, i, err);
-    return true;
-}
-
-static bool take_distances(struct averaging *averaging, double *distances_nm, struct error *err)
-{
-    for (int i = 0; i < averaging->count; i++)
-        if (!read_map(averaging, i, err) ||
-            !average_distance(&averaging->average, &averaging->map, &distances_nm[i], err))
-            return blame(averaging, i, err);
-    return true;
-}
-
-/*
- * Outliers drag the mean and widen the scatter, and so hide each other. Each map is therefore held
- * against the majority that lies nearest the mean.
- */
-static bool find_outliers(struct averaging *averaging, float *memory, double sigmas,
-                          struct error *err)
-{
-    double distances_nm[AVERAGE_MAX_MAPS] = {0};
-    int count = averaging->count, majority = count / 2 + 1;
-    if (!take_mean(averaging, memory, err) || !take_distances(averaging, distances_nm, err))
-        return false;
-    for (int i = 0; i < count; i++) {
-        int nearer = 0;
-        for (int j = 0; j < count; j++)
-            nearer += distances_nm[j] < distances_nm[i];
-        averaging->rejected[i] = nearer >= majority;
+    struct warnings inherited = {0};
+    bool ok = true;
+    for (int i = 0; ok && i < averaging->count; i++) {
+        struct entry entry = {0};
+        ok = averaging->stats.rejected[i] ||
+             (archive_find(averaging->loader->archive, id_at(averaging, averaging->current = i),
+                           &entry, err) &&
+              input_map_describe(&entry, &(struct input_map){0}, &inherited, err));
+        entry_clear(&entry);
     }
-    if (!take_mean(averaging, memory, err) || !take_distances(averaging, distances_nm, err))
-        return false;
-    double expected_nm = average_repeatability(&averaging->average) * sqrt(1 + 1.0 / majority);
-    for (int i = 0; i < count; i++)
-        averaging->rejected[i] &= distances_nm[i] > fmax(sigmas * expected_nm, ALIKE_NM);
-    return true;
-}
-
-static bool accumulate(struct averaging *averaging, float *memory, double sigmas, struct error *err)
-{
-    return (isnan(sigmas) || averaging->count < LEAST_TO_REJECT ||
-            find_outliers(averaging, memory, sigmas, err)) &&
-           take_mean(averaging, memory, err);
+    warnings_merge(&averaging->warnings, &inherited);
+    return ok;
 }
 
 static json_t *ids_where(const struct averaging *averaging, bool rejected)
 {
     json_t *list = json_array();
     for (int i = 0; i < averaging->count; i++)
-        if (averaging->rejected[i] == rejected)
+        if (averaging->stats.rejected[i] == rejected)
             list = json_append(list, json_string(id_at(averaging, i)));
     return list;
 }
 
 static struct buffer *write_frame(struct averaging *averaging, double sigmas, struct error *err)
 {
-    struct average *average = &averaging->average;
-    const struct source *first = &averaging->first;
-    struct average_stats figures = average_finish(average, sigmas);
-    warnings_merge(&averaging->warnings, &averaging->inherited);
-    if (average->maps < averaging->count)
+    const struct average_stats *stats = &averaging->stats;
+    json_t *rejected = ids_where(averaging, true);
+    if (json_array_size(rejected) > 0)
         warning_add(&averaging->warnings, WARN_OUTLIERS_REJECTED,
-                    "%d of the %d maps lay more than %g repeatabilities from the others, and were "
+                    "%zu of the %d maps lay more than %g repeatabilities from the others, and were "
                     "left out",
-                    averaging->count - average->maps, averaging->count, sigmas);
+                    json_array_size(rejected), averaging->count, sigmas);
     /* clang-format off */
-    json_t *summary = json_pack("{so so so so so sI sO so}",
+    json_t *summary = json_pack("{so so so so so sI sO}",
         "ids", ids_where(averaging, false),
-        "repeatability_nm", json_finite(figures.repeatability_nm),
-        "noise_nm", json_finite(figures.noise_nm),
+        "repeatability_nm", json_finite(stats->repeatability_nm),
+        "noise_nm", json_finite(stats->noise_nm),
         "reject_sigma", json_finite(sigmas),
-        "rejected_ids", ids_where(averaging, true),
-        "rejected_pixels", (json_int_t)figures.rejected_pixels,
-        "references", averaging->references,
-        "treatment", treatment_json(&first->treatment));
+        "rejected_ids", rejected,
+        "rejected_pixels", (json_int_t)stats->rejected_pixels,
+        "references", averaging->references);
     /* clang-format on */
-    char *notes = average_notes_text(
-        &(struct average_notes){summary, first->footprint.grid, first->wavelength_nm,
-                                figures.level_nm, &figures.scatter, &averaging->warnings});
-    json_decref(summary);
-    struct buffer *file =
-        notes || error_no_memory(err)
-            ? pool_take(averaging->service->pool, average_file_size(notes, &average->mean), err)
-            : NULL;
-    if (file)
-        average_file_write(notes, &average->mean, average->squares, file->data);
-    free(notes);
-    return file;
+    struct map mean = map_with_frame(averaging->first.map, patch_frame(&stats->mean));
+    mean.frame.offset_nm = stats->level_nm;
+    return derived_frame(averaging->loader->pool,
+                         &(struct derived_map){"average", summary, mean, &averaging->warnings,
+                                               &stats->scatter, stats->deviations},
+                         err);
 }
 
-static struct buffer *make_frame(struct averaging *averaging, double sigmas, struct error *err)
+static struct buffer *take_average(struct averaging *averaging, double sigmas, struct error *err)
 {
-    struct pool *pool = averaging->service->pool;
-    struct window window = averaging->first.footprint.grid.window;
-    size_t image = sizeof(float) * window_size(window), own = image * (AVERAGE_IMAGES + 1);
-    struct buffer *memory = pool_take_beside(pool, own, SOURCE_IMAGES * pool_cost(image), err),
+    struct window window = averaging->first.map.grid.window;
+    size_t image = sizeof(float) * window_size(window);
+    struct buffer *memory = pool_take_beside(averaging->loader->pool, image * AVERAGE_IMAGES,
+                                             INPUT_MAP_IMAGES * pool_cost(image), err),
                   *file = NULL;
-    if (memory) {
-        averaging->map = (struct patch){(float *)memory->data, window};
-        if (accumulate(averaging, (float *)(memory->data + image), sigmas, err))
-            file = write_frame(averaging, sigmas, err);
-    }
+    if (memory && ((average_maps((struct map_series){averaging->count, read_map, averaging}, window,
+                                 averaging->first.circle, sigmas, (float *)memory->data,
+                                 &averaging->stats, err) &&
+                    inherit_doubts(averaging, err)) ||
+                   error_in_current(averaging, err)))
+        file = write_frame(averaging, sigmas, err);
     buffer_release(memory);
     return file;
 }
 
-struct buffer *averaging_run(struct service *service, json_t *ids, double reject_sigma,
+static struct buffer *derive(struct loader *loader, const struct derivation_request *request,
                              struct error *err)
 {
-    struct averaging averaging = {service, ids, json_object(), json_object(),
-                                  .count = (int)json_array_size(ids)};
+    struct averaging averaging = {loader, request->inputs, json_object(), json_object(),
+                                  .count = (int)json_array_size(request->inputs)};
+    double sigmas;
     struct buffer *file =
-        check_all(&averaging, err) ? make_frame(&averaging, reject_sigma, err) : NULL;
+        options_parse(&table, &request->options, &sigmas, err) && check_all(&averaging, err)
+            ? take_average(&averaging, sigmas, err)
+            : NULL;
     json_decref(averaging.references);
     json_decref(averaging.frames);
     return file;
 }
+
+static bool has_member(json_t *list, json_t *wanted)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_equal(json_array_get(list, i), wanted))
+            return true;
+    return false;
+}
+
+static bool derived(json_t *result, const struct derivation_request *request)
+{
+    json_t *ids = request->inputs, *used, *rejected, *sigma;
+    double sigmas;
+    bool same = options_parse(&table, &request->options, &sigmas, &(struct error){0}) &&
+                json_unpack(result, "{s{so so so}}", "average", "ids", &used, "rejected_ids",
+                            &rejected, "reject_sigma", &sigma) == 0 &&
+                json_array_size(ids) == json_array_size(used) + json_array_size(rejected) &&
+                (json_is_null(sigma) ? isnan(sigmas) : json_number_value(sigma) == sigmas);
+    for (size_t i = 0; same && i < json_array_size(used); i++)
+        same = has_member(ids, json_array_get(used, i));
+    for (size_t i = 0; same && i < json_array_size(rejected); i++)
+        same = has_member(ids, json_array_get(rejected, i));
+    return same;
+}
+
+const struct procedure procedure_average = {&measurement_job, "ids", OPTION_TABLE(rows), derive,
+                                            derived};

@@ -1,42 +1,21 @@
 #include "daemon/jobs/calibrate.h"
 
-#include "daemon/base/cancellation.h"
 #include "daemon/base/ids.h"
-#include "daemon/base/log.h"
-#include "daemon/compute/crash_log.h"
 #include "daemon/jobs/solving.h"
 #include "daemon/maps/flats.h"
-#include "daemon/store/archive.h"
 #include "daemon/store/frames.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { POLL_US = 20000 };
-
-static struct solving *solving_new(struct service *service, struct error *err)
+static struct solving *own(struct job *job)
 {
-    struct solving *solving = calloc(1, sizeof *solving);
-    if (solving)
-        solving->service = service;
-    else
-        error_no_memory(err);
-    return solving;
+    return CONTAINER_OF(job, struct solving, job);
 }
 
-static void solving_free(struct solving *solving)
+static char *document_of(struct jobs *jobs, const struct calibration_record *record)
 {
-    for (int i = 0; solving && i < solving->request.set.maps; i++)
-        entry_clear(&solving->entries[i]);
-    if (solving)
-        calibration_record_clear(&solving->record);
-    free(solving);
-}
-
-static char *document_of(struct service *service, const struct calibration_record *record)
-{
-    int done = solve_slot_progress(&service->solve_slot, record->name);
+    int done = solve_slot_progress(&jobs->solve_slot, record->name);
     char *document;
     if (!record->body)
         return unfinished_calibration_body(record->name, done < 0 ? "queued" : "running",
@@ -48,216 +27,140 @@ static char *document_of(struct service *service, const struct calibration_recor
                : document;
 }
 
-char *calibration_document(struct service *service, const char *name, struct error *err)
+char *calibration_document(struct jobs *jobs, const char *name, struct error *err)
 {
     struct calibration_record record = {0};
     char *document = NULL;
-    bool running = solve_slot_progress(&service->solve_slot, name) >= 0;
-    if (calibration_find(service, name, &record, err) || (running && err->code == ERR_NOT_FOUND)) {
+    bool running = solve_slot_progress(&jobs->solve_slot, name) >= 0;
+    if (calibration_find(jobs->loader, name, &record, err) ||
+        (running && err->code == ERR_NOT_FOUND)) {
         /* One that a client waits for is not in the store until it is done. */
         snprintf(record.name, sizeof record.name, "%s", name);
-        if (!(document = document_of(service, &record)))
+        if (!(document = document_of(jobs, &record)))
             error_no_memory(err);
     }
     calibration_record_clear(&record);
     return document;
 }
 
-static void respond_with(struct request *request, const struct calibration_record *record,
-                         bool waited)
+static bool open_job(struct job *job, const struct procedure *procedure,
+                     const struct submission *submission, struct error *err)
 {
-    char location[RESOURCE_NAME_MAX + 32];
-    snprintf(location, sizeof location, "/v1/calibrations/%s", record->name);
-    if (!waited)
-        respond_header(request, "Location", location);
-    respond_text(request, waited ? 200 : 202, JSON_TYPE, document_of(request->service, record));
+    (void)procedure;
+    struct solving *solving = own(job);
+    struct calibration_record *record = &solving->record;
+    if (!calibration_request_parse(buffer_bytes(submission->body), submission->options,
+                                   &solving->request, err))
+        return false;
+    memcpy(record->name, solving->request.options.name, sizeof record->name);
+    memcpy(job->name, record->name, sizeof record->name);
+    job->key = job->name;
+    job->id = record->id;
+    job->wait = job->awaits_first = solving->request.options.wait;
+    return (record->request = json_finish(calibration_request_json(&solving->request))) ||
+           error_no_memory(err);
 }
 
-static bool check_same(const struct solving *solving, const struct calibration_record *first,
-                       struct error *err)
+static enum job_state state_of(const struct calibration_record *record)
 {
-    return (first->request && strcmp(first->request, solving->record.request) == 0) ||
+    return !*record->name ? JOB_ABSENT : record->body ? JOB_FINISHED : JOB_PENDING;
+}
+
+static bool find_first(struct job *job, enum job_state *state, struct error *err)
+{
+    struct calibration_record *first = &own(job)->first;
+    if (!calibrations_find(job->jobs->loader->archive->store, job->name, first, err))
+        return false;
+    return (*state = state_of(first)) == JOB_ABSENT ||
+           (first->request && strcmp(first->request, own(job)->record.request) == 0) ||
            error_set(err, ERR_NAME_TAKEN,
                      "%s exists, and a calibration never changes; choose another name",
                      first->name);
 }
 
-/* The same request again is a retry, and gets the first one's answer. */
-static bool repeat(struct request *request, const struct solving *solving,
-                   struct calibration_record *first, struct error *err)
+static bool repeat(struct job *job, struct error *err)
 {
-    const struct calibration_options *options = &solving->request.options;
-    if (!check_same(solving, first, err))
-        return false;
-    while (options->wait && !first->body) {
-        if (request->service->state == SERVICE_STOPPING)
-            return error_stopping(err);
-        usleep(POLL_US);
-        if (!cancel_check(err) || !calibration_find(request->service, options->name, first, err) ||
-            !check_same(solving, first, err))
-            return false;
-    }
-    if (options->wait && !calibration_check_done(first, err))
-        return false;
-    respond_with(request, first, options->wait);
-    return true;
+    return !job->wait || calibration_check_done(&own(job)->first, err);
 }
 
 static bool find_inputs(struct solving *solving, struct error *err)
 {
     for (int i = 0; i < solving->request.set.maps; i++)
-        if (!source_find(solving->service, solving->request.ids[i], &solving->entries[i], err))
-            return error_set(err, err->code, "measurement %d: %s", i + 1, err->message);
+        if (!input_map_find(solving->job.jobs->loader, solving->request.ids[i],
+                            &solving->entries[i], err))
+            return error_prefix(err, "measurement %d", i + 1);
     return true;
 }
 
 /* A frame that is on disk gets a second name there, which costs neither time nor space. */
 static bool hold_frames(struct solving *solving, struct error *err)
 {
-    struct service *service = solving->service;
+    struct archive *archive = solving->job.jobs->loader->archive;
     for (int i = 0; i < solving->request.set.maps; i++) {
         struct entry *entry = &solving->entries[i];
         char file[ID_SIZE];
         calibration_file_name(&solving->record, i, file);
-        if (entry->frame_kept && frames_link(service->store, entry->id, file))
+        if (entry->frame_kept && frames_link(archive->store, entry->id, file))
             continue;
-        struct buffer *upload = archive_frame(service, entry, err);
-        bool ok = upload && frames_write(service->store, file, buffer_bytes(upload), err);
+        struct buffer *upload = archive_frame(archive, entry, err);
+        bool ok = upload && frames_write(archive->store, file, buffer_bytes(upload), err);
         frame_checksum(buffer_bytes(ok ? upload : NULL), entry->checksum);
         buffer_release(upload);
         if (!ok)
             return false;
     }
-    return frames_sync(service->store, err);
+    return frames_sync(archive->store, err);
 }
 
-static void reconcile_files(const struct solving *solving)
+/* Moves the files that it may have written to where the database says they belong. */
+static void release(struct job *job)
 {
+    struct solving *solving = own(job);
     const struct set *set = &solving->request.set;
-    calibration_reconcile(solving->service, &solving->record,
-                          set->maps +
-                              (solving->request.options.method == METHOD_PIXEL ? set->flats : 0));
-}
-
-static void forget_outcome(struct solving *solving)
-{
-    struct calibration_record *record = &solving->record;
-    free(record->body);
-    record->body = NULL;
-    record->checksum[0] = '\0';
-    record->files = solving->request.set.maps;
-    record->inputs = solving->entries;
+    if (solving->has_written)
+        calibration_reconcile(
+            job->jobs->loader, &solving->record,
+            set->maps + (solving->request.options.method == METHOD_PIXEL ? set->flats : 0));
+    solving->has_written = false;
 }
 
 /* A pixel solve that nobody waits for has its terms solved first, so that refusals come at once. */
-static bool begin(struct solving *solving, struct error *err)
+static bool start(struct job *job, struct error *err)
 {
-    const struct calibration_options *options = &solving->request.options;
-    bool later = !options->wait && options->method == METHOD_PIXEL;
-    if (!set_check(&solving->request.set, err) || !find_inputs(solving, err) ||
-        !solving_prepare(solving, err) || !id_make("calibration", solving->record.id, err))
-        return false;
-    bool ok = hold_frames(solving, err) &&
-              solving_run(solving, later ? METHOD_ZERNIKE : options->method, err);
-    if (later)
-        forget_outcome(solving);
-    ok = ok && calibration_commit(solving->service, &solving->record, err);
-    reconcile_files(solving);
-    solving->stored = ok && later;
-    return ok;
-}
-
-/* False when it gives up, as the daemon is stopping or the solve is being deleted. */
-static bool record_outcome(struct solving *solving, const struct error *failure)
-{
+    struct solving *solving = own(job);
     struct calibration_record *record = &solving->record;
-    struct error err;
-    double since_ms = monotonic_ms();
-    if (failure) {
-        log_problem(failure, "failed", record->name, NULL);
+    enum method method = solving->request.options.method;
+    bool later = !job->wait && method == METHOD_PIXEL;
+    if (!set_check(&solving->request.set, err) || !find_inputs(solving, err) ||
+        !(solving->prepared = solving_prepare(solving, err)) ||
+        !(solving->has_written = id_make("calibration", record->id, err)) ||
+        !hold_frames(solving, err) || !solving_run(solving, later ? METHOD_ZERNIKE : method, err))
+        return false;
+    if (later) {
         free(record->body);
+        record->body = NULL;
         record->checksum[0] = '\0';
-        if (!(record->body = unfinished_calibration_body(record->name, "failed", 0, failure)))
-            return true;
+        record->inputs = solving->entries;
     }
-    bool recorded;
-    while (!(recorded = calibration_commit(solving->service, record, &err)) &&
-           job_pause(solving->service, since_ms) && !cancelled())
-        continue;
-    reconcile_files(solving);
-    return recorded;
+    bool ok = calibration_commit(job->jobs->loader, record, err);
+    job->stored = ok && later;
+    release(job);
+    return ok;
 }
 
-static bool run_and_record(struct solving *solving, double since_ms)
+/* Once it is deleted, its name may pass to another solve. */
+static bool load(struct job *job, enum job_state *state, struct error *err)
 {
-    struct error err;
-    if (solving_run(solving, METHOD_PIXEL, &err))
-        return record_outcome(solving, NULL);
-    return !job_may_pass(solving->service, &err, since_ms) && record_outcome(solving, &err);
-}
-
-/* False when it should be tried again. Once it is deleted, its name may pass to another solve. */
-static bool attempt(struct solving *solving, double since_ms)
-{
-    struct cancellation cancellation;
-    struct calibration_record stored = {0};
-    struct error ignored;
-    cancellation_begin_job(&cancellation, solving->service, JOB_SOLVE, solving->record.name);
-    bool ended =
-        calibrations_find(solving->service->store, solving->record.name, &stored, &ignored) &&
-        (strcmp(stored.id, solving->record.id) != 0 || stored.body ||
-         run_and_record(solving, since_ms));
-    cancellation_end(&cancellation);
+    struct solving *solving = own(job);
+    struct calibration_record stored = {0}, *found = job->id ? &stored : &solving->record;
+    bool ok = calibrations_find(job->jobs->loader->archive->store, job->name, found, err);
+    job->id = solving->record.id;
+    *state = strcmp(found->id, job->id) == 0 ? state_of(found) : JOB_ABSENT;
     calibration_record_clear(&stored);
-    return ended;
-}
-
-static void finish(struct solving *solving)
-{
-    double since_ms = monotonic_ms();
-    while (!attempt(solving, since_ms) && job_pause(solving->service, since_ms))
-        continue;
-}
-
-static bool answer(struct request *request, struct solving *solving, struct error *err)
-{
-    struct service *service = request->service;
-    const struct calibration_options *options = &solving->request.options;
-    struct calibration_record first = {0};
-    struct name_claim claim = {0};
-    calibration_claim(service, options->name, &claim);
-    bool ok = calibrations_find(service->store, options->name, &first, err) &&
-              (*first.name || begin(solving, err));
-    claims_release(&service->claims, &claim.claim);
-    if (ok && *first.name) {
-        ok = repeat(request, solving, &first, err);
-    } else if (ok) {
-        /* The solve keeps the request's place in the queue until it is done. */
-        struct ticket ticket = solving->stored ? request_take_ticket(request) : (struct ticket){0};
-        respond_with(request, &solving->record, options->wait);
-        if (solving->stored)
-            finish(solving);
-        admission_return(&service->admission, &ticket);
-    }
-    calibration_record_clear(&first);
     return ok;
 }
 
-bool calibrate(struct request *request, struct error *err)
-{
-    struct solving *solving = solving_new(request->service, err);
-    bool ok = solving && calibration_request_parse(buffer_bytes(request->body), &request->query,
-                                                   &solving->request, err);
-    if (ok) {
-        struct calibration_record *record = &solving->record;
-        memcpy(record->name, solving->request.options.name, sizeof record->name);
-        record->request = json_finish(calibration_request_json(&solving->request));
-        ok = (record->request || error_no_memory(err)) && answer(request, solving, err);
-    }
-    solving_free(solving);
-    return ok;
-}
-
+/* For one that an earlier run left. */
 static bool reload(struct solving *solving, struct error *err)
 {
     const struct calibration_record *record = &solving->record;
@@ -265,40 +168,62 @@ static bool reload(struct solving *solving, struct error *err)
                                    &solving->request, err))
         return false;
     for (int i = 0; i < solving->request.set.maps; i++)
-        if (!calibrations_input(solving->service->store, record, i, &solving->entries[i], err))
+        if (!calibrations_input(solving->job.jobs->loader->archive->store, record, i,
+                                &solving->entries[i], err))
             return false;
-    return solving_prepare(solving, err) &&
-           (crash_count(record->id) < CRASHES_TO_FAIL ||
-            error_set(err, ERR_JOB_CRASHED, "the daemon crashed twice during this solve"));
+    return solving->prepared = solving_prepare(solving, err);
 }
 
-/* Whether the solve that an earlier run left is ready to go on. It may have been deleted since. */
-static bool take_up(struct service *service, struct solving *solving, const char *name,
-                    struct error *err)
+static bool run(struct job *job, struct error *err)
 {
-    bool found = solving && calibrations_find(service->store, name, &solving->record, err);
-    if (found && (!*solving->record.name || solving->record.body))
-        return false;
-    if (found && reload(solving, err))
-        return true;
-    if (found && error_codes[err->code].status != 503)
-        record_outcome(solving, err);
-    else
-        log_problem(err, "is put off until the next start", name, NULL);
-    return false;
+    own(job)->has_written = true;
+    return (own(job)->prepared || reload(own(job), err)) &&
+           solving_run(own(job), METHOD_PIXEL, err);
 }
 
-void calibrate_resume(struct service *service, const char *name)
+static bool record_outcome(struct job *job, const struct error *failure, struct error *err)
 {
-    struct error err;
-    struct cancellation cancellation;
-    struct solving *solving = solving_new(service, &err);
-    cancellation_begin_job(&cancellation, service, JOB_SOLVE, name);
-    bool ready = take_up(service, solving, name, &err);
-    cancellation_end(&cancellation);
-    if (ready) {
-        solving->stored = true;
-        finish(solving);
+    struct calibration_record *record = &own(job)->record;
+    if (failure) {
+        free(record->body);
+        record->checksum[0] = '\0';
+        record->body = unfinished_calibration_body(record->name, "failed", 0, failure);
     }
-    solving_free(solving);
+    return (record->body || error_no_memory(err)) &&
+           calibration_commit(job->jobs->loader, record, err);
 }
+
+static char *document(struct job *job)
+{
+    const struct solving *solving = own(job);
+    return document_of(job->jobs, *solving->first.name ? &solving->first : &solving->record);
+}
+
+static void clear(struct job *job)
+{
+    struct solving *solving = own(job);
+    for (int i = 0; i < solving->request.set.maps; i++)
+        entry_clear(&solving->entries[i]);
+    calibration_record_clear(&solving->record);
+    calibration_record_clear(&solving->first);
+}
+
+const struct job_type calibration_job = {sizeof(struct solving),
+                                         "calibrations",
+                                         LOCK_CALIBRATION_NAME,
+                                         LOCK_CALIBRATION_JOB,
+                                         "the daemon crashed twice during this solve",
+                                         open_job,
+                                         find_first,
+                                         repeat,
+                                         start,
+                                         load,
+                                         run,
+                                         record_outcome,
+                                         document,
+                                         release,
+                                         clear,
+                                         calibrations_list_unfinished,
+                                         calibration_remove};
+
+const struct procedure procedure_calibrate = {.type = &calibration_job};

@@ -1,286 +1,366 @@
-#include "daemon/jobs/measure.h"
-
-#include "daemon/base/ids.h"
-#include "daemon/jobs/job.h"
-#include "daemon/maps/corrections.h"
-#include "daemon/store/archive.h"
+/* The job that ends in a measurement: of an upload, of an earlier frame, or of a derived map. */
+#include "daemon/jobs/asked.h"
+#include "daemon/jobs/runner.h"
+#include "daemon/maps/measurement.h"
+#include "daemon/maps/small_map.h"
 #include "daemon/store/frames.h"
-#include "daemon/store/resources.h"
-#include "optics/base/cancel.h"
-#include "proto/measurement/layers.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { POLL_US = 10000 };
+struct measure_job {
+    struct job job;
+    struct entry entry;
+    struct entry first; /* that has its key */
+    struct buffer
+        *frame; /* NULL for an empty body, and for a retry whose frame could not be made */
+    struct measurement measurement;
+    struct small_map small_map;
+    enum keep keep;
+    bool pin; /* a retry asks for the first's frame to be kept */
+    double receive_ms;
+};
 
-/*
- * How a measurement is delivered and where its options came from, as opposed to what it measures.
- */
-static const char *const not_inherited[] = {"key", "wait", "keep", "draft", "profile"};
-
-static bool inherit(const struct entry *entry, struct settings *settings, struct error *err)
+static struct measure_job *own(struct job *job)
 {
-    bool ok = entry_settings(entry, settings, err);
-    for (size_t i = 0; i < COUNT_OF(not_inherited); i++)
-        settings_remove(settings, not_inherited[i]);
-    return ok;
+    return CONTAINER_OF(job, struct measure_job, job);
 }
 
-/* Leaves the checksum empty when there is no name. */
-static bool look_up(struct service *service, enum resource_kind kind, const char *name,
-                    char *checksum, struct error *err)
+static struct archive *archive_of(const struct job *job)
 {
-    struct resource resource = {kind, name, ""};
-    if (name && *name && !resources_find(service->store, &resource, err))
-        return error_set(err, err->code == ERR_NOT_FOUND ? ERR_BAD_OPTION : err->code, "%s",
-                         err->message);
-    memcpy(checksum, resource.checksum, CHECKSUM_SIZE);
-    return true;
+    return job->jobs->loader->archive;
 }
 
-/* The name may as well be a slip for a built-in one. */
-static bool look_up_basis(struct service *service, const char *name, char *checksum,
-                          struct error *err)
+static void name_job(struct measure_job *self)
 {
-    if (basis_is_built_in(name) || look_up(service, RESOURCE_BASIS, name, checksum, err))
-        return true;
-    char values[MESSAGE_SIZE];
-    option_describe_values(options_find(&measure_option_table, "basis"), values);
-    return err->code == ERR_BAD_OPTION &&
-           error_set(err, err->code, "%s; basis takes %s, which GET /v1/bases lists", err->message,
-                     values);
-}
-
-static bool read_profile(struct service *service, const char *checksum, struct settings *profile,
-                         struct error *err)
-{
-    struct buffer *text = resources_read(service->store, checksum, service->pool, 0, err);
-    bool ok = text && settings_add_text(profile, text->data, text->size, "the profile", err);
-    buffer_release(text);
-    return ok;
+    memcpy(self->job.name, self->entry.id, ID_SIZE);
+    self->job.id = self->entry.id;
+    self->job.key = self->entry.key;
+    self->job.source = self->entry.source;
 }
 
 /* A stored difference is drawn from both frames, so the other must be out of the budget's reach. */
-static bool pin_subtracted(struct service *service, const struct measure_options *options,
+static bool pin_subtracted(struct loader *loader, const struct measure_options *options,
                            struct error *err)
 {
     if (!*options->subtract || options->keep == KEEP_NONE)
         return true;
     struct entry subtracted = {0};
-    bool ok = archive_find(service, options->subtract, &subtracted, err) &&
+    bool ok = archive_find(loader->archive, options->subtract, &subtracted, err) &&
               ((subtracted.frame_kept && subtracted.auto_bytes == 0) ||
-               archive_keep(service, options->subtract, &subtracted, err));
+               archive_keep(loader->archive, options->subtract, &subtracted, err));
     entry_clear(&subtracted);
     return ok;
 }
 
-/* The parent's options, under the profile's, under the request's. */
-static bool describe(const struct request *request, const struct entry *parent, struct entry *entry,
-                     struct measure_options *options, struct error *err)
+/* Whatever the body holds beside the procedure's own members is an option of the measurement. */
+static bool read_derivation(const struct procedure *procedure, const struct submission *submission,
+                            struct derivation_request *request, struct error *err)
 {
-    struct service *service = request->service;
-    struct provenance *provenance = &entry->provenance;
-    struct settings settings = {0}, profile = {0};
-    provenance->received_ms = request->received_ms;
-    snprintf(provenance->parent, ID_SIZE, "%s", parent ? parent->id : "");
-    bool ok =
-        id_make(service->config.node, entry->id, err) &&
-        (!parent || inherit(parent, &settings, err)) &&
-        look_up(service, RESOURCE_PROFILE, settings_get(&request->query, "profile"),
-                provenance->profile, err) &&
-        (!*provenance->profile || read_profile(service, provenance->profile, &profile, err)) &&
-        layers_add_profile(&settings, &profile, err) &&
-        layers_add_request(&settings, &request->query, err);
-    /* Amounts of other modes could not be compared with the parent's. */
-    if (parent && !settings_get(&profile, "basis") && !settings_get(&request->query, "basis"))
-        memcpy(provenance->basis, parent->provenance.basis, CHECKSUM_SIZE);
-    ok = ok && measure_options_parse(&settings, options, err) &&
-         look_up(service, RESOURCE_MASK, options->mask, provenance->mask, err) &&
-         (*provenance->basis || look_up_basis(service, options->basis, provenance->basis, err)) &&
-         corrections_look_up(service, options, provenance, err) &&
-         ((entry->request = json_finish(settings_to_json(&settings))) || error_no_memory(err));
-    settings_clear(&settings);
-    settings_clear(&profile);
-    if (ok) {
-        memcpy(entry->source, options->source, sizeof entry->source);
-        memcpy(entry->part, options->part, sizeof entry->part);
-        entry->draft = options->draft;
-        memcpy(entry->key, options->key, sizeof entry->key);
+    struct bytes text = buffer_bytes(submission->body);
+    struct settings *given = submission->options;
+    struct measure_options checked;
+    json_t *body = json_parse_object(text.data, text.size, "the request", err);
+    request->inputs = json_incref(json_object_get(body, procedure->inputs));
+    json_object_del(body, procedure->inputs);
+    bool ok = body && settings_add_json(given, body, err);
+    json_decref(body);
+    for (size_t i = 0; ok && i < procedure->options.count; i++) {
+        const char *name = procedure->options.rows[i].name, *value = settings_get(given, name);
+        ok = !value || settings_add(&request->options, name, value, err);
+        settings_remove(given, name);
     }
-    return ok;
+    return ok && options_parse(&measure_option_table, given, &checked, err);
 }
 
-/* NULL when memory runs out. */
-static json_t *what_it_measures(const struct entry *entry)
+/* When the frame cannot be made again, as `cause` says, finds the finished measurement with the
+ * key. */
+static bool find_without_frame(struct measure_job *self, const char *key, const struct error *cause)
 {
-    struct measure_options options;
     struct error ignored;
-    if (!entry_options_as_given(entry, &options, &ignored))
-        return NULL;
-    struct input_options *input = &options.input; /* either reads one frame alike */
-    input->unit = input->unit == OPTION_UNSET ? input->default_unit : input->unit;
-    input->default_unit = OPTION_UNSET;
-    json_t *object = options_to_json(&measure_option_table, &options);
-    for (size_t i = 0; i < COUNT_OF(not_inherited); i++)
-        json_object_del(object, not_inherited[i]);
-    return object;
-}
-
-/* The first one's numbers would be a wrong answer to any other question. */
-static bool check_same(const struct entry *first, const struct entry *again, struct error *err)
-{
-    json_t *before = what_it_measures(first), *now = what_it_measures(again);
-    bool same_frame = strcmp(first->checksum, again->checksum) == 0;
-    bool ok =
-        !before || !now
-            ? error_no_memory(err)
-            : (same_frame && json_equal(before, now)) ||
-                  error_set(
-                      err, ERR_KEY_REUSED,
-                      "the key \"%.80s\" was used for %s, with %s; give each measurement a new key",
-                      first->key, first->id, same_frame ? "other options" : "another frame");
-    json_decref(before);
-    json_decref(now);
-    return ok;
-}
-
-/*
- * Nor may it be taken to promise more than is on disk. keep=auto left the choice open, so a retry
- * may still make it: *pin then says that the frame has yet to be kept.
- */
-static bool check_kept(const struct entry *first, enum keep wanted, bool *pin, struct error *err)
-{
-    struct measure_options options;
-    if (!entry_options_as_given(first, &options, err))
+    if (!key || !*key || (cause->code != ERR_FRAME_GONE && cause->code != ERR_NOT_FOUND))
         return false;
-    *pin = (wanted == KEEP_FRAME && options.keep == KEEP_AUTO) ||
-           (wanted == KEEP_AUTO && first->body && first->seq == 0);
-    bool is_job = !first->body, has_frame = is_job ? options.keep == KEEP_FRAME : first->frame_kept;
-    return *pin || wanted == KEEP_NONE ||
-           (wanted == KEEP_FRAME ? has_frame : is_job || first->seq > 0) ||
-           error_set(err, ERR_KEY_REUSED,
-                     "the key \"%.80s\" was used for %s, of which less is kept; POST to its /keep, "
-                     "or use a new key",
-                     first->key, first->id);
-}
-
-static void respond_with(struct request *request, const struct entry *entry, bool waited)
-{
-    char location[ID_SIZE + 32];
-    snprintf(location, sizeof location, "/v1/measurements/%s", entry->id);
-    if (!waited)
-        respond_header(request, "Location", location);
-    respond_text(request, waited ? 200 : 202, JSON_TYPE, archive_document(request->service, entry));
-}
-
-static bool await_finish(struct service *service, struct entry *entry, struct error *err)
-{
-    char id[ID_SIZE];
-    memcpy(id, entry->id, ID_SIZE);
-    while (!entry->body) {
-        if (service->state == SERVICE_STOPPING)
-            return error_stopping(err);
-        usleep(POLL_US);
-        if (!cancel_check(err) || !archive_find(service, id, entry, err))
+    for (long long seen = -1; !self->first.body;) {
+        entry_clear(&self->first);
+        if (!jobs_wait(self->job.jobs, &seen, &ignored) ||
+            !archive_find_key(archive_of(&self->job), key, &self->first, &ignored) ||
+            !*self->first.id)
             return false;
     }
     return true;
 }
 
-static bool repeat(struct request *request, struct entry *first, bool wait, bool pin,
-                   struct error *err)
+static bool has_same_inputs(const struct entry *first, const struct procedure *procedure,
+                            const char *parent, const struct derivation_request *request)
 {
-    char id[ID_SIZE];
-    memcpy(id, first->id, ID_SIZE);
-    if ((wait || pin) && !await_finish(request->service, first, err))
-        return false;
-    if ((pin && !archive_keep_copy(request->service, id, request->body, first, err)) ||
-        (wait && !archive_check_done(first, err)))
-        return false;
-    respond_with(request, first, wait);
-    return true;
+    json_t *result = parent || *first->provenance.parent ? NULL : json_parse_own(first->body);
+    bool same = parent ? strcmp(first->provenance.parent, parent) == 0
+                       : result && procedure->derived(result, request);
+    json_decref(result);
+    return same;
 }
 
-/* The job keeps the request's place in the queue until it is done. */
-static void acknowledge_and_finish(struct request *request, struct job *job)
+static bool open_job(struct job *job, const struct procedure *procedure,
+                     const struct submission *submission, struct error *err)
 {
-    struct ticket ticket = request_take_ticket(request);
-    respond_with(request, &job->entry, false);
-    job_finish(job);
-    admission_return(&job->service->admission, &ticket);
-}
+    struct measure_job *self = own(job);
+    struct loader *loader = job->jobs->loader;
+    struct entry *entry = &self->entry, parent = {0};
+    struct derivation_request request = {0};
+    struct measure_options options;
+    bool made = procedure->derive || submission->parent;
+    if (procedure->derive)
+        self->frame = read_derivation(procedure, submission, &request, err)
+                          ? procedure->derive(loader, &request, err)
+                          : NULL;
+    else if (submission->parent)
+        self->frame = archive_find_finished(loader->archive, submission->parent, &parent, err)
+                          ? archive_frame(loader->archive, &parent, err)
+                          : NULL;
+    else if (submission->body)
+        self->frame = buffer_hold(submission->body);
 
-static bool run(struct request *request, const struct entry *parent, struct job *job,
-                struct error *err)
-{
-    struct service *service = job->service;
-    struct entry *entry = &job->entry, first = {0};
-    const struct measure_options *options = &job->measurement.result.options;
-    bool wait = options->wait, pin = false;
-    if (*entry->key || options->keep != KEEP_NONE) {
-        if (parent && *parent->checksum) /* it is the same frame, and hashing outlasts a fit */
-            memcpy(entry->checksum, parent->checksum, CHECKSUM_SIZE);
-        else
-            frame_checksum(buffer_bytes(job->measurement.upload), entry->checksum);
+    /* If the parent has gone too, its options live on in the first. */
+    bool lacks_frame = made && !self->frame;
+    const struct entry *base = !submission->parent ? NULL : parent.body ? &parent : &self->first;
+    bool ok = (!lacks_frame ||
+               (find_without_frame(self, settings_get(submission->options, "key"), err) &&
+                has_same_inputs(&self->first, procedure, submission->parent, &request))) &&
+              asked_describe(loader, submission->options, base, entry, &options, err) &&
+              (lacks_frame ||
+               (measurement_open(&self->measurement, loader, entry, self->frame, &options, err) &&
+                pin_subtracted(loader, &options, err)));
+    if (ok) {
+        name_job(self);
+        job->wait = options.wait;
+        self->keep = options.keep;
+        self->receive_ms = submission->receive_ms;
+        entry->provenance.received_ms = submission->received_ms;
+        /* A frame that is known need not be hashed again, which outlasts a fit. */
+        const char *known = lacks_frame ? self->first.checksum : parent.checksum;
+        bool needs_checksum = *entry->key || options.keep != KEEP_NONE;
+        if (needs_checksum && *known)
+            memcpy(entry->checksum, known, CHECKSUM_SIZE);
+        else if (needs_checksum)
+            frame_checksum(buffer_bytes(self->frame), entry->checksum);
     }
-
-    struct claim claim = {0};
-    if (*entry->key)
-        claims_take(&service->claims, &claim, entry->key);
-    bool ok =
-        (!*entry->key || archive_find_key(service, entry->key, &first, err)) &&
-        (*first.id ? check_same(&first, entry, err) && check_kept(&first, options->keep, &pin, err)
-         : wait    ? job_measure(job, err)
-                   : job_store(job, err));
-    claims_release(&service->claims, &claim);
-
-    if (wait || *first.id) /* so that the memory is back before the client sends more */
-        job_close(job);
-    if (ok && *first.id)
-        ok = repeat(request, &first, wait, pin, err);
-    else if (ok && wait)
-        respond_with(request, entry, true);
-    else if (ok)
-        acknowledge_and_finish(request, job);
-    entry_clear(&first);
+    json_decref(request.inputs);
+    settings_clear(&request.options);
+    entry_clear(&parent);
     return ok;
 }
 
-bool intake(struct request *request, const struct entry *parent, struct error *err)
+static enum job_state state_of(const struct entry *entry)
 {
-    struct job *job = job_new(request->service, err);
-    if (!job)
+    return !*entry->id ? JOB_ABSENT : entry->body ? JOB_FINISHED : JOB_PENDING;
+}
+
+static bool find_first(struct job *job, enum job_state *state, struct error *err)
+{
+    struct measure_job *self = own(job);
+    entry_clear(&self->first);
+    if (!archive_find_key(archive_of(job), job->key, &self->first, err))
         return false;
-    job->receive_ms = request->receive_ms;
-    struct measure_options options;
-    bool ok = describe(request, parent, &job->entry, &options, err) &&
-              job_open(job, request->body, options, err) &&
-              pin_subtracted(job->service, &options, err) && run(request, parent, job, err);
-    job_free(job);
+    if ((*state = state_of(&self->first)) == JOB_ABSENT)
+        return self->frame ||
+               error_set(err, ERR_NOT_FOUND, "the measurement with this key has just been deleted");
+    measurement_close(&self->measurement); /* the first may be waiting for its memory */
+    bool ok = asked_check_same(&self->first, &self->entry, err) &&
+              asked_check_kept(&self->first, self->keep, &self->pin, err);
+    job->awaits_first = job->wait || self->pin;
     return ok;
 }
 
-bool intake_find_first(struct request *request, struct entry *first, const struct error *cause)
+static bool repeat(struct job *job, struct error *err)
 {
-    const char *key = settings_get(&request->query, "key");
-    struct error ignored;
-    return key && *key && (cause->code == ERR_FRAME_GONE || cause->code == ERR_NOT_FOUND) &&
-           archive_find_key(request->service, key, first, &ignored) && *first->id &&
-           await_finish(request->service, first, &ignored);
+    struct measure_job *self = own(job);
+    entry_clear(&self->entry);
+    self->entry = self->first;
+    self->first = (struct entry){0};
+    name_job(self);
+    return (!self->pin ||
+            archive_keep_copy(archive_of(job), job->name, self->frame, &self->entry, err)) &&
+           (!job->wait || archive_check_done(&self->entry, err));
 }
 
-bool intake_repeat(struct request *request, const struct entry *parent, struct entry *first,
-                   struct error *err)
+/* Whether keep=auto takes in the frame: that of a part which is judged, or has a name. */
+static bool auto_keeps_frame(const struct measure_options *options)
 {
-    struct entry again = {0};
+    return options->keep == KEEP_AUTO && (options->limits.count > 0 || *options->part);
+}
+
+static bool reopen(struct measure_job *self, struct error *err)
+{
+    struct loader *loader = self->job.jobs->loader;
     struct measure_options options;
-    bool pin = false;
-    memcpy(again.checksum, first->checksum, CHECKSUM_SIZE);
-    bool ok = describe(request, parent, &again, &options, err) && check_same(first, &again, err) &&
-              check_kept(first, options.keep, &pin, err) &&
-              repeat(request, first, options.wait, pin, err);
-    entry_clear(&again);
+    return (self->frame = frames_read(loader->archive->store, self->entry.id, self->entry.checksum,
+                                      loader->pool, err)) &&
+           entry_options(&self->entry, &options, err) &&
+           measurement_open(&self->measurement, loader, &self->entry, self->frame, &options, err);
+}
+
+static bool run(struct job *job, struct error *err)
+{
+    struct measure_job *self = own(job);
+    struct measurement *measurement = &self->measurement;
+    if (!self->frame && !reopen(self, err))
+        return false;
+    struct lane_task task = measurement_task(measurement);
+    struct analysis analysis;
+    task.request.alone = job->crashes > 0;
+    task.watched = job->stored;
+    /* The small map is drawn now, so that the frame can later go without any work that could fail.
+     * A frame that the pool can hold, but not beside that map, is measured all the same. */
+    while (lane_task_next(&task, err))
+        task.ok =
+            measurement_fit(measurement, &task, &analysis, err) &&
+            (!auto_keeps_frame(&measurement->result.options) ||
+             small_map_draw(&analysis, &self->small_map, err) || err->code == ERR_TOO_LARGE) &&
+            measurement_judge(measurement, &task, &analysis, err);
+    measurement->result.timing =
+        (struct timing){task.cloud.places ? "cpu" : task.compute->backend->name, self->receive_ms,
+                        task.queue_ms, task.compute_ms};
+    return task.ok;
+}
+
+static void reconcile_frame(const struct measure_job *self)
+{
+    struct store *store = archive_of(&self->job)->store;
+    pthread_mutex_lock(&store->retention_lock);
+    frames_reconcile(store, self->entry.id);
+    pthread_mutex_unlock(&store->retention_lock);
+}
+
+/* Gives the entry its body, and says what is kept. Returns whether the result goes on disk. */
+static bool note_result(struct measure_job *self)
+{
+    const struct result *result = &self->measurement.result;
+    struct entry *entry = &self->entry;
+    /* One that is larger than the whole budget would only push out all the others, and then go. */
+    long long size = (long long)self->frame->size;
+    bool budgeted =
+        auto_keeps_frame(&result->options) && size <= retention_budget(self->job.jobs->retention);
+    entry->auto_bytes = budgeted ? size : 0;
+    entry->frame_kept = budgeted || result->options.keep == KEEP_FRAME;
+    entry->verdict =
+        result->verdict.outcome == VERDICT_NONE ? NULL : verdict_names[result->verdict.outcome];
+    entry->body = result_body(result, &entry->provenance, entry->checksum);
+    return result->options.keep != KEEP_NONE;
+}
+
+/* The frame stays on disk, since the client may have no other copy. */
+static void note_failure(struct measure_job *self, const struct error *failure)
+{
+    struct entry *entry = &self->entry;
+    struct measure_options options;
+    entry->frame_kept = failure->code != ERR_FRAME_GONE;
+    self->small_map.size = 0;
+    if (entry_options_as_given(entry, &options, &(struct error){0}))
+        entry->body = figureless_body("failed", &options, &entry->provenance, failure);
+}
+
+static bool record(struct job *job, const struct error *failure, struct error *err)
+{
+    struct measure_job *self = own(job);
+    struct entry *entry = &self->entry;
+    struct archive *archive = archive_of(job);
+    if (failure)
+        note_failure(self, failure);
+    bool durable = failure || note_result(self);
+    bool ok = (entry->body || error_no_memory(err)) &&
+              (job->stored || !entry->frame_kept ||
+               frames_write(archive->store, entry->id, buffer_bytes(self->frame), err)) &&
+              archive_add(archive, entry, self->frame,
+                          (struct bytes){self->small_map.data, self->small_map.size}, durable, err);
+    if (job->stored || entry->frame_kept)
+        reconcile_frame(self);
+    if (ok && !entry->draft)
+        prometheus_measured(job->jobs->prometheus, entry->source,
+                            failure ? NULL : &self->measurement.result);
+    if (!ok) { /* with a body, the next try would take the job for a result, and not judge it */
+        free(entry->body);
+        entry->body = NULL;
+        entry->verdict = NULL;
+        entry->auto_bytes = 0;
+    }
     return ok;
 }
+
+static bool start(struct job *job, struct error *err)
+{
+    struct measure_job *self = own(job);
+    struct store *store = archive_of(job)->store;
+    if (job->wait)
+        return run(job, err) && record(job, NULL, err);
+    job->stored = frames_write(store, self->entry.id, buffer_bytes(self->frame), err) &&
+                  store_write(store, (struct change){entries_add_job, NULL, &self->entry}, err);
+    if (!job->stored)
+        reconcile_frame(self);
+    return job->stored;
+}
+
+static bool load(struct job *job, enum job_state *state, struct error *err)
+{
+    struct measure_job *self = own(job);
+    struct entry stored = {0}, *found = job->id ? &stored : &self->entry;
+    bool ok = entries_find(archive_of(job)->store, job->name, NULL, found, err);
+    *state = state_of(found);
+    if (ok && *state == JOB_PENDING && !job->id)
+        name_job(self);
+    entry_clear(&stored);
+    return ok;
+}
+
+static char *document(struct job *job)
+{
+    return archive_document(archive_of(job), &own(job)->entry);
+}
+
+static void release(struct job *job)
+{
+    struct measure_job *self = own(job);
+    measurement_close(&self->measurement);
+    buffer_release(self->frame);
+    self->frame = NULL;
+}
+
+static void clear(struct job *job)
+{
+    entry_clear(&own(job)->entry);
+    entry_clear(&own(job)->first);
+    free(own(job)->small_map.data);
+}
+
+static bool remove_measurement(struct loader *loader, const char *id, struct error *err)
+{
+    struct archive *archive = loader->archive;
+    struct entry entry = {0};
+    pthread_mutex_lock(&archive->store->retention_lock);
+    bool ok = (archive_find_finished(archive, id, &entry, err) || err->code == ERR_NOT_FINISHED) &&
+              entries_check_unneeded(archive->store, entry.id, err) &&
+              archive_remove(archive, &entry, 1, false, err);
+    pthread_mutex_unlock(&archive->store->retention_lock);
+    entry_clear(&entry);
+    return ok;
+}
+
+const struct job_type measurement_job = {
+    sizeof(struct measure_job),
+    "measurements",
+    LOCK_RETRY_KEY,
+    LOCK_MEASUREMENT_JOB,
+    "the daemon crashed twice on this frame, the second time running it alone; the frame is kept",
+    open_job,
+    find_first,
+    repeat,
+    start,
+    load,
+    run,
+    record,
+    document,
+    release,
+    clear,
+    entries_list_jobs,
+    remove_measurement};
+
+const struct procedure procedure_measure = {.type = &measurement_job};

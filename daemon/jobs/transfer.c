@@ -12,7 +12,7 @@
 #define SIGNATURE "FLATDCA1"
 enum { MOST_PARTS = 1 + CALIBRATION_MAX_FILES };
 
-static struct buffer *bundle_up(struct service *service, const struct stored_calibration *stored,
+static struct buffer *bundle_up(struct loader *loader, const struct stored_calibration *stored,
                                 struct error *err)
 {
     const struct calibration_record *record = &stored->record;
@@ -23,19 +23,19 @@ static struct buffer *bundle_up(struct service *service, const struct stored_cal
     for (int i = 1; i < count; i++) {
         char name[ID_SIZE];
         calibration_file_name(record, i - 1, name);
-        parts[i].size = frames_size(service->store, name);
+        parts[i].size = frames_size(loader->archive->store, name);
         largest = parts[i].size > largest ? parts[i].size : largest;
     }
     size_t size = bundle_size(parts, count);
-    struct buffer *bundle = pool_could_hold(service->pool, pool_cost(size) + largest, err)
-                                ? pool_take(service->pool, size, err)
+    struct buffer *bundle = pool_could_hold(loader->pool, pool_cost(size) + largest, err)
+                                ? pool_take(loader->pool, size, err)
                                 : NULL;
     if (!bundle)
         return NULL;
     bundle_lay_out(SIGNATURE, parts, count, bundle->data, places);
     memcpy(places[0], parts[0].data, parts[0].size);
     for (int i = 1; i < count; i++) {
-        struct buffer *file = stored_calibration_file(service, stored, i - 1, err);
+        struct buffer *file = stored_calibration_file(loader, stored, i - 1, err);
         bool ok = file && (file->size == parts[i].size ||
                            error_set(err, ERR_STORAGE_FAILURE, "a file changed while it was read"));
         if (ok)
@@ -49,11 +49,11 @@ static struct buffer *bundle_up(struct service *service, const struct stored_cal
     return bundle;
 }
 
-struct buffer *calibration_export(struct service *service, const char *name,
+struct buffer *calibration_export(struct loader *loader, const char *name,
                                   char checksum[CHECKSUM_SIZE], struct error *err)
 {
-    struct stored_calibration *stored = stored_calibration_open(service, name, NULL, err);
-    struct buffer *bundle = stored ? bundle_up(service, stored, err) : NULL;
+    struct stored_calibration *stored = stored_calibration_open(loader, name, NULL, err);
+    struct buffer *bundle = stored ? bundle_up(loader, stored, err) : NULL;
     if (bundle)
         memcpy(checksum, stored->record.checksum, CHECKSUM_SIZE);
     stored_calibration_close(stored);
@@ -77,7 +77,7 @@ static bool check_parts(const struct calibration *calibration, const char *name,
            error_set(err, ERR_DAMAGED_FRAME, "the calibration's files are not those that it lists");
 }
 
-static bool store_new(struct service *service, struct calibration_record *record,
+static bool store_new(struct loader *loader, struct calibration_record *record,
                       const struct bytes *files, struct error *err)
 {
     if (!id_make("calibration", record->id, err))
@@ -86,34 +86,34 @@ static bool store_new(struct service *service, struct calibration_record *record
     for (int i = 0; ok && i < record->files; i++) {
         char name[ID_SIZE];
         calibration_file_name(record, i, name);
-        ok = frames_write(service->store, name, files[i], err);
+        ok = frames_write(loader->archive->store, name, files[i], err);
     }
-    ok = ok && calibration_commit(service, record, err);
-    calibration_reconcile(service, record, record->files);
+    ok = ok && calibration_commit(loader, record, err);
+    calibration_reconcile(loader, record, record->files);
     return ok;
 }
 
-static bool store_once(struct service *service, struct calibration_record *record,
+static bool store_once(struct loader *loader, struct calibration_record *record,
                        const struct bytes *files, struct preconditions preconditions,
                        struct error *err)
 {
     struct calibration_record first = {0};
-    struct name_claim claim = {0};
-    calibration_claim(service, record->name, &claim);
-    bool ok = calibrations_find(service->store, record->name, &first, err) &&
+    struct key_lock lock;
+    key_lock_take(loader->locks, &lock, LOCK_CALIBRATION_NAME, record->name);
+    bool ok = calibrations_find(loader->archive->store, record->name, &first, err) &&
               preconditions_check(preconditions, record->name, *first.name ? first.checksum : NULL,
                                   err) &&
-              (!*first.name ? store_new(service, record, files, err)
+              (!*first.name ? store_new(loader, record, files, err)
                             : strcmp(first.checksum, record->checksum) == 0 ||
                                   error_set(err, ERR_NAME_TAKEN,
                                             "another %s exists, and a calibration never changes",
                                             record->name));
-    claims_release(&service->claims, &claim.claim);
+    key_lock_release(&lock);
     calibration_record_clear(&first);
     return ok;
 }
 
-bool calibration_import(struct service *service, const char *name, struct bytes file,
+bool calibration_import(struct loader *loader, const char *name, struct bytes file,
                         struct preconditions preconditions, char checksum[CHECKSUM_SIZE],
                         struct error *err)
 {
@@ -132,7 +132,7 @@ bool calibration_import(struct service *service, const char *name, struct bytes 
     memcpy(record->name, stored->calibration.name, sizeof record->name);
     memcpy(checksum, record->checksum, CHECKSUM_SIZE);
     record->files = count - 1;
-    ok = ok && store_once(service, record, parts + 1, preconditions, err);
+    ok = ok && store_once(loader, record, parts + 1, preconditions, err);
     stored_calibration_close(stored);
     return ok;
 }

@@ -10,11 +10,11 @@
 
 enum { KEY_SIZE = 320 };
 
-struct warm_correction {
+struct cached_correction {
     struct cache_entry entry;
-    struct correction correction;
-    char key[KEY_SIZE]; /* all that the patch depends on */
-    struct grid grid;   /* that it was measured on */
+    struct subtrahend heights; /* whose scale is for each frame to settle */
+    char key[KEY_SIZE];        /* all that the patch depends on */
+    struct map map;            /* that it was measured as, without samples */
     struct warnings warnings;
 };
 
@@ -23,7 +23,7 @@ static const struct {
     enum warning_code code;
     bool explains_closure; /* and so adds nothing to one that has failed */
     const char *phrase;
-} doubts[] = {
+} inherited[] = {
     {WARN_CLOSURE_UNCHECKED, false, "has no redundancy to check itself with"},
     {WARN_LIKELY_CAUSE, true, "shows signs of a mistake in its set"},
     {WARN_UNOBSERVABLE, false, "cannot see some terms"},
@@ -31,17 +31,17 @@ static const struct {
     {WARN_DETAIL_DISAGREES, true, "has a map whose detail the others do not bear out"},
 };
 
-typedef bool correction_maker(const struct job *job, struct warm_correction *warm,
+typedef bool correction_maker(const struct measurement *measurement, struct cached_correction *warm,
                               struct error *err);
 
-static bool look_up_reference(struct service *service, const char *reference, char *checksum,
+static bool look_up_reference(struct loader *loader, const char *reference, char *checksum,
                               struct error *err)
 {
     char name[RESOURCE_NAME_MAX + 2];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(reference, "/"), reference);
     struct calibration_record record = {0};
-    bool ok = calibrations_checksum(service->store, name, checksum, err) &&
-              (*checksum || (calibration_find(service, name, &record, err) &&
+    bool ok = calibrations_checksum(loader->archive->store, name, checksum, err) &&
+              (*checksum || (calibration_find(loader, name, &record, err) &&
                              calibration_check_done(&record, err)));
     if (ok && !*checksum) /* it has just finished */
         memcpy(checksum, record.checksum, CHECKSUM_SIZE);
@@ -50,11 +50,11 @@ static bool look_up_reference(struct service *service, const char *reference, ch
 }
 
 /* Chains would let one request wake any number of older frames. */
-static bool look_up_subtracted(struct service *service, const struct measure_options *options,
+static bool look_up_subtracted(struct loader *loader, const struct measure_options *options,
                                struct error *err)
 {
     struct entry entry = {0};
-    bool ok = source_find(service, options->subtract, &entry, err) &&
+    bool ok = input_map_find(loader, options->subtract, &entry, err) &&
               (!*entry.provenance.subtracted ||
                error_set(err, ERR_BAD_OPTION,
                          "%s is itself a difference; subtract an average of it alone", entry.id));
@@ -63,65 +63,66 @@ static bool look_up_subtracted(struct service *service, const struct measure_opt
 }
 
 /* It is the option that is wrong, not the route. */
-static bool blame(const char *option, struct error *err)
+static bool error_in_option(const char *option, struct error *err)
 {
     return error_set(err, err->code == ERR_NOT_FOUND ? ERR_BAD_OPTION : err->code, "%s: %s", option,
                      err->message);
 }
 
-bool corrections_look_up(struct service *service, const struct measure_options *options,
+bool corrections_look_up(struct loader *loader, const struct measure_options *options,
                          struct provenance *provenance, struct error *err)
 {
     memcpy(provenance->subtracted, options->subtract, ID_SIZE);
     return (!*options->reference ||
-            look_up_reference(service, options->reference, provenance->calibration, err) ||
-            blame("reference", err)) &&
-           (!*options->subtract || look_up_subtracted(service, options, err) ||
-            blame("subtract", err));
+            look_up_reference(loader, options->reference, provenance->calibration, err) ||
+            error_in_option("reference", err)) &&
+           (!*options->subtract || look_up_subtracted(loader, options, err) ||
+            error_in_option("subtract", err));
 }
 
 static bool warm_matches(const struct cache_entry *entry, const void *key)
 {
-    return strcmp(CONTAINER_OF(entry, const struct warm_correction, entry)->key, key) == 0;
+    return strcmp(CONTAINER_OF(entry, const struct cached_correction, entry)->key, key) == 0;
 }
 
 static void warm_destroy(struct cache_entry *entry)
 {
-    struct warm_correction *warm = CONTAINER_OF(entry, struct warm_correction, entry);
-    free(warm->correction.heights.patch.pixels);
+    struct cached_correction *warm = CONTAINER_OF(entry, struct cached_correction, entry);
+    free(warm->heights.patch.pixels);
     free(warm);
 }
 
 static const struct cache_kind warm_kind = {warm_matches, warm_destroy};
 
-static bool make_patch(struct warm_correction *warm, struct window window, struct error *err)
+static bool make_patch(struct cached_correction *warm, struct window window, struct error *err)
 {
     if (window_size(window) == 0)
         return error_set(err, ERR_NO_OVERLAP, "the reference's circle lies outside the frame");
     size_t bytes = sizeof(float) * window_size(window);
-    warm->correction.heights.patch = (struct patch){malloc(bytes), window};
+    warm->heights.patch = (struct patch){malloc(bytes), window};
     warm->entry.bytes = sizeof *warm + bytes;
-    return warm->correction.heights.patch.pixels || error_no_memory(err);
+    return warm->heights.patch.pixels || error_no_memory(err);
 }
 
-static void take_doubts(const struct calibration *calibration, struct warnings *warnings)
+static void inherit_doubts(const struct calibration *calibration, struct warnings *warnings)
 {
     struct warnings rest = calibration->warnings;
     bool failed = warning_raised(&rest, WARN_CLOSURE_FAILED);
-    for (size_t i = 0; i < COUNT_OF(doubts); i++) {
-        if (warning_raised(&rest, doubts[i].code) && !(failed && doubts[i].explains_closure))
+    for (size_t i = 0; i < COUNT_OF(inherited); i++) {
+        if (warning_raised(&rest, inherited[i].code) && !(failed && inherited[i].explains_closure))
             warning_add(warnings, WARN_REFERENCE_DOUBTFUL, "%s %s", calibration->name,
-                        doubts[i].phrase);
-        rest.raised &= ~warning_bit(doubts[i].code);
+                        inherited[i].phrase);
+        rest.raised &= ~warning_bit(inherited[i].code);
     }
     warnings_pass_on(&rest, calibration->name, warnings);
 }
 
-static bool make_reference(const struct job *job, struct warm_correction *warm, struct error *err)
+static bool make_reference(const struct measurement *measurement, struct cached_correction *warm,
+                           struct error *err)
 {
-    const struct result *result = &job->measurement.result;
-    struct stored_calibration *stored =
-        stored_calibration_open(job->service, NULL, job->entry.provenance.calibration, err);
+    const struct result *result = &measurement->result;
+    struct stored_calibration *stored = stored_calibration_open(
+        measurement->loader, NULL, measurement->entry->provenance.calibration, err);
     if (!stored)
         return false;
     const struct calibration *calibration = &stored->calibration;
@@ -133,111 +134,103 @@ static bool make_reference(const struct job *job, struct warm_correction *warm, 
         circle = (struct circle){given->cx, given->cy, given->radius, grid.aspect};
         window = window_overlap(window_around(&circle, 0), grid.window);
     }
-    warm->grid = given->kind == APERTURE_GIVEN ? grid : calibration->grid;
-    warm->correction.treatment = calibration->treatment;
-    take_doubts(calibration, &warm->warnings);
-    bool ok =
-        make_patch(warm, window, err) &&
-        stored_calibration_draw(job->service, stored, strchr(result->options.reference, '/') + 1,
-                                &circle, &warm->correction.heights.patch, err);
+    warm->map = calibration->first;
+    inherit_doubts(calibration, &warm->warnings);
+    bool ok = make_patch(warm, window, err) &&
+              stored_calibration_draw(measurement->loader, stored,
+                                      strchr(result->options.reference, '/') + 1, &circle,
+                                      &warm->heights.patch, err);
     stored_calibration_close(stored);
     return ok;
 }
 
-static bool make_subtracted(const struct job *job, struct warm_correction *warm, struct error *err)
+static bool make_subtracted(const struct measurement *measurement, struct cached_correction *warm,
+                            struct error *err)
 {
+    const char *id = measurement->entry->provenance.subtracted;
     struct entry entry = {0};
-    struct source source;
-    struct subtrahend *correction = &warm->correction.heights;
-    bool ok =
-        (source_find(job->service, job->entry.provenance.subtracted, &entry, err) ||
-         (err->code == ERR_NOT_FOUND && error_set(err, ERR_FRAME_GONE, "%s has since been deleted",
-                                                  job->entry.provenance.subtracted))) &&
-        source_describe(&entry, &source, err) &&
-        make_patch(warm, source.footprint.grid.window, err) &&
-        source_heights(job->service, &entry, &correction->patch, &correction->base_nm,
-                       &warm->warnings, err);
-    if (ok) {
-        warm->grid = source.footprint.grid;
-        warm->correction.treatment = source.treatment;
-    }
+    struct input_map input = {0};
+    bool ok = (input_map_find(measurement->loader, id, &entry, err) ||
+               (err->code == ERR_NOT_FOUND &&
+                error_set(err, ERR_FRAME_GONE, "%s has since been deleted", id))) &&
+              input_map_describe(&entry, &input, &warm->warnings, err) &&
+              make_patch(warm, input.map.grid.window, err) &&
+              input_map_heights(measurement->loader, &entry, &warm->heights.patch,
+                                &warm->heights.base_nm, err);
+    warm->map = input.map;
     entry_clear(&entry);
     return ok;
 }
 
 /* Requests that arrive together wait for the first to make it. */
-static struct warm_correction *get(const struct job *job, const char *key, correction_maker *make,
-                                   struct error *err)
+static struct cached_correction *get(const struct measurement *measurement, const char *key,
+                                     correction_maker *make, struct error *err)
 {
-    struct service *service = job->service;
-    struct claim claim = {0};
-    claims_take(&service->claims, &claim, key);
-    struct cache_entry *found = cache_find(service->cache, &warm_kind, 0, key);
-    struct warm_correction *warm =
-        found ? CONTAINER_OF(found, struct warm_correction, entry) : calloc(1, sizeof *warm);
+    struct loader *loader = measurement->loader;
+    struct key_lock lock;
+    key_lock_take(loader->locks, &lock, LOCK_CORRECTION, key);
+    struct cache_entry *found = cache_find(loader->compute->cache, &warm_kind, 0, key);
+    struct cached_correction *warm =
+        found ? CONTAINER_OF(found, struct cached_correction, entry) : calloc(1, sizeof *warm);
     if (!warm) {
         error_no_memory(err);
-    } else if (!found && make(job, warm, err)) {
+    } else if (!found && make(measurement, warm, err)) {
         snprintf(warm->key, sizeof warm->key, "%s", key);
         warm->entry.kind = &warm_kind;
-        cache_add(service->cache, &warm->entry);
+        cache_add(loader->compute->cache, &warm->entry);
     } else if (!found) {
         warm_destroy(&warm->entry);
         warm = NULL;
     }
-    claims_release(&service->claims, &claim);
+    key_lock_release(&lock);
     return warm;
-}
-
-static void compare_treatments(struct job *job, enum correction_kind kind, const char *name,
-                               const struct treatment *others)
-{
-    const struct treatment *own = &job->measurement.treatment;
-    struct warnings *warnings = &job->measurement.result.warnings;
-    bool referenced = own->referenced || *job->entry.provenance.calibration;
-    treatments_compare(own, others, name, warnings);
-    if (kind == CORRECTION_SUBTRACTED && referenced != others->referenced)
-        warning_add(warnings, WARN_TREATED_DIFFERENTLY,
-                    "only one of %s and this frame has reference, so the difference holds the "
-                    "reference's error; give it to both or to neither",
-                    name);
 }
 
 /*
  * An error in the cavity adds the same optical path to both, and each one's wedge has turned that
  * into its own heights.
  */
-static double scale_between(struct job *job, const char *name, const struct treatment *others)
+static double scale_between(const struct meaning *frame, const char *name,
+                            const struct meaning *others, struct warnings *warnings)
 {
-    struct result *result = &job->measurement.result;
-    bool of_wavefront = result->input.in_force.quantity == QUANTITY_WAVEFRONT;
-    double own = result->input.wedge, other = others->wedge;
+    double own = frame->wedge, other = others->wedge;
     if (isnan(own) && isnan(other) && others->of_wavefront)
         return 1;
-    double scale = (isnan(own) ? DEFAULT_WEDGE : own) / (isnan(other) ? DEFAULT_WEDGE : other);
-    if (isnan(own + other) && (of_wavefront || others->of_wavefront || !settings_agree(scale, 1)))
-        warning_add(&result->warnings, WARN_WEDGE_ASSUMED,
+    double scale = meaning_wedge(frame) / meaning_wedge(others);
+    if (isnan(own + other) &&
+        (frame->of_wavefront || others->of_wavefront || !settings_agree(scale, 1)))
+        warning_add(warnings, WARN_WEDGE_ASSUMED,
                     "the wedge of %s is unknown, and was taken to be %g",
                     isnan(own) ? "this wavefront" : name, DEFAULT_WEDGE);
     return fabs(scale - 1) < 1e-6 ? 1 : scale; /* some files hold it in float32 */
 }
 
-static bool attach(struct job *job, enum correction_kind kind, const char *key,
-                   correction_maker *make, struct error *err)
+static bool attach(struct measurement *measurement, const struct map *map,
+                   enum correction_kind kind, const char *key, correction_maker *make,
+                   struct error *err)
 {
-    struct result *result = &job->measurement.result;
-    struct warm_correction *warm = get(job, key, make, err);
+    struct result *result = &measurement->result;
+    struct cached_correction *warm = get(measurement, key, make, err);
     if (!warm)
         return false;
-    job->measurement.corrections[kind] = &warm->correction;
+    measurement->corrections[kind] = warm;
     warnings_merge(&result->warnings, &warm->warnings);
-    const struct treatment *others = &warm->correction.treatment;
-    const char *name =
-        kind == CORRECTION_REFERENCE ? "the calibration" : job->entry.provenance.subtracted;
-    bool recorded = result->options.input.recorded;
-    compare_treatments(job, kind, name, others);
-    result->correction_scales[kind] =
-        recorded ? result->options.correction_scales[kind] : scale_between(job, name, others);
+
+    const struct provenance *provenance = &measurement->entry->provenance;
+    const char *name = kind == CORRECTION_REFERENCE ? "the calibration" : provenance->subtracted;
+    bool recorded = result->options.input.recorded,
+         referenced = map->history.referenced || *provenance->calibration;
+    input_maps_compare(map, "this frame", &warm->map, name, &result->warnings);
+    if (kind == CORRECTION_SUBTRACTED && referenced != warm->map.history.referenced)
+        warning_add(&result->warnings, WARN_TREATED_DIFFERENTLY,
+                    "only one of %s and this frame has reference, so the difference holds the "
+                    "reference's error; give it to both or to neither",
+                    name);
+    struct correction *correction = &result->options.recipe.corrections[kind];
+    *correction = (struct correction){warm->heights, warm->map.history.trim};
+    correction->heights.scale =
+        recorded ? result->options.correction_scales[kind]
+                 : scale_between(&map->meaning, name, &warm->map.meaning, &result->warnings);
     if (kind == CORRECTION_REFERENCE && !recorded &&
         warning_raised(&warm->warnings, WARN_CLOSURE_FAILED) &&
         !(result->options.accept & warning_bit(WARN_CLOSURE_FAILED)))
@@ -247,12 +240,12 @@ static bool attach(struct job *job, enum correction_kind kind, const char *key,
                          result->options.reference, warning_codes[WARN_CLOSURE_FAILED].code);
     if (kind == CORRECTION_REFERENCE && result->options.reference_circle.kind == APERTURE_GIVEN)
         return true;
-    struct grid grid = input_grid(&result->input);
-    if (isnan(grid.pixel_mm) != isnan(warm->grid.pixel_mm))
+    struct grid grid = map->grid;
+    if (isnan(grid.pixel_mm) != isnan(warm->map.grid.pixel_mm))
         warning_add(
             &result->warnings, WARN_PIXEL_SIZE_UNMATCHED, "%s has a pixel size, and %s has none",
             isnan(grid.pixel_mm) ? name : "this frame", isnan(grid.pixel_mm) ? "this frame" : name);
-    return grids_match(&warm->grid, &grid, err) ||
+    return grids_match(&warm->map.grid, &grid, err) ||
            error_set(err, err->code, "it and this frame are not on one camera grid: %s%s",
                      err->message,
                      kind == CORRECTION_REFERENCE
@@ -260,58 +253,63 @@ static bool attach(struct job *job, enum correction_kind kind, const char *key,
                          : "");
 }
 
-static bool attach_reference(struct job *job, struct error *err)
+static bool attach_reference(struct measurement *measurement, const struct map *map,
+                             struct error *err)
 {
-    const struct result *result = &job->measurement.result;
+    const struct result *result = &measurement->result;
     const struct aperture *given = &result->options.reference_circle;
-    struct grid grid = input_grid(&result->input);
+    struct grid grid = map->grid;
     char key[KEY_SIZE];
-    int used = snprintf(key, sizeof key, "\t%s %s", job->entry.provenance.calibration,
+    int used = snprintf(key, sizeof key, "%s %s", measurement->entry->provenance.calibration,
                         result->options.reference);
     if (given->kind == APERTURE_GIVEN)
         snprintf(key + used, sizeof key - used, " %a %a %a %a %d %d %d %d", given->cx, given->cy,
                  given->radius, grid.aspect, grid.window.left, grid.window.top, grid.window.width,
                  grid.window.height);
-    return attach(job, CORRECTION_REFERENCE, key, make_reference, err);
+    return attach(measurement, map, CORRECTION_REFERENCE, key, make_reference, err);
 }
 
-static bool attach_subtracted(struct job *job, struct error *err)
-{
-    char key[KEY_SIZE];
-    snprintf(key, sizeof key, "\t%s", job->entry.provenance.subtracted);
-    return attach(job, CORRECTION_SUBTRACTED, key, make_subtracted, err);
-}
-
-/* A profile that served the maps would otherwise correct their average a second time. */
-static bool check_once(bool done, struct error *err)
+/* A profile that served the maps would otherwise correct what is made from them a second time. */
+static bool check_once(const struct result *result, bool done, struct error *err)
 {
     return !done || error_set(err, ERR_BAD_OPTION,
-                              "the maps of this average were corrected already; leave the option "
-                              "out, or give it as empty to override a profile");
+                              "the maps of this %s were corrected already; leave the option "
+                              "out, or give it as empty to override a profile",
+                              result->input.header.derivation.kind);
 }
 
-bool corrections_attach(struct job *job, struct error *err)
+static bool check_whole_error(const struct map *map, struct error *err)
 {
-    const struct provenance *provenance = &job->entry.provenance;
-    const struct treatment *earlier = &job->measurement.treatment;
-    struct result *result = &job->measurement.result;
+    return !map->history.reweighted ||
+           error_set(
+               err, ERR_BAD_OPTION,
+               "a weighted or turned sum does not hold the reference's error as one map does; "
+               "give the option to the maps, and leave it out here or give it as empty");
+}
+
+bool corrections_attach(struct measurement *measurement, const struct map *map, struct error *err)
+{
+    const struct provenance *provenance = &measurement->entry->provenance;
+    struct result *result = &measurement->result;
     if (!*provenance->calibration && result->options.reference_circle.kind == APERTURE_GIVEN)
         warning_add(&result->warnings, WARN_OPTION_IGNORED, "reference_circle needs reference");
     return (!*provenance->calibration ||
-            (check_once(earlier->referenced, err) && attach_reference(job, err)) ||
-            blame("reference", err)) &&
+            (check_once(result, map->history.referenced, err) && check_whole_error(map, err) &&
+             attach_reference(measurement, map, err)) ||
+            error_in_option("reference", err)) &&
            (!*provenance->subtracted ||
-            (check_once(earlier->subtracted, err) && attach_subtracted(job, err)) ||
-            blame("subtract", err));
+            (check_once(result, map->history.subtracted, err) &&
+             attach(measurement, map, CORRECTION_SUBTRACTED, provenance->subtracted,
+                    make_subtracted, err)) ||
+            error_in_option("subtract", err));
 }
 
-void corrections_release(struct job *job)
+void corrections_release(struct measurement *measurement)
 {
     for (int kind = 0; kind < CORRECTION_KINDS; kind++) {
-        struct correction **held = &job->measurement.corrections[kind];
-        if (*held)
-            cache_release(job->service->cache,
-                          &CONTAINER_OF(*held, struct warm_correction, correction)->entry);
-        *held = NULL;
+        if (measurement->corrections[kind])
+            cache_release(measurement->loader->compute->cache,
+                          &measurement->corrections[kind]->entry);
+        measurement->corrections[kind] = NULL;
     }
 }

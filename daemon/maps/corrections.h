@@ -1,15 +1,13 @@
 /* What `reference` and `subtract` take off a frame, kept warm. */
 #pragma once
 
-#include "daemon/jobs/job.h"
+#include "daemon/maps/measurement.h"
 
-/*
- * Settles what the options name in the provenance, and sees that it will last as the result does.
- */
-bool corrections_look_up(struct service *service, const struct measure_options *options,
+/* Notes in the provenance what the options name, and refuses what cannot serve. */
+bool corrections_look_up(struct loader *loader, const struct measure_options *options,
                          struct provenance *provenance, struct error *err);
 
-/* Gives an opened job's measurement its corrections. May wait for a lane. */
-bool corrections_attach(struct job *job, struct error *err);
+/* Puts them in the recipe of a measurement of this map. May wait for a lane. */
+bool corrections_attach(struct measurement *measurement, const struct map *map, struct error *err);
 
-void corrections_release(struct job *job);
+void corrections_release(struct measurement *measurement);

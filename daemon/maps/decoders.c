@@ -186,7 +186,7 @@ static bool adopt(struct decoder_answer *answer, struct bytes file, struct heade
     header->unit.name =
         header->unit.name ? unit_name_of(header->unit) : NULL; /* the decoder's own pointer */
     header->unknown_unit[sizeof header->unknown_unit - 1] = '\0';
-    header->notes = header->scatter = (struct bytes){0};
+    header->derivation = (struct derivation){0};
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (!formats[i]->read && strcmp(formats[i]->name, answer->format) == 0)
             header->format = formats[i]->name;

@@ -1,6 +1,5 @@
 #include "daemon/maps/flats.h"
 
-#include "daemon/base/cancellation.h"
 #include "daemon/compute/lane_task.h"
 #include "daemon/store/archive.h"
 #include "daemon/store/frames.h"
@@ -9,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool calibration_find(struct service *service, const char *name, struct calibration_record *record,
+bool calibration_find(struct loader *loader, const char *name, struct calibration_record *record,
                       struct error *err)
 {
-    return calibrations_find(service->store, name, record, err) &&
+    return calibrations_find(loader->archive->store, name, record, err) &&
            (*record->name ||
             error_set(
                 err, ERR_NOT_FOUND,
@@ -29,7 +28,7 @@ bool calibration_check_done(const struct calibration_record *record, struct erro
     return *record->checksum || body_check_done(record->name, record->body, err);
 }
 
-struct stored_calibration *stored_calibration_open(struct service *service, const char *name,
+struct stored_calibration *stored_calibration_open(struct loader *loader, const char *name,
                                                    const char *checksum, struct error *err)
 {
     struct stored_calibration *stored = calloc(1, sizeof *stored);
@@ -38,8 +37,8 @@ struct stored_calibration *stored_calibration_open(struct service *service, cons
         return NULL;
     }
     struct calibration_record *record = &stored->record;
-    bool found = name ? calibration_find(service, name, record, err)
-                      : calibrations_find_checksum(service->store, checksum, record, err) &&
+    bool found = name ? calibration_find(loader, name, record, err)
+                      : calibrations_find_checksum(loader->archive->store, checksum, record, err) &&
                             (*record->name ||
                              error_set(err, ERR_FRAME_GONE,
                                        "the calibration that this measurement used has since been "
@@ -58,29 +57,14 @@ void stored_calibration_close(struct stored_calibration *stored)
     free(stored);
 }
 
-struct buffer *stored_calibration_file(struct service *service,
+struct buffer *stored_calibration_file(struct loader *loader,
                                        const struct stored_calibration *stored, int number,
                                        struct error *err)
 {
     char name[ID_SIZE];
     calibration_file_name(&stored->record, number, name);
-    return frames_read(service->store, name, stored->calibration.checksums[number], service->pool,
-                       err);
-}
-
-struct drawing {
-    struct figure figure;
-    const struct circle *mirrored_on;
-    const struct patch *map;
-};
-
-static bool draw(void *context, struct fitter *fitter, struct error *err)
-{
-    const struct drawing *drawing = context;
-    const struct engine *engine = fitter_engine(fitter);
-    return drawing->mirrored_on ? figure_draw_mirrored(engine, &drawing->figure,
-                                                       drawing->mirrored_on, drawing->map, err)
-                                : figure_draw(engine, &drawing->figure, drawing->map, err);
+    return frames_read(loader->archive->store, name, stored->calibration.checksums[number],
+                       loader->pool, err);
 }
 
 static bool refuse_flat(const struct calibration *calibration, const char *flat, struct error *err)
@@ -93,7 +77,7 @@ static bool refuse_flat(const struct calibration *calibration, const char *flat,
                      flat, names);
 }
 
-bool stored_calibration_draw(struct service *service, const struct stored_calibration *stored,
+bool stored_calibration_draw(struct loader *loader, const struct stored_calibration *stored,
                              const char *flat, const struct circle *mirrored_on,
                              const struct patch *map, struct error *err)
 {
@@ -101,24 +85,27 @@ bool stored_calibration_draw(struct service *service, const struct stored_calibr
     int index = flat_names_find(&calibration->flat_names, flat);
     if (index < 0)
         return refuse_flat(calibration, flat, err);
-    struct drawing drawing = {calibration_figure(calibration, index), mirrored_on, map};
-    if (calibration->files == calibration->maps)
-        return errand_aside(service, draw, &drawing, err);
-
-    struct buffer *file = stored_calibration_file(service, stored, calibration->maps + index, err);
-    bool ok =
-        file && (file->size == detail_file_size(&calibration->circle) ||
-                 error_set(err, ERR_DAMAGED_FRAME, "the flat's file does not fit its circle"));
-    drawing.figure.detail.pixels = ok ? (float *)(file->data + NPY_HEADER_SIZE) : NULL;
-    ok = ok && errand_aside(service, draw, &drawing, err);
+    struct figure figure = calibration_figure(calibration, index);
+    struct buffer *file = NULL;
+    if (calibration->files > calibration->maps) {
+        if (!(file = stored_calibration_file(loader, stored, calibration->maps + index, err)))
+            return false;
+        figure.detail.pixels = (float *)(file->data + NPY_HEADER_SIZE);
+    }
+    struct lane_task task = system_task(loader->compute);
+    if (!file || file->size == detail_file_size(&calibration->circle) ||
+        error_set(err, ERR_DAMAGED_FRAME, "the flat's file does not fit its circle"))
+        while (lane_task_next(&task, err))
+            task.ok = mirrored_on ? figure_draw_mirrored(task.ws, &figure, mirrored_on, map, err)
+                                  : figure_draw(task.ws, &figure, map, err);
     buffer_release(file);
-    return ok;
+    return task.ok;
 }
 
-bool calibration_commit(struct service *service, struct calibration_record *record,
-                        struct error *err)
+bool calibration_commit(struct loader *loader, struct calibration_record *record, struct error *err)
 {
-    return store_write(service->store, (struct change){calibrations_put, NULL, record}, err);
+    return store_write(loader->archive->store, (struct change){calibrations_put, NULL, record},
+                       err);
 }
 
 static void each_file(struct store *store, const struct calibration_record *record, int files,
@@ -131,22 +118,21 @@ static void each_file(struct store *store, const struct calibration_record *reco
     }
 }
 
-void calibration_reconcile(struct service *service, const struct calibration_record *record,
+void calibration_reconcile(struct loader *loader, const struct calibration_record *record,
                            int files)
 {
-    pthread_mutex_lock(&service->store->retention_lock);
-    each_file(service->store, record, files, frames_reconcile);
-    pthread_mutex_unlock(&service->store->retention_lock);
+    pthread_mutex_lock(&loader->archive->store->retention_lock);
+    each_file(loader->archive->store, record, files, frames_reconcile);
+    pthread_mutex_unlock(&loader->archive->store->retention_lock);
 }
 
-bool calibration_remove(struct service *service, const char *name, struct error *err)
+bool calibration_remove(struct loader *loader, const char *name, struct error *err)
 {
-    struct store *store = service->store;
+    struct store *store = loader->archive->store;
     struct calibration_record record = {0};
-    struct job_claim job = {0};
-    cancellation_stop_job(service, JOB_SOLVE, name, &job);
+
     pthread_mutex_lock(&store->retention_lock);
-    bool ok = calibration_find(service, name, &record, err);
+    bool ok = calibration_find(loader, name, &record, err);
     if (ok) {
         each_file(store, &record, record.files, frames_stage);
         ok =
@@ -154,14 +140,7 @@ bool calibration_remove(struct service *service, const char *name, struct error 
         each_file(store, &record, record.files, frames_reconcile);
     }
     pthread_mutex_unlock(&store->retention_lock);
-    claims_release(&service->claims, &job.claim);
+
     calibration_record_clear(&record);
     return ok;
-}
-
-/* No retry key holds a control character. */
-void calibration_claim(struct service *service, const char *name, struct name_claim *claim)
-{
-    snprintf(claim->key, sizeof claim->key, "\n%s", name);
-    claims_take(&service->claims, &claim->claim, claim->key);
 }

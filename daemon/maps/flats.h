@@ -1,7 +1,7 @@
 /* Finished calibrations: their files, and their flats as maps. */
 #pragma once
 
-#include "daemon/api/service.h"
+#include "daemon/maps/loader.h"
 #include "daemon/store/calibrations.h"
 #include "proto/calibration/calibration.h"
 
@@ -11,43 +11,35 @@ struct stored_calibration {
 };
 
 /* Fails with not_found when there is none. */
-bool calibration_find(struct service *service, const char *name, struct calibration_record *record,
+bool calibration_find(struct loader *loader, const char *name, struct calibration_record *record,
                       struct error *err);
 
 /* Refuses one that is queued, running or failed. */
 bool calibration_check_done(const struct calibration_record *record, struct error *err);
 
 /* By name, or by checksum when there is no name. NULL on failure. */
-struct stored_calibration *stored_calibration_open(struct service *service, const char *name,
+struct stored_calibration *stored_calibration_open(struct loader *loader, const char *name,
                                                    const char *checksum, struct error *err);
 void stored_calibration_close(struct stored_calibration *stored); /* accepts NULL */
 
 /* Checked against its checksum. NULL on failure. */
-struct buffer *stored_calibration_file(struct service *service,
+struct buffer *stored_calibration_file(struct loader *loader,
                                        const struct stored_calibration *stored, int number,
                                        struct error *err);
 
 /*
  * Fills the patch with a flat: as seen facing it, or as the reference on the circle `mirrored_on`.
  */
-bool stored_calibration_draw(struct service *service, const struct stored_calibration *stored,
+bool stored_calibration_draw(struct loader *loader, const struct stored_calibration *stored,
                              const char *flat, const struct circle *mirrored_on,
                              const struct patch *map, struct error *err);
 
 /* Commits a filing whose files are on the incoming shelf. */
-bool calibration_commit(struct service *service, struct calibration_record *record,
+bool calibration_commit(struct loader *loader, struct calibration_record *record,
                         struct error *err);
 
 /* Moves the first so many of its files to where the database says they belong. */
-void calibration_reconcile(struct service *service, const struct calibration_record *record,
+void calibration_reconcile(struct loader *loader, const struct calibration_record *record,
                            int files);
 
-bool calibration_remove(struct service *service, const char *name, struct error *err);
-
-/* One thread at a time may give a calibration this name. Release it with claims_release. */
-struct name_claim {
-    struct claim claim;
-    char key[RESOURCE_NAME_MAX + 2];
-};
-
-void calibration_claim(struct service *service, const char *name, struct name_claim *claim);
+bool calibration_remove(struct loader *loader, const char *name, struct error *err);

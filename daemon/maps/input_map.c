@@ -1,8 +1,11 @@
 #include "daemon/maps/input_map.h"
 
-#include "daemon/store/archive.h"
 #include "proto/formats/scale.h"
+#include "proto/measurement/recorded.h"
 #include "proto/options/warnings.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 /* Filtered or resampled heights no longer say what each pixel of the camera saw. */
 static bool check_unaltered(const struct entry *entry, struct error *err)
@@ -12,73 +15,22 @@ static bool check_unaltered(const struct entry *entry, struct error *err)
            (options.input.points != POINTS_SCATTERED ||
             error_set(err, ERR_GRID_MISMATCH, "%s is of scattered points, and not on a grid",
                       entry->id)) &&
-           (!conditioning_alters(&options.conditioning) ||
+           (!recipe_step_with(&options.recipe, STEP_ALTERS) ||
             error_set(err, ERR_GRID_MISMATCH,
                       "%s was filtered or resampled; reanalyze it without that, and condition the "
                       "outcome instead",
                       entry->id));
 }
 
-bool source_find(struct service *service, const char *id, struct entry *entry, struct error *err)
+bool input_map_find(struct loader *loader, const char *id, struct entry *entry, struct error *err)
 {
     entry_clear(entry);
-    if (!archive_find_finished(service, id, entry, err))
+    if (!archive_find_finished(loader->archive, id, entry, err))
         return err->code == ERR_NOT_FOUND &&
                error_set(err, err->code, "%s; measure it on this node, with keep=frame",
                          err->message);
     return archive_check_done(entry, err) && check_unaltered(entry, err) &&
-           archive_check_frame(service, entry, err);
-}
-
-bool source_describe(const struct entry *entry, struct source *source, struct error *err)
-{
-    json_t *body = json_parse_own(entry->body), *average = json_object_get(body, "average");
-    struct footprint *footprint = &source->footprint;
-    struct circle *circle = &footprint->circle;
-    json_int_t pixels = 0;
-    bool ok = grid_from_json(json_object_get(body, "input"), &footprint->grid) &&
-              json_unpack(body, "{s{sF sF sF sI}}", "aperture", "cx", &circle->cx, "cy",
-                          &circle->cy, "radius", &circle->radius, "pixels", &pixels) == 0;
-    source->wavelength_nm =
-        json_number_or_nan(json_object_get(json_object_get(body, "input"), "wavelength_nm"));
-    source->noise_nm = json_number_or_nan(json_object_get(average, "noise_nm"));
-    source->treatment = treatment_of_result(body);
-    json_decref(body);
-    if (!ok)
-        return error_no_memory(err);
-    circle->cx += footprint->grid.window.left;
-    circle->cy += footprint->grid.window.top;
-    footprint->pixels = pixels;
-    circle->aspect = footprint->grid.aspect;
-    return true;
-}
-
-bool sources_match(const struct source *first, const struct source *other, struct error *err)
-{
-    return (grids_match(&first->footprint.grid, &other->footprint.grid, err) ||
-            error_set(err, err->code, "it is not on the first one's camera grid: %s",
-                      err->message)) &&
-           ((first->treatment.subtracted == other->treatment.subtracted &&
-             first->treatment.referenced == other->treatment.referenced) ||
-            error_set(err, ERR_BAD_REQUEST,
-                      "only one of it and the first has reference or subtract; reanalyze so "
-                      "that all are corrected alike")) &&
-           ((first->treatment.of_wavefront == other->treatment.of_wavefront &&
-             (isnan(first->treatment.wedge + other->treatment.wedge) ||
-              settings_agree(first->treatment.wedge, other->treatment.wedge))) ||
-            error_set(err, ERR_BAD_REQUEST,
-                      "it has another wedge or quantity than the first, so they are not of one "
-                      "set-up"));
-}
-
-struct job *source_job(struct service *service, const struct entry *entry, struct buffer *upload,
-                       struct error *err)
-{
-    struct job *job = job_new(service, err);
-    if (job && entry_copy(&job->entry, entry, err) && job_reopen(job, upload, err))
-        return job;
-    job_free(job);
-    return NULL;
+           archive_check_frame(loader->archive, entry, err);
 }
 
 void warnings_pass_on(const struct warnings *from, const char *name, struct warnings *to)
@@ -90,47 +42,104 @@ void warnings_pass_on(const struct warnings *from, const char *name, struct warn
             warning_add(to, code, "in %s, %s", name, from->message[code]);
 }
 
-bool source_pass_warnings(const struct entry *entry, struct warnings *warnings, struct error *err)
+bool input_map_describe(const struct entry *entry, struct input_map *input,
+                        struct warnings *inherited, struct error *err)
 {
     json_t *body = json_parse_own(entry->body);
+    struct circle *circle = &input->circle;
     struct warnings own = {0};
+    json_int_t pixels = 0;
+    bool ok = recorded_map(body, &input->map) &&
+              json_unpack(body, "{s{sF sF sF sI}}", "aperture", "cx", &circle->cx, "cy",
+                          &circle->cy, "radius", &circle->radius, "pixels", &pixels) == 0;
+    input->noise_nm =
+        json_number_or_nan(json_object_get(json_object_get(body, "average"), "noise_nm"));
     warnings_add_json(&own, json_object_get(body, "warnings"));
-    warnings_pass_on(&own, entry->id, warnings);
     json_decref(body);
-    return body || error_no_memory(err);
+    if (!ok)
+        return error_no_memory(err);
+    if (inherited)
+        warnings_pass_on(&own, entry->id, inherited);
+    circle->cx += input->map.grid.window.left;
+    circle->cy += input->map.grid.window.top;
+    circle->aspect = input->map.grid.aspect;
+    input->pixels = pixels;
+    return true;
 }
 
-struct taking {
-    const struct patch *patch;
-    double base_nm;
-};
-
-static bool take_heights(void *context, struct job *job, struct fitter *fitter, struct error *err)
+bool input_maps_match(const struct map *first, const struct map *other, bool alike,
+                      struct error *err)
 {
-    struct taking *taking = context;
-    struct window window = input_grid(&job->measurement.result.input).window;
-    struct buffer *scratch =
-        measurement_take(&job->measurement, sizeof(float) * window_size(window), err);
-    struct frame map;
-    bool ok = scratch && fitter_render(fitter, FIT_PUPIL, (float *)scratch->data, &map, err);
-    if (ok) {
-        patch_copy(taking->patch, &map, window);
-        taking->base_nm = map.offset_nm;
-    }
-    buffer_release(scratch);
-    return ok;
+    const struct map_history *a = &first->history, *b = &other->history;
+    double wedge = first->meaning.wedge, other_wedge = other->meaning.wedge;
+    if (!grids_match(&first->grid, &other->grid, err))
+        return error_prefix(err, "%s", "it is not on the first one's camera grid");
+    if (alike && (a->subtracted != b->subtracted || a->referenced != b->referenced))
+        return error_set(err, ERR_BAD_REQUEST,
+                         "only one of it and the first has reference or subtract; reanalyze so "
+                         "that all are corrected alike");
+    if (alike && a->reweighted != b->reweighted)
+        return error_set(err, ERR_BAD_REQUEST,
+                         "only one of it and the first is a weighted or turned sum");
+    return (first->meaning.of_wavefront == other->meaning.of_wavefront &&
+            (isnan(wedge + other_wedge) || settings_agree(wedge, other_wedge))) ||
+           error_set(
+               err, ERR_BAD_REQUEST,
+               "it has another wedge or quantity than the first, so they are not of one set-up");
 }
 
-bool source_heights(struct service *service, const struct entry *entry, const struct patch *patch,
-                    double *base_nm, struct warnings *warnings, struct error *err)
+void input_maps_compare(const struct map *own, const char *own_name, const struct map *other,
+                        const char *other_name, struct warnings *warnings)
 {
-    struct buffer *upload = archive_frame(service, entry, err);
-    struct job *job = upload ? source_job(service, entry, upload, err) : NULL;
-    struct taking taking = {patch, 0};
-    bool ok = job && job_visit(job, (struct visit){take_heights, &taking}, err);
-    ok = ok && source_pass_warnings(entry, warnings, err);
-    *base_nm = taking.base_nm;
-    job_free(job);
-    buffer_release(upload);
-    return ok;
+    const struct map_history *a = &own->history, *b = &other->history;
+    if (strcmp(a->format, b->format) == 0 &&
+        (a->inverted != b->inverted || a->bottom_first != b->bottom_first))
+        warning_add(warnings, WARN_TREATED_DIFFERENTLY,
+                    "%s was read with invert=%s and origin=%s, and %s was not; from one "
+                    "instrument, they need the same",
+                    other_name, b->inverted ? "true" : "false", b->bottom_first ? "bottom" : "top",
+                    own_name);
+}
+
+static bool copy_heights(const struct analysis *analysis, const struct patch *patch,
+                         double *base_nm, struct error *err)
+{
+    struct workspace *ws = analysis->ws;
+    float *pixels =
+        ws->host.alloc(ws->host.context, sizeof(float) * window_size(analysis->grid->window), err);
+    struct frame drawn;
+    if (!pixels || !fit_render(ws, FIT_PUPIL, pixels, &drawn, err))
+        return false;
+    patch_copy(patch, &drawn, analysis->grid->window);
+    *base_nm = drawn.offset_nm;
+    return true;
+}
+
+bool input_map_heights(struct loader *loader, const struct entry *entry, const struct patch *patch,
+                       double *base_nm, struct error *err)
+{
+    struct measurement *measurement = measurement_reopen(loader, entry, NULL, err);
+    if (!measurement)
+        return false;
+    struct lane_task task = measurement_task(measurement);
+    struct analysis analysis;
+    while (lane_task_next(&task, err))
+        task.ok = measurement_fit(measurement, &task, &analysis, err) &&
+                  copy_heights(&analysis, patch, base_nm, err);
+    measurement_free(measurement);
+    return task.ok;
+}
+
+struct buffer *derived_frame(struct pool *pool, const struct derived_map *derived,
+                             struct error *err)
+{
+    char *notes = derived_notes(derived);
+    struct buffer *file = notes || error_no_memory(err)
+                              ? pool_take(pool, derived_file_size(derived, notes), err)
+                              : NULL;
+    if (file)
+        derived_file_write(derived, notes, file->data);
+    free(notes);
+    json_decref(derived->summary);
+    return file;
 }

@@ -1,40 +1,45 @@
-/* Finished measurements as the input of other work: averages, calibrations and subtraction. */
+/* Finished measurements as the input of other work: averages, calibrations, sums and subtraction.
+ */
 #pragma once
 
-#include "daemon/jobs/job.h"
-#include "optics/absolute/map_fit.h"
+#include "daemon/maps/measurement.h"
+#include "proto/formats/derived.h"
 
-/* The most images of its size that reading a source takes from the pool, beside its upload. */
-enum { SOURCE_IMAGES = 3 };
+/* The most images of its size that reading an input takes from the pool, beside its upload. */
+enum { INPUT_MAP_IMAGES = 3 };
 
-/* What a measurement's result says of its map. */
-struct source {
-    struct footprint footprint;
-    double wavelength_nm;
-    double noise_nm; /* of a pixel, if it is an average; else NaN */
-    struct treatment treatment;
+/* What a measurement's result says of its map, which is enough to refuse it without its frame. */
+struct input_map {
+    struct map map;       /* without samples */
+    struct circle circle; /* of its fit, on the camera */
+    size_t pixels;        /* that took part */
+    double noise_nm;      /* of a pixel, if it is an average; else NaN */
 };
 
-/*
- * Refuses one that is unknown, unfinished, failed, filtered or resampled, or whose frame is gone.
+/* Refuses one that is unknown, unfinished, failed, filtered or resampled, or whose frame is gone.
  */
-bool source_find(struct service *service, const char *id, struct entry *entry, struct error *err);
+bool input_map_find(struct loader *loader, const char *id, struct entry *entry, struct error *err);
 
-bool source_describe(const struct entry *entry, struct source *source, struct error *err);
+/* Also passes on its doubts, unless `inherited` is NULL. */
+bool input_map_describe(const struct entry *entry, struct input_map *input,
+                        struct warnings *inherited, struct error *err);
 
-/* Refuses a second source whose pixels are not the first one's. */
-bool sources_match(const struct source *first, const struct source *other, struct error *err);
+/* Refuses a map of another grid, wedge or quantity than the first; with `alike`, or other
+ * corrections. */
+bool input_maps_match(const struct map *first, const struct map *other, bool alike,
+                      struct error *err);
 
-/* A job that can measure the entry's upload again. NULL on failure. */
-struct job *source_job(struct service *service, const struct entry *entry, struct buffer *upload,
-                       struct error *err);
+/* Warns if files of one format were read in two ways. The names are for the message. */
+void input_maps_compare(const struct map *own, const char *own_name, const struct map *other,
+                        const char *other_name, struct warnings *warnings);
 
 /* Passes on, once each, the warnings that put the heights of `name` in doubt. */
 void warnings_pass_on(const struct warnings *from, const char *name, struct warnings *to);
 
-/* The same for those that a source's result has. */
-bool source_pass_warnings(const struct entry *entry, struct warnings *warnings, struct error *err);
+/* Fills a patch in the host's memory with the heights that took part in its fit, less *base_nm. */
+bool input_map_heights(struct loader *loader, const struct entry *entry, const struct patch *patch,
+                       double *base_nm, struct error *err);
 
-/* Fills the patch with the heights that took part in its fit, less *base_nm. */
-bool source_heights(struct service *service, const struct entry *entry, const struct patch *patch,
-                    double *base_nm, struct warnings *warnings, struct error *err);
+/* The frame of a map that was derived from such inputs. It takes the summary. NULL on failure. */
+struct buffer *derived_frame(struct pool *pool, const struct derived_map *derived,
+                             struct error *err);

@@ -3,7 +3,7 @@
 #include "daemon/maps/unpack.h"
 #include "proto/formats/npy.h"
 
-bool mask_decode(struct bytes content, const struct input_options *options, struct service *service,
+bool mask_decode(struct bytes content, const struct input_options *options, struct loader *loader,
                  struct stored_mask *mask, struct error *err)
 {
     struct input input;
@@ -14,9 +14,9 @@ bool mask_decode(struct bytes content, const struct input_options *options, stru
     unscaled.unit = UNIT_NM;
     unscaled.wavelength_nm = unscaled.pixel_aspect = 1;
     struct buffer *decoded =
-        unpack_frame(service, content, &unscaled, &input, &ignored, &samples, err) &&
+        unpack_frame(loader, content, &unscaled, &input, &ignored, &samples, err) &&
                 require_grid(input.header.cloud, "a mask", err)
-            ? pool_take(service->pool, input_decoded_size(&input), err)
+            ? pool_take(loader->pool, input_decoded_size(&input), err)
             : NULL;
     if (!decoded) {
         buffer_release(samples);

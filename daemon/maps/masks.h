@@ -1,7 +1,7 @@
 /* Stored masks as bits. A mask is any frame, in which zero or no data excludes a pixel. */
 #pragma once
 
-#include "daemon/api/service.h"
+#include "daemon/maps/loader.h"
 
 struct stored_mask {
     struct bitmask *bits; /* the caller frees them */
@@ -9,7 +9,7 @@ struct stored_mask {
     bool is_npy; /* which every release reads alike */
 };
 
-bool mask_decode(struct bytes content, const struct input_options *options, struct service *service,
+bool mask_decode(struct bytes content, const struct input_options *options, struct loader *loader,
                  struct stored_mask *mask, struct error *err);
 
 /* As a .npy file of bytes, 1 where a pixel may take part. NULL on failure. */

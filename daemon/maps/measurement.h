@@ -1,55 +1,54 @@
-/* One upload on its way through the engine. */
+/*
+ * One upload with its options, on its way through the pipeline:
+ *
+ *     struct lane_task task = measurement_task(measurement);
+ *     while (lane_task_next(&task, err))
+ *         task.ok = measurement_fit(measurement, &task, &analysis, err) && ...;
+ */
 #pragma once
 
-#include "daemon/api/service.h"
-#include "daemon/compute/arena.h"
-#include "proto/formats/history_json.h"
+#include "daemon/maps/decoding.h"
+#include "daemon/maps/resource_cache.h"
 #include "proto/measurement/result.h"
 
-/* Heights to take off a frame, in camera pixels. */
-struct correction {
-    struct subtrahend heights; /* whose scale is for each frame to settle */
-    struct treatment treatment;
-};
+struct cached_correction;
 
+/* Start zeroed. */
 struct measurement {
+    struct loader *loader;
+    const struct entry *entry; /* borrowed: what it is called, and what it is made from */
     struct result result;
-    struct treatment treatment; /* that the upload has had */
     struct buffer *upload;
     struct buffer *samples; /* NULL when they lie in the upload */
-    struct buffer *decoded; /* NULL when the samples are used as they lie */
-    struct correction *corrections[CORRECTION_KINDS]; /* borrowed, or NULL */
-    struct buffer *corrected;
-    struct frame original;     /* as decoded, less its padding */
-    struct bitmask *uncovered; /* its pixels that the corrections do not reach */
-    size_t charged;            /* what its job holds of the pool, for a mask and a basis */
-    struct loans loans;
-    struct inspector inspector;
-    struct fitter *cloud_fitter; /* for scattered points, in place of the lane's */
+    struct cached_resource *mask, *basis;
+    struct cached_correction *corrections[CORRECTION_KINDS];
+    struct decoding decoding; /* while a task lasts */
 };
 
-/* Reads the header, and holds the upload. Call measurement_close afterwards, whatever happens. */
-bool measurement_open(struct measurement *measurement, struct service *service,
-                      struct buffer *upload, const struct measure_options *options,
-                      struct error *err);
+/*
+ * Reads the header, and finds the mask, the basis and the corrections, which may wait for a lane.
+ * It holds the upload. Call measurement_close afterwards, whatever happens; it may then be opened
+ * again.
+ */
+bool measurement_open(struct measurement *measurement, struct loader *loader,
+                      const struct entry *entry, struct buffer *upload,
+                      const struct measure_options *options, struct error *err);
+void measurement_close(struct measurement *measurement);
 
 /*
- * Decodes, corrects, conditions and fits. The inspector then has the frame until measurement_rest.
+ * A finished measurement, opened with the options that its result recorded. With no upload, that is
+ * taken from the archive. NULL on failure.
  */
-bool measurement_run(struct measurement *measurement, struct fitter *fitter, struct error *err);
-void measurement_rest(struct measurement *measurement);
+struct measurement *measurement_reopen(struct loader *loader, const struct entry *entry,
+                                       struct buffer *upload, struct error *err);
+void measurement_free(struct measurement *measurement); /* accepts NULL */
 
-/* Adds the metrics and the verdict to a measurement that has run, and spends its frame. */
-bool measurement_judge(struct measurement *measurement, struct error *err);
+struct lane_task measurement_task(const struct measurement *measurement);
 
-/* Whether the frame in the fitter is the input itself, with no pedestal taken off. */
-bool measurement_fitted_as_decoded(const struct measurement *measurement);
+/* Decodes, conditions and fits. *analysis lasts as long as the task. */
+bool measurement_fit(struct measurement *measurement, struct lane_task *task,
+                     struct analysis *analysis, struct error *err);
 
-/* The whole frame in float64, as input_write_heights gives it but with no data for its padding. */
-void measurement_write_input(const struct measurement *measurement, double *heights_nm);
-
-/* A buffer that must fit beside the measurement's own. NULL on failure. */
-struct buffer *measurement_take(const struct measurement *measurement, size_t size,
-                                struct error *err);
-
-void measurement_close(struct measurement *measurement);
+/* Then adds the metrics and the verdict. */
+bool measurement_judge(struct measurement *measurement, struct lane_task *task,
+                       struct analysis *analysis, struct error *err);

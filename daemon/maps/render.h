@@ -1,20 +1,33 @@
-/* The maps and curves of a measurement whose frame is still held. */
+/*
+ * The maps and curves of a measurement whose frame is still held. Only its upload is, but the same
+ * frame and options give the same bits, so each of these fits it again.
+ */
 #pragma once
 
-#include "daemon/api/exports.h"
-#include "daemon/jobs/job.h"
+#include "daemon/maps/measurement.h"
+#include "daemon/maps/paint.h"
+#include "optics/metrics/curves.h"
+#include "proto/measurement/view_options.h"
 
-/* Each measures the job again. */
+struct drawn_map {
+    struct buffer *npy;
+    const char *name; /* for the file, of characters that need no escaping */
+    struct grid grid;
+    double wavelength_nm;
+    enum map_view view;
+    bool is_wavefront;
+};
 
 /* Fills in all of *map but its name. */
-bool render_map(struct job *job, enum map_view view, struct drawn_map *map, struct error *err);
+bool render_map(struct measurement *measurement, enum map_view view, struct drawn_map *map,
+                struct error *err);
 
 /* For a view that is drawn, straight from the lane's image. */
-bool render_picture(struct job *job, const struct map_options *options, struct picture *picture,
-                    struct error *err);
+bool render_picture(struct measurement *measurement, const struct map_options *options,
+                    struct picture *picture, struct error *err);
 
 enum curve_kind { CURVE_PROFILE, CURVE_HISTOGRAM, CURVE_PSD };
 
 /* NULL on failure. Release it with free(). */
-struct curve *render_curve(struct job *job, enum curve_kind kind,
+struct curve *render_curve(struct measurement *measurement, enum curve_kind kind,
                            const struct curve_options *options, struct error *err);

@@ -22,14 +22,14 @@ static void destroy(struct cache_entry *entry)
 /* One file can be both a mask and a basis, so an entry's hash is its resource_kind. */
 static const struct cache_kind cached_kind = {matches, destroy};
 
-static bool decode_mask(struct service *service, struct bytes content,
-                        struct cached_resource *cached, struct error *err)
+static bool decode_mask(struct loader *loader, struct bytes content, struct cached_resource *cached,
+                        struct error *err)
 {
     struct measure_options defaults;
     if (!measure_options_parse(&(struct settings){0}, &defaults, err))
         return false;
     defaults.input.recorded = true;
-    if (!mask_decode(content, &defaults.input, service, &cached->mask, err))
+    if (!mask_decode(content, &defaults.input, loader, &cached->mask, err))
         return false;
     cached->entry.bytes = bitmask_bytes(cached->mask.bits);
     return true;
@@ -50,21 +50,21 @@ static void drop_nothing(void *owner)
     (void)owner;
 }
 
-static bool find_room(struct service *service, struct cached_resource *cached, size_t beside,
+static bool find_room(struct loader *loader, struct cached_resource *cached, size_t beside,
                       struct error *err)
 {
     size_t bytes = cached->entry.bytes;
-    if (bytes <= cache_budget(service->cache))
+    if (bytes <= cache_budget(loader->compute->cache))
         return true;
-    if (!pool_could_hold(service->pool, bytes + beside, err))
+    if (!pool_could_hold(loader->pool, bytes + beside, err))
         return error_set(err, err->code,
                          "the %s needs cache_mib=%zu or more, or else room in the pool: %s",
                          cached->mask.bits ? "mask" : "basis", bytes / MIB + 1, err->message);
-    cached->charge = pool_adopt(service->pool, NULL, bytes, drop_nothing, NULL, err);
+    cached->charge = pool_adopt(loader->pool, NULL, bytes, drop_nothing, NULL, err);
     return cached->charge != NULL;
 }
 
-static struct cached_resource *load(struct service *service, enum resource_kind kind,
+static struct cached_resource *load(struct loader *loader, enum resource_kind kind,
                                     const char *checksum, size_t beside, struct error *err)
 {
     struct cached_resource *cached = malloc(sizeof *cached);
@@ -74,48 +74,47 @@ static struct cached_resource *load(struct service *service, enum resource_kind 
     }
     *cached = (struct cached_resource){.entry = {.kind = &cached_kind, .hash = kind}};
     snprintf(cached->checksum, CHECKSUM_SIZE, "%s", checksum);
-    struct buffer *content = resources_read(service->store, checksum, service->pool, beside, err);
+    struct buffer *content =
+        resources_read(loader->archive->store, checksum, loader->pool, beside, err);
     bool ok =
-        content && (kind == RESOURCE_MASK ? decode_mask(service, buffer_bytes(content), cached, err)
+        content && (kind == RESOURCE_MASK ? decode_mask(loader, buffer_bytes(content), cached, err)
                                           : decode_basis(buffer_bytes(content), cached, err));
     buffer_release(content);
-    if (ok && find_room(service, cached, beside, err)) {
-        cache_add(service->cache, &cached->entry);
+    if (ok && find_room(loader, cached, beside, err)) {
+        cache_add(loader->compute->cache, &cached->entry);
         return cached;
     }
     destroy(&cached->entry);
     return NULL;
 }
 
-static struct cached_resource *find(struct service *service, enum resource_kind kind,
+static struct cached_resource *find(struct loader *loader, enum resource_kind kind,
                                     const char *checksum)
 {
-    struct cache_entry *found = cache_find(service->cache, &cached_kind, kind, checksum);
+    struct cache_entry *found = cache_find(loader->compute->cache, &cached_kind, kind, checksum);
     return found ? CONTAINER_OF(found, struct cached_resource, entry) : NULL;
 }
 
 /* Requests that arrive together wait for the first to load it. */
-struct cached_resource *resource_cache_get(struct service *service, enum resource_kind kind,
+struct cached_resource *resource_cache_get(struct loader *loader, enum resource_kind kind,
                                            const char *checksum, size_t beside, struct error *err)
 {
-    struct cached_resource *cached = find(service, kind, checksum);
+    struct cached_resource *cached = find(loader, kind, checksum);
     if (cached)
         return cached;
-    char key[CHECKSUM_SIZE + 1];
-    snprintf(key, sizeof key, "\v%s", checksum); /* no retry key has a control character */
-    struct claim claim = {0};
-    claims_take(&service->claims, &claim, key);
-    if (!(cached = find(service, kind, checksum)))
-        cached = load(service, kind, checksum, beside, err);
-    claims_release(&service->claims, &claim);
+    struct key_lock lock;
+    key_lock_take(loader->locks, &lock, LOCK_RESOURCE, checksum);
+    if (!(cached = find(loader, kind, checksum)))
+        cached = load(loader, kind, checksum, beside, err);
+    key_lock_release(&lock);
     return cached;
 }
 
-void resource_cache_release(struct service *service, struct cached_resource *cached)
+void resource_cache_release(struct loader *loader, struct cached_resource *cached)
 {
     if (!cached)
         return;
     struct buffer *charge = cached->charge;
-    cache_release(service->cache, &cached->entry);
+    cache_release(loader->compute->cache, &cached->entry);
     buffer_release(charge);
 }

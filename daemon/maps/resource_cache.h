@@ -1,6 +1,7 @@
 /* Stored masks and bases in the form that the engine takes, kept warm by their checksums. */
 #pragma once
 
+#include "daemon/maps/loader.h"
 #include "daemon/maps/masks.h"
 #include "daemon/store/resources.h"
 
@@ -14,7 +15,7 @@ struct cached_resource {
 
 /* From the warm cache or the store, for a caller that holds `beside` bytes of the pool. NULL on
  * failure. */
-struct cached_resource *resource_cache_get(struct service *service, enum resource_kind kind,
+struct cached_resource *resource_cache_get(struct loader *loader, enum resource_kind kind,
                                            const char *checksum, size_t beside, struct error *err);
-void resource_cache_release(struct service *service,
+void resource_cache_release(struct loader *loader,
                             struct cached_resource *cached); /* accepts NULL */

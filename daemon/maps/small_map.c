@@ -1,7 +1,5 @@
 #include "daemon/maps/small_map.h"
 
-#include "optics/screen/cloud_engine.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -17,7 +15,7 @@ struct levels {
     uint8_t pixels[SMALL_MAP_SIDE * SMALL_MAP_SIDE];
 };
 
-struct workspace {
+struct canvas {
     struct levels levels;
     float heights[SMALL_MAP_SIDE * SMALL_MAP_SIDE];
 };
@@ -33,8 +31,7 @@ static size_t used_bytes(const struct levels *levels)
 }
 
 /* The heights, and their extremes before the reduction, are in the surface's own scale. */
-static void round_to_levels(const struct frame *surface, struct extremes ends,
-                            struct workspace *space)
+static void round_to_levels(const struct frame *surface, struct extremes ends, struct canvas *space)
 {
     struct levels *levels = &space->levels;
     double low = INFINITY, high = -INFINITY;
@@ -52,17 +49,14 @@ static void round_to_levels(const struct frame *surface, struct extremes ends,
     levels->highest_nm = fmax(one, other);
 }
 
-static bool reduce_surface(struct measurement *measurement, struct workspace *space,
-                           struct error *err)
+static bool reduce_surface(const struct analysis *analysis, struct canvas *space, struct error *err)
 {
-    struct inspector *inspector = &measurement->inspector;
-    struct patch image = {0};
-    struct frame surface;
-    bool ok = inspector_borrow(inspector, &image, err) &&
-              fitter_render(inspector->fitter, FIT_SURFACE, image.pixels, &surface, err) &&
-              cloud_plot(&inspector->shop, &surface, err);
-    if (ok) {
-        double aspect = measurement->result.conditioned.aspect;
+    struct workspace *ws = analysis->ws;
+    struct frame drawn = {0};
+    bool ok = part_render(ws, analysis->part, FIT_SURFACE, &drawn, err);
+    struct frame surface = drawn;
+    if (ok && (ok = cloud_plot(ws, &surface, err))) {
+        double aspect = analysis->grid->aspect;
         int side = (int)fmin(fmax(surface.width, surface.height * aspect), SMALL_MAP_SIDE);
         struct extent extent =
             picture_extent(&surface, aspect, &(struct picture_options){.size = side});
@@ -70,10 +64,10 @@ static bool reduce_surface(struct measurement *measurement, struct workspace *sp
         struct extremes ends;
         space->levels.width = extent.width;
         space->levels.height = extent.height;
-        if ((ok = inspector->shop.ops->reduce(&inspector->shop, &surface, &reduced, &ends, err)))
+        if ((ok = ws->image->reduce(ws, &surface, &reduced, &ends, err)))
             round_to_levels(&surface, ends, space);
     }
-    image_give_back(&inspector->shop, &image);
+    ws->image->free(ws, drawn.pixels);
     return ok;
 }
 
@@ -88,10 +82,10 @@ static bool pack(const struct levels *levels, struct small_map *map, struct erro
     return ok || error_no_memory(err);
 }
 
-bool small_map_draw(struct measurement *measurement, struct small_map *map, struct error *err)
+bool small_map_draw(const struct analysis *analysis, struct small_map *map, struct error *err)
 {
-    struct workspace *space = malloc(sizeof *space);
-    bool ok = space ? reduce_surface(measurement, space, err) && pack(&space->levels, map, err)
+    struct canvas *space = malloc(sizeof *space);
+    bool ok = space ? reduce_surface(analysis, space, err) && pack(&space->levels, map, err)
                     : error_no_memory(err);
     free(space);
     return ok;
@@ -123,7 +117,7 @@ static void keep_range(const struct levels *levels, struct picture_options *opti
     options->range = (struct numbers){2, {low, high}};
 }
 
-static bool paint_levels(struct pool *pool, struct workspace *space, struct picture_options options,
+static bool paint_levels(struct pool *pool, struct canvas *space, struct picture_options options,
                          struct picture *picture, struct error *err)
 {
     const struct levels *levels = &space->levels;
@@ -132,20 +126,21 @@ static bool paint_levels(struct pool *pool, struct workspace *space, struct pict
     struct frame map = {space->heights,  levels->width,  levels->height, false, NAN,
                         levels->base_nm, levels->step_nm};
     keep_range(levels, &options);
-    return pictures_paint(pool, 0, &(struct workshop){.ops = &cpu_image_ops}, &map, 1, &options,
-                          picture, err);
+    return picture_paint(pool, 0, &(struct workspace){.image = &cpu_image_ops}, &map, 1, &options,
+                         picture, err);
 }
 
-bool small_map_paint(struct service *service, long long seq, struct picture_options options,
+bool small_map_paint(struct loader *loader, long long seq, struct picture_options options,
                      struct picture *picture, struct error *err)
 {
     picture->file = NULL;
-    struct workspace *space = calloc(1, sizeof *space);
+    struct canvas *space = calloc(1, sizeof *space);
     if (!space)
         return error_no_memory(err);
     bool ok =
-        entries_read_small_map(service->store, seq, (struct rows){unpack, &space->levels}, err) &&
-        (space->levels.width == 0 || paint_levels(service->pool, space, options, picture, err));
+        entries_read_small_map(loader->archive->store, seq, (struct rows){unpack, &space->levels},
+                               err) &&
+        (space->levels.width == 0 || paint_levels(loader->pool, space, options, picture, err));
     free(space);
     return ok;
 }

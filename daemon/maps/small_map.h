@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "daemon/api/pictures.h"
-#include "daemon/maps/measurement.h"
+#include "daemon/maps/loader.h"
+#include "daemon/maps/paint.h"
+#include "optics/metrics/views.h"
 
 enum { SMALL_MAP_SIDE = 256 };
 
@@ -15,9 +16,9 @@ struct small_map {
     size_t size;
 };
 
-/* On the lane, of a measurement that has run. Replaces what *map held. */
-bool small_map_draw(struct measurement *measurement, struct small_map *map, struct error *err);
+/*  Replaces what *map held. */
+bool small_map_draw(const struct analysis *analysis, struct small_map *map, struct error *err);
 
 /* Leaves picture->file NULL on failure, and when the result has no small map. */
-bool small_map_paint(struct service *service, long long seq, struct picture_options options,
+bool small_map_paint(struct loader *loader, long long seq, struct picture_options options,
                      struct picture *picture, struct error *err);

@@ -1,21 +1,27 @@
-/* Lends the formats the pool's memory and the decoder's processes. */
+/* Gives the formats' readers the pool's memory and the decoder's processes. */
 #pragma once
 
-#include "daemon/api/request.h"
+#include "daemon/maps/loader.h"
+#include "proto/formats/input.h"
 
 /*
  * input_describe, for a file that is in the pool. *samples is NULL if they lie within it; else the
  * caller releases that buffer when it has done with the input.
  */
-bool unpack_frame(struct service *service, struct bytes file, const struct input_options *options,
+bool unpack_frame(struct loader *loader, struct bytes file, const struct input_options *options,
                   struct input *input, struct warnings *warnings, struct buffer **samples,
                   struct error *err);
 
-/* Whether the request's headers say that its body may be gzip, or a form. */
-bool body_is_wrapped(const struct request *request);
+struct pool_reader {
+    struct reader reader;
+    struct loader *loader;
+    struct buffer *buffers[READER_MOST_TAKES];
+    int count;
+    size_t held;
+};
 
-/* Refuses a Content-Encoding that cannot be undone. */
-bool body_check_encoding(const struct request *request, struct error *err);
+/* For reading a file that is in the pool. */
+struct pool_reader pool_reader_open(struct loader *loader, struct bytes file);
 
-/* Replaces the body with what it holds. A form's other fields become options. */
-bool body_unwrap(struct request *request, struct error *err);
+/* Releases all but the buffer that `wanted` points into, if any does, and gives that one. */
+struct buffer *pool_reader_close(const struct pool_reader *own, const uint8_t *wanted);

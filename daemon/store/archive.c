@@ -2,39 +2,24 @@
 
 #include "daemon/store/frames.h"
 #include "daemon/store/history.h"
-#include "daemon/zmq/publisher.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { ANNOUNCEMENT_PATIENCE_MS = 1000 };
-
-/*
- * A reader of the store can see a result a moment before the writer has announced it. Until then
- * its frame would seem gone, and deleting it would not take it out of memory.
- */
-static void await_announcement(struct service *service, const struct entry *entry)
+bool archive_find(struct archive *archive, const char *id, struct entry *entry, struct error *err)
 {
-    double end_ms = monotonic_ms() + ANNOUNCEMENT_PATIENCE_MS;
-    while (entry->seq > result_cache_stats(service->results).last_seq && monotonic_ms() < end_ms)
-        usleep(100);
-}
-
-bool archive_find(struct service *service, const char *id, struct entry *entry, struct error *err)
-{
-    return result_cache_find(service->results, id, entry, err) &&
-           (*entry->id || entries_find(service->store, id, NULL, entry, err)) &&
+    return result_cache_find(archive->results, id, entry, err) &&
+           (*entry->id || entries_find(archive->store, id, NULL, entry, err)) &&
            (*entry->id || error_set(err, ERR_NOT_FOUND, "node %s has no measurement \"%.90s\"",
-                                    service->config.node, id));
+                                    archive->node, id));
 }
 
-bool archive_find_finished(struct service *service, const char *id, struct entry *entry,
+bool archive_find_finished(struct archive *archive, const char *id, struct entry *entry,
                            struct error *err)
 {
-    if (!archive_find(service, id, entry, err))
+    if (!archive_find(archive, id, entry, err))
         return false;
-    await_announcement(service, entry);
+    result_cache_await(archive->results, entry->seq);
     return entry->body ||
            error_set(err, ERR_NOT_FINISHED, "%s has not finished; poll it until it has", entry->id);
 }
@@ -59,11 +44,11 @@ bool body_check_done(const char *name, const char *text, struct error *err)
     return ok;
 }
 
-bool archive_find_key(struct service *service, const char *key, struct entry *entry,
+bool archive_find_key(struct archive *archive, const char *key, struct entry *entry,
                       struct error *err)
 {
-    return result_cache_find_unstored(service->results, key, entry, err) &&
-           (*entry->id || entries_find(service->store, NULL, key, entry, err));
+    return result_cache_find_unstored(archive->results, key, entry, err) &&
+           (*entry->id || entries_find(archive->store, NULL, key, entry, err));
 }
 
 static bool copy_entry(const struct entry *entry, void *copy, struct error *err)
@@ -72,34 +57,34 @@ static bool copy_entry(const struct entry *entry, void *copy, struct error *err)
 }
 
 /* Recent results go oldest first, so any match among them is newer than what only the store has. */
-bool archive_latest(struct service *service, const char *source, struct entry *entry,
+bool archive_latest(struct archive *archive, const char *source, struct entry *entry,
                     struct error *err)
 {
     struct history_query query = {HISTORY_UNBOUNDED, .limit = 1};
     snprintf(query.source, sizeof query.source, "%s", source);
-    return result_cache_latest(service->results, source, entry, err) &&
-           (*entry->id || history_page(service->store, &query, copy_entry, entry, err)) &&
+    return result_cache_latest(archive->results, source, entry, err) &&
+           (*entry->id || history_page(archive->store, &query, copy_entry, entry, err)) &&
            (*entry->id || error_set(err, ERR_NOT_FOUND,
                                     "there is no measurement%s%s; POST a frame to /v1/measurements",
                                     *source ? " from " : "", source));
 }
 
-const char *archive_frame_state(struct service *service, const struct entry *entry)
+const char *archive_frame_state(struct archive *archive, const struct entry *entry)
 {
-    await_announcement(service, entry);
+    result_cache_await(archive->results, entry->seq);
     return entry->frame_kept                                     ? "disk"
-           : result_cache_has_frame(service->results, entry->id) ? "memory"
+           : result_cache_has_frame(archive->results, entry->id) ? "memory"
                                                                  : "gone";
 }
 
-char *archive_document(struct service *service, const struct entry *entry)
+char *archive_document(struct archive *archive, const struct entry *entry)
 {
     if (entry->body)
-        return result_document(entry->id, entry->seq, archive_frame_state(service, entry),
+        return result_document(entry->id, entry->seq, archive_frame_state(archive, entry),
                                entry->body);
     struct measure_options options;
     struct error ignored;
-    const char *status = lanes_running(service->lanes, entry->id) ? "running" : "queued";
+    const char *status = lanes_running(archive->lanes, entry->id) ? "running" : "queued";
     char *body = entry_options_as_given(entry, &options, &ignored)
                      ? figureless_body(status, &options, &entry->provenance, NULL)
                      : NULL;
@@ -115,24 +100,24 @@ static bool refuse_gone(const struct entry *entry, struct error *err)
                      entry->id);
 }
 
-bool archive_check_frame(struct service *service, const struct entry *entry, struct error *err)
+bool archive_check_frame(struct archive *archive, const struct entry *entry, struct error *err)
 {
-    return entry->frame_kept || result_cache_has_frame(service->results, entry->id) ||
+    return entry->frame_kept || result_cache_has_frame(archive->results, entry->id) ||
            refuse_gone(entry, err);
 }
 
-struct buffer *archive_frame(struct service *service, const struct entry *entry, struct error *err)
+struct buffer *archive_frame(struct archive *archive, const struct entry *entry, struct error *err)
 {
-    struct buffer *upload = result_cache_frame(service->results, entry->id);
+    struct buffer *upload = result_cache_frame(archive->results, entry->id);
     if (upload || entry->frame_kept)
         return upload ? upload
-                      : frames_read(service->store, entry->id, entry->checksum, service->pool, err);
+                      : frames_read(archive->store, entry->id, entry->checksum, archive->pool, err);
     refuse_gone(entry, err);
     return NULL;
 }
 
 struct addition {
-    struct service *service;
+    struct archive *archive;
     struct entry *entry;
     struct cached_result *cached;
     struct buffer *upload;
@@ -150,89 +135,84 @@ static bool insert(sqlite3 *db, void *context, struct error *err)
 static void announce(void *context)
 {
     struct addition *addition = context;
-    struct service *service = addition->service;
-    result_cache_add(service->results, addition->cached, addition->entry->seq, addition->upload);
+    struct archive *archive = addition->archive;
+    result_cache_add(archive->results, addition->cached, addition->entry->seq, addition->upload);
     addition->cached = NULL;
-    if (addition->entry->draft)
-        return;
-    events_notify(service->events);
-    char *document = service->publisher ? archive_document(service, addition->entry) : NULL;
-    if (document)
-        publisher_send(service->publisher, addition->entry->source, document);
-    free(document);
+    if (!addition->entry->draft)
+        archive->announce(archive->context, addition->entry);
 }
 
-bool archive_add(struct service *service, struct entry *entry, struct buffer *upload,
+bool archive_add(struct archive *archive, struct entry *entry, struct buffer *upload,
                  struct bytes small_map, bool durable, struct error *err)
 {
-    struct addition addition = {service, entry, cached_result_new(entry), upload, small_map};
+    struct addition addition = {archive, entry, cached_result_new(entry), upload, small_map};
     if (!addition.cached)
         return error_no_memory(err);
     if (!durable) {
         announce(&addition);
         return true;
     }
-    bool ok = store_write(service->store, (struct change){insert, announce, &addition}, err);
+    bool ok = store_write(archive->store, (struct change){insert, announce, &addition}, err);
     cached_result_free(addition.cached);
     return ok;
 }
 
 /* Makes the store, and memory, say of its frame what the entry says. */
-static bool record_frame(struct service *service, struct entry *entry, struct error *err)
+static bool record_frame(struct archive *archive, struct entry *entry, struct error *err)
 {
-    bool ok = store_write(service->store, (struct change){entries_set_frame, NULL, entry}, err);
+    bool ok = store_write(archive->store, (struct change){entries_set_frame, NULL, entry}, err);
     if (ok)
-        result_cache_set_frame(service->results, entry);
+        result_cache_set_frame(archive->results, entry);
     return ok;
 }
 
-static bool write_frame(struct service *service, struct entry *entry, struct buffer *upload,
+static bool write_frame(struct archive *archive, struct entry *entry, struct buffer *upload,
                         struct error *err)
 {
     frame_checksum(buffer_bytes(upload), entry->checksum);
     entry->frame_kept = true;
     entry->draft = false;
-    bool ok = frames_write(service->store, entry->id, buffer_bytes(upload), err) &&
-              (entry->seq == 0 ? archive_add(service, entry, upload, (struct bytes){0}, true, err)
-                               : record_frame(service, entry, err));
-    frames_reconcile(service->store, entry->id);
+    bool ok = frames_write(archive->store, entry->id, buffer_bytes(upload), err) &&
+              (entry->seq == 0 ? archive_add(archive, entry, upload, (struct bytes){0}, true, err)
+                               : record_frame(archive, entry, err));
+    frames_reconcile(archive->store, entry->id);
     return ok;
 }
 
 /* `copy` may be NULL. */
-static bool keep_frame(struct service *service, struct entry *entry, struct buffer *copy,
+static bool keep_frame(struct archive *archive, struct entry *entry, struct buffer *copy,
                        struct error *err)
 {
     if (entry->auto_bytes > 0) {
         entry->auto_bytes = 0;
-        return record_frame(service, entry, err);
+        return record_frame(archive, entry, err);
     }
     if (entry->frame_kept)
         return true;
-    struct buffer *upload = copy ? buffer_hold(copy) : archive_frame(service, entry, err);
-    bool ok = upload && write_frame(service, entry, upload, err);
+    struct buffer *upload = copy ? buffer_hold(copy) : archive_frame(archive, entry, err);
+    bool ok = upload && write_frame(archive, entry, upload, err);
     buffer_release(upload);
     return ok;
 }
 
-bool archive_keep(struct service *service, const char *id, struct entry *entry, struct error *err)
+bool archive_keep(struct archive *archive, const char *id, struct entry *entry, struct error *err)
 {
-    return archive_keep_copy(service, id, NULL, entry, err);
+    return archive_keep_copy(archive, id, NULL, entry, err);
 }
 
-bool archive_keep_copy(struct service *service, const char *id, struct buffer *copy,
+bool archive_keep_copy(struct archive *archive, const char *id, struct buffer *copy,
                        struct entry *entry, struct error *err)
 {
     struct entry subtracted = {0};
     entry_clear(entry);
-    pthread_mutex_lock(&service->store->retention_lock);
-    bool ok = archive_find_finished(service, id, entry, err) &&
-              (copy || archive_check_frame(service, entry, err)) &&
+    pthread_mutex_lock(&archive->store->retention_lock);
+    bool ok = archive_find_finished(archive, id, entry, err) &&
+              (copy || archive_check_frame(archive, entry, err)) &&
               (!*entry->provenance.subtracted ||
-               (archive_find_finished(service, entry->provenance.subtracted, &subtracted, err) &&
-                keep_frame(service, &subtracted, NULL, err))) &&
-              keep_frame(service, entry, copy, err);
-    pthread_mutex_unlock(&service->store->retention_lock);
+               (archive_find_finished(archive, entry->provenance.subtracted, &subtracted, err) &&
+                keep_frame(archive, &subtracted, NULL, err))) &&
+              keep_frame(archive, entry, copy, err);
+    pthread_mutex_unlock(&archive->store->retention_lock);
     entry_clear(&subtracted);
     return ok;
 }
@@ -256,21 +236,21 @@ static bool remove_rows(sqlite3 *db, void *context, struct error *err)
     return true;
 }
 
-bool archive_remove(struct service *service, struct entry *entries, int count, bool frames_only,
+bool archive_remove(struct archive *archive, struct entry *entries, int count, bool frames_only,
                     struct error *err)
 {
     for (int i = 0; i < count; i++)
-        frames_stage(service->store, entries[i].id);
+        frames_stage(archive->store, entries[i].id);
     struct removal removal = {entries, count, frames_only};
     bool ok =
-        store_write_on_reserve(service->store, (struct change){remove_rows, NULL, &removal}, err);
+        store_write_on_reserve(archive->store, (struct change){remove_rows, NULL, &removal}, err);
     for (int i = 0; i < count; i++) {
         if (ok && frames_only)
-            result_cache_set_frame(service->results, &entries[i]);
+            result_cache_set_frame(archive->results, &entries[i]);
         else if (ok)
-            result_cache_forget(service->results, entries[i].id);
-        frames_reconcile(service->store, entries[i].id);
+            result_cache_forget(archive->results, entries[i].id);
+        frames_reconcile(archive->store, entries[i].id);
     }
-    events_notify(service->events); /* another may now be the latest */
+    archive->announce(archive->context, NULL); /* another may now be the latest */
     return ok;
 }

@@ -1,13 +1,27 @@
 /* Measurements wherever they are, in memory or on disk, kept in step. Not for network threads. */
 #pragma once
 
-#include "daemon/api/service.h"
+#include "daemon/compute/lanes.h"
+#include "daemon/store/result_cache.h"
+
+struct archive {
+    struct store *store;
+    struct result_cache *results;
+    struct pool *pool;
+    struct lanes *lanes; /* which say whether a job is running */
+    const char *node;
+
+    /* Told of each new result but a draft, in the order of their commits, and with NULL of a
+     * deletion. */
+    void (*announce)(void *context, const struct entry *added);
+    void *context;
+};
 
 /* Fails with not_found when there is none. */
-bool archive_find(struct service *service, const char *id, struct entry *entry, struct error *err);
+bool archive_find(struct archive *archive, const char *id, struct entry *entry, struct error *err);
 
 /* The same, and with not_finished for a job. */
-bool archive_find_finished(struct service *service, const char *id, struct entry *entry,
+bool archive_find_finished(struct archive *archive, const char *id, struct entry *entry,
                            struct error *err);
 
 /* For a finished measurement that failed, gives its error, as one that is not worth a retry. */
@@ -17,43 +31,43 @@ bool archive_check_done(const struct entry *entry, struct error *err);
 bool body_check_done(const char *name, const char *text, struct error *err);
 
 /* Leaves entry->id empty when no measurement has this retry key. */
-bool archive_find_key(struct service *service, const char *key, struct entry *entry,
+bool archive_find_key(struct archive *archive, const char *key, struct entry *entry,
                       struct error *err);
 
-bool archive_latest(struct service *service, const char *source, struct entry *entry,
+bool archive_latest(struct archive *archive, const char *source, struct entry *entry,
                     struct error *err);
 
 /* "disk", "memory" or "gone". */
-const char *archive_frame_state(struct service *service, const struct entry *entry);
+const char *archive_frame_state(struct archive *archive, const struct entry *entry);
 
 /*
  * What clients see of it; the caller frees it. NULL when memory runs out. Does not use the store.
  */
-char *archive_document(struct service *service, const struct entry *entry);
+char *archive_document(struct archive *archive, const struct entry *entry);
 
 /* Refuses one whose frame is gone. */
-bool archive_check_frame(struct service *service, const struct entry *entry, struct error *err);
+bool archive_check_frame(struct archive *archive, const struct entry *entry, struct error *err);
 
 /* The upload, for the caller to release. NULL on failure. */
-struct buffer *archive_frame(struct service *service, const struct entry *entry, struct error *err);
+struct buffer *archive_frame(struct archive *archive, const struct entry *entry, struct error *err);
 
 /*
  * Commits a finished measurement if it is `durable`, which gives it its seq, and announces it.
  * A frame that it keeps must have been written. `small_map` may be empty.
  */
-bool archive_add(struct service *service, struct entry *entry, struct buffer *upload,
+bool archive_add(struct archive *archive, struct entry *entry, struct buffer *upload,
                  struct bytes small_map, bool durable, struct error *err);
 
 /*
  * Puts a measurement's frame on disk, out of the reach of keep=auto's budget, and the measurement
  * too if it was only in memory. Does the same for what was subtracted from it.
  */
-bool archive_keep(struct service *service, const char *id, struct entry *entry, struct error *err);
+bool archive_keep(struct archive *archive, const char *id, struct entry *entry, struct error *err);
 
 /* The same, given another copy of its upload, so that the frame may have gone. */
-bool archive_keep_copy(struct service *service, const char *id, struct buffer *copy,
+bool archive_keep_copy(struct archive *archive, const char *id, struct buffer *copy,
                        struct entry *entry, struct error *err);
 
 /* Deletes finished entries, or only their frames. The caller holds the store's custody. */
-bool archive_remove(struct service *service, struct entry *entries, int count, bool frames_only,
+bool archive_remove(struct archive *archive, struct entry *entries, int count, bool frames_only,
                     struct error *err);

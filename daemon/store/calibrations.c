@@ -60,10 +60,11 @@ bool calibrations_checksum(struct store *store, const char *name, char checksum[
 bool calibrations_input(struct store *store, const struct calibration_record *record, int number,
                         struct entry *entry, struct error *err)
 {
-    return store_read(store, (struct rows){entry_from_row, entry}, err,
-                      "SELECT " ENTRY_COLUMNS
-                      ", 1, body, 0, 0 FROM inputs WHERE owner = ? AND number = ?",
-                      "si", record->id, (long long)number) &&
+    return store_read(
+               store, (struct rows){entry_from_row, entry}, err,
+               "SELECT " ENTRY_COLUMNS ", " LINKS_OF(
+                   "?1", "?2") ", 1, body, 0, 0 FROM inputs WHERE owner = ?1 AND number = ?2",
+               "si", record->id, (long long)number) &&
            (*entry->id || error_set(err, ERR_FRAME_GONE, "the store has lost its record"));
 }
 
@@ -93,7 +94,7 @@ bool calibrations_list_unfinished(struct store *store, char **names, struct erro
 {
     return store_read(
         store, rows_into_text(names), err,
-        "SELECT group_concat(name, char(10)) FROM calibrations WHERE checksum IS NULL "
+        "SELECT group_concat(name || char(10), '') FROM calibrations WHERE checksum IS NULL "
         "AND body IS NULL",
         "");
 }
@@ -133,14 +134,13 @@ bool calibrations_delete(sqlite3 *db, void *context, struct error *err)
 {
     const struct calibration_record *record = context;
     char *user = NULL;
-    bool ok = sql_run(db, rows_into_text(&user), err,
-                      "SELECT id FROM results WHERE calibration = ?1 UNION ALL "
-                      "SELECT id FROM jobs WHERE calibration = ?1 LIMIT 1",
-                      "s", record->checksum) &&
-              (!user || error_set(err, ERR_IN_USE,
-                                  "%s corrected %s, and stays as long as such a result does",
-                                  record->name, user)) &&
-              sql_run(db, NO_ROWS, err, "DELETE FROM calibrations WHERE id = ?", "s", record->id);
+    bool ok =
+        sql_run(db, rows_into_text(&user), err, NEEDS("?") " LIMIT 1", "s", record->checksum) &&
+        (!user ||
+         error_set(err, ERR_IN_USE, "%s corrected %s, and stays as long as such a result does",
+                   record->name, user)) &&
+        sql_run(db, NO_ROWS, err, "DELETE FROM inputs WHERE owner = ?", "s", record->id) &&
+        sql_run(db, NO_ROWS, err, "DELETE FROM calibrations WHERE id = ?", "s", record->id);
     free(user);
     return ok;
 }

@@ -27,7 +27,7 @@ bool calibrations_find(struct store *store, const char *name, struct calibration
 bool calibrations_find_checksum(struct store *store, const char *checksum,
                                 struct calibration_record *record, struct error *err);
 
-/* Their names, with newlines between; NULL for none. The caller frees it. */
+/* Their names, each ending in a newline; NULL for none. The caller frees it. */
 bool calibrations_list_unfinished(struct store *store, char **names, struct error *err);
 
 /* Leaves the checksum empty when no finished calibration has the name. */

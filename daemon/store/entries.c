@@ -5,18 +5,54 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ENTRY_PLACES "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13"
-#define ENTRY_TYPES "sisssssssssss"
+#define ENTRY_PLACES "?1, ?2, ?3, ?4, ?5, ?6, ?7"
+#define ENTRY_TYPES "sisssss"
 #define ENTRY_VALUES(entry)                                                                        \
     (entry)->id, (entry)->provenance.received_ms, (entry)->source, (entry)->part, (entry)->key,    \
-        (entry)->checksum, (entry)->provenance.parent, (entry)->provenance.mask,                   \
-        (entry)->provenance.profile, (entry)->request, (entry)->provenance.calibration,            \
-        (entry)->provenance.subtracted, (entry)->provenance.basis
+        (entry)->checksum, (entry)->request
 
 /* One statement, so that a job cannot slip between the two tables as it finishes. */
 #define FIND_BY(column)                                                                            \
     "SELECT " RESULT_COLUMNS " FROM results WHERE " column " = ?1 UNION ALL "                      \
-    "SELECT " ENTRY_COLUMNS ", 1, NULL, 0, 0 FROM jobs WHERE " column " = ?1"
+    "SELECT " ENTRY_COLUMNS ", " LINKS_OF("id", "0") ", 1, NULL, 0, 0 FROM jobs WHERE " column     \
+                                                     " = ?1"
+
+#define FIELD(name)                                                                                \
+    #name, offsetof(struct provenance, name), sizeof((struct provenance *)NULL)->name
+
+/* What a measurement can be made from. Each is a row of `links`, whose role is the field's name. */
+static const struct role {
+    const char *name;
+    size_t offset, size;
+    enum { NEEDED_NEVER, NEEDED_WITH_FRAME, NEEDED_ALWAYS } needed; /* when the target must stay */
+} roles[] = {
+    {FIELD(parent), NEEDED_NEVER},       {FIELD(profile), NEEDED_NEVER},
+    {FIELD(mask), NEEDED_ALWAYS},        {FIELD(basis), NEEDED_ALWAYS},
+    {FIELD(calibration), NEEDED_ALWAYS}, {FIELD(subtracted), NEEDED_WITH_FRAME},
+};
+
+static bool put_links(sqlite3 *db, const char *owner, long long position, const struct entry *entry,
+                      bool has_frame, struct error *err)
+{
+    for (const struct role *role = roles; role < roles + COUNT_OF(roles); role++) {
+        const char *target = (const char *)&entry->provenance + role->offset;
+        long long needed =
+            role->needed == NEEDED_ALWAYS || (role->needed == NEEDED_WITH_FRAME && has_frame);
+        if (*target && !sql_run(db, NO_ROWS, err, "REPLACE INTO links VALUES (?, ?, ?, ?, ?)",
+                                "sissi", owner, position, role->name, target, needed))
+            return false;
+    }
+    return true;
+}
+
+/* Each role is followed by its target, with spaces between. */
+static void read_links(char *text, struct provenance *provenance)
+{
+    for (char *name, *target; (name = strsep(&text, " ")) && (target = strsep(&text, " "));)
+        for (const struct role *role = roles; role < roles + COUNT_OF(roles); role++)
+            if (strcmp(name, role->name) == 0)
+                snprintf((char *)provenance + role->offset, role->size, "%s", target);
+}
 
 void entry_clear(struct entry *entry)
 {
@@ -65,20 +101,19 @@ bool entry_options_as_given(const struct entry *entry, struct measure_options *o
 bool entry_from_row(sqlite3_stmt *row, void *context, struct error *err)
 {
     struct entry *entry = context;
-    struct provenance *provenance = &entry->provenance;
-    provenance->received_ms = sqlite3_column_int64(row, 1);
-    entry->frame_kept = sqlite3_column_int(row, 13);
-    entry->seq = sqlite3_column_int64(row, 15);
-    entry->auto_bytes = sqlite3_column_int64(row, 16);
+    char links[2 * sizeof entry->provenance];
+    entry->provenance = (struct provenance){.received_ms = sqlite3_column_int64(row, 1)};
+    entry->frame_kept = sqlite3_column_int(row, 8);
+    entry->seq = sqlite3_column_int64(row, 10);
+    entry->auto_bytes = sqlite3_column_int64(row, 11);
 #define COPY(column, field) sql_copy_text(row, column, field, sizeof(field))
-    return (COPY(0, entry->id) && COPY(2, entry->source) && COPY(3, entry->part) &&
-            COPY(4, entry->key) && COPY(5, entry->checksum) && COPY(6, provenance->parent) &&
-            COPY(7, provenance->mask) && COPY(8, provenance->profile) &&
-            COPY(10, provenance->calibration) && COPY(11, provenance->subtracted) &&
-            COPY(12, provenance->basis) && sql_dup_text(row, 9, &entry->request) &&
-            sql_dup_text(row, 14, &entry->body)) ||
-           error_no_memory(err);
+    if (!(COPY(0, entry->id) && COPY(2, entry->source) && COPY(3, entry->part) &&
+          COPY(4, entry->key) && COPY(5, entry->checksum) && COPY(7, links) &&
+          sql_dup_text(row, 6, &entry->request) && sql_dup_text(row, 9, &entry->body)))
+        return error_no_memory(err);
 #undef COPY
+    read_links(links, &entry->provenance);
+    return true;
 }
 
 bool entries_find(struct store *store, const char *id, const char *key, struct entry *entry,
@@ -106,7 +141,11 @@ bool entries_check_unneeded(struct store *store, const char *id, struct error *e
 {
     char *other = NULL;
     bool ok =
-        store_read(store, rows_into_text(&other), err, DEPENDANTS_OF("?1") " LIMIT 1", "s", id) &&
+        store_read(store, rows_into_text(&other), err,
+                   "SELECT coalesce((SELECT id FROM inputs WHERE owner = links.owner AND number = "
+                   "position), owner)"
+                   " FROM links WHERE needed AND target = ? LIMIT 1",
+                   "s", id) &&
         (!other ||
          error_set(err, ERR_IN_USE,
                    "%s was subtracted from %s, whose frame is kept; delete that first", id, other));
@@ -135,8 +174,9 @@ bool entries_add_input(sqlite3 *db, const struct entry *entry, const char *owner
 {
     return sql_run(db, NO_ROWS, err,
                    "INSERT INTO inputs (" ENTRY_COLUMNS
-                   ", body, owner, number) VALUES (" ENTRY_PLACES ", ?14, ?15, ?16)",
-                   ENTRY_TYPES "ssi", ENTRY_VALUES(entry), entry->body, owner, (long long)number);
+                   ", body, owner, number) VALUES (" ENTRY_PLACES ", ?8, ?9, ?10)",
+                   ENTRY_TYPES "ssi", ENTRY_VALUES(entry), entry->body, owner, (long long)number) &&
+           put_links(db, owner, number, entry, true, err);
 }
 
 bool entries_add_job(sqlite3 *db, void *context, struct error *err)
@@ -144,7 +184,8 @@ bool entries_add_job(sqlite3 *db, void *context, struct error *err)
     const struct entry *entry = context;
     return sql_run(db, NO_ROWS, err,
                    "INSERT INTO jobs (" ENTRY_COLUMNS ") VALUES (" ENTRY_PLACES ")", ENTRY_TYPES,
-                   ENTRY_VALUES(entry));
+                   ENTRY_VALUES(entry)) &&
+           put_links(db, entry->id, 0, entry, true, err);
 }
 
 bool entries_add_result(sqlite3 *db, void *context, struct error *err)
@@ -153,13 +194,14 @@ bool entries_add_result(sqlite3 *db, void *context, struct error *err)
     if (!sql_run(db, NO_ROWS, err,
                  "INSERT INTO results (" ENTRY_COLUMNS
                  ", frame_kept, body, verdict, auto_bytes, horizon_ms) VALUES (" ENTRY_PLACES
-                 ", ?14, ?15, ?16, ?17,"
+                 ", ?8, ?9, ?10, ?11,"
                  " max(?2, coalesce((SELECT max(horizon_ms) FROM results), ?2)))",
                  ENTRY_TYPES "issi", ENTRY_VALUES(entry), (long long)entry->frame_kept, entry->body,
                  entry->verdict ? entry->verdict : "", entry->auto_bytes))
         return false;
     entry->seq = sqlite3_last_insert_rowid(db);
-    return sql_run(db, NO_ROWS, err, "DELETE FROM jobs WHERE id = ?", "s", entry->id);
+    return sql_run(db, NO_ROWS, err, "DELETE FROM jobs WHERE id = ?", "s", entry->id) &&
+           put_links(db, entry->id, 0, entry, entry->frame_kept, err);
 }
 
 bool entries_set_frame(sqlite3 *db, void *context, struct error *err)
@@ -168,7 +210,8 @@ bool entries_set_frame(sqlite3 *db, void *context, struct error *err)
     return sql_run(db, NO_ROWS, err,
                    "UPDATE results SET frame_kept = ?, auto_bytes = ?, checksum = ? WHERE id = ?",
                    "iiss", (long long)entry->frame_kept, entry->auto_bytes, entry->checksum,
-                   entry->id);
+                   entry->id) &&
+           put_links(db, entry->id, 0, entry, entry->frame_kept, err);
 }
 
 bool entries_delete(sqlite3 *db, void *context, struct error *err)

@@ -67,13 +67,11 @@ bool entries_add_small_map(sqlite3 *db, long long seq, struct bytes map, struct 
 bool entries_add_input(sqlite3 *db, const struct entry *entry, const char *owner, int number,
                        struct error *err);
 
-/* For other queries of the results table. */
-#define DEPENDANTS_OF(id)                                                                          \
-    "SELECT id FROM results WHERE subtracted = " id " AND frame_kept UNION ALL "                   \
-    "SELECT id FROM jobs WHERE subtracted = " id " UNION ALL "                                     \
-    "SELECT id FROM inputs WHERE subtracted = " id
-#define ENTRY_COLUMNS                                                                              \
-    "id, received_ms, source, part, key, checksum, parent, mask, profile, request, calibration, "  \
-    "subtracted, basis"
-#define RESULT_COLUMNS ENTRY_COLUMNS ", frame_kept, body, seq, auto_bytes"
+/* For other queries. The links of a result or a job have its id as their owner, at position 0. */
+#define NEEDS(target) "SELECT owner FROM links WHERE needed AND target = " target
+#define ENTRY_COLUMNS "id, received_ms, source, part, key, checksum, request"
+#define LINKS_OF(owner, position)                                                                  \
+    "(SELECT group_concat(role || ' ' || target, ' ') FROM links AS link WHERE link.owner "        \
+    "= " owner " AND position = " position ")"
+#define RESULT_COLUMNS ENTRY_COLUMNS ", " LINKS_OF("id", "0") ", frame_kept, body, seq, auto_bytes"
 bool entry_from_row(sqlite3_stmt *row, void *entry, struct error *err);

@@ -1,19 +1,17 @@
 #include "daemon/store/resources.h"
 
 #include "daemon/base/digest.h"
+#include "daemon/store/entries.h"
 #include "proto/options/timestamp.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define CHECKSUM_OF_NAME "SELECT checksum FROM resources WHERE kind = ? AND name = ?"
-#define UNUSED_IN(table)                                                                           \
-    " AND NOT EXISTS (SELECT 1 FROM " table " WHERE mask = old.checksum)"                          \
-    " AND NOT EXISTS (SELECT 1 FROM " table " WHERE basis = old.checksum)"
 #define UNNEEDED                                                                                   \
     "SELECT checksum FROM released AS old WHERE time_ms < ?1"                                      \
-    " AND NOT EXISTS (SELECT 1 FROM resources WHERE checksum = old.checksum)" UNUSED_IN("results") \
-        UNUSED_IN("inputs") UNUSED_IN("jobs")
+    " AND NOT EXISTS (SELECT 1 FROM resources WHERE checksum = old.checksum)"                      \
+    " AND NOT EXISTS (" NEEDS("old.checksum") ")"
 
 const struct resource_info resource_kinds[] = {
     [RESOURCE_PROFILE] = {"profile", "profiles", JSON_TYPE},

@@ -5,7 +5,7 @@
 #include <sys/queue.h>
 #include <xxhash.h>
 
-enum { BUCKETS = 4096 };
+enum { BUCKETS = 4096, PATIENCE_MS = 1000 };
 
 /* Results of many terms are ten times the usual size. */
 #define MOST_BODY_BYTES (32 * MIB)
@@ -23,6 +23,7 @@ LIST_HEAD(bucket, cached_result);
 
 struct result_cache {
     pthread_mutex_t lock;
+    pthread_cond_t added;
     struct records all, with_frames; /* newest first */
     struct bucket by_id[BUCKETS], by_key[BUCKETS];
     struct result_cache_stats stats;
@@ -36,6 +37,7 @@ struct result_cache *result_cache_new(int most_results, size_t frame_budget, lon
     if (!results)
         return NULL;
     pthread_mutex_init(&results->lock, NULL);
+    pthread_cond_init(&results->added, NULL);
     TAILQ_INIT(&results->all);
     TAILQ_INIT(&results->with_frames);
     results->most_results = most_results;
@@ -126,6 +128,7 @@ void result_cache_add(struct result_cache *results, struct cached_result *cached
     cached->entry.seq = seq;
     cached->serial = ++results->stats.last_serial;
     results->stats.last_seq = seq > 0 ? seq : results->stats.last_seq;
+    pthread_cond_broadcast(&results->added);
     results->stats.results++;
     TAILQ_INSERT_HEAD(&results->all, cached, link);
     LIST_INSERT_HEAD(&results->by_id[bucket_of(cached->entry.id)], cached, id_link);
@@ -244,4 +247,14 @@ struct result_cache_stats result_cache_stats(struct result_cache *results)
     struct result_cache_stats stats = results->stats;
     pthread_mutex_unlock(&results->lock);
     return stats;
+}
+
+void result_cache_await(struct result_cache *results, long long seq)
+{
+    struct timespec due = timespec_at(monotonic_ms() + PATIENCE_MS);
+    pthread_mutex_lock(&results->lock);
+    while (seq > results->stats.last_seq &&
+           pthread_cond_clockwait(&results->added, &results->lock, CLOCK_MONOTONIC, &due) == 0)
+        continue;
+    pthread_mutex_unlock(&results->lock);
 }

@@ -28,6 +28,13 @@ void cached_result_free(struct cached_result *cached);
 void result_cache_add(struct result_cache *results, struct cached_result *cached, long long seq,
                       struct buffer *upload);
 
+/*
+ * A reader of the store can see a result a moment before it is added here. Until then its frame
+ * would seem gone, and deleting it would not take it out of memory. This waits up to a second for
+ * that.
+ */
+void result_cache_await(struct result_cache *results, long long seq);
+
 /* These copy what they find, and otherwise leave entry->id empty. */
 bool result_cache_find(struct result_cache *results, const char *id, struct entry *entry,
                        struct error *err);

@@ -11,6 +11,8 @@
 /* On a full disk, the changes of a batch must fit in the reserve. */
 enum { BATCH = 200, BATCH_ON_FULL_DISK = 10 };
 
+enum { AUTO_FRAMES_PERCENT = 10 }; /* of the disk */
+
 #define DAY_MS 86400e3
 #define LOG_EVERY_MS 60e3
 
@@ -19,7 +21,7 @@ enum { BATCH = 200, BATCH_ON_FULL_DISK = 10 };
 
 #define UNNEEDED(which, order)                                                                     \
     "SELECT " RESULT_COLUMNS " FROM results AS old " which                                         \
-    " AND NOT EXISTS (" DEPENDANTS_OF("old.id") ") ORDER BY " order " LIMIT ?1"
+    " AND NOT EXISTS (" NEEDS("old.id") ") ORDER BY " order " LIMIT ?1"
 
 /*
  * Age goes by horizon_ms, so a clock that was behind does not make a result old. But a horizon in
@@ -76,22 +78,29 @@ static void note_removed(struct removed *removed, const struct entry *entry)
         removed->last_ms = time_ms;
 }
 
-/* How many of the batch make up the excess over keep=auto's budget. */
-static int count_past_budget(struct service *service, const struct batch *batch)
+long long retention_budget(const struct retention *retention)
 {
-    long long used, budget = service_auto_frames_budget(service);
+    long long mib = retention->auto_frames_mib;
+    return mib == OPTION_AUTO ? retention->archive->store->disk_bytes * AUTO_FRAMES_PERCENT / 100
+                              : mib << 20;
+}
+
+/* How many of the batch make up the excess over keep=auto's budget. */
+static int count_past_budget(struct retention *retention, const struct batch *batch)
+{
+    long long used, budget = retention_budget(retention);
     int going = 0;
-    if (entries_auto_bytes(service->store, &used, &(struct error){0}))
+    if (entries_auto_bytes(retention->archive->store, &used, &(struct error){0}))
         while (going < batch->count && used > budget)
             used -= batch->entries[going++].auto_bytes;
     return going;
 }
 
 /* Whether there may be more. After a failure the next round tries again, and the store logs why. */
-static bool remove_batch(struct service *service, enum retention_rule rule, struct query query,
+static bool remove_batch(struct retention *retention, enum retention_rule rule, struct query query,
                          long long before_ms, struct batch *batch)
 {
-    struct store *store = service->store;
+    struct store *store = retention->archive->store;
     struct error ignored;
     long long most = store->health.good ? BATCH : BATCH_ON_FULL_DISK;
     pthread_mutex_lock(&store->retention_lock);
@@ -99,35 +108,37 @@ static bool remove_batch(struct service *service, enum retention_rule rule, stru
     int going = !store_read(store, (struct rows){take_entry, batch}, &ignored, query.sql,
                             query.types, most, before_ms, timestamp_now())
                     ? 0
-                : rule == RULE_AUTO_FRAMES ? count_past_budget(service, batch)
+                : rule == RULE_AUTO_FRAMES ? count_past_budget(retention, batch)
                                            : batch->count;
-    if (going > 0 && !archive_remove(service, batch->entries, going, rule != RULE_DAYS, &ignored))
+    if (going > 0 &&
+        !archive_remove(retention->archive, batch->entries, going, rule != RULE_DAYS, &ignored))
         going = 0;
     pthread_mutex_unlock(&store->retention_lock);
     for (int i = 0; i < batch->count; i++) {
         if (i < going)
-            note_removed(&service->retention.removed[rule], &batch->entries[i]);
+            note_removed(&retention->removed[rule], &batch->entries[i]);
         entry_clear(&batch->entries[i]);
     }
     return going == most;
 }
 
-static void remove_all(struct service *service, enum retention_rule rule, long long before_ms)
+static void remove_all(struct retention *retention, enum retention_rule rule, long long before_ms)
 {
     struct batch *batch = calloc(1, sizeof *batch);
     const struct query *queries = rules[rule].queries;
     for (size_t i = 0; batch && i < COUNT_OF(rules[rule].queries) && queries[i].sql; i++)
-        while (remove_batch(service, rule, queries[i], before_ms, batch) &&
-               service->state != SERVICE_STOPPING)
-            frames_empty_trash(service->store); /* as it goes, since more frames keep coming */
+        while (remove_batch(retention, rule, queries[i], before_ms, batch) &&
+               retention->lifecycle->state != SERVICE_STOPPING)
+            frames_empty_trash(
+                retention->archive->store); /* as it goes, since more frames keep coming */
     free(batch);
 }
 
-static void count_auto_frames(struct service *service)
+static void count_auto_frames(struct retention *retention)
 {
     long long used;
-    if (entries_auto_bytes(service->store, &used, &(struct error){0}))
-        service->auto_frames_bytes = used;
+    if (entries_auto_bytes(retention->archive->store, &used, &(struct error){0}))
+        retention->auto_frames_bytes = used;
 }
 
 static void log_removed(struct retention *retention, double least_apart_ms)
@@ -150,19 +161,19 @@ void retention_log(struct retention *retention)
     log_removed(retention, 0);
 }
 
-void retention_apply(struct service *service)
+void retention_apply(struct retention *retention)
 {
-    long long now_ms = clock_now(service->store, &service->retention.clock);
+    long long now_ms = clock_now(retention->archive->store, &retention->clock);
     const double days[] = {
-        [RULE_DAYS] = service->retain_days, [RULE_FRAMES_DAYS] = service->retain_frames_days};
+        [RULE_DAYS] = retention->retain_days, [RULE_FRAMES_DAYS] = retention->retain_frames_days};
     for (size_t rule = 0; rule < COUNT_OF(days); rule++)
         if (!isnan(days[rule]))
-            remove_all(service, rule, now_ms - (long long)(days[rule] * DAY_MS));
-    count_auto_frames(service);
-    if (service->auto_frames_bytes > service_auto_frames_budget(service)) {
-        remove_all(service, RULE_AUTO_FRAMES, 0);
-        count_auto_frames(service);
+            remove_all(retention, rule, now_ms - (long long)(days[rule] * DAY_MS));
+    count_auto_frames(retention);
+    if (retention->auto_frames_bytes > retention_budget(retention)) {
+        remove_all(retention, RULE_AUTO_FRAMES, 0);
+        count_auto_frames(retention);
     }
-    resources_collect(service->store, now_ms - CONTENT_GRACE_MS, &(struct error){0});
-    log_removed(&service->retention, LOG_EVERY_MS);
+    resources_collect(retention->archive->store, now_ms - CONTENT_GRACE_MS, &(struct error){0});
+    log_removed(retention, LOG_EVERY_MS);
 }

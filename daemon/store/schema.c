@@ -6,6 +6,16 @@
 
 enum { APPLICATION_ID = 0x666C6174 }; /* "flat" */
 
+/* Version 6 moves these columns of each table into `links`. */
+#define LINK(table, owner, role, needed)                                                           \
+    "INSERT INTO links SELECT " owner ", '" role "', " role ", " needed " FROM " table             \
+    " WHERE " role " IS NOT NULL;"
+#define LINKS(table, owner, has_frame)                                                             \
+    LINK(table, owner, "parent", "0")                                                              \
+    LINK(table, owner, "profile", "0")                                                             \
+    LINK(table, owner, "mask", "1") LINK(table, owner, "basis", "1")                               \
+        LINK(table, owner, "calibration", "1") LINK(table, owner, "subtracted", has_frame)
+
 /*
  * Step i takes a store from version i to version i + 1. A released step never changes: add another,
  * and a state folder under tests/fixtures.
@@ -111,7 +121,28 @@ static const char *const migrations[] = {
     "CREATE TABLE identity (one INTEGER PRIMARY KEY, id TEXT NOT NULL,"
     "  began_after INTEGER NOT NULL, file TEXT NOT NULL) STRICT;"
     "CREATE TABLE clock (one INTEGER PRIMARY KEY, believed_ms INTEGER NOT NULL,"
-    "  doubted_ms INTEGER NOT NULL) STRICT;",
+    " doubted_ms INTEGER NOT NULL) STRICT;",
+
+    /* What each measurement was made from; entries.c has the roles. `owner` is the id of a result
+     * or a job, or that of a calibration whose input has this position. A `needed` target is not
+     * deleted. The columns that held these stay behind, unused: to drop one, SQLite rewrites its
+     * whole table, which could need more disk than is free. */
+    /* clang-format off */
+    "CREATE TABLE links ("
+    "  owner TEXT NOT NULL, position INTEGER NOT NULL, role TEXT NOT NULL, target TEXT NOT NULL,"
+    "  needed INTEGER NOT NULL, PRIMARY KEY (owner, position, role)) STRICT, WITHOUT ROWID;"
+    "DROP INDEX results_by_mask; DROP INDEX results_by_basis;"
+    "DROP INDEX results_by_calibration; DROP INDEX results_by_subtracted;"
+    "DELETE FROM inputs WHERE owner NOT IN (SELECT id FROM calibrations);"
+    LINKS("results", "id, 0", "frame_kept") LINKS("jobs", "id, 0", "1") LINKS("inputs", "owner, number", "1")
+    "CREATE INDEX needed_targets ON links (target) WHERE needed;"
+    "CREATE TRIGGER result_unlinked AFTER DELETE ON results BEGIN"
+    "  DELETE FROM links WHERE owner = old.id; END;"
+    "CREATE TRIGGER job_unlinked AFTER DELETE ON jobs BEGIN"
+    "  DELETE FROM links WHERE owner = old.id; END;"
+    "CREATE TRIGGER input_unlinked AFTER DELETE ON inputs BEGIN"
+    "  DELETE FROM links WHERE owner = old.owner AND position = old.number; END;",
+    /* clang-format on */
 };
 
 bool schema_check(sqlite3 *db, const char *path, long long *version, struct error *err)

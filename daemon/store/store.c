@@ -14,6 +14,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+enum { SMALL_DATABASE_MIB = 16, FIRST_SCRUB_MS = 60000, SCRUB_EVERY_MS = 86400000 };
+
 const char *const frame_dir_names[] = {"incoming", "frames", "trash"};
 
 /* The kernel drops the lock when the process ends, however it ends. */
@@ -142,6 +144,13 @@ struct store *store_open(const char *path, struct error *err)
         return NULL;
     }
     store_check(store);
+    struct stat file;
+    bool is_small =
+        stat(store->database, &file) == 0 && (size_t)file.st_size <= SMALL_DATABASE_MIB * MIB;
+    if (is_small) /* a large one would hold up the start, and is left to the maintenance */
+        store_scrub(store, &(atomic_bool){false});
+    else
+        store->next_scrub_ms = monotonic_ms() + FIRST_SCRUB_MS;
     return store;
 }
 
@@ -277,4 +286,5 @@ void store_scrub(struct store *store, atomic_bool *stop)
     if (db && !database_check(db, false, &err) && err.code == ERR_STORE_DAMAGED)
         health_note(&store->health, false, &err);
     sql_close(db);
+    store->next_scrub_ms = monotonic_ms() + SCRUB_EVERY_MS;
 }

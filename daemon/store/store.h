@@ -26,6 +26,7 @@ struct store {
     struct reserve reserve;
     struct identity identity;
     atomic_llong disk_bytes, free_bytes; /* as of the last store_check */
+    double next_scrub_ms;                /* when store_scrub is next due */
     pthread_mutex_t
         retention_lock; /* held while a finished measurement or its frame is kept or deleted */
 

@@ -84,7 +84,7 @@ static bool adopt_body(struct request *request, zmq_msg_t *part, struct error *e
         return error_no_memory(err);
     zmq_msg_init(kept);
     zmq_msg_move(kept, part);
-    request->body = pool_adopt(request->service->pool, zmq_msg_data(kept), zmq_msg_size(kept),
+    request->body = pool_adopt(request->gateway->pool, zmq_msg_data(kept), zmq_msg_size(kept),
                                drop_part, kept, err);
     if (!request->body)
         drop_part(kept);
@@ -111,7 +111,7 @@ bool message_admit(struct message *message, struct error *err)
                          "%s; " SHAPE, err->message);
     /* The gate gave the connection its key as a name. A peer cannot set this property itself. */
     const char *key = zmq_msg_gets(json, "User-Id");
-    if (*message->request.service->config.curve_key_file)
+    if (*message->request.gateway->config->curve_key_file)
         message->request.curve_key = key ? key : "";
     message->tag = json_incref(json_object_get(head, "tag"));
     bool ok = content <= 2

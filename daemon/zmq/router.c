@@ -21,7 +21,7 @@ struct call {
 STAILQ_HEAD(calls, call);
 
 struct router {
-    struct service *service;
+    struct gateway *gateway;
     struct endpoint endpoint;
     int wakeup;
     pthread_t thread;
@@ -70,7 +70,7 @@ static void take_request(struct router *router)
         return; /* the message waits in the socket */
     call->router = router;
     struct request *request = &call->message.request;
-    request_open(request, router->service, on_answered);
+    request_open(request, router->gateway, on_answered);
     struct error err;
     if (!message_receive(&call->message, router->endpoint.socket))
         call_free(call);
@@ -86,7 +86,7 @@ static void *serve(void *argument)
     zmq_pollitem_t items[] = {{.socket = router->endpoint.socket, .events = ZMQ_POLLIN},
                               {.fd = router->wakeup, .events = ZMQ_POLLIN}};
     while (!router->closing) {
-        outgoing_drop_stalled(&router->outgoing, router->service->config.transfer_timeout_s);
+        outgoing_drop_stalled(&router->outgoing, router->gateway->config->transfer_timeout_s);
         if (zmq_poll(items, COUNT_OF(items), TICK_MS) <= 0)
             continue;
         if (items[1].revents)
@@ -98,19 +98,19 @@ static void *serve(void *argument)
     return NULL;
 }
 
-struct router *router_start(struct service *service, struct error *err)
+struct router *router_start(struct gateway *gateway, struct error *err)
 {
     struct router *router = calloc(1, sizeof *router);
     if (!router) {
         error_no_memory(err);
         return NULL;
     }
-    router->service = service;
+    router->gateway = gateway;
     router->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pthread_mutex_init(&router->lock, NULL);
     STAILQ_INIT(&router->outbox);
     pthread_mutex_init(&router->outgoing.lock, NULL);
-    if (endpoint_open(&router->endpoint, LISTENER_ZMQ, &service->config, service->access, err)) {
+    if (endpoint_open(&router->endpoint, LISTENER_ZMQ, gateway->config, gateway->access, err)) {
         router->started =
             router->wakeup >= 0 && pthread_create(&router->thread, NULL, serve, router) == 0;
         if (router->started)

@@ -147,13 +147,5 @@ static bool cgls_wait(backend_cgls *cuda, cgls_state *state, struct error *err)
     return stream_wait(cuda->stream, err) && copy(cuda, state, cuda->state, sizeof *state, err);
 }
 
-void cuda_cgls_offer(backend *table)
-{
-    table->cgls_new = cgls_new;
-    table->cgls_free = cgls_free;
-    table->cgls_load = cgls_load;
-    table->cgls_aim = cgls_aim;
-    table->cgls_step = take_step;
-    table->cgls_wait = cgls_wait;
-    table->cgls_read = cgls_read;
-}
+const cgls_ops gpu_cgls_ops = {cgls_new,  cgls_free, cgls_load, cgls_aim,
+                               take_step, cgls_wait, cgls_read};

@@ -68,9 +68,9 @@ static void release(basis_images *images)
     delete images;
 }
 
-static basis_images *build(const engine *engine, const image_recipe *recipe, struct error *err)
+static basis_images *build(const workspace *ws, const image_recipe *recipe, struct error *err)
 {
-    backend_lane *lane = engine->lane;
+    backend_lane *lane = ws->lane;
     auto *made = new (std::nothrow) basis_images{lane->device, recipe->shape, {}, {}};
     if (!made) {
         error_no_memory(err);

@@ -234,11 +234,11 @@ static bool multiply(backend_lane *lane, Tiles<Stored> tiles, bitmask mask, doub
     return lane_receive(lane, gram, joined, sizeof *gram * size * size, err);
 }
 
-bool cuda_images_gram(const engine *engine, const basis_images *images, const bitmask *mask,
+bool cuda_images_gram(const workspace *ws, const basis_images *images, const bitmask *mask,
                       double *gram, struct error *err)
 {
     bitmask on_device;
-    return lane_mask(engine->lane, mask, &on_device, err) && images->visit([&](auto tiles) {
-        return multiply(engine->lane, tiles, on_device, gram, err);
+    return lane_mask(ws->lane, mask, &on_device, err) && images->visit([&](auto tiles) {
+        return multiply(ws->lane, tiles, on_device, gram, err);
     });
 }

@@ -83,9 +83,9 @@ struct basis_images {
     }
 };
 
-bool cuda_images_gram(const engine *engine, const basis_images *images, const bitmask *mask,
+bool cuda_images_gram(const workspace *ws, const basis_images *images, const bitmask *mask,
                       double *gram, struct error *err);
-bool cuda_images_residuals(const engine *engine, const basis_images *images, const pass_args *args,
+bool cuda_images_residuals(const workspace *ws, const basis_images *images, const pass_args *args,
                            residual *residuals_of, int count, struct error *err);
-bool cuda_images_render(const engine *engine, const basis_images *images, const pass_args *args,
+bool cuda_images_render(const workspace *ws, const basis_images *images, const pass_args *args,
                         double weight, const double *coeffs, float *map, struct error *err);

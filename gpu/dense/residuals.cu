@@ -194,14 +194,13 @@ static bool residuals(backend_lane *lane, Tiles<Stored> tiles, const DeviceArgs 
     return true;
 }
 
-bool cuda_images_residuals(const engine *engine, const basis_images *images, const pass_args *args,
+bool cuda_images_residuals(const workspace *ws, const basis_images *images, const pass_args *args,
                            residual *residuals_of, int count, struct error *err)
 {
     DeviceArgs device_args;
-    return lane_device_args(engine->lane, args, &device_args, err) &&
-           images->visit([&](auto tiles) {
-               return residuals(engine->lane, tiles, device_args, residuals_of, count, err);
-           });
+    return lane_device_args(ws->lane, args, &device_args, err) && images->visit([&](auto tiles) {
+        return residuals(ws->lane, tiles, device_args, residuals_of, count, err);
+    });
 }
 
 template <class Stored>
@@ -219,10 +218,10 @@ static __global__ void __launch_bounds__(TILE_PIXELS)
         float(value);
 }
 
-bool cuda_images_render(const engine *engine, const basis_images *images, const pass_args *args,
+bool cuda_images_render(const workspace *ws, const basis_images *images, const pass_args *args,
                         double weight, const double *coeffs, float *map, struct error *err)
 {
-    backend_lane *lane = engine->lane;
+    backend_lane *lane = ws->lane;
     DeviceArgs device_args;
     Scratch<double> sent(lane);
     return lane_device_args(lane, args, &device_args, err) &&

@@ -206,6 +206,25 @@ static void unpin(backend *table, void *memory)
         cuda_ok(cudaHostUnregister(memory), &ignored);
 }
 
+static void free_memory(backend *table, void *memory)
+{
+    struct error ignored;
+    if (cuda_ok(cudaSetDevice(cuda_device_of(table)), &ignored))
+        cuda_ok(cudaFree(memory), &ignored);
+}
+
+static void *alloc_zeros(backend *table, size_t bytes, struct error *err)
+{
+    void *memory;
+    if (!cuda_ok(cudaSetDevice(cuda_device_of(table)), err) ||
+        !cuda_ok(cudaMalloc(&memory, bytes), err))
+        return nullptr;
+    if (cuda_ok(cudaMemsetAsync(memory, 0, bytes, nullptr), err) && stream_wait(nullptr, err))
+        return memory;
+    free_memory(table, memory);
+    return nullptr;
+}
+
 static void destroy(backend *table)
 {
     CudaBackend *cuda = CONTAINER_OF(table, CudaBackend, table);
@@ -263,7 +282,7 @@ backend *cuda_backend_new(int device, struct error *err)
     table.name = "cuda";
     snprintf(table.device, sizeof table.device, "%s", properties.name);
     table.has_single = true;
-    table.pixels = &gpu_image_ops;
+    table.image = &gpu_image_ops;
     table.dense = &gpu_dense_ops;
     table.destroy = destroy;
     table.pin = pin;
@@ -271,15 +290,17 @@ backend *cuda_backend_new(int device, struct error *err)
     table.lane_new = lane_new;
     table.lane_free = lane_free;
     table.lane_release_memory = lane_release_memory;
-    table.load = load;
-    table.held = held;
-    table.pixel = pixel;
-    table.valid_mask = cuda_valid_mask;
-    table.prefetch = cuda_prefetch;
-    table.mask_moments = cuda_mask_moments;
-    table.height_moments = cuda_height_moments;
-    table.deviations = cuda_deviations;
-    table.render = cuda_render;
-    cuda_cgls_offer(&table);
+    table.alloc = alloc_zeros;
+    table.free = free_memory;
+    table.fit = {load,
+                 held,
+                 pixel,
+                 cuda_valid_mask,
+                 cuda_prefetch,
+                 cuda_mask_moments,
+                 cuda_height_moments,
+                 cuda_deviations,
+                 cuda_render};
+    table.cgls = gpu_cgls_ops;
     return &table;
 }

@@ -87,7 +87,7 @@ struct backend_lane {
     Array<unsigned, Place::device> arrivals;
     Array<double, Place::device> coefficients;
 
-    void *loans[12] = {};
+    void *images[12] = {};
     Array<char, Place::host> notes;
     FftPlan fft_plans[4] = {}; /* the latest first */
 };
@@ -164,6 +164,7 @@ void fft_forget_plans(backend_lane *lane);
 /* The operations of backend.h. */
 extern const image_ops gpu_image_ops;
 extern const dense_ops gpu_dense_ops;
+extern const cgls_ops gpu_cgls_ops;
 const bitmask *cuda_valid_mask(backend_lane *lane, bool *changed, struct error *err);
 bool cuda_prefetch(backend_lane *lane, next_pass next, const pass_args *args, int degree,
                    struct error *err);
@@ -178,9 +179,6 @@ bool cuda_render(backend_lane *lane, const pass_args *args, double weight,
 
 /* Sets *same if a foreseen pass finds that the frame still has the mask of the last survey. */
 bool cuda_mask_holds(backend_lane *lane, bool *same, struct error *err);
-
-/* Fills in the table's descent operations. */
-void cuda_cgls_offer(backend *table);
 
 int cuda_device_of(backend *table);
 

@@ -85,7 +85,7 @@ const bitmask *cuda_valid_mask(backend_lane *lane, bool *changed, struct error *
     if (!values)
         return nullptr;
     if ((*changed = values[DIFFERS] > 0))
-        lane->valid.serial = bitmask_serial();
+        lane->valid.serial = next_serial();
     lane->digest = {size_t(values[PIXELS]), uint64_t(values[HASH]), lane->extents};
     lane->valid.digest = &lane->digest;
     lane->has_valid_mask = true;

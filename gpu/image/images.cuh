@@ -11,9 +11,9 @@ extern "C" {
 IMAGE_OPS(DECLARE)
 #undef DECLARE
 
-inline backend_lane *lane_of(const workshop *shop)
+inline backend_lane *lane_of(const workspace *ws)
 {
-    return shop->engine->lane;
+    return ws->lane;
 }
 
 inline int pieces_of(size_t length, size_t each)

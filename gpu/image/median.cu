@@ -73,14 +73,14 @@ static __global__ void __launch_bounds__(THREADS)
     patch_row(&to, row)[column] = count % 2 ? lower : (nth(count / 2) + lower) / 2;
 }
 
-bool gpu_median(const workshop *shop, const patch *from, extent window, const patch *to,
+bool gpu_median(const workspace *ws, const patch *from, extent window, const patch *to,
                 struct error *err)
 {
     int side = max_int(window.width, window.height);
     auto kernel = side <= 7    ? filter_tile<items_for(7)>
                   : side <= 23 ? filter_tile<items_for(23)>
                                : filter_tile<items_for(MEDIAN_MAX_SIDE)>;
-    backend_lane *lane = lane_of(shop);
+    backend_lane *lane = lane_of(ws);
     int across = pieces_of(from->window.width, TILE), down = pieces_of(from->window.height, TILE);
     size_t row_work = size_t(across) * THREADS * THREADS * items_for(side);
     return lane_bands(lane, down, pieces_of(BAND_WORK, row_work), err, [&](int first, int count) {

@@ -38,81 +38,110 @@ struct AtCliff {
     }
 };
 
-bool gpu_threshold_mask(const workshop *shop, const frame *given, double low_nm, double high_nm,
+bool gpu_threshold_mask(const workspace *ws, const frame *given, double low_nm, double high_nm,
                         bitmask *mask, struct error *err)
 {
-    return mark_pixels(lane_of(shop), mask,
-                       WithinBracket{*given, bracket_of(given, low_nm, high_nm)}, err);
+    return mark_pixels(lane_of(ws), mask, WithinBracket{*given, bracket_of(given, low_nm, high_nm)},
+                       err);
 }
 
-bool gpu_mark_cliffs(const workshop *shop, const frame *given, float least, bitmask *mask,
+bool gpu_mark_cliffs(const workspace *ws, const frame *given, float least, bitmask *mask,
                      struct error *err)
 {
-    return mark_pixels(lane_of(shop), mask, AtCliff{*given, least}, err);
+    return mark_pixels(lane_of(ws), mask, AtCliff{*given, least}, err);
 }
 
-bool gpu_copy(const workshop *shop, const frame *given, const bitmask *mask, const patch *image,
+bool gpu_copy(const workspace *ws, const frame *given, const bitmask *mask, const patch *image,
               struct error *err)
 {
-    SentMask sent(lane_of(shop));
+    SentMask sent(lane_of(ws));
     if (!sent.send(mask, err))
         return false;
     frame from = *given;
     bitmask bits = sent;
     patch to = *image;
-    for_pixels(lane_of(shop), extent_of(image), [=] __device__(int row, int column) {
+    for_pixels(lane_of(ws), extent_of(image), [=] __device__(int row, int column) {
         patch_row(&to, row)[column] =
             bit_at(bitmask_row(&bits, row), column) ? frame_row(&from, row)[column] : NAN;
     });
     return true;
 }
 
-void gpu_add(const workshop *shop, const patch *total, float weight, const patch *more)
+/* Writes a pixel of the difference, and says whether it has lost its data. */
+struct Subtraction {
+    frame from;
+    patch taken, to; /* the first's window is counted from the frame's corner */
+    double level, per_nm;
+
+    __device__ bool operator()(int row, int column) const
+    {
+        int y = row - taken.window.top, x = column - taken.window.left;
+        float pixel = frame_row(&from, row)[column],
+              other = extent_holds(extent_of(&taken), x, y) ? patch_row(&taken, y)[x] : NAN;
+        patch_row(&to, row)[column] = difference_of(pixel, from.marker, level, other, per_nm);
+        return pixel_has_data(pixel, from.marker) && isnan(other);
+    }
+};
+
+bool gpu_subtract(const workspace *ws, const frame *from, window at, const subtrahend *taken,
+                  double level, const patch *to, bitmask *uncovered, struct error *err)
+{
+    Scratch<float> sent(lane_of(ws));
+    window own = taken->patch.window;
+    own.left -= at.left;
+    own.top -= at.top;
+    return sent.send(taken->patch.pixels, window_size(own), err) &&
+           mark_pixels(lane_of(ws), uncovered,
+                       Subtraction{*from, {sent, own}, *to, level, taken->scale / from->scale_nm},
+                       err);
+}
+
+void gpu_add(const workspace *ws, const patch *total, float weight, const patch *more)
 {
     patch to = *total, from = *more;
-    for_pixels(lane_of(shop), extent_of(total), [=] __device__(int row, int column) {
+    for_pixels(lane_of(ws), extent_of(total), [=] __device__(int row, int column) {
         patch_row(&to, row)[column] += weight * patch_row(&from, row)[column];
     });
 }
 
-bool gpu_fill(const workshop *shop, const patch *image, const bitmask *holes, struct error *err)
+bool gpu_fill(const workspace *ws, const patch *image, const bitmask *holes, struct error *err)
 {
-    SentMask sent(lane_of(shop));
-    Scratch<float> weights(lane_of(shop));
+    SentMask sent(lane_of(ws));
+    Scratch<float> weights(lane_of(ws));
     if (!sent.send(holes, err) || !weights.take(window_size(image->window), err))
         return false;
     filling job = {image->pixels, weights, sent};
     for (int down = 0; down < 2; down++)
-        for_pixels(lane_of(shop), extent_of(image), [=] __device__(int row, int column) {
+        for_pixels(lane_of(ws), extent_of(image), [=] __device__(int row, int column) {
             if (bit_at(bitmask_row(&job.holes, row), column))
                 fill_run(&job, row, column, down);
         });
     return true;
 }
 
-void gpu_bin(const workshop *shop, const patch *source, int factor, const patch *target)
+void gpu_bin(const workspace *ws, const patch *source, int factor, const patch *target)
 {
     patch from = *source, to = *target;
-    for_pixels(lane_of(shop), extent_of(target), [=] __device__(int row, int column) {
+    for_pixels(lane_of(ws), extent_of(target), [=] __device__(int row, int column) {
         patch_row(&to, row)[column] = square_mean(&from, factor, row, column);
     });
 }
 
-void gpu_project(const workshop *shop, const patch *source, const projection *to_source,
+void gpu_project(const workspace *ws, const patch *source, const projection *to_source,
                  const patch *target)
 {
     patch from = *source, to = *target;
     projection map = *to_source;
-    for_pixels(lane_of(shop), extent_of(target), [=] __device__(int row, int column) {
+    for_pixels(lane_of(ws), extent_of(target), [=] __device__(int row, int column) {
         patch_row(&to, row)[column] = projected(&from, &map, row, column);
     });
 }
 
 /* Down the columns first and then along the rows, as the CPU adds them. */
-bool gpu_reduce(const workshop *shop, const frame *map, const patch *to, extremes *ends,
+bool gpu_reduce(const workspace *ws, const frame *map, const patch *to, extremes *ends,
                 struct error *err)
 {
-    backend_lane *lane = lane_of(shop);
+    backend_lane *lane = lane_of(ws);
     frame from = *map;
     extent size = extent_of(to);
     Scratch<float2> column_memory(lane);
@@ -147,7 +176,7 @@ bool gpu_reduce(const workshop *shop, const frame *map, const patch *to, extreme
                         err);
 }
 
-bool gpu_differentiate(const workshop *shop, const patch *image, stencil stencil, const patch *to,
+bool gpu_differentiate(const workspace *ws, const patch *image, stencil stencil, const patch *to,
                        magnitudes *total, struct error *err)
 {
     extent size = extent_of(image), inner = {size.width - 2, size.height - 2};
@@ -166,5 +195,5 @@ bool gpu_differentiate(const workshop *shop, const patch *image, stencil stencil
         return magnitudes{magnitude * magnitude, magnitude, isnan(value) ? 0.0 : 1.0};
     };
     *total = {};
-    return fold_pixels(lane_of(shop), size, total, derivative, err);
+    return fold_pixels(lane_of(ws), size, total, derivative, err);
 }

@@ -40,7 +40,7 @@ static bool count_all(backend_lane *lane, const patch *image, BinOf bin_of, int 
     return lane_receive(lane, counts, totals, bins * sizeof *counts, err);
 }
 
-bool gpu_log_histogram(const workshop *shop, const patch *given, log_histogram *log_histogram,
+bool gpu_log_histogram(const workspace *ws, const patch *given, log_histogram *log_histogram,
                        struct error *err)
 {
     patch image = *given;
@@ -49,17 +49,16 @@ bool gpu_log_histogram(const workshop *shop, const patch *given, log_histogram *
         return double(fabsf(zero_if_nan(patch_row(&image, row)[column])));
     };
     log_histogram->magnitudes = 0;
-    return count_all(lane_of(shop), given, bin_of, LOG_HISTOGRAM_BINS, log_histogram->counts,
-                     err) &&
-           fold_pixels(lane_of(shop), extent_of(given), &log_histogram->magnitudes, magnitude, err);
+    return count_all(lane_of(ws), given, bin_of, LOG_HISTOGRAM_BINS, log_histogram->counts, err) &&
+           fold_pixels(lane_of(ws), extent_of(given), &log_histogram->magnitudes, magnitude, err);
 }
 
-bool gpu_histogram(const workshop *shop, const patch *image, const even_bins *given,
+bool gpu_histogram(const workspace *ws, const patch *image, const even_bins *given,
                    unsigned *counts, struct error *err)
 {
     even_bins bins = *given;
     auto bin_of = [=] __device__(float value) { return even_bin(&bins, value); };
-    return count_all(lane_of(shop), image, bin_of, bins.count, counts, err);
+    return count_all(lane_of(ws), image, bin_of, bins.count, counts, err);
 }
 
 struct Least {
@@ -82,10 +81,10 @@ static bool sort(backend_lane *lane, cub::DoubleBuffer<float> &values, int count
     return run() && work.take(bytes, err) && run(); /* with no memory, it says how much it needs */
 }
 
-bool gpu_shortest_interval(const workshop *shop, const patch *given, span middle, size_t count,
+bool gpu_shortest_interval(const workspace *ws, const patch *given, span middle, size_t count,
                            size_t spare, double *width, struct error *err)
 {
-    backend_lane *lane = lane_of(shop);
+    backend_lane *lane = lane_of(ws);
     Scratch<float> memory(lane);
     Scratch<unsigned> counter(lane);
     if (!memory.take(2 * count, err) || !counter.take_zeros(1, err))

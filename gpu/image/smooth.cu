@@ -130,19 +130,19 @@ static bool convolve(backend_lane *lane, Pass pass, double sigma, struct error *
     return true;
 }
 
-bool gpu_smooth(const workshop *shop, const patch *from, const smoothing *smoothing,
-                const patch *to, struct error *err)
+bool gpu_smooth(const workspace *ws, const patch *from, const smoothing *smoothing, const patch *to,
+                struct error *err)
 {
     const int sides[] = {from->window.width, from->window.height};
-    Scratch<float2> halfway(lane_of(shop));
+    Scratch<float2> halfway(lane_of(ws));
     bool ok = halfway.take(window_size(from->window), err);
     for (int axis = 0; ok && axis < 2; axis++) {
         int reach = min_int(smoothing->reach[axis], sides[axis] - 1);
         Pass pass = {*from, *to, halfway, axis == 1, sides[axis], sides[1 - axis], reach};
         if (smoothing->sigma[axis] > 0)
-            ok = convolve(lane_of(shop), pass, smoothing->sigma[axis], err);
+            ok = convolve(lane_of(ws), pass, smoothing->sigma[axis], err);
         else
-            sum_boxes(lane_of(shop), pass);
+            sum_boxes(lane_of(ws), pass);
     }
     return ok;
 }

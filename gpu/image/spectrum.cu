@@ -12,9 +12,9 @@ constexpr int MOST_ENVELOPES = 2048;
 /* Few rings are cut into slices, until there are about so many warps. */
 constexpr int RING_WARPS = 4096;
 
-bool gpu_measure_depths(const workshop *shop, const bitmask *solid, taper *given, struct error *err)
+bool gpu_measure_depths(const workspace *ws, const bitmask *solid, taper *given, struct error *err)
 {
-    backend_lane *lane = lane_of(shop);
+    backend_lane *lane = lane_of(ws);
     taper taper = *given;
     int threads = min_int(MOST_ENVELOPES, int(round_up(taper.box.height, WARP)));
     size_t room = taper.box.width + 2;
@@ -39,11 +39,11 @@ bool gpu_measure_depths(const workshop *shop, const bitmask *solid, taper *given
     return ok;
 }
 
-bool gpu_transform(const workshop *shop, const patch *given, const taper *window,
+bool gpu_transform(const workspace *ws, const patch *given, const taper *window,
                    const double pitch[2], spectrum *spectrum, struct error *err)
 {
-    backend_lane *lane = lane_of(shop);
-    if (!spectrum_open(shop, window, pitch, spectrum, err))
+    backend_lane *lane = lane_of(ws);
+    if (!spectrum_open(ws, window, pitch, spectrum, err))
         return false;
     extent size = spectrum->size;
     patch image = *given, power = spectrum->power;
@@ -77,10 +77,10 @@ bool gpu_transform(const workshop *shop, const patch *given, const taper *window
     return true;
 }
 
-bool gpu_sum_rings(const workshop *shop, const spectrum *given, const double *host_edges, int count,
+bool gpu_sum_rings(const workspace *ws, const spectrum *given, const double *host_edges, int count,
                    ring *rings, struct error *err)
 {
-    Scratch<double> memory(lane_of(shop));
+    Scratch<double> memory(lane_of(ws));
     if (!memory.send(host_edges, count + 1, err))
         return false;
     spectrum spectrum = *given;
@@ -96,18 +96,17 @@ bool gpu_sum_rings(const workshop *shop, const spectrum *given, const double *ho
                 ring_add(&sum, &spectrum, x, y);
         return sum;
     };
-    const ring *parts =
-        fold_rows(lane_of(shop), {WARP, count * slices}, ring{0, 0}, sum_slice, err);
+    const ring *parts = fold_rows(lane_of(ws), {WARP, count * slices}, ring{0, 0}, sum_slice, err);
     for (int i = 0; parts && i < count * slices; i++)
         rings[i / slices] = i % slices ? join(rings[i / slices], parts[i]) : parts[i];
     return parts != nullptr;
 }
 
-void gpu_unfold(const workshop *shop, const spectrum *given, const patch *image)
+void gpu_unfold(const workspace *ws, const spectrum *given, const patch *image)
 {
     spectrum spectrum = *given;
     patch to = *image;
-    for_pixels(lane_of(shop), extent_of(image), [=] __device__(int row, int column) {
+    for_pixels(lane_of(ws), extent_of(image), [=] __device__(int row, int column) {
         patch_row(&to, row)[column] = unfolded(&spectrum, row, column);
     });
 }

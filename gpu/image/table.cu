@@ -1,40 +1,41 @@
-/* The GPU's images lie in the device's memory pool, and are lent in the order of a lane's stream.
+/* The GPU's images lie in the device's memory pool, and come and go in the order of a lane's
+ * stream.
  */
 #include "gpu/image/images.cuh"
 
-void *gpu_borrow(const workshop *shop, size_t bytes, struct error *err)
+void *gpu_alloc(const workspace *ws, size_t bytes, struct error *err)
 {
-    backend_lane *lane = lane_of(shop);
-    for (void *&loan : lane->loans)
-        if (!loan)
-            return loan = lane_allocate(lane, bytes, err);
+    backend_lane *lane = lane_of(ws);
+    for (void *&image : lane->images)
+        if (!image)
+            return image = lane_allocate(lane, bytes, err);
     error_set(err, ERR_SYSTEM_FAILURE, "a measurement holds more than %zu images",
-              COUNT_OF(lane->loans));
+              COUNT_OF(lane->images));
     return nullptr;
 }
 
-void gpu_give_back(const workshop *shop, const void *memory)
+void gpu_free(const workspace *ws, const void *memory)
 {
-    for (void *&loan : lane_of(shop)->loans)
-        if (loan && loan == memory) {
-            cudaFreeAsync(loan, lane_of(shop)->stream);
-            loan = nullptr;
+    for (void *&image : lane_of(ws)->images)
+        if (image && image == memory) {
+            cudaFreeAsync(image, lane_of(ws)->stream);
+            image = nullptr;
         }
 }
 
 /* A job that failed may have left a copy from its frame under way, and the frame is about to go. */
-void gpu_end_loans(const workshop *shop)
+void gpu_free_all(const workspace *ws)
 {
-    for (void *loan : lane_of(shop)->loans)
-        gpu_give_back(shop, loan);
-    cudaStreamSynchronize(lane_of(shop)->stream);
+    for (void *image : lane_of(ws)->images)
+        gpu_free(ws, image);
+    cudaStreamSynchronize(lane_of(ws)->stream);
 }
 
-bool gpu_fetch(const workshop *shop, frame *frame, struct error *err)
+bool gpu_fetch(const workspace *ws, frame *frame, struct error *err)
 {
     size_t bytes = frame_size(frame) * sizeof(float);
-    auto *pixels = static_cast<float *>(shop->host.borrow(shop->host.context, bytes, err));
-    if (!pixels || !lane_receive(lane_of(shop), pixels, frame->pixels, bytes, err))
+    auto *pixels = static_cast<float *>(ws->host.alloc(ws->host.context, bytes, err));
+    if (!pixels || !lane_receive(lane_of(ws), pixels, frame->pixels, bytes, err))
         return false;
     frame->pixels = pixels;
     return true;

@@ -142,11 +142,11 @@ static __global__ void __launch_bounds__(SCAN_THREADS, 2)
     }
 }
 
-bool gpu_search_windows(const workshop *shop, const patch *from, extent window,
+bool gpu_search_windows(const workspace *ws, const patch *from, extent window,
                         const bitmask *centres, bitmask *kept, const patch *to, worst_window *worst,
                         struct error *err)
 {
-    backend_lane *lane = lane_of(shop);
+    backend_lane *lane = lane_of(ws);
     int width = from->window.width, tops = from->window.height - window.height + 1;
     bitmask searched;
     SentMask sent(lane);

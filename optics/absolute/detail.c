@@ -29,7 +29,7 @@ static bool aim(const struct backend *backend, struct backend_cgls *cgls, const 
         *next++ = flat_view_of(set, circle, setup->reference, (struct pose){.mirrored = true});
         *next++ = flat_view_of(set, circle, setup->test, setup->pose);
     }
-    return backend->cgls_aim(cgls, flat_views, cgls_start(DETAIL_DAMPING), err);
+    return backend->cgls.aim(cgls, flat_views, cgls_start(DETAIL_DAMPING), err);
 }
 
 bool detail_solve(const struct backend *backend, struct backend_cgls *cgls, const struct set *set,
@@ -41,12 +41,12 @@ bool detail_solve(const struct backend *backend, struct backend_cgls *cgls, cons
     for (int done = -1; done < DETAIL_ITERATIONS; done++) { /* the first round only starts it */
         if (!progress.report(progress.context, max_int(done, 0), err))
             return false;
-        backend->cgls_step(cgls, STEP_MAPS);
-        backend->cgls_step(cgls, STEP_FLATS);
+        backend->cgls.step(cgls, STEP_MAPS);
+        backend->cgls.step(cgls, STEP_FLATS);
     }
-    backend->cgls_step(cgls, STEP_END);
+    backend->cgls.step(cgls, STEP_END);
     struct cgls_state state;
-    if (!backend->cgls_wait(cgls, &state, err))
+    if (!backend->cgls.wait(cgls, &state, err))
         return false;
     *squares = fmax(state.misfit, 0);
     return isfinite(state.gradient + state.misfit) ||

@@ -15,7 +15,7 @@ enum { SINGLE_TO_ORDER = 12 };
 
 /* A circle's pixels on a window, and its terms at the nodes that stand in for them. */
 struct flat_renderer {
-    const struct engine *engine;
+    struct workspace *ws;
     struct window window;
     int order, count;
     struct bitmask *mask;
@@ -33,11 +33,11 @@ static void renderer_close(struct flat_renderer *renderer)
 }
 
 /* Close it afterwards, whatever happens. */
-static bool renderer_open(struct flat_renderer *renderer, const struct engine *engine,
+static bool renderer_open(struct flat_renderer *renderer, struct workspace *ws,
                           struct window window, struct circle circle, int order, struct error *err)
 {
     circle = circle_within(circle, window);
-    *renderer = (struct flat_renderer){engine,
+    *renderer = (struct flat_renderer){ws,
                                        window,
                                        order,
                                        terms_to_order(order),
@@ -66,7 +66,7 @@ static bool renderer_open(struct flat_renderer *renderer, const struct engine *e
 static bool renderer_weigh(const struct flat_renderer *renderer, struct error *err)
 {
     double moments[HARMONICS_MAX_COUNT];
-    if (!renderer->engine->backend->mask_moments(renderer->engine->lane, &renderer->args,
+    if (!renderer->ws->backend->fit.mask_moments(renderer->ws->lane, &renderer->args,
                                                  renderer->order + 1, moments, err))
         return false;
     quadrature_weights(renderer->rule, moments, renderer->weights);
@@ -90,8 +90,8 @@ static bool project_frame(const struct flat_renderer *renderer, double *sums, st
            weights[(ZERNIKE_MAX_ORDER + 2) * (ZERNIKE_MAX_ORDER + 2)];
     struct stats unused;
     int nodes = renderer->rule->count;
-    if (!renderer->engine->backend->height_moments(renderer->engine->lane, &renderer->args, 1,
-                                                   moments, &unused, err))
+    if (!renderer->ws->backend->fit.height_moments(renderer->ws->lane, &renderer->args, 1, moments,
+                                                   &unused, err))
         return false;
     quadrature_weights(renderer->rule, moments, weights);
     for (int i = 0; i < PLANE_TERMS; i++)
@@ -165,14 +165,14 @@ static bool renderer_load(const struct flat_renderer *renderer, const struct fig
         resample(figure, circle, mirrored, &patch);
     }
     struct frame frame = patch_frame(&patch);
-    return renderer->engine->backend->load(renderer->engine->lane, &frame, err);
+    return fit_load(renderer->ws, &frame, err);
 }
 
 /* Figures without detail share a frame of zeros, and so can share a pass. */
 static bool measure_some(const struct flat_renderer *renderer, const struct figure *figures,
                          int count, struct pv_rms *results, struct error *err)
 {
-    const struct engine *engine = renderer->engine;
+    struct workspace *ws = renderer->ws;
     struct polynomial polynomials[BACKEND_POLYNOMIALS] = {0};
     struct stats all_stats[BACKEND_POLYNOMIALS];
     struct pass_args args = renderer->args;
@@ -181,19 +181,19 @@ static bool measure_some(const struct flat_renderer *renderer, const struct figu
         if (!compose(renderer, figures[i].terms, true, figures[i].detail.pixels, &polynomials[i],
                      err))
             return false;
-    if (!engine->backend->deviations(engine->lane, &args, polynomials, all_stats, err))
+    if (!ws->backend->fit.deviations(ws->lane, &args, polynomials, all_stats, err))
         return false;
     for (int i = 0; i < count; i++)
         results[i] = pv_rms_of(all_stats[i], 0, bitmask_count(renderer->mask), 1);
     return true;
 }
 
-bool figures_measure(const struct engine *engine, const struct figure *figures, int count,
+bool figures_measure(struct workspace *ws, const struct figure *figures, int count,
                      struct pv_rms *results, struct error *err)
 {
     struct flat_renderer renderer;
-    bool ok = renderer_open(&renderer, engine, figures->detail.window, figures->circle,
-                            figures->order, err);
+    bool ok =
+        renderer_open(&renderer, ws, figures->detail.window, figures->circle, figures->order, err);
     float *copy = NULL;
     int together = figures->detail.pixels ? 1 : BACKEND_POLYNOMIALS;
     for (int i = 0; ok && i < count; i += together)
@@ -206,9 +206,8 @@ bool figures_measure(const struct engine *engine, const struct figure *figures, 
     return ok;
 }
 
-static bool draw(const struct engine *engine, const struct figure *figure,
-                 const struct circle *circle, bool mirrored, const struct patch *map,
-                 struct error *err)
+static bool draw(struct workspace *ws, const struct figure *figure, const struct circle *circle,
+                 bool mirrored, const struct patch *map, struct error *err)
 {
     coeffs terms;
     cblas_dcopy(terms_to_order(figure->order), figure->terms, 1, terms, 1);
@@ -218,25 +217,24 @@ static bool draw(const struct engine *engine, const struct figure *figure,
     float *copy = NULL;
     struct flat_renderer renderer;
     struct polynomial polynomial;
-    bool ok =
-        renderer_open(&renderer, engine, map->window, *circle, figure->order, err) &&
-        renderer_load(&renderer, figure, circle, mirrored, &copy, err) &&
-        (mirrored || renderer_weigh(&renderer, err)) &&
-        compose(&renderer, terms, !mirrored, figure->detail.pixels, &polynomial, err) &&
-        engine->backend->render(engine->lane, &renderer.args, 1, &polynomial, map->pixels, err);
+    bool ok = renderer_open(&renderer, ws, map->window, *circle, figure->order, err) &&
+              renderer_load(&renderer, figure, circle, mirrored, &copy, err) &&
+              (mirrored || renderer_weigh(&renderer, err)) &&
+              compose(&renderer, terms, !mirrored, figure->detail.pixels, &polynomial, err) &&
+              ws->backend->fit.render(ws->lane, &renderer.args, 1, &polynomial, map->pixels, err);
     renderer_close(&renderer);
     free(copy);
     return ok;
 }
 
-bool figure_draw(const struct engine *engine, const struct figure *figure, const struct patch *map,
+bool figure_draw(struct workspace *ws, const struct figure *figure, const struct patch *map,
                  struct error *err)
 {
-    return draw(engine, figure, &figure->circle, false, map, err);
+    return draw(ws, figure, &figure->circle, false, map, err);
 }
 
-bool figure_draw_mirrored(const struct engine *engine, const struct figure *figure,
+bool figure_draw_mirrored(struct workspace *ws, const struct figure *figure,
                           const struct circle *circle, const struct patch *map, struct error *err)
 {
-    return draw(engine, figure, circle, true, map, err);
+    return draw(ws, figure, circle, true, map, err);
 }

@@ -14,13 +14,13 @@ struct figure {
 };
 
 /* Of each figure less its plane. They share an order and a circle, and all have detail or none. */
-bool figures_measure(const struct engine *engine, const struct figure *figures, int count,
+bool figures_measure(struct workspace *ws, const struct figure *figures, int count,
                      struct pv_rms *results, struct error *err);
 
 /* Fills the patch with the figure as seen facing it, less its plane. */
-bool figure_draw(const struct engine *engine, const struct figure *figure, const struct patch *map,
+bool figure_draw(struct workspace *ws, const struct figure *figure, const struct patch *map,
                  struct error *err);
 
 /* Fills the patch with the figure as it appears when it is the reference, on this circle. */
-bool figure_draw_mirrored(const struct engine *engine, const struct figure *figure,
+bool figure_draw_mirrored(struct workspace *ws, const struct figure *figure,
                           const struct circle *circle, const struct patch *map, struct error *err);

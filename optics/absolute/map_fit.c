@@ -85,18 +85,18 @@ static void fill(struct hole *holes, size_t count, int width)
     }
 }
 
-static bool take_residual(const struct map_fit *map_fit, struct fitter *fitter,
-                          struct window window, struct error *err)
+static bool take_residual(const struct map_fit *map_fit, struct workspace *ws, struct window window,
+                          struct error *err)
 {
     struct frame map;
-    if (!fitter_render(fitter, FIT_RESIDUAL, map_fit->scratch, &map, err))
+    if (!fit_render(ws, FIT_RESIDUAL, map_fit->scratch, &map, err))
         return false;
     patch_copy(&map_fit->residual, &map, window);
     return true;
 }
 
 /* A fit is linear, so that of the filled residual is what the filling adds to the terms. */
-static bool fit_filled(const struct map_fit *map_fit, struct fitter *fitter, double *terms,
+static bool fit_filled(const struct map_fit *map_fit, struct workspace *ws, double *terms,
                        struct error *err)
 {
     const struct patch *patch = &map_fit->residual;
@@ -105,20 +105,20 @@ static bool fit_filled(const struct map_fit *map_fit, struct fitter *fitter, dou
     struct frame frame = patch_frame(patch);
     struct fit_result fit;
     struct warnings ignored = {0}; /* the first fit, on fewer pixels, has given them */
-    if (!fitter_load(fitter, &frame, err) || !fitter_fit(fitter, &spec, &fit, &ignored, err))
+    if (!fit_load(ws, &frame, err) || !fit_loaded(ws, &spec, &fit, &ignored, err))
         return false;
     for (int i = 0; i < fit.terms; i++)
         terms[i] += fit.coefficients_nm[i];
-    return take_residual(map_fit, fitter, patch->window, err);
+    return take_residual(map_fit, ws, patch->window, err);
 }
 
-bool map_fit_take(const struct map_fit *map_fit, struct fitter *fitter,
-                  const struct fit_result *fit, double *terms, struct error *err)
+bool map_fit_take(const struct map_fit *map_fit, struct workspace *ws, const struct fit_result *fit,
+                  double *terms, struct error *err)
 {
     memcpy(terms, fit->coefficients_nm, sizeof *terms * fit->terms);
     if (!map_fit->residual.pixels)
         return true;
-    if (!take_residual(map_fit, fitter, map_fit->window, err))
+    if (!take_residual(map_fit, ws, map_fit->window, err))
         return false;
     size_t count = fit->pixels < circle_pixels(map_fit->circle, map_fit->window)
                        ? list_holes(map_fit, NULL)
@@ -130,24 +130,23 @@ bool map_fit_take(const struct map_fit *map_fit, struct fitter *fitter,
         return error_no_memory(err);
     count = list_holes(map_fit, holes);
     fill(holes, count, map_fit->residual.window.width);
-    bool ok = fit_filled(map_fit, fitter, terms, err);
+    bool ok = fit_filled(map_fit, ws, terms, err);
     for (size_t i = 0; i < count; i++)
         *holes[i].pixel = NAN;
     free(holes);
     return ok;
 }
 
-bool map_fit_hand_on(const struct map_fit *map_fit, struct fitter *fitter,
-                     struct backend_cgls *cgls, int map, struct error *err)
+bool map_fit_hand_on(const struct map_fit *map_fit, struct workspace *ws, struct backend_cgls *cgls,
+                     int map, struct error *err)
 {
     const struct patch *residual = &map_fit->residual;
     struct frame frame = patch_frame(residual);
     struct window window = residual->pixels ? residual->window : map_fit->window;
     window.left -= residual->window.left;
     window.top -= residual->window.top;
-    return (residual->pixels ||
-            fitter_render(fitter, FIT_RESIDUAL, map_fit->scratch, &frame, err)) &&
-           fitter_engine(fitter)->backend->cgls_load(cgls, map, &frame, window, err);
+    return (residual->pixels || fit_render(ws, FIT_RESIDUAL, map_fit->scratch, &frame, err)) &&
+           ws->backend->cgls.load(cgls, map, &frame, window, err);
 }
 
 void map_fit_diameter(const struct map_fit *map_fit, const double *terms, double *heights)

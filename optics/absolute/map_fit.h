@@ -35,12 +35,12 @@ bool map_fit_holes(const struct map_fit *map_fit, const struct fit_result *fit, 
  * From a fitter that has just made that fit: the terms that the frame has once its holes are
  * filled. The residual keeps the holes.
  */
-bool map_fit_take(const struct map_fit *map_fit, struct fitter *fitter,
-                  const struct fit_result *fit, double *terms, struct error *err);
+bool map_fit_take(const struct map_fit *map_fit, struct workspace *ws, const struct fit_result *fit,
+                  double *terms, struct error *err);
 
 /* Then loads what its fit leaves of the map into a descent on the residual's window. */
-bool map_fit_hand_on(const struct map_fit *map_fit, struct fitter *fitter,
-                     struct backend_cgls *cgls, int map, struct error *err);
+bool map_fit_hand_on(const struct map_fit *map_fit, struct workspace *ws, struct backend_cgls *cgls,
+                     int map, struct error *err);
 
 /* The map along the vertical diameter, for each row of the residual; NaN where it has no data. */
 void map_fit_diameter(const struct map_fit *map_fit, const double *terms, double *heights);

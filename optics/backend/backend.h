@@ -60,27 +60,8 @@ enum next_pass {
     NEXT_SAME_MASK, /* a survey that finds no change, and then the height moments */
 };
 
-struct backend {
-    const char *name;
-    char device[256];
-    bool has_single; /* whether it heeds sweep.single */
-    const struct image_ops *pixels;
-    const struct dense_ops *dense;
-    struct cloud cloud; /* where its frames' pixels lie, if not on their grid */
-
-    /* Free the lanes and unpin everything first. */
-    void (*destroy)(struct backend *backend);
-
-    /* Optional: lets whole pages of host memory reach the device without a staging copy. */
-    bool (*pin)(struct backend *backend, void *memory, size_t size);
-    void (*unpin)(struct backend *backend, void *memory);
-
-    struct backend_lane *(*lane_new)(struct backend *backend, struct error *err);
-    void (*lane_free)(struct backend_lane *lane);
-
-    /* Gives up the memory that frames made the lane take. The next call must be a load. */
-    void (*lane_release_memory)(struct backend_lane *lane);
-
+/* The passes over a frame that a fit by moments makes. */
+struct fit_ops {
     /*
      * Makes this the lane's frame, and borrows its pixels until the last pass over them returns.
      * Those passes are called from the same thread. The pixels may be the host's, or an image's. A
@@ -129,17 +110,54 @@ struct backend {
      */
     bool (*render)(struct backend_lane *lane, const struct pass_args *args, double weight,
                    const struct polynomial *polynomial, float *map, struct error *err);
+};
 
-    /* Load each map, aim, take steps, wait, then read each flat. Images are row 0 first. */
-    struct backend_cgls *(*cgls_new)(struct backend *backend, struct extent extent, int maps,
-                                     int flats, struct error *err);
-    void (*cgls_free)(struct backend_cgls *cgls);
+struct backend;
+
+/* Load each map, aim, take steps, wait, then read each flat. Images are row 0 first. */
+struct cgls_ops {
+    struct backend_cgls *(*create)(struct backend *backend, struct extent extent, int maps,
+                                   int flats, struct error *err);
+    void (*destroy)(struct backend_cgls *cgls);
     /* The frame lies at `window` on the images, top row first and with NaN for no data. */
-    bool (*cgls_load)(struct backend_cgls *cgls, int map, const struct frame *frame,
-                      struct window window, struct error *err);
-    bool (*cgls_aim)(struct backend_cgls *cgls, const struct flat_view *flat_views,
-                     struct cgls_state state, struct error *err);
-    void (*cgls_step)(struct backend_cgls *cgls, enum cgls_step step); /* may not wait */
-    bool (*cgls_wait)(struct backend_cgls *cgls, struct cgls_state *state, struct error *err);
-    bool (*cgls_read)(struct backend_cgls *cgls, int flat, float *pixels, struct error *err);
+    bool (*load)(struct backend_cgls *cgls, int map, const struct frame *frame,
+                 struct window window, struct error *err);
+    bool (*aim)(struct backend_cgls *cgls, const struct flat_view *flat_views,
+                struct cgls_state state, struct error *err);
+    void (*step)(struct backend_cgls *cgls, enum cgls_step step); /* may not wait */
+    bool (*wait)(struct backend_cgls *cgls, struct cgls_state *state, struct error *err);
+    bool (*read)(struct backend_cgls *cgls, int flat, float *pixels, struct error *err);
+};
+
+/* A device, and its four tables of operations. */
+struct backend {
+    const char *name;
+    char device[256];
+    bool has_single;    /* whether it heeds sweep.single */
+    struct cloud cloud; /* where its frames' pixels lie, if not on their grid */
+
+    /* Free the lanes and unpin everything first. */
+    void (*destroy)(struct backend *backend);
+
+    /* Optional: lets whole pages of host memory reach the device without a staging copy. */
+    bool (*pin)(struct backend *backend, void *memory, size_t size);
+    void (*unpin)(struct backend *backend, void *memory);
+
+    struct backend_lane *(*lane_new)(struct backend *backend, struct error *err);
+    void (*lane_free)(struct backend_lane *lane);
+
+    /* Gives up the memory that frames made the lane take. The next call must be a load. */
+    void (*lane_release_memory)(struct backend_lane *lane);
+
+    /*
+     * Only for a device with memory of its own: zeros that outlast a task, and that one lane after
+     * another may use. NULL on failure.
+     */
+    void *(*alloc)(struct backend *backend, size_t bytes, struct error *err);
+    void (*free)(struct backend *backend, void *memory);
+
+    struct fit_ops fit;
+    const struct image_ops *image;
+    const struct dense_ops *dense;
+    struct cgls_ops cgls;
 };

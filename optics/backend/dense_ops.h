@@ -84,21 +84,21 @@ struct basis_images;
 
 struct dense_ops {
     /* NULL on failure. */
-    struct basis_images *(*build)(const struct engine *engine, const struct image_recipe *recipe,
+    struct basis_images *(*build)(const struct workspace *ws, const struct image_recipe *recipe,
                                   struct error *err);
     void (*release)(struct basis_images *images);
 
     /* Writes gram[i * count + j], the sum over the mask of image i x image j. Reads no heights. */
-    bool (*gram)(const struct engine *engine, const struct basis_images *images,
+    bool (*gram)(const struct workspace *ws, const struct basis_images *images,
                  const struct bitmask *mask, double *gram, struct error *err);
 
     /* Fills in up to BACKEND_POLYNOMIALS trials from their amounts, in one read of the images. */
-    bool (*residuals)(const struct engine *engine, const struct basis_images *images,
+    bool (*residuals)(const struct workspace *ws, const struct basis_images *images,
                       const struct pass_args *args, struct residual *residuals_of, int count,
                       struct error *err);
 
     /* As the back end's own render, with these amounts of the images for its polynomial. */
-    bool (*render)(const struct engine *engine, const struct basis_images *images,
+    bool (*render)(const struct workspace *ws, const struct basis_images *images,
                    const struct pass_args *args, double weight, const double *coeffs, float *map,
                    struct error *err);
 };

@@ -222,3 +222,16 @@ SHARED_INLINE double window_variance(const double *s)
            plane = xz * (xz * yy - yz * xy) + yz * (yz * xx - xz * xy);
     return (zz * determinant - plane) / (n * n * determinant);
 }
+
+/* pixel - level - other x per_nm, with no fused multiply-add, so that both back ends agree exactly.
+ */
+SHARED_INLINE float difference_of(float pixel, float marker, double level, float other,
+                                  double per_nm)
+{
+#ifdef __CUDA_ARCH__
+    double taken = __dmul_rn(other, per_nm);
+#else
+    double taken = other * per_nm;
+#endif
+    return pixel_has_data(pixel, marker) ? (float)(pixel - level - taken) : NAN;
+}

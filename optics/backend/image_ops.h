@@ -1,6 +1,6 @@
 /*
- * Operations on whole images, for conditioning and metrics. Nothing in optics/inspect touches a
- * pixel but through these and the fitter. This folder has the CPU's, which define the answers.
+ * Operations on whole images, for steps and metrics, which touch pixels only through these and the
+ * fit. Those in optics/cpu/image define the answers.
  *
  * An image is a patch whose window starts at (0, 0). No data is NaN, and never counts as a value.
  * Images and frames lie in the back end's memory, which the host may be unable to read; masks and
@@ -10,19 +10,6 @@
 
 #include "optics/backend/workspace.h"
 #include "optics/map/warp.h"
-
-/* Of the host's memory. Whatever is still on loan goes back when the job ends. */
-struct lender {
-    void *(*borrow)(void *context, size_t bytes, struct error *err); /* NULL on failure */
-    void (*give_back)(void *context, const void *memory); /* ignores what it did not lend */
-    void *context;
-};
-
-struct workshop {
-    const struct image_ops *ops;
-    const struct engine *engine;
-    struct lender host;
-};
 
 enum { LOG_HISTOGRAM_BINS = 1 << 14 };
 
@@ -95,73 +82,80 @@ enum { MEDIAN_MAX_SIDE = 63 };
 
 /* Those without an error may return before they have run; a later one reports their failure. */
 struct image_ops {
-    /* Memory, as a lender gives it. */
-    void *(*borrow)(const struct workshop *shop, size_t bytes, struct error *err);
-    void (*give_back)(const struct workshop *shop, const void *memory);
-    void (*end_loans)(const struct workshop *shop); /* the host's lender ends its own */
-
-    /* Makes the frame one that the host can read, borrowing from its lender if need be. */
-    bool (*fetch)(const struct workshop *shop, struct frame *frame, struct error *err);
+    /* The back end's memory, with the contract of struct allocator. */
+    void *(*alloc)(const struct workspace *ws, size_t bytes, struct error *err);
+    void (*free)(const struct workspace *ws, const void *memory);
+    /* Ends a task: waits for its work, and frees whatever did not come from ws->host. */
+    void (*free_all)(const struct workspace *ws);
+    /* Makes the frame one that the host can read, with memory from ws->host if need be. */
+    bool (*fetch)(const struct workspace *ws, struct frame *frame, struct error *err);
 
     /* Sets the bits, and only those, of the pixels that have data within these heights. */
-    bool (*threshold_mask)(const struct workshop *shop, const struct frame *frame, double low_nm,
+    bool (*threshold_mask)(const struct workspace *ws, const struct frame *frame, double low_nm,
                            double high_nm, struct bitmask *mask, struct error *err);
 
     /* Sets the bits, and only those, where a second difference along either axis is over `least`.
      */
-    bool (*mark_cliffs)(const struct workshop *shop, const struct frame *frame, float least,
+    bool (*mark_cliffs)(const struct workspace *ws, const struct frame *frame, float least,
                         struct bitmask *mask, struct error *err);
 
     /* The frame's own values under a mask, and NaN elsewhere. The frame may be the image itself. */
-    bool (*copy)(const struct workshop *shop, const struct frame *frame, const struct bitmask *mask,
+    bool (*copy)(const struct workspace *ws, const struct frame *frame, const struct bitmask *mask,
                  const struct patch *to, struct error *err);
 
+    /*
+     * Writes pixel - level - what is taken off, in pixel values, for a frame that lies at `window`
+     * on the camera. Sets the bits of the pixels that had data and now have none, in a clear mask.
+     */
+    bool (*subtract)(const struct workspace *ws, const struct frame *from, struct window window,
+                     const struct subtrahend *taken, double level, const struct patch *to,
+                     struct bitmask *uncovered, struct error *err);
     /* to += weight x from */
-    void (*add)(const struct workshop *shop, const struct patch *to, float weight,
+    void (*add)(const struct workspace *ws, const struct patch *to, float weight,
                 const struct patch *from);
 
     /*
      * Fills holes, none of which may reach the image's edge, from the pixels that end their row and
      * their column, each weighted by the inverse of its distance. That is exact on a plane.
      */
-    bool (*fill)(const struct workshop *shop, const struct patch *image,
-                 const struct bitmask *holes, struct error *err);
+    bool (*fill)(const struct workspace *ws, const struct patch *image, const struct bitmask *holes,
+                 struct error *err);
 
     /* Each pixel is the mean of a square of the source's, if they all have data. */
-    void (*bin)(const struct workshop *shop, const struct patch *from, int factor,
+    void (*bin)(const struct workspace *ws, const struct patch *from, int factor,
                 const struct patch *to);
 
-    void (*project)(const struct workshop *shop, const struct patch *from,
+    void (*project)(const struct workspace *ws, const struct patch *from,
                     const struct projection *to_source, const struct patch *to);
 
     /*
      * For showing a drawn map at any size: each pixel is the mean of those that it covers, NaN
      * apart. `to` is in the host's memory, and the extremes are those of the whole map.
      */
-    bool (*reduce)(const struct workshop *shop, const struct frame *from, const struct patch *to,
+    bool (*reduce)(const struct workspace *ws, const struct frame *from, const struct patch *to,
                    struct extremes *extremes, struct error *err);
 
     /* These two weigh only pixels that have data, and write only where one has. */
-    bool (*smooth)(const struct workshop *shop, const struct patch *from,
+    bool (*smooth)(const struct workspace *ws, const struct patch *from,
                    const struct smoothing *smoothing, const struct patch *to, struct error *err);
-    bool (*median)(const struct workshop *shop, const struct patch *from, struct extent odd_window,
+    bool (*median)(const struct workspace *ws, const struct patch *from, struct extent odd_window,
                    const struct patch *to, struct error *err);
 
-    bool (*log_histogram)(const struct workshop *shop, const struct patch *image,
+    bool (*log_histogram)(const struct workspace *ws, const struct patch *image,
                           struct log_histogram *log_histogram, struct error *err);
-    bool (*histogram)(const struct workshop *shop, const struct patch *image,
+    bool (*histogram)(const struct workspace *ws, const struct patch *image,
                       const struct even_bins *bins, unsigned *counts, struct error *err);
 
     /*
      * The narrowest interval that holds all but `spare` of the values, from the `count` of them
      * that lie outside a range of the census's bins. Each end must have more than `spare`.
      */
-    bool (*shortest_interval)(const struct workshop *shop, const struct patch *image,
+    bool (*shortest_interval)(const struct workspace *ws, const struct patch *image,
                               struct span middle, size_t count, size_t spare, double *width,
                               struct error *err);
 
     /* Wherever the whole stencil has data, with y up. `to` may be NULL. */
-    bool (*differentiate)(const struct workshop *shop, const struct patch *from,
+    bool (*differentiate)(const struct workspace *ws, const struct patch *from,
                           struct stencil stencil, const struct patch *to,
                           struct magnitudes *magnitudes, struct error *err);
 
@@ -170,33 +164,33 @@ struct image_ops {
      * half of its pixels. The centres never change once they have been searched. `kept` is a copy
      * of them from which the others are cleared, or NULL if there can be none. `to` may be NULL.
      */
-    bool (*search_windows)(const struct workshop *shop, const struct patch *from,
+    bool (*search_windows)(const struct workspace *ws, const struct patch *from,
                            struct extent window, const struct bitmask *centres,
                            struct bitmask *kept, const struct patch *to, struct worst_window *worst,
                            struct error *err);
 
     /* Fills taper->depths, and finds the deepest. */
-    bool (*measure_depths)(const struct workshop *shop, const struct bitmask *solid,
+    bool (*measure_depths)(const struct workspace *ws, const struct bitmask *solid,
                            struct taper *taper, struct error *err);
 
-    /* Borrows spectrum->power. */
-    bool (*transform)(const struct workshop *shop, const struct patch *image,
+    /* Allocates spectrum->power. */
+    bool (*transform)(const struct workspace *ws, const struct patch *image,
                       const struct taper *taper, const double pitch[2], struct spectrum *spectrum,
                       struct error *err);
 
     /* The values at frequencies from each of `count` edges up to the next. */
-    bool (*sum_rings)(const struct workshop *shop, const struct spectrum *spectrum,
+    bool (*sum_rings)(const struct workspace *ws, const struct spectrum *spectrum,
                       const double *edges, int count, struct ring *rings, struct error *err);
 
     /* The whole of it, on an image of its size, with zero at (width / 2, height / 2). */
-    void (*unfold)(const struct workshop *shop, const struct spectrum *spectrum,
+    void (*unfold)(const struct workspace *ws, const struct spectrum *spectrum,
                    const struct patch *to);
 };
 
 /* With which a back end declares its own and fills its table. In the table's order. */
 /* clang-format off */
 #define IMAGE_OPS(X) \
-    X(borrow) X(give_back) X(end_loans) X(fetch) X(threshold_mask) X(mark_cliffs) X(copy) X(add) \
+    X(alloc) X(free) X(free_all) X(fetch) X(threshold_mask) X(mark_cliffs) X(copy) X(subtract) X(add) \
     X(fill) X(bin) X(project) X(reduce) X(smooth) X(median) X(log_histogram) X(histogram) X(shortest_interval) \
     X(differentiate) X(search_windows) X(measure_depths) X(transform) X(sum_rings) X(unfold)
 /* clang-format on */
@@ -217,16 +211,16 @@ static inline struct patch image_in(const struct frame *map)
     return image;
 }
 
-static inline bool image_borrow(const struct workshop *shop, int width, int height,
-                                struct patch *image, struct error *err)
+static inline bool image_alloc(const struct workspace *ws, int width, int height,
+                               struct patch *image, struct error *err)
 {
-    struct patch borrowed = {(float *)shop->ops->borrow(shop, sizeof(float) * width * height, err),
-                             {0, 0, width, height}};
-    *image = borrowed;
+    struct patch made = {(float *)ws->image->alloc(ws, sizeof(float) * width * height, err),
+                         {0, 0, width, height}};
+    *image = made;
     return image->pixels != NULL;
 }
 
-static inline void image_give_back(const struct workshop *shop, const struct patch *image)
+static inline void image_free(const struct workspace *ws, const struct patch *image)
 {
-    shop->ops->give_back(shop, image->pixels);
+    ws->image->free(ws, image->pixels);
 }

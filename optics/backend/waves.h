@@ -20,7 +20,7 @@ static inline int fft_fast_length(int least)
 }
 
 /* Sets its size and steps, and borrows its image. */
-static inline bool spectrum_open(const struct workshop *shop, const struct taper *taper,
+static inline bool spectrum_open(const struct workspace *ws, const struct taper *taper,
                                  const double pitch[2], struct spectrum *spectrum,
                                  struct error *err)
 {
@@ -29,7 +29,7 @@ static inline bool spectrum_open(const struct workshop *shop, const struct taper
     spectrum->size = size;
     spectrum->step[0] = 1 / (size.width * pitch[0]);
     spectrum->step[1] = 1 / (size.height * pitch[1]);
-    return image_borrow(shop, size.height, size.width / 2 + 1, &spectrum->power, err);
+    return image_alloc(ws, size.height, size.width / 2 + 1, &spectrum->power, err);
 }
 
 /* cos^2(pi t / 2) within -1 and 1, and 0 beyond, to 1e-7. A library's cosine does not vectorise. */

@@ -79,6 +79,9 @@ PRINTF_LIKE(3) void error_format(struct error *err, enum error_code code, const 
 
 /* These fill *err and give false. As macros, they let the static analyser see the false. */
 #define error_set(...) (error_format(__VA_ARGS__), error_false())
+/* Keeps the code, and puts more text and a colon before the message. */
+#define error_prefix(err, format, ...)                                                             \
+    error_set(err, (err)->code, format ": %s", __VA_ARGS__, (err)->message)
 #define error_no_memory(err) error_set(err, ERR_OUT_OF_MEMORY, "memory ran out; try again later")
 #define error_stopping(err)                                                                        \
     error_set(err, ERR_STOPPING, "the daemon is stopping; send this again later")

@@ -120,9 +120,36 @@ struct scatter drift_scatter(const struct drift *drift)
     return scatter;
 }
 
-bool scatter_is_unlike(const struct scatter *scatter, unsigned remove, int maps, double figure_nm,
-                       double *difference_nm)
+/*
+ * Whether the maps differ in figure, less these aberrations, by enough to put their mean in doubt.
+ * That has an RMS of `figure_nm` less the same. Gives the RMS of those differences.
+ */
+static bool scatter_is_unlike(const struct scatter *scatter, unsigned remove, int maps,
+                              double figure_nm, double *difference_nm)
 {
     *difference_nm = sqrt(scatter->less[remove] - scatter->noise);
     return *difference_nm / sqrt(maps) > fmax(UNLIKE_SHARE * figure_nm, UNLIKE_NM);
+}
+
+void scatter_doubt_unlike(struct scatter scatter, unsigned remove, const struct fit_result *fit,
+                          struct warnings *warnings)
+{
+    int maps = scatter.maps;
+    /* Noise leaves its mark on the mean. A ripple that cancels there was not noise. */
+    scatter.noise = fmin(scatter.noise, 2 * maps * pow(fit->residual.rms_nm, 2));
+    /* Power that drifts is harmless once it is removed, except to the figures that still have it.
+     */
+    double difference_nm,
+        power_rms_nm = remove >> ABERRATION_POWER & 1 ? fit->power_nm / sqrt(12) : 0;
+    unsigned bears_on =
+        scatter_is_unlike(&scatter, remove | PLANE_TERMS, maps, fit->deviation_nm, &difference_nm)
+            ? ON_HEIGHTS
+        : scatter_is_unlike(&scatter, PLANE_TERMS, maps, hypot(fit->deviation_nm, power_rms_nm),
+                            &difference_nm)
+            ? ON_SAG | ON_COEFFICIENTS
+            : 0;
+    if (bears_on)
+        warning_add_on(warnings, WARN_MAPS_UNLIKE, bears_on,
+                       "the %d maps differ in figure by %.3g nm RMS, and their mean has %.3g", maps,
+                       difference_nm, fit->deviation_nm);
 }

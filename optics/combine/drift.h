@@ -2,21 +2,15 @@
 #pragma once
 
 #include "optics/basis/zernike.h"
+#include "optics/combine/scatter.h"
+#include "optics/fit/part.h"
 #include "optics/map/patch.h"
-
-enum { REMOVAL_SETS = 1 << ABERRATION_COUNT };
 
 /* Sums over a lattice of the pixels. Start zeroed, but for the circle. */
 struct drift {
     struct circle circle; /* of the aberrations, in the maps' own columns and rows */
     double squares[REMOVAL_SETS], samples;
     double noise_squares, noise_samples; /* of what differs between pixels a little apart */
-};
-
-/* Variances of one map's pixel, in nm^2. */
-struct scatter {
-    double less[REMOVAL_SETS];
-    double noise; /* the most of that which pixel noise could explain */
 };
 
 /*
@@ -29,9 +23,6 @@ bool drift_add(struct drift *drift, const struct patch *map, struct plane plane,
 /* NaN for a single map. */
 struct scatter drift_scatter(const struct drift *drift);
 
-/*
- * Whether the maps differ in figure, less these aberrations, by enough to put their mean in doubt.
- * That has an RMS of `figure_nm` less the same. Gives the RMS of those differences.
- */
-bool scatter_is_unlike(const struct scatter *scatter, unsigned remove, int maps, double figure_nm,
-                       double *difference_nm);
+/* Doubts an average whose maps differ too much for their mean to stand for them, given its fit. */
+void scatter_doubt_unlike(struct scatter scatter, unsigned remove, const struct fit_result *fit,
+                          struct warnings *warnings);

@@ -1,4 +1,5 @@
-#include "optics/cpu/cgls.h"
+#include "optics/base/parallel.h"
+#include "optics/cpu/cpu.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,8 +30,8 @@ static void cgls_free(struct backend_cgls *handle)
     free(cpu);
 }
 
-struct backend_cgls *cpu_cgls_new(struct parallel *parallel, struct extent extent, int maps,
-                                  int flats, struct error *err)
+static struct backend_cgls *cgls_new(struct backend *backend, struct extent extent, int maps,
+                                     int flats, struct error *err)
 {
     struct cgls cgls = cgls_of(extent, maps, flats);
     int bands = cgls.extent.height / CGLS_TILE;
@@ -38,7 +39,7 @@ struct backend_cgls *cpu_cgls_new(struct parallel *parallel, struct extent exten
     if (cpu) {
         struct flat_view *flat_views = malloc(sizeof *flat_views * 2 * maps);
         cgls.flat_views = flat_views;
-        *cpu = (struct cpu_cgls){cgls, parallel, flat_views, .bands = bands};
+        *cpu = (struct cpu_cgls){cgls, cpu_backend_parallel(backend), flat_views, .bands = bands};
         cpu->bytes = sizeof(float) * cgls_size(&cgls) * cgls_images(maps, flats);
         cpu->cgls.images =
             mmap(NULL, cpu->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -148,12 +149,5 @@ static bool cgls_read(struct backend_cgls *handle, int flat, float *pixels, stru
     return true;
 }
 
-void cpu_cgls_offer(struct backend *backend)
-{
-    backend->cgls_free = cgls_free;
-    backend->cgls_load = cgls_load;
-    backend->cgls_aim = cgls_aim;
-    backend->cgls_step = cgls_step;
-    backend->cgls_wait = cgls_wait;
-    backend->cgls_read = cgls_read;
-}
+const struct cgls_ops cpu_cgls_ops = {cgls_new,  cgls_free, cgls_load, cgls_aim,
+                                      cgls_step, cgls_wait, cgls_read};

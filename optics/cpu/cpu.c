@@ -6,7 +6,6 @@
 
 #include "optics/backend/dense_ops.h"
 #include "optics/backend/image_ops.h"
-#include "optics/cpu/cgls.h"
 #include "optics/cpu/kernels.h"
 
 #include <stdatomic.h>
@@ -335,12 +334,6 @@ static void lane_free(struct backend_lane *lane)
     free(lane);
 }
 
-static struct backend_cgls *cgls_new(struct backend *backend, struct extent extent, int maps,
-                                     int flats, struct error *err)
-{
-    return cpu_cgls_new(cpu_backend_parallel(backend), extent, maps, flats, err);
-}
-
 static void destroy(struct backend *backend)
 {
     struct cpu_backend *cpu = CONTAINER_OF(backend, struct cpu_backend, backend);
@@ -380,23 +373,16 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
     cpu->backend = (struct backend){
         .name = "cpu",
         .has_single = kernels->in_single.height_sums != NULL,
-        .pixels = &cpu_image_ops,
+        .image = &cpu_image_ops,
         .dense = &cpu_dense_ops,
         .destroy = destroy,
         .lane_new = lane_new,
         .lane_free = lane_free,
         .lane_release_memory = lane_release_memory,
-        .load = load,
-        .held = held,
-        .pixel = pixel,
-        .valid_mask = valid_mask,
-        .mask_moments = mask_moments,
-        .height_moments = height_moments,
-        .deviations = deviations,
-        .render = render,
-        .cgls_new = cgls_new,
+        .fit = {load, held, pixel, valid_mask, NULL, mask_moments, height_moments, deviations,
+                render},
+        .cgls = cpu_cgls_ops,
     };
-    cpu_cgls_offer(&cpu->backend);
     snprintf(cpu->backend.device, sizeof cpu->backend.device, "%s, %d thread%s", simd_names[simd],
              threads, threads == 1 ? "" : "s");
     cpu->kernels = kernels;

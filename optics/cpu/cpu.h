@@ -18,3 +18,5 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err);
 struct parallel *cpu_backend_parallel(struct backend *backend);
 
 const struct backend *cpu_lane_backend(struct backend_lane *lane);
+
+extern const struct cgls_ops cpu_cgls_ops;

@@ -80,11 +80,11 @@ static void take_piece(void *context, int piece, void *scratch)
         work->visit(work, (int)tile, piece, scratch);
 }
 
-static bool run(const struct engine *engine, struct work *work, size_t scratch_bytes,
+static bool run(const struct workspace *ws, struct work *work, size_t scratch_bytes,
                 struct error *err)
 {
     int pieces = piece_count(work->images);
-    return parallel_for_pieces(cpu_backend_parallel(engine->backend), pieces,
+    return parallel_for_pieces(cpu_backend_parallel(ws->backend), pieces,
                                (struct parallel_loop){take_piece, work, pieces, scratch_bytes},
                                err);
 }
@@ -120,7 +120,7 @@ static void release(struct basis_images *images)
     free(images);
 }
 
-static struct basis_images *build(const struct engine *engine, const struct image_recipe *recipe,
+static struct basis_images *build(const struct workspace *ws, const struct image_recipe *recipe,
                                   struct error *err)
 {
     size_t strip_bytes = sizeof(struct strip) * TILE_STRIPS * recipe->shape.tiles,
@@ -135,7 +135,7 @@ static struct basis_images *build(const struct engine *engine, const struct imag
             madvise(images->values, bytes, MADV_HUGEPAGE);
         memcpy(images->strips, recipe->strips, strip_bytes);
         struct work work = {.images = images, .visit = build_tile, .recipe = recipe};
-        if (run(engine, &work, sizeof(double) * recipe->shape.count * TILE_PIXELS, err))
+        if (run(ws, &work, sizeof(double) * recipe->shape.count * TILE_PIXELS, err))
             return images;
     } else {
         error_no_memory(err);
@@ -195,13 +195,13 @@ static void multiply_tile(const struct work *work, int tile, int piece, void *sc
 }
 
 /* Runs the work with `size` sums for each piece, and adds them up. */
-static bool run_and_add(const struct engine *engine, struct work *work, size_t scratch_bytes,
+static bool run_and_add(const struct workspace *ws, struct work *work, size_t scratch_bytes,
                         size_t size, double *totals, struct error *err)
 {
     int pieces = piece_count(work->images);
     if (!(work->sums = calloc(pieces * size, sizeof *totals)))
         return error_no_memory(err);
-    bool ok = run(engine, work, scratch_bytes, err);
+    bool ok = run(ws, work, scratch_bytes, err);
     memset(totals, 0, size * sizeof *totals);
     for (int piece = 0; piece < pieces; piece++)
         cblas_daxpy((int)size, 1, work->sums + piece * size, 1, totals, 1);
@@ -209,14 +209,14 @@ static bool run_and_add(const struct engine *engine, struct work *work, size_t s
     return ok;
 }
 
-static bool gram(const struct engine *engine, const struct basis_images *images,
+static bool gram(const struct workspace *ws, const struct basis_images *images,
                  const struct bitmask *mask, double *matrix, struct error *err)
 {
     size_t count = images->shape.count;
     struct work work = {
         .images = images, .visit = multiply_tile, .args = &(struct pass_args){.mask = mask}};
-    if (!run_and_add(engine, &work, tile_bytes(images) + sizeof(float) * count * count,
-                     count * count, matrix, err))
+    if (!run_and_add(ws, &work, tile_bytes(images) + sizeof(float) * count * count, count * count,
+                     matrix, err))
         return false;
     gram_mirror(matrix, count);
     return true;
@@ -295,7 +295,7 @@ VECTORISED static void residuals_tile(const struct work *work, int tile, int pie
     }
 }
 
-static bool residuals(const struct engine *engine, const struct basis_images *images,
+static bool residuals(const struct workspace *ws, const struct basis_images *images,
                       const struct pass_args *args, struct residual *residuals_of, int count,
                       struct error *err)
 {
@@ -305,11 +305,11 @@ static bool residuals(const struct engine *engine, const struct basis_images *im
     struct work work = {.images = images,
                         .visit = residuals_tile,
                         .args = args,
-                        .frame = engine->backend->held(engine->lane),
+                        .frame = ws->backend->fit.held(ws->lane),
                         .residuals_of = residuals_of,
                         .residual_count = count,
                         .all_stats = all_stats};
-    if (!run_and_add(engine, &work, sizeof(double) * size, count * size, totals, err))
+    if (!run_and_add(ws, &work, sizeof(double) * size, count * size, totals, err))
         return false;
     for (int which = 0; which < count; which++) {
         memcpy(residuals_of[which].sums, totals + which * size, size * sizeof *totals);
@@ -341,20 +341,20 @@ VECTORISED static void render_tile(const struct work *work, int tile, int piece,
     }
 }
 
-static bool render(const struct engine *engine, const struct basis_images *images,
+static bool render(const struct workspace *ws, const struct basis_images *images,
                    const struct pass_args *args, double weight, const double *coeffs, float *map,
                    struct error *err)
 {
     struct work work = {.images = images,
                         .visit = render_tile,
                         .args = args,
-                        .frame = engine->backend->held(engine->lane),
+                        .frame = ws->backend->fit.held(ws->lane),
                         .weight = weight,
                         .coeffs = coeffs,
                         .map = map};
     for (size_t i = 0; i < frame_size(&work.frame); i++)
         map[i] = NAN;
-    return run(engine, &work, 0, err);
+    return run(ws, &work, 0, err);
 }
 
 const struct dense_ops cpu_dense_ops = {build, release, gram, residuals, render};

@@ -60,7 +60,7 @@ static struct image_shape shape_of(const struct plan *plan)
     return (struct image_shape){cut_strips(&plan->pupil, NULL), plan->size, plan->spec.single};
 }
 
-static struct basis_images *build(const struct engine *engine, const struct plan *plan,
+static struct basis_images *build(const struct workspace *ws, const struct plan *plan,
                                   const struct modes *stack, struct image_shape shape,
                                   struct error *err)
 {
@@ -71,7 +71,7 @@ static struct basis_images *build(const struct engine *engine, const struct plan
         cut_strips(&plan->pupil, strips);
         terms_tabulate(&plan->list, terms);
         struct image_recipe recipe = {shape, strips, plan->pupil.circle, terms, stack};
-        images = engine->backend->dense->build(engine, &recipe, err);
+        images = ws->backend->dense->build(ws, &recipe, err);
     } else {
         error_no_memory(err);
     }
@@ -123,26 +123,26 @@ static bool make_room(struct cache *cache, const struct plan *plan, const struct
                      stack ? "modes" : "terms, or use solver=moments");
 }
 
-void basis_cache_doubt_budget(const struct engine *engine, const struct plan *plan,
+void basis_cache_doubt_budget(const struct workspace *ws, const struct plan *plan,
                               const struct modes *stack, bool both, struct warnings *warnings)
 {
     struct image_shape shape = shape_of(plan);
     size_t needed = room_for_all(plan, shape, stack, both);
-    if (needed > cache_budget(engine->cache))
+    if (needed > cache_budget(ws->cache))
         warning_add(warnings, WARN_CACHE_TOO_SMALL,
                     "this fit is slow, since what it needs takes %zu MiB to stay warm; raise "
                     "cache_mib%s",
                     in_mib(needed),
-                    both && room_for_all(plan, shape, stack, false) <= cache_budget(engine->cache)
+                    both && room_for_all(plan, shape, stack, false) <= cache_budget(ws->cache)
                         ? ", or give precision=double"
                         : "");
 }
 
-static struct cached_basis *shelve(const struct engine *engine, const struct plan *plan,
+static struct cached_basis *shelve(const struct workspace *ws, const struct plan *plan,
                                    const struct modes *stack, struct error *err)
 {
     struct image_shape shape = shape_of(plan);
-    if (!make_room(engine->cache, plan, stack, shape, err))
+    if (!make_room(ws->cache, plan, stack, shape, err))
         return NULL;
     struct cached_basis *cached_basis = malloc(sizeof *cached_basis);
     if (!cached_basis) {
@@ -151,8 +151,8 @@ static struct cached_basis *shelve(const struct engine *engine, const struct pla
     }
     *cached_basis = (struct cached_basis){
         .entry = {.kind = &cached_basis_kind, .bytes = cached_basis_bytes(shape)},
-        .ops = engine->backend->dense,
-        .images = build(engine, plan, stack, shape, err),
+        .ops = ws->backend->dense,
+        .images = build(ws, plan, stack, shape, err),
         .list = plan->list,
         .circle = plan->pupil.circle,
         .width = plan->pupil.mask->width,
@@ -163,35 +163,35 @@ static struct cached_basis *shelve(const struct engine *engine, const struct pla
         return NULL;
     }
     memcpy(cached_basis->modes_id, plan->spec.modes.id, sizeof cached_basis->modes_id);
-    cache_add(engine->cache, &cached_basis->entry);
+    cache_add(ws->cache, &cached_basis->entry);
     return cached_basis;
 }
 
-static struct cached_basis *find(const struct engine *engine, const struct plan *plan)
+static struct cached_basis *find(const struct workspace *ws, const struct plan *plan)
 {
-    struct cache_entry *found = cache_find(engine->cache, &cached_basis_kind, 0, plan);
+    struct cache_entry *found = cache_find(ws->cache, &cached_basis_kind, 0, plan);
     return found ? CONTAINER_OF(found, struct cached_basis, entry) : NULL;
 }
 
-struct cached_basis *basis_cache_get(const struct engine *engine, const struct plan *plan,
+struct cached_basis *basis_cache_get(const struct workspace *ws, const struct plan *plan,
                                      const struct modes *stack, double *basis_ms, struct error *err)
 {
     /* One build at a time, so that lanes that want the same images never make a set each. */
     static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
-    struct cached_basis *cached_basis = find(engine, plan);
+    struct cached_basis *cached_basis = find(ws, plan);
     if (cached_basis)
         return cached_basis;
     double start = monotonic_ms();
     if (!cancel_or_lock(&building, err))
         return NULL;
-    if (!(cached_basis = find(engine, plan)))
-        cached_basis = shelve(engine, plan, stack, err);
+    if (!(cached_basis = find(ws, plan)))
+        cached_basis = shelve(ws, plan, stack, err);
     pthread_mutex_unlock(&building);
     *basis_ms += monotonic_ms() - start;
     return cached_basis;
 }
 
-void basis_cache_release(const struct engine *engine, struct cached_basis *cached_basis)
+void basis_cache_release(const struct workspace *ws, struct cached_basis *cached_basis)
 {
-    cache_release(engine->cache, &cached_basis->entry);
+    cache_release(ws->cache, &cached_basis->entry);
 }

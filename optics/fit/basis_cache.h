@@ -20,12 +20,12 @@ struct cached_basis {
  * The images of a plan's terms, and of its modes from this stack. Adds any time spent building them
  * to *basis_ms. NULL on failure.
  */
-struct cached_basis *basis_cache_get(const struct engine *engine, const struct plan *plan,
+struct cached_basis *basis_cache_get(const struct workspace *ws, const struct plan *plan,
                                      const struct modes *stack, double *basis_ms,
                                      struct error *err);
 
-void basis_cache_release(const struct engine *engine, struct cached_basis *cached_basis);
+void basis_cache_release(const struct workspace *ws, struct cached_basis *cached_basis);
 
 /* Warns if the stack and the images, in `both` precisions or the plan's, push each other out. */
-void basis_cache_doubt_budget(const struct engine *engine, const struct plan *plan,
+void basis_cache_doubt_budget(const struct workspace *ws, const struct plan *plan,
                               const struct modes *stack, bool both, struct warnings *warnings);

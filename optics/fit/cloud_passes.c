@@ -1,6 +1,6 @@
 /* The CPU back end, with passes that take each point for a row of one pixel. */
+#include "optics/fit/cloud_passes.h"
 #include "optics/cpu/cpu.h"
-#include "optics/screen/cloud_engine.h"
 
 #include <string.h>
 
@@ -17,7 +17,7 @@ static bool take_batch(struct backend_lane *lane, const struct pass_args *args, 
 {
     const struct backend *backend = cpu_lane_backend(lane);
     const struct circle *disc = &args->disc;
-    struct frame frame = backend->held(lane);
+    struct frame frame = backend->fit.held(lane);
     for (batch->count = 0; batch->count < HARMONICS_BATCH && batch->next < backend->cloud.count;) {
         size_t point = batch->next++;
         if (!cloud_has(args->mask, point))
@@ -114,32 +114,33 @@ static bool render(struct backend_lane *lane, const struct pass_args *args, doub
 }
 
 /* Plans are told apart by their masks, which say nothing of the places, so none may be shared. */
-struct fitter *cloud_fitter_new(struct cloud cloud, struct error *err)
+struct workspace *cloud_workspace_new(struct cloud cloud, struct error *err)
 {
     struct backend *backend = cpu_backend_new(SIMD_AUTO, 1, err);
     if (!backend)
         return NULL;
     backend->cloud = cloud;
     backend->has_single = false;
-    backend->mask_moments = mask_moments;
-    backend->height_moments = take_moments;
-    backend->deviations = deviations;
-    backend->render = render;
+    backend->fit.mask_moments = mask_moments;
+    backend->fit.height_moments = take_moments;
+    backend->fit.deviations = deviations;
+    backend->fit.render = render;
     struct cache *cache = cache_new(0);
-    struct fitter *fitter = cache || error_no_memory(err) ? fitter_new(backend, cache, err) : NULL;
-    if (!fitter) {
+    struct workspace *ws =
+        cache || error_no_memory(err) ? workspace_new(backend, cache, err) : NULL;
+    if (!ws) {
         cache_free(cache);
         backend->destroy(backend);
     }
-    return fitter;
+    return ws;
 }
 
-void cloud_fitter_free(struct fitter *fitter)
+void cloud_workspace_free(struct workspace *ws)
 {
-    if (!fitter)
+    if (!ws)
         return;
-    struct engine engine = *fitter_engine(fitter);
-    fitter_free(fitter);
-    cache_free(engine.cache);
-    engine.backend->destroy(engine.backend);
+    struct workspace own = *ws;
+    workspace_free(ws);
+    cache_free(own.cache);
+    own.backend->destroy(own.backend);
 }

@@ -21,14 +21,14 @@ static void normalise(struct plan *plan, double *gram)
             gram[i * size + j] *= plan->scales[i] * plan->scales[j] / pixels;
 }
 
-bool dense_gram(const struct engine *engine, struct plan *plan, double *gram, struct error *err)
+bool dense_gram(const struct workspace *ws, struct plan *plan, double *gram, struct error *err)
 {
     struct cached_basis *cached_basis =
-        basis_cache_get(engine, plan, plan->spec.modes.stack, &plan->spent.basis_ms, err);
+        basis_cache_get(ws, plan, plan->spec.modes.stack, &plan->spent.basis_ms, err);
     if (!cached_basis)
         return false;
-    bool ok = cached_basis->ops->gram(engine, cached_basis->images, plan->pupil.mask, gram, err);
-    basis_cache_release(engine, cached_basis);
+    bool ok = cached_basis->ops->gram(ws, cached_basis->images, plan->pupil.mask, gram, err);
+    basis_cache_release(ws, cached_basis);
     if (ok)
         normalise(plan, gram);
     return ok;
@@ -48,7 +48,7 @@ static bool residuals(struct refinement *work, int count, struct error *err)
     const struct passes *passes = work->passes;
     double start = monotonic_ms();
     bool ok = cancel_check(err) &&
-              work->cached_basis->ops->residuals(passes->engine, work->cached_basis->images,
+              work->cached_basis->ops->residuals(passes->ws, work->cached_basis->images,
                                                  &passes->args, work->residuals_of, count, err);
     work->last_pass_ms = monotonic_ms() - start;
     return ok;
@@ -152,14 +152,14 @@ bool dense_solve(struct passes *passes, const struct frame *frame, const struct 
 {
     struct stages *stages = &fits->stages;
     struct cached_basis *cached_basis =
-        basis_cache_get(passes->engine, passes->plan, stack, &stages->basis_ms, err);
+        basis_cache_get(passes->ws, passes->plan, stack, &stages->basis_ms, err);
     if (!cached_basis)
         return false;
     double start = monotonic_ms();
     struct refinement work = {
         .passes = passes, .frame = frame, .cached_basis = cached_basis, .fits = fits};
     bool ok = solve(&work, err);
-    basis_cache_release(passes->engine, cached_basis);
+    basis_cache_release(passes->ws, cached_basis);
     stages->solve_ms += stages->surface_ms + monotonic_ms() - start - work.last_pass_ms;
     stages->surface_ms = work.last_pass_ms;
     return ok;
@@ -169,15 +169,14 @@ bool dense_render(const struct passes *passes, const struct modes *stack, double
                   const double *coeffs, float *map, struct error *err)
 {
     const struct plan *plan = passes->plan;
-    struct cached_basis *cached_basis =
-        basis_cache_get(passes->engine, plan, stack, &(double){0}, err);
+    struct cached_basis *cached_basis = basis_cache_get(passes->ws, plan, stack, &(double){0}, err);
     if (!cached_basis)
         return false;
     double of_images[TERM_LIST_MAX];
     for (int i = 0; i < plan->size; i++)
         of_images[i] = coeffs[i] * plan->scales[i];
-    bool ok = cached_basis->ops->render(passes->engine, cached_basis->images, &passes->args, weight,
+    bool ok = cached_basis->ops->render(passes->ws, cached_basis->images, &passes->args, weight,
                                         of_images, map, err);
-    basis_cache_release(passes->engine, cached_basis);
+    basis_cache_release(passes->ws, cached_basis);
     return ok;
 }

@@ -7,7 +7,7 @@
 #define DENSE_SINGLE_CONDITION 100.0
 
 /* As gram_matrix, for the plan's terms and modes. Sets plan->scales. */
-bool dense_gram(const struct engine *engine, struct plan *plan, double *gram, struct error *err);
+bool dense_gram(const struct workspace *ws, struct plan *plan, double *gram, struct error *err);
 
 /*
  * Fills in the passes' heights and right side, and both fits. With four-byte images it may clear

@@ -16,8 +16,9 @@
 enum { TERMS_SEARCHED = 231 };
 #define NO_BETTER 1.01
 
+/* A workspace, with the state of its fits. */
 struct fitter {
-    struct engine engine;
+    struct workspace ws;
     struct frame frame;
     struct plan *plan; /* for the mask of the lane's last survey, or NULL */
     bool steady;       /* that survey found no change */
@@ -28,64 +29,92 @@ struct fitter {
     bool prepared;             /* those two are for this plan and this frame */
     const struct modes *stack; /* of the last fit, or NULL */
     struct both_fits fits;
+
+    /* What fit_part remembers. */
+    uint64_t loaded, fitted; /* the serials of those maps, or 0 */
+    struct fit_spec spec;
+    struct fit_result result;
+    struct warnings warnings;
 };
 
-struct fitter *fitter_new(struct backend *backend, struct cache *cache, struct error *err)
+static struct fitter *fitter_of(const struct workspace *ws)
+{
+    return CONTAINER_OF(ws, struct fitter, ws);
+}
+
+struct workspace *workspace_new(struct backend *backend, struct cache *cache, struct error *err)
 {
     struct fitter *fitter = calloc(1, sizeof *fitter);
     if (!fitter) {
         error_no_memory(err);
         return NULL;
     }
-    fitter->engine = (struct engine){backend, cache, backend->lane_new(backend, err)};
-    if (!fitter->engine.lane) {
+    fitter->ws = (struct workspace){backend, cache, backend->lane_new(backend, err),
+                                    .image = backend->image};
+    if (!fitter->ws.lane) {
         free(fitter);
         return NULL;
     }
-    return fitter;
+    return &fitter->ws;
 }
 
-void fitter_free(struct fitter *fitter)
+void workspace_free(struct workspace *ws)
 {
-    if (!fitter)
+    if (!ws)
         return;
-    plan_release(&fitter->engine, fitter->plan);
-    fitter->engine.backend->lane_free(fitter->engine.lane);
-    free(fitter);
+    plan_release(ws, fitter_of(ws)->plan);
+    ws->backend->lane_free(ws->lane);
+    free(fitter_of(ws));
 }
 
 static void drop_plan(struct fitter *fitter)
 {
-    plan_release(&fitter->engine, fitter->plan);
+    plan_release(&fitter->ws, fitter->plan);
     fitter->plan = NULL;
     fitter->prepared = false;
 }
 
-void fitter_release_memory(struct fitter *fitter)
+void workspace_release_memory(struct workspace *ws)
 {
+    struct fitter *fitter = fitter_of(ws);
     drop_plan(fitter);
-    fitter->engine.backend->lane_release_memory(fitter->engine.lane);
+    fitter->loaded = fitter->fitted = 0;
+    ws->backend->lane_release_memory(ws->lane);
 }
 
-const struct engine *fitter_engine(const struct fitter *fitter)
+bool fit_load(struct workspace *ws, const struct frame *frame, struct error *err)
 {
-    return &fitter->engine;
-}
-
-bool fitter_load(struct fitter *fitter, const struct frame *frame, struct error *err)
-{
+    struct fitter *fitter = fitter_of(ws);
     if (!cancel_check(err))
         return false;
     if (frame->width != fitter->frame.width || frame->height != fitter->frame.height)
         drop_plan(fitter); /* which may have borrowed the lane's mask */
     fitter->frame = *frame;
-    return fitter->engine.backend->load(fitter->engine.lane, frame, err);
+    fitter->loaded = fitter->fitted = 0;
+    return ws->backend->fit.load(ws->lane, frame, err);
 }
 
-/* For a plan that is not finished, this is only a hope. */
+static bool load_map(struct workspace *ws, const struct map *map, struct error *err)
+{
+    if (fitter_of(ws)->loaded != map->serial && !fit_load(ws, &map->frame, err))
+        return false;
+    fitter_of(ws)->loaded = map->serial;
+    return true;
+}
+
+bool map_on_backend(struct workspace *ws, const struct map *map, struct frame *frame,
+                    struct error *err)
+{
+    if (map->where == ON_HOST && !load_map(ws, map, err))
+        return false;
+    *frame = map->where == ON_HOST ? ws->backend->fit.held(ws->lane) : map->frame;
+    return true;
+}
+
+/* An unfinished plan has no gain yet, so this is then a guess, which `solve` makes again. */
 static bool sums_in_single(const struct fitter *fitter, int precision)
 {
-    return precision != PRECISION_DOUBLE && fitter->engine.backend->has_single &&
+    return precision != PRECISION_DOUBLE && fitter->ws.backend->has_single &&
            precision_allows_single_sums(fitter->plan, fitter->plan->fit.gain);
 }
 
@@ -93,17 +122,17 @@ static bool sums_in_single(const struct fitter *fitter, int precision)
 static bool prepare_pass(struct fitter *fitter, int precision, enum next_pass next,
                          struct error *err)
 {
-    const struct engine *engine = &fitter->engine;
-    const struct backend *backend = engine->backend;
+    const struct workspace *ws = &fitter->ws;
+    const struct backend *backend = ws->backend;
     const struct plan *plan = fitter->plan;
     struct pass_args *args = &fitter->passes.args;
     float pivot;
-    if (!backend->pixel(engine->lane, plan->pupil.first, &pivot, err))
+    if (!backend->fit.pixel(ws->lane, plan->pupil.first, &pivot, err))
         return false;
     *args = (struct pass_args){plan->pupil.mask, plan->disc, pivot,
                                .single = sums_in_single(fitter, precision)};
-    if (backend->prefetch && plan->spec.method == METHOD_MOMENTS &&
-        !backend->prefetch(engine->lane, next, args, plan->degree, err))
+    if (backend->fit.prefetch && plan->spec.method == METHOD_MOMENTS &&
+        !backend->fit.prefetch(ws->lane, next, args, plan->degree, err))
         return false;
     if (fitter->probed)
         probes_read(&fitter->probes, fitter->probed, &plan->pupil.edge, plan->pupil.bounds);
@@ -114,12 +143,12 @@ static bool prepare_pass(struct fitter *fitter, int precision, enum next_pass ne
 static const struct bitmask *valid_mask(struct fitter *fitter, const struct plan_spec *spec,
                                         int precision, struct error *err)
 {
-    const struct engine *engine = &fitter->engine;
+    const struct workspace *ws = &fitter->ws;
     bool changed = true, serves = fitter->plan && plan_spec_equal(&fitter->plan->spec, spec);
     fitter->prepared = false;
     const struct bitmask *valid = !(serves && fitter->steady && fitter->plan->shared) ||
                                           prepare_pass(fitter, precision, NEXT_SAME_MASK, err)
-                                      ? engine->backend->valid_mask(engine->lane, &changed, err)
+                                      ? ws->backend->fit.valid_mask(ws->lane, &changed, err)
                                       : NULL;
     fitter->steady = valid && !changed;
     if (!serves || !fitter->steady)
@@ -131,22 +160,22 @@ static const struct bitmask *valid_mask(struct fitter *fitter, const struct plan
 static bool find_plan(struct fitter *fitter, const struct bitmask *valid,
                       const struct plan_spec *spec, int precision, bool *warm, struct error *err)
 {
-    const struct engine *engine = &fitter->engine;
+    const struct workspace *ws = &fitter->ws;
     uint64_t hash = fitter->plan && fitter->plan->shared ? 0 : bitmask_hash(valid);
-    if (fitter->plan || (fitter->plan = plan_find(engine, valid, hash, spec))) {
+    if (fitter->plan || (fitter->plan = plan_find(ws, valid, hash, spec))) {
         volatility_note_warm(&fitter->volatility);
-        return fitter->plan->shared || plan_share(fitter->plan, engine, valid, hash, err);
+        return fitter->plan->shared || plan_share(fitter->plan, ws, valid, hash, err);
     }
     *warm = false;
-    struct plan *plan = fitter->plan = plan_begin(engine, valid, spec, err);
+    struct plan *plan = fitter->plan = plan_begin(ws, valid, spec, err);
     if (!plan || !prepare_pass(fitter, precision, NEXT_HEIGHT_MOMENTS, err) ||
-        !plan_finish(plan, engine, err))
+        !plan_finish(plan, ws, err))
         return false;
     fitter->fits.stages.basis_ms += plan->spent.basis_ms;
     fitter->fits.stages.solve_ms += plan->spent.solve_ms;
     bool may_return = volatility_note_cold(&fitter->volatility, valid, hash);
     return (!may_return && spec->method == METHOD_MOMENTS) ||
-           plan_share(plan, engine, valid, hash, err);
+           plan_share(plan, ws, valid, hash, err);
 }
 
 struct pv_rms pv_rms_of(struct stats stats, double mean, size_t pixels, double scale_nm)
@@ -165,7 +194,7 @@ static void add_warnings(const struct fitter *fitter, const struct fit_spec *spe
 {
     warnings_merge(warnings, &fitter->plan->warnings);
     if (spec->precision == PRECISION_MIXED && !fitter->passes.args.single &&
-        (fitter->engine.backend->has_single || spec->plan.method == METHOD_DENSE))
+        (fitter->ws.backend->has_single || spec->plan.method == METHOD_DENSE))
         warning_add(warnings, WARN_PRECISION_RAISED,
                     "precision=mixed could miss the promised accuracy on this frame, so double was "
                     "used");
@@ -238,7 +267,7 @@ static bool solve(struct fitter *fitter, int precision, struct error *err)
     struct passes *passes = &fitter->passes;
     if (!fitter->prepared && !prepare_pass(fitter, precision, NEXT_HEIGHT_MOMENTS, err))
         return false;
-    passes->engine = &fitter->engine;
+    passes->ws = &fitter->ws;
     passes->plan = plan;
     passes->args.mask = plan->pupil.mask; /* sharing may have moved it */
     if (plan->spec.method == METHOD_DENSE) {
@@ -278,7 +307,7 @@ static bool fit_terms(struct fitter *fitter, const struct fit_spec *spec, struct
     describe(fitter, spec, result);
     add_warnings(fitter, spec, warnings);
     if (result->stages.basis_ms > 0 || fitter->stack)
-        basis_cache_doubt_budget(&fitter->engine, fitter->plan, fitter->stack,
+        basis_cache_doubt_budget(&fitter->ws, fitter->plan, fitter->stack,
                                  tries_single && !plan.single, warnings);
     struct stages *stages = &result->stages;
     stages->mask_ms =
@@ -312,9 +341,11 @@ static int count_for_target(const struct fitter *fitter, double target_nm,
     return chosen;
 }
 
-bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_result *result,
+bool fit_loaded(struct workspace *ws, const struct fit_spec *spec, struct fit_result *result,
                 struct warnings *warnings, struct error *err)
 {
+    struct fitter *fitter = fitter_of(ws);
+    fitter->fitted = 0;
     if (spec->target_rms_nm == 0)
         return fit_terms(fitter, spec, result, warnings, err);
     struct fit_spec trial = *spec;
@@ -334,24 +365,44 @@ bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_r
     return fit_terms(fitter, &trial, result, warnings, err);
 }
 
-const struct bitmask *fitter_pupil(const struct fitter *fitter)
+static bool specs_equal(const struct fit_spec *a, const struct fit_spec *b)
 {
-    return fitter->plan->pupil.mask;
+    return plan_spec_equal(&a->plan, &b->plan) && a->normalization == b->normalization &&
+           a->precision == b->precision && a->target_rms_nm == b->target_rms_nm &&
+           a->probed == b->probed;
 }
 
-const struct pupil *fitter_pupil_found(const struct fitter *fitter)
+const struct fit_result *fit_part(struct workspace *ws, const struct part *part,
+                                  struct warnings *warnings, struct error *err)
 {
-    return &fitter->plan->pupil;
+    struct fitter *fitter = fitter_of(ws);
+    if (fitter->fitted != part->map.serial || !specs_equal(&fitter->spec, &part->spec)) {
+        fitter->warnings = (struct warnings){0};
+        if (!load_map(ws, &part->map, err) ||
+            !fit_loaded(ws, &part->spec, &fitter->result, &fitter->warnings, err))
+            return NULL;
+        fitter->fitted = part->map.serial;
+        fitter->spec = part->spec;
+    }
+    if (warnings)
+        warnings_merge(warnings, &fitter->warnings);
+    return &fitter->result;
 }
 
-const struct probes *fitter_probes(const struct fitter *fitter)
+const struct pupil *fit_pupil(const struct workspace *ws)
 {
-    return &fitter->probes;
+    return &fitter_of(ws)->plan->pupil;
 }
 
-bool fitter_render(struct fitter *fitter, enum fit_view view, float *pixels, struct frame *map,
-                   struct error *err)
+const struct probes *fit_probes(const struct workspace *ws)
 {
+    return &fitter_of(ws)->probes;
+}
+
+bool fit_render(struct workspace *ws, enum fit_view view, float *pixels, struct frame *drawn,
+                struct error *err)
+{
+    const struct fitter *fitter = fitter_of(ws);
     const struct frame *frame = &fitter->frame;
     const struct passes *passes = &fitter->passes;
     bool of_removed = view == FIT_SURFACE || view == FIT_REMOVED,
@@ -364,13 +415,13 @@ bool fitter_render(struct fitter *fitter, enum fit_view view, float *pixels, str
     double level = view == FIT_RESIDUAL || view == FIT_SURFACE
                        ? fitted->mean
                        : passes_pedestal(passes, frame) - (view == FIT_WHOLE ? fitted->mean : 0);
-    *map = (struct frame){pixels,
-                          frame->width,
-                          frame->height,
-                          false,
-                          NAN,
-                          level * frame->scale_nm,
-                          frame->scale_nm / gain};
+    *drawn = (struct frame){pixels,
+                            frame->width,
+                            frame->height,
+                            false,
+                            NAN,
+                            level * frame->scale_nm,
+                            frame->scale_nm / gain};
     /* Terms alone need no images, and are drawn without their rounding. */
     double weight = alone ? 0 : gain;
     return fitter->stack && !of_removed && view != FIT_PUPIL
@@ -378,17 +429,7 @@ bool fitter_render(struct fitter *fitter, enum fit_view view, float *pixels, str
                : passes_render(passes, weight, coeffs, pixels, err);
 }
 
-const struct frame *fitter_frame(const struct fitter *fitter)
+const struct passes *fit_passes(const struct workspace *ws)
 {
-    return &fitter->frame;
-}
-
-struct frame fitter_held(const struct fitter *fitter)
-{
-    return fitter->engine.backend->held(fitter->engine.lane);
-}
-
-const struct passes *fitter_passes(const struct fitter *fitter)
-{
-    return &fitter->passes;
+    return &fitter_of(ws)->passes;
 }

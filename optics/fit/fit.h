@@ -2,6 +2,7 @@
 #pragma once
 
 #include "optics/fit/passes.h"
+#include "optics/map/map.h"
 
 /* Fit the orders that lower the residual, whatever it then is. */
 #define TARGET_PLATEAU (-1.0)
@@ -11,7 +12,7 @@ struct fit_spec {
     int normalization;    /* enum normalization */
     int precision;        /* enum precision */
     double target_rms_nm; /* fit only the orders that this needs; or TARGET_PLATEAU, or 0 */
-    /* NULL, or a frame of the same size in the host's memory, to read for fitter_probes. */
+    /* NULL, or a frame of the same size in the host's memory, to read for fit_probes. */
     const struct frame *probed;
 };
 
@@ -59,44 +60,52 @@ enum fit_view {
     FIT_PUPIL,   /* the frame, where it takes part */
 };
 
-/* Fits one frame after another on one lane. One thread uses it at a time. */
-struct fitter;
+/* A map, and how to fit it. */
+struct part {
+    struct map map;
+    struct fit_spec spec;
+    double pedestal; /* a pixel value that a step should move into the offset before it rounds */
 
-/* Borrows the back end and the cache. NULL on failure. */
-struct fitter *fitter_new(struct backend *backend, struct cache *cache, struct error *err);
-void fitter_free(struct fitter *fitter);
+    /* What the aperture step found, before any later step took pixels away. */
+    size_t valid_pixels;
+    struct circle whole;
+    double inner_share;
+    bool trimmed_within; /* these three are as in struct pupil */
+};
+
+/* One lane of a back end. It borrows the back end and the cache. NULL on failure. */
+struct workspace *workspace_new(struct backend *backend, struct cache *cache, struct error *err);
+void workspace_free(struct workspace *ws); /* accepts NULL */
 
 /* Gives up the loaded frame, its plan, and the memory that they took. */
-void fitter_release_memory(struct fitter *fitter);
+void workspace_release_memory(struct workspace *ws);
 
-/* For other work on the same lane, after which a frame must be loaded again. */
-const struct engine *fitter_engine(const struct fitter *fitter);
-
-/* Starts the frame on its way to the back end. Its pixels are borrowed for the calls below. */
-bool fitter_load(struct fitter *fitter, const struct frame *frame, struct error *err);
-
-/* Fits the loaded frame, and adds to *warnings. */
-bool fitter_fit(struct fitter *fitter, const struct fit_spec *spec, struct fit_result *result,
-                struct warnings *warnings, struct error *err);
-
-/* The pixels that took part in a fit that succeeded. Valid until the next fit or change of size. */
-const struct bitmask *fitter_pupil(const struct fitter *fitter);
-
-/* All that was found of them. */
-const struct pupil *fitter_pupil_found(const struct fitter *fitter);
-
-/* Of the last fit, if its spec asked for them. */
-const struct probes *fitter_probes(const struct fitter *fitter);
+/* A map's samples in the back end's memory. A copy lasts until another map is loaded or fitted. */
+bool map_on_backend(struct workspace *ws, const struct map *map, struct frame *frame,
+                    struct error *err);
 
 /*
- * Draws a view of the last successful fit into `pixels`, which are as many as the frame's, and
- * describes them in *map. They lack an offset, and those of the surface have no mean. They are
- * nanometres unless that would pass the range of float32.
+ * Fits a part, and adds to *warnings unless that is NULL. The workspace remembers its last map and
+ * its last fit, so asking again costs nothing. The result lasts until the next fit. NULL on
+ * failure.
  */
-bool fitter_render(struct fitter *fitter, enum fit_view view, float *pixels, struct frame *map,
-                   struct error *err);
+const struct fit_result *fit_part(struct workspace *ws, const struct part *part,
+                                  struct warnings *warnings, struct error *err);
 
-/* The loaded frame: as it was given, as the back end holds it, and as the last fit read it. */
-const struct frame *fitter_frame(const struct fitter *fitter);
-struct frame fitter_held(const struct fitter *fitter);
-const struct passes *fitter_passes(const struct fitter *fitter);
+/* The two halves of that, with no memory. The frame is borrowed until the last pass over it. */
+bool fit_load(struct workspace *ws, const struct frame *frame, struct error *err);
+bool fit_loaded(struct workspace *ws, const struct fit_spec *spec, struct fit_result *result,
+                struct warnings *warnings, struct error *err);
+
+/* These describe the last fit that succeeded, until the next fit or a map of another size. */
+const struct pupil *fit_pupil(const struct workspace *ws);
+const struct probes *fit_probes(const struct workspace *ws); /* if its spec asked for them */
+const struct passes *fit_passes(const struct workspace *ws);
+
+/*
+ * Draws a view of the last fit into `pixels`, which are as many as the frame's and in either
+ * memory, and describes them in *drawn. They lack an offset, and those of the surface have no mean.
+ * They are nanometres unless that would pass the range of float32.
+ */
+bool fit_render(struct workspace *ws, enum fit_view view, float *pixels, struct frame *drawn,
+                struct error *err);

@@ -4,17 +4,16 @@
 
 bool passes_project(struct passes *passes, struct error *err)
 {
-    const struct engine *engine = passes->engine;
+    const struct workspace *ws = passes->ws;
     const struct plan *plan = passes->plan;
     struct pass_args *args = &passes->args;
     struct stats *heights = &passes->heights;
     double moments[ZERNIKE_MAX_TERMS];
-    if (!engine->backend->height_moments(engine->lane, args, plan->degree, moments, heights, err))
+    if (!ws->backend->fit.height_moments(ws->lane, args, plan->degree, moments, heights, err))
         return false;
     if (args->single && !precision_allows_single_range(heights->high - heights->low)) {
         args->single = false;
-        if (!engine->backend->height_moments(engine->lane, args, plan->degree, moments, heights,
-                                             err))
+        if (!ws->backend->fit.height_moments(ws->lane, args, plan->degree, moments, heights, err))
             return false;
     }
     expansion_project(&plan->expansion, moments, plan->pupil.pixels, passes->right_side);
@@ -40,13 +39,13 @@ double passes_fit(const struct passes *passes, const struct frame *frame,
 bool passes_reduce(const struct passes *passes, const struct polynomial *polynomials,
                    struct stats *all_stats, struct error *err)
 {
-    const struct engine *engine = passes->engine;
+    const struct workspace *ws = passes->ws;
     struct pass_args args = passes->args;
     double range = passes->heights.high - passes->heights.low;
     for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
         args.single =
             args.single && precision_allows_single_series(passes->plan, &polynomials[i], range);
-    return engine->backend->deviations(engine->lane, &args, polynomials, all_stats, err);
+    return ws->backend->fit.deviations(ws->lane, &args, polynomials, all_stats, err);
 }
 
 bool passes_solve(struct passes *passes, const struct frame *frame, struct both_fits *fits,
@@ -76,8 +75,8 @@ bool passes_solve(struct passes *passes, const struct frame *frame, struct both_
 bool passes_render(const struct passes *passes, double weight, const double *coeffs, float *map,
                    struct error *err)
 {
-    const struct engine *engine = passes->engine;
+    const struct workspace *ws = passes->ws;
     struct polynomial polynomial;
     expansion_combine(&passes->plan->expansion, coeffs, &polynomial);
-    return engine->backend->render(engine->lane, &passes->args, weight, &polynomial, map, err);
+    return ws->backend->fit.render(ws->lane, &passes->args, weight, &polynomial, map, err);
 }

@@ -4,7 +4,7 @@
 #include "optics/fit/precision.h"
 
 struct passes {
-    const struct engine *engine;
+    const struct workspace *ws;
     const struct plan *plan;
     struct pass_args args;
     struct stats heights;

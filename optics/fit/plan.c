@@ -6,7 +6,6 @@
 #include "optics/fit/mode_checks.h"
 #include "optics/fit/pupil_moments.h"
 #include "optics/pupil/outline_doubts.h"
-#include "optics/screen/cloud_engine.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -269,20 +268,20 @@ static size_t plan_bytes(const struct plan *plan)
     return sizeof *plan + 2 * bitmask_bytes(plan->pupil.mask) + doubles * sizeof(double);
 }
 
-static bool gram_by_moments(const struct engine *engine, struct plan *plan, struct error *err)
+static bool gram_by_moments(const struct workspace *ws, struct plan *plan, struct error *err)
 {
     double moments[HARMONICS_MAX_COUNT];
-    return pupil_moments(engine, &plan->pupil, &plan->disc, 2 * plan->degree, moments, err) &&
+    return pupil_moments(ws, &plan->pupil, &plan->disc, 2 * plan->degree, moments, err) &&
            (gram_matrix(&plan->expansion, moments, plan->pupil.pixels, plan->gram) ||
             error_no_memory(err));
 }
 
-static bool lay_out(struct plan *plan, const struct engine *engine, const struct bitmask *valid,
+static bool lay_out(struct plan *plan, const struct workspace *ws, const struct bitmask *valid,
                     struct error *err)
 {
     const struct modes *stack = plan->spec.modes.stack;
     const struct pupil_spec *spec = &plan->spec.pupil;
-    struct cloud cloud = engine->backend->cloud;
+    struct cloud cloud = ws->backend->cloud;
     if (!(cloud.places ? cloud_pupil_find(&plan->pupil, cloud, valid, spec, &plan->warnings, err)
                        : pupil_find(&plan->pupil, valid, spec, &plan->warnings, err)))
         return false;
@@ -290,10 +289,10 @@ static bool lay_out(struct plan *plan, const struct engine *engine, const struct
     return (!stack || modes_cover(stack, plan->size - plan->list.count, plan->pupil.mask, err)) &&
            place_terms(plan, err) &&
            (plan->spec.method == METHOD_DENSE ||
-            pupil_moments_prefetch(engine, &plan->pupil, &plan->disc, 2 * plan->degree, err));
+            pupil_moments_prefetch(ws, &plan->pupil, &plan->disc, 2 * plan->degree, err));
 }
 
-struct plan *plan_begin(const struct engine *engine, const struct bitmask *valid,
+struct plan *plan_begin(const struct workspace *ws, const struct bitmask *valid,
                         const struct plan_spec *spec, struct error *err)
 {
     struct plan *plan = calloc(1, sizeof *plan);
@@ -302,13 +301,13 @@ struct plan *plan_begin(const struct engine *engine, const struct bitmask *valid
         return NULL;
     }
     plan->spec = *spec;
-    if (lay_out(plan, engine, valid, err))
+    if (lay_out(plan, ws, valid, err))
         return plan;
     plan_free(plan);
     return NULL;
 }
 
-bool plan_finish(struct plan *plan, const struct engine *engine, struct error *err)
+bool plan_finish(struct plan *plan, const struct workspace *ws, struct error *err)
 {
     bool dense = plan->spec.method == METHOD_DENSE;
     plan->gram = malloc(sizeof *plan->gram * plan->size * plan->size);
@@ -317,10 +316,9 @@ bool plan_finish(struct plan *plan, const struct engine *engine, struct error *e
         return error_no_memory(err);
     plan->entry.bytes = plan_bytes(plan);
     double start = monotonic_ms();
-    bool ok =
-        cancel_check(err) &&
-        (dense ? dense_gram(engine, plan, plan->gram, err) : gram_by_moments(engine, plan, err)) &&
-        cancel_check(err) && prepare_solvers(plan, plan->gram, err);
+    bool ok = cancel_check(err) &&
+              (dense ? dense_gram(ws, plan, plan->gram, err) : gram_by_moments(ws, plan, err)) &&
+              cancel_check(err) && prepare_solvers(plan, plan->gram, err);
     plan->spent.solve_ms = monotonic_ms() - start - plan->spent.basis_ms;
     plan->spec.modes.stack = NULL; /* the plan outlives the loan */
     if (!dense && !plan->spec.open_ended) {
@@ -330,7 +328,7 @@ bool plan_finish(struct plan *plan, const struct engine *engine, struct error *e
     return ok;
 }
 
-bool plan_share(struct plan *plan, const struct engine *engine, const struct bitmask *valid,
+bool plan_share(struct plan *plan, const struct workspace *ws, const struct bitmask *valid,
                 uint64_t hash, struct error *err)
 {
     struct pupil *pupil = &plan->pupil;
@@ -340,22 +338,22 @@ bool plan_share(struct plan *plan, const struct engine *engine, const struct bit
     plan->shared = true;
     plan->entry.kind = &plan_kind;
     plan->entry.hash = hash;
-    cache_add(engine->cache, &plan->entry);
+    cache_add(ws->cache, &plan->entry);
     return true;
 }
 
-struct plan *plan_find(const struct engine *engine, const struct bitmask *valid, uint64_t hash,
+struct plan *plan_find(const struct workspace *ws, const struct bitmask *valid, uint64_t hash,
                        const struct plan_spec *spec)
 {
     struct plan_key key = {valid, spec};
-    struct cache_entry *found = cache_find(engine->cache, &plan_kind, hash, &key);
+    struct cache_entry *found = cache_find(ws->cache, &plan_kind, hash, &key);
     return found ? CONTAINER_OF(found, struct plan, entry) : NULL;
 }
 
-void plan_release(const struct engine *engine, struct plan *plan)
+void plan_release(const struct workspace *ws, struct plan *plan)
 {
     if (plan && plan->shared)
-        cache_release(engine->cache, &plan->entry);
+        cache_release(ws->cache, &plan->entry);
     else
         plan_free(plan);
 }

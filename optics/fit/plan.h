@@ -82,20 +82,20 @@ bool plan_spec_equal(const struct plan_spec *a, const struct plan_spec *b);
  * A plan is made in two steps, between which its pupil, terms and disc can be put to use. It is the
  * caller's alone, and may borrow from `valid`, until it is shared. NULL on failure.
  */
-struct plan *plan_begin(const struct engine *engine, const struct bitmask *valid,
+struct plan *plan_begin(const struct workspace *ws, const struct bitmask *valid,
                         const struct plan_spec *spec, struct error *err);
-bool plan_finish(struct plan *plan, const struct engine *engine, struct error *err);
+bool plan_finish(struct plan *plan, const struct workspace *ws, struct error *err);
 
 /* Puts a finished plan in the cache, with its own copy of `valid`, whose hash this is. */
-bool plan_share(struct plan *plan, const struct engine *engine, const struct bitmask *valid,
+bool plan_share(struct plan *plan, const struct workspace *ws, const struct bitmask *valid,
                 uint64_t hash, struct error *err);
 
 /* A shared one, or NULL. Any thread may read it until released. */
-struct plan *plan_find(const struct engine *engine, const struct bitmask *valid, uint64_t hash,
+struct plan *plan_find(const struct workspace *ws, const struct bitmask *valid, uint64_t hash,
                        const struct plan_spec *spec);
 
 /* For any plan, or NULL. */
-void plan_release(const struct engine *engine, struct plan *plan);
+void plan_release(const struct workspace *ws, struct plan *plan);
 
 /* For one that was never shared, or NULL. */
 void plan_free(struct plan *plan);

@@ -30,10 +30,10 @@ static void whole_disc_destroy(struct cache_entry *entry)
 static const struct cache_kind whole_disc_kind = {whole_disc_matches, whole_disc_destroy};
 
 /* The caller releases it. */
-static struct whole_disc *whole_disc_get(const struct engine *engine, const struct disc_key *key,
+static struct whole_disc *whole_disc_get(const struct workspace *ws, const struct disc_key *key,
                                          struct error *err)
 {
-    struct cache_entry *found = cache_find(engine->cache, &whole_disc_kind, key->degree, key);
+    struct cache_entry *found = cache_find(ws->cache, &whole_disc_kind, key->degree, key);
     if (found)
         return CONTAINER_OF(found, struct whole_disc, entry);
 
@@ -41,9 +41,9 @@ static struct whole_disc *whole_disc_get(const struct engine *engine, const stru
     struct whole_disc *whole = malloc(bytes);
     struct bitmask *mask = bitmask_new(key->width, key->height);
     struct pass_args args = {mask, key->disc, .missing = true};
-    bool ok = whole && mask ? engine->backend->mask_moments(engine->lane, &args, key->degree,
-                                                            whole->moments, err)
-                            : error_no_memory(err);
+    bool ok = whole && mask
+                  ? ws->backend->fit.mask_moments(ws->lane, &args, key->degree, whole->moments, err)
+                  : error_no_memory(err);
     free(mask);
     if (!ok) {
         free(whole);
@@ -52,7 +52,7 @@ static struct whole_disc *whole_disc_get(const struct engine *engine, const stru
     whole->entry =
         (struct cache_entry){.kind = &whole_disc_kind, .hash = key->degree, .bytes = bytes};
     whole->key = *key;
-    cache_add(engine->cache, &whole->entry);
+    cache_add(ws->cache, &whole->entry);
     return whole;
 }
 
@@ -61,37 +61,37 @@ static struct whole_disc *whole_disc_get(const struct engine *engine, const stru
  * disc's moments less those of the missing pixels cost little. The route depends on this mask
  * alone, never on what is cached, so the bits of the result do too.
  */
-static struct pass_args args_of(const struct engine *engine, const struct pupil *pupil,
+static struct pass_args args_of(const struct workspace *ws, const struct pupil *pupil,
                                 const struct circle *disc)
 {
     const struct bitmask *mask = pupil->mask;
     double room = fmin(circle_area(disc), (double)mask->width * mask->height);
-    bool on_grid = !engine->backend->cloud.places;
+    bool on_grid = !ws->backend->cloud.places;
     return (struct pass_args){mask, *disc, .missing = on_grid && 2 * (double)pupil->pixels >= room};
 }
 
-bool pupil_moments_prefetch(const struct engine *engine, const struct pupil *pupil,
+bool pupil_moments_prefetch(const struct workspace *ws, const struct pupil *pupil,
                             const struct circle *disc, int degree, struct error *err)
 {
-    struct pass_args args = args_of(engine, pupil, disc);
-    return !engine->backend->prefetch ||
-           engine->backend->prefetch(engine->lane, NEXT_MASK_MOMENTS, &args, degree, err);
+    struct pass_args args = args_of(ws, pupil, disc);
+    return !ws->backend->fit.prefetch ||
+           ws->backend->fit.prefetch(ws->lane, NEXT_MASK_MOMENTS, &args, degree, err);
 }
 
-bool pupil_moments(const struct engine *engine, const struct pupil *pupil,
-                   const struct circle *disc, int degree, double *moments, struct error *err)
+bool pupil_moments(const struct workspace *ws, const struct pupil *pupil, const struct circle *disc,
+                   int degree, double *moments, struct error *err)
 {
-    struct pass_args args = args_of(engine, pupil, disc);
-    bool ok = engine->backend->mask_moments(engine->lane, &args, degree, moments, err);
+    struct pass_args args = args_of(ws, pupil, disc);
+    bool ok = ws->backend->fit.mask_moments(ws->lane, &args, degree, moments, err);
     if (!ok || !args.missing)
         return ok;
 
     struct disc_key key = {*disc, pupil->mask->width, pupil->mask->height, degree};
-    struct whole_disc *whole = whole_disc_get(engine, &key, err);
+    struct whole_disc *whole = whole_disc_get(ws, &key, err);
     if (!whole)
         return false;
     for (int i = 0; i < harmonics_count(degree); i++)
         moments[i] = whole->moments[i] - moments[i];
-    cache_release(engine->cache, &whole->entry);
+    cache_release(ws->cache, &whole->entry);
     return true;
 }

@@ -4,9 +4,9 @@
 #include "optics/backend/workspace.h"
 #include "optics/pupil/pupil.h"
 
-bool pupil_moments(const struct engine *engine, const struct pupil *pupil,
-                   const struct circle *disc, int degree, double *moments, struct error *err);
+bool pupil_moments(const struct workspace *ws, const struct pupil *pupil, const struct circle *disc,
+                   int degree, double *moments, struct error *err);
 
 /* Starts on them, if the back end can work while the host does. */
-bool pupil_moments_prefetch(const struct engine *engine, const struct pupil *pupil,
+bool pupil_moments_prefetch(const struct workspace *ws, const struct pupil *pupil,
                             const struct circle *disc, int degree, struct error *err);

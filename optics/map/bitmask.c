@@ -11,7 +11,7 @@ static size_t word_count(const struct bitmask *mask)
     return (size_t)mask->height * mask->stride;
 }
 
-uint64_t bitmask_serial(void)
+uint64_t next_serial(void)
 {
     static atomic_uint_fast64_t last;
     return ++last;
@@ -19,7 +19,7 @@ uint64_t bitmask_serial(void)
 
 static struct bitmask *allocate(int width, int height, bool cleared)
 {
-    struct bitmask shape = {width, height, bitmask_stride(width), .serial = bitmask_serial()};
+    struct bitmask shape = {width, height, bitmask_stride(width), .serial = next_serial()};
     size_t bytes = sizeof shape + bitmask_bytes(&shape);
     struct bitmask *mask = cleared ? calloc(1, bytes) : malloc(bytes);
     if (mask) {
@@ -47,7 +47,7 @@ struct bitmask *bitmask_view(const struct bitmask *mask)
     struct bitmask *view = malloc(sizeof *view);
     if (view) {
         *view = *mask;
-        view->serial = bitmask_serial();
+        view->serial = next_serial();
         view->is_view = true;
     }
     return view;

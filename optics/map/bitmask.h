@@ -64,8 +64,8 @@ SHARED_INLINE bool bit_at(const uint64_t *row, int column)
     return row[column / 64] >> (column % 64) & 1;
 }
 
-/* One that no mask has had. */
-uint64_t bitmask_serial(void);
+/* One that no mask or map has had. */
+uint64_t next_serial(void);
 
 /* All clear. NULL when memory runs out. Release either with free(). */
 struct bitmask *bitmask_new(int width, int height);

@@ -1,4 +1,4 @@
-/* A height map as the engine sees it. */
+/* The samples of a height map, with their encoding. */
 #pragma once
 
 #include "optics/base/common.h"

@@ -48,8 +48,7 @@ struct frame patch_frame(const struct patch *patch)
                           .scale_nm = 1};
 }
 
-/* The columns of `window`, on one of its rows, that `other` covers. */
-static struct span shared_span(struct window window, int row, struct window other)
+struct span shared_span(struct window window, int row, struct window other)
 {
     struct window shared =
         window_overlap((struct window){window.left, window.top + row, window.width, 1}, other);
@@ -57,7 +56,7 @@ static struct span shared_span(struct window window, int row, struct window othe
     return (struct span){first, first + shared.width - 1};
 }
 
-static void blank_outside(float *pixels, int width, struct span span)
+void blank_outside(float *pixels, int width, struct span span)
 {
     for (int column = 0; column < span.first; column++)
         pixels[column] = NAN;
@@ -112,55 +111,10 @@ size_t patch_plane(const struct patch *patch, const float *base, struct plane *p
     return (size_t)n;
 }
 
-/* Of up to 64 pixels in one word. `other` is NULL where the patch does not reach. */
-static void note_uncovered(const float *from, const float *other, float marker, struct span span,
-                           uint64_t *word)
+bool require_pixel_mm(double pixel_mm, const char *what, struct error *err)
 {
-    int any = 0;
-    for (int column = span.first; column <= span.last; column++)
-        any |= pixel_has_data(from[column], marker) & (!other || isnan(other[column - span.first]));
-    for (int column = span.first; any && column <= span.last; column++)
-        if (pixel_has_data(from[column], marker) && (!other || isnan(other[column - span.first])))
-            *word |= (uint64_t)1 << column % 64;
-}
-
-/* `other` has the patch's pixel for the span's first, or is NULL. */
-VECTORISED static void note_span(const float *from, const float *other, float marker,
-                                 struct span span, uint64_t *words)
-{
-    for (int first = span.first; first <= span.last; first = (first | 63) + 1)
-        note_uncovered(from, other ? other + (first - span.first) : NULL, marker,
-                       (struct span){first, min_int(first | 63, span.last)}, words + first / 64);
-}
-
-void patch_subtract(struct frame *frame, struct window window, const struct subtrahend *taken,
-                    double level, float *pixels, struct bitmask *uncovered)
-{
-    const struct frame before = *frame;
-    const struct patch *patch = &taken->patch;
-    double per_nm = taken->scale / before.scale_nm;
-    for (int row = 0; row < window.height; row++) {
-        /* Rows keep their order in memory, so that `pixels` may be the frame's own. */
-        const float *from = frame_row(&before, row);
-        float *to = pixels + (from - before.pixels);
-        uint64_t *words = bitmask_row(uncovered, row);
-        struct span span = shared_span(window, row, patch->window);
-        note_span(from, NULL, before.marker, (struct span){0, span.first - 1}, words);
-        note_span(from, NULL, before.marker, (struct span){span.last + 1, window.width - 1}, words);
-        blank_outside(to, window.width, span);
-        if (span.first > span.last)
-            continue;
-        const float *other = patch_row(patch, window.top + row - patch->window.top);
-        int shift = window.left - patch->window.left;
-        note_span(from, other + span.first + shift, before.marker, span, words);
-        for (int column = span.first; column <= span.last; column++) {
-            float height = from[column];
-            to[column] = pixel_has_data(height, before.marker)
-                             ? (float)(height - level - other[column + shift] * per_nm)
-                             : NAN;
-        }
-    }
-    frame->pixels = pixels;
-    frame->marker = NAN;
-    frame->offset_nm += level * before.scale_nm - taken->base_nm * taken->scale;
+    return !isnan(pixel_mm) ||
+           error_set(err, ERR_BAD_OPTION,
+                     "%s needs the size of a pixel, which the frame does not give; add pixel_mm",
+                     what);
 }

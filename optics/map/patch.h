@@ -48,6 +48,12 @@ static inline struct circle circle_within(struct circle circle, struct window wi
 /* Has no width and no height when they do not meet. */
 struct window window_overlap(struct window a, struct window b);
 
+/* The columns of `window`, on one of its rows, that `other` covers. */
+struct span shared_span(struct window window, int row, struct window other);
+
+/* Fills a row with NaN on either side of the span. */
+void blank_outside(float *pixels, int width, struct span span);
+
 /* The pixels whose centres the circle could hold, and `margin` more on each side. */
 struct window window_around(const struct circle *circle, int margin);
 
@@ -68,16 +74,18 @@ void patch_copy(const struct patch *patch, const struct frame *frame, struct win
  */
 size_t patch_plane(const struct patch *patch, const float *base, struct plane *plane);
 
-/* Heights to take off a frame: scale x (base_nm + patch). */
+/* Heights to take off a frame: scale x (base_nm + patch). The patch is in the host's memory. */
 struct subtrahend {
     struct patch patch;
     double base_nm, scale;
 };
 
-/*
- * Writes the frame less those to `pixels`, and makes *frame describe them. `level` is a pixel value
- * that goes into the frame's offset before rounding. The pixels that had data in the frame but none
- * in the patch now have none, and are added to `uncovered`.
- */
-void patch_subtract(struct frame *frame, struct window window, const struct subtrahend *taken,
-                    double level, float *pixels, struct bitmask *uncovered);
+/* The pitches of the columns and the rows. */
+static inline void grid_pitch_mm(const struct grid *grid, double pitch[2])
+{
+    pitch[0] = grid->pixel_mm;
+    pitch[1] = grid->pixel_mm * grid->aspect;
+}
+
+/* Fills *err, and returns false, if the pixel size is unknown. `what` needs it. */
+bool require_pixel_mm(double pixel_mm, const char *what, struct error *err);

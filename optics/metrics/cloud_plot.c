@@ -1,5 +1,5 @@
 /* A cloud's picture: a dot for each point. Where dots overlap, the nearer point shows. */
-#include "optics/screen/cloud_engine.h"
+#include "optics/metrics/views.h"
 
 /* Of the points' usual distance apart. */
 #define DOT_RADIUS 0.6
@@ -22,14 +22,14 @@ static void draw_dot(struct circle dot, float value, const struct patch *picture
     }
 }
 
-bool cloud_plot(const struct workshop *shop, struct frame *map, struct error *err)
+bool cloud_plot(const struct workspace *ws, struct frame *map, struct error *err)
 {
-    struct cloud cloud = shop->engine->backend->cloud;
+    struct cloud cloud = ws->backend->cloud;
     struct patch picture, nearest;
     if (!cloud.places)
         return true;
-    if (!image_borrow(shop, map->width, map->height, &picture, err) ||
-        !image_borrow(shop, map->width, map->height, &nearest, err))
+    if (!image_alloc(ws, map->width, map->height, &picture, err) ||
+        !image_alloc(ws, map->width, map->height, &nearest, err))
         return false;
     for (size_t i = 0; i < frame_size(map); i++)
         picture.pixels[i] = NAN, nearest.pixels[i] = INFINITY;
@@ -39,7 +39,7 @@ bool cloud_plot(const struct workshop *shop, struct frame *map, struct error *er
         if (!isnan(cloud_pixel(map, i)))
             draw_dot((struct circle){cloud.places[i].column, cloud.places[i].row, radius, 1},
                      cloud_pixel(map, i), &picture, &nearest);
-    image_give_back(shop, &nearest);
+    image_free(ws, &nearest);
     map->pixels = picture.pixels;
     return true;
 }

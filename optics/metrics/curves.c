@@ -23,21 +23,21 @@ static bool check_place(const struct frame *map, struct place at, struct error *
 }
 
 /* A line is the projection of a map on to one row. *line is in the host's memory. */
-static bool read_line(const struct workshop *shop, const struct frame *map, struct place from,
+static bool read_line(const struct workspace *ws, const struct frame *map, struct place from,
                       struct place step, int count, struct frame *line, struct error *err)
 {
     struct patch image = image_in(map), row;
-    if (!image_borrow(shop, count, 1, &row, err))
+    if (!image_alloc(ws, count, 1, &row, err))
         return false;
-    shop->ops->project(
-        shop, &image,
+    ws->image->project(
+        ws, &image,
         &(struct projection){{{step.column, 0, from.column}, {step.row, 0, from.row}, {0, 0, 1}}},
         &row);
     *line = patch_frame(&row);
-    return shop->ops->fetch(shop, line, err);
+    return ws->image->fetch(ws, line, err);
 }
 
-struct curve *curve_profile(const struct workshop *shop, const struct frame *map, struct place from,
+struct curve *curve_profile(const struct workspace *ws, const struct frame *map, struct place from,
                             struct place to, double pixel_mm, double aspect, struct error *err)
 {
     if (!check_place(map, from, err) || !check_place(map, to, err))
@@ -46,7 +46,7 @@ struct curve *curve_profile(const struct workshop *shop, const struct frame *map
     int steps = (int)ceil(hypot(across, down) - WARP_SNAP_PX);
     double parts = max_int(steps, 1);
     struct frame line;
-    if (!read_line(shop, map, from, (struct place){across / parts, down / parts}, steps + 1, &line,
+    if (!read_line(ws, map, from, (struct place){across / parts, down / parts}, steps + 1, &line,
                    err))
         return NULL;
     struct curve *curve = curve_new((struct curve){{{"column", false},
@@ -68,11 +68,11 @@ struct curve *curve_profile(const struct workshop *shop, const struct frame *map
     return curve;
 }
 
-struct curve *curve_histogram(const struct workshop *shop, const struct frame *map, int bins,
+struct curve *curve_histogram(const struct workspace *ws, const struct frame *map, int bins,
                               struct error *err)
 {
     struct extremes ends;
-    if (!shop->ops->reduce(shop, map, &(struct patch){&(float){0}, {0, 0, 1, 1}}, &ends, err))
+    if (!ws->image->reduce(ws, map, &(struct patch){&(float){0}, {0, 0, 1, 1}}, &ends, err))
         return NULL;
     double one = map->scale_nm * ends.low, other = map->scale_nm * ends.high,
            low = fmin(one, other), high = fmax(one, other);
@@ -85,7 +85,7 @@ struct curve *curve_histogram(const struct workshop *shop, const struct frame *m
     struct even_bins even = {map->scale_nm, low, (high - low) / bins, bins};
     struct patch image = image_in(map);
     unsigned counts[LOG_HISTOGRAM_BINS];
-    if (!shop->ops->histogram(shop, &image, &even, counts, err))
+    if (!ws->image->histogram(ws, &image, &even, counts, err))
         return NULL;
     struct curve *curve =
         curve_new((struct curve){{{"from", true}, {"to", true}, {"pixels", false}}, 3, bins}, err);
@@ -97,7 +97,7 @@ struct curve *curve_histogram(const struct workshop *shop, const struct frame *m
     return curve;
 }
 
-struct curve *curve_radial_psd(const struct workshop *shop, const struct spectrum *spectrum,
+struct curve *curve_radial_psd(const struct workspace *ws, const struct spectrum *spectrum,
                                struct error *err)
 {
     const double *step = spectrum->step, width = fmax(step[0], step[1]);
@@ -112,7 +112,7 @@ struct curve *curve_radial_psd(const struct workshop *shop, const struct spectru
         {{"frequency_per_mm", false}, {"period_mm", false}, {"value", true}, {"rms_nm", false}},
         4,
         count};
-    struct curve *curve = ok && shop->ops->sum_rings(shop, spectrum, edges, count, rings, err)
+    struct curve *curve = ok && ws->image->sum_rings(ws, spectrum, edges, count, rings, err)
                               ? curve_new(shape, err)
                               : NULL;
     for (int i = 0; curve && i < count; i++) {

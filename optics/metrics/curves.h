@@ -17,13 +17,13 @@ struct curve {
 /* Each is NULL on failure. Release with free(). */
 
 /* At even steps of a pixel or a little less, from one place to another, both included. */
-struct curve *curve_profile(const struct workshop *shop, const struct frame *map, struct place from,
+struct curve *curve_profile(const struct workspace *ws, const struct frame *map, struct place from,
                             struct place to, double pixel_mm, double aspect, struct error *err);
 
 /* Equal bins from the least value to the greatest, which the last of them holds too. */
-struct curve *curve_histogram(const struct workshop *shop, const struct frame *map, int bins,
+struct curve *curve_histogram(const struct workspace *ws, const struct frame *map, int bins,
                               struct error *err);
 
 /* The mean over rings of frequency, and the RMS in each, as far as two pixels to a period. */
-struct curve *curve_radial_psd(const struct workshop *shop, const struct spectrum *spectrum,
+struct curve *curve_radial_psd(const struct workspace *ws, const struct spectrum *spectrum,
                                struct error *err);

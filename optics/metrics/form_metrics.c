@@ -35,11 +35,11 @@ static void form_plan_destroy(struct cache_entry *entry)
 
 static const struct cache_kind form_plan_kind = {form_plan_matches, form_plan_destroy};
 
-static struct form_plan *form_plan_get(const struct inspector *inspector, struct error *err)
+static struct form_plan *form_plan_get(const struct analysis *analysis, struct error *err)
 {
-    const struct engine *engine = fitter_engine(inspector->fitter);
-    const struct bitmask *pupil = fitter_pupil(inspector->fitter);
-    struct cache_entry *found = cache_find(engine->cache, &form_plan_kind, pupil->serial, NULL);
+    const struct workspace *ws = analysis->ws;
+    const struct bitmask *pupil = fit_pupil(analysis->ws)->mask;
+    struct cache_entry *found = cache_find(ws->cache, &form_plan_kind, pupil->serial, NULL);
     if (found)
         return CONTAINER_OF(found, struct form_plan, entry);
     struct form_plan *warm = calloc(1, sizeof *warm);
@@ -47,11 +47,11 @@ static struct form_plan *form_plan_get(const struct inspector *inspector, struct
         error_no_memory(err);
         return NULL;
     }
-    struct plan_spec spec = {pupil_spec_of_ring(inspector->fit->circle, 0), BASIS_FRINGE, ALL_TERMS,
-                             inspector->spec.plan.remove, .open_ended = true};
+    struct plan_spec spec = {pupil_spec_of_ring(analysis->fit->circle, 0), BASIS_FRINGE, ALL_TERMS,
+                             analysis->part->spec.plan.remove, .open_ended = true};
     /* A given circle makes the plan copy the mask. */
-    struct plan *plan = warm->plan = plan_begin(engine, pupil, &spec, err);
-    if (!plan || !plan_finish(plan, engine, err) ||
+    struct plan *plan = warm->plan = plan_begin(ws, pupil, &spec, err);
+    if (!plan || !plan_finish(plan, ws, err) ||
         !((prepare(plan, &warm->plane, POWER, false) &&
            prepare(plan, &warm->sphere, POWER + 1, false) &&
            prepare(plan, &warm->fringe, FRINGE_TERMS, false) &&
@@ -62,15 +62,15 @@ static struct form_plan *form_plan_get(const struct inspector *inspector, struct
     }
     warm->entry = (struct cache_entry){
         .kind = &form_plan_kind, .hash = pupil->serial, .bytes = sizeof *warm + plan->entry.bytes};
-    cache_add(engine->cache, &warm->entry);
+    cache_add(ws->cache, &warm->entry);
     return warm;
 }
 
-bool form_open(struct form_metrics *form, const struct inspector *inspector, struct error *err)
+bool form_open(struct form_metrics *form, const struct analysis *analysis, struct error *err)
 {
-    form->passes = *fitter_passes(inspector->fitter);
-    form->frame = *fitter_frame(inspector->fitter);
-    if (!(form->warm = form_plan_get(inspector, err)))
+    form->passes = *fit_passes(analysis->ws);
+    form->frame = analysis->part->map.frame;
+    if (!(form->warm = form_plan_get(analysis, err)))
         return false;
     const struct plan *plan = form->plan = form->warm->plan;
     form->passes.plan = plan;
@@ -274,22 +274,21 @@ static bool deliver(const struct form_metrics *form, const struct pending *pendi
 }
 
 /* A polynomial by itself is what it leaves of a frame of zeros. */
-bool form_finish(struct form_metrics *form, struct error *err)
+bool form_finish(struct form_metrics *form, struct workspace *ws, struct error *err)
 {
     if (form->of_polynomials.count == 0)
         return true;
-    const struct engine *engine = form->passes.engine;
+
     struct frame zeros = {NULL, form->frame.width, form->frame.height, .marker = NAN,
                           .scale_nm = 1};
     if (!deliver(form, &form->of_residuals, err))
         return false;
     form->passes.args.pivot = 0;
-    return engine->backend->load(engine->lane, &zeros, err) &&
-           deliver(form, &form->of_polynomials, err);
+    return fit_load(ws, &zeros, err) && deliver(form, &form->of_polynomials, err);
 }
 
 void form_close(struct form_metrics *form)
 {
     if (form->warm)
-        cache_release(form->passes.engine->cache, &form->warm->entry);
+        cache_release(form->passes.ws->cache, &form->warm->entry);
 }

@@ -33,7 +33,7 @@ struct form_metrics {
     struct pending of_residuals, of_polynomials;
 };
 
-bool form_open(struct form_metrics *form, const struct inspector *inspector, struct error *err);
+bool form_open(struct form_metrics *form, const struct analysis *analysis, struct error *err);
 
 bool form_power(struct form_metrics *form, double *power_nm, struct error *err);
 bool form_pvr(struct form_metrics *form, double *fitted_pv_nm, double *residual_rms_nm,
@@ -50,7 +50,7 @@ bool form_seidel(struct form_metrics *form, struct metric_values *values, struct
 bool form_draw_less(const struct form_metrics *form, uint64_t terms, const struct patch *image,
                     struct error *err);
 
-/* It may replace the lane's frame. */
-bool form_finish(struct form_metrics *form, struct error *err);
+/* Works out the PVs and RMSs that are pending. */
+bool form_finish(struct form_metrics *form, struct workspace *ws, struct error *err);
 
 void form_close(struct form_metrics *form);

@@ -9,7 +9,7 @@
 
 /* What several metrics need is made once, by the first of them. */
 struct measuring {
-    struct inspector *inspector;
+    const struct analysis *analysis;
     const struct metric_spec *spec;
     struct metric_values *values;
     struct form_metrics form;
@@ -21,21 +21,21 @@ struct measuring {
 
 static bool need_form(struct measuring *job, struct error *err)
 {
-    return job->form.plan || form_open(&job->form, job->inspector, err);
+    return job->form.plan || form_open(&job->form, job->analysis, err);
 }
 
 static bool need_surface(struct measuring *job, struct error *err)
 {
     return job->surface.pixels ||
-           inspector_draw(job->inspector, FIT_SURFACE, &job->surface, NULL, err);
+           part_draw(job->analysis->ws, job->analysis->part, FIT_SURFACE, &job->surface, NULL, err);
 }
 
 static bool need_log_histogram(struct measuring *job, struct error *err)
 {
-    const struct workshop *shop = &job->inspector->shop;
+    const struct workspace *ws = job->analysis->ws;
     return job->counted ||
            (job->counted = need_surface(job, err) &&
-                           shop->ops->log_histogram(shop, &job->surface, &job->log_histogram, err));
+                           ws->image->log_histogram(ws, &job->surface, &job->log_histogram, err));
 }
 
 static bool measure_pvr(struct measuring *job, struct error *err)
@@ -49,8 +49,8 @@ static void bound_pvr(const struct measuring *job)
 {
     struct metric_values *values = job->values;
     values->pvr_raw_nm = job->fitted_pv_nm + 3 * job->residual_rms_nm;
-    values->pvr_nm = fmin(job->inspector->fit->surface.pv_nm,
-                          fmax(values->pvr_raw_nm, 6 * job->residual_rms_nm));
+    values->pvr_nm =
+        fmin(job->analysis->fit->surface.pv_nm, fmax(values->pvr_raw_nm, 6 * job->residual_rms_nm));
 }
 
 /* Only the two tails can hold the interval's ends, so only they are sorted. */
@@ -59,15 +59,15 @@ static bool measure_pvq(struct measuring *job, struct error *err)
     if (!need_log_histogram(job, err))
         return false;
     const unsigned *counts = job->log_histogram.counts;
-    size_t pixels = job->inspector->fit->pixels, below = 0, above = 0;
+    size_t pixels = job->analysis->fit->pixels, below = 0, above = 0;
     size_t spare = (size_t)((double)pixels * (100 - job->spec->pvq_percent) / 100 + 1e-6);
     struct span middle = {0, LOG_HISTOGRAM_BINS - 1};
     while (below <= spare)
         below += counts[middle.first++];
     while (above <= spare && middle.first <= middle.last)
         above += counts[middle.last--];
-    const struct workshop *shop = &job->inspector->shop;
-    return shop->ops->shortest_interval(shop, &job->surface, middle, below + above, spare,
+    const struct workspace *ws = job->analysis->ws;
+    return ws->image->shortest_interval(ws, &job->surface, middle, below + above, spare,
                                         &job->values->pvq_nm, err);
 }
 
@@ -75,7 +75,7 @@ static bool measure_sa(struct measuring *job, struct error *err)
 {
     if (!need_log_histogram(job, err))
         return false;
-    job->values->sa_nm = job->log_histogram.magnitudes / (double)job->inspector->fit->pixels;
+    job->values->sa_nm = job->log_histogram.magnitudes / (double)job->analysis->fit->pixels;
     return true;
 }
 
@@ -84,7 +84,7 @@ static bool measure_power(struct measuring *job, struct error *err)
     struct metric_values *values = job->values;
     if (!need_form(job, err) || !form_power(&job->form, &values->power_nm, err))
         return false;
-    double radius_mm = job->inspector->fit->circle.radius * job->inspector->state->pixel_mm;
+    double radius_mm = job->analysis->fit->circle.radius * job->analysis->grid->pixel_mm;
     values->radius_m = 1e3 * radius_mm * radius_mm / (2 * values->power_nm);
     return true;
 }
@@ -92,14 +92,14 @@ static bool measure_power(struct measuring *job, struct error *err)
 static bool measure_seidel(struct measuring *job, struct error *err)
 {
     return need_form(job, err) &&
-           form_seidel(&job->form, job->values, &job->inspector->warnings, err);
+           form_seidel(&job->form, job->values, job->analysis->warnings, err);
 }
 
 static bool measure_strehl(struct measuring *job, struct error *err)
 {
     (void)err;
     struct light light = job->spec->light;
-    double path_nm = (light.reflected ? 2 : 1) * job->inspector->fit->deviation_nm,
+    double path_nm = (light.reflected ? 2 : 1) * job->analysis->fit->deviation_nm,
            phase = 2 * M_PI * path_nm / light.wavelength_nm;
     job->values->strehl = exp(-phase * phase);
     return true;
@@ -107,13 +107,13 @@ static bool measure_strehl(struct measuring *job, struct error *err)
 
 static bool measure_iso(struct measuring *job, struct error *err)
 {
-    return need_form(job, err) && form_iso(&job->form, job->values, &job->inspector->warnings, err);
+    return need_form(job, err) && form_iso(&job->form, job->values, job->analysis->warnings, err);
 }
 
 static void check_reach(struct measuring *job, enum metric metric, enum bearing group, double reach)
 {
     if (reach < WHOLE_REACH)
-        warning_add_on(&job->inspector->warnings, WARN_PART_LEFT_OUT, group,
+        warning_add_on(job->analysis->warnings, WARN_PART_LEFT_OUT, group,
                        "%s leaves out %.3g%% of the part", metric_table[metric].name,
                        100 * (1 - reach));
 }
@@ -121,14 +121,14 @@ static void check_reach(struct measuring *job, enum metric metric, enum bearing 
 static bool measure_slope(struct measuring *job, struct error *err)
 {
     struct magnitudes slopes;
-    if (!need_surface(job, err) || !texture_derivative(job->inspector, job->spec, &job->surface,
+    if (!need_surface(job, err) || !texture_derivative(job->analysis, job->spec, &job->surface,
                                                        DERIVATIVE_SLOPE, NULL, &slopes, err))
         return false;
     job->values->slope.rms_urad = sqrt(slopes.squares / slopes.count);
     job->values->slope.max_urad = slopes.largest;
-    job->values->slope.coverage = slopes.count / (double)job->inspector->fit->pixels;
+    job->values->slope.coverage = slopes.count / (double)job->analysis->fit->pixels;
     double reached;
-    if (!texture_slope_reach(job->inspector, slopes.count, &reached, err))
+    if (!texture_slope_reach(job->analysis, slopes.count, &reached, err))
         return false;
     check_reach(job, METRIC_SLOPE, ON_SLOPE, reached);
     return true;
@@ -138,7 +138,7 @@ static bool measure_subaperture(struct measuring *job, struct error *err)
 {
     struct subaperture *worst = &job->values->subaperture;
     if (!need_surface(job, err) ||
-        !texture_windows(job->inspector, job->spec->window_mm, &job->surface, NULL, worst, err))
+        !texture_windows(job->analysis, job->spec->window_mm, &job->surface, NULL, worst, err))
         return false;
     check_reach(job, METRIC_SUBAPERTURE, ON_SUBAPERTURE, worst->reach);
     return true;
@@ -146,10 +146,10 @@ static bool measure_subaperture(struct measuring *job, struct error *err)
 
 static bool measure_psd(struct measuring *job, struct error *err)
 {
+    image_free(job->analysis->ws, &job->surface); /* to leave room for the transforms */
+    job->surface.pixels = NULL;
     return need_form(job, err) &&
-           (job->surface.pixels || inspector_borrow(job->inspector, &job->surface, err)) &&
-           psd_bands(job->inspector, &job->form, &job->spec->bands_mm, &job->surface, job->values,
-                     err);
+           psd_bands(job->analysis, &job->form, &job->spec->bands_mm, job->values, err);
 }
 
 const struct metric_info metric_table[] = {
@@ -195,7 +195,7 @@ bool metrics_check(const struct metric_spec *spec, double pixel_mm, struct error
 static bool measure_one(struct measuring *job, enum metric metric, struct error *err)
 {
     const struct metric_spec *spec = job->spec;
-    bool possible = check_one(spec, metric, job->inspector->state->pixel_mm, err);
+    bool possible = check_one(spec, metric, job->analysis->grid->pixel_mm, err);
     if (possible && metric_table[metric].measure(job, err)) {
         job->values->measured |= 1U << metric;
         return true;
@@ -203,7 +203,7 @@ static bool measure_one(struct measuring *job, enum metric metric, struct error 
     if ((spec->named & ~spec->only_limited) >> metric & 1 ||
         (possible && err->code != ERR_ILL_CONDITIONED && err->code != ERR_TOO_FEW_PIXELS))
         return false;
-    warning_add(&job->inspector->warnings, WARN_METRIC_SKIPPED, "%s was left out, %s",
+    warning_add(job->analysis->warnings, WARN_METRIC_SKIPPED, "%s was left out, %s",
                 metric_table[metric].name,
                 possible                  ? "as the pixels cannot carry it"
                 : metric == METRIC_STREHL ? "for want of use_wavelength_nm"
@@ -212,7 +212,7 @@ static bool measure_one(struct measuring *job, enum metric metric, struct error 
     return true;
 }
 
-bool metrics_measure(struct inspector *inspector, const struct metric_spec *spec,
+bool metrics_measure(const struct analysis *analysis, const struct metric_spec *spec,
                      struct metric_values *values, struct error *err)
 {
     *values = (struct metric_values){0};
@@ -221,17 +221,18 @@ bool metrics_measure(struct inspector *inspector, const struct metric_spec *spec
     struct measuring *job = malloc(sizeof *job);
     if (!job)
         return error_no_memory(err);
-    *job = (struct measuring){inspector, spec, .values = values};
+    *job = (struct measuring){analysis, spec, .values = values};
     struct test_fields fields = {0};
-    bool ok = spec->field_mm == 0 || test_fields_lay_out(&fields, inspector, spec->field_mm, err);
+    bool ok = spec->field_mm == 0 || test_fields_lay_out(&fields, analysis, spec->field_mm, err);
     for (int metric = 0; ok && metric < METRIC_ALL; metric++)
         ok = !metric_wanted(spec, metric) || measure_one(job, metric, err);
-    ok = ok && form_finish(&job->form, err);
+    ok = ok && form_finish(&job->form, analysis->ws, err);
     if (values->measured >> METRIC_PVR & 1)
         bound_pvr(job);
     form_close(&job->form);
+    image_free(analysis->ws, &job->surface);
     free(job);
-    ok = ok && (spec->field_mm == 0 || test_fields_measure(&fields, inspector, spec, values, err));
-    test_fields_clear(&fields, inspector);
+    ok = ok && (spec->field_mm == 0 || test_fields_measure(&fields, analysis, spec, values, err));
+    test_fields_clear(&fields, analysis);
     return ok;
 }

@@ -3,7 +3,7 @@
 
 #include "optics/steps/lowpass.h"
 
-/* Sets hold 1 << each. The PSD spoils the image of the surface, so it comes last. */
+/* Sets hold 1 << each. */
 enum metric {
     METRIC_PVR,
     METRIC_PVQ,
@@ -89,6 +89,6 @@ static inline bool metric_wanted(const struct metric_spec *spec, enum metric met
 /* What can be refused before the frame is decoded. */
 bool metrics_check(const struct metric_spec *spec, double pixel_mm, struct error *err);
 
-/* Of the inspector's fit. Afterwards the fitter has no frame. */
-bool metrics_measure(struct inspector *inspector, const struct metric_spec *spec,
+/* Some metrics make fits of their own, so analysis->fit must be the caller's copy. */
+bool metrics_measure(const struct analysis *analysis, const struct metric_spec *spec,
                      struct metric_values *values, struct error *err);

@@ -18,48 +18,48 @@ enum { ALWAYS_FIGURE = 9 };
 enum { FEW_STEPS = 16, LONGEST_PADDED = 4096 };
 
 /* What a band needs of a transform. Bands that need the same share one. */
-struct recipe {
+struct band_setup {
     uint64_t figure; /* a set of Fringe terms */
     bool padded;
 };
 
 /* From two pixels, to the shorter side of the part. */
-static bool find_usable(const struct inspector *inspector, struct band *usable, struct error *err)
+static bool find_usable(const struct analysis *analysis, struct band *usable, struct error *err)
 {
     double pitch[2], shorter, longer;
-    inspector_pitch_mm(inspector, pitch);
-    inspector_sides(inspector, &shorter, &longer);
+    grid_pitch_mm(analysis->grid, pitch);
+    analysis_sides(analysis, &shorter, &longer);
     *usable = (struct band){2 * fmax(pitch[0], pitch[1]), shorter * pitch[0], 0};
     return usable->longest_mm >= 2 * usable->shortest_mm ||
            error_set(err, ERR_TOO_FEW_PIXELS, "a PSD needs a part that is 4 pixels across or more");
 }
 
-static bool fill_and_transform(const struct inspector *inspector, const struct pupil_cache *cached,
+static bool fill_and_transform(const struct analysis *analysis, const struct pupil_cache *cached,
                                const struct patch *image, const struct taper *taper,
                                struct spectrum *spectrum, struct error *err)
 {
-    const struct workshop *shop = &inspector->shop;
+    const struct workspace *ws = analysis->ws;
     double pitch[2];
-    inspector_pitch_mm(inspector, pitch);
-    return (cached->hole_pixels == 0 || shop->ops->fill(shop, image, cached->holes, err)) &&
-           shop->ops->transform(shop, image, taper, pitch, spectrum, err);
+    grid_pitch_mm(analysis->grid, pitch);
+    return (cached->hole_pixels == 0 || ws->image->fill(ws, image, cached->holes, err)) &&
+           ws->image->transform(ws, image, taper, pitch, spectrum, err);
 }
 
-bool psd_spectrum(const struct inspector *inspector, const struct patch *surface,
+bool psd_spectrum(const struct analysis *analysis, const struct patch *surface,
                   struct spectrum *spectrum, struct error *err)
 {
-    const struct workshop *shop = &inspector->shop;
+    const struct workspace *ws = analysis->ws;
     struct pupil_cache *cached = NULL;
-    if (!find_usable(inspector, &(struct band){0}, err) ||
-        !(cached = pupil_cache_get(inspector, (struct extent){0}, err)))
+    if (!find_usable(analysis, &(struct band){0}, err) ||
+        !(cached = pupil_cache_get(analysis, (struct extent){0}, err)))
         return false;
     struct taper taper = cached->taper;
     bool ok = (taper.shape != TAPER_OUTLINE ||
-               (image_borrow(shop, taper.box.width, taper.box.height, &taper.depths, err) &&
-                shop->ops->measure_depths(shop, cached->solid, &taper, err))) &&
-              fill_and_transform(inspector, cached, surface, &taper, spectrum, err);
-    image_give_back(shop, &taper.depths);
-    pupil_cache_release(inspector, cached);
+               (image_alloc(ws, taper.box.width, taper.box.height, &taper.depths, err) &&
+                ws->image->measure_depths(ws, cached->solid, &taper, err))) &&
+              fill_and_transform(analysis, cached, surface, &taper, spectrum, err);
+    image_free(ws, &taper.depths);
+    pupil_cache_release(analysis, cached);
     return ok;
 }
 
@@ -81,11 +81,11 @@ static bool check_band(struct band band, struct band usable, struct error *err)
 }
 
 /* A narrower band catches frequencies by chance, or none at all. */
-static bool check_width(const struct inspector *inspector, struct window box, struct band band,
+static bool check_width(const struct analysis *analysis, struct window box, struct band band,
                         struct error *err)
 {
     double pitch[2];
-    inspector_pitch_mm(inspector, pitch);
+    grid_pitch_mm(analysis->grid, pitch);
     double step =
         1 / fmin(fft_fast_length(box.width) * pitch[0], fft_fast_length(box.height) * pitch[1]);
     return within_range(width_of(band), step, INFINITY) ||
@@ -101,21 +101,21 @@ static bool check_width(const struct inspector *inspector, struct window box, st
  * ring's hole to its rim. It is figure only if those are longer than the band's longest period:
  * otherwise its fit would take off what the band is to measure.
  */
-static struct recipe recipe_for(const struct inspector *inspector, const struct form_metrics *form,
-                                const struct taper *taper, struct band band)
+static struct band_setup setup_for(const struct analysis *analysis, const struct form_metrics *form,
+                                   const struct taper *taper, struct band band)
 {
-    double across, longer, period = band.longest_mm / inspector->state->pixel_mm;
-    inspector_sides(inspector, &across, &longer);
+    double across, longer, period = band.longest_mm / analysis->grid->pixel_mm;
+    analysis_sides(analysis, &across, &longer);
     double outward =
         taper->inner_radius > 0 ? taper->circle.radius - taper->inner_radius : INFINITY;
-    struct recipe recipe = {.padded =
-                                width_of(band) * across * inspector->state->pixel_mm < FEW_STEPS};
+    struct band_setup setup = {.padded =
+                                   width_of(band) * across * analysis->grid->pixel_mm < FEW_STEPS};
     for (int i = 0; i < FRINGE_TERMS; i++) {
         int n = form->plan->list.terms[i].n, m = abs(form->plan->list.terms[i].m);
         if (i < ALWAYS_FIGURE || (n * period < 2 * across && (n - m) * period < 4 * outward))
-            recipe.figure |= (uint64_t)1 << i;
+            setup.figure |= (uint64_t)1 << i;
     }
-    return recipe;
+    return setup;
 }
 
 static int margin_for(int side, bool padded)
@@ -123,64 +123,66 @@ static int margin_for(int side, bool padded)
     return padded ? max_int(min_int(side, LONGEST_PADDED - side), 0) : 0;
 }
 
-static bool sum_band(const struct workshop *shop, const struct spectrum *spectrum,
-                     struct band *band, struct error *err)
+static bool sum_band(const struct workspace *ws, const struct spectrum *spectrum, struct band *band,
+                     struct error *err)
 {
     struct ring ring;
-    if (!shop->ops->sum_rings(
-            shop, spectrum, (double[]){1 / band->longest_mm, 1 / band->shortest_mm}, 1, &ring, err))
+    if (!ws->image->sum_rings(ws, spectrum, (double[]){1 / band->longest_mm, 1 / band->shortest_mm},
+                              1, &ring, err))
         return false;
     band->rms_nm = sqrt(ring.sum * spectrum->step[0] * spectrum->step[1]);
     return true;
 }
 
-static bool sum_bands(const struct inspector *inspector, const struct form_metrics *form,
-                      const struct pupil_cache *cached, const struct patch *image,
-                      struct metric_values *values, struct error *err)
+static bool sum_bands(const struct analysis *analysis, const struct form_metrics *form,
+                      const struct pupil_cache *cached, struct metric_values *values,
+                      struct error *err)
 {
-    struct recipe recipes[MOST_PSD_BANDS];
-    bool summed[MOST_PSD_BANDS] = {false}, ok = true;
+    struct band_setup setups[MOST_PSD_BANDS];
+    struct patch image = {0};
+    bool summed[MOST_PSD_BANDS] = {false},
+         ok = image_alloc_like(analysis->ws, &analysis->part->map, &image, err);
     for (int i = 0; i < values->band_count; i++)
-        recipes[i] = recipe_for(inspector, form, &cached->taper, values->bands[i]);
+        setups[i] = setup_for(analysis, form, &cached->taper, values->bands[i]);
     for (int i = 0; ok && i < values->band_count; i++) {
         if (summed[i])
             continue;
         struct window box = cached->taper.box;
         struct taper flat = {TAPER_NONE, box,
-                             .margin = {margin_for(box.width, recipes[i].padded),
-                                        margin_for(box.height, recipes[i].padded)}};
+                             .margin = {margin_for(box.width, setups[i].padded),
+                                        margin_for(box.height, setups[i].padded)}};
         struct spectrum spectrum = {0};
-        ok = form_draw_less(form, recipes[i].figure, image, err) &&
-             fill_and_transform(inspector, cached, image, &flat, &spectrum, err);
+        ok = form_draw_less(form, setups[i].figure, &image, err) &&
+             fill_and_transform(analysis, cached, &image, &flat, &spectrum, err);
         for (int j = i; ok && j < values->band_count; j++)
-            if (recipes[j].figure == recipes[i].figure && recipes[j].padded == recipes[i].padded)
-                ok = summed[j] = sum_band(&inspector->shop, &spectrum, &values->bands[j], err);
-        image_give_back(&inspector->shop, &spectrum.power);
+            if (setups[j].figure == setups[i].figure && setups[j].padded == setups[i].padded)
+                ok = summed[j] = sum_band(analysis->ws, &spectrum, &values->bands[j], err);
+        image_free(analysis->ws, &spectrum.power);
     }
+    image_free(analysis->ws, &image);
     return ok;
 }
 
-static void check_holes(struct inspector *inspector, const struct pupil_cache *cached)
+static void check_holes(const struct analysis *analysis, const struct pupil_cache *cached)
 {
     double filled =
-        (double)cached->hole_pixels / (double)(cached->hole_pixels + inspector->fit->pixels);
+        (double)cached->hole_pixels / (double)(cached->hole_pixels + analysis->fit->pixels);
     if (filled > DOUBTFULLY_FILLED)
-        warning_add_on(&inspector->warnings, WARN_PART_LEFT_OUT, ON_BANDS,
+        warning_add_on(analysis->warnings, WARN_PART_LEFT_OUT, ON_BANDS,
                        "%.1f%% of the part was interpolated for the bands, which may read low",
                        100 * filled);
     else if (filled > NOTICEABLY_FILLED)
-        warning_add(&inspector->warnings, WARN_HOLES_FILLED,
+        warning_add(analysis->warnings, WARN_HOLES_FILLED,
                     "%.1f%% of the part was interpolated for the bands", 100 * filled);
 }
 
-bool psd_bands(struct inspector *inspector, const struct form_metrics *form,
-               const struct numbers *bands_mm, const struct patch *image,
-               struct metric_values *values, struct error *err)
+bool psd_bands(const struct analysis *analysis, const struct form_metrics *form,
+               const struct numbers *bands_mm, struct metric_values *values, struct error *err)
 {
     struct band usable;
     struct pupil_cache *cached = NULL;
-    if (!find_usable(inspector, &usable, err) ||
-        !(cached = pupil_cache_get(inspector, (struct extent){0}, err)))
+    if (!find_usable(analysis, &usable, err) ||
+        !(cached = pupil_cache_get(analysis, (struct extent){0}, err)))
         return false;
     values->taper = cached->taper.shape;
     values->bands[0] = usable;
@@ -188,12 +190,12 @@ bool psd_bands(struct inspector *inspector, const struct form_metrics *form,
     bool ok = true;
     for (int i = 0; ok && i < bands_mm->count; i += 2) {
         struct band band = {bands_mm->values[i], bands_mm->values[i + 1], 0};
-        ok = check_band(band, usable, err) && check_width(inspector, cached->taper.box, band, err);
+        ok = check_band(band, usable, err) && check_width(analysis, cached->taper.box, band, err);
         values->bands[i / 2] = band;
     }
-    ok = ok && sum_bands(inspector, form, cached, image, values, err);
+    ok = ok && sum_bands(analysis, form, cached, values, err);
     if (ok)
-        check_holes(inspector, cached);
-    pupil_cache_release(inspector, cached);
+        check_holes(analysis, cached);
+    pupil_cache_release(analysis, cached);
     return ok;
 }

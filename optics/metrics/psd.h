@@ -4,14 +4,13 @@
 #include "optics/metrics/form_metrics.h"
 
 /* Under a window, for the curve and the view. It fills the surface's small holes. */
-bool psd_spectrum(const struct inspector *inspector, const struct patch *surface,
+bool psd_spectrum(const struct analysis *analysis, const struct patch *surface,
                   struct spectrum *spectrum, struct error *err);
 
 /*
  * With no window, so that the rim counts as much as the middle. Figure would then step to zero at
  * the rim and reach every band, so it is taken off first. With no bands, it takes the widest that
- * the sampling supports. `image` is of the frame's size, and is drawn in.
+ * the sampling supports.
  */
-bool psd_bands(struct inspector *inspector, const struct form_metrics *form,
-               const struct numbers *bands_mm, const struct patch *image,
-               struct metric_values *values, struct error *err);
+bool psd_bands(const struct analysis *analysis, const struct form_metrics *form,
+               const struct numbers *bands_mm, struct metric_values *values, struct error *err);

@@ -101,59 +101,59 @@ static struct bitmask *choose_centres(const struct bitmask *all, struct circle c
     return chosen;
 }
 
-static bool withhold(struct inspector *inspector, double diameter_mm, const char *cause)
+static bool withhold(const struct analysis *analysis, double diameter_mm, const char *cause)
 {
-    warning_add_on(&inspector->warnings, WARN_NO_VALUE, 0, "test fields of Ø %g mm %s", diameter_mm,
+    warning_add_on(analysis->warnings, WARN_NO_VALUE, 0, "test fields of Ø %g mm %s", diameter_mm,
                    cause);
     return true;
 }
 
 /* Spoils `all`. Squares about the centres are counted, as no circle gets into a corner. */
-static void check_reach(struct inspector *inspector, struct bitmask *all, struct circle circle)
+static void check_reach(const struct analysis *analysis, struct bitmask *all, struct circle circle)
 {
-    double reach = (double)window_coverage(inspector, all, extent_around(circle)) /
-                   (double)inspector->fit->pixels;
+    double reach = (double)window_coverage(analysis, all, extent_around(circle)) /
+                   (double)analysis->fit->pixels;
     if (reach < WHOLE_REACH)
-        warning_add_on(&inspector->warnings, WARN_PART_LEFT_OUT, ON_SAG | ON_FIGURE,
+        warning_add_on(analysis->warnings, WARN_PART_LEFT_OUT, ON_SAG | ON_FIGURE,
                        "the test fields leave out %.3g%% of the part, which is narrower there",
                        100 * (1 - reach));
 }
 
-static bool fetch_heights(struct test_fields *fields, const struct inspector *inspector,
+static bool fetch_heights(struct test_fields *fields, const struct analysis *analysis,
                           struct error *err)
 {
-    if (!inspector_draw(inspector, FIT_PUPIL, &fields->image, NULL, err))
+    if (!part_draw(analysis->ws, analysis->part, FIT_PUPIL, &fields->image, NULL, err))
         return false;
     fields->heights = patch_frame(&fields->image);
-    return inspector->shop.ops->fetch(&inspector->shop, &fields->heights, err);
+    return analysis->ws->image->fetch(analysis->ws, &fields->heights, err);
 }
 
-bool test_fields_lay_out(struct test_fields *fields, struct inspector *inspector,
+bool test_fields_lay_out(struct test_fields *fields, const struct analysis *analysis,
                          double diameter_mm, struct error *err)
 {
-    double radius = diameter_mm / inspector->state->pixel_mm / 2, aspect = inspector->state->aspect;
-    if ((fields->whole = 2 * radius >= 2 * inspector->fit->circle.radius - SAME_DIAMETER_PX))
+    double radius = diameter_mm / analysis->grid->pixel_mm / 2, aspect = analysis->grid->aspect;
+    if ((fields->whole = 2 * radius >= 2 * analysis->fit->circle.radius - SAME_DIAMETER_PX))
         return true;
     struct circle circle = fields->circle =
         (struct circle){floor(radius + PUPIL_SLACK_PX / 2),
                         floor((radius + PUPIL_SLACK_PX / 2) / aspect), radius, aspect};
     if (2 * fmin(circle.cx, circle.cy) < FRAME_MIN_SIDE)
-        return withhold(inspector, diameter_mm, "are under 8 pixels across");
-    struct bitmask *all = find_centres(fitter_pupil(inspector->fitter), circle, err);
+        return withhold(analysis, diameter_mm, "are under 8 pixels across");
+    struct bitmask *all = find_centres(fit_pupil(analysis->ws)->mask, circle, err);
     if (!all)
         return false;
     fields->centres = choose_centres(all, circle);
     size_t count = fields->centres ? bitmask_count(fields->centres) : 0;
     if (count > 0)
-        check_reach(inspector, all, circle);
+        check_reach(analysis, all, circle);
     free(all);
     if (!fields->centres)
         return error_no_memory(err);
     if (count > 0 && count <= MOST_FIELDS)
-        return fetch_heights(fields, inspector, err);
+        return fetch_heights(fields, analysis, err);
     free(fields->centres);
     fields->centres = NULL;
-    return withhold(inspector, diameter_mm,
+    return withhold(analysis, diameter_mm,
                     count == 0 ? "do not fit within the part"
                                : "would number over 25,000; judge a piece at a time with aperture");
 }
@@ -178,16 +178,16 @@ static void take_in(struct worst_of_fields *worst, const struct metric_values *o
 }
 
 /* *values is left empty if the field's pixels cannot carry a fit. */
-static bool measure_field(struct inspector *inspector, const struct patch *field, unsigned metrics,
+static bool measure_field(struct workspace *ws, const struct part *field, unsigned metrics,
                           struct metric_values *values, struct error *err)
 {
-    struct frame frame = patch_frame(field);
-    struct metric_spec spec = {.named = metrics, .only_limited = metrics};
+    struct analysis analysis;
+    struct warnings ignored = {0};
     values->measured = 0;
-    if (!fitter_load(inspector->fitter, &frame, err))
-        return false;
-    if (fitter_fit(inspector->fitter, &inspector->spec, inspector->fit, &inspector->warnings, err))
-        return metrics_measure(inspector, &spec, values, err);
+    if (analysis_open(&analysis, ws, field, &ignored, err))
+        return metrics_measure(&analysis,
+                               &(struct metric_spec){.named = metrics, .only_limited = metrics},
+                               values, err);
     return err->code == ERR_NO_VALID_PIXELS || err->code == ERR_TOO_FEW_PIXELS ||
            err->code == ERR_ILL_CONDITIONED;
 }
@@ -206,51 +206,52 @@ static void cut_out(const struct test_fields *fields, struct position centre,
     }
 }
 
-static bool measure_all(const struct test_fields *fields, const struct inspector *of_part,
+static bool measure_all(const struct test_fields *fields, const struct analysis *of_part,
                         unsigned metrics, struct worst_of_fields *worst, struct error *err)
 {
     struct extent extent = extent_around(fields->circle);
     struct patch field = {malloc(sizeof(float) * extent.width * extent.height),
                           {0, 0, extent.width, extent.height}};
-    struct fit_result fit;
     struct metric_values values;
-    struct inspector inspector = {of_part->shop, of_part->fitter, of_part->spec, &fit,
-                                  .state = of_part->state};
-    inspector.spec.plan.pupil = pupil_spec_of_ring(fields->circle, 0);
-    inspector.spec.plan.remove |= 1 << ABERRATION_PISTON;
-    inspector.spec.probed = NULL;
-    fit_spec_plain(&inspector.spec, 1);
+    struct part part = *of_part->part;
+    part.map.grid.window = field.window;
+    part.spec.plan.pupil = pupil_spec_of_ring(fields->circle, 0);
+    part.spec.plan.remove |= 1 << ABERRATION_PISTON;
+    part.spec.probed = NULL;
+    fit_spec_plain(&part.spec, 1);
+
     bool ok = field.pixels || error_no_memory(err);
     for (int row = 0; ok && row < fields->centres->height; row++)
         for (int column = 0; ok && column < fields->centres->width; column++) {
             if (!is_set(fields->centres, row, column))
                 continue;
             cut_out(fields, (struct position){row, column}, &field);
-            if ((ok = measure_field(&inspector, &field, metrics, &values, err)))
+            part.map = map_with_frame(part.map, patch_frame(&field));
+            if ((ok = measure_field(of_part->ws, &part, metrics, &values, err)))
                 take_in(worst, &values);
         }
     if (!ok) /* the back end may still be reading the field */
-        fitter_release_memory(inspector.fitter);
+        workspace_release_memory(of_part->ws);
     free(field.pixels);
     return ok;
 }
 
-bool test_fields_measure(const struct test_fields *fields, const struct inspector *inspector,
+bool test_fields_measure(const struct test_fields *fields, const struct analysis *analysis,
                          const struct metric_spec *spec, struct metric_values *values,
                          struct error *err)
 {
     struct worst_of_fields *worst = &values->test_fields;
     *worst = (struct worst_of_fields){.diameter_mm = spec->field_mm};
     if (fields->centres)
-        return measure_all(fields, inspector, spec->of_fields, worst, err);
+        return measure_all(fields, analysis, spec->of_fields, worst, err);
     take_in(worst, fields->whole ? values : &(struct metric_values){0});
     worst->count = fields->whole;
     return true;
 }
 
-void test_fields_clear(struct test_fields *fields, const struct inspector *inspector)
+void test_fields_clear(struct test_fields *fields, const struct analysis *analysis)
 {
     free(fields->centres);
     if (fields->image.pixels)
-        image_give_back(&inspector->shop, &fields->image);
+        image_free(analysis->ws, &fields->image);
 }

@@ -12,13 +12,13 @@ struct test_fields {
     struct frame heights;    /* the same where the host can read it */
 };
 
-/* While the fitter still has the part. If there can be no fields, a warning says why. */
-bool test_fields_lay_out(struct test_fields *fields, struct inspector *inspector,
+/*  If there can be no fields, a warning says why. */
+bool test_fields_lay_out(struct test_fields *fields, const struct analysis *analysis,
                          double diameter_mm, struct error *err);
 
-/* Sets values->test_fields, once the rest is known. It replaces the fitter's frame. */
-bool test_fields_measure(const struct test_fields *fields, const struct inspector *inspector,
+/* Sets values->test_fields, once the rest is known.  */
+bool test_fields_measure(const struct test_fields *fields, const struct analysis *analysis,
                          const struct metric_spec *spec, struct metric_values *values,
                          struct error *err);
 
-void test_fields_clear(struct test_fields *fields, const struct inspector *inspector);
+void test_fields_clear(struct test_fields *fields, const struct analysis *analysis);

@@ -12,72 +12,73 @@ enum { LEAST_WINDOW_PX = 3 };
  * A Gaussian leaves a quadratic's slopes as they are, except where it overhangs the rim and would
  * flatten them. So it smooths only what the surface has beyond one.
  */
-static bool smooth_for_slope(const struct inspector *inspector, const struct metric_spec *spec,
+static bool smooth_for_slope(const struct analysis *analysis, const struct metric_spec *spec,
                              const struct patch *surface, struct patch *smooth, struct error *err)
 {
     struct filter filter = {
         "slope_lowpass", FILTER_GAUSSIAN, spec->border, {spec->slope_lowpass_mm, 0}};
     struct bitmask *cached = NULL;
     struct patch rest = {0};
-    bool removed;
-    bool ok = inspector_remove_also(inspector, QUADRATIC_TERMS, &removed, err) &&
-              (removed || inspector_remove_also(inspector, PLANE_TERMS, &removed, err)) &&
-              inspector_draw(inspector, FIT_SURFACE, &rest, NULL, err) &&
-              filter_apply(inspector, filter, &rest, &cached, smooth, &(struct extent){0}, err);
+    struct part levelled;
+    bool ok = part_removing(analysis->ws, analysis->part, QUADRATIC_TERMS, &levelled, err) &&
+              (!(~levelled.spec.plan.remove & QUADRATIC_TERMS) ||
+               part_removing(analysis->ws, analysis->part, PLANE_TERMS, &levelled, err)) &&
+              part_draw(analysis->ws, &levelled, FIT_SURFACE, &rest, NULL, err) &&
+              filter_apply(analysis, filter, &rest, &cached, smooth, &(struct extent){0}, err);
     if (ok) {
-        inspector->shop.ops->add(&inspector->shop, &rest, -1, surface);
-        inspector->shop.ops->add(&inspector->shop, smooth, -1, &rest);
+        analysis->ws->image->add(analysis->ws, &rest, -1, surface);
+        analysis->ws->image->add(analysis->ws, smooth, -1, &rest);
     }
-    image_give_back(&inspector->shop, &rest);
+    image_free(analysis->ws, &rest);
     free(cached);
     return ok;
 }
 
-bool texture_derivative(const struct inspector *inspector, const struct metric_spec *spec,
+bool texture_derivative(const struct analysis *analysis, const struct metric_spec *spec,
                         const struct patch *surface, enum derivative derivative,
                         const struct patch *to, struct magnitudes *magnitudes, struct error *err)
 {
     static const float sides[] = {
         [STENCIL_CENTRAL] = 0, [STENCIL_SOBEL] = 1.0F / 4, [STENCIL_SCHARR] = 3.0F / 16};
     struct stencil stencil = {derivative, .side = sides[max_int(spec->stencil, STENCIL_CENTRAL)]};
-    inspector_pitch_mm(inspector, stencil.pitch);
+    grid_pitch_mm(analysis->grid, stencil.pitch);
     struct patch smooth = {0};
     bool ok =
-        (spec->slope_lowpass_mm == 0 || smooth_for_slope(inspector, spec, surface, &smooth, err)) &&
-        inspector->shop.ops->differentiate(&inspector->shop, smooth.pixels ? &smooth : surface,
-                                           stencil, to, magnitudes, err);
-    image_give_back(&inspector->shop, &smooth);
+        (spec->slope_lowpass_mm == 0 || smooth_for_slope(analysis, spec, surface, &smooth, err)) &&
+        analysis->ws->image->differentiate(analysis->ws, smooth.pixels ? &smooth : surface, stencil,
+                                           to, magnitudes, err);
+    image_free(analysis->ws, &smooth);
     return ok && (magnitudes->count > 0 ||
                   error_set(err, ERR_TOO_FEW_PIXELS,
                             "there is no slope, since no pixel has data in all its neighbours; "
                             "fill the holes with fill_px"));
 }
 
-bool texture_slope_reach(const struct inspector *inspector, double count, double *reach,
+bool texture_slope_reach(const struct analysis *analysis, double count, double *reach,
                          struct error *err)
 {
-    double pixels = (double)inspector->fit->pixels;
+    double pixels = (double)analysis->fit->pixels;
     if ((*reach = count / pixels) >= WHOLE_REACH)
         return true;
-    struct bitmask *centres = bitmask_copy(fitter_pupil(inspector->fitter));
+    struct bitmask *centres = bitmask_copy(fit_pupil(analysis->ws)->mask);
     if (!centres)
         return error_no_memory(err);
     bitmask_keep_centres(centres, 3, 3);
     /* There are fewer slopes than that only where filter_border=trim took the rim off. */
     double untrimmed = fmin(count / fmax((double)bitmask_count(centres), 1), 1),
-           beside = (double)window_coverage(inspector, centres, (struct extent){7, 7}) / pixels;
+           beside = (double)window_coverage(analysis, centres, (struct extent){7, 7}) / pixels;
     *reach = fmax(*reach, untrimmed * beside);
     free(centres);
     return true;
 }
 
-static bool refuse_window(const struct inspector *inspector, const struct bitmask *solid,
+static bool refuse_window(const struct analysis *analysis, const struct bitmask *solid,
                           double window_mm, bool given, struct error *err)
 {
-    const struct conditioned *state = inspector->state;
-    int side = bitmask_largest_square(solid, state->aspect, solid->width);
-    double least_mm = LEAST_WINDOW_PX * fmax(state->aspect, 1) * state->pixel_mm,
-           most_mm = side * state->pixel_mm;
+    const struct grid *grid = analysis->grid;
+    int side = bitmask_largest_square(solid, grid->aspect, solid->width);
+    double least_mm = LEAST_WINDOW_PX * fmax(grid->aspect, 1) * grid->pixel_mm,
+           most_mm = side * grid->pixel_mm;
     if (side < 0)
         return error_no_memory(err);
     if (most_mm < least_mm || within_range(window_mm, least_mm, most_mm))
@@ -91,47 +92,46 @@ static bool refuse_window(const struct inspector *inspector, const struct bitmas
 }
 
 /* The share of the part's pixels that lie in a box about one of these centres. */
-static bool share_about(const struct inspector *inspector, const struct bitmask *centres,
+static bool share_about(const struct analysis *analysis, const struct bitmask *centres,
                         struct extent box, double *share, struct error *err)
 {
     struct bitmask *boxes = bitmask_copy(centres);
     if (!boxes)
         return error_no_memory(err);
-    *share = (double)window_coverage(inspector, boxes, box) / (double)inspector->fit->pixels;
+    *share = (double)window_coverage(analysis, boxes, box) / (double)analysis->fit->pixels;
     free(boxes);
     return true;
 }
 
 /* Sets the coverage and the reach in *worst. */
-static bool search(const struct inspector *inspector, const struct pupil_cache *cached,
+static bool search(const struct analysis *analysis, const struct pupil_cache *cached,
                    const struct patch *surface, const struct patch *to, struct worst_window *found,
                    struct subaperture *worst, struct error *err)
 {
-    const struct workshop *shop = &inspector->shop;
+    const struct workspace *ws = analysis->ws;
     struct extent window = cached->window, wider = {window.width + 2 * ((window.width + 3) / 4),
                                                     window.height + 2 * ((window.height + 3) / 4)};
     struct bitmask *kept = NULL; /* only holes can leave a window short of data */
-    worst->coverage = (double)cached->covered / (double)inspector->fit->pixels;
+    worst->coverage = (double)cached->covered / (double)analysis->fit->pixels;
     bool ok =
         (cached->hole_pixels == 0 || (kept = bitmask_copy(cached->centres)) ||
          error_no_memory(err)) &&
-        shop->ops->search_windows(shop, surface, window, cached->centres, kept, to, found, err) &&
+        ws->image->search_windows(ws, surface, window, cached->centres, kept, to, found, err) &&
         (!kept || bitmask_equal(kept, cached->centres) ||
-         share_about(inspector, kept, window, &worst->coverage, err));
+         share_about(analysis, kept, window, &worst->coverage, err));
     worst->reach = worst->coverage;
     ok = ok && (worst->reach >= WHOLE_REACH ||
-                share_about(inspector, kept ? kept : cached->centres, wider, &worst->reach, err));
+                share_about(analysis, kept ? kept : cached->centres, wider, &worst->reach, err));
     free(kept);
     return ok;
 }
 
-bool texture_windows(const struct inspector *inspector, double window_mm,
-                     const struct patch *surface, const struct patch *to, struct subaperture *worst,
-                     struct error *err)
+bool texture_windows(const struct analysis *analysis, double window_mm, const struct patch *surface,
+                     const struct patch *to, struct subaperture *worst, struct error *err)
 {
     double pitch[2], shorter, longer;
-    inspector_pitch_mm(inspector, pitch);
-    inspector_sides(inspector, &shorter, &longer);
+    grid_pitch_mm(analysis->grid, pitch);
+    analysis_sides(analysis, &shorter, &longer);
     double side_mm = window_mm > 0 ? window_mm : shorter * pitch[0] / 4;
     struct extent window = {(int)fmin(round(side_mm / pitch[0]), FRAME_MAX_SIDE + 1),
                             (int)fmin(round(side_mm / pitch[1]), FRAME_MAX_SIDE + 1)};
@@ -139,12 +139,12 @@ bool texture_windows(const struct inspector *inspector, double window_mm,
                     window.width <= surface->window.width &&
                     window.height <= surface->window.height;
     struct pupil_cache *cached =
-        pupil_cache_get(inspector, sensible ? window : (struct extent){0}, err);
+        pupil_cache_get(analysis, sensible ? window : (struct extent){0}, err);
     struct worst_window found = {.rms = -1};
     bool ok =
-        cached && (!sensible || search(inspector, cached, surface, to, &found, worst, err)) &&
-        (found.rms >= 0 || refuse_window(inspector, cached->solid, side_mm, window_mm > 0, err));
-    pupil_cache_release(inspector, cached);
+        cached && (!sensible || search(analysis, cached, surface, to, &found, worst, err)) &&
+        (found.rms >= 0 || refuse_window(analysis, cached->solid, side_mm, window_mm > 0, err));
+    pupil_cache_release(analysis, cached);
     worst->rms_nm = found.rms;
     worst->cx = found.at.column + (window.width % 2 ? 0 : 0.5);
     worst->cy = found.at.row + (window.height % 2 ? 0 : 0.5);

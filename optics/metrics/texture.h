@@ -11,15 +11,14 @@
 #define WHOLE_REACH 0.95
 
 /* Of a slope that was found at so many pixels. */
-bool texture_slope_reach(const struct inspector *inspector, double count, double *reach,
+bool texture_slope_reach(const struct analysis *analysis, double count, double *reach,
                          struct error *err);
 
 /* In nanometres per millimetre, which are microradians, or per square millimetre. */
-bool texture_derivative(const struct inspector *inspector, const struct metric_spec *spec,
+bool texture_derivative(const struct analysis *analysis, const struct metric_spec *spec,
                         const struct patch *surface, enum derivative derivative,
                         const struct patch *to, struct magnitudes *magnitudes, struct error *err);
 
 /* A window_mm of 0 stands for a quarter of the part. */
-bool texture_windows(const struct inspector *inspector, double window_mm,
-                     const struct patch *surface, const struct patch *to, struct subaperture *worst,
-                     struct error *err);
+bool texture_windows(const struct analysis *analysis, double window_mm, const struct patch *surface,
+                     const struct patch *to, struct subaperture *worst, struct error *err);

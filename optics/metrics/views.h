@@ -28,8 +28,11 @@ extern const struct view_info views[VIEW_COUNT];
 
 /* Describes in *map an image that it borrows, in the back end's memory. The PSD's pitches are
  * frequencies, per millimetre. */
-bool views_draw(struct inspector *inspector, enum map_view view, const struct metric_spec *spec,
+bool views_draw(const struct analysis *analysis, enum map_view view, const struct metric_spec *spec,
                 struct frame *map, double pitch[2], struct error *err);
 
 /* The surface's spectrum. */
-bool views_spectrum(struct inspector *inspector, struct spectrum *spectrum, struct error *err);
+bool views_spectrum(const struct analysis *analysis, struct spectrum *spectrum, struct error *err);
+
+/* If the workspace is for scattered points, makes the frame a picture of them, in a new image. */
+bool cloud_plot(const struct workspace *ws, struct frame *map, struct error *err);

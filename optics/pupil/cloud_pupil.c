@@ -1,6 +1,6 @@
 /* Which points of a cloud take part, and whether they are enough to speak for the part. */
 #include "optics/pupil/outline_doubts.h"
-#include "optics/screen/cloud_engine.h"
+#include "optics/pupil/pupil.h"
 
 #include <stdlib.h>
 

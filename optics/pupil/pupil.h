@@ -1,6 +1,7 @@
 /* Which pixels take part in a fit, and the unit circle that they are fitted on. */
 #pragma once
 
+#include "optics/map/cloud.h"
 #include "optics/pupil/probes.h"
 #include "optics/pupil/selection.h"
 
@@ -33,3 +34,7 @@ double pupil_take_shares(struct pupil *pupil, const struct pupil_spec *spec);
  */
 bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct pupil_spec *spec,
                 struct warnings *warnings, struct error *err);
+
+/* As pupil_find, for scattered points. It heeds the rectangle, the circles and the obscuration. */
+bool cloud_pupil_find(struct pupil *pupil, struct cloud cloud, const struct bitmask *valid,
+                      const struct pupil_spec *spec, struct warnings *warnings, struct error *err);

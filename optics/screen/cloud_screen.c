@@ -1,6 +1,6 @@
 /* Whether a cloud's values are all heights. With no neighbours to go by, it goes by their spread.
  */
-#include "optics/screen/cloud_engine.h"
+#include "optics/screen/screen.h"
 
 /* So many of a customary mark, and so many times as many as the next value has, are not chance. */
 enum { LEAST_MARKS = 8, MARKS_OVER_NEXT = 4 };
@@ -18,13 +18,13 @@ struct standing {
     double low, high; /* of the others */
 };
 
-static struct standing standing_of(const struct fitter *fitter, float value)
+static struct standing standing_of(const struct analysis *analysis, float value)
 {
     struct standing found = {.gap = INFINITY, .low = INFINITY, .high = -INFINITY};
-    for (size_t i = 0; i < fitter_engine(fitter)->backend->cloud.count; i++) {
-        if (!cloud_has(fitter_pupil(fitter), i))
+    for (size_t i = 0; i < analysis->ws->backend->cloud.count; i++) {
+        if (!cloud_has(fit_pupil(analysis->ws)->mask, i))
             continue;
-        double other = cloud_pixel(fitter_frame(fitter), i), gap = fabs(other - value);
+        double other = cloud_pixel(&analysis->part->map.frame, i), gap = fabs(other - value);
         found.equal += gap == 0;
         if (gap == 0)
             continue;
@@ -38,9 +38,9 @@ static struct standing standing_of(const struct fitter *fitter, float value)
 
 /* A mark is a customary or repeated value, farther from the heights than they are from each other.
  */
-static bool check_end(const struct fitter *fitter, double end, double level, struct error *err)
+static bool check_end(const struct analysis *analysis, double end, double level, struct error *err)
 {
-    struct standing found = standing_of(fitter, (float)end);
+    struct standing found = standing_of(analysis, (float)end);
     bool is_marker = found.high > found.low && found.gap > found.high - found.low &&
                      (found.equal > 2 || padding_is_customary((float)(end + level)));
     return !is_marker ||
@@ -52,20 +52,19 @@ static bool check_end(const struct fitter *fitter, double end, double level, str
 }
 
 /* A tilt, or another mark, can bring a mark within the range of the other values. */
-static void doubt_marks(const struct fitter *fitter, double level, struct warnings *warnings)
+static void doubt_marks(const struct analysis *analysis, double level, struct warnings *warnings)
 {
     float tried[MOST_KINDS_OF_MARK];
     int count = 0;
-    for (size_t i = 0;
-         i < fitter_engine(fitter)->backend->cloud.count && count < MOST_KINDS_OF_MARK; i++) {
-        float pixel = cloud_pixel(fitter_frame(fitter), i), value = pixel + (float)level;
-        bool is_new = cloud_has(fitter_pupil(fitter), i) && padding_is_customary(value);
+    for (size_t i = 0; i < analysis->ws->backend->cloud.count && count < MOST_KINDS_OF_MARK; i++) {
+        float pixel = cloud_pixel(&analysis->part->map.frame, i), value = pixel + (float)level;
+        bool is_new = cloud_has(fit_pupil(analysis->ws)->mask, i) && padding_is_customary(value);
         for (int k = 0; is_new && k < count; k++)
             is_new = tried[k] != value;
         if (!is_new)
             continue;
         tried[count++] = value;
-        struct standing marks = standing_of(fitter, pixel);
+        struct standing marks = standing_of(analysis, pixel);
         if (marks.equal >= LEAST_MARKS && marks.at_nearest > 0 &&
             marks.equal > MARKS_OVER_NEXT * marks.at_nearest)
             warning_add(
@@ -76,9 +75,11 @@ static void doubt_marks(const struct fitter *fitter, double level, struct warnin
     }
 }
 
-bool cloud_screen(const struct screening *screening, double level, const struct fitter *fitter,
-                  const struct fit_result *fit, struct warnings *warnings, struct error *err)
+bool screen_cloud(const struct screening *screening, double level, const struct analysis *analysis,
+                  struct error *err)
 {
+    const struct fit_result *fit = analysis->fit;
+    struct warnings *warnings = analysis->warnings;
     double fringes =
         (fit->highest - fit->lowest) * fabs(screening->frame->scale_nm) / screening->fringe_nm;
     if (fit->highest == fit->lowest)
@@ -89,7 +90,7 @@ bool cloud_screen(const struct screening *screening, double level, const struct 
                     "the points span just one fringe, and lie far from the fit");
     if (!screening->finds_padding)
         return true;
-    doubt_marks(fitter, level, warnings);
-    return check_end(fitter, fit->lowest, level, err) &&
-           check_end(fitter, fit->highest, level, err);
+    doubt_marks(analysis, level, warnings);
+    return check_end(analysis, fit->lowest, level, err) &&
+           check_end(analysis, fit->highest, level, err);
 }

@@ -93,16 +93,19 @@ static void sample_marks(const struct bitmask *marks, struct cliffs *cliffs)
     }
 }
 
-static bool find_cliffs(const struct workshop *shop, const struct fitter *fitter, double least_nm,
-                        struct cliffs *cliffs, struct error *err)
+static bool find_cliffs(const struct analysis *analysis, double least_nm, struct cliffs *cliffs,
+                        struct error *err)
 {
-    struct frame held = fitter_held(fitter);
+    struct workspace *ws = analysis->ws;
+    struct frame held;
+    if (!map_on_backend(ws, &analysis->part->map, &held, err))
+        return false;
     struct bitmask *marks = bitmask_new(held.width, held.height);
     float least = (float)fmin(least_nm / fabs(held.scale_nm), FRAME_NO_DATA_FROM);
     bool ok =
-        (marks || error_no_memory(err)) && shop->ops->mark_cliffs(shop, &held, least, marks, err);
+        (marks || error_no_memory(err)) && ws->image->mark_cliffs(ws, &held, least, marks, err);
     if (ok) {
-        bitmask_intersect(marks, fitter_pupil(fitter));
+        bitmask_intersect(marks, fit_pupil(ws)->mask);
         sample_marks(marks, cliffs);
     }
     free(marks);
@@ -178,27 +181,28 @@ static bool finds_marker(struct screening *screening, const struct jump_search *
                       warnings);
 }
 
-static bool screen_cliffs(struct screening *screening, const struct workshop *shop,
-                          const struct fitter *fitter, const struct fit_result *fit,
-                          struct warnings *warnings, struct error *err)
+static bool screen_cliffs(struct screening *screening, const struct analysis *analysis,
+                          struct error *err)
 {
+    const struct workspace *ws = analysis->ws;
+    struct warnings *warnings = analysis->warnings;
+    const struct fit_result *fit = analysis->fit;
     const struct pv_rms *left = &fit->residual;
-    double range_nm = (fit->highest - fit->lowest) * fabs(fitter_frame(fitter)->scale_nm),
+    double range_nm = part_range_nm(analysis->part, fit),
            fringe_nm = isnan(screening->fringe_nm) ? LEAST_USUAL_FRINGE_NM : screening->fringe_nm;
     /* A smooth fit cannot follow a jump between neighbours, but can take up one across a gap. */
     bool may_jump = left->pv_nm > range_nm / 2 ||
                     (left->pv_nm > fit->surface.pv_nm / 4 && left->pv_nm > SPIKY * left->rms_nm),
-         may_step =
-             left->pv_nm > 0.75 * fringe_nm ||
-             (left->pv_nm > fringe_nm / 2 && left->rms_nm >= WIDESPREAD * fringe_nm) ||
-             (fitter_pupil_found(fitter)->pieces > 1 && fit->surface.pv_nm > fringe_nm / 4) ||
-             (fit->coverage < 0.98 && left->pv_nm > fringe_nm / 4);
+         may_step = left->pv_nm > 0.75 * fringe_nm ||
+                    (left->pv_nm > fringe_nm / 2 && left->rms_nm >= WIDESPREAD * fringe_nm) ||
+                    (fit_pupil(ws)->pieces > 1 && fit->surface.pv_nm > fringe_nm / 4) ||
+                    (fit->coverage < 0.98 && left->pv_nm > fringe_nm / 4);
     if (!may_jump && !may_step)
         return true;
     struct cliffs cliffs;
     struct jump_search search = {screening->frame,
-                                 fitter_pupil(fitter),
-                                 fitter_probes(fitter),
+                                 fit_pupil(ws)->mask,
+                                 fit_probes(ws),
                                  &cliffs,
                                  sqrt((double)fit->pixels / M_PI),
                                  .fringe_count =
@@ -207,12 +211,12 @@ static bool screen_cliffs(struct screening *screening, const struct workshop *sh
         search.fringes[i] = (isnan(screening->fringe_nm) ? usual_fringes_nm[i] : fringe_nm) /
                             fabs(screening->frame->scale_nm);
     double tallest_nm = fmax(TALLEST * left->pv_nm, PRECISION_PROMISE * range_nm);
-    if (!find_cliffs(shop, fitter, tallest_nm, &cliffs, err))
+    if (!find_cliffs(analysis, tallest_nm, &cliffs, err))
         return false;
     if (finds_marker(screening, &search, warnings))
         return true;
     if (tallest_nm > 0.75 * fringe_nm) { /* a spike may tower over the jumps that matter */
-        if (!find_cliffs(shop, fitter, fringe_nm / 2, &cliffs, err))
+        if (!find_cliffs(analysis, fringe_nm / 2, &cliffs, err))
             return false;
         if (finds_marker(screening, &search, warnings))
             return true;
@@ -225,16 +229,16 @@ static bool screen_cliffs(struct screening *screening, const struct workshop *sh
         warning_raised(warnings, WARN_FRINGE_STEP) || left->rms_nm < WIDESPREAD * jump_nm)
         return true;
     search.smoothed = true;
-    return find_cliffs(shop, fitter, SMOOTHED_BEND * jump_nm, &cliffs, err) &&
+    return find_cliffs(analysis, SMOOTHED_BEND * jump_nm, &cliffs, err) &&
            check_jumps(screening, &search, may_step, warnings, err);
 }
 
-bool screen_fitted(struct screening *screening, const struct workshop *shop,
-                   const struct fitter *fitter, const struct fit_result *fit,
-                   struct warnings *warnings, struct error *err)
+bool screen_fitted(struct screening *screening, const struct analysis *analysis, struct error *err)
 {
+    const struct workspace *ws = analysis->ws;
+    struct warnings *warnings = analysis->warnings;
     const struct frame *frame = screening->frame;
-    const struct probes *probes = fitter_probes(fitter);
+    const struct probes *probes = fit_probes(ws);
     enum padding_finding finding = screening->finds_padding
                                        ? padding_in_plateaus(frame, probes, &screening->padding)
                                        : PADDING_NONE;
@@ -244,8 +248,8 @@ bool screen_fitted(struct screening *screening, const struct workshop *shop,
                     "clear where the part ends");
     if (ends_round(screening, finding, warnings))
         return true;
-    if (has_relief(frame, fitter_pupil_found(fitter), probes))
-        return screen_cliffs(screening, shop, fitter, fit, warnings, err);
+    if (has_relief(frame, fit_pupil(ws), probes))
+        return screen_cliffs(screening, analysis, err);
     screen_doubt_relief(warnings);
     return true;
 }

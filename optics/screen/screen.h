@@ -6,6 +6,7 @@
 
 #include "optics/backend/image_ops.h"
 #include "optics/fit/fit.h"
+#include "optics/fit/part.h"
 #include "optics/screen/padding.h"
 
 struct screening {
@@ -23,13 +24,13 @@ struct screening {
 /* Looks only for padding along the frame's own edges, which needs no fit. */
 void screen_edges(struct screening *screening);
 
-/*
- * The fitter's last fit is of that frame or a corrected one, and had it as fit_spec.probed. The
- * workshop's lender is not used.
+/* The analysis is of that frame or a corrected one, with the frame as fit_spec.probed. */
+bool screen_fitted(struct screening *screening, const struct analysis *analysis, struct error *err);
+
+/* For scattered points, among which a mark for no data is refused. `level` has been taken off them.
  */
-bool screen_fitted(struct screening *screening, const struct workshop *shop,
-                   const struct fitter *fitter, const struct fit_result *fit,
-                   struct warnings *warnings, struct error *err);
+bool screen_cloud(const struct screening *screening, double level, const struct analysis *analysis,
+                  struct error *err);
 
 /* For a frame whose heights are all the same. */
 void screen_doubt_relief(struct warnings *warnings);

@@ -34,11 +34,11 @@ struct range {
 };
 
 /* Names the cut-offs that would work. A trimmed border needs a whole window within `outline`. */
-static bool refuse(const struct inspector *inspector, struct filter filter, struct given given,
+static bool refuse(const struct analysis *analysis, struct filter filter, struct given given,
                    struct range range, const struct bitmask *outline, const char *cause,
                    struct error *err)
 {
-    double aspect = inspector->state->aspect;
+    double aspect = analysis->grid->aspect;
     int side = outline ? bitmask_largest_square(outline, aspect, outline->width) : 0;
     if (side < 0)
         return error_no_memory(err);
@@ -52,16 +52,16 @@ static bool refuse(const struct inspector *inspector, struct filter filter, stru
 }
 
 /* Checks the cut-off, and takes the border off any outline. */
-static bool fit_window(const struct inspector *inspector, struct filter filter, struct given given,
+static bool fit_window(const struct analysis *analysis, struct filter filter, struct given given,
                        struct bitmask *outline, struct extent *window, struct error *err)
 {
-    double aspect = inspector->state->aspect, columns = given.value / given.per_column, shorter,
+    double aspect = analysis->grid->aspect, columns = given.value / given.per_column, shorter,
            longer;
-    inspector_sides(inspector, &shorter, &longer);
+    analysis_sides(analysis, &shorter, &longer);
     struct range range = {usable[filter.kind].least_px * fmax(aspect, 1),
                           fmin(usable[filter.kind].most_px * fmin(aspect, 1), longer)};
     if (!within_range(columns, range.least, range.most))
-        return refuse(inspector, filter, given, range, outline,
+        return refuse(analysis, filter, given, range, outline,
                       columns < range.least ? "is finer than the pixels support"
                       : columns > longer    ? "is longer than the part"
                                             : "is too wide for a median",
@@ -75,17 +75,17 @@ static bool fit_window(const struct inspector *inspector, struct filter filter, 
     bitmask_keep_centres(outline, window->width, window->height);
     bool ok =
         bitmask_count(outline) > 0 ||
-        refuse(inspector, filter, given, range, before,
+        refuse(analysis, filter, given, range, before,
                "leaves no pixels with filter_border=trim, since every window meets an edge", err);
     free(before);
     return ok;
 }
 
-static bool copy_solid(const struct inspector *inspector, struct bitmask **solid, struct error *err)
+static bool copy_solid(const struct analysis *analysis, struct bitmask **solid, struct error *err)
 {
-    struct pupil_cache *outline = pupil_cache_get(inspector, (struct extent){0}, err);
+    struct pupil_cache *outline = pupil_cache_get(analysis, (struct extent){0}, err);
     bool ok = outline && ((*solid = bitmask_copy(outline->solid)) || error_no_memory(err));
-    pupil_cache_release(inspector, outline);
+    pupil_cache_release(analysis, outline);
     return ok;
 }
 
@@ -95,24 +95,24 @@ static struct smoothing gaussian_of(double cutoff_px, double aspect)
     return (struct smoothing){{(int)lround(4 * across), (int)lround(4 * down)}, {across, down}};
 }
 
-bool filter_apply(const struct inspector *inspector, struct filter filter, const struct patch *from,
+bool filter_apply(const struct analysis *analysis, struct filter filter, const struct patch *from,
                   struct bitmask **outline, struct patch *to, struct extent *window,
                   struct error *err)
 {
-    const struct workshop *shop = &inspector->shop;
+    const struct workspace *ws = analysis->ws;
     struct given given = filter.cutoff.px > 0
                              ? (struct given){"px", filter.cutoff.px, 1}
-                             : (struct given){"mm", filter.cutoff.mm, inspector->state->pixel_mm};
-    if ((filter.border == BORDER_TRIM && !*outline && !copy_solid(inspector, outline, err)) ||
-        !fit_window(inspector, filter, given, *outline, window, err) ||
-        !inspector_borrow(inspector, to, err))
+                             : (struct given){"mm", filter.cutoff.mm, analysis->grid->pixel_mm};
+    if ((filter.border == BORDER_TRIM && !*outline && !copy_solid(analysis, outline, err)) ||
+        !fit_window(analysis, filter, given, *outline, window, err) ||
+        !image_alloc_like(analysis->ws, &analysis->part->map, to, err))
         return false;
     struct smoothing smoothing =
         filter.kind == FILTER_GAUSSIAN
-            ? gaussian_of(given.value / given.per_column, inspector->state->aspect)
+            ? gaussian_of(given.value / given.per_column, analysis->grid->aspect)
             : (struct smoothing){.reach = {window->width / 2, window->height / 2}};
     struct frame filtered = patch_frame(to);
-    return (filter.kind == FILTER_MEDIAN ? shop->ops->median(shop, from, *window, to, err)
-                                         : shop->ops->smooth(shop, from, &smoothing, to, err)) &&
-           (!*outline || shop->ops->copy(shop, &filtered, *outline, to, err));
+    return (filter.kind == FILTER_MEDIAN ? ws->image->median(ws, from, *window, to, err)
+                                         : ws->image->smooth(ws, from, &smoothing, to, err)) &&
+           (!*outline || ws->image->copy(ws, &filtered, *outline, to, err));
 }

@@ -28,20 +28,20 @@ static void cached_destroy(struct cache_entry *entry)
 
 static const struct cache_kind cached_kind = {cached_matches, cached_destroy};
 
-size_t window_coverage(const struct inspector *inspector, struct bitmask *centres,
+size_t window_coverage(const struct analysis *analysis, struct bitmask *centres,
                        struct extent window)
 {
     bitmask_cover_boxes(centres, window.width, window.height);
-    bitmask_intersect(centres, fitter_pupil(inspector->fitter));
+    bitmask_intersect(centres, fit_pupil(analysis->ws)->mask);
     return bitmask_count(centres);
 }
 
 /* False when memory runs out. */
-static bool trace(const struct inspector *inspector, struct pupil_cache *cached)
+static bool trace(const struct analysis *analysis, struct pupil_cache *cached)
 {
-    const struct bitmask *pupil = fitter_pupil(inspector->fitter);
+    const struct bitmask *pupil = fit_pupil(analysis->ws)->mask;
     struct extent window = cached->window;
-    double most = fmax(fmax(SMALL_HOLE_SHARE * (double)inspector->fit->pixels, SMALL_HOLE_PIXELS),
+    double most = fmax(fmax(SMALL_HOLE_SHARE * (double)analysis->fit->pixels, SMALL_HOLE_PIXELS),
                        window.width * window.height / 2.0);
     if (!(cached->holes = islands_small_holes(pupil, (size_t)most)) ||
         !(cached->solid = bitmask_copy(pupil)))
@@ -49,24 +49,24 @@ static bool trace(const struct inspector *inspector, struct pupil_cache *cached)
     cached->hole_pixels = bitmask_count(cached->holes);
     bitmask_unite(cached->solid, cached->holes);
     if (window.width == 0)
-        return taper_choose(cached->solid, inspector->fit->pixels + cached->hole_pixels,
-                            inspector->state->aspect, &cached->taper);
+        return taper_choose(cached->solid, analysis->fit->pixels + cached->hole_pixels,
+                            analysis->grid->aspect, &cached->taper);
     if (!(cached->centres = bitmask_copy(cached->solid)))
         return false;
     bitmask_keep_centres(cached->centres, window.width, window.height);
     struct bitmask *boxes = bitmask_copy(cached->centres);
     if (!boxes)
         return false;
-    cached->covered = window_coverage(inspector, boxes, window);
+    cached->covered = window_coverage(analysis, boxes, window);
     free(boxes);
     return true;
 }
 
-struct pupil_cache *pupil_cache_get(const struct inspector *inspector, struct extent window,
+struct pupil_cache *pupil_cache_get(const struct analysis *analysis, struct extent window,
                                     struct error *err)
 {
-    const struct bitmask *pupil = fitter_pupil(inspector->fitter);
-    struct cache *cache = inspector->shop.engine->cache;
+    const struct bitmask *pupil = fit_pupil(analysis->ws)->mask;
+    struct cache *cache = analysis->ws->cache;
     struct pupil_cache wanted = {
         {.kind = &cached_kind, .hash = pupil->serial, .bytes = 3 * bitmask_bytes(pupil)},
         .window = window};
@@ -76,7 +76,7 @@ struct pupil_cache *pupil_cache_get(const struct inspector *inspector, struct ex
     struct pupil_cache *cached = malloc(sizeof *cached);
     if (cached) {
         *cached = wanted;
-        if (trace(inspector, cached)) {
+        if (trace(analysis, cached)) {
             cache_add(cache, &cached->entry);
             return cached;
         }
@@ -86,8 +86,8 @@ struct pupil_cache *pupil_cache_get(const struct inspector *inspector, struct ex
     return NULL;
 }
 
-void pupil_cache_release(const struct inspector *inspector, struct pupil_cache *cached)
+void pupil_cache_release(const struct analysis *analysis, struct pupil_cache *cached)
 {
     if (cached)
-        cache_release(inspector->shop.engine->cache, &cached->entry);
+        cache_release(analysis->ws->cache, &cached->entry);
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "optics/steps/inspector.h"
+#include "optics/fit/part.h"
 
 struct pupil_cache {
     struct cache_entry entry;
@@ -20,12 +20,12 @@ struct pupil_cache {
 };
 
 /* Of the inspector's fit. A window of zeros is none. NULL on failure. */
-struct pupil_cache *pupil_cache_get(const struct inspector *inspector, struct extent window,
+struct pupil_cache *pupil_cache_get(const struct analysis *analysis, struct extent window,
                                     struct error *err);
 
 /* Accepts NULL. */
-void pupil_cache_release(const struct inspector *inspector, struct pupil_cache *cached);
+void pupil_cache_release(const struct analysis *analysis, struct pupil_cache *cached);
 
 /* How many of the pupil's pixels lie in a window with one of these centres, which it spoils. */
-size_t window_coverage(const struct inspector *inspector, struct bitmask *centres,
+size_t window_coverage(const struct analysis *analysis, struct bitmask *centres,
                        struct extent window);

@@ -1,28 +1,20 @@
-/* Moving the frame to another grid. Each step replaces the inspector's image, and updates its
- * state. */
+/* Moving a map to another grid, for the steps that turn it or change its size. */
 #pragma once
 
-#include "optics/steps/inspector.h"
+#include "optics/steps/step.h"
 
-enum { FLIP_LEFT_RIGHT = 1, FLIP_TOP_BOTTOM = 2 };
+/* Both free the old map, which must be an image that the step has made, and put the new one in
+ * *map. */
 
-/* In this order, as one resampling. */
-struct reshaping {
-    struct numbers transform; /* none, or the 6 or 9 entries of a projection, row after row */
-    unsigned flip;
-    double rotate_deg; /* counter-clockwise */
-};
+/* `step` takes a pixel to its place on a grid of this size. `option` is named in refusals. */
+bool regrid_project(const struct workspace *ws, struct map *map, const char *option,
+                    struct projection step, struct place size, struct error *err);
 
-static inline bool reshaping_given(const struct reshaping *reshaping)
-{
-    return reshaping->transform.count > 0 || reshaping->flip || reshaping->rotate_deg != 0;
-}
+/* Each pixel is the mean of a square. */
+bool regrid_bin(const struct workspace *ws, struct map *map, int factor, struct error *err);
 
-/* On to the smallest grid that holds the whole frame. */
-bool regrid_reshape(struct inspector *inspector, const struct reshaping *reshaping,
-                    struct error *err);
+/* Scales about the frame's outer corner, so that its edges stay where they are. */
+struct projection projection_zoom(double factor);
 
-/* These two change the size of a pixel, and carry the circle along. */
-bool regrid_bin(struct inspector *inspector, int factor, struct circle *circle, struct error *err);
-bool regrid_resize(struct inspector *inspector, double factor, struct circle *circle,
-                   struct error *err);
+/* Mirrors, and then turns counter-clockwise as seen. Quarter turns are exact. */
+struct projection projection_turning(struct projection first, unsigned flip, double degrees);

@@ -4,6 +4,7 @@
 #include "optics/absolute/diagnosis.h"
 #include "optics/absolute/figure.h"
 #include "optics/absolute/solution.h"
+#include "optics/absolute/solve.h"
 #include "proto/calibration/calibration_request.h"
 #include "proto/formats/history_json.h"
 #include "proto/measurement/result.h"
@@ -19,8 +20,7 @@ struct calibration {
     struct flat_names flat_names;
     int order, maps, files;
     struct circle circle;
-    struct grid grid;           /* of the first measurement */
-    struct treatment treatment; /* likewise */
+    struct map first; /* the first measurement's, without samples */
     struct warnings warnings;
     coeffs terms[SET_MAX_FLATS];
     double shifts[SET_MAX_FLATS]; /* of each flat's detail */
@@ -32,19 +32,10 @@ enum noise_source { NOISE_GIVEN, NOISE_AVERAGES, NOISE_CLOSURE };
 /* All that a solve finds. Start zeroed. */
 struct calibration_result {
     long long created_ms;
-    struct grid grid;
-    struct treatment treatment;
-    struct circle circle;
-    size_t pixels, holes[SET_MAX_MAPS];
-    double detail_pv_nm[SET_MAX_MAPS]; /* of each map less its terms */
-    int blind_detail;                  /* the least m past the order that is unobservable, or 0 */
-    json_t *inputs;                    /* for each map, how it was decoded */
-    struct solution solution;
-    struct diagnosis diagnosis;
+    struct map first; /* the first measurement's, without samples */
+    json_t *inputs;   /* for each map, how it was decoded */
+    struct solve solve;
     enum noise_source noise_source;
-    struct pv_rms figures[SET_MAX_FLATS];
-    double pixel_closure_nm; /* NaN unless the method is pixel */
-    double *diameters;       /* NULL, or [3][rows] of window_around(circle, DETAIL_MARGIN) */
     int files;
     char checksums[CALIBRATION_MAX_FILES][CHECKSUM_SIZE];
     struct warnings warnings;

@@ -21,7 +21,7 @@ static const char *const noise_sources[] = {"noise_nm", "averages", "closure"};
 
 static int term_count(const struct calibration_result *result)
 {
-    return terms_to_order(result->solution.set.order);
+    return terms_to_order(result->solve.solution.set.order);
 }
 
 static json_t *term_json(int index)
@@ -51,9 +51,9 @@ static bool is_weak(double gain)
 static double worst_gain(const struct calibration_result *result)
 {
     double worst = 0;
-    for (int flat = 0; flat < result->solution.set.flats; flat++)
+    for (int flat = 0; flat < result->solve.solution.set.flats; flat++)
         for (int i = FIRST_FIGURE_TERM; i < term_count(result); i++)
-            worst = fmax(worst, result->solution.gains[flat][i]);
+            worst = fmax(worst, result->solve.solution.gains[flat][i]);
     return worst;
 }
 
@@ -61,7 +61,7 @@ static double worst_gain(const struct calibration_result *result)
 static json_t *terms_where(const struct calibration_result *result, bool (*test)(double gain),
                            char *orders, size_t size)
 {
-    const struct solution *solution = &result->solution;
+    const struct solution *solution = &result->solve.solution;
     json_t *list = json_array();
     bool found[ZERNIKE_MAX_ORDER + 1] = {0};
     for (int i = FIRST_FIGURE_TERM; i < term_count(result); i++) {
@@ -98,19 +98,20 @@ static json_t *blind_spots_json(struct calibration_result *result)
         warning_add(&result->warnings, WARN_BARELY_OBSERVABLE,
                     "the worst term has a gain of %.0f, and may be mostly error",
                     worst_gain(result));
-    if (result->blind_detail)
+    if (result->solve.blind_detail)
         warning_add(&result->warnings,
-                    result->blind_detail <= FIGURE_M ? WARN_UNOBSERVABLE : WARN_DETAIL_UNOBSERVABLE,
+                    result->solve.blind_detail <= FIGURE_M ? WARN_UNOBSERVABLE
+                                                           : WARN_DETAIL_UNOBSERVABLE,
                     "the maps lack part of their detail with m = %d, which these angles cannot see",
-                    result->blind_detail);
+                    result->solve.blind_detail);
     return lists;
 }
 
 static json_t *causes_json(struct calibration_result *result)
 {
     json_t *list = json_array();
-    for (int i = 0; i < result->diagnosis.count; i++) {
-        const struct cause *cause = &result->diagnosis.causes[i];
+    for (int i = 0; i < result->solve.diagnosis.count; i++) {
+        const struct cause *cause = &result->solve.diagnosis.causes[i];
         char where[64] = "";
         json_t *which = json_array();
         if (cause->first >= 0) {
@@ -135,7 +136,7 @@ static json_t *causes_json(struct calibration_result *result)
 
 static double noise_of(const struct calibration_result *result)
 {
-    const struct solution *solution = &result->solution;
+    const struct solution *solution = &result->solve.solution;
     double variance = 0;
     for (int i = 0; i < solution->set.maps; i++)
         variance += solution->map_noise[i] * solution->map_noise[i] / solution->set.maps;
@@ -145,9 +146,9 @@ static double noise_of(const struct calibration_result *result)
 /* The terms can close while a spike or an unwrapping error passes into the flats' pixels. */
 static void judge_detail(struct calibration_result *result, double limit_nm)
 {
-    const double *pv_nm = result->detail_pv_nm;
-    int maps = result->solution.set.maps, roughest = 0;
-    double others_nm = 0, noise_nm = noise_of(result) * sqrt((double)result->pixels);
+    const double *pv_nm = result->solve.detail_pv_nm;
+    int maps = result->solve.solution.set.maps, roughest = 0;
+    double others_nm = 0, noise_nm = noise_of(result) * sqrt((double)result->solve.pixels);
     for (int i = 0; i < maps; i++)
         roughest = pv_nm[i] > pv_nm[roughest] ? i : roughest;
     for (int i = 0; i < maps; i++)
@@ -158,17 +159,17 @@ static void judge_detail(struct calibration_result *result, double limit_nm)
                     "look at its residual map, then mask the spot or measure again",
                     roughest + 1, pv_nm[roughest], others_nm);
     else if (result->noise_source != NOISE_CLOSURE &&
-             result->pixel_closure_nm > fmax(limit_nm, sqrt(MOST_CHI2) * noise_nm))
+             result->solve.pixel_closure_nm > fmax(limit_nm, sqrt(MOST_CHI2) * noise_nm))
         warning_add(&result->warnings, WARN_DETAIL_DISAGREES,
                     "the flats leave %.3g nm RMS of the maps' pixels, whose noise is %.3g; look at "
                     "their residual maps",
-                    result->pixel_closure_nm, noise_nm);
+                    result->solve.pixel_closure_nm, noise_nm);
 }
 
 /* clang-format off */
 static json_t *closure_json(struct calibration_result *result, double limit_nm)
 {
-    const struct solution *solution = &result->solution;
+    const struct solution *solution = &result->solve.solution;
     struct warnings *warnings = &result->warnings;
     double chi2 = result->noise_source == NOISE_CLOSURE ? NAN : pow(solution->closure_noise / noise_of(result), 2);
     bool unchecked = solution->redundancy == 0, failed = solution->closure_nm > limit_nm;
@@ -179,13 +180,13 @@ static json_t *closure_json(struct calibration_result *result, double limit_nm)
         warning_add(warnings, WARN_CLOSURE_FAILED,
                     "do not trust these flats: they leave %.3g nm RMS of the maps' terms, and the limit is %g%s",
                     solution->closure_nm, limit_nm,
-                    result->diagnosis.count ? "" : "; check the angles, the centring of the turned flat, the "
+                    result->solve.diagnosis.count ? "" : "; check the angles, the centring of the turned flat, the "
                     "centre of the circle, and drift between the measurements");
     if (chi2 > MOST_CHI2 && solution->closure_nm > 1e-4)
         warning_add(warnings, WARN_NOISE_UNDERSTATED,
                     "closure is %.3g times what the noise explains, so the true errors are likely that much "
                     "above uncertainty_nm", sqrt(chi2));
-    if (!isnan(result->pixel_closure_nm))
+    if (!isnan(result->solve.pixel_closure_nm))
         judge_detail(result, limit_nm);
     return json_pack("{so so ss si so so so}",
         "rms_nm", json_finite(solution->closure_nm),
@@ -193,50 +194,50 @@ static json_t *closure_json(struct calibration_result *result, double limit_nm)
         "verdict", unchecked ? "unchecked" : failed ? "fail" : "pass",
         "degrees_of_freedom", solution->redundancy,
         "chi2_per_dof", json_finite(chi2),
-        "pixel_rms_nm", json_finite(result->pixel_closure_nm),
+        "pixel_rms_nm", json_finite(result->solve.pixel_closure_nm),
         "likely_causes", causes_json(result));
 }
 
 static json_t *flats_json(const struct flat_names *flat_names, const struct calibration_result *result)
 {
-    const struct solution *solution = &result->solution;
+    const struct solution *solution = &result->solve.solution;
     int end = term_count(result);
     json_t *flats = json_object(), *terms = json_array();
     for (int i = FIRST_FIGURE_TERM; i < end; i++)
         terms = json_append(terms, term_json(i));
     for (int flat = 0; flat < flat_names->count; flat++)
         flats = json_merge(flats, json_pack("{s{so so sO so so sf}}", flat_names->names[flat],
-            "pv_nm", json_finite(result->figures[flat].pv_nm),
-            "rms_nm", json_finite(result->figures[flat].rms_nm),
+            "pv_nm", json_finite(result->solve.figures[flat].pv_nm),
+            "rms_nm", json_finite(result->solve.figures[flat].rms_nm),
             "terms", terms,
             "coefficients_nm", figures_json(solution->flats[flat], FIRST_FIGURE_TERM, end),
             "uncertainty_nm", figures_json(solution->uncertainties[flat], FIRST_FIGURE_TERM, end),
-            "detail_shift_px", detail_shift(&solution->set, &result->circle, flat)));
+            "detail_shift_px", detail_shift(&solution->set, &result->solve.circle, flat)));
     json_decref(terms);
     return flats;
 }
 
 static json_t *measurement_json(const struct calibration_result *result, int i, bool refined)
 {
-    const struct solution *solution = &result->solution;
+    const struct solution *solution = &result->solve.solution;
     const struct pose *pose = &solution->set.setups[i].pose;
-    const struct circle *circle = &result->circle;
+    const struct circle *circle = &result->solve.circle;
     json_t *found = refined ? json_pack("{so s[oo]}",
         "angle_deg", json_finite(pose->angle_deg),
         "decentre_px", json_finite(pose->shift[0] * circle->radius),
                        json_finite(0 - pose->shift[1] * circle->radius / circle->aspect)) : json_null();
     return json_pack("{so sI so sO}",
         "closure_rms_nm", json_finite(sqrt(coeffs_power(solution->closures[i], solution->set.order))),
-        "filled_pixels", (json_int_t)result->holes[i],
+        "filled_pixels", (json_int_t)result->solve.holes[i],
         "refined", found,
         "options", json_array_get(result->inputs, i));
 }
 
 static json_t *diameter_json(const struct flat_names *flat_names, const struct calibration_result *result)
 {
-    if (!result->diameters)
+    if (!result->solve.diameters)
         return json_null();
-    const struct circle *circle = &result->circle;
+    const struct circle *circle = &result->solve.circle;
     struct window window = window_around(circle, DETAIL_MARGIN);
     int end = window.height - DETAIL_MARGIN;
     json_t *flats = json_object(), *y = json_array();
@@ -244,13 +245,13 @@ static json_t *diameter_json(const struct flat_names *flat_names, const struct c
         y = json_append(y, json_finite((circle->cy - window.top - row) * circle->aspect / circle->radius));
     for (int flat = 0; flat < flat_names->count; flat++)
         flats = json_merge(flats, json_pack("{so}", flat_names->names[flat],
-            figures_json(result->diameters + (size_t)flat * window.height, DETAIL_MARGIN, end)));
+            figures_json(result->solve.diameters + (size_t)flat * window.height, DETAIL_MARGIN, end)));
     return json_pack("{si so so}", "first_row", window.top + DETAIL_MARGIN, "y", y, "heights_nm", flats);
 }
 
 static json_t *geometry_json(const struct calibration_result *result)
 {
-    const struct grid *grid = &result->grid;
+    const struct grid *grid = &result->first.grid;
     return json_pack("{s{si si s[ii] sb so so} s{so so so sI}}",
         "grid",
             "width", grid->window.width,
@@ -260,10 +261,10 @@ static json_t *geometry_json(const struct calibration_result *result)
             "pixel_mm", json_finite(grid->pixel_mm),
             "pixel_aspect", json_finite(grid->aspect),
         "aperture",
-            "cx", json_finite(result->circle.cx),
-            "cy", json_finite(result->circle.cy),
-            "radius", json_finite(result->circle.radius),
-            "pixels", (json_int_t)result->pixels);
+            "cx", json_finite(result->solve.circle.cx),
+            "cy", json_finite(result->solve.circle.cy),
+            "radius", json_finite(result->solve.circle.radius),
+            "pixels", (json_int_t)result->solve.pixels);
 }
 
 char *calibration_body(const struct calibration_request *request, struct calibration_result *result)
@@ -276,7 +277,7 @@ char *calibration_body(const struct calibration_request *request, struct calibra
         json_t *asked = json_incref(json_array_get(json_object_get(options, "measurements"), i));
         bool refined = request->options.refine && fmod(request->set.setups[i].pose.angle_deg, 360) != 0;
         measurements = json_append(measurements, json_merge(asked, measurement_json(result, i, refined)));
-        holes += result->holes[i];
+        holes += result->solve.holes[i];
     }
     json_object_del(options, "measurements");
     if (holes)
@@ -297,11 +298,11 @@ char *calibration_body(const struct calibration_request *request, struct calibra
     body = json_merge(json_merge(body, blind_spots_json(result)), geometry_json(result));
     return json_finish(json_merge(body, json_pack("{s{so ss} so so so so so so s{ss so so}}",
         "noise",
-            "pixel_nm", json_finite(noise_of(result) * sqrt((double)result->pixels)),
+            "pixel_nm", json_finite(noise_of(result) * sqrt((double)result->solve.pixels)),
             "source", noise_sources[result->noise_source],
         "profile", diameter_json(&request->flat_names, result),
         "measurements", measurements,
-        "treatment", treatment_json(&result->treatment),
+        "treatment", map_history_json(&result->first),
         "options", options,
         "files", files,
         "warnings", warnings_to_json(&result->warnings, 0),

@@ -8,7 +8,7 @@
 
 static bool read_geometry(json_t *body, struct calibration *calibration, struct error *err)
 {
-    struct grid *grid = &calibration->grid;
+    struct grid *grid = &calibration->first.grid;
     struct circle *circle = &calibration->circle;
     if (!grid_from_json(json_object_get(body, "grid"), grid) ||
         json_unpack(body, "{s{sF sF sF}}", "aperture", "cx", &circle->cx, "cy", &circle->cy,
@@ -64,13 +64,13 @@ static bool read_body(json_t *body, struct calibration *calibration, struct erro
         calibration->order > ZERNIKE_MAX_ORDER)
         return false;
     snprintf(calibration->name, sizeof calibration->name, "%s", name);
-    calibration->treatment = treatment_from_json(json_object_get(body, "treatment"));
+    map_history_read(json_object_get(body, "treatment"), &calibration->first);
     /* One that does not give its wedge may have it among its first map's options. */
     const char *wedge = "";
     json_unpack(json_array_get(measurements, 0), "{s{ss}}", "options", "wedge", &wedge);
     double given;
-    if (isnan(calibration->treatment.wedge) && parse_number(wedge, &given) && given > 0)
-        calibration->treatment.wedge = given;
+    if (isnan(calibration->first.meaning.wedge) && parse_number(wedge, &given) && given > 0)
+        calibration->first.meaning.wedge = given;
     calibration->warnings = (struct warnings){0};
     warnings_add_json(&calibration->warnings, warnings);
     calibration->maps = (int)json_array_size(measurements);

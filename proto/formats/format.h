@@ -2,7 +2,9 @@
 #pragma once
 
 #include "optics/base/warning.h"
+#include "optics/combine/scatter.h"
 #include "optics/map/cloud.h"
+#include "optics/map/map.h"
 #include "proto/formats/date.h"
 #include "proto/formats/samples.h"
 #include "proto/formats/units.h"
@@ -60,8 +62,16 @@ struct header {
         double x, y, pitch; /* of the picture's top left pixel, and its size, in the unit of x */
     } picture;
 
-    /* Only an average has these. Its pixels are nanometres, top row first, whatever the options. */
-    struct bytes notes, scatter;
+    /*
+     * Only a map that flatd derived from others has these; see derived.h. Its pixels are
+     * nanometres, top row first, whatever the options.
+     */
+    struct derivation {
+        char kind[32]; /* or empty */
+        struct bytes notes, deviations;
+        struct map_history history;
+        struct scatter scatter;
+    } derivation;
 };
 
 enum { MOST_OFFSET_PX = 100000 };
@@ -103,11 +113,12 @@ struct format {
 
 #define SIGNED(text) .signature = {(const uint8_t *)(text), sizeof(text) - 1}
 
-extern const struct format format_npy, format_npz, format_average, format_zygo_dat, format_zygo_asc,
-    format_zygo_xyz, format_zygo_datx, format_4sight, format_4d, format_fits, format_wyko,
-    format_wyko_ascii, format_codev, format_zemax, format_zemax_wavefront, format_dftfringe,
-    format_mat, format_x3p, format_tiff, format_sur, format_sdf, format_json, format_table;
-extern const struct format *const formats[23];
+extern const struct format format_npy, format_npz, format_average, format_derived, format_zygo_dat,
+    format_zygo_asc, format_zygo_xyz, format_zygo_datx, format_4sight, format_4d, format_fits,
+    format_wyko, format_wyko_ascii, format_codev, format_zemax, format_zemax_wavefront,
+    format_dftfringe, format_mat, format_x3p, format_tiff, format_sur, format_sdf, format_json,
+    format_table;
+extern const struct format *const formats[24];
 
 struct header header_blank(const char *format);
 bool format_matches(const struct format *format, struct bytes bytes);

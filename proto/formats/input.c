@@ -1,5 +1,6 @@
 #include "proto/formats/input.h"
 
+#include "proto/formats/derived.h"
 #include "proto/formats/scale.h"
 #include "proto/options/option.h"
 
@@ -88,7 +89,8 @@ static void drop_idle_options(struct input *input, struct warnings *warnings)
         if (*particular[i].field == OPTION_UNSET ||
             slice_among(slice_of(input->header.format), particular[i].formats))
             continue;
-        if (!input->header.notes.data) /* a profile's were for the maps in an average */
+        if (!input->header.derivation.history
+                 .derived) /* a profile's were for the maps in an average */
             warning_add(warnings, WARN_OPTION_IGNORED, "%s is for %s pixels, and this is %s",
                         particular[i].name, particular[i].formats, input->header.format);
         *particular[i].field = OPTION_UNSET;
@@ -96,12 +98,13 @@ static void drop_idle_options(struct input *input, struct warnings *warnings)
 }
 
 /* These were applied to the maps that went into it, and a shared profile would apply them twice. */
-static void describe_average(struct input_options *options, struct warnings *warnings)
+static void describe_derived(struct input_options *options, const char *what,
+                             struct warnings *warnings)
 {
     if (int_or(options->unit, UNIT_NM) != UNIT_NM || options->invert ||
         options->origin == ORIGIN_BOTTOM || isfinite(options->invalid) || options->offset_px.given)
         warning_add(warnings, WARN_OPTION_IGNORED,
-                    "unit, invert, origin, invalid and offset_px do not apply to an average");
+                    "unit, invert, origin, invalid and offset_px do not apply to %s", what);
     options->unit = UNIT_NM;
     options->invert = false;
     options->origin = ORIGIN_TOP;
@@ -167,7 +170,8 @@ bool input_describe(struct reader *reader, struct bytes bytes, struct input *inp
     struct header *header = &input->header;
     struct input_options *in_force = &input->in_force;
     *in_force = *options;
-    if (format_matches(&format_average, bytes)) /* a profile's shape was for the maps in it */
+    if (format_matches(&format_average, bytes) ||
+        format_matches(&format_derived, bytes)) /* a profile's shape was for the maps in it */
         in_force->width = in_force->height = OPTION_UNSET;
     if (!input_check_length(in_force, bytes.size, err))
         return false;
@@ -176,8 +180,8 @@ bool input_describe(struct reader *reader, struct bytes bytes, struct input *inp
     else if (!format_read(reader, bytes, header, err))
         return false;
     drop_idle_options(input, warnings);
-    if (header->notes.data)
-        describe_average(in_force, warnings);
+    if (header->derivation.history.derived)
+        describe_derived(in_force, derived_noun(header), warnings);
     if (!scale_settle(input, warnings, err))
         return false;
     settle_offset(input);
@@ -206,6 +210,21 @@ struct grid input_grid(const struct input *input)
         header->located,
         input->in_force.pixel_mm,
         input->in_force.pixel_aspect};
+}
+
+struct map input_to_map(const struct input *input)
+{
+    const struct derivation *derivation = &input->header.derivation;
+    struct map map = map_on_grid(input_grid(input));
+    map.meaning = (struct meaning){input->in_force.quantity == QUANTITY_WAVEFRONT,
+                                   input->in_force.wavelength_nm, input->wedge};
+    map.history.inverted = input->in_force.invert;
+    map.history.bottom_first = input->in_force.origin == ORIGIN_BOTTOM;
+    snprintf(map.history.format, sizeof map.history.format, "%s", input->header.format);
+    if (derivation->history.derived)
+        map.history = derivation->history;
+    map.history.scatter = derivation->deviations.data ? &derivation->scatter : NULL;
+    return map;
 }
 
 bool grid_from_json(json_t *object, struct grid *grid)

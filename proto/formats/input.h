@@ -25,6 +25,9 @@ bool input_describe(struct reader *reader, struct bytes bytes, struct input *inp
 /* Where the decoded frame lies on the camera. */
 struct grid input_grid(const struct input *input);
 
+/* All of the map but its samples. It borrows from the input. */
+struct map input_to_map(const struct input *input);
+
 /* From a result's `input` or a calibration's `grid`. False when it is not one. */
 bool grid_from_json(json_t *object, struct grid *grid);
 

@@ -51,7 +51,7 @@ static bool settle_wavelength(const struct header *header, struct input_options 
     if (isnan(options->wavelength_nm))
         options->wavelength_nm = own_nm;
     else if (!isnan(own_nm) && !settings_agree(options->wavelength_nm, own_nm) &&
-             !header->notes.data)
+             !header->derivation.history.derived)
         warning_add(warnings, WARN_WAVELENGTH_REPLACED,
                     "wavelength_nm=%g replaces the file's %g nm, %s", options->wavelength_nm,
                     own_nm,
@@ -69,7 +69,7 @@ static bool wedge_is_idle(const struct header *header, const struct input_option
 {
     bool for_other_files = options->default_unit != OPTION_UNSET &&
                            units[options->default_unit].times_wedge && header->unit.name;
-    return isnan(options->wedge) || header->notes.data ||
+    return isnan(options->wedge) || header->derivation.history.derived ||
            settings_agree(options->wedge, header->wedge) ||
            (for_other_files && isnan(header->wedge) && options->wedge == DEFAULT_WEDGE);
 }

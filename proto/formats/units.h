@@ -6,8 +6,6 @@
 enum unit { UNIT_NM, UNIT_UM, UNIT_MM, UNIT_M, UNIT_WAVES, UNIT_FRINGES, UNIT_RAD, UNIT_COUNT };
 
 #define DEFAULT_WAVELENGTH_NM 632.8
-#define DEFAULT_WEDGE 0.5
-
 struct unit_info {
     const char *name;
     double factor; /* to nanometres, with these two: */

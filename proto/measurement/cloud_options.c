@@ -5,8 +5,9 @@
 bool cloud_options_check(const struct measure_options *options, const struct header *header,
                          struct error *err)
 {
-    const struct conditioning *steps = &options->conditioning;
-    const struct plan_spec *plan = &options->fit.plan;
+
+    const struct step *step = recipe_step_with(&options->recipe, STEP_NEEDS_GRID);
+    const struct plan_spec *plan = &options->recipe.fit.plan;
     const struct pupil_spec *pupil = &plan->pupil;
     const struct input_options *input = &options->input;
     const struct {
@@ -18,15 +19,14 @@ bool cloud_options_check(const struct measure_options *options, const struct hea
         {*options->reference, "reference"},
         {*options->subtract, "subtract"},
         {*options->mask, "mask"},
-        {steps->threshold_nm.count > 0, "threshold_nm"},
+
         {pupil->close > 0 || pupil->open > 0 || pupil->dilate > 0, "close, open or dilate"},
         {pupil->islands == ISLANDS_LARGEST, "islands=largest"},
         {pupil->trim > 0, "trim"},
-        {reshaping_given(&steps->reshaping), "transform, flip or rotate_deg"},
+
         {pupil->aperture.kind == APERTURE_INSCRIBED, "aperture=inscribed"},
-        {steps->clip_sigma > 0, "clip_sigma"},
-        {conditioning_filters(steps), "a filter"},
-        {conditioning_given(steps), "fill_px, bin or resize"},
+
+        {step != NULL, step ? step->name : NULL},
         {!basis_is_built_in(options->basis), "a stored basis"},
         {plan->method == METHOD_DENSE, "solver=dense"},
         {plan->basis == BASIS_LEGENDRE, "basis=legendre"},

@@ -87,73 +87,73 @@ static const struct option_def measure_rows[] = {
      .help = "Where the reference's calibrated circle lies, if the camera or zoom is not the calibration's"},
     {"subtract", &option_text, AT(subtract), NULL, .max = ID_SIZE - 1,
      .help = "The id of a measurement whose frame is held, subtracted as it is"},
-    {"threshold_nm", &option_range, AT(conditioning.threshold_nm), NULL, .min = -INFINITY, .max = INFINITY,
+    {"threshold_nm", &option_range, AT(recipe.threshold_nm), NULL, .min = -INFINITY, .max = INFINITY,
      .help = "Heights outside this range become no data"},
     {"mask", &option_text, AT(mask), NULL, .max = RESOURCE_NAME_MAX,
      .help = "A stored mask; only its pixels take part"},
-    {"close", &option_count, AT(fit.plan.pupil.close), NULL, .min = 1, .max = MOST_GROWTH_PX,
+    {"close", &option_count, AT(recipe.fit.plan.pupil.close), NULL, .min = 1, .max = MOST_GROWTH_PX,
      .help = "So many dilations, then as many trims: closes narrow gaps in the mask"},
-    {"open", &option_count, AT(fit.plan.pupil.open), NULL, .min = 1, .max = MOST_GROWTH_PX,
+    {"open", &option_count, AT(recipe.fit.plan.pupil.open), NULL, .min = 1, .max = MOST_GROWTH_PX,
      .help = "So many trims, then as many dilations: drops specks and thin spurs"},
-    {"islands", &option_keyword, AT(fit.plan.pupil.islands), "auto", KEYWORDS(islands),
+    {"islands", &option_keyword, AT(recipe.fit.plan.pupil.islands), "auto", KEYWORDS(islands),
      .help = "Which connected regions of valid pixels to keep; auto drops the specks that lie apart from the part"},
-    {"dilate", &option_count, AT(fit.plan.pupil.dilate), NULL, .min = 1, .max = MOST_GROWTH_PX,
+    {"dilate", &option_count, AT(recipe.fit.plan.pupil.dilate), NULL, .min = 1, .max = MOST_GROWTH_PX,
      .help = "Passes that each widen the mask by a pixel, where the frame has data"},
-    {"trim", &option_integer, AT(fit.plan.pupil.trim), "0", .min = 0, .max = FRAME_MAX_SIDE,
+    {"trim", &option_integer, AT(recipe.fit.plan.pupil.trim), "0", .min = 0, .max = FRAME_MAX_SIDE,
      .help = "Passes that each drop the pixels with a missing or off-frame neighbour among their four"},
-    {"transform", &option_transform, AT(conditioning.reshaping.transform), NULL, .min = -1e9, .max = 1e9,
+    {"transform", &option_transform, AT(recipe.reshaping.transform), NULL, .min = -1e9, .max = 1e9,
      .help = "An affine or perspective map from (column, row, 1) to square pixels of pixel_mm"},
-    {"flip", &option_flags, AT(conditioning.reshaping.flip), NULL, KEYWORDS(flips),
+    {"flip", &option_flags, AT(recipe.reshaping.flip), NULL, KEYWORDS(flips),
      .help = "Mirror the frame"},
-    {"rotate_deg", &option_amount, AT(conditioning.reshaping.rotate_deg), NULL, .min = -360, .max = 360,
+    {"rotate_deg", &option_amount, AT(recipe.reshaping.rotate_deg), NULL, .min = -360, .max = 360,
      .help = "Turn the frame counter-clockwise"},
-    {"clear_rectangle", &option_rectangle, AT(fit.plan.pupil.rectangle), NULL, .min = -APERTURE_MAX_PX, .max = APERTURE_MAX_PX,
+    {"clear_rectangle", &option_rectangle, AT(recipe.fit.plan.pupil.rectangle), NULL, .min = -APERTURE_MAX_PX, .max = APERTURE_MAX_PX,
      .help = "Only the pixels in this rectangle take part"},
-    {"clear_rectangle_mm", &option_sides, AT(conditioning.rectangle_mm), NULL, .min = 1e-9, .max = 1e9,
+    {"clear_rectangle_mm", &option_sides, AT(recipe.rectangle_mm), NULL, .min = 1e-9, .max = 1e9,
      .help = "The same, for a rectangle of this size in the middle of the part"},
-    {"aperture", &option_aperture, AT(fit.plan.pupil.aperture), "auto",
+    {"aperture", &option_aperture, AT(recipe.fit.plan.pupil.aperture), "auto",
      .help = "The unit circle; auto is the smallest that holds the pixels left after the trim"},
-    {"clear_aperture", &option_number, AT(fit.plan.pupil.clear_aperture), "1", .min = 0.001, .max = 1,
+    {"clear_aperture", &option_number, AT(recipe.fit.plan.pupil.clear_aperture), "1", .min = 0.001, .max = 1,
      .help = "The share of the diameter that is judged, of the part before any trim"},
-    {"clear_aperture_mm", &option_amount, AT(conditioning.diameter_mm), NULL, .min = 1e-9, .max = 1e9,
+    {"clear_aperture_mm", &option_amount, AT(recipe.diameter_mm), NULL, .min = 1e-9, .max = 1e9,
      .help = "The same, as the drawing's clear diameter"},
-    {"obscuration", &option_number, AT(fit.plan.pupil.obscuration), "0", .min = 0, .max = 0.999,
+    {"obscuration", &option_number, AT(recipe.fit.plan.pupil.obscuration), "0", .min = 0, .max = 0.999,
      .help = "A central disc to leave out, as a fraction of the unscaled radius"},
-    {"clip_sigma", &option_amount, AT(conditioning.clip_sigma), NULL, .min = 2, .max = 1000,
+    {"clip_sigma", &option_amount, AT(recipe.clip_sigma), NULL, .min = 2, .max = 1000,
      .help = "Pixels whose residual is more than so many times its RMS become no data"},
-    {"fill_px", &option_count, AT(conditioning.fill_px), NULL, .min = 1, .max = 1000000,
+    {"fill_px", &option_count, AT(recipe.fill_px), NULL, .min = 1, .max = 1000000,
      .help = "Interpolate across holes of up to so many pixels"},
-    {"lowpass_mm", &option_amount, AT(conditioning.lowpass.mm), NULL, .min = 1e-9, .max = 1e9,
+    {"lowpass_mm", &option_amount, AT(recipe.lowpass.mm), NULL, .min = 1e-9, .max = 1e9,
      .help = "Filter out periods shorter than this"},
-    {"lowpass_px", &option_amount, AT(conditioning.lowpass.px), NULL, .min = 1e-9, .max = 1e9,
+    {"lowpass_px", &option_amount, AT(recipe.lowpass.px), NULL, .min = 1e-9, .max = 1e9,
      .help = "The same in columns"},
-    {"highpass_mm", &option_amount, AT(conditioning.highpass.mm), NULL, .min = 1e-9, .max = 1e9,
+    {"highpass_mm", &option_amount, AT(recipe.highpass.mm), NULL, .min = 1e-9, .max = 1e9,
      .help = "Filter out periods longer than this"},
-    {"highpass_px", &option_amount, AT(conditioning.highpass.px), NULL, .min = 1e-9, .max = 1e9,
+    {"highpass_px", &option_amount, AT(recipe.highpass.px), NULL, .min = 1e-9, .max = 1e9,
      .help = "The same in columns"},
-    {"filter", &option_keyword, AT(conditioning.filter), NULL, KEYWORDS(filters),
+    {"filter", &option_keyword, AT(recipe.filter), NULL, KEYWORDS(filters),
      .help = "The kind of those filters; gaussian unless given"},
-    {"filter_border", &option_keyword, AT(conditioning.border), NULL, KEYWORDS(borders),
+    {"filter_border", &option_keyword, AT(recipe.border), NULL, KEYWORDS(borders),
      .help = "Where a filter's window meets no data: weigh the rest (unless given), or drop the pixel"},
-    {"bin", &option_count, AT(conditioning.bin), NULL, .min = 1, .max = 1024,
+    {"bin", &option_count, AT(recipe.bin), NULL, .min = 1, .max = 1024,
      .help = "Average squares of so many pixels a side"},
-    {"resize", &option_amount, AT(conditioning.resize), NULL, .min = 0.5, .max = 8,
+    {"resize", &option_amount, AT(recipe.resize), NULL, .min = 0.5, .max = 8,
      .help = "Resample with so many times the pixels along each side; bin shrinks further"},
     {"basis", &option_keyword_or_name, AT(basis), "fringe", .max = RESOURCE_NAME_MAX, KEYWORDS_IN(bases),
      .help = "The polynomials and their ordering, or your own modes"},
-    {"terms", &option_integer_or_auto, AT(fit.plan.terms), "auto", .min = 1, .max = ZERNIKE_MAX_TERMS,
+    {"terms", &option_integer_or_auto, AT(recipe.fit.plan.terms), "auto", .min = 1, .max = ZERNIKE_MAX_TERMS,
      .help = "How many terms to fit; auto is 36, or fewer where the aperture cannot carry them, or all of a stored basis's modes"},
     {"zernike_terms", &option_integer, AT(zernike_terms), NULL, .min = 0, .max = MOST_TERMS_WITH_MODES,
      .help = "How many Fringe terms to fit together with a stored basis; 0 unless given, and 3 for piston and tilt"},
-    {"target_rms_nm", &option_target, AT(fit.target_rms_nm), NULL, .min = 1e-9, .max = 1e9,
+    {"target_rms_nm", &option_target, AT(recipe.fit.target_rms_nm), NULL, .min = 1e-9, .max = 1e9,
      .help = "Fit the fewest orders that leave this residual, or with auto those that help; terms is then the most"},
-    {"normalization", &option_keyword, AT(fit.normalization), NULL, KEYWORDS(normalization_names),
+    {"normalization", &option_keyword, AT(recipe.fit.normalization), NULL, KEYWORDS(normalization_names),
      .help = "The scale of the coefficients; peak for the Fringe sets and rms for the others unless given"},
-    {"remove", &option_keyword_set, AT(fit.plan.remove), "piston,tilt", KEYWORDS_IN(aberrations),
+    {"remove", &option_keyword_set, AT(recipe.fit.plan.remove), "piston,tilt", KEYWORDS_IN(aberrations),
      .help = "Terms that are fitted by themselves and taken off the surface"},
-    {"precision", &option_keyword, AT(fit.precision), "auto", KEYWORDS(precision_names),
+    {"precision", &option_keyword, AT(recipe.fit.precision), "auto", KEYWORDS(precision_names),
      .help = "The arithmetic on each pixel; auto takes mixed wherever it keeps the promised accuracy"},
-    {"solver", &option_keyword, AT(fit.plan.method), NULL, KEYWORDS(solvers),
+    {"solver", &option_keyword, AT(recipe.fit.plan.method), NULL, KEYWORDS(solvers),
      .help = "The method of the fit; moments unless given, and always dense for a stored basis"},
     {"metrics", &option_flags, AT(metrics.named), NULL, KEYWORDS_IN(metric_table),
      .help = "Figures beyond PV and RMS"},
@@ -225,7 +225,7 @@ static bool switch_on_metric(const struct limit *limit, struct metric_spec *metr
 static bool add_drawn_limit(struct measure_options *options, struct limit limit, struct error *err)
 {
     if (limit.named->metric == METRIC_PVR &&
-        options->fit.plan.remove & ~(PLANE_TERMS | 1U << ABERRATION_POWER))
+        options->recipe.fit.plan.remove & ~(PLANE_TERMS | 1U << ABERRATION_POWER))
         return error_set(err, ERR_BAD_OPTION,
                          "remove takes off form that the callout's PVr limits; remove no more "
                          "than piston, tilt and power");
@@ -252,35 +252,36 @@ static bool read_limits(struct measure_options *options, struct error *err)
 /* An option that only qualifies a step gets its default when that step is on. */
 static bool complete_inspection(struct measure_options *options, struct error *err)
 {
-    struct conditioning *steps = &options->conditioning;
+    struct recipe *recipe = &options->recipe;
     struct metric_spec *metrics = &options->metrics;
-    if (!check_one_unit("lowpass_px", steps->lowpass.px > 0, "lowpass_mm", steps->lowpass.mm > 0,
+    if (!check_one_unit("lowpass_px", recipe->lowpass.px > 0, "lowpass_mm", recipe->lowpass.mm > 0,
                         err) ||
-        !check_one_unit("highpass_px", steps->highpass.px > 0, "highpass_mm",
-                        steps->highpass.mm > 0, err) ||
-        !check_one_unit("clear_rectangle", options->fit.plan.pupil.rectangle.kind != RECTANGLE_NONE,
-                        "clear_rectangle_mm", steps->rectangle_mm.count > 0, err) ||
+        !check_one_unit("highpass_px", recipe->highpass.px > 0, "highpass_mm",
+                        recipe->highpass.mm > 0, err) ||
+        !check_one_unit("clear_rectangle",
+                        options->recipe.fit.plan.pupil.rectangle.kind != RECTANGLE_NONE,
+                        "clear_rectangle_mm", recipe->rectangle_mm.count > 0, err) ||
         !read_limits(options, err))
         return false;
-    if (*options->callout && cutoff_given(steps->highpass))
+    if (*options->callout && cutoff_given(recipe->highpass))
         return error_set(err, ERR_BAD_OPTION,
                          "a high-pass takes off the form that a callout limits; judge the two in "
                          "separate analyses, or limit waviness with bands_mm");
-    if (steps->reshaping.transform.count > 0 &&
-        options->fit.plan.pupil.aperture.kind == APERTURE_INSCRIBED)
+    if (recipe->reshaping.transform.count > 0 &&
+        options->recipe.fit.plan.pupil.aperture.kind == APERTURE_INSCRIBED)
         return error_set(err, ERR_BAD_OPTION,
                          "transform leaves the inscribed circle no circle; use aperture=auto, or "
                          "give one on the new grid");
-    if (conditioning_filters(steps) && steps->filter == OPTION_UNSET)
-        steps->filter = FILTER_GAUSSIAN;
-    if ((conditioning_filters(steps) || metrics->slope_lowpass_mm > 0) &&
-        steps->border == OPTION_UNSET)
-        steps->border = BORDER_RENORMALIZE;
+    if (step_filter.given(recipe) && recipe->filter == OPTION_UNSET)
+        recipe->filter = FILTER_GAUSSIAN;
+    if ((step_filter.given(recipe) || metrics->slope_lowpass_mm > 0) &&
+        recipe->border == OPTION_UNSET)
+        recipe->border = BORDER_RENORMALIZE;
     if (metric_wanted(metrics, METRIC_PVQ) && isnan(metrics->pvq_percent))
         metrics->pvq_percent = PVQ_PERCENT;
     if (metric_wanted(metrics, METRIC_SLOPE) && metrics->stencil == OPTION_UNSET)
         metrics->stencil = STENCIL_CENTRAL;
-    metrics->border = steps->border;
+    metrics->border = recipe->border;
     return true;
 }
 
@@ -307,13 +308,13 @@ static bool choose_polynomials(struct plan_spec *plan, const struct basis_info *
 /* The stack itself is for whoever has the store to add. */
 static bool choose_modes(struct measure_options *options, struct error *err)
 {
-    struct plan_spec *plan = &options->fit.plan;
+    struct plan_spec *plan = &options->recipe.fit.plan;
     const char *conflict = plan->method == METHOD_MOMENTS
                                ? "solver=moments, which fits only polynomials; use solver=dense"
-                           : options->fit.target_rms_nm != 0
+                           : options->recipe.fit.target_rms_nm != 0
                                ? "target_rms_nm, which chooses among orders; set that to none, and "
                                  "count modes with terms"
-                           : conditioning_alters(&options->conditioning)
+                           : recipe_step_with(&options->recipe, STEP_ALTERS)
                                ? "transform, flip, rotate_deg, bin, resize or a filter, which "
                                  "would alter the frame but "
                                  "not the modes; set those to none"
@@ -332,7 +333,7 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
     *options = (struct measure_options){0}; /* for the fields that no option sets */
     if (!options_parse(&measure_option_table, settings, options, err))
         return false;
-    struct plan_spec *plan = &options->fit.plan;
+    struct plan_spec *plan = &options->recipe.fit.plan;
     const struct basis_info *basis = basis_named(options->basis);
     if (!(basis ? choose_polynomials(plan, basis, err) : choose_modes(options, err)))
         return false;
@@ -340,7 +341,7 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
         return error_set(err, ERR_BAD_OPTION,
                          "obscuration=%g covers clear_aperture=%g; it must be smaller",
                          plan->pupil.obscuration, plan->pupil.clear_aperture);
-    if (plan->pupil.clear_aperture < 1 && options->conditioning.diameter_mm > 0)
+    if (plan->pupil.clear_aperture < 1 && options->recipe.diameter_mm > 0)
         return error_set(err, ERR_BAD_OPTION,
                          "clear_aperture and clear_aperture_mm are both given; set the first to 1, "
                          "or the second to none");
@@ -359,16 +360,16 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
                          "reference must name a calibration and one of its flats, as in %s/A",
                          options->reference);
     plan->pupil.pixel_aspect = isnan(options->input.pixel_aspect) ? 1 : options->input.pixel_aspect;
-    if (options->fit.normalization == OPTION_UNSET)
-        options->fit.normalization = bases[plan->basis].normalization;
+    if (options->recipe.fit.normalization == OPTION_UNSET)
+        options->recipe.fit.normalization = bases[plan->basis].normalization;
     return complete_inspection(options, err) && input_options_check(&options->input, err);
 }
 
-void measure_options_take_light(struct measure_options *options, const struct input_options *input)
+void measure_options_take_light(struct measure_options *options, const struct meaning *meaning)
 {
     options->metrics.light = (struct light){
-        isnan(options->use_wavelength_nm) ? input->wavelength_nm : options->use_wavelength_nm,
-        input->quantity == QUANTITY_SURFACE};
+        isnan(options->use_wavelength_nm) ? meaning->wavelength_nm : options->use_wavelength_nm,
+        !meaning->of_wavefront};
 }
 
 /* Whether the result will show, or judge, a figure of form. */
@@ -400,18 +401,18 @@ static bool check_callout_quantity(const struct measure_options *options, struct
 bool measure_options_check_frame(const struct measure_options *options, struct grid grid,
                                  struct warnings *warnings, struct error *err)
 {
-    const struct conditioning *steps = &options->conditioning;
+    const struct recipe *recipe = &options->recipe;
     const struct metric_spec *metrics = &options->metrics;
-    bool filtered = conditioning_filters(steps), sloped = metric_wanted(metrics, METRIC_SLOPE);
+    bool filtered = step_filter.given(recipe), sloped = metric_wanted(metrics, METRIC_SLOPE);
     bool stored = !basis_is_built_in(options->basis);
     double pixel_mm = grid.pixel_mm;
     const struct {
         bool idle;
         const char *message;
     } qualifiers[] = {
-        {steps->filter != OPTION_UNSET && !filtered,
+        {recipe->filter != OPTION_UNSET && !filtered,
          "filter needs a low-pass or high-pass cut-off"},
-        {steps->border != OPTION_UNSET && !filtered && metrics->slope_lowpass_mm == 0,
+        {recipe->border != OPTION_UNSET && !filtered && metrics->slope_lowpass_mm == 0,
          "filter_border needs a cut-off"},
         {!isnan(metrics->pvq_percent) && !metric_wanted(metrics, METRIC_PVQ),
          "pvq_percent needs metrics=pvq"},
@@ -438,11 +439,11 @@ bool measure_options_check_frame(const struct measure_options *options, struct g
         warning_add_on(
             warnings, WARN_TREATED_DIFFERENTLY, ON_FIT,
             "offset_px does not move the modes, which must have been cropped as this frame was");
-    if (steps->reshaping.transform.count > 0 && grid.aspect != 1)
+    if (recipe->reshaping.transform.count > 0 && grid.aspect != 1)
         warning_add(
             warnings, WARN_OPTION_IGNORED,
             "transform starts from columns and rows, so it must itself allow for pixel_aspect");
-    if (cutoff_given(steps->highpass) && asks_for_form(options))
+    if (cutoff_given(recipe->highpass) && asks_for_form(options))
         warning_add(
             warnings, WARN_FORM_FILTERED,
             "the coefficients, power, iso, seidel, pvr and strehl are of what the high-pass "
@@ -451,6 +452,6 @@ bool measure_options_check_frame(const struct measure_options *options, struct g
         if (options->limits.items[i].named == named_value_at(METRICS_PATH "radius_m") &&
             !require_pixel_mm(pixel_mm, "a limit on radius_m", err))
             return false;
-    return check_callout_quantity(options, err) && conditioning_check(steps, pixel_mm, err) &&
+    return check_callout_quantity(options, err) && recipe_check(recipe, pixel_mm, err) &&
            metrics_check(metrics, pixel_mm, err);
 }

@@ -1,7 +1,7 @@
 /* The options of a measurement. */
 #pragma once
 
-#include "optics/steps/conditioning.h"
+#include "optics/steps/step.h"
 #include "proto/measurement/callout.h"
 #include "proto/measurement/geometry_options.h"
 
@@ -9,17 +9,15 @@ enum { LABEL_MAX = 255, RESOURCE_NAME_MAX = 63, FLAT_NAME_MAX = 31 };
 enum { NODE_MAX = 63, ID_SIZE = NODE_MAX + 16 };
 enum keep { KEEP_AUTO, KEEP_RESULT, KEEP_FRAME, KEEP_NONE };
 
-enum correction_kind { CORRECTION_REFERENCE, CORRECTION_SUBTRACTED, CORRECTION_KINDS };
-
-/* Their options. */
+/* The option of each correction. */
 extern const char *const correction_names[CORRECTION_KINDS];
 
 struct measure_options {
     struct input_options input;
-    struct fit_spec fit;
+    struct recipe recipe;
     char basis[RESOURCE_NAME_MAX + 1]; /* a built-in one, or a stored one */
     int zernike_terms;
-    struct conditioning conditioning;
+
     struct metric_spec metrics;
     char limits_text[LIMITS_TEXT_MAX + 1], callout[CALLOUT_TEXT_MAX + 1];
     double callout_wavelength_nm, use_wavelength_nm;
@@ -54,7 +52,7 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
                            struct error *err);
 
 /* Completes the metrics' light, once the frame's wavelength and quantity are settled. */
-void measure_options_take_light(struct measure_options *options, const struct input_options *input);
+void measure_options_take_light(struct measure_options *options, const struct meaning *meaning);
 
 /* Refuses what needs a pixel size that the frame lacks, and warns of options that do nothing. */
 bool measure_options_check_frame(const struct measure_options *options, struct grid grid,

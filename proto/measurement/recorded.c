@@ -1,10 +1,12 @@
 #include "proto/measurement/recorded.h"
+#include "proto/formats/history_json.h"
+#include "proto/formats/input.h"
 
 /* What the measurement found for itself. A result that does not say had none of it. */
 static void read_found(json_t *result, struct measure_options *options)
 {
     struct input_options *input = &options->input;
-    struct pupil_spec *pupil = &options->fit.plan.pupil;
+    struct pupil_spec *pupil = &options->recipe.fit.plan.pupil;
     json_t *outline = json_object_get(result, "outline"), *frame = json_object_get(result, "input"),
            *paddings = json_object_get(frame, "padding"),
            *scales = json_object_get(result, "correction_scales");
@@ -43,4 +45,51 @@ bool recorded_options(const char *body, struct measure_options *options, struct 
     settings_clear(&settings);
     json_decref(result);
     return ok;
+}
+
+/* The history of the maps that the frame was derived from, or NULL. */
+static json_t *earlier_history(json_t *result)
+{
+    const char *name;
+    json_t *block;
+    json_object_foreach (result, name, block)
+        if (json_object_get(block, "treatment"))
+            return json_object_get(block, "treatment");
+    return NULL;
+}
+
+bool recorded_map(json_t *result, struct map *map)
+{
+    json_t *options = json_object_get(result, "options"), *input = json_object_get(result, "input"),
+           *earlier = earlier_history(result), *aperture = json_object_get(result, "aperture"),
+           *whole = json_object_get(result, "outline"), *wedge = json_object_get(input, "wedge");
+    *map = map_on_grid((struct grid){0});
+    map->meaning.wavelength_nm = json_number_or_nan(json_object_get(input, "wavelength_nm"));
+    map_history_read(options, map);
+    struct map_history own = map->history, *all = &map->history;
+    json_unpack(whole ? whole : aperture, "{sF sF sF}", "cx", &own.whole.cx, "cy", &own.whole.cy,
+                "radius", &own.whole.radius);
+    if (!whole)
+        own.whole.radius /= own.clear_aperture;
+    else if (json_object_get(options, "clear_aperture_mm"))
+        own.clear_aperture =
+            json_number_value(json_object_get(aperture, "radius")) / own.whole.radius;
+
+    if (earlier) {
+        map_history_read(earlier, map);
+    } else {
+        const char *format = json_string_value(json_object_get(input, "format"));
+        snprintf(all->format, sizeof all->format, "%s", format ? format : "");
+        map->meaning.wedge = wedge ? json_number_or_nan(wedge) : meaning_wedge(&map->meaning);
+    }
+    all->referenced |= json_string_length(json_object_get(options, "reference")) > 0;
+    all->subtracted |= json_string_length(json_object_get(options, "subtract")) > 0;
+    all->thresholded |= json_object_get(options, "threshold_nm") != NULL;
+    all->trim = max_int(all->trim, own.trim);
+    all->clear_rectangle = fmin(all->clear_rectangle, own.clear_rectangle);
+    if (!earlier || own.clear_aperture < 1) {
+        all->clear_aperture = own.clear_aperture;
+        all->whole = own.whole;
+    }
+    return grid_from_json(input, &map->grid);
 }

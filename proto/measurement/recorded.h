@@ -8,3 +8,9 @@
 
 /* From the body of a result that is done. They hold no limits. */
 bool recorded_options(const char *body, struct measure_options *options, struct error *err);
+
+/*
+ * The map that a result's steps left, without its samples: its grid, its meaning, and a history
+ * that takes in those steps. False when it is no finished result.
+ */
+bool recorded_map(json_t *result, struct map *map);

@@ -1,6 +1,6 @@
 #include "proto/measurement/result.h"
 
-#include "proto/formats/average.h"
+#include "proto/formats/derived.h"
 #include "proto/options/timestamp.h"
 #include "proto/options/warnings.h"
 
@@ -40,7 +40,7 @@ static json_t *input_json(const struct result *result, const char *checksum)
         "height", header->samples.height,
         "offset_px", header->offset_px[0], header->offset_px[1],
         "located", header->located,
-        "valid_pixels", (json_int_t)result->found.fit.valid_pixels,
+        "valid_pixels", (json_int_t)result->part.valid_pixels,
         "padding", padding_json(&result->input),
         "quantity", quantity_names[in_force->quantity],
         "wedge", json_finite(result->input.wedge),
@@ -57,15 +57,15 @@ static json_t *aperture_json(const struct result *result)
         "cx", json_finite(fit->circle.cx),
         "cy", json_finite(fit->circle.cy),
         "radius", json_finite(fit->circle.radius),
-        "diameter_mm", json_finite(2 * fit->circle.radius * result->conditioned.pixel_mm),
+        "diameter_mm", json_finite(2 * fit->circle.radius * result->part.map.grid.pixel_mm),
         "pixels", (json_int_t)fit->pixels,
         "coverage", json_finite(fit->coverage));
 }
 
 static json_t *outline_json(const struct result *result)
 {
-    const struct circle *whole = &result->conditioned.whole;
-    const struct pupil_spec *spec = &result->options.fit.plan.pupil;
+    const struct circle *whole = &result->part.whole;
+    const struct pupil_spec *spec = &result->options.recipe.fit.plan.pupil;
     return json_pack("{so so so so*}",
         "cx", json_finite(whole->cx),
         "cy", json_finite(whole->cy),
@@ -73,28 +73,22 @@ static json_t *outline_json(const struct result *result)
         "mask_at_px", spec->mask ? json_pack("[ii]", spec->mask_shift.columns, spec->mask_shift.rows) : NULL);
 }
 
-static json_t *window_json(struct extent window)
+static json_t *conditioning_json(const struct map *map, const struct report *report)
 {
-    return window.width ? json_pack("[ii]", window.width, window.height) : NULL;
-}
-
-static json_t *conditioning_json(const struct conditioned *state)
-{
-    const double (*m)[3] = state->from_input.m;
-    return json_pack("{si si so so s[[ooo][ooo][ooo]] sI sI sI so* so*}",
-        "width", state->extent.width,
-        "height", state->extent.height,
-        "pixel_mm", json_finite(state->pixel_mm),
-        "pixel_aspect", json_finite(state->aspect),
+    const double (*m)[3] = map->from_input.m;
+    json_t *object = json_pack("{si si so so s[[ooo][ooo][ooo]]}",
+        "width", map->frame.width,
+        "height", map->frame.height,
+        "pixel_mm", json_finite(map->grid.pixel_mm),
+        "pixel_aspect", json_finite(map->grid.aspect),
         "from_input",
             json_finite(m[0][0]), json_finite(m[0][1]), json_finite(m[0][2]),
             json_finite(m[1][0]), json_finite(m[1][1]), json_finite(m[1][2]),
-            json_finite(m[2][0]), json_finite(m[2][1]), json_finite(m[2][2]),
-        "thresholded_pixels", (json_int_t)state->thresholded,
-        "clipped_pixels", (json_int_t)state->clipped,
-        "filled_pixels", (json_int_t)state->filled,
-        "lowpass_window_px", window_json(state->windows[0]),
-        "highpass_window_px", window_json(state->windows[1]));
+            json_finite(m[2][0]), json_finite(m[2][1]), json_finite(m[2][2]));
+    for (const struct count *count = report->counts; count->name; count++)
+        object = json_merge(object, json_pack(count->values[1] ? "{s[II]}" : "{sI}", count->name,
+            (json_int_t)count->values[0], (json_int_t)count->values[1]));
+    return object;
 }
 
 /* Where the terms are orthonormal, if that is not the whole circle. */
@@ -118,7 +112,7 @@ static json_t *term_json(const struct basis_info *basis, int position)
 
 static json_t *fit_json(const struct measure_options *options, const struct fit_result *fit)
 {
-    const struct fit_spec *spec = &options->fit;
+    const struct fit_spec *spec = &options->recipe.fit;
     json_t *terms = json_array(), *coefficients = json_array();
     for (int i = 0; i < fit->terms; i++) {
         terms = json_append(terms, i < fit->modes ? json_pack("[i]", i + 1)
@@ -146,7 +140,7 @@ static json_t *timing_json(const struct result *result)
         "receive_ms", json_milliseconds(result->timing.receive_ms),
         "queue_ms", json_milliseconds(result->timing.queue_ms),
         "compute_ms", json_milliseconds(result->timing.compute_ms));
-    return result->options.fit.plan.method != METHOD_DENSE ? object : json_merge(object, json_pack("{so so so}",
+    return result->options.recipe.fit.plan.method != METHOD_DENSE ? object : json_merge(object, json_pack("{so so so}",
         "basis_ms", json_milliseconds(stages->basis_ms),
         "solve_ms", json_milliseconds(stages->solve_ms),
         "surface_ms", json_milliseconds(stages->surface_ms)));
@@ -156,9 +150,9 @@ static json_t *corrections_json(const struct result *result)
 {
     json_t *scales = json_object();
     for (int kind = 0; kind < CORRECTION_KINDS; kind++)
-        if (result->correction_scales[kind] != 0)
+        if (result->options.recipe.corrections[kind].heights.scale != 0)
             scales = json_merge(scales, json_pack("{so}", correction_names[kind],
-                json_finite(result->correction_scales[kind])));
+                json_finite(result->options.recipe.corrections[kind].heights.scale)));
     return json_pack("{so}", "correction_scales", scales);
 }
 
@@ -217,7 +211,7 @@ char *result_body(const struct result *result, const struct provenance *provenan
         "outline", outline_json(result),
         "aperture", aperture_json(result),
         "fit", fit_json(&in_force, fit),
-        "surface", surface_json(in_force.fit.plan.remove, &fit->surface),
+        "surface", surface_json(in_force.recipe.fit.plan.remove, &fit->surface),
         "residual",
             "pv_nm", json_finite(fit->residual.pv_nm),
             "rms_nm", json_finite(fit->residual.rms_nm),
@@ -226,15 +220,19 @@ char *result_body(const struct result *result, const struct provenance *provenan
         "timing", timing_json(result));
     if (*in_force.reference || *in_force.subtract)
         figures = json_merge(figures, corrections_json(result));
-    if (conditioning_given(&in_force.conditioning))
-        figures = json_merge(figures, json_pack("{so}", "conditioning", conditioning_json(&result->conditioned)));
+    if (recipe_step_with(&in_force.recipe, STEP_CONDITIONS))
+        figures = json_merge(figures, json_pack("{so}", "conditioning", conditioning_json(&result->part.map, &result->report)));
     if (result->verdict.outcome != VERDICT_NONE)
         figures = json_merge(figures, json_pack("{so}", "verdict", verdict_json(&in_force.limits,
             &result->found, &result->verdict, *in_force.callout ? in_force.callout_wavelength_nm : NAN)));
-    struct error ignored;
-    if (result->input.header.notes.data)
-        figures = json_merge(figures, json_pack("{so}", "average", average_summary_less(&result->input.header, in_force.fit.plan.remove, &ignored)));
-    return json_finish(json_merge(common_json("done", &in_force, provenance), figures));
+    json_t *body = json_merge(common_json("done", &in_force, provenance), figures);
+    const struct header *header = &result->input.header;
+    const char *kind = header->derivation.kind;
+    /* A derived map can be uploaded, so its summary must not pass for another part of the result. */
+    if (*kind && !json_object_get(body, kind) &&
+        !slice_among(slice_of(kind), "id seq frame error verdict conditioning correction_scales"))
+        body = json_merge(body, json_pack("{so}", kind, derived_summary(header, in_force.recipe.fit.plan.remove)));
+    return json_finish(body);
 }
 
 json_t *problem_json(const struct error *err)

@@ -29,8 +29,9 @@ struct provenance {
 struct result {
     struct measure_options options;
     struct input input;
-    struct conditioned conditioned;
-    double correction_scales[CORRECTION_KINDS]; /* 0 for one that was not made */
+    struct part part; /* as the steps left it; its samples last only as long as the lane's task */
+    struct report report;
+
     struct measured found;
     struct verdict verdict;
     struct warnings warnings;

@@ -162,7 +162,7 @@ static void paint(const struct canvas *canvas, const struct scale *scale, uint8_
     }
 }
 
-bool picture_write(const struct workshop *shop, const struct frame *map, struct extent extent,
+bool picture_write(const struct workspace *ws, const struct frame *map, struct extent extent,
                    const struct picture_options *options, void *scratch, struct picture_file *file,
                    struct error *err)
 {
@@ -171,7 +171,7 @@ bool picture_write(const struct workshop *shop, const struct frame *map, struct 
     uint8_t palette[COLOURS + 1][4],
         *colours = (uint8_t *)(reduced.pixels + window_size(reduced.window));
     struct extremes ends;
-    if (!shop->ops->reduce(shop, map, &reduced, &ends, err))
+    if (!ws->image->reduce(ws, map, &reduced, &ends, err))
         return false;
     struct canvas canvas = canvas_of(map, &reduced, ends);
     struct scale scale = choose_scale(&canvas, options, keys);

@@ -1,7 +1,9 @@
 /* A map as a PNG image. */
 #pragma once
 
-#include "optics/steps/inspector.h"
+#include "optics/backend/image_ops.h"
+#include "optics/fit/part.h"
+#include "optics/steps/recipe.h"
 #include "proto/picture/palette.h"
 
 enum colour_scale { SCALE_LINEAR, SCALE_PERCENTILE, SCALE_EQUALIZED, SCALE_COUNT };
@@ -32,6 +34,6 @@ struct picture_file {
 };
 
 /* The workshop holds the map, whose only mark of no data must be NaN. */
-bool picture_write(const struct workshop *shop, const struct frame *map, struct extent extent,
+bool picture_write(const struct workspace *ws, const struct frame *map, struct extent extent,
                    const struct picture_options *options, void *scratch, struct picture_file *file,
                    struct error *err);

@@ -56,7 +56,7 @@ static double copy_ms(struct pool *pool, size_t size)
 }
 
 /* Prints the milliseconds of a decode and of a memcpy, and the heights' mean square. */
-static void run_round(struct service *service, const struct buffer *file)
+static void run_round(struct loader *loader, const struct buffer *file)
 {
     struct measure_options options;
     struct warnings warnings = {0};
@@ -67,9 +67,9 @@ static void run_round(struct service *service, const struct buffer *file)
     options.input.default_unit = UNIT_NM;
     usleep(PAUSE_US);
     double start_ms = monotonic_ms();
-    need(unpack_frame(service, buffer_bytes(file), &options.input, &input, &warnings, &samples,
+    need(unpack_frame(loader, buffer_bytes(file), &options.input, &input, &warnings, &samples,
                       &err) &&
-         (decoded = pool_take(service->pool, input_decoded_size(&input), &err)));
+         (decoded = pool_take(loader->pool, input_decoded_size(&input), &err)));
     input_decode(&input, 0, (float *)decoded->data, &frame);
     double decode_ms = monotonic_ms() - start_ms, mean_square = mean_square_nm(&frame);
     buffer_release(decoded);
@@ -77,22 +77,23 @@ static void run_round(struct service *service, const struct buffer *file)
 
     size_t frame_bytes = sizeof(float) * frame_size(&frame);
     printf("%f %f %f\n", decode_ms,
-           copy_ms(service->pool, file->size > frame_bytes ? file->size : frame_bytes),
-           mean_square);
+           copy_ms(loader->pool, file->size > frame_bytes ? file->size : frame_bytes), mean_square);
 }
 
 int main(int argc, char **argv)
 {
-    static struct service service;
+    static struct config config;
+    struct backend *backend;
+    struct loader loader = {0};
     signal(SIGPIPE, SIG_IGN);
     need((argc == 3 || error_set(&err, ERR_BAD_OPTION, "give a file and a number of rounds")) &&
-         config_load(NULL, &(struct settings){0}, &service.config, &err) &&
-         (service.backend = cpu_backend_new(service.config.simd, 1, &err)) &&
-         (service.pool = pool_new(service.config.pool_mib * MIB, service.backend, NULL, NULL)) &&
-         (service.decoders = decoders_new(&service.config)));
-    struct buffer *file = load(service.pool, argv[1]);
+         config_load(NULL, &(struct settings){0}, &config, &err) &&
+         (backend = cpu_backend_new(config.simd, 1, &err)) &&
+         (loader.pool = pool_new(config.pool_mib * MIB, backend, NULL, NULL)) &&
+         (loader.decoders = decoders_new(&config)));
+    struct buffer *file = load(loader.pool, argv[1]);
     for (long round = strtol(argv[2], NULL, 10); round > 0; round--)
-        run_round(&service, file);
-    decoders_free(service.decoders);
+        run_round(&loader, file);
+    decoders_free(loader.decoders);
     return EXIT_SUCCESS;
 }

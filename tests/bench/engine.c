@@ -44,10 +44,10 @@ struct bench {
     struct frame flickering[MOST_INPUTS + 1]; /* so that each lane's mask changes */
     struct bitmask *nothing;
     struct cache *cache;
-    struct fitter *fitters[MOST_INPUTS];
+    struct workspace *workspaces[MOST_INPUTS];
     struct fit_spec spec;
 
-    struct fitter *referee;                    /* on the CPU, by moments in float64 */
+    struct workspace *referee;                 /* on the CPU, by moments in float64 */
     struct fit_result references[MOST_INPUTS]; /* of the steady frames; made as needed */
 };
 
@@ -113,35 +113,48 @@ static void make_inputs(struct bench *bench, int side)
     free(figure);
 }
 
-static void load(struct fitter *fitter, const struct frame *frame)
+/* The map that each workspace has loaded. Each is listed before any thread starts. */
+static struct map *map_of(const struct workspace *ws)
+{
+    static struct {
+        const struct workspace *ws;
+        struct map map;
+    } loaded[MOST_INPUTS + 1];
+    size_t i = 0;
+    while (loaded[i].ws && loaded[i].ws != ws && i < MOST_INPUTS)
+        i++;
+    if (loaded[i].ws != ws)
+        loaded[i].ws = ws;
+    return &loaded[i].map;
+}
+
+static void load(struct workspace *ws, const struct frame *frame)
 {
     struct error err;
-    require(fitter_load(fitter, frame, &err), err.message);
+    *map_of(ws) = map_with_frame((struct map){0}, *frame);
+    require(map_on_backend(ws, map_of(ws), &(struct frame){0}, &err), err.message);
 }
 
 /* A pass over no pixels waits for the frame to arrive. */
-static void settle(const struct bench *bench, const struct fitter *fitter)
+static void settle(const struct bench *bench, const struct workspace *ws)
 {
     struct error err;
     struct pass_args args = {bench->nothing, bench->part.circle, .pivot = 0};
-    require(bench->backend->mask_moments(fitter_engine(fitter)->lane, &args, 0, &(double){0}, &err),
-            err.message);
+    require(bench->backend->fit.mask_moments(ws->lane, &args, 0, &(double){0}, &err), err.message);
 }
 
 /* With the checks that the daemon makes of every frame. */
-static void fit(struct fitter *fitter, const struct fit_spec *given, struct fit_result *result)
+static void fit(struct workspace *ws, const struct fit_spec *given, struct fit_result *result)
 {
     static _Thread_local struct warnings warnings;
     struct error err;
-    const struct engine *engine = fitter_engine(fitter);
-    struct workshop shop = {.ops = engine->backend->pixels, .engine = engine};
-    struct screening screening = {fitter_frame(fitter), .finds_padding = true,
-                                  .fringe_nm = FRINGE_NM};
-    struct fit_spec spec = *given;
-    spec.probed = screening.frame;
+    struct part part = {.map = *map_of(ws), .spec = *given};
+    struct screening screening = {&part.map.frame, .finds_padding = true, .fringe_nm = FRINGE_NM};
+    part.spec.probed = screening.frame;
     screen_edges(&screening);
-    if (!fitter_fit(fitter, &spec, result, &warnings, &err) ||
-        !screen_fitted(&screening, &shop, fitter, result, &warnings, &err))
+    if (!fit_loaded(ws, &part.spec, result, &warnings, &err) ||
+        !screen_fitted(&screening, &(struct analysis){ws, &part, &part.map.grid, result, &warnings},
+                       &err))
         quit(err.code == ERR_OUT_OF_MEMORY ? EXIT_NO_ROOM : EXIT_FAILURE, err.message);
     require(!screening.padded && !warnings_bearing_on(&warnings, ON_SURFACE), "a false alarm");
 }
@@ -227,12 +240,12 @@ static const struct frame *new_frame(struct bench *bench, int round)
     return frame;
 }
 
-static struct fitter *load_new_frame(struct bench *bench, int round, int lanes)
+static struct workspace *load_new_frame(struct bench *bench, int round, int lanes)
 {
-    struct fitter *fitter = bench->fitters[round % lanes];
-    load(fitter, new_frame(bench, round));
-    settle(bench, fitter);
-    return fitter;
+    struct workspace *ws = bench->workspaces[round % lanes];
+    load(ws, new_frame(bench, round));
+    settle(bench, ws);
+    return ws;
 }
 
 static void time_one_by_one(struct bench *bench, bool changing, bool cold)
@@ -247,18 +260,18 @@ static void time_one_by_one(struct bench *bench, bool changing, bool cold)
         fit(load_new_frame(bench, i, lanes), spec, results);
     for (double end = monotonic_ms() + PATIENCE_MS;
          round < LEAST_ROUNDS || (round < MOST_ROUNDS && monotonic_ms() < end); round++) {
-        struct fitter *fitter = changing ? load_new_frame(bench, untimed + round, lanes)
-                                         : bench->fitters[cold ? 0 : round % bench->inputs];
+        struct workspace *ws = changing ? load_new_frame(bench, untimed + round, lanes)
+                                        : bench->workspaces[cold ? 0 : round % bench->inputs];
         if (cold) {
-            fitter_release_memory(fitter);
+            workspace_release_memory(ws);
             cache_empty(bench->cache);
         }
         struct fit_result result;
         double start = monotonic_ms();
         if (cold)
-            load(fitter, &bench->steady[round % bench->inputs]);
+            load(ws, &bench->steady[round % bench->inputs]);
         watched.passes_ms = monotonic_ms() - start; /* the upload is not the host's work */
-        fit(fitter, spec, &result);
+        fit(ws, spec, &result);
         double whole_ms = monotonic_ms() - start;
         double spent[] = {whole_ms,
                           result.stages.mask_ms,
@@ -303,12 +316,12 @@ struct lane {
 static void *run_lane(void *argument)
 {
     struct lane *lane = argument;
-    struct fitter *fitter = lane->bench->fitters[lane->index];
+    struct workspace *ws = lane->bench->workspaces[lane->index];
     for (double end = monotonic_ms() + PATIENCE_MS; monotonic_ms() < end; lane->rounds++) {
         struct fit_result result;
         int input = (lane->index + lane->rounds) % lane->bench->inputs;
-        load(fitter, &lane->bench->steady[input]);
-        fit(fitter, &lane->bench->spec, &result);
+        load(ws, &lane->bench->steady[input]);
+        fit(ws, &lane->bench->spec, &result);
         check(&result, reference(lane->bench, input));
     }
     return NULL;
@@ -356,13 +369,13 @@ static void run_case(struct bench *bench, const char *text)
     require(bench->cache, "out of memory");
     for (int i = 0; i < bench->inputs; i++) {
         struct error err;
-        bench->fitters[i] = fitter_new(bench->backend, bench->cache, &err);
-        require(bench->fitters[i], err.message);
+        bench->workspaces[i] = workspace_new(bench->backend, bench->cache, &err);
+        require(bench->workspaces[i], err.message);
         reference(bench, i);
-        load(bench->fitters[i], &bench->steady[i]);
+        load(bench->workspaces[i], &bench->steady[i]);
         if (!cold)
-            fit(bench->fitters[i], &bench->spec, &(struct fit_result){0});
-        settle(bench, bench->fitters[i]);
+            fit(bench->workspaces[i], &bench->spec, &(struct fit_result){0});
+        settle(bench, bench->workspaces[i]);
     }
     printf("{");
     if (strcmp(state, "pipelined") == 0)
@@ -372,7 +385,7 @@ static void run_case(struct bench *bench, const char *text)
     printf("}\n");
     fflush(stdout);
     for (int i = 0; i < bench->inputs; i++)
-        fitter_free(bench->fitters[i]);
+        workspace_free(bench->workspaces[i]);
     cache_free(bench->cache);
 }
 
@@ -389,7 +402,7 @@ int main(int argc, char **argv)
     struct backend *cpu = cpu_backend_new(SIMD_AUTO, usable_cores(), &err);
     struct cache *cache = cache_new(USUAL_CACHE_MIB * MIB);
     require(cpu && cache, "cannot start the referee");
-    bench.referee = fitter_new(cpu, cache, &err);
+    bench.referee = workspace_new(cpu, cache, &err);
     require(bench.referee, err.message);
     make_inputs(&bench, (int)strtol(argv[2], NULL, 10));
     for (int i = 3; i < argc; i++)

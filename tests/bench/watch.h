@@ -23,7 +23,7 @@ static inline const struct bitmask *watch_valid_mask(struct backend_lane *lane, 
                                                      struct error *err)
 {
     double start = monotonic_ms();
-    const struct bitmask *valid = unwatched.valid_mask(lane, changed, err);
+    const struct bitmask *valid = unwatched.fit.valid_mask(lane, changed, err);
     watched.valid_mask_ms = monotonic_ms() - start;
     return timed(start, valid) ? valid : NULL;
 }
@@ -32,7 +32,7 @@ static inline bool watch_pixel(struct backend_lane *lane, struct position at, fl
                                struct error *err)
 {
     double start = monotonic_ms();
-    return timed(start, unwatched.pixel(lane, at, value, err));
+    return timed(start, unwatched.fit.pixel(lane, at, value, err));
 }
 
 static inline bool watch_prefetch(struct backend_lane *lane, enum next_pass next,
@@ -41,14 +41,14 @@ static inline bool watch_prefetch(struct backend_lane *lane, enum next_pass next
     double start = monotonic_ms();
     if (next != NEXT_MASK_MOMENTS)
         watched.sums_prefetched = start;
-    return timed(start, unwatched.prefetch(lane, next, args, degree, err));
+    return timed(start, unwatched.fit.prefetch(lane, next, args, degree, err));
 }
 
 static inline bool watch_mask_moments(struct backend_lane *lane, const struct pass_args *args,
                                       int degree, double *moments, struct error *err)
 {
     double start = monotonic_ms();
-    return timed(start, unwatched.mask_moments(lane, args, degree, moments, err));
+    return timed(start, unwatched.fit.mask_moments(lane, args, degree, moments, err));
 }
 
 static inline bool watch_height_moments(struct backend_lane *lane, const struct pass_args *args,
@@ -56,7 +56,7 @@ static inline bool watch_height_moments(struct backend_lane *lane, const struct 
                                         struct error *err)
 {
     double start = monotonic_ms();
-    bool ok = unwatched.height_moments(lane, args, degree, moments, heights, err);
+    bool ok = unwatched.fit.height_moments(lane, args, degree, moments, heights, err);
     watched.sums_ms = monotonic_ms() - (watched.sums_prefetched ? watched.sums_prefetched : start);
     watched.sums_prefetched = 0;
     return timed(start, ok);
@@ -68,7 +68,7 @@ static inline bool watch_deviations(struct backend_lane *lane, const struct pass
 {
     double start = monotonic_ms();
     watched.rebuilt_in_single = args->single;
-    bool ok = unwatched.deviations(lane, args, polynomials, all_stats, err);
+    bool ok = unwatched.fit.deviations(lane, args, polynomials, all_stats, err);
     watched.rebuild_ms = monotonic_ms() - start;
     return timed(start, ok);
 }
@@ -77,10 +77,10 @@ static inline bool watch_deviations(struct backend_lane *lane, const struct pass
 static inline void watch(struct backend *backend)
 {
     unwatched = *backend;
-    backend->valid_mask = watch_valid_mask;
-    backend->pixel = watch_pixel;
-    backend->prefetch = backend->prefetch ? watch_prefetch : NULL;
-    backend->mask_moments = watch_mask_moments;
-    backend->height_moments = watch_height_moments;
-    backend->deviations = watch_deviations;
+    backend->fit.valid_mask = watch_valid_mask;
+    backend->fit.pixel = watch_pixel;
+    backend->fit.prefetch = backend->fit.prefetch ? watch_prefetch : NULL;
+    backend->fit.mask_moments = watch_mask_moments;
+    backend->fit.height_moments = watch_height_moments;
+    backend->fit.deviations = watch_deviations;
 }

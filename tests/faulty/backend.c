@@ -46,7 +46,7 @@ static bool load(struct backend_lane *lane, const struct frame *frame, struct er
     if (frame->width == NEVER_FITS || (frame->width == NEEDS_ROOM && crowded))
         return error_set(err, ERR_OUT_OF_MEMORY, "CUDA error 2: out of memory");
     crowded = true;
-    return real.load(lane, frame, err);
+    return real.fit.load(lane, frame, err);
 }
 
 static bool cgls_aim(struct backend_cgls *cgls, const struct flat_view *flat_views,
@@ -56,7 +56,7 @@ static bool cgls_aim(struct backend_cgls *cgls, const struct flat_view *flat_vie
         usleep(1000);
     if (control->hold == CRASH_SOLVES)
         abort();
-    return real.cgls_aim(cgls, flat_views, state, err);
+    return real.cgls.aim(cgls, flat_views, state, err);
 }
 
 static void lane_release_memory(struct backend_lane *lane)
@@ -69,8 +69,8 @@ static struct backend *spoil(struct backend *backend)
 {
     if (backend) {
         real = *backend;
-        backend->load = load;
-        backend->cgls_aim = cgls_aim;
+        backend->fit.load = load;
+        backend->cgls.aim = cgls_aim;
         backend->lane_release_memory = lane_release_memory;
     }
     return backend;

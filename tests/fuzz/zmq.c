@@ -1,6 +1,7 @@
 /* Parts with '|' between them, as a ZeroMQ request. Whatever it is given must come back. */
 #include "tests/fuzz/fuzz.h"
 
+#include "daemon/api/service.h"
 #include "daemon/zmq/message.h"
 
 #include <string.h>
@@ -20,6 +21,7 @@ static struct service *service_once(void)
         require(options_parse(&config_table, &(struct settings){0}, &service.config, &err));
         service.access = access_new(&service.config, &err);
         service.pool = pool_new(MIB, &backend, NULL, NULL);
+        service.gateway = (struct gateway){&service, &service.config, service.access, service.pool};
         service.prometheus = prometheus_new();
         require(admission_init(&service.admission, 4, MIB));
     }
@@ -41,7 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct service *service = service_once();
     struct message message = {0};
-    request_open(&message.request, service, on_answered);
+    request_open(&message.request, &service->gateway, on_answered);
     add_part(&message, (const uint8_t *)"peer", 4);
     for (size_t start = 0, i = 0; i <= size; i++)
         if (i == size || data[i] == '|') {

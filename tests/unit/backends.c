@@ -78,8 +78,8 @@ static const struct bitmask *valid_masks(struct trial_case *trial_case, bool exp
     for (int side = 0; side < SIDES; side++) {
         struct error err;
         bool changed = !expect_change;
-        assert_true(backends[side]->load(trial_case->lanes[side], &trial_case->frame, &err));
-        valid[side] = backends[side]->valid_mask(trial_case->lanes[side], &changed, &err);
+        assert_true(backends[side]->fit.load(trial_case->lanes[side], &trial_case->frame, &err));
+        valid[side] = backends[side]->fit.valid_mask(trial_case->lanes[side], &changed, &err);
         assert_non_null(valid[side]);
         assert_int_equal(changed, expect_change);
     }
@@ -150,9 +150,9 @@ static struct row_sums sum_rows(struct trial_case *trial_case)
 {
     struct row_sums sums = {0};
     struct error err;
-    assert_true(backends[TESTED]->height_moments(trial_case->lanes[TESTED], &trial_case->args,
-                                                 trial_case->degree, sums.moments, &sums.heights,
-                                                 &err));
+    assert_true(backends[TESTED]->fit.height_moments(trial_case->lanes[TESTED], &trial_case->args,
+                                                     trial_case->degree, sums.moments,
+                                                     &sums.heights, &err));
     return sums;
 }
 
@@ -160,15 +160,16 @@ static void prefetch(struct trial_case *trial_case, enum next_pass next, struct 
                      int degree)
 {
     struct error err;
-    assert_true(backends[TESTED]->load(trial_case->lanes[TESTED], &trial_case->frame, &err));
-    assert_true(backends[TESTED]->prefetch(trial_case->lanes[TESTED], next, &args, degree, &err));
+    assert_true(backends[TESTED]->fit.load(trial_case->lanes[TESTED], &trial_case->frame, &err));
+    assert_true(
+        backends[TESTED]->fit.prefetch(trial_case->lanes[TESTED], next, &args, degree, &err));
 }
 
 static bool mask_changes(struct trial_case *trial_case)
 {
     struct error err;
     bool changed;
-    assert_non_null(backends[TESTED]->valid_mask(trial_case->lanes[TESTED], &changed, &err));
+    assert_non_null(backends[TESTED]->fit.valid_mask(trial_case->lanes[TESTED], &changed, &err));
     return changed;
 }
 
@@ -213,14 +214,14 @@ static void check_forecasts(struct trial_case *trial_case)
     for (size_t i = 0; i < frame_size(&trial_case->frame); i++)
         trial_case->pixels.values[i] = right.pivot;
     struct error err;
-    assert_true(backends[TESTED]->load(trial_case->lanes[TESTED], &trial_case->frame, &err));
+    assert_true(backends[TESTED]->fit.load(trial_case->lanes[TESTED], &trial_case->frame, &err));
     assert_same_sums(trial_case, &(struct row_sums){0});
 }
 
 static void forecasts_change_nothing(void **state)
 {
     (void)state;
-    if (!backends[TESTED]->prefetch)
+    if (!backends[TESTED]->fit.prefetch)
         skip(); /* only a GPU works while the host does */
     for_each_case(check_forecasts);
 }
@@ -240,8 +241,9 @@ static void check_mask_moments(struct trial_case *trial_case)
         struct error err;
         trial_case->args.missing = missing;
         for (int side = 0; side < SIDES; side++)
-            assert_true(backends[side]->mask_moments(trial_case->lanes[side], &trial_case->args,
-                                                     2 * trial_case->degree, moments[side], &err));
+            assert_true(backends[side]->fit.mask_moments(trial_case->lanes[side], &trial_case->args,
+                                                         2 * trial_case->degree, moments[side],
+                                                         &err));
         assert_near(moments[PLAIN][0], count, 0);
         for (int i = 0; i < harmonics_count(2 * trial_case->degree); i++)
             assert_near(moments[TESTED][i], moments[PLAIN][i], 1e-12 * count);
@@ -256,9 +258,9 @@ static void check_height_moments(struct trial_case *trial_case)
         struct error err;
         trial_case->args.single = single;
         for (int side = 0; side < SIDES; side++)
-            assert_true(backends[side]->height_moments(trial_case->lanes[side], &trial_case->args,
-                                                       trial_case->degree, moments[side],
-                                                       &heights[side], &err));
+            assert_true(backends[side]->fit.height_moments(trial_case->lanes[side],
+                                                           &trial_case->args, trial_case->degree,
+                                                           moments[side], &heights[side], &err));
         /* Rounding is scattered, so it grows as the root of the count. */
         double rounding = single ? FLT_EPSILON : 64 * DBL_EPSILON;
         double tolerance =
@@ -289,8 +291,8 @@ static void check_deviations(struct trial_case *trial_case)
         struct error err;
         trial_case->args.single = single;
         for (int side = 0; side < SIDES; side++)
-            assert_true(backends[side]->deviations(trial_case->lanes[side], &trial_case->args,
-                                                   polynomials, all_stats[side], &err));
+            assert_true(backends[side]->fit.deviations(trial_case->lanes[side], &trial_case->args,
+                                                       polynomials, all_stats[side], &err));
         double tolerance = single ? 5e-7 : 1e-13;
         for (int i = 0; i < BACKEND_POLYNOMIALS; i++) {
             assert_near(all_stats[TESTED][i].low, all_stats[PLAIN][i].low, tolerance);
@@ -311,8 +313,8 @@ static void check_render(struct trial_case *trial_case)
     for (int side = 0; side < SIDES; side++) {
         struct error err;
         maps[side] = guarded_new(count);
-        assert_true(backends[side]->render(trial_case->lanes[side], &trial_case->args, weight,
-                                           &polynomial, maps[side].values, &err));
+        assert_true(backends[side]->fit.render(trial_case->lanes[side], &trial_case->args, weight,
+                                               &polynomial, maps[side].values, &err));
     }
     for (size_t i = 0; i < count; i++) {
         int row = (int)(i / trial_case->frame.width), column = (int)(i % trial_case->frame.width);
@@ -385,7 +387,7 @@ static struct modes *random_modes(const struct frame *frame)
     return modes;
 }
 
-static void assert_residuals_near(struct fitter **fitters, size_t count, double tolerance)
+static void assert_residuals_near(struct workspace **workspaces, size_t count, double tolerance)
 {
     struct frame maps[SIDES];
     struct guarded pixels[SIDES];
@@ -393,7 +395,7 @@ static void assert_residuals_near(struct fitter **fitters, size_t count, double 
         struct error err;
         pixels[side] = guarded_new(count);
         assert_true(
-            fitter_render(fitters[side], FIT_RESIDUAL, pixels[side].values, &maps[side], &err));
+            fit_render(workspaces[side], FIT_RESIDUAL, pixels[side].values, &maps[side], &err));
     }
     for (size_t i = 0; i < count; i++)
         if (!isnan(maps[PLAIN].pixels[i]) || !isnan(maps[TESTED].pixels[i]))
@@ -407,7 +409,7 @@ static void assert_residuals_near(struct fitter **fitters, size_t count, double 
 enum contest { MOMENTS, DENSE, MODES };
 
 /* Returns whether the tested side fitted in mixed precision. */
-static bool check_fit(struct fitter **fitters, enum contest contest, enum surface surface)
+static bool check_fit(struct workspace **workspaces, enum contest contest, enum surface surface)
 {
     static const int term_counts[] = {3, 9, 36, 36, 36, 66, 231};
     static struct simulation part;
@@ -445,8 +447,8 @@ static bool check_fit(struct fitter **fitters, enum contest contest, enum surfac
         bool dense = contest == MODES || (contest == DENSE && side == TESTED);
         spec.plan.method = dense ? METHOD_DENSE : METHOD_MOMENTS;
         spec.precision = side == PLAIN ? PRECISION_DOUBLE : PRECISION_AUTO;
-        assert_true(fitter_load(fitters[side], &frame, &err));
-        fitted[side] = fitter_fit(fitters[side], &spec, &results[side], &warnings, &err);
+        assert_true(fit_load(workspaces[side], &frame, &err));
+        fitted[side] = fit_loaded(workspaces[side], &spec, &results[side], &warnings, &err);
     }
     assert_int_equal(fitted[TESTED], fitted[PLAIN]);
     const struct fit_result *got = &results[TESTED], *want = &results[PLAIN];
@@ -466,7 +468,7 @@ static bool check_fit(struct fitter **fitters, enum contest contest, enum surfac
                             (modes && i < want->modes ? modes->gains[i] : 1));
         assert_pv_rms_near(got->surface, want->surface, 2e-6 * range);
         assert_pv_rms_near(got->residual, want->residual, 2e-6 * range);
-        assert_residuals_near(fitters, frame_size(&frame), 2e-6 * range);
+        assert_residuals_near(workspaces, frame_size(&frame), 2e-6 * range);
     }
     free(pixels);
     modes_free(modes);
@@ -477,19 +479,19 @@ static void whole_fit_keeps_the_promise(void **state)
 {
     enum contest contest = *(enum contest *)*state;
     struct cache *caches[SIDES];
-    struct fitter *fitters[SIDES];
+    struct workspace *workspaces[SIDES];
     for (int side = 0; side < SIDES; side++) {
         struct error err;
         caches[side] = cache_new((contest == MOMENTS ? 8 : 256) * MIB);
-        assert_non_null(fitters[side] = fitter_new(backends[side], caches[side], &err));
+        assert_non_null(workspaces[side] = workspace_new(backends[side], caches[side], &err));
     }
     int mixed = 0;
     size_t fits = (contest == MOMENTS ? 50 : 25) * rounds;
     for (size_t i = 0; i < fits; i++)
-        mixed += check_fit(fitters, contest, i % SURFACE_COUNT);
+        mixed += check_fit(workspaces, contest, i % SURFACE_COUNT);
     assert_in_range(mixed, fits / 5, fits * 24 / 25); /* both precisions were tried */
     for (int side = 0; side < SIDES; side++) {
-        fitter_free(fitters[side]);
+        workspace_free(workspaces[side]);
         cache_free(caches[side]);
     }
 }

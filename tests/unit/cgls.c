@@ -39,8 +39,8 @@ static struct cgls_state step(struct backend_cgls *cgls, enum cgls_step which)
 {
     struct error err;
     struct cgls_state state;
-    backend->cgls_step(cgls, which);
-    assert_true(backend->cgls_wait(cgls, &state, &err));
+    backend->cgls.step(cgls, which);
+    assert_true(backend->cgls.wait(cgls, &state, &err));
     return state;
 }
 
@@ -71,7 +71,7 @@ static void check_extent(struct extent extent, bool oblong)
 {
     struct error err;
     size_t size = (size_t)extent.width * extent.height;
-    struct backend_cgls *cgls = backend->cgls_new(backend, extent, MAPS, FLATS, &err);
+    struct backend_cgls *cgls = backend->cgls.create(backend, extent, MAPS, FLATS, &err);
     assert_non_null(cgls);
     float *image = test_malloc(size * sizeof *image);
     double *wanted = test_calloc(FLATS * size, sizeof *wanted), maps = 0, gradient = 0;
@@ -87,13 +87,13 @@ static void check_extent(struct extent extent, bool oblong)
                            : (float)random_normal(&seed);
             maps += isnan(image[j]) ? 0 : image[j] * image[j];
         }
-        assert_true(backend->cgls_load(cgls, i / 2, &frame, patch.window, &err));
+        assert_true(backend->cgls.load(cgls, i / 2, &frame, patch.window, &err));
         scatter(&flat_views[i], image, extent, wanted + flat_views[i].flat * size);
     }
     for (size_t j = 0; j < FLATS * size; j++)
         gradient += wanted[j] * wanted[j];
 
-    assert_true(backend->cgls_aim(cgls, flat_views, cgls_start(0), &err));
+    assert_true(backend->cgls.aim(cgls, flat_views, cgls_start(0), &err));
     assert_near(step(cgls, STEP_MAPS).misfit, maps, 1e-5 * maps);
     assert_near(step(cgls, STEP_FLATS).gradient, gradient, 1e-4 * gradient);
     double length = step(cgls, STEP_MAPS).alpha;
@@ -101,19 +101,19 @@ static void check_extent(struct extent extent, bool oblong)
     struct cgls_state state = step(cgls, STEP_FLATS);
     double across = 0;
     for (int flat = 0; flat < FLATS; flat++) {
-        assert_true(backend->cgls_read(cgls, flat, image, &err));
+        assert_true(backend->cgls.read(cgls, flat, image, &err));
         for (size_t j = 0; j < size; j++)
             assert_near(image[j], length * wanted[flat * size + j], 1e-3 * length);
     }
     step(cgls, STEP_MAPS);
     double next_length = step(cgls, STEP_FLATS).alpha;
     for (int flat = 0; flat < FLATS; flat++) {
-        assert_true(backend->cgls_read(cgls, flat, image, &err));
+        assert_true(backend->cgls.read(cgls, flat, image, &err));
         for (size_t j = 0; j < size; j++)
             across += image[j] * wanted[flat * size + j];
     }
     assert_near(across, (length + next_length * state.beta) * gradient, 1e-4 * length * gradient);
-    backend->cgls_free(cgls);
+    backend->cgls.destroy(cgls);
     test_free(image);
     test_free(wanted);
 }

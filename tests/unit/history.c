@@ -12,7 +12,7 @@ enum { MOST_SIDE = 600 };
 
 struct source {
     struct cache *cache;
-    struct fitter *fitters[2];
+    struct workspace *workspaces[2];
     struct fit_spec spec;
     struct frame frame;
     float pixels[MOST_SIDE * MOST_SIDE];
@@ -45,11 +45,11 @@ static void new_dropout(struct source *source)
     flip(source, index);
 }
 
-static void fit(struct fitter *fitter, const struct source *source, struct fit_result *result)
+static void fit(struct workspace *ws, const struct source *source, struct fit_result *result)
 {
     struct error err;
-    assert_true(fitter_load(fitter, &source->frame, &err));
-    assert_true(fitter_fit(fitter, &source->spec, result, &(struct warnings){0}, &err));
+    assert_true(fit_load(ws, &source->frame, &err));
+    assert_true(fit_loaded(ws, &source->spec, result, &(struct warnings){0}, &err));
 }
 
 /* Holds a lane's fit to that of one with no past. Returns whether it was warm. */
@@ -58,12 +58,12 @@ static bool measure(struct source *source, int lane)
     static struct fit_result got, wanted;
     struct error err;
     struct cache *cache = cache_new(8 * MIB);
-    struct fitter *fresh = fitter_new(backends[TESTED], cache, &err);
+    struct workspace *fresh = workspace_new(backends[TESTED], cache, &err);
     assert_non_null(fresh);
     fit(fresh, source, &wanted);
-    fit(source->fitters[lane], source, &got);
-    assert_true(bitmask_equal(fitter_pupil(source->fitters[lane]), fitter_pupil(fresh)));
-    fitter_free(fresh);
+    fit(source->workspaces[lane], source, &got);
+    assert_true(bitmask_equal(fit_pupil(source->workspaces[lane])->mask, fit_pupil(fresh)->mask));
+    workspace_free(fresh);
     cache_free(cache);
     assert_int_equal(got.pixels, wanted.pixels);
     assert_int_equal(got.terms, wanted.terms);
@@ -78,8 +78,9 @@ static int open_source(void **state)
     struct error err;
     struct source *source = *state = calloc(1, sizeof *source);
     source->cache = cache_new(64 * MIB);
-    for (size_t i = 0; i < COUNT_OF(source->fitters); i++)
-        assert_non_null(source->fitters[i] = fitter_new(backends[TESTED], source->cache, &err));
+    for (size_t i = 0; i < COUNT_OF(source->workspaces); i++)
+        assert_non_null(source->workspaces[i] =
+                            workspace_new(backends[TESTED], source->cache, &err));
     source->spec.plan.pupil = (struct pupil_spec){.clear_aperture = 1, .pixel_aspect = 1};
     source->spec.plan.basis = BASIS_FRINGE;
     new_part(source, 90, 70);
@@ -89,14 +90,14 @@ static int open_source(void **state)
 static int close_source(void **state)
 {
     struct source *source = *state;
-    for (size_t i = 0; i < COUNT_OF(source->fitters); i++)
-        fitter_free(source->fitters[i]);
+    for (size_t i = 0; i < COUNT_OF(source->workspaces); i++)
+        workspace_free(source->workspaces[i]);
     cache_free(source->cache);
     free(source);
     return 0;
 }
 
-static void volatility(struct source *source)
+static void unsettle_mask(struct source *source)
 {
     for (int i = 0; i <= VOLATILE_STREAK; i++) {
         new_dropout(source);
@@ -104,27 +105,27 @@ static void volatility(struct source *source)
     }
 }
 
-static void mask_volatility_stays_out_of_the_cache(void **state)
+static void changing_masks_stay_out_of_the_cache(void **state)
 {
     struct source *source = *state;
-    volatility(source);
+    unsettle_mask(source);
     size_t entries = cache_stats(source->cache).entries;
-    volatility(source);
+    unsettle_mask(source);
     assert_int_equal(cache_stats(source->cache).entries, entries);
 }
 
 static void a_mask_that_settles_is_shared(void **state)
 {
     struct source *source = *state;
-    volatility(source);
+    unsettle_mask(source);
     assert_true(measure(source, 0));
     assert_true(measure(source, 1));
 }
 
-static void a_steady_source_amid_mask_volatility_turns_warm(void **state)
+static void a_steady_source_amid_changing_masks_turns_warm(void **state)
 {
     struct source *source = *state;
-    volatility(source);
+    unsettle_mask(source);
     size_t own = frame_size(&source->frame) / 3;
     static float steady[MOST_SIDE * MOST_SIDE];
     memcpy(steady, source->pixels, sizeof steady);
@@ -138,10 +139,10 @@ static void a_steady_source_amid_mask_volatility_turns_warm(void **state)
     }
 }
 
-static void a_new_size_amid_mask_volatility_is_shared(void **state)
+static void a_new_size_amid_changing_masks_is_shared(void **state)
 {
     struct source *source = *state;
-    volatility(source);
+    unsettle_mask(source);
     new_part(source, 70, 90);
     assert_false(measure(source, 0));
     assert_true(measure(source, 1));
@@ -154,23 +155,23 @@ static void fit_otherwise(struct source *source)
     struct error err;
     struct warnings warnings = {0};
     struct fit_spec spec = source->spec;
-    fit(source->fitters[0], source, &unused);
+    fit(source->workspaces[0], source, &unused);
     spec.plan.terms = TERMS_OF_PLANE;
     spec.plan.method = pick(2) ? METHOD_DENSE : METHOD_MOMENTS;
-    assert_true(fitter_fit(source->fitters[0], &spec, &unused, &warnings, &err));
+    assert_true(fit_loaded(source->workspaces[0], &spec, &unused, &warnings, &err));
     spec.plan.method = METHOD_MOMENTS;
     spec.plan.pupil.aperture =
         (struct aperture){APERTURE_GIVEN, source->frame.width / 2.0, source->frame.height / 2.0, 3};
     spec.plan.terms = 36;
-    assert_false(fitter_fit(source->fitters[0], &spec, &unused, &warnings, &err));
+    assert_false(fit_loaded(source->workspaces[0], &spec, &unused, &warnings, &err));
 }
 
-static void lend_the_lane(struct source *source)
+static void load_another_size(struct source *source)
 {
     struct error err;
-    const struct engine *engine = fitter_engine(source->fitters[0]);
+    const struct workspace *ws = source->workspaces[0];
     struct frame zeros = {NULL, 300 + pick(2000), 8 + pick(300), false, NAN, 0, 1};
-    assert_true(engine->backend->load(engine->lane, &zeros, &err));
+    assert_true(ws->backend->fit.load(ws->lane, &zeros, &err));
 }
 
 static void change_something(struct source *source)
@@ -194,17 +195,17 @@ static void change_something(struct source *source)
         source->spec.precision = pick(2) ? PRECISION_AUTO : PRECISION_DOUBLE;
         break;
     case 4:
-        volatility(source);
+        unsettle_mask(source);
         break;
     case 5:
-        fitter_release_memory(source->fitters[0]);
+        workspace_release_memory(source->workspaces[0]);
         break;
     case 6:
         fit_otherwise(source);
         break;
     case 7:
-        volatility(source);
-        lend_the_lane(source);
+        unsettle_mask(source);
+        load_another_size(source);
         break;
     default:
         flip(source, pick(frame_size(&source->frame)));
@@ -229,10 +230,10 @@ int main(int argc, char **argv)
         return SKIPPED;
 #define WITH_SOURCE(test) cmocka_unit_test_setup_teardown(test, open_source, close_source)
     const struct CMUnitTest tests[] = {
-        WITH_SOURCE(mask_volatility_stays_out_of_the_cache),
+        WITH_SOURCE(changing_masks_stay_out_of_the_cache),
         WITH_SOURCE(a_mask_that_settles_is_shared),
-        WITH_SOURCE(a_steady_source_amid_mask_volatility_turns_warm),
-        WITH_SOURCE(a_new_size_amid_mask_volatility_is_shared),
+        WITH_SOURCE(a_steady_source_amid_changing_masks_turns_warm),
+        WITH_SOURCE(a_new_size_amid_changing_masks_is_shared),
         WITH_SOURCE(any_past_gives_the_same_bits),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,12 +1,15 @@
 /*
  * Holds a back end's operations on images to the CPU's on one thread, on awkward shapes and masks.
- * Usage: pixels auto|cuda [SEED [ROUNDS]]. Exits with 77 when the back end cannot run here.
+ * Usage: images auto|cuda [SEED [ROUNDS]]. Exits with 77 when the back end cannot run here.
  */
 #include "tests/unit/sides.h"
 
 #include "optics/backend/image_ops.h"
 #include "optics/map/islands.h"
 #include "optics/map/morphology.h"
+#include "tests/unit/allocator.h"
+
+#include <string.h>
 
 /* Heights lie within this, and an image may differ by a millionth of it. */
 #define RANGE 100.0
@@ -15,31 +18,12 @@
 static const int shapes[][2] = {{8, 8},    {9, 31},    {65, 33},  {257, 300},
                                 {2100, 9}, {10, 2100}, {900, 700}};
 
-enum { MOST_LOANS = 8, MOST_NUMBERS = LOG_HISTOGRAM_BINS + 2 };
-
-static void *borrow(void *context, size_t bytes, struct error *err)
-{
-    (void)err;
-    void **loans = context;
-    while (*loans)
-        loans++;
-    return *loans = aligned_alloc(64, round_up(bytes, 64));
-}
-
-static void give_back(void *context, const void *memory)
-{
-    for (void **loan = context; loan < (void **)context + MOST_LOANS; loan++)
-        if (*loan == memory) {
-            free(*loan);
-            *loan = NULL;
-        }
-}
+enum { MOST_NUMBERS = LOG_HISTOGRAM_BINS + 2 };
 
 /* One side's turn at an operation. Both draw the same random numbers. */
 struct turn {
-    struct engine engine;
-    struct workshop shop;
-    void *loans[MOST_LOANS];
+    struct workspace ws;
+    void *images[MOST_IMAGES];
     struct error err;
     struct frame held;     /* with every kind of no data */
     struct patch from, to; /* the same with NaN, and room for the answer */
@@ -51,7 +35,7 @@ struct turn {
     int count;
 };
 
-#define RUN(name, ...) assert_true(turn->shop.ops->name(&turn->shop, __VA_ARGS__, &turn->err))
+#define RUN(name, ...) assert_true(turn->ws.image->name(&turn->ws, __VA_ARGS__, &turn->err))
 
 static void answer_with(struct turn *turn, const struct patch *image, double tolerance)
 {
@@ -68,7 +52,7 @@ static void note(struct turn *turn, double number)
 static struct patch new_image(struct turn *turn, int width, int height)
 {
     struct patch image;
-    assert_true(image_borrow(&turn->shop, width, height, &image, &turn->err));
+    assert_true(image_alloc(&turn->ws, width, height, &image, &turn->err));
     return image;
 }
 
@@ -84,10 +68,23 @@ static void mark_cliffs(struct turn *turn)
     RUN(mark_cliffs, &turn->held, (float)between(0, RANGE), turn->mask);
 }
 
+/* What is taken off overhangs the frame on two sides, or falls short of them, and has holes. */
+static void subtract(struct turn *turn)
+{
+    struct window at = {pick(9), pick(9), turn->held.width, turn->held.height};
+    struct subtrahend taken = {{NULL, {pick(9), pick(9), at.width, at.height}}, 0, between(0.4, 2)};
+    taken.patch.pixels = host_alloc(turn->images, sizeof(float) * window_size(at), &turn->err);
+    for (size_t i = 0; i < window_size(at); i++)
+        taken.patch.pixels[i] = pick(50) ? (float)between(-RANGE, RANGE) : NAN;
+    memset(turn->mask->words, 0, bitmask_bytes(turn->mask));
+    RUN(subtract, &turn->held, at, &taken, between(-9, 9), &turn->to, turn->mask);
+    answer_with(turn, &turn->to, 0);
+}
+
 static void add(struct turn *turn)
 {
     RUN(copy, &turn->held, turn->mask, &turn->to);
-    turn->shop.ops->add(&turn->shop, &turn->to, -0.3F, &turn->from);
+    turn->ws.image->add(&turn->ws, &turn->to, -0.3F, &turn->from);
     answer_with(turn, &turn->to, CLOSE);
 }
 
@@ -103,7 +100,7 @@ static void bin(struct turn *turn)
 {
     int factor = 2 + pick(4);
     struct patch binned = new_image(turn, turn->held.width / factor, turn->held.height / factor);
-    turn->shop.ops->bin(&turn->shop, &turn->from, factor, &binned);
+    turn->ws.image->bin(&turn->ws, &turn->from, factor, &binned);
     answer_with(turn, &binned, 0);
 }
 
@@ -112,14 +109,14 @@ static void project(struct turn *turn)
     struct projection map = {{{1, 0, 0}, {0, 1, 0}, {1e-5, -1e-5, 1}}};
     for (int i = 0; i < 6; i++)
         map.m[i / 3][i % 3] += between(-0.1, 0.1);
-    turn->shop.ops->project(&turn->shop, &turn->from, &map, &turn->to);
+    turn->ws.image->project(&turn->ws, &turn->from, &map, &turn->to);
     answer_with(turn, &turn->to, CLOSE);
 }
 
 static void reduce(struct turn *turn)
 {
     int width = 1 + pick(300), height = 1 + pick(300);
-    struct patch small = {borrow(turn->loans, sizeof(float) * width * height, NULL),
+    struct patch small = {host_alloc(turn->images, sizeof(float) * width * height, NULL),
                           {0, 0, width, height}};
     struct frame map = patch_frame(&turn->from);
     struct extremes ends;
@@ -164,7 +161,7 @@ static void median(struct turn *turn)
     answer_with(turn, &turn->to, 0);
 }
 
-static void log_histogram_and_narrowest(struct turn *turn)
+static void log_histogram_and_shortest_interval(struct turn *turn)
 {
     static struct log_histogram log_histogram;
     RUN(log_histogram, &turn->from, &log_histogram);
@@ -268,16 +265,16 @@ static void transform(struct turn *turn)
     }
     turn->number_tolerance = 1e-4;
     struct patch whole = new_image(turn, spectrum.size.width, spectrum.size.height);
-    turn->shop.ops->unfold(&turn->shop, &spectrum, &whole);
+    turn->ws.image->unfold(&turn->ws, &spectrum, &whole);
     answer_with(turn, &whole, 2e-6 * total);
 }
 
 static void take_turn(struct turn *turn, const struct frame *frame,
                       void (*operation)(struct turn *))
 {
-    struct backend *backend = turn->engine.backend;
-    assert_true(backend->load(turn->engine.lane, frame, &turn->err));
-    turn->held = backend->held(turn->engine.lane);
+    struct backend *backend = turn->ws.backend;
+    assert_true(backend->fit.load(turn->ws.lane, frame, &turn->err));
+    turn->held = backend->fit.held(turn->ws.lane);
     turn->from = new_image(turn, frame->width, frame->height);
     turn->to = new_image(turn, frame->width, frame->height);
     turn->mask = bitmask_new(frame->width, frame->height);
@@ -290,16 +287,16 @@ static void take_turn(struct turn *turn, const struct frame *frame,
 
 static void end_turn(struct turn *turn)
 {
-    turn->shop.ops->end_loans(&turn->shop);
-    for (int i = 0; i < MOST_LOANS; i++)
-        give_back(turn->loans, turn->loans[i]);
+    turn->ws.image->free_all(&turn->ws);
+    for (int i = 0; i < MOST_IMAGES; i++)
+        host_free(turn->images, turn->images[i]);
     free(turn->mask);
 }
 
 /* Another number of the CPU's threads must change nothing at all. */
 static void compare(const struct turn *got, const struct turn *want)
 {
-    double slack = got->shop.ops != want->shop.ops;
+    double slack = got->ws.image != want->ws.image;
     assert_true(bitmask_equal(got->mask, want->mask));
     assert_int_equal(got->count, want->count);
     for (int i = 0; i < want->count; i++)
@@ -332,10 +329,11 @@ static void operation_agrees(void **state)
     for (int side = 0; side < SIDES; side++) {
         struct turn *turn = &turns[side];
         struct backend *backend = backends[side];
-        *turn = (struct turn){
-            .engine = {backend, cache_new(MIB), backend->lane_new(backend, &turn->err)}};
-        turn->shop =
-            (struct workshop){backend->pixels, &turn->engine, {borrow, give_back, turn->loans}};
+        *turn = (struct turn){.ws = {backend,
+                                     cache_new(MIB),
+                                     backend->lane_new(backend, &turn->err),
+                                     backend->image,
+                                     {host_alloc, host_free, turn->images}}};
     }
     for (size_t i = 0; i < rounds * COUNT_OF(shapes); i++) {
         const int *shape = shapes[i % COUNT_OF(shapes)];
@@ -353,8 +351,8 @@ static void operation_agrees(void **state)
         free(pixels);
     }
     for (int side = 0; side < SIDES; side++) {
-        backends[side]->lane_free(turns[side].engine.lane);
-        cache_free(turns[side].engine.cache);
+        backends[side]->lane_free(turns[side].ws.lane);
+        cache_free(turns[side].ws.cache);
     }
 }
 
@@ -367,6 +365,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         AGREES(threshold_mask_and_copy),
         AGREES(mark_cliffs),
+        AGREES(subtract),
         AGREES(add),
         AGREES(fill),
         AGREES(bin),
@@ -376,7 +375,7 @@ int main(int argc, char **argv)
         AGREES(narrow_gaussian),
         AGREES(wide_gaussian),
         AGREES(median),
-        AGREES(log_histogram_and_narrowest),
+        AGREES(log_histogram_and_shortest_interval),
         AGREES(histogram),
         AGREES(differentiate),
         AGREES(search_windows),

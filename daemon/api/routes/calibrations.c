@@ -6,18 +6,13 @@
 #include "daemon/maps/flats.h"
 #include "proto/formats/npy.h"
 
-bool post_calibration(struct request *request, struct error *err)
-{
-    return calibrate(request, err);
-}
-
 bool list_calibrations(struct request *request, struct error *err)
 {
-    json_t *list = calibrations_list(request->service->store, err), *item;
+    json_t *list = calibrations_list(request->service->archive.store, err), *item;
     size_t i;
     json_array_foreach (list, i, item)
         if (json_is_null(json_object_get(item, "sha256")) &&
-            solve_slot_progress(&request->service->solve_slot,
+            solve_slot_progress(&request->service->jobs.solve_slot,
                                 json_string_value(json_object_get(item, "name"))) >= 0)
             json_object_set_new(item, "status", json_string("running"));
     if (list)
@@ -27,18 +22,10 @@ bool list_calibrations(struct request *request, struct error *err)
 
 bool get_calibration(struct request *request, struct error *err)
 {
-    char *document = calibration_document(request->service, request->name, err);
+    char *document = calibration_document(&request->service->jobs, request->name, err);
     if (document)
         respond_json(request, document);
     return document != NULL;
-}
-
-bool delete_calibration(struct request *request, struct error *err)
-{
-    if (!calibration_remove(request->service, request->name, err))
-        return false;
-    respond_empty(request, 204);
-    return true;
 }
 
 static bool respond_with(struct request *request, const char *content_type, struct buffer *file)
@@ -53,7 +40,7 @@ static struct buffer *draw_flat(struct request *request, const struct stored_cal
 {
     const struct calibration *calibration = &stored->calibration;
     struct pool *pool = request->service->pool;
-    struct window window = calibration->grid.window;
+    struct window window = calibration->first.grid.window;
     size_t size = NPY_HEADER_SIZE + sizeof(float) * window_size(window),
            detail =
                calibration->files > calibration->maps ? detail_file_size(&calibration->circle) : 0;
@@ -62,7 +49,7 @@ static struct buffer *draw_flat(struct request *request, const struct stored_cal
     if (!file)
         return NULL;
     npy_write_header(SAMPLE_F32, window.width, window.height, file->data);
-    if (stored_calibration_draw(request->service, stored, request->item, NULL,
+    if (stored_calibration_draw(&request->service->loader, stored, request->item, NULL,
                                 &(struct patch){(float *)(file->data + NPY_HEADER_SIZE), window},
                                 err))
         return file;
@@ -82,13 +69,13 @@ bool get_flat_map(struct request *request, struct error *err)
     if (!exports_check(&request->options.map, err))
         return false;
     struct stored_calibration *stored =
-        stored_calibration_open(request->service, request->name, NULL, err);
+        stored_calibration_open(&request->service->loader, request->name, NULL, err);
     if (!stored)
         return false;
     char name[PATH_SIZE];
     struct drawn_map map = {draw_flat(request, stored, err),
                             flat_file_name(request, name),
-                            stored->calibration.grid,
+                            stored->calibration.first.grid,
                             NAN,
                             VIEW_SURFACE,
                             false};
@@ -99,7 +86,7 @@ bool get_flat_map(struct request *request, struct error *err)
 bool get_flat_coefficients(struct request *request, struct error *err)
 {
     struct stored_calibration *stored =
-        stored_calibration_open(request->service, request->name, NULL, err);
+        stored_calibration_open(&request->service->loader, request->name, NULL, err);
     if (!stored)
         return false;
     char name[PATH_SIZE];
@@ -117,12 +104,12 @@ bool get_flat_coefficients(struct request *request, struct error *err)
 bool get_calibration_frame(struct request *request, struct error *err)
 {
     struct stored_calibration *stored =
-        stored_calibration_open(request->service, request->name, NULL, err);
+        stored_calibration_open(&request->service->loader, request->name, NULL, err);
     struct buffer *file = NULL;
     double number;
     if (stored && parse_number(request->item, &number) && number == floor(number) && number >= 1 &&
         number <= stored->calibration.maps)
-        file = stored_calibration_file(request->service, stored, (int)number - 1, err);
+        file = stored_calibration_file(&request->service->loader, stored, (int)number - 1, err);
     else if (stored)
         error_set(err, ERR_NOT_FOUND, "%s has frames 1 to %d", stored->record.name,
                   stored->calibration.maps);
@@ -133,7 +120,8 @@ bool get_calibration_frame(struct request *request, struct error *err)
 bool get_calibration_bundle(struct request *request, struct error *err)
 {
     char checksum[CHECKSUM_SIZE], etag[ETAG_SIZE];
-    struct buffer *bundle = calibration_export(request->service, request->name, checksum, err);
+    struct buffer *bundle =
+        calibration_export(&request->service->loader, request->name, checksum, err);
     if (bundle)
         respond_header(request, "ETag", etag_of(checksum, etag));
     return respond_with(request, BYTES_TYPE, bundle);
@@ -142,7 +130,7 @@ bool get_calibration_bundle(struct request *request, struct error *err)
 bool put_calibration_bundle(struct request *request, struct error *err)
 {
     char checksum[CHECKSUM_SIZE];
-    if (!calibration_import(request->service, request->name, buffer_bytes(request->body),
+    if (!calibration_import(&request->service->loader, request->name, buffer_bytes(request->body),
                             preconditions_of(&request->headers), checksum, err))
         return false;
     respond_json(request,

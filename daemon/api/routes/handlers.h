@@ -2,21 +2,20 @@
 #pragma once
 
 #include "daemon/api/routes.h"
+#include "daemon/api/service.h"
 
 /* measurements.c */
-route_handler post_measurement, post_reanalysis, post_keep, get_measurement, delete_measurement,
-    get_coefficients;
+route_handler post_keep, get_measurement, get_coefficients;
 
-/* drawings.c */
+/* views.c */
 route_handler get_map, get_profile, get_histogram, get_psd;
 
-/* averages.c */
-route_handler post_average;
+/* jobs.c */
+route_handler post_job, delete_measurement, delete_calibration;
 
 /* calibrations.c */
-route_handler get_calibration_plan, post_calibration, list_calibrations, get_calibration,
-    delete_calibration, get_flat_map, get_flat_coefficients, get_calibration_frame,
-    get_calibration_bundle, put_calibration_bundle;
+route_handler get_calibration_plan, list_calibrations, get_calibration, get_flat_map,
+    get_flat_coefficients, get_calibration_frame, get_calibration_bundle, put_calibration_bundle;
 
 /* history.c */
 route_handler get_history, get_latest, get_events;

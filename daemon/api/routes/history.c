@@ -58,7 +58,7 @@ static bool add_to_page(const struct entry *entry, void *context, struct error *
     page->more = page->count == page->options->query.limit || page->text.size > LARGEST_PAGE;
     if (page->more)
         return true;
-    char *document = archive_document(page->service, entry);
+    char *document = archive_document(&page->service->archive, entry);
     json_t *result =
         document && page->options->format == TABLE_CSV ? json_parse_own(document) : NULL;
     bool ok =
@@ -95,7 +95,7 @@ static bool respond_with_page(struct request *request, const char *content_type,
 
 static void respond_identity(struct request *request)
 {
-    const struct identity *identity = &request->service->store->identity;
+    const struct identity *identity = &request->service->archive.store->identity;
     char seq[NUMBER_TEXT_SIZE];
     snprintf(seq, sizeof seq, "%lld", identity->began_after);
     respond_header(request, "Flatd-Store", identity->id);
@@ -105,22 +105,22 @@ static void respond_identity(struct request *request)
 /* A poller would otherwise hear nothing until the seqs had caught up with its own. */
 static bool check_seq_was_given(struct service *service, double after, struct error *err)
 {
-    long long last = result_cache_stats(service->results).last_seq;
+    long long last = result_cache_stats(service->archive.results).last_seq;
     /* The database knows of a result a moment before the memory does. */
-    if (after > (double)last && !entries_last_seq(service->store, &last, err))
+    if (after > (double)last && !entries_last_seq(service->archive.store, &last, err))
         return false;
     return !(after > (double)last) ||
            error_set(err, ERR_STORE_REPLACED,
                      "the last seq is %lld, so %.0f is of a store that has since been restored or "
                      "replaced, or of another node; go on with after=%lld",
-                     last, after, service->store->identity.began_after);
+                     last, after, service->archive.store->identity.began_after);
 }
 
 bool get_history(struct request *request, struct error *err)
 {
     struct page page = {.service = request->service, .options = &request->options.history};
     bool csv = page.options->format == TABLE_CSV;
-    const struct identity *identity = &request->service->store->identity;
+    const struct identity *identity = &request->service->archive.store->identity;
     respond_identity(request);
     if (!check_seq_was_given(request->service, floor(page.options->query.after), err))
         return false;
@@ -132,7 +132,7 @@ bool get_history(struct request *request, struct error *err)
         fputs("{\"measurements\":[", page.text.out);
     struct history_query one_more = page.options->query;
     one_more.limit++;
-    if (!history_page(request->service->store, &one_more, add_to_page, &page, err)) {
+    if (!history_page(request->service->archive.store, &one_more, add_to_page, &page, err)) {
         free(text_finish(&page.text));
         return false;
     }
@@ -151,12 +151,13 @@ bool get_latest(struct request *request, struct error *err)
 {
     struct service *service = request->service;
     struct entry entry = {0};
-    bool ok = archive_latest(service, request->options.history.query.source, &entry, err);
+    bool ok = archive_latest(&service->archive, request->options.history.query.source, &entry, err);
     if (ok) {
         char tag[ID_SIZE + 16];
-        snprintf(tag, sizeof tag, "\"%s-%s\"", entry.id, archive_frame_state(service, &entry));
+        snprintf(tag, sizeof tag, "\"%s-%s\"", entry.id,
+                 archive_frame_state(&service->archive, &entry));
         respond_header(request, "ETag", tag);
-        respond_json(request, archive_document(service, &entry));
+        respond_json(request, archive_document(&service->archive, &entry));
     }
     entry_clear(&entry);
     return ok;

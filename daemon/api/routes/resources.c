@@ -25,7 +25,7 @@ static struct resource resource_of(const struct request *request)
 bool list_resources(struct request *request, struct error *err)
 {
     enum resource_kind kind = resource_of(request).kind;
-    json_t *list = resources_list(request->service->store, kind, err);
+    json_t *list = resources_list(request->service->archive.store, kind, err);
     if (list)
         respond_json(request, json_finish(json_pack("{so}", resource_kinds[kind].many, list)));
     return list != NULL;
@@ -36,8 +36,8 @@ bool get_resource(struct request *request, struct error *err)
     struct service *service = request->service;
     struct resource resource = resource_of(request);
     struct buffer *content =
-        resources_find(service->store, &resource, err)
-            ? resources_read(service->store, resource.checksum, service->pool, 0, err)
+        resources_find(service->archive.store, &resource, err)
+            ? resources_read(service->archive.store, resource.checksum, service->pool, 0, err)
             : NULL;
     if (!content)
         return false;
@@ -50,8 +50,8 @@ bool get_resource(struct request *request, struct error *err)
 bool delete_resource(struct request *request, struct error *err)
 {
     struct resource resource = resource_of(request);
-    if (!resources_delete(request->service->store, &resource, preconditions_of(&request->headers),
-                          err))
+    if (!resources_delete(request->service->archive.store, &resource,
+                          preconditions_of(&request->headers), err))
         return false;
     respond_empty(request, 204);
     return true;
@@ -61,7 +61,7 @@ static bool put(struct request *request, struct bytes content, struct error *err
 {
     struct resource resource = resource_of(request);
     if (!text_check_name(resource.name, RESOURCE_NAME_MAX, err) ||
-        !resources_put(request->service->store, &resource, content,
+        !resources_put(request->service->archive.store, &resource, content,
                        preconditions_of(&request->headers), err))
         return false;
     respond_json(request, json_finish(json_pack("{ss ss}", "name", resource.name, "sha256",
@@ -93,13 +93,14 @@ bool put_mask(struct request *request, struct error *err)
     struct bytes body = buffer_bytes(request->body);
     struct stored_mask mask = {0};
     struct buffer *file = NULL;
-    bool ok = mask_decode(body, &request->options.measure.input, request->service, &mask, err) &&
-              (bitmask_count(mask.bits) > 0 ||
-               error_set(err, ERR_NO_VALID_PIXELS,
-                         "the mask excludes every pixel; zero means excluded")) &&
-              ((request->query.count == 0 && mask.is_npy && body.size <= LARGEST_KEPT_AS_SENT) ||
-               (file = mask_encode(&mask, pool, err))) &&
-              put(request, file ? buffer_bytes(file) : body, err);
+    bool ok =
+        mask_decode(body, &request->options.measure.input, &request->service->loader, &mask, err) &&
+        (bitmask_count(mask.bits) > 0 ||
+         error_set(err, ERR_NO_VALID_PIXELS,
+                   "the mask excludes every pixel; zero means excluded")) &&
+        ((request->query.count == 0 && mask.is_npy && body.size <= LARGEST_KEPT_AS_SENT) ||
+         (file = mask_encode(&mask, pool, err))) &&
+        put(request, file ? buffer_bytes(file) : body, err);
     buffer_release(file);
     free(mask.bits);
     return ok;

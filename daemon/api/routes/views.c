@@ -1,32 +1,32 @@
 /* The routes for a measurement's maps and curves. */
+#include "daemon/api/exports.h"
 #include "daemon/api/routes/handlers.h"
 #include "daemon/maps/render.h"
+#include "daemon/maps/small_map.h"
 #include "daemon/store/archive.h"
 
 #include <stdlib.h>
 
 enum { FILE_NAME_SIZE = ID_SIZE + 32 };
 
-/* Only the upload is held. The same frame and options give the same bits, so it is fitted again. */
-static struct job *reopen(const struct request *request, struct error *err)
+/* The caller clears the entry, after a failure too. NULL on failure. */
+static struct measurement *reopen(const struct request *request, struct entry *entry,
+                                  struct error *err)
 {
-    struct job *job = job_new(request->service, err);
-    struct buffer *upload = NULL;
-    bool ok = job && archive_find_finished(request->service, request->name, &job->entry, err) &&
-              archive_check_done(&job->entry, err) &&
-              (upload = archive_frame(request->service, &job->entry, err)) &&
-              job_reopen(job, upload, err);
-    buffer_release(upload);
-    if (!ok)
-        job_free(job);
-    return ok ? job : NULL;
+    struct loader *loader = &request->service->loader;
+    return archive_find_finished(loader->archive, request->name, entry, err) &&
+                   archive_check_done(entry, err)
+               ? measurement_reopen(loader, entry, NULL, err)
+               : NULL;
 }
 
 static bool draw(const struct request *request, struct drawn_map *map, struct error *err)
 {
-    struct job *job = reopen(request, err);
-    bool ok = job && render_map(job, request->options.map.view, map, err);
-    job_free(job);
+    struct entry entry = {0};
+    struct measurement *measurement = reopen(request, &entry, err);
+    bool ok = measurement && render_map(measurement, request->options.map.view, map, err);
+    measurement_free(measurement);
+    entry_clear(&entry);
     return ok;
 }
 
@@ -35,9 +35,11 @@ static bool paint(const struct request *request, struct picture *picture, struct
     struct drawn_map map = {0};
     if (request->options.map.view >= VIEWS_DRAWN)
         return draw(request, &map, err) && exports_paint(request, map, picture, err);
-    struct job *job = reopen(request, err);
-    bool ok = job && render_picture(job, &request->options.map, picture, err);
-    job_free(job);
+    struct entry entry = {0};
+    struct measurement *measurement = reopen(request, &entry, err);
+    bool ok = measurement && render_picture(measurement, &request->options.map, picture, err);
+    measurement_free(measurement);
+    entry_clear(&entry);
     return ok;
 }
 
@@ -47,7 +49,8 @@ static bool get_small_picture(struct request *request, long long seq, struct err
     const struct map_options *options = &request->options.map;
     struct picture picture;
     if (options->view != VIEW_SURFACE ||
-        !small_map_paint(request->service, seq, options->picture, &picture, err) || !picture.file)
+        !small_map_paint(&request->service->loader, seq, options->picture, &picture, err) ||
+        !picture.file)
         return false;
     respond_header(request, "Flatd-Small-Map", "true");
     respond_with_picture(request, &picture);
@@ -58,17 +61,17 @@ static bool get_small_picture(struct request *request, long long seq, struct err
 static bool get_picture(struct request *request, struct error *err)
 {
     struct entry entry = {0};
-    bool ok = archive_find_finished(request->service, request->name, &entry, err);
+    bool ok = archive_find_finished(&request->service->archive, request->name, &entry, err);
     long long seq = entry.seq;
     entry_clear(&entry);
     if (!ok)
         return false;
-    struct picture_claim claim;
+    struct picture_lock lock;
     struct picture picture;
-    pictures_claim(request, &claim, &picture);
+    pictures_find(request, &lock, &picture);
     bool is_new = !picture.file;
     ok = !is_new || paint(request, &picture, err);
-    pictures_release(request->service, &claim, is_new ? &picture : NULL);
+    pictures_release(request->service, &lock, is_new ? &picture : NULL);
     if (ok)
         respond_with_picture(request, &picture);
     return ok || (err->code == ERR_FRAME_GONE && get_small_picture(request, seq, err));
@@ -90,13 +93,15 @@ bool get_map(struct request *request, struct error *err)
 static bool get_curve(struct request *request, enum curve_kind kind, struct error *err)
 {
     const struct curve_options *options = &request->options.curve;
-    struct job *job = reopen(request, err);
-    if (!job)
-        return false;
+    struct entry entry = {0};
+    struct measurement *measurement = reopen(request, &entry, err);
+
     char name[FILE_NAME_SIZE];
-    snprintf(name, sizeof name, "%s-%s", job->entry.id, strrchr(request->route->path, '/') + 1);
-    struct curve *curve = render_curve(job, kind, options, err);
-    job_free(job);
+    snprintf(name, sizeof name, "%.*s-%s", ID_SIZE, request->name,
+             strrchr(request->route->path, '/') + 1);
+    struct curve *curve = measurement ? render_curve(measurement, kind, options, err) : NULL;
+    measurement_free(measurement);
+    entry_clear(&entry);
     bool ok = curve && respond_with_curve(request, curve,
                                           kind == CURVE_PSD ? VIEW_PSD : options->view, name, err);
     free(curve);

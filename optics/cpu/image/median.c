@@ -97,7 +97,7 @@ static void filter_tile(void *context, int index, void *scratch)
     }
 }
 
-bool cpu_median(const struct workshop *shop, const struct patch *from, struct extent window,
+bool cpu_median(const struct workspace *ws, const struct patch *from, struct extent window,
                 const struct patch *to, struct error *err)
 {
     int tile = max_int(LEAST_TILE, 3 * max_int(window.width, window.height));
@@ -106,7 +106,7 @@ bool cpu_median(const struct workshop *shop, const struct patch *from, struct ex
                          tile,   pieces_of(from->window.width, tile)};
     size_t each = 2 * sizeof(uint64_t) + sizeof(int);
     return parallel_image(
-        shop, from,
+        ws, from,
         (struct parallel_loop){filter_tile, &job,
                                job.tiles_across * pieces_of(from->window.height, tile),
                                each * job.reached.width * job.reached.height},

@@ -23,11 +23,11 @@ static void threshold_mask_row(const void *context, int row)
     }
 }
 
-bool cpu_threshold_mask(const struct workshop *shop, const struct frame *frame, double low_nm,
+bool cpu_threshold_mask(const struct workspace *ws, const struct frame *frame, double low_nm,
                         double high_nm, struct bitmask *mask, struct error *err)
 {
     (void)err;
-    parallel_rows(shop, (struct window){0, 0, frame->width, frame->height}, threshold_mask_row,
+    parallel_rows(ws, (struct window){0, 0, frame->width, frame->height}, threshold_mask_row,
                   &(struct threshold_mask){frame, bracket_of(frame, low_nm, high_nm), mask});
     return true;
 }
@@ -67,11 +67,11 @@ static void mark_row(const void *context, int row)
     }
 }
 
-bool cpu_mark_cliffs(const struct workshop *shop, const struct frame *frame, float least,
+bool cpu_mark_cliffs(const struct workspace *ws, const struct frame *frame, float least,
                      struct bitmask *mask, struct error *err)
 {
     (void)err;
-    parallel_rows(shop, (struct window){0, 0, frame->width, frame->height}, mark_row,
+    parallel_rows(ws, (struct window){0, 0, frame->width, frame->height}, mark_row,
                   &(struct marking){frame, least, mask});
     return true;
 }
@@ -95,11 +95,52 @@ static void copy_row(const void *context, int row)
     }
 }
 
-bool cpu_copy(const struct workshop *shop, const struct frame *frame, const struct bitmask *mask,
+bool cpu_copy(const struct workspace *ws, const struct frame *frame, const struct bitmask *mask,
               const struct patch *to, struct error *err)
 {
     (void)err;
-    parallel_rows(shop, to->window, copy_row, &(struct copy){frame, mask, to});
+    parallel_rows(ws, to->window, copy_row, &(struct copy){frame, mask, to});
+    return true;
+}
+
+struct subtraction {
+    struct frame from;
+    struct window window;
+    struct patch taken, to;
+    double level, per_nm;
+    struct bitmask *uncovered;
+};
+
+VECTORISED static void subtract_row(const void *context, int row)
+{
+    const struct subtraction job = *(const struct subtraction *)context;
+    const float *from = frame_row(&job.from, row), marker = job.from.marker;
+    float *to = patch_row(&job.to, row);
+    struct span span = shared_span(job.window, row, job.taken.window);
+    blank_outside(to, job.window.width, span);
+    ptrdiff_t shift =
+        (ptrdiff_t)(job.window.top + row - job.taken.window.top) * job.taken.window.width +
+        (job.window.left - job.taken.window.left);
+    for (int i = span.first; i <= span.last; i++)
+        to[i] = difference_of(from[i], marker, job.level, job.taken.pixels[shift + i], job.per_nm);
+    for (int first = 0; first < job.window.width; first += 64) {
+        int any = 0, end = min_int(first + 64, job.window.width);
+        for (int i = first; i < end; i++)
+            any |= pixel_has_data(from[i], marker) & (isnan(to[i]) != 0);
+        for (int i = first; any && i < end; i++)
+            bitmask_row(job.uncovered, row)[i / 64] |=
+                (uint64_t)(pixel_has_data(from[i], marker) && isnan(to[i])) << i % 64;
+    }
+}
+
+bool cpu_subtract(const struct workspace *ws, const struct frame *from, struct window window,
+                  const struct subtrahend *taken, double level, const struct patch *to,
+                  struct bitmask *uncovered, struct error *err)
+{
+    (void)err;
+    parallel_rows(ws, window, subtract_row,
+                  &(struct subtraction){*from, window, taken->patch, *to, level,
+                                        taken->scale / from->scale_nm, uncovered});
     return true;
 }
 
@@ -117,10 +158,10 @@ static void add_row(const void *context, int row)
         to[column] += sum.weight * from[column];
 }
 
-void cpu_add(const struct workshop *shop, const struct patch *to, float weight,
+void cpu_add(const struct workspace *ws, const struct patch *to, float weight,
              const struct patch *from)
 {
-    parallel_rows(shop, to->window, add_row, &(struct sum){to, from, weight});
+    parallel_rows(ws, to->window, add_row, &(struct sum){to, from, weight});
 }
 
 static void fill_across(const void *context, int row)
@@ -141,15 +182,15 @@ static void fill_down(const void *context, int row)
             fill_run(filling, row, column, true);
 }
 
-bool cpu_fill(const struct workshop *shop, const struct patch *image, const struct bitmask *holes,
+bool cpu_fill(const struct workspace *ws, const struct patch *image, const struct bitmask *holes,
               struct error *err)
 {
     struct patch weights;
-    if (!image_borrow(shop, holes->width, holes->height, &weights, err))
+    if (!image_alloc(ws, holes->width, holes->height, &weights, err))
         return false;
     struct filling filling = {image->pixels, weights.pixels, *holes};
-    parallel_rows(shop, image->window, fill_across, &filling);
-    parallel_rows(shop, image->window, fill_down, &filling);
-    image_give_back(shop, &weights);
+    parallel_rows(ws, image->window, fill_across, &filling);
+    parallel_rows(ws, image->window, fill_down, &filling);
+    image_free(ws, &weights);
     return true;
 }

@@ -33,33 +33,33 @@ static void count_band(void *context, int band, void *scratch)
             __atomic_fetch_add(&job->counts[bin], counts[bin], __ATOMIC_RELAXED);
 }
 
-static bool count_all(const struct workshop *shop, struct counting *job, struct error *err)
+static bool count_all(const struct workspace *ws, struct counting *job, struct error *err)
 {
     memset(job->counts, 0,
            sizeof *job->counts * (job->bins ? job->bins->count : LOG_HISTOGRAM_BINS));
     return parallel_image(
-        shop, job->image,
+        ws, job->image,
         (struct parallel_loop){count_band, job,
                                pieces_of(job->image->window.height, LOG_HISTOGRAM_ROWS),
                                sizeof *job->counts * LOG_HISTOGRAM_BINS},
         err);
 }
 
-bool cpu_log_histogram(const struct workshop *shop, const struct patch *image,
+bool cpu_log_histogram(const struct workspace *ws, const struct patch *image,
                        struct log_histogram *log_histogram, struct error *err)
 {
     struct counting job = {image, .counts = log_histogram->counts};
-    bool ok = count_all(shop, &job, err);
+    bool ok = count_all(ws, &job, err);
     log_histogram->magnitudes = 0;
     for (size_t band = 0; band < COUNT_OF(job.magnitudes); band++)
         log_histogram->magnitudes += job.magnitudes[band];
     return ok;
 }
 
-bool cpu_histogram(const struct workshop *shop, const struct patch *image,
+bool cpu_histogram(const struct workspace *ws, const struct patch *image,
                    const struct even_bins *bins, unsigned *counts, struct error *err)
 {
-    return count_all(shop, &(struct counting){image, bins, .counts = counts}, err);
+    return count_all(ws, &(struct counting){image, bins, .counts = counts}, err);
 }
 
 struct gathering {
@@ -94,21 +94,21 @@ static void gather_row(const void *context, int row)
     }
 }
 
-bool cpu_shortest_interval(const struct workshop *shop, const struct patch *image,
+bool cpu_shortest_interval(const struct workspace *ws, const struct patch *image,
                            struct span middle, size_t count, size_t spare, double *width,
                            struct error *err)
 {
-    uint64_t *keys = cpu_borrow(shop, 2 * sizeof *keys * count, err);
+    uint64_t *keys = cpu_alloc(ws, 2 * sizeof *keys * count, err);
     if (!keys)
         return false;
     atomic_size_t gathered = 0;
-    parallel_rows(shop, image->window, gather_row,
+    parallel_rows(ws, image->window, gather_row,
                   &(struct gathering){image, middle, keys, &gathered});
     sort_keys(keys, keys + count, count);
     *width = INFINITY;
     for (size_t below = 0; below <= spare; below++)
         *width = fmin(*width, (double)sort_value(keys[count - 1 - (spare - below)]) -
                                   sort_value(keys[below]));
-    cpu_give_back(shop, keys);
+    cpu_free(ws, keys);
     return true;
 }

@@ -14,10 +14,10 @@ static void bin_row(const void *context, int row)
         patch_row(job->to, row)[column] = square_mean(job->from, job->factor, row, column);
 }
 
-void cpu_bin(const struct workshop *shop, const struct patch *from, int factor,
+void cpu_bin(const struct workspace *ws, const struct patch *from, int factor,
              const struct patch *to)
 {
-    parallel_rows(shop, to->window, bin_row, &(struct resampling){from, to, .factor = factor});
+    parallel_rows(ws, to->window, bin_row, &(struct resampling){from, to, .factor = factor});
 }
 
 static void project_row(const void *context, int row)
@@ -28,10 +28,10 @@ static void project_row(const void *context, int row)
         to[column] = projected(job->from, job->to_source, row, column);
 }
 
-void cpu_project(const struct workshop *shop, const struct patch *from,
+void cpu_project(const struct workspace *ws, const struct patch *from,
                  const struct projection *to_source, const struct patch *to)
 {
-    parallel_rows(shop, to->window, project_row,
+    parallel_rows(ws, to->window, project_row,
                   &(struct resampling){from, to, .to_source = to_source});
 }
 
@@ -57,10 +57,10 @@ VECTORISED static void add_row(const float *pixels, int width, struct columns *r
 }
 
 /* It takes one thread, to leave the rest to measuring, and needs no workshop. */
-bool cpu_reduce(const struct workshop *shop, const struct frame *from, const struct patch *to,
+bool cpu_reduce(const struct workspace *ws, const struct frame *from, const struct patch *to,
                 struct extremes *extremes, struct error *err)
 {
-    (void)shop, (void)err;
+    (void)ws, (void)err;
     struct columns columns;
     fill_with(columns.lows, from->width, extremes->low = INFINITY);
     fill_with(columns.highs, from->width, extremes->high = -INFINITY);

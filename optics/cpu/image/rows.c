@@ -2,11 +2,11 @@
 
 #include "optics/cpu/cpu.h"
 
-bool parallel_image(const struct workshop *shop, const struct patch *image,
+bool parallel_image(const struct workspace *ws, const struct patch *image,
                     struct parallel_loop loop, struct error *err)
 {
     int threads = max_int((int)(window_size(image->window) / PIXELS_PER_THREAD), 1);
-    return parallel_for_pieces(cpu_backend_parallel(shop->engine->backend), threads, loop, err);
+    return parallel_for_pieces(cpu_backend_parallel(ws->backend), threads, loop, err);
 }
 
 struct rows {
@@ -22,10 +22,10 @@ static void take_band(void *context, int band)
         rows->work(rows->context, row);
 }
 
-void parallel_rows(const struct workshop *shop, struct window window,
+void parallel_rows(const struct workspace *ws, struct window window,
                    void (*work)(const void *context, int row), const void *context)
 {
-    parallel_for(cpu_backend_parallel(shop->engine->backend),
+    parallel_for(cpu_backend_parallel(ws->backend),
                  (int)(window_size(window) / PIXELS_PER_THREAD) - 1,
                  pieces_of(window.height, BAND_ROWS), take_band,
                  &(struct rows){work, context, window.height});

@@ -11,10 +11,10 @@ IMAGE_OPS(DECLARE)
 enum { BAND_ROWS = 32, MOST_BANDS = FRAME_MAX_SIDE / BAND_ROWS };
 
 /* As parallel_for_pieces, on as many threads as the image deserves. */
-bool parallel_image(const struct workshop *shop, const struct patch *image,
+bool parallel_image(const struct workspace *ws, const struct patch *image,
                     struct parallel_loop loop, struct error *err);
 
-void parallel_rows(const struct workshop *shop, struct window window,
+void parallel_rows(const struct workspace *ws, struct window window,
                    void (*work)(const void *context, int row), const void *context);
 
 static inline int pieces_of(int length, int each)

@@ -16,7 +16,7 @@ enum { LANES = 2 * FFT_LINES };
 typedef double slice[LANES];
 
 struct pass {
-    const struct workshop *shop;
+    const struct workspace *ws;
     const struct patch *from, *to, *weights;
     bool down;
     int length, lines, reach;
@@ -143,18 +143,18 @@ static bool make_taps(struct pass *pass, double sigma, struct error *err)
         return true;
     }
     pass->room = pass->reach + length;
-    return (pass->fft = fft_get(pass->shop->engine->cache, FFT_LINES_IN_PLACE, length, err)) &&
+    return (pass->fft = fft_get(pass->ws->cache, FFT_LINES_IN_PLACE, length, err)) &&
            transform_taps(pass, sigma, err);
 }
 
-bool cpu_smooth(const struct workshop *shop, const struct patch *from,
+bool cpu_smooth(const struct workspace *ws, const struct patch *from,
                 const struct smoothing *smoothing, const struct patch *to, struct error *err)
 {
     const int sides[] = {from->window.width, from->window.height};
     struct patch weights;
-    bool ok = image_borrow(shop, sides[0], sides[1], &weights, err);
+    bool ok = image_alloc(ws, sides[0], sides[1], &weights, err);
     for (int axis = 0; ok && axis < 2; axis++) {
-        struct pass pass = {shop,
+        struct pass pass = {ws,
                             from,
                             to,
                             &weights,
@@ -164,14 +164,14 @@ bool cpu_smooth(const struct workshop *shop, const struct patch *from,
                             .reach = min_int(smoothing->reach[axis], sides[axis] - 1)};
         pass.room = pass.length + 2 * pass.reach;
         ok = (smoothing->sigma[axis] == 0 || make_taps(&pass, smoothing->sigma[axis], err)) &&
-             parallel_image(shop, from,
+             parallel_image(ws, from,
                             (struct parallel_loop){filter_bundle, &pass,
                                                    pieces_of(pass.lines, FFT_LINES),
                                                    sizeof(slice) * pass.room},
                             err);
         free(pass.taps);
-        fft_release(shop->engine->cache, pass.fft);
+        fft_release(ws->cache, pass.fft);
     }
-    image_give_back(shop, &weights);
+    image_free(ws, &weights);
     return ok;
 }

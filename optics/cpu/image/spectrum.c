@@ -7,10 +7,10 @@
 
 enum { COLUMNS_AT_ONCE = 8, LANES = 8 };
 
-bool cpu_measure_depths(const struct workshop *shop, const struct bitmask *solid,
+bool cpu_measure_depths(const struct workspace *ws, const struct bitmask *solid,
                         struct taper *taper, struct error *err)
 {
-    (void)shop;
+    (void)ws;
     struct parabola *envelope = malloc(sizeof *envelope * (taper->box.width + 2));
     if (!envelope)
         return error_no_memory(err);
@@ -94,12 +94,12 @@ static void transform_columns(void *context, int piece, void *scratch)
     }
 }
 
-static bool transform(const struct workshop *shop, struct transform *job, double pixel_area,
+static bool transform(const struct workspace *ws, struct transform *job, double pixel_area,
                       struct error *err)
 {
     int bands = pieces_of(job->taper->box.height, BAND_ROWS);
     if (!parallel_image(
-            shop, job->image,
+            ws, job->image,
             (struct parallel_loop){transform_rows, job, bands, sizeof(float) * job->across->length},
             err))
         return false;
@@ -108,39 +108,37 @@ static bool transform(const struct workshop *shop, struct transform *job, double
         squared_weights += job->squared_weights[band];
     job->scale = (float)(pixel_area / squared_weights);
     return parallel_image(
-        shop, job->image,
+        ws, job->image,
         (struct parallel_loop){transform_columns, job,
                                pieces_of(job->spectrum->power.window.height, COLUMNS_AT_ONCE),
                                sizeof(fftwf_complex) * (COLUMNS_AT_ONCE + 1) * job->line},
         err);
 }
 
-bool cpu_transform(const struct workshop *shop, const struct patch *image,
-                   const struct taper *taper, const double pitch[2], struct spectrum *spectrum,
-                   struct error *err)
+bool cpu_transform(const struct workspace *ws, const struct patch *image, const struct taper *taper,
+                   const double pitch[2], struct spectrum *spectrum, struct error *err)
 {
-    if (!spectrum_open(shop, taper, pitch, spectrum, err))
+    if (!spectrum_open(ws, taper, pitch, spectrum, err))
         return false;
     struct extent size = spectrum->size;
-    struct cache *cache = shop->engine->cache;
+    struct cache *cache = ws->cache;
     /* Strides of an odd number of cache lines, so that a column spreads over the whole cache. */
     struct transform job = {image, taper, spectrum, .stride = round_up(size.width / 2 + 1, 8) | 8,
                             .line = round_up(size.height, 8) | 8};
-    bool ok =
-        (job.across = fft_get(cache, FFT_REAL, size.width, err)) &&
-        (job.down = fft_get(cache, FFT_COMPLEX, size.height, err)) &&
-        (job.rows = cpu_borrow(shop, sizeof *job.rows * job.stride * taper->box.height, err)) &&
-        transform(shop, &job, pitch[0] * pitch[1], err);
-    cpu_give_back(shop, job.rows);
+    bool ok = (job.across = fft_get(cache, FFT_REAL, size.width, err)) &&
+              (job.down = fft_get(cache, FFT_COMPLEX, size.height, err)) &&
+              (job.rows = cpu_alloc(ws, sizeof *job.rows * job.stride * taper->box.height, err)) &&
+              transform(ws, &job, pitch[0] * pitch[1], err);
+    cpu_free(ws, job.rows);
     fft_release(cache, job.across);
     fft_release(cache, job.down);
     return ok;
 }
 
-bool cpu_sum_rings(const struct workshop *shop, const struct spectrum *spectrum,
-                   const double *edges, int count, struct ring *rings, struct error *err)
+bool cpu_sum_rings(const struct workspace *ws, const struct spectrum *spectrum, const double *edges,
+                   int count, struct ring *rings, struct error *err)
 {
-    (void)shop, (void)err;
+    (void)ws, (void)err;
     memset(rings, 0, sizeof *rings * count);
     for (int x = 0; x <= spectrum->size.width / 2; x++)
         for (int i = 0, y = count_below(spectrum, x, edges[0]); i < count; i++) {
@@ -152,10 +150,9 @@ bool cpu_sum_rings(const struct workshop *shop, const struct spectrum *spectrum,
     return true;
 }
 
-void cpu_unfold(const struct workshop *shop, const struct spectrum *spectrum,
-                const struct patch *to)
+void cpu_unfold(const struct workspace *ws, const struct spectrum *spectrum, const struct patch *to)
 {
-    (void)shop;
+    (void)ws;
     struct extent size = spectrum->size;
     for (int top = 0; top < size.height; top += BAND_ROWS)
         for (int column = 0; column < size.width; column++)

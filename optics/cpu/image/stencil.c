@@ -64,13 +64,12 @@ static void differentiate_band(void *context, int band, void *scratch)
     }
 }
 
-bool cpu_differentiate(const struct workshop *shop, const struct patch *from,
-                       struct stencil stencil, const struct patch *to,
-                       struct magnitudes *magnitudes, struct error *err)
+bool cpu_differentiate(const struct workspace *ws, const struct patch *from, struct stencil stencil,
+                       const struct patch *to, struct magnitudes *magnitudes, struct error *err)
 {
     struct differentiation job = {from, to, .stencil = stencil};
     int bands = pieces_of(from->window.height, BAND_ROWS);
-    if (!parallel_image(shop, from,
+    if (!parallel_image(ws, from,
                         (struct parallel_loop){differentiate_band, &job, bands,
                                                sizeof(float) * round_up(from->window.width, LANES)},
                         err))

@@ -1,24 +1,24 @@
 /* The CPU's images lie in the host's memory. */
 #include "optics/cpu/image/rows.h"
 
-void *cpu_borrow(const struct workshop *shop, size_t bytes, struct error *err)
+void *cpu_alloc(const struct workspace *ws, size_t bytes, struct error *err)
 {
-    return shop->host.borrow(shop->host.context, bytes, err);
+    return ws->host.alloc(ws->host.context, bytes, err);
 }
 
-void cpu_give_back(const struct workshop *shop, const void *memory)
+void cpu_free(const struct workspace *ws, const void *memory)
 {
-    shop->host.give_back(shop->host.context, memory);
+    ws->host.free(ws->host.context, memory);
 }
 
-void cpu_end_loans(const struct workshop *shop)
+void cpu_free_all(const struct workspace *ws)
 {
-    (void)shop;
+    (void)ws;
 }
 
-bool cpu_fetch(const struct workshop *shop, struct frame *frame, struct error *err)
+bool cpu_fetch(const struct workspace *ws, struct frame *frame, struct error *err)
 {
-    (void)shop, (void)frame, (void)err;
+    (void)ws, (void)frame, (void)err;
     return true;
 }
 

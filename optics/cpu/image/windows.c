@@ -105,7 +105,7 @@ static void search_band(void *context, int band, void *scratch)
     job->bands[band] = worst;
 }
 
-bool cpu_search_windows(const struct workshop *shop, const struct patch *from, struct extent window,
+bool cpu_search_windows(const struct workspace *ws, const struct patch *from, struct extent window,
                         const struct bitmask *centres, struct bitmask *kept, const struct patch *to,
                         struct worst_window *worst, struct error *err)
 {
@@ -119,7 +119,7 @@ bool cpu_search_windows(const struct workshop *shop, const struct patch *from, s
                          .pitch = (int)round_up(from->window.width, 16) + 8};
     int bands = pieces_of(from->window.height, job.band_rows);
     size_t scratch = sizeof(double) * (COLUMN_SUMS + WINDOW_SUMS + 2) * job.pitch;
-    if (!parallel_image(shop, from, (struct parallel_loop){search_band, &job, bands, scratch}, err))
+    if (!parallel_image(ws, from, (struct parallel_loop){search_band, &job, bands, scratch}, err))
         return false;
     *worst = job.bands[0];
     for (int band = 1; band < bands; band++)

@@ -1,0 +1,88 @@
+/* Drops the pixels that lie far from the fit, such as dust. */
+#include "optics/steps/step.h"
+
+#include <stdlib.h>
+
+/* A tall spike hides the lesser ones behind the RMS that it causes, so clipping is repeated. */
+enum { MOST_CLIPS = 5 };
+
+#define LARGEST_DUST_SHARE 0.001
+#define LARGEST_DUST_PX 16
+
+static bool given(const struct recipe *recipe)
+{
+    return recipe->clip_sigma > 0;
+}
+
+/* The pixels whose residual is within the limit, for the caller to free. NULL on failure. */
+static struct bitmask *find_inliers(struct workspace *ws, const struct part *part,
+                                    const struct fit_result *fit, double sigmas, struct error *err)
+{
+    double limit_nm =
+        fmax(sigmas * fit->residual.rms_nm, PRECISION_PROMISE * part_range_nm(part, fit));
+    struct patch image;
+    if (!part_draw(ws, part, FIT_RESIDUAL, &image, NULL, err))
+        return NULL;
+    struct map residual = map_with_image(part->map, &image);
+    residual.frame = patch_frame(&image);
+    struct bitmask *inliers = map_within(ws, &residual, -limit_nm, limit_nm, err);
+    image_free(ws, &image);
+    return inliers;
+}
+
+/* Cuts *out down to these pixels. The map of an earlier round is freed. NULL on failure. */
+static const struct fit_result *keep(struct workspace *ws, const struct part *in, struct part *out,
+                                     const struct bitmask *pixels, struct error *err)
+{
+    struct map kept;
+    if (!map_masked(ws, &out->map, pixels, &kept, err))
+        return NULL;
+    if (out->map.serial != in->map.serial)
+        map_free(ws, &out->map);
+    return part_refit(ws, out, kept, fit_pupil(ws)->circle, err);
+}
+
+/* Dust is small. A larger patch is the part's own: a pit, or an edge that rolls off. */
+static bool doubt_patch(struct bitmask *clipped, size_t pixels, struct report *report)
+{
+    struct island_count patches;
+    if (!islands_choose(&clipped, ISLANDS_ALL, &patches))
+        return false;
+    if ((double)patches.largest > fmax(LARGEST_DUST_SHARE * (double)pixels, LARGEST_DUST_PX))
+        warning_add(&report->warnings, WARN_PART_LEFT_OUT,
+                    "clip_sigma leaves out a patch of %zu pixels, which is too large for dust",
+                    patches.largest);
+    return true;
+}
+
+static bool run(struct workspace *ws, const struct recipe *recipe, const struct part *in,
+                struct part *out, struct report *report, struct error *err)
+{
+    const struct fit_result *fit = fit_part(ws, in, NULL, err);
+    struct bitmask *clipped = fit ? bitmask_copy(fit_pupil(ws)->mask) : NULL;
+    if (!clipped)
+        return fit && error_no_memory(err);
+    size_t before = fit->pixels;
+    for (int round = 0, done = false; fit && !done && round < MOST_CLIPS; round++) {
+        struct bitmask *inliers = find_inliers(ws, out, fit, recipe->clip_sigma, err);
+        done = inliers && bitmask_count(inliers) == fit->pixels;
+        fit = !inliers ? NULL : done ? fit : keep(ws, in, out, inliers, err);
+        free(inliers);
+    }
+    if (fit)
+        bitmask_subtract(clipped, fit_pupil(ws)->mask);
+    bool ok = fit && (doubt_patch(clipped, fit->pixels, report) || error_no_memory(err));
+    free(clipped);
+    if (!ok)
+        return error_left_too_few(err, step_clip.name, "raise it");
+    report_count(report, step_clip.count, before - fit->pixels, 0);
+    report_share(report, step_clip.name, (double)fit->pixels / (double)before);
+
+    out->spec.target_rms_nm = recipe->fit.target_rms_nm;
+    return out->spec.target_rms_nm == in->spec.target_rms_nm ||
+           keep(ws, in, out, fit_pupil(ws)->mask, err);
+}
+
+const struct step step_clip = {
+    "clip_sigma", STAGE_OUTLIERS, STEP_NEEDS_GRID | STEP_CONDITIONS, "clipped_pixels", given, NULL,
+    run};

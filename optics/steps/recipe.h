@@ -1,0 +1,60 @@
+/* All that says how a map is to be conditioned and fitted. Zero, or an empty list, leaves a step
+ * out. */
+#pragma once
+
+#include "optics/fit/fit.h"
+
+enum { MOST_NUMBERS = 32 };
+
+/* An option that is a list. */
+struct numbers {
+    int count;
+    double values[MOST_NUMBERS];
+};
+
+enum correction_kind { CORRECTION_REFERENCE, CORRECTION_SUBTRACTED, CORRECTION_KINDS };
+
+struct correction {
+    struct subtrahend heights; /* with no pixels while there is none */
+    int trim;                  /* that those heights have had */
+};
+
+enum { FLIP_LEFT_RIGHT = 1, FLIP_TOP_BOTTOM = 2 };
+
+/* In this order, as one resampling. */
+struct reshaping {
+    struct numbers transform; /* none, or the 6 or 9 entries of a projection, row after row */
+    unsigned flip;
+    double rotate_deg; /* counter-clockwise */
+};
+
+enum filter_kind { FILTER_GAUSSIAN, FILTER_BOX, FILTER_MEDIAN };
+enum filter_border { BORDER_RENORMALIZE, BORDER_TRIM };
+
+/* A period. At most one of the two is not zero. */
+struct cutoff {
+    double mm, px;
+};
+
+struct recipe {
+    struct fit_spec fit;
+    bool screens;        /* look for padding, wrapped phase and whole fringes */
+    bool allows_wrapped; /* with a doubt, and not a refusal */
+
+    struct correction corrections[CORRECTION_KINDS];
+    struct numbers threshold_nm; /* the lowest and the highest height */
+    struct reshaping reshaping;
+    struct numbers rectangle_mm; /* the width and height of a clear rectangle */
+    double diameter_mm;          /* of a clear aperture */
+    double clip_sigma;
+    int fill_px;
+    int filter, border; /* enum filter_kind, enum filter_border */
+    struct cutoff lowpass, highpass;
+    int bin;
+    double resize;
+};
+
+static inline bool cutoff_given(struct cutoff cutoff)
+{
+    return cutoff.mm > 0 || cutoff.px > 0;
+}
