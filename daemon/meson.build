@@ -122,7 +122,6 @@ executable('flatd', 'main.c', dependencies: daemon, install: true)
 
 executable(
   'flatd-decoder',
-  'decoder/archive.c',
   'decoder/arrays.c',
   'decoder/coordinates.c',
   'decoder/fits.c',
@@ -138,6 +137,7 @@ executable(
   'decoder/sandbox.c',
   'decoder/tiff.c',
   'decoder/x3p.c',
+  'decoder/zip_file.c',
   'decoder/zygo_datx.c',
   dependencies: [
     proto,

@@ -49,4 +49,4 @@ bool hdf5_read(const struct decoder_input *upload, struct header *header, struct
 bool fits_read(const struct decoder_input *upload, struct header *header, struct error *err);
 bool mat_read(const struct decoder_input *upload, struct header *header, struct error *err);
 bool tiff_read(const struct decoder_input *upload, struct header *header, struct error *err);
-bool archive_read(const struct decoder_input *upload, struct header *header, struct error *err);
+bool zip_file_read(const struct decoder_input *upload, struct header *header, struct error *err);

@@ -87,7 +87,7 @@ static const struct {
     bool (*read)(const struct decoder_input *upload, struct header *header, struct error *err);
 } readers[] = {{&format_4sight, hdf5_read},
                {&format_fits, fits_read},
-               {&format_npz, archive_read},
+               {&format_npz, zip_file_read},
                {&format_tiff, tiff_read},
                {&format_mat, mat_read}};
 

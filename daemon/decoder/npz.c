@@ -1,6 +1,6 @@
 /* NumPy's .npz: a zip with a .npy file for each array. */
-#include "daemon/decoder/archive.h"
 #include "daemon/decoder/arrays.h"
+#include "daemon/decoder/zip_file.h"
 #include "proto/formats/npy.h"
 
 #include <stdio.h>
@@ -33,22 +33,22 @@ static bool add_member(struct arrays *arrays, const char *name, struct bytes mem
            upload_refuse(arrays->upload, name, err);
 }
 
-bool npz_read(const struct archive *archive, struct header *header, struct error *err)
+bool npz_read(const struct zip_reader *reader, struct header *header, struct error *err)
 {
     static struct arrays arrays;
-    arrays.upload = archive->upload;
+    arrays.upload = reader->upload;
     /* So that nothing is inflated in vain. */
     double size = 0;
     zip_stat_t about;
-    for (zip_int64_t i = 0; i < archive->count; i++)
-        size += zip_stat_index(archive->zip, i, 0, &about) == 0 ? (double)about.size : 0;
-    if (!upload_check_size(archive->upload, size, err))
+    for (zip_int64_t i = 0; i < reader->count; i++)
+        size += zip_stat_index(reader->zip, i, 0, &about) == 0 ? (double)about.size : 0;
+    if (!upload_check_size(reader->upload, size, err))
         return false;
-    for (zip_int64_t i = 0; i < archive->count; i++) {
-        const char *name = archive_name(archive, i);
+    for (zip_int64_t i = 0; i < reader->count; i++) {
+        const char *name = zip_member_name(reader, i);
         struct bytes member;
         if (*name &&
-            !(archive_load(archive, i, &member, err) && add_member(&arrays, name, member, err)))
+            !(zip_member_load(reader, i, &member, err) && add_member(&arrays, name, member, err)))
             return false;
     }
     return arrays_choose(&arrays, header, err);

@@ -1,5 +1,5 @@
 /* X3P (ISO 25178-72): main.xml describes heights in metres, and lists them or names their file. */
-#include "daemon/decoder/archive.h"
+#include "daemon/decoder/zip_file.h"
 
 #include <libxml/hash.h>
 #include <libxml/xmlreader.h>
@@ -12,7 +12,7 @@ enum { DEEPEST = 8 };
 #define LEAST_HEIGHT_M 1e-10
 
 struct x3p {
-    const struct archive *archive;
+    const struct zip_reader *reader;
     struct slice folder;   /* of main.xml */
     xmlHashTablePtr texts; /* of the elements, by their parent's name and their own */
     double *listed;        /* the values of its Datum elements */
@@ -71,7 +71,7 @@ static bool take_node(struct x3p *x3p, xmlTextReaderPtr reader, const xmlChar *p
 /* As a stream, since a tree of listed heights would take many times the memory. */
 static bool parse(struct x3p *x3p, struct bytes xml, struct error *err)
 {
-    const struct decoder_input *upload = x3p->archive->upload;
+    const struct decoder_input *upload = x3p->reader->upload;
     x3p->room = xml.size / strlen("<Datum/>") + 1;
     if (!(x3p->listed = upload_take(upload, x3p->room * sizeof(double), err)))
         return false;
@@ -139,7 +139,7 @@ static bool read_geometry(struct x3p *x3p, struct header *header, struct error *
     return header_shape(header, SAMPLE_F64, number(x3p, "MatrixDimension", "SizeX", 0),
                         number(x3p, "MatrixDimension", "SizeY", 0), err) &&
            format_check_factor("number of layers", layers, 1, 1e6, err) &&
-           format_choose_image(x3p->archive->upload->options->image, x3p->layers = (int)layers,
+           format_choose_image(x3p->reader->upload->options->image, x3p->layers = (int)layers,
                                &x3p->layer, err);
 }
 
@@ -152,11 +152,11 @@ static bool load_link(const struct x3p *x3p, struct slice link, size_t size, str
     take_prefix(&link, "./");
     snprintf(name, sizeof name, "%.*s%.*s", (int)slice_size(x3p->folder), x3p->folder.at,
              (int)slice_size(link), link.at);
-    zip_int64_t index = zip_name_locate(x3p->archive->zip, name, ZIP_FL_NOCASE);
+    zip_int64_t index = zip_name_locate(x3p->reader->zip, name, ZIP_FL_NOCASE);
     if (index < 0)
         return error_set(err, ERR_DAMAGED_FRAME,
                          "main.xml refers to \"%.*s\", which is not in the archive", QUOTE(link));
-    if (!archive_load(x3p->archive, index, member, err))
+    if (!zip_member_load(x3p->reader, index, member, err))
         return false;
     return member->size == size ||
            error_set(err, ERR_DAMAGED_FRAME, "%.*s has %zu bytes, and main.xml calls for %zu",
@@ -174,7 +174,7 @@ static bool apply_validity(const struct x3p *x3p, struct slice link, struct head
     if (!load_link(x3p, link, (points * x3p->layers + 7) / 8, &bits, err))
         return false;
     header->samples.type = SAMPLE_F64;
-    double *values = upload_take_samples(x3p->archive->upload, header, err);
+    double *values = upload_take_samples(x3p->reader->upload, header, err);
     if (!values)
         return false;
     type->read(stored, (int)points, false, values);
@@ -230,13 +230,13 @@ static bool check_scale(const struct header *header, struct error *err)
                      header->gain, LEAST_HEIGHT_M);
 }
 
-bool x3p_read(const struct archive *archive, zip_int64_t description, struct header *header,
+bool x3p_read(const struct zip_reader *reader, zip_int64_t description, struct header *header,
               struct error *err)
 {
-    struct x3p x3p = {archive, .folder = slice_of(archive_name(archive, description))};
+    struct x3p x3p = {reader, .folder = slice_of(zip_member_name(reader, description))};
     x3p.folder.end -= strlen("main.xml");
     struct bytes xml;
-    if (!archive_load(archive, description, &xml, err) || !parse(&x3p, xml, err) ||
+    if (!zip_member_load(reader, description, &xml, err) || !parse(&x3p, xml, err) ||
         !read_geometry(&x3p, header, err))
         return false;
     struct slice link = text(&x3p, "DataLink", "PointDataLink");

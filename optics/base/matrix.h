@@ -3,6 +3,7 @@
 
 #include <cblas.h>
 #include <stddef.h>
+#include <string.h>
 
 struct matrix_view {
     const double *values;
@@ -20,4 +21,20 @@ static inline void multiply_rows(struct matrix_view a, struct matrix_view b, int
 {
     cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, a.rows, b.rows, length, scale, a.values,
                 a.stride, b.values, b.stride, 0, to, stride);
+}
+
+/* Completes a symmetric matrix from the part of each row up to the diagonal. */
+static inline void gram_mirror(double *gram, size_t size)
+{
+    enum { ROWS = 4 }; /* at once, so that the writes are as wide */
+    size_t i = 0;
+    for (; i + ROWS <= size; i += ROWS)
+        for (size_t j = 0; j < i; j++) {
+            const double *from = gram + i * size + j;
+            double column[ROWS] = {from[0], from[size], from[2 * size], from[3 * size]};
+            memcpy(gram + j * size + i, column, sizeof column);
+        }
+    for (size_t row = 0; row < size; row++)
+        for (size_t j = row < i ? row - row % ROWS : 0; j < row; j++)
+            gram[j * size + row] = gram[row * size + j];
 }

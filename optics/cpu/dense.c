@@ -5,8 +5,8 @@
  */
 #include "optics/backend/dense_ops.h"
 
+#include "optics/base/matrix.h"
 #include "optics/cpu/cpu.h"
-#include "optics/fit/solver.h"
 
 #include <cblas.h>
 #include <stdlib.h>

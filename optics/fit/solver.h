@@ -1,6 +1,7 @@
 /* The normal equations of some of a Gram matrix's terms: their condition and their solution. */
 #pragma once
 
+#include "optics/base/matrix.h"
 #include "optics/basis/zernike.h"
 
 #include <string.h>
@@ -41,19 +42,3 @@ void solver_solve(const struct solver *solver, const double *right_side, int siz
 
 /* The mean square that each chosen term explains beyond those before it. */
 void solver_shares(const struct solver *solver, const double *right_side, double *shares);
-
-/* Completes a symmetric matrix from the part of each row up to the diagonal. */
-static inline void gram_mirror(double *gram, size_t size)
-{
-    enum { ROWS = 4 }; /* at once, so that the writes are as wide */
-    size_t i = 0;
-    for (; i + ROWS <= size; i += ROWS)
-        for (size_t j = 0; j < i; j++) {
-            const double *from = gram + i * size + j;
-            double column[ROWS] = {from[0], from[size], from[2 * size], from[3 * size]};
-            memcpy(gram + j * size + i, column, sizeof column);
-        }
-    for (size_t row = 0; row < size; row++)
-        for (size_t j = row < i ? row - row % ROWS : 0; j < row; j++)
-            gram[j * size + row] = gram[row * size + j];
-}

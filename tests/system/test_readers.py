@@ -40,7 +40,11 @@ def in_pixels(result):
 
 
 def test_the_writers_cover_every_reader(daemon):
-    written = {name.split()[0] for name in FORMATS | containers.every_format()} | {"raw", "average"}
+    written = {name.split()[0] for name in FORMATS | containers.every_format()} | {
+        "raw",
+        "average",
+        "derived",
+    }
     assert written == set(daemon.get("/v1/info").ok()["formats"])
 
 

@@ -28,7 +28,7 @@ void table_read_factor(struct table *table)
 {
     table->factor = (struct note){.value = NAN};
     for (struct slice rest = table->notes, line; table_take_note(table, &rest, &line);) {
-        struct entry entry = entry_of(line);
+        struct table_entry entry = entry_of(line);
         struct slice name = slice_of(entry.key.name);
         double number;
         bool is_firm = slice_among(name, FIRM_KEYS);

@@ -50,7 +50,7 @@ static bool mentions_wavelength(struct slice line)
     return take_mention(&line);
 }
 
-bool entry_take_number(struct entry *entry, double *number)
+bool entry_take_number(struct table_entry *entry, double *number)
 {
     struct slice other = entry->value;
     double with_comma;
@@ -65,7 +65,7 @@ bool entry_take_number(struct entry *entry, double *number)
 }
 
 /* A number, then perhaps a unit of length, and nothing more. */
-static double quantity(struct entry entry, struct slice *unit)
+static double quantity(struct table_entry entry, struct slice *unit)
 {
     double number;
     bool found = entry_take_number(&entry, &number);
@@ -82,7 +82,7 @@ static double wavelength_nm(double number, struct slice unit)
     return nm >= (bare ? 100 : 10) && nm <= 20000 ? nm : NAN;
 }
 
-double entry_length_nm(struct entry entry)
+double entry_length_nm(struct table_entry entry)
 {
     struct slice unit;
     double number = quantity(entry, &unit);
@@ -98,7 +98,7 @@ double note_unit(struct slice text)
     return NAN;
 }
 
-static double value_of(enum note_key key, struct entry entry)
+static double value_of(enum note_key key, struct table_entry entry)
 {
     struct slice text = entry.value, unit;
     if (key == NOTE_UNIT)
@@ -159,7 +159,7 @@ struct fourd_keys {
     int lines;
 };
 
-struct entry entry_of(struct slice line)
+struct table_entry entry_of(struct slice line)
 {
     struct slice rest = slice_trim(line, PADDING), key;
     take_until_mark(&rest, ":=,;|\t", &key);
@@ -169,8 +169,8 @@ struct entry entry_of(struct slice line)
         while (rest.at > key.at && is_one_of(rest.at[-1], "-."))
             rest.at--;
     }
-    return (struct entry){label_of(key), strip_marks(rest, PADDING),
-                          rest.end - rest.at > 1 && rest.at[0] == ',' && rest.at[1] != '"'};
+    return (struct table_entry){label_of(key), strip_marks(rest, PADDING),
+                                rest.end - rest.at > 1 && rest.at[0] == ',' && rest.at[1] != '"'};
 }
 
 void note_add(struct note *note, struct slice line, double value)
@@ -180,7 +180,7 @@ void note_add(struct note *note, struct slice line, double value)
 
 static void read_line(struct slice line, struct note notes[NOTE_KEYS], struct fourd_keys *fourd)
 {
-    struct entry entry = entry_of(line);
+    struct table_entry entry = entry_of(line);
     struct label label = entry.key;
     struct slice rest = entry.value;
     fourd->xpix |= strcasecmp(label.name, "xpix") == 0;
@@ -210,7 +210,7 @@ static struct date noted_date(const struct table *table)
 {
     struct slice day = slice_of(""), time = day;
     for (struct slice rest = table->notes, line; table_take_note(table, &rest, &line);) {
-        struct entry entry = entry_of(line);
+        struct table_entry entry = entry_of(line);
         struct slice name = slice_of(entry.key.name);
         if (slice_among(name, "time measurementtime acquisitiontime zeit uhrzeit") &&
             !date_from_text(entry.value).kind) {

@@ -13,19 +13,19 @@ struct label {
 struct label label_of(struct slice text);
 
 /* A line as a key and its value. "Pitch (mm): 0.5", "pitch_mm,0.5" and "Pitch 0.5 mm" are alike. */
-struct entry {
+struct table_entry {
     struct label key;
     struct slice value;
     bool commas_separate; /* and so are no decimal marks */
 };
 
-struct entry entry_of(struct slice line);
+struct table_entry entry_of(struct slice line);
 
 /* Takes the number off its value. Anything after that becomes the key's unit. */
-bool entry_take_number(struct entry *entry, double *number);
+bool entry_take_number(struct table_entry *entry, double *number);
 
 /* NaN unless it is a number with a unit of length, there or in its key. */
-double entry_length_nm(struct entry entry);
+double entry_length_nm(struct table_entry entry);
 
 enum note_key {
     NOTE_UNIT,

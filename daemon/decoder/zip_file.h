@@ -5,7 +5,7 @@
 
 #include <zip.h>
 
-struct archive {
+struct zip_reader {
     const struct decoder_input *upload;
     zip_source_t *source;
     zip_t *zip;
@@ -13,14 +13,14 @@ struct archive {
 };
 
 /* The name of a member, or "" for a folder or for what a Mac adds to an archive. */
-const char *archive_name(const struct archive *archive, zip_int64_t index);
+const char *zip_member_name(const struct zip_reader *reader, zip_int64_t index);
 
 /* Inflates a member, and checks it against its size and checksum. */
-bool archive_load(const struct archive *archive, zip_int64_t index, struct bytes *member,
-                  struct error *err);
+bool zip_member_load(const struct zip_reader *reader, zip_int64_t index, struct bytes *member,
+                     struct error *err);
 
-bool npz_read(const struct archive *archive, struct header *header, struct error *err);
+bool npz_read(const struct zip_reader *reader, struct header *header, struct error *err);
 
 /* `description` is the index of its main.xml. */
-bool x3p_read(const struct archive *archive, zip_int64_t description, struct header *header,
+bool x3p_read(const struct zip_reader *reader, zip_int64_t description, struct header *header,
               struct error *err);
