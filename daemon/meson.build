@@ -68,6 +68,7 @@ daemon = declare_dependency(
     'jobs/asked.c',
     'jobs/average.c',
     'jobs/calibrate.c',
+    'jobs/combine.c',
     'jobs/measure.c',
     'jobs/runner.c',
     'jobs/solving.c',

@@ -45,6 +45,7 @@ optics = declare_dependency(
     'basis/zernike.c',
     'combine/average.c',
     'combine/drift.c',
+    'combine/sum.c',
     'cpu/cgls.c',
     'cpu/cpu.c',
     'cpu/dense.c',

@@ -4,6 +4,7 @@ foreach name : ['backends', 'cgls', 'history', 'images', 'masks', 'memory', 'sol
   executable(name, 'unit' / name + '.c', dependencies: [daemon, cmocka])
 endforeach
 
+executable('pipeline', 'unit/pipeline.c', dependencies: [optics, cmocka])
 executable('host-program', 'host_program.c', include_directories: '..', dependencies: dependency('jansson'))
 executable('decode', 'bench/decode.c', dependencies: daemon)
 executable('engine', 'bench/engine.c', dependencies: gpu)

@@ -10,7 +10,8 @@
 #include <string.h>
 
 /* Each is defined in daemon/jobs. */
-extern const struct procedure procedure_measure, procedure_average, procedure_calibrate;
+extern const struct procedure procedure_measure, procedure_average, procedure_combine,
+    procedure_calibrate;
 
 /* The first match wins. */
 /* clang-format off */
@@ -48,6 +49,9 @@ const struct route routes[] = {
      BODY_JSON, "AverageRequest",
      .procedure = &procedure_average},
 
+    {"POST", "/v1/combinations", "combine", post_job, EXECUTOR_WORKER, ROLE_WRITE,
+     "Measures a weighted sum of measurements whose frames are held", "Measurement", &measure_option_table, BODY_JSON, "CombinationRequest",
+     .procedure = &procedure_combine},
     {"GET", "/v1/calibration-plan", "get_calibration_plan", get_calibration_plan, EXECUTOR_WORKER, ROLE_READ,
      "The set-ups of a three-flat test, and their noise gains", "Plan", .options = &set_plan_option_table},
     {"POST", "/v1/calibrations", "calibrate", post_job, EXECUTOR_WORKER, ROLE_WRITE,

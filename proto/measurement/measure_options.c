@@ -21,7 +21,7 @@ static const char *const points[] = {"grid", "scattered"};
 static const char *const file_masks[] = {"apply", "ignore"};
 static const char *const origins[] = {"top", "bottom"};
 static const char *const islands[] = {"all", "largest", "auto"};
-static const char *const flips[] = {"left-right", "top-bottom"};
+const char *const flip_names[] = {"left-right", "top-bottom"};
 static const char *const filters[] = {"gaussian", "box", "median"};
 static const char *const borders[] = {"renormalize", "trim"};
 static const char *const stencils[] = {"central", "sobel", "scharr"};
@@ -103,7 +103,7 @@ static const struct option_def measure_rows[] = {
      .help = "Passes that each drop the pixels with a missing or off-frame neighbour among their four"},
     {"transform", &option_transform, AT(recipe.reshaping.transform), NULL, .min = -1e9, .max = 1e9,
      .help = "An affine or perspective map from (column, row, 1) to square pixels of pixel_mm"},
-    {"flip", &option_flags, AT(recipe.reshaping.flip), NULL, KEYWORDS(flips),
+    {"flip", &option_flags, AT(recipe.reshaping.flip), NULL, KEYWORDS(flip_names),
      .help = "Mirror the frame"},
     {"rotate_deg", &option_amount, AT(recipe.reshaping.rotate_deg), NULL, .min = -360, .max = 360,
      .help = "Turn the frame counter-clockwise"},

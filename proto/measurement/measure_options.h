@@ -43,6 +43,7 @@ extern const struct option_table mask_option_table;
 extern const char *const precision_names[3];
 extern const char *const normalization_names[2];
 extern const char *const quantity_names[2];
+extern const char *const flip_names[2];
 
 /* Whether the option `basis` takes this for a built-in one. */
 bool basis_is_built_in(const char *name);

@@ -13,7 +13,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support import profilers, writers
 from support.daemon import BUILD
-from support.files import flat, npy
+from support.files import bundle, flat, npy
 
 ISOLATED = ("4d", "fits", "zygo-datx")  # tests/system/test_decoder.py damages those
 OPTIONS = {"trim": 5, "remove": ["piston", "tilt"], "aperture": "1.5,2e1,30", "wedge": 0.1}
@@ -35,13 +35,6 @@ CALIBRATION = {
 NOTES = GRID | {"summary": {}, "located": True, "pixel_mm": None, "wavelength_nm": 633}
 
 
-def bundle(signature: bytes, *parts: bytes) -> bytes:
-    whole = signature + struct.pack(f"<{len(parts) + 1}Q", len(parts), *map(len, parts))
-    for part in parts:
-        whole += bytes(-len(whole) % 64) + part
-    return whole
-
-
 SMALL = flat(8, 9).round(1)
 TABLE = writers.table(SMALL, style="%g")
 WRITERS = writers.every_format((4.7, 3.8, 3.6))
@@ -51,6 +44,7 @@ FRAMES = [
     *(write(SMALL) for name, write in WRITERS.items() if not name.startswith(ISOLATED)),
     npy(SMALL.astype(">f2").T, (2, 0)),
     npy(SMALL.astype("f8")[None].repeat(2, axis=0).T),
+    bundle(b"FLATDMP1", json.dumps(NOTES | {"kind": "combination"}).encode(), npy(SMALL)),
     bundle(b"FLATDAV1", json.dumps(NOTES).encode(), *[npy(SMALL)] * 2),
     gzip.compress(TABLE.encode("utf-16")),
     writers.form(TABLE.encode(), trim="2"),

@@ -102,3 +102,10 @@ def doubts(result: Json) -> list[str]:
     assert (verdict["outcome"] == "undecided") == bool(verdict["doubts"])
     assert verdict["pass"] == (verdict["outcome"] == "pass")
     return list(verdict["doubts"])
+
+
+def bundle(signature: bytes, *parts: bytes) -> bytes:
+    whole = signature + struct.pack(f"<{len(parts) + 1}Q", len(parts), *map(len, parts))
+    for each in parts:
+        whole += bytes(-len(whole) % 64) + each
+    return whole

@@ -19,7 +19,9 @@ def run(*command):
     return done.stdout
 
 
-@pytest.mark.parametrize("program", ["cgls", "history", "masks", "memory", "images", "solver"])
+@pytest.mark.parametrize(
+    "program", ["cgls", "history", "masks", "memory", "images", "pipeline", "solver"]
+)
 def test_program(program):
     run(BUILD / "tests" / program)
 
