@@ -17,10 +17,9 @@
 
 enum {
     GRAIN = 64 * 1024,
-    LEAST_PINNED = 4 * GRAIN, /* a smaller buffer is staged about as fast */
+    LEAST_PINNED = 4 * GRAIN, /* pinning a smaller buffer does not speed its upload */
     IDLE_SHARE = 16,          /* idle buffers of other sizes may keep 1/16 of the budget */
-    SMALL_SHARE = 64,
-    LEAST_SWEPT = 8 * MIB, /* giving back more than this takes a millisecond */
+    LEAST_DEFERRED = 8 * MIB, /* freeing more than this takes a millisecond */
 };
 
 struct slot {
@@ -30,7 +29,7 @@ struct slot {
     atomic_bool pinned;
     void (*drop)(void *); /* for adopted memory */
     void *owner;
-    struct task args;
+    struct task task;
     TAILQ_ENTRY(slot) link;
 };
 
@@ -43,7 +42,7 @@ struct pool {
     struct backend *backend;
     pool_reclaimer *reclaim;
     void *context;
-    struct thread_pool *sweeper; /* drops adopted memory, so that no reply waits for that */
+    struct thread_pool *dropper; /* drops adopted memory, so that no reply waits for that */
 };
 
 static struct slot *slot_of(struct buffer *buffer)
@@ -61,8 +60,8 @@ struct pool *pool_new(size_t budget_bytes, struct backend *backend, pool_reclaim
                           .backend = backend,
                           .reclaim = reclaim,
                           .context = context,
-                          .sweeper = thread_pool_new(1, 1)};
-    if (!pool->sweeper) {
+                          .dropper = thread_pool_new(1, 1)};
+    if (!pool->dropper) {
         free(pool);
         return NULL;
     }
@@ -87,7 +86,7 @@ void pool_free(struct pool *pool)
 {
     if (!pool)
         return;
-    thread_pool_free(pool->sweeper);
+    thread_pool_free(pool->dropper);
     unmap_all(&pool->idle);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
@@ -120,12 +119,7 @@ static bool make_room(struct pool *pool, size_t capacity, struct slots *spent)
     if (stats->used_bytes + capacity > stats->budget_bytes)
         return false;
     stats->used_bytes += capacity;
-    /*
-     * A small buffer is no sign that the frames have changed size, and must not cost them theirs.
-     */
-    size_t share = stats->budget_bytes / IDLE_SHARE;
-    bool tidies = capacity >= share / SMALL_SHARE;
-    while ((tidies && stats->idle_bytes > share) ||
+    while (stats->idle_bytes > stats->budget_bytes / IDLE_SHARE ||
            stats->used_bytes + stats->idle_bytes > stats->budget_bytes) {
         struct slot *oldest = TAILQ_LAST(&pool->idle, slots);
         leave_idle(pool, oldest);
@@ -255,7 +249,7 @@ struct buffer *buffer_hold(struct buffer *buffer)
 
 static void drop_adopted(struct task *task)
 {
-    struct slot *slot = CONTAINER_OF(task, struct slot, args);
+    struct slot *slot = CONTAINER_OF(task, struct slot, task);
     slot->drop(slot->owner);
     free(slot);
 }
@@ -269,9 +263,9 @@ void buffer_release(struct buffer *buffer)
     if (slot->drop) {
         size_t capacity = buffer->capacity;
         struct error ignored;
-        slot->args.run = drop_adopted;
-        if (capacity < LEAST_SWEPT || !thread_pool_submit(pool->sweeper, &slot->args, &ignored))
-            drop_adopted(&slot->args);
+        slot->task.run = drop_adopted;
+        if (capacity < LEAST_DEFERRED || !thread_pool_submit(pool->dropper, &slot->task, &ignored))
+            drop_adopted(&slot->task);
         refund(pool, capacity);
         return;
     }

@@ -14,14 +14,14 @@ struct buffer {
     uint8_t *data;
     size_t size;     /* in use */
     size_t capacity; /* counted against the budget */
-    int cache_users; /* for recent.c, under its lock: re-analyses share one upload */
+    int cache_users; /* the result cache's entries that share it, under that cache's lock */
 };
 
 struct pool_stats {
     size_t budget_bytes, used_bytes, idle_bytes;
 };
 
-/* Asked to release something when the budget is short. False when it cannot make that up. */
+/* Asked to release buffers when the budget is short. False if it cannot release enough. */
 typedef bool pool_reclaimer(void *context, size_t short_bytes);
 
 /*
@@ -31,7 +31,7 @@ struct pool *pool_new(size_t budget_bytes, struct backend *backend, pool_reclaim
                       void *context);
 void pool_free(struct pool *pool);
 
-/* A buffer of this size, with stale contents. NULL on failure: too large for ever, or busy now. */
+/* A buffer of this size, with stale contents. NULL if it exceeds the budget or the room left. */
 struct buffer *pool_take(struct pool *pool, size_t size, struct error *err);
 
 /* The same for a caller that holds `beside` bytes: too large unless both could ever fit. */

@@ -10,8 +10,6 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* Enough to fold the database's log in, and to delete a batch of results with their small maps. */
-#define RESERVE_BYTES (32.0 * 1024 * 1024)
 #define MOST_OF_THE_DISK 0.25
 
 static void shorten(const struct reserve *reserve, off_t size)

@@ -7,6 +7,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+/* Enough to checkpoint the database's log, and to delete a batch of results with their maps. */
+#define RESERVE_BYTES (32.0 * 1024 * 1024)
+
 struct reserve {
     int file;
     pthread_mutex_t lock;
@@ -17,8 +20,9 @@ struct reserve {
 void reserve_release(struct reserve *reserve);
 
 /*
- * These take back as much as the disk has. `reusable` is the free space inside the database. It
- * stands in for up to half the reserve on a full disk, since deleting results frees no other.
+ * These grow the reserve as far as the disk allows. `reusable` is the free space inside the
+ * database, which is all that deleting results frees. It counts for up to half of the reserve, and
+ * only when the disk has at most twice RESERVE_BYTES free.
  */
 void reserve_restore(struct reserve *reserve, long long reusable);
 void reserve_top_up(struct reserve *reserve, long long reusable);

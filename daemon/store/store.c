@@ -61,8 +61,7 @@ void database_path(const char *folder, const char *name, char path[PATH_MAX])
     snprintf(path, PATH_MAX, "%s%s/%s", *folder == '/' ? "" : "./", folder, name);
 }
 
-/* Beginning afresh would hide the loss, and the frames that were on their way in would be dropped.
- */
+/* A new database would hide the loss of the old one, and drop the frames of queued jobs. */
 static bool check_no_orphans(const struct store *store, const char *path, struct error *err)
 {
     struct stat log = {0};
@@ -201,7 +200,7 @@ bool store_check_writable(struct store *store, struct error *err)
                       "the disk is full; delete measurements, or make room on it"));
 }
 
-/* The files are looked at afterwards too, so that nothing is acknowledged from a deleted one. */
+/* Checks the files afterwards, so that a write to a deleted database is never acknowledged. */
 static bool commit(struct store *store, struct change change, struct error *err)
 {
     return health_note(&store->health, writer_commit(store->writer, change, err), err) &&
@@ -252,8 +251,9 @@ void store_check(struct store *store)
     struct error err;
     struct statvfs disk;
     bool is_sound = health_check_files(&store->health, &err);
+    bool is_roomy = (double)store->free_bytes > 2 * RESERVE_BYTES;
     if (is_sound)
-        reserve_top_up(&store->reserve, reusable_bytes(store));
+        reserve_top_up(&store->reserve, is_roomy ? 0 : reusable_bytes(store));
     if (fstatvfs(store->folder, &disk) == 0) {
         store->disk_bytes = (long long)disk.f_blocks * (long long)disk.f_frsize;
         store->free_bytes = (long long)disk.f_bavail * (long long)disk.f_frsize;

@@ -12,7 +12,7 @@
 
 enum { STORE_READERS = 8 };
 
-/* A frame is written to the first, and goes on to the second or third once the database knows. */
+/* A frame is written to incoming, and moves to frames or trash once its row is committed. */
 enum frame_dir { FRAME_DIR_INCOMING, FRAME_DIR_FRAMES, FRAME_DIR_TRASH, FRAME_DIR_COUNT };
 
 extern const char *const frame_dir_names[FRAME_DIR_COUNT];
@@ -27,8 +27,9 @@ struct store {
     struct identity identity;
     atomic_llong disk_bytes, free_bytes; /* as of the last store_check */
     double next_scrub_ms;                /* when store_scrub is next due */
-    pthread_mutex_t
-        retention_lock; /* held while a finished measurement or its frame is kept or deleted */
+
+    /* Held while a finished measurement or its frame is kept or deleted. */
+    pthread_mutex_t retention_lock;
 
     pthread_mutex_t lock;
     pthread_cond_t reader_back;
@@ -38,8 +39,7 @@ struct store {
 
 void database_path(const char *folder, const char *name, char path[PATH_MAX]);
 
-/* Makes the folder if need be, and holds it against other daemons. Borrows `path`. NULL on failure.
- */
+/* Makes the folder if need be, and locks it. Borrows `path`. NULL on failure. */
 struct store *store_open(const char *path, struct error *err);
 void store_close(struct store *store);
 

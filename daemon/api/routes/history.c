@@ -102,11 +102,11 @@ static void respond_identity(struct request *request)
     respond_header(request, "Flatd-Store-Began-After", seq);
 }
 
-/* A poller would otherwise hear nothing until the seqs had caught up with its own. */
+/* Refuses a seq beyond the last, or a poller would miss results until the store caught up. */
 static bool check_seq_was_given(struct service *service, double after, struct error *err)
 {
     long long last = result_cache_stats(service->archive.results).last_seq;
-    /* The database knows of a result a moment before the memory does. */
+    /* A result is committed a moment before it reaches the result cache. */
     if (after > (double)last && !entries_last_seq(service->archive.store, &last, err))
         return false;
     return !(after > (double)last) ||
