@@ -187,9 +187,13 @@ def test_clients_that_leave_mid_upload(daemon, framing):
 
 
 def test_clients_that_leave_before_their_answer(daemon):
+    query = "?unit=nm&source=impatient"
     for _ in range(20):
-        with daemon.send_head(f"Content-Length: {len(GOOD)}") as connection:
+        with daemon.send_head(f"Content-Length: {len(GOOD)}", query=query) as connection:
             connection.sendall(GOOD)
+    wait_until(lambda: len(daemon.history(source="impatient")) == 20, "each has been measured")
+    expected = numbers(daemon.measure(GOOD))
+    assert all(numbers(result) == expected for result in daemon.history(source="impatient"))
 
 
 def test_a_silent_upload_is_dropped():
