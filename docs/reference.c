@@ -6,8 +6,9 @@ static void print_options(const struct option_table *table)
     puts("| Name | Values | Default | Meaning |\n|---|---|---|---|");
     for (const struct option_def *option = table->rows; option < table->rows + table->count;
          option++) {
-        printf("| `%s` | ", option->name);
-        option->type->describe(option, stdout);
+        char values[MESSAGE_SIZE];
+        option_describe_values(option, values);
+        printf("| `%s` | %s", option->name, values);
         if (option->fallback)
             printf(" | `%s` | %s. |\n", option->fallback, option->help);
         else

@@ -75,7 +75,7 @@ static void describe_warm(const struct option_def *option, FILE *out)
             WARM_MAX);
 }
 
-static const struct option_type option_warm = {parse_warm, warm_to_json, describe_warm, NULL};
+static const struct option_type option_warm = {parse_warm, warm_to_json, .describe = describe_warm};
 static const char *const backends[] = {"auto", "cuda", "cpu"};
 
 #define AT(field) offsetof(struct config, field)

@@ -1,7 +1,6 @@
 #include "proto/measurement/measure_options.h"
 
-#include "proto/measurement/inspection_options.h"
-#include "proto/options/warnings.h"
+#include "proto/measurement/verdict.h"
 
 #include <stdint.h>
 #include <string.h>
@@ -28,43 +27,56 @@ static const char *const stencils[] = {"central", "sobel", "scharr"};
 static const char *const solvers[] = {[METHOD_MOMENTS] = "moments", [METHOD_DENSE] = "dense"};
 static const char *const keeps[] = {"auto", "result", "frame", "none"};
 
+static bool parse_rule(const struct option_def *option, const char *text, void *field)
+{
+    return option_text.parse(option, rule_after_none(text), field);
+}
+
+static const struct option_type option_rule = {
+    parse_rule, option_text_to_json, option_text_describe, "none, or ", UNSET_AS(char, 0)};
+
 #define AT(field) offsetof(struct measure_options, field)
 
 /* clang-format off */
+/* The options that say where a frame has data. */
+#define MASK_ROWS \
+    {"width", &option_integer, AT(input.width), NULL, .min = 1, .max = INT32_MAX, \
+     .help = "Raw pixels: the columns. With it, the body is raw whatever it looks like"}, \
+    {"height", &option_integer, AT(input.height), NULL, .min = 1, .max = INT32_MAX, \
+     .help = "Raw pixels: the rows; as many as the columns unless given"}, \
+    {"dtype", &option_keyword, AT(input.dtype), NULL, KEYWORDS_IN(sample_types), \
+     .help = "Raw pixels: their type; f32 unless given"}, \
+    {"byte_order", &option_keyword, AT(input.byte_order), NULL, KEYWORDS(byte_orders), \
+     .help = "Raw pixels: little unless given; LabVIEW writes big"}, \
+    {"layout", &option_keyword, AT(input.layout), NULL, KEYWORDS(layouts), \
+     .help = "Raw pixels: rows unless given; MATLAB writes columns"}, \
+    {"decimal", &option_keyword, AT(input.decimal), NULL, KEYWORDS(decimals), \
+     .help = "A table of text: its decimal mark; found from the numbers unless given"}, \
+    {"skip_rows", &option_integer, AT(input.skip_rows), NULL, .min = 0, .max = 1000, \
+     .help = "A table of text: how many of its first rows of numbers are not heights; a row of indices unless given"}, \
+    {"skip_columns", &option_integer, AT(input.skip_columns), NULL, .min = 0, .max = 1000, \
+     .help = "A table of text: how many of its first columns are not heights; a column of indices unless given"}, \
+    {"empty_rows", &option_keyword, AT(input.empty_rows), NULL, KEYWORDS(empty_rows), \
+     .help = "A table of text: whether rows of bare separators are blank lines to skip, or rows with no data to keep"}, \
+    {"axes", &option_keyword, AT(input.axes), NULL, KEYWORDS(axes), \
+     .help = "A table, FITS, MATLAB or .npz: mirrored if a matrix's first column is on the right, swapped if a list has the row before the column, or if x runs down a MATLAB or .npz matrix; by its coordinates and headings unless given"}, \
+    {"points", &option_keyword, AT(input.points), NULL, KEYWORDS(points), \
+     .help = "A list of x, y and z: whether to snap its points to a grid, or to fit them where they lie; by how they lie unless given"}, \
+    {"image", &option_integer, AT(input.image), NULL, .min = 1, .max = 1000000, \
+     .help = "Which map, in a file that has several"}, \
+    {"file_mask", &option_keyword, AT(input.file_mask), NULL, KEYWORDS(file_masks), \
+     .help = "A mask that the file holds beside its heights, such as 4Sight's analysis mask; applied unless given"}, \
+    {"origin", &option_keyword, AT(input.origin), NULL, KEYWORDS(origins), \
+     .help = "Where the first stored row lies; the format's own, else top"}, \
+    {"invalid", &option_invalid, AT(input.invalid), NULL, .min = -INFINITY, .max = INFINITY, \
+     .help = "One more stored value that means no data, before any scaling. Padding is found by itself, unless this is none"}, \
+    {"offset_px", &option_offset, AT(input.offset_px), NULL, \
+     .help = "Where a cropped frame's top left pixel lies on the camera, counted from the top whatever the origin; the file's own, else the frame is the whole camera"}
+
+static const struct option_def mask_rows[] = {MASK_ROWS};
+
 static const struct option_def measure_rows[] = {
-    {"width", &option_integer, AT(input.width), NULL, .min = 1, .max = INT32_MAX,
-     .help = "Raw pixels: the columns. With it, the body is raw whatever it looks like"},
-    {"height", &option_integer, AT(input.height), NULL, .min = 1, .max = INT32_MAX,
-     .help = "Raw pixels: the rows; as many as the columns unless given"},
-    {"dtype", &option_keyword, AT(input.dtype), NULL, KEYWORDS_IN(sample_types),
-     .help = "Raw pixels: their type; f32 unless given"},
-    {"byte_order", &option_keyword, AT(input.byte_order), NULL, KEYWORDS(byte_orders),
-     .help = "Raw pixels: little unless given; LabVIEW writes big"},
-    {"layout", &option_keyword, AT(input.layout), NULL, KEYWORDS(layouts),
-     .help = "Raw pixels: rows unless given; MATLAB writes columns"},
-    {"decimal", &option_keyword, AT(input.decimal), NULL, KEYWORDS(decimals),
-     .help = "A table of text: its decimal mark; found from the numbers unless given"},
-    {"skip_rows", &option_integer, AT(input.skip_rows), NULL, .min = 0, .max = 1000,
-     .help = "A table of text: how many of its first rows of numbers are not heights; a row of indices unless given"},
-    {"skip_columns", &option_integer, AT(input.skip_columns), NULL, .min = 0, .max = 1000,
-     .help = "A table of text: how many of its first columns are not heights; a column of indices unless given"},
-    {"empty_rows", &option_keyword, AT(input.empty_rows), NULL, KEYWORDS(empty_rows),
-     .help = "A table of text: whether rows of bare separators are blank lines to skip, or rows with no data to keep"},
-    {"axes", &option_keyword, AT(input.axes), NULL, KEYWORDS(axes),
-     .help = "A table, FITS, MATLAB or .npz: mirrored if a matrix's first column is on the right, swapped if a list has the row before the column, or if x runs down a MATLAB or .npz matrix; by its coordinates and headings unless given"},
-    {"points", &option_keyword, AT(input.points), NULL, KEYWORDS(points),
-     .help = "A list of x, y and z: whether to snap its points to a grid, or to fit them where they lie; by how they lie unless given"},
-    {"image", &option_integer, AT(input.image), NULL, .min = 1, .max = 1000000,
-     .help = "Which map, in a file that has several"},
-    {"file_mask", &option_keyword, AT(input.file_mask), NULL, KEYWORDS(file_masks),
-     .help = "A mask that the file holds beside its heights, such as 4Sight's analysis mask; applied unless given"},
-    {"origin", &option_keyword, AT(input.origin), NULL, KEYWORDS(origins),
-     .help = "Where the first stored row lies; the format's own, else top"},
-    {"invalid", &option_invalid, AT(input.invalid), NULL, .min = -INFINITY, .max = INFINITY,
-     .help = "One more stored value that means no data, before any scaling. Padding is found by itself, unless this is none"},
-    {"offset_px", &option_offset, AT(input.offset_px), NULL,
-     .help = "Where a cropped frame's top left pixel lies on the camera, counted from the top whatever the origin; the file's own, else the frame is the whole camera"},
-    /* The rows above are also mask_option_table. */
+    MASK_ROWS,
     {"unit", &option_keyword, AT(input.unit), NULL, KEYWORDS_IN(units),
      .help = "The unit of the heights. A file that names none needs it, and one that names another is refused"},
     {"default_unit", &option_keyword, AT(input.default_unit), NULL, KEYWORDS_IN(units),
@@ -81,63 +93,63 @@ static const struct option_def measure_rows[] = {
      .help = "Row pitch over column pitch; the file's own, else 1"},
     {"invert", &option_boolean, AT(input.invert), "false",
      .help = "Negate the heights"},
-    {"reference", &option_text, AT(reference), NULL, .max = RESOURCE_NAME_MAX + 1 + FLAT_NAME_MAX,
+    {"reference", &option_text, AT(reference), NULL, .max = RESOURCE_NAME_MAX + 1 + FLAT_NAME_MAX, .step = &step_subtract,
      .help = "NAME/FLAT: the calibrated flat that served as the reference, whose error is subtracted"},
     {"reference_circle", &option_circle, AT(reference_circle), NULL,
      .help = "Where the reference's calibrated circle lies, if the camera or zoom is not the calibration's"},
-    {"subtract", &option_text, AT(subtract), NULL, .max = ID_SIZE - 1,
+    {"subtract", &option_text, AT(subtract), NULL, .max = ID_SIZE - 1, .step = &step_subtract,
      .help = "The id of a measurement whose frame is held, subtracted as it is"},
-    {"threshold_nm", &option_range, AT(recipe.threshold_nm), NULL, .min = -INFINITY, .max = INFINITY,
+    {"threshold_nm", &option_range, AT(recipe.threshold_nm), NULL, .min = -INFINITY, .max = INFINITY, .step = &step_threshold,
      .help = "Heights outside this range become no data"},
-    {"mask", &option_text, AT(mask), NULL, .max = RESOURCE_NAME_MAX,
+    {"mask", &option_text, AT(mask), NULL, .max = RESOURCE_NAME_MAX, .step = &step_aperture,
      .help = "A stored mask; only its pixels take part"},
-    {"close", &option_count, AT(recipe.fit.plan.pupil.close), NULL, .min = 1, .max = MOST_GROWTH_PX,
+    {"close", &option_count, AT(recipe.fit.plan.pupil.close), NULL, .min = 1, .max = MOST_GROWTH_PX, .step = &step_aperture,
      .help = "So many dilations, then as many trims: closes narrow gaps in the mask"},
-    {"open", &option_count, AT(recipe.fit.plan.pupil.open), NULL, .min = 1, .max = MOST_GROWTH_PX,
+    {"open", &option_count, AT(recipe.fit.plan.pupil.open), NULL, .min = 1, .max = MOST_GROWTH_PX, .step = &step_aperture,
      .help = "So many trims, then as many dilations: drops specks and thin spurs"},
-    {"islands", &option_keyword, AT(recipe.fit.plan.pupil.islands), "auto", KEYWORDS(islands),
+    {"islands", &option_keyword, AT(recipe.fit.plan.pupil.islands), "auto", KEYWORDS(islands), .step = &step_aperture,
      .help = "Which connected regions of valid pixels to keep; auto drops the specks that lie apart from the part"},
-    {"dilate", &option_count, AT(recipe.fit.plan.pupil.dilate), NULL, .min = 1, .max = MOST_GROWTH_PX,
+    {"dilate", &option_count, AT(recipe.fit.plan.pupil.dilate), NULL, .min = 1, .max = MOST_GROWTH_PX, .step = &step_aperture,
      .help = "Passes that each widen the mask by a pixel, where the frame has data"},
-    {"trim", &option_integer, AT(recipe.fit.plan.pupil.trim), "0", .min = 0, .max = FRAME_MAX_SIDE,
+    {"trim", &option_integer, AT(recipe.fit.plan.pupil.trim), "0", .min = 0, .max = FRAME_MAX_SIDE, .step = &step_aperture,
      .help = "Passes that each drop the pixels with a missing or off-frame neighbour among their four"},
-    {"transform", &option_transform, AT(recipe.reshaping.transform), NULL, .min = -1e9, .max = 1e9,
+    {"transform", &option_transform, AT(recipe.reshaping.transform), NULL, .min = -1e9, .max = 1e9, .step = &step_reshape,
      .help = "An affine or perspective map from (column, row, 1) to square pixels of pixel_mm"},
-    {"flip", &option_flags, AT(recipe.reshaping.flip), NULL, KEYWORDS(flips),
+    {"flip", &option_flags, AT(recipe.reshaping.flip), NULL, KEYWORDS(flips), .step = &step_reshape,
      .help = "Mirror the frame"},
-    {"rotate_deg", &option_amount, AT(recipe.reshaping.rotate_deg), NULL, .min = -360, .max = 360,
+    {"rotate_deg", &option_amount, AT(recipe.reshaping.rotate_deg), NULL, .min = -360, .max = 360, .step = &step_reshape,
      .help = "Turn the frame counter-clockwise"},
-    {"clear_rectangle", &option_rectangle, AT(recipe.fit.plan.pupil.rectangle), NULL, .min = -APERTURE_MAX_PX, .max = APERTURE_MAX_PX,
+    {"clear_rectangle", &option_rectangle, AT(recipe.fit.plan.pupil.rectangle), NULL, .min = -APERTURE_MAX_PX, .max = APERTURE_MAX_PX, .step = &step_aperture,
      .help = "Only the pixels in this rectangle take part"},
-    {"clear_rectangle_mm", &option_sides, AT(recipe.rectangle_mm), NULL, .min = 1e-9, .max = 1e9,
+    {"clear_rectangle_mm", &option_sides, AT(recipe.rectangle_mm), NULL, .min = 1e-9, .max = 1e9, .step = &step_aperture,
      .help = "The same, for a rectangle of this size in the middle of the part"},
-    {"aperture", &option_aperture, AT(recipe.fit.plan.pupil.aperture), "auto",
+    {"aperture", &option_aperture, AT(recipe.fit.plan.pupil.aperture), "auto", .step = &step_aperture,
      .help = "The unit circle; auto is the smallest that holds the pixels left after the trim"},
-    {"clear_aperture", &option_number, AT(recipe.fit.plan.pupil.clear_aperture), "1", .min = 0.001, .max = 1,
+    {"clear_aperture", &option_number, AT(recipe.fit.plan.pupil.clear_aperture), "1", .min = 0.001, .max = 1, .step = &step_aperture,
      .help = "The share of the diameter that is judged, of the part before any trim"},
-    {"clear_aperture_mm", &option_amount, AT(recipe.diameter_mm), NULL, .min = 1e-9, .max = 1e9,
+    {"clear_aperture_mm", &option_amount, AT(recipe.diameter_mm), NULL, .min = 1e-9, .max = 1e9, .step = &step_aperture,
      .help = "The same, as the drawing's clear diameter"},
-    {"obscuration", &option_number, AT(recipe.fit.plan.pupil.obscuration), "0", .min = 0, .max = 0.999,
+    {"obscuration", &option_number, AT(recipe.fit.plan.pupil.obscuration), "0", .min = 0, .max = 0.999, .step = &step_aperture,
      .help = "A central disc to leave out, as a fraction of the unscaled radius"},
-    {"clip_sigma", &option_amount, AT(recipe.clip_sigma), NULL, .min = 2, .max = 1000,
+    {"clip_sigma", &option_amount, AT(recipe.clip_sigma), NULL, .min = 2, .max = 1000, .step = &step_clip,
      .help = "Pixels whose residual is more than so many times its RMS become no data"},
-    {"fill_px", &option_count, AT(recipe.fill_px), NULL, .min = 1, .max = 1000000,
+    {"fill_px", &option_count, AT(recipe.fill_px), NULL, .min = 1, .max = 1000000, .step = &step_fill,
      .help = "Interpolate across holes of up to so many pixels"},
-    {"lowpass_mm", &option_amount, AT(recipe.lowpass.mm), NULL, .min = 1e-9, .max = 1e9,
+    {"lowpass_mm", &option_amount, AT(recipe.lowpass.mm), NULL, .min = 1e-9, .max = 1e9, .step = &step_filter,
      .help = "Filter out periods shorter than this"},
-    {"lowpass_px", &option_amount, AT(recipe.lowpass.px), NULL, .min = 1e-9, .max = 1e9,
+    {"lowpass_px", &option_amount, AT(recipe.lowpass.px), NULL, .min = 1e-9, .max = 1e9, .step = &step_filter,
      .help = "The same in columns"},
-    {"highpass_mm", &option_amount, AT(recipe.highpass.mm), NULL, .min = 1e-9, .max = 1e9,
+    {"highpass_mm", &option_amount, AT(recipe.highpass.mm), NULL, .min = 1e-9, .max = 1e9, .step = &step_filter,
      .help = "Filter out periods longer than this"},
-    {"highpass_px", &option_amount, AT(recipe.highpass.px), NULL, .min = 1e-9, .max = 1e9,
+    {"highpass_px", &option_amount, AT(recipe.highpass.px), NULL, .min = 1e-9, .max = 1e9, .step = &step_filter,
      .help = "The same in columns"},
     {"filter", &option_keyword, AT(recipe.filter), NULL, KEYWORDS(filters),
      .help = "The kind of those filters; gaussian unless given"},
     {"filter_border", &option_keyword, AT(recipe.border), NULL, KEYWORDS(borders),
      .help = "Where a filter's window meets no data: weigh the rest (unless given), or drop the pixel"},
-    {"bin", &option_count, AT(recipe.bin), NULL, .min = 1, .max = 1024,
+    {"bin", &option_count, AT(recipe.bin), NULL, .min = 1, .max = 1024, .step = &step_rescale,
      .help = "Average squares of so many pixels a side"},
-    {"resize", &option_amount, AT(recipe.resize), NULL, .min = 0.5, .max = 8,
+    {"resize", &option_amount, AT(recipe.resize), NULL, .min = 0.5, .max = 8, .step = &step_rescale,
      .help = "Resample with so many times the pixels along each side; bin shrinks further"},
     {"basis", &option_keyword_or_name, AT(basis), "fringe", .max = RESOURCE_NAME_MAX, KEYWORDS_IN(bases),
      .help = "The polynomials and their ordering, or your own modes"},
@@ -195,7 +207,7 @@ static const struct option_def measure_rows[] = {
 /* clang-format on */
 
 const struct option_table measure_option_table = OPTION_TABLE(measure_rows);
-const struct option_table mask_option_table = {measure_rows, 16};
+const struct option_table mask_option_table = OPTION_TABLE(mask_rows);
 _Static_assert((int)TERMS_AUTO == (int)OPTION_AUTO, "terms=auto is parsed straight into the spec");
 
 static bool check_one_unit(const char *in_px, bool has_px, const char *in_mm, bool has_mm,
@@ -206,7 +218,7 @@ static bool check_one_unit(const char *in_px, bool has_px, const char *in_mm, bo
                      in_px, in_mm);
 }
 
-/* A limit is on one setting of its metric, and a default that follows the part's size is none. */
+/* A limit needs explicit bands or a window, since their defaults vary with the part's size. */
 static bool switch_on_metric(const struct limit *limit, struct metric_spec *metrics,
                              struct error *err)
 {
@@ -221,7 +233,7 @@ static bool switch_on_metric(const struct limit *limit, struct metric_spec *metr
            error_set(err, ERR_BAD_OPTION, "a limit on %s needs %s", limit->named->path, lacking);
 }
 
-/* Of a callout's figures, PVr alone follows `remove`. */
+/* PVr is the only value in a callout that depends on `remove`. */
 static bool add_drawn_limit(struct measure_options *options, struct limit limit, struct error *err)
 {
     if (limit.named->metric == METRIC_PVR &&
@@ -250,7 +262,7 @@ static bool read_limits(struct measure_options *options, struct error *err)
 }
 
 /* An option that only qualifies a step gets its default when that step is on. */
-static bool complete_inspection(struct measure_options *options, struct error *err)
+static bool complete_steps_and_metrics(struct measure_options *options, struct error *err)
 {
     struct recipe *recipe = &options->recipe;
     struct metric_spec *metrics = &options->metrics;
@@ -305,7 +317,7 @@ static bool choose_polynomials(struct plan_spec *plan, const struct basis_info *
                      plan->basis == BASIS_FRINGE ? "; fringe-extended goes further" : "");
 }
 
-/* The stack itself is for whoever has the store to add. */
+/* The caller loads the modes themselves, from the store. */
 static bool choose_modes(struct measure_options *options, struct error *err)
 {
     struct plan_spec *plan = &options->recipe.fit.plan;
@@ -362,7 +374,7 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
     plan->pupil.pixel_aspect = isnan(options->input.pixel_aspect) ? 1 : options->input.pixel_aspect;
     if (options->recipe.fit.normalization == OPTION_UNSET)
         options->recipe.fit.normalization = bases[plan->basis].normalization;
-    return complete_inspection(options, err) && input_options_check(&options->input, err);
+    return complete_steps_and_metrics(options, err) && input_options_check(&options->input, err);
 }
 
 void measure_options_take_light(struct measure_options *options, const struct meaning *meaning)

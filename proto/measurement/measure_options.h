@@ -3,7 +3,7 @@
 
 #include "optics/steps/step.h"
 #include "proto/measurement/callout.h"
-#include "proto/measurement/geometry_options.h"
+#include "proto/measurement/list_options.h"
 
 enum { LABEL_MAX = 255, RESOURCE_NAME_MAX = 63, FLAT_NAME_MAX = 31 };
 enum { NODE_MAX = 63, ID_SIZE = NODE_MAX + 16 };
@@ -51,7 +51,7 @@ bool basis_is_built_in(const char *name);
 bool measure_options_parse(const struct settings *settings, struct measure_options *options,
                            struct error *err);
 
-/* Completes the metrics' light, once the frame's wavelength and quantity are settled. */
+/* Sets the metrics' light, once the frame's wavelength and quantity are known. */
 void measure_options_take_light(struct measure_options *options, const struct meaning *meaning);
 
 /* Refuses what needs a pixel size that the frame lacks, and warns of options that do nothing. */

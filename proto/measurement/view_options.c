@@ -1,6 +1,6 @@
 #include "proto/measurement/view_options.h"
 
-#include "proto/measurement/inspection_options.h"
+#include "proto/measurement/list_options.h"
 
 /* clang-format off */
 static const struct option_def map_rows[] = {

@@ -52,15 +52,32 @@ void option_describe_values(const struct option_def *option, char text[MESSAGE_S
 {
     text[0] = text[MESSAGE_SIZE - 1] = '\0';
     FILE *out = fmemopen(text, MESSAGE_SIZE - 1, "w");
-    if (out) {
+    if (!out)
+        return;
+    fputs(option->type->values ? option->type->values : "", out);
+    if (option->type->describe)
         option->type->describe(option, out);
-        fclose(out);
-    }
+    fclose(out);
+}
+
+/* A word that is a number has all of that number's spellings. */
+static bool is_word(const char *text, const char *word)
+{
+    double typed, meant;
+    return names_equal(text, word) ||
+           (parse_number(word, &meant) && parse_number(text, &typed) && typed == meant);
 }
 
 bool option_set(const struct option_def *option, const char *text, void *values, struct error *err)
 {
-    if (option->type->parse(option, text, (char *)values + option->offset))
+    const struct option_type *type = option->type;
+    void *field = (char *)values + option->offset;
+    for (int i = 0; i < MOST_OPTION_WORDS && type->words[i].text; i++)
+        if (is_word(text, type->words[i].text)) {
+            memcpy(field, type->words[i].value ? type->words[i].value : type->unset, type->size);
+            return true;
+        }
+    if (type->parse(option, text, field))
         return true;
     char expected[MESSAGE_SIZE];
     option_describe_values(option, expected);
@@ -76,7 +93,7 @@ bool options_parse(const struct option_table *table, const struct settings *sett
         const struct option_def *option = &table->rows[i];
         assert(option->fallback || option->type->unset);
         if (!option->fallback)
-            option->type->unset((char *)values + option->offset);
+            memcpy((char *)values + option->offset, option->type->unset, option->type->size);
         else if (!option_set(option, option->fallback, values, err))
             return false;
     }
@@ -97,12 +114,23 @@ bool options_apply(const struct option_table *table, const struct settings *sett
     return true;
 }
 
+static json_t *echo(const struct option_def *option, const void *field)
+{
+    const struct option_type *type = option->type;
+    if (type->unset && memcmp(field, type->unset, type->size) == 0)
+        return json_null();
+    for (int i = 0; i < MOST_OPTION_WORDS; i++)
+        if (type->words[i].value && memcmp(field, type->words[i].value, type->size) == 0)
+            return json_string(type->words[i].text);
+    return type->to_json(option, field);
+}
+
 json_t *options_to_json(const struct option_table *table, const void *values)
 {
     json_t *object = json_object();
     for (size_t i = 0; object && i < table->count; i++) {
         const struct option_def *option = &table->rows[i];
-        json_t *value = option->type->to_json(option, (const char *)values + option->offset);
+        json_t *value = echo(option, (const char *)values + option->offset);
         if (!json_is_null(value) && json_object_set_new(object, option->name, value) != 0) {
             json_decref(object);
             return NULL;

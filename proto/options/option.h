@@ -10,16 +10,41 @@
 #include <stdio.h>
 
 struct option_def;
+struct step;
+
+enum { MOST_OPTION_WORDS = 4 };
 
 struct option_type {
-    /* False when the text is not one of the values that `describe` lists. */
+    /* False when the text is not a value of this type. It never sees one of the `words`. */
     bool (*parse)(const struct option_def *option, const char *text, void *field);
-    /* null while the field is unset. */
+    /* null leaves the option out of the echo. */
     json_t *(*to_json)(const struct option_def *option, const void *field);
+
+    /* What it takes, for people: `values` and then what `describe` prints. Either may be NULL. */
     void (*describe)(const struct option_def *option, FILE *out);
-    /* For an option without a default. */
-    void (*unset)(void *field);
+    const char *values;
+
+    size_t size;       /* of `unset` and of each word's value, which go at the start of the field */
+    const void *unset; /* the value of an option without a default, which is never echoed */
+
+    /* Texts that stand for a value, and are its echo. One without a value unsets the option. */
+    struct option_word {
+        const char *text;
+        const void *value;
+    } words[MOST_OPTION_WORDS];
 };
+
+#define UNSET_AS(type, value)                                                                      \
+    .size = sizeof(type), .unset = &(const type)                                                   \
+    {                                                                                              \
+        value                                                                                      \
+    }
+
+/* Words that switch an option off again, over a profile or in a re-analysis. */
+/* clang-format off */
+#define OFF_WORDS {.text = "none"}, {.text = ""}
+#define OFF_OR_ZERO OFF_WORDS, {.text = "0"}
+/* clang-format on */
 
 /* The names of an enum's values, which may be one member of an array of structs. */
 struct keywords {
@@ -39,6 +64,7 @@ struct option_def {
     const char *help;
     double min, max;
     struct keywords keywords;
+    const struct step *step; /* the step that it switches on, if it shapes the measured map */
 };
 
 struct option_table {
@@ -59,11 +85,26 @@ extern const struct option_type option_keyword;         /* int; OPTION_UNSET */
 extern const struct option_type option_keyword_set;     /* unsigned, a bit for each keyword */
 extern const struct option_type option_keyword_or_name; /* char[max + 1] */
 extern const struct option_type option_text;            /* char[max + 1]; empty */
+extern const struct option_type option_warning_set;     /* warning_set; empty */
+extern const struct option_type option_invalid;         /* double, or INVALID_NONE; NaN */
+
+/* These are zero while they are off. */
+extern const struct option_type option_amount; /* double */
+extern const struct option_type option_target; /* double, or TARGET_PLATEAU */
+extern const struct option_type option_count;  /* int */
+extern const struct option_type option_flags;  /* unsigned, a bit for each keyword */
+
+/* Those of option_text, for a type that only parses differently. */
+json_t *option_text_to_json(const struct option_def *option, const void *field);
+void option_text_describe(const struct option_def *option, FILE *out);
 
 /* A finite decimal number with nothing but blanks around it. */
 bool parse_number(const char *text, double *value);
 
 const char *option_keyword_name(const struct option_def *option, int value);
+
+/* A list of its keywords. NULL when memory runs out. */
+json_t *option_keywords_json(const struct option_def *option);
 
 /* NULL when the table has no such row. */
 const struct option_def *options_find(const struct option_table *table, const char *name);

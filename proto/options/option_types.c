@@ -1,8 +1,11 @@
 /* The kinds of value that options take. */
 #include "proto/options/option.h"
 
+#include "optics/base/warning.h"
+#include "optics/fit/fit.h"
 #include "proto/base/encoding.h"
 #include "proto/base/text.h"
+#include "proto/options/input_options.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -37,13 +40,19 @@ static void describe_number(const struct option_def *option, FILE *out)
         fprintf(out, "a number from %g to %g", option->min, option->max);
 }
 
-static void unset_number(void *field)
-{
-    *(double *)field = NAN;
-}
-
 const struct option_type option_number = {parse_in_range, number_to_json, describe_number,
-                                          unset_number};
+                                          UNSET_AS(double, NAN)};
+const struct option_type option_amount = {parse_in_range,      number_to_json,
+                                          describe_number,     "none, or ",
+                                          UNSET_AS(double, 0), .words = {OFF_OR_ZERO}};
+const struct option_type option_target = {
+    parse_in_range,      number_to_json,
+    describe_number,     "auto, none, or ",
+    UNSET_AS(double, 0), .words = {{"auto", &(const double){TARGET_PLATEAU}}, OFF_OR_ZERO}};
+const struct option_type option_invalid = {
+    parse_in_range,        number_to_json,
+    describe_number,       "auto, none, or ",
+    UNSET_AS(double, NAN), .words = {{"auto", NULL}, {"none", &(const double){INVALID_NONE}}}};
 
 static bool parse_integer(const struct option_def *option, const char *text, void *field)
 {
@@ -57,8 +66,7 @@ static bool parse_integer(const struct option_def *option, const char *text, voi
 static json_t *integer_to_json(const struct option_def *option, const void *field)
 {
     (void)option;
-    int value = *(const int *)field;
-    return value == OPTION_UNSET ? json_null() : json_integer(value);
+    return json_integer(*(const int *)field);
 }
 
 static void describe_integer(const struct option_def *option, FILE *out)
@@ -68,34 +76,13 @@ static void describe_integer(const struct option_def *option, FILE *out)
         fprintf(out, " to %.0f", option->max);
 }
 
-static void unset_integer(void *field)
-{
-    *(int *)field = OPTION_UNSET;
-}
-
 const struct option_type option_integer = {parse_integer, integer_to_json, describe_integer,
-                                           unset_integer};
-
-static bool parse_integer_or_auto(const struct option_def *option, const char *text, void *field)
-{
-    *(int *)field = OPTION_AUTO;
-    return names_equal(text, "auto") || parse_integer(option, text, field);
-}
-
-static json_t *integer_or_auto_to_json(const struct option_def *option, const void *field)
-{
-    return *(const int *)field == OPTION_AUTO ? json_string("auto")
-                                              : integer_to_json(option, field);
-}
-
-static void describe_integer_or_auto(const struct option_def *option, FILE *out)
-{
-    fputs("auto, or ", out);
-    describe_integer(option, out);
-}
-
-const struct option_type option_integer_or_auto = {parse_integer_or_auto, integer_or_auto_to_json,
-                                                   describe_integer_or_auto, NULL};
+                                           UNSET_AS(int, OPTION_UNSET)};
+const struct option_type option_count = {parse_integer, integer_to_json,  describe_integer,
+                                         "none, or ",   UNSET_AS(int, 0), .words = {OFF_OR_ZERO}};
+const struct option_type option_integer_or_auto = {
+    parse_integer, integer_to_json, describe_integer,
+    "auto, or ",   sizeof(int),     .words = {{"auto", &(const int){OPTION_AUTO}}}};
 
 static bool parse_boolean(const struct option_def *option, const char *text, void *field)
 {
@@ -115,18 +102,21 @@ static json_t *boolean_to_json(const struct option_def *option, const void *fiel
     return json_boolean(*(const bool *)field);
 }
 
-static void describe_boolean(const struct option_def *option, FILE *out)
-{
-    (void)option;
-    fputs("true or false", out);
-}
-
-const struct option_type option_boolean = {parse_boolean, boolean_to_json, describe_boolean, NULL};
+const struct option_type option_boolean = {parse_boolean, boolean_to_json,
+                                           .values = "true or false"};
 
 const char *option_keyword_name(const struct option_def *option, int value)
 {
     return *(const char *const *)((const char *)option->keywords.first +
                                   value * option->keywords.stride);
+}
+
+json_t *option_keywords_json(const struct option_def *option)
+{
+    json_t *names = json_array();
+    for (int i = 0; i < option->keywords.count; i++)
+        names = json_append(names, json_string(option_keyword_name(option, i)));
+    return names;
 }
 
 static bool parse_keyword(const struct option_def *option, const char *text, void *field)
@@ -141,8 +131,7 @@ static bool parse_keyword(const struct option_def *option, const char *text, voi
 
 static json_t *keyword_to_json(const struct option_def *option, const void *field)
 {
-    int value = *(const int *)field;
-    return value == OPTION_UNSET ? json_null() : json_string(option_keyword_name(option, value));
+    return json_string(option_keyword_name(option, *(const int *)field));
 }
 
 static void describe_keyword(const struct option_def *option, FILE *out)
@@ -157,47 +146,76 @@ static void describe_keyword(const struct option_def *option, FILE *out)
 }
 
 const struct option_type option_keyword = {parse_keyword, keyword_to_json, describe_keyword,
-                                           unset_integer};
+                                           UNSET_AS(int, OPTION_UNSET)};
 
-enum { SET_TEXT_SIZE = 256 };
+enum { SET_TEXT_SIZE = 32 * WARNING_CODE_COUNT, LONGEST_KEYWORD_SET = 255 };
 
-static bool parse_keyword_set(const struct option_def *option, const char *text, void *field)
+/* `none`, or any number of the option's keywords. */
+static bool parse_set(const struct option_def *option, const char *text, uint64_t *set)
 {
-    unsigned *set = field;
+    char list[SET_TEXT_SIZE], *rest;
     *set = 0;
     if (names_equal(text, "none"))
         return true;
-    char list[SET_TEXT_SIZE], *rest;
     if (snprintf(list, sizeof list, "%s", text) >= SET_TEXT_SIZE)
         return false;
     for (char *word = strtok_r(list, ", ", &rest); word; word = strtok_r(NULL, ", ", &rest)) {
         int value;
         if (!parse_keyword(option, word, &value))
             return false;
-        *set |= 1U << value;
+        *set |= UINT64_C(1) << value;
     }
-    return *set != 0;
+    return true;
 }
 
-static json_t *keyword_set_to_json(const struct option_def *option, const void *field)
+static json_t *set_to_json(const struct option_def *option, uint64_t set)
 {
     char list[SET_TEXT_SIZE] = "none";
     int used = 0;
     for (int i = 0; i < option->keywords.count; i++)
-        if (*(const unsigned *)field >> i & 1)
+        if (set >> i & 1)
             used += snprintf(list + used, sizeof list - used, "%s%s", used ? "," : "",
                              option_keyword_name(option, i));
     return json_string(list);
 }
 
-static void describe_keyword_set(const struct option_def *option, FILE *out)
+static bool parse_keyword_set(const struct option_def *option, const char *text, void *field)
 {
-    fputs("none, or a list of ", out);
-    describe_keyword(option, out);
+    uint64_t set;
+    bool ok = parse_set(option, text, &set) && strlen(text) <= LONGEST_KEYWORD_SET;
+    *(unsigned *)field = (unsigned)set;
+    return ok && (set != 0 || names_equal(text, "none"));
+}
+
+static json_t *keyword_set_to_json(const struct option_def *option, const void *field)
+{
+    return set_to_json(option, *(const unsigned *)field);
 }
 
 const struct option_type option_keyword_set = {parse_keyword_set, keyword_set_to_json,
-                                               describe_keyword_set, NULL};
+                                               describe_keyword, .values = "none, or a list of "};
+const struct option_type option_flags = {parse_keyword_set,     keyword_set_to_json,
+                                         describe_keyword,      "none, or a list of ",
+                                         UNSET_AS(unsigned, 0), .words = {OFF_WORDS}};
+
+static const struct option_def warning_keywords = {
+    .keywords = {&warning_codes[0].code, sizeof *warning_codes, WARNING_CODE_COUNT}};
+
+static bool parse_warning_set(const struct option_def *option, const char *text, void *field)
+{
+    (void)option;
+    return parse_set(&warning_keywords, text, field);
+}
+
+static json_t *warning_set_to_json(const struct option_def *option, const void *field)
+{
+    (void)option;
+    return set_to_json(&warning_keywords, *(const warning_set *)field);
+}
+
+const struct option_type option_warning_set = {parse_warning_set, warning_set_to_json,
+                                               .values = "none, or a list of warnings' codes",
+                                               UNSET_AS(warning_set, 0)};
 
 static bool parse_text(const struct option_def *option, const char *text, void *field)
 {
@@ -211,23 +229,19 @@ static bool parse_text(const struct option_def *option, const char *text, void *
     return true;
 }
 
-static json_t *text_to_json(const struct option_def *option, const void *field)
+json_t *option_text_to_json(const struct option_def *option, const void *field)
 {
     (void)option;
     return json_text(field);
 }
 
-static void describe_text(const struct option_def *option, FILE *out)
+void option_text_describe(const struct option_def *option, FILE *out)
 {
     fprintf(out, "one line of UTF-8, up to %.0f bytes", option->max);
 }
 
-static void unset_text(void *field)
-{
-    *(char *)field = '\0';
-}
-
-const struct option_type option_text = {parse_text, text_to_json, describe_text, unset_text};
+const struct option_type option_text = {parse_text, option_text_to_json, option_text_describe,
+                                        UNSET_AS(char, 0)};
 
 /* A keyword is held in its own spelling, and a user's name as it was typed. */
 static bool parse_keyword_or_name(const struct option_def *option, const char *text, void *field)
@@ -245,5 +259,5 @@ static void describe_keyword_or_name(const struct option_def *option, FILE *out)
     fputs(", or the name of a stored one", out);
 }
 
-const struct option_type option_keyword_or_name = {parse_keyword_or_name, text_to_json,
-                                                   describe_keyword_or_name, NULL};
+const struct option_type option_keyword_or_name = {parse_keyword_or_name, option_text_to_json,
+                                                   .describe = describe_keyword_or_name};

@@ -139,10 +139,7 @@ json_t *settings_to_json(const struct settings *settings)
 {
     json_t *object = json_object();
     for (int i = 0; i < settings->count; i++)
-        if (json_object_set_new(object, settings->items[i].name,
-                                json_string(settings->items[i].value)) != 0) {
-            json_decref(object);
-            return NULL;
-        }
+        object = json_merge(object,
+                            json_pack("{ss}", settings->items[i].name, settings->items[i].value));
     return object;
 }

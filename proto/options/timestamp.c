@@ -56,20 +56,10 @@ static json_t *to_json(const struct option_def *option, const void *field)
 {
     (void)option;
     char text[TIMESTAMP_SIZE];
-    long long ms = *(const long long *)field;
-    return ms == TIMESTAMP_UNSET ? json_null() : json_string(timestamp_text(ms, text));
+    return json_string(timestamp_text(*(const long long *)field, text));
 }
 
-static void describe(const struct option_def *option, FILE *out)
-{
-    (void)option;
-    fputs("a UTC date such as 2026-01-05, or a time with its zone such as 2026-01-05T09:30:00Z",
-          out);
-}
-
-static void unset(void *field)
-{
-    *(long long *)field = TIMESTAMP_UNSET;
-}
-
-const struct option_type option_timestamp = {parse, to_json, describe, unset};
+const struct option_type option_timestamp = {
+    parse, to_json,
+    .values = "a UTC date such as 2026-01-05, or a time with its zone such as 2026-01-05T09:30:00Z",
+    UNSET_AS(long long, TIMESTAMP_UNSET)};

@@ -1,4 +1,4 @@
-/* Warnings as JSON, and the option that accepts doubts. */
+/* Warnings as JSON. */
 #pragma once
 
 #include "optics/base/warning.h"
@@ -12,5 +12,3 @@ void warnings_add_json(struct warnings *warnings, json_t *list);
 
 /* A list of the codes. NULL when memory runs out. */
 json_t *warning_set_json(warning_set set);
-
-extern const struct option_type option_warning_set; /* warning_set; empty */

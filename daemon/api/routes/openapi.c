@@ -3,7 +3,7 @@
 
 #include "daemon/api/embedded.h"
 #include "proto/formats/export.h"
-#include "proto/measurement/inspection_options.h"
+#include "proto/measurement/list_options.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -22,10 +22,7 @@ static json_t *option_schema(const struct option_def *option)
                          type == &option_number    ? "number"
                          : type == &option_boolean ? "boolean"
                                                    : "string");
-    json_t *names = json_array();
-    for (int i = 0; i < option->keywords.count; i++)
-        names = json_append(names, json_string(option_keyword_name(option, i)));
-    return json_pack("{ss so}", "type", "string", "enum", names);
+    return json_pack("{ss so}", "type", "string", "enum", option_keywords_json(option));
 }
 
 static json_t *option_parameter(const struct option_def *option)
@@ -73,7 +70,7 @@ static json_t *parameters_of(const struct route *route)
     return list;
 }
 
-/* A generator leaves out any body that has no schema. */
+/* Client generators skip a body that has no schema, so a file gets one too. */
 static json_t *file_of(const char *media_type)
 {
     bool is_text = strncmp(media_type, "text/", strlen("text/")) == 0;
@@ -90,7 +87,7 @@ static json_t *content_of(const char *returns)
 
 static json_t *responses_of(const struct route *route)
 {
-    /* A generator reads a reply as the first type that it knows, and any file is safe as bytes. */
+    /* Generated clients decode a reply as the first type they know, so bytes come first. */
     bool needs_bytes =
         route->returns && (strcmp(route->returns, NPY_TYPE) == 0 || *route->returns == '*');
     json_t *content = needs_bytes ? json_merge(content_of(BYTES_TYPE), content_of(route->returns))
