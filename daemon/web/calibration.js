@@ -1,6 +1,6 @@
 // The outcome of a three-flat test.
 
-/** @import { Calibration, Pair, Visit } from "./types.js" */
+/** @import { Calibration, Pair, PageContext } from "./types.js" */
 import { link } from "./address.js";
 import { ApiError, download, get, route } from "./api.js";
 import { card, facts, field, fill, h, heading, note, select, table } from "./dom.js";
@@ -15,7 +15,7 @@ import { termLabels } from "./terms.js";
 const MOST_LISTED = 40;
 
 /**
- * @param {Visit} visit
+ * @param {PageContext} context
  * @returns {Promise<Calibration>}
  */
 export async function doneCalibration({ main, name, signal }) {
@@ -98,9 +98,9 @@ export async function flatTermTable({ name, order, flats }, most = Infinity) {
   return table(["n, m", "Name", ...names.map((flat) => `>${flat}, nm RMS`)], rows);
 }
 
-/** @param {Visit} visit */
-export async function calibrationPage(visit) {
-  const calibration = await doneCalibration(visit),
+/** @param {PageContext} context */
+export async function calibrationPage(context) {
+  const calibration = await doneCalibration(context),
     { name, method, order, created_at, measurements } = calibration;
   const names = Object.keys(calibration.flats),
     trouble = h("div"),
@@ -135,7 +135,7 @@ export async function calibrationPage(visit) {
     figure(closure_rms_nm, 3),
   ]);
   fill(
-    visit.main,
+    context.main,
     heading(
       name,
       h(

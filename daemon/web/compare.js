@@ -1,6 +1,6 @@
 // Two measurements side by side, and their difference.
 
-/** @import { Options, Result, Visit } from "./types.js" */
+/** @import { Options, Result, PageContext } from "./types.js" */
 import { changed, link } from "./address.js";
 import { post, route } from "./api.js";
 import { card, fill, h, heading, note } from "./dom.js";
@@ -30,11 +30,11 @@ async function panel(result, colours, unitFrom, isDifference = false) {
   ];
 }
 
-/** @param {Visit} visit */
-export async function comparePage(visit) {
-  if (!visit.query.get("a") || !visit.query.get("b")) return location.replace(link("history"));
+/** @param {PageContext} context */
+export async function comparePage(context) {
+  if (!context.query.get("a") || !context.query.get("b")) return location.replace(link("history"));
   const [a, b] = await Promise.all(
-    ["a", "b"].map((name) => doneResult(visit.query.get(name) ?? "", visit)),
+    ["a", "b"].map((name) => doneResult(context.query.get(name) ?? "", context)),
   );
   const low = Math.min(a.surface.valley_nm, b.surface.valley_nm),
     high = Math.max(a.surface.peak_nm, b.surface.peak_nm);
@@ -85,7 +85,7 @@ export async function comparePage(visit) {
       provenance(result),
     );
   fill(
-    visit.main,
+    context.main,
     heading(
       "Compare",
       h("span", { class: "note" }, "The first two share one colour scale."),

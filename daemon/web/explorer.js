@@ -4,6 +4,7 @@
 import { here, remember } from "./address.js";
 import { download, get, route } from "./api.js";
 import { plot } from "./chart.js";
+import constants from "./constants.js";
 import { card, field, fill, h, note, select } from "./dom.js";
 import { capitalised, gridOf, height, quantityOf, unitFor } from "./format.js";
 import { hasPicture, resultMap, unitOfView, VIEWS } from "./map.js";
@@ -238,7 +239,7 @@ export function explorer(circleMoved, frameLost) {
       pickers,
       field(
         "Colours",
-        select("palette", ["sequential", "diverging", "grey"], palette, change("palette")),
+        select("palette", constants.map.palette.keywords, palette, change("palette")),
       ),
       field(
         "Scale",

@@ -2,6 +2,7 @@
 
 /** @import { Figures, Limit, Outcome, Result } from "./types.js" */
 /** @import { Unit } from "./format.js" */
+import constants from "./constants.js";
 import { facts, h, note, table } from "./dom.js";
 import { capitalised, figure, height, NANOMETRES, quantityOf } from "./format.js";
 import { warningCount } from "./warnings.js";
@@ -83,52 +84,36 @@ export function removedText({ surface }) {
   return surface.removed.length ? `${surface.removed.join(", ")} removed` : "nothing removed";
 }
 
-/** The options that change which heights are judged, and their values when they do nothing. */
-const TREATMENTS = {
-  reference: null,
-  subtract: null,
-  threshold_nm: null,
-  mask: null,
-  close: null,
-  open: null,
-  islands: "all",
-  dilate: null,
-  trim: 0,
-  transform: null,
-  flip: null,
-  rotate_deg: null,
-  clear_rectangle: null,
-  clear_rectangle_mm: null,
-  aperture: "auto",
-  clear_aperture: 1,
-  clear_aperture_mm: null,
-  obscuration: 0,
-  clip_sigma: null,
-  fill_px: null,
-  lowpass_mm: null,
-  lowpass_px: null,
-  highpass_mm: null,
-  highpass_px: null,
-  bin: null,
-  resize: null,
-};
+/**
+ * The options that changed which heights are judged, as name=value.
+ * @param {Result} result
+ */
+function stepOptions({ options }) {
+  return Object.entries(constants.measure)
+    .filter(([name, row]) =>
+      row.shapes_map && `${options[name] ?? row.default}` !== `${row.default}`
+    )
+    .map(([name]) => `${name}=${options[name]}`)
+    .filter((text) => text !== "islands=all"); // not the default, but it drops nothing
+}
 
 /**
  * All that stands between the frame and its PV.
  * @param {Result} result
  */
-export function treatmentText(result) {
-  const { options, average } = result;
-  const steps = Object.entries(TREATMENTS).filter(([name, idle]) =>
-    ![idle, "auto"].includes(/** @type {string} */ (options[name] ?? idle))
-  ).map(([name]) => `${name}=${options[name]}`);
-  return [removedText(result), ...average ? [`${average.ids.length} maps averaged`] : [], ...steps]
-    .join("; ");
+export function mapHistoryText(result) {
+  const { average, combination } = result;
+  return [
+    removedText(result),
+    ...average ? [`${average.ids.length} maps averaged`] : [],
+    ...combination ? [`${combination.maps.length} maps combined`] : [],
+    ...stepOptions(result),
+  ].join("; ");
 }
 
 /** @param {Result} result */
 export function subjectText(result) {
-  return `The ${quantityOf(result)}, with ${treatmentText(result)}.`;
+  return `The ${quantityOf(result)}, with ${mapHistoryText(result)}.`;
 }
 
 /**

@@ -1,8 +1,9 @@
 // Stored results, a page at a time.
 
-/** @import { HistoryPage, Result, Visit } from "./types.js" */
+/** @import { HistoryPage, Result, PageContext } from "./types.js" */
 import { changed, here, link, remember } from "./address.js";
 import { download, get, route } from "./api.js";
+import constants from "./constants.js";
 import { card, field, fill, form, h, heading, note, select, table } from "./dom.js";
 import { badge, outcomeOf } from "./figures.js";
 import { figure, measuredAt, quantityOf, time, titleOf, unitField, unitFor } from "./format.js";
@@ -10,7 +11,7 @@ import { show } from "./tasks.js";
 import { warningList } from "./warnings.js";
 
 const PAGE = 25;
-const CSV_ROWS = 10000;
+const CSV_ROWS = constants.history.limit.max;
 const HEADINGS = [
   "Pick",
   "Part",
@@ -81,7 +82,7 @@ function resultTable(results, tickBox) {
   return element;
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} context */
 export async function historyPage({ main, query }) {
   const { source, part, verdict, from, to, before, after } = Object.fromEntries(query);
   const filters = { source, part, verdict, since: midnight(from), until: midnight(to, 1) };
@@ -187,7 +188,7 @@ export async function historyPage({ main, query }) {
         field("Part", h("input", { name: "part", value: part })),
         field(
           "Verdict",
-          select("verdict", [["", "Any"], "pass", "fail", "undecided"], verdict ?? ""),
+          select("verdict", [["", "Any"], ...constants.history.verdict.keywords], verdict ?? ""),
         ),
         field("From", h("input", { name: "from", type: "date", value: from })),
         field("To", h("input", { name: "to", type: "date", value: to })),

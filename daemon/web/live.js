@@ -1,12 +1,12 @@
 // The newest result, for the wall.
 
-/** @import { HistoryPage, Result, Visit } from "./types.js" */
+/** @import { HistoryPage, Result, PageContext } from "./types.js" */
 /** @import { Unit } from "./format.js" */
 import { changed, link, remember } from "./address.js";
 import { ApiError, get, route } from "./api.js";
 import { plot } from "./chart.js";
 import { card, field, fill, h, heading, note, select } from "./dom.js";
-import { headline, limitTable, outcomeOf, treatmentText, verdictBanner } from "./figures.js";
+import { headline, limitTable, mapHistoryText, outcomeOf, verdictBanner } from "./figures.js";
 import { duration, quantityOf, time, titleOf, unitField, unitFor } from "./format.js";
 import { resultMap } from "./map.js";
 import { follow } from "./stream.js";
@@ -113,7 +113,7 @@ async function board(result, recent) {
         "",
         title,
         note(
-          [when, quantityOf(result) === "wavefront" && "wavefront", treatmentText(result)].filter(
+          [when, quantityOf(result) === "wavefront" && "wavefront", mapHistoryText(result)].filter(
             Boolean,
           ).join(" · "),
         ),
@@ -129,7 +129,7 @@ async function board(result, recent) {
   ];
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} context */
 export function livePage({ main, query, signal }) {
   const source = query.get("source") ?? "",
     body = h("div", { id: "board" }),

@@ -1,6 +1,6 @@
 // Chooses the page from the address.
 
-/** @import { Visit } from "./types.js" */
+/** @import { PageContext } from "./types.js" */
 import { here } from "./address.js";
 import { get, route, setToken, token } from "./api.js";
 import { calibrationPage } from "./calibration.js";
@@ -16,7 +16,7 @@ import { statusPage } from "./status.js";
 import { problem } from "./tasks.js";
 import { threeFlatPage } from "./three-flat.js";
 
-/** @type {Map<string, (visit: Visit) => unknown>} */
+/** @type {Map<string, (context: PageContext) => unknown>} */
 const PAGES = new Map(Object.entries({
   "live": livePage,
   "history": historyPage,
@@ -45,13 +45,13 @@ function freshMain() {
   return main;
 }
 
-/** @param {Visit} visit */
-async function open(visit, page = "") {
+/** @param {PageContext} context */
+async function open(context, page = "") {
   signingIn = !token() && (await get(route())).needs_token;
-  if (signingIn) return signInPage(visit.main, navigate);
+  if (signingIn) return signInPage(context.main, navigate);
   const show = PAGES.get(page);
-  if (show) await show(visit);
-  else fill(visit.main, heading("No such page"), note("Choose one above."));
+  if (show) await show(context);
+  else fill(context.main, heading("No such page"), note("Choose one above."));
 }
 
 async function navigate() {

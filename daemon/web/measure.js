@@ -1,8 +1,9 @@
 // Measuring files from the browser.
 
-/** @import { Options, Result, Visit } from "./types.js" */
+/** @import { Options, Result, PageContext } from "./types.js" */
 import { link, typedOptions } from "./address.js";
 import { ApiError, get, post, route } from "./api.js";
+import constants from "./constants.js";
 import { card, field, fill, form, h, heading, note, select, valuesOf } from "./dom.js";
 import { badge, outcomeOf } from "./figures.js";
 import { height, quantityOf, unitFor } from "./format.js";
@@ -10,7 +11,9 @@ import { problem } from "./tasks.js";
 import { warningList } from "./warnings.js";
 
 /** @type {(string | [string, string])[]} */
-const HEIGHT_UNITS = ["nm", ["um", "µm"], "mm", "m", "waves", "fringes", "rad"];
+const HEIGHT_UNITS = constants.measure.unit.keywords.map((
+  unit,
+) => [unit, unit.replace("um", "µm")]);
 
 /** @type {File[]} Dropped on another page, and on their way here. */
 let arriving = [];
@@ -141,7 +144,7 @@ function summary(result) {
   ];
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} context */
 export async function measurePage({ main, signal }) {
   const list = h("ul", { class: "files", "aria-live": "polite" });
   const settings = form(

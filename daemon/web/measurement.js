@@ -1,8 +1,9 @@
 // One measurement, and trials of it with other options.
 
-/** @import { Options, Problem, Result, Visit, Warning } from "./types.js" */
+/** @import { Options, Problem, Result, PageContext, Warning } from "./types.js" */
 import { here, link, remember, typedOptions } from "./address.js";
 import { ApiError, get, post, route } from "./api.js";
+import constants from "./constants.js";
 import { card, field, fill, form, h, heading, note } from "./dom.js";
 import { explorer } from "./explorer.js";
 import {
@@ -19,13 +20,8 @@ import { finished, FRAME_GONE, problem, show, skipping } from "./tasks.js";
 import { termsNote, termsOf, termTable } from "./terms.js";
 import { warningList } from "./warnings.js";
 
-const REMOVABLE = ["piston", "tilt", "power", "astigmatism", "coma", "spherical"];
-
 /** The daemon adds these to the saved ones, unless they begin with `none`. */
 const RULES = ["limits", "callout"];
-
-/** The daemon takes nobody's word on these. */
-const UNACCEPTABLE = ["no_value", "form_filtered"];
 
 /** The options that have a control, and a place in the address. Others go in `more`. */
 const CONTROLLED = [
@@ -79,7 +75,7 @@ function meaning(name, text) {
 
 /**
  * @param {string} id
- * @param {Visit} visit
+ * @param {PageContext} context
  * @returns {Promise<Result>}
  */
 async function finishedResult(id, { main, signal }) {
@@ -95,10 +91,10 @@ async function finishedResult(id, { main, signal }) {
 /**
  * Refuses one that failed, with its own error.
  * @param {string} id
- * @param {Visit} visit
+ * @param {PageContext} context
  */
-export async function doneResult(id, visit) {
-  const result = await finishedResult(id, visit), { error } = result;
+export async function doneResult(id, context) {
+  const result = await finishedResult(id, context), { error } = result;
   if (error) {
     throw new ApiError({ ...error, detail: `the measurement ${id} failed: ${error.detail}` });
   }
@@ -120,7 +116,7 @@ async function saveAgain(id, options, signal) {
 /**
  * @param {Result} result
  * @param {Problem} error
- * @param {Visit} visit
+ * @param {PageContext} context
  */
 function failurePage(result, error, { main, signal }) {
   const outcome = h("div");
@@ -178,7 +174,7 @@ export function provenance(result) {
  */
 function analysisControls(saved, change) {
   const now = { ...saved.options, ...trialOptions() };
-  const boxes = REMOVABLE.map((name) =>
+  const boxes = constants.measure.remove.keywords.map((name) =>
     h("input", { type: "checkbox", name, checked: String(now.remove).split(",").includes(name) })
   );
   const removal = h(
@@ -222,10 +218,10 @@ function analysisControls(saved, change) {
   );
 }
 
-/** @param {Visit} visit */
-export async function measurementPage(visit) {
-  const saved = await finishedResult(visit.name, visit);
-  if (saved.error) return failurePage(saved, saved.error, visit);
+/** @param {PageContext} context */
+export async function measurementPage(context) {
+  const saved = await finishedResult(context.name, context);
+  if (saved.error) return failurePage(saved, saved.error, context);
   let shown = saved, asked = 0;
   /** @type {Options | null} Those of the trial on screen, unless another is on its way. */
   let savable = null;
@@ -251,7 +247,7 @@ export async function measurementPage(visit) {
   /** @param {Warning} doubt */
   function acceptButton({ code }) {
     const accept = [shown.options.accept, code].filter(Boolean).join();
-    return shown.verdict && saved.frame !== "gone" && !UNACCEPTABLE.includes(code) &&
+    return shown.verdict && saved.frame !== "gone" && !constants.unacceptable.includes(code) &&
       h("button", {
         title: "In a trial. Once that is saved, the result and its report record it.",
         click: () => change({ accept }),
@@ -328,7 +324,7 @@ export async function measurementPage(visit) {
     if (!options) return;
     savable = null;
     await show(outcome, () =>
-      saveAgain(saved.id, options, visit.signal).catch((error) => {
+      saveAgain(saved.id, options, context.signal).catch((error) => {
         if (turn === asked) savable = options;
         throw error;
       }));
@@ -358,7 +354,7 @@ export async function measurementPage(visit) {
   );
   fill(controls, saved.frame === "gone" ? note(FRAME_GONE) : analysisControls(saved, change));
   fill(
-    visit.main,
+    context.main,
     heading(
       titleOf(saved),
       provenance(saved),

@@ -1,6 +1,6 @@
 // One page to print, for a measurement or for a calibration.
 
-/** @import { Options, Result, Visit } from "./types.js" */
+/** @import { Options, Result, PageContext } from "./types.js" */
 /** @import { Child } from "./dom.js" */
 import { link } from "./address.js";
 import { closureSummary, doneCalibration, flatPanel, flatTermTable } from "./calibration.js";
@@ -73,13 +73,13 @@ function limitColumns(result) {
 
 /** @param {NonNullable<Result["average"]>} average */
 function averageSection(
-  { ids, repeatability_nm, references, treatment: { circle: _, ...treatment } },
+  { ids, repeatability_nm, references, treatment: { circle: _, ...history } },
 ) {
   const listed = ids.slice(0, PRINTED_IDS).join(" ") + (ids.length > PRINTED_IDS ? " …" : "");
   return section(
     `The ${ids.length} maps of this average, which were treated before the settings above`,
     settings({
-      ...treatment,
+      ...history,
       references: JSON.stringify(references),
       repeatability_nm: figure(repeatability_nm),
       ids: listed,
@@ -125,9 +125,9 @@ function layOut(main, title, back, control) {
   return sheet;
 }
 
-/** @param {Visit} visit */
-export async function reportPage(visit) {
-  const result = await doneResult(visit.name, visit), { input, verdict } = result;
+/** @param {PageContext} context */
+export async function reportPage(context) {
+  const result = await doneResult(context.name, context), { input, verdict } = result;
   const draw = () =>
     typeset(sheet, async () => {
       const unit = unitFor(result), terms = (await termsOf(result)).slice(0, PRINTED_TERMS);
@@ -204,7 +204,7 @@ export async function reportPage(visit) {
     });
   /** @type {HTMLElement} */
   const sheet = layOut(
-    visit.main,
+    context.main,
     titleOf(result),
     link("measurement", result.id),
     unitField(() => draw()),
@@ -212,9 +212,9 @@ export async function reportPage(visit) {
   await draw();
 }
 
-/** @param {Visit} visit */
-export async function calibrationReportPage(visit) {
-  const calibration = await doneCalibration(visit),
+/** @param {PageContext} context */
+export async function calibrationReportPage(context) {
+  const calibration = await doneCalibration(context),
     { name, measurements, files, aperture } = calibration;
   const rows = measurements.map((
     { id, reference, test, angle_deg, closure_rms_nm },
@@ -223,7 +223,7 @@ export async function calibrationReportPage(visit) {
   const readings = new Map(
     measurements.map(({ options: { part: _, key: __, ...rest } }) => [JSON.stringify(rest), rest]),
   );
-  await typeset(layOut(visit.main, name, link("calibration", name)), async () => [
+  await typeset(layOut(context.main, name, link("calibration", name)), async () => [
     h(
       "header",
       {},

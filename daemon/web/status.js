@@ -1,6 +1,6 @@
 // The daemon itself.
 
-/** @import { Visit } from "./types.js" */
+/** @import { PageContext } from "./types.js" */
 import { get, request, route } from "./api.js";
 import { plot } from "./chart.js";
 import { card, facts, fill, h, heading, note, table } from "./dom.js";
@@ -158,7 +158,7 @@ async function cards(samples) {
   ];
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} context */
 export async function statusPage({ main, signal }) {
   const body = h("div", { class: "thirds status" });
   /** @type {Sample[]} */

@@ -1,17 +1,16 @@
 // The three-flat test, step by step.
 
-/** @import { HistoryPage, Options, Result, Setup, Visit } from "./types.js" */
+/** @import { HistoryPage, Options, Result, Setup, PageContext } from "./types.js" */
 /** @import { Child } from "./dom.js" */
 import { changed, here, link, remember } from "./address.js";
 import { get, post, route } from "./api.js";
+import constants from "./constants.js";
 import { card, field, fill, form, h, heading, note, select, svg, valuesOf } from "./dom.js";
 import { height, NANOMETRES, time, titleOf } from "./format.js";
 import { acceptDrops, fileButton, measureFile, readingFields, scaleQuestion } from "./measure.js";
 import { mountingSteps } from "./mounting.js";
 import { problem, show } from "./tasks.js";
 import { openDoubts, warningList } from "./warnings.js";
-
-const WEAK_GAIN = 3;
 
 /**
  * From the side, and as the map shows the test flat.
@@ -70,7 +69,8 @@ function sketch({ reference, test, angle_deg }) {
 function gainsNote(gains) {
   const orders = (/** @type {(gain: number | null) => boolean} */ test) =>
     gains.flatMap((gain, m) => test(gain) ? [m] : []).join(", ");
-  const blind = orders((gain) => gain === null), weak = orders((gain) => (gain ?? 0) > WEAK_GAIN);
+  const blind = orders((gain) => gain === null),
+    weak = orders((gain) => (gain ?? 0) > constants.weak_gain);
   return warningList([
     ...blind
       ? [{ code: "unobservable", message: `these angles are blind to terms with m = ${blind}` }]
@@ -186,9 +186,10 @@ function step(plan, index, held, reading, signal) {
   return element;
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} context */
 export async function threeFlatPage({ main, query, signal }) {
-  const { method = "pixel", order = "10", angles = "" } = Object.fromEntries(query);
+  const { min, max, default: usualOrder } = constants.calibration.order;
+  const { method = "pixel", order = usualOrder, angles = "" } = Object.fromEntries(query);
   const steps = h("div"), outcome = h("div");
   /** @type {[HistoryPage, {calibrations: {name: string, status: string}[]}, HTMLElement[]]} */
   const [{ measurements }, { calibrations }, fields] = await Promise.all([
@@ -240,7 +241,7 @@ export async function threeFlatPage({ main, query, signal }) {
           ),
           field(
             "Order",
-            h("input", { name: "order", type: "number", min: 2, max: 40, value: order }),
+            h("input", { name: "order", type: "number", min, max, value: order }),
           ),
           field(
             "Angles, degrees",

@@ -46,6 +46,7 @@
  * @property {Record<string, unknown>} metrics
  * @property {{pass: boolean, outcome?: Outcome, accepted?: string[], limits: Limit[], callout_wavelength_nm: number | null}} [verdict]
  * @property {{ids: string[], repeatability_nm: number | null, references: unknown, treatment: Options}} [average]
+ * @property {{maps: {id: string, weight: number, rotate_deg: number, flip: string | null}[], align: unknown}} [combination]
  * @property {Warning[]} warnings
  * @property {{backend: string, compute_ms: number}} timing
  */
@@ -81,7 +82,7 @@
 
 /**
  * What the router gives a page.
- * @typedef {object} Visit
+ * @typedef {object} PageContext
  * @property {HTMLElement} main To fill.
  * @property {string} name What follows the page's own name in the address.
  * @property {URLSearchParams} query

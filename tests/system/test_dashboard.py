@@ -383,6 +383,9 @@ def test_the_page_says_how_a_result_was_treated_and_names_what_is_limited(page, 
     average = post_average(lab, [inspect(lab, PART + i, trim=7)["id"] for i in range(2)]).ok()
     page.open(f"{lab.url}/#/report/{average['id']}")
     assert all(words in page.text() for words in ("2 maps averaged", "trim=7"))
+    idle = inspect(lab, PART, trim=0, islands="all", clear_aperture=1, bin=2)["id"]
+    page.open(f"{lab.url}/#/measurement/{idle}")
+    page.shows("with piston, tilt removed; bin=2.")
 
 
 def test_a_failed_job_can_be_measured_again_and_options_last_from_file_to_file(page, lab, tmp_path):
