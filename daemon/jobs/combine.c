@@ -3,7 +3,7 @@
 #include "daemon/jobs/runner.h"
 #include "daemon/maps/input_map.h"
 #include "optics/combine/sum.h"
-#include "proto/measurement/inspection_options.h"
+#include "proto/measurement/list_options.h"
 
 #include <stdlib.h>
 #include <string.h>
