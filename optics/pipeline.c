@@ -117,7 +117,7 @@ static bool find_aperture(struct pipeline *run, struct error *err)
                      "and reference_circle");
 }
 
-/* Settles which pixels count, and gives their fit. NULL on failure. */
+/* Decides which pixels count, and gives their fit. NULL on failure. */
 static const struct fit_result *choose_pixels(struct pipeline *run, struct error *err)
 {
     struct map_source *source = run->source;

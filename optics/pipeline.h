@@ -1,4 +1,4 @@
-/* A measurement's way from its decoded map to the part that is fitted. */
+/* Runs a measurement's steps, from its decoded map to the part that is fitted. */
 #pragma once
 
 #include "optics/screen/padding.h"

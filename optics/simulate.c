@@ -1,7 +1,8 @@
 #include "optics/simulate.h"
 
 #include "optics/base/random.h"
-#include "optics/pupil/pupil.h"
+#include "optics/map/frame.h"
+#include "optics/pupil/pupil_spec.h"
 
 #include <stdlib.h>
 
@@ -35,8 +36,7 @@ bool simulate_frame(const struct simulation *simulation, uint64_t *random, float
     if (!values)
         return false;
     for (int row = 0; row < simulation->height; row++, pixels += simulation->width) {
-        for (int column = 0; column < simulation->width; column++)
-            pixels[column] = NAN;
+        fill_pixels(pixels, simulation->width, NAN);
         struct span span = pupil_span(simulation->circle, row, simulation->width);
         for (int first = span.first; first <= span.last; first += BATCH)
             draw_batch(simulation, row, first, min_int(BATCH, span.last - first + 1), values,

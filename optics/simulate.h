@@ -1,4 +1,4 @@
-/* Frames with a known answer. */
+/* Simulates frames from known Zernike terms, with noise and dropouts. */
 #pragma once
 
 #include "optics/basis/zernike.h"

@@ -1,9 +1,9 @@
-/* A pixel-by-pixel solve, on a stream of its own so that no lane waits for it. */
+/* The pixel-by-pixel solve (CGLS) of a set of flats on the GPU. It has a stream of its own, so
+ * that no lane waits for it. */
 #include "gpu/cgls/cgls.cuh"
 
-#include <new>
-
-/* Longer steps are waited for, or the whole solve would be queued before it could be cancelled. */
+/* The host waits for each step over more pixels than this. Otherwise the whole solve would be
+ * queued before it could be cancelled. */
 constexpr size_t MOST_QUEUED_PIXELS = 1 << 27;
 
 struct backend_cgls {
@@ -48,14 +48,12 @@ static bool take_memory(backend_cgls *cuda, struct error *err)
 
 static backend_cgls *cgls_new(backend *table, extent extent, int maps, int flats, struct error *err)
 {
-    auto *cuda = new (std::nothrow) backend_cgls;
-    if (!cuda) {
-        error_no_memory(err);
+    auto *cuda = new_object<backend_cgls>(err);
+    if (!cuda)
         return nullptr;
-    }
     cuda->cgls = cgls_of(extent, maps, flats);
     cuda->tiles = dim3(cuda->cgls.extent.width / TILE, cuda->cgls.extent.height / TILE);
-    if (cuda_ok(cudaSetDevice(cuda_device_of(table)), err) &&
+    if (cuda_use_device(table, err) &&
         cuda_ok(cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking), err) &&
         take_memory(cuda, err))
         return cuda;

@@ -1,8 +1,7 @@
-/*
- * The kernels of optics/backend/cgls.h. A block takes one tile of one image; thread i of each
+/* The kernels of optics/backend/cgls.h. A block takes one tile of one image; thread i of each
  * warp has column i, and a few rows in flight. They would be bound by instructions, not memory, if
- * each thread worked out where its reads fall, so that is tabled once for each tile and sight.
- */
+ * each thread worked out where its reads fall, so that is tabled once for each tile and flat
+ * view. */
 #pragma once
 
 #include "gpu/fit/rows.cuh"
@@ -18,9 +17,9 @@ static_assert(TILE == WARP, "a warp spans a tile");
  */
 constexpr int PIECE_WIDTH = 52, PIECE_HEIGHT = 48, QUAD = 4;
 
-/* How one tile reads through one sight. */
+/* How one tile reads an image through one flat view. */
 struct alignas(16) View {
-    short flat_view, image; /* the second counts the descent's images */
+    short flat_view, image; /* `image` indexes cgls.images */
     bool direct;            /* each pixel reads one of the image's */
     signed char quads;
     short rows; /* wide enough to leave no padding, which would be copied unwritten */
@@ -37,19 +36,18 @@ struct alignas(16) View {
 struct Views {
     View *all;
     short first_of_flat[SET_MAX_FLATS + 1];
-    bool fit; /* every piece does */
+    bool fit; /* every view's piece fits in shared memory */
 };
 
-__device__ inline View view_of(const cgls &cgls, cgls_step step, int flat_view, int left, int top)
+__device__ inline View view_of(const cgls &cgls, cgls_step step, int index, int left, int top)
 {
     constexpr float HALF = (TILE - 1) / 2.0f, ROUNDING = 0.05f;
-    const warp &warp = cgls.flat_views[flat_view].warp;
+    const warp &warp = cgls.flat_views[index].warp;
     const affine &map = step == STEP_MAPS ? warp.to_source : warp.to_target;
-    int which = step == STEP_MAPS ? flat_view / 2 : cgls.flat_views[flat_view].flat,
+    int which = step == STEP_MAPS ? index / 2 : cgls.flat_views[index].flat,
         width = cgls.extent.width;
-    View view = {
-        short(flat_view),
-        short((cgls_source(&cgls, step, which, flat_view) - cgls.images) / cgls_size(&cgls))};
+    View view = {short(index),
+                 short((cgls_source(&cgls, step, which, index) - cgls.images) / cgls_size(&cgls))};
 
     point first = affine_apply(&map, left, top),
           last = affine_apply(&map, left + TILE - 1, top + TILE - 1);
@@ -74,7 +72,8 @@ __device__ inline View view_of(const cgls &cgls, cgls_step step, int flat_view, 
     return view;
 }
 
-/* Only a turn or a shift of square pixels is sure to. */
+/* Whether each piece that this warp reads fits in PIECE_WIDTH x PIECE_HEIGHT. Only a turn or a
+ * shift of square pixels is sure to. */
 inline bool pieces_fit(const warp &warp)
 {
     constexpr float MOST = 1.42f;
@@ -83,17 +82,16 @@ inline bool pieces_fit(const warp &warp)
                  fmaxf(fabsf(map.xx) + fabsf(map.xy), fabsf(map.yx) + fabsf(map.yy))) < MOST;
 }
 
-/* A block for each tile, and a thread for each sight. */
+/* Fills in the views: a block for each tile, and a thread for each flat view. */
 static __global__ void table_views(cgls cgls, Views views)
 {
-    int flat_view = threadIdx.x, flat = cgls.flat_views[flat_view].flat,
-        place = views.first_of_flat[flat];
-    for (int i = 0; i < flat_view; i++)
+    int index = threadIdx.x, flat = cgls.flat_views[index].flat, place = views.first_of_flat[flat];
+    for (int i = 0; i < index; i++)
         place += cgls.flat_views[i].flat == flat;
     View *own = views.all + size_t(blockIdx.y * gridDim.x + blockIdx.x) * 2 * blockDim.x;
-    own[flat_view] = view_of(cgls, STEP_MAPS, flat_view, blockIdx.x * TILE, blockIdx.y * TILE);
+    own[index] = view_of(cgls, STEP_MAPS, index, blockIdx.x * TILE, blockIdx.y * TILE);
     own[blockDim.x + place] =
-        view_of(cgls, STEP_FLATS, flat_view, blockIdx.x * TILE, blockIdx.y * TILE);
+        view_of(cgls, STEP_FLATS, index, blockIdx.x * TILE, blockIdx.y * TILE);
 }
 
 __device__ inline image copy_piece(image source, const View &view)
@@ -121,8 +119,8 @@ __device__ inline image copy_piece(image source, const View &view)
 
 /* Adds to the sums of this thread's pixels, from (column, row) down. */
 template <cgls_step step, bool fit>
-__device__ __forceinline__ void look(const cgls &cgls, const View &view, int column, int row,
-                                     float (&sums)[TILE_ROWS])
+__device__ __forceinline__ void add_view(const cgls &cgls, const View &view, int column, int row,
+                                         float (&sums)[TILE_ROWS])
 {
     image source = image_of(cgls_map(&cgls, view.image), cgls.extent);
     if (view.direct) {
@@ -139,7 +137,7 @@ __device__ __forceinline__ void look(const cgls &cgls, const View &view, int col
     auto add = [&] {
 #pragma unroll
         for (int k = 0; k < TILE_ROWS; k++)
-            sums[k] += cgls_look(step, &warp, source, column, row + k);
+            sums[k] += cgls_sample(step, &warp, source, column, row + k);
     };
     if (!fit)
         return add();
@@ -174,7 +172,7 @@ __device__ __forceinline__ float step_tile(const cgls &cgls, const Views &views,
         fetch();
 #pragma unroll 1
     for (int i = first; step != STEP_END && i < end; i++)
-        look<step, fit>(cgls, View(own[i]), column, row, sums);
+        add_view<step, fit>(cgls, View(own[i]), column, row, sums);
     if (step != STEP_MAPS)
         fetch();
     const cgls_state now = *state;

@@ -3,12 +3,10 @@
 
 #include "optics/basis/term_values.h"
 
-#include <new>
-
-/* A line is one image's part of a tile. */
+/* The work of one launch, in lines. A line is one image's part of a tile. */
 constexpr int LINES_IN_BAND = 1 << 21;
 
-/* Lets the shared evaluator assign to either kind of storage. */
+/* Lets term_values, which assigns doubles, write to either kind of storage. */
 template <class Stored> struct Slot {
     Stored stored;
 
@@ -61,7 +59,7 @@ static bool draw(backend_lane *lane, Tiles<Stored> tiles, const image_recipe *re
     return stream_wait(lane->stream, err); /* other lanes may read them next */
 }
 
-/* Freeing waits for any kernel that still reads them. */
+/* cudaFree waits for any kernel that still reads the images. */
 static void release(basis_images *images)
 {
     cudaSetDevice(images->device);
@@ -71,11 +69,11 @@ static void release(basis_images *images)
 static basis_images *build(const workspace *ws, const image_recipe *recipe, struct error *err)
 {
     backend_lane *lane = ws->lane;
-    auto *made = new (std::nothrow) basis_images{lane->device, recipe->shape, {}, {}};
-    if (!made) {
-        error_no_memory(err);
+    auto *made = new_object<basis_images>(err);
+    if (!made)
         return nullptr;
-    }
+    made->device = lane->device;
+    made->shape = recipe->shape;
     size_t strips = size_t(recipe->shape.tiles) * TILE_STRIPS;
     if (made->strips.reserve(strips, err) && made->values.reserve(images_bytes(made->shape), err) &&
         lane_send(lane, made->strips, recipe->strips, strips * sizeof(strip), err) &&

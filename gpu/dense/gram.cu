@@ -1,7 +1,6 @@
-/*
- * The Gram matrix of basis images. A block multiplies two panels of 48 images over its share of the
- * tiles, a strip at a time, and each of its nine warps keeps 16 x 16 of the products.
- */
+/* The Gram matrix of basis images. Pairs of panels are numbered along the rows of a lower
+ * triangle, by harmonic_index. A block multiplies two panels of 48 images over some of the tiles, a
+ * strip at a time, and each of its nine warps keeps 16 x 16 of the products. */
 #include "gpu/dense/images.cuh"
 
 #include <mma.h>
@@ -17,7 +16,7 @@ constexpr int BAND_WORK = 1 << 15;
 
 template <class Stored> struct Products;
 
-/* On tensor cores, half by half. */
+/* Products of FP16 pairs, on tensor cores: each half of one value by each half of the other. */
 template <> struct Products<Halves> {
     static constexpr int PITCH = STRIP_PIXELS + 8; /* keeps rows off each other's banks */
     using Sums = wmma::fragment<wmma::accumulator, SIDE, SIDE, SIDE, float>;
@@ -74,7 +73,7 @@ template <> struct Products<Halves> {
     }
 };
 
-/* A thread has two rows and four columns. */
+/* Products in float64. A thread has two rows and four columns. */
 template <> struct Products<double> {
     struct Panel {
         double values[PANEL][STRIP_PIXELS + 1];
@@ -106,12 +105,6 @@ template <> struct Products<double> {
     }
 };
 
-/* Pairs of panels are numbered along the rows of a lower triangle. */
-__host__ __device__ inline int pair_of(int row, int column)
-{
-    return row * (row + 1) / 2 + column;
-}
-
 /* Zeros stand for the pixels off the mask, and for images past the last. */
 template <class Stored>
 static __device__ void stage(Tiles<Stored> tiles, int tile, int pixel, bool inside, int first_image,
@@ -129,39 +122,37 @@ static __device__ void stage(Tiles<Stored> tiles, int tile, int pixel, bool insi
             panel.set(i, thread_in_warp(), values[turn]);
 }
 
-/* Calls visit(total, place) for each of this thread's totals, and its place in the block's share.
- */
+/* Calls visit(total, place) for each of this thread's totals, and its place in the block's
+ * partial sums. */
 template <class Stored, class Visit>
-static __device__ void each_total(double (&totals)[KEPT], double *shares, int row, int column,
+static __device__ void each_total(double (&totals)[KEPT], double *partials, int row, int column,
                                   Visit visit)
 {
     int places[KEPT];
     Products<Stored>::find_places(places);
-    double *share = shares + (size_t(blockIdx.y) * gridDim.x + blockIdx.x) * PANEL * PANEL;
+    double *partial = partials + (size_t(blockIdx.y) * gridDim.x + blockIdx.x) * PANEL * PANEL;
 #pragma unroll
     for (int i = 0; i < KEPT; i++)
-        visit(totals[i], share[(row + places[i] / SIDE) * PANEL + column + places[i] % SIDE]);
+        visit(totals[i], partial[(row + places[i] / SIDE) * PANEL + column + places[i] % SIDE]);
 }
 
-/*
- * Writes shares[share][pair][PANEL][PANEL], of which a diagonal pair's lower squares. A later band
- * goes on from the totals that are there.
- */
+/* Writes partials[blockIdx.y][pair][PANEL][PANEL]; of a pair on the diagonal, only the lower
+ * squares. With `later`, it adds to the totals that an earlier band left there. */
 template <class Stored>
 static __global__ void __launch_bounds__(GRAM_THREADS)
-    multiply_panels(Tiles<Stored> tiles, bitmask mask, double *shares, bool later)
+    multiply_panels(Tiles<Stored> tiles, bitmask mask, double *partials, bool later)
 {
     __shared__ typename Products<Stored>::Panel panels[2];
     int pair = blockIdx.x, left = 0, warp = threadIdx.x / WARP;
-    while (pair_of(left + 1, 0) <= pair)
+    while (harmonic_index(left + 1, 0) <= pair)
         left++;
-    int right = pair - pair_of(left, 0), row = warp / SQUARES * SIDE,
+    int right = pair - harmonic_index(left, 0), row = warp / SQUARES * SIDE,
         column = warp % SQUARES * SIDE;
     bool diagonal = left == right,
          wanted = left * PANEL + row < tiles.images && (!diagonal || column <= row);
     double totals[KEPT] = {};
     if (later) {
-        each_total<Stored>(totals, shares, row, column,
+        each_total<Stored>(totals, partials, row, column,
                            [](double &total, double &place) { total = place; });
         __syncthreads(); /* before find_places writes its table again */
     }
@@ -187,22 +178,23 @@ static __global__ void __launch_bounds__(GRAM_THREADS)
         for (int i = 0; i < KEPT; i++)
             totals[i] += products.sums[i];
     }
-    each_total<Stored>(totals, shares, row, column,
+    each_total<Stored>(totals, partials, row, column,
                        [](double &total, double &place) { place = total; });
 }
 
-/* A warp for each element of the lower triangle, which it mirrors. */
+/* Adds up the partial sums: a warp for each element of the lower triangle, which it mirrors. */
 static __global__ void __launch_bounds__(ROW_THREADS)
-    join_shares(const double *shares, int share_count, int pairs, int size, double *gram)
+    join_partials(const double *partials, int partial_count, int pairs, int size, double *gram)
 {
     int row = blockIdx.y, column = warp_row();
     if (column > row)
         return;
     const double *first =
-        shares + (size_t(pair_of(row / PANEL, column / PANEL)) * PANEL + row % PANEL) * PANEL +
+        partials +
+        (size_t(harmonic_index(row / PANEL, column / PANEL)) * PANEL + row % PANEL) * PANEL +
         column % PANEL;
     double sum = 0;
-    for (int i = thread_in_warp(); i < share_count; i += WARP)
+    for (int i = thread_in_warp(); i < partial_count; i += WARP)
         sum += first[size_t(i) * pairs * PANEL * PANEL];
     sum = warp_join(sum);
     if (thread_in_warp() == 0)
@@ -213,24 +205,25 @@ template <class Stored>
 static bool multiply(backend_lane *lane, Tiles<Stored> tiles, bitmask mask, double *gram,
                      struct error *err)
 {
-    int size = tiles.images, pairs = pair_of((size + PANEL - 1) / PANEL, 0);
-    int share_count =
+    int size = tiles.images, pairs = harmonic_index(ceil_div(size, PANEL), 0);
+    int partial_count =
         min_int(max_int(blocks_at_once(lane, multiply_panels<Stored>, GRAM_THREADS) / pairs, 1),
                 tiles.count);
-    Scratch<double> shares(lane), joined(lane);
-    if (!shares.take(size_t(share_count) * pairs * PANEL * PANEL, err) ||
+    Scratch<double> partials(lane), joined(lane);
+    if (!partials.take(size_t(partial_count) * pairs * PANEL * PANEL, err) ||
         !joined.take(size * size, err))
         return false;
-    /* Bands are whole rounds of the shares, so each adds its tiles as one launch would. */
-    int band_tiles = share_count * max_int(BAND_WORK / (share_count * pairs), 1);
+    /* A band is a multiple of partial_count tiles, so each block adds its tiles in the order
+     * that a single launch would. */
+    int band_tiles = partial_count * max_int(BAND_WORK / (partial_count * pairs), 1);
     auto multiply_band = [&](int first, int count) {
-        multiply_panels<<<dim3(pairs, share_count), GRAM_THREADS, 0, lane->stream>>>(
-            tiles.band(first, count), mask, shares, first > 0);
+        multiply_panels<<<dim3(pairs, partial_count), GRAM_THREADS, 0, lane->stream>>>(
+            tiles.band(first, count), mask, partials, first > 0);
     };
     if (!lane_bands(lane, tiles.count, band_tiles, err, multiply_band))
         return false;
-    join_shares<<<dim3(row_blocks(size), size), ROW_THREADS, 0, lane->stream>>>(
-        shares, share_count, pairs, size, joined);
+    join_partials<<<dim3(row_blocks(size), size), ROW_THREADS, 0, lane->stream>>>(
+        partials, partial_count, pairs, size, joined);
     return lane_receive(lane, gram, joined, sizeof *gram * size * size, err);
 }
 

@@ -1,4 +1,5 @@
-/* Basis images on the GPU; see optics/backend/dense_ops.h. */
+/* The dense solver's basis images as the GPU stores them. optics/backend/dense_ops.h has the
+ * layout. */
 #pragma once
 
 #include "gpu/fit/rows.cuh"
@@ -40,7 +41,7 @@ __device__ inline double value_of(double value)
     return value;
 }
 
-/* What kernels see. `Stored` is Halves or double. */
+/* The images, or a band of their tiles, as a kernel's argument. `Stored` is Halves or double. */
 template <class Stored> struct Tiles {
     int count, images;
     const strip *strips;
@@ -86,6 +87,6 @@ struct basis_images {
 bool cuda_images_gram(const workspace *ws, const basis_images *images, const bitmask *mask,
                       double *gram, struct error *err);
 bool cuda_images_residuals(const workspace *ws, const basis_images *images, const pass_args *args,
-                           residual *residuals_of, int count, struct error *err);
+                           residual *residuals, int count, struct error *err);
 bool cuda_images_render(const workspace *ws, const basis_images *images, const pass_args *args,
                         double weight, const double *coeffs, float *map, struct error *err);

@@ -1,17 +1,16 @@
-/*
- * Rebuilds surfaces from basis images, reduces what they leave, and projects that on the images
- * again, all in one read of them. A block takes a tile at a time. Each of its warps takes every
- * eighth image, and holds the first few in registers from the rebuilding to the projection.
- */
+/* Rebuilds surfaces from basis images, takes the residuals' stats, and projects the residuals on
+ * the images again, all in one read of them. A block takes a tile at a time. Each of its warps
+ * takes every eighth image, and holds the first few in registers from the rebuilding to the
+ * projection. */
 #include "gpu/dense/images.cuh"
 
 constexpr int RESIDUALS = BACKEND_POLYNOMIALS;
 
-/* By each warp, as far as its registers go: in halves, all of 40 images. */
+/* How many images each warp holds in registers. In Halves, a block then holds all of 40 images. */
 template <class Stored> constexpr int HELD = sizeof(Stored) == sizeof(Halves) ? 5 : 3;
 
 /* One thread's eight values of a line of a tile, in loads of 16 bytes. */
-template <class T> struct Share {
+template <class T> struct ThreadValues {
     static constexpr int LOADS = WAYS * sizeof(T) / sizeof(uint4);
     T values[WAYS];
 
@@ -34,10 +33,10 @@ template <class T> struct Share {
     }
 };
 
-/* Calls visit(image, share) for each of this warp's images. */
+/* Calls visit(image, values) for each of this warp's images. */
 template <class Stored, class Visit>
 static __device__ void each_image(Tiles<Stored> tiles, int tile,
-                                  const Share<Stored> (&held)[HELD<Stored>], Visit visit)
+                                  const ThreadValues<Stored> (&held)[HELD<Stored>], Visit visit)
 {
     int image = threadIdx.x / WARP;
 #pragma unroll
@@ -46,13 +45,14 @@ static __device__ void each_image(Tiles<Stored> tiles, int tile,
             visit(image, held[i]);
 #pragma unroll 2
     for (; image < tiles.images; image += TILE_STRIPS) {
-        Share<Stored> share;
-        share.load(tiles.line(tile, image));
-        visit(image, share);
+        ThreadValues<Stored> values;
+        values.load(tiles.line(tile, image));
+        visit(image, values);
     }
 }
 
-/* NaN beyond the frame. It need not wait for the mask. */
+/* This thread's pixel of the strip, or NaN beyond the frame. It is loaded whatever the mask
+ * says, so that it need not wait for the mask. */
 static __device__ float my_pixel(const frame &heights, strip strip)
 {
     int column = strip.column + thread_in_warp();
@@ -61,8 +61,9 @@ static __device__ float my_pixel(const frame &heights, strip strip)
                : NAN;
 }
 
-/* Keeps the memory busy while the block works on the tile before. Larger tiles lose by it. */
-template <class Stored> static __device__ void fetch_ahead(Tiles<Stored> tiles, int tile)
+/* Prefetches a tile into L2 while the block works on the one before. Large tiles are skipped, as
+ * it slows them down. */
+template <class Stored> static __device__ void prefetch_tile(Tiles<Stored> tiles, int tile)
 {
     constexpr int SECTOR = 32 / sizeof(Stored);
     bool small = sizeof(Stored) == sizeof(Halves) && tiles.images <= HELD<Stored> * TILE_STRIPS;
@@ -71,22 +72,22 @@ template <class Stored> static __device__ void fetch_ahead(Tiles<Stored> tiles, 
         asm volatile("prefetch.global.L2 [%0];" ::"l"(tiles.line(tile, 0) + i));
 }
 
-/* Adds to sums[trial][image][block], and writes spreads[trial][block][warp]. */
+/* Adds to sums[residual][image][block], and writes warp_stats[residual][block][warp]. */
 template <class Stored>
 static __global__ void __launch_bounds__(TILE_PIXELS, 2)
     residuals_tiles(Tiles<Stored> tiles, DeviceArgs device_args, const double *__restrict__ coeffs,
-                    double *sums, stats *all_stats, bool backward)
+                    double *sums, stats *warp_stats, bool backward)
 {
     using Real = decltype(value_of(Stored{}));
     __shared__ alignas(uint4) Real parts[RESIDUALS][TILE_STRIPS][TILE_PIXELS];
     __shared__ alignas(uint4) Real lefts[RESIDUALS][TILE_PIXELS];
     int warp = threadIdx.x / WARP;
-    Tally<double> tallies[RESIDUALS];
+    RunningStats<double> running[RESIDUALS];
     int first = backward ? tiles.count - 1 - blockIdx.x : blockIdx.x,
         step = backward ? -int(gridDim.x) : int(gridDim.x);
     strip next = tiles.my_strip(first);
     for (int tile = first; tiles.has(tile); tile += step) {
-        Share<Stored> held[HELD<Stored>];
+        ThreadValues<Stored> held[HELD<Stored>];
 #pragma unroll
         for (int i = 0; i < HELD<Stored>; i++)
             if (warp + i * TILE_STRIPS < tiles.images)
@@ -94,112 +95,114 @@ static __global__ void __launch_bounds__(TILE_PIXELS, 2)
         float pixel = my_pixel(device_args.heights, next);
         unsigned bits = strip_bits(&device_args.mask, next);
         next = tiles.my_strip(tiles.has(tile + step) ? tile + step : tile);
-        fetch_ahead(tiles, tile + step);
+        prefetch_tile(tiles, tile + step);
 
-        Share<Real> mine[RESIDUALS] = {};
-        each_image(tiles, tile, held, [&](int image, const Share<Stored> &share) {
+        ThreadValues<Real> mine[RESIDUALS] = {};
+        each_image(tiles, tile, held, [&](int image, const ThreadValues<Stored> &values) {
 #pragma unroll
-            for (int residual = 0; residual < RESIDUALS; residual++) {
-                Real amount = Real(coeffs[residual * tiles.images + image]);
+            for (int which = 0; which < RESIDUALS; which++) {
+                Real coeff = Real(coeffs[which * tiles.images + image]);
 #pragma unroll
                 for (int way = 0; way < WAYS; way++)
-                    mine[residual].values[way] =
-                        fma(amount, value_of(share.values[way]), mine[residual].values[way]);
+                    mine[which].values[way] =
+                        fma(coeff, value_of(values.values[way]), mine[which].values[way]);
             }
         });
 #pragma unroll
-        for (int residual = 0; residual < RESIDUALS; residual++)
-            mine[residual].store(parts[residual][warp]);
+        for (int which = 0; which < RESIDUALS; which++)
+            mine[which].store(parts[which][warp]);
         __syncthreads();
 
 #pragma unroll
-        for (int residual = 0; residual < RESIDUALS; residual++) {
+        for (int which = 0; which < RESIDUALS; which++) {
             Real left = Real(pixel) - device_args.pivot;
 #pragma unroll
             for (int i = 0; i < TILE_STRIPS; i++)
-                left -= parts[residual][i][threadIdx.x];
-            left = lefts[residual][threadIdx.x] = bits >> thread_in_warp() & 1 ? left : 0;
-            tallies[residual].stretch(left);
-            tallies[residual].squares += double(left) * left;
+                left -= parts[which][i][threadIdx.x];
+            left = lefts[which][threadIdx.x] = bits >> thread_in_warp() & 1 ? left : 0;
+            running[which].widen(left);
+            running[which].squares += double(left) * left;
         }
         __syncthreads();
 
 #pragma unroll
-        for (int residual = 0; residual < RESIDUALS; residual++)
-            mine[residual].load(lefts[residual]);
-        each_image(tiles, tile, held, [&](int image, const Share<Stored> &share) {
+        for (int which = 0; which < RESIDUALS; which++)
+            mine[which].load(lefts[which]);
+        each_image(tiles, tile, held, [&](int image, const ThreadValues<Stored> &values) {
 #pragma unroll
-            for (int residual = 0; residual < RESIDUALS; residual++) {
+            for (int which = 0; which < RESIDUALS; which++) {
                 Real sum = 0;
 #pragma unroll
                 for (int way = 0; way < WAYS; way++)
-                    sum = fma(value_of(share.values[way]), mine[residual].values[way], sum);
+                    sum = fma(value_of(values.values[way]), mine[which].values[way], sum);
                 sum = warp_join(sum);
                 /* One thread alone adds here, so the order is fixed. An atomic needs no wait. */
                 if (thread_in_warp() == 0)
-                    atomicAdd(&sums[(residual * tiles.images + image) * gridDim.x + blockIdx.x],
+                    atomicAdd(&sums[(which * tiles.images + image) * gridDim.x + blockIdx.x],
                               double(sum));
             }
         });
     }
 #pragma unroll
-    for (int residual = 0; residual < RESIDUALS; residual++)
-        tallies[residual].store_for_warp(
-            &all_stats[(residual * gridDim.x + blockIdx.x) * TILE_STRIPS + warp]);
+    for (int which = 0; which < RESIDUALS; which++) {
+        stats whole = running[which].of_warp();
+        if (thread_in_warp() == 0)
+            warp_stats[(which * gridDim.x + blockIdx.x) * TILE_STRIPS + warp] = whole;
+    }
 }
 
-/* For each trial, one block for each image, and one more for the spread. */
+/* For each residual, one block adds up each image's sums, and one more joins the stats. */
 static __global__ void __launch_bounds__(JOIN_THREADS)
-    join_blocks(int blocks, const double *sums, const stats *all_stats, residual *residuals_of)
+    join_blocks(int blocks, const double *sums, const stats *warp_stats, residual *residuals)
 {
     int images = gridDim.x - 1, image = blockIdx.x, which = blockIdx.y;
     if (image < images)
         join_rows(
             blocks, [&](int i) { return sums[(which * images + image) * blocks + i]; },
-            &residuals_of[which].sums[image]);
+            &residuals[which].sums[image]);
     else
         join_rows(
             blocks * TILE_STRIPS,
-            [&](int i) { return all_stats[which * blocks * TILE_STRIPS + i]; },
-            &residuals_of[which].stats);
+            [&](int i) { return warp_stats[which * blocks * TILE_STRIPS + i]; },
+            &residuals[which].stats);
 }
 
 template <class Stored>
-static bool residuals(backend_lane *lane, Tiles<Stored> tiles, const DeviceArgs &device_args,
-                      residual *residuals_of, int count, struct error *err)
+static bool find_residuals(backend_lane *lane, Tiles<Stored> tiles, const DeviceArgs &device_args,
+                           residual *residuals, int count, struct error *err)
 {
     int size = tiles.images,
         blocks = min_int(blocks_at_once(lane, residuals_tiles<Stored>, TILE_PIXELS), tiles.count);
     double packed[RESIDUALS * TERM_LIST_MAX];
     for (int i = 0; i < RESIDUALS * size; i++)
-        packed[i] = i / size < count ? residuals_of[i / size].coeffs[i % size] : 0;
+        packed[i] = i / size < count ? residuals[i / size].coeffs[i % size] : 0;
     Scratch<double> coeffs(lane), sums(lane);
-    Scratch<stats> all_stats(lane);
-    residual *found = lane_notes<residual>(lane, count, err);
+    Scratch<stats> warp_stats(lane);
+    residual *found = lane_host_scratch<residual>(lane, count, err);
     if (!found || !coeffs.send(packed, RESIDUALS * size, err) ||
         !sums.take_zeros(RESIDUALS * size * blocks, err) ||
-        !all_stats.take(RESIDUALS * blocks * TILE_STRIPS, err))
+        !warp_stats.take(RESIDUALS * blocks * TILE_STRIPS, err))
         return false;
     /* The rebuilding starts where the projection ended, with tiles that are still in the cache. */
     residuals_tiles<<<blocks, TILE_PIXELS, 0, lane->stream>>>(tiles, device_args, coeffs, sums,
-                                                              all_stats, count > 1);
-    join_blocks<<<dim3(size + 1, count), JOIN_THREADS, 0, lane->stream>>>(blocks, sums, all_stats,
+                                                              warp_stats, count > 1);
+    join_blocks<<<dim3(size + 1, count), JOIN_THREADS, 0, lane->stream>>>(blocks, sums, warp_stats,
                                                                           found);
     if (!stream_wait(lane->stream, err))
         return false;
     for (int i = 0; i < count; i++) {
-        residuals_of[i].stats = found[i].stats;
-        memcpy(residuals_of[i].sums, found[i].sums, size * sizeof(double));
+        residuals[i].stats = found[i].stats;
+        memcpy(residuals[i].sums, found[i].sums, size * sizeof(double));
     }
     return true;
 }
 
 bool cuda_images_residuals(const workspace *ws, const basis_images *images, const pass_args *args,
-                           residual *residuals_of, int count, struct error *err)
+                           residual *residuals, int count, struct error *err)
 {
     DeviceArgs device_args;
     return lane_device_args(ws->lane, args, &device_args, err) && images->visit([&](auto tiles) {
-        return residuals(ws->lane, tiles, device_args, residuals_of, count, err);
+        return find_residuals(ws->lane, tiles, device_args, residuals, count, err);
     });
 }
 

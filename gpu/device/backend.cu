@@ -1,12 +1,7 @@
-/* The device, its lanes, and the way that a frame gets there. */
+/* The CUDA back end's table: opening the device, making lanes, and loading frames and masks. */
 #include "gpu/device/lane.cuh"
 
-extern "C" {
-#include "optics/base/parallel.h"
-}
-
 #include <algorithm>
-#include <new>
 #include <stdio.h>
 
 struct CudaBackend {
@@ -15,9 +10,9 @@ struct CudaBackend {
     parallel *helpers;
 };
 
-int cuda_device_of(backend *table)
+bool cuda_use_device(backend *table, struct error *err)
 {
-    return CONTAINER_OF(table, CudaBackend, table)->device;
+    return cuda_ok(cudaSetDevice(CONTAINER_OF(table, CudaBackend, table)->device), err);
 }
 
 bool cuda_ok(cudaError_t status, struct error *err)
@@ -70,13 +65,13 @@ bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, stru
 {
     *on_device = *mask;
     on_device->words = lane->valid_words;
-    if (lane->has_valid_mask && mask->twin == lane->valid.serial)
+    if (lane->valid_known && mask->twin == lane->valid.serial)
         return true;
-    auto worth = [&](const KeptMask &kept) {
+    auto worth = [&](const CachedMask &kept) {
         return kept.serial == mask->serial ? 0 : kept.last_use + 1;
     };
-    KeptMask &kept = *std::min_element(std::begin(lane->masks), std::end(lane->masks),
-                                       [&](auto &a, auto &b) { return worth(a) < worth(b); });
+    CachedMask &kept = *std::min_element(std::begin(lane->masks), std::end(lane->masks),
+                                         [&](auto &a, auto &b) { return worth(a) < worth(b); });
     kept.last_use = ++lane->mask_uses;
     if (kept.serial != mask->serial) {
         kept.serial = 0;
@@ -101,7 +96,7 @@ bool lane_device_args(backend_lane *lane, const pass_args *args, DeviceArgs *dev
 static bool load(backend_lane *lane, const frame *frame, struct error *err)
 {
     if (lane->valid.width != frame->width || lane->valid.height != frame->height)
-        lane->has_valid_mask = false;
+        lane->valid_known = false;
     lane->valid.width = frame->width;
     lane->valid.height = frame->height;
     lane->valid.stride = bitmask_stride(frame->width);
@@ -127,7 +122,7 @@ static frame held(backend_lane *lane)
     return lane->heights;
 }
 
-/* The host is quicker, when it has the frame too. */
+/* Reads the host's copy of the frame when there is one, which is quicker. */
 static bool pixel(backend_lane *lane, position at, float *value, struct error *err)
 {
     const float *given = frame_row(&lane->given, at.row) + at.column;
@@ -139,16 +134,16 @@ static bool pixel(backend_lane *lane, position at, float *value, struct error *e
 
 static void lane_release_memory(backend_lane *lane)
 {
-    lane->has_valid_mask = false;
-    for (KeptMask &mask : lane->masks) {
+    lane->valid_known = false;
+    for (CachedMask &mask : lane->masks) {
         mask.serial = 0;
         mask.words.release();
     }
     lane->pixels.release();
     lane->valid_words.release();
     lane->valid_copy.release();
-    lane->shares.release();
-    fft_forget_plans(lane);
+    lane->partials.release();
+    fft_free_plans(lane);
     cudaMemPool_t pool;
     if (cudaStreamSynchronize(lane->stream) == cudaSuccess &&
         cudaDeviceGetDefaultMemPool(&pool, lane->device) == cudaSuccess)
@@ -157,7 +152,7 @@ static void lane_release_memory(backend_lane *lane)
 
 static void lane_free(backend_lane *lane)
 {
-    fft_forget_plans(lane);
+    fft_free_plans(lane);
     for (cudaEvent_t event : lane->staged)
         if (event)
             cudaEventDestroy(event);
@@ -168,11 +163,9 @@ static void lane_free(backend_lane *lane)
 
 static backend_lane *lane_new(backend *table, struct error *err)
 {
-    auto *lane = new (std::nothrow) backend_lane;
-    if (!lane) {
-        error_no_memory(err);
+    auto *lane = new_object<backend_lane>(err);
+    if (!lane)
         return nullptr;
-    }
     const CudaBackend *cuda = CONTAINER_OF(table, CudaBackend, table);
     lane->device = cuda->device;
     lane->processors = cuda->processors;
@@ -195,29 +188,28 @@ static backend_lane *lane_new(backend *table, struct error *err)
 static bool pin(backend *table, void *memory, size_t size)
 {
     struct error ignored; /* memory that is not pinned is only slower */
-    return cuda_ok(cudaSetDevice(cuda_device_of(table)), &ignored) &&
+    return cuda_use_device(table, &ignored) &&
            cuda_ok(cudaHostRegister(memory, size, cudaHostRegisterDefault), &ignored);
 }
 
 static void unpin(backend *table, void *memory)
 {
     struct error ignored;
-    if (cuda_ok(cudaSetDevice(cuda_device_of(table)), &ignored))
+    if (cuda_use_device(table, &ignored))
         cuda_ok(cudaHostUnregister(memory), &ignored);
 }
 
 static void free_memory(backend *table, void *memory)
 {
     struct error ignored;
-    if (cuda_ok(cudaSetDevice(cuda_device_of(table)), &ignored))
+    if (cuda_use_device(table, &ignored))
         cuda_ok(cudaFree(memory), &ignored);
 }
 
 static void *alloc_zeros(backend *table, size_t bytes, struct error *err)
 {
     void *memory;
-    if (!cuda_ok(cudaSetDevice(cuda_device_of(table)), err) ||
-        !cuda_ok(cudaMalloc(&memory, bytes), err))
+    if (!cuda_use_device(table, err) || !cuda_ok(cudaMalloc(&memory, bytes), err))
         return nullptr;
     if (cuda_ok(cudaMemsetAsync(memory, 0, bytes, nullptr), err) && stream_wait(nullptr, err))
         return memory;
@@ -232,7 +224,7 @@ static void destroy(backend *table)
     delete cuda;
 }
 
-/* Or the pool would hand its memory back to the driver at every wait. */
+/* Stops the device's pool from handing its memory back to the driver at every wait. */
 static bool keep_pool_warm(int device, struct error *err)
 {
     cudaMemPool_t pool;
@@ -266,11 +258,9 @@ backend *cuda_backend_new(int device, struct error *err)
     cudaDeviceProp properties;
     if (!open_device(device, &properties, err))
         return nullptr;
-    auto *cuda = new (std::nothrow) CudaBackend{};
-    if (!cuda) {
-        error_no_memory(err);
+    auto *cuda = new_object<CudaBackend>(err);
+    if (!cuda)
         return nullptr;
-    }
     cuda->device = device;
     cuda->processors = properties.multiProcessorCount;
     cuda->stagers = std::clamp(usable_cores() / 2, 1, MOST_STAGERS);

@@ -4,35 +4,35 @@
 #include "gpu/device/memory.cuh"
 
 extern "C" {
-#include "optics/base/cancel.h"
+#include "optics/base/parallel.h"
 }
 
-/* Where a kernel's few results reach the host; see relay.cuh. */
+/* Pinned memory to which a kernel writes its few results; see gpu/fit/grid_reduce.cuh. */
 struct HostResult {
     static constexpr int ROOM = HARMONICS_MAX_COUNT + 3;
 
     /* Half of a value. It arrives whole and says which launch it is from, so it needs no fence. */
     struct alignas(8) TaggedWord {
-        unsigned half, ticket;
+        unsigned half, tag;
     };
 
     Array<TaggedWord, Place::host> words;
-    unsigned ticket = 0; /* of the latest launch */
-    int count = 0;       /* of its values */
+    unsigned tag = 0; /* of the latest launch */
+    int count = 0;    /* of its values */
     double values[ROOM];
 };
 
 /* A pass of row sums, which may be under way before it is asked for. */
 struct RowSums {
     HostResult result;
-    bool waiting = false; /* it is of the lane's frame, and nobody has had its result */
-    bool checks = false;  /* it also compares that frame with the last survey */
-    pass_args asked{};    /* whose mask may have gone */
+    bool waiting = false; /* it is of the lane's frame, and its result is still unread */
+    bool checks = false;  /* it also compares that frame with the last valid mask */
+    pass_args asked{};    /* its mask pointer may dangle */
     uint64_t mask_serial = 0;
     int degree = 0;
 };
 
-/* A pass's view of the frame; all its pointers are the device's. */
+/* The frame and pass_args as a kernel takes them. All its pointers are the device's. */
 struct DeviceArgs {
     frame heights;
     bitmask mask;
@@ -40,7 +40,7 @@ struct DeviceArgs {
     float pivot;
     bool missing;
     const harmonic_step *steps;
-    const unsigned *has_valid_mask; /* null, or the words of a survey to compare the frame with */
+    const unsigned *old_valid; /* null, or a valid mask's words, to compare with the frame */
 };
 
 struct FftPlan {
@@ -50,13 +50,13 @@ struct FftPlan {
     size_t work_bytes;
 };
 
-/* A mask that never changes, on the device. */
-struct KeptMask {
+/* The device's copy of a mask, found again by the mask's serial. */
+struct CachedMask {
     uint64_t serial = 0, last_use = 0;
     Array<uint64_t, Place::device> words;
 };
 
-constexpr int MOST_STAGERS = 6; /* together they fill the bus */
+constexpr int MOST_STAGERS = 6; /* threads that stage an upload; so many fill the bus */
 
 struct backend_lane {
     int device = 0, processors = 0;
@@ -69,26 +69,26 @@ struct backend_lane {
     struct parallel *helpers = nullptr; /* the back end's */
     int stagers = 1;
     Array<char, Place::host> staging;
-    cudaEvent_t staged[2 * MOST_STAGERS] = {}; /* when each buffer of it has left */
+    cudaEvent_t staged[2 * MOST_STAGERS] = {}; /* when each staging buffer has been sent */
 
-    bitmask valid{}; /* the host's copy of the last survey */
+    bitmask valid{}; /* the host's copy of the last valid mask */
     struct digest digest = {};
-    bool has_valid_mask = false;
+    bool valid_known = false;
     Array<uint64_t, Place::device> valid_words;
     Array<uint64_t, Place::host> valid_copy;
     Array<span, Place::host> extents;
 
-    KeptMask masks[4]; /* enough for the fit and its metrics */
+    CachedMask masks[4]; /* enough for the fit and its metrics */
     uint64_t mask_uses = 0;
 
     RowSums of_mask, of_heights;
     HostResult result; /* for the other passes */
-    Array<double, Place::device> shares;
+    Array<double, Place::device> partials;
     Array<unsigned, Place::device> arrivals;
     Array<double, Place::device> coefficients;
 
     void *images[12] = {};
-    Array<char, Place::host> notes;
+    Array<char, Place::host> host_scratch;
     FftPlan fft_plans[4] = {}; /* the latest first */
 };
 
@@ -126,10 +126,10 @@ bool lane_receive(backend_lane *lane, void *to, const void *from, size_t bytes, 
 bool lane_blank(backend_lane *lane, float *pixels, size_t count, struct error *err);
 
 /* Room on the host for kernels to write to, until the next call. Null on failure. */
-template <class T> T *lane_notes(backend_lane *lane, size_t count, struct error *err)
+template <class T> T *lane_host_scratch(backend_lane *lane, size_t count, struct error *err)
 {
-    return lane->notes.reserve(count * sizeof(T), err)
-               ? static_cast<T *>(static_cast<void *>(lane->notes))
+    return lane->host_scratch.reserve(count * sizeof(T), err)
+               ? static_cast<T *>(static_cast<void *>(lane->host_scratch))
                : nullptr;
 }
 
@@ -159,7 +159,7 @@ template <class Kernel> int blocks_at_once(const backend_lane *lane, Kernel kern
     return max_int(each, 1) * lane->processors;
 }
 
-void fft_forget_plans(backend_lane *lane);
+void fft_free_plans(backend_lane *lane);
 
 /* The operations of backend.h. */
 extern const image_ops gpu_image_ops;
@@ -173,14 +173,16 @@ bool cuda_mask_moments(backend_lane *lane, const pass_args *args, int degree, do
 bool cuda_height_moments(backend_lane *lane, const pass_args *args, int degree, double *moments,
                          stats *heights, struct error *err);
 bool cuda_deviations(backend_lane *lane, const pass_args *args, const polynomial *polynomials,
-                     stats *all_stats, struct error *err);
+                     stats *results, struct error *err);
 bool cuda_render(backend_lane *lane, const pass_args *args, double weight,
                  const polynomial *polynomial, float *map, struct error *err);
 
-/* Sets *same if a foreseen pass finds that the frame still has the mask of the last survey. */
+/* Sets *same if a prefetched NEXT_SAME_MASK pass finds that the frame still has the last valid
+ * mask. */
 bool cuda_mask_holds(backend_lane *lane, bool *same, struct error *err);
 
-int cuda_device_of(backend *table);
+/* Makes the back end's GPU this thread's current one. */
+bool cuda_use_device(backend *table, struct error *err);
 
 /* Whether the current GPU can run this build's kernels. */
 cudaError_t cuda_probe_kernels();

@@ -6,10 +6,20 @@ extern "C" {
 }
 
 #include <cuda_runtime.h>
+#include <new>
 #include <string.h>
 
 /* Fills *err and returns false unless the call succeeded. */
 bool cuda_ok(cudaError_t status, struct error *err);
+
+/* A value-initialised T, to be deleted. Fills *err when it returns null. */
+template <class T> T *new_object(struct error *err)
+{
+    T *object = new (std::nothrow) T{};
+    if (!object)
+        error_no_memory(err);
+    return object;
+}
 
 enum class Place { device, host };
 
@@ -37,7 +47,7 @@ template <class T, Place place> class Array
         return true;
     }
 
-    /* The same, but what is new is all zeros, for the host and for this stream. */
+    /* As reserve, but a newly allocated array is all zeros, for the host and for this stream. */
     bool reserve_zeros(size_t count, cudaStream_t stream, struct error *err)
     {
         if (count <= capacity)
@@ -68,7 +78,8 @@ template <class T, Place place> class Array
     size_t capacity = 0;
 };
 
-/* From the device's pool, for the work that the lane queues from now on. Null on failure. */
+/* Allocates from the device's pool, for the work that the lane queues from now on. Null on
+ * failure. */
 void *lane_allocate(backend_lane *lane, size_t bytes, struct error *err);
 
 cudaStream_t lane_stream(backend_lane *lane);
@@ -79,7 +90,8 @@ cudaStream_t lane_stream(backend_lane *lane);
  */
 bool lane_send(backend_lane *lane, void *to, const void *from, size_t bytes, struct error *err);
 
-/* An array from that pool. Work that was queued while it lived may still use it. */
+/* A temporary array from the device's pool. Work that was queued while it lived may still use
+ * it. */
 template <class T> class Scratch
 {
   public:

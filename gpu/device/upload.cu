@@ -1,13 +1,7 @@
-/*
- * The way to the device, through the lane's pinned buffers. The driver stages pageable memory, such
- * as a ZeroMQ message, on one thread and at a fifth of the bus's speed, so a large frame is staged
- * here by several.
- */
+/* Copies from the host to the device, through the lane's pinned buffers. The driver stages
+ * pageable memory, such as a ZeroMQ message, on one thread and at a fifth of the bus's speed, so a
+ * large frame is staged here by several. */
 #include "gpu/device/lane.cuh"
-
-extern "C" {
-#include "optics/base/parallel.h"
-}
 
 #include <algorithm>
 #include <string.h>

@@ -1,5 +1,5 @@
-/* Rebuilds the fit and the removed terms, and reduces what each leaves, in one read of the frame.
- */
+/* The fit's second pass: the stats of the frame less the whole fit, and less the removed terms,
+ * in one read of the frame. */
 #include "gpu/fit/grid_reduce.cuh"
 #include "gpu/fit/series.cuh"
 
@@ -15,7 +15,7 @@ static __global__ void __launch_bounds__(ROW_THREADS, blocks_together(WAYS * siz
     int row = warp_row();
     chord chord;
     const Series<Real> *series = block.expand(polynomials, device_args, row, &chord);
-    Tally<Real> tallies[BACKEND_POLYNOMIALS];
+    RunningStats<Real> running[BACKEND_POLYNOMIALS];
     walk_row<Real, Reads::heights>(device_args, row, chord, [&](Group<Real> &group) {
 #pragma unroll
         for (int i = 0; i < BACKEND_POLYNOMIALS; i++) {
@@ -24,16 +24,16 @@ static __global__ void __launch_bounds__(ROW_THREADS, blocks_together(WAYS * siz
 #pragma unroll
             for (int way = 0; way < WAYS; way++) {
                 Real left = group.inside[way] ? group.height[way] - values[way] : 0;
-                tallies[i].stretch(left);
+                running[i].widen(left);
                 squares = fma(left, left, squares);
             }
-            tallies[i].squares += squares;
+            running[i].squares += squares;
         }
     });
     double values[VALUES];
 #pragma unroll
     for (int i = 0; i < BACKEND_POLYNOMIALS; i++) {
-        stats left = tallies[i].of_warp();
+        stats left = running[i].of_warp();
         values[DEPTHS + i] = 0 - left.low;
         values[HEIGHTS + i] = left.high;
         values[SQUARES + i] = left.squares;
@@ -43,7 +43,7 @@ static __global__ void __launch_bounds__(ROW_THREADS, blocks_together(WAYS * siz
 }
 
 bool cuda_deviations(backend_lane *lane, const pass_args *args, const polynomial *polynomials,
-                     stats *all_stats, struct error *err)
+                     stats *results, struct error *err)
 {
     DeviceArgs device_args;
     Polynomials sent;
@@ -57,6 +57,6 @@ bool cuda_deviations(backend_lane *lane, const pass_args *args, const polynomial
     kernel<<<grid, ROW_THREADS, 0, lane->stream>>>(device_args, sent, reduce);
     const double *values = reduce_wait(lane, &lane->result, err);
     for (int i = 0; values && i < BACKEND_POLYNOMIALS; i++)
-        all_stats[i] = {0 - values[DEPTHS + i], values[HEIGHTS + i], values[SQUARES + i]};
+        results[i] = {0 - values[DEPTHS + i], values[HEIGHTS + i], values[SQUARES + i]};
     return values;
 }

@@ -1,7 +1,8 @@
-/* The host's end of a relay. */
+/* The host's side of a GridReduce: preparing its memory, and waiting for its result. */
 #include "gpu/fit/grid_reduce.cuh"
 
-/* Watching the mailbox saves 2 us. A longer wait is left to the driver, which also sees faults. */
+/* The host polls the HostResult for so long, which saves 2 us. A longer wait is left to the
+ * driver, which also sees a kernel fail. */
 constexpr double WATCH_MS = 0.2;
 
 bool reduce_open(backend_lane *lane, HostResult *result, dim3 grid, int count, int maxima,
@@ -10,21 +11,22 @@ bool reduce_open(backend_lane *lane, HostResult *result, dim3 grid, int count, i
     int way_bits = 0;
     while (2 << way_bits <= WARP && count << (way_bits + 1) <= ROW_THREADS)
         way_bits++;
-    /* Or a slip from four thousand million launches ago could pass for new. */
-    if (++result->ticket == 0) {
+    /* When the tag wraps, the words are cleared, or one from 2^32 launches ago could pass for
+     * new. */
+    if (++result->tag == 0) {
         result->words.release();
-        result->ticket = 1;
+        result->tag = 1;
     }
     result->count = count;
-    *reduce = {count, maxima, way_bits, nullptr, nullptr, nullptr, result->ticket};
-    size_t runners = grid.x * grid.y, teams = 0;
-    for (size_t left = runners; teams == 0 || left > 1; teams += left)
+    *reduce = {count, maxima, way_bits, nullptr, nullptr, nullptr, result->tag};
+    size_t blocks = grid.x * grid.y, groups = 0;
+    for (size_t left = blocks; groups == 0 || left > 1; groups += left)
         left = reduce->group_of(int(left) - 1) + 1;
-    if (!lane->shares.reserve((runners + teams) * count, err) ||
-        !lane->arrivals.reserve_zeros(teams, lane->stream, err) ||
+    if (!lane->partials.reserve((blocks + groups) * count, err) ||
+        !lane->arrivals.reserve_zeros(groups, lane->stream, err) ||
         !result->words.reserve_zeros(2 * HostResult::ROOM, lane->stream, err))
         return false;
-    reduce->shares = lane->shares;
+    reduce->partials = lane->partials;
     reduce->arrivals = lane->arrivals;
     reduce->words = result->words;
     return true;
@@ -36,7 +38,7 @@ static bool collect(HostResult *result, int *next)
     for (; *next < 2 * result->count; ++*next) {
         HostResult::TaggedWord word;
         __atomic_load(result->words + *next, &word, __ATOMIC_ACQUIRE);
-        if (word.ticket != result->ticket)
+        if (word.tag != result->tag)
             return false;
         memcpy(reinterpret_cast<char *>(result->values) + *next * sizeof word.half, &word.half,
                sizeof word.half);

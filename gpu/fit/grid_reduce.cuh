@@ -1,10 +1,8 @@
-/*
- * How one launch takes a few sums and maxima over all its blocks to the host. A launch or a wait
- * costs as much as a small frame's pixels do, so there is no second kernel and no copy.
- *
- * Blocks form teams. Whichever finishes last joins its team's shares, always in the same order, and
- * carries them on to a team of teams. The very last writes to a mailbox that the host watches.
- */
+/* Reduces a few sums and maxima over all the blocks of one launch, and writes them to the host.
+ * A launch or a wait costs as much as a small frame's pixels do, so there is no second kernel and
+ * no copy. Blocks form groups. The last of a group to finish joins the group's partial results,
+ * always in the same order, and carries them on to a group of groups. The very last writes to a
+ * HostResult, which the host polls. */
 #pragma once
 
 #include "gpu/fit/rows.cuh"
@@ -16,18 +14,18 @@ struct GridReduce {
 
     int count, maxima;  /* so many of the first values are maxima, at least 0; the rest are sums */
     int way_bits;       /* 2 to this power threads join one value */
-    double *shares;     /* [block][value], then the same for the teams, and so on */
-    unsigned *arrivals; /* for each team; 0 between launches */
+    double *partials;   /* [block][value], then [group][value] for each level */
+    unsigned *arrivals; /* finished members of each group; 0 between launches */
     HostResult::TaggedWord *words;
-    unsigned ticket;
+    unsigned tag;
 
-    __host__ __device__ int group_of(int runner) const { return runner >> (way_bits + TURN_BITS); }
+    __host__ __device__ int group_of(int member) const { return member >> (way_bits + TURN_BITS); }
 
     __device__ int block() const { return blockIdx.y * gridDim.x + blockIdx.x; }
 
-    __device__ double *share() const { return shares + size_t(block()) * count; }
+    __device__ double *partial() const { return partials + size_t(block()) * count; }
 
-    /* Starts the block's share with the values that each warp's first thread has. */
+    /* Starts the block's partial result with the values that each warp's first thread has. */
     template <int some> __device__ void gather(const double (&mine)[some]) const
     {
         __shared__ double warps[some][ROWS_PER_BLOCK];
@@ -36,29 +34,29 @@ struct GridReduce {
                 warps[i][threadIdx.x / WARP] = mine[i];
         __syncthreads();
         if (threadIdx.x < some)
-            share()[threadIdx.x] = join_all(threadIdx.x, 0, warps[threadIdx.x]);
+            partial()[threadIdx.x] = join_all(threadIdx.x, 0, warps[threadIdx.x]);
     }
 
-    /* Every thread calls this, once the block's share is written. */
+    /* Every thread calls this, once the block's partial result is written. */
     __device__ void deliver() const
     {
-        double *level = shares;
+        double *level = partials;
         unsigned *counters = arrivals;
-        for (int me = block(), runners = gridDim.x * gridDim.y;;) {
-            int group = group_of(me), teams = group_of(runners - 1) + 1,
-                size = 1 << (way_bits + TURN_BITS), members = min(size, runners - group * size);
+        for (int me = block(), blocks = gridDim.x * gridDim.y;;) {
+            int group = group_of(me), groups = group_of(blocks - 1) + 1,
+                size = 1 << (way_bits + TURN_BITS), members = min(size, blocks - group * size);
             if (!arrives_last(counters[group], members))
                 return;
-            double *next = level + size_t(runners) * count;
+            double *next = level + size_t(blocks) * count;
             join_group(level + size_t(group) * size * count, members, [&](int index, double value) {
-                if (teams == 1)
+                if (groups == 1)
                     post(index, value);
                 else
                     next[group * count + index] = value;
             });
-            if (teams == 1)
+            if (groups == 1)
                 return;
-            level = next, counters += teams, me = group, runners = teams;
+            level = next, counters += groups, me = group, blocks = groups;
         }
     }
 
@@ -78,7 +76,7 @@ struct GridReduce {
     __device__ void post(int index, double value) const
     {
         auto *pair = reinterpret_cast<uint4 *>(words + 2 * index);
-        __stwt(pair, make_uint4(__double2loint(value), ticket, __double2hiint(value), ticket));
+        __stwt(pair, make_uint4(__double2loint(value), tag, __double2hiint(value), tag));
     }
 
     static __device__ bool arrives_last(unsigned &arrived, unsigned members)
@@ -124,5 +122,5 @@ struct GridReduce {
 bool reduce_open(backend_lane *lane, HostResult *result, dim3 grid, int count, int maxima,
                  GridReduce *reduce, struct error *err);
 
-/* Waits for the values of the launch that the mailbox was last opened for. Null on failure. */
+/* Waits for the values of the launch that `result` was last opened for. Null on failure. */
 const double *reduce_wait(backend_lane *lane, HostResult *result, struct error *err);

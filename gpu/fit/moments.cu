@@ -43,14 +43,14 @@ static __global__ void __launch_bounds__(ROW_THREADS, blocks_together(bound * si
     sum_rows(DeviceArgs device_args, int degree, GridReduce reduce)
 {
     constexpr Reads reads = reads_heights ? Reads::heights_and_mask : Reads::mask;
-    __shared__ NearSteps near;
+    __shared__ SharedSteps near;
     __shared__ double row_sums[ROWS_PER_BLOCK][bound + 1];
     __shared__ chord chords[ROWS_PER_BLOCK];
     const harmonic_step *steps = near.fetch(device_args.steps, degree);
     int row = warp_row(), warp = threadIdx.x / WARP;
     chord chord = chord_at(&device_args.disc, row);
     Real sums[bound + 1] = {};
-    Tally<Real> tally;
+    RunningStats<Real> running;
     bool differs = walk_row<Real, reads>(device_args, row, chord, [&](Group<Real> &group) {
         Real twice_t[WAYS], terms[2][WAYS]; /* height x T_k, for the last even and odd k */
 #pragma unroll
@@ -59,7 +59,7 @@ static __global__ void __launch_bounds__(ROW_THREADS, blocks_together(bound * si
             terms[0][way] = group.height[way];
             terms[1][way] = group.height[way] * group.t[way];
             if (reads_heights)
-                tally.stretch(group.height[way]);
+                running.widen(group.height[way]);
         }
 #pragma unroll
         for (int k = 0; k <= bound; k++) {
@@ -83,10 +83,10 @@ static __global__ void __launch_bounds__(ROW_THREADS, blocks_together(bound * si
     }
     if (thread_in_warp() == 0)
         chords[warp] = chord;
-    stats heights = reads_heights ? tally.of_warp() : stats{};
+    stats heights = reads_heights ? running.of_warp() : stats{};
     reduce.gather({0 - heights.low, heights.high, double(__any_sync(WHOLE_WARP, differs))});
     near.wait();
-    weigh_rows(row_sums, chords, steps, degree, reduce.share() + MOMENTS);
+    weigh_rows(row_sums, chords, steps, degree, reduce.partial() + MOMENTS);
     reduce.deliver();
 }
 
@@ -104,14 +104,14 @@ static bool start(backend_lane *lane, RowSums *pass, const pass_args *args, int 
 {
     DeviceArgs device_args;
     GridReduce reduce;
-    dim3 grid = row_grid(lane, 2); /* each block has many sums to hand on */
+    dim3 grid = row_grid(lane, 2); /* each block has many sums to reduce */
     pass->waiting = false;
     if (!lane_device_args(lane, args, &device_args, err) ||
         !reduce_open(lane, &pass->result, grid, MOMENTS + harmonics_count(degree), MOMENTS, &reduce,
                      err))
         return false;
     if (checks)
-        device_args.has_valid_mask = reinterpret_cast<unsigned *>(+lane->valid_words);
+        device_args.old_valid = reinterpret_cast<unsigned *>(+lane->valid_words);
     auto kernel = pass == &lane->of_mask ? sum_rows_for<double, false>(degree)
                   : args->single         ? sum_rows_for<float, true>(degree)
                                          : sum_rows_for<double, true>(degree);
@@ -148,7 +148,7 @@ bool cuda_prefetch(backend_lane *lane, next_pass next, const pass_args *args, in
                    struct error *err)
 {
     return start(lane, next == NEXT_MASK_MOMENTS ? &lane->of_mask : &lane->of_heights, args, degree,
-                 next == NEXT_SAME_MASK && lane->has_valid_mask, err);
+                 next == NEXT_SAME_MASK && lane->valid_known, err);
 }
 
 bool cuda_mask_holds(backend_lane *lane, bool *same, struct error *err)

@@ -1,4 +1,4 @@
-/* Writes a map. */
+/* Draws weight x height - polynomial as a map, with NaN off the mask. */
 #include "gpu/fit/series.cuh"
 
 static __global__ void __launch_bounds__(ROW_THREADS)

@@ -1,9 +1,8 @@
-/*
- * How kernels cross a frame. A warp takes a row, 256 pixels at a time: thread i has columns i,
- * i + 32, ... so that loads coalesce at any width, and bit i of each 32-bit mask word is its own.
- * Where there are too few rows to fill the device, several warps take a row's groups in turn.
- * Sums are reduced in a fixed order, without atomics, so the bits never depend on scheduling.
- */
+/* The loop over a frame's pixels that the fit's kernels share, and their reductions. A warp
+ * takes a row, 256 pixels at a time: thread i has columns i, i + 32, ... so that loads coalesce at
+ * any width, and bit i of each 32-bit mask word is its own. Where there are too few rows to fill
+ * the device, several warps take a row's groups in turn. Sums are reduced in a fixed order, without
+ * atomics, so the bits never depend on scheduling. */
 #pragma once
 
 #include "gpu/device/lane.cuh"
@@ -27,7 +26,7 @@ constexpr int blocks_together(size_t bytes)
 
 inline int row_blocks(int height)
 {
-    return (height + ROWS_PER_BLOCK - 1) / ROWS_PER_BLOCK;
+    return ceil_div(height, ROWS_PER_BLOCK);
 }
 
 /*
@@ -114,11 +113,9 @@ template <class Real> __device__ Real sum_ways(const Real (&values)[WAYS])
            ((values[4] + values[5]) + (values[6] + values[7]));
 }
 
-/*
- * The table of steps, from which each load waits for the one before. Its start is brought near
- * while the block does other work.
- */
-struct NearSteps {
+/* A copy in shared memory of the first harmonic steps. Each load from that table waits for the
+ * one before, so the copy is fetched while the block does other work. */
+struct SharedSteps {
     static constexpr int MOST_DEGREE = 20;
     alignas(16) harmonic_step steps[(MOST_DEGREE + 1) * (MOST_DEGREE + 2) / 2];
 
@@ -165,7 +162,7 @@ struct RowFactors {
     }
 };
 
-/* One thread's share of 256 pixels. */
+/* One thread's eight of a group of 256 pixels. */
 template <class Real> struct Group {
     int column; /* of way 0 */
     bool inside[WAYS];
@@ -205,51 +202,46 @@ __device__ unsigned valid_mask_words(const frame &heights, int row, int first,
 
 enum class Reads { mask, heights, heights_and_mask };
 
-/*
- * Calls visit(group) for each stretch of the row that has a pixel on the mask. Returns whether this
- * thread saw the row differ from scene.surveyed, which has no effect on the groups.
- */
+/* Calls visit(group) for each stretch of the row that has a pixel on the mask. Returns whether
+ * this thread saw the row differ from args.old_valid, which has no effect on the groups. */
 template <class Real, Reads reads, class Visit>
-__device__ bool walk_row(const DeviceArgs &device_args, int row, chord chord, Visit visit)
+__device__ bool walk_row(const DeviceArgs &args, int row, chord chord, Visit visit)
 {
     constexpr bool reads_heights = reads != Reads::mask;
-    if (row >= device_args.mask.height)
+    if (row >= args.mask.height)
         return false;
     /* A column to spare on each side allows for the host having rounded differently. */
-    double half_chord = chord.s * device_args.disc.radius + 1;
-    int origin = max(int(device_args.disc.cx - half_chord), 0) / BITMASK_ROW_BITS + blockIdx.y,
-        pieces = gridDim.y, width = device_args.mask.width;
-    bool checks = reads == Reads::heights_and_mask && device_args.has_valid_mask, differs = false;
+    double half_chord = chord.s * args.disc.radius + 1;
+    int origin = max(int(args.disc.cx - half_chord), 0) / BITMASK_ROW_BITS + blockIdx.y,
+        pieces = gridDim.y, width = args.mask.width;
+    bool checks = reads == Reads::heights_and_mask && args.old_valid, differs = false;
     int first = checks ? origin % pieces : origin,
-        last = min(checks ? width : int(device_args.disc.cx + half_chord), width - 1) /
-               BITMASK_ROW_BITS;
+        last = min(checks ? width : int(args.disc.cx + half_chord), width - 1) / BITMASK_ROW_BITS;
     if (first > last)
         return false;
 
     /* The step is split in two so that its rounding does not stretch the whole row one way. */
-    double exact_step = chord_t_per_column(&device_args.disc, chord);
+    double exact_step = chord_t_per_column(&args.disc, chord);
     Real step = Real(exact_step), rest = Real(exact_step - step);
-    Real start = Real(origin * BITMASK_ROW_BITS + thread_in_warp() - device_args.disc.cx);
+    Real start = Real(origin * BITMASK_ROW_BITS + thread_in_warp() - args.disc.cx);
 
-    const float *pixels = frame_row(&device_args.heights, row);
-    const uint4 *words = reinterpret_cast<const uint4 *>(bitmask_row(&device_args.mask, row));
+    const float *pixels = frame_row(&args.heights, row);
+    const uint4 *words = reinterpret_cast<const uint4 *>(bitmask_row(&args.mask, row));
     uint4 low = __ldg(&words[2 * first]), high = __ldg(&words[2 * first + 1]);
-    span whole =
-        !reads_heights && device_args.missing ? chord_span(&device_args.disc, row, width) : span{};
+    span whole = !reads_heights && args.missing ? chord_span(&args.disc, row, width) : span{};
     for (int i = first; i <= last; i += pieces) {
         float loaded[WAYS];
         if (checks) {
-            size_t word = size_t(row) * 2 * device_args.mask.stride + i * WAYS + thread_in_warp();
-            unsigned before =
-                thread_in_warp() < WAYS ? __ldg(&device_args.has_valid_mask[word]) : 0;
-            differs |= valid_mask_words(device_args.heights, row, i * WAYS, loaded) != before;
+            size_t word = size_t(row) * 2 * args.mask.stride + i * WAYS + thread_in_warp();
+            unsigned before = thread_in_warp() < WAYS ? __ldg(&args.old_valid[word]) : 0;
+            differs |= valid_mask_words(args.heights, row, i * WAYS, loaded) != before;
         }
         unsigned bits[WAYS] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
         if (i + pieces <= last) { /* a turn ahead, since the pixel loads depend on it */
             low = __ldg(&words[2 * (i + pieces)]);
             high = __ldg(&words[2 * (i + pieces) + 1]);
         }
-        if (!reads_heights && device_args.missing) {
+        if (!reads_heights && args.missing) {
 #pragma unroll
             for (int way = 0; way < WAYS; way++)
                 bits[way] = ~bits[way] & bits_within(whole, i * BITMASK_ROW_BITS + way * WARP);
@@ -263,7 +255,7 @@ __device__ bool walk_row(const DeviceArgs &device_args, int row, chord chord, Vi
         for (int way = 0; way < WAYS; way++) {
             group.inside[way] = bits[way] & 1U << thread_in_warp();
             if (!group.inside[way])
-                loaded[way] = device_args.pivot;
+                loaded[way] = args.pivot;
             else if (reads_heights && !checks)
                 loaded[way] = __ldg(pixels + group.column + way * WARP);
         }
@@ -274,18 +266,18 @@ __device__ bool walk_row(const DeviceArgs &device_args, int row, chord chord, Vi
             group.t[way] =
                 sizeof(Real) < sizeof(double) ? fma(offset, step, offset * rest) : offset * step;
             group.height[way] =
-                reads_heights ? Real(loaded[way]) - device_args.pivot : Real(group.inside[way]);
+                reads_heights ? Real(loaded[way]) - args.pivot : Real(group.inside[way]);
         }
         visit(group);
     }
     return differs;
 }
 
-/* One thread's running spread. */
-template <class Real> struct Tally {
+/* One thread's running extremes and sum of squares. */
+template <class Real> struct RunningStats {
     Real low = 0, high = 0, squares = 0;
 
-    __device__ void stretch(Real value)
+    __device__ void widen(Real value)
     {
         low = fmin(low, value);
         high = fmax(high, value);
@@ -293,7 +285,7 @@ template <class Real> struct Tally {
 
     __device__ stats of_warp() const
     {
-        Tally whole = *this;
+        RunningStats whole = *this;
         double sum = warp_join(double(squares));
 #pragma unroll
         for (int distance = WARP / 2; distance > 0; distance /= 2) {
@@ -301,12 +293,5 @@ template <class Real> struct Tally {
             whole.high = fmax(whole.high, from_neighbour(whole.high, distance));
         }
         return {whole.low, whole.high, sum};
-    }
-
-    __device__ void store_for_warp(stats *row) const
-    {
-        stats whole = of_warp();
-        if (thread_in_warp() == 0)
-            *row = whole;
     }
 };

@@ -3,7 +3,8 @@
 
 #include "gpu/fit/rows.cuh"
 
-/* As a kernel's argument. Those of a usual fit travel within it, which saves a copy. */
+/* Polynomials as a kernel's argument. The coefficients of a usual fit travel within it, which
+ * saves a copy. */
 struct Polynomials {
     static constexpr int ROOM = 66 + 15; /* for degrees 10 and 4 */
     int degrees[BACKEND_POLYNOMIALS];
@@ -29,7 +30,7 @@ struct Polynomials {
     }
 };
 
-/* One warp's. */
+/* A polynomial's Chebyshev series along one warp's row. */
 template <class Real> struct Series {
     Real coefficients[ZERNIKE_MAX_ORDER + 1];
 
@@ -73,21 +74,20 @@ template <class Real> struct Series {
 
 /* The first `count` polynomials along each of a block's rows, in shared memory. */
 template <class Real, int count> struct BlockSeries {
-    NearSteps near;
+    SharedSteps near;
     double coefficients[Polynomials::ROOM];
     Series<Real> series[ROWS_PER_BLOCK][count];
 
     /* Every thread calls this. Returns its own row's, and finds its chord meanwhile. */
-    __device__ const Series<Real> *expand(const Polynomials &sent, const DeviceArgs &device_args,
-                                          int row, chord *chord)
+    __device__ const Series<Real> *expand(const Polynomials &sent, const DeviceArgs &args, int row,
+                                          chord *chord)
     {
-        const harmonic_step *steps =
-            near.fetch(device_args.steps, max(sent.degrees[0], sent.degrees[1]));
+        const harmonic_step *steps = near.fetch(args.steps, max(sent.degrees[0], sent.degrees[1]));
         /* A warp reads a kernel's arguments one at a time, so every warp takes a few. */
         constexpr int APART = ROW_THREADS / Polynomials::ROOM;
         if (int i = threadIdx.x / APART; threadIdx.x % APART == 0 && i < Polynomials::ROOM)
             coefficients[i] = sent.coefficients[i];
-        *chord = chord_at(&device_args.disc, row);
+        *chord = chord_at(&args.disc, row);
         near.wait();
         static_assert(BACKEND_POLYNOMIALS == 2, "the threads take the two in turn");
         int second = thread_in_warp() % count, degree = second ? sent.degrees[1] : sent.degrees[0];

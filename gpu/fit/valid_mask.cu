@@ -1,9 +1,8 @@
-/* Which pixels have data. Only the parts of the mask that have changed cross to the host. */
+/* Finds which pixels of a frame have data. Only the parts of the mask that have changed are sent
+ * to the host. */
 #include "gpu/fit/grid_reduce.cuh"
 
-extern "C" {
 #include "optics/base/random.h"
-}
 
 enum { DIFFERS, PIXELS, HASH, VALID_MASK_VALUES };
 
@@ -21,7 +20,7 @@ __device__ inline RowStats join(RowStats a, RowStats b)
             a.hash + b.hash};
 }
 
-/* The words are the same on the device and on the host, before and after. */
+/* Where the kernel writes. The device's words equal the host's, both before and after it. */
 struct ValidMask {
     unsigned *words, *host_words;
     span *host_extents;
@@ -29,7 +28,7 @@ struct ValidMask {
 };
 
 static __global__ void __launch_bounds__(ROW_THREADS)
-    valid_mask_rows(frame heights, ValidMask valid_mask, GridReduce reduce)
+    valid_mask_rows(frame heights, ValidMask mask, GridReduce reduce)
 {
     __shared__ span extents[ROWS_PER_BLOCK];
     int row = warp_row(), row_words = 2 * bitmask_stride(heights.width);
@@ -37,12 +36,12 @@ static __global__ void __launch_bounds__(ROW_THREADS)
     bool differs = false;
     for (int first = 0; row < heights.height && first < row_words; first += WARP) {
         int word = first + thread_in_warp(), at = row * row_words + word;
-        unsigned before = word < row_words && valid_mask.compare ? valid_mask.words[at] : 0;
+        unsigned before = word < row_words && mask.compare ? mask.words[at] : 0;
         float loaded[WARP];
         unsigned bits = valid_mask_words(heights, row, first, loaded);
-        bool stale = __any_sync(WHOLE_WARP, !valid_mask.compare || bits != before);
+        bool stale = __any_sync(WHOLE_WARP, !mask.compare || bits != before);
         if (stale && word < row_words)
-            valid_mask.words[at] = valid_mask.host_words[at] = bits;
+            mask.words[at] = mask.host_words[at] = bits;
         differs |= stale;
         uint64_t state = uint64_t(at) << 32 | bits;
         if (bits)
@@ -56,7 +55,7 @@ static __global__ void __launch_bounds__(ROW_THREADS)
     reduce.gather({double(differs), double(seen.pixels), seen.hash});
     int own = blockIdx.x * ROWS_PER_BLOCK + threadIdx.x;
     if (threadIdx.x < ROWS_PER_BLOCK && own < heights.height)
-        valid_mask.host_extents[own] = extents[threadIdx.x];
+        mask.host_extents[own] = extents[threadIdx.x];
     __syncthreads();
     if (threadIdx.x == 0) /* the host must have the block's words before it has the result */
         __threadfence_system();
@@ -72,15 +71,15 @@ const bitmask *cuda_valid_mask(backend_lane *lane, bool *changed, struct error *
     if (same)
         return &lane->valid;
 
-    ValidMask valid_mask = {reinterpret_cast<unsigned *>(+lane->valid_words),
-                            reinterpret_cast<unsigned *>(lane->valid.words), lane->extents,
-                            lane->has_valid_mask};
-    lane->has_valid_mask = false;
+    ValidMask mask = {reinterpret_cast<unsigned *>(+lane->valid_words),
+                      reinterpret_cast<unsigned *>(lane->valid.words), lane->extents,
+                      lane->valid_known};
+    lane->valid_known = false;
     int blocks = row_blocks(lane->heights.height);
     GridReduce reduce;
     if (!reduce_open(lane, &lane->result, blocks, VALID_MASK_VALUES, 0, &reduce, err))
         return nullptr;
-    valid_mask_rows<<<blocks, ROW_THREADS, 0, lane->stream>>>(lane->heights, valid_mask, reduce);
+    valid_mask_rows<<<blocks, ROW_THREADS, 0, lane->stream>>>(lane->heights, mask, reduce);
     const double *values = reduce_wait(lane, &lane->result, err);
     if (!values)
         return nullptr;
@@ -88,7 +87,7 @@ const bitmask *cuda_valid_mask(backend_lane *lane, bool *changed, struct error *
         lane->valid.serial = next_serial();
     lane->digest = {size_t(values[PIXELS]), uint64_t(values[HASH]), lane->extents};
     lane->valid.digest = &lane->digest;
-    lane->has_valid_mask = true;
+    lane->valid_known = true;
     return &lane->valid;
 }
 

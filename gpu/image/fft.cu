@@ -44,7 +44,7 @@ static bool cufft_ok(backend_lane *lane, cufftResult result, struct error *err)
                       "cuFFT error %d", int(result)));
 }
 
-static void forget(backend_lane *lane, FftPlan *plan)
+static void free_plan(backend_lane *lane, FftPlan *plan)
 {
     if (plan->size.width > 0) {
         cudaStreamSynchronize(lane->stream);
@@ -53,10 +53,10 @@ static void forget(backend_lane *lane, FftPlan *plan)
     *plan = {};
 }
 
-void fft_forget_plans(backend_lane *lane)
+void fft_free_plans(backend_lane *lane)
 {
     for (FftPlan &plan : lane->fft_plans)
-        forget(lane, &plan);
+        free_plan(lane, &plan);
 }
 
 static bool make(backend_lane *lane, FftPlan *plan, extent size, bool of_rows, struct error *err)
@@ -79,7 +79,7 @@ static bool make(backend_lane *lane, FftPlan *plan, extent size, bool of_rows, s
             err) &&
         cufft_ok(lane, api.SetStream(handle, lane->stream), err))
         return true;
-    forget(lane, plan);
+    free_plan(lane, plan);
     return false;
 }
 
@@ -95,7 +95,7 @@ static bool prepare(backend_lane *lane, extent size, bool of_rows, Scratch<char>
     while (!suits() && plan < first + COUNT_OF(lane->fft_plans) - 1)
         plan++;
     if (!suits()) {
-        forget(lane, plan);
+        free_plan(lane, plan);
         if (!make(lane, plan, size, of_rows, err))
             return false;
     }

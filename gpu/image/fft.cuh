@@ -4,8 +4,8 @@
 
 #include "gpu/device/lane.cuh"
 
-/* Queues a two-dimensional one, into rows of width / 2 + 1. It may spoil the image. */
+/* Queues a two-dimensional transform, into rows of width / 2 + 1. It may overwrite `image`. */
 bool fft_image(backend_lane *lane, extent size, float *image, float2 *waves, struct error *err);
 
-/* Queues one for each row, in place, and with no scaling. */
+/* Queues a transform of each row, in place, and with no scaling. */
 bool fft_rows(backend_lane *lane, extent size, double2 *rows, bool back, struct error *err);

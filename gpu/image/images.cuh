@@ -5,21 +5,12 @@
 
 extern "C" {
 #include "optics/backend/formulas.h"
+#include "optics/backend/waves.h"
 }
 
 #define DECLARE(name) IMAGE_OP_TYPE(name) gpu_##name;
 IMAGE_OPS(DECLARE)
 #undef DECLARE
-
-inline backend_lane *lane_of(const workspace *ws)
-{
-    return ws->lane;
-}
-
-inline int pieces_of(size_t length, size_t each)
-{
-    return int((length + each - 1) / each);
-}
 
 /* A mask's copy on the device. The mask may change as soon as it has been sent. */
 struct SentMask : bitmask {
@@ -52,15 +43,15 @@ __global__ void __launch_bounds__(WARP *TILE_ROWS) visit_pixels(extent size, int
 /* Queues work(row, column) for each. A warp has 32 columns of a row, from a multiple of 32. */
 template <class Work> void for_pixels(backend_lane *lane, extent size, Work work)
 {
-    int rows = TILE_ROWS * pieces_of(LAUNCH_PIXELS / TILE_ROWS, max_int(size.width, 1));
+    int rows = TILE_ROWS * ceil_div(LAUNCH_PIXELS / TILE_ROWS, max_int(size.width, 1));
     for (int top = 0; top < size.height; top += rows) {
-        dim3 tiles(pieces_of(size.width, WARP),
-                   pieces_of(min_int(rows, size.height - top), TILE_ROWS));
+        dim3 tiles(ceil_div(size.width, WARP),
+                   ceil_div(min_int(rows, size.height - top), TILE_ROWS));
         visit_pixels<<<tiles, dim3(WARP, TILE_ROWS), 0, lane->stream>>>(size, top, work);
     }
 }
 
-/* What folds give. Each starts from a value that joins with any other to leave it as it is. */
+/* The types that fold_rows can join. A fold starts from a value that leaves any other unchanged. */
 
 __host__ __device__ inline magnitudes join(magnitudes a, magnitudes b)
 {
@@ -95,7 +86,7 @@ __global__ void __launch_bounds__(ROW_THREADS) fold_row(extent size, T value, Wo
 template <class T, class Work>
 const T *fold_rows(backend_lane *lane, extent size, T start, Work work, struct error *err)
 {
-    T *rows = lane_notes<T>(lane, size.height, err);
+    T *rows = lane_host_scratch<T>(lane, size.height, err);
     if (!rows)
         return nullptr;
     fold_row<<<row_blocks(size.height), ROW_THREADS, 0, lane->stream>>>(size, start, work, rows);

@@ -1,7 +1,5 @@
-/*
- * A block sorts its tile and margins once. Each thread then goes through them in order, and counts
- * those within its own window.
- */
+/* The median filter. A block sorts its tile and margins once. Each thread then goes through them
+ * in order, and counts those within its own window. */
 #include "gpu/image/images.cuh"
 
 #include <cub/block/block_radix_sort.cuh>
@@ -80,10 +78,10 @@ bool gpu_median(const workspace *ws, const patch *from, extent window, const pat
     auto kernel = side <= 7    ? filter_tile<items_for(7)>
                   : side <= 23 ? filter_tile<items_for(23)>
                                : filter_tile<items_for(MEDIAN_MAX_SIDE)>;
-    backend_lane *lane = lane_of(ws);
-    int across = pieces_of(from->window.width, TILE), down = pieces_of(from->window.height, TILE);
+    backend_lane *lane = ws->lane;
+    int across = ceil_div(from->window.width, TILE), down = ceil_div(from->window.height, TILE);
     size_t row_work = size_t(across) * THREADS * THREADS * items_for(side);
-    return lane_bands(lane, down, pieces_of(BAND_WORK, row_work), err, [&](int first, int count) {
+    return lane_bands(lane, down, ceil_div(BAND_WORK, row_work), err, [&](int first, int count) {
         kernel<<<dim3(across, count), THREADS, 0, lane->stream>>>(*from, window, *to, first);
     });
 }

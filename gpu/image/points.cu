@@ -41,28 +41,28 @@ struct AtCliff {
 bool gpu_threshold_mask(const workspace *ws, const frame *given, double low_nm, double high_nm,
                         bitmask *mask, struct error *err)
 {
-    return mark_pixels(lane_of(ws), mask, WithinBracket{*given, bracket_of(given, low_nm, high_nm)},
+    return mark_pixels(ws->lane, mask, WithinBracket{*given, bracket_of(given, low_nm, high_nm)},
                        err);
 }
 
 bool gpu_mark_cliffs(const workspace *ws, const frame *given, float least, bitmask *mask,
                      struct error *err)
 {
-    return mark_pixels(lane_of(ws), mask, AtCliff{*given, least}, err);
+    return mark_pixels(ws->lane, mask, AtCliff{*given, least}, err);
 }
 
 bool gpu_copy(const workspace *ws, const frame *given, const bitmask *mask, const patch *image,
               struct error *err)
 {
-    SentMask sent(lane_of(ws));
+    SentMask sent(ws->lane);
     if (!sent.send(mask, err))
         return false;
     frame from = *given;
     bitmask bits = sent;
     patch to = *image;
-    for_pixels(lane_of(ws), extent_of(image), [=] __device__(int row, int column) {
+    for_pixels(ws->lane, extent_of(image), [=] __device__(int row, int column) {
         patch_row(&to, row)[column] =
-            bit_at(bitmask_row(&bits, row), column) ? frame_row(&from, row)[column] : NAN;
+            bitmask_at(&bits, row, column) ? frame_row(&from, row)[column] : NAN;
     });
     return true;
 }
@@ -86,12 +86,12 @@ struct Subtraction {
 bool gpu_subtract(const workspace *ws, const frame *from, window at, const subtrahend *taken,
                   double level, const patch *to, bitmask *uncovered, struct error *err)
 {
-    Scratch<float> sent(lane_of(ws));
+    Scratch<float> sent(ws->lane);
     window own = taken->patch.window;
     own.left -= at.left;
     own.top -= at.top;
     return sent.send(taken->patch.pixels, window_size(own), err) &&
-           mark_pixels(lane_of(ws), uncovered,
+           mark_pixels(ws->lane, uncovered,
                        Subtraction{*from, {sent, own}, *to, level, taken->scale / from->scale_nm},
                        err);
 }
@@ -99,21 +99,21 @@ bool gpu_subtract(const workspace *ws, const frame *from, window at, const subtr
 void gpu_add(const workspace *ws, const patch *total, float weight, const patch *more)
 {
     patch to = *total, from = *more;
-    for_pixels(lane_of(ws), extent_of(total), [=] __device__(int row, int column) {
+    for_pixels(ws->lane, extent_of(total), [=] __device__(int row, int column) {
         patch_row(&to, row)[column] += weight * patch_row(&from, row)[column];
     });
 }
 
 bool gpu_fill(const workspace *ws, const patch *image, const bitmask *holes, struct error *err)
 {
-    SentMask sent(lane_of(ws));
-    Scratch<float> weights(lane_of(ws));
+    SentMask sent(ws->lane);
+    Scratch<float> weights(ws->lane);
     if (!sent.send(holes, err) || !weights.take(window_size(image->window), err))
         return false;
     filling job = {image->pixels, weights, sent};
     for (int down = 0; down < 2; down++)
-        for_pixels(lane_of(ws), extent_of(image), [=] __device__(int row, int column) {
-            if (bit_at(bitmask_row(&job.holes, row), column))
+        for_pixels(ws->lane, extent_of(image), [=] __device__(int row, int column) {
+            if (bitmask_at(&job.holes, row, column))
                 fill_run(&job, row, column, down);
         });
     return true;
@@ -122,7 +122,7 @@ bool gpu_fill(const workspace *ws, const patch *image, const bitmask *holes, str
 void gpu_bin(const workspace *ws, const patch *source, int factor, const patch *target)
 {
     patch from = *source, to = *target;
-    for_pixels(lane_of(ws), extent_of(target), [=] __device__(int row, int column) {
+    for_pixels(ws->lane, extent_of(target), [=] __device__(int row, int column) {
         patch_row(&to, row)[column] = square_mean(&from, factor, row, column);
     });
 }
@@ -132,7 +132,7 @@ void gpu_project(const workspace *ws, const patch *source, const projection *to_
 {
     patch from = *source, to = *target;
     projection map = *to_source;
-    for_pixels(lane_of(ws), extent_of(target), [=] __device__(int row, int column) {
+    for_pixels(ws->lane, extent_of(target), [=] __device__(int row, int column) {
         patch_row(&to, row)[column] = projected(&from, &map, row, column);
     });
 }
@@ -141,7 +141,7 @@ void gpu_project(const workspace *ws, const patch *source, const projection *to_
 bool gpu_reduce(const workspace *ws, const frame *map, const patch *to, extremes *ends,
                 struct error *err)
 {
-    backend_lane *lane = lane_of(ws);
+    backend_lane *lane = ws->lane;
     frame from = *map;
     extent size = extent_of(to);
     Scratch<float2> column_memory(lane);
@@ -195,5 +195,5 @@ bool gpu_differentiate(const workspace *ws, const patch *image, stencil stencil,
         return magnitudes{magnitude * magnitude, magnitude, isnan(value) ? 0.0 : 1.0};
     };
     *total = {};
-    return fold_pixels(lane_of(ws), size, total, derivative, err);
+    return fold_pixels(ws->lane, size, total, derivative, err);
 }

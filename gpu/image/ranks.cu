@@ -1,4 +1,4 @@
-/* The distribution of an image's values. */
+/* Histograms of an image's values, and the shortest interval that holds most of them. */
 #include "gpu/image/images.cuh"
 
 #include <cub/device/device_radix_sort.cuh>
@@ -35,12 +35,12 @@ static bool count_all(backend_lane *lane, const patch *image, BinOf bin_of, int 
     if (!totals.take_zeros(bins, err))
         return false;
     int size = int(window_size(image->window));
-    count_pixels<<<pieces_of(size, COUNTED_BY_BLOCK), COUNTING_THREADS, 0, lane->stream>>>(
+    count_pixels<<<ceil_div(size, COUNTED_BY_BLOCK), COUNTING_THREADS, 0, lane->stream>>>(
         image->pixels, size, bin_of, totals);
     return lane_receive(lane, counts, totals, bins * sizeof *counts, err);
 }
 
-bool gpu_log_histogram(const workspace *ws, const patch *given, log_histogram *log_histogram,
+bool gpu_log_histogram(const workspace *ws, const patch *given, log_histogram *histogram,
                        struct error *err)
 {
     patch image = *given;
@@ -48,9 +48,9 @@ bool gpu_log_histogram(const workspace *ws, const patch *given, log_histogram *l
     auto magnitude = [=] __device__(int row, int column) {
         return double(fabsf(zero_if_nan(patch_row(&image, row)[column])));
     };
-    log_histogram->magnitudes = 0;
-    return count_all(lane_of(ws), given, bin_of, LOG_HISTOGRAM_BINS, log_histogram->counts, err) &&
-           fold_pixels(lane_of(ws), extent_of(given), &log_histogram->magnitudes, magnitude, err);
+    histogram->magnitudes = 0;
+    return count_all(ws->lane, given, bin_of, LOG_HISTOGRAM_BINS, histogram->counts, err) &&
+           fold_pixels(ws->lane, extent_of(given), &histogram->magnitudes, magnitude, err);
 }
 
 bool gpu_histogram(const workspace *ws, const patch *image, const even_bins *given,
@@ -58,7 +58,7 @@ bool gpu_histogram(const workspace *ws, const patch *image, const even_bins *giv
 {
     even_bins bins = *given;
     auto bin_of = [=] __device__(float value) { return even_bin(&bins, value); };
-    return count_all(lane_of(ws), image, bin_of, bins.count, counts, err);
+    return count_all(ws->lane, image, bin_of, bins.count, counts, err);
 }
 
 struct Least {
@@ -84,7 +84,7 @@ static bool sort(backend_lane *lane, cub::DoubleBuffer<float> &values, int count
 bool gpu_shortest_interval(const workspace *ws, const patch *given, span middle, size_t count,
                            size_t spare, double *width, struct error *err)
 {
-    backend_lane *lane = lane_of(ws);
+    backend_lane *lane = ws->lane;
     Scratch<float> memory(lane);
     Scratch<unsigned> counter(lane);
     if (!memory.take(2 * count, err) || !counter.take_zeros(1, err))
@@ -108,7 +108,7 @@ bool gpu_shortest_interval(const workspace *ws, const patch *given, span middle,
         return Least{double(highs[below]) - lows[below]};
     };
     Least least = {INFINITY};
-    bool ok = fold_pixels(lane, {ACROSS, pieces_of(spare + 1, ACROSS)}, &least, interval, err);
+    bool ok = fold_pixels(lane, {ACROSS, ceil_div(spare + 1, ACROSS)}, &least, interval, err);
     *width = least.value;
     return ok;
 }

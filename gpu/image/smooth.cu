@@ -5,10 +5,6 @@
 #include "gpu/image/fft.cuh"
 #include "gpu/image/images.cuh"
 
-extern "C" {
-#include "optics/backend/waves.h"
-}
-
 constexpr int LEAST_STRETCH = 32;
 constexpr int TRANSFORMED_AT_ONCE = 1 << 22;
 
@@ -55,7 +51,7 @@ static void sum_boxes(backend_lane *lane, Pass pass)
 {
     int stretch = max_int(LEAST_STRETCH, 2 * pass.reach);
     for_pixels(
-        lane, {pass.lines, pieces_of(pass.length, stretch)}, [=] __device__(int piece, int line) {
+        lane, {pass.lines, ceil_div(pass.length, stretch)}, [=] __device__(int piece, int line) {
             int first = piece * stretch, end = min(first + stretch, pass.length);
             double2 sums = {0, 0};
             for (int i = max(first - pass.reach, 0); i < min(first + pass.reach, pass.length); i++)
@@ -134,15 +130,15 @@ bool gpu_smooth(const workspace *ws, const patch *from, const smoothing *smoothi
                 struct error *err)
 {
     const int sides[] = {from->window.width, from->window.height};
-    Scratch<float2> halfway(lane_of(ws));
+    Scratch<float2> halfway(ws->lane);
     bool ok = halfway.take(window_size(from->window), err);
     for (int axis = 0; ok && axis < 2; axis++) {
         int reach = min_int(smoothing->reach[axis], sides[axis] - 1);
         Pass pass = {*from, *to, halfway, axis == 1, sides[axis], sides[1 - axis], reach};
         if (smoothing->sigma[axis] > 0)
-            ok = convolve(lane_of(ws), pass, smoothing->sigma[axis], err);
+            ok = convolve(ws->lane, pass, smoothing->sigma[axis], err);
         else
-            sum_boxes(lane_of(ws), pass);
+            sum_boxes(ws->lane, pass);
     }
     return ok;
 }

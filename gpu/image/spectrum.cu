@@ -2,10 +2,6 @@
 #include "gpu/image/fft.cuh"
 #include "gpu/image/images.cuh"
 
-extern "C" {
-#include "optics/backend/waves.h"
-}
-
 /* Each of so many threads has an envelope of its own, and takes rows in turn. */
 constexpr int MOST_ENVELOPES = 2048;
 
@@ -14,7 +10,7 @@ constexpr int RING_WARPS = 4096;
 
 bool gpu_measure_depths(const workspace *ws, const bitmask *solid, taper *given, struct error *err)
 {
-    backend_lane *lane = lane_of(ws);
+    backend_lane *lane = ws->lane;
     taper taper = *given;
     int threads = min_int(MOST_ENVELOPES, int(round_up(taper.box.height, WARP)));
     size_t room = taper.box.width + 2;
@@ -42,7 +38,7 @@ bool gpu_measure_depths(const workspace *ws, const bitmask *solid, taper *given,
 bool gpu_transform(const workspace *ws, const patch *given, const taper *window,
                    const double pitch[2], spectrum *spectrum, struct error *err)
 {
-    backend_lane *lane = lane_of(ws);
+    backend_lane *lane = ws->lane;
     if (!spectrum_open(ws, window, pitch, spectrum, err))
         return false;
     extent size = spectrum->size;
@@ -80,12 +76,12 @@ bool gpu_transform(const workspace *ws, const patch *given, const taper *window,
 bool gpu_sum_rings(const workspace *ws, const spectrum *given, const double *host_edges, int count,
                    ring *rings, struct error *err)
 {
-    Scratch<double> memory(lane_of(ws));
+    Scratch<double> memory(ws->lane);
     if (!memory.send(host_edges, count + 1, err))
         return false;
     spectrum spectrum = *given;
     const double *edges = memory;
-    int slices = pieces_of(RING_WARPS, count);
+    int slices = ceil_div(RING_WARPS, count);
     auto sum_slice = [=] __device__(int warp, int own) {
         const double *edge = edges + warp / slices;
         ring sum = {0, 0};
@@ -96,7 +92,7 @@ bool gpu_sum_rings(const workspace *ws, const spectrum *given, const double *hos
                 ring_add(&sum, &spectrum, x, y);
         return sum;
     };
-    const ring *parts = fold_rows(lane_of(ws), {WARP, count * slices}, ring{0, 0}, sum_slice, err);
+    const ring *parts = fold_rows(ws->lane, {WARP, count * slices}, ring{0, 0}, sum_slice, err);
     for (int i = 0; parts && i < count * slices; i++)
         rings[i / slices] = i % slices ? join(rings[i / slices], parts[i]) : parts[i];
     return parts != nullptr;
@@ -106,7 +102,7 @@ void gpu_unfold(const workspace *ws, const spectrum *given, const patch *image)
 {
     spectrum spectrum = *given;
     patch to = *image;
-    for_pixels(lane_of(ws), extent_of(image), [=] __device__(int row, int column) {
+    for_pixels(ws->lane, extent_of(image), [=] __device__(int row, int column) {
         patch_row(&to, row)[column] = unfolded(&spectrum, row, column);
     });
 }

@@ -5,7 +5,7 @@
 
 void *gpu_alloc(const workspace *ws, size_t bytes, struct error *err)
 {
-    backend_lane *lane = lane_of(ws);
+    backend_lane *lane = ws->lane;
     for (void *&image : lane->images)
         if (!image)
             return image = lane_allocate(lane, bytes, err);
@@ -16,9 +16,9 @@ void *gpu_alloc(const workspace *ws, size_t bytes, struct error *err)
 
 void gpu_free(const workspace *ws, const void *memory)
 {
-    for (void *&image : lane_of(ws)->images)
+    for (void *&image : ws->lane->images)
         if (image && image == memory) {
-            cudaFreeAsync(image, lane_of(ws)->stream);
+            cudaFreeAsync(image, ws->lane->stream);
             image = nullptr;
         }
 }
@@ -26,16 +26,16 @@ void gpu_free(const workspace *ws, const void *memory)
 /* A job that failed may have left a copy from its frame under way, and the frame is about to go. */
 void gpu_free_all(const workspace *ws)
 {
-    for (void *image : lane_of(ws)->images)
+    for (void *image : ws->lane->images)
         gpu_free(ws, image);
-    cudaStreamSynchronize(lane_of(ws)->stream);
+    cudaStreamSynchronize(ws->lane->stream);
 }
 
 bool gpu_fetch(const workspace *ws, frame *frame, struct error *err)
 {
     size_t bytes = frame_size(frame) * sizeof(float);
     auto *pixels = static_cast<float *>(ws->host.alloc(ws->host.context, bytes, err));
-    if (!pixels || !lane_receive(lane_of(ws), pixels, frame->pixels, bytes, err))
+    if (!pixels || !lane_receive(ws->lane, pixels, frame->pixels, bytes, err))
         return false;
     frame->pixels = pixels;
     return true;

@@ -1,8 +1,7 @@
-/*
- * A plane through a window needs ten sums over it. Threads slide down each column, and a block
- * then scans each row for what enters the window less what leaves it. So a window costs the same at
- * any size, and only a band of the summed-area table is ever held.
- */
+/* The RMS about its own plane of a moving window. The plane needs ten sums over it. Threads
+ * slide down each column, and a block then scans each row for what enters the window less what
+ * leaves it. So a window costs the same at any size, and only a band of the summed-area table is
+ * ever held. */
 #include "gpu/image/images.cuh"
 
 #include <cub/block/block_scan.cuh>
@@ -76,7 +75,7 @@ struct AddSums {
     }
 };
 
-/* Of one row. `rms` holds a variance meanwhile. */
+/* The worst window of one row. Until the search ends, `rms` holds a variance. */
 struct Found {
     worst_window worst;
     int cleared;
@@ -93,7 +92,7 @@ __device__ inline Found join(Found a, Found b)
 __device__ inline Found judge(const Search &job, const Sums &sums, position at)
 {
     Found nothing = {{-1, {0, 0}}, 0, 0};
-    if (!bit_at(bitmask_row(&job.centres, at.row), at.column))
+    if (!bitmask_at(&job.centres, at.row, at.column))
         return nothing;
     if (sums.of[SUM_N] <= job.window.width * job.window.height / 2.0) {
         if (job.kept.words)
@@ -146,12 +145,12 @@ bool gpu_search_windows(const workspace *ws, const patch *from, extent window,
                         const bitmask *centres, bitmask *kept, const patch *to, worst_window *worst,
                         struct error *err)
 {
-    backend_lane *lane = lane_of(ws);
+    backend_lane *lane = ws->lane;
     int width = from->window.width, tops = from->window.height - window.height + 1;
     bitmask searched;
     SentMask sent(lane);
     Scratch<double> columns(lane);
-    Found *rows = lane_notes<Found>(lane, tops, err);
+    Found *rows = lane_host_scratch<Found>(lane, tops, err);
     if (!rows || !lane_mask(lane, centres, &searched, err) || (kept && !sent.send(kept, err)) ||
         !columns.take(size_t(min_int(BAND, tops)) * COLUMN_SUMS * width, err) ||
         (to && !lane_blank(lane, to->pixels, window_size(to->window), err)))
@@ -159,8 +158,8 @@ bool gpu_search_windows(const workspace *ws, const patch *from, extent window,
     Search job = {*from, window, searched, sent, to ? to->pixels : nullptr, columns};
     for (int top = 0; top < tops; top += BAND) {
         int count = min_int(BAND, tops - top);
-        slide_down<<<pieces_of(width, WARP), dim3(WARP, SLIDERS), 0, lane->stream>>>(job, top,
-                                                                                     count);
+        slide_down<<<ceil_div(width, WARP), dim3(WARP, SLIDERS), 0, lane->stream>>>(job, top,
+                                                                                    count);
         scan_across<<<count, SCAN_THREADS, 0, lane->stream>>>(job, top, rows);
     }
     if (!stream_wait(lane->stream, err))

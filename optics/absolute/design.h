@@ -11,7 +11,8 @@
 /* Piston and tilt belong to each cavity's alignment, so a flat's terms start here. */
 enum { FIRST_FIGURE_ORDER = 2, FIRST_FIGURE_TERM = 3 };
 
-/* Past the first gain a term is flagged as weak. Past the second, it puts its flat in doubt. */
+/* A term's gain is its noise over a map's. Past WEAK_GAIN it is flagged as weak, and past
+ * DOUBTFUL_GAIN it puts its flat in doubt. */
 #define WEAK_GAIN 3.0
 #define DOUBTFUL_GAIN 10.0
 
@@ -34,7 +35,8 @@ struct setup {
     struct pose pose;
 };
 
-/* Only the first is the convention. The others explain sets that do not close. */
+/* How the reference appears. Left to right is the convention; the others explain sets that do
+ * not close. */
 enum mirror { MIRROR_LEFT_RIGHT, MIRROR_UP_DOWN, MIRROR_NONE };
 
 struct set {
@@ -67,7 +69,7 @@ double design_noise(const struct design *design, int flat, int m, const double *
 /* A flat's terms as the camera sees them once it is turned. `turned` may be `flat`. */
 void coeffs_turn(const double *flat, int order, double angle_deg, double *turned);
 
-/* The same for a flat that serves as the reference. */
+/* Mirrors a flat's terms in place, as the camera sees them when it serves as the reference. */
 void coeffs_mirror(double *flat, int order);
 
 /* The sum of the squares of all but piston and tilt. */

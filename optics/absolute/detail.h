@@ -1,9 +1,9 @@
-/* What the flats have beyond their Zernike terms, pixel by pixel, from what the fits left. */
+/* Solves for the flats' detail: what they have beyond their Zernike terms, pixel by pixel, from
+ * the residuals of the maps' fits. */
 #pragma once
 
 #include "optics/absolute/design.h"
 #include "optics/backend/backend.h"
-#include "optics/map/patch.h"
 
 /* Damping keeps noise out of what the set barely sees, and so more iterations add little. */
 #define DETAIL_DAMPING 0.01
@@ -22,10 +22,8 @@ struct progress {
     void *context;
 };
 
-/*
- * Solves a descent that has been loaded with the maps' residuals, on a circle in its own columns
- * and rows. Gives the sum of the squares of what the flats still leave of the maps.
- */
+/* Runs a CGLS solve that has been loaded with the maps' residuals, on a circle in its own
+ * columns and rows. Gives the sum of the squares of what the flats still leave of the maps. */
 bool detail_solve(const struct backend *backend, struct backend_cgls *cgls, const struct set *set,
                   const struct circle *circle, struct progress progress, double *squares,
                   struct error *err);

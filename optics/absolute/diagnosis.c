@@ -108,9 +108,9 @@ static bool consider_all(struct diagnosis_state *state, struct error *err)
 
 bool diagnose(const struct set *set, coeffs *maps, struct diagnosis *diagnosis, struct error *err)
 {
-    struct diagnosis_state *state = calloc(1, sizeof *state);
+    struct diagnosis_state *state = alloc_zeroed(sizeof *state, err);
     if (!state)
-        return error_no_memory(err);
+        return false;
     state->set = *set;
     state->set.order = min_int(set->order, HIGHEST_ORDER);
     state->maps = maps;

@@ -36,7 +36,8 @@ struct cause {
 
 enum { MOST_CAUSES = 3 };
 
-/* Those that close far better than the set as given, and about as well as the first, the best. */
+/* The mistakes whose undoing closes the set far better, and about as well as the best of them,
+ * which comes first. */
 struct diagnosis {
     int count;
     struct cause causes[MOST_CAUSES];

@@ -1,8 +1,6 @@
 /* The back ends work on height - polynomial, so a figure is its detail less its negated terms. */
 #include "optics/absolute/figure.h"
 
-#include "optics/fit/solver.h"
-
 #include <cblas.h>
 #include <lapacke.h>
 #include <stdlib.h>
@@ -24,12 +22,14 @@ struct flat_renderer {
     double *at_nodes; /* [term][node] */
     double *weights;  /* of the nodes, for sums over the pixels */
     double *values;   /* at the nodes */
+    float *resampled; /* the detail on this window, or NULL */
 };
 
 static void renderer_close(struct flat_renderer *renderer)
 {
     free(renderer->mask);
     free(renderer->at_nodes);
+    free(renderer->resampled);
 }
 
 /* Close it afterwards, whatever happens. */
@@ -62,7 +62,7 @@ static bool renderer_open(struct flat_renderer *renderer, struct workspace *ws,
     return true;
 }
 
-/* A frame must be loaded. */
+/* Finds the nodes' weights. A frame must be loaded. */
 static bool renderer_weigh(const struct flat_renderer *renderer, struct error *err)
 {
     double moments[HARMONICS_MAX_COUNT];
@@ -120,7 +120,8 @@ static bool add_plane(const struct flat_renderer *renderer, bool has_detail, str
     return true;
 }
 
-/* What to take off the loaded detail. To `level` it, the easel must have been weighed. */
+/* Makes the polynomial to take off the loaded detail. With `level` it removes the plane too, and
+ * renderer_weigh must have been called. */
 static bool compose(const struct flat_renderer *renderer, const double *terms, bool level,
                     bool has_detail, struct polynomial *polynomial, struct error *err)
 {
@@ -150,18 +151,18 @@ static void resample(const struct figure *figure, const struct circle *circle, b
             patch_row(map, row)[column] = warp_sample(&warp, image, column, row);
 }
 
-/* Loads the detail as it appears on this circle. The caller frees *copy, after a failure too. */
-static bool renderer_load(const struct flat_renderer *renderer, const struct figure *figure,
-                          const struct circle *circle, bool mirrored, float **copy,
-                          struct error *err)
+/* Loads the detail as it appears on this circle. */
+static bool renderer_load(struct flat_renderer *renderer, const struct figure *figure,
+                          const struct circle *circle, bool mirrored, struct error *err)
 {
     const struct patch *detail = &figure->detail;
     struct patch patch = {detail->pixels, renderer->window}; /* no pixels stand for zeros */
     if (detail->pixels && (mirrored || figure->shift != 0 ||
                            memcmp(&detail->window, &patch.window, sizeof patch.window) != 0)) {
-        if (!*copy && !(*copy = malloc(sizeof(float) * window_size(patch.window))))
+        if (!renderer->resampled)
+            renderer->resampled = malloc(sizeof(float) * window_size(patch.window));
+        if (!(patch.pixels = renderer->resampled))
             return error_no_memory(err);
-        patch.pixels = *copy;
         resample(figure, circle, mirrored, &patch);
     }
     struct frame frame = patch_frame(&patch);
@@ -174,17 +175,17 @@ static bool measure_some(const struct flat_renderer *renderer, const struct figu
 {
     struct workspace *ws = renderer->ws;
     struct polynomial polynomials[BACKEND_POLYNOMIALS] = {0};
-    struct stats all_stats[BACKEND_POLYNOMIALS];
+    struct stats stats[BACKEND_POLYNOMIALS];
     struct pass_args args = renderer->args;
     args.single = renderer->order <= SINGLE_TO_ORDER;
     for (int i = 0; i < count; i++)
         if (!compose(renderer, figures[i].terms, true, figures[i].detail.pixels, &polynomials[i],
                      err))
             return false;
-    if (!ws->backend->fit.deviations(ws->lane, &args, polynomials, all_stats, err))
+    if (!ws->backend->fit.deviations(ws->lane, &args, polynomials, stats, err))
         return false;
     for (int i = 0; i < count; i++)
-        results[i] = pv_rms_of(all_stats[i], 0, bitmask_count(renderer->mask), 1);
+        results[i] = pv_rms_of(stats[i], 0, bitmask_count(renderer->mask), 1);
     return true;
 }
 
@@ -194,15 +195,13 @@ bool figures_measure(struct workspace *ws, const struct figure *figures, int cou
     struct flat_renderer renderer;
     bool ok =
         renderer_open(&renderer, ws, figures->detail.window, figures->circle, figures->order, err);
-    float *copy = NULL;
     int together = figures->detail.pixels ? 1 : BACKEND_POLYNOMIALS;
     for (int i = 0; ok && i < count; i += together)
         ok = ((i > 0 && together > 1) ||
-              renderer_load(&renderer, &figures[i], &figures->circle, false, &copy, err)) &&
+              renderer_load(&renderer, &figures[i], &figures->circle, false, err)) &&
              (i > 0 || renderer_weigh(&renderer, err)) &&
              measure_some(&renderer, figures + i, min_int(together, count - i), results + i, err);
     renderer_close(&renderer);
-    free(copy);
     return ok;
 }
 
@@ -214,16 +213,14 @@ static bool draw(struct workspace *ws, const struct figure *figure, const struct
     if (mirrored)
         coeffs_mirror(terms, figure->order);
 
-    float *copy = NULL;
     struct flat_renderer renderer;
     struct polynomial polynomial;
     bool ok = renderer_open(&renderer, ws, map->window, *circle, figure->order, err) &&
-              renderer_load(&renderer, figure, circle, mirrored, &copy, err) &&
+              renderer_load(&renderer, figure, circle, mirrored, err) &&
               (mirrored || renderer_weigh(&renderer, err)) &&
               compose(&renderer, terms, !mirrored, figure->detail.pixels, &polynomial, err) &&
               ws->backend->fit.render(ws->lane, &renderer.args, 1, &polynomial, map->pixels, err);
     renderer_close(&renderer);
-    free(copy);
     return ok;
 }
 

@@ -13,7 +13,8 @@ struct figure {
     double shift;         /* of the detail, as detail_shift gave it */
 };
 
-/* Of each figure less its plane. They share an order and a circle, and all have detail or none. */
+/* The PV and RMS of each figure less its plane. The figures share an order and a circle, and all
+ * have detail or none. */
 bool figures_measure(struct workspace *ws, const struct figure *figures, int count,
                      struct pv_rms *results, struct error *err);
 

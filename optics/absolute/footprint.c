@@ -122,7 +122,7 @@ bool footprint_room(const struct bitmask *mask, struct circle circle, double *ra
     for (int row = 0; row < mask->height; row++) {
         struct span span = pupil_span(circle, row, mask->width);
         for (int column = span.first; column <= span.last; column++)
-            if (!bit_at(bitmask_row(hull, row), column)) {
+            if (!bitmask_at(hull, row, column)) {
                 nearest =
                     fmin(nearest, hypot(column - circle.cx, (row - circle.cy) * circle.aspect));
                 outside++;

@@ -19,18 +19,18 @@ void map_fit_spec(struct fit_spec *spec, int order, struct circle circle)
     spec->normalization = NORMALIZATION_RMS;
 }
 
-bool map_fit_holes(const struct map_fit *map_fit, const struct fit_result *fit, size_t *holes,
+bool map_fit_holes(const struct map_fit *job, const struct fit_result *fit, size_t *holes,
                    struct error *err)
 {
-    size_t pixels = circle_pixels(map_fit->circle, map_fit->window);
+    size_t pixels = circle_pixels(job->circle, job->window);
     *holes = pixels - fit->pixels;
     return (double)*holes <= MOST_HOLES * (double)pixels ||
            error_set(
                err, ERR_TOO_MANY_HOLES,
                "%.2f%% of the circle %.2f,%.2f,%.2f has no data, and up to %g%% can be filled; "
                "measure it again, or give a smaller aperture if the rim is what is missing",
-               100.0 * (double)*holes / (double)pixels, map_fit->circle.cx, map_fit->circle.cy,
-               map_fit->circle.radius, 100 * MOST_HOLES);
+               100.0 * (double)*holes / (double)pixels, job->circle.cx, job->circle.cy,
+               job->circle.radius, 100 * MOST_HOLES);
 }
 
 struct hole {
@@ -38,10 +38,10 @@ struct hole {
 };
 
 /* `holes` may be NULL. Returns their number. */
-static size_t list_holes(const struct map_fit *map_fit, struct hole *holes)
+static size_t list_holes(const struct map_fit *job, struct hole *holes)
 {
-    const struct patch *patch = &map_fit->residual;
-    struct circle own = circle_within(map_fit->circle, patch->window);
+    const struct patch *patch = &job->residual;
+    struct circle own = circle_within(job->circle, patch->window);
     size_t count = 0;
     for (int row = 0; row < patch->window.height; row++) {
         struct span span = pupil_span(own, row, patch->window.width);
@@ -85,23 +85,23 @@ static void fill(struct hole *holes, size_t count, int width)
     }
 }
 
-static bool take_residual(const struct map_fit *map_fit, struct workspace *ws, struct window window,
+static bool take_residual(const struct map_fit *job, struct workspace *ws, struct window window,
                           struct error *err)
 {
     struct frame map;
-    if (!fit_render(ws, FIT_RESIDUAL, map_fit->scratch, &map, err))
+    if (!fit_render(ws, FIT_RESIDUAL, job->scratch, &map, err))
         return false;
-    patch_copy(&map_fit->residual, &map, window);
+    patch_copy(&job->residual, &map, window);
     return true;
 }
 
 /* A fit is linear, so that of the filled residual is what the filling adds to the terms. */
-static bool fit_filled(const struct map_fit *map_fit, struct workspace *ws, double *terms,
+static bool fit_filled(const struct map_fit *job, struct workspace *ws, double *terms,
                        struct error *err)
 {
-    const struct patch *patch = &map_fit->residual;
+    const struct patch *patch = &job->residual;
     struct fit_spec spec = {.plan.pupil.clear_aperture = 1, .precision = PRECISION_AUTO};
-    map_fit_spec(&spec, map_fit->order, circle_within(map_fit->circle, patch->window));
+    map_fit_spec(&spec, job->order, circle_within(job->circle, patch->window));
     struct frame frame = patch_frame(patch);
     struct fit_result fit;
     struct warnings ignored = {0}; /* the first fit, on fewer pixels, has given them */
@@ -109,51 +109,50 @@ static bool fit_filled(const struct map_fit *map_fit, struct workspace *ws, doub
         return false;
     for (int i = 0; i < fit.terms; i++)
         terms[i] += fit.coefficients_nm[i];
-    return take_residual(map_fit, ws, patch->window, err);
+    return take_residual(job, ws, patch->window, err);
 }
 
-bool map_fit_take(const struct map_fit *map_fit, struct workspace *ws, const struct fit_result *fit,
+bool map_fit_take(const struct map_fit *job, struct workspace *ws, const struct fit_result *fit,
                   double *terms, struct error *err)
 {
     memcpy(terms, fit->coefficients_nm, sizeof *terms * fit->terms);
-    if (!map_fit->residual.pixels)
+    if (!job->residual.pixels)
         return true;
-    if (!take_residual(map_fit, ws, map_fit->window, err))
+    if (!take_residual(job, ws, job->window, err))
         return false;
-    size_t count = fit->pixels < circle_pixels(map_fit->circle, map_fit->window)
-                       ? list_holes(map_fit, NULL)
-                       : 0;
+    size_t count =
+        fit->pixels < circle_pixels(job->circle, job->window) ? list_holes(job, NULL) : 0;
     if (count == 0)
         return true;
     struct hole *holes = calloc(count, sizeof *holes);
     if (!holes)
         return error_no_memory(err);
-    count = list_holes(map_fit, holes);
-    fill(holes, count, map_fit->residual.window.width);
-    bool ok = fit_filled(map_fit, ws, terms, err);
+    count = list_holes(job, holes);
+    fill(holes, count, job->residual.window.width);
+    bool ok = fit_filled(job, ws, terms, err);
     for (size_t i = 0; i < count; i++)
         *holes[i].pixel = NAN;
     free(holes);
     return ok;
 }
 
-bool map_fit_hand_on(const struct map_fit *map_fit, struct workspace *ws, struct backend_cgls *cgls,
-                     int map, struct error *err)
+bool map_fit_load_cgls(const struct map_fit *job, struct workspace *ws, struct backend_cgls *cgls,
+                       int map, struct error *err)
 {
-    const struct patch *residual = &map_fit->residual;
+    const struct patch *residual = &job->residual;
     struct frame frame = patch_frame(residual);
-    struct window window = residual->pixels ? residual->window : map_fit->window;
+    struct window window = residual->pixels ? residual->window : job->window;
     window.left -= residual->window.left;
     window.top -= residual->window.top;
-    return (residual->pixels || fit_render(ws, FIT_RESIDUAL, map_fit->scratch, &frame, err)) &&
+    return (residual->pixels || fit_render(ws, FIT_RESIDUAL, job->scratch, &frame, err)) &&
            ws->backend->cgls.load(cgls, map, &frame, window, err);
 }
 
-void map_fit_diameter(const struct map_fit *map_fit, const double *terms, double *heights)
+void map_fit_diameter(const struct map_fit *job, const double *terms, double *heights)
 {
-    const struct patch *patch = &map_fit->residual;
-    struct circle own = circle_within(map_fit->circle, patch->window);
-    int count = terms_to_order(map_fit->order), left = (int)floor(own.cx + PUPIL_SLACK_PX);
+    const struct patch *patch = &job->residual;
+    struct circle own = circle_within(job->circle, patch->window);
+    int count = terms_to_order(job->order), left = (int)floor(own.cx + PUPIL_SLACK_PX);
     double across = own.cx - left, x = 0;
     struct term list[ZERNIKE_MAX_TERMS];
     coeffs values;

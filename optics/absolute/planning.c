@@ -2,7 +2,7 @@
 
 #include <complex.h>
 
-/* Angles whose spread is within this of the best are given to the SVD to judge. */
+/* Angles whose least_range is at least this share of the best are given to the SVD to judge. */
 #define NEARLY 0.8
 
 bool set_gains(const struct set *set, double *gains, struct error *err)
@@ -45,21 +45,21 @@ static bool worst_gain(const struct set *set, double *worst, struct error *err)
 bool set_choose_angles(struct set *set, int turns, struct error *err)
 {
     double widest = 0, best = INFINITY;
-    struct set trial = *set;
+    struct set candidate = *set;
     for (int judging = 0; judging < 2; judging++)
         for (int first = 1; first <= 180; first++)
             for (int second = first; second <= (turns == 2 ? 360 - first : first); second++) {
-                double stats = least_range(set->order, first, second), worst;
-                widest = fmax(widest, stats);
-                if (!judging || stats < NEARLY * widest)
+                double range = least_range(set->order, first, second), worst;
+                widest = fmax(widest, range);
+                if (!judging || range < NEARLY * widest)
                     continue;
-                trial.setups[set->maps - turns].pose.angle_deg = first;
-                trial.setups[set->maps - 1].pose.angle_deg = second;
-                if (!worst_gain(&trial, &worst, err))
+                candidate.setups[set->maps - turns].pose.angle_deg = first;
+                candidate.setups[set->maps - 1].pose.angle_deg = second;
+                if (!worst_gain(&candidate, &worst, err))
                     return false;
                 if (worst < best - 1e-9) {
                     best = worst;
-                    *set = trial;
+                    *set = candidate;
                 }
             }
     return true;

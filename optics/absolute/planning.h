@@ -1,4 +1,4 @@
-/* Choosing the angles of a set. */
+/* Chooses the angles at which a set's flats are turned, for the least noise gain. */
 #pragma once
 
 #include "optics/absolute/design.h"

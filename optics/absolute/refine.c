@@ -27,12 +27,12 @@ struct refining {
     int count;
     struct parameter parameters[MOST_PARAMETERS];
     coeffs measured[SET_MAX_MAPS];
-    coeffs trial_maps[SET_MAX_MAPS], trial_flats[SET_MAX_FLATS];
+    coeffs effect_maps[SET_MAX_MAPS], effect_flats[SET_MAX_FLATS];
     double normal[MOST_PARAMETERS * MOST_PARAMETERS], step[MOST_PARAMETERS];
 };
 
-/* The amount of R(n, m) exp(i m theta), for m of either sign. */
-static double complex complex_amount(const double *terms, int n, int m)
+/* The coefficient of R(n, m) exp(i m theta), for m of either sign. */
+static double complex complex_coeff(const double *terms, int n, int m)
 {
     double norm = zernike_scale((struct term){n, m}, NORMALIZATION_PEAK);
     double c = terms[ansi_index(n, abs(m))], s = terms[ansi_index(n, -abs(m))];
@@ -49,12 +49,12 @@ static void shift_effect(const double *terms, int order, double complex shift, d
     for (int m = 0; m < order; m++) {
         double complex above = 0;
         for (int n = order - 1 - (order - 1 - m) % 2; n >= m; n -= 2) {
-            above += conj(shift) * complex_amount(terms, n + 1, m - 1) +
-                     shift * complex_amount(terms, n + 1, m + 1);
-            double complex amount = -(n + 1) * (m ? 2 : 1) * above /
-                                    zernike_scale((struct term){n, m}, NORMALIZATION_PEAK);
-            effect[ansi_index(n, -m)] = -cimag(amount);
-            effect[ansi_index(n, m)] = creal(amount);
+            above += conj(shift) * complex_coeff(terms, n + 1, m - 1) +
+                     shift * complex_coeff(terms, n + 1, m + 1);
+            double complex coeff = -(n + 1) * (m ? 2 : 1) * above /
+                                   zernike_scale((struct term){n, m}, NORMALIZATION_PEAK);
+            effect[ansi_index(n, -m)] = -cimag(coeff);
+            effect[ansi_index(n, m)] = creal(coeff);
         }
     }
 }
@@ -106,12 +106,12 @@ static void try_changes(struct refining *refining, const struct design *design,
                         const double *changes)
 {
     const struct set *set = &refining->solution->set;
-    memset(refining->trial_maps, 0, sizeof(coeffs) * set->maps);
+    memset(refining->effect_maps, 0, sizeof(coeffs) * set->maps);
     for (int k = 0; k < refining->count; k++)
         for (int i = 0; changes[k] != 0 && i < terms_to_order(set->order); i++)
-            refining->trial_maps[refining->parameters[k].map][i] +=
+            refining->effect_maps[refining->parameters[k].map][i] +=
                 changes[k] * refining->parameters[k].effect[i];
-    design_solve(design, refining->trial_maps, refining->trial_flats, refining->trial_maps);
+    design_solve(design, refining->effect_maps, refining->effect_flats, refining->effect_maps);
 }
 
 static double along(const struct parameter *parameter, coeffs *closures, int order)
@@ -137,7 +137,7 @@ static bool find_step(struct refining *refining, const struct design *design)
         try_changes(refining, design, changes);
         for (int j = 0; j < count; j++)
             refining->normal[k * count + j] =
-                along(&refining->parameters[j], refining->trial_maps, order);
+                along(&refining->parameters[j], refining->effect_maps, order);
         double stiffness = variance / (plausible[parameter->motion] * plausible[parameter->motion]);
         refining->normal[k * count + k] += stiffness;
         refining->step[k] = along(parameter, solution->closures, order) -
@@ -159,7 +159,7 @@ static void add_variances(struct refining *refining, const struct design *design
         try_changes(refining, design, changes);
         for (int flat = 0; flat < solution->set.flats; flat++)
             for (int i = 0; i < terms_to_order(solution->set.order); i++)
-                solution->uncertainties[flat][i] += pow(refining->trial_flats[flat][i], 2);
+                solution->uncertainties[flat][i] += pow(refining->effect_flats[flat][i], 2);
     }
 }
 
@@ -197,9 +197,9 @@ static bool run_round(struct refining *refining, bool last, struct error *err)
 
 bool solution_refine(struct solution *solution, unsigned refine, int *parameters, struct error *err)
 {
-    struct refining *refining = calloc(1, sizeof *refining);
+    struct refining *refining = alloc_zeroed(sizeof *refining, err);
     if (!refining)
-        return error_no_memory(err);
+        return false;
     refining->solution = solution;
     memcpy(refining->measured, solution->maps, sizeof(coeffs) * solution->set.maps);
     list_parameters(refining, refine);

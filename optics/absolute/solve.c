@@ -33,29 +33,29 @@ bool solve_add_map(struct solve *solve, int map, const struct analysis *analysis
 {
     const struct fit_result *fit = analysis->fit;
     struct workspace *ws = analysis->ws;
-    struct map_fit map_fit = {solve->circle, analysis->grid->window, solve->solution.set.order,
-                              .residual.window = solve->box};
-    if (!map_fit_holes(&map_fit, fit, &solve->holes[map], err))
+    struct map_fit job = {solve->circle, analysis->grid->window, solve->solution.set.order,
+                          .residual.window = solve->box};
+    if (!map_fit_holes(&job, fit, &solve->holes[map], err))
         return false;
     solve->pixels = fit->pixels + solve->holes[map];
     solve->detail_pv_nm[map] = fit->residual.pv_nm;
 
     size_t box = solve->holes[map] || solve->diameters ? window_size(solve->box) : 0,
-           frame = window_size(map_fit.window);
+           frame = window_size(job.window);
     if (box || solve->cgls) {
         float *memory = ws->host.alloc(ws->host.context,
                                        sizeof(float) * (box + (box > frame ? box : frame)), err);
         if (!memory)
             return false;
-        map_fit.residual.pixels = box ? memory : NULL;
-        map_fit.scratch = memory + box;
+        job.residual.pixels = box ? memory : NULL;
+        job.scratch = memory + box;
     }
     double *terms = solve->solution.maps[map];
-    if (!map_fit_take(&map_fit, ws, fit, terms, err) ||
-        (solve->cgls && !map_fit_hand_on(&map_fit, ws, solve->cgls, map, err)))
+    if (!map_fit_take(&job, ws, fit, terms, err) ||
+        (solve->cgls && !map_fit_load_cgls(&job, ws, solve->cgls, map, err)))
         return false;
     if (solve->diameters)
-        map_fit_diameter(&map_fit, terms, solve->diameters + (size_t)(3 + map) * solve->box.height);
+        map_fit_diameter(&job, terms, solve->diameters + (size_t)(3 + map) * solve->box.height);
     return true;
 }
 

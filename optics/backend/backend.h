@@ -1,9 +1,7 @@
-/*
- * The per-pixel operations. Every algorithm is written once, against this table.
- *
- * Plain C defines the answers; the SIMD and CUDA paths must agree with it. On one back end the same
- * input gives the same bits, whatever the load or the number of threads.
- */
+/* A back end is the table of per-pixel operations for one device, the CPU or a GPU. Every
+ * algorithm is written once, against this table. Plain C defines the answers; the SIMD and CUDA
+ * paths must agree with it. On one back end the same input gives the same bits, whatever the load
+ * or the number of threads. */
 #pragma once
 
 #include "optics/backend/cgls.h"
@@ -17,10 +15,10 @@ struct backend_lane;
 /* The images of one pixel-by-pixel solve, apart from any lane. One thread makes and uses it. */
 struct backend_cgls;
 
-/* Its operations on whole images; see optics/backend/image_ops.h. */
+/* A back end's operations on whole images; see optics/backend/image_ops.h. */
 struct image_ops;
 
-/* Those on basis images; see optics/backend/dense_ops.h. */
+/* A back end's operations on basis images; see optics/backend/dense_ops.h. */
 struct dense_ops;
 
 /* Which pixels a pass reads, and how. It works on pixel - pivot. */
@@ -38,16 +36,15 @@ struct polynomial {
     double coefficients[ZERNIKE_MAX_TERMS]; /* by harmonic_index */
 };
 
-/* Extremes of values that straddle zero: low <= 0 <= high. */
+/* The extremes and the sum of squares of values that straddle zero: low <= 0 <= high. */
 struct stats {
     double low, high, squares;
 };
 
 SHARED_INLINE struct stats stats_join(struct stats a, struct stats b)
 {
-    struct stats joined = {a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high,
-                           a.squares + b.squares};
-    return joined;
+    return (struct stats){a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high,
+                          a.squares + b.squares};
 }
 
 /* The residual and the surface are reduced in one pass. */
@@ -57,16 +54,14 @@ enum { BACKEND_POLYNOMIALS = 2 };
 enum next_pass {
     NEXT_MASK_MOMENTS,
     NEXT_HEIGHT_MOMENTS,
-    NEXT_SAME_MASK, /* a survey that finds no change, and then the height moments */
+    NEXT_SAME_MASK, /* a valid_mask that finds no change, then the height moments */
 };
 
 /* The passes over a frame that a fit by moments makes. */
 struct fit_ops {
-    /*
-     * Makes this the lane's frame, and borrows its pixels until the last pass over them returns.
+    /* Makes this the lane's frame, and borrows its pixels until the last pass over them returns.
      * Those passes are called from the same thread. The pixels may be the host's, or an image's. A
-     * frame without pixels is all zeros, and cannot be surveyed.
-     */
+     * frame without pixels is all zeros, and valid_mask must not be called on it. */
     bool (*load)(struct backend_lane *lane, const struct frame *frame, struct error *err);
 
     /* The lane's frame in the back end's own memory, until the next load. */
@@ -75,19 +70,15 @@ struct fit_ops {
     /* One pixel of it. For an image, this waits for the lane's work. */
     bool (*pixel)(struct backend_lane *lane, struct position at, float *value, struct error *err);
 
-    /*
-     * The pixels that have data. *changed is false only when the mask equals, bit for bit, the one
-     * from the lane's previous survey. The lane owns it, and leaves it as it is until a survey
-     * finds a change, a frame of another size is loaded, or the lane is shed.
-     */
+    /* The pixels that have data. *changed is false only when the mask equals, bit for bit, the
+     * one from the previous call on this lane. The lane owns it, and leaves it as it is until a
+     * call finds a change, a frame of another size is loaded, or the lane releases its memory. */
     const struct bitmask *(*valid_mask)(struct backend_lane *lane, bool *changed,
                                         struct error *err);
 
-    /*
-     * Optional: starts that work on the lane's frame, with these arguments, so that the host can do
-     * its own meanwhile. A forecast never changes a result, so a wrong one costs only time. An
-     * image that it reads may be given back, as that takes effect in the order of the lane's work.
-     */
+    /* Optional: starts that work on the lane's frame, with these arguments, so that the host can
+     * do its own meanwhile. A prefetch never changes a result, so a wrong one costs only time. An
+     * image that it reads may be freed, as that takes effect in the order of the lane's work. */
     bool (*prefetch)(struct backend_lane *lane, enum next_pass next, const struct pass_args *args,
                      int degree, struct error *err);
 
@@ -99,9 +90,9 @@ struct fit_ops {
     bool (*height_moments)(struct backend_lane *lane, const struct pass_args *args, int degree,
                            double *moments, struct stats *heights, struct error *err);
 
-    /* The spread of height - polynomial, for each of BACKEND_POLYNOMIALS. */
+    /* The stats of height - polynomial, for each of BACKEND_POLYNOMIALS. */
     bool (*deviations)(struct backend_lane *lane, const struct pass_args *args,
-                       const struct polynomial *polynomials, struct stats *all_stats,
+                       const struct polynomial *polynomials, struct stats *stats,
                        struct error *err);
 
     /*
@@ -114,7 +105,8 @@ struct fit_ops {
 
 struct backend;
 
-/* Load each map, aim, take steps, wait, then read each flat. Images are row 0 first. */
+/* The pixel-by-pixel solve of a set of flats. Load each map, aim (give the flat views and the
+ * first state), take steps, wait, then read each flat. Images are row 0 first. */
 struct cgls_ops {
     struct backend_cgls *(*create)(struct backend *backend, struct extent extent, int maps,
                                    int flats, struct error *err);
@@ -133,7 +125,7 @@ struct cgls_ops {
 struct backend {
     const char *name;
     char device[256];
-    bool has_single;    /* whether it heeds sweep.single */
+    bool has_single;    /* whether it heeds pass_args.single */
     struct cloud cloud; /* where its frames' pixels lie, if not on their grid */
 
     /* Free the lanes and unpin everything first. */

@@ -20,14 +20,14 @@ struct flat_view {
 /* What the steps hand on to each other. */
 struct cgls_state {
     double damping;
-    double beta, alpha;         /* beta and alpha */
+    double beta, alpha;         /* CG's weight of the last direction, and its step length */
     double gradient, direction; /* |s|^2 and |p|^2 */
     double misfit;              /* what is being minimised */
 };
 
 enum { CGLS_TILE = 32 };
 
-/* Its pointers are the back end's own. */
+/* The images of one solve. Its pointers are in the back end's memory. */
 struct cgls {
     struct extent loaded, extent; /* the second is of its own images, in whole tiles */
     int maps, flats;
@@ -39,8 +39,7 @@ SHARED_INLINE struct cgls cgls_of(struct extent loaded, int maps, int flats)
 {
     struct extent extent = {(int)round_up(loaded.width, CGLS_TILE),
                             (int)round_up(loaded.height, CGLS_TILE)};
-    struct cgls cgls = {loaded, extent, maps, flats, NULL, NULL};
-    return cgls;
+    return (struct cgls){loaded, extent, maps, flats, NULL, NULL};
 }
 
 /*
@@ -56,8 +55,7 @@ enum cgls_step {
 /* From here, a step over the maps and one over the flats find the first misfit and gradient. */
 SHARED_INLINE struct cgls_state cgls_start(double damping)
 {
-    struct cgls_state state = {damping, 1, 0, 0, 0, NAN};
-    return state;
+    return (struct cgls_state){damping, 1, 0, 0, 0, NAN};
 }
 
 SHARED_INLINE void cgls_advance(struct cgls_state *state, enum cgls_step step, double squares)
@@ -106,19 +104,19 @@ SHARED_INLINE float *cgls_flat(const struct cgls *cgls, int flat)
     return cgls_map(cgls, cgls->maps + 3 * flat);
 }
 
-/* The image that a step reads through a sight for this map or flat, or NULL. */
+/* The image that a step reads through a flat view for this map or flat, or NULL. */
 SHARED_INLINE const float *cgls_source(const struct cgls *cgls, enum cgls_step step, int which,
-                                       int flat_view)
+                                       int view)
 {
-    int flat = cgls->flat_views[flat_view].flat;
+    int flat = cgls->flat_views[view].flat;
     if (step == STEP_MAPS)
-        return flat_view / 2 == which ? cgls_flat(cgls, flat) + 2 * cgls_size(cgls) : NULL;
-    return step == STEP_FLATS && flat == which ? cgls_map(cgls, flat_view / 2) : NULL;
+        return view / 2 == which ? cgls_flat(cgls, flat) + 2 * cgls_size(cgls) : NULL;
+    return step == STEP_FLATS && flat == which ? cgls_map(cgls, view / 2) : NULL;
 }
 
 /* What that image adds to a pixel's sum. */
-SHARED_INLINE float cgls_look(enum cgls_step step, const struct warp *warp, struct image source,
-                              int column, int row)
+SHARED_INLINE float cgls_sample(enum cgls_step step, const struct warp *warp, struct image source,
+                                int column, int row)
 {
     return step == STEP_MAPS ? warp_sample(warp, source, column, row)
                              : warp_gather(warp, source, column, row);
@@ -147,12 +145,12 @@ struct cgls_pixel {
 
 SHARED_INLINE struct cgls_pixel cgls_fetch(enum cgls_step step, const float *at, size_t size)
 {
-    struct cgls_pixel pixel = {*at, step == STEP_FLATS ? at[size] : 0,
+    return (struct cgls_pixel){*at, step == STEP_FLATS ? at[size] : 0,
                                step == STEP_FLATS ? at[2 * size] : 0};
-    return pixel;
 }
 
-/* Updates a pixel, given its sum over the sights. Returns the value whose square the step sums. */
+/* Updates a pixel, given its sum over the flat views. Returns the value whose square the step
+ * sums. */
 SHARED_INLINE float cgls_update(enum cgls_step step, const struct cgls_state *state,
                                 struct cgls_pixel old, float sum, float *at, size_t size)
 {

@@ -72,7 +72,7 @@ SHARED_INLINE size_t images_bytes(struct image_shape shape)
            (shape.single ? sizeof(float) : sizeof(double));
 }
 
-/* Some amount of each image, and what they leave of pixel - pivot on the mask. */
+/* A coefficient for each image, and the residual that they leave of pixel - pivot on the mask. */
 struct residual {
     double coeffs[TERM_LIST_MAX];
     struct stats stats;
@@ -92,12 +92,12 @@ struct dense_ops {
     bool (*gram)(const struct workspace *ws, const struct basis_images *images,
                  const struct bitmask *mask, double *gram, struct error *err);
 
-    /* Fills in up to BACKEND_POLYNOMIALS trials from their amounts, in one read of the images. */
+    /* Fills in up to BACKEND_POLYNOMIALS residuals from their coeffs, in one read of the images. */
     bool (*residuals)(const struct workspace *ws, const struct basis_images *images,
-                      const struct pass_args *args, struct residual *residuals_of, int count,
+                      const struct pass_args *args, struct residual *residuals, int count,
                       struct error *err);
 
-    /* As the back end's own render, with these amounts of the images for its polynomial. */
+    /* As fit_ops.render, with the sum of coefficient x image in place of its polynomial. */
     bool (*render)(const struct workspace *ws, const struct basis_images *images,
                    const struct pass_args *args, double weight, const double *coeffs, float *map,
                    struct error *err);

@@ -1,10 +1,11 @@
-/* What each operation does at one pixel. Both back ends call these, and bring only their loops. */
+/* What each image operation does at one pixel. Both back ends call these, and bring only their
+ * loops. */
 #pragma once
 
 #include "optics/backend/image_ops.h"
 #include "optics/backend/sort.h"
 
-/* The pixel values from which to which a height counts. */
+/* The range of pixel values, ends included, that a threshold keeps. */
 struct bracket {
     float low, high;
 };
@@ -19,8 +20,7 @@ static inline float pixel_value(const struct frame *frame, double height_nm)
 static inline struct bracket bracket_of(const struct frame *frame, double low_nm, double high_nm)
 {
     float one = pixel_value(frame, low_nm), other = pixel_value(frame, high_nm);
-    struct bracket bracket = {fminf(one, other), fmaxf(one, other)};
-    return bracket;
+    return (struct bracket){fminf(one, other), fmaxf(one, other)};
 }
 
 SHARED_INLINE bool bracket_holds(struct bracket bracket, float pixel, float marker)
@@ -60,9 +60,9 @@ SHARED_INLINE void fill_run(const struct filling *filling, int row, int column, 
 {
     const struct bitmask *holes = &filling->holes;
     int rows = down, columns = !down, length = 1;
-    if (bit_at(bitmask_row(holes, row - rows), column - columns))
+    if (bitmask_at(holes, row - rows, column - columns))
         return;
-    while (bit_at(bitmask_row(holes, row + length * rows), column + length * columns))
+    while (bitmask_at(holes, row + length * rows, column + length * columns))
         length++;
     size_t first = (size_t)row * holes->width + column, step = down ? holes->width : 1;
     float *pixels = filling->pixels + first, *weights = filling->weights + first;
@@ -99,8 +99,8 @@ SHARED_INLINE struct span sources_of(int index, int targets, int sources)
     int first = (2 * index * sources + targets - 1) / (2 * targets),
         end = (2 * (index + 1) * sources + targets - 1) / (2 * targets),
         nearest = (2 * index + 1) * sources / (2 * targets);
-    struct span span = {sources > targets ? first : nearest, sources > targets ? end - 1 : nearest};
-    return span;
+    return (struct span){sources > targets ? first : nearest,
+                         sources > targets ? end - 1 : nearest};
 }
 
 /* Past this reach, a transform is faster than summing the taps. */
@@ -139,10 +139,9 @@ struct differences {
 
 static inline struct differences differences_of(const struct stencil *stencil)
 {
-    struct differences weights = {(float)(1 / stencil->pitch[0]), (float)(1 / stencil->pitch[1]),
-                                  stencil->side, (float)(stencil->derivative == DERIVATIVE_X),
-                                  (float)(stencil->derivative == DERIVATIVE_Y)};
-    return weights;
+    return (struct differences){(float)(1 / stencil->pitch[0]), (float)(1 / stencil->pitch[1]),
+                                stencil->side, (float)(stencil->derivative == DERIVATIVE_X),
+                                (float)(stencil->derivative == DERIVATIVE_Y)};
 }
 
 SHARED_INLINE float laplacian_at(struct differences by, const float *here, ptrdiff_t width)
@@ -166,8 +165,8 @@ SHARED_INLINE float slope_at(struct differences by, const float *here, ptrdiff_t
 
 SHARED_INLINE struct magnitudes magnitudes_join(struct magnitudes a, struct magnitudes b)
 {
-    struct magnitudes both = {a.squares + b.squares, fmax(a.largest, b.largest), a.count + b.count};
-    return both;
+    return (struct magnitudes){a.squares + b.squares, fmax(a.largest, b.largest),
+                               a.count + b.count};
 }
 
 /* Windows */
@@ -200,7 +199,7 @@ SHARED_INLINE void column_add(double *sums, size_t pitch, float pixel, double y,
     sums[SUM_ZZ * pitch] += sign * z * z;
 }
 
-/* The same for a column of a window. */
+/* Adds a column's sums to those of a window, or with a sign of -1 takes them off. */
 SHARED_INLINE void window_add(double *sums, const double *column, size_t pitch, double x,
                               double sign)
 {

@@ -80,7 +80,8 @@ struct ring {
 
 enum { MEDIAN_MAX_SIDE = 63 };
 
-/* Those without an error may return before they have run; a later one reports their failure. */
+/* An operation that takes no `err` may return before it has run; a later one reports its
+ * failure. */
 struct image_ops {
     /* The back end's memory, with the contract of struct allocator. */
     void *(*alloc)(const struct workspace *ws, size_t bytes, struct error *err);
@@ -142,14 +143,13 @@ struct image_ops {
                    const struct patch *to, struct error *err);
 
     bool (*log_histogram)(const struct workspace *ws, const struct patch *image,
-                          struct log_histogram *log_histogram, struct error *err);
+                          struct log_histogram *histogram, struct error *err);
     bool (*histogram)(const struct workspace *ws, const struct patch *image,
                       const struct even_bins *bins, unsigned *counts, struct error *err);
 
-    /*
-     * The narrowest interval that holds all but `spare` of the values, from the `count` of them
-     * that lie outside a range of the census's bins. Each end must have more than `spare`.
-     */
+    /* The shortest interval that holds all but `spare` of the values, from the `count` of them
+     * that lie outside a range of the log histogram's bins. Each end must have more than
+     * `spare`. */
     bool (*shortest_interval)(const struct workspace *ws, const struct patch *image,
                               struct span middle, size_t count, size_t spare, double *width,
                               struct error *err);
@@ -187,7 +187,8 @@ struct image_ops {
                    const struct patch *to);
 };
 
-/* With which a back end declares its own and fills its table. In the table's order. */
+/* The operations' names, in the table's order. A back end declares its functions and fills its
+ * table from this list. */
 /* clang-format off */
 #define IMAGE_OPS(X) \
     X(alloc) X(free) X(free_all) X(fetch) X(threshold_mask) X(mark_cliffs) X(copy) X(subtract) X(add) \
@@ -200,23 +201,20 @@ extern const struct image_ops cpu_image_ops;
 
 SHARED_INLINE struct extent extent_of(const struct patch *image)
 {
-    struct extent extent = {image->window.width, image->window.height};
-    return extent;
+    return (struct extent){image->window.width, image->window.height};
 }
 
 /* The pixels of a drawn map, to be read and not written. */
 static inline struct patch image_in(const struct frame *map)
 {
-    struct patch image = {(float *)map->pixels, {0, 0, map->width, map->height}};
-    return image;
+    return (struct patch){(float *)map->pixels, {0, 0, map->width, map->height}};
 }
 
 static inline bool image_alloc(const struct workspace *ws, int width, int height,
                                struct patch *image, struct error *err)
 {
-    struct patch made = {(float *)ws->image->alloc(ws, sizeof(float) * width * height, err),
-                         {0, 0, width, height}};
-    *image = made;
+    float *pixels = (float *)ws->image->alloc(ws, sizeof(float) * width * height, err);
+    *image = (struct patch){pixels, {0, 0, width, height}};
     return image->pixels != NULL;
 }
 

@@ -19,7 +19,7 @@ static inline int fft_fast_length(int least)
     }
 }
 
-/* Sets its size and steps, and borrows its image. */
+/* Sets its size and steps, and allocates its image. */
 static inline bool spectrum_open(const struct workspace *ws, const struct taper *taper,
                                  const double pitch[2], struct spectrum *spectrum,
                                  struct error *err)
@@ -85,7 +85,7 @@ SHARED_INLINE void depths_down(const struct bitmask *solid, const struct taper *
     const struct patch *depths = &taper->depths;
     for (int y = 0; y < box.height; y++)
         for (int x = columns.first; x <= columns.last; x++)
-            patch_row(depths, y)[x] = !bit_at(bitmask_row(solid, box.top + y), box.left + x) ? 0
+            patch_row(depths, y)[x] = !bitmask_at(solid, box.top + y, box.left + x) ? 0
                                       : y > 0 ? patch_row(depths, y - 1)[x] + 1
                                               : 1;
     for (int y = box.height - 1; y >= 0; y--)

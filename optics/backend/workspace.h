@@ -1,4 +1,4 @@
-/* What one thread needs for per-pixel work. optics/fit/fit.h makes and frees it. */
+/* A workspace is what one thread needs for per-pixel work. optics/fit/fit.h makes and frees it. */
 #pragma once
 
 #include "optics/backend/backend.h"

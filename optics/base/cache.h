@@ -1,4 +1,5 @@
-/* The one store of warm state: bounded, shared between lanes, least recently used out first. */
+/* The cache of all that is kept warm between frames, such as plans and basis images. It is
+ * bounded and shared between lanes, and evicts the least recently used entry first. */
 #pragma once
 
 #include <stdbool.h>

@@ -39,6 +39,12 @@ SHARED_INLINE size_t round_up(size_t value, size_t step)
     return (value + step - 1) / step * step;
 }
 
+/* How many pieces of `each` it takes to hold `count`. */
+SHARED_INLINE int ceil_div(size_t count, size_t each)
+{
+    return (int)((count + each - 1) / each);
+}
+
 static inline double monotonic_ms(void)
 {
     struct timespec now;

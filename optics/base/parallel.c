@@ -1,7 +1,5 @@
 #include "optics/base/parallel.h"
 
-#include "optics/base/common.h"
-
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -37,27 +35,27 @@ static void work_through(struct batch *batch)
 
 static void *help(void *argument)
 {
-    struct parallel *parallel = argument;
-    pthread_mutex_lock(&parallel->lock);
-    while (!parallel->closing) {
-        struct batch *batch = TAILQ_FIRST(&parallel->batches);
+    struct parallel *pool = argument;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->closing) {
+        struct batch *batch = TAILQ_FIRST(&pool->batches);
         while (batch && (batch->places == 0 || batch->next >= batch->count))
             batch = TAILQ_NEXT(batch, link);
         if (!batch) {
-            pthread_cond_wait(&parallel->offered, &parallel->lock);
+            pthread_cond_wait(&pool->offered, &pool->lock);
             continue;
         }
         batch->places--;
         batch->helpers++;
-        pthread_mutex_unlock(&parallel->lock);
+        pthread_mutex_unlock(&pool->lock);
         cancel_set_token(batch->token);
         work_through(batch);
         cancel_set_token(NULL);
-        pthread_mutex_lock(&parallel->lock);
+        pthread_mutex_lock(&pool->lock);
         if (--batch->helpers == 0)
-            pthread_cond_broadcast(&parallel->left);
+            pthread_cond_broadcast(&pool->left);
     }
-    pthread_mutex_unlock(&parallel->lock);
+    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
@@ -69,88 +67,66 @@ int usable_cores(void)
 
 struct parallel *parallel_new(int helpers, struct error *err)
 {
-    struct parallel *parallel = calloc(1, sizeof *parallel + helpers * sizeof(pthread_t));
-    if (!parallel) {
-        error_no_memory(err);
+    struct parallel *pool = alloc_zeroed(sizeof *pool + helpers * sizeof(pthread_t), err);
+    if (!pool)
         return NULL;
-    }
-    pthread_mutex_init(&parallel->lock, NULL);
-    pthread_cond_init(&parallel->offered, NULL);
-    pthread_cond_init(&parallel->left, NULL);
-    TAILQ_INIT(&parallel->batches);
-    for (; parallel->size < helpers; parallel->size++) {
-        int failure = pthread_create(&parallel->threads[parallel->size], NULL, help, parallel);
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->offered, NULL);
+    pthread_cond_init(&pool->left, NULL);
+    TAILQ_INIT(&pool->batches);
+    for (; pool->size < helpers; pool->size++) {
+        int failure = pthread_create(&pool->threads[pool->size], NULL, help, pool);
         if (failure) {
             error_set(err, ERR_SYSTEM_FAILURE, "cannot start a thread: %s", strerror(failure));
-            parallel_free(parallel);
+            parallel_free(pool);
             return NULL;
         }
     }
-    return parallel;
+    return pool;
 }
 
-void parallel_free(struct parallel *parallel)
+void parallel_free(struct parallel *pool)
 {
-    if (!parallel)
+    if (!pool)
         return;
-    pthread_mutex_lock(&parallel->lock);
-    parallel->closing = true;
-    pthread_cond_broadcast(&parallel->offered);
-    pthread_mutex_unlock(&parallel->lock);
-    for (int i = 0; i < parallel->size; i++)
-        pthread_join(parallel->threads[i], NULL);
-    pthread_cond_destroy(&parallel->offered);
-    pthread_cond_destroy(&parallel->left);
-    pthread_mutex_destroy(&parallel->lock);
-    free(parallel);
+    pthread_mutex_lock(&pool->lock);
+    pool->closing = true;
+    pthread_cond_broadcast(&pool->offered);
+    pthread_mutex_unlock(&pool->lock);
+    for (int i = 0; i < pool->size; i++)
+        pthread_join(pool->threads[i], NULL);
+    pthread_cond_destroy(&pool->offered);
+    pthread_cond_destroy(&pool->left);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
 }
 
-void parallel_for(struct parallel *parallel, int helpers, int count, parallel_body *task,
-                  void *context)
+void parallel_for(struct parallel *pool, int helpers, int count, parallel_body *task, void *context)
 {
-    helpers = min_int(helpers, parallel->size);
+    helpers = min_int(helpers, pool->size);
     struct batch batch = {task, context, cancel_token(), count, .places = helpers};
     if (helpers <= 0) {
         work_through(&batch);
         return;
     }
-    pthread_mutex_lock(&parallel->lock);
-    TAILQ_INSERT_TAIL(&parallel->batches, &batch, link);
-    pthread_mutex_unlock(&parallel->lock);
+    pthread_mutex_lock(&pool->lock);
+    TAILQ_INSERT_TAIL(&pool->batches, &batch, link);
+    pthread_mutex_unlock(&pool->lock);
     for (int i = 0; i < helpers; i++)
-        pthread_cond_signal(&parallel->offered);
+        pthread_cond_signal(&pool->offered);
 
     work_through(&batch);
 
-    pthread_mutex_lock(&parallel->lock);
-    TAILQ_REMOVE(&parallel->batches, &batch, link);
+    pthread_mutex_lock(&pool->lock);
+    TAILQ_REMOVE(&pool->batches, &batch, link);
     while (batch.helpers > 0)
-        pthread_cond_wait(&parallel->left, &parallel->lock);
-    pthread_mutex_unlock(&parallel->lock);
-}
-
-struct attempt {
-    parallel_body *task;
-    void *context;
-};
-
-static void run_unless_cancelled(void *context, int index)
-{
-    const struct attempt *attempt = context;
-    if (!cancelled())
-        attempt->task(attempt->context, index);
-}
-
-bool parallel_try(struct parallel *parallel, int helpers, int count, parallel_body *task,
-                  void *context, struct error *err)
-{
-    parallel_for(parallel, helpers, count, run_unless_cancelled, &(struct attempt){task, context});
-    return cancel_check(err);
+        pthread_cond_wait(&pool->left, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
 }
 
 enum { ALIGNMENT = 64 };
 
-struct sharing {
+struct piece_queue {
     struct parallel_loop loop;
     atomic_int next;
 };
@@ -159,22 +135,22 @@ struct sharing {
 static void take_pieces(void *context, int thread)
 {
     (void)thread;
-    struct sharing *sharing = context;
-    const struct parallel_loop *loop = &sharing->loop;
+    struct piece_queue *queue = context;
+    const struct parallel_loop *loop = &queue->loop;
     void *scratch = NULL;
-    if (sharing->next >= loop->pieces ||
+    if (queue->next >= loop->pieces ||
         (loop->scratch_bytes > 0 &&
          !(scratch = aligned_alloc(ALIGNMENT, round_up(loop->scratch_bytes, ALIGNMENT)))))
         return;
-    for (int piece = sharing->next++; piece < loop->pieces && !cancelled(); piece = sharing->next++)
+    for (int piece = queue->next++; piece < loop->pieces && !cancelled(); piece = queue->next++)
         loop->work(loop->context, piece, scratch);
     free(scratch);
 }
 
-bool parallel_for_pieces(struct parallel *parallel, int threads, struct parallel_loop loop,
+bool parallel_for_pieces(struct parallel *pool, int threads, struct parallel_loop loop,
                          struct error *err)
 {
-    struct sharing sharing = {loop, 0};
-    return parallel_try(parallel, threads - 1, threads, take_pieces, &sharing, err) &&
-           (sharing.next >= loop.pieces || error_no_memory(err));
+    struct piece_queue queue = {loop, 0};
+    parallel_for(pool, threads - 1, threads, take_pieces, &queue);
+    return cancel_check(err) && (queue.next >= loop.pieces || error_no_memory(err));
 }

@@ -11,23 +11,19 @@ struct parallel;
 
 typedef void parallel_body(void *context, int index);
 
-/* Those that this process may run on. */
+/* How many cores this process may run on. */
 int usable_cores(void);
 
 /* NULL on failure. */
 struct parallel *parallel_new(int helpers, struct error *err);
-void parallel_free(struct parallel *parallel);
+void parallel_free(struct parallel *pool);
 
 /*
  * Runs task(context, 0) to task(context, count - 1) in any order, on the calling thread and on up
  * to `helpers` idle ones. Returns when all have finished. They have the caller's cancel token.
  */
-void parallel_for(struct parallel *parallel, int helpers, int count, parallel_body *task,
+void parallel_for(struct parallel *pool, int helpers, int count, parallel_body *task,
                   void *context);
-
-/* The same, but fails if the work is cancelled, and may then have left tasks out. */
-bool parallel_try(struct parallel *parallel, int helpers, int count, parallel_body *task,
-                  void *context, struct error *err);
 
 struct parallel_loop {
     /* `scratch` is one thread's, aligned for any vector, and holds what its last piece left. */
@@ -39,5 +35,5 @@ struct parallel_loop {
 
 /* Does every piece, on up to so many threads. Fails if memory runs out, or the work is cancelled.
  */
-bool parallel_for_pieces(struct parallel *parallel, int threads, struct parallel_loop loop,
+bool parallel_for_pieces(struct parallel *pool, int threads, struct parallel_loop loop,
                          struct error *err);

@@ -1,73 +1,149 @@
-/*
- * What a result says beside its figures. A note is harmless. A doubt means that the figures are
- * right for the data, but may not speak for the part: it withholds the verdict on the limits that
- * it bears on. The codes are stable, as programs outside match on them.
- */
+/* Warnings: what a result says beside its numbers. A note is harmless. A doubt means that the
+ * numbers are right for the data, but may not speak for the part: it withholds the verdict on the
+ * limits that it bears on. The codes are stable, as programs outside match on them. */
 #pragma once
 
 #include "optics/base/error.h"
 
 #include <stdint.h>
 
-enum warning_code {
-    /* Reading the file */
-    WARN_UNIT_ASSUMED,
-    WARN_WAVELENGTH_ASSUMED,
-    WARN_WAVELENGTH_REPLACED,
-    WARN_WEDGE_ASSUMED,
-    WARN_SIGN_ASSUMED,
-    WARN_LAYOUT_ASSUMED,
-    WARN_MAYBE_TRUNCATED,
-    WARN_OPTION_IGNORED,
-    /* Its heights */
-    WARN_PADDING_DROPPED,
-    WARN_CONSTANT_BORDER,
-    WARN_WRAPPED_PHASE,
-    WARN_FRINGE_STEP,
-    WARN_NO_RELIEF,
-    /* Its outline */
-    WARN_SPECKS_DROPPED,
-    WARN_STRAY_PIXELS,
-    WARN_SEVERAL_PARTS,
-    WARN_APERTURE_UNFILLED,
-    WARN_POINTS_TOO_SPARSE,
-    WARN_TRIM_DECIDES,
-    WARN_MASK_UNPLACED,
-    WARN_PART_LEFT_OUT,
-    /* The fit and the metrics */
-    WARN_TERMS_REDUCED,
-    WARN_ILL_CONDITIONED,
-    WARN_PRECISION_RAISED,
-    WARN_CACHE_TOO_SMALL,
-    WARN_TARGET_MISSED,
-    WARN_METRIC_SKIPPED,
-    WARN_NO_VALUE,
-    WARN_FORM_FILTERED,
-    WARN_PLANE_LEAKS,
-    /* Corrections and averages */
-    WARN_NOT_COVERED,
-    WARN_CUT_TO_CORRECTION,
-    WARN_REFERENCE_DOUBTFUL,
-    WARN_TREATED_DIFFERENTLY,
-    WARN_PIXEL_SIZE_UNMATCHED,
-    WARN_MAPS_REPEATED,
-    WARN_MAPS_UNLIKE,
-    WARN_OUTLIERS_REJECTED,
-    /* Calibrations */
-    WARN_CLOSURE_FAILED,
-    WARN_CLOSURE_UNCHECKED,
-    WARN_LIKELY_CAUSE,
-    WARN_UNOBSERVABLE,
-    WARN_WEAK_TERMS,
-    WARN_BARELY_OBSERVABLE,
-    WARN_DETAIL_UNOBSERVABLE,
-    WARN_DETAIL_DISAGREES,
-    WARN_NOISE_UNDERSTATED,
-    WARN_HOLES_FILLED,
-    WARN_CIRCLE_REDUCED,
-    WARN_CENTRES_DIFFER,
-    WARNING_CODE_COUNT
-};
+/* name, code, the enum bearing set (0 for a note), meaning, cure */
+/* clang-format off */
+#define WARNING_CODES(X)                                                                           \
+    /* Reading the file */                                                                         \
+    X(UNIT_ASSUMED, "unit_assumed", ON_HEIGHTS,                                                    \
+      "A Zemax grid may hold phase and was read as sag, or a stored map that this rests on "       \
+      "named no unit and was read as nanometres", "Give unit, or reanalyze that map with it")      \
+    X(WAVELENGTH_ASSUMED, "wavelength_assumed", ON_HEIGHTS,                                        \
+      "A stored map that this rests on was in waves, and named no wavelength",                     \
+      "Reanalyze that map with wavelength_nm")                                                     \
+    X(WAVELENGTH_REPLACED, "wavelength_replaced", ON_HEIGHTS,                                      \
+      "wavelength_nm differs from the file's own",                                                 \
+      "Leave it out; the light in which the part will work is use_wavelength_nm")                  \
+    X(WEDGE_ASSUMED, "wedge_assumed", ON_HEIGHTS,                                                  \
+      "The file does not settle whether its heights are of the surface",                           \
+      "Compare the PV with the instrument's once, then give wedge or accept this")                 \
+    X(SIGN_ASSUMED, "sign_assumed", ON_HEIGHTS,                                                    \
+      "The file does not settle which way its heights point",                                      \
+      "Compare the sign with the instrument's once, add invert=true if it differs, and accept "    \
+      "this")                                                                                      \
+    X(LAYOUT_ASSUMED, "layout_assumed", ON_ALL,                                                    \
+      "Which rows and columns of a table are heights is in doubt",                                 \
+      "Give the option that the message names")                                                    \
+    X(MAYBE_TRUNCATED, "maybe_truncated", ON_HEIGHTS, "The file may have lost its end",            \
+      "Copy it again; if it is whole, end it with a line break and state its size in a note")      \
+    X(OPTION_IGNORED, "option_ignored", 0, "An option has nothing to act on", "Leave it out")      \
+    /* Its heights */                                                                              \
+    X(PADDING_DROPPED, "padding_dropped", 0, "One exact value was taken for no data",              \
+      "If it is a height, give invalid=none")                                                      \
+    X(CONSTANT_BORDER, "constant_border", ON_ALL, "Padding could not be told from the heights",    \
+      "Save the map with NaN, or another value far from the heights, for no data")                 \
+    X(WRAPPED_PHASE, "wrapped_phase", ON_HEIGHTS,                                                  \
+      "The map looks like wrapped phase, and is refused unless this is accepted", "Unwrap it")     \
+    X(FRINGE_STEP, "fringe_step", ON_HEIGHTS,                                                      \
+      "The map steps by whole fringes, as after an error in unwrapping",                           \
+      "Measure again, or mask that patch")                                                         \
+    X(NO_RELIEF, "no_relief", ON_HEIGHTS, "Every height is the same",                              \
+      "Save the map with more digits, or in a smaller unit")                                       \
+    /* Its outline */                                                                              \
+    X(SPECKS_DROPPED, "specks_dropped", 0, "Specks apart from the part were left out",             \
+      "To keep them, give islands=all")                                                            \
+    X(STRAY_PIXELS, "stray_pixels", ON_ALL, "Pixels apart from the part set its outline",          \
+      "Leave them out with islands=auto, open or a mask")                                          \
+    X(SEVERAL_PARTS, "several_parts", ON_ALL,                                                      \
+      "The frame holds several separate pieces, which were measured as one or dropped",            \
+      "Measure each with its own aperture or mask")                                                \
+    X(APERTURE_UNFILLED, "aperture_unfilled", ON_HEIGHTS,                                          \
+      "Under 95% of the stated aperture has data",                                                 \
+      "Measure the whole aperture, or state what is not the part with obscuration, mask or "       \
+      "clear_rectangle")                                                                           \
+    X(POINTS_TOO_SPARSE, "points_too_sparse", ON_HEIGHTS,                                          \
+      "Scattered points leave over 5% of the aperture unsampled",                                  \
+      "Measure more points, or state what is not the part with obscuration or clear_rectangle")    \
+    X(TRIM_DECIDES, "trim_decides", ON_HEIGHTS,                                                    \
+      "The trim cuts into the clear aperture, and without it the part would not pass",             \
+      "Trim less, and look at the rim")                                                            \
+    X(MASK_UNPLACED, "mask_unplaced", ON_ALL,                                                      \
+      "It is unclear where the mask lies on the frame, or it does not reach over the part",        \
+      "Store a mask of the whole camera, or give a crop its offset_px")                            \
+    X(PART_LEFT_OUT, "part_left_out", ON_HEIGHTS, "A step or a metric saw only some of the part",  \
+      "Loosen that step, or fill small holes with fill_px")                                        \
+    /* The fit and the metrics */                                                                  \
+    X(TERMS_REDUCED, "terms_reduced", 0, "The aperture carries fewer than 36 terms",               \
+      "Give terms, or a basis that suits the shape")                                               \
+    X(ILL_CONDITIONED, "ill_conditioned", ON_COEFFICIENTS,                                         \
+      "The coefficients are sensitive to noise",                                                   \
+      "Fit fewer terms, or a basis that suits the shape")                                          \
+    X(PRECISION_RAISED, "precision_raised", 0,                                                     \
+      "Mixed precision was too coarse, so double was used", "Give precision=auto")                 \
+    X(CACHE_TOO_SMALL, "cache_too_small", 0,                                                       \
+      "The dense solver cannot keep all that it needs warm", "Raise cache_mib")                    \
+    X(TARGET_MISSED, "target_missed", 0, "No number of terms leaves a residual within the target", \
+      "Raise target_rms_nm or terms")                                                              \
+    X(METRIC_SKIPPED, "metric_skipped", 0, "A metric that the frame cannot give was left out",     \
+      "Give what the message names")                                                               \
+    X(NO_VALUE, "no_value", ON_ALL,                                                                \
+      "A figure that has a limit has no value; this cannot be accepted",                           \
+      "Limit a figure that the part's shape can give")                                             \
+    X(FORM_FILTERED, "form_filtered", ON_FORM,                                                     \
+      "Figures of form were taken after a high-pass; this cannot be accepted",                     \
+      "Judge form and waviness in separate analyses")                                              \
+    X(PLANE_LEAKS, "plane_leaks", ON_FIT,                                                          \
+      "Piston or tilt that was not fitted may be in the modes", "Give zernike_terms=3")            \
+    /* Corrections and averages */                                                                 \
+    X(NOT_COVERED, "not_covered", 0, "Pixels outside what was subtracted became no data",          \
+      "None is needed")                                                                            \
+    X(CUT_TO_CORRECTION, "cut_to_correction", ON_ALL,                                              \
+      "What was subtracted does not reach over the part, which was cut down to it",                \
+      "Use a larger reference, or state a clear aperture within it")                               \
+    X(REFERENCE_DOUBTFUL, "reference_doubtful", ON_HEIGHTS,                                        \
+      "The calibration has a doubt of its own",                                                    \
+      "Mend the set as its warnings say, and solve it again")                                      \
+    X(TREATED_DIFFERENTLY, "treated_differently", ON_HEIGHTS,                                      \
+      "What was subtracted or fitted was read or corrected otherwise than the frame",              \
+      "Give both the same options")                                                                \
+    X(PIXEL_SIZE_UNMATCHED, "pixel_size_unmatched", ON_HEIGHTS,                                    \
+      "Only one of the frame and what was subtracted has a pixel size, so a new zoom would go "    \
+      "unseen", "Give pixel_mm to both, or reference_circle")                                      \
+    X(MAPS_REPEATED, "maps_repeated", 0, "An average took one frame more than once",               \
+      "List each frame once")                                                                      \
+    X(MAPS_UNLIKE, "maps_unlike", ON_HEIGHTS,                                                      \
+      "An average's maps differ in figure by more than their mean can even out",                   \
+      "Average one part in one place, with reject_sigma or more maps")                             \
+    X(OUTLIERS_REJECTED, "outliers_rejected", 0, "An average left out whole maps",                 \
+      "Look at average.rejected_ids")                                                              \
+    /* Calibrations */                                                                             \
+    X(CLOSURE_FAILED, "closure_failed", ON_HEIGHTS,                                                \
+      "No set of flats explains the maps within the limit; as a reference it is refused unless "   \
+      "this is accepted", "Check the angles, the centring and drift, and solve again")             \
+    X(CLOSURE_UNCHECKED, "closure_unchecked", ON_HEIGHTS,                                          \
+      "The set has no redundancy to check itself with", "Measure one more set-up")                 \
+    X(LIKELY_CAUSE, "likely_cause", ON_HEIGHTS,                                                    \
+      "The set closes far better if a mistake is undone",                                          \
+      "Check that cause on the bench, and solve again")                                            \
+    X(UNOBSERVABLE, "unobservable", ON_HEIGHTS, "The set cannot see some terms",                   \
+      "Measure another angle")                                                                     \
+    X(WEAK_TERMS, "weak_terms", 0, "The set magnifies noise in some terms",                        \
+      "Measure another angle")                                                                     \
+    X(BARELY_OBSERVABLE, "barely_observable", ON_HEIGHTS,                                          \
+      "The set magnifies errors over ten times in some terms", "Measure another angle")            \
+    X(DETAIL_UNOBSERVABLE, "detail_unobservable", 0,                                               \
+      "The set cannot see some detail beyond its order", "Use the angles that the plan gives")     \
+    X(DETAIL_DISAGREES, "detail_disagrees", ON_HEIGHTS,                                            \
+      "A map has detail that the others do not bear out", "Mask it, or measure again")             \
+    X(NOISE_UNDERSTATED, "noise_understated", 0, "Closure implies more noise than was assumed",    \
+      "Take the uncertainty from closure")                                                         \
+    X(HOLES_FILLED, "holes_filled", 0, "Missing pixels were filled, for a calibration or a PSD",   \
+      "None is needed")                                                                            \
+    X(CIRCLE_REDUCED, "circle_reduced", 0, "A gap in the rim of a map made the circle smaller",    \
+      "Measure that set-up again")                                                                 \
+    X(CENTRES_DIFFER, "centres_differ", 0, "The maps' circles are not concentric",                 \
+      "Give the axis of the turn as aperture")
+/* clang-format on */
+
+#define X(name, ...) WARN_##name,
+enum warning_code { WARNING_CODES(X) WARNING_CODE_COUNT };
+#undef X
 
 /* Holds warning_bit(code) for each of its members. */
 typedef uint64_t warning_set;
@@ -77,7 +153,7 @@ static inline warning_set warning_bit(enum warning_code code)
     return (warning_set)1 << code;
 }
 
-/* The groups of figures that a doubt can bear on. A note bears on none. */
+/* The groups of reported numbers that a doubt can bear on. A note bears on none. */
 enum bearing {
     ON_SURFACE = 1 << 0, /* `surface`, PVq and Sa */
     ON_RESIDUAL = 1 << 1,
@@ -130,5 +206,5 @@ void warning_add_on(struct warnings *warnings, enum warning_code code, unsigned 
 
 void warnings_merge(struct warnings *into, const struct warnings *from);
 
-/* The doubts that bear on any of these figures. */
-warning_set warnings_bearing_on(const struct warnings *warnings, unsigned figures);
+/* The doubts that bear on any of these groups, a set of enum bearing. */
+warning_set warnings_bearing_on(const struct warnings *warnings, unsigned groups);

@@ -10,7 +10,7 @@ enum {
     MOST_ROWS = HARMONICS_MAX_DEGREE + 1,
     MOST_VECTORS = ZERNIKE_MAX_ORDER / LANES + 1, /* for k, as far as a term goes */
 };
-_Static_assert(QUADRATURE_SPILL == LANES - 1, "a vector may begin at the last harmonic");
+_Static_assert(QUADRATURE_OVERRUN == LANES - 1, "a vector may begin at the last harmonic");
 
 /* With k across the lanes. The factors stop at the middle row, and are zero where n < k. */
 struct quadrature_lanes {
@@ -164,15 +164,14 @@ static void fold(const vector *upper, const vector *lower, vector folded[2])
     folded[1] = *upper - mirrored;
 }
 
-/*
- * For each harmonic up to `degree`, the total over the rows of weight x sum x P(n, k). The weights
- * are even in y, or `odd`. It may spoil QUADRATURE_SPILL places past the last total.
- */
+/* For each harmonic up to `degree`, the total over the rows of weight x sum x P(n, k). The
+ * weights are even in y, or `odd`. It may overwrite QUADRATURE_OVERRUN places past the last
+ * total. */
 static void sum_across(const struct quadrature *rule, folded_sums *sums, const double *weights,
                        bool odd, int degree, double *totals)
 {
     int rows = upper_rows(rule->side);
-    /* In this order, what the lanes past k = n spoil is written later. */
+    /* In this order, what the lanes past k = n overwrite gets its own value later. */
     for (int v = degree / LANES; v >= 0; v--) {
         const vector *factors = rule->lanes->factors[v];
         for (int n = v * LANES; n <= degree; n += LANES, factors += LANES * rows) {
@@ -214,7 +213,7 @@ VECTORISED void quadrature_coefficients(const struct quadrature *rule, const dou
                                         int degree, double *coefficients)
 {
     folded_sums sums[MOST_VECTORS];
-    double found[ZERNIKE_MAX_TERMS + QUADRATURE_SPILL];
+    double found[ZERNIKE_MAX_TERMS + QUADRATURE_OVERRUN];
     sum_along(rule, values, degree, sums);
     sum_across(rule, sums, rule->row_weights, false, degree, found);
     memcpy(coefficients, found, harmonics_count(degree) * sizeof *found);

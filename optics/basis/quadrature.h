@@ -7,7 +7,7 @@
 
 #include "optics/basis/harmonics.h"
 
-enum { QUADRATURE_SPILL = 3 };
+enum { QUADRATURE_OVERRUN = 3 };
 
 struct quadrature {
     int degree;
@@ -35,10 +35,8 @@ void quadrature_place(const struct quadrature *rule, const struct circle *disc,
  */
 void quadrature_weights(const struct quadrature *rule, const double *moments, double *weights);
 
-/*
- * From a map's moments, the sum over the pixels of map x harmonic x harmonic, to half the rule's
- * degree. Each row is right as far as the diagonal, and needs room for QUADRATURE_SPILL more.
- */
+/* From a map's moments, the sum over the pixels of map x harmonic x harmonic, to half the rule's
+ * degree. Each row is right as far as the diagonal, and needs room for QUADRATURE_OVERRUN more. */
 void quadrature_products(const struct quadrature *rule, const double *moments, double *products,
                          size_t stride);
 

@@ -80,12 +80,12 @@ step_tile(const struct cpu_cgls *cpu, enum cgls_step step, int which, int left, 
     const struct cgls *cgls = &cpu->cgls;
     const struct cgls_state state = cpu->state;
     float sums[CGLS_TILE][CGLS_TILE] = {0}, squares[CGLS_TILE] = {0};
-    for (int flat_view = 0; flat_view < 2 * cgls->maps; flat_view++) {
-        const struct warp warp = cgls->flat_views[flat_view].warp;
-        struct image source = image_of(cgls_source(cgls, step, which, flat_view), cgls->extent);
+    for (int view = 0; view < 2 * cgls->maps; view++) {
+        const struct warp warp = cgls->flat_views[view].warp;
+        struct image source = image_of(cgls_source(cgls, step, which, view), cgls->extent);
         for (int y = 0; source.pixels && y < CGLS_TILE; y++)
             for (int x = 0; x < CGLS_TILE; x++)
-                sums[y][x] += cgls_look(step, &warp, source, left + x, top + y);
+                sums[y][x] += cgls_sample(step, &warp, source, left + x, top + y);
     }
     size_t size = cgls_size(cgls);
     for (int y = 0; y < CGLS_TILE; y++) {

@@ -1,7 +1,5 @@
-/*
- * Rows go to threads in fixed batches, and the batches' results are added in order, so the number
- * of threads never shows in the bits.
- */
+/* The CPU back end's table and its fit passes. Rows go to threads in fixed batches, and the
+ * batches' results are added in order, so the number of threads never shows in the bits. */
 #include "optics/cpu/cpu.h"
 
 #include "optics/backend/dense_ops.h"
@@ -31,14 +29,15 @@ struct cpu_lane {
     const struct cpu_backend *cpu;
     struct frame frame;
     struct bitmask *valid;
-    bool has_valid_mask; /* `valid` holds a survey */
-    struct stats all_stats[MOST_BATCHES][BACKEND_POLYNOMIALS];
+    bool valid_known; /* `valid` holds the last valid_mask's result */
+    struct stats batch_stats[MOST_BATCHES][BACKEND_POLYNOMIALS];
 };
 
 /* The arguments of one operation, for each of its batches. */
 struct pass {
     struct cpu_lane *lane;
     const struct pass_args *args;
+    parallel_body *task;
     atomic_bool changed;
     int degree;
     bool with_heights;
@@ -61,7 +60,7 @@ static struct cpu_lane *own(struct backend_lane *lane)
 
 static int batch_count(const struct cpu_lane *lane)
 {
-    return (lane->frame.height + HARMONICS_BATCH - 1) / HARMONICS_BATCH;
+    return ceil_div(lane->frame.height, HARMONICS_BATCH);
 }
 
 static int helper_count(const struct cpu_lane *lane)
@@ -69,11 +68,20 @@ static int helper_count(const struct cpu_lane *lane)
     return (int)(frame_size(&lane->frame) / PIXELS_PER_THREAD) - 1;
 }
 
+static void run_unless_cancelled(void *context, int index)
+{
+    struct pass *pass = context;
+    if (!cancelled())
+        pass->task(pass, index);
+}
+
 static bool run(struct pass *pass, parallel_body *task, struct error *err)
 {
     const struct cpu_lane *lane = pass->lane;
-    return parallel_try(lane->cpu->parallel, helper_count(lane), batch_count(lane), task, pass,
-                        err);
+    pass->task = task;
+    parallel_for(lane->cpu->parallel, helper_count(lane), batch_count(lane), run_unless_cancelled,
+                 pass);
+    return cancel_check(err);
 }
 
 static const struct row_passes *row_passes(const struct pass *pass)
@@ -128,7 +136,7 @@ static struct stats join_batches(const struct cpu_lane *lane, int which)
 {
     struct stats whole = {0};
     for (int i = 0; i < batch_count(lane); i++)
-        whole = stats_join(whole, lane->all_stats[i][which]);
+        whole = stats_join(whole, lane->batch_stats[i][which]);
     return whole;
 }
 
@@ -162,11 +170,11 @@ static const struct bitmask *valid_mask(struct backend_lane *handle, bool *chang
 {
     (void)err;
     struct cpu_lane *lane = own(handle);
-    struct pass pass = {.lane = lane, .changed = !lane->has_valid_mask};
-    /* Never cancelled, since the next survey is compared with this one. */
+    struct pass pass = {.lane = lane, .changed = !lane->valid_known};
+    /* Never cancelled, since the next valid mask is compared with this one. */
     parallel_for(lane->cpu->parallel, helper_count(lane), batch_count(lane), valid_mask_batch,
                  &pass);
-    lane->has_valid_mask = true;
+    lane->valid_known = true;
     *changed = pass.changed;
     return lane->valid;
 }
@@ -203,7 +211,7 @@ static void moments_batch(void *context, int index)
         for (int k = 0; k <= pass->degree; k++)
             sums[k][i] = row_sums[k];
     }
-    pass->lane->all_stats[index][0] = heights;
+    pass->lane->batch_stats[index][0] = heights;
     harmonics_project(pass->degree, batch.chords, batch.count, sums,
                       pass->moments + (size_t)index * harmonics_count(pass->degree));
 }
@@ -243,22 +251,21 @@ static void deviations_batch(void *context, int index)
     struct series series[HARMONICS_BATCH * BACKEND_POLYNOMIALS];
     for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
         expand(&batch, &pass->polynomials[i], series + i, BACKEND_POLYNOMIALS);
-    struct stats all_stats[BACKEND_POLYNOMIALS] = {0};
+    struct stats stats[BACKEND_POLYNOMIALS] = {0};
     for (int i = 0; i < batch.count; i++)
         row_passes(pass)->deviations(&batch.rows[i], series + (size_t)i * BACKEND_POLYNOMIALS,
-                                     all_stats);
-    memcpy(pass->lane->all_stats[index], all_stats, sizeof all_stats);
+                                     stats);
+    memcpy(pass->lane->batch_stats[index], stats, sizeof stats);
 }
 
 static bool deviations(struct backend_lane *lane, const struct pass_args *args,
-                       const struct polynomial *polynomials, struct stats *all_stats,
-                       struct error *err)
+                       const struct polynomial *polynomials, struct stats *stats, struct error *err)
 {
     struct pass pass = {.lane = own(lane), .args = args, .polynomials = polynomials};
     if (!run(&pass, deviations_batch, err))
         return false;
     for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
-        all_stats[i] = join_batches(pass.lane, i);
+        stats[i] = join_batches(pass.lane, i);
     return true;
 }
 
@@ -272,8 +279,7 @@ static void render_batch(void *context, int index)
     int width = pass->lane->frame.width;
     for (int i = 0; i < batch.count; i++) {
         float *map = pass->map + (size_t)(batch.first_row + i) * width;
-        for (int column = 0; column < width; column++)
-            map[column] = NAN;
+        fill_pixels(map, width, NAN);
         pass->lane->cpu->kernels->render(&batch.rows[i], pass->weight, &series[i], map);
     }
 }
@@ -295,7 +301,7 @@ static bool load(struct backend_lane *handle, const struct frame *frame, struct 
         lane->valid->height != frame->height) {
         free(lane->valid);
         lane->valid = bitmask_new(frame->width, frame->height);
-        lane->has_valid_mask = false;
+        lane->valid_known = false;
     }
     return lane->valid || error_no_memory(err);
 }
@@ -314,11 +320,9 @@ static bool pixel(struct backend_lane *lane, struct position at, float *value, s
 
 static struct backend_lane *lane_new(struct backend *backend, struct error *err)
 {
-    struct cpu_lane *lane = calloc(1, sizeof *lane);
+    struct cpu_lane *lane = alloc_zeroed(sizeof *lane, err);
     if (lane)
         lane->cpu = CONTAINER_OF(backend, struct cpu_backend, backend);
-    else
-        error_no_memory(err);
     return (struct backend_lane *)lane;
 }
 
@@ -365,11 +369,9 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
                   simd_names[simd]);
         return NULL;
     }
-    struct cpu_backend *cpu = malloc(sizeof *cpu);
-    if (!cpu) {
-        error_no_memory(err);
+    struct cpu_backend *cpu = alloc_zeroed(sizeof *cpu, err);
+    if (!cpu)
         return NULL;
-    }
     cpu->backend = (struct backend){
         .name = "cpu",
         .has_single = kernels->in_single.height_sums != NULL,

@@ -34,13 +34,13 @@ struct work {
     const struct image_recipe *recipe;
     const struct pass_args *args;
     struct frame frame;
-    const struct residual *residuals_of;
+    const struct residual *residuals;
     int residual_count;
     double weight;
     const double *coeffs;
     float *map;
-    double *sums;            /* each piece's */
-    struct stats *all_stats; /* [piece][trial] */
+    double *sums;              /* each piece's */
+    struct stats *piece_stats; /* [piece][residual] */
 };
 
 static int piece_count(const struct basis_images *images)
@@ -282,41 +282,41 @@ VECTORISED static void residuals_tile(const struct work *work, int tile, int pie
             set_value(images, &left, i, heights[i]);
         int used = 0, slot = piece * work->residual_count + which;
         for (int i = 0; i < count; i++) {
-            set_value(images, scratch, i, work->residuals_of[which].coeffs[i]);
-            used = work->residuals_of[which].coeffs[i] != 0 ? i + 1 : used;
+            set_value(images, scratch, i, work->residuals[which].coeffs[i]);
+            used = work->residuals[which].coeffs[i] != 0 ? i + 1 : used;
         }
         if (used > 0)
             multiply(images, CblasTrans, used, -1, tile_at(images, tile), scratch, 1, &left);
         leave_out(images, bits, 1, &left);
-        work->all_stats[slot] = stats_join(work->all_stats[slot], stats_of(images, &left));
+        work->piece_stats[slot] = stats_join(work->piece_stats[slot], stats_of(images, &left));
         multiply(images, CblasNoTrans, count, 1, tile_at(images, tile), &left, 0, scratch);
         for (int i = 0; i < count; i++)
             work->sums[(size_t)slot * count + i] += value_at(images, scratch, i);
     }
 }
 
-static bool residuals(const struct workspace *ws, const struct basis_images *images,
-                      const struct pass_args *args, struct residual *residuals_of, int count,
-                      struct error *err)
+static bool find_residuals(const struct workspace *ws, const struct basis_images *images,
+                           const struct pass_args *args, struct residual *residuals, int count,
+                           struct error *err)
 {
     size_t size = images->shape.count;
-    struct stats all_stats[MOST_PIECES * BACKEND_POLYNOMIALS] = {0};
+    struct stats piece_stats[MOST_PIECES * BACKEND_POLYNOMIALS] = {0};
     double totals[BACKEND_POLYNOMIALS * TERM_LIST_MAX];
     struct work work = {.images = images,
                         .visit = residuals_tile,
                         .args = args,
                         .frame = ws->backend->fit.held(ws->lane),
-                        .residuals_of = residuals_of,
+                        .residuals = residuals,
                         .residual_count = count,
-                        .all_stats = all_stats};
+                        .piece_stats = piece_stats};
     if (!run_and_add(ws, &work, sizeof(double) * size, count * size, totals, err))
         return false;
     for (int which = 0; which < count; which++) {
-        memcpy(residuals_of[which].sums, totals + which * size, size * sizeof *totals);
-        residuals_of[which].stats = (struct stats){0};
+        memcpy(residuals[which].sums, totals + which * size, size * sizeof *totals);
+        residuals[which].stats = (struct stats){0};
         for (int piece = 0; piece < piece_count(images); piece++)
-            residuals_of[which].stats =
-                stats_join(residuals_of[which].stats, all_stats[piece * count + which]);
+            residuals[which].stats =
+                stats_join(residuals[which].stats, piece_stats[piece * count + which]);
     }
     return true;
 }
@@ -352,9 +352,8 @@ static bool render(const struct workspace *ws, const struct basis_images *images
                         .weight = weight,
                         .coeffs = coeffs,
                         .map = map};
-    for (size_t i = 0; i < frame_size(&work.frame); i++)
-        map[i] = NAN;
+    fill_pixels(map, frame_size(&work.frame), NAN);
     return run(ws, &work, 0, err);
 }
 
-const struct dense_ops cpu_dense_ops = {build, release, gram, residuals, render};
+const struct dense_ops cpu_dense_ops = {build, release, gram, find_residuals, render};

@@ -1,6 +1,5 @@
-/*
- * The work on one row of pixels, once for each instruction set. backend.h defines the operations.
- */
+/* The CPU's work on one row of pixels in a fit, once for each instruction set. backend.h defines
+ * the operations. */
 #pragma once
 
 #include "optics/backend/backend.h"
@@ -23,8 +22,8 @@ struct series {
 struct row_passes {
     /* Writes sums[0..degree], and widens *heights. */
     void (*height_sums)(const struct row *row, int degree, double *sums, struct stats *heights);
-    /* Adds to each of BACKEND_POLYNOMIALS spreads. */
-    void (*deviations)(const struct row *row, const struct series *series, struct stats *all_stats);
+    /* Adds to each of BACKEND_POLYNOMIALS stats. */
+    void (*deviations)(const struct row *row, const struct series *series, struct stats *stats);
 };
 
 struct kernels {

@@ -63,12 +63,12 @@ static void height_sums(const struct row *row, int degree, double *sums, struct 
     }
 }
 
-static void deviations(const struct row *row, const struct series *series, struct stats *all_stats)
+static void deviations(const struct row *row, const struct series *series, struct stats *stats)
 {
     for (int column = row->span.first; column <= row->span.last; column++)
         for (int i = 0; bit_at(row->bits, column) && i < BACKEND_POLYNOMIALS; i++) {
             double left = height_at(row, column) - clenshaw(&series[i], t_at(row, column));
-            all_stats[i] = stats_join(all_stats[i], (struct stats){left, left, left * left});
+            stats[i] = stats_join(stats[i], (struct stats){left, left, left * left});
         }
 }
 

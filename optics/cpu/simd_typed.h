@@ -164,7 +164,7 @@ ALWAYS_INLINE void TYPED(clenshaw)(const REAL *coefficients, int degree, const V
 
 /* The polynomials share each group's coordinates and heights, and fill each other's waits. */
 static void TYPED(deviations)(const struct row *row, const struct series *series,
-                              struct stats *all_stats)
+                              struct stats *stats)
 {
     REAL coefficients[BACKEND_POLYNOMIALS][ZERNIKE_MAX_ORDER + 1];
     for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
@@ -195,7 +195,7 @@ static void TYPED(deviations)(const struct row *row, const struct series *series
             squares[i] += TYPED(sum_ways)(values[i]);
     }
     for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
-        TYPED(widen_stats)(&all_stats[i], low[i], high[i], total(squares[i]));
+        TYPED(widen_stats)(&stats[i], low[i], high[i], total(squares[i]));
 }
 
 #undef VECTOR

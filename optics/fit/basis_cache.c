@@ -18,22 +18,20 @@ static bool lists_equal(const struct term_list *a, const struct term_list *b)
 
 static bool cached_basis_matches(const struct cache_entry *entry, const void *wanted)
 {
-    const struct cached_basis *cached_basis = CONTAINER_OF(entry, const struct cached_basis, entry);
+    const struct cached_basis *basis = CONTAINER_OF(entry, const struct cached_basis, entry);
     const struct plan *plan = wanted;
-    return cached_basis->width == plan->pupil.mask->width &&
-           cached_basis->height == plan->pupil.mask->height &&
-           cached_basis->shape.single == plan->spec.single &&
-           cached_basis->shape.count == plan->size &&
-           circles_equal(&cached_basis->circle, &plan->pupil.circle) &&
-           strcmp(cached_basis->modes_id, plan->spec.modes.id) == 0 &&
-           lists_equal(&cached_basis->list, &plan->list);
+    return basis->width == plan->pupil.mask->width && basis->height == plan->pupil.mask->height &&
+           basis->shape.single == plan->spec.single && basis->shape.count == plan->size &&
+           circles_equal(&basis->circle, &plan->pupil.circle) &&
+           strcmp(basis->modes_id, plan->spec.modes.id) == 0 &&
+           lists_equal(&basis->list, &plan->list);
 }
 
 static void cached_basis_destroy(struct cache_entry *entry)
 {
-    struct cached_basis *cached_basis = CONTAINER_OF(entry, struct cached_basis, entry);
-    cached_basis->ops->release(cached_basis->images);
-    free(cached_basis);
+    struct cached_basis *basis = CONTAINER_OF(entry, struct cached_basis, entry);
+    basis->ops->release(basis->images);
+    free(basis);
 }
 
 static const struct cache_kind cached_basis_kind = {cached_basis_matches, cached_basis_destroy};
@@ -138,18 +136,16 @@ void basis_cache_doubt_budget(const struct workspace *ws, const struct plan *pla
                         : "");
 }
 
-static struct cached_basis *shelve(const struct workspace *ws, const struct plan *plan,
-                                   const struct modes *stack, struct error *err)
+static struct cached_basis *build_and_cache(const struct workspace *ws, const struct plan *plan,
+                                            const struct modes *stack, struct error *err)
 {
     struct image_shape shape = shape_of(plan);
     if (!make_room(ws->cache, plan, stack, shape, err))
         return NULL;
-    struct cached_basis *cached_basis = malloc(sizeof *cached_basis);
-    if (!cached_basis) {
-        error_no_memory(err);
+    struct cached_basis *basis = alloc_zeroed(sizeof *basis, err);
+    if (!basis)
         return NULL;
-    }
-    *cached_basis = (struct cached_basis){
+    *basis = (struct cached_basis){
         .entry = {.kind = &cached_basis_kind, .bytes = cached_basis_bytes(shape)},
         .ops = ws->backend->dense,
         .images = build(ws, plan, stack, shape, err),
@@ -158,13 +154,13 @@ static struct cached_basis *shelve(const struct workspace *ws, const struct plan
         .width = plan->pupil.mask->width,
         .height = plan->pupil.mask->height,
         .shape = shape};
-    if (!cached_basis->images) {
-        free(cached_basis);
+    if (!basis->images) {
+        free(basis);
         return NULL;
     }
-    memcpy(cached_basis->modes_id, plan->spec.modes.id, sizeof cached_basis->modes_id);
-    cache_add(ws->cache, &cached_basis->entry);
-    return cached_basis;
+    memcpy(basis->modes_id, plan->spec.modes.id, sizeof basis->modes_id);
+    cache_add(ws->cache, &basis->entry);
+    return basis;
 }
 
 static struct cached_basis *find(const struct workspace *ws, const struct plan *plan)
@@ -178,20 +174,20 @@ struct cached_basis *basis_cache_get(const struct workspace *ws, const struct pl
 {
     /* One build at a time, so that lanes that want the same images never make a set each. */
     static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
-    struct cached_basis *cached_basis = find(ws, plan);
-    if (cached_basis)
-        return cached_basis;
+    struct cached_basis *basis = find(ws, plan);
+    if (basis)
+        return basis;
     double start = monotonic_ms();
     if (!cancel_or_lock(&building, err))
         return NULL;
-    if (!(cached_basis = find(ws, plan)))
-        cached_basis = shelve(ws, plan, stack, err);
+    if (!(basis = find(ws, plan)))
+        basis = build_and_cache(ws, plan, stack, err);
     pthread_mutex_unlock(&building);
     *basis_ms += monotonic_ms() - start;
-    return cached_basis;
+    return basis;
 }
 
-void basis_cache_release(const struct workspace *ws, struct cached_basis *cached_basis)
+void basis_cache_release(const struct workspace *ws, struct cached_basis *basis)
 {
-    cache_release(ws->cache, &cached_basis->entry);
+    cache_release(ws->cache, &basis->entry);
 }

@@ -12,7 +12,7 @@ struct batch {
     double t[HARMONICS_BATCH], heights[HARMONICS_BATCH];
 };
 
-/* The next points under the sweep's mask. False when none are left, or the work is cancelled. */
+/* The next points under args->mask. False when none are left, or the work is cancelled. */
 static bool take_batch(struct backend_lane *lane, const struct pass_args *args, struct batch *batch)
 {
     const struct backend *backend = cpu_lane_backend(lane);
@@ -84,17 +84,16 @@ static void subtract(const struct batch *batch, double weight, const struct poly
 }
 
 static bool deviations(struct backend_lane *lane, const struct pass_args *args,
-                       const struct polynomial *polynomials, struct stats *all_stats,
-                       struct error *err)
+                       const struct polynomial *polynomials, struct stats *stats, struct error *err)
 {
     double left[HARMONICS_BATCH];
-    memset(all_stats, 0, BACKEND_POLYNOMIALS * sizeof *all_stats);
+    memset(stats, 0, BACKEND_POLYNOMIALS * sizeof *stats);
     for (struct batch batch = {0}; take_batch(lane, args, &batch);)
         for (int which = 0; which < BACKEND_POLYNOMIALS; which++) {
             subtract(&batch, 1, &polynomials[which], left);
             for (int i = 0; i < batch.count; i++)
-                all_stats[which] = stats_join(all_stats[which],
-                                              (struct stats){left[i], left[i], left[i] * left[i]});
+                stats[which] =
+                    stats_join(stats[which], (struct stats){left[i], left[i], left[i] * left[i]});
         }
     return cancel_check(err);
 }
@@ -103,8 +102,7 @@ static bool render(struct backend_lane *lane, const struct pass_args *args, doub
                    const struct polynomial *polynomial, float *map, struct error *err)
 {
     double left[HARMONICS_BATCH];
-    for (size_t i = 0; i < (size_t)args->mask->width * args->mask->height; i++)
-        map[i] = NAN;
+    fill_pixels(map, (ptrdiff_t)args->mask->width * args->mask->height, NAN);
     for (struct batch batch = {0}; take_batch(lane, args, &batch);) {
         subtract(&batch, weight, polynomial, left);
         for (int i = 0; i < batch.count; i++)

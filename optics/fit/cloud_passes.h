@@ -1,4 +1,4 @@
-/* Fitting scattered points. That is done on the host, and keeps nothing warm. */
+/* A workspace for fitting scattered points. It works on the host, and keeps nothing warm. */
 #pragma once
 
 #include "optics/fit/fit.h"

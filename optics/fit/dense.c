@@ -23,12 +23,12 @@ static void normalise(struct plan *plan, double *gram)
 
 bool dense_gram(const struct workspace *ws, struct plan *plan, double *gram, struct error *err)
 {
-    struct cached_basis *cached_basis =
+    struct cached_basis *basis =
         basis_cache_get(ws, plan, plan->spec.modes.stack, &plan->spent.basis_ms, err);
-    if (!cached_basis)
+    if (!basis)
         return false;
-    bool ok = cached_basis->ops->gram(ws, cached_basis->images, plan->pupil.mask, gram, err);
-    basis_cache_release(ws, cached_basis);
+    bool ok = basis->ops->gram(ws, basis->images, plan->pupil.mask, gram, err);
+    basis_cache_release(ws, basis);
     if (ok)
         normalise(plan, gram);
     return ok;
@@ -37,27 +37,26 @@ bool dense_gram(const struct workspace *ws, struct plan *plan, double *gram, str
 struct refinement {
     struct passes *passes;
     const struct frame *frame;
-    const struct cached_basis *cached_basis;
+    const struct cached_basis *basis;
     struct both_fits *fits;
-    struct residual residuals_of[FITTED_COUNT];
+    struct residual residuals[FITTED_COUNT];
     double last_pass_ms;
 };
 
-static bool residuals(struct refinement *work, int count, struct error *err)
+static bool find_residuals(struct refinement *work, int count, struct error *err)
 {
     const struct passes *passes = work->passes;
     double start = monotonic_ms();
     bool ok = cancel_check(err) &&
-              work->cached_basis->ops->residuals(passes->ws, work->cached_basis->images,
-                                                 &passes->args, work->residuals_of, count, err);
+              work->basis->ops->residuals(passes->ws, work->basis->images, &passes->args,
+                                          work->residuals, count, err);
     work->last_pass_ms = monotonic_ms() - start;
     return ok;
 }
 
-/*
- * Solves from a trial, and returns the most that this moves any pixel. The right side is what the
- * trial left plus what it took, so errors in the Gram matrix touch only the correction.
- */
+/* Solves again from a residual, and returns the most that this moves any pixel. The right side
+ * is the residual's sums plus those of the fit that left it, so errors in the Gram matrix touch
+ * only the correction. */
 static double correct(const struct refinement *work, int which, const struct residual *residual)
 {
     struct passes *passes = work->passes;
@@ -84,13 +83,13 @@ static bool try_fits(struct refinement *work, struct error *err)
     struct fitted *fitted = work->fits->fitted;
     for (int which = 0; which < FITTED_COUNT; which++)
         for (int i = 0; i < plan->size; i++) {
-            double amount = fitted[which].coeffs[i] * plan->scales[i];
-            work->residuals_of[which].coeffs[i] = plan->spec.single ? (float)amount : amount;
+            double coeff = fitted[which].coeffs[i] * plan->scales[i];
+            work->residuals[which].coeffs[i] = plan->spec.single ? (float)coeff : coeff;
         }
-    if (!residuals(work, FITTED_COUNT, err))
+    if (!find_residuals(work, FITTED_COUNT, err))
         return false;
     for (int which = 0; which < FITTED_COUNT; which++)
-        fitted[which].stats = work->residuals_of[which].stats;
+        fitted[which].stats = work->residuals[which].stats;
     return true;
 }
 
@@ -120,8 +119,8 @@ static bool refine(struct refinement *work, struct error *err)
             return false;
         work->fits->iterations++;
         /* The whole fit goes last, and leaves its right side in the passes. */
-        double removed = correct(work, FITTED_REMOVED, &work->residuals_of[FITTED_REMOVED]),
-               whole = correct(work, FITTED_WHOLE, &work->residuals_of[FITTED_WHOLE]);
+        double removed = correct(work, FITTED_REMOVED, &work->residuals[FITTED_REMOVED]),
+               whole = correct(work, FITTED_WHOLE, &work->residuals[FITTED_WHOLE]);
         if (removed <= allowed && whole <= allowed && single_suffices(work))
             return true;
     }
@@ -129,21 +128,21 @@ static bool refine(struct refinement *work, struct error *err)
     return true;
 }
 
-/* The first trial takes nothing off, so it gives the heights' range and the right side. */
+/* The first residual takes nothing off, so it gives the heights' range and the right side. */
 static bool solve(struct refinement *work, struct error *err)
 {
     struct passes *passes = work->passes;
-    if (!residuals(work, 1, err))
+    if (!find_residuals(work, 1, err))
         return false;
     work->last_pass_ms = 0;
-    passes->heights = work->residuals_of[0].stats;
+    passes->heights = work->residuals[0].stats;
     if (passes->args.single &&
         !precision_allows_single_range(passes->heights.high - passes->heights.low)) {
         passes->args.single = false;
         return true;
     }
     for (int which = 0; which < FITTED_COUNT; which++)
-        correct(work, which, &work->residuals_of[0]);
+        correct(work, which, &work->residuals[0]);
     return passes->args.single ? refine(work, err) : try_fits(work, err);
 }
 
@@ -151,15 +150,14 @@ bool dense_solve(struct passes *passes, const struct frame *frame, const struct 
                  struct both_fits *fits, struct error *err)
 {
     struct stages *stages = &fits->stages;
-    struct cached_basis *cached_basis =
+    struct cached_basis *basis =
         basis_cache_get(passes->ws, passes->plan, stack, &stages->basis_ms, err);
-    if (!cached_basis)
+    if (!basis)
         return false;
     double start = monotonic_ms();
-    struct refinement work = {
-        .passes = passes, .frame = frame, .cached_basis = cached_basis, .fits = fits};
+    struct refinement work = {.passes = passes, .frame = frame, .basis = basis, .fits = fits};
     bool ok = solve(&work, err);
-    basis_cache_release(passes->ws, cached_basis);
+    basis_cache_release(passes->ws, basis);
     stages->solve_ms += stages->surface_ms + monotonic_ms() - start - work.last_pass_ms;
     stages->surface_ms = work.last_pass_ms;
     return ok;
@@ -169,14 +167,14 @@ bool dense_render(const struct passes *passes, const struct modes *stack, double
                   const double *coeffs, float *map, struct error *err)
 {
     const struct plan *plan = passes->plan;
-    struct cached_basis *cached_basis = basis_cache_get(passes->ws, plan, stack, &(double){0}, err);
-    if (!cached_basis)
+    struct cached_basis *basis = basis_cache_get(passes->ws, plan, stack, &(double){0}, err);
+    if (!basis)
         return false;
     double of_images[TERM_LIST_MAX];
     for (int i = 0; i < plan->size; i++)
         of_images[i] = coeffs[i] * plan->scales[i];
-    bool ok = cached_basis->ops->render(passes->ws, cached_basis->images, &passes->args, weight,
-                                        of_images, map, err);
-    basis_cache_release(passes->ws, cached_basis);
+    bool ok =
+        basis->ops->render(passes->ws, basis->images, &passes->args, weight, of_images, map, err);
+    basis_cache_release(passes->ws, basis);
     return ok;
 }

@@ -1,7 +1,6 @@
-/*
- * A list of terms written in the harmonics of a working disc. It turns a map's moments into sums of
- * map x term, and amounts of the terms into a polynomial, whatever the basis and its circle.
- */
+/* A list of terms written in the harmonics of a working disc. It turns a map's moments into sums
+ * of map x term, and the terms' coefficients into a polynomial, whatever the basis and its
+ * circle. */
 #pragma once
 
 #include "optics/backend/backend.h"
@@ -34,6 +33,6 @@ static inline double *expansion_row(const struct expansion *expansion, int term)
 void expansion_project(const struct expansion *expansion, const double *moments, size_t pixels,
                        double *means);
 
-/* The sum of the terms, in these amounts. Its degree is that of the highest one present. */
+/* The sum of the terms, with these coefficients. Its degree is that of the highest one present. */
 void expansion_combine(const struct expansion *expansion, const double *coeffs,
                        struct polynomial *polynomial);

@@ -20,13 +20,13 @@ enum { TERMS_SEARCHED = 231 };
 struct fitter {
     struct workspace ws;
     struct frame frame;
-    struct plan *plan; /* for the mask of the lane's last survey, or NULL */
-    bool steady;       /* that survey found no change */
+    struct plan *plan; /* for the lane's last valid mask, or NULL */
+    bool steady;       /* that mask equalled the one before */
     struct mask_volatility volatility;
     struct passes passes;
     const struct frame *probed;
     struct probes probes;
-    bool prepared;             /* those two are for this plan and this frame */
+    bool prepared;             /* `passes` and `probes` are for this plan and this frame */
     const struct modes *stack; /* of the last fit, or NULL */
     struct both_fits fits;
 
@@ -44,11 +44,9 @@ static struct fitter *fitter_of(const struct workspace *ws)
 
 struct workspace *workspace_new(struct backend *backend, struct cache *cache, struct error *err)
 {
-    struct fitter *fitter = calloc(1, sizeof *fitter);
-    if (!fitter) {
-        error_no_memory(err);
+    struct fitter *fitter = alloc_zeroed(sizeof *fitter, err);
+    if (!fitter)
         return NULL;
-    }
     fitter->ws = (struct workspace){backend, cache, backend->lane_new(backend, err),
                                     .image = backend->image};
     if (!fitter->ws.lane) {
@@ -260,7 +258,7 @@ static void describe(const struct fitter *fitter, const struct fit_spec *spec,
     result->deviation_nm = pv_rms_of(removed->stats, 0, result->pixels, scale_nm).rms_nm;
 }
 
-/* Leaves a dense plan's sweep.single clear if its four-byte images were too coarse. */
+/* Leaves a dense plan's passes.args.single clear if its four-byte images were too coarse. */
 static bool solve(struct fitter *fitter, int precision, struct error *err)
 {
     const struct plan *plan = fitter->plan;
@@ -348,13 +346,13 @@ bool fit_loaded(struct workspace *ws, const struct fit_spec *spec, struct fit_re
     fitter->fitted = 0;
     if (spec->target_rms_nm == 0)
         return fit_terms(fitter, spec, result, warnings, err);
-    struct fit_spec trial = *spec;
-    struct plan_spec *plan = &trial.plan;
+    struct fit_spec search = *spec;
+    struct plan_spec *plan = &search.plan;
     plan->most_terms = plan->terms != TERMS_AUTO
                            ? max_int(plan->terms, TERMS_LEAST_AUTO)
                            : min_int(TERMS_SEARCHED, bases[plan->basis].max_terms);
     plan->terms = TERMS_AUTO;
-    if (!fit_terms(fitter, &trial, result, &(struct warnings){0}, err))
+    if (!fit_terms(fitter, &search, result, &(struct warnings){0}, err))
         return false;
     if (spec->target_rms_nm > 0 && result->residual.rms_nm > spec->target_rms_nm)
         warning_add(warnings, WARN_TARGET_MISSED,
@@ -362,7 +360,7 @@ bool fit_loaded(struct workspace *ws, const struct fit_spec *spec, struct fit_re
                     result->terms, result->residual.rms_nm, spec->target_rms_nm);
     plan->terms = count_for_target(fitter, spec->target_rms_nm, result);
     plan->most_terms = 0;
-    return fit_terms(fitter, &trial, result, warnings, err);
+    return fit_terms(fitter, &search, result, warnings, err);
 }
 
 static bool specs_equal(const struct fit_spec *a, const struct fit_spec *b)

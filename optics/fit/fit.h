@@ -49,7 +49,7 @@ struct fit_result {
     double coefficients_nm[ZERNIKE_MAX_TERMS];
 };
 
-/* Of values that have this spread about `mean`. */
+/* Of values that have these stats about `mean`. */
 struct pv_rms pv_rms_of(struct stats stats, double mean, size_t pixels, double scale_nm);
 
 enum fit_view {
@@ -73,7 +73,8 @@ struct part {
     bool trimmed_within; /* these three are as in struct pupil */
 };
 
-/* One lane of a back end. It borrows the back end and the cache. NULL on failure. */
+/* Makes a workspace with a lane of its own. It borrows the back end and the cache. NULL on
+ * failure. */
 struct workspace *workspace_new(struct backend *backend, struct cache *cache, struct error *err);
 void workspace_free(struct workspace *ws); /* accepts NULL */
 
@@ -92,7 +93,8 @@ bool map_on_backend(struct workspace *ws, const struct map *map, struct frame *f
 const struct fit_result *fit_part(struct workspace *ws, const struct part *part,
                                   struct warnings *warnings, struct error *err);
 
-/* The two halves of that, with no memory. The frame is borrowed until the last pass over it. */
+/* The two halves of fit_part, which always do their work anew. The frame is borrowed until the
+ * last pass over it. */
 bool fit_load(struct workspace *ws, const struct frame *frame, struct error *err);
 bool fit_loaded(struct workspace *ws, const struct fit_spec *spec, struct fit_result *result,
                 struct warnings *warnings, struct error *err);

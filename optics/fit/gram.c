@@ -2,7 +2,6 @@
 
 #include "optics/base/matrix.h"
 #include "optics/basis/quadrature.h"
-#include "optics/fit/solver.h"
 
 #include <stdlib.h>
 
@@ -33,7 +32,7 @@ static void change_basis(const struct expansion *terms, const double *products, 
 bool gram_matrix(const struct expansion *terms, const double *moments, size_t pixels, double *gram)
 {
     const struct quadrature *rule = quadrature_of(2 * terms->rule->degree);
-    size_t stride = harmonics_count(terms->rule->degree) + QUADRATURE_SPILL;
+    size_t stride = harmonics_count(terms->rule->degree) + QUADRATURE_OVERRUN;
     double *products = rule ? malloc(sizeof *products * stride * (stride + WIDEST_BAND)) : NULL;
     if (!products)
         return false;

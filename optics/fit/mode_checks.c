@@ -6,11 +6,11 @@
 /* A plane is worth a warning from this share of the residual's RMS. */
 #define TELLING_SHARE 0.3
 
-enum { CULPRITS_SIZE = MODES_TEXT_SIZE + 32 };
+enum { NAMES_SIZE = MODES_TEXT_SIZE + 32 };
 
 /* False when memory runs out. */
-static bool name_culprits(const struct plan *plan, const double *gram, double condition,
-                          char text[CULPRITS_SIZE])
+static bool name_dependent(const struct plan *plan, const double *gram, double condition,
+                           char text[NAMES_SIZE])
 {
     bool flags[TERM_LIST_MAX] = {0}, terms = false;
     if (!solver_find_dependent(&plan->fit, gram, plan->size, condition, flags))
@@ -19,7 +19,7 @@ static bool name_culprits(const struct plan *plan, const double *gram, double co
         terms |= flags[i];
     char names[MODES_TEXT_SIZE];
     int modes = modes_name(flags + plan->list.count, plan->size - plan->list.count, names);
-    snprintf(text, CULPRITS_SIZE, "%s%s%s", terms ? "the Zernike terms" : "",
+    snprintf(text, NAMES_SIZE, "%s%s%s", terms ? "the Zernike terms" : "",
              terms && modes ? " and " : "", modes ? names : "");
     return true;
 }
@@ -33,7 +33,7 @@ bool modes_check_independent(struct plan *plan, const double *gram, struct error
                          "%zu pixels take part, too few for %d modes and terms", pixels,
                          fit->count);
     bool vanish[MOST_MODES];
-    char names[CULPRITS_SIZE];
+    char names[NAMES_SIZE];
     for (int i = plan->list.count; i < plan->size; i++)
         vanish[i - plan->list.count] = gram[i * plan->size + i] == 0;
     if (modes_name(vanish, plan->size - plan->list.count, names) > 0)
@@ -43,7 +43,7 @@ bool modes_check_independent(struct plan *plan, const double *gram, struct error
     if (fit->condition <= CONDITION_DOUBTFUL)
         return true;
     bool refused = !(fit->condition <= CONDITION_REFUSED);
-    if (!name_culprits(plan, gram, refused ? CONDITION_REFUSED : CONDITION_DOUBTFUL, names))
+    if (!name_dependent(plan, gram, refused ? CONDITION_REFUSED : CONDITION_DOUBTFUL, names))
         return error_no_memory(err);
     if (refused)
         return error_set(err, ERR_ILL_CONDITIONED,

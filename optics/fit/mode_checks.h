@@ -1,4 +1,4 @@
-/* What can make the amounts of users' modes meaningless. */
+/* Checks for what can make the coefficients of a user's modes meaningless. */
 #pragma once
 
 #include "optics/fit/passes.h"

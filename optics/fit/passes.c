@@ -37,7 +37,7 @@ double passes_fit(const struct passes *passes, const struct frame *frame,
 }
 
 bool passes_reduce(const struct passes *passes, const struct polynomial *polynomials,
-                   struct stats *all_stats, struct error *err)
+                   struct stats *stats, struct error *err)
 {
     const struct workspace *ws = passes->ws;
     struct pass_args args = passes->args;
@@ -45,7 +45,7 @@ bool passes_reduce(const struct passes *passes, const struct polynomial *polynom
     for (int i = 0; i < BACKEND_POLYNOMIALS; i++)
         args.single =
             args.single && precision_allows_single_series(passes->plan, &polynomials[i], range);
-    return ws->backend->fit.deviations(ws->lane, &args, polynomials, all_stats, err);
+    return ws->backend->fit.deviations(ws->lane, &args, polynomials, stats, err);
 }
 
 bool passes_solve(struct passes *passes, const struct frame *frame, struct both_fits *fits,
@@ -53,7 +53,7 @@ bool passes_solve(struct passes *passes, const struct frame *frame, struct both_
 {
     _Static_assert((int)FITTED_COUNT == BACKEND_POLYNOMIALS, "one pass reduces both fits");
     struct polynomial polynomials[FITTED_COUNT];
-    struct stats all_stats[FITTED_COUNT];
+    struct stats stats[FITTED_COUNT];
     double start = monotonic_ms();
     if (!passes_project(passes, err))
         return false;
@@ -63,12 +63,12 @@ bool passes_solve(struct passes *passes, const struct frame *frame, struct both_
         expansion_combine(&passes->plan->expansion, fitted->coeffs, &polynomials[i]);
     }
     double solved = monotonic_ms();
-    if (!passes_reduce(passes, polynomials, all_stats, err))
+    if (!passes_reduce(passes, polynomials, stats, err))
         return false;
     fits->stages.solve_ms += solved - start;
     fits->stages.surface_ms = monotonic_ms() - solved;
     for (int i = 0; i < FITTED_COUNT; i++)
-        fits->fitted[i].stats = all_stats[i];
+        fits->fitted[i].stats = stats[i];
     return true;
 }
 

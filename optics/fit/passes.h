@@ -1,4 +1,5 @@
-/* The two passes over a loaded frame, in the terms of a plan. Both work on pixel - pivot. */
+/* A fit's two passes over a loaded frame: one projects the heights on a plan's terms, and one
+ * takes the residuals' stats. Both work on pixel - pivot. */
 #pragma once
 
 #include "optics/fit/precision.h"
@@ -34,24 +35,22 @@ static inline double passes_pedestal(const struct passes *passes, const struct f
     return passes->args.pivot + frame->offset_nm / frame->scale_nm;
 }
 
-/* The first pass. It clears sweep.single if the heights' range does not suit float32. */
+/* The first pass. It clears args.single if the heights' range does not suit float32. */
 bool passes_project(struct passes *passes, struct error *err);
 
-/*
- * Fits a solver's terms, and returns the mean that they leave, which amounts[0] then takes up too.
- * Unless piston is among them, the pedestal under the heights leaks into them.
- */
+/* Fits a solver's terms, and returns the mean that they leave, which coeffs[0] then takes up
+ * too. Unless piston is among them, the pedestal under the heights leaks into them. */
 double passes_fit(const struct passes *passes, const struct frame *frame,
                   const struct solver *solver, double *coeffs);
 
-/* The second pass: the spread of height - polynomial, for each of BACKEND_POLYNOMIALS. */
+/* The second pass: the stats of height - polynomial, for each of BACKEND_POLYNOMIALS. */
 bool passes_reduce(const struct passes *passes, const struct polynomial *polynomials,
-                   struct stats *all_stats, struct error *err);
+                   struct stats *stats, struct error *err);
 
 /* Both passes. */
 bool passes_solve(struct passes *passes, const struct frame *frame, struct both_fits *fits,
                   struct error *err);
 
-/* Writes weight x (pixel - pivot) less these amounts of the plan's terms. */
+/* Writes weight x (pixel - pivot) less the plan's terms, with these coefficients. */
 bool passes_render(const struct passes *passes, double weight, const double *coeffs, float *map,
                    struct error *err);

@@ -295,11 +295,9 @@ static bool lay_out(struct plan *plan, const struct workspace *ws, const struct 
 struct plan *plan_begin(const struct workspace *ws, const struct bitmask *valid,
                         const struct plan_spec *spec, struct error *err)
 {
-    struct plan *plan = calloc(1, sizeof *plan);
-    if (!plan) {
-        error_no_memory(err);
+    struct plan *plan = alloc_zeroed(sizeof *plan, err);
+    if (!plan)
         return NULL;
-    }
     plan->spec = *spec;
     if (lay_out(plan, ws, valid, err))
         return plan;
@@ -320,7 +318,7 @@ bool plan_finish(struct plan *plan, const struct workspace *ws, struct error *er
               (dense ? dense_gram(ws, plan, plan->gram, err) : gram_by_moments(ws, plan, err)) &&
               cancel_check(err) && prepare_solvers(plan, plan->gram, err);
     plan->spent.solve_ms = monotonic_ms() - start - plan->spent.basis_ms;
-    plan->spec.modes.stack = NULL; /* the plan outlives the loan */
+    plan->spec.modes.stack = NULL; /* the stack is borrowed, and the plan outlives it */
     if (!dense && !plan->spec.open_ended) {
         free(plan->gram);
         plan->gram = NULL;

@@ -1,4 +1,5 @@
-/* Everything about a fit that depends on which pixels have data, but not on their heights. */
+/* A plan is everything about a fit that depends on which pixels have data, but not on their
+ * heights. */
 #pragma once
 
 #include "optics/backend/workspace.h"
@@ -9,9 +10,8 @@
 
 enum { TERMS_AUTO = 0, TERMS_DEFAULT = 36, TERMS_OF_PLANE = 3, TERMS_LEAST_AUTO = TERMS_OF_PLANE };
 
-/*
- * terms=auto stays within the first; a given count warns past it, and is refused past the second.
- */
+/* Condition numbers. terms=auto stays within the first; a given count warns past it, and is
+ * refused past the second. */
 #define CONDITION_DOUBTFUL 300.0
 #define CONDITION_REFUSED 1e4
 
@@ -90,14 +90,14 @@ bool plan_finish(struct plan *plan, const struct workspace *ws, struct error *er
 bool plan_share(struct plan *plan, const struct workspace *ws, const struct bitmask *valid,
                 uint64_t hash, struct error *err);
 
-/* A shared one, or NULL. Any thread may read it until released. */
+/* Finds a shared plan in the cache, or gives NULL. Any thread may read it until released. */
 struct plan *plan_find(const struct workspace *ws, const struct bitmask *valid, uint64_t hash,
                        const struct plan_spec *spec);
 
-/* For any plan, or NULL. */
+/* Releases a shared plan, or frees one that is not. Accepts NULL. */
 void plan_release(const struct workspace *ws, struct plan *plan);
 
-/* For one that was never shared, or NULL. */
+/* Frees a plan that was never shared. Accepts NULL. */
 void plan_free(struct plan *plan);
 
 static inline const struct solver *plan_solver(const struct plan *plan, int which)

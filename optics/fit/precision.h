@@ -28,9 +28,7 @@ bool precision_allows_single_series(const struct plan *plan, const struct polyno
  */
 bool precision_allows_single_spec(const struct plan_spec *spec);
 
-/*
- * Whether four-byte images can carry these amounts from a solver, when they leave an RMS of `left`.
- * Refinement mends the solve, but not the rounding of the images themselves.
- */
+/* Whether four-byte images can carry these coefficients from a solver, when they leave an RMS of
+ * `left`. Refinement mends the solve, but not the rounding of the images themselves. */
 bool precision_allows_single_images(const struct plan *plan, const struct solver *solver,
                                     const double *coeffs, double left, double range);

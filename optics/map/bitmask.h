@@ -1,4 +1,4 @@
-/* One bit a pixel. */
+/* Masks of one bit a pixel, and the spans and bounds of their set pixels. */
 #pragma once
 
 #include "optics/base/common.h"
@@ -14,7 +14,8 @@ struct span {
     int first, last;
 };
 
-/* What a survey may note in passing, which spares the host from reading its mask. */
+/* What a back end may note while it finds a valid mask, which spares the host from reading the
+ * mask. */
 struct digest {
     size_t pixels;
     uint64_t hash;
@@ -26,7 +27,8 @@ struct bitmask {
     int stride;      /* words in a row */
     uint64_t serial; /* unique to this mask: lets a back end know its own copy */
     uint64_t *words; /* column c is bit c % 64 of word c / 64 */
-    /* 0, or the serial of a survey with the same bits, which need not be sent back. */
+    /* 0, or the serial of a lane's valid mask with the same bits, so that this one need not be
+     * uploaded. */
     uint64_t twin;
     const struct digest *digest; /* or NULL */
     bool is_view;                /* from bitmask_view */
@@ -64,14 +66,26 @@ SHARED_INLINE bool bit_at(const uint64_t *row, int column)
     return row[column / 64] >> (column % 64) & 1;
 }
 
-/* One that no mask or map has had. */
+SHARED_INLINE bool bitmask_at(const struct bitmask *mask, int row, int column)
+{
+    return bit_at(bitmask_row(mask, row), column);
+}
+
+/* As bitmask_at, but any place may be asked for: those off the mask's grid are clear. */
+static inline bool bitmask_holds(const struct bitmask *mask, int row, int column)
+{
+    return (unsigned)row < (unsigned)mask->height && (unsigned)column < (unsigned)mask->width &&
+           bitmask_at(mask, row, column);
+}
+
+/* A serial that no mask or map has had. */
 uint64_t next_serial(void);
 
-/* All clear. NULL when memory runs out. Release either with free(). */
+/* A new mask is all clear. These three give NULL when memory runs out; release with free(). */
 struct bitmask *bitmask_new(int width, int height);
 struct bitmask *bitmask_copy(const struct bitmask *mask);
 
-/* Likewise, but it borrows the words and the digest, and is only to be read. */
+/* A view has its own serial, but borrows the mask's words and digest, and is only to be read. */
 struct bitmask *bitmask_view(const struct bitmask *mask);
 
 /* Turns a view into a copy with the same serial, and leaves a copy be. False when memory runs out.
@@ -80,7 +94,7 @@ bool bitmask_detach(struct bitmask **mask);
 
 size_t bitmask_count(const struct bitmask *mask);
 
-/* The same for equal masks from the surveys of one back end. */
+/* Equal valid masks from one back end have equal hashes. */
 uint64_t bitmask_hash(const struct bitmask *mask);
 bool bitmask_equal(const struct bitmask *a, const struct bitmask *b);
 

@@ -48,11 +48,11 @@ struct circle circle_inscribed(int width, int height, double aspect);
  */
 bool circle_enclosing(const struct bitmask *mask, double aspect, struct circle *circle);
 
-/* The same, from the extent of each of its rows. */
+/* As circle_enclosing, from the extent of each of the mask's rows. */
 bool circle_enclosing_rows(const struct span *extents, int height, double aspect,
                            struct circle *circle);
 
-/* The same, of one or more places among square pixels. */
+/* The smallest circle that holds one or more places among square pixels. */
 struct circle circle_enclosing_places(const struct place *places, size_t count);
 
 /* How near to the circle's centre a mask's pixels come, or 0 if within a pixel. */

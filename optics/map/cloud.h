@@ -20,7 +20,7 @@ enum { CLOUD_MARGIN_PX = 8 };
 
 static inline bool cloud_has(const struct bitmask *mask, size_t point)
 {
-    return bit_at(bitmask_row(mask, (int)(point / mask->width)), (int)(point % mask->width));
+    return bitmask_at(mask, (int)(point / mask->width), (int)(point % mask->width));
 }
 
 static inline float cloud_pixel(const struct frame *frame, size_t point)

@@ -43,3 +43,9 @@ SHARED_INLINE bool pixel_has_data(float pixel, float marker)
 {
     return fabsf(pixel) < (float)FRAME_NO_DATA_FROM && pixel != marker;
 }
+
+static inline void fill_pixels(float *pixels, ptrdiff_t count, float value)
+{
+    for (ptrdiff_t i = 0; i < count; i++)
+        pixels[i] = value;
+}

@@ -142,13 +142,9 @@ static void erase_specks(struct bitmask *mask, const struct islands *islands,
 static bool meets_within(const struct bitmask *mask, int row, int column, int down, int across,
                          int reach)
 {
-    for (int i = 0; i < reach; i++) {
-        row += down, column += across;
-        if ((unsigned)row >= (unsigned)mask->height || (unsigned)column >= (unsigned)mask->width)
-            return false;
-        if (bit_at(bitmask_row(mask, row), column))
+    for (int i = 1; i <= reach; i++)
+        if (bitmask_holds(mask, row + i * down, column + i * across))
             return true;
-    }
     return false;
 }
 

@@ -23,7 +23,7 @@ static uint64_t shifted_word(const struct bitmask *mask, int row, int word, int 
     return bits ? low >> bits | word_or_clear(mask, row, word + 1) << (64 - bits) : low;
 }
 
-static bool stats(struct bitmask *mask, int passes, bool grow)
+static bool grow_or_trim(struct bitmask *mask, int passes, bool grow)
 {
     if (passes == 0)
         return true;
@@ -52,10 +52,10 @@ static bool stats(struct bitmask *mask, int passes, bool grow)
 
 bool bitmask_trim(struct bitmask *mask, int passes)
 {
-    return stats(mask, passes, false);
+    return grow_or_trim(mask, passes, false);
 }
 
-/* On a copy with room to grow. */
+/* Works on a copy with a margin, so that the frame's edge does not cut the growth short. */
 static bool grow_then_trim(struct bitmask *mask, int grown, int trimmed)
 {
     if (grown == 0)
@@ -67,7 +67,7 @@ static bool grow_then_trim(struct bitmask *mask, int grown, int trimmed)
     size_t row_bytes = mask->stride * sizeof *mask->words;
     for (int row = 0; row < mask->height; row++)
         memcpy(bitmask_row(wide, row + grown) + margin / 64, bitmask_row(mask, row), row_bytes);
-    bool ok = stats(wide, grown, true) && stats(wide, trimmed, false);
+    bool ok = grow_or_trim(wide, grown, true) && grow_or_trim(wide, trimmed, false);
     for (int row = 0; ok && row < mask->height; row++) {
         memcpy(bitmask_row(mask, row), bitmask_row(wide, row + grown) + margin / 64, row_bytes);
         bitmask_fill(mask, row, (struct span){mask->width, mask->stride * 64 - 1}, false);
@@ -146,16 +146,16 @@ void bitmask_cover_boxes(struct bitmask *centres, int width, int height)
 
 int bitmask_largest_square(const struct bitmask *mask, double aspect, int most)
 {
-    struct bitmask *trial = bitmask_copy(mask);
-    if (!trial)
+    struct bitmask *centres = bitmask_copy(mask);
+    if (!centres)
         return -1;
     int fits = 0;
     for (int too_large = most + 1; too_large - fits > 1;) {
         int side = (fits + too_large) / 2;
-        memcpy(trial->words, mask->words, bitmask_bytes(mask));
-        bitmask_keep_centres(trial, side, (int)ceil(side / aspect));
-        *(bitmask_count(trial) > 0 ? &fits : &too_large) = side;
+        memcpy(centres->words, mask->words, bitmask_bytes(mask));
+        bitmask_keep_centres(centres, side, (int)ceil(side / aspect));
+        *(bitmask_count(centres) > 0 ? &fits : &too_large) = side;
     }
-    free(trial);
+    free(centres);
     return fits;
 }

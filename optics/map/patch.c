@@ -58,10 +58,8 @@ struct span shared_span(struct window window, int row, struct window other)
 
 void blank_outside(float *pixels, int width, struct span span)
 {
-    for (int column = 0; column < span.first; column++)
-        pixels[column] = NAN;
-    for (int column = span.last + 1; column < width; column++)
-        pixels[column] = NAN;
+    fill_pixels(pixels, span.first, NAN);
+    fill_pixels(pixels + span.last + 1, width - span.last - 1, NAN);
 }
 
 void patch_copy(const struct patch *patch, const struct frame *frame, struct window window)

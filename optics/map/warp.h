@@ -52,8 +52,7 @@ struct image {
 
 SHARED_INLINE struct image image_of(const float *pixels, struct extent extent)
 {
-    struct image image = {pixels, extent, false, 0, 0};
-    return image;
+    return (struct image){pixels, extent, false, 0, 0};
 }
 
 SHARED_INLINE bool extent_holds(struct extent extent, int column, int row)
@@ -77,9 +76,8 @@ SHARED_INLINE float image_at(struct image image, int column, int row)
 
 SHARED_INLINE struct point affine_apply(const struct affine *map, float column, float row)
 {
-    struct point point = {map->xx * column + (map->xy * row + map->x0),
+    return (struct point){map->xx * column + (map->xy * row + map->x0),
                           map->yx * column + (map->yy * row + map->y0)};
-    return point;
 }
 
 SHARED_INLINE int floor_int(float value)
@@ -160,9 +158,8 @@ struct projection {
 SHARED_INLINE struct place projection_apply(const struct projection *map, double column, double row)
 {
     double scale = 1 / (map->m[2][0] * column + (map->m[2][1] * row + map->m[2][2]));
-    struct place place = {(map->m[0][0] * column + (map->m[0][1] * row + map->m[0][2])) * scale,
+    return (struct place){(map->m[0][0] * column + (map->m[0][1] * row + map->m[0][2])) * scale,
                           (map->m[1][0] * column + (map->m[1][1] * row + map->m[1][2])) * scale};
-    return place;
 }
 
 /* NaN unless every pixel that has a share in it has data. */

@@ -4,11 +4,9 @@
 
 static struct curve *curve_new(struct curve shape, struct error *err)
 {
-    struct curve *curve = calloc(1, sizeof *curve + sizeof *curve->rows * shape.row_count);
+    struct curve *curve = alloc_zeroed(sizeof *curve + sizeof *curve->rows * shape.row_count, err);
     if (curve)
         *curve = shape;
-    else
-        error_no_memory(err);
     return curve;
 }
 

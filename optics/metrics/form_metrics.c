@@ -15,7 +15,7 @@ static bool prepare(const struct plan *plan, struct solver *solver, int count, b
             solver_factor(solver, plan->gram, ALL_TERMS));
 }
 
-/* The hash is the serial of the fit's own mask, which settles all the rest. */
+/* The hash is the serial of the fit's own mask, which determines all the rest. */
 static bool form_plan_matches(const struct cache_entry *entry, const void *key)
 {
     (void)entry, (void)key;
@@ -42,11 +42,9 @@ static struct form_plan *form_plan_get(const struct analysis *analysis, struct e
     struct cache_entry *found = cache_find(ws->cache, &form_plan_kind, pupil->serial, NULL);
     if (found)
         return CONTAINER_OF(found, struct form_plan, entry);
-    struct form_plan *warm = calloc(1, sizeof *warm);
-    if (!warm) {
-        error_no_memory(err);
+    struct form_plan *warm = alloc_zeroed(sizeof *warm, err);
+    if (!warm)
         return NULL;
-    }
     struct plan_spec spec = {pupil_spec_of_ring(analysis->fit->circle, 0), BASIS_FRINGE, ALL_TERMS,
                              analysis->part->spec.plan.remove, .open_ended = true};
     /* A given circle makes the plan copy the mask. */
@@ -74,7 +72,7 @@ bool form_open(struct form_metrics *form, const struct analysis *analysis, struc
         return false;
     const struct plan *plan = form->plan = form->warm->plan;
     form->passes.plan = plan;
-    form->passes.args.mask = plan->pupil.mask; /* the fitter's goes if a metric fits again */
+    form->passes.args.mask = plan->pupil.mask; /* the fit's is freed if a metric fits again */
     form->passes.args.disc = plan->disc;
     form->passes.args.single &=
         precision_allows_single_sums(plan, fmax(form->warm->fringe.gain, form->warm->radial.gain));
@@ -98,7 +96,7 @@ static void queue(const struct form_metrics *form, struct pending *pending, cons
                   struct reduction wanted)
 {
     expansion_combine(&form->plan->expansion, coeffs, &pending->polynomials[pending->count]);
-    pending->pending[pending->count++] = wanted;
+    pending->outputs[pending->count++] = wanted;
 }
 
 /* A back end finds the extremes of values that straddle zero, so piston is set to make them. */
@@ -253,22 +251,22 @@ bool form_draw_less(const struct form_metrics *form, uint64_t terms, const struc
 }
 
 /* An odd one out goes with the polynomial after it, which is zero. */
-static bool deliver(const struct form_metrics *form, const struct pending *pending,
-                    struct error *err)
+static bool reduce_pending(const struct form_metrics *form, const struct pending *pending,
+                           struct error *err)
 {
     _Static_assert(MOST_PENDING % BACKEND_POLYNOMIALS == 0, "every pass has whole polynomials");
-    struct stats all_stats[MOST_PENDING];
+    struct stats stats[MOST_PENDING];
     for (int i = 0; i < pending->count; i++) {
         if (i % BACKEND_POLYNOMIALS == 0 &&
-            !passes_reduce(&form->passes, pending->polynomials + i, all_stats + i, err))
+            !passes_reduce(&form->passes, pending->polynomials + i, stats + i, err))
             return false;
-        const struct reduction *wanted = &pending->pending[i];
-        struct pv_rms figures =
-            pv_rms_of(all_stats[i], 0, form->plan->pupil.pixels, form->frame.scale_nm);
+        const struct reduction *wanted = &pending->outputs[i];
+        struct pv_rms found =
+            pv_rms_of(stats[i], 0, form->plan->pupil.pixels, form->frame.scale_nm);
         if (wanted->pv_nm)
-            *wanted->pv_nm = figures.pv_nm;
+            *wanted->pv_nm = found.pv_nm;
         if (wanted->rms_nm)
-            *wanted->rms_nm = figures.rms_nm;
+            *wanted->rms_nm = found.rms_nm;
     }
     return true;
 }
@@ -281,10 +279,10 @@ bool form_finish(struct form_metrics *form, struct workspace *ws, struct error *
 
     struct frame zeros = {NULL, form->frame.width, form->frame.height, .marker = NAN,
                           .scale_nm = 1};
-    if (!deliver(form, &form->of_residuals, err))
+    if (!reduce_pending(form, &form->of_residuals, err))
         return false;
     form->passes.args.pivot = 0;
-    return fit_load(ws, &zeros, err) && deliver(form, &form->of_polynomials, err);
+    return fit_load(ws, &zeros, err) && reduce_pending(form, &form->of_polynomials, err);
 }
 
 void form_close(struct form_metrics *form)

@@ -1,20 +1,20 @@
-/*
- * The metrics that are defined by fits to Fringe terms. One pass over the frame serves every such
- * fit, whatever the measurement's own basis. PV and RMS are ordered, and arrive with form_finish.
- */
+/* The metrics that are defined by fits to Fringe terms. One pass over the frame serves every
+ * such fit, whatever the measurement's own basis. Their PVs and RMSs are queued, and form_finish
+ * writes them. */
 #pragma once
 
 #include "optics/metrics/metrics.h"
 
 enum { MOST_PENDING = 4, FRINGE_TERMS = 36 };
 
-/* Each figure is written to its place, if it has one. */
+/* Polynomials whose PV and RMS are still to be found, and where to write each, unless that is
+ * NULL. */
 struct pending {
     int count;
     struct polynomial polynomials[MOST_PENDING];
     struct reduction {
         double *pv_nm, *rms_nm;
-    } pending[MOST_PENDING];
+    } outputs[MOST_PENDING];
 };
 
 /* The fits' plan and solvers, which stay warm for as long as the mask is steady. */

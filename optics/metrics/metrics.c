@@ -15,7 +15,7 @@ struct measuring {
     struct form_metrics form;
     struct patch surface;
     bool counted;
-    struct log_histogram log_histogram;
+    struct log_histogram histogram;
     double fitted_pv_nm, residual_rms_nm; /* of the 36 terms behind PVr */
 };
 
@@ -30,12 +30,12 @@ static bool need_surface(struct measuring *job, struct error *err)
            part_draw(job->analysis->ws, job->analysis->part, FIT_SURFACE, &job->surface, NULL, err);
 }
 
-static bool need_log_histogram(struct measuring *job, struct error *err)
+static bool need_histogram(struct measuring *job, struct error *err)
 {
     const struct workspace *ws = job->analysis->ws;
     return job->counted ||
            (job->counted = need_surface(job, err) &&
-                           ws->image->log_histogram(ws, &job->surface, &job->log_histogram, err));
+                           ws->image->log_histogram(ws, &job->surface, &job->histogram, err));
 }
 
 static bool measure_pvr(struct measuring *job, struct error *err)
@@ -56,9 +56,9 @@ static void bound_pvr(const struct measuring *job)
 /* Only the two tails can hold the interval's ends, so only they are sorted. */
 static bool measure_pvq(struct measuring *job, struct error *err)
 {
-    if (!need_log_histogram(job, err))
+    if (!need_histogram(job, err))
         return false;
-    const unsigned *counts = job->log_histogram.counts;
+    const unsigned *counts = job->histogram.counts;
     size_t pixels = job->analysis->fit->pixels, below = 0, above = 0;
     size_t spare = (size_t)((double)pixels * (100 - job->spec->pvq_percent) / 100 + 1e-6);
     struct span middle = {0, LOG_HISTOGRAM_BINS - 1};
@@ -73,9 +73,9 @@ static bool measure_pvq(struct measuring *job, struct error *err)
 
 static bool measure_sa(struct measuring *job, struct error *err)
 {
-    if (!need_log_histogram(job, err))
+    if (!need_histogram(job, err))
         return false;
-    job->values->sa_nm = job->log_histogram.magnitudes / (double)job->analysis->fit->pixels;
+    job->values->sa_nm = job->histogram.magnitudes / (double)job->analysis->fit->pixels;
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* The figures beyond PV and RMS. docs/inspection.md defines them. */
+/* The metrics that a measurement can report beyond PV and RMS. docs/inspection.md defines them. */
 #pragma once
 
 #include "optics/steps/lowpass.h"
@@ -21,7 +21,7 @@ enum metric {
 enum stencil_kind { STENCIL_CENTRAL, STENCIL_SOBEL, STENCIL_SCHARR };
 enum { MOST_PSD_BANDS = MOST_NUMBERS / 2 };
 
-/* That in which the part will work. */
+/* The light in which the part will work. */
 struct light {
     double wavelength_nm; /* NaN when it is unknown */
     bool reflected;       /* the heights are of a surface, so the wavefront has twice as much */

@@ -1,7 +1,5 @@
-/*
- * Each field is cut out and measured as a part of its own, so its figures have the same
- * definitions. Fields are centred on pixels, and so all those without a dropout share one plan.
- */
+/* Each field is cut out and measured as a part of its own, so its metrics have the same
+ * definitions. Fields are centred on pixels, and so all those without a dropout share one plan. */
 #include "optics/metrics/test_fields.h"
 
 #include "optics/base/cancel.h"
@@ -41,7 +39,7 @@ static void keep_clear_of_gaps(struct bitmask *centres, int row, const struct bi
     bitmask_fill(centres, row, (struct span){column, solid->width - 1}, false);
 }
 
-/* Of every field that lies within the part's outline. NULL on failure. */
+/* The centres of every field that lies within the part's outline. NULL on failure. */
 static struct bitmask *find_centres(const struct bitmask *pupil, struct circle circle,
                                     struct error *err)
 {
@@ -65,11 +63,6 @@ static struct bitmask *find_centres(const struct bitmask *pupil, struct circle c
     return NULL;
 }
 
-static bool is_set(const struct bitmask *mask, int row, int column)
-{
-    return bit_at(bitmask_row(mask, row), column);
-}
-
 /* The lines of a grid, which take in both ends of a span. */
 static bool on_line(int place, struct span span, double spacing)
 {
@@ -91,10 +84,11 @@ static struct bitmask *choose_centres(const struct bitmask *all, struct circle c
         bool on_row = on_line(row, box.rows, step / circle.aspect),
              on_rim_row = on_line(row, box.rows, rim_step / circle.aspect);
         for (int column = box.columns.first; column <= box.columns.last; column++)
-            if (is_set(all, row, column) &&
+            if (bitmask_at(all, row, column) &&
                 ((on_row && on_line(column, box.columns, step)) ||
-                 (on_rim_row && !(is_set(all, row, column - 1) && is_set(all, row, column + 1))) ||
-                 (!(is_set(all, row - 1, column) && is_set(all, row + 1, column)) &&
+                 (on_rim_row &&
+                  !(bitmask_at(all, row, column - 1) && bitmask_at(all, row, column + 1))) ||
+                 (!(bitmask_at(all, row - 1, column) && bitmask_at(all, row + 1, column)) &&
                   on_line(column, box.columns, rim_step))))
                 bitmask_fill(chosen, row, (struct span){column, column}, true);
     }
@@ -108,15 +102,19 @@ static bool withhold(const struct analysis *analysis, double diameter_mm, const 
     return true;
 }
 
-/* Spoils `all`. Squares about the centres are counted, as no circle gets into a corner. */
-static void check_reach(const struct analysis *analysis, struct bitmask *all, struct circle circle)
+/* Warns if the fields miss some of the part. Squares about the centres are counted, as no circle
+ * gets into a corner. */
+static bool check_reach(const struct analysis *analysis, const struct bitmask *all,
+                        struct circle circle, struct error *err)
 {
-    double reach = (double)window_coverage(analysis, all, extent_around(circle)) /
-                   (double)analysis->fit->pixels;
+    double reach;
+    if (!window_coverage(analysis, all, extent_around(circle), &reach, err))
+        return false;
     if (reach < WHOLE_REACH)
         warning_add_on(analysis->warnings, WARN_PART_LEFT_OUT, ON_SAG | ON_FIGURE,
                        "the test fields leave out %.3g%% of the part, which is narrower there",
                        100 * (1 - reach));
+    return true;
 }
 
 static bool fetch_heights(struct test_fields *fields, const struct analysis *analysis,
@@ -144,11 +142,11 @@ bool test_fields_lay_out(struct test_fields *fields, const struct analysis *anal
         return false;
     fields->centres = choose_centres(all, circle);
     size_t count = fields->centres ? bitmask_count(fields->centres) : 0;
-    if (count > 0)
-        check_reach(analysis, all, circle);
+    bool ok = (fields->centres || error_no_memory(err)) &&
+              (count == 0 || check_reach(analysis, all, circle, err));
     free(all);
-    if (!fields->centres)
-        return error_no_memory(err);
+    if (!ok)
+        return false;
     if (count > 0 && count <= MOST_FIELDS)
         return fetch_heights(fields, analysis, err);
     free(fields->centres);
@@ -158,7 +156,7 @@ bool test_fields_lay_out(struct test_fields *fields, const struct analysis *anal
                                : "would number over 25,000; judge a piece at a time with aperture");
 }
 
-/* A figure that one field lacks is unknown. */
+/* If one field lacks a value, the worst is unknown. */
 static void keep_worse(double *worst, double value)
 {
     *worst = isnan(value) || value > *worst ? value : *worst;
@@ -223,7 +221,7 @@ static bool measure_all(const struct test_fields *fields, const struct analysis 
     bool ok = field.pixels || error_no_memory(err);
     for (int row = 0; ok && row < fields->centres->height; row++)
         for (int column = 0; ok && column < fields->centres->width; column++) {
-            if (!is_set(fields->centres, row, column))
+            if (!bitmask_at(fields->centres, row, column))
                 continue;
             cut_out(fields, (struct position){row, column}, &field);
             part.map = map_with_frame(part.map, patch_frame(&field));

@@ -9,7 +9,7 @@ struct test_fields {
     struct circle circle;    /* of one, in the middle of a frame that just holds it */
     struct bitmask *centres; /* of those to be measured, or NULL if there are none */
     struct patch image;      /* of the part, on the back end */
-    struct frame heights;    /* the same where the host can read it */
+    struct frame heights;    /* that image, where the host can read it */
 };
 
 /*  If there can be no fields, a warning says why. */

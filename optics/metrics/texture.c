@@ -65,11 +65,11 @@ bool texture_slope_reach(const struct analysis *analysis, double count, double *
         return error_no_memory(err);
     bitmask_keep_centres(centres, 3, 3);
     /* There are fewer slopes than that only where filter_border=trim took the rim off. */
-    double untrimmed = fmin(count / fmax((double)bitmask_count(centres), 1), 1),
-           beside = (double)window_coverage(analysis, centres, (struct extent){7, 7}) / pixels;
+    double untrimmed = fmin(count / fmax((double)bitmask_count(centres), 1), 1), beside = 0;
+    bool ok = window_coverage(analysis, centres, (struct extent){7, 7}, &beside, err);
     *reach = fmax(*reach, untrimmed * beside);
     free(centres);
-    return true;
+    return ok;
 }
 
 static bool refuse_window(const struct analysis *analysis, const struct bitmask *solid,
@@ -91,18 +91,6 @@ static bool refuse_window(const struct analysis *analysis, const struct bitmask 
                      least_mm, most_mm);
 }
 
-/* The share of the part's pixels that lie in a box about one of these centres. */
-static bool share_about(const struct analysis *analysis, const struct bitmask *centres,
-                        struct extent box, double *share, struct error *err)
-{
-    struct bitmask *boxes = bitmask_copy(centres);
-    if (!boxes)
-        return error_no_memory(err);
-    *share = (double)window_coverage(analysis, boxes, box) / (double)analysis->fit->pixels;
-    free(boxes);
-    return true;
-}
-
 /* Sets the coverage and the reach in *worst. */
 static bool search(const struct analysis *analysis, const struct pupil_cache *cached,
                    const struct patch *surface, const struct patch *to, struct worst_window *found,
@@ -112,16 +100,17 @@ static bool search(const struct analysis *analysis, const struct pupil_cache *ca
     struct extent window = cached->window, wider = {window.width + 2 * ((window.width + 3) / 4),
                                                     window.height + 2 * ((window.height + 3) / 4)};
     struct bitmask *kept = NULL; /* only holes can leave a window short of data */
-    worst->coverage = (double)cached->covered / (double)analysis->fit->pixels;
+    worst->coverage = cached->coverage;
     bool ok =
         (cached->hole_pixels == 0 || (kept = bitmask_copy(cached->centres)) ||
          error_no_memory(err)) &&
         ws->image->search_windows(ws, surface, window, cached->centres, kept, to, found, err) &&
         (!kept || bitmask_equal(kept, cached->centres) ||
-         share_about(analysis, kept, window, &worst->coverage, err));
+         window_coverage(analysis, kept, window, &worst->coverage, err));
     worst->reach = worst->coverage;
-    ok = ok && (worst->reach >= WHOLE_REACH ||
-                share_about(analysis, kept ? kept : cached->centres, wider, &worst->reach, err));
+    ok =
+        ok && (worst->reach >= WHOLE_REACH ||
+               window_coverage(analysis, kept ? kept : cached->centres, wider, &worst->reach, err));
     free(kept);
     return ok;
 }

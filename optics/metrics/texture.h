@@ -10,7 +10,7 @@
  */
 #define WHOLE_REACH 0.95
 
-/* Of a slope that was found at so many pixels. */
+/* The reach of a slope that was found at `count` pixels. */
 bool texture_slope_reach(const struct analysis *analysis, double count, double *reach,
                          struct error *err);
 

@@ -1,4 +1,4 @@
-/* The maps of a measurement. */
+/* The maps that can be drawn of a measurement: its surface, fit, residual, slopes and so on. */
 #pragma once
 
 #include "optics/metrics/metrics.h"
@@ -26,7 +26,7 @@ struct view_info {
 
 extern const struct view_info views[VIEW_COUNT];
 
-/* Describes in *map an image that it borrows, in the back end's memory. The PSD's pitches are
+/* Describes in *map an image that it allocates, in the back end's memory. The PSD's pitches are
  * frequencies, per millimetre. */
 bool views_draw(const struct analysis *analysis, enum map_view view, const struct metric_spec *spec,
                 struct frame *map, double pitch[2], struct error *err);

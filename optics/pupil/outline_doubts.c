@@ -100,9 +100,7 @@ bool doubt_stray_bounds(const struct bitmask *mask, const struct circle *ring,
 
 static bool has_pixel(const struct bitmask *mask, double column, double row)
 {
-    long x = lround(column), y = lround(row);
-    return x >= 0 && x < mask->width && y >= 0 && y < mask->height &&
-           bit_at(bitmask_row(mask, (int)y), (int)x);
+    return bitmask_holds(mask, (int)lround(row), (int)lround(column));
 }
 
 /* Whether the pieces together fill the rim of an ellipse, and each has a stretch of it. */
@@ -125,10 +123,8 @@ static bool are_sectors(const struct bitmask *mask, const struct circle *rim, in
     return pieces <= min_int(stretches, MOST_SECTORS) && reached >= LEAST_ROUND * directions;
 }
 
-/*
- * Pieces are one part if they are sectors, as behind a spider, or if only a line of a pixel or two
- * parts them. Spoils the mask, which may be empty.
- */
+/* Pieces are one part if they are sectors, as behind a spider, or if only a line of a pixel or
+ * two parts them. It edits the mask, dropping specks and dilating it. The mask may be empty. */
 static bool count_parts(struct bitmask *mask, int *parts)
 {
     struct circle rim;
@@ -161,13 +157,13 @@ static bool doubt_several(const struct selection *selection, const struct pupil_
     placed.has_box = spec->rectangle.kind == RECTANGLE_GIVEN;
     placed.inner_radius = 0;
     struct bitmask *mask =
-        bitmask_copy(selection->passed_by ? selection->passed_by : selection->untrimmed);
+        bitmask_copy(selection->other_pieces ? selection->other_pieces : selection->untrimmed);
     if (!mask)
         return false;
     region_keep(&placed, mask);
     int parts = 1;
-    bool ok = selection->passed_by || count_parts(mask, &parts);
-    if (selection->passed_by && bitmask_count(mask) > 0)
+    bool ok = selection->other_pieces || count_parts(mask, &parts);
+    if (selection->other_pieces && bitmask_count(mask) > 0)
         warning_add(warnings, WARN_SEVERAL_PARTS,
                     "islands=largest kept %zu pixels, and dropped other pieces with %zu",
                     selection->islands.largest, bitmask_count(mask));

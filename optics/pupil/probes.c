@@ -52,9 +52,9 @@ void edge_sample(const struct bitmask *mask, const struct span *extents, struct 
     first_reached(extents, rows.last, -1, columns, lines, bottoms);
     for (int i = 0; i < lines; i++) {
         struct span ends = {tops[i], bottoms[i]};
-        while (ends.first < ends.last && !bit_at(bitmask_row(mask, ends.first), columns[i]))
+        while (ends.first < ends.last && !bitmask_at(mask, ends.first, columns[i]))
             ends.first++;
-        while (ends.first < ends.last && !bit_at(bitmask_row(mask, ends.last), columns[i]))
+        while (ends.first < ends.last && !bitmask_at(mask, ends.last, columns[i]))
             ends.last--;
         add_line(edge, (struct position){ends.first, columns[i]}, (struct position){1, 0},
                  ends.last - ends.first);

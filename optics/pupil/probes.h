@@ -1,7 +1,6 @@
-/*
- * A few hundred pixels of a frame in the host's memory: the rim of its data, and a lattice over the
- * pupil. They are few enough to be read for every frame, while the back end works.
- */
+/* Probes are a few hundred pixels of a frame in the host's memory: samples of the edge of its
+ * data, and a lattice over the pupil. They are few enough to be read for every frame, while the
+ * back end works. */
 #pragma once
 
 #include "optics/map/bitmask.h"
@@ -22,7 +21,7 @@ struct edge_samples {
 struct probes {
     const struct edge_samples *edge;
     struct bounds bounds;       /* of the lattice */
-    float on_edge[EDGE_PIXELS]; /* NaN too unless a neighbour along the rim has the same value */
+    float on_edge[EDGE_PIXELS]; /* NaN too unless a neighbour along the edge has the same value */
     float lattice[LATTICE_PIXELS];
     bool level[LATTICE_PIXELS]; /* the pixel to the right has the same value */
 };
@@ -31,10 +30,10 @@ struct probes {
 void edge_sample(const struct bitmask *mask, const struct span *extents, struct bounds bounds,
                  struct edge_samples *edge);
 
-/* Of a frame in which every pixel has data. */
+/* The edge samples of a frame in which every pixel has data. */
 void edge_of_frame(const struct frame *frame, struct edge_samples *edge);
 
-/* Borrows the rim. */
+/* Borrows `edge`. */
 void probes_read(struct probes *probes, const struct frame *frame, const struct edge_samples *edge,
                  struct bounds bounds);
 

@@ -40,15 +40,15 @@ static bool choose_islands(struct bitmask **pixels, const struct pupil_spec *spe
 {
     if (spec->islands == ISLANDS_ALL && !spec->doubts_outline)
         return true;
-    free(selection->passed_by);
-    selection->passed_by = spec->islands == ISLANDS_LARGEST ? bitmask_copy(*pixels) : NULL;
+    free(selection->other_pieces);
+    selection->other_pieces = spec->islands == ISLANDS_LARGEST ? bitmask_copy(*pixels) : NULL;
     if (spec->islands == ISLANDS_LARGEST &&
-        !(selection->passed_by && islands_drop_specks(selection->passed_by)))
+        !(selection->other_pieces && islands_drop_specks(selection->other_pieces)))
         return false;
     if (!islands_choose(pixels, spec->islands, &selection->islands))
         return false;
-    if (selection->passed_by)
-        bitmask_subtract(selection->passed_by, *pixels);
+    if (selection->other_pieces)
+        bitmask_subtract(selection->other_pieces, *pixels);
     return true;
 }
 
@@ -183,7 +183,7 @@ static struct bitmask *projected(const struct bitmask *from, const struct projec
             struct place at = projection_apply(to_source, column, row);
             double x = at.column + 0.5, y = at.row + 0.5;
             bool set = x >= 0 && x < from->width && y >= 0 && y < from->height &&
-                       bit_at(bitmask_row(from, (int)y), (int)x);
+                       bitmask_at(from, (int)y, (int)x);
             bitmask_row(to, row)[column / 64] |= (uint64_t)set << column % 64;
         }
     return to;
@@ -193,7 +193,7 @@ bool selection_project(struct selection *selection, const struct projection *to_
                        struct extent size, uint64_t *hash)
 {
     struct bitmask **masks[] = {&selection->untrimmed, &selection->uncovered, &selection->cut_off,
-                                &selection->unmasked, &selection->passed_by};
+                                &selection->unmasked, &selection->other_pieces};
     free(selection->with_data);
     selection->with_data = NULL;
     *hash = (selection->islands.dropped << 32 ^ selection->islands.in_specks << 16) +
@@ -217,6 +217,6 @@ void selection_clear(struct selection *selection)
     free(selection->uncovered);
     free(selection->cut_off);
     free(selection->unmasked);
-    free(selection->passed_by);
+    free(selection->other_pieces);
     *selection = (struct selection){0};
 }

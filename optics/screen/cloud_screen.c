@@ -1,5 +1,5 @@
-/* Whether a cloud's values are all heights. With no neighbours to go by, it goes by their spread.
- */
+/* Whether a cloud's values are all heights. With no neighbours to go by, it goes by their
+ * distribution. */
 #include "optics/screen/screen.h"
 
 /* So many of a customary mark, and so many times as many as the next value has, are not chance. */

@@ -28,10 +28,7 @@ static const struct jumps no_steps = {.where = {{FRAME_MAX_SIDE, -1}, {FRAME_MAX
 
 static bool takes_part(const struct jump_search *search, struct position at)
 {
-    const struct bitmask *pupil = search->pupil;
-    return (unsigned)at.row < (unsigned)pupil->height &&
-           (unsigned)at.column < (unsigned)pupil->width &&
-           bit_at(bitmask_row(pupil, at.row), at.column);
+    return bitmask_holds(search->pupil, at.row, at.column);
 }
 
 static void note_step(struct jumps *steps, struct position at)
@@ -78,11 +75,9 @@ static double unevenness(const double *run)
     return greatest - least;
 }
 
-/*
- * Both figures are shares of the jump's own slope. Level runs may be noisy. Steep ones must be
- * straight, or one period of a sine would pass for a jump: its runs have a steepness of 0.5 and an
- * unevenness of 0.25 if it is 6 pixels long, and 0.7 and 0.11 if it is 11.
- */
+/* Steepness and unevenness are shares of the jump's own slope. Level runs may be noisy. Steep
+ * ones must be straight, or one period of a sine would pass for a jump: its runs have a steepness
+ * of 0.5 and an unevenness of 0.25 if it is 6 pixels long, and 0.7 and 0.11 if it is 11. */
 static double allowed_unevenness(double steepness)
 {
     return fmax(UNEVEN_IF_STEEP, fmin(UNEVEN_IF_LEVEL, 0.65 - steepness));

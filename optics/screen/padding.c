@@ -170,7 +170,7 @@ static bool is_sentinel(float value)
            fabsf(value) == (float)pow(10, round(log10(fabs((double)value))));
 }
 
-static bool is_customary(float value)
+bool padding_is_customary(float value)
 {
     return value == 0 || is_sentinel(value);
 }
@@ -178,7 +178,7 @@ static bool is_customary(float value)
 /* A real pit rides on the surface, so its floor has as many heights as the surface around it. */
 static bool is_artificial(float value, const struct endings *endings)
 {
-    return is_customary(value) || endings->neighbour_count == LEAST_NEIGHBOURS;
+    return padding_is_customary(value) || endings->neighbour_count == LEAST_NEIGHBOURS;
 }
 
 static int abrupt(const struct endings *endings)
@@ -307,7 +307,7 @@ static enum padding_finding found_at(const struct frame *frame, const struct pro
 /* A frame that has no data at its corner has a mark for that already. */
 static bool may_mark_no_data(const struct frame *frame, float value)
 {
-    return is_customary(value) && !isnan(pixel_at(frame, (struct position){0, 0}));
+    return padding_is_customary(value) && !isnan(pixel_at(frame, (struct position){0, 0}));
 }
 
 /* Heights that were clamped to a range come right up to its end, and none lies past it. */
@@ -399,7 +399,7 @@ static enum padding_finding in_hole(const struct frame *frame, const struct prob
     bool walked[LATTICE_PIXELS] = {false};
     for (int first = 0, terraces = 0; first < LATTICE_PIXELS; first++) {
         float value = probes->lattice[first];
-        if (walked[first] || (terraces >= MOST_TERRACES && !is_customary(value)) ||
+        if (walked[first] || (terraces >= MOST_TERRACES && !padding_is_customary(value)) ||
             !is_plateau(frame, probes, first))
             continue;
         struct endings endings = {0};
@@ -518,9 +518,4 @@ void padding_blank(struct frame *frame, float value, float kept_within, float *p
                     line[column] = NAN;
         }
     }
-}
-
-bool padding_is_customary(float value)
-{
-    return is_customary(value);
 }

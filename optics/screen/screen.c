@@ -58,14 +58,12 @@ static bool has_relief(const struct frame *frame, const struct pupil *pupil,
     float first = pixel_at(frame, pupil->first);
     for (int i = 0; i < LATTICE_PIXELS; i++) {
         struct position at = lattice_position(probes->bounds, i);
-        if (fabsf(probes->lattice[i] - first) > 0 &&
-            bit_at(bitmask_row(pupil->mask, at.row), at.column))
+        if (fabsf(probes->lattice[i] - first) > 0 && bitmask_at(pupil->mask, at.row, at.column))
             return true;
     }
     for (int row = pupil->bounds.rows.first; row <= pupil->bounds.rows.last; row++)
         for (int column = 0; column < frame->width; column++)
-            if (bit_at(bitmask_row(pupil->mask, row), column) &&
-                frame_row(frame, row)[column] != first)
+            if (bitmask_at(pupil->mask, row, column) && frame_row(frame, row)[column] != first)
                 return true;
     return false;
 }

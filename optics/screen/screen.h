@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include "optics/backend/image_ops.h"
-#include "optics/fit/fit.h"
 #include "optics/fit/part.h"
 #include "optics/screen/padding.h"
 

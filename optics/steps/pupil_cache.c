@@ -28,16 +28,21 @@ static void cached_destroy(struct cache_entry *entry)
 
 static const struct cache_kind cached_kind = {cached_matches, cached_destroy};
 
-size_t window_coverage(const struct analysis *analysis, struct bitmask *centres,
-                       struct extent window)
+bool window_coverage(const struct analysis *analysis, const struct bitmask *centres,
+                     struct extent window, double *share, struct error *err)
 {
-    bitmask_cover_boxes(centres, window.width, window.height);
-    bitmask_intersect(centres, fit_pupil(analysis->ws)->mask);
-    return bitmask_count(centres);
+    struct bitmask *boxes = bitmask_copy(centres);
+    if (!boxes)
+        return error_no_memory(err);
+    bitmask_cover_boxes(boxes, window.width, window.height);
+    bitmask_intersect(boxes, fit_pupil(analysis->ws)->mask);
+    *share = (double)bitmask_count(boxes) / (double)analysis->fit->pixels;
+    free(boxes);
+    return true;
 }
 
-/* False when memory runs out. */
-static bool trace(const struct analysis *analysis, struct pupil_cache *cached)
+static bool examine_pupil(const struct analysis *analysis, struct pupil_cache *cached,
+                          struct error *err)
 {
     const struct bitmask *pupil = fit_pupil(analysis->ws)->mask;
     struct extent window = cached->window;
@@ -45,21 +50,17 @@ static bool trace(const struct analysis *analysis, struct pupil_cache *cached)
                        window.width * window.height / 2.0);
     if (!(cached->holes = islands_small_holes(pupil, (size_t)most)) ||
         !(cached->solid = bitmask_copy(pupil)))
-        return false;
+        return error_no_memory(err);
     cached->hole_pixels = bitmask_count(cached->holes);
     bitmask_unite(cached->solid, cached->holes);
     if (window.width == 0)
         return taper_choose(cached->solid, analysis->fit->pixels + cached->hole_pixels,
-                            analysis->grid->aspect, &cached->taper);
+                            analysis->grid->aspect, &cached->taper) ||
+               error_no_memory(err);
     if (!(cached->centres = bitmask_copy(cached->solid)))
-        return false;
+        return error_no_memory(err);
     bitmask_keep_centres(cached->centres, window.width, window.height);
-    struct bitmask *boxes = bitmask_copy(cached->centres);
-    if (!boxes)
-        return false;
-    cached->covered = window_coverage(analysis, boxes, window);
-    free(boxes);
-    return true;
+    return window_coverage(analysis, cached->centres, window, &cached->coverage, err);
 }
 
 struct pupil_cache *pupil_cache_get(const struct analysis *analysis, struct extent window,
@@ -73,17 +74,16 @@ struct pupil_cache *pupil_cache_get(const struct analysis *analysis, struct exte
     struct cache_entry *found = cache_find(cache, &cached_kind, pupil->serial, &wanted);
     if (found)
         return CONTAINER_OF(found, struct pupil_cache, entry);
-    struct pupil_cache *cached = malloc(sizeof *cached);
-    if (cached) {
-        *cached = wanted;
-        if (trace(analysis, cached)) {
-            cache_add(cache, &cached->entry);
-            return cached;
-        }
+    struct pupil_cache *cached = alloc_zeroed(sizeof *cached, err);
+    if (!cached)
+        return NULL;
+    *cached = wanted;
+    if (!examine_pupil(analysis, cached, err)) {
         cached_destroy(&cached->entry);
+        return NULL;
     }
-    error_no_memory(err);
-    return NULL;
+    cache_add(cache, &cached->entry);
+    return cached;
 }
 
 void pupil_cache_release(const struct analysis *analysis, struct pupil_cache *cached)

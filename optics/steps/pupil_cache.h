@@ -1,5 +1,5 @@
-/* What inspection works out from the pupil alone. It stays warm for as long as the mask is steady.
- */
+/* What filters and metrics work out from the pupil alone: its holes, its windows and its taper.
+ * It stays warm for as long as the mask is steady. */
 #pragma once
 
 #include "optics/fit/part.h"
@@ -13,19 +13,19 @@ struct pupil_cache {
 
     /* With a window, holes of up to half its area count as small. */
     struct bitmask *centres; /* of the windows that lie within `solid` */
-    size_t covered;          /* the pupil's pixels in one of them */
+    double coverage;         /* the share of the pupil that lies in one of them */
 
-    /* With none. Its depths are yet to be measured. */
+    /* With no window. The taper's depths are yet to be measured. */
     struct taper taper;
 };
 
-/* Of the inspector's fit. A window of zeros is none. NULL on failure. */
+/* For the pupil of the analysis's fit. A window of zeros is none. NULL on failure. */
 struct pupil_cache *pupil_cache_get(const struct analysis *analysis, struct extent window,
                                     struct error *err);
 
 /* Accepts NULL. */
 void pupil_cache_release(const struct analysis *analysis, struct pupil_cache *cached);
 
-/* How many of the pupil's pixels lie in a window with one of these centres, which it spoils. */
-size_t window_coverage(const struct analysis *analysis, struct bitmask *centres,
-                       struct extent window);
+/* The share of the pupil's pixels that lie in a window with one of these centres. */
+bool window_coverage(const struct analysis *analysis, const struct bitmask *centres,
+                     struct extent window, double *share, struct error *err);

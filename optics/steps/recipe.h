@@ -1,5 +1,5 @@
-/* All that says how a map is to be conditioned and fitted. Zero, or an empty list, leaves a step
- * out. */
+/* A recipe is all that says how a map is to be conditioned and fitted. Zero, or an empty list,
+ * leaves a step out. */
 #pragma once
 
 #include "optics/fit/fit.h"

@@ -3,5 +3,5 @@
 
 #include "optics/backend/image_ops.h"
 
-/* One that is all but zero wherever `solid` is clear. False when memory runs out. */
+/* Chooses a window that is all but zero wherever `solid` is clear. False when memory runs out. */
 bool taper_choose(const struct bitmask *solid, size_t pixels, double aspect, struct taper *taper);

@@ -136,7 +136,7 @@ static void load(struct workspace *ws, const struct frame *frame)
 }
 
 /* A pass over no pixels waits for the frame to arrive. */
-static void settle(const struct bench *bench, const struct workspace *ws)
+static void wait_for_upload(const struct bench *bench, const struct workspace *ws)
 {
     struct error err;
     struct pass_args args = {bench->nothing, bench->part.circle, .pivot = 0};
@@ -217,8 +217,8 @@ static int rising(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-enum figure { WHOLE, MASK, BASIS, SOLVE, SURFACE, HOST, VALID_MASK, SUMS, REBUILD, FIGURE_COUNT };
-static const char *const figure_names[] = {"ms",        "mask_ms",    "basis_ms",
+enum timing { WHOLE, MASK, BASIS, SOLVE, SURFACE, HOST, VALID_MASK, SUMS, REBUILD, TIMING_COUNT };
+static const char *const timing_names[] = {"ms",        "mask_ms",    "basis_ms",
                                            "solve_ms",  "surface_ms", "host_ms",
                                            "survey_ms", "sums_ms",    "rebuild_ms"};
 
@@ -244,16 +244,17 @@ static struct workspace *load_new_frame(struct bench *bench, int round, int lane
 {
     struct workspace *ws = bench->workspaces[round % lanes];
     load(ws, new_frame(bench, round));
-    settle(bench, ws);
+    wait_for_upload(bench, ws);
     return ws;
 }
 
 static void time_one_by_one(struct bench *bench, bool changing, bool cold)
 {
-    static double times[FIGURE_COUNT][MOST_ROUNDS];
+    static double times[TIMING_COUNT][MOST_ROUNDS];
     static struct fit_result results[MOST_ROUNDS];
     const struct fit_spec *spec = &bench->spec;
-    /* Each lane has first to notice the churn, which takes long with many terms. */
+    /* Each lane has first to notice that its masks are volatile, which takes long with many
+     * terms. */
     int lanes = spec->plan.terms == TERMS_AUTO ? LEAST_INPUTS : 1, round = 0;
     int untimed = changing ? max_int(lanes * VOLATILE_STREAK, bench->inputs + 1) : 0;
     for (int i = 0; i < untimed; i++)
@@ -282,7 +283,7 @@ static void time_one_by_one(struct bench *bench, bool changing, bool cold)
                           watched.valid_mask_ms,
                           watched.sums_ms,
                           watched.rebuild_ms};
-        for (int i = 0; i < FIGURE_COUNT; i++)
+        for (int i = 0; i < TIMING_COUNT; i++)
             times[i][round] = spent[i];
         require(result.warm == !(changing || cold), "the plan was not in the state to be timed");
         results[round] = result;
@@ -296,9 +297,9 @@ static void time_one_by_one(struct bench *bench, bool changing, bool cold)
     }
     const struct fit_result *result = &results[round - 1];
     bool dense = spec->plan.method == METHOD_DENSE; /* whose passes are not watched */
-    for (int i = 0; i < (dense ? HOST : FIGURE_COUNT); i++) {
+    for (int i = 0; i < (dense ? HOST : TIMING_COUNT); i++) {
         qsort(times[i], round, sizeof(double), rising);
-        printf("\"%s\": %.5f, ", figure_names[i], times[i][round / 2]);
+        printf("\"%s\": %.5f, ", timing_names[i], times[i][round / 2]);
     }
     bool single = result->precision == PRECISION_MIXED,
          single_surface = dense ? single : watched.rebuilt_in_single;
@@ -375,7 +376,7 @@ static void run_case(struct bench *bench, const char *text)
         load(bench->workspaces[i], &bench->steady[i]);
         if (!cold)
             fit(bench->workspaces[i], &bench->spec, &(struct fit_result){0});
-        settle(bench, bench->workspaces[i]);
+        wait_for_upload(bench, bench->workspaces[i]);
     }
     printf("{");
     if (strcmp(state, "pipelined") == 0)

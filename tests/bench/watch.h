@@ -63,12 +63,12 @@ static inline bool watch_height_moments(struct backend_lane *lane, const struct 
 }
 
 static inline bool watch_deviations(struct backend_lane *lane, const struct pass_args *args,
-                                    const struct polynomial *polynomials, struct stats *all_stats,
+                                    const struct polynomial *polynomials, struct stats *stats,
                                     struct error *err)
 {
     double start = monotonic_ms();
     watched.rebuilt_in_single = args->single;
-    bool ok = unwatched.fit.deviations(lane, args, polynomials, all_stats, err);
+    bool ok = unwatched.fit.deviations(lane, args, polynomials, stats, err);
     watched.rebuild_ms = monotonic_ms() - start;
     return timed(start, ok);
 }

@@ -32,8 +32,8 @@ static struct guarded guarded_new(size_t count)
     return (struct guarded){(float *)(pages + page + used) - count, pages, used + 2 * page};
 }
 
-/* A random frame on both sides' lanes, and a random sweep over it. */
-struct trial_case {
+/* A random frame on both sides' lanes, and random pass args over it. */
+struct test_case {
     struct guarded pixels;
     struct frame frame;
     struct backend_lane *lanes[SIDES];
@@ -41,45 +41,45 @@ struct trial_case {
     struct pass_args args;
     int degree;
     double count;
-    uint64_t hash; /* of the tested side's last survey */
+    uint64_t hash; /* of the tested side's last valid mask */
 };
 
-static void fill_pixels(struct trial_case *trial_case)
+static void draw_pixels(struct test_case *test)
 {
     static const float no_data[] = {NAN, INFINITY, -INFINITY, FLT_MAX, -1e37F, -999};
     static const double shares[] = {0, 0.001, 0.1, 0.9};
     double missing = shares[pick(COUNT_OF(shares))];
-    for (size_t i = 0; i < frame_size(&trial_case->frame); i++)
-        trial_case->pixels.values[i] = between(0, 1) < missing ? no_data[pick(COUNT_OF(no_data))]
-                                                               : (float)between(4999.5, 5000.5);
+    for (size_t i = 0; i < frame_size(&test->frame); i++)
+        test->pixels.values[i] = between(0, 1) < missing ? no_data[pick(COUNT_OF(no_data))]
+                                                         : (float)between(4999.5, 5000.5);
 }
 
-static void choose_args(struct trial_case *trial_case, const struct bitmask *valid)
+static void choose_args(struct test_case *test, const struct bitmask *valid)
 {
     int width = valid->width, height = valid->height;
     struct circle circle = {between(0.3, 0.7) * width, between(0.3, 0.7) * height,
                             between(0.3, 0.8) * max_int(width, height), pick(2) ? 1 : 1.1667};
-    trial_case->degree = degrees[pick(COUNT_OF(degrees))];
-    trial_case->mask = bitmask_copy(valid);
-    trial_case->args = (struct pass_args){
-        trial_case->mask, harmonics_disc(&circle, trial_case->degree), .pivot = 5000};
+    test->degree = degrees[pick(COUNT_OF(degrees))];
+    test->mask = bitmask_copy(valid);
+    test->args =
+        (struct pass_args){test->mask, harmonics_disc(&circle, test->degree), .pivot = 5000};
     for (int row = 0; row < height; row++) {
         struct span inside = circle_span(&circle, row, width);
         for (int column = 0; column < width; column++)
             if (column < inside.first || column > inside.last)
-                bitmask_fill(trial_case->mask, row, (struct span){column, column}, false);
+                bitmask_fill(test->mask, row, (struct span){column, column}, false);
     }
-    trial_case->count = (double)bitmask_count(trial_case->mask);
+    test->count = (double)bitmask_count(test->mask);
 }
 
-static const struct bitmask *valid_masks(struct trial_case *trial_case, bool expect_change)
+static const struct bitmask *valid_masks(struct test_case *test, bool expect_change)
 {
     const struct bitmask *valid[SIDES];
     for (int side = 0; side < SIDES; side++) {
         struct error err;
         bool changed = !expect_change;
-        assert_true(backends[side]->fit.load(trial_case->lanes[side], &trial_case->frame, &err));
-        valid[side] = backends[side]->fit.valid_mask(trial_case->lanes[side], &changed, &err);
+        assert_true(backends[side]->fit.load(test->lanes[side], &test->frame, &err));
+        valid[side] = backends[side]->fit.valid_mask(test->lanes[side], &changed, &err);
         assert_non_null(valid[side]);
         assert_int_equal(changed, expect_change);
     }
@@ -88,38 +88,36 @@ static const struct bitmask *valid_masks(struct trial_case *trial_case, bool exp
     static struct span extents[SIDES][FRAME_MAX_SIDE];
     for (int side = 0; side < SIDES; side++)
         bitmask_outline(valid[side], extents[side]);
-    assert_memory_equal(extents[TESTED], extents[PLAIN],
-                        trial_case->frame.height * sizeof **extents);
-    trial_case->hash = bitmask_hash(valid[TESTED]);
+    assert_memory_equal(extents[TESTED], extents[PLAIN], test->frame.height * sizeof **extents);
+    test->hash = bitmask_hash(valid[TESTED]);
     return valid[PLAIN];
 }
 
 /* The lanes are kept from one shape to the next, so that stale state would show. */
-static void for_each_case(void (*check)(struct trial_case *))
+static void for_each_case(void (*check)(struct test_case *))
 {
-    struct trial_case trial_case = {0};
+    struct test_case test = {0};
     struct error err;
     for (int side = 0; side < SIDES; side++)
-        assert_non_null(trial_case.lanes[side] = backends[side]->lane_new(backends[side], &err));
+        assert_non_null(test.lanes[side] = backends[side]->lane_new(backends[side], &err));
     for (size_t i = 0; i < rounds * COUNT_OF(shapes); i++) {
         const int *shape = shapes[i % COUNT_OF(shapes)];
-        trial_case.pixels = guarded_new((size_t)shape[0] * shape[1]);
-        trial_case.frame =
-            (struct frame){trial_case.pixels.values, shape[0], shape[1], pick(2), -999, 0, 1};
-        fill_pixels(&trial_case);
-        choose_args(&trial_case, valid_masks(&trial_case, true));
-        check(&trial_case);
-        free(trial_case.mask);
-        munmap(trial_case.pixels.pages, trial_case.pixels.size);
+        test.pixels = guarded_new((size_t)shape[0] * shape[1]);
+        test.frame = (struct frame){test.pixels.values, shape[0], shape[1], pick(2), -999, 0, 1};
+        draw_pixels(&test);
+        choose_args(&test, valid_masks(&test, true));
+        check(&test);
+        free(test.mask);
+        munmap(test.pixels.pages, test.pixels.size);
     }
     for (int side = 0; side < SIDES; side++)
-        backends[side]->lane_free(trial_case.lanes[side]);
+        backends[side]->lane_free(test.lanes[side]);
 }
 
-static float *any_pixel(struct trial_case *trial_case)
+static float *any_pixel(struct test_case *test)
 {
-    size_t size = frame_size(&trial_case->frame);
-    return &trial_case->pixels.values[pick(2) ? pick(2) * (size - 1) : (size_t)pick(size)];
+    size_t size = frame_size(&test->frame);
+    return &test->pixels.values[pick(2) ? pick(2) * (size - 1) : (size_t)pick(size)];
 }
 
 static void flip(float *pixel)
@@ -127,18 +125,18 @@ static void flip(float *pixel)
     *pixel = pixel_has_data(*pixel, -999) ? NAN : 1;
 }
 
-static void check_valid_mask(struct trial_case *trial_case)
+static void check_valid_mask(struct test_case *test)
 {
-    uint64_t hash = trial_case->hash;
-    valid_masks(trial_case, false);
-    float *pixel = any_pixel(trial_case);
+    uint64_t hash = test->hash;
+    valid_masks(test, false);
+    float *pixel = any_pixel(test);
     flip(pixel);
-    valid_masks(trial_case, true);
-    assert_int_not_equal(trial_case->hash, hash);
-    valid_masks(trial_case, false);
+    valid_masks(test, true);
+    assert_int_not_equal(test->hash, hash);
+    valid_masks(test, false);
     flip(pixel);
-    valid_masks(trial_case, true);
-    assert_int_equal(trial_case->hash, hash);
+    valid_masks(test, true);
+    assert_int_equal(test->hash, hash);
 }
 
 struct row_sums {
@@ -146,126 +144,119 @@ struct row_sums {
     struct stats heights;
 };
 
-static struct row_sums sum_rows(struct trial_case *trial_case)
+static struct row_sums sum_rows(struct test_case *test)
 {
     struct row_sums sums = {0};
     struct error err;
-    assert_true(backends[TESTED]->fit.height_moments(trial_case->lanes[TESTED], &trial_case->args,
-                                                     trial_case->degree, sums.moments,
-                                                     &sums.heights, &err));
+    assert_true(backends[TESTED]->fit.height_moments(test->lanes[TESTED], &test->args, test->degree,
+                                                     sums.moments, &sums.heights, &err));
     return sums;
 }
 
-static void prefetch(struct trial_case *trial_case, enum next_pass next, struct pass_args args,
-                     int degree)
+static void prefetch(struct test_case *test, enum next_pass next, struct pass_args args, int degree)
 {
     struct error err;
-    assert_true(backends[TESTED]->fit.load(trial_case->lanes[TESTED], &trial_case->frame, &err));
-    assert_true(
-        backends[TESTED]->fit.prefetch(trial_case->lanes[TESTED], next, &args, degree, &err));
+    assert_true(backends[TESTED]->fit.load(test->lanes[TESTED], &test->frame, &err));
+    assert_true(backends[TESTED]->fit.prefetch(test->lanes[TESTED], next, &args, degree, &err));
 }
 
-static bool mask_changes(struct trial_case *trial_case)
+static bool mask_changes(struct test_case *test)
 {
     struct error err;
     bool changed;
-    assert_non_null(backends[TESTED]->fit.valid_mask(trial_case->lanes[TESTED], &changed, &err));
+    assert_non_null(backends[TESTED]->fit.valid_mask(test->lanes[TESTED], &changed, &err));
     return changed;
 }
 
-static void assert_same_sums(struct trial_case *trial_case, const struct row_sums *wanted)
+static void assert_same_sums(struct test_case *test, const struct row_sums *wanted)
 {
-    struct row_sums got = sum_rows(trial_case);
+    struct row_sums got = sum_rows(test);
     assert_memory_equal(&got, wanted, sizeof got);
 }
 
-static void check_forecasts(struct trial_case *trial_case)
+static void check_prefetch(struct test_case *test)
 {
-    trial_case->args.single = pick(2);
-    struct row_sums plain = sum_rows(trial_case);
-    prefetch(trial_case, NEXT_SAME_MASK, trial_case->args, trial_case->degree);
-    assert_false(mask_changes(trial_case));
-    assert_same_sums(trial_case, &plain);
+    test->args.single = pick(2);
+    struct row_sums plain = sum_rows(test);
+    prefetch(test, NEXT_SAME_MASK, test->args, test->degree);
+    assert_false(mask_changes(test));
+    assert_same_sums(test, &plain);
 
-    struct bitmask *nothing = bitmask_new(trial_case->frame.width, trial_case->frame.height);
-    struct pass_args right = trial_case->args, wrong[] = {right, right, right, right};
+    struct bitmask *nothing = bitmask_new(test->frame.width, test->frame.height);
+    struct pass_args right = test->args, wrong[] = {right, right, right, right};
     wrong[0].mask = nothing;
     wrong[1].disc.radius += 1;
     wrong[2].pivot += 1;
     wrong[3].single ^= true;
     for (size_t i = 0; i <= COUNT_OF(wrong); i++) {
         bool in_degree = i == COUNT_OF(wrong);
-        prefetch(trial_case, NEXT_HEIGHT_MOMENTS, in_degree ? right : wrong[i],
-                 trial_case->degree - in_degree);
-        assert_same_sums(trial_case, &plain);
+        prefetch(test, NEXT_HEIGHT_MOMENTS, in_degree ? right : wrong[i], test->degree - in_degree);
+        assert_same_sums(test, &plain);
     }
     free(nothing);
 
     /* On the mask or off it, in the disc or outside, one pixel is enough. */
     for (int i = 0; i < 8; i++) {
-        flip(any_pixel(trial_case));
-        prefetch(trial_case, NEXT_SAME_MASK, right, trial_case->degree);
-        assert_true(mask_changes(trial_case));
+        flip(any_pixel(test));
+        prefetch(test, NEXT_SAME_MASK, right, test->degree);
+        assert_true(mask_changes(test));
     }
 
     /* What was begun on one frame is not taken for the next. */
-    prefetch(trial_case, NEXT_SAME_MASK, right, trial_case->degree);
-    assert_false(mask_changes(trial_case));
-    for (size_t i = 0; i < frame_size(&trial_case->frame); i++)
-        trial_case->pixels.values[i] = right.pivot;
+    prefetch(test, NEXT_SAME_MASK, right, test->degree);
+    assert_false(mask_changes(test));
+    for (size_t i = 0; i < frame_size(&test->frame); i++)
+        test->pixels.values[i] = right.pivot;
     struct error err;
-    assert_true(backends[TESTED]->fit.load(trial_case->lanes[TESTED], &trial_case->frame, &err));
-    assert_same_sums(trial_case, &(struct row_sums){0});
+    assert_true(backends[TESTED]->fit.load(test->lanes[TESTED], &test->frame, &err));
+    assert_same_sums(test, &(struct row_sums){0});
 }
 
-static void forecasts_change_nothing(void **state)
+static void prefetching_changes_nothing(void **state)
 {
     (void)state;
     if (!backends[TESTED]->fit.prefetch)
         skip(); /* only a GPU works while the host does */
-    for_each_case(check_forecasts);
+    for_each_case(check_prefetch);
 }
 
-static void check_mask_moments(struct trial_case *trial_case)
+static void check_mask_moments(struct test_case *test)
 {
     double in_disc = 0;
-    for (int row = 0; row < trial_case->frame.height; row++)
-        for (int column = 0; column < trial_case->frame.width; column++) {
-            const struct circle *disc = &trial_case->args.disc;
+    for (int row = 0; row < test->frame.height; row++)
+        for (int column = 0; column < test->frame.width; column++) {
+            const struct circle *disc = &test->args.disc;
             double down = (row - disc->cy) * disc->aspect;
             in_disc += fabs(down) < disc->radius && hypot(column - disc->cx, down) <= disc->radius;
         }
     for (int missing = 0; missing < 2; missing++) {
         double moments[SIDES][HARMONICS_MAX_COUNT],
-            count = missing ? in_disc - trial_case->count : trial_case->count;
+            count = missing ? in_disc - test->count : test->count;
         struct error err;
-        trial_case->args.missing = missing;
+        test->args.missing = missing;
         for (int side = 0; side < SIDES; side++)
-            assert_true(backends[side]->fit.mask_moments(trial_case->lanes[side], &trial_case->args,
-                                                         2 * trial_case->degree, moments[side],
-                                                         &err));
+            assert_true(backends[side]->fit.mask_moments(test->lanes[side], &test->args,
+                                                         2 * test->degree, moments[side], &err));
         assert_near(moments[PLAIN][0], count, 0);
-        for (int i = 0; i < harmonics_count(2 * trial_case->degree); i++)
+        for (int i = 0; i < harmonics_count(2 * test->degree); i++)
             assert_near(moments[TESTED][i], moments[PLAIN][i], 1e-12 * count);
     }
 }
 
-static void check_height_moments(struct trial_case *trial_case)
+static void check_height_moments(struct test_case *test)
 {
     for (int single = 0; single < 2; single++) {
         double moments[SIDES][ZERNIKE_MAX_TERMS];
         struct stats heights[SIDES];
         struct error err;
-        trial_case->args.single = single;
+        test->args.single = single;
         for (int side = 0; side < SIDES; side++)
-            assert_true(backends[side]->fit.height_moments(trial_case->lanes[side],
-                                                           &trial_case->args, trial_case->degree,
-                                                           moments[side], &heights[side], &err));
+            assert_true(backends[side]->fit.height_moments(
+                test->lanes[side], &test->args, test->degree, moments[side], &heights[side], &err));
         /* Rounding is scattered, so it grows as the root of the count. */
         double rounding = single ? FLT_EPSILON : 64 * DBL_EPSILON;
-        double tolerance =
-            rounding * trial_case->degree * trial_case->degree * sqrt(trial_case->count);
-        for (int i = 0; i < harmonics_count(trial_case->degree); i++)
+        double tolerance = rounding * test->degree * test->degree * sqrt(test->count);
+        for (int i = 0; i < harmonics_count(test->degree); i++)
             assert_near(moments[TESTED][i], moments[PLAIN][i], tolerance);
         assert_near(heights[TESTED].low, heights[PLAIN].low, 0);
         assert_near(heights[TESTED].high, heights[PLAIN].high, 0);
@@ -281,44 +272,43 @@ static void random_polynomial(struct polynomial *polynomial, int degree)
             polynomial->coefficients[harmonic_index(n, k)] = between(-0.2, 0.2) / pow(n + 1, 2.5);
 }
 
-static void check_deviations(struct trial_case *trial_case)
+static void check_deviations(struct test_case *test)
 {
     struct polynomial polynomials[BACKEND_POLYNOMIALS];
-    random_polynomial(&polynomials[0], trial_case->degree);
+    random_polynomial(&polynomials[0], test->degree);
     random_polynomial(&polynomials[1], pick(ABERRATION_MAX_ORDER + 1));
     for (int single = 0; single < 2; single++) {
-        struct stats all_stats[SIDES][BACKEND_POLYNOMIALS];
+        struct stats stats[SIDES][BACKEND_POLYNOMIALS];
         struct error err;
-        trial_case->args.single = single;
+        test->args.single = single;
         for (int side = 0; side < SIDES; side++)
-            assert_true(backends[side]->fit.deviations(trial_case->lanes[side], &trial_case->args,
-                                                       polynomials, all_stats[side], &err));
+            assert_true(backends[side]->fit.deviations(test->lanes[side], &test->args, polynomials,
+                                                       stats[side], &err));
         double tolerance = single ? 5e-7 : 1e-13;
         for (int i = 0; i < BACKEND_POLYNOMIALS; i++) {
-            assert_near(all_stats[TESTED][i].low, all_stats[PLAIN][i].low, tolerance);
-            assert_near(all_stats[TESTED][i].high, all_stats[PLAIN][i].high, tolerance);
-            assert_near(all_stats[TESTED][i].squares, all_stats[PLAIN][i].squares,
-                        tolerance * trial_case->count);
+            assert_near(stats[TESTED][i].low, stats[PLAIN][i].low, tolerance);
+            assert_near(stats[TESTED][i].high, stats[PLAIN][i].high, tolerance);
+            assert_near(stats[TESTED][i].squares, stats[PLAIN][i].squares, tolerance * test->count);
         }
     }
 }
 
-static void check_render(struct trial_case *trial_case)
+static void check_render(struct test_case *test)
 {
     struct polynomial polynomial;
-    random_polynomial(&polynomial, trial_case->degree);
-    size_t count = frame_size(&trial_case->frame);
+    random_polynomial(&polynomial, test->degree);
+    size_t count = frame_size(&test->frame);
     double weight = pick(2);
     struct guarded maps[SIDES];
     for (int side = 0; side < SIDES; side++) {
         struct error err;
         maps[side] = guarded_new(count);
-        assert_true(backends[side]->fit.render(trial_case->lanes[side], &trial_case->args, weight,
-                                               &polynomial, maps[side].values, &err));
+        assert_true(backends[side]->fit.render(test->lanes[side], &test->args, weight, &polynomial,
+                                               maps[side].values, &err));
     }
     for (size_t i = 0; i < count; i++) {
-        int row = (int)(i / trial_case->frame.width), column = (int)(i % trial_case->frame.width);
-        if (bit_at(bitmask_row(trial_case->mask, row), column))
+        int row = (int)(i / test->frame.width), column = (int)(i % test->frame.width);
+        if (bitmask_at(test->mask, row, column))
             assert_near(maps[TESTED].values[i], maps[PLAIN].values[i], FLT_EPSILON);
         else if (!isnan(maps[TESTED].values[i]) || !isnan(maps[PLAIN].values[i]))
             fail_msg("row %d, column %d is off the mask but not NaN", row, column);
@@ -501,8 +491,8 @@ int main(int argc, char **argv)
     if (!sides_open(argc, argv))
         return SKIPPED;
     const struct CMUnitTest tests[] = {
-        {"survey", operation_agrees, NULL, NULL, check_valid_mask},
-        cmocka_unit_test(forecasts_change_nothing),
+        {"valid_mask", operation_agrees, NULL, NULL, check_valid_mask},
+        cmocka_unit_test(prefetching_changes_nothing),
         {"mask_moments", operation_agrees, NULL, NULL, check_mask_moments},
         {"height_moments", operation_agrees, NULL, NULL, check_height_moments},
         {"deviations", operation_agrees, NULL, NULL, check_deviations},

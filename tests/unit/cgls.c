@@ -1,7 +1,5 @@
-/*
- * The steps of the pixel solver on one back end. Usage: descent plain|cuda. Exits with 77 when that
- * cannot run here.
- */
+/* The steps of the pixel solver on one back end. Usage: cgls plain|cuda. Exits with 77 when that
+ * cannot run here. */
 #include "tests/unit/check.h"
 
 #include "gpu/device/gpu.h"
@@ -9,7 +7,6 @@
 #include "optics/cpu/cpu.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { SKIPPED = 77, MAPS = 3, FLATS = 2 };

@@ -97,7 +97,7 @@ static int close_source(void **state)
     return 0;
 }
 
-static void unsettle_mask(struct source *source)
+static void make_mask_volatile(struct source *source)
 {
     for (int i = 0; i <= VOLATILE_STREAK; i++) {
         new_dropout(source);
@@ -108,16 +108,16 @@ static void unsettle_mask(struct source *source)
 static void changing_masks_stay_out_of_the_cache(void **state)
 {
     struct source *source = *state;
-    unsettle_mask(source);
+    make_mask_volatile(source);
     size_t entries = cache_stats(source->cache).entries;
-    unsettle_mask(source);
+    make_mask_volatile(source);
     assert_int_equal(cache_stats(source->cache).entries, entries);
 }
 
-static void a_mask_that_settles_is_shared(void **state)
+static void a_mask_that_turns_steady_is_shared(void **state)
 {
     struct source *source = *state;
-    unsettle_mask(source);
+    make_mask_volatile(source);
     assert_true(measure(source, 0));
     assert_true(measure(source, 1));
 }
@@ -125,7 +125,7 @@ static void a_mask_that_settles_is_shared(void **state)
 static void a_steady_source_amid_changing_masks_turns_warm(void **state)
 {
     struct source *source = *state;
-    unsettle_mask(source);
+    make_mask_volatile(source);
     size_t own = frame_size(&source->frame) / 3;
     static float steady[MOST_SIDE * MOST_SIDE];
     memcpy(steady, source->pixels, sizeof steady);
@@ -142,7 +142,7 @@ static void a_steady_source_amid_changing_masks_turns_warm(void **state)
 static void a_new_size_amid_changing_masks_is_shared(void **state)
 {
     struct source *source = *state;
-    unsettle_mask(source);
+    make_mask_volatile(source);
     new_part(source, 70, 90);
     assert_false(measure(source, 0));
     assert_true(measure(source, 1));
@@ -195,7 +195,7 @@ static void change_something(struct source *source)
         source->spec.precision = pick(2) ? PRECISION_AUTO : PRECISION_DOUBLE;
         break;
     case 4:
-        unsettle_mask(source);
+        make_mask_volatile(source);
         break;
     case 5:
         workspace_release_memory(source->workspaces[0]);
@@ -204,7 +204,7 @@ static void change_something(struct source *source)
         fit_otherwise(source);
         break;
     case 7:
-        unsettle_mask(source);
+        make_mask_volatile(source);
         load_another_size(source);
         break;
     default:
@@ -231,7 +231,7 @@ int main(int argc, char **argv)
 #define WITH_SOURCE(test) cmocka_unit_test_setup_teardown(test, open_source, close_source)
     const struct CMUnitTest tests[] = {
         WITH_SOURCE(changing_masks_stay_out_of_the_cache),
-        WITH_SOURCE(a_mask_that_settles_is_shared),
+        WITH_SOURCE(a_mask_that_turns_steady_is_shared),
         WITH_SOURCE(a_steady_source_amid_changing_masks_turns_warm),
         WITH_SOURCE(a_new_size_amid_changing_masks_is_shared),
         WITH_SOURCE(any_past_gives_the_same_bits),

@@ -20,13 +20,13 @@ static const int shapes[][2] = {{8, 8},    {9, 31},    {65, 33},  {257, 300},
 
 enum { MOST_NUMBERS = LOG_HISTOGRAM_BINS + 2 };
 
-/* One side's turn at an operation. Both draw the same random numbers. */
-struct turn {
+/* One side's run of an operation. Both draw the same random numbers. */
+struct side_run {
     struct workspace ws;
     void *images[MOST_IMAGES];
     struct error err;
     struct frame held;     /* with every kind of no data */
-    struct patch from, to; /* the same with NaN, and room for the answer */
+    struct patch from, to; /* that frame with NaN, and room for the answer */
     struct bitmask *mask;  /* the pixels that have data, until the operation changes it */
 
     /* What is compared, beside the mask. */
@@ -35,223 +35,222 @@ struct turn {
     int count;
 };
 
-#define RUN(name, ...) assert_true(turn->ws.image->name(&turn->ws, __VA_ARGS__, &turn->err))
+#define RUN(name, ...) assert_true(run->ws.image->name(&run->ws, __VA_ARGS__, &run->err))
 
-static void answer_with(struct turn *turn, const struct patch *image, double tolerance)
+static void answer_with(struct side_run *run, const struct patch *image, double tolerance)
 {
-    turn->answer = patch_frame(image);
-    turn->tolerance = tolerance;
-    RUN(fetch, &turn->answer);
+    run->answer = patch_frame(image);
+    run->tolerance = tolerance;
+    RUN(fetch, &run->answer);
 }
 
-static void note(struct turn *turn, double number)
+static void note(struct side_run *run, double number)
 {
-    turn->numbers[turn->count++] = number;
+    run->numbers[run->count++] = number;
 }
 
-static struct patch new_image(struct turn *turn, int width, int height)
+static struct patch new_image(struct side_run *run, int width, int height)
 {
     struct patch image;
-    assert_true(image_alloc(&turn->ws, width, height, &image, &turn->err));
+    assert_true(image_alloc(&run->ws, width, height, &image, &run->err));
     return image;
 }
 
-static void threshold_mask_and_copy(struct turn *turn)
+static void threshold_mask_and_copy(struct side_run *run)
 {
-    RUN(threshold_mask, &turn->held, between(-RANGE, 0), between(0, RANGE), turn->mask);
-    RUN(copy, &turn->held, turn->mask, &turn->to);
-    answer_with(turn, &turn->to, 0);
+    RUN(threshold_mask, &run->held, between(-RANGE, 0), between(0, RANGE), run->mask);
+    RUN(copy, &run->held, run->mask, &run->to);
+    answer_with(run, &run->to, 0);
 }
 
-static void mark_cliffs(struct turn *turn)
+static void mark_cliffs(struct side_run *run)
 {
-    RUN(mark_cliffs, &turn->held, (float)between(0, RANGE), turn->mask);
+    RUN(mark_cliffs, &run->held, (float)between(0, RANGE), run->mask);
 }
 
 /* What is taken off overhangs the frame on two sides, or falls short of them, and has holes. */
-static void subtract(struct turn *turn)
+static void subtract(struct side_run *run)
 {
-    struct window at = {pick(9), pick(9), turn->held.width, turn->held.height};
+    struct window at = {pick(9), pick(9), run->held.width, run->held.height};
     struct subtrahend taken = {{NULL, {pick(9), pick(9), at.width, at.height}}, 0, between(0.4, 2)};
-    taken.patch.pixels = host_alloc(turn->images, sizeof(float) * window_size(at), &turn->err);
+    taken.patch.pixels = host_alloc(run->images, sizeof(float) * window_size(at), &run->err);
     for (size_t i = 0; i < window_size(at); i++)
         taken.patch.pixels[i] = pick(50) ? (float)between(-RANGE, RANGE) : NAN;
-    memset(turn->mask->words, 0, bitmask_bytes(turn->mask));
-    RUN(subtract, &turn->held, at, &taken, between(-9, 9), &turn->to, turn->mask);
-    answer_with(turn, &turn->to, 0);
+    memset(run->mask->words, 0, bitmask_bytes(run->mask));
+    RUN(subtract, &run->held, at, &taken, between(-9, 9), &run->to, run->mask);
+    answer_with(run, &run->to, 0);
 }
 
-static void add(struct turn *turn)
+static void add(struct side_run *run)
 {
-    RUN(copy, &turn->held, turn->mask, &turn->to);
-    turn->ws.image->add(&turn->ws, &turn->to, -0.3F, &turn->from);
-    answer_with(turn, &turn->to, CLOSE);
+    RUN(copy, &run->held, run->mask, &run->to);
+    run->ws.image->add(&run->ws, &run->to, -0.3F, &run->from);
+    answer_with(run, &run->to, CLOSE);
 }
 
-static void fill(struct turn *turn)
+static void fill(struct side_run *run)
 {
-    struct bitmask *holes = islands_small_holes(turn->mask, 1 + pick(500));
-    RUN(fill, &turn->from, holes);
+    struct bitmask *holes = islands_small_holes(run->mask, 1 + pick(500));
+    RUN(fill, &run->from, holes);
     free(holes);
-    answer_with(turn, &turn->from, CLOSE);
+    answer_with(run, &run->from, CLOSE);
 }
 
-static void bin(struct turn *turn)
+static void bin(struct side_run *run)
 {
     int factor = 2 + pick(4);
-    struct patch binned = new_image(turn, turn->held.width / factor, turn->held.height / factor);
-    turn->ws.image->bin(&turn->ws, &turn->from, factor, &binned);
-    answer_with(turn, &binned, 0);
+    struct patch binned = new_image(run, run->held.width / factor, run->held.height / factor);
+    run->ws.image->bin(&run->ws, &run->from, factor, &binned);
+    answer_with(run, &binned, 0);
 }
 
-static void project(struct turn *turn)
+static void project(struct side_run *run)
 {
     struct projection map = {{{1, 0, 0}, {0, 1, 0}, {1e-5, -1e-5, 1}}};
     for (int i = 0; i < 6; i++)
         map.m[i / 3][i % 3] += between(-0.1, 0.1);
-    turn->ws.image->project(&turn->ws, &turn->from, &map, &turn->to);
-    answer_with(turn, &turn->to, CLOSE);
+    run->ws.image->project(&run->ws, &run->from, &map, &run->to);
+    answer_with(run, &run->to, CLOSE);
 }
 
-static void reduce(struct turn *turn)
+static void reduce(struct side_run *run)
 {
     int width = 1 + pick(300), height = 1 + pick(300);
-    struct patch small = {host_alloc(turn->images, sizeof(float) * width * height, NULL),
+    struct patch small = {host_alloc(run->images, sizeof(float) * width * height, NULL),
                           {0, 0, width, height}};
-    struct frame map = patch_frame(&turn->from);
+    struct frame map = patch_frame(&run->from);
     struct extremes ends;
     RUN(reduce, &map, &small, &ends);
-    turn->answer = patch_frame(&small);
-    note(turn, ends.low);
-    note(turn, ends.high);
+    run->answer = patch_frame(&small);
+    note(run, ends.low);
+    note(run, ends.high);
 }
 
-static void smooth(struct turn *turn, bool gaussian, int most_reach)
+static void smooth(struct side_run *run, bool gaussian, int most_reach)
 {
     struct smoothing smoothing = {0};
     for (int axis = 0; axis < 2; axis++) {
         smoothing.reach[axis] = 1 + pick(most_reach);
         smoothing.sigma[axis] = gaussian ? smoothing.reach[axis] / 4.0 : 0;
     }
-    RUN(smooth, &turn->from, &smoothing, &turn->to);
-    answer_with(turn, &turn->to, CLOSE);
+    RUN(smooth, &run->from, &smoothing, &run->to);
+    answer_with(run, &run->to, CLOSE);
 }
 
-static void box(struct turn *turn)
+static void box(struct side_run *run)
 {
-    smooth(turn, false, pick(2) ? 8 : 400);
+    smooth(run, false, pick(2) ? 8 : 400);
 }
 
-static void narrow_gaussian(struct turn *turn)
+static void narrow_gaussian(struct side_run *run)
 {
-    smooth(turn, true, 64);
+    smooth(run, true, 64);
 }
 
-static void wide_gaussian(struct turn *turn)
+static void wide_gaussian(struct side_run *run)
 {
-    smooth(turn, true, 1000);
+    smooth(run, true, 1000);
 }
 
-static void median(struct turn *turn)
+static void median(struct side_run *run)
 {
     static const int sides[] = {3, 7, 9, 23, 25, MEDIAN_MAX_SIDE};
-    int choices = frame_size(&turn->held) > 100000 ? 3 : COUNT_OF(sides),
+    int choices = frame_size(&run->held) > 100000 ? 3 : COUNT_OF(sides),
         width = sides[pick(choices)];
-    RUN(median, &turn->from, (struct extent){width, pick(2) ? width : 3}, &turn->to);
-    answer_with(turn, &turn->to, 0);
+    RUN(median, &run->from, (struct extent){width, pick(2) ? width : 3}, &run->to);
+    answer_with(run, &run->to, 0);
 }
 
-static void log_histogram_and_shortest_interval(struct turn *turn)
+static void log_histogram_and_shortest_interval(struct side_run *run)
 {
-    static struct log_histogram log_histogram;
-    RUN(log_histogram, &turn->from, &log_histogram);
+    static struct log_histogram found;
+    RUN(log_histogram, &run->from, &found);
     for (int i = 0; i < LOG_HISTOGRAM_BINS; i++)
-        note(turn, log_histogram.counts[i]);
-    note(turn, log_histogram.magnitudes);
-    size_t spare = (size_t)(between(0, 0.2) * (double)bitmask_count(turn->mask)), below = 0,
+        note(run, found.counts[i]);
+    note(run, found.magnitudes);
+    size_t spare = (size_t)(between(0, 0.2) * (double)bitmask_count(run->mask)), below = 0,
            above = 0;
     struct span middle = {0, LOG_HISTOGRAM_BINS - 1};
     while (below <= spare)
-        below += log_histogram.counts[middle.first++];
+        below += found.counts[middle.first++];
     while (above <= spare && middle.first <= middle.last)
-        above += log_histogram.counts[middle.last--];
-    RUN(shortest_interval, &turn->from, middle, below + above, spare,
-        &turn->numbers[turn->count++]);
-    turn->number_tolerance = 1e-12;
+        above += found.counts[middle.last--];
+    RUN(shortest_interval, &run->from, middle, below + above, spare, &run->numbers[run->count++]);
+    run->number_tolerance = 1e-12;
 }
 
-static void histogram(struct turn *turn)
+static void histogram(struct side_run *run)
 {
     static unsigned counts[LOG_HISTOGRAM_BINS];
     struct even_bins bins = {pick(2) ? 1 : -1, -0.3 * RANGE, .count = 1 + pick(LOG_HISTOGRAM_BINS)};
     bins.width = 0.7 * RANGE / bins.count;
-    RUN(histogram, &turn->from, &bins, counts);
+    RUN(histogram, &run->from, &bins, counts);
     for (int i = 0; i < bins.count; i++)
-        note(turn, counts[i]);
+        note(run, counts[i]);
 }
 
-static void differentiate(struct turn *turn)
+static void differentiate(struct side_run *run)
 {
     struct stencil stencil = {pick(DERIVATIVE_LAPLACIAN + 1), .pitch = {1, 1.25}};
     stencil.side = pick(2) ? 0 : 0.25F;
     struct magnitudes found;
-    RUN(differentiate, &turn->from, stencil, &turn->to, &found);
-    note(turn, found.squares);
-    note(turn, found.largest);
-    note(turn, found.count);
-    turn->number_tolerance = 1e-6;
-    answer_with(turn, &turn->to, CLOSE);
+    RUN(differentiate, &run->from, stencil, &run->to, &found);
+    note(run, found.squares);
+    note(run, found.largest);
+    note(run, found.count);
+    run->number_tolerance = 1e-6;
+    answer_with(run, &run->to, CLOSE);
 }
 
-static void search_windows(struct turn *turn)
+static void search_windows(struct side_run *run)
 {
     struct extent window;
-    window.width = 3 + pick(pick(2) ? 5 : turn->held.width - 2);
-    window.height = 3 + pick(pick(2) ? 5 : turn->held.height - 2);
-    for (int row = 0; row < turn->held.height; row++)
-        bitmask_fill(turn->mask, row, (struct span){row % 50 == 49, turn->held.width - 1}, true);
-    bitmask_keep_centres(turn->mask, window.width, window.height);
+    window.width = 3 + pick(pick(2) ? 5 : run->held.width - 2);
+    window.height = 3 + pick(pick(2) ? 5 : run->held.height - 2);
+    for (int row = 0; row < run->held.height; row++)
+        bitmask_fill(run->mask, row, (struct span){row % 50 == 49, run->held.width - 1}, true);
+    bitmask_keep_centres(run->mask, window.width, window.height);
     struct worst_window worst;
-    struct bitmask *centres = bitmask_copy(turn->mask);
-    RUN(search_windows, &turn->from, window, centres, turn->mask, &turn->to, &worst);
+    struct bitmask *centres = bitmask_copy(run->mask);
+    RUN(search_windows, &run->from, window, centres, run->mask, &run->to, &worst);
     free(centres);
-    note(turn, worst.rms);
-    note(turn, worst.rms < 0 ? 0 : worst.at.row);
-    note(turn, worst.rms < 0 ? 0 : worst.at.column);
-    turn->number_tolerance = 1e-6;
-    answer_with(turn, &turn->to, CLOSE);
+    note(run, worst.rms);
+    note(run, worst.rms < 0 ? 0 : worst.at.row);
+    note(run, worst.rms < 0 ? 0 : worst.at.column);
+    run->number_tolerance = 1e-6;
+    answer_with(run, &run->to, CLOSE);
 }
 
-static struct taper random_taper(struct turn *turn, enum taper_shape shape)
+static struct taper random_taper(struct side_run *run, enum taper_shape shape)
 {
-    struct window box = {pick(2), 1, turn->held.width - 1, turn->held.height - 2};
+    struct window box = {pick(2), 1, run->held.width - 1, run->held.height - 2};
     double radius = min_int(box.width, box.height) / 2.0;
     struct taper taper = {
         shape, box, {box.width / 2.0, box.height / 2.0, radius, 1.1}, .inner_radius = radius / 4};
     if (shape == TAPER_OUTLINE) {
-        taper.depths = new_image(turn, box.width, box.height);
-        RUN(measure_depths, turn->mask, &taper);
+        taper.depths = new_image(run, box.width, box.height);
+        RUN(measure_depths, run->mask, &taper);
     }
     return taper;
 }
 
-static void measure_depths(struct turn *turn)
+static void measure_depths(struct side_run *run)
 {
-    struct taper taper = random_taper(turn, TAPER_OUTLINE);
-    note(turn, taper.deepest);
-    turn->number_tolerance = 1e-6;
-    answer_with(turn, &taper.depths, CLOSE);
+    struct taper taper = random_taper(run, TAPER_OUTLINE);
+    note(run, taper.deepest);
+    run->number_tolerance = 1e-6;
+    answer_with(run, &taper.depths, CLOSE);
 }
 
 /* The rings stand for the numbers, and the unfolded spectrum for where each lies. */
-static void transform(struct turn *turn)
+static void transform(struct side_run *run)
 {
     enum { MOST_RINGS = 40 };
-    struct taper taper = random_taper(turn, pick(TAPER_NONE + 1));
+    struct taper taper = random_taper(run, pick(TAPER_NONE + 1));
     if (taper.shape == TAPER_NONE)
         taper.margin = (struct extent){pick(taper.box.width), pick(taper.box.height)};
     struct spectrum spectrum;
-    RUN(transform, &turn->from, &taper, (double[]){0.5, 0.55}, &spectrum);
+    RUN(transform, &run->from, &taper, (double[]){0.5, 0.55}, &spectrum);
     int count = 1 + pick(MOST_RINGS);
     double edges[MOST_RINGS + 1], total = 0;
     struct ring rings[MOST_RINGS];
@@ -259,42 +258,42 @@ static void transform(struct turn *turn)
         edges[i] = 1.5 * i / count;
     RUN(sum_rings, &spectrum, edges, count, rings);
     for (int i = 0; i < count; i++) {
-        note(turn, rings[i].sum);
-        note(turn, rings[i].count);
+        note(run, rings[i].sum);
+        note(run, rings[i].count);
         total += rings[i].sum;
     }
-    turn->number_tolerance = 1e-4;
-    struct patch whole = new_image(turn, spectrum.size.width, spectrum.size.height);
-    turn->ws.image->unfold(&turn->ws, &spectrum, &whole);
-    answer_with(turn, &whole, 2e-6 * total);
+    run->number_tolerance = 1e-4;
+    struct patch whole = new_image(run, spectrum.size.width, spectrum.size.height);
+    run->ws.image->unfold(&run->ws, &spectrum, &whole);
+    answer_with(run, &whole, 2e-6 * total);
 }
 
-static void take_turn(struct turn *turn, const struct frame *frame,
-                      void (*operation)(struct turn *))
+static void run_side(struct side_run *run, const struct frame *frame,
+                     void (*operation)(struct side_run *))
 {
-    struct backend *backend = turn->ws.backend;
-    assert_true(backend->fit.load(turn->ws.lane, frame, &turn->err));
-    turn->held = backend->fit.held(turn->ws.lane);
-    turn->from = new_image(turn, frame->width, frame->height);
-    turn->to = new_image(turn, frame->width, frame->height);
-    turn->mask = bitmask_new(frame->width, frame->height);
-    turn->answer = (struct frame){0};
-    turn->tolerance = turn->number_tolerance = turn->count = 0;
-    RUN(threshold_mask, &turn->held, -INFINITY, INFINITY, turn->mask);
-    RUN(copy, &turn->held, turn->mask, &turn->from);
-    operation(turn);
+    struct backend *backend = run->ws.backend;
+    assert_true(backend->fit.load(run->ws.lane, frame, &run->err));
+    run->held = backend->fit.held(run->ws.lane);
+    run->from = new_image(run, frame->width, frame->height);
+    run->to = new_image(run, frame->width, frame->height);
+    run->mask = bitmask_new(frame->width, frame->height);
+    run->answer = (struct frame){0};
+    run->tolerance = run->number_tolerance = run->count = 0;
+    RUN(threshold_mask, &run->held, -INFINITY, INFINITY, run->mask);
+    RUN(copy, &run->held, run->mask, &run->from);
+    operation(run);
 }
 
-static void end_turn(struct turn *turn)
+static void end_side(struct side_run *run)
 {
-    turn->ws.image->free_all(&turn->ws);
+    run->ws.image->free_all(&run->ws);
     for (int i = 0; i < MOST_IMAGES; i++)
-        host_free(turn->images, turn->images[i]);
-    free(turn->mask);
+        host_free(run->images, run->images[i]);
+    free(run->mask);
 }
 
 /* Another number of the CPU's threads must change nothing at all. */
-static void compare(const struct turn *got, const struct turn *want)
+static void compare(const struct side_run *got, const struct side_run *want)
 {
     double slack = got->ws.image != want->ws.image;
     assert_true(bitmask_equal(got->mask, want->mask));
@@ -325,15 +324,15 @@ static void draw(float *pixels, int width, int height)
 
 static void operation_agrees(void **state)
 {
-    static struct turn turns[SIDES];
+    static struct side_run runs[SIDES];
     for (int side = 0; side < SIDES; side++) {
-        struct turn *turn = &turns[side];
+        struct side_run *run = &runs[side];
         struct backend *backend = backends[side];
-        *turn = (struct turn){.ws = {backend,
-                                     cache_new(MIB),
-                                     backend->lane_new(backend, &turn->err),
-                                     backend->image,
-                                     {host_alloc, host_free, turn->images}}};
+        *run = (struct side_run){.ws = {backend,
+                                        cache_new(MIB),
+                                        backend->lane_new(backend, &run->err),
+                                        backend->image,
+                                        {host_alloc, host_free, run->images}}};
     }
     for (size_t i = 0; i < rounds * COUNT_OF(shapes); i++) {
         const int *shape = shapes[i % COUNT_OF(shapes)];
@@ -343,16 +342,16 @@ static void operation_agrees(void **state)
         uint64_t start = seed;
         for (int side = 0; side < SIDES; side++) {
             seed = start;
-            take_turn(&turns[side], &frame, *state);
+            run_side(&runs[side], &frame, *state);
         }
-        compare(&turns[TESTED], &turns[PLAIN]);
+        compare(&runs[TESTED], &runs[PLAIN]);
         for (int side = 0; side < SIDES; side++)
-            end_turn(&turns[side]);
+            end_side(&runs[side]);
         free(pixels);
     }
     for (int side = 0; side < SIDES; side++) {
-        backends[side]->lane_free(turns[side].ws.lane);
-        cache_free(turns[side].ws.cache);
+        backends[side]->lane_free(runs[side].ws.lane);
+        cache_free(runs[side].ws.cache);
     }
 }
 

@@ -10,12 +10,6 @@
 
 static uint64_t seed = 1;
 
-static bool at(const struct bitmask *mask, int row, int column)
-{
-    return row >= 0 && row < mask->height && column >= 0 && column < mask->width &&
-           bit_at(bitmask_row(mask, row), column);
-}
-
 static void set(struct bitmask *mask, int row, int column, bool value)
 {
     bitmask_fill(mask, row, (struct span){column, column}, value);
@@ -39,8 +33,10 @@ static void trim_equals_that_many_single_passes(void **state)
             struct bitmask *before = bitmask_copy(slow), *fast = bitmask_copy(start);
             for (int row = 0; row < slow->height; row++)
                 for (int column = 0; column < width; column++)
-                    if (!at(before, row - 1, column) || !at(before, row + 1, column) ||
-                        !at(before, row, column - 1) || !at(before, row, column + 1))
+                    if (!bitmask_holds(before, row - 1, column) ||
+                        !bitmask_holds(before, row + 1, column) ||
+                        !bitmask_holds(before, row, column - 1) ||
+                        !bitmask_holds(before, row, column + 1))
                         set(slow, row, column, false);
             assert_true(bitmask_trim(fast, passes));
             assert_true(bitmask_equal(fast, slow));
@@ -63,7 +59,8 @@ static void runs_cover_exactly_the_set_pixels(void **state)
         for (int row = 0; row < mask->height; row++)
             for (struct span run = bitmask_next_run(mask, row, 0); run.first <= run.last;
                  run = bitmask_next_run(mask, row, run.last + 1)) {
-                assert_false(at(mask, row, run.first - 1) || at(mask, row, run.last + 1));
+                assert_false(bitmask_holds(mask, row, run.first - 1) ||
+                             bitmask_holds(mask, row, run.last + 1));
                 bitmask_fill(rebuilt, row, run, true);
                 count += run.last - run.first + 1;
             }
@@ -99,7 +96,7 @@ static void assert_smallest(const struct bitmask *mask, struct circle circle)
     for (int row = 0; row < mask->height; row++)
         for (int column = 0; column < mask->width; column++) {
             double x = column - circle.cx, y = (row - circle.cy) * circle.aspect;
-            if (at(mask, row, column) && hypot(x, y) > circle.radius - 1e-7) {
+            if (bitmask_holds(mask, row, column) && hypot(x, y) > circle.radius - 1e-7) {
                 assert_near(hypot(x, y), circle.radius, 1e-7);
                 angles[count++] = atan2(y, x);
             }

@@ -1,4 +1,5 @@
-/* What the programs that hold one path to another have in common. */
+/* Opens the two back ends that a unit test compares, plain C and the tested one, and draws their
+ * random numbers. */
 #pragma once
 
 #include "tests/unit/check.h"

@@ -63,13 +63,11 @@ struct fft *fft_get(struct cache *cache, enum fft_kind kind, int length, struct 
         return CONTAINER_OF(found, struct fft, entry);
     size_t bytes = sizeof(fftw_complex) * FFT_LINES * length;
     char *arrays = aligned_alloc(64, bytes);
-    struct fft *fft = arrays ? malloc(sizeof *fft) : NULL;
+    struct fft *fft = arrays || error_no_memory(err) ? alloc_zeroed(sizeof *fft, err) : NULL;
     if (fft) {
         *fft = wanted;
         make_plans(fft, arrays, arrays + bytes / 2);
         cache_add(cache, &fft->entry);
-    } else {
-        error_no_memory(err);
     }
     free(arrays);
     return fft;

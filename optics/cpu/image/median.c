@@ -1,7 +1,5 @@
-/*
- * A tile's values are sorted once. A window is then a set of ranks, held as bits, and moving it
- * costs only the pixels that enter and leave.
- */
+/* The median filter. A tile's values are sorted once. A window is then a set of ranks, held as
+ * bits, and moving it costs only the pixels that enter and leave. */
 #include "optics/cpu/image/rows.h"
 
 enum { LEAST_TILE = 24, NO_RANK = -1 };
@@ -103,12 +101,12 @@ bool cpu_median(const struct workspace *ws, const struct patch *from, struct ext
     int tile = max_int(LEAST_TILE, 3 * max_int(window.width, window.height));
     struct median job = {from,   to,
                          window, {tile + window.width - 1, tile + window.height - 1},
-                         tile,   pieces_of(from->window.width, tile)};
+                         tile,   ceil_div(from->window.width, tile)};
     size_t each = 2 * sizeof(uint64_t) + sizeof(int);
     return parallel_image(
         ws, from,
         (struct parallel_loop){filter_tile, &job,
-                               job.tiles_across * pieces_of(from->window.height, tile),
+                               job.tiles_across * ceil_div(from->window.height, tile),
                                each * job.reached.width * job.reached.height},
         err);
 }

@@ -11,14 +11,13 @@ struct threshold_mask {
 
 static void threshold_mask_row(const void *context, int row)
 {
-    const struct threshold_mask threshold_mask = *(const struct threshold_mask *)context;
-    const float *pixels = frame_row(threshold_mask.frame, row),
-                marker = threshold_mask.frame->marker;
-    uint64_t *word = bitmask_row(threshold_mask.mask, row);
-    for (int left = threshold_mask.frame->width; left > 0; left -= 64, pixels += 64) {
+    const struct threshold_mask job = *(const struct threshold_mask *)context;
+    const float *pixels = frame_row(job.frame, row), marker = job.frame->marker;
+    uint64_t *word = bitmask_row(job.mask, row);
+    for (int left = job.frame->width; left > 0; left -= 64, pixels += 64) {
         uint64_t bits = 0;
         for (int i = 0; i < min_int(left, 64); i++)
-            bits |= (uint64_t)bracket_holds(threshold_mask.bracket, pixels[i], marker) << i;
+            bits |= (uint64_t)bracket_holds(job.bracket, pixels[i], marker) << i;
         *word++ = bits;
     }
 }
@@ -89,7 +88,7 @@ static void copy_row(const void *context, int row)
     float *to = patch_row(copy->to, row);
     for (int done = 0; done < copy->mask->width;) {
         struct span run = bitmask_next_run(copy->mask, row, done);
-        fill_with(to + done, run.first - done, NAN);
+        fill_pixels(to + done, run.first - done, NAN);
         memmove(to + run.first, from + run.first, sizeof *to * span_length(run));
         done = run.last + 1;
     }

@@ -1,16 +1,16 @@
-/* The distribution of an image's values. */
+/* Histograms of an image's values, and the shortest interval that holds most of them. */
 #include "optics/cpu/image/rows.h"
 
 #include <stdatomic.h>
 
 /* Tall enough to be worth the counts that each clears and adds up. */
-enum { LOG_HISTOGRAM_ROWS = 4 * BAND_ROWS };
+enum { COUNTED_ROWS = 4 * BAND_ROWS };
 
 struct counting {
     const struct patch *image;
-    const struct even_bins *bins; /* or NULL for the census's */
+    const struct even_bins *bins; /* or NULL for the log histogram's */
     unsigned *counts;
-    double magnitudes[FRAME_MAX_SIDE / LOG_HISTOGRAM_ROWS];
+    double magnitudes[FRAME_MAX_SIDE / COUNTED_ROWS];
 };
 
 static void count_band(void *context, int band, void *scratch)
@@ -18,9 +18,8 @@ static void count_band(void *context, int band, void *scratch)
     struct counting *job = context;
     struct window window = job->image->window;
     unsigned *counts = memset(scratch, 0, sizeof *counts * LOG_HISTOGRAM_BINS);
-    const float *pixels = patch_row(job->image, band * LOG_HISTOGRAM_ROWS);
-    size_t size = (size_t)window.width *
-                  min_int(LOG_HISTOGRAM_ROWS, window.height - band * LOG_HISTOGRAM_ROWS);
+    const float *pixels = patch_row(job->image, band * COUNTED_ROWS);
+    size_t size = (size_t)window.width * min_int(COUNTED_ROWS, window.height - band * COUNTED_ROWS);
     double sum = 0;
     for (size_t i = 0; i < size; i++)
         if (!isnan(pixels[i])) {
@@ -37,22 +36,21 @@ static bool count_all(const struct workspace *ws, struct counting *job, struct e
 {
     memset(job->counts, 0,
            sizeof *job->counts * (job->bins ? job->bins->count : LOG_HISTOGRAM_BINS));
-    return parallel_image(
-        ws, job->image,
-        (struct parallel_loop){count_band, job,
-                               pieces_of(job->image->window.height, LOG_HISTOGRAM_ROWS),
-                               sizeof *job->counts * LOG_HISTOGRAM_BINS},
-        err);
+    return parallel_image(ws, job->image,
+                          (struct parallel_loop){count_band, job,
+                                                 ceil_div(job->image->window.height, COUNTED_ROWS),
+                                                 sizeof *job->counts * LOG_HISTOGRAM_BINS},
+                          err);
 }
 
 bool cpu_log_histogram(const struct workspace *ws, const struct patch *image,
-                       struct log_histogram *log_histogram, struct error *err)
+                       struct log_histogram *histogram, struct error *err)
 {
-    struct counting job = {image, .counts = log_histogram->counts};
+    struct counting job = {image, .counts = histogram->counts};
     bool ok = count_all(ws, &job, err);
-    log_histogram->magnitudes = 0;
+    histogram->magnitudes = 0;
     for (size_t band = 0; band < COUNT_OF(job.magnitudes); band++)
-        log_histogram->magnitudes += job.magnitudes[band];
+        histogram->magnitudes += job.magnitudes[band];
     return ok;
 }
 

@@ -56,18 +56,18 @@ VECTORISED static void add_row(const float *pixels, int width, struct columns *r
         columns->counts[i] += (float)!isnan(pixels[i]);
 }
 
-/* It takes one thread, to leave the rest to measuring, and needs no workshop. */
+/* It takes one thread, to leave the rest to measuring, and does not use the workspace. */
 bool cpu_reduce(const struct workspace *ws, const struct frame *from, const struct patch *to,
                 struct extremes *extremes, struct error *err)
 {
     (void)ws, (void)err;
     struct columns columns;
-    fill_with(columns.lows, from->width, extremes->low = INFINITY);
-    fill_with(columns.highs, from->width, extremes->high = -INFINITY);
+    fill_pixels(columns.lows, from->width, extremes->low = INFINITY);
+    fill_pixels(columns.highs, from->width, extremes->high = -INFINITY);
     for (int y = 0; y < to->window.height; y++) {
         struct span rows = sources_of(y, to->window.height, from->height);
-        fill_with(columns.sums, from->width, 0);
-        fill_with(columns.counts, from->width, 0);
+        fill_pixels(columns.sums, from->width, 0);
+        fill_pixels(columns.counts, from->width, 0);
         for (int row = rows.first; row <= rows.last; row++)
             add_row(frame_row(from, row), from->width, &columns);
         for (int x = 0; x < to->window.width; x++) {

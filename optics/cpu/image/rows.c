@@ -27,6 +27,6 @@ void parallel_rows(const struct workspace *ws, struct window window,
 {
     parallel_for(cpu_backend_parallel(ws->backend),
                  (int)(window_size(window) / PIXELS_PER_THREAD) - 1,
-                 pieces_of(window.height, BAND_ROWS), take_band,
+                 ceil_div(window.height, BAND_ROWS), take_band,
                  &(struct rows){work, context, window.height});
 }

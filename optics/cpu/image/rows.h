@@ -1,4 +1,4 @@
-/* The CPU's operations, and how they share an image's work between threads. */
+/* The CPU's operations on images, and how they share an image's work between threads. */
 #pragma once
 
 #include "optics/backend/formulas.h"
@@ -16,14 +16,3 @@ bool parallel_image(const struct workspace *ws, const struct patch *image,
 
 void parallel_rows(const struct workspace *ws, struct window window,
                    void (*work)(const void *context, int row), const void *context);
-
-static inline int pieces_of(int length, int each)
-{
-    return (length + each - 1) / each;
-}
-
-static inline void fill_with(float *pixels, int count, float value)
-{
-    for (int i = 0; i < count; i++)
-        pixels[i] = value;
-}

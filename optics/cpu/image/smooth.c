@@ -166,7 +166,7 @@ bool cpu_smooth(const struct workspace *ws, const struct patch *from,
         ok = (smoothing->sigma[axis] == 0 || make_taps(&pass, smoothing->sigma[axis], err)) &&
              parallel_image(ws, from,
                             (struct parallel_loop){filter_bundle, &pass,
-                                                   pieces_of(pass.lines, FFT_LINES),
+                                                   ceil_div(pass.lines, FFT_LINES),
                                                    sizeof(slice) * pass.room},
                             err);
         free(pass.taps);

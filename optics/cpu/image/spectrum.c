@@ -63,7 +63,7 @@ static void transform_rows(void *context, int band, void *scratch)
     struct transform *job = context;
     struct window box = job->taper->box;
     float *line = scratch;
-    fill_with(line + box.width, job->across->length - box.width, 0);
+    fill_pixels(line + box.width, job->across->length - box.width, 0);
     for (int y = band * BAND_ROWS; y < min_int((band + 1) * BAND_ROWS, box.height); y++) {
         weights_of_row(job->taper, box.top + y, line);
         job->squared_weights[band] +=
@@ -86,7 +86,7 @@ static void transform_columns(void *context, int piece, void *scratch)
             __builtin_memcpy(columns[i * job->line + y], from[i], sizeof *from);
     }
     for (int i = 0; i < count; i++) {
-        fill_with((float *)(columns + i * job->line + rows), 2 * (length - rows), 0);
+        fill_pixels((float *)(columns + i * job->line + rows), 2 * (length - rows), 0);
         fftwf_execute_dft(job->down->single, columns + i * job->line, waves);
         float *to = patch_row(power, first + i), scale = job->scale;
         for (int k = 0; k < length; k++)
@@ -97,7 +97,7 @@ static void transform_columns(void *context, int piece, void *scratch)
 static bool transform(const struct workspace *ws, struct transform *job, double pixel_area,
                       struct error *err)
 {
-    int bands = pieces_of(job->taper->box.height, BAND_ROWS);
+    int bands = ceil_div(job->taper->box.height, BAND_ROWS);
     if (!parallel_image(
             ws, job->image,
             (struct parallel_loop){transform_rows, job, bands, sizeof(float) * job->across->length},
@@ -110,7 +110,7 @@ static bool transform(const struct workspace *ws, struct transform *job, double 
     return parallel_image(
         ws, job->image,
         (struct parallel_loop){transform_columns, job,
-                               pieces_of(job->spectrum->power.window.height, COLUMNS_AT_ONCE),
+                               ceil_div(job->spectrum->power.window.height, COLUMNS_AT_ONCE),
                                sizeof(fftwf_complex) * (COLUMNS_AT_ONCE + 1) * job->line},
         err);
 }

@@ -55,7 +55,7 @@ static void differentiate_band(void *context, int band, void *scratch)
         bool inner = row > 0 && row < window.height - 1;
         int known = inner ? window.width - 1 : 1;
         values[0] = NAN;
-        fill_with(values + known, padded - known, NAN);
+        fill_pixels(values + known, padded - known, NAN);
         if (inner)
             differentiate(&job->stencil, patch_row(job->from, row), window.width, values);
         add_magnitudes(values, padded, &job->bands[band]);
@@ -68,7 +68,7 @@ bool cpu_differentiate(const struct workspace *ws, const struct patch *from, str
                        const struct patch *to, struct magnitudes *magnitudes, struct error *err)
 {
     struct differentiation job = {from, to, .stencil = stencil};
-    int bands = pieces_of(from->window.height, BAND_ROWS);
+    int bands = ceil_div(from->window.height, BAND_ROWS);
     if (!parallel_image(ws, from,
                         (struct parallel_loop){differentiate_band, &job, bands,
                                                sizeof(float) * round_up(from->window.width, LANES)},

@@ -1,8 +1,6 @@
-/*
- * A plane through a window needs ten sums over it. Each is the difference of two entries in one row
- * of a summed-area table, whose columns slide down with the window. So a window costs the same at
- * any size, and only that row is ever held.
- */
+/* The RMS about its own plane of a moving window. The plane needs ten sums over it. Each is the
+ * difference of two entries in one row of a summed-area table, whose columns slide down with the
+ * window. So a window costs the same at any size, and only that row is ever held. */
 #include "optics/cpu/image/rows.h"
 
 #include <string.h>
@@ -54,7 +52,7 @@ VECTORISED static void fit_planes(const double *table, size_t pitch, int side, i
     }
 }
 
-/* `worst` holds a variance meanwhile. */
+/* Until the search ends, worst->rms holds a variance. */
 static void search_row(const struct search *job, int row, double *columns,
                        struct worst_window *worst)
 {
@@ -90,7 +88,7 @@ static void search_band(void *context, int band, void *scratch)
     int above = (job->window.height - 1) / 2, below = job->window.height / 2;
     int first = band * job->band_rows, end = min_int(first + job->band_rows, image.height);
     for (int row = first; job->to && row < end; row++)
-        fill_with(patch_row(job->to, row), image.width, NAN);
+        fill_pixels(patch_row(job->to, row), image.width, NAN);
     first = max_int(first, above), end = min_int(end, image.height - below);
 
     struct worst_window worst = {.rms = -1};
@@ -117,7 +115,7 @@ bool cpu_search_windows(const struct workspace *ws, const struct patch *from, st
                          kept,
                          max_int(LEAST_BAND, window.height / 2),
                          .pitch = (int)round_up(from->window.width, 16) + 8};
-    int bands = pieces_of(from->window.height, job.band_rows);
+    int bands = ceil_div(from->window.height, job.band_rows);
     size_t scratch = sizeof(double) * (COLUMN_SUMS + WINDOW_SUMS + 2) * job.pitch;
     if (!parallel_image(ws, from, (struct parallel_loop){search_band, &job, bands, scratch}, err))
         return false;
