@@ -66,7 +66,8 @@ static bool check_config(const struct config *config, struct error *err)
     return access != NULL;
 }
 
-static int obey(const struct command *command, const struct settings *keys, struct error *err)
+static int run_command(const struct command *command, const struct settings *keys,
+                       struct error *err)
 {
     if (command->help || command->version) {
         if (command->help)
@@ -93,7 +94,7 @@ int main(int argc, char **argv)
     struct settings keys = {0};
     struct error err;
     int status = read_command(argv + 1, argc - 1, &command, &keys, &err)
-                     ? obey(&command, &keys, &err)
+                     ? run_command(&command, &keys, &err)
                      : EXIT_USAGE;
     if (status != EXIT_SUCCESS)
         log_problem(&err, "", NULL, NULL);

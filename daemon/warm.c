@@ -76,11 +76,10 @@ static void stock_pool(struct service *service, const struct warm_size *size)
     size_t bytes = sizeof(float) * size->width * size->height;
     size_t share = min_int(config->recent_mib, config->pool_mib / 2) * MIB / config->warm.count;
     struct buffer *buffers[MOST_BUFFERS];
-    struct error ignored;
     size_t count = 0;
     for (; count < MOST_BUFFERS && count * bytes <= share; count++) {
         /* A little over, so that it serves a file with a header too. */
-        buffers[count] = pool_take(service->pool, bytes + 1, &ignored);
+        buffers[count] = pool_take(service->pool, bytes + 1, &(struct error){0});
         if (!buffers[count])
             break;
         memset(buffers[count]->data, 0, bytes);
@@ -99,8 +98,7 @@ bool warm_up(struct service *service, struct error *err)
     for (int i = 0; i < warm->count; i++) {
         const struct warm_size *size = &warm->sizes[i];
         if (!warm_size(service, size, false, err))
-            return error_set(err, err->code, "cannot warm %dx%d: %s", size->width, size->height,
-                             err->message);
+            return error_prefix(err, "cannot warm %dx%d", size->width, size->height);
         stock_pool(service, size);
     }
     return true;

@@ -3,8 +3,6 @@
 #include "client/flatctl/set_list.h"
 #include "optics/fit/solver.h"
 
-#include <stdlib.h>
-
 static void print_text(const struct set *set, const struct flat_names *flat_names,
                        const double *gains)
 {

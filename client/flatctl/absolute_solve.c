@@ -39,7 +39,7 @@ static enum outcome post_json(const struct task *task, const char *path, json_t 
     enum outcome outcome =
         text ? ask_json(task->node, task->request.options.name,
                         &(struct call){"POST", path, NULL, text_bytes(text)}, answer)
-             : complain(OUTCOME_REFUSED, "memory ran out");
+             : complain_of_memory();
     free(text);
     return outcome;
 }
@@ -97,8 +97,7 @@ static enum outcome await(const struct task *task, json_t **answer)
         usleep(POLL_US);
         progress_hide(&bar);
         json_decref(*answer);
-        outcome = ask_json(task->node, task->path,
-                           &(struct call){"GET", task->path, .options = NULL}, answer);
+        outcome = ask_get(task->node, task->path, task->path, answer);
     }
     return outcome;
 }
@@ -125,9 +124,7 @@ static enum outcome check_name_is_free(const struct task *task)
 {
     json_t *answer, *item;
     size_t i;
-    enum outcome outcome =
-        ask_json(task->node, task->node.url,
-                 &(struct call){"GET", "/v1/calibrations", .options = NULL}, &answer);
+    enum outcome outcome = ask_get(task->node, task->node.url, "/v1/calibrations", &answer);
     json_array_foreach (json_object_get(answer, "calibrations"), i, item) {
         const char *name = json_string_value(json_object_get(item, "name"));
         if (name && strcmp(name, task->request.options.name) == 0)
@@ -173,7 +170,7 @@ static bool prepare(struct task *task, char *text, size_t size, struct error *er
     if (!calibration_options_parse(&task->invocation->own, &request->options, err))
         return false;
     if (!set_list_parse(text, size, &task->list, err))
-        return error_set(err, err->code, "%s: %s", task->list_path, err->message);
+        return error_prefix(err, "%s", task->list_path);
     request->flat_names = task->list.flat_names;
     request->set = task->list.set;
     request->set.order = request->options.order;

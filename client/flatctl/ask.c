@@ -1,5 +1,7 @@
 #include "client/flatctl/ask.h"
 
+#include "client/flatctl/output.h"
+
 #include "proto/base/text.h"
 #include "proto/measurement/verdict.h"
 
@@ -66,6 +68,23 @@ enum outcome ask_json(struct node node, const char *label, const struct call *ca
     *json = tell(label, answer) == OUTCOME_DONE ? json_incref(answer.json) : NULL;
     json_decref(answer.json);
     return answer.outcome;
+}
+
+enum outcome ask_get(struct node node, const char *label, const char *path, json_t **answer)
+{
+    return ask_json(node, label, &(struct call){"GET", path, .options = NULL}, answer);
+}
+
+enum outcome ask_and_save(struct node node, const char *label, const struct call *call,
+                          const char *output)
+{
+    struct flatd_reply reply;
+    enum outcome outcome = ask(node, label, call, &reply);
+    if (outcome == OUTCOME_DONE && output)
+        outcome =
+            output_save(output, (struct bytes){(const uint8_t *)reply.body, reply.size}, NULL);
+    flatd_reply_clear(&reply);
+    return outcome;
 }
 
 bool is_path_segment(const char *text)

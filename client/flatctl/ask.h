@@ -32,11 +32,21 @@ struct answer ask_quietly(struct node node, const struct call *call, const char 
 /* Complains of an answer that is not done, after the label. Gives its outcome. */
 enum outcome tell(const char *label, struct answer answer);
 
-/* These do both. The caller clears the reply, or owns the JSON, which is NULL unless it is done. */
+/*
+ * These ask, and complain of a failure. The caller clears the reply, or owns the JSON, which is
+ * NULL unless it is done.
+ */
 enum outcome ask(struct node node, const char *label, const struct call *call,
                  struct flatd_reply *reply);
 enum outcome ask_json(struct node node, const char *label, const struct call *call,
                       json_t **answer);
+
+/* ask_json for a GET with no options. */
+enum outcome ask_get(struct node node, const char *label, const char *path, json_t **answer);
+
+/* Writes the answer's body to the file `output`, unless that is NULL. Complains of any failure. */
+enum outcome ask_and_save(struct node node, const char *label, const struct call *call,
+                          const char *output);
 
 /* For an id or a name from the command line, which must not be able to change a path. */
 bool is_path_segment(const char *text);

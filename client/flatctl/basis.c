@@ -1,7 +1,6 @@
 /* flatctl basis put, list, get and delete: users' own modes. */
 #include "client/flatctl/ask.h"
 #include "client/flatctl/files.h"
-#include "client/flatctl/output.h"
 
 #include <stdlib.h>
 
@@ -60,8 +59,7 @@ static enum outcome list(struct invocation *invocation)
         return complain_of_usage(invocation->verb);
     json_t *answer, *basis;
     size_t i;
-    enum outcome outcome = ask_json(own_node(invocation), "the bases",
-                                    &(struct call){"GET", BASES, .options = NULL}, &answer);
+    enum outcome outcome = ask_get(own_node(invocation), "the bases", BASES, &answer);
     json_array_foreach (json_object_get(answer, "bases"), i, basis)
         print_basis(invocation, basis);
     json_decref(answer);
@@ -75,14 +73,8 @@ static enum outcome call_named(struct invocation *invocation, const char *method
     char path[PATH_SIZE];
     if (!find_path(invocation, 1, path) || (output && !*output))
         return complain_of_usage(invocation->verb);
-    struct flatd_reply reply;
-    enum outcome outcome = ask(own_node(invocation), invocation->words[0],
-                               &(struct call){method, path, .options = NULL}, &reply);
-    if (outcome == OUTCOME_DONE && output)
-        outcome =
-            output_save(output, (struct bytes){(const uint8_t *)reply.body, reply.size}, NULL);
-    flatd_reply_clear(&reply);
-    return outcome;
+    return ask_and_save(own_node(invocation), invocation->words[0],
+                        &(struct call){method, path, .options = NULL}, output);
 }
 
 static enum outcome get(struct invocation *invocation)

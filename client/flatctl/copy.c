@@ -1,7 +1,6 @@
 /* flatctl copy: one node's masks, bases, calibrations and profiles, put on others. */
 #include "client/flatctl/ask.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Profiles last, since they may name the others. */
@@ -36,8 +35,7 @@ static enum outcome list(struct node node, const char *collection, json_t **sums
     char path[32];
     snprintf(path, sizeof path, "/v1/%s", collection);
     json_t *answer, *item;
-    enum outcome outcome =
-        ask_json(node, node.url, &(struct call){"GET", path, .options = NULL}, &answer);
+    enum outcome outcome = ask_get(node, node.url, path, &answer);
     json_t *items = json_object_get(answer, collection);
     size_t i;
     *sums = json_is_array(items) ? json_object() : NULL;

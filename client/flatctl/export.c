@@ -1,7 +1,6 @@
 /* flatctl export: a map, or its terms, as a file. */
 #include "proto/formats/export.h"
 #include "client/flatctl/ask.h"
-#include "client/flatctl/output.h"
 #include "proto/measurement/view_options.h"
 
 struct export_flags {
@@ -50,9 +49,7 @@ static enum outcome find_path(const struct invocation *invocation, const char *l
         return complain(OUTCOME_USAGE,
                         "name a measurement by its id or as latest, or a flat as NAME/FLAT");
     if (!flat && strcmp(name, "latest") == 0)
-        outcome =
-            ask_json(own_node(invocation), name,
-                     &(struct call){"GET", "/v1/measurements/latest", .options = NULL}, &latest);
+        outcome = ask_get(own_node(invocation), name, "/v1/measurements/latest", &latest);
     const char *id = json_string_value(json_object_get(latest, "id"));
     if (flat)
         snprintf(path, size, "/v1/calibrations/%s/flats/%s/%s", name, flat, leaf);
@@ -80,17 +77,13 @@ static enum outcome run(struct invocation *invocation)
                             flags.output);
     }
     char path[512];
-    struct flatd_reply reply = {0};
+
     enum outcome outcome =
         find_path(invocation, flags.coefficients ? "coefficients" : "map", path, sizeof path);
-    if (outcome == OUTCOME_DONE)
-        outcome = ask(own_node(invocation), invocation->words[0],
-                      &(struct call){"GET", path, .options = query}, &reply);
-    if (outcome == OUTCOME_DONE)
-        outcome = output_save(flags.output, (struct bytes){(const uint8_t *)reply.body, reply.size},
-                              NULL);
-    flatd_reply_clear(&reply);
-    return outcome;
+    if (outcome != OUTCOME_DONE)
+        return outcome;
+    return ask_and_save(own_node(invocation), invocation->words[0],
+                        &(struct call){"GET", path, .options = query}, flags.output);
 }
 
 const struct verb verb_export = {"export",

@@ -61,7 +61,7 @@ enum outcome print_answer(json_t *answer)
 {
     char *text = json_finish(answer);
     if (!text)
-        return complain(OUTCOME_REFUSED, "memory ran out");
+        return complain_of_memory();
     fputs(text, stdout);
     free(text);
     return OUTCOME_DONE;
@@ -167,7 +167,7 @@ struct flatd *connect_to(const struct invocation *invocation, const char *url)
                        : -1,
         isnan(retry_s)});
     if (!client)
-        complain(OUTCOME_REFUSED, "memory ran out");
+        complain_of_memory();
     return client;
 }
 
@@ -223,8 +223,7 @@ int main(int argc, char **argv)
         [OUTCOME_UNREACHABLE] = 3, [OUTCOME_OUT_OF_TOLERANCE] = 4, [OUTCOME_UNDECIDED] = 5};
     struct invocation invocation = {.words = argv + 1, .word_count = argc - 1};
     json_watch_allocations();
-    enum outcome outcome =
-        terminal_escape_controls() ? run(&invocation) : complain(OUTCOME_REFUSED, "memory ran out");
+    enum outcome outcome = terminal_escape_controls() ? run(&invocation) : complain_of_memory();
     flatd_close(invocation.client);
     settings_clear(&invocation.own);
     settings_clear(&invocation.options);

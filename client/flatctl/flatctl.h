@@ -6,7 +6,7 @@
 #include "proto/formats/format.h"
 #include "proto/options/option.h"
 
-/* A run ends with the highest that it met. */
+/* In rising order of severity. flatctl exits with the worst that it met. */
 enum outcome {
     OUTCOME_DONE,
     OUTCOME_UNDECIDED,
@@ -57,6 +57,8 @@ struct flatd *connect_to(const struct invocation *invocation, const char *url);
 
 /* Prints the message, and returns the outcome. */
 PRINTF_LIKE(2) enum outcome complain(enum outcome outcome, const char *format, ...);
+
+#define complain_of_memory() complain(OUTCOME_REFUSED, "memory ran out")
 
 /* As one line of JSON. Takes the reference. */
 enum outcome print_answer(json_t *answer);

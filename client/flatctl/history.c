@@ -119,8 +119,7 @@ static enum outcome ask_page(struct listing *listing, json_t **page)
         json_t *info = NULL;
         bool ahead = listing->store && answer.outcome != OUTCOME_DONE &&
                      strcmp(report_text(answer.json, "code"), "store_replaced") == 0 &&
-                     ask_json(node, "the store", &(struct call){"GET", .path = "/v1/info"},
-                              &info) == OUTCOME_DONE,
+                     ask_get(node, "the store", "/v1/info", &info) == OUTCOME_DONE,
              again =
                  listing->store && (ahead || answer.outcome == OUTCOME_DONE) &&
                  follow_store(listing, json_object_get(ahead ? info : answer.json, "store"), ahead);
@@ -143,14 +142,14 @@ static enum outcome print_pages(struct listing *listing)
         json_t *page, *result;
         size_t i;
         if (!put_number(listing->query, "limit", fmin(PAGE, (double)listing->left)))
-            return complain(OUTCOME_REFUSED, "memory ran out");
+            return complain_of_memory();
         outcome = ask_page(listing, &page);
         if (page)
             print_heading(listing);
         json_array_foreach (json_object_get(page, "measurements"), i, result) {
             print_row(listing, result);
             if (!put_number(listing->query, onward, seq_of(result)))
-                outcome = complain(OUTCOME_REFUSED, "memory ran out");
+                outcome = complain_of_memory();
         }
         more = json_is_number(json_object_get(page, "next"));
         json_decref(page);
@@ -192,15 +191,13 @@ static enum outcome start_at_newest(struct listing *listing)
 {
     json_t *page;
     if (!put_number(listing->query, "limit", 1))
-        return complain(OUTCOME_REFUSED, "memory ran out");
+        return complain_of_memory();
     enum outcome outcome =
         ask_json(own_node(listing->invocation), "the history",
                  &(struct call){"GET", MEASUREMENTS, .options = listing->query}, &page);
     double newest = fmax(seq_of(json_array_get(json_object_get(page, "measurements"), 0)), 0);
     json_decref(page);
-    return put_number(listing->query, "after", newest)
-               ? outcome
-               : complain(OUTCOME_REFUSED, "memory ran out");
+    return put_number(listing->query, "after", newest) ? outcome : complain_of_memory();
 }
 
 /* It polls, which works over both transports and misses nothing across a restart. */

@@ -72,7 +72,7 @@ struct batch {
 };
 
 /* A `part` on the command line or in the profile wins over the files' names. */
-static enum outcome settle_naming(struct batch *batch)
+static enum outcome resolve_naming(struct batch *batch)
 {
     struct settings profile = {0};
     if (settings_get(&batch->invocation->options, "part"))
@@ -97,7 +97,7 @@ static bool name_part(struct settings *options, const char *path)
     char *name = name_escaped(slash ? slash + 1 : path);
     bool named = name && settings_add(options, "part", name_as_part(name), &(struct error){0});
     if (!named)
-        complain(OUTCOME_REFUSED, "memory ran out");
+        complain_of_memory();
     free(name);
     return named;
 }
@@ -151,7 +151,7 @@ static enum outcome measure_all(struct invocation *invocation, bool brief, FILE 
         fputs("file,", summary);
         csv_print_heading(summary);
     }
-    enum outcome worst = settle_naming(&batch);
+    enum outcome worst = resolve_naming(&batch);
     for (; batch.bar.done < total; batch.bar.done++) {
         const char *path = invocation->words[batch.bar.done];
         if (worst == OUTCOME_UNREACHABLE) {
@@ -183,11 +183,11 @@ static enum outcome measure_into(struct invocation *invocation, const char *path
     if (output_check(path, SUMMARY_START) != OUTCOME_DONE)
         return OUTCOME_REFUSED;
     if (!text_open(&summary))
-        return complain(OUTCOME_REFUSED, "memory ran out");
+        return complain_of_memory();
     enum outcome worst = measure_all(invocation, true, summary.out);
     char *text = text_finish(&summary);
-    enum outcome saved = text ? output_save(path, text_bytes(text), SUMMARY_START)
-                              : complain(OUTCOME_REFUSED, "memory ran out");
+    enum outcome saved =
+        text ? output_save(path, text_bytes(text), SUMMARY_START) : complain_of_memory();
     free(text);
     return max_int(worst, saved);
 }

@@ -39,7 +39,7 @@ static enum outcome save_frame(struct practice *practice, const struct simulatio
     return simulate_frame(simulation, &practice->random,
                           (float *)(practice->file + NPY_HEADER_SIZE))
                ? save(practice, name, (struct bytes){practice->file, practice->size})
-               : complain(OUTCOME_REFUSED, "memory ran out");
+               : complain_of_memory();
 }
 
 static enum outcome save_measurement(struct practice *practice, struct setup setup,
@@ -73,11 +73,11 @@ static enum outcome save_list(const struct practice *practice, const struct set 
 {
     struct text text;
     if (!text_open(&text))
-        return complain(OUTCOME_REFUSED, "memory ran out");
+        return complain_of_memory();
     set_list_print(set, flat_names, ".npy", text.out);
     char *list = text_finish(&text);
-    enum outcome outcome = list ? save(practice, "set.txt", text_bytes(list))
-                                : complain(OUTCOME_REFUSED, "memory ran out");
+    enum outcome outcome =
+        list ? save(practice, "set.txt", text_bytes(list)) : complain_of_memory();
     free(list);
     return outcome;
 }
@@ -127,7 +127,7 @@ enum outcome practice_write(const char *folder, const char *angles, const struct
     }
     practice.size = NPY_HEADER_SIZE + sizeof(float) * blank->width * blank->height;
     if (!(practice.file = malloc(practice.size)))
-        return complain(OUTCOME_REFUSED, "memory ran out");
+        return complain_of_memory();
     npy_write_header(SAMPLE_F32, blank->width, blank->height, practice.file);
     enum outcome outcome = save_all(&practice, &set, &flat_names);
     free(practice.file);

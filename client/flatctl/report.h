@@ -1,4 +1,4 @@
-/* A result, for people to read. */
+/* Results, calibrations and the daemon's status, printed for people to read. */
 #pragma once
 
 #include <jansson.h>

@@ -98,7 +98,7 @@ bool set_list_parse(char *text, size_t size, struct set_list *list, struct error
         text = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
         *end = '\0';
         if (*line && *line != '#' && !add_line(list, line, err))
-            return error_set(err, err->code, "line %d: %s", number, err->message);
+            return error_prefix(err, "line %d", number);
     }
     return list->count > 0 ||
            error_set(err, ERR_BAD_REQUEST,

@@ -135,12 +135,6 @@ static bool design_part(struct settings *settings, struct simulate_flags *flags,
             settings_add(settings, "aperture", "inscribed", err));
 }
 
-static void sleep_until(double time_ms)
-{
-    struct timespec until = timespec_at(time_ms);
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
-}
-
 static enum outcome produce(struct invocation *invocation, const struct simulate_flags *flags,
                             const struct simulation *part, uint8_t *file, size_t size)
 {
@@ -152,11 +146,12 @@ static enum outcome produce(struct invocation *invocation, const struct simulate
          i++) {
         bool varies = part->noise_nm > 0 || part->dropouts > 0;
         if ((i == 1 || varies) && !simulate_frame(part, &random, (float *)(file + NPY_HEADER_SIZE)))
-            return complain(OUTCOME_REFUSED, "memory ran out");
+            return complain_of_memory();
         if (*flags->output)
             return output_save(flags->output, (struct bytes){file, size}, NULL);
         if (flags->rate_hz > 0) {
-            sleep_until(due_ms);
+            struct timespec due = timespec_at(due_ms);
+            clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
             due_ms = fmax(due_ms, monotonic_ms() - 1) + 1e3 / fmax(flags->rate_hz, 1e-6);
         }
         char label[32] = "simulated flat";
@@ -193,8 +188,8 @@ static enum outcome run(struct invocation *invocation)
         return complain(OUTCOME_USAGE, "--output saves one frame, so it cannot go with --count");
     size_t size = NPY_HEADER_SIZE + sizeof(float) * part.width * part.height;
     uint8_t *file = malloc(size);
-    enum outcome outcome = file ? produce(invocation, &flags, &part, file, size)
-                                : complain(OUTCOME_REFUSED, "memory ran out");
+    enum outcome outcome =
+        file ? produce(invocation, &flags, &part, file, size) : complain_of_memory();
     free(file);
     return outcome;
 }

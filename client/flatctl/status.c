@@ -9,12 +9,10 @@ static enum outcome run(struct invocation *invocation)
     /* A daemon that is not ready is the answer here, and no reason to try again. */
     invocation->retry_s = 0;
     struct node node = {invocation->url, connect_to(invocation, invocation->url)};
-    json_t *info = NULL;
-    struct answer ready = {
-        node.client
-            ? ask_json(node, node.url, &(struct call){"GET", "/v1/info", .options = NULL}, &info)
-            : OUTCOME_REFUSED,
-        0, NULL};
+    if (!node.client)
+        return OUTCOME_REFUSED;
+    json_t *info;
+    struct answer ready = {.outcome = ask_get(node, node.url, "/v1/info", &info)};
     if (info) {
         ready = ask_quietly(node, &(struct call){"GET", "/readyz", .options = NULL}, NULL);
         if (invocation->json)

@@ -1,4 +1,7 @@
-/* Names come from files and from other clients, and a terminal obeys the controls in them. */
+/*
+ * Escapes control characters in flatctl's output. Names come from files and from other clients, and
+ * a terminal would obey the controls in them.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -129,11 +129,9 @@ static bool use_curve(void *socket, const struct flatd_settings *peer)
 struct connection *zmq_connection_open(const struct flatd_settings *peer, struct error *err)
 {
     const char *url = peer->url;
-    struct zmq_connection *zmq = malloc(sizeof *zmq);
-    if (!zmq) {
-        error_no_memory(err);
+    struct zmq_connection *zmq = alloc_zeroed(sizeof *zmq, err);
+    if (!zmq)
         return NULL;
-    }
     *zmq = (struct zmq_connection){{send_message, close_connection},
                                    url,
                                    peer->token,

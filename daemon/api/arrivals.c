@@ -33,7 +33,7 @@ bool arrival_lock(struct arrival *arrival, struct error *err)
     return error_displaced(err);
 }
 
-/* Bytes buy their share of the time limit, so a trickle buys next to nothing. */
+/* Each piece puts off the stall by its share of the time limit, so a trickle gains little. */
 void arrival_unlock(struct arrival *arrival, size_t bytes_arrived)
 {
     const struct request *request = arrival->request;

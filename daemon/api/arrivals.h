@@ -1,6 +1,7 @@
 /*
- * Requests whose bodies are still arriving. Each holds a place and its declared size on trust, so
- * one that has stalled is displaced as soon as another request lacks room.
+ * HTTP uploads in progress. Each reserves a place in the queue and its declared size before its
+ * body has come, so one that has stalled is evicted ("displaced") as soon as another request lacks
+ * room.
  */
 #pragma once
 
@@ -15,8 +16,8 @@ struct request;
 /* Start zeroed. */
 struct arrival {
     struct request *request; /* NULL unless it has begun and not ended */
-    pthread_mutex_t lock;    /* over the request's body and ticket, and these two: */
-    double stalled_at_ms;    /* unless more comes */
+    pthread_mutex_t lock;    /* guards the request's body and ticket, and the next two */
+    double stalled_at_ms;    /* when it will count as stalled, unless more comes */
     bool displaced;
     LIST_ENTRY(arrival) link;
 };

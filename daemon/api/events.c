@@ -1,6 +1,5 @@
 #include "daemon/api/events.h"
 
-#include "daemon/store/archive.h"
 #include "daemon/store/history.h"
 #include "proto/base/text.h"
 
@@ -27,7 +26,7 @@ struct stream {
     char *text;
     size_t size, sent;
 
-    /* One that skips gives the latest result, if that is new, as each period starts. */
+    /* A throttled stream gives only the latest result, if that is new, as each period starts. */
     double period_ms, period;
     long long shown_changes;
     char shown[ID_SIZE];
@@ -40,7 +39,7 @@ struct events {
     pthread_mutex_t lock;
     pthread_cond_t wake;
     TAILQ_HEAD(, stream) streams;
-    int count, eager; /* the second do not skip */
+    int count, unthrottled; /* all streams, and those that give every result */
     long long changes;
     long long seq_at_start; /* the last that was given before this start */
     bool stopping;
@@ -137,18 +136,18 @@ static bool heartbeat_due(const struct stream *stream)
 static bool refill(struct stream *stream)
 {
     struct text text;
-    struct error ignored;
     if (!text_open(&text))
         return false;
-    bool skips = stream->period_ms > 0, ok = true;
+    bool throttled = stream->period_ms > 0, ok = true;
     if (stream->opening) /* so that a client that is cut off before any event can resume */
         fprintf(text.out, "id: %lld\n\n", stream->last_seq);
-    else if (skips || heartbeat_due(stream))
+    else if (throttled || heartbeat_due(stream))
         fputs(":\n\n", text.out);
     stream->opening = false;
-    if (!skips || news_due(stream)) {
-        stream->period = skips ? period_now(stream) : 0;
-        ok = (skips ? write_latest : write_news)(&(struct writing){stream, text.out, 0}, &ignored);
+    if (!throttled || news_due(stream)) {
+        stream->period = throttled ? period_now(stream) : 0;
+        ok = (throttled ? write_latest : write_news)(&(struct writing){stream, text.out, 0},
+                                                     &(struct error){0});
     }
     free(stream->text);
     stream->text = text_finish(&text);
@@ -157,7 +156,7 @@ static bool refill(struct stream *stream)
     return ok && stream->text;
 }
 
-static struct stream *next_hungry(struct events *events)
+static struct stream *next_due(struct events *events)
 {
     struct stream *stream;
     TAILQ_FOREACH (stream, &events->streams, link)
@@ -188,7 +187,7 @@ static void *pump(void *argument)
 {
     struct events *events = argument;
     pthread_mutex_lock(&events->lock);
-    for (struct stream *stream; (stream = next_hungry(events)) || !events->stopping;) {
+    for (struct stream *stream; (stream = next_due(events)) || !events->stopping;) {
         if (stream) {
             feed(events, stream);
         } else if (events->count == 0) {
@@ -247,16 +246,11 @@ void events_stop(struct events *events)
     pthread_join(events->pump, NULL);
 }
 
-void events_free(struct events *events)
-{
-    free(events);
-}
-
 void events_notify(struct events *events)
 {
     pthread_mutex_lock(&events->lock);
     events->changes++;
-    if (events->eager > 0)
+    if (events->unthrottled > 0)
         pthread_cond_signal(&events->wake);
     pthread_mutex_unlock(&events->lock);
 }
@@ -272,11 +266,9 @@ int events_stream_count(struct events *events)
 struct stream *stream_open(struct events *events, long long after, const char *source,
                            double every_s, struct error *err)
 {
-    struct stream *stream = calloc(1, sizeof *stream);
-    if (!stream) {
-        error_no_memory(err);
+    struct stream *stream = alloc_zeroed(sizeof *stream, err);
+    if (!stream)
         return NULL;
-    }
     struct result_cache_stats now = result_cache_stats(events->archive->results);
     stream->events = events;
     stream->heard_ms = -INFINITY; /* so that the client hears at once that it is connected */
@@ -302,7 +294,7 @@ struct stream *stream_open(struct events *events, long long after, const char *s
     if (ok) {
         TAILQ_INSERT_TAIL(&events->streams, stream, link);
         events->count++;
-        events->eager += every_s == 0;
+        events->unthrottled += every_s == 0;
     }
     pthread_mutex_unlock(&events->lock);
     if (ok)
@@ -319,7 +311,7 @@ void stream_close(struct stream *stream)
     pthread_mutex_lock(&events->lock);
     TAILQ_REMOVE(&events->streams, stream, link);
     events->count--;
-    events->eager -= stream->period_ms == 0;
+    events->unthrottled -= stream->period_ms == 0;
     pthread_mutex_unlock(&events->lock);
     free(stream->text);
     free(stream);

@@ -1,6 +1,6 @@
 /*
- * Server-Sent Events, one for each finished measurement. A stream holds no queue, only its place:
- * it reads on from the recent results or, when it is further behind, from the store.
+ * Server-Sent Events, one for each finished measurement. A stream holds no queue, only its
+ * position: it reads on from the result cache or, when it is further behind, from the store.
  */
 #pragma once
 
@@ -20,16 +20,15 @@ struct stream_reader {
     void *context;
 };
 
-/* NULL on failure. */
+/* NULL on failure. Release with free(), after events_stop and once every stream is closed. */
 struct events *events_start(struct archive *archive, const struct config *config,
                             struct error *err);
 
 /* Ends every stream, and wakes its reader. Clients come back with Last-Event-ID. */
 void events_end_streams(struct events *events);
 
-/* The same, for good. Close every stream before events_free. Both accept NULL. */
+/* Ends every stream, refuses new ones, and stops the thread that fills them. Accepts NULL. */
 void events_stop(struct events *events);
-void events_free(struct events *events);
 
 void events_notify(struct events *events);
 int events_stream_count(struct events *events);

@@ -61,7 +61,7 @@ bool exports_check(const struct map_options *options, struct error *err)
                      view->name);
 }
 
-/* Makes float64 heights float32 where they lie, less the first of them. Returns that one. */
+/* Converts float64 heights to float32 in place, less the first valid one, which it returns. */
 static double narrow(const struct export_map *map, float *pixels)
 {
     double values[FRAME_MAX_SIDE], base = NAN;

@@ -12,7 +12,8 @@ bool exports_check(const struct map_options *options, struct error *err);
 bool respond_with_map(struct request *request, struct drawn_map map, struct error *err);
 
 /*
- * The two halves of that for a picture. The first takes the map's buffer, and the second the file.
+ * respond_with_map in two steps, for a PNG. exports_paint takes over the map's buffer, and
+ * respond_with_picture the picture's file.
  */
 bool exports_paint(const struct request *request, struct drawn_map drawn, struct picture *picture,
                    struct error *err);

@@ -69,9 +69,8 @@ void request_close(struct request *request)
 
 void respond_header(struct request *request, const char *name, const char *value)
 {
-    struct error ignored;
     request->response.lacks_header |=
-        !settings_put(&request->response.headers, name, value, &ignored);
+        !settings_put(&request->response.headers, name, value, &(struct error){0});
 }
 
 static void respond(struct request *request, int status, const char *content_type,
@@ -108,6 +107,12 @@ void respond_text(struct request *request, int status, const char *content_type,
 void respond_json(struct request *request, char *document)
 {
     respond_text(request, 200, JSON_TYPE, document);
+}
+
+bool respond_object(struct request *request, json_t *object)
+{
+    respond_json(request, json_finish(object));
+    return true;
 }
 
 void respond_buffer(struct request *request, const char *content_type, struct buffer *buffer)

@@ -16,8 +16,8 @@ struct response {
     int status;
     const char *content_type;
     struct bytes body;     /* a 304 has the one that it stands for, which is not to be sent */
-    char *text;            /* owns the body, or */
-    struct buffer *buffer; /* this does, or it is static */
+    char *text;            /* the body's owner, if it is text */
+    struct buffer *buffer; /* its owner otherwise; with neither, it is static */
     struct stream *stream; /* in place of a body */
     struct settings headers;
     bool lacks_header;
@@ -89,7 +89,7 @@ bool request_add_header(struct request *request, const char *name, const char *v
 /* For work that goes on after the answer, and then returns the ticket itself. */
 struct ticket request_take_ticket(struct request *request);
 
-/* Gives back its body and its place. */
+/* Frees its body and its place in the queue. */
 void request_release_input(struct request *request);
 
 void request_close(struct request *request);
@@ -99,6 +99,9 @@ void request_close(struct request *request);
 /* These take the text, and report a lack of memory when there is none. */
 void respond_text(struct request *request, int status, const char *content_type, char *text);
 void respond_json(struct request *request, char *document);
+
+/* Takes the reference, and reports a lack of memory for NULL. True, for a handler to return. */
+bool respond_object(struct request *request, json_t *object);
 /* These take the buffer or the stream. */
 void respond_buffer(struct request *request, const char *content_type, struct buffer *buffer);
 void respond_stream(struct request *request, struct stream *stream);

@@ -27,7 +27,7 @@ static bool open_backend(struct service *service, struct error *err)
         if ((service->compute.backend = cuda_backend_new(config->device, err)))
             return true;
         if (config->backend == BACKEND_CUDA)
-            return error_set(err, err->code, "backend=cuda cannot start: %s", err->message);
+            return error_prefix(err, "%s", "backend=cuda cannot start");
         memcpy(service->fallback_reason, err->message, MESSAGE_SIZE);
         log_line("using the CPU, because CUDA is not available: %s", err->message);
     }
@@ -156,7 +156,7 @@ void service_close(struct service *service)
     thread_pool_free(service->workers);
     thread_pool_free(service->readers);
     decoders_free(service->loader.decoders);
-    events_free(service->events);
+    free(service->events);
 
     retention_log(&service->retention);
     clock_close(service->archive.store, &service->retention.clock);

@@ -72,8 +72,8 @@ static bool read_grants(const char *path, bool (*is_secret)(const char *), const
 /* NULL on failure. */
 static struct rules *read_rules(const struct config *config, struct error *err)
 {
-    struct rules *rules = calloc(1, sizeof *rules);
-    if ((rules || error_no_memory(err)) &&
+    struct rules *rules = alloc_zeroed(sizeof *rules, err);
+    if (rules &&
         (!*config->tokens_file ||
          read_grants(config->tokens_file, is_token, "a token of at least 16 characters",
                      &rules->tokens, err)) &&
@@ -91,11 +91,9 @@ static struct rules *read_rules(const struct config *config, struct error *err)
 
 struct access *access_new(const struct config *config, struct error *err)
 {
-    struct access *access = malloc(sizeof *access);
-    if (!access) {
-        error_no_memory(err);
+    struct access *access = alloc_zeroed(sizeof *access, err);
+    if (!access)
         return NULL;
-    }
     *access = (struct access){*config->curve_key_file, config->allow_open,
                               PTHREAD_MUTEX_INITIALIZER, read_rules(config, err)};
     if (access->rules && access_check_listener(access, LISTENER_HTTP, config->http, err) &&
@@ -152,8 +150,7 @@ bool access_check_listener(struct access *access, enum listener listener, const 
 static enum role role_of(struct access *access, bool is_key, const char *secret)
 {
     uint8_t sum[DIGEST_SIZE];
-    struct error ignored;
-    if (!digest_of(secret, sum, &ignored))
+    if (!digest_of(secret, sum, &(struct error){0}))
         return ROLE_NONE;
     int role = ROLE_NONE;
     pthread_mutex_lock(&access->lock);

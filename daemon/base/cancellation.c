@@ -2,7 +2,6 @@
 #include "optics/base/common.h"
 
 #include <poll.h>
-#include <stdio.h>
 
 /* libmicrohttpd does not watch a connection while another thread has its request. */
 static bool client_has_gone(struct cancellation *cancellation)

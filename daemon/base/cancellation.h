@@ -1,4 +1,7 @@
-/* When work is cancelled: its client has gone, its job is being deleted, or the drain is over. */
+/*
+ * Cancels a thread's work when its client has gone, its job is being deleted, or a shutdown has run
+ * out of time.
+ */
 #pragma once
 
 #include "daemon/base/key_lock.h"
@@ -13,7 +16,7 @@ struct cancellation {
     int socket;
     _Atomic double next_look_ms; /* at the socket */
     atomic_bool hung_up;
-    struct key_lock job; /* if the caller takes it, contesting it cancels the work */
+    struct key_lock job; /* if the caller takes this lock, key_lock_contest cancels the work */
 };
 
 /* Makes this the thread's token until cancellation_end, which also releases `job`. They may nest.

@@ -27,10 +27,9 @@ static bool parse_warm_size(char *text, struct warm_size *size)
     char *end;
     long width = strtol(text, &end, 10),
          height = tolower(*end) == 'x' ? strtol(end + 1, &end, 10) : width;
-    struct error ignored;
     size->width = (int)width;
     size->height = (int)height;
-    return !*end && format_check_shape(width, height, &ignored) &&
+    return !*end && format_check_shape(width, height, &(struct error){0}) &&
            aperture_parse(circle ? circle : "inscribed", &size->aperture);
 }
 
@@ -170,7 +169,7 @@ bool listener_is_off(const char *address)
     return names_equal(address, "off");
 }
 
-static bool settle_node(char *node, struct error *err)
+static bool resolve_node(char *node, struct error *err)
 {
     if (node[0])
         return !node[text_name_length(node)] ||
@@ -204,7 +203,7 @@ static bool check_listeners(const struct config *config, struct error *err)
            check_endpoint("publish", config->publish, err);
 }
 
-static bool settle_state_dir(char *path, struct error *err)
+static bool resolve_state_dir(char *path, struct error *err)
 {
     static const char *const places[][2] = {
         {"STATE_DIRECTORY", ""}, {"XDG_STATE_HOME", "/flatd"}, {"HOME", "/.local/state/flatd"}};
@@ -218,7 +217,7 @@ static bool settle_state_dir(char *path, struct error *err)
                               "there is no home folder to keep results in; give state_dir");
 }
 
-static void settle_credential(char *path, const char *name)
+static void resolve_credential(char *path, const char *name)
 {
     const char *folder = getenv("CREDENTIALS_DIRECTORY");
     if (*path || !folder)
@@ -228,13 +227,13 @@ static void settle_credential(char *path, const char *name)
         *path = '\0';
 }
 
-static bool settle_secrets(struct config *config, struct error *err)
+static bool resolve_secrets(struct config *config, struct error *err)
 {
-    settle_credential(config->tokens_file, "tokens");
-    settle_credential(config->tls_cert_file, "tls_cert");
-    settle_credential(config->tls_key_file, "tls_key");
-    settle_credential(config->curve_key_file, "curve_key");
-    settle_credential(config->curve_clients_file, "curve_clients");
+    resolve_credential(config->tokens_file, "tokens");
+    resolve_credential(config->tls_cert_file, "tls_cert");
+    resolve_credential(config->tls_key_file, "tls_key");
+    resolve_credential(config->curve_key_file, "curve_key");
+    resolve_credential(config->curve_clients_file, "curve_clients");
     if (!*config->tls_cert_file != !*config->tls_key_file)
         return error_set(err, ERR_BAD_OPTION, "tls_cert_file and tls_key_file go together");
     return !*config->curve_key_file == !*config->curve_clients_file ||
@@ -261,8 +260,8 @@ bool config_load(const char *path, const struct settings *flags, struct config *
         return false;
     if (config->threads == OPTION_AUTO)
         config->threads = min_int(usable_cores(), MOST_AUTO_THREADS);
-    return settle_node(config->node, err) && settle_state_dir(config->state_dir, err) &&
-           settle_secrets(config, err) && check_listeners(config, err) &&
+    return resolve_node(config->node, err) && resolve_state_dir(config->state_dir, err) &&
+           resolve_secrets(config, err) && check_listeners(config, err) &&
            check_connections(config, err);
 }
 
@@ -270,8 +269,7 @@ void config_print(const struct config *config, FILE *out)
 {
     json_t *object = options_to_json(&config_table, config);
     struct settings settings = {0};
-    struct error ignored;
-    settings_add_json(&settings, object, &ignored);
+    settings_add_json(&settings, object, &(struct error){0});
     for (int i = 0; i < settings.count; i++)
         fprintf(out, "%s = %s\n", settings.items[i].name, settings.items[i].value);
     settings_clear(&settings);

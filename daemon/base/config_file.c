@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct reading {
+struct parser {
     FILE *file;
     char *text; /* getline's */
     size_t capacity;
@@ -26,22 +26,21 @@ struct reading {
  */
 static char *next_line(char *line, int size, void *context)
 {
-    struct reading *reading = context;
-    ssize_t length =
-        reading->failed ? -1 : getline(&reading->text, &reading->capacity, reading->file);
+    struct parser *parser = context;
+    ssize_t length = parser->failed ? -1 : getline(&parser->text, &parser->capacity, parser->file);
     if (length < 0)
         return NULL;
-    reading->line++;
-    const char *text = reading->text + strspn(reading->text, " \t");
-    if (strlen(reading->text) != (size_t)length)
-        reading->failed = !error_set(reading->err, ERR_BAD_OPTION, "this is not plain text");
+    parser->line++;
+    const char *text = parser->text + strspn(parser->text, " \t");
+    if (strlen(parser->text) != (size_t)length)
+        parser->failed = !error_set(parser->err, ERR_BAD_OPTION, "this is not plain text");
     else if (snprintf(line, size, "%s", strchr("#;", *text) ? "" : text) >= size)
-        reading->failed =
-            !error_set(reading->err, ERR_BAD_OPTION, "the line is longer than %d bytes", size - 2);
+        parser->failed =
+            !error_set(parser->err, ERR_BAD_OPTION, "the line is longer than %d bytes", size - 2);
     else if (strcspn(text, "\r\n") + strlen("\r\n") < strlen(text))
-        reading->failed =
-            !error_set(reading->err, ERR_BAD_OPTION, "lines must end in LF or CRLF, not CR alone");
-    return reading->failed ? NULL : line;
+        parser->failed =
+            !error_set(parser->err, ERR_BAD_OPTION, "lines must end in LF or CRLF, not CR alone");
+    return parser->failed ? NULL : line;
 }
 
 /* Takes off quotes, or else a comment that begins with '#'; inih knows only ';'. */
@@ -60,19 +59,18 @@ static char *bare_value(char *value)
     return value;
 }
 
-static bool set_key(struct reading *reading, const char *section, const char *name,
-                    const char *value)
+static bool set_key(struct parser *parser, const char *section, const char *name, const char *value)
 {
-    struct error *err = reading->err;
+    struct error *err = parser->err;
     if (*section && !names_equal(section, "flatd"))
         return error_set(err, ERR_BAD_OPTION, "%.60s is under [%s]; the only section is [flatd]",
                          name, section);
-    const struct option_def *option = options_find(reading->table, name);
+    const struct option_def *option = options_find(parser->table, name);
     if (!option)
-        return options_refuse_name(&reading->table, 1, name, err);
+        return options_refuse_name(&parser->table, 1, name, err);
     char *copy = strdup(value);
-    bool ok = copy ? settings_add(&reading->seen, name, value, err) &&
-                         option_set(option, bare_value(copy), reading->values, err)
+    bool ok = copy ? settings_add(&parser->seen, name, value, err) &&
+                         option_set(option, bare_value(copy), parser->values, err)
                    : error_no_memory(err);
     free(copy);
     return ok;
@@ -80,9 +78,9 @@ static bool set_key(struct reading *reading, const char *section, const char *na
 
 static int on_key(void *context, const char *section, const char *name, const char *value)
 {
-    struct reading *reading = context;
-    reading->failed = !set_key(reading, section, name, value);
-    return !reading->failed;
+    struct parser *parser = context;
+    parser->failed = !set_key(parser, section, name, value);
+    return !parser->failed;
 }
 
 /* The whole file as UTF-8. free() it. */
@@ -113,19 +111,18 @@ bool config_file_read(const char *path, const struct option_table *table, void *
     char *text = read_text(path, &size, err);
     if (!text)
         return false;
-    struct reading reading = {
+    struct parser parser = {
         .file = fmemopen(text, size, "r"), .table = table, .values = values, .err = err};
-    int bad_line = reading.file ? ini_parse_stream(next_line, &reading, on_key, &reading) : 0;
-    bool starved = !reading.file || ferror(reading.file);
-    if (reading.file)
-        fclose(reading.file);
+    int bad_line = parser.file ? ini_parse_stream(next_line, &parser, on_key, &parser) : 0;
+    bool starved = !parser.file || ferror(parser.file);
+    if (parser.file)
+        fclose(parser.file);
     free(text);
-    free(reading.text);
-    settings_clear(&reading.seen);
+    free(parser.text);
+    settings_clear(&parser.seen);
     if (starved)
         return error_no_memory(err);
-    if (bad_line != 0 && !(reading.failed && bad_line == reading.line))
+    if (bad_line != 0 && !(parser.failed && bad_line == parser.line))
         return error_set(err, ERR_BAD_OPTION, "%s:%d: expected key = value", path, bad_line);
-    return !reading.failed ||
-           error_set(err, err->code, "%s:%d: %s", path, reading.line, err->message);
+    return !parser.failed || error_prefix(err, "%s:%d", path, parser.line);
 }

@@ -1,4 +1,4 @@
-/* SHA-256. */
+/* SHA-256 digests, as bytes or as hexadecimal text. */
 #pragma once
 
 #include "proto/measurement/result.h"

@@ -1,3 +1,4 @@
+/* Random ids for measurements, calibrations and stores. */
 #pragma once
 
 #include "proto/measurement/measure_options.h"

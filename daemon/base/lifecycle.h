@@ -8,6 +8,6 @@ enum service_state { SERVICE_WARMING, SERVICE_READY, SERVICE_STOPPING };
 struct lifecycle {
     _Atomic enum service_state state;
     atomic_bool backend_lost;
-    atomic_bool given_up; /* the drain is over, so work that is still running should end */
+    atomic_bool given_up; /* a shutdown has waited long enough, so work still running should end */
     double started_ms;
 };

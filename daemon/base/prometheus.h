@@ -13,7 +13,7 @@ void prometheus_answered(struct prometheus *prometheus, const char *method, cons
                          int status);
 void prometheus_problem(struct prometheus *prometheus, enum error_code code);
 
-/* With no result, it failed. */
+/* Counts a measurement. A NULL result is one that failed. */
 void prometheus_measured(struct prometheus *prometheus, const char *source,
                          const struct result *result);
 

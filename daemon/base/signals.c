@@ -54,10 +54,10 @@ void signals_catch(void)
 /* Unblocked any sooner, a signal can be lost while ThreadSanitizer prepares for the first wait. */
 void signals_wait(double until_ms)
 {
-    eventfd_t rings;
+    eventfd_t wakeups;
     struct timespec left = timespec_at(fmax(until_ms - monotonic_ms(), 0));
     ppoll(&(struct pollfd){.fd = wakeup, .events = POLLIN}, 1, &left, &blocked_while_waiting);
-    eventfd_read(wakeup, &rings);
+    eventfd_read(wakeup, &wakeups);
 }
 
 int signals_stop(void)

@@ -1,4 +1,4 @@
-/* Threads for work that may wait, started as they are needed. */
+/* A pool of worker threads for tasks that may block. Each is started when first needed. */
 #pragma once
 
 #include "optics/base/error.h"

@@ -1,6 +1,7 @@
 /*
- * How much work is let in, by count and by bytes. A source may hold at most four times what it
- * would leave free, so the last fifth is always there for another, and a fifth of that for a third.
+ * Limits the requests that are let in, by count and by bytes. A source may hold at most four times
+ * what it would leave free, so the last fifth is always there for another, and a fifth of that for
+ * a third.
  */
 #pragma once
 
@@ -8,7 +9,7 @@
 
 #include <pthread.h>
 
-/* A place, held from a request's head until its work is done. Zeroed, it holds nothing. */
+/* One request's place in the queue, from its headers until its work is done. Zeroed, it is none. */
 struct ticket {
     struct share *share;
     size_t bytes;

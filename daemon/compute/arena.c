@@ -8,7 +8,7 @@ size_t arena_bytes(const struct arena *arena)
     return bytes;
 }
 
-/* The need so far is no use by itself: a pool of that size would be refused at the next image. */
+/* The error names `enough`, since a pool of only `needed` would be refused at the next image. */
 bool arena_could_add(const struct arena *arena, size_t bytes, struct error *err)
 {
     size_t needed = arena_bytes(arena) + bytes;

@@ -9,18 +9,20 @@ enum { ARENA_BUFFERS = 16 };
 struct arena {
     struct pool *pool;
     size_t beside; /* what the job holds apart from these, which must fit as well */
-    size_t enough; /* a pool that would serve the whole job, for a refusal to name */
+    size_t enough; /* the pool size that would serve the whole job, for the error message */
     bool pins;     /* its buffers are readied for transfers to the back end */
     struct buffer *buffers[ARENA_BUFFERS];
 };
 
-/* Its buffers, with what is beside them. */
+/* The bytes of its buffers, plus `beside`. */
 size_t arena_bytes(const struct arena *arena);
 
-/* Whether this many more bytes could ever fit beside those. */
+/* Whether the pool could ever hold this many bytes more than arena_bytes. */
 bool arena_could_add(const struct arena *arena, size_t bytes, struct error *err);
 
-/* A buffer that fits beside them and outlasts the task, for the caller to release. NULL on failure.
+/*
+ * A buffer that outlasts the task, checked as by arena_could_add. The caller releases it. NULL on
+ * failure.
  */
 struct buffer *arena_take_beside(const struct arena *arena, size_t bytes, struct error *err);
 

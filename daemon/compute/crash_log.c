@@ -10,7 +10,7 @@
 static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGSYS, SIGTRAP};
 static struct sigaction before[NSIG];
 static _Atomic(const char *) watched[CRASH_SLOT_SOLVER + 1];
-static int record = -1; /* a file with one line a strike, each of ID_SIZE bytes */
+static int record = -1; /* the file: a line of ID_SIZE bytes for each crash of each job */
 
 void crash_log_watch(int lane, const char *id)
 {

@@ -3,7 +3,6 @@
 #include "daemon/base/log.h"
 #include "daemon/base/signals.h"
 #include "daemon/compute/crash_log.h"
-#include "optics/backend/image_ops.h"
 #include "optics/base/cancel.h"
 #include "optics/fit/cloud_passes.h"
 

@@ -38,7 +38,7 @@ struct lane_task {
     double start_ms;
 };
 
-/* For work that is no measurement's own. */
+/* A task for work that belongs to no one measurement, such as drawing a calibrated flat. */
 struct lane_task system_task(const struct compute *compute);
 
 /*

@@ -34,11 +34,9 @@ struct lanes {
 
 struct lanes *lanes_new(int count, struct backend *backend, struct cache *cache, struct error *err)
 {
-    struct lanes *lanes = calloc(1, sizeof *lanes + count * sizeof(struct slot));
-    if (!lanes) {
-        error_no_memory(err);
+    struct lanes *lanes = alloc_zeroed(sizeof *lanes + count * sizeof(struct slot), err);
+    if (!lanes)
         return NULL;
-    }
     pthread_mutex_init(&lanes->lock, NULL);
     TAILQ_INIT(&lanes->queue);
     for (; lanes->count < count; lanes->count++) {
@@ -89,9 +87,7 @@ static void dequeue(struct lanes *lanes, struct waiter *waiter)
     lanes->queued--;
 }
 
-/*
- * Gives out the first free lanes, so that a lone client keeps meeting the one that knows its mask.
- */
+/* Gives out the lowest free lanes, so that a lone client keeps the one that has its mask cached. */
 static void grant(struct lanes *lanes)
 {
     for (struct slot *slot = lanes->slots; slot < lanes->slots + lanes->count; slot++) {

@@ -1,13 +1,13 @@
-/* The lanes, each with its workspace, and the queue for them. Sources take turns, so one cannot
- * hold up the others. */
+/*
+ * Lanes, and the queue for them. A lane is a workspace on the back end, and works on one frame at a
+ * time. Sources take turns, so one cannot hold up the others.
+ */
 #pragma once
 
 #include "optics/fit/fit.h"
 #include "proto/measurement/result.h"
 
-/*
- * Work that is not a measurement shares one place in the order of turns. No source has this name.
- */
+/* The source under which all system tasks queue. No client's source can have this name. */
 #define SOURCE_SYSTEM "\n"
 
 struct lanes;
@@ -25,7 +25,7 @@ struct lane_request {
 
 struct lanes_stats {
     int queued, running;
-    double longest_ms; /* that any lane has now been held */
+    double longest_ms; /* the longest that any running lane has been held */
 };
 
 /* Requests wait until lanes_open. NULL on failure. */

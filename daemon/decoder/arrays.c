@@ -95,8 +95,7 @@ struct unit_info array_unit(const struct array *array)
 }
 
 /*
- * One with a flaw counts too. It may be the map, or its mask, so the array beside it cannot be
- * taken for granted.
+ * Arrays with a flaw count too: one may be the map or its mask, so its neighbour is no sure choice.
  */
 static int find_maps(const struct arrays *arrays, bool with_pairs, const struct array **maps)
 {
@@ -132,7 +131,9 @@ static bool refuse_several(const struct array *const *maps, int count, struct er
                      count, list);
 }
 
-/* As "z_um_filtered", "heightUm" or "z_inch". The default's own is no matter. */
+/*
+ * Whether a name such as "z_um_filtered", "heightUm" or "z_inch" has a unit other than the default.
+ */
 static bool hints_at_unit(const char *name, int default_unit)
 {
     for (const char *at = name, *end; *at; at = end) {

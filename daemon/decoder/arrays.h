@@ -17,15 +17,16 @@ struct arrays {
     struct array all[MOST_ARRAYS];
     int count;
     char others[MESSAGE_SIZE / 2]; /* the names of what is too small to matter, or is not numbers */
-    char unit_note[ARRAY_NAME_SIZE]; /* one of those, such as "units", that may give the heights' */
+    /* a name among `others`, such as "units", that may give the heights' unit */
+    char unit_note[ARRAY_NAME_SIZE];
 };
 
 /* The flaw of an array of booleans. There is none if the file is sent as a mask. */
 const char *arrays_flaw_of_logical(const struct arrays *arrays);
 
 /*
- * Takes note of one, whose samples have their type and order but no sides. If its values are
- * wanted, *added is where to put their address; if not, it is NULL.
+ * Adds an array, whose samples have their type and order but no sides. If its values are wanted,
+ * *added is the entry in which to put their address; if not, it is NULL.
  */
 bool arrays_add(struct arrays *arrays, const char *name, struct array array, int axes,
                 const size_t *shape, struct array **added, struct error *err);
@@ -37,7 +38,7 @@ bool arrays_choose(const struct arrays *arrays, struct header *header, struct er
 PRINTF_LIKE(3)
 bool array_name(char name[ARRAY_NAME_SIZE], struct error *err, const char *format, ...);
 
-/* What a name such as "z_nm" ends in. */
+/* The unit that a name such as "z_nm" ends in. */
 struct unit_info array_unit(const struct array *array);
 
 /* coordinates.c */

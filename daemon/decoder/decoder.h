@@ -1,4 +1,7 @@
-/* flatd-decoder's parts. It reads one file and exits, so nothing in it is ever closed or freed. */
+/*
+ * What the format readers of flatd-decoder share. That process reads one file and exits, so nothing
+ * in it is ever closed or freed.
+ */
 #pragma once
 
 #include "daemon/decoder/protocol.h"
@@ -20,14 +23,14 @@ bool sandbox_limit(size_t memory, int seconds);
 /* Zeroed memory, within the limit. NULL on failure. */
 void *upload_take(const struct decoder_input *upload, size_t size, struct error *err);
 
-/* The same, for the header's samples. */
+/* upload_take for the header's samples, which it also sets as header->data. */
 void *upload_take_samples(const struct decoder_input *upload, struct header *header,
                           struct error *err);
 
 /* Turns the header's picture over from left to right. */
 bool upload_mirror(const struct decoder_input *upload, struct header *header, struct error *err);
 
-/* Makes its rows its columns, where they lie. */
+/* Swaps the header's rows and columns, without moving a sample. */
 static inline void header_transpose(struct header *header)
 {
     struct samples was = header->samples;

@@ -42,7 +42,7 @@ static bool copy_image(const struct decoder_input *upload, fitsfile *file, enum 
                        upload_refuse(upload, "its FITS image", err));
 }
 
-/* Samples that are `to_change` are floats, and are not the file's own. */
+/* With `to_change`, the samples are a copy in floats, which the caller may alter. */
 static bool read_image(const struct decoder_input *upload, fitsfile *file, bool to_change,
                        struct header *header, struct error *err)
 {
@@ -138,8 +138,7 @@ static bool choose_mark(const struct header *header, const uint8_t *marks, bool 
            (marks[0] && marks[width - 1] && marks[count - width] && marks[count - 1]) ||
            error_set(err, ERR_AMBIGUOUS,
                      "the FITS file's next image is a mask, but its ones may be the part or what "
-                     "is left out; "
-                     "add file_mask=apply if 1 is no data, or file_mask=ignore");
+                     "is left out; add file_mask=apply if 1 is no data, or file_mask=ignore");
 }
 
 static bool apply_mask(const struct input_options *options, const uint8_t *marks,

@@ -106,8 +106,7 @@ static bool read_geometry(fitsfile *file, const struct input_options *options,
     if (turned && options->axes == OPTION_UNSET)
         return error_set(err, ERR_AMBIGUOUS,
                          "the FITS image's PC, CD or CROTA keywords give a rotation or a skew; to "
-                         "measure it as it "
-                         "is stored add axes=plain, and turn it with rotate_deg");
+                         "measure it as it is stored add axes=plain, and turn it with rotate_deg");
     header->bottom_up =
         (turned || !(steps.y[1] < 0)) && !slice_among(text(file, "ROWORDER", value), "TOP-DOWN");
     header->axes = options->axes == OPTION_UNSET && !options->recorded && steps.x[0] < 0

@@ -1,4 +1,6 @@
-/* What the makers' layouts need of HDF5. Nothing here follows a reference out of the file. */
+/*
+ * Reading HDF5, for Zygo's, 4D's and MATLAB's files. Nothing here follows a link out of the file.
+ */
 #pragma once
 
 #include "daemon/decoder/decoder.h"
@@ -21,7 +23,7 @@ double h5_number(hid_t object, const char *name, const char *member);
 double h5_list_item(hid_t object, const char *name, const char *member, size_t index);
 struct slice h5_text(hid_t object, const char *name, const char *member, char text[H5_TEXT_SIZE]);
 
-/* The same, and empty rather than cut short. It lasts until the next call. */
+/* A long text attribute, which is empty rather than cut short. It lasts until the next call. */
 struct slice h5_long_text(hid_t object, const char *name);
 
 /* A column of text from a table. NULL if it is not one. */
@@ -30,7 +32,7 @@ char **h5_column(hid_t table, const char *member, size_t *count);
 bool h5_heights(const struct decoder_input *upload, hid_t dataset, struct header *header,
                 struct error *err);
 
-/* Each is given a file that has its marks. */
+/* The readers of each maker's layout. Each is given a file that was recognised as its own. */
 bool zygo_datx_read(const struct decoder_input *upload, hid_t file, struct header *header,
                     struct error *err);
 bool foursight_read(const struct decoder_input *upload, hid_t file, struct header *header,
@@ -38,6 +40,6 @@ bool foursight_read(const struct decoder_input *upload, hid_t file, struct heade
 bool fourd_read(const struct decoder_input *upload, hid_t file, struct header *header,
                 struct error *err);
 
-/* Makes no data of the header's heights that a 4Sight measurement's analysis mask leaves out. */
+/* Sets to NaN the heights that a 4Sight measurement's analysis mask leaves out. */
 bool foursight_apply_mask(const struct decoder_input *upload, hid_t measurement,
                           struct header *header, struct error *err);

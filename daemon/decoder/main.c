@@ -47,7 +47,7 @@ void *upload_take_samples(const struct decoder_input *upload, struct header *hea
     return samples;
 }
 
-/* In a copy, since the daemon takes samples that lie within the file from its own. */
+/* Mirrors a copy: the daemon reads samples that lie within the file from its own, unaltered one. */
 bool upload_mirror(const struct decoder_input *upload, struct header *header, struct error *err)
 {
     const uint8_t *plain = header->data;

@@ -16,12 +16,12 @@ static struct mat_file file;
 static struct arrays arrays;
 
 /* Some of matio's failures show only in its log. */
-static bool complained;
+static bool logged_error;
 
-static void hear(int level, char *message) /* NOLINT(readability-non-const-parameter) */
+static void on_log(int level, char *message) /* NOLINT(readability-non-const-parameter) */
 {
     (void)message;
-    complained |= level == MATIO_LOG_LEVEL_ERROR || level == MATIO_LOG_LEVEL_CRITICAL;
+    logged_error |= level == MATIO_LOG_LEVEL_ERROR || level == MATIO_LOG_LEVEL_CRITICAL;
 }
 
 /*
@@ -70,7 +70,7 @@ static bool add_array(matvar_t *variable, const char *name, bool outermost, stru
         return false;
     if (!added || (outermost && class && find_in_place(class, added)))
         return true;
-    bool read = Mat_VarReadDataAll(file.mat, variable) == 0 && !complained &&
+    bool read = Mat_VarReadDataAll(file.mat, variable) == 0 && !logged_error &&
                 variable->nbytes == samples_size(&added->samples);
     added->data = variable->data;
     return (read && added->data) || upload_refuse(arrays.upload, added->name, err);
@@ -100,14 +100,15 @@ static bool add_variable(matvar_t *variable, const char *name, bool outermost, s
 
 static bool list_variables(const struct decoder_input *upload, struct error *err)
 {
-    Mat_LogInitFunc("flatd", hear);
+    Mat_LogInitFunc("flatd", on_log);
     if (!mat_open(upload, &file, err))
         return false;
     /* One with no name holds the insides of the file's objects. */
-    for (matvar_t *variable; errno = 0, !complained && (variable = Mat_VarReadNextInfo(file.mat));)
+    for (matvar_t *variable;
+         errno = 0, !logged_error && (variable = Mat_VarReadNextInfo(file.mat));)
         if (variable->name && *variable->name && !add_variable(variable, variable->name, true, err))
             return false;
-    return (!complained && ftell(file.stream) == (long)file.plain.size) ||
+    return (!logged_error && ftell(file.stream) == (long)file.plain.size) ||
            upload_refuse(upload, "one of its variables", err);
 }
 

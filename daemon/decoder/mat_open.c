@@ -89,7 +89,9 @@ static size_t unpack_variable(const struct mat_file *file, struct bytes whole, u
     return !out || inflate_body(body, out, size) ? size : 0;
 }
 
-/* The same for all of them, after the header. */
+/*
+ * Writes every variable plain, or with no `out` only measures them. Gives the size; 0 on failure.
+ */
 static size_t unpack(const struct mat_file *file, struct bytes packed, uint8_t *out)
 {
     size_t size = HEADER_SIZE;

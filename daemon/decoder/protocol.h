@@ -1,6 +1,6 @@
 /*
- * Between flatd and flatd-decoder, on the decoder's standard input and output: a task and the file
- * go one way; an answer, and perhaps the samples, come back. Then the decoder exits.
+ * The messages between flatd and flatd-decoder, on the decoder's standard input and output: a task
+ * and the file go one way; an answer, and perhaps the samples, come back. Then the decoder exits.
  */
 #pragma once
 

@@ -7,7 +7,7 @@
 /* Other kinds of archive, each by a member that it has. */
 static const struct {
     const char *member, *kind, *cure;
-} strangers[] = {
+} other_archives[] = {
     {"xl/workbook.*", "an Excel workbook (.xlsx)", "save the sheet as CSV"},
     {"word/document.xml", "a Word document (.docx)", "save the table as CSV"},
     {"content.xml", "an OpenDocument file, such as .ods", "save the sheet as CSV"},
@@ -114,11 +114,11 @@ bool zip_file_read(const struct decoder_input *upload, struct header *header, st
         return upload_refuse(upload, "its zip directory", err);
     reader.count = zip_get_num_entries(reader.zip, 0);
     zip_int64_t index = 0;
-    for (size_t i = 0; i < COUNT_OF(strangers); i++)
-        if (find(&reader, strangers[i].member, &index))
+    for (size_t i = 0; i < COUNT_OF(other_archives); i++)
+        if (find(&reader, other_archives[i].member, &index))
             return error_set(err, ERR_UNKNOWN_FORMAT,
-                             "the file is %s, which flatd does not read; %s", strangers[i].kind,
-                             strangers[i].cure);
+                             "the file is %s, which flatd does not read; %s",
+                             other_archives[i].kind, other_archives[i].cure);
     if (find(&reader, "main.xml", &index) + find(&reader, "*/main.xml", &index) == 1) {
         header->format = format_x3p.name;
         return x3p_read(&reader, index, header, err);

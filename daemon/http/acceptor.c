@@ -14,13 +14,13 @@ struct acceptor {
     int listener, wakeup, most;
     struct MHD_Daemon *daemon;
     struct deadlines *deadlines;
-    long long dealt;
+    long long handed_over;
     pthread_t thread;
     bool started;
 };
 
 /* False when the system is short of descriptors or memory. */
-static bool admit(struct acceptor *acceptor)
+static bool accept_one(struct acceptor *acceptor)
 {
     struct sockaddr_storage peer;
     socklen_t size = sizeof peer;
@@ -28,12 +28,12 @@ static bool admit(struct acceptor *acceptor)
         accept4(acceptor->listener, (struct sockaddr *)&peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (socket < 0)
         return errno == EAGAIN || errno == ECONNABORTED || errno == EINTR;
-    acceptor->dealt +=
+    acceptor->handed_over +=
         MHD_add_connection(acceptor->daemon, socket, (struct sockaddr *)&peer, size) == MHD_YES;
     return true;
 }
 
-static void *keep(void *argument)
+static void *accept_connections(void *argument)
 {
     struct acceptor *acceptor = argument;
     struct pollfd watched[] = {{.fd = acceptor->wakeup, .events = POLLIN},
@@ -41,11 +41,11 @@ static void *keep(void *argument)
     int rested_ms = 0;
     for (bool able = true; !watched[0].revents;) {
         /* A connection that is dropped for want of memory is never reported. */
-        if (rested_ms > LOST_AFTER_MS || acceptor->dealt < acceptor->deadlines->opened)
-            acceptor->dealt = acceptor->deadlines->opened;
-        bool open = able && acceptor->dealt - acceptor->deadlines->closed < acceptor->most;
+        if (rested_ms > LOST_AFTER_MS || acceptor->handed_over < acceptor->deadlines->opened)
+            acceptor->handed_over = acceptor->deadlines->opened;
+        bool open = able && acceptor->handed_over - acceptor->deadlines->closed < acceptor->most;
         int ready = poll(watched, open ? 2 : 1, open ? -1 : REST_MS);
-        able = !open || ready <= 0 || !watched[1].revents || admit(acceptor);
+        able = !open || ready <= 0 || !watched[1].revents || accept_one(acceptor);
         rested_ms = open ? 0 : min_int(rested_ms, LOST_AFTER_MS) + REST_MS;
     }
     return NULL;
@@ -62,8 +62,8 @@ struct acceptor *acceptor_open(int listener, struct MHD_Daemon *daemon, struct d
     }
     *acceptor =
         (struct acceptor){listener, eventfd(0, EFD_CLOEXEC), most, daemon, .deadlines = deadlines};
-    acceptor->started =
-        acceptor->wakeup >= 0 && pthread_create(&acceptor->thread, NULL, keep, acceptor) == 0;
+    acceptor->started = acceptor->wakeup >= 0 &&
+                        pthread_create(&acceptor->thread, NULL, accept_connections, acceptor) == 0;
     if (acceptor->started)
         return acceptor;
     acceptor_close(acceptor);

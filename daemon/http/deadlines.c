@@ -2,7 +2,6 @@
 
 #include "optics/base/common.h"
 
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/socket.h>

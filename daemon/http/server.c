@@ -47,7 +47,8 @@ static bool start_daemon(struct http_server *server, struct gateway *gateway, st
         MHD_OPTION_UNESCAPE_CALLBACK, target_unescape, NULL,
         MHD_OPTION_THREAD_POOL_SIZE, (unsigned)threads,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)(config->connections * threads), /* the door counts */
+        /* the acceptor limits */
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)(config->connections * threads),
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)config->idle_timeout_s,
         MHD_OPTION_ARRAY, server->key ? tls : &tls[COUNT_OF(tls) - 1],
         MHD_OPTION_END);
@@ -86,11 +87,9 @@ static bool listen_and_start(struct http_server *server, struct gateway *gateway
 struct http_server *http_start(struct gateway *gateway, struct error *err)
 {
     const struct config *config = gateway->config;
-    struct http_server *server = malloc(sizeof *server);
-    if (!server) {
-        error_no_memory(err);
+    struct http_server *server = alloc_zeroed(sizeof *server, err);
+    if (!server)
         return NULL;
-    }
     *server = (struct http_server){
         .deadlines = {PTHREAD_MUTEX_INITIALIZER, .first_s = exchange_head_timeout_s(config)}};
     if ((!*config->tls_key_file ||

@@ -12,7 +12,7 @@ enum { KEY_SIZE = 320 };
 
 struct cached_correction {
     struct cache_entry entry;
-    struct subtrahend heights; /* whose scale is for each frame to settle */
+    struct subtrahend heights; /* its scale is set for each frame */
     char key[KEY_SIZE];        /* all that the patch depends on */
     struct map map;            /* that it was measured as, without samples */
     struct warnings warnings;
@@ -49,7 +49,7 @@ static bool look_up_reference(struct loader *loader, const char *reference, char
     return ok;
 }
 
-/* Chains would let one request wake any number of older frames. */
+/* A difference cannot be subtracted, or one request could load a chain of any number of frames. */
 static bool look_up_subtracted(struct loader *loader, const struct measure_options *options,
                                struct error *err)
 {
@@ -170,15 +170,13 @@ static struct cached_correction *get(const struct measurement *measurement, cons
     struct key_lock lock;
     key_lock_take(loader->locks, &lock, LOCK_CORRECTION, key);
     struct cache_entry *found = cache_find(loader->compute->cache, &warm_kind, 0, key);
-    struct cached_correction *warm =
-        found ? CONTAINER_OF(found, struct cached_correction, entry) : calloc(1, sizeof *warm);
-    if (!warm) {
-        error_no_memory(err);
-    } else if (!found && make(measurement, warm, err)) {
+    struct cached_correction *warm = found ? CONTAINER_OF(found, struct cached_correction, entry)
+                                           : alloc_zeroed(sizeof *warm, err);
+    if (warm && !found && make(measurement, warm, err)) {
         snprintf(warm->key, sizeof warm->key, "%s", key);
         warm->entry.kind = &warm_kind;
         cache_add(loader->compute->cache, &warm->entry);
-    } else if (!found) {
+    } else if (warm && !found) {
         warm_destroy(&warm->entry);
         warm = NULL;
     }
@@ -269,7 +267,7 @@ static bool attach_reference(struct measurement *measurement, const struct map *
     return attach(measurement, map, CORRECTION_REFERENCE, key, make_reference, err);
 }
 
-/* A profile that served the maps would otherwise correct what is made from them a second time. */
+/* Otherwise the profile of an average's maps, given again, would correct the average twice. */
 static bool check_once(const struct result *result, bool done, struct error *err)
 {
     return !done || error_set(err, ERR_BAD_OPTION,

@@ -1,4 +1,4 @@
-/* What `reference` and `subtract` take off a frame, kept warm. */
+/* The maps that the options `reference` and `subtract` take off a frame, and their cache. */
 #pragma once
 
 #include "daemon/maps/measurement.h"

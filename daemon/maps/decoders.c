@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The keeper replaces a used process at once, so that no file waits for libraries to load. */
+/* A thread replaces each used process at once, so that no file waits for libraries to load. */
 struct process {
     enum { FREE, TAKEN, USED } state;
     pid_t pid; /* or 0 */
@@ -27,7 +27,7 @@ struct decoders {
     char program[PATH_MAX + 64];
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    pthread_t keeper;
+    pthread_t respawner;
     bool stopping;
     struct process processes[];
 };
@@ -129,7 +129,7 @@ static bool transfer(const struct process *process, bool sending, void *data, si
     struct pollfd pipe = {sending ? process->input : process->output, sending ? POLLOUT : POLLIN,
                           0};
     while (size > 0) {
-        /* vmsplice lends the pipe these pages, where write would copy them. */
+        /* vmsplice maps these pages into the pipe, where write would copy them. */
         ssize_t count = sending
                             ? vmsplice(pipe.fd, &(struct iovec){data, size}, 1, SPLICE_F_NONBLOCK)
                             : read(pipe.fd, data, size);
@@ -146,8 +146,8 @@ static bool transfer(const struct process *process, bool sending, void *data, si
     return true;
 }
 
-static bool explain_silence(const struct decoders *decoders, struct process *process,
-                            struct error *err)
+static bool explain_no_answer(const struct decoders *decoders, struct process *process,
+                              struct error *err)
 {
     bool late = monotonic_ms() >= process->deadline_ms;
     int status = end_process(process);
@@ -168,7 +168,7 @@ static bool explain_silence(const struct decoders *decoders, struct process *pro
                      "the file crashed its decoder; it is probably damaged");
 }
 
-/* The file may have had its way with the process, so nothing that it says is taken on trust. */
+/* A hostile file may have taken over the process, so its whole answer is checked. */
 static bool adopt(struct decoder_answer *answer, struct bytes file, struct header *header,
                   struct error *err)
 {
@@ -198,9 +198,9 @@ static bool adopt(struct decoder_answer *answer, struct bytes file, struct heade
     return sound || error_set(err, ERR_DAMAGED_FRAME, "the file is truncated or damaged");
 }
 
-static bool converse(const struct decoders *decoders, struct process *process,
-                     struct reader *reader, struct bytes file, struct header *header,
-                     struct error *err)
+static bool decode_in(const struct decoders *decoders, struct process *process,
+                      struct reader *reader, struct bytes file, struct header *header,
+                      struct error *err)
 {
     const struct config *config = decoders->config;
     struct decoder_answer answer;
@@ -215,7 +215,7 @@ static bool converse(const struct decoders *decoders, struct process *process,
     if (transfer(process, true, &task, sizeof task))
         transfer(process, true, (void *)file.data, file.size); /* it may refuse without reading */
     if (!transfer(process, false, &answer, sizeof answer))
-        return explain_silence(decoders, process, err);
+        return explain_no_answer(decoders, process, err);
     if (!adopt(&answer, file, header, err))
         return false;
     if (answer.offset != SAMPLES_FOLLOW) {
@@ -226,7 +226,7 @@ static bool converse(const struct decoders *decoders, struct process *process,
     uint8_t *samples = reader->take(reader, size, err);
     header->data = samples;
     return samples &&
-           (transfer(process, false, samples, size) || explain_silence(decoders, process, err));
+           (transfer(process, false, samples, size) || explain_no_answer(decoders, process, err));
 }
 
 /* Of those in this state, the one that was started longest ago, and so is likeliest to be ready. */
@@ -262,7 +262,7 @@ static void put_process(struct decoders *decoders, struct process *process, unsi
     pthread_mutex_unlock(&decoders->lock);
 }
 
-static void *keep(void *context)
+static void *respawn_used(void *context)
 {
     struct decoders *decoders = context;
     for (struct process *process; (process = take_process(decoders, USED));) {
@@ -283,7 +283,7 @@ struct decoders *decoders_new(const struct config *config)
     pthread_mutex_init(&decoders->lock, NULL);
     pthread_cond_init(&decoders->changed, NULL);
     find_program(decoders);
-    if (pthread_create(&decoders->keeper, NULL, keep, decoders) == 0)
+    if (pthread_create(&decoders->respawner, NULL, respawn_used, decoders) == 0)
         return decoders;
     free(decoders);
     return NULL;
@@ -297,7 +297,7 @@ void decoders_free(struct decoders *decoders)
     decoders->stopping = true;
     pthread_cond_broadcast(&decoders->changed);
     pthread_mutex_unlock(&decoders->lock);
-    pthread_join(decoders->keeper, NULL);
+    pthread_join(decoders->respawner, NULL);
     for (int i = 0; i < decoders->config->decoders; i++)
         end_process(&decoders->processes[i]);
     free(decoders);
@@ -310,7 +310,7 @@ bool decoders_read(struct decoders *decoders, struct reader *reader, struct byte
     if (process->pid && poll(&(struct pollfd){process->output, POLLIN, 0}, 1, 0) != 0)
         end_process(process); /* it died while it waited */
     bool ok = (process->pid || start_process(decoders, process, err)) &&
-              converse(decoders, process, reader, file, header, err);
+              decode_in(decoders, process, reader, file, header, err);
     put_process(decoders, process, USED);
     return ok;
 }

@@ -9,6 +9,6 @@ struct decoders;
 struct decoders *decoders_new(const struct config *config);
 void decoders_free(struct decoders *decoders);
 
-/* Waits for a turn. Whatever becomes of the process, only this one file fails. */
+/* Waits for a free process. Whatever becomes of that process, only this one file fails. */
 bool decoders_read(struct decoders *decoders, struct reader *reader, struct bytes file,
                    struct header *header, struct error *err);

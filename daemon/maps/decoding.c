@@ -13,7 +13,7 @@ static bool alloc_decoded(struct decoding *decoding, struct error *err)
     return decoding->decoded != NULL;
 }
 
-/* The first value that is no data needs no copy of the frame, as the back end can pass it over. */
+/* The first padding value needs no copy of the frame: it becomes the frame's no-data marker. */
 static bool blank(struct decoding *decoding, struct padding padding, struct error *err)
 {
     struct frame frame = decoding->source.map.frame;

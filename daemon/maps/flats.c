@@ -6,7 +6,6 @@
 #include "proto/formats/npy.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 bool calibration_find(struct loader *loader, const char *name, struct calibration_record *record,
                       struct error *err)
@@ -31,11 +30,9 @@ bool calibration_check_done(const struct calibration_record *record, struct erro
 struct stored_calibration *stored_calibration_open(struct loader *loader, const char *name,
                                                    const char *checksum, struct error *err)
 {
-    struct stored_calibration *stored = calloc(1, sizeof *stored);
-    if (!stored) {
-        error_no_memory(err);
+    struct stored_calibration *stored = alloc_zeroed(sizeof *stored, err);
+    if (!stored)
         return NULL;
-    }
     struct calibration_record *record = &stored->record;
     bool found = name ? calibration_find(loader, name, record, err)
                       : calibrations_find_checksum(loader->archive->store, checksum, record, err) &&

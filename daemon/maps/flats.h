@@ -34,7 +34,7 @@ bool stored_calibration_draw(struct loader *loader, const struct stored_calibrat
                              const char *flat, const struct circle *mirrored_on,
                              const struct patch *map, struct error *err);
 
-/* Commits a filing whose files are on the incoming shelf. */
+/* Commits a calibration's record. Its files must be in the incoming frame folder. */
 bool calibration_commit(struct loader *loader, struct calibration_record *record,
                         struct error *err);
 

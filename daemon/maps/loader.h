@@ -1,5 +1,4 @@
-/* What it takes to turn an upload, or something stored, into a map. The modules beside this use it.
- */
+/* What the modules of daemon/maps need to turn an upload, or something stored, into a map. */
 #pragma once
 
 #include "daemon/base/key_lock.h"
@@ -10,7 +9,7 @@
 struct loader {
     struct compute *compute;
     struct archive *archive;
-    struct pool *pool; /* the one that those two have */
+    struct pool *pool; /* the same one as in `compute` and `archive` */
     struct decoders *decoders;
     struct key_locks *locks;
 };

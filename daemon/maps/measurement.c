@@ -71,7 +71,7 @@ static bool attach_resources(struct measurement *measurement, struct error *err)
                      plan->terms, options->basis, stack->count);
 }
 
-/* A profile that served the maps is given again, and must not do its work twice. */
+/* A derived map may come with the profile of its input maps, which must not be applied twice. */
 static bool open_derived(struct result *result, struct error *err)
 {
     const struct header *header = &result->input.header;
@@ -116,7 +116,7 @@ static void doubt_layout(struct result *result)
                     "add empty_rows=keep, or empty_rows=skip if they are blank lines");
 }
 
-/* A design program's figures are on a circle that its file gives. */
+/* A design program's terms are defined on a circle that its file gives. */
 static void take_own_circle(struct result *result)
 {
     const struct header *header = &result->input.header;

@@ -49,6 +49,6 @@ struct lane_task measurement_task(const struct measurement *measurement);
 bool measurement_fit(struct measurement *measurement, struct lane_task *task,
                      struct analysis *analysis, struct error *err);
 
-/* Then adds the metrics and the verdict. */
+/* After measurement_fit, adds the metrics and the verdict. */
 bool measurement_judge(struct measurement *measurement, struct lane_task *task,
                        struct analysis *analysis, struct error *err);

@@ -1,6 +1,6 @@
 /*
- * The maps and curves of a measurement whose frame is still held. Only its upload is, but the same
- * frame and options give the same bits, so each of these fits it again.
+ * The maps and curves of a measurement whose frame is still held. Only its upload is kept, so each
+ * of these fits it again; the same frame and options give the same bits.
  */
 #pragma once
 

@@ -57,9 +57,8 @@ static bool find_room(struct loader *loader, struct cached_resource *cached, siz
     if (bytes <= cache_budget(loader->compute->cache))
         return true;
     if (!pool_could_hold(loader->pool, bytes + beside, err))
-        return error_set(err, err->code,
-                         "the %s needs cache_mib=%zu or more, or else room in the pool: %s",
-                         cached->mask.bits ? "mask" : "basis", bytes / MIB + 1, err->message);
+        return error_prefix(err, "the %s needs cache_mib=%zu or more, or else room in the pool",
+                            cached->mask.bits ? "mask" : "basis", bytes / MIB + 1);
     cached->charge = pool_adopt(loader->pool, NULL, bytes, drop_nothing, NULL, err);
     return cached->charge != NULL;
 }
@@ -67,11 +66,9 @@ static bool find_room(struct loader *loader, struct cached_resource *cached, siz
 static struct cached_resource *load(struct loader *loader, enum resource_kind kind,
                                     const char *checksum, size_t beside, struct error *err)
 {
-    struct cached_resource *cached = malloc(sizeof *cached);
-    if (!cached) {
-        error_no_memory(err);
+    struct cached_resource *cached = alloc_zeroed(sizeof *cached, err);
+    if (!cached)
         return NULL;
-    }
     *cached = (struct cached_resource){.entry = {.kind = &cached_kind, .hash = kind}};
     snprintf(cached->checksum, CHECKSUM_SIZE, "%s", checksum);
     struct buffer *content =

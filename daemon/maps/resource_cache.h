@@ -1,4 +1,4 @@
-/* Stored masks and bases in the form that the engine takes, kept warm by their checksums. */
+/* A cache of stored masks and bases, decoded as the fit takes them and found by their checksums. */
 #pragma once
 
 #include "daemon/maps/loader.h"

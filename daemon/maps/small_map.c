@@ -1,7 +1,6 @@
 #include "daemon/maps/small_map.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <zlib.h>
 
 enum { NO_DATA_LEVEL = 255, TOP_LEVEL = 254 };
@@ -134,10 +133,9 @@ bool small_map_paint(struct loader *loader, long long seq, struct picture_option
                      struct picture *picture, struct error *err)
 {
     picture->file = NULL;
-    struct canvas *space = calloc(1, sizeof *space);
-    if (!space)
-        return error_no_memory(err);
+    struct canvas *space = alloc_zeroed(sizeof *space, err);
     bool ok =
+        space &&
         entries_read_small_map(loader->archive->store, seq, (struct rows){unpack, &space->levels},
                                err) &&
         (space->levels.width == 0 || paint_levels(loader->pool, space, options, picture, err));

@@ -1,4 +1,4 @@
-/* Gives the formats' readers the pool's memory and the decoder's processes. */
+/* Runs the format readers of proto/formats with the pool's memory and the decoder's processes. */
 #pragma once
 
 #include "daemon/maps/loader.h"

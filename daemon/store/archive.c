@@ -56,7 +56,7 @@ static bool copy_entry(const struct entry *entry, void *copy, struct error *err)
     return entry_copy(copy, entry, err);
 }
 
-/* Recent results go oldest first, so any match among them is newer than what only the store has. */
+/* The result cache drops its oldest first, so a match in it is newer than any only in the store. */
 bool archive_latest(struct archive *archive, const char *source, struct entry *entry,
                     struct error *err)
 {
@@ -83,9 +83,8 @@ char *archive_document(struct archive *archive, const struct entry *entry)
         return result_document(entry->id, entry->seq, archive_frame_state(archive, entry),
                                entry->body);
     struct measure_options options;
-    struct error ignored;
     const char *status = lanes_running(archive->lanes, entry->id) ? "running" : "queued";
-    char *body = entry_options_as_given(entry, &options, &ignored)
+    char *body = entry_options_as_given(entry, &options, &(struct error){0})
                      ? figureless_body(status, &options, &entry->provenance, NULL)
                      : NULL;
     char *document = body ? result_document(entry->id, 0, "disk", body) : NULL;
@@ -157,7 +156,7 @@ bool archive_add(struct archive *archive, struct entry *entry, struct buffer *up
     return ok;
 }
 
-/* Makes the store, and memory, say of its frame what the entry says. */
+/* Records in the store and the result cache whether, and how, the entry's frame is kept. */
 static bool record_frame(struct archive *archive, struct entry *entry, struct error *err)
 {
     bool ok = store_write(archive->store, (struct change){entries_set_frame, NULL, entry}, err);

@@ -20,14 +20,14 @@ struct archive {
 /* Fails with not_found when there is none. */
 bool archive_find(struct archive *archive, const char *id, struct entry *entry, struct error *err);
 
-/* The same, and with not_finished for a job. */
+/* As archive_find, and also fails with not_finished for a job that is queued or running. */
 bool archive_find_finished(struct archive *archive, const char *id, struct entry *entry,
                            struct error *err);
 
 /* For a finished measurement that failed, gives its error, as one that is not worth a retry. */
 bool archive_check_done(const struct entry *entry, struct error *err);
 
-/* The same for the body of anything that can fail. */
+/* As archive_check_done, for the JSON body of a measurement or of a calibration. */
 bool body_check_done(const char *name, const char *text, struct error *err);
 
 /* Leaves entry->id empty when no measurement has this retry key. */
@@ -64,10 +64,12 @@ bool archive_add(struct archive *archive, struct entry *entry, struct buffer *up
  */
 bool archive_keep(struct archive *archive, const char *id, struct entry *entry, struct error *err);
 
-/* The same, given another copy of its upload, so that the frame may have gone. */
+/*
+ * As archive_keep, given another copy of the upload, so that it works even if the frame has gone.
+ */
 bool archive_keep_copy(struct archive *archive, const char *id, struct buffer *copy,
                        struct entry *entry, struct error *err);
 
-/* Deletes finished entries, or only their frames. The caller holds the store's custody. */
+/* Deletes finished entries, or only their frames. The caller holds the store's retention lock. */
 bool archive_remove(struct archive *archive, struct entry *entries, int count, bool frames_only,
                     struct error *err);

@@ -13,7 +13,6 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 bool audit_open(struct audit *audit, const char *folder, struct error *err)
 {
@@ -60,13 +59,13 @@ static bool check_frame(sqlite3_stmt *row, void *context, struct error *err)
     bool ok = true;
     if (size < 0) {
         log_line("the frame of %s cannot be read: %s", name, strerror(errno));
-        audit->faults++;
+        audit->bad_files++;
     } else {
         struct bytes content = {data, size};
         frame_checksum(content, found);
         if (*wanted && strcmp(found, wanted) != 0) {
             log_line("the frame of %s does not match its checksum", name);
-            audit->faults++;
+            audit->bad_files++;
         }
         audit->frames++;
         enum frame_dir frame_dir =
@@ -88,7 +87,7 @@ static bool check_resource(sqlite3_stmt *row, void *context, struct error *err)
         return false;
     if (strcmp(found, wanted) != 0) {
         log_line("the mask, profile or basis with the SHA-256 %s does not match it", wanted);
-        audit->faults++;
+        audit->bad_files++;
     }
     return true;
 }
@@ -122,11 +121,11 @@ bool audit_folder(const char *folder, struct error *err)
     bool ok = audit_open(&audit, folder, err) && database_check(audit.db, true, err) &&
               audit_contents(&audit, audit.db, err);
     audit_close(&audit);
-    if (ok && audit.faults == 0)
+    if (ok && audit.bad_files == 0)
         log_line("the database and the %lld frames in %s are sound", audit.frames, folder);
-    return ok && (audit.faults == 0 ||
+    return ok && (audit.bad_files == 0 ||
                   error_set(err, ERR_STORE_DAMAGED,
                             "%lld of the stored files are missing or have changed; the results are "
                             "sound, and a frame can be copied back from a backup's frames folder",
-                            audit.faults));
+                            audit.bad_files));
 }

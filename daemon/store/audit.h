@@ -1,4 +1,4 @@
-/* Holds a state folder's files against its database. A daemon may be using the folder. */
+/* Checks a state folder's files against its database. A daemon may be using the folder. */
 #pragma once
 
 #include "daemon/store/store.h"
@@ -6,9 +6,12 @@
 struct audit {
     int frame_dirs[FRAME_DIR_COUNT];
     sqlite3 *db; /* read-only */
-    long long version, frames, faults;
+    long long version, frames, bad_files;
 
-    /* Optional. It gets each frame that exists, sound or not, and the shelf that it belongs on. */
+    /*
+     * Optional. It gets each frame that exists, sound or not, and the frame folder that it belongs
+     * in.
+     */
     bool (*copy)(void *context, enum frame_dir frame_dir, const char *name, struct bytes content,
                  struct error *err);
     void *context;
@@ -25,5 +28,5 @@ void audit_close(struct audit *audit);
  */
 bool audit_contents(struct audit *audit, sqlite3 *db, struct error *err);
 
-/* All of that, and the database itself. Fails if anything is amiss. */
+/* Checks the database, and then its contents as audit_contents does. Fails if anything is amiss. */
 bool audit_folder(const char *folder, struct error *err);

@@ -73,9 +73,9 @@ bool backup_make(const char *source, const char *path, struct error *err)
     close_quietly(target.folder);
     if (ok)
         log_line("copied %lld results and %lld frames to %s", results, audit.frames, path);
-    return ok && (audit.faults == 0 ||
+    return ok && (audit.bad_files == 0 ||
                   error_set(err, ERR_STORE_DAMAGED,
                             "the backup can be used, but %lld of its files are missing or have "
                             "changed; keep your earlier backups",
-                            audit.faults));
+                            audit.bad_files));
 }

@@ -1,4 +1,4 @@
-/* Calibrations in the database. Their files lie on the shelves with the frames, as ID~NUMBER. */
+/* Calibrations in the database. Their files lie in the frame folders, as ID~NUMBER. */
 #pragma once
 
 #include "daemon/store/entries.h"
@@ -21,7 +21,7 @@ void calibration_record_clear(struct calibration_record *record);
 
 void calibration_file_name(const struct calibration_record *record, int number, char name[ID_SIZE]);
 
-/* Each leaves filing->name empty when there is none. */
+/* Each leaves record->name empty when there is none. */
 bool calibrations_find(struct store *store, const char *name, struct calibration_record *record,
                        struct error *err);
 bool calibrations_find_checksum(struct store *store, const char *checksum,
@@ -34,7 +34,7 @@ bool calibrations_list_unfinished(struct store *store, char **names, struct erro
 bool calibrations_checksum(struct store *store, const char *name, char checksum[CHECKSUM_SIZE],
                            struct error *err);
 
-/* One of those that it was put with. */
+/* The copy of an input measurement that calibrations_put stored. */
 bool calibrations_input(struct store *store, const struct calibration_record *record, int number,
                         struct entry *entry, struct error *err);
 

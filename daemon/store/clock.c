@@ -7,7 +7,7 @@
 #define HOLD_SHARE 0.01
 #define LONGEST_HOLD_MS 86400e3
 #define SAVE_EVERY_MS 600e3
-#define WORTH_A_WORD_MS 3600e3
+#define LOGGED_JUMP_MS 3600e3
 
 static bool take_row(sqlite3_stmt *row, void *context, struct error *err)
 {
@@ -25,7 +25,7 @@ static bool put_row(sqlite3 *db, void *context, struct error *err)
                    (long long)clock->believed_ms, (long long)clock->doubted_ms);
 }
 
-/* If it fails, retention is the later for it after a restart, and no more. */
+/* If it fails, the only harm is that retention acts later after a restart. */
 static void save(struct store *store, struct clock *clock)
 {
     clock->saved_ms = clock->read_ms;
@@ -57,7 +57,7 @@ long long clock_now(struct store *store, struct clock *clock)
     clock->doubted_ms += elapsed_ms;
     double jump_ms = system_ms - clock->believed_ms,
            wait_ms = fmin(HOLD_SHARE * fabs(jump_ms), LONGEST_HOLD_MS) - clock->doubted_ms;
-    bool is_large = fabs(jump_ms) > WORTH_A_WORD_MS;
+    bool is_large = fabs(jump_ms) > LOGGED_JUMP_MS;
     if (wait_ms <= 0 || fabs(jump_ms) < HARMLESS_MS)
         clock->believed_ms = system_ms, clock->doubted_ms = 0;
     else if (is_large && !clock->has_warned)

@@ -1,8 +1,8 @@
 /*
- * The time by which results grow old. It runs on steadily when the system's clock jumps, and
- * follows a jump only once that has held for a hundredth of its size, or for a day. Time in which
- * flatd was not running looks the same as a jump. So a wrong clock cannot at once make everything
- * old.
+ * The clock by which retention judges the age of results. It runs on steadily when the system's
+ * clock jumps, and follows a jump only once that has held for a hundredth of its size, or for a
+ * day. Time in which flatd was not running looks the same as a jump. So a wrong clock cannot at
+ * once make everything old.
  */
 #pragma once
 

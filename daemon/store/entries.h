@@ -25,10 +25,10 @@ bool entry_copy(struct entry *to, const struct entry *from, struct error *err);
 /* Adds the options that the entry was asked for with. */
 bool entry_settings(const struct entry *entry, struct settings *settings, struct error *err);
 
-/* Those to measure its frame with: a job's request, or what a result that is done has recorded. */
+/* The options to measure its frame with: a job's request, or what a finished result recorded. */
 bool entry_options(const struct entry *entry, struct measure_options *options, struct error *err);
 
-/* Its request's, to show or compare. They may be ones that are no longer allowed together. */
+/* The options as requested, to show or compare. They need not be allowed together. */
 bool entry_options_as_given(const struct entry *entry, struct measure_options *options,
                             struct error *err);
 
@@ -60,7 +60,7 @@ bool entries_add_result(sqlite3 *db, void *entry, struct error *err); /* ends it
 bool entries_set_frame(sqlite3 *db, void *entry, struct error *err);
 bool entries_delete(sqlite3 *db, void *entry, struct error *err);
 
-/* It goes when its result does. */
+/* A small map is deleted along with its result. */
 bool entries_add_small_map(sqlite3 *db, long long seq, struct bytes map, struct error *err);
 
 /* Keeps a copy for an unfinished calibration. */

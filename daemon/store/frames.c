@@ -77,7 +77,7 @@ static void reconcile_one(const char *name, void *store)
     frames_reconcile(store, name);
 }
 
-static void recall_one(const char *name, void *store)
+static void untrash_one(const char *name, void *store)
 {
     move(store, name, FRAME_DIR_TRASH, FRAME_DIR_INCOMING);
 }
@@ -85,7 +85,7 @@ static void recall_one(const char *name, void *store)
 /* The trash too, since a commit that was in doubt may have come back. */
 void frames_reconcile_all(struct store *store)
 {
-    folder_visit(store->frame_dirs[FRAME_DIR_TRASH], recall_one, store);
+    folder_visit(store->frame_dirs[FRAME_DIR_TRASH], untrash_one, store);
     folder_visit(store->frame_dirs[FRAME_DIR_INCOMING], reconcile_one, store);
 }
 
@@ -94,7 +94,7 @@ static void unlink_one(const char *name, void *frame_dir)
     unlinkat(*(int *)frame_dir, name, 0);
 }
 
-/* A backup holds a shared lock on the shelf. */
+/* A backup holds a shared lock on the trash folder. */
 void frames_empty_trash(struct store *store)
 {
     int *trash = &store->frame_dirs[FRAME_DIR_TRASH];

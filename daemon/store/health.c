@@ -89,13 +89,13 @@ bool health_check_files(struct health *health, struct error *err)
 
 bool database_check(sqlite3 *db, bool thorough, struct error *err)
 {
-    char *finding = NULL;
-    bool ok = sql_run(db, rows_into_text(&finding), err,
+    char *problem = NULL;
+    bool ok = sql_run(db, rows_into_text(&problem), err,
                       thorough ? "PRAGMA integrity_check(1)" : "PRAGMA quick_check(1)", "");
-    if (ok && finding && strcmp(finding, "ok") != 0) {
-        const char *last_line = strrchr(finding, '\n');
-        ok = error_damaged(err, last_line ? last_line + 1 : finding);
+    if (ok && problem && strcmp(problem, "ok") != 0) {
+        const char *last_line = strrchr(problem, '\n');
+        ok = error_damaged(err, last_line ? last_line + 1 : problem);
     }
-    free(finding);
+    free(problem);
     return ok;
 }

@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
-/* The database, its log and the three shelves. */
+/* The database, its log and the three frame folders. */
 enum { VITAL_FILES = 5 };
 
 struct health {
@@ -39,5 +39,5 @@ void health_recover(struct health *health);
  */
 bool health_check_files(struct health *health, struct error *err);
 
-/* Reads every page. `thorough` also holds the indexes against their tables, and takes longer. */
+/* Reads every page. `thorough` also checks the indexes against their tables, and takes longer. */
 bool database_check(sqlite3 *db, bool thorough, struct error *err);

@@ -1,4 +1,6 @@
-/* What tells a client that its seqs are of another store: one that was restored, or begun afresh.
+/*
+ * A store's id, by which a client can tell that the seqs it holds are from another store: one that
+ * has since been restored, or begun afresh.
  */
 #pragma once
 

@@ -99,7 +99,7 @@ bool resources_delete(struct store *store, struct resource *resource,
            store_write_on_reserve(store, (struct change){unname, NULL, &edit}, err);
 }
 
-struct reading {
+struct content_read {
     struct pool *pool;
     size_t beside;
     struct buffer *buffer;
@@ -107,27 +107,27 @@ struct reading {
 
 static bool take_content(sqlite3_stmt *row, void *context, struct error *err)
 {
-    struct reading *reading = context;
+    struct content_read *content_read = context;
     const void *content = sqlite3_column_blob(row, 0);
     if (!content)
         return error_no_memory(err);
-    reading->buffer =
-        pool_take_beside(reading->pool, sqlite3_column_bytes(row, 0), reading->beside, err);
-    if (reading->buffer)
-        memcpy(reading->buffer->data, content, reading->buffer->size);
-    return reading->buffer != NULL;
+    content_read->buffer = pool_take_beside(content_read->pool, sqlite3_column_bytes(row, 0),
+                                            content_read->beside, err);
+    if (content_read->buffer)
+        memcpy(content_read->buffer->data, content, content_read->buffer->size);
+    return content_read->buffer != NULL;
 }
 
 struct buffer *resources_read(struct store *store, const char *checksum, struct pool *pool,
                               size_t beside, struct error *err)
 {
-    struct reading reading = {pool, beside, NULL};
-    if (store_read(store, (struct rows){take_content, &reading}, err,
+    struct content_read content_read = {pool, beside, NULL};
+    if (store_read(store, (struct rows){take_content, &content_read}, err,
                    "SELECT content FROM contents WHERE checksum = ?", "s", checksum) &&
-        !reading.buffer)
+        !content_read.buffer)
         error_set(err, ERR_FRAME_GONE,
                   "the mask or basis that this measurement used has since been deleted");
-    return reading.buffer;
+    return content_read.buffer;
 }
 
 static bool take_name(sqlite3_stmt *row, void *context, struct error *err)

@@ -18,13 +18,13 @@ struct cached_result {
     struct entry entry;
 };
 
-TAILQ_HEAD(records, cached_result);
+TAILQ_HEAD(result_list, cached_result);
 LIST_HEAD(bucket, cached_result);
 
 struct result_cache {
     pthread_mutex_t lock;
     pthread_cond_t added;
-    struct records all, with_frames; /* newest first */
+    struct result_list all, with_frames; /* newest first */
     struct bucket by_id[BUCKETS], by_key[BUCKETS];
     struct result_cache_stats stats;
     long long dropped_serial; /* the last that went for want of room */
@@ -49,8 +49,7 @@ struct result_cache *result_cache_new(int most_results, size_t frame_budget, lon
 struct cached_result *cached_result_new(const struct entry *entry)
 {
     struct cached_result *cached = calloc(1, sizeof *cached);
-    struct error ignored;
-    if (cached && entry_copy(&cached->entry, entry, &ignored))
+    if (cached && entry_copy(&cached->entry, entry, &(struct error){0}))
         return cached;
     cached_result_free(cached);
     return NULL;
@@ -122,8 +121,8 @@ void result_cache_add(struct result_cache *results, struct cached_result *cached
     results->body_bytes += strlen(cached->entry.body);
     while (results->stats.results == results->most_results ||
            results->body_bytes > MOST_BODY_BYTES) {
-        results->dropped_serial = TAILQ_LAST(&results->all, records)->serial;
-        drop(results, TAILQ_LAST(&results->all, records));
+        results->dropped_serial = TAILQ_LAST(&results->all, result_list)->serial;
+        drop(results, TAILQ_LAST(&results->all, result_list));
     }
     cached->entry.seq = seq;
     cached->serial = ++results->stats.last_serial;
@@ -141,7 +140,7 @@ void result_cache_add(struct result_cache *results, struct cached_result *cached
             results->stats.frame_bytes += upload->capacity;
     }
     while (results->stats.frame_bytes > results->frame_budget)
-        drop_frame(results, TAILQ_LAST(&results->with_frames, records));
+        drop_frame(results, TAILQ_LAST(&results->with_frames, result_list));
     pthread_mutex_unlock(&results->lock);
 }
 /* NOLINTEND(clang-analyzer-*) */
@@ -234,7 +233,7 @@ void result_cache_forget(struct result_cache *results, const char *id)
 bool result_cache_drop_frame(struct result_cache *results)
 {
     pthread_mutex_lock(&results->lock);
-    struct cached_result *oldest = TAILQ_LAST(&results->with_frames, records);
+    struct cached_result *oldest = TAILQ_LAST(&results->with_frames, result_list);
     if (oldest)
         drop_frame(results, oldest);
     pthread_mutex_unlock(&results->lock);

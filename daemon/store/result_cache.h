@@ -24,7 +24,7 @@ void result_cache_free(struct result_cache *results);
 struct cached_result *cached_result_new(const struct entry *entry);
 void cached_result_free(struct cached_result *cached);
 
-/* Takes the record, in place of any with its id, and holds the upload if there is one. */
+/* Takes over `cached`, in place of any result with its id, and holds the upload if there is one. */
 void result_cache_add(struct result_cache *results, struct cached_result *cached, long long seq,
                       struct buffer *upload);
 
@@ -58,7 +58,7 @@ bool result_cache_has_frame(struct result_cache *results, const char *id);
 void result_cache_set_frame(struct result_cache *results, const struct entry *entry);
 void result_cache_forget(struct result_cache *results, const char *id);
 
-/* False when it holds none. */
+/* Drops the oldest upload. False when it holds none. */
 bool result_cache_drop_frame(struct result_cache *results);
 
 struct result_cache_stats result_cache_stats(struct result_cache *results);

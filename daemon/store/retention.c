@@ -1,7 +1,6 @@
 #include "daemon/store/retention.h"
 
 #include "daemon/base/log.h"
-#include "daemon/store/archive.h"
 #include "daemon/store/frames.h"
 #include "daemon/store/resources.h"
 #include "proto/options/timestamp.h"

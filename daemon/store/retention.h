@@ -26,5 +26,5 @@ long long retention_budget(const struct retention *retention);
 /* One round. It logs what went at once, and then at most once a minute. */
 void retention_apply(struct retention *retention);
 
-/* Logs what has not been yet. */
+/* Logs the removals that have not yet been logged. */
 void retention_log(struct retention *retention);

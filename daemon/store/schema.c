@@ -13,8 +13,9 @@ enum { APPLICATION_ID = 0x666C6174 }; /* "flat" */
 #define LINKS(table, owner, has_frame)                                                             \
     LINK(table, owner, "parent", "0")                                                              \
     LINK(table, owner, "profile", "0")                                                             \
-    LINK(table, owner, "mask", "1") LINK(table, owner, "basis", "1")                               \
-        LINK(table, owner, "calibration", "1") LINK(table, owner, "subtracted", has_frame)
+    LINK(table, owner, "mask", "1")                                                                \
+    LINK(table, owner, "basis", "1")                                                               \
+    LINK(table, owner, "calibration", "1") LINK(table, owner, "subtracted", has_frame)
 
 /*
  * Step i takes a store from version i to version i + 1. A released step never changes: add another,
@@ -151,7 +152,7 @@ bool schema_check(sqlite3 *db, const char *path, long long *version, struct erro
     if (!sql_run(db, rows_into_number(version), err, "PRAGMA user_version", "") ||
         !sql_run(db, rows_into_number(&application), err, "PRAGMA application_id", "") ||
         !sql_run(db, rows_into_number(&objects), err, "SELECT count(*) FROM sqlite_schema", ""))
-        return error_set(err, err->code, "cannot read %s: %s", path, err->message);
+        return error_prefix(err, "cannot read %s", path);
     if (*version < 0 || (application != APPLICATION_ID && (application || objects || *version)))
         return error_set(err, ERR_STORAGE_FAILURE,
                          "%s is not a flatd store; choose another state_dir", path);
@@ -174,8 +175,7 @@ bool schema_migrate(sqlite3 *db, struct error *err)
                  version + 1);
         if (!sql_script(db, "BEGIN IMMEDIATE", err) || !sql_script(db, migrations[version], err) ||
             !sql_script(db, finish, err))
-            return error_set(err, err->code, "cannot bring the store to version %lld: %s",
-                             version + 1, err->message);
+            return error_prefix(err, "cannot bring the store to version %lld", version + 1);
     }
     return true;
 }

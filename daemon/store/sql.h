@@ -1,4 +1,4 @@
-/* One way to run a statement. Values are always bound, never pasted into its text. */
+/* Running SQLite statements. Values are always bound, never pasted into the text. */
 #pragma once
 
 #include "optics/base/error.h"
@@ -44,5 +44,5 @@ bool sql_script(sqlite3 *db, const char *sql, struct error *err);
 /* Copies a column of text, as empty when it is NULL. False when memory runs out. */
 bool sql_copy_text(sqlite3_stmt *row, int column, char *text, size_t size);
 
-/* The same into new memory, or NULL for NULL. */
+/* Copies a column of text into new memory, or gives NULL for NULL. False when memory runs out. */
 bool sql_dup_text(sqlite3_stmt *row, int column, char **text);

@@ -95,11 +95,9 @@ static void *write_changes(void *argument)
 
 struct writer *writer_start(sqlite3 *db, struct error *err)
 {
-    struct writer *writer = malloc(sizeof *writer);
-    if (!writer) {
-        error_no_memory(err);
+    struct writer *writer = alloc_zeroed(sizeof *writer, err);
+    if (!writer)
         return NULL;
-    }
     *writer = (struct writer){
         .db = db, .lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
     STAILQ_INIT(&writer->waiting);

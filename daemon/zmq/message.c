@@ -109,7 +109,10 @@ bool message_admit(struct message *message, struct error *err)
     if (!head)
         return error_set(err, err->code == ERR_TOO_LARGE ? ERR_BAD_REQUEST : err->code,
                          "%s; " SHAPE, err->message);
-    /* The gate gave the connection its key as a name. A peer cannot set this property itself. */
+    /*
+     * The ZAP handler gave the connection its key as a name. A peer cannot set this property
+     * itself.
+     */
     const char *key = zmq_msg_gets(json, "User-Id");
     if (*message->request.gateway->config->curve_key_file)
         message->request.curve_key = key ? key : "";
@@ -134,7 +137,7 @@ static char *reply_head(const struct message *message)
                                  response->content_type, "headers", headers, "tag", message->tag));
 }
 
-/* A pooled body is lent, not copied, so that it stays within the budget until it has left. */
+/* libzmq takes over a pooled body uncopied, so it counts against the pool until it is sent. */
 static bool wrap_body(struct message *message, struct outgoing *outgoing, zmq_msg_t *body)
 {
     struct response *response = &message->request.response;

@@ -11,7 +11,7 @@ struct ipc_peer {
     LIST_ENTRY(ipc_peer) link;
 };
 
-struct sent_reply {
+struct unsent_reply {
     struct outgoing *outgoing;
     struct buffer *_Atomic buffer; /* set last, which hands all of this to libzmq's thread */
     struct ipc_peer *peer;         /* NULL over TCP */
@@ -30,7 +30,7 @@ static uint64_t unix_cookie(int socket)
 }
 
 /* False when memory runs out. */
-static bool count_unsent(struct sent_reply *unsent, int socket)
+static bool count_unsent(struct unsent_reply *unsent, int socket)
 {
     uint64_t cookie = unix_cookie(socket);
     if (!cookie)
@@ -55,7 +55,7 @@ static bool count_unsent(struct sent_reply *unsent, int socket)
 static void release_reply(void *data, void *context)
 {
     (void)data;
-    struct sent_reply *unsent = context;
+    struct unsent_reply *unsent = context;
     struct buffer *buffer = unsent->buffer;
     struct ipc_peer *peer = unsent->peer;
     if (peer) {
@@ -74,10 +74,10 @@ static void release_reply(void *data, void *context)
 bool outgoing_attach(struct outgoing *outgoing, const zmq_msg_t *request, struct buffer *buffer,
                      zmq_msg_t *reply)
 {
-    struct sent_reply *unsent = malloc(sizeof *unsent);
+    struct unsent_reply *unsent = malloc(sizeof *unsent);
     if (!unsent)
         return false;
-    *unsent = (struct sent_reply){.outgoing = outgoing};
+    *unsent = (struct unsent_reply){.outgoing = outgoing};
     if (!count_unsent(unsent, zmq_msg_get(request, ZMQ_SRCFD)) ||
         zmq_msg_init_data(reply, buffer->data, buffer->size, release_reply, unsent) != 0) {
         release_reply(NULL, unsent);

@@ -15,11 +15,9 @@ struct publisher {
 struct publisher *publisher_open(const struct config *config, struct access *access,
                                  struct error *err)
 {
-    struct publisher *publisher = calloc(1, sizeof *publisher);
-    if (!publisher) {
-        error_no_memory(err);
+    struct publisher *publisher = alloc_zeroed(sizeof *publisher, err);
+    if (!publisher)
         return NULL;
-    }
     pthread_mutex_init(&publisher->lock, NULL);
     if (endpoint_open(&publisher->endpoint, LISTENER_PUBLISH, config, access, err))
         return publisher;

@@ -1,4 +1,4 @@
-/* A socket belongs to one thread. Others leave their answers in an outbox, and ring an eventfd. */
+/* A socket belongs to one thread. Others queue their answers for it, and wake it by an eventfd. */
 #include "daemon/zmq/router.h"
 
 #include "daemon/api/routes.h"
@@ -50,8 +50,8 @@ static void call_free(struct call *call)
 
 static void send_answers(struct router *router)
 {
-    eventfd_t rings;
-    eventfd_read(router->wakeup, &rings);
+    eventfd_t wakeups;
+    eventfd_read(router->wakeup, &wakeups);
     struct calls answered = STAILQ_HEAD_INITIALIZER(answered);
     pthread_mutex_lock(&router->lock);
     STAILQ_CONCAT(&answered, &router->outbox);
@@ -100,11 +100,9 @@ static void *serve(void *argument)
 
 struct router *router_start(struct gateway *gateway, struct error *err)
 {
-    struct router *router = calloc(1, sizeof *router);
-    if (!router) {
-        error_no_memory(err);
+    struct router *router = alloc_zeroed(sizeof *router, err);
+    if (!router)
         return NULL;
-    }
     router->gateway = gateway;
     router->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pthread_mutex_init(&router->lock, NULL);

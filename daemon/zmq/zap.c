@@ -15,18 +15,18 @@ struct zap_request {
 };
 
 /* False once the context is shutting down. */
-static bool receive(void *socket, struct zap_request *zap_request)
+static bool receive(void *socket, struct zap_request *request)
 {
-    *zap_request = (struct zap_request){0};
+    *request = (struct zap_request){0};
     size_t size = sizeof(int);
     for (int i = 0, more = 1; more; i++) {
         char surplus[1];
-        int got = i < PARTS ? zmq_recv(socket, zap_request->parts[i], LONGEST_PART - 1, 0)
+        int got = i < PARTS ? zmq_recv(socket, request->parts[i], LONGEST_PART - 1, 0)
                             : zmq_recv(socket, surplus, 0, 0);
         if (got < 0 || zmq_getsockopt(socket, ZMQ_RCVMORE, &more, &size) != 0)
             return false;
         if (i < PARTS)
-            zap_request->sizes[i] = min_int(got, LONGEST_PART - 1);
+            request->sizes[i] = min_int(got, LONGEST_PART - 1);
     }
     return true;
 }
@@ -34,17 +34,16 @@ static bool receive(void *socket, struct zap_request *zap_request)
 static void *serve_zap(void *argument)
 {
     struct zap *zap = argument;
-    struct zap_request zap_request;
-    while (receive(zap->socket, &zap_request)) {
+    struct zap_request request;
+    while (receive(zap->socket, &request)) {
         char key[CURVE_KEY_SIZE] = "";
-        bool listed =
-            strcmp(zap_request.parts[PART_MECHANISM], "CURVE") == 0 &&
-            zap_request.sizes[PART_KEY] == KEY_BYTES &&
-            zmq_z85_encode(key, (const uint8_t *)zap_request.parts[PART_KEY], KEY_BYTES) &&
-            access_role_of_key(zap->access, key) != ROLE_NONE;
+        bool listed = strcmp(request.parts[PART_MECHANISM], "CURVE") == 0 &&
+                      request.sizes[PART_KEY] == KEY_BYTES &&
+                      zmq_z85_encode(key, (const uint8_t *)request.parts[PART_KEY], KEY_BYTES) &&
+                      access_role_of_key(zap->access, key) != ROLE_NONE;
         zmq_send(zap->socket, "1.0", 3, ZMQ_SNDMORE);
-        zmq_send(zap->socket, zap_request.parts[PART_REQUEST_ID],
-                 zap_request.sizes[PART_REQUEST_ID], ZMQ_SNDMORE);
+        zmq_send(zap->socket, request.parts[PART_REQUEST_ID], request.sizes[PART_REQUEST_ID],
+                 ZMQ_SNDMORE);
         zmq_send(zap->socket, listed ? "200" : "400", 3, ZMQ_SNDMORE);
         zmq_send(zap->socket, "", 0, ZMQ_SNDMORE);
         zmq_send(zap->socket, key, listed ? strlen(key) : 0, ZMQ_SNDMORE);

@@ -1,4 +1,7 @@
-/* The ZAP handler. Without one, a CURVE server lets in any client key at all. */
+/*
+ * The ZeroMQ Authentication Protocol handler, which checks each client's CURVE key. Without one, a
+ * CURVE server lets in any key at all.
+ */
 #pragma once
 
 #include "daemon/base/access.h"

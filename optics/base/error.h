@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdlib.h>
 
 /* name, code, HTTP status, meaning */
 #define ERROR_CODES(X)                                                                             \
@@ -89,4 +90,13 @@ PRINTF_LIKE(3) void error_format(struct error *err, enum error_code code, const 
 static inline bool error_false(void)
 {
     return false;
+}
+
+/* calloc, which fills *err when it gives NULL. */
+static inline void *alloc_zeroed(size_t bytes, struct error *err)
+{
+    void *memory = calloc(1, bytes);
+    if (!memory)
+        error_no_memory(err);
+    return memory;
 }

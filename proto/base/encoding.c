@@ -95,8 +95,8 @@ char *encoding_decode(const void *bytes, size_t *size, struct error *err)
     struct encoded text;
     if (!encoding_detect(bytes, *size, &text, err) || !encoding_convert(text, NULL, 0, size, err))
         return NULL;
-    char *decoded = calloc(*size + 1, 1);
-    if (decoded ? encoding_convert(text, decoded, *size, size, err) : error_no_memory(err))
+    char *decoded = alloc_zeroed(*size + 1, err);
+    if (decoded && encoding_convert(text, decoded, *size, size, err))
         return decoded;
     free(decoded);
     return NULL;

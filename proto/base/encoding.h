@@ -17,13 +17,16 @@ bool encoding_detect(const void *bytes, size_t size, struct encoded *text, struc
 /* Writes as much of its UTF-8 as there is room for, and gives the size of the whole. */
 bool encoding_convert(struct encoded text, char *out, size_t room, size_t *size, struct error *err);
 
-/* Both at once, with a NUL added. *size is that of the bytes, then of the text. free() it. */
+/* Detects and converts, and adds a NUL. *size is that of the bytes, then of the text. free() it. */
 char *encoding_decode(const void *bytes, size_t *size, struct error *err);
 
-/* The same in place, for a short string in a binary file. It is cut to fit, or left on failure. */
+/* Converts a binary file's short string in place. It is cut to fit, or left alone on failure. */
 void encoding_decode_string(char *text, size_t room);
 
-/* Of a byte-order mark, or 0. Unlike detection, it leaves no copy of a secret in freed memory. */
+/*
+ * The size of a byte-order mark, or 0. Unlike encoding_detect, it leaves no copy of a secret in
+ * freed memory.
+ */
 size_t encoding_mark_size(const void *bytes, size_t size);
 
 bool utf8_valid(const char *text);

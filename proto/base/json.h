@@ -42,11 +42,11 @@ char *json_finish(json_t *value);
 /* An object with no repeated key. `what` names the text in errors. NULL on failure. */
 json_t *json_parse_object(const void *text, size_t size, const char *what, struct error *err);
 
-/* The same, with another limit than JSON_MAX_BYTES. */
+/* As json_parse_object, with another limit than JSON_MAX_BYTES. */
 json_t *json_parse_within(const void *text, size_t size, size_t limit, const char *what,
                           struct error *err);
 
-/* The same, of text that is known to be UTF-8 with no byte-order mark. */
+/* As json_parse_within, for text that is known to be UTF-8 with no byte-order mark. */
 json_t *json_parse_utf8(const void *text, size_t size, size_t limit, const char *what,
                         struct error *err);
 

@@ -40,14 +40,14 @@ struct calibration_result {
     char checksums[CALIBRATION_MAX_FILES][CHECKSUM_SIZE];
     struct warnings warnings;
     const char *backend;
-    double compute_ms, iterate_ms; /* the second is part of the first, or NaN */
+    double compute_ms, iterate_ms; /* iterate_ms is part of compute_ms, or NaN */
 };
 
-/* Adds the warnings that the findings call for. NULL when memory runs out. */
+/* The document as JSON text. Adds the result's warnings first. NULL when memory runs out. */
 char *calibration_body(const struct calibration_request *request,
                        struct calibration_result *result);
 
-/* The same for one that is queued, running with `done` iterations, or has a `failure`. */
+/* The document of a calibration that is queued, has run `done` iterations, or has a `failure`. */
 char *unfinished_calibration_body(const char *name, const char *status, int done,
                                   const struct error *failure);
 
@@ -57,5 +57,5 @@ bool calibration_read(struct bytes body, struct calibration *calibration, struct
 /* A flat's detail is stored as float32 .npy, on the window of calibration_figure. */
 size_t detail_file_size(const struct circle *circle);
 
-/* Has no detail pixels yet. */
+/* A calibrated flat's form. The caller must fill in its detail pixels. */
 struct figure calibration_figure(const struct calibration *calibration, int flat);

@@ -124,7 +124,7 @@ static bool add_rows(struct calibration_request *request, json_t *list, struct e
     json_t *item;
     json_array_foreach (list, i, item)
         if (!add_row(request, item, err))
-            return error_set(err, err->code, "measurement %zu: %s", i + 1, err->message);
+            return error_prefix(err, "measurement %zu", i + 1);
     return request->set.maps > 0 ||
            error_set(err, ERR_BAD_REQUEST,
                      "measurements must be a list of {\"id\", \"reference\", \"test\", "

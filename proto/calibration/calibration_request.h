@@ -39,7 +39,7 @@ struct calibration_request {
 /* -1 when there is none. */
 int flat_names_find(const struct flat_names *flat_names, const char *name);
 
-/* Adds one measurement to a set, and its flats to the roster. */
+/* Adds one measurement to a set, and any new flats to flat_names. */
 bool set_add(struct set *set, struct flat_names *flat_names, const char *reference,
              const char *test, double angle_deg, struct error *err);
 

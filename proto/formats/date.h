@@ -1,4 +1,4 @@
-/* When a file says that it was measured. */
+/* The date and time of measurement that a file gives, read from the ways that programs write it. */
 #pragma once
 
 #include "proto/formats/scan.h"
@@ -32,7 +32,7 @@ struct date date_from_iso(struct slice text);
  */
 struct date date_from_text(struct slice text);
 
-/* The same, of a day and a time that are kept apart. It is the day if the time cannot be read. */
+/* As date_from_text, for a separate day and time. Gives the day if the time cannot be read. */
 struct date date_from_parts(struct slice day, struct slice time);
 
 enum { DATE_TEXT_SIZE = 32 };

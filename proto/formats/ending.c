@@ -13,7 +13,7 @@ enum { ENOUGH_DIGITS = 6 };
 /* Digits before the decimal mark. */
 enum { MOST_LOST = 20 };
 
-enum finding { NO_SIGN, WHOLE, DOUBTFUL, CUT };
+enum evidence { NO_SIGN, WHOLE, DOUBTFUL, CUT };
 
 /* How a number is written. */
 struct style {
@@ -44,7 +44,7 @@ static double value_of(const struct ending *ending, struct slice number)
 }
 
 /* Against the digits that the others have. One that repeats may be padding, with a style apart. */
-static enum finding by_style(const struct ending *ending, struct style own)
+static enum evidence by_style(const struct ending *ending, struct style own)
 {
     size_t least_tail = SIZE_MAX, most_tail = 0, least_digits = SIZE_MAX;
     int count = 0;
@@ -72,7 +72,7 @@ static enum finding by_style(const struct ending *ending, struct style own)
 
 /* Against the values of the nearest: whether it fits them, and whether it would with more digits.
  */
-static enum finding by_value(const struct ending *ending, struct style own)
+static enum evidence by_value(const struct ending *ending, struct style own)
 {
     double last = value_of(ending, ending->last), near = value_of(ending, ending->before[0]),
            reach = 0;
@@ -122,8 +122,8 @@ bool ending_check(const struct ending *ending, const struct reader *reader, stru
     if (reader->options->recorded || ending->count == 0 || isnan(value_of(ending, ending->last)))
         return true;
     struct style own = style_of(ending->last, ending->decimal);
-    enum finding styled = by_style(ending, own),
-                 valued = styled == WHOLE ? WHOLE : by_value(ending, own);
+    enum evidence styled = by_style(ending, own),
+                  valued = styled == WHOLE ? WHOLE : by_value(ending, own);
     if (styled == CUT || valued == CUT)
         return ending_refuse(ending->last, err);
     if (styled == DOUBTFUL || valued == DOUBTFUL)

@@ -18,7 +18,7 @@ bool ending_add_line(struct ending *ending, struct slice line, int from, int to)
 /* Refuses a number that was evidently cut, and doubts one that is not evidently whole. */
 bool ending_check(const struct ending *ending, const struct reader *reader, struct error *err);
 
-/* Both, for the body of a file whose lines are numbers between blanks. */
+/* ending_add_line and ending_check, for a file's body whose lines are numbers between blanks. */
 bool ending_check_words(struct slice body, const struct reader *reader, struct error *err);
 
 bool ending_refuse(struct slice last, struct error *err);

@@ -130,7 +130,7 @@ static const struct foreign {
     struct bytes signature;
     bool (*confirms)(struct bytes bytes); /* one that is short, or missing */
     size_t at;
-} foreigners[] = {
+} foreign_formats[] = {
     {"a PNG picture", PICTURE, SIGNED("\x89PNG")},
     {"a JPEG picture", PICTURE, SIGNED("\xFF\xD8\xFF")},
     {"a BMP picture", PICTURE, SIGNED("BM"), is_bmp},
@@ -197,10 +197,10 @@ static bool matches(const struct foreign *foreign, struct bytes bytes)
 
 bool foreign_check(struct bytes bytes, struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(foreigners); i++)
-        if (matches(&foreigners[i], bytes))
+    for (size_t i = 0; i < COUNT_OF(foreign_formats); i++)
+        if (matches(&foreign_formats[i], bytes))
             return error_set(err, ERR_UNKNOWN_FORMAT,
-                             "the body is %s, which flatd does not read; %s", foreigners[i].name,
-                             foreigners[i].cure);
+                             "the body is %s, which flatd does not read; %s",
+                             foreign_formats[i].name, foreign_formats[i].cure);
     return true;
 }

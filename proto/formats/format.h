@@ -38,8 +38,8 @@ struct header {
     double marker, no_data_from;
 
     double zero, gain;      /* the stored value is zero + gain * sample */
-    struct unit_info unit;  /* of that; it has no name unless the file settles it */
-    char unknown_unit[24];  /* one that it names, and that only an option can settle */
+    struct unit_info unit;  /* of that; it has no name unless the file gives one */
+    char unknown_unit[24];  /* one that it names, and that only an option can replace */
     bool wedge_is_doubtful; /* it holds a wavefront, and does not say of how many reflections */
     bool sign_is_doubtful;  /* it has a mark for inverted heights, which may be in them already */
     bool is_wavefront;      /* it says that its heights are not of a surface */
@@ -86,7 +86,7 @@ static inline bool offset_in_range(double offset)
 /* The most pieces of memory that one file takes: inflated, decoded, its cells, a grid, a cloud. */
 enum { READER_MOST_TAKES = 5 };
 
-/* What its caller lends a format. */
+/* What a format's reader gets from its caller: options, a place for warnings, and memory. */
 struct reader {
     const struct input_options *options;
     struct warnings *warnings;
@@ -127,7 +127,7 @@ bool format_read(struct reader *reader, struct bytes bytes, struct header *heade
 
 /* What the formats share. */
 
-/* Makes them UTF-8. They are not copied if they are that already, or are not text. */
+/* Converts the bytes to UTF-8. They are not copied if they are that already, or are not text. */
 bool format_decode_text(struct reader *reader, struct bytes *bytes, struct error *err);
 
 bool format_check_shape(double width, double height, struct error *err);
@@ -140,14 +140,14 @@ bool header_shape(struct header *header, enum sample_type type, double width, do
 bool format_check_factor(const char *name, double value, double least, double most,
                          struct error *err);
 
-/* Settles the header's unit, or notes that this spelling is unknown. */
+/* Sets the header's unit, or notes that this spelling is unknown. */
 void header_name_unit(struct header *header, struct slice text);
 
 /* Makes the samples float64 rows, for a file that has `room` for that many at most. */
 double *header_take_rows(struct header *header, struct reader *reader, double width, double height,
                          size_t room, struct error *err);
 
-/* The same, and fills them with the words that come next. */
+/* As header_take_rows, and fills the rows with the numbers that come next in *rest. */
 double *header_read_rows(struct header *header, struct reader *reader, double width, double height,
                          struct slice whole, struct slice *rest, struct error *err);
 

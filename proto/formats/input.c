@@ -115,7 +115,7 @@ static void describe_derived(struct input_options *options, const char *what,
 /*
  * Turning a cropped file upside down turns its camera too. Of unknown height, that ends at row -1.
  */
-static void settle_offset(struct input *input)
+static void resolve_offset(struct input *input)
 {
     struct header *header = &input->header;
     struct offset given = input->in_force.offset_px;
@@ -149,7 +149,7 @@ static bool check_not_integers(const struct input *input, struct error *err)
                                                          : DBL_MIN;
     bool tiny = false;
     for (int i = 0; i < LATTICE_PIXELS; i++) {
-        /* From the middle on, where a sound frame settles it at once. */
+        /* From the middle on, where a sound frame passes at once. */
         struct position at = lattice_position(bounds, (i + LATTICE_PIXELS / 2) % LATTICE_PIXELS);
         double size = fabs(samples_at(samples, input->header.data, at.row, at.column));
         if (size >= least && size < FRAME_NO_DATA_FROM)
@@ -182,9 +182,9 @@ bool input_describe(struct reader *reader, struct bytes bytes, struct input *inp
     drop_idle_options(input, warnings);
     if (header->derivation.history.derived)
         describe_derived(in_force, derived_noun(header), warnings);
-    if (!scale_settle(input, warnings, err))
+    if (!scale_resolve(input, warnings, err))
         return false;
-    settle_offset(input);
+    resolve_offset(input);
     if (!options->recorded) /* a result that gives no pixel size was made without one */
         in_force->pixel_mm = number_or(options->pixel_mm, header->pixel_mm);
     in_force->pixel_aspect = number_or(options->pixel_aspect, number_or(header->pixel_aspect, 1));
@@ -230,13 +230,12 @@ struct map input_to_map(const struct input *input)
 bool grid_from_json(json_t *object, struct grid *grid)
 {
     struct window *window = &grid->window;
-    struct error ignored;
     if (json_unpack(object, "{si si s[ii] sF}", "width", &window->width, "height", &window->height,
                     "offset_px", &window->left, &window->top, "pixel_aspect", &grid->aspect) != 0)
         return false;
     grid->pixel_mm = json_number_or_nan(json_object_get(object, "pixel_mm"));
     grid->located = json_is_true(json_object_get(object, "located")) || window->left || window->top;
-    return format_check_shape(window->width, window->height, &ignored) &&
+    return format_check_shape(window->width, window->height, &(struct error){0}) &&
            offset_in_range(window->left) && offset_in_range(window->top) &&
            grid->aspect >= LEAST_PIXEL_ASPECT && grid->aspect <= MOST_PIXEL_ASPECT;
 }

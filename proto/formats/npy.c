@@ -170,7 +170,7 @@ static bool read_dictionary(struct bytes bytes, struct dictionary *dictionary, s
     return true;
 }
 
-/* The same, and gives the samples their type and order. */
+/* As read_dictionary, and gives the samples their type and order. */
 static bool read_header(struct bytes bytes, struct dictionary *dictionary, struct samples *samples,
                         struct bytes *array, struct error *err)
 {
@@ -191,8 +191,7 @@ static bool check_length(const struct dictionary *dictionary, const struct sampl
     return found == wanted ||
            error_set(err, ERR_DAMAGED_FRAME,
                      "the .npy file is %s: shape (%s%d, %d) of '%s' takes %zu bytes after the "
-                     "header, and "
-                     "it has %zu",
+                     "header, and it has %zu",
                      found < wanted ? "truncated" : "longer than its header says", first_axis,
                      samples->height, samples->width, dictionary->descr, wanted, found);
 }

@@ -150,7 +150,7 @@ static struct stretch stretch_from(int start, int most, int end)
     return length ? (struct stretch){start, length} : (struct stretch){end - QUAD, QUAD};
 }
 
-/* The processor does not foresee the jump from one line of a tile to the next. */
+/* The processor does not predict the jump from one line of a tile to the next. */
 static void prefetch(const void *data, size_t size)
 {
     enum { CACHE_LINE = 64 };

@@ -25,8 +25,8 @@ static bool take_given_unit(const struct header *header, struct input_options *o
     return true;
 }
 
-static bool settle_unit(const struct header *header, struct input_options *options,
-                        struct unit_info *unit, struct error *err)
+static bool resolve_unit(const struct header *header, struct input_options *options,
+                         struct unit_info *unit, struct error *err)
 {
     *unit = header->unit;
     bool contradicted = options->unit != OPTION_UNSET && !is_unit(*unit, options->unit);
@@ -44,8 +44,8 @@ static bool settle_unit(const struct header *header, struct input_options *optio
     return true;
 }
 
-static bool settle_wavelength(const struct header *header, struct input_options *options,
-                              struct unit_info unit, struct warnings *warnings, struct error *err)
+static bool resolve_wavelength(const struct header *header, struct input_options *options,
+                               struct unit_info unit, struct warnings *warnings, struct error *err)
 {
     double own_nm = header->wavelength_nm;
     if (isnan(options->wavelength_nm))
@@ -74,8 +74,8 @@ static bool wedge_is_idle(const struct header *header, const struct input_option
            (for_other_files && isnan(header->wedge) && options->wedge == DEFAULT_WEDGE);
 }
 
-static bool settle_wedge(struct input *input, struct unit_info unit, struct warnings *warnings,
-                         struct error *err)
+static bool resolve_wedge(struct input *input, struct unit_info unit, struct warnings *warnings,
+                          struct error *err)
 {
     const struct header *header = &input->header;
     struct input_options *options = &input->in_force;
@@ -108,7 +108,7 @@ static bool settle_wedge(struct input *input, struct unit_info unit, struct warn
     return true;
 }
 
-bool scale_settle(struct input *input, struct warnings *warnings, struct error *err)
+bool scale_resolve(struct input *input, struct warnings *warnings, struct error *err)
 {
     const struct header *header = &input->header;
     struct input_options *options = &input->in_force;
@@ -121,8 +121,8 @@ bool scale_settle(struct input *input, struct warnings *warnings, struct error *
             warnings, WARN_SIGN_ASSUMED,
             "the file marks its sign as inverted, and that was taken to be in its heights already; "
             "compare a bump with the instrument's, and if it is a dip here add invert=true");
-    if (!settle_unit(header, options, &unit, err) || !settle_wedge(input, unit, warnings, err) ||
-        !settle_wavelength(header, options, unit, warnings, err))
+    if (!resolve_unit(header, options, &unit, err) || !resolve_wedge(input, unit, warnings, err) ||
+        !resolve_wavelength(header, options, unit, warnings, err))
         return false;
     options->default_unit = OPTION_UNSET;
     input->wedge *= header->obliquity > 0 ? header->obliquity : 1;

@@ -53,7 +53,7 @@ static inline bool slice_has(struct slice text, char c)
 
 struct slice slice_trim(struct slice text, const char *set);
 
-/* The same, and hard spaces too. */
+/* As slice_trim, and takes off no-break spaces too. */
 struct slice slice_strip(struct slice text, const char *set);
 
 /* Whether it is one of the words, which have spaces between them. Letter case is ignored. */
@@ -78,7 +78,7 @@ bool take_prefix(struct slice *rest, const char *prefix); /* in any letter case 
 /* A decimal number, rounded as strtod would. `mark` is its decimal mark. */
 bool take_number(struct slice *rest, char mark, double *value);
 
-/* The same off the back. */
+/* Takes a line off the back of *rest. */
 bool take_last_line(struct slice *rest, struct slice *line);
 
 /* Whether all of the text is one number. */

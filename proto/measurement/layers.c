@@ -53,9 +53,7 @@ static int print_standing(const struct limits *old, const struct limits *new, FI
 
 static bool cite_lower_layer(const char *name, struct error *err)
 {
-    struct error cause = *err;
-    return error_set(err, cause.code, "to drop the inherited %s, begin yours with \"none,\": %s",
-                     name, cause.message);
+    return error_prefix(err, "to drop the inherited %s, begin yours with \"none,\"", name);
 }
 
 /* There is room for one callout, so what a new one leaves standing of the old becomes limits. */

@@ -5,7 +5,7 @@
 
 /*
  * Each of these lays `top` over the settings so far. Its options replace theirs, but its limits and
- * its callout add to theirs, and replace only those on the same figure and in the same direction.
+ * its callout add to theirs, and replace only those on the same number and in the same direction.
  */
 bool layers_add_profile(struct settings *settings, const struct settings *top, struct error *err);
 bool layers_add_request(struct settings *settings, const struct settings *top, struct error *err);

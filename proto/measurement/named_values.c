@@ -48,7 +48,7 @@ const struct named_value named_values[] = {
     OF(METRIC_SUBAPERTURE, ON_SUBAPERTURE, subaperture.width_px),
     OF(METRIC_SUBAPERTURE, ON_SUBAPERTURE, subaperture.height_px),
     OF(METRIC_SUBAPERTURE, ON_SUBAPERTURE, subaperture.coverage),
-    /* The history's CSV has its columns in this order, so new figures go last. */
+    /* The history's CSV has its columns in this order, so new values go last. */
     OF(METRIC_PVR, ON_FIGURE, pvr_raw_nm),
     {METRICS_PATH "bands[].rms_nm", METRIC_PSD, ON_BANDS, AT(metrics.bands[0].rms_nm),
      sizeof(struct band), false},

@@ -1,10 +1,10 @@
-/* The figures of a result that have a path: what `metrics` holds, and what a limit can name. */
+/* The numbers of a result that have a path: what `metrics` holds, and what a limit can name. */
 #pragma once
 
 #include "optics/metrics/metrics.h"
 #include "proto/base/json.h"
 
-/* What figures are read from. */
+/* What the named values are read from. */
 struct measured {
     struct fit_result fit;
     struct metric_values metrics;

@@ -2,7 +2,9 @@
 #include "proto/formats/history_json.h"
 #include "proto/formats/input.h"
 
-/* What the measurement found for itself. A result that does not say had none of it. */
+/*
+ * What the measurement worked out for itself, such as padding. What a result omits did not apply.
+ */
 static void read_found(json_t *result, struct measure_options *options)
 {
     struct input_options *input = &options->input;

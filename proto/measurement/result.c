@@ -4,8 +4,6 @@
 #include "proto/options/timestamp.h"
 #include "proto/options/warnings.h"
 
-#include <stdlib.h>
-
 /* clang-format off */
 static json_t *padding_json(const struct input *input)
 {

@@ -1,4 +1,4 @@
-/* What the daemon says: a measurement's result, or a problem. */
+/* The JSON documents that the daemon answers with: a measurement's result, or a problem. */
 #pragma once
 
 #include "proto/measurement/measure_options.h"
@@ -43,7 +43,7 @@ struct result {
 char *result_body(const struct result *result, const struct provenance *provenance,
                   const char *checksum);
 
-/* The same for a measurement that is queued or running, or that has a `failure`. */
+/* The body of a measurement that is queued or running, or that has a `failure`. */
 char *figureless_body(const char *status, const struct measure_options *options,
                       const struct provenance *provenance, const struct error *failure);
 

@@ -1,4 +1,4 @@
-/* Tolerances on a result's figures, and the verdict that they give. */
+/* Tolerances on a result's numbers, and the verdict that they give. */
 #pragma once
 
 #include "proto/measurement/named_values.h"
@@ -14,7 +14,7 @@ struct limit {
     const struct named_value *named;
     int position;         /* in its list */
     bool absolute;        /* on its magnitude */
-    bool above, or_equal; /* where the figure must lie */
+    bool above, or_equal; /* where the value must lie */
     double bound;
     struct {
         const char *unit; /* NULL unless a callout gave the bound as a count of these */
@@ -54,8 +54,8 @@ struct verdict {
 warning_set acceptable(warning_set named);
 
 /*
- * Warns of each figure that has no value. It is an error to name one that the result lacks. With no
- * limits the outcome is VERDICT_NONE.
+ * Warns of each limited number that has no value. It is an error to name one that the result lacks.
+ * With no limits the outcome is VERDICT_NONE.
  */
 bool limits_judge(const struct limits *limits, const struct measured *found, warning_set accept,
                   struct warnings *warnings, struct verdict *verdict, struct error *err);

@@ -33,7 +33,7 @@ struct picture_file {
     double levels[PICTURE_LEVELS]; /* the values at even steps from the first colour to the last */
 };
 
-/* The workshop holds the map, whose only mark of no data must be NaN. */
+/* The workspace holds the map, whose only mark of no data must be NaN. */
 bool picture_write(const struct workspace *ws, const struct frame *map, struct extent extent,
                    const struct picture_options *options, void *scratch, struct picture_file *file,
                    struct error *err);

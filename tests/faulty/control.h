@@ -17,7 +17,7 @@ enum sabotage {
 
 /* tests/support/faulty.py has the same fields. */
 struct control {
-    atomic_int hold;      /* sound frames stay on their lanes from 1, and all from 2 */
+    atomic_int hold;      /* 1 holds sound frames on their lanes, and 2 holds all */
     atomic_int passes;    /* held frames that may go all the same */
     atomic_int sabotage;  /* the kind of call that will fail... */
     atomic_int countdown; /* ...after this many have worked... */

@@ -12,7 +12,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 /* What programs call a file while they write it, and what Windows leaves in folders. */
 #define PASSED_OVER "~*,*~,*.tmp,*.part,*.partial,*.filepart,*.crdownload,Thumbs.db,desktop.ini"
@@ -50,24 +49,24 @@ static bool add_file(struct scan *scan, const char *path, const struct stat *sta
 {
     struct folder *found = &scan->found;
     if (found->count == scan->capacity) {
-        struct sighting *grown =
+        struct watched_file *grown =
             reallocarray(found->files, scan->capacity = 2 * scan->capacity + 64, sizeof *grown);
         if (!grown)
             return false;
         found->files = grown;
     }
-    struct sighting *file = &found->files[found->count++];
-    *file = (struct sighting){strdup(path), name_escaped(path + strlen(found->path) + 1),
-                              .written_s =
-                                  (double)status->st_mtime + (double)status->st_mtim.tv_nsec / 1e9,
-                              .steady_since_ms = monotonic_ms()};
+    struct watched_file *file = &found->files[found->count++];
+    *file = (struct watched_file){strdup(path), name_escaped(path + strlen(found->path) + 1),
+                                  .written_s = (double)status->st_mtime +
+                                               (double)status->st_mtim.tv_nsec / 1e9,
+                                  .steady_since_ms = monotonic_ms()};
     write_stamp(status, file->stamp);
-    const struct sighting *before = file->name ? folder_find(scan->before, file->name) : NULL;
+    const struct watched_file *before = file->name ? folder_find(scan->before, file->name) : NULL;
     if (before && strcmp(before->stamp, file->stamp) == 0) {
         file->steady_since_ms = before->steady_since_ms;
         file->not_before_ms = before->not_before_ms;
         file->complained = before->complained;
-        file->ripening = before->ripening;
+        file->maybe_unfinished = before->maybe_unfinished;
     }
     return file->path && file->name;
 }
@@ -130,7 +129,7 @@ static bool scan_below(struct scan *scan, char path[PATH_MAX], struct error *err
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp(((const struct sighting *)a)->name, ((const struct sighting *)b)->name);
+    return strcmp(((const struct watched_file *)a)->name, ((const struct watched_file *)b)->name);
 }
 
 bool folder_scan(struct folder *folder, struct error *err)
@@ -164,9 +163,9 @@ void folder_clear(struct folder *folder)
     folder->count = 0;
 }
 
-struct sighting *folder_find(const struct folder *folder, const char *name)
+struct watched_file *folder_find(const struct folder *folder, const char *name)
 {
-    return folder->files ? bsearch(&(struct sighting){.name = (char *)name}, folder->files,
+    return folder->files ? bsearch(&(struct watched_file){.name = (char *)name}, folder->files,
                                    folder->count, sizeof *folder->files, by_name)
                          : NULL;
 }
@@ -192,7 +191,7 @@ static bool is_open_for_writing(int descriptor)
 }
 
 /* Unlike a listing, an open file has the server's own attributes and not a cache's. */
-static bool is_as_seen(FILE *stream, const struct sighting *file, struct stat *status)
+static bool is_as_seen(FILE *stream, const struct watched_file *file, struct stat *status)
 {
     char stamp[STAMP_SIZE] = "";
     if (fstat(fileno(stream), status) == 0)
@@ -209,7 +208,7 @@ static double changed_ms(const struct stat *status)
            (double)(now.tv_nsec - status->st_ctim.tv_nsec) / 1e6;
 }
 
-static uint8_t *read_whole(FILE *stream, struct sighting *file, size_t *size, struct error *err)
+static uint8_t *read_whole(FILE *stream, struct watched_file *file, size_t *size, struct error *err)
 {
     struct stat status;
     uint8_t *data = NULL;
@@ -230,7 +229,7 @@ static uint8_t *read_whole(FILE *stream, struct sighting *file, size_t *size, st
     return NULL;
 }
 
-uint8_t *sighting_read(struct sighting *file, size_t *size, struct error *err)
+uint8_t *watched_file_read(struct watched_file *file, size_t *size, struct error *err)
 {
     FILE *stream = fopen(file->path, "rbe");
     if (!stream) { /* Windows keeps others out of a file that it is writing */

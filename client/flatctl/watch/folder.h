@@ -1,5 +1,7 @@
-/* A folder's files, and which of them are complete. It polls, since a network folder sends no
- * events. */
+/*
+ * The files of a watched folder, and which of them are complete. It polls, since a network folder
+ * sends no events.
+ */
 #pragma once
 
 #include "proto/base/json.h"
@@ -9,14 +11,14 @@
 
 enum { STAMP_SIZE = 80 };
 
-struct sighting {
+struct watched_file {
     char *path;
     char *name;             /* below the folder, as one line of UTF-8: see name_escaped */
     char stamp[STAMP_SIZE]; /* when it was written, its size, and when it last changed in any way */
     double written_s;
-    double steady_since_ms;    /* on this host's clock, which the folder's need not agree with */
-    double not_before_ms;      /* the watcher's, kept for as long as the stamp is */
-    bool complained, ripening; /* likewise */
+    double steady_since_ms; /* on this host's clock, which the folder's need not agree with */
+    double not_before_ms;   /* set by the watcher, and kept until the stamp changes */
+    bool complained, maybe_unfinished; /* also the watcher's, and kept as long */
 };
 
 struct folder {
@@ -24,7 +26,7 @@ struct folder {
     bool recursive;
     json_t *passed_over; /* the reason for each name that the last scan left out; or NULL, to keep
                             none */
-    struct sighting *files; /* by name */
+    struct watched_file *files; /* by name */
     size_t count;
 };
 
@@ -32,10 +34,10 @@ struct folder {
 bool folder_scan(struct folder *folder, struct error *err);
 void folder_clear(struct folder *folder);
 
-struct sighting *folder_find(const struct folder *folder, const char *name);
+struct watched_file *folder_find(const struct folder *folder, const char *name);
 
 /*
  * Fails with ERR_BUSY while it is open for writing, or if it is not as it was seen. On a local disk
  * it dates steady_since_ms back to the file's last change. The caller frees the bytes.
  */
-uint8_t *sighting_read(struct sighting *file, size_t *size, struct error *err);
+uint8_t *watched_file_read(struct watched_file *file, size_t *size, struct error *err);

@@ -99,7 +99,7 @@ static bool recorded_as(const struct journal *journal, const char *name, size_t 
     return known && strcmp(known, text) == 0;
 }
 
-bool journal_has_stamp(const struct journal *journal, const struct sighting *file)
+bool journal_has_stamp(const struct journal *journal, const struct watched_file *file)
 {
     return recorded_as(journal, file->name, 0, file->stamp);
 }
@@ -110,12 +110,12 @@ static json_t *receipt_of(const struct journal *journal, const char *name)
 }
 
 bool journal_has_content(const struct journal *journal, const struct folder *folder,
-                         const struct sighting *file, const char *content, json_t **receipt)
+                         const struct watched_file *file, const char *content, json_t **receipt)
 {
     char key[KEY_SIZE];
     const char *earlier = json_string_value(
         json_object_get(journal->by_content, content_key(file->stamp, content, key)));
-    const struct sighting *still = earlier ? folder_find(folder, earlier) : NULL;
+    const struct watched_file *still = earlier ? folder_find(folder, earlier) : NULL;
     bool touched = recorded_as(journal, file->name, 1, content),
          renamed = earlier && (!still || still->written_s != file->written_s);
     const char *name = touched ? file->name : renamed ? earlier : NULL;
@@ -132,7 +132,7 @@ json_t *receipt_make(const char *id, struct bytes frame, struct appearance seen)
                      hash_text(frame, "", sum), "table", seen.columns, seen.rows);
 }
 
-const char *journal_outgrown(const struct journal *journal, const struct sighting *file,
+const char *journal_outgrown(const struct journal *journal, const struct watched_file *file,
                              struct bytes frame)
 {
     const char *id, *before;
@@ -156,13 +156,13 @@ static bool append(struct journal *journal, const char *name, const char *stamp,
     return ok && sync_file(journal->file, err);
 }
 
-bool journal_add(struct journal *journal, const struct sighting *file, const char *content,
+bool journal_add(struct journal *journal, const struct watched_file *file, const char *content,
                  json_t *receipt, struct error *err)
 {
     return append(journal, file->name, file->stamp, content, receipt, err);
 }
 
-bool journal_forget(struct journal *journal, const struct sighting *file, struct error *err)
+bool journal_forget(struct journal *journal, const struct watched_file *file, struct error *err)
 {
     return append(journal, file->name, "", "", NULL, err);
 }

@@ -18,25 +18,25 @@ bool journal_begin(struct journal *journal, struct error *err);
 void journal_close(struct journal *journal);
 
 /* Whether it is as it was when it was recorded, so that it need not even be read. */
-bool journal_has_stamp(const struct journal *journal, const struct sighting *file);
+bool journal_has_stamp(const struct journal *journal, const struct watched_file *file);
 
 /*
  * Whether it has only been touched since, or has been renamed from a name that is gone. *receipt is
  * then that of its measurement, or NULL, and stays the journal's.
  */
 bool journal_has_content(const struct journal *journal, const struct folder *folder,
-                         const struct sighting *file, const char *content, json_t **receipt);
+                         const struct watched_file *file, const char *content, json_t **receipt);
 
 /* What the journal keeps of a measurement. The caller owns it. NULL when memory runs out. */
 json_t *receipt_make(const char *id, struct bytes frame, struct appearance seen);
 
-/* The id of a result that was for only the first part of what the file now holds, or NULL. */
-const char *journal_outgrown(const struct journal *journal, const struct sighting *file,
+/* The id of a result that was measured from only the first part of the file's content, or NULL. */
+const char *journal_outgrown(const struct journal *journal, const struct watched_file *file,
                              struct bytes frame);
 
 /* `receipt` may be NULL, and is borrowed. */
-bool journal_add(struct journal *journal, const struct sighting *file, const char *content,
+bool journal_add(struct journal *journal, const struct watched_file *file, const char *content,
                  json_t *receipt, struct error *err);
 
 /* From now on, the file counts as never measured. */
-bool journal_forget(struct journal *journal, const struct sighting *file, struct error *err);
+bool journal_forget(struct journal *journal, const struct watched_file *file, struct error *err);

@@ -10,7 +10,6 @@
 #include "proto/measurement/layers.h"
 #include "proto/measurement/measure_options.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -63,8 +62,8 @@ struct watcher {
     enum outcome worst;
 };
 
-static bool label_frame(struct watcher *watcher, const struct sighting *file, const char *content,
-                        struct error *err)
+static bool label_frame(struct watcher *watcher, const struct watched_file *file,
+                        const char *content, struct error *err)
 {
     struct settings *options = &watcher->invocation->options;
     char key[3 * HASH_SIZE + NUMBER_TEXT_SIZE], place[HASH_SIZE], time[NUMBER_TEXT_SIZE];
@@ -77,7 +76,7 @@ static bool label_frame(struct watcher *watcher, const struct sighting *file, co
 
 /* A refusal of the file itself stands until it changes. Any other may pass, as a missing profile's
  * does. */
-static void put_off(struct watcher *watcher, struct sighting *file, enum outcome outcome,
+static void put_off(struct watcher *watcher, struct watched_file *file, enum outcome outcome,
                     bool for_good)
 {
     watcher->worst = max_int(watcher->worst, outcome);
@@ -91,7 +90,8 @@ static void tell_passed_over(const char *name, const char *reason)
 }
 
 /* Whether the daemon answered. If not, that is said once, and the round ends. */
-static bool was_answered(struct watcher *watcher, const struct sighting *file, struct answer answer)
+static bool was_answered(struct watcher *watcher, const struct watched_file *file,
+                         struct answer answer)
 {
     bool lost = answer.outcome == OUTCOME_UNREACHABLE;
     if (lost && !watcher->daemon_lost)
@@ -101,7 +101,7 @@ static bool was_answered(struct watcher *watcher, const struct sighting *file, s
 }
 
 /* Journals the file if the daemon now has it. */
-static bool send_file(struct watcher *watcher, struct sighting *file, struct bytes frame,
+static bool send_file(struct watcher *watcher, struct watched_file *file, struct bytes frame,
                       const char *content, struct appearance seen, struct error *err)
 {
     if (!label_frame(watcher, file, content, err))
@@ -129,7 +129,7 @@ static bool send_file(struct watcher *watcher, struct sighting *file, struct byt
 }
 
 /* Deletes the result for a part of the file. After a crash this is done again, and finds none. */
-static bool withdraw(struct watcher *watcher, const struct sighting *file, const char *id,
+static bool withdraw(struct watcher *watcher, const struct watched_file *file, const char *id,
                      struct error *err)
 {
     char path[256];
@@ -152,7 +152,7 @@ static bool withdraw(struct watcher *watcher, const struct sighting *file, const
 }
 
 /* Reads it with the options that the daemon will use. If they are wrong, the daemon will say so. */
-static struct appearance examine(struct watcher *watcher, const struct sighting *file,
+static struct appearance examine(struct watcher *watcher, const struct watched_file *file,
                                  struct bytes frame)
 {
     struct settings profile = {0}, all = {0};
@@ -172,18 +172,19 @@ static struct appearance examine(struct watcher *watcher, const struct sighting 
     return seen;
 }
 
-static double patience_ends_ms(const struct watcher *watcher, const struct sighting *file)
+static double patience_ends_ms(const struct watcher *watcher, const struct watched_file *file)
 {
     return file->steady_since_ms + PATIENCE * watcher->flags.settle_s * 1e3;
 }
 
 /* Whether to send it now. If not, it is looked at again after the longer wait or when it changes.
  */
-static bool is_ripe(struct watcher *watcher, struct sighting *file, struct appearance seen)
+static bool is_ready_to_send(struct watcher *watcher, struct watched_file *file,
+                             struct appearance seen)
 {
     if (seen.wholeness != LOOKS_WHOLE && monotonic_ms() < patience_ends_ms(watcher, file)) {
         file->not_before_ms = patience_ends_ms(watcher, file);
-        file->ripening = watcher->waiting = true;
+        file->maybe_unfinished = watcher->waiting = true;
         return false;
     }
     if (seen.wholeness != LOOKS_CUT || watcher->flags.accept_cut)
@@ -195,7 +196,7 @@ static bool is_ripe(struct watcher *watcher, struct sighting *file, struct appea
     return false;
 }
 
-static bool take_content(struct watcher *watcher, struct sighting *file, struct bytes frame,
+static bool take_content(struct watcher *watcher, struct watched_file *file, struct bytes frame,
                          struct error *err)
 {
     char content[HASH_SIZE];
@@ -209,16 +210,16 @@ static bool take_content(struct watcher *watcher, struct sighting *file, struct 
     if (watcher->stalled)
         return true;
     struct appearance seen = examine(watcher, file, frame);
-    return watcher->stalled || !is_ripe(watcher, file, seen) ||
+    return watcher->stalled || !is_ready_to_send(watcher, file, seen) ||
            send_file(watcher, file, frame, content, seen, err);
 }
 
 /* False only when the watcher cannot go on. */
-static bool take_file(struct watcher *watcher, struct sighting *file, struct error *err)
+static bool take_file(struct watcher *watcher, struct watched_file *file, struct error *err)
 {
     size_t size = 0;
-    uint8_t *data = sighting_read(file, &size, err);
-    file->ripening = false;
+    uint8_t *data = watched_file_read(file, &size, err);
+    file->maybe_unfinished = false;
     if (data) {
         bool ok = take_content(watcher, file, (struct bytes){data, size}, err);
         free(data);
@@ -237,8 +238,8 @@ static bool take_file(struct watcher *watcher, struct sighting *file, struct err
 
 static int by_age(const void *a, const void *b)
 {
-    const struct sighting *first = *(struct sighting *const *)a,
-                          *second = *(struct sighting *const *)b;
+    const struct watched_file *first = *(struct watched_file *const *)a,
+                              *second = *(struct watched_file *const *)b;
     return first->written_s != second->written_s ? (first->written_s > second->written_s ? 1 : -1)
                                                  : strverscmp(first->name, second->name);
 }
@@ -246,15 +247,15 @@ static int by_age(const void *a, const void *b)
 static bool take_complete_files(struct watcher *watcher, double seen_ms, struct error *err)
 {
     const struct folder *folder = &watcher->folder;
-    struct sighting **due =
-        (struct sighting **)calloc(folder->count + 1, sizeof(struct sighting *));
+    struct watched_file **due =
+        (struct watched_file **)calloc(folder->count + 1, sizeof(struct watched_file *));
     size_t count = 0;
     if (!due)
         return error_no_memory(err);
     watcher->waiting = watcher->stalled = false;
-    for (struct sighting *file = folder->files; file && file < folder->files + folder->count;
+    for (struct watched_file *file = folder->files; file && file < folder->files + folder->count;
          file++) {
-        watcher->waiting |= file->ripening && seen_ms < file->not_before_ms;
+        watcher->waiting |= file->maybe_unfinished && seen_ms < file->not_before_ms;
         if (journal_has_stamp(&watcher->journal, file) || seen_ms < file->not_before_ms)
             continue;
         if (seen_ms >= file->steady_since_ms + watcher->flags.settle_s * 1e3)
@@ -262,7 +263,7 @@ static bool take_complete_files(struct watcher *watcher, double seen_ms, struct 
         else
             watcher->waiting = true;
     }
-    qsort((void *)due, count, sizeof(struct sighting *), by_age);
+    qsort((void *)due, count, sizeof(struct watched_file *), by_age);
     bool ok = true;
     for (size_t i = 0; ok && i < count && !watcher->stalled; i++)
         ok = take_file(watcher, due[i], err);
@@ -276,7 +277,7 @@ static bool skip_existing(struct watcher *watcher, struct error *err)
     for (size_t i = 0; ok && i < watcher->folder.count; i++) {
         size_t size = 0;
         char content[HASH_SIZE] = "";
-        uint8_t *data = sighting_read(&watcher->folder.files[i], &size, err);
+        uint8_t *data = watched_file_read(&watcher->folder.files[i], &size, err);
         if (data)
             hash_text((struct bytes){data, size}, "", content);
         free(data);

@@ -15,18 +15,14 @@ static const struct appearance whole = {.wholeness = LOOKS_WHOLE};
 /* The file is read as the daemon would, but for the formats that only flatd-decoder may read. */
 struct own_reader {
     struct reader reader;
-    void **taken;
+    void *taken[READER_MOST_TAKES];
     size_t count;
 };
 
 static void *take(struct reader *reader, size_t size, struct error *err)
 {
     struct own_reader *own = (struct own_reader *)reader;
-    void **grown = (void **)reallocarray((void *)own->taken, own->count + 1, sizeof *grown);
-    void *memory = grown ? (own->taken = grown)[own->count++] = malloc(size + 1) : NULL;
-    if (!memory)
-        error_format(err, ERR_OUT_OF_MEMORY, "memory ran out");
-    return memory;
+    return own->taken[own->count++] = alloc_zeroed(size + 1, err);
 }
 
 static bool decline(struct reader *reader, struct bytes bytes, struct header *header,
@@ -87,18 +83,18 @@ static void scan_map(const struct header *header, struct scan *scan)
     scan->padded_with_zero = rules.markers[1] == 0;
 }
 
-enum reading { BY_LINES, BY_POINTS, BY_POINTS_BACKWARDS };
+enum order { BY_LINES, BY_POINTS, BY_POINTS_BACKWARDS };
 
 /* Whether the part comes to an end of its own. Points may stop within a line, so that the one
  * before it counts too. */
-static enum wholeness ending_of(const struct boundary *boundary, enum reading reading)
+static enum wholeness ending_of(const struct boundary *boundary, enum order order)
 {
     int widest = 0, lines = 0, lines_before = 0, lines_after = 0;
     int opening = 0,
         closing = 0; /* the wider of the part's first two chords, and of its last two */
     int last = 0;
     for (int i = 0; i < boundary->lines; i++) {
-        int width = chord(boundary, reading == BY_POINTS_BACKWARDS ? boundary->lines - 1 - i : i);
+        int width = chord(boundary, order == BY_POINTS_BACKWARDS ? boundary->lines - 1 - i : i);
         if (width == 0) {
             lines_before += lines == 0;
             lines_after++;
@@ -118,7 +114,7 @@ static enum wholeness ending_of(const struct boundary *boundary, enum reading re
     if (tapers || (lines_after > 0 && ends_as_it_began))
         return LOOKS_WHOLE;
     /* Lines with no data may be the gap behind a spider. */
-    return lines_after == 0 && 2 * (reading == BY_LINES ? last : closing) > widest &&
+    return lines_after == 0 && 2 * (order == BY_LINES ? last : closing) > widest &&
                    (lines_before > 0 || !ends_as_it_began)
                ? LOOKS_CUT
                : LOOKS_UNSURE;
@@ -128,9 +124,9 @@ static enum wholeness ending_of(const struct boundary *boundary, enum reading re
 static struct appearance list_appearance(const struct scan *scan)
 {
     enum wholeness worst = LOOKS_WHOLE;
-    for (enum reading reading = BY_POINTS; reading <= BY_POINTS_BACKWARDS; reading++)
-        worst = max_int(
-            worst, max_int(ending_of(&scan->along, reading), ending_of(&scan->across, reading)));
+    for (enum order order = BY_POINTS; order <= BY_POINTS_BACKWARDS; order++)
+        worst = max_int(worst,
+                        max_int(ending_of(&scan->along, order), ending_of(&scan->across, order)));
     return (struct appearance){worst, .why = "its points end in a straight edge across the part"};
 }
 
@@ -236,6 +232,6 @@ struct appearance appearance_of(struct bytes file, const struct input_options *o
         seen = map_appearance(file, &input.header, zeros >= LEAST_UNFILLED, usual_rows);
     while (own.count > 0)
         free(own.taken[--own.count]);
-    free((void *)own.taken);
+
     return seen;
 }

@@ -15,9 +15,7 @@ bool list_calibrations(struct request *request, struct error *err)
             solve_slot_progress(&request->service->jobs.solve_slot,
                                 json_string_value(json_object_get(item, "name"))) >= 0)
             json_object_set_new(item, "status", json_string("running"));
-    if (list)
-        respond_json(request, json_finish(json_pack("{so}", "calibrations", list)));
-    return list != NULL;
+    return list && respond_object(request, json_pack("{so}", "calibrations", list));
 }
 
 bool get_calibration(struct request *request, struct error *err)
@@ -57,7 +55,7 @@ static struct buffer *draw_flat(struct request *request, const struct stored_cal
     return NULL;
 }
 
-/* Only once both have been found are they known to be plain names. */
+/* Call it only once the calibration and the flat are found, which shows their names to be safe. */
 static char *flat_file_name(const struct request *request, char name[PATH_SIZE])
 {
     snprintf(name, PATH_SIZE, "%.100s-%.100s", request->name, request->item);
@@ -130,19 +128,14 @@ bool get_calibration_bundle(struct request *request, struct error *err)
 bool put_calibration_bundle(struct request *request, struct error *err)
 {
     char checksum[CHECKSUM_SIZE];
-    if (!calibration_import(&request->service->loader, request->name, buffer_bytes(request->body),
-                            preconditions_of(&request->headers), checksum, err))
-        return false;
-    respond_json(request,
-                 json_finish(json_pack("{ss ss}", "name", request->name, "sha256", checksum)));
-    return true;
+    return calibration_import(&request->service->loader, request->name, buffer_bytes(request->body),
+                              preconditions_of(&request->headers), checksum, err) &&
+           respond_object(request, json_pack("{ss ss}", "name", request->name, "sha256", checksum));
 }
 
 bool get_calibration_plan(struct request *request, struct error *err)
 {
     struct set_plan plan;
-    if (!set_plan_make(&request->options.plan, &plan, err))
-        return false;
-    respond_json(request, json_finish(set_plan_json(&plan)));
-    return true;
+    return set_plan_make(&request->options.plan, &plan, err) &&
+           respond_object(request, set_plan_json(&plan));
 }

@@ -1,4 +1,4 @@
-/* What the route table points at. */
+/* The handlers that the route table in routes.c names, by the file that defines them. */
 #pragma once
 
 #include "daemon/api/routes.h"

@@ -3,8 +3,6 @@
 #include "daemon/api/routes/handlers.h"
 #include "daemon/store/archive.h"
 
-#include <string.h>
-
 static bool respond_with(struct request *request, struct error *err,
                          bool (*find)(struct archive *, const char *, struct entry *,
                                       struct error *))

@@ -26,9 +26,7 @@ bool list_resources(struct request *request, struct error *err)
 {
     enum resource_kind kind = resource_of(request).kind;
     json_t *list = resources_list(request->service->archive.store, kind, err);
-    if (list)
-        respond_json(request, json_finish(json_pack("{so}", resource_kinds[kind].many, list)));
-    return list != NULL;
+    return list && respond_object(request, json_pack("{so}", resource_kinds[kind].many, list));
 }
 
 bool get_resource(struct request *request, struct error *err)
@@ -60,13 +58,11 @@ bool delete_resource(struct request *request, struct error *err)
 static bool put(struct request *request, struct bytes content, struct error *err)
 {
     struct resource resource = resource_of(request);
-    if (!text_check_name(resource.name, RESOURCE_NAME_MAX, err) ||
-        !resources_put(request->service->archive.store, &resource, content,
-                       preconditions_of(&request->headers), err))
-        return false;
-    respond_json(request, json_finish(json_pack("{ss ss}", "name", resource.name, "sha256",
-                                                resource.checksum)));
-    return true;
+    return text_check_name(resource.name, RESOURCE_NAME_MAX, err) &&
+           resources_put(request->service->archive.store, &resource, content,
+                         preconditions_of(&request->headers), err) &&
+           respond_object(request,
+                          json_pack("{ss ss}", "name", resource.name, "sha256", resource.checksum));
 }
 
 bool put_profile(struct request *request, struct error *err)

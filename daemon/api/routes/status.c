@@ -62,7 +62,7 @@ bool get_info(struct request *request, struct error *err)
     (void)err;
     struct service *service = request->service;
     enum service_state state = service->lifecycle.state;
-    respond_json(request, json_finish(json_pack("{ss ss ss ss so ss so so si so so so so}",
+    return respond_object(request, json_pack("{ss ss ss ss so ss so so si so so so so}",
         "name", "flatd",
         "version", FLATD_VERSION,
         "node", service->config.node,
@@ -75,16 +75,14 @@ bool get_info(struct request *request, struct error *err)
         "store", identity_json(&service->archive.store->identity),
         "formats", format_names(),
         "limits", limits_json(service),
-        "load", load_json(service))));
-    return true;
+        "load", load_json(service)));
 }
 /* clang-format on */
 
 bool get_health(struct request *request, struct error *err)
 {
     (void)err;
-    respond_json(request, json_finish(json_pack("{ss}", "status", "ok")));
-    return true;
+    return respond_object(request, json_pack("{ss}", "status", "ok"));
 }
 
 static bool is_ready(const struct service *service, struct error *err)
@@ -102,21 +100,18 @@ static bool is_ready(const struct service *service, struct error *err)
 
 bool get_readiness(struct request *request, struct error *err)
 {
-    if (!is_ready(request->service, err))
-        return false;
-    respond_json(request, json_finish(json_pack("{ss}", "status", "ready")));
-    return true;
+    return is_ready(request->service, err) &&
+           respond_object(request, json_pack("{ss}", "status", "ready"));
 }
 
 static void print_gauges(struct service *service, FILE *out)
 {
-    struct error ignored;
     struct pool_stats pool = pool_stats(service->pool);
     const struct {
         const char *name, *help;
         long long value;
     } gauges[] = {
-        {"ready", "Whether /readyz answers 200.", is_ready(service, &ignored)},
+        {"ready", "Whether /readyz answers 200.", is_ready(service, &(struct error){0})},
         {"backend_fallback", "Whether backend=auto fell back to the CPU.",
          *service->fallback_reason != 0},
         {"jobs", "Requests that hold a place in the queue.", admission_count(&service->admission)},
@@ -167,8 +162,7 @@ bool get_index(struct request *request, struct error *err)
     for (const struct route *route = routes; route < routes + route_count; route++)
         json_array_append_new(list, json_pack("{ss ss ss}", "method", route->method, "path",
                                               route->path, "summary", route->summary));
-    respond_json(request, json_finish(json_pack("{ss sb so}", "name", "flatd", "needs_token",
-                                                access_has_tokens(request->service->access),
-                                                "routes", list)));
-    return true;
+    return respond_object(request,
+                          json_pack("{ss sb so}", "name", "flatd", "needs_token",
+                                    access_has_tokens(request->service->access), "routes", list));
 }

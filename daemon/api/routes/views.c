@@ -20,11 +20,15 @@ static struct measurement *reopen(const struct request *request, struct entry *e
                : NULL;
 }
 
-static bool draw(const struct request *request, struct drawn_map *map, struct error *err)
+/* Draws into *map, or straight into *picture if one is given. */
+static bool draw(const struct request *request, struct drawn_map *map, struct picture *picture,
+                 struct error *err)
 {
+    const struct map_options *options = &request->options.map;
     struct entry entry = {0};
     struct measurement *measurement = reopen(request, &entry, err);
-    bool ok = measurement && render_map(measurement, request->options.map.view, map, err);
+    bool ok = measurement && (picture ? render_picture(measurement, options, picture, err)
+                                      : render_map(measurement, options->view, map, err));
     measurement_free(measurement);
     entry_clear(&entry);
     return ok;
@@ -34,16 +38,11 @@ static bool paint(const struct request *request, struct picture *picture, struct
 {
     struct drawn_map map = {0};
     if (request->options.map.view >= VIEWS_DRAWN)
-        return draw(request, &map, err) && exports_paint(request, map, picture, err);
-    struct entry entry = {0};
-    struct measurement *measurement = reopen(request, &entry, err);
-    bool ok = measurement && render_picture(measurement, &request->options.map, picture, err);
-    measurement_free(measurement);
-    entry_clear(&entry);
-    return ok;
+        return draw(request, &map, NULL, err) && exports_paint(request, map, picture, err);
+    return draw(request, NULL, picture, err);
 }
 
-/* In place of a frame that has gone, as *err says. That stands if there is no small map either. */
+/* Answers from the small map when the frame has gone. With no small map, *err stays as it is. */
 static bool get_small_picture(struct request *request, long long seq, struct error *err)
 {
     const struct map_options *options = &request->options.map;
@@ -57,7 +56,7 @@ static bool get_small_picture(struct request *request, long long seq, struct err
     return true;
 }
 
-/* One that has been drawn is served even if its frame has gone, but not once it is deleted. */
+/* A cached picture is served even if its frame has gone, but not once its result is deleted. */
 static bool get_picture(struct request *request, struct error *err)
 {
     struct entry entry = {0};
@@ -87,7 +86,7 @@ bool get_map(struct request *request, struct error *err)
     char name[FILE_NAME_SIZE];
     snprintf(name, sizeof name, "%.*s-%s", ID_SIZE, request->name, views[options->view].name);
     struct drawn_map map = {.name = name};
-    return draw(request, &map, err) && respond_with_map(request, map, err);
+    return draw(request, &map, NULL, err) && respond_with_map(request, map, err);
 }
 
 static bool get_curve(struct request *request, enum curve_kind kind, struct error *err)

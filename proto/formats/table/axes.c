@@ -21,7 +21,7 @@ struct edge {
     int length;
 };
 
-struct verdict {
+struct edge_kind {
     int suspect; /* lines that only rise or fall, and that the heights do not go on from */
     bool even, counts;
     double step, doubt; /* the second is a share of the first */
@@ -89,7 +89,7 @@ static bool all_whole(struct edge edge, int depth)
     return true;
 }
 
-static struct verdict judge(struct edge edge, int option)
+static struct edge_kind judge(struct edge edge, int option)
 {
     double first = at(edge, 0, 0), span = at(edge, 0, edge.length - 1) - first,
            step = span / (edge.length - 1);
@@ -97,16 +97,16 @@ static struct verdict judge(struct edge edge, int option)
     for (int i = 1; i < edge.length; i++) {
         double rise = (at(edge, 0, i) - at(edge, 0, i - 1)) * step;
         if (option != OPTION_UNSET || !(rise >= 0))
-            return (struct verdict){0};
+            return (struct edge_kind){0};
         rises += rise > 0;
     }
     if (rises < FRAME_MIN_SIDE - 2)
-        return (struct verdict){0};
+        return (struct edge_kind){0};
     double own = bend(edge, 0);
     int lines = straight_lines(edge, step);
     bool apart = stands_apart(edge, step), alone = lines <= 1,
          counting = own == 0 && step == 1 && first >= 0 && first <= 2 && all_whole(edge, 0);
-    return (struct verdict){
+    return (struct edge_kind){
         max_int(lines, apart), alone && own <= fmax(EVEN_STEP * fabs(step), EVEN_SPAN * fabs(span)),
         alone && counting && (apart || !all_whole(edge, 1)), step, 4 * own / fabs(span) + 1e-6};
 }
@@ -207,8 +207,8 @@ bool matrix_drop_axes(struct matrix *matrix, const struct input_options *options
     for (int round = 0;
          round < MOST_AXES && min_int(matrix->rows, matrix->columns) >= FRAME_MIN_SIDE; round++) {
         struct edge top = edge_of(matrix, true, false), left = edge_of(matrix, false, false);
-        struct verdict row = judge(top, options->skip_rows),
-                       column = judge(left, options->skip_columns);
+        struct edge_kind row = judge(top, options->skip_rows),
+                         column = judge(left, options->skip_columns);
         /* Two even axes about an empty corner need nothing more to show what they are. */
         bool framed =
             row.even && column.even && (isnan(*matrix->first) || (row.suspect && column.suspect));

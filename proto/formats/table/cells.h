@@ -36,9 +36,7 @@ struct row_shape {
     bool has_holes;      /* empty ones between those */
 };
 
-/*
- * The two below are what take_cell and cell_value would give, for most rows, in a part of the time.
- */
+/* The two below give what take_cell and cell_value would, for most rows, but much faster. */
 
 /* False for a row with quotes, or with blanks that may or may not be cells. */
 bool row_measure_quickly(struct slice line, char separator, struct row_shape *row);

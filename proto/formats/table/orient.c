@@ -123,8 +123,8 @@ enum y_title table_y_title(const struct table *table)
     return title;
 }
 
-static bool settle_y(const struct table *table, struct ruler y, bool of_mask, struct header *header,
-                     struct error *err)
+static bool resolve_y(const struct table *table, struct ruler y, bool of_mask,
+                      struct header *header, struct error *err)
 {
     struct slice label = table->axes_label;
     enum y_title title = names_a_length(label) ? Y_IN_LENGTHS : table_y_title(table);
@@ -146,12 +146,9 @@ static bool settle_y(const struct table *table, struct ruler y, bool of_mask, st
 
 static void mirror(const struct matrix *matrix)
 {
+    const struct samples one_row = {SAMPLE_F64, matrix->columns, .height = 1};
     for (int row = 0; row < matrix->rows; row++)
-        for (double *left = matrix_row(matrix, row), *right = left + matrix->columns - 1;
-             left < right; left++, right--) {
-            double kept = *left;
-            *left = *right, *right = kept;
-        }
+        samples_mirror(&one_row, (uint8_t *)matrix_row(matrix, row));
 }
 
 bool matrix_orient(const struct table *table, const struct matrix *matrix,
@@ -163,7 +160,7 @@ bool matrix_orient(const struct table *table, const struct matrix *matrix,
         return error_set(err, ERR_BAD_OPTION,
                          "axes=swapped is for a list of points, and this is a matrix");
     if (!options->recorded && !told && !table->said[NOTE_ORIGIN].line.at &&
-        !settle_y(table, rulers[Y], options->unscaled, header, err))
+        !resolve_y(table, rulers[Y], options->unscaled, header, err))
         return false;
     bool mirrored = options->axes == OPTION_UNSET ? !options->recorded && rulers[X].step < 0
                                                   : options->axes == AXES_MIRRORED;

@@ -148,7 +148,7 @@ uint32_t table_idle_columns(const struct table *table)
 }
 
 /* With just three, those that the heading does not name are the others, in order. */
-static bool settle_columns(struct columns *columns, int skipped, int count)
+static bool resolve_columns(struct columns *columns, int skipped, int count)
 {
     bool taken[ROLES] = {0};
     for (int role = 0; role < ROLES; role++) {
@@ -176,7 +176,7 @@ struct headings {
 
 /* Three words between blanks may as well be a title, unless they are as short as symbols. */
 static struct headings headings_of(const struct table *table, const struct columns *named,
-                                   const struct columns *settled, int skipped)
+                                   const struct columns *resolved, int skipped)
 {
     struct headings headings = {.name_axes = names_axes(named) && named->count >= ROLES};
     struct slice line = named->lines, cell;
@@ -187,7 +187,7 @@ static struct headings headings_of(const struct table *table, const struct colum
         headings.of[role].unit = slice_of("");
     for (; take_heading(&line, table->separator, &cell); column++)
         for (int role = 0; role < ROLES; role++)
-            if (settled->of[role] == column && cell.at < cell.end)
+            if (resolved->of[role] == column && cell.at < cell.end)
                 headings.of[role] = label_of(cell), filled++;
     bool symbols = strlen(headings.of[X].name) <= 2 && strlen(headings.of[Y].name) <= 2;
     headings.exist =
@@ -210,10 +210,10 @@ static bool counts_pixels(const struct axis *axis, struct slice unit)
 }
 
 /* Lengths have y running up, and rows count down. A picture's pixels are counted either way. */
-static bool settle_origin(const struct table *table, const struct columns *columns,
-                          const struct headings *headings, const struct axis axes[2],
-                          const struct input_options *options, struct header *header,
-                          struct error *err)
+static bool resolve_origin(const struct table *table, const struct columns *columns,
+                           const struct headings *headings, const struct axis axes[2],
+                           const struct input_options *options, struct header *header,
+                           struct error *err)
 {
     if (table->said[NOTE_ORIGIN].line.at)
         return true;
@@ -240,16 +240,15 @@ static bool settle_origin(const struct table *table, const struct columns *colum
     return !in_pixels ||
            error_set(err, ERR_AMBIGUOUS,
                      "x and y are in pixels, or y is said to run down, so y may count down the "
-                     "picture or up it; add "
-                     "origin=top if it counts down, or origin=bottom%s",
+                     "picture or up it; add origin=top if it counts down, or origin=bottom%s",
                      headings->exist ? ""
                                      : "; and axes=swapped if the row comes before the column");
 }
 
 /* In "i, j, z" the row comes first, as in a matrix's subscripts. */
-static bool settle_order(struct columns *columns, struct headings *headings,
-                         const struct input_options *options, struct header *header,
-                         struct error *err)
+static bool resolve_order(struct columns *columns, struct headings *headings,
+                          const struct input_options *options, struct header *header,
+                          struct error *err)
 {
     bool swapped = options->axes != OPTION_UNSET
                        ? options->axes == AXES_SWAPPED && !headings->name_axes
@@ -373,7 +372,7 @@ static bool lay_out(const struct table *table, const struct point_list *list,
     header->points = scattered ? POINTS_SCATTERED : POINTS_GRID;
     if ((scattered && options->points == OPTION_UNSET && !headings->name_axes &&
          !check_unnamed(list, err)) ||
-        !settle_origin(table, columns, headings, axes, options, header, err) ||
+        !resolve_origin(table, columns, headings, axes, options, header, err) ||
         (scattered && !scattered_lay_out(table, list, y_scale, reader, header, err)))
         return false;
     if (scattered || !isnan(x_nm))
@@ -403,7 +402,7 @@ bool table_grid_points(struct table *table, const struct matrix *points, struct 
         named = columns = columns_in(slice_of(""), table);
         header->axes = AXES_PLAIN;
     }
-    if (!settle_columns(&columns, skipped, points->columns))
+    if (!resolve_columns(&columns, skipped, points->columns))
         return error_set(
             err, ERR_BAD_SHAPE,
             "the table has %d columns and %d rows; a matrix needs at least %d of each, "
@@ -417,7 +416,7 @@ bool table_grid_points(struct table *table, const struct matrix *points, struct 
     if (((columns.of[X] == last || columns.of[Y] == last || columns.of[Z] == last) &&
          !table_check_last_number(table, skipped + last, skipped + last, reader, err)) ||
         !take_z_heading(table, &named, skipped + columns.of[Z], &headings, options, err) ||
-        !settle_order(&columns, &headings, options, header, err))
+        !resolve_order(&columns, &headings, options, header, err))
         return false;
     struct point_list list = {*points, {columns.of[X], columns.of[Y], columns.of[Z]}};
     return (options->recorded || options->unscaled ||

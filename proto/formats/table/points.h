@@ -33,6 +33,6 @@ bool lattice_lay_out(const struct table *table, const struct point_list *list, d
 /* Whether the points fill most of an even grid. */
 bool lattice_exists(const struct point_list *list, bool *exists, struct error *err);
 
-/* Gives the header their heights and their cloud. Its origin must be settled. */
+/* Gives the header their heights and their cloud. header->bottom_up must be set already. */
 bool scattered_lay_out(const struct table *table, const struct point_list *list, double y_scale,
                        struct reader *reader, struct header *header, struct error *err);

@@ -83,7 +83,7 @@ static struct slice number_with_unit(struct slice line)
     return numbers >= 3 ? found : (struct slice){0};
 }
 
-void table_blame_units(const struct table *table, struct error *err)
+void table_explain_units(const struct table *table, struct error *err)
 {
     bool has_numbers = err->code != ERR_UNKNOWN_FORMAT;
     struct slice rest = has_numbers ? table->body : table->whole, line;

@@ -230,8 +230,8 @@ static bool looks_split(const struct tally *tally)
            !halves->negative[1] && (halves->zero_led || halves->negative[0] || fixed);
 }
 
-static bool settle_decimal(struct table *table, const struct tally *tally, int given,
-                           struct error *err)
+static bool resolve_decimal(struct table *table, const struct tally *tally, int given,
+                            struct error *err)
 {
     const struct mark_use *point = &tally->point, *comma = &tally->comma;
     table->decimal =
@@ -254,8 +254,8 @@ static bool settle_decimal(struct table *table, const struct tally *tally, int g
         QUOTE(unsure->example), line_number(table->whole, unsure->example.at));
 }
 
-static bool settle_rows(struct table *table, const struct tally *tally, int given, size_t *rows,
-                        struct error *err)
+static bool resolve_rows(struct table *table, const struct tally *tally, int given, size_t *rows,
+                         struct error *err)
 {
     table->keeps_empty_rows = given == OPTION_UNSET ? tally->has_gaps : given == EMPTY_ROWS_KEEP;
     *rows = tally->rows + table->keeps_empty_rows *
@@ -343,8 +343,8 @@ bool table_sniff(struct table *table, const struct reader *reader, struct header
     if (tally.most_used > tally.least_cells)
         return error_set(err, ERR_DAMAGED_FRAME,
                          "line %zu has %zu cells, and line %zu has %zu; if the file is not "
-                         "truncated or cut short, "
-                         "mark missing pixels as NaN, or leave a first row out with skip_rows=1",
+                         "truncated or cut short, mark missing pixels as NaN, or leave a first row "
+                         "out with skip_rows=1",
                          line_number(table->whole, tally.shortest.at), tally.least_cells,
                          line_number(table->whole, tally.longest.at), tally.most_used);
     if (tally.rows == 0 || tally.least_cells > INT_MAX || tally.rows > INT_MAX / 2)
@@ -358,8 +358,8 @@ bool table_sniff(struct table *table, const struct reader *reader, struct header
     if (!table_read_notes(table, tally.least_cells > tally.most_used, options, header, err) ||
         (options->skip_rows == OPTION_UNSET && !table_has_points(table) &&
          !check_ends(table, &tally, err)) ||
-        !settle_decimal(table, &tally, options->decimal, err) ||
-        !settle_rows(table, &tally, options->empty_rows, &rows, err))
+        !resolve_decimal(table, &tally, options->decimal, err) ||
+        !resolve_rows(table, &tally, options->empty_rows, &rows, err))
         return false;
     /* As many as there are titles: the option may have been meant for those. */
     if (options->skip_rows > 0 && table_skipped_heights(table) &&

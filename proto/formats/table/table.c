@@ -96,7 +96,7 @@ static bool read_table(struct table *table, struct reader *reader, struct header
     bool ok = points ? read_cells(table, skipped, &matrix, NULL, reader->options, err) &&
                            table_grid_points(table, &matrix, reader, header, err)
                      : read_matrix(table, skipped, matrix, reader, header, err);
-    return ok && table_settle_unit(table, reader, header, err);
+    return ok && table_resolve_unit(table, reader, header, err);
 }
 
 static bool read_file(struct reader *reader, struct bytes bytes, struct header *header,
@@ -113,7 +113,7 @@ static bool read_file(struct reader *reader, struct bytes bytes, struct header *
                           .z.unit = none};
     bool ok = read_table(&table, reader, header, err);
     if (!ok)
-        table_blame_units(&table, err);
+        table_explain_units(&table, err);
     return ok;
 }
 

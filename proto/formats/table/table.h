@@ -76,7 +76,7 @@ struct table {
     struct slice lateral_unit; /* of a list's x and y, if a note gives it */
     bool from_4sight;
     struct slice corner;       /* of a matrix: any words where its axes meet */
-    struct slice axes_label;   /* the same, or those above them */
+    struct slice axes_label;   /* the corner's words, or those above the axes */
     struct slice column_names; /* of a list: the lines that have them */
     struct label z;            /* and what they say of its heights */
 };
@@ -132,16 +132,16 @@ bool table_check_grouping(const struct table *table, const struct grouping *grou
 
 bool table_refuse_cell(const struct table *table, struct slice cell, int column, struct error *err);
 
-/* After a refusal: if some of the numbers carry their unit, makes that its cause. */
-void table_blame_units(const struct table *table, struct error *err);
+/* After a refusal: if some of the numbers carry their unit, replaces the message to say so. */
+void table_explain_units(const struct table *table, struct error *err);
 
-/* Refuses a note that matters and is unclear, naming the option that settles it. */
+/* Refuses a note that matters and is unclear, naming the option that would decide it. */
 bool table_check_clear(const struct table *table, struct note note, bool matters,
                        const char *option, struct error *err);
 
 /* Gives the header its unit and its wedge, once the headings are known. */
-bool table_settle_unit(const struct table *table, const struct reader *reader,
-                       struct header *header, struct error *err);
+bool table_resolve_unit(const struct table *table, const struct reader *reader,
+                        struct header *header, struct error *err);
 
 /* A window on the cells' values. */
 struct matrix {

@@ -5,8 +5,8 @@
 
 #define HEIGHT_WORDS                                                                               \
     "z dz h height heights höhe höhen hauteur 高度 高さ sag surface opd opl deviation deviations " \
-    "error "                                                                                       \
-    "errors phase wavefront wfe twe map data value values figure form elevation depth residual "   \
+    "error errors phase wavefront wfe twe map data value values figure form elevation depth "      \
+    "residual "                                                                                    \
     "residuals topography departure displacement flatness irregularity"
 
 /* What else has a unit. The first few also make something else of a height: "pixel height". */
@@ -53,7 +53,7 @@ struct clause {
 };
 
 /* All that the table says. */
-struct claims {
+struct mentions {
     struct unit_info unit;
     struct slice line, contrary; /* where that was said, and where another was */
     struct slice unclear;        /* a line whose unit may be the heights', or is not one of ours */
@@ -63,21 +63,21 @@ struct claims {
     const char *default_unit; /* the name of the one that serves if the table has none */
 };
 
-static void claim(struct claims *claims, struct unit_info unit, struct slice line)
+static void note_unit_named(struct mentions *mentions, struct unit_info unit, struct slice line)
 {
     if (!unit.name)
-        claims->unclear = line, claims->must_be_told = true;
-    else if (!claims->unit.name)
-        claims->unit = unit, claims->line = line;
-    else if (unit.name != claims->unit.name)
-        claims->contrary = line;
+        mentions->unclear = line, mentions->must_be_told = true;
+    else if (!mentions->unit.name)
+        mentions->unit = unit, mentions->line = line;
+    else if (unit.name != mentions->unit.name)
+        mentions->contrary = line;
 }
 
 /* A unit that may be the heights' or something else's matters only if the default is another. */
-static void suspect(struct claims *claims, struct unit_info unit, struct slice line)
+static void note_unit_unclear(struct mentions *mentions, struct unit_info unit, struct slice line)
 {
-    if (!claims->must_be_told && !(unit.name && unit.name == claims->default_unit))
-        claims->unclear = line;
+    if (!mentions->must_be_told && !(unit.name && unit.name == mentions->default_unit))
+        mentions->unclear = line;
 }
 
 /* What Windows-1252 makes of "µm" in another code page: one or two strange letters, and m. */
@@ -154,13 +154,13 @@ static bool factor_follows(struct token unit, struct slice rest)
 
 /* `rest` follows a word that spells a unit. False if it is not used as one. */
 static bool weigh_unit(const struct clause *clause, struct token word, struct slice rest,
-                       struct slice line, struct claims *claims)
+                       struct slice line, struct mentions *mentions)
 {
     struct unit_info unit = unit_spelt(word.text);
     struct token next = token_peek(rest);
     if (clause->subject == HEIGHTS &&
         (clause->multiplied || clause->prefixed || factor_follows(word, rest))) {
-        claim(claims, (struct unit_info){0}, line);
+        note_unit_named(mentions, (struct unit_info){0}, line);
         return true;
     }
     /* A capital M alone is more likely a mirror's name. */
@@ -184,13 +184,13 @@ static bool weigh_unit(const struct clause *clause, struct token word, struct sl
         return true;
     if (value_follows(rest)) {
         if (clause->subject == HEIGHTS && is_never_lateral(word))
-            suspect(claims, unit, line);
+            note_unit_unclear(mentions, unit, line);
     } else if (clause->subject == HEIGHTS ||
                (clause->subject == UNKNOWN && is_never_lateral(word))) {
-        claim(claims, unit, line);
-        claims->of_wavefront |= clause->of_wavefront;
+        note_unit_named(mentions, unit, line);
+        mentions->of_wavefront |= clause->of_wavefront;
     } else if (!is_word(word, NO_LENGTHS)) {
-        suspect(claims, unit, line);
+        note_unit_unclear(mentions, unit, line);
     }
     return true;
 }
@@ -242,7 +242,7 @@ static bool leads_to_unit(const struct clause *clause, struct slice rest)
            token_take(&rest).kind == TOKEN_END;
 }
 
-static void read_title(struct slice line, struct claims *claims)
+static void read_title(struct slice line, struct mentions *mentions)
 {
     struct clause clause = {0};
     bool scaled = false, before_value = false, after_value = false;
@@ -252,14 +252,14 @@ static void read_title(struct slice line, struct claims *claims)
             spells_unit(token) || (is_word(token, "in") && is_mark(token_peek(rest), ")]"));
         if (is_unit && (previous.kind == TOKEN_NUMBER || after_value)) {
             if ((scaled && previous.kind == TOKEN_NUMBER) || clause.multiplied)
-                claim(claims, (struct unit_info){0}, line);
+                note_unit_named(mentions, (struct unit_info){0}, line);
             /* The number may be a count or a name, as in "512 x 512 um" or "S/N: 4711 (um)". */
             if (clause.subject != OTHER && is_never_lateral(token) &&
                 (clause.has_shape || (clause.subject == UNKNOWN && is_mark(previous, "(["))))
-                suspect(claims, unit_spelt(token.text), line);
+                note_unit_unclear(mentions, unit_spelt(token.text), line);
             clause = (struct clause){.subject = clause.subject == HEIGHTS ? HEIGHTS : UNKNOWN,
                                      .after_quantity = true};
-        } else if ((is_unit && weigh_unit(&clause, token, rest, line, claims)) ||
+        } else if ((is_unit && weigh_unit(&clause, token, rest, line, mentions)) ||
                    (is_mark(token, ",;|\t") && !clause.linked && !leads_to_unit(&clause, rest))) {
             clause = (struct clause){0};
         } else if (clause.subject == HEIGHTS && multiplies(previous, token, rest)) {
@@ -269,9 +269,9 @@ static void read_title(struct slice line, struct claims *claims)
             clause.has_shape = true;
         } else if (clause.subject == HEIGHTS && is_word(previous, HEIGHT_WORDS) &&
                    is_mark(token, "([") && brackets_unknown_unit(rest)) {
-            suspect(claims, (struct unit_info){0}, line);
+            note_unit_unclear(mentions, (struct unit_info){0}, line);
         } else if (token.kind == TOKEN_WORD) {
-            add_word(&clause, token, claims->of_list);
+            add_word(&clause, token, mentions->of_list);
             if (is_word(token, HEIGHT_WORDS))
                 skip_arguments(&rest);
         } else if (token.kind == TOKEN_NUMBER) {
@@ -296,34 +296,34 @@ static void read_title(struct slice line, struct claims *claims)
 }
 
 /* The heading of a list has a unit for each column, of which only that of z counts. */
-static void read_titles(const struct table *table, struct claims *claims)
+static void read_titles(const struct table *table, struct mentions *mentions)
 {
     const struct slice around[] = {table->notes, table->corner, table_footer(table)};
     for (size_t i = 0; i < COUNT_OF(around); i++)
         for (struct slice rest = around[i], line; take_line(&rest, &line);)
             if (line.at != table->said[NOTE_UNIT].line.at && line.at != table->factor.line.at &&
                 !(line.at >= table->column_names.at && line.at < table->column_names.end))
-                read_title(line, claims);
+                read_title(line, mentions);
 }
 
 /* A list may have a column that repeats a unit, which is passed over as a remark is. */
-static void read_first_point(const struct table *table, struct claims *claims)
+static void read_first_point(const struct table *table, struct mentions *mentions)
 {
     struct slice rest = table->body, line, cell;
-    if (!claims->of_list || !table_take_row(table, &rest, &line))
+    if (!mentions->of_list || !table_take_row(table, &rest, &line))
         return;
     take_line(&(struct slice){line.at, table->body.end}, &line); /* with its remark */
     bool is_quantity = false;                                    /* as in "2 mm long" */
     for (struct slice cells = line; take_cell(&cells, table->separator, &cell);) {
         struct token word = token_peek(cell);
         if (!is_quantity && spells_unit(word) && slice_size(word.text) == slice_size(cell))
-            suspect(claims, unit_spelt(word.text), line);
+            note_unit_unclear(mentions, unit_spelt(word.text), line);
         is_quantity = table->separator == BY_BLANKS && word.kind == TOKEN_NUMBER;
     }
 }
 
 /* Whatever sets a unit off from the name of the heights, as in R's "z..um.". */
-static void read_z_heading(const struct table *table, struct claims *claims)
+static void read_z_heading(const struct table *table, struct mentions *mentions)
 {
     struct slice rest = table->z.text;
     if (!rest.at)
@@ -331,31 +331,33 @@ static void read_z_heading(const struct table *table, struct claims *claims)
     struct slice joined = token_take(&rest).text; /* as in "Zum" */
     if ((take_prefix(&joined, "z") || take_prefix(&joined, "height")) && slice_size(joined) > 1 &&
         unit_spelt(joined).name)
-        claim(claims, unit_spelt(joined), table->heading);
+        note_unit_named(mentions, unit_spelt(joined), table->heading);
     while (rest.at < rest.end) {
         struct token word = token_take(&rest);
         if (spells_unit(word) || (is_word(word, "in") && rest.at == rest.end))
-            claim(claims, unit_spelt(word.text), table->heading);
+            note_unit_named(mentions, unit_spelt(word.text), table->heading);
     }
 }
 
-static bool check_claims(const struct table *table, const struct claims *claims, struct error *err)
+static bool check_mentions(const struct table *table, const struct mentions *mentions,
+                           struct error *err)
 {
-    if (claims->contrary.at)
+    if (mentions->contrary.at)
         return error_set(err, ERR_AMBIGUOUS,
                          "line %zu, \"%.*s\", and line %zu, \"%.*s\", disagree about the unit of "
                          "the heights; add unit",
-                         line_number(table->whole, claims->line.at), QUOTE(claims->line),
-                         line_number(table->whole, claims->contrary.at), QUOTE(claims->contrary));
-    return !claims->unclear.at || (claims->unit.name && !claims->must_be_told) ||
+                         line_number(table->whole, mentions->line.at), QUOTE(mentions->line),
+                         line_number(table->whole, mentions->contrary.at),
+                         QUOTE(mentions->contrary));
+    return !mentions->unclear.at || (mentions->unit.name && !mentions->must_be_told) ||
            error_set(err, ERR_AMBIGUOUS,
                      "line %zu, \"%.*s\", leaves the unit of the heights unclear; add unit",
-                     line_number(table->whole, claims->unclear.at), QUOTE(claims->unclear));
+                     line_number(table->whole, mentions->unclear.at), QUOTE(mentions->unclear));
 }
 
 /* Fringes and radians are scaled by a wedge that is noted. Of waves, it may be in them or not. */
-static bool settle_wedge(const struct table *table, struct unit_info unit,
-                         const struct reader *reader, struct header *header, struct error *err)
+static bool resolve_wedge(const struct table *table, struct unit_info unit,
+                          const struct reader *reader, struct header *header, struct error *err)
 {
     struct note wedge = table->said[NOTE_WEDGE];
     if (unit.times_wedge) {
@@ -373,8 +375,8 @@ static bool settle_wedge(const struct table *table, struct unit_info unit,
     return true;
 }
 
-bool table_settle_unit(const struct table *table, const struct reader *reader,
-                       struct header *header, struct error *err)
+bool table_resolve_unit(const struct table *table, const struct reader *reader,
+                        struct header *header, struct error *err)
 {
     const struct input_options *options = reader->options;
     struct note note = table->said[NOTE_UNIT];
@@ -386,26 +388,26 @@ bool table_settle_unit(const struct table *table, const struct reader *reader,
         header->unit = options->unit != OPTION_UNSET ? header->unit : headed.name ? headed : noted;
         return table_apply_factor(table, noted, options, header, err);
     }
-    struct claims claims = {
+    struct mentions mentions = {
         .of_wavefront = has_word(slice_of(table->z.name), "wavefront wavefronterror wfe twe"),
         .of_list = table_has_points(table),
         .default_unit =
             options->default_unit == OPTION_UNSET ? NULL : units[options->default_unit].name};
     if (note.line.at)
-        claim(&claims, noted, note.line);
+        note_unit_named(&mentions, noted, note.line);
     if (table->z.unit.at < table->z.unit.end)
-        claim(&claims, headed, table->heading);
+        note_unit_named(&mentions, headed, table->heading);
     else
-        read_z_heading(table, &claims);
-    read_titles(table, &claims);
-    read_first_point(table, &claims);
-    if (options->unit == OPTION_UNSET && !check_claims(table, &claims, err))
+        read_z_heading(table, &mentions);
+    read_titles(table, &mentions);
+    read_first_point(table, &mentions);
+    if (options->unit == OPTION_UNSET && !check_mentions(table, &mentions, err))
         return false;
-    if (!claims.contrary.at && !claims.must_be_told)
-        header->unit = claims.unit;
+    if (!mentions.contrary.at && !mentions.must_be_told)
+        header->unit = mentions.unit;
     if (!header->unit.name && table->from_4sight && options->unit == OPTION_UNSET)
         header->unit = units[UNIT_WAVES];
-    if (!table_apply_factor(table, claims.unit, options, header, err))
+    if (!table_apply_factor(table, mentions.unit, options, header, err))
         return false;
     int given = options->unit != OPTION_UNSET ? options->unit : options->default_unit;
     struct unit_info unit =
@@ -413,6 +415,6 @@ bool table_settle_unit(const struct table *table, const struct reader *reader,
     /* Fringes become a surface's heights by the wedge, whatever they were fringes of. */
     header->is_wavefront =
         !unit.times_wedge &&
-        (claims.of_wavefront || table->said[NOTE_QUANTITY].value == QUANTITY_WAVEFRONT);
-    return settle_wedge(table, unit, reader, header, err);
+        (mentions.of_wavefront || table->said[NOTE_QUANTITY].value == QUANTITY_WAVEFRONT);
+    return resolve_wedge(table, unit, reader, header, err);
 }
