@@ -21,7 +21,7 @@ struct daemon {
     struct service service;
     struct http_server *http;
     struct router *router;
-    struct publisher *publisher; /* NULL when it is off */
+    struct publisher publisher;
     struct task maintenance;
     atomic_bool maintaining;
     const char *path;
@@ -44,10 +44,11 @@ static void announce(void *context, const struct entry *added)
 {
     struct daemon *daemon = context;
     events_notify(daemon->service.events);
-    char *document =
-        added && daemon->publisher ? archive_document(&daemon->service.archive, added) : NULL;
+    char *document = added && daemon->publisher.endpoint.socket
+                         ? archive_document(&daemon->service.archive, added)
+                         : NULL;
     if (document)
-        publisher_send(daemon->publisher, added->source, document);
+        publisher_send(&daemon->publisher, added->source, document);
     free(document);
 }
 
@@ -74,7 +75,7 @@ static bool start(struct daemon *daemon, struct error *err)
     daemon->maintenance.run = maintain;
     if (!service_open(service, err) ||
         !(listener_is_off(config->publish) ||
-          (daemon->publisher = publisher_open(config, service->access, err))) ||
+          publisher_open(&daemon->publisher, config, service->access, err)) ||
         !(listener_is_off(config->http) || (daemon->http = http_start(&service->gateway, err))) ||
         !(listener_is_off(config->zmq) ||
           (daemon->router = router_start(&service->gateway, err))) ||
@@ -153,7 +154,7 @@ bool serve(const struct config *config, const char *path, const struct settings 
     service_drain(&daemon.service);
     router_stop(daemon.router);
     http_stop(daemon.http);
-    publisher_close(daemon.publisher);
+    endpoint_close(&daemon.publisher.endpoint);
     service_close(&daemon.service);
     return started && (!daemon.service.lifecycle.backend_lost ||
                        error_set(err, ERR_BACKEND_LOST, "stopped, having lost the GPU context"));

@@ -16,8 +16,8 @@ struct task {
 struct thread_pool *thread_pool_new(int most_threads, int most_waiting);
 
 /* On failure the task is never run. */
-bool thread_pool_submit(struct thread_pool *thread_pool, struct task *task, struct error *err);
+bool thread_pool_submit(struct thread_pool *pool, struct task *task, struct error *err);
 
 /* Refuses more, and returns once every task has run. Both accept NULL. */
-void thread_pool_stop(struct thread_pool *thread_pool);
-void thread_pool_free(struct thread_pool *thread_pool);
+void thread_pool_stop(struct thread_pool *pool);
+void thread_pool_free(struct thread_pool *pool);

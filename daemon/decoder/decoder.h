@@ -44,6 +44,14 @@ bool upload_check_size(const struct decoder_input *upload, double size, struct e
 /* For a failure in a library, which may be the memory limit's doing. Returns false. */
 bool upload_refuse(const struct decoder_input *upload, const char *what, struct error *err);
 
+/* The number that the text holds; `otherwise` if it is blank; NaN for anything else. */
+static inline double slice_number_or(struct slice text, double otherwise)
+{
+    double value;
+    text = slice_trim(text, BLANKS);
+    return text.at == text.end ? otherwise : slice_number(text, '.', &value) ? value : NAN;
+}
+
 /* What can be done before the file has come. */
 void hdf5_prepare(void);
 void fits_prepare(void);

@@ -85,14 +85,6 @@ static struct slice value_after(struct slice text, const char *key)
     return value;
 }
 
-/* NaN if it is there, and is not a number. */
-static double number_or(struct slice text, double otherwise)
-{
-    double value;
-    text = slice_trim(text, BLANKS);
-    return text.at == text.end ? otherwise : slice_number(text, '.', &value) ? value : NAN;
-}
-
 /* Goes to the page of this number, thumbnails apart. If there are not so many, gives how many. */
 static int seek_page(TIFF *tiff, int wanted)
 {
@@ -221,9 +213,9 @@ static bool read_imagej(TIFF *tiff, struct header *header, struct error *err)
     }
     if (!take_prefix(&unit, "Gray Value"))
         header_name_unit(header, unit);
-    header->zero = number_or(value_after(notes, "\nc0="), 0);
-    header->gain = number_or(value_after(notes, "\nc1="), 1);
-    return number_or(value_after(notes, "\ncf="), 0) == 0 ||
+    header->zero = slice_number_or(value_after(notes, "\nc0="), 0);
+    header->gain = slice_number_or(value_after(notes, "\nc1="), 1);
+    return slice_number_or(value_after(notes, "\ncf="), 0) == 0 ||
            error_set(err, ERR_UNKNOWN_FORMAT,
                      "ImageJ's calibration of the values is not a straight line; convert the image "
                      "to 32 bits there, which applies it");
@@ -234,9 +226,9 @@ static void read_tags(TIFF *tiff, struct header *header)
     struct slice gdal = text_tag(tiff, TAG_GDAL_METADATA),
                  unit = value_after(gdal, "role=\"unittype\">");
     header->measured_at = date_spelt(text_tag(tiff, TIFFTAG_DATETIME), "%Y:%m:%d %H:%M:%S");
-    header->marker = number_or(text_tag(tiff, TAG_GDAL_NODATA), NAN);
-    header->zero = number_or(value_after(gdal, "role=\"offset\">"), header->zero);
-    header->gain = number_or(value_after(gdal, "role=\"scale\">"), header->gain);
+    header->marker = slice_number_or(text_tag(tiff, TAG_GDAL_NODATA), NAN);
+    header->zero = slice_number_or(value_after(gdal, "role=\"offset\">"), header->zero);
+    header->gain = slice_number_or(value_after(gdal, "role=\"scale\">"), header->gain);
     if (unit.at < unit.end)
         header_name_unit(header, unit);
 }

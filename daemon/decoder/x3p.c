@@ -29,9 +29,7 @@ static struct slice text(const struct x3p *x3p, const char *parent, const char *
 /* NaN if it is there, and is not a number. */
 static double number(const struct x3p *x3p, const char *parent, const char *name, double otherwise)
 {
-    struct slice found = text(x3p, parent, name);
-    double value;
-    return found.at == found.end ? otherwise : slice_number(found, '.', &value) ? value : NAN;
+    return slice_number_or(text(x3p, parent, name), otherwise);
 }
 
 /* A Datum is z, or x;y;z. An empty one is no data. */

@@ -4,20 +4,10 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 enum { REST_MS = 20, LOST_AFTER_MS = 2000 };
-
-struct acceptor {
-    int listener, wakeup, most;
-    struct MHD_Daemon *daemon;
-    struct deadlines *deadlines;
-    long long handed_over;
-    pthread_t thread;
-    bool started;
-};
 
 /* False when the system is short of descriptors or memory. */
 static bool accept_one(struct acceptor *acceptor)
@@ -51,29 +41,20 @@ static void *accept_connections(void *argument)
     return NULL;
 }
 
-struct acceptor *acceptor_open(int listener, struct MHD_Daemon *daemon, struct deadlines *deadlines,
-                               int most, struct error *err)
+bool acceptor_open(struct acceptor *acceptor, int listener, struct MHD_Daemon *daemon,
+                   struct deadlines *deadlines, int most, struct error *err)
 {
-    struct acceptor *acceptor = malloc(sizeof *acceptor);
-    if (!acceptor) {
-        close(listener);
-        error_no_memory(err);
-        return NULL;
-    }
     *acceptor =
         (struct acceptor){listener, eventfd(0, EFD_CLOEXEC), most, daemon, .deadlines = deadlines};
     acceptor->started = acceptor->wakeup >= 0 &&
                         pthread_create(&acceptor->thread, NULL, accept_connections, acceptor) == 0;
-    if (acceptor->started)
-        return acceptor;
-    acceptor_close(acceptor);
-    error_set(err, ERR_SYSTEM_FAILURE, "cannot start the thread that accepts HTTP connections");
-    return NULL;
+    return acceptor->started || error_set(err, ERR_SYSTEM_FAILURE,
+                                          "cannot start the thread that accepts HTTP connections");
 }
 
 void acceptor_close(struct acceptor *acceptor)
 {
-    if (!acceptor)
+    if (!acceptor->daemon)
         return;
     if (acceptor->started) {
         eventfd_write(acceptor->wakeup, 1);
@@ -82,5 +63,4 @@ void acceptor_close(struct acceptor *acceptor)
     if (acceptor->wakeup >= 0)
         close(acceptor->wakeup);
     close(acceptor->listener);
-    free(acceptor);
 }

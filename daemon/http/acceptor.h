@@ -7,12 +7,21 @@
 #include "daemon/http/deadlines.h"
 #include "optics/base/error.h"
 
-struct acceptor;
+/* Start zeroed. It must not move while it is open. */
+struct acceptor {
+    int listener, wakeup, most;
+    struct MHD_Daemon *daemon;
+    struct deadlines *deadlines;
+    long long handed_over;
+    pthread_t thread;
+    bool started;
+};
 
-/* Takes over the listener, after a failure too. Past `most` connections, clients wait. NULL on
- * failure. */
-struct acceptor *acceptor_open(int listener, struct MHD_Daemon *daemon, struct deadlines *deadlines,
-                               int most, struct error *err);
-
-/* Accepts NULL. */
+/*
+ * Takes over the listener. Past `most` connections, clients wait. Call acceptor_close afterwards,
+ * whatever happens.
+ */
+bool acceptor_open(struct acceptor *acceptor, int listener, struct MHD_Daemon *daemon,
+                   struct deadlines *deadlines, int most, struct error *err);
+/* Accepts one that was never opened. */
 void acceptor_close(struct acceptor *acceptor);

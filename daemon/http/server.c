@@ -24,7 +24,7 @@ enum {
 
 struct http_server {
     struct MHD_Daemon *daemon;
-    struct acceptor *acceptor;
+    struct acceptor acceptor;
     struct deadlines deadlines;
     char *certificate, *key; /* NULL without TLS */
 };
@@ -47,7 +47,7 @@ static bool start_daemon(struct http_server *server, struct gateway *gateway, st
         MHD_OPTION_UNESCAPE_CALLBACK, target_unescape, NULL,
         MHD_OPTION_THREAD_POOL_SIZE, (unsigned)threads,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
-        /* the acceptor limits */
+        /* Out of reach, since it is the acceptor that limits connections. */
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)(config->connections * threads),
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)config->idle_timeout_s,
         MHD_OPTION_ARRAY, server->key ? tls : &tls[COUNT_OF(tls) - 1],
@@ -74,9 +74,8 @@ static bool listen_and_start(struct http_server *server, struct gateway *gateway
         close(listener);
         return false;
     }
-    server->acceptor = acceptor_open(listener, server->daemon, &server->deadlines,
-                                     gateway->config->connections, err);
-    if (!server->acceptor)
+    if (!acceptor_open(&server->acceptor, listener, server->daemon, &server->deadlines,
+                       gateway->config->connections, err))
         return false;
     log_line("listening on %s", url);
     if (!server->key && !address_is_local(url) && access_has_tokens(gateway->access))
@@ -110,7 +109,7 @@ void http_stop(struct http_server *server)
 {
     if (!server)
         return;
-    acceptor_close(server->acceptor);
+    acceptor_close(&server->acceptor);
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
     secret_free(server->certificate);

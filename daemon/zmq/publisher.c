@@ -1,35 +1,15 @@
 #include "daemon/zmq/publisher.h"
 
-#include "daemon/zmq/endpoint.h"
 #include "proto/measurement/measure_options.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <zmq.h>
 
-struct publisher {
-    struct endpoint endpoint;
-    pthread_mutex_t lock; /* a socket may change threads, but not be shared */
-};
-
-struct publisher *publisher_open(const struct config *config, struct access *access,
-                                 struct error *err)
+bool publisher_open(struct publisher *publisher, const struct config *config, struct access *access,
+                    struct error *err)
 {
-    struct publisher *publisher = alloc_zeroed(sizeof *publisher, err);
-    if (!publisher)
-        return NULL;
     pthread_mutex_init(&publisher->lock, NULL);
-    if (endpoint_open(&publisher->endpoint, LISTENER_PUBLISH, config, access, err))
-        return publisher;
-    publisher_close(publisher);
-    return NULL;
-}
-
-void publisher_close(struct publisher *publisher)
-{
-    if (publisher)
-        endpoint_close(&publisher->endpoint);
-    free(publisher);
+    return endpoint_open(&publisher->endpoint, LISTENER_PUBLISH, config, access, err);
 }
 
 void publisher_send(struct publisher *publisher, const char *source, const char *document)

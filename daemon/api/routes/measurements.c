@@ -1,4 +1,4 @@
-/* The routes for one measurement. */
+/* The routes that fetch or keep one measurement, or give its coefficients. */
 #include "daemon/api/exports.h"
 #include "daemon/api/routes/handlers.h"
 #include "daemon/store/archive.h"
