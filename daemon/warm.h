@@ -1,4 +1,4 @@
-/* The work before the daemon reports ready. */
+/* The self-test and warm-up that the daemon runs before it reports ready. */
 #pragma once
 
 #include "daemon/api/service.h"

@@ -162,7 +162,7 @@ static enum outcome solve(struct task *task)
     return outcome;
 }
 
-/* All that can be refused is, before any frame is sent. */
+/* Makes every check that it can before any frame is sent. */
 static bool prepare(struct task *task, char *text, size_t size, struct error *err)
 {
     struct calibration_request *request = &task->request;

@@ -47,7 +47,7 @@ struct listing {
     struct settings *query; /* the verb's own flags are the daemon's filters too */
     long left;
     bool headed;
-    json_t *store; /* of tail: the one whose seqs it follows */
+    json_t *store; /* for tail: the identity of the store whose seqs it follows */
 };
 
 static bool listing_open(struct listing *listing, struct invocation *invocation, int usual_limit)

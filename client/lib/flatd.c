@@ -114,7 +114,7 @@ static bool may_repeat(const struct flatd *client, const struct outbound *messag
                                      : status >= 502 && status <= 504));
 }
 
-/* However many signals come meanwhile. */
+/* Sleeps to the end, however many signals come meanwhile. */
 static void sleep_until(double end_ms)
 {
     struct timespec end = timespec_at(end_ms);

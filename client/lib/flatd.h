@@ -23,7 +23,7 @@ struct flatd_settings {
     double timeout_s;                                /* for each try; 120 */
     double retry_s; /* how long to go on trying after a first failure; 30, or negative for not at
                        all */
-    bool fail_if_absent; /* but not for a daemon that has never answered this client */
+    bool fail_if_absent; /* do not retry a daemon that has never answered this client */
 };
 
 enum flatd_outcome {

@@ -72,7 +72,7 @@ struct request {
     struct task task;
 
     struct response response;
-    /* The transport's. Called once, on any thread, which then leaves the request alone. */
+    /* Set by the transport. Called once, on any thread, which then leaves the request alone. */
     void (*answered)(struct request *request);
 };
 

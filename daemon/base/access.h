@@ -3,7 +3,7 @@
 
 #include "daemon/base/config.h"
 
-/* Each includes those before it. */
+/* Each role may do all that those before it may. */
 enum role { ROLE_NONE, ROLE_READ, ROLE_WRITE };
 
 enum listener { LISTENER_HTTP, LISTENER_ZMQ, LISTENER_PUBLISH };

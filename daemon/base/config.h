@@ -34,7 +34,7 @@ struct config {
     char curve_key_file[PATH_TEXT_MAX + 1];
     bool allow_open;
 
-    /* A reload takes these, and they stay last. */
+    /* A reload can change the fields from here on, which must stay last. */
     char tokens_file[PATH_TEXT_MAX + 1], curve_clients_file[PATH_TEXT_MAX + 1];
     char hosts[LIST_TEXT_MAX + 1], cors_origins[LIST_TEXT_MAX + 1];
     double retain_days, retain_frames_days; /* NaN for ever */

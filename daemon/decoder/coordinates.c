@@ -18,7 +18,7 @@ struct ruler {
 };
 
 struct layout {
-    const struct array *named; /* its x */
+    const struct array *named; /* its x array */
     struct ruler x, y;
     bool swapped; /* x runs down the stored rows, as from ndgrid */
 };

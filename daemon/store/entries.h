@@ -13,7 +13,7 @@ struct entry {
     struct provenance provenance;
     bool frame_kept;
     long long auto_bytes; /* the kept frame's size while keep=auto's budget may take it, else 0 */
-    bool draft;           /* nobody is told of it, unless it comes to be kept */
+    bool draft;           /* it is not announced, unless it comes to be kept */
     const char *verdict;  /* of verdict_names, or NULL; it is written, and not read back */
     char *request;        /* JSON: the options as given, over their profile */
     char *body;           /* result_body; NULL for a job */

@@ -54,7 +54,7 @@ bool result_cache_next(struct result_cache *results, long long *serial, bool *mi
 struct buffer *result_cache_frame(struct result_cache *results, const char *id);
 bool result_cache_has_frame(struct result_cache *results, const char *id);
 
-/* Follow the store's changes. */
+/* These two keep the cache in step with changes to the store. */
 void result_cache_set_frame(struct result_cache *results, const struct entry *entry);
 void result_cache_forget(struct result_cache *results, const char *id);
 

@@ -43,7 +43,10 @@ static double value_of(const struct ending *ending, struct slice number)
     return cell_value(number, ending->decimal, &value) ? value : NAN;
 }
 
-/* Against the digits that the others have. One that repeats may be padding, with a style apart. */
+/*
+ * Judges the last number by the digits of the others. One that repeats may be padding, with a style
+ * apart.
+ */
 static enum evidence by_style(const struct ending *ending, struct style own)
 {
     size_t least_tail = SIZE_MAX, most_tail = 0, least_digits = SIZE_MAX;
@@ -70,8 +73,7 @@ static enum evidence by_style(const struct ending *ending, struct style own)
                : NO_SIGN;
 }
 
-/* Against the values of the nearest: whether it fits them, and whether it would with more digits.
- */
+/* Judges it by the nearest values: whether it fits them, and whether it would with more digits. */
 static enum evidence by_value(const struct ending *ending, struct style own)
 {
     double last = value_of(ending, ending->last), near = value_of(ending, ending->before[0]),

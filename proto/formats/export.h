@@ -25,7 +25,10 @@ struct exporter {
 
 enum { EXPORT_NPY, EXPORT_PNG = 7, EXPORT_COUNT, EXPORT_SLACK = 8192 };
 
-/* The first is what maps are drawn as, and the last is proto/picture's. Neither has a writer. */
+/*
+ * The first is .npy, in which maps are drawn, and the last is PNG, which proto/picture writes.
+ * Neither has a `write`.
+ */
 extern const struct exporter exporters[EXPORT_COUNT];
 
 /* What the writers share. */

@@ -38,7 +38,7 @@ struct header {
     double marker, no_data_from;
 
     double zero, gain;      /* the stored value is zero + gain * sample */
-    struct unit_info unit;  /* of that; it has no name unless the file gives one */
+    struct unit_info unit;  /* of the stored value; it has no name unless the file gives one */
     char unknown_unit[24];  /* one that it names, and that only an option can replace */
     bool wedge_is_doubtful; /* it holds a wavefront, and does not say of how many reflections */
     bool sign_is_doubtful;  /* it has a mark for inverted heights, which may be in them already */

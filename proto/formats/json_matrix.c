@@ -46,7 +46,7 @@ static bool is_flat(struct slice after_bracket)
            is_one_of(line.end[-1], ",]");
 }
 
-/* Also what is only like it, since that is no table either. A table's title may have brackets. */
+/* Also takes what is only like JSON, since that is no table either. A title may have brackets. */
 static bool recognises(struct slice text)
 {
     struct slice rest = slice_trim(text, ";" BLANKS);

@@ -14,7 +14,7 @@ bool is_multipart(struct slice content_type)
     return take_prefix(&content_type, "multipart/form-data");
 }
 
-/* Of a header such as: form-data; name="a;b". Has no start if it is not there. */
+/* A parameter of a header such as: form-data; name="a;b". Its `at` is NULL if it is not there. */
 static struct slice parameter(struct slice header, const char *names)
 {
     struct slice name, value;

@@ -139,7 +139,7 @@ static void turn_quad(const float *from, size_t from_stride, float *to, size_t t
         memcpy(to + i * to_stride, &out[i], sizeof(quad));
 }
 
-/* Of whole quads, so that it may overlap the one before. */
+/* A run of whole quads, so the last may overlap the one before. */
 struct stretch {
     int start, length;
 };

@@ -1,4 +1,4 @@
-/* 3/A(B/C), then any of RMSt, RMSi, RMSa, PVr, the wavelength and "all Ø". */
+/* A callout is 3/A(B/C), then any of RMSt, RMSi, RMSa, PVr, the wavelength and "all Ø". */
 #include "proto/measurement/callout.h"
 
 #include <ctype.h>
@@ -69,7 +69,7 @@ static bool take(struct parser *parser, const char *words)
     return take_at_once(parser, words);
 }
 
-/* Two in a row, or neither. */
+/* Takes both words, one after the other, or else neither. */
 static bool take_both(struct parser *parser, const char *first, const char *second)
 {
     const char *start = parser->rest;
@@ -262,7 +262,7 @@ static double unit_nm(enum drawn_unit unit, double wavelength_nm)
                               : 1;
 }
 
-/* Of an entry whose unit is known; NaN if it has no limit. */
+/* The limit of an entry whose unit is known; NaN if it has none. */
 static double bound_nm(const struct parser *parser, enum entry entry)
 {
     const struct amount *amount = &parser->amounts[entry];

@@ -26,7 +26,10 @@ extern const size_t named_value_count;
 /* NULL when there is none. */
 const struct named_value *named_value_at(const char *path);
 
-/* What a callout with test fields limits in place of one of `iso`, or PVr: its worst on any. */
+/*
+ * The value that a callout with test fields limits in place of an `iso` one or PVr: the worst of
+ * that value on any field.
+ */
 const struct named_value *named_value_of_fields(const struct named_value *named);
 
 /* The length of its list, or 1. */

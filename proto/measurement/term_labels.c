@@ -12,7 +12,7 @@ size_t terms_count_modes(json_t *fit)
     return count;
 }
 
-/* A flat names none. */
+/* A calibrated flat names no basis, since its terms are always ANSI's. */
 static const char *basis_of(json_t *fit)
 {
     const char *name = json_string_value(json_object_get(fit, "basis"));

@@ -32,7 +32,7 @@ static bool refuse_path(const char *path, struct error *err)
                      strchr(nearest, '[') ? ", with a position from 0 in the brackets" : "");
 }
 
-/* Spoils the path. */
+/* Overwrites `path`. */
 static bool parse_figure(char *path, struct limit *limit, struct error *err)
 {
     size_t length = strlen(path);

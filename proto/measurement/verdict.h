@@ -46,8 +46,8 @@ const char *rule_after_none(const char *text);
 
 struct verdict {
     enum verdict_outcome outcome, lines[MOST_LIMITS];
-    warning_set doubts;   /* that withheld a line */
-    warning_set accepted; /* that would have */
+    warning_set doubts;   /* the warnings that left a limit undecided */
+    warning_set accepted; /* those that would have, had the user not accepted them */
 };
 
 /* The doubts that a user can take on themselves, of those that the option names. */

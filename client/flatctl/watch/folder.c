@@ -181,8 +181,10 @@ static bool is_on_local_disk(int descriptor)
     return is_local;
 }
 
-/* The kernel refuses a lease on such a file. A network file system refuses one for other reasons
- * too. */
+/*
+ * The kernel refuses a lease on a file that is open for writing. A network file system refuses one
+ * for other reasons too.
+ */
 static bool is_open_for_writing(int descriptor)
 {
     bool open = fcntl(descriptor, F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;

@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* After trouble that is not the file's own. */
+/* The wait before a file is tried again, after trouble that is not its own. */
 #define AGAIN_MS 10000
 
 /* A file that may be unfinished must stay unchanged for this many times settle_s. */
@@ -57,8 +57,9 @@ struct watcher {
     struct journal journal;
     char identity[HASH_SIZE]; /* of the folder and the source */
     bool names_parts;
-    bool folder_lost, daemon_lost; /* and that has been said */
-    bool waiting, stalled;         /* in this round: for a file to be complete; by the daemon */
+    bool folder_lost, daemon_lost; /* each has been reported already */
+    /* in this round: a file is not yet complete; the daemon did not answer */
+    bool waiting, stalled;
     enum outcome worst;
 };
 
@@ -306,7 +307,7 @@ static bool keep_watch(struct watcher *watcher, struct error *err)
     }
 }
 
-/* Those that have not been named already. */
+/* Names the files that were passed over, and that have not been named already. */
 static void tell_all_passed_over(const struct watcher *watcher)
 {
     const struct folder *folder = &watcher->folder;

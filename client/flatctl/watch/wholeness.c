@@ -167,7 +167,7 @@ static struct appearance matrix_appearance(struct bytes file, const struct scan 
     return seen;
 }
 
-/* Of a map whose file ends in zero bytes. */
+/* For a binary map whose file ends in zero bytes. */
 static struct appearance filling_appearance(const struct scan *scan)
 {
     return (struct appearance){scan->padded_with_zero ? ending_of(&scan->along, BY_LINES)

@@ -24,7 +24,7 @@ struct edge {
 struct edge_kind {
     int suspect; /* lines that only rise or fall, and that the heights do not go on from */
     bool even, counts;
-    double step, doubt; /* the second is a share of the first */
+    double step, doubt; /* `doubt` is the step's uncertainty, as a share of it */
 };
 
 static double at(struct edge edge, int depth, int i)
@@ -111,7 +111,7 @@ static struct edge_kind judge(struct edge edge, int option)
         alone && counting && (apart || !all_whole(edge, 1)), step, 4 * own / fabs(span) + 1e-6};
 }
 
-/* `count` lines would leave it out, unless it is the last. */
+/* Refuses an edge that looks like coordinates. Skipping `count` lines would drop a leading one. */
 static bool refuse(struct edge edge, int count, struct error *err)
 {
     bool is_row = edge.along == 1;

@@ -178,7 +178,7 @@ static int first_stray(const struct point_list *list, const struct axis axes[2])
     return -1;
 }
 
-/* If so, the points were measured on the grid, and only written beside it. */
+/* Whether the points are off the grid only by the rounding of their printed digits. */
 static bool is_only_rounded(const struct point_list *list, const struct lattice *lattice)
 {
     for (int role = X; role <= Y; role++) {

@@ -36,7 +36,7 @@ static struct slice cell_at(struct slice line, char separator, int column)
     return cell;
 }
 
-/* Of the last row that skip_rows left out, from this cell on. */
+/* The coordinates in the last row that skip_rows left out, from this cell on. */
 static struct ruler skipped_row(const struct table *table, int from)
 {
     struct run run = {0};

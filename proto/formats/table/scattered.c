@@ -41,7 +41,7 @@ static bool check_one_face(const struct point_list *list, struct error *err)
     enum { SAMPLES = 16 };
     int tried = 0, doubled = 0;
     for (int sample = 0; sample < SAMPLES; sample++) {
-        /* Steps of the golden ratio keep in time with no pattern of probing. */
+        /* Sampling by the golden ratio cannot fall into step with a pattern of probing. */
         int own = (int)(fmod((sample + 1) * 0.6180339887, 1) * list->cells.rows);
         double x = point_value(list, own, X), y = point_value(list, own, Y),
                z = point_value(list, own, Z);

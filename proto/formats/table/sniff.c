@@ -20,10 +20,10 @@ struct halves {
 struct tally {
     size_t rows; /* that have something in them */
     size_t least_cells, least_used, most_used, least_margin;
-    struct slice shortest, longest; /* the lines of the first and of the third */
+    struct slice shortest, longest; /* the lines with least_cells and with most_used */
     bool has_gaps;                  /* an empty cell before a full one */
     size_t empty_above, empty_between, empty_since;
-    struct slice first_empty; /* of those between */
+    struct slice first_empty; /* the first empty row between full ones */
     size_t block, since_break;
     bool uneven_blocks;
     size_t holed_rows, rows_with_empty_cells;
@@ -308,7 +308,7 @@ static bool check_ends(const struct table *table, const struct tally *tally, str
     return true;
 }
 
-/* Its last cell is empty, where no other is. */
+/* Whether the file ends in an empty cell, though no other row has one. */
 static bool lost_last_cell(const struct table *table, const struct tally *tally)
 {
     const struct end_row *last = &tally->ends[1];
@@ -361,7 +361,7 @@ bool table_sniff(struct table *table, const struct reader *reader, struct header
         !resolve_decimal(table, &tally, options->decimal, err) ||
         !resolve_rows(table, &tally, options->empty_rows, &rows, err))
         return false;
-    /* As many as there are titles: the option may have been meant for those. */
+    /* If it equals the number of title lines, skip_rows may have been meant for those. */
     if (options->skip_rows > 0 && table_skipped_heights(table) &&
         line_number(table->whole, table->notes.end) == (size_t)options->skip_rows + 1)
         warning_add(reader->warnings, WARN_LAYOUT_ASSUMED,

@@ -1,4 +1,4 @@
-/* Heights as a table of text: CSV and its kin. docs/text.md gives the rules and their reasons. */
+/* Reading heights from a table of text, such as CSV. docs/text.md gives the rules and reasons. */
 #pragma once
 
 #include "proto/formats/format.h"
@@ -66,7 +66,7 @@ struct table {
     char separator, decimal;
     char before_remarks; /* the separator again if the rows may end in remarks, or else 0 */
     bool keeps_empty_rows;
-    bool ends_in_separator; /* is known to, on every row */
+    bool ends_in_separator; /* every row is known to end in one */
     int rows, columns;      /* of cells */
     int used_columns;       /* as far as any is not empty */
 
@@ -216,7 +216,7 @@ struct stated_size table_stated_size(const struct table *table);
 bool table_check_fragment(const struct table *table, const struct input_options *options,
                           struct error *err);
 
-/* If the last number is in one of the columns `from` to `to`, which are all of one kind. */
+/* Checks the last number if it is in the columns `from` to `to`, which are all of one kind. */
 bool table_check_last_number(const struct table *table, int from, int to,
                              const struct reader *reader, struct error *err);
 
@@ -229,7 +229,7 @@ bool points_check_count(const struct table *table, struct error *err);
 /* For a shape that format_check_shape refuses: says so, and whether it may have been cut. */
 bool table_refuse_shape(const struct table *table, double columns, double rows, struct error *err);
 
-/* Of two pitches that were printed with few digits. */
+/* The pixel aspect of two pitches that were printed with few digits; 1 if within `doubt` of it. */
 static inline double aspect_of(double column_pitch, double row_pitch, double doubt)
 {
     double aspect = fabs(row_pitch / column_pitch);

@@ -6,8 +6,7 @@
 #define HEIGHT_WORDS                                                                               \
     "z dz h height heights höhe höhen hauteur 高度 高さ sag surface opd opl deviation deviations " \
     "error errors phase wavefront wfe twe map data value values figure form elevation depth "      \
-    "residual "                                                                                    \
-    "residuals topography departure displacement flatness irregularity"
+    "residual residuals topography departure displacement flatness irregularity"
 
 /* What else has a unit. The first few also make something else of a height: "pixel height". */
 #define QUALIFIERS "pixel pixels step pv rms min max peak " WEAK_QUALIFIERS
@@ -48,18 +47,19 @@ struct clause {
     bool prefixed;             /* its last word is one of PREFIXES */
     bool has_shape;            /* as in "512 x 512", of pixels or of lengths */
     bool after_quantity;       /* whose name may come next, as in "a 50 mm diameter flat" */
-    struct token subject_word; /* of another subject */
+    struct token subject_word; /* the word that made the subject something else */
     struct token previous;
 };
 
-/* All that the table says. */
+/* All that the table's words say about the unit of its heights. */
 struct mentions {
     struct unit_info unit;
     struct slice line, contrary; /* where that was said, and where another was */
     struct slice unclear;        /* a line whose unit may be the heights', or is not one of ours */
-    bool must_be_told;           /* it is theirs */
+    /* `unclear` is surely about the heights, so an option must give the unit */
+    bool must_be_told;
     bool of_wavefront;
-    bool of_list;             /* whose heights are coordinates too */
+    bool of_list;             /* the table is a list of points, whose heights are coordinates too */
     const char *default_unit; /* the name of the one that serves if the table has none */
 };
 
@@ -178,7 +178,7 @@ static bool weigh_unit(const struct clause *clause, struct token word, struct sl
                                             : ends && metric;
     if (is_mark(next, "/^=") || !(bracketed || clause->linked || loose))
         return false;
-    /* So fine a thickness or distance may be what was mapped. */
+    /* A thickness or distance in so fine a unit may be what the table maps. */
     if (clause->subject == OTHER &&
         !(is_never_lateral(word) && is_word(clause->subject_word, "thickness distance")))
         return true;
@@ -224,7 +224,7 @@ static bool multiplies(struct token previous, struct token sign, struct slice re
            next.kind == TOKEN_NUMBER;
 }
 
-/* Passes over those of "z(x, y)". */
+/* Passes over the arguments in "z(x, y)". */
 static void skip_arguments(struct slice *rest)
 {
     struct slice ahead = *rest;

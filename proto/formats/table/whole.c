@@ -147,7 +147,7 @@ bool matrix_check_whole(const struct table *table, const struct matrix *matrix,
     return true;
 }
 
-/* A list that runs line by line, or else no lines. A pixel that it leaves out is infinite. */
+/* The lines of a list that goes by rows or by columns; else none. An unlisted pixel is infinite. */
 static struct lines lines_of(const struct listing *listing)
 {
     const struct matrix *grid = &listing->grid;
