@@ -1,10 +1,10 @@
-/* The figures of a result that have a path: what `metrics` holds, and what a limit can name. */
+/* The numbers of a result that have a path: what `metrics` holds, and what a limit can name. */
 #pragma once
 
 #include "optics/metrics/metrics.h"
 #include "proto/base/json.h"
 
-/* What figures are read from. */
+/* What the named values are read from. */
 struct measured {
     struct fit_result fit;
     struct metric_values metrics;
@@ -26,7 +26,10 @@ extern const size_t named_value_count;
 /* NULL when there is none. */
 const struct named_value *named_value_at(const char *path);
 
-/* What a callout with test fields limits in place of one of `iso`, or PVr: its worst on any. */
+/*
+ * The value that a callout with test fields limits in place of an `iso` one or PVr: the worst of
+ * that value on any field.
+ */
 const struct named_value *named_value_of_fields(const struct named_value *named);
 
 /* The length of its list, or 1. */

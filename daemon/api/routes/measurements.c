@@ -1,9 +1,7 @@
-/* The routes for one measurement. */
+/* The routes that fetch or keep one measurement, or give its coefficients. */
 #include "daemon/api/exports.h"
 #include "daemon/api/routes/handlers.h"
 #include "daemon/store/archive.h"
-
-#include <string.h>
 
 static bool respond_with(struct request *request, struct error *err,
                          bool (*find)(struct archive *, const char *, struct entry *,

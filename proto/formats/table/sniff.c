@@ -20,10 +20,10 @@ struct halves {
 struct tally {
     size_t rows; /* that have something in them */
     size_t least_cells, least_used, most_used, least_margin;
-    struct slice shortest, longest; /* the lines of the first and of the third */
+    struct slice shortest, longest; /* the lines with least_cells and with most_used */
     bool has_gaps;                  /* an empty cell before a full one */
     size_t empty_above, empty_between, empty_since;
-    struct slice first_empty; /* of those between */
+    struct slice first_empty; /* the first empty row between full ones */
     size_t block, since_break;
     bool uneven_blocks;
     size_t holed_rows, rows_with_empty_cells;
@@ -230,8 +230,8 @@ static bool looks_split(const struct tally *tally)
            !halves->negative[1] && (halves->zero_led || halves->negative[0] || fixed);
 }
 
-static bool settle_decimal(struct table *table, const struct tally *tally, int given,
-                           struct error *err)
+static bool resolve_decimal(struct table *table, const struct tally *tally, int given,
+                            struct error *err)
 {
     const struct mark_use *point = &tally->point, *comma = &tally->comma;
     table->decimal =
@@ -254,8 +254,8 @@ static bool settle_decimal(struct table *table, const struct tally *tally, int g
         QUOTE(unsure->example), line_number(table->whole, unsure->example.at));
 }
 
-static bool settle_rows(struct table *table, const struct tally *tally, int given, size_t *rows,
-                        struct error *err)
+static bool resolve_rows(struct table *table, const struct tally *tally, int given, size_t *rows,
+                         struct error *err)
 {
     table->keeps_empty_rows = given == OPTION_UNSET ? tally->has_gaps : given == EMPTY_ROWS_KEEP;
     *rows = tally->rows + table->keeps_empty_rows *
@@ -308,7 +308,7 @@ static bool check_ends(const struct table *table, const struct tally *tally, str
     return true;
 }
 
-/* Its last cell is empty, where no other is. */
+/* Whether the file ends in an empty cell, though no other row has one. */
 static bool lost_last_cell(const struct table *table, const struct tally *tally)
 {
     const struct end_row *last = &tally->ends[1];
@@ -343,8 +343,8 @@ bool table_sniff(struct table *table, const struct reader *reader, struct header
     if (tally.most_used > tally.least_cells)
         return error_set(err, ERR_DAMAGED_FRAME,
                          "line %zu has %zu cells, and line %zu has %zu; if the file is not "
-                         "truncated or cut short, "
-                         "mark missing pixels as NaN, or leave a first row out with skip_rows=1",
+                         "truncated or cut short, mark missing pixels as NaN, or leave a first row "
+                         "out with skip_rows=1",
                          line_number(table->whole, tally.shortest.at), tally.least_cells,
                          line_number(table->whole, tally.longest.at), tally.most_used);
     if (tally.rows == 0 || tally.least_cells > INT_MAX || tally.rows > INT_MAX / 2)
@@ -358,10 +358,10 @@ bool table_sniff(struct table *table, const struct reader *reader, struct header
     if (!table_read_notes(table, tally.least_cells > tally.most_used, options, header, err) ||
         (options->skip_rows == OPTION_UNSET && !table_has_points(table) &&
          !check_ends(table, &tally, err)) ||
-        !settle_decimal(table, &tally, options->decimal, err) ||
-        !settle_rows(table, &tally, options->empty_rows, &rows, err))
+        !resolve_decimal(table, &tally, options->decimal, err) ||
+        !resolve_rows(table, &tally, options->empty_rows, &rows, err))
         return false;
-    /* As many as there are titles: the option may have been meant for those. */
+    /* If it equals the number of title lines, skip_rows may have been meant for those. */
     if (options->skip_rows > 0 && table_skipped_heights(table) &&
         line_number(table->whole, table->notes.end) == (size_t)options->skip_rows + 1)
         warning_add(reader->warnings, WARN_LAYOUT_ASSUMED,
