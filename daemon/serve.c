@@ -1,6 +1,5 @@
 #include "daemon/serve.h"
 
-#include "daemon/api/service.h"
 #include "daemon/base/log.h"
 #include "daemon/base/signals.h"
 #include "daemon/http/server.h"

@@ -1,7 +1,6 @@
 /* flatctl absolute plan: what to measure. It needs no daemon. */
 #include "client/flatctl/flatctl.h"
 #include "client/flatctl/set_list.h"
-#include "optics/fit/solver.h"
 
 static void print_text(const struct set *set, const struct flat_names *flat_names,
                        const double *gains)

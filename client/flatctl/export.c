@@ -1,5 +1,4 @@
 /* flatctl export: a map, or its terms, as a file. */
-#include "proto/formats/export.h"
 #include "client/flatctl/ask.h"
 #include "proto/measurement/view_options.h"
 

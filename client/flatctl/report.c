@@ -1,7 +1,5 @@
 #include "client/flatctl/report.h"
 
-#include "optics/base/common.h"
-#include "optics/basis/zernike.h"
 #include "proto/measurement/term_labels.h"
 #include "proto/measurement/verdict.h"
 

@@ -1,7 +1,5 @@
 #include "client/flatctl/set_list.h"
 
-#include "proto/base/json.h"
-
 #include <string.h>
 
 enum { FILE_FIELD, REFERENCE_FIELD, TEST_FIELD, ANGLE_FIELD, FIELDS };

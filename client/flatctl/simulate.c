@@ -1,11 +1,9 @@
 /* flatctl simulate: frames with a known answer, saved to a file or sent as an instrument would. */
-#include "optics/simulate.h"
 #include "client/flatctl/measure.h"
 #include "client/flatctl/output.h"
 #include "client/flatctl/practice.h"
 #include "client/flatctl/set_list.h"
 #include "proto/formats/npy.h"
-#include "proto/measurement/measure_options.h"
 
 #include <stdlib.h>
 #include <string.h>

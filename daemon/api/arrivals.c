@@ -1,6 +1,5 @@
 #include "daemon/api/arrivals.h"
 
-#include "daemon/api/request.h"
 #include "daemon/api/service.h"
 
 /* A body has stalled once it is this far behind the pace that transfer_timeout_s asks of it. */

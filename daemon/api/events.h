@@ -6,7 +6,6 @@
 
 #include "daemon/base/config.h"
 #include "daemon/store/archive.h"
-#include "optics/base/error.h"
 
 #include <sys/types.h>
 

@@ -2,7 +2,6 @@
 
 #include "daemon/api/service.h"
 #include "proto/base/text.h"
-#include "proto/formats/export.h"
 #include "proto/measurement/csv.h"
 
 #include <stdlib.h>

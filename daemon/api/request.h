@@ -6,7 +6,6 @@
 #include "daemon/base/thread_pool.h"
 #include "daemon/compute/admission.h"
 #include "daemon/store/history.h"
-#include "proto/calibration/calibration_request.h"
 #include "proto/calibration/set_plan.h"
 #include "proto/measurement/view_options.h"
 

@@ -3,7 +3,6 @@
 #include "daemon/api/arrivals.h"
 #include "daemon/api/bodies.h"
 #include "daemon/api/routes/handlers.h"
-#include "daemon/api/service.h"
 #include "daemon/base/cancellation.h"
 #include "proto/formats/basis.h"
 

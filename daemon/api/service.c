@@ -5,7 +5,6 @@
 #include "daemon/store/frames.h"
 #include "gpu/device/gpu.h"
 #include "optics/cpu/cpu.h"
-#include "optics/fit/solver.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -158,7 +157,7 @@ void service_close(struct service *service)
     decoders_free(service->loader.decoders);
     free(service->events);
 
-    retention_log(&service->retention);
+    retention_log(&service->retention, 0);
     clock_close(service->archive.store, &service->retention.clock);
     store_close(service->archive.store);
     lanes_free(service->compute.lanes);

@@ -2,7 +2,6 @@
  */
 #pragma once
 
-#include "daemon/api/events.h"
 #include "daemon/api/request.h"
 #include "daemon/jobs/runner.h"
 

@@ -16,7 +16,7 @@ struct cancellation {
     int socket;
     _Atomic double next_look_ms; /* at the socket */
     atomic_bool hung_up;
-    struct key_lock job; /* if the caller takes this lock, key_lock_contest cancels the work */
+    struct key_lock job; /* if the caller takes this lock, a contest for it cancels the work */
 };
 
 /* Makes this the thread's token until cancellation_end, which also releases `job`. They may nest.

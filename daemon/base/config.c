@@ -4,7 +4,6 @@
 #include "daemon/base/config_file.h"
 #include "daemon/base/log.h"
 
-#include "optics/base/parallel.h"
 #include "optics/cpu/cpu.h"
 #include "proto/base/text.h"
 

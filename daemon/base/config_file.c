@@ -1,6 +1,5 @@
 #include "daemon/base/config_file.h"
 
-#include "optics/base/common.h"
 #include "proto/base/encoding.h"
 
 #include <errno.h>

@@ -11,30 +11,18 @@ static struct key_lock *holder_of(const struct key_locks *locks, enum lock_scope
     return lock;
 }
 
-static void take(struct key_locks *locks, struct key_lock *lock, enum lock_scope scope,
-                 const char *key, bool contest)
+void key_lock_take(struct key_locks *locks, struct key_lock *lock, enum lock_scope scope,
+                   const char *key)
 {
     pthread_mutex_lock(&locks->mutex);
     for (struct key_lock *holder; (holder = holder_of(locks, scope, key));) {
-        if (contest)
+        if (lock->contests)
             holder->contested = true;
         pthread_cond_wait(&locks->released, &locks->mutex);
     }
     *lock = (struct key_lock){locks, scope, .key = key};
     LIST_INSERT_HEAD(&locks->held, lock, link);
     pthread_mutex_unlock(&locks->mutex);
-}
-
-void key_lock_take(struct key_locks *locks, struct key_lock *lock, enum lock_scope scope,
-                   const char *key)
-{
-    take(locks, lock, scope, key, false);
-}
-
-void key_lock_contest(struct key_locks *locks, struct key_lock *lock, enum lock_scope scope,
-                      const char *key)
-{
-    take(locks, lock, scope, key, true);
 }
 
 void key_lock_release(struct key_lock *lock)

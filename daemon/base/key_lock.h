@@ -21,6 +21,7 @@ struct key_lock {
     struct key_locks *locks; /* NULL unless it is held */
     enum lock_scope scope;
     const char *key;
+    bool contests;         /* set before the take, this marks the holder's lock as contested */
     atomic_bool contested; /* another thread asks its holder to let go */
     LIST_ENTRY(key_lock) link;
 };
@@ -32,13 +33,9 @@ struct key_locks {
     LIST_HEAD(, key_lock) held;
 };
 
-/* Waits until nobody holds the key, which it borrows. */
+/* Waits until nobody holds the key, which it borrows. The lock starts zeroed. */
 void key_lock_take(struct key_locks *locks, struct key_lock *lock, enum lock_scope scope,
                    const char *key);
-
-/* As key_lock_take, but first marks the lock of any holder as contested. */
-void key_lock_contest(struct key_locks *locks, struct key_lock *lock, enum lock_scope scope,
-                      const char *key);
 
 /* Accepts a zeroed lock. */
 void key_lock_release(struct key_lock *lock);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "proto/measurement/result.h"
-#include "proto/options/settings.h"
 
 enum { ETAG_SIZE = CHECKSUM_SIZE + 2 };
 

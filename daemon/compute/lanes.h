@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "optics/fit/fit.h"
 #include "proto/measurement/result.h"
 
 /* The source under which all system tasks queue. No client's source can have this name. */

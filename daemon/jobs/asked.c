@@ -2,7 +2,6 @@
 
 #include "daemon/base/ids.h"
 #include "daemon/maps/corrections.h"
-#include "daemon/store/resources.h"
 #include "proto/measurement/layers.h"
 
 #include <string.h>

@@ -110,12 +110,8 @@ static bool read_map(void *context, int index, const struct patch *map, double *
                      struct error *err)
 {
     struct averaging *averaging = context;
-    struct entry entry = {0};
-    bool ok = input_map_find(averaging->loader, id_at(averaging, averaging->current = index),
-                             &entry, err) &&
-              input_map_heights(averaging->loader, &entry, map, base_nm, err);
-    entry_clear(&entry);
-    return ok;
+    averaging->current = index;
+    return input_map_heights(averaging->loader, id_at(averaging, index), map, base_nm, err);
 }
 
 /* Of the maps that were not rejected. */
@@ -179,7 +175,7 @@ static struct buffer *take_average(struct averaging *averaging, double sigmas, s
                                              INPUT_MAP_IMAGES * pool_cost(image), err),
                   *file = NULL;
     if (memory && ((average_maps((struct map_series){averaging->count, read_map, averaging}, window,
-                                 averaging->first.circle, sigmas, (float *)memory->data,
+                                 averaging->first.footprint.circle, sigmas, (float *)memory->data,
                                  &averaging->stats, err) &&
                     inherit_doubts(averaging, err)) ||
                    error_in_current(averaging, err)))

@@ -3,7 +3,6 @@
 #include "daemon/jobs/runner.h"
 #include "daemon/maps/input_map.h"
 #include "optics/combine/sum.h"
-#include "proto/measurement/list_options.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,16 +44,6 @@ struct combining {
     struct buffer *memory; /* of the sum, on a back end with none of its own */
 };
 
-static bool read_row(json_t *item, struct row *row, struct error *err)
-{
-    struct settings settings = {0};
-    bool ok = (json_is_object(item) || error_set(err, ERR_BAD_REQUEST, "it must be an object")) &&
-              settings_add_json(&settings, item, err) &&
-              options_parse(&row_table, &settings, row, err);
-    settings_clear(&settings);
-    return ok && (*row->id || error_set(err, ERR_BAD_REQUEST, "it needs an id"));
-}
-
 static bool read_request(const struct derivation_request *request, struct combining *combining,
                          struct error *err)
 {
@@ -66,9 +55,11 @@ static bool read_request(const struct derivation_request *request, struct combin
     if (count > MOST_MAPS)
         return error_set(err, ERR_TOO_LARGE, "there are %zu maps; the limit is %d", count,
                          MOST_MAPS);
-    for (; combining->count < (int)count; combining->count++)
-        if (!read_row(json_array_get(request->inputs, combining->count),
-                      &combining->rows[combining->count], err))
+    for (struct row *row = combining->rows; combining->count < (int)count;
+         combining->count++, row++)
+        if (!options_parse_json(&row_table, json_array_get(request->inputs, combining->count), row,
+                                err) ||
+            (!*row->id && !error_set(err, ERR_BAD_REQUEST, "it needs an id")))
             return error_prefix(err, "map %d", combining->count + 1);
     return options_parse(&own_table, &request->options, &combining->align, err);
 }
@@ -113,9 +104,9 @@ static void take_in(struct combining *combining, const struct input_map *input,
     all->trim = max_int(all->trim, own->trim);
     if (!(fabs(input->map.meaning.wavelength_nm / meaning->wavelength_nm - 1) < 1e-4))
         meaning->wavelength_nm = NAN;
-    double apart = hypot(input->circle.cx - first->circle.cx,
-                         (input->circle.cy - first->circle.cy) * first->circle.aspect);
-    combining->reach_px = fmin(combining->reach_px, input->circle.radius - apart);
+    struct circle a = first->footprint.circle, b = input->footprint.circle;
+    double apart = hypot(b.cx - a.cx, (b.cy - a.cy) * a.aspect);
+    combining->reach_px = fmin(combining->reach_px, b.radius - apart);
 }
 
 /* Refuses what it can without a frame. */
@@ -139,22 +130,17 @@ static bool check_map(struct combining *combining, int index, struct error *err)
 
 static bool add_map(struct combining *combining, int index, struct error *err)
 {
-    struct entry entry = {0};
-    struct measurement *measurement =
-        input_map_find(combining->loader, combining->rows[index].id, &entry, err)
-            ? measurement_reopen(combining->loader, &entry, NULL, err)
-            : NULL;
-    struct lane_task task = {0};
-    if (measurement) {
-        struct analysis analysis;
-        task = measurement_task(measurement);
-        task.arena.beside += pool_cost(buffer_bytes(combining->memory).size);
-        while (lane_task_next(&task, err))
-            task.ok = measurement_fit(measurement, &task, &analysis, err) &&
-                      sum_add(&combining->sum, &analysis, combining->rows[index].addend, err);
-    }
+    const struct row *row = &combining->rows[index];
+    struct measurement *measurement = measurement_load(combining->loader, row->id, err);
+    if (!measurement)
+        return false;
+    struct lane_task task = measurement_task(measurement);
+    struct analysis analysis;
+    task.arena.beside += pool_cost(buffer_bytes(combining->memory).size);
+    while (lane_task_next(&task, err))
+        task.ok = measurement_fit(measurement, &task, &analysis, err) &&
+                  sum_add(&combining->sum, &analysis, row->addend, err);
     measurement_free(measurement);
-    entry_clear(&entry);
     return task.ok;
 }
 
@@ -172,12 +158,12 @@ static bool each_map(struct combining *combining,
 static bool check_cover(struct combining *combining, const struct frame *frame, struct error *err)
 {
     const struct input_map *first = &combining->first;
-    double radius = first->circle.radius,
+    double radius = first->footprint.circle.radius,
            rim = RIM_PX + combining->map.history.trim - first->map.history.trim;
     size_t pixels = 0;
     for (size_t i = 0; i < frame_size(frame); i++)
         pixels += !isnan(frame->pixels[i]);
-    double share = (double)pixels / (double)first->pixels;
+    double share = (double)pixels / (double)first->footprint.pixels;
     if (share < MOST_OF_THE_PART * pow(fmax(1 - rim / radius, 0), 2) ||
         combining->reach_px < radius - rim)
         warning_add(&combining->warnings, WARN_PART_LEFT_OUT,
@@ -236,11 +222,9 @@ static struct buffer *combine(struct combining *combining, struct error *err)
 static struct buffer *derive(struct loader *loader, const struct derivation_request *request,
                              struct error *err)
 {
-    struct combining *combining = calloc(1, sizeof *combining);
-    if (!combining) {
-        error_no_memory(err);
+    struct combining *combining = alloc_zeroed(sizeof *combining, err);
+    if (!combining)
         return NULL;
-    }
     combining->loader = loader;
     struct buffer *file =
         read_request(request, combining, err) && each_map(combining, check_map, err)

@@ -10,7 +10,6 @@
 
 struct measure_job {
     struct job job;
-    struct entry entry;
     struct entry first; /* that has its key */
     struct buffer
         *frame; /* NULL for an empty body, and for a retry whose frame could not be made */
@@ -33,10 +32,10 @@ static struct archive *archive_of(const struct job *job)
 
 static void name_job(struct measure_job *self)
 {
-    memcpy(self->job.name, self->entry.id, ID_SIZE);
-    self->job.id = self->entry.id;
-    self->job.key = self->entry.key;
-    self->job.source = self->entry.source;
+    memcpy(self->job.name, self->measurement.entry.id, ID_SIZE);
+    self->job.id = self->measurement.entry.id;
+    self->job.key = self->measurement.entry.key;
+    self->job.source = self->measurement.entry.source;
 }
 
 /* A stored difference is drawn from both frames, so the other must be out of the budget's reach. */
@@ -105,7 +104,7 @@ static bool open_job(struct job *job, const struct procedure *procedure,
 {
     struct measure_job *self = own(job);
     struct loader *loader = job->jobs->loader;
-    struct entry *entry = &self->entry, parent = {0};
+    struct entry *entry = &self->measurement.entry, parent = {0};
     struct derivation_request request = {0};
     struct measure_options options;
     bool made = procedure->derive || submission->parent;
@@ -123,13 +122,13 @@ static bool open_job(struct job *job, const struct procedure *procedure,
     /* If the parent has gone too, its options live on in the first. */
     bool lacks_frame = made && !self->frame;
     const struct entry *base = !submission->parent ? NULL : parent.body ? &parent : &self->first;
-    bool ok = (!lacks_frame ||
-               (find_without_frame(self, settings_get(submission->options, "key"), err) &&
-                has_same_inputs(&self->first, procedure, submission->parent, &request))) &&
-              asked_describe(loader, submission->options, base, entry, &options, err) &&
-              (lacks_frame ||
-               (measurement_open(&self->measurement, loader, entry, self->frame, &options, err) &&
-                pin_subtracted(loader, &options, err)));
+    bool ok =
+        (!lacks_frame ||
+         (find_without_frame(self, settings_get(submission->options, "key"), err) &&
+          has_same_inputs(&self->first, procedure, submission->parent, &request))) &&
+        asked_describe(loader, submission->options, base, entry, &options, err) &&
+        (lacks_frame || (measurement_open(&self->measurement, loader, self->frame, &options, err) &&
+                         pin_subtracted(loader, &options, err)));
     if (ok) {
         name_job(self);
         job->wait = options.wait;
@@ -165,7 +164,7 @@ static bool find_first(struct job *job, enum job_state *state, struct error *err
         return self->frame ||
                error_set(err, ERR_NOT_FOUND, "the measurement with this key has just been deleted");
     measurement_close(&self->measurement); /* the first may be waiting for its memory */
-    bool ok = asked_check_same(&self->first, &self->entry, err) &&
+    bool ok = asked_check_same(&self->first, &self->measurement.entry, err) &&
               asked_check_kept(&self->first, self->keep, &self->pin, err);
     job->awaits_first = job->wait || self->pin;
     return ok;
@@ -174,13 +173,13 @@ static bool find_first(struct job *job, enum job_state *state, struct error *err
 static bool repeat(struct job *job, struct error *err)
 {
     struct measure_job *self = own(job);
-    entry_clear(&self->entry);
-    self->entry = self->first;
+    entry_clear(&self->measurement.entry);
+    self->measurement.entry = self->first;
     self->first = (struct entry){0};
     name_job(self);
-    return (!self->pin ||
-            archive_keep_copy(archive_of(job), job->name, self->frame, &self->entry, err)) &&
-           (!job->wait || archive_check_done(&self->entry, err));
+    return (!self->pin || archive_keep_copy(archive_of(job), job->name, self->frame,
+                                            &self->measurement.entry, err)) &&
+           (!job->wait || archive_check_done(&self->measurement.entry, err));
 }
 
 /* Whether keep=auto takes in the frame: that of a part which is judged, or has a name. */
@@ -193,10 +192,10 @@ static bool reopen(struct measure_job *self, struct error *err)
 {
     struct loader *loader = self->job.jobs->loader;
     struct measure_options options;
-    return (self->frame = frames_read(loader->archive->store, self->entry.id, self->entry.checksum,
-                                      loader->pool, err)) &&
-           entry_options(&self->entry, &options, err) &&
-           measurement_open(&self->measurement, loader, &self->entry, self->frame, &options, err);
+    return (self->frame = frames_read(loader->archive->store, self->measurement.entry.id,
+                                      self->measurement.entry.checksum, loader->pool, err)) &&
+           entry_options(&self->measurement.entry, &options, err) &&
+           measurement_open(&self->measurement, loader, self->frame, &options, err);
 }
 
 static bool run(struct job *job, struct error *err)
@@ -227,7 +226,7 @@ static void reconcile_frame(const struct measure_job *self)
 {
     struct store *store = archive_of(&self->job)->store;
     pthread_mutex_lock(&store->retention_lock);
-    frames_reconcile(store, self->entry.id);
+    frames_reconcile(store, self->measurement.entry.id);
     pthread_mutex_unlock(&store->retention_lock);
 }
 
@@ -235,7 +234,7 @@ static void reconcile_frame(const struct measure_job *self)
 static bool note_result(struct measure_job *self)
 {
     const struct result *result = &self->measurement.result;
-    struct entry *entry = &self->entry;
+    struct entry *entry = &self->measurement.entry;
     /* One that is larger than the whole budget would only push out all the others, and then go. */
     long long size = (long long)self->frame->size;
     bool budgeted =
@@ -251,18 +250,18 @@ static bool note_result(struct measure_job *self)
 /* The frame stays on disk, since the client may have no other copy. */
 static void note_failure(struct measure_job *self, const struct error *failure)
 {
-    struct entry *entry = &self->entry;
+    struct entry *entry = &self->measurement.entry;
     struct measure_options options;
     entry->frame_kept = failure->code != ERR_FRAME_GONE;
     self->small_map.size = 0;
     if (entry_options_as_given(entry, &options, &(struct error){0}))
-        entry->body = figureless_body("failed", &options, &entry->provenance, failure);
+        entry->body = unmeasured_body("failed", &options, &entry->provenance, failure);
 }
 
 static bool record(struct job *job, const struct error *failure, struct error *err)
 {
     struct measure_job *self = own(job);
-    struct entry *entry = &self->entry;
+    struct entry *entry = &self->measurement.entry;
     struct archive *archive = archive_of(job);
     if (failure)
         note_failure(self, failure);
@@ -292,8 +291,9 @@ static bool start(struct job *job, struct error *err)
     struct store *store = archive_of(job)->store;
     if (job->wait)
         return run(job, err) && record(job, NULL, err);
-    job->stored = frames_write(store, self->entry.id, buffer_bytes(self->frame), err) &&
-                  store_write(store, (struct change){entries_add_job, NULL, &self->entry}, err);
+    job->stored =
+        frames_write(store, self->measurement.entry.id, buffer_bytes(self->frame), err) &&
+        store_write(store, (struct change){entries_add_job, NULL, &self->measurement.entry}, err);
     if (!job->stored)
         reconcile_frame(self);
     return job->stored;
@@ -302,7 +302,7 @@ static bool start(struct job *job, struct error *err)
 static bool load(struct job *job, enum job_state *state, struct error *err)
 {
     struct measure_job *self = own(job);
-    struct entry stored = {0}, *found = job->id ? &stored : &self->entry;
+    struct entry stored = {0}, *found = job->id ? &stored : &self->measurement.entry;
     bool ok = entries_find(archive_of(job)->store, job->name, NULL, found, err);
     *state = state_of(found);
     if (ok && *state == JOB_PENDING && !job->id)
@@ -313,7 +313,7 @@ static bool load(struct job *job, enum job_state *state, struct error *err)
 
 static char *document(struct job *job)
 {
-    return archive_document(archive_of(job), &own(job)->entry);
+    return archive_document(archive_of(job), &own(job)->measurement.entry);
 }
 
 static void release(struct job *job)
@@ -326,7 +326,7 @@ static void release(struct job *job)
 
 static void clear(struct job *job)
 {
-    entry_clear(&own(job)->entry);
+    entry_clear(&own(job)->measurement.entry);
     entry_clear(&own(job)->first);
     free(own(job)->small_map.data);
 }

@@ -19,11 +19,9 @@ static const struct lifecycle *lifecycle_of(const struct jobs *jobs)
 
 static struct job *job_new(struct jobs *jobs, const struct job_type *type, struct error *err)
 {
-    struct job *job = calloc(1, type->size);
+    struct job *job = alloc_zeroed(type->size, err);
     if (job)
         *job = (struct job){jobs, type, .name = ""};
-    else
-        error_no_memory(err);
     return job;
 }
 
@@ -154,9 +152,9 @@ bool jobs_submit(struct jobs *jobs, const struct procedure *procedure,
 bool jobs_delete(struct jobs *jobs, const struct job_type *type, const char *name,
                  struct error *err)
 {
-    struct key_lock
-        lock; /* if the job is still in the store when this is released, it starts again */
-    key_lock_contest(jobs->loader->locks, &lock, type->job_scope, name);
+    /* If the job is still in the store when this is released, it starts again. */
+    struct key_lock lock = {.contests = true};
+    key_lock_take(jobs->loader->locks, &lock, type->job_scope, name);
     bool ok = type->remove(jobs->loader, name, err);
     key_lock_release(&lock);
     note_ending(jobs);

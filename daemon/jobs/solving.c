@@ -3,7 +3,6 @@
 #include "daemon/base/digest.h"
 #include "daemon/compute/crash_log.h"
 #include "daemon/store/frames.h"
-#include "optics/base/cancel.h"
 #include "proto/formats/npy.h"
 #include "proto/options/timestamp.h"
 
@@ -55,11 +54,6 @@ static bool check_memory(const struct solving *solving, struct error *err)
                            pool_cost(detail_file_size(&solving->circle)) * set->flats, err);
 }
 
-static struct footprint footprint_of(const struct input_map *input)
-{
-    return (struct footprint){input->map.grid, input->circle, input->pixels};
-}
-
 bool solving_prepare(struct solving *solving, struct error *err)
 {
     const struct calibration_options *options = &solving->request.options;
@@ -69,7 +63,7 @@ bool solving_prepare(struct solving *solving, struct error *err)
     for (int i = 0; i < maps; i++) {
         if (!check_input(solving, i, err))
             return error_in_map(solving, i, err);
-        footprints[i] = footprint_of(&solving->inputs[i]);
+        footprints[i] = solving->inputs[i].footprint;
     }
     solving->circle =
         (struct circle){given->cx, given->cy, given->radius, footprints[0].grid.aspect};
@@ -90,12 +84,10 @@ static struct measurement *open_map(const struct run *run, int map, struct error
     char file[ID_SIZE];
     calibration_file_name(&run->solving->record, map, file);
     struct buffer *upload = result_cache_frame(archive->results, entry->id);
-    upload =
-        upload ? upload : frames_read(archive->store, file, entry->checksum, archive->pool, err);
-    struct measurement *measurement =
-        upload ? measurement_reopen(run->loader, entry, upload, err) : NULL;
-    buffer_release(upload);
-    return measurement;
+    return measurement_reopen(
+        run->loader, entry,
+        upload ? upload : frames_read(archive->store, file, entry->checksum, archive->pool, err),
+        err);
 }
 
 /* Shrinks the circle until it clears the map's rim. */
@@ -123,10 +115,11 @@ static bool clear_rims(struct run *run, struct error *err)
     *circle = solving->circle;
     int deepest = 0;
     for (int map = 0; map < solving->request.set.maps; map++) {
-        struct footprint footprint = footprint_of(&solving->inputs[map]);
+
         struct circle own = solving->circle;
         if (solving->request.options.aperture.kind != APERTURE_GIVEN &&
-            footprint_may_be_ragged(&footprint) && !find_room(run, map, &own, err))
+            footprint_may_be_ragged(&solving->inputs[map].footprint) &&
+            !find_room(run, map, &own, err))
             return error_in_map(solving, map, err);
         if (own.radius < circle->radius)
             *circle = own, deepest = map;

@@ -27,9 +27,7 @@ static struct buffer *bundle_up(struct loader *loader, const struct stored_calib
         largest = parts[i].size > largest ? parts[i].size : largest;
     }
     size_t size = bundle_size(parts, count);
-    struct buffer *bundle = pool_could_hold(loader->pool, pool_cost(size) + largest, err)
-                                ? pool_take(loader->pool, size, err)
-                                : NULL;
+    struct buffer *bundle = pool_take_beside(loader->pool, size, pool_cost(largest), err);
     if (!bundle)
         return NULL;
     bundle_lay_out(SIGNATURE, parts, count, bundle->data, places);
@@ -98,7 +96,7 @@ static bool store_once(struct loader *loader, struct calibration_record *record,
                        struct error *err)
 {
     struct calibration_record first = {0};
-    struct key_lock lock;
+    struct key_lock lock = {0};
     key_lock_take(loader->locks, &lock, LOCK_CALIBRATION_NAME, record->name);
     bool ok = calibrations_find(loader->archive->store, record->name, &first, err) &&
               preconditions_check(preconditions, record->name, *first.name ? first.checksum : NULL,

@@ -2,7 +2,6 @@
 
 #include "daemon/maps/flats.h"
 #include "daemon/maps/input_map.h"
-#include "daemon/store/archive.h"
 #include "proto/formats/scale.h"
 
 #include <stdlib.h>
@@ -122,7 +121,7 @@ static bool make_reference(const struct measurement *measurement, struct cached_
 {
     const struct result *result = &measurement->result;
     struct stored_calibration *stored = stored_calibration_open(
-        measurement->loader, NULL, measurement->entry->provenance.calibration, err);
+        measurement->loader, NULL, measurement->entry.provenance.calibration, err);
     if (!stored)
         return false;
     const struct calibration *calibration = &stored->calibration;
@@ -147,7 +146,7 @@ static bool make_reference(const struct measurement *measurement, struct cached_
 static bool make_subtracted(const struct measurement *measurement, struct cached_correction *warm,
                             struct error *err)
 {
-    const char *id = measurement->entry->provenance.subtracted;
+    const char *id = measurement->entry.provenance.subtracted;
     struct entry entry = {0};
     struct input_map input = {0};
     bool ok = (input_map_find(measurement->loader, id, &entry, err) ||
@@ -155,7 +154,7 @@ static bool make_subtracted(const struct measurement *measurement, struct cached
                 error_set(err, ERR_FRAME_GONE, "%s has since been deleted", id))) &&
               input_map_describe(&entry, &input, &warm->warnings, err) &&
               make_patch(warm, input.map.grid.window, err) &&
-              input_map_heights(measurement->loader, &entry, &warm->heights.patch,
+              input_map_heights(measurement->loader, id, &warm->heights.patch,
                                 &warm->heights.base_nm, err);
     warm->map = input.map;
     entry_clear(&entry);
@@ -167,7 +166,7 @@ static struct cached_correction *get(const struct measurement *measurement, cons
                                      correction_maker *make, struct error *err)
 {
     struct loader *loader = measurement->loader;
-    struct key_lock lock;
+    struct key_lock lock = {0};
     key_lock_take(loader->locks, &lock, LOCK_CORRECTION, key);
     struct cache_entry *found = cache_find(loader->compute->cache, &warm_kind, 0, key);
     struct cached_correction *warm = found ? CONTAINER_OF(found, struct cached_correction, entry)
@@ -214,7 +213,7 @@ static bool attach(struct measurement *measurement, const struct map *map,
     measurement->corrections[kind] = warm;
     warnings_merge(&result->warnings, &warm->warnings);
 
-    const struct provenance *provenance = &measurement->entry->provenance;
+    const struct provenance *provenance = &measurement->entry.provenance;
     const char *name = kind == CORRECTION_REFERENCE ? "the calibration" : provenance->subtracted;
     bool recorded = result->options.input.recorded,
          referenced = map->history.referenced || *provenance->calibration;
@@ -258,7 +257,7 @@ static bool attach_reference(struct measurement *measurement, const struct map *
     const struct aperture *given = &result->options.reference_circle;
     struct grid grid = map->grid;
     char key[KEY_SIZE];
-    int used = snprintf(key, sizeof key, "%s %s", measurement->entry->provenance.calibration,
+    int used = snprintf(key, sizeof key, "%s %s", measurement->entry.provenance.calibration,
                         result->options.reference);
     if (given->kind == APERTURE_GIVEN)
         snprintf(key + used, sizeof key - used, " %a %a %a %a %d %d %d %d", given->cx, given->cy,
@@ -267,36 +266,33 @@ static bool attach_reference(struct measurement *measurement, const struct map *
     return attach(measurement, map, CORRECTION_REFERENCE, key, make_reference, err);
 }
 
-/* Otherwise the profile of an average's maps, given again, would correct the average twice. */
-static bool check_once(const struct result *result, bool done, struct error *err)
+/* Otherwise the profile of some maps, given again, would wrongly correct what is made from them. */
+static bool check_uncorrected(const struct result *result, bool done, struct error *err)
 {
-    return !done || error_set(err, ERR_BAD_OPTION,
-                              "the maps of this %s were corrected already; leave the option "
-                              "out, or give it as empty to override a profile",
-                              result->input.header.derivation.kind);
-}
-
-static bool check_whole_error(const struct map *map, struct error *err)
-{
-    return !map->history.reweighted ||
-           error_set(
-               err, ERR_BAD_OPTION,
-               "a weighted or turned sum does not hold the reference's error as one map does; "
-               "give the option to the maps, and leave it out here or give it as empty");
+    const struct derivation *derivation = &result->input.header.derivation;
+    if (done)
+        return error_set(err, ERR_BAD_OPTION,
+                         "the maps of this %s were corrected already; leave the option "
+                         "out, or give it as empty to override a profile",
+                         derivation->kind);
+    return !derivation->history.reweighted ||
+           error_set(err, ERR_BAD_OPTION,
+                     "a weighted or turned sum does not hold the bench's error as one map does; "
+                     "give the option to the maps, and leave it out here or give it as empty");
 }
 
 bool corrections_attach(struct measurement *measurement, const struct map *map, struct error *err)
 {
-    const struct provenance *provenance = &measurement->entry->provenance;
+    const struct provenance *provenance = &measurement->entry.provenance;
     struct result *result = &measurement->result;
     if (!*provenance->calibration && result->options.reference_circle.kind == APERTURE_GIVEN)
         warning_add(&result->warnings, WARN_OPTION_IGNORED, "reference_circle needs reference");
     return (!*provenance->calibration ||
-            (check_once(result, map->history.referenced, err) && check_whole_error(map, err) &&
+            (check_uncorrected(result, map->history.referenced, err) &&
              attach_reference(measurement, map, err)) ||
             error_in_option("reference", err)) &&
            (!*provenance->subtracted ||
-            (check_once(result, map->history.subtracted, err) &&
+            (check_uncorrected(result, map->history.subtracted, err) &&
              attach(measurement, map, CORRECTION_SUBTRACTED, provenance->subtracted,
                     make_subtracted, err)) ||
             error_in_option("subtract", err));

@@ -1,7 +1,5 @@
 #include "daemon/maps/flats.h"
 
-#include "daemon/compute/lane_task.h"
-#include "daemon/store/archive.h"
 #include "daemon/store/frames.h"
 #include "proto/formats/npy.h"
 
@@ -93,8 +91,7 @@ bool stored_calibration_draw(struct loader *loader, const struct stored_calibrat
     if (!file || file->size == detail_file_size(&calibration->circle) ||
         error_set(err, ERR_DAMAGED_FRAME, "the flat's file does not fit its circle"))
         while (lane_task_next(&task, err))
-            task.ok = mirrored_on ? figure_draw_mirrored(task.ws, &figure, mirrored_on, map, err)
-                                  : figure_draw(task.ws, &figure, map, err);
+            task.ok = figure_draw(task.ws, &figure, mirrored_on, map, err);
     buffer_release(file);
     return task.ok;
 }

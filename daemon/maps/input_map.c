@@ -46,7 +46,7 @@ bool input_map_describe(const struct entry *entry, struct input_map *input,
                         struct warnings *inherited, struct error *err)
 {
     json_t *body = json_parse_own(entry->body);
-    struct circle *circle = &input->circle;
+    struct circle *circle = &input->footprint.circle;
     struct warnings own = {0};
     json_int_t pixels = 0;
     bool ok = recorded_map(body, &input->map) &&
@@ -63,7 +63,7 @@ bool input_map_describe(const struct entry *entry, struct input_map *input,
     circle->cx += input->map.grid.window.left;
     circle->cy += input->map.grid.window.top;
     circle->aspect = input->map.grid.aspect;
-    input->pixels = pixels;
+    input->footprint = (struct footprint){input->map.grid, *circle, pixels};
     return true;
 }
 
@@ -115,10 +115,10 @@ static bool copy_heights(const struct analysis *analysis, const struct patch *pa
     return true;
 }
 
-bool input_map_heights(struct loader *loader, const struct entry *entry, const struct patch *patch,
+bool input_map_heights(struct loader *loader, const char *id, const struct patch *patch,
                        double *base_nm, struct error *err)
 {
-    struct measurement *measurement = measurement_reopen(loader, entry, NULL, err);
+    struct measurement *measurement = measurement_load(loader, id, err);
     if (!measurement)
         return false;
     struct lane_task task = measurement_task(measurement);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/maps/measurement.h"
+#include "optics/absolute/footprint.h"
 #include "proto/formats/derived.h"
 
 /* The most images of its size that reading an input takes from the pool, beside its upload. */
@@ -10,10 +11,9 @@ enum { INPUT_MAP_IMAGES = 3 };
 
 /* What a measurement's result says of its map, which is enough to refuse it without its frame. */
 struct input_map {
-    struct map map;       /* without samples */
-    struct circle circle; /* of its fit, on the camera */
-    size_t pixels;        /* that took part */
-    double noise_nm;      /* of a pixel, if it is an average; else NaN */
+    struct map map; /* without samples */
+    struct footprint footprint;
+    double noise_nm; /* of a pixel, if it is an average; else NaN */
 };
 
 /* Refuses one that is unknown, unfinished, failed, filtered or resampled, or whose frame is gone.
@@ -37,7 +37,7 @@ void input_maps_compare(const struct map *own, const char *own_name, const struc
 void warnings_pass_on(const struct warnings *from, const char *name, struct warnings *to);
 
 /* Fills a patch in the host's memory with the heights that took part in its fit, less *base_nm. */
-bool input_map_heights(struct loader *loader, const struct entry *entry, const struct patch *patch,
+bool input_map_heights(struct loader *loader, const char *id, const struct patch *patch,
                        double *base_nm, struct error *err);
 
 /* The frame of a map that was derived from such inputs. It takes the summary. NULL on failure. */

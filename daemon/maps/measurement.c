@@ -35,7 +35,7 @@ struct lane_task measurement_task(const struct measurement *measurement)
            image = pool_cost((size_t)(sizeof(float) * pixels * resize * resize));
     return (struct lane_task){
         measurement->loader->compute,
-        {measurement->entry->source, measurement->entry->id, false},
+        {measurement->entry.source, measurement->entry.id, false},
         .cloud = result->input.header.cloud,
         .arena = {measurement->loader->pool, held, .enough = held + MOST_IMAGES * image}};
 }
@@ -50,7 +50,7 @@ static bool hold(struct measurement *measurement, enum resource_kind kind, const
 
 static bool attach_resources(struct measurement *measurement, struct error *err)
 {
-    const struct provenance *provenance = &measurement->entry->provenance;
+    const struct provenance *provenance = &measurement->entry.provenance;
     struct measure_options *options = &measurement->result.options;
     struct plan_spec *plan = &options->recipe.fit.plan;
     if (!hold(measurement, RESOURCE_MASK, provenance->mask, &measurement->mask, err) ||
@@ -127,14 +127,13 @@ static void take_own_circle(struct result *result)
                                       header->circle.radius};
 }
 
-bool measurement_open(struct measurement *measurement, struct loader *loader,
-                      const struct entry *entry, struct buffer *upload,
+bool measurement_open(struct measurement *measurement, struct loader *loader, struct buffer *upload,
                       const struct measure_options *options, struct error *err)
 {
     struct result *result = &measurement->result;
     struct recipe *recipe = &result->options.recipe;
     measurement->loader = loader;
-    measurement->entry = entry;
+
     measurement->upload = upload ? buffer_hold(upload) : NULL;
     result->options = *options;
     result->warnings = (struct warnings){0};
@@ -150,7 +149,9 @@ bool measurement_open(struct measurement *measurement, struct loader *loader,
     recipe->fit.plan.pupil.pixel_aspect = map.grid.aspect;
     recipe->screens = !options->input.recorded;
     recipe->allows_wrapped = options->accept & warning_bit(WARN_WRAPPED_PHASE);
-    measure_options_take_light(&result->options, &map.meaning);
+    result->options.metrics.light = (struct light){
+        isnan(options->use_wavelength_nm) ? map.meaning.wavelength_nm : options->use_wavelength_nm,
+        !map.meaning.of_wavefront};
     result->options.metrics.cloud = result->input.header.cloud;
     struct lane_task task = measurement_task(measurement);
     return cloud_options_check(&result->options, &result->input.header, err) &&
@@ -178,21 +179,33 @@ struct measurement *measurement_reopen(struct loader *loader, const struct entry
                                        struct buffer *upload, struct error *err)
 {
     struct measure_options options;
-    struct measurement *measurement = calloc(1, sizeof *measurement);
-    upload = upload ? buffer_hold(upload) : archive_frame(loader->archive, entry, err);
-    bool ok = upload && (measurement || error_no_memory(err)) &&
+    struct measurement *measurement = upload ? alloc_zeroed(sizeof *measurement, err) : NULL;
+    bool ok = measurement && entry_copy(&measurement->entry, entry, err) &&
               entry_options(entry, &options, err) &&
-              measurement_open(measurement, loader, entry, upload, &options, err);
+              measurement_open(measurement, loader, upload, &options, err);
     buffer_release(upload);
     if (!ok)
         measurement_free(measurement);
     return ok ? measurement : NULL;
 }
 
+struct measurement *measurement_load(struct loader *loader, const char *id, struct error *err)
+{
+    struct entry entry = {0};
+    bool found =
+        archive_find_finished(loader->archive, id, &entry, err) && archive_check_done(&entry, err);
+    struct measurement *measurement = measurement_reopen(
+        loader, &entry, found ? archive_frame(loader->archive, &entry, err) : NULL, err);
+    entry_clear(&entry);
+    return measurement;
+}
+
 void measurement_free(struct measurement *measurement)
 {
-    if (measurement)
+    if (measurement) {
         measurement_close(measurement);
+        entry_clear(&measurement->entry);
+    }
     free(measurement);
 }
 

@@ -9,14 +9,13 @@
 
 #include "daemon/maps/decoding.h"
 #include "daemon/maps/resource_cache.h"
-#include "proto/measurement/result.h"
 
 struct cached_correction;
 
 /* Start zeroed. */
 struct measurement {
     struct loader *loader;
-    const struct entry *entry; /* borrowed: what it is called, and what it is made from */
+    struct entry entry; /* what it is called, and what it is made from */
     struct result result;
     struct buffer *upload;
     struct buffer *samples; /* NULL when they lie in the upload */
@@ -26,19 +25,19 @@ struct measurement {
 };
 
 /*
- * Reads the header, and finds the mask, the basis and the corrections, which may wait for a lane.
- * It holds the upload. Call measurement_close afterwards, whatever happens; it may then be opened
- * again.
+ * Given the entry, reads the header and finds the mask, the basis and the corrections, which may
+ * wait for a lane. It holds the upload. Call measurement_close afterwards, whatever happens; it may
+ * then be opened again.
  */
-bool measurement_open(struct measurement *measurement, struct loader *loader,
-                      const struct entry *entry, struct buffer *upload,
+bool measurement_open(struct measurement *measurement, struct loader *loader, struct buffer *upload,
                       const struct measure_options *options, struct error *err);
 void measurement_close(struct measurement *measurement);
 
-/*
- * A finished measurement, opened with the options that its result recorded. With no upload, that is
- * taken from the archive. NULL on failure.
- */
+/* A result that is done, opened with the options that it recorded. NULL on failure. */
+struct measurement *measurement_load(struct loader *loader, const char *id, struct error *err);
+
+/* As measurement_load, from a copy of its entry and its upload. It takes the upload, which may be
+ * NULL after a failure. */
 struct measurement *measurement_reopen(struct loader *loader, const struct entry *entry,
                                        struct buffer *upload, struct error *err);
 void measurement_free(struct measurement *measurement); /* accepts NULL */

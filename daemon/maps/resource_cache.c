@@ -99,7 +99,7 @@ struct cached_resource *resource_cache_get(struct loader *loader, enum resource_
     struct cached_resource *cached = find(loader, kind, checksum);
     if (cached)
         return cached;
-    struct key_lock lock;
+    struct key_lock lock = {0};
     key_lock_take(loader->locks, &lock, LOCK_RESOURCE, checksum);
     if (!(cached = find(loader, kind, checksum)))
         cached = load(loader, kind, checksum, beside, err);

@@ -1,7 +1,6 @@
 /* A cache of stored masks and bases, decoded as the fit takes them and found by their checksums. */
 #pragma once
 
-#include "daemon/maps/loader.h"
 #include "daemon/maps/masks.h"
 #include "daemon/store/resources.h"
 

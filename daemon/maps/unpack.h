@@ -2,7 +2,6 @@
 #pragma once
 
 #include "daemon/maps/loader.h"
-#include "proto/formats/input.h"
 
 /*
  * input_describe, for a file that is in the pool. *samples is NULL if they lie within it; else the

@@ -85,7 +85,7 @@ char *archive_document(struct archive *archive, const struct entry *entry)
     struct measure_options options;
     const char *status = lanes_running(archive->lanes, entry->id) ? "running" : "queued";
     char *body = entry_options_as_given(entry, &options, &(struct error){0})
-                     ? figureless_body(status, &options, &entry->provenance, NULL)
+                     ? unmeasured_body(status, &options, &entry->provenance, NULL)
                      : NULL;
     char *document = body ? result_document(entry->id, 0, "disk", body) : NULL;
     free(body);

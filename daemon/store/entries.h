@@ -2,7 +2,6 @@
 #pragma once
 
 #include "daemon/store/store.h"
-#include "proto/measurement/result.h"
 
 /* Start zeroed, and release with entry_clear. Text is empty where it does not apply. */
 struct entry {

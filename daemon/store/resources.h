@@ -4,7 +4,6 @@
 #include "daemon/base/pool.h"
 #include "daemon/base/preconditions.h"
 #include "daemon/store/store.h"
-#include "proto/measurement/result.h"
 
 enum { RESOURCES_PER_KIND = 10000 };
 

@@ -140,7 +140,7 @@ static void count_auto_frames(struct retention *retention)
         retention->auto_frames_bytes = used;
 }
 
-static void log_removed(struct retention *retention, double least_apart_ms)
+void retention_log(struct retention *retention, double least_apart_ms)
 {
     for (int rule = 0; rule < RULE_COUNT; rule++) {
         struct removed *removed = &retention->removed[rule];
@@ -153,11 +153,6 @@ static void log_removed(struct retention *retention, double least_apart_ms)
                  timestamp_text(removed->last_ms, last));
         *removed = (struct removed){.logged_ms = monotonic_ms()};
     }
-}
-
-void retention_log(struct retention *retention)
-{
-    log_removed(retention, 0);
 }
 
 void retention_apply(struct retention *retention)
@@ -174,5 +169,5 @@ void retention_apply(struct retention *retention)
         count_auto_frames(retention);
     }
     resources_collect(retention->archive->store, now_ms - CONTENT_GRACE_MS, &(struct error){0});
-    log_removed(retention, LOG_EVERY_MS);
+    retention_log(retention, LOG_EVERY_MS);
 }

@@ -26,5 +26,5 @@ long long retention_budget(const struct retention *retention);
 /* One round. It logs what went at once, and then at most once a minute. */
 void retention_apply(struct retention *retention);
 
-/* Logs the removals that have not yet been logged. */
-void retention_log(struct retention *retention);
+/* Logs what has been removed since the last such line, if that is at least so long ago. */
+void retention_log(struct retention *retention, double least_apart_ms);

@@ -1,7 +1,5 @@
 #include "daemon/zmq/publisher.h"
 
-#include "proto/measurement/measure_options.h"
-
 #include <string.h>
 #include <zmq.h>
 

@@ -1,7 +1,6 @@
 /* The PUB socket: a topic, "measurement.SOURCE" and a newline, then the result. */
 #pragma once
 
-#include "daemon/base/access.h"
 #include "daemon/zmq/endpoint.h"
 
 /* Start zeroed. */

@@ -205,9 +205,11 @@ bool figures_measure(struct workspace *ws, const struct figure *figures, int cou
     return ok;
 }
 
-static bool draw(struct workspace *ws, const struct figure *figure, const struct circle *circle,
-                 bool mirrored, const struct patch *map, struct error *err)
+bool figure_draw(struct workspace *ws, const struct figure *figure,
+                 const struct circle *mirrored_on, const struct patch *map, struct error *err)
 {
+    const struct circle *circle = mirrored_on ? mirrored_on : &figure->circle;
+    bool mirrored = mirrored_on != NULL;
     coeffs terms;
     cblas_dcopy(terms_to_order(figure->order), figure->terms, 1, terms, 1);
     if (mirrored)
@@ -222,16 +224,4 @@ static bool draw(struct workspace *ws, const struct figure *figure, const struct
               ws->backend->fit.render(ws->lane, &renderer.args, 1, &polynomial, map->pixels, err);
     renderer_close(&renderer);
     return ok;
-}
-
-bool figure_draw(struct workspace *ws, const struct figure *figure, const struct patch *map,
-                 struct error *err)
-{
-    return draw(ws, figure, &figure->circle, false, map, err);
-}
-
-bool figure_draw_mirrored(struct workspace *ws, const struct figure *figure,
-                          const struct circle *circle, const struct patch *map, struct error *err)
-{
-    return draw(ws, figure, circle, true, map, err);
 }

@@ -3,7 +3,6 @@
 
 #include "optics/absolute/design.h"
 #include "optics/fit/fit.h"
-#include "optics/map/patch.h"
 
 struct figure {
     int order;
@@ -18,10 +17,9 @@ struct figure {
 bool figures_measure(struct workspace *ws, const struct figure *figures, int count,
                      struct pv_rms *results, struct error *err);
 
-/* Fills the patch with the figure as seen facing it, less its plane. */
-bool figure_draw(struct workspace *ws, const struct figure *figure, const struct patch *map,
-                 struct error *err);
-
-/* Fills the patch with the figure as it appears when it is the reference, on this circle. */
-bool figure_draw_mirrored(struct workspace *ws, const struct figure *figure,
-                          const struct circle *circle, const struct patch *map, struct error *err);
+/*
+ * Fills the patch with the figure as seen facing it, less its plane. Given `mirrored_on`, it is
+ * drawn on that circle as it appears when it is the reference.
+ */
+bool figure_draw(struct workspace *ws, const struct figure *figure,
+                 const struct circle *mirrored_on, const struct patch *map, struct error *err);

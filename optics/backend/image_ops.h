@@ -9,7 +9,6 @@
 #pragma once
 
 #include "optics/backend/workspace.h"
-#include "optics/map/warp.h"
 
 enum { LOG_HISTOGRAM_BINS = 1 << 14 };
 

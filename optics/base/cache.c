@@ -59,7 +59,8 @@ struct cache_entry *cache_find(struct cache *cache, const struct cache_kind *kin
     pthread_mutex_lock(&cache->lock);
     struct cache_entry *entry;
     TAILQ_FOREACH_REVERSE (entry, &cache->entries, entries, link)
-        if (entry->kind == kind && entry->hash == hash && kind->matches(entry, key))
+        if (entry->kind == kind && entry->hash == hash &&
+            (!kind->matches || kind->matches(entry, key)))
             break;
     if (entry) {
         entry->users++;

@@ -11,6 +11,7 @@ struct cache;
 struct cache_entry;
 
 struct cache_kind {
+    /* NULL if the hash alone tells entries apart. */
     bool (*matches)(const struct cache_entry *entry, const void *key);
     void (*destroy)(struct cache_entry *entry);
 };

@@ -1,7 +1,5 @@
 #include "optics/combine/drift.h"
 
-#include "optics/fit/solver.h"
-
 #include <stdlib.h>
 
 /* The aberrations are smooth, so this many pixels a side show them as well as all would. */

@@ -1,10 +1,8 @@
 /* How repeated maps differ from each other, less each set of aberrations that `remove` can name. */
 #pragma once
 
-#include "optics/basis/zernike.h"
 #include "optics/combine/scatter.h"
 #include "optics/fit/part.h"
-#include "optics/map/patch.h"
 
 /* Sums over a lattice of the pixels. Start zeroed, but for the circle. */
 struct drift {

@@ -1,4 +1,3 @@
-#include "optics/base/parallel.h"
 #include "optics/cpu/cpu.h"
 
 #include <stdlib.h>

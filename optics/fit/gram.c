@@ -1,7 +1,6 @@
 #include "optics/fit/gram.h"
 
 #include "optics/base/matrix.h"
-#include "optics/basis/quadrature.h"
 
 #include <stdlib.h>
 

@@ -15,13 +15,6 @@ static bool prepare(const struct plan *plan, struct solver *solver, int count, b
             solver_factor(solver, plan->gram, ALL_TERMS));
 }
 
-/* The hash is the serial of the fit's own mask, which determines all the rest. */
-static bool form_plan_matches(const struct cache_entry *entry, const void *key)
-{
-    (void)entry, (void)key;
-    return true;
-}
-
 static void form_plan_destroy(struct cache_entry *entry)
 {
     struct form_plan *warm = CONTAINER_OF(entry, struct form_plan, entry);
@@ -33,7 +26,8 @@ static void form_plan_destroy(struct cache_entry *entry)
     free(warm);
 }
 
-static const struct cache_kind form_plan_kind = {form_plan_matches, form_plan_destroy};
+/* The hash is the serial of the fit's own mask, which settles all the rest. */
+static const struct cache_kind form_plan_kind = {NULL, form_plan_destroy};
 
 static struct form_plan *form_plan_get(const struct analysis *analysis, struct error *err)
 {

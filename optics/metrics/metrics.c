@@ -1,6 +1,5 @@
 #include "optics/metrics/metrics.h"
 
-#include "optics/metrics/form_metrics.h"
 #include "optics/metrics/psd.h"
 #include "optics/metrics/test_fields.h"
 #include "optics/metrics/texture.h"

@@ -1,6 +1,5 @@
 #include "optics/steps/pupil_cache.h"
 
-#include "optics/map/islands.h"
 #include "optics/map/morphology.h"
 #include "optics/steps/taper.h"
 

@@ -1,9 +1,6 @@
 /* A calibration's document: written once from a solve, and read back to draw its flats. */
 #pragma once
 
-#include "optics/absolute/diagnosis.h"
-#include "optics/absolute/figure.h"
-#include "optics/absolute/solution.h"
 #include "optics/absolute/solve.h"
 #include "proto/calibration/calibration_request.h"
 #include "proto/formats/history_json.h"

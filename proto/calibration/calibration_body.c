@@ -1,5 +1,3 @@
-#include "optics/absolute/detail.h"
-#include "optics/absolute/map_fit.h"
 #include "proto/calibration/calibration.h"
 #include "proto/options/timestamp.h"
 #include "proto/options/warnings.h"

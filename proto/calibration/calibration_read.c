@@ -1,4 +1,3 @@
-#include "optics/absolute/map_fit.h"
 #include "proto/base/text.h"
 #include "proto/calibration/calibration.h"
 #include "proto/formats/npy.h"

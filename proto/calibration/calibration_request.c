@@ -96,13 +96,8 @@ bool set_add(struct set *set, struct flat_names *flat_names, const char *referen
 
 static bool add_row(struct calibration_request *request, json_t *item, struct error *err)
 {
-    struct settings settings = {0};
     struct row row;
-    bool ok = (json_is_object(item) || error_set(err, ERR_BAD_REQUEST, "it must be an object")) &&
-              settings_add_json(&settings, item, err) &&
-              options_parse(&row_table, &settings, &row, err);
-    settings_clear(&settings);
-    if (!ok)
+    if (!options_parse_json(&row_table, item, &row, err))
         return false;
     if (!*row.id || !*row.reference || !*row.test)
         return error_set(err, ERR_BAD_REQUEST, "it needs id, reference and test");

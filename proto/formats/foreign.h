@@ -1,4 +1,4 @@
-/* The formats that flatd knows by sight, and does not read. */
+/* The formats that flatd recognises, and does not read. */
 #pragma once
 
 #include "proto/formats/format.h"

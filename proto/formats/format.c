@@ -43,31 +43,8 @@ const struct format format_zygo_datx = {"zygo-datx", HDF5}, format_4sight = {"4d
                     format_mat = {"mat", .has_signature = is_mat},
                     format_tiff = {"tiff", .has_signature = is_tiff};
 
-/* The first match wins, and the last takes any text. */
-const struct format *const formats[] = {&format_npy,
-                                        &format_average,
-                                        &format_derived,
-                                        &format_zygo_dat,
-                                        &format_zygo_asc,
-                                        &format_zygo_xyz,
-                                        &format_zygo_datx,
-                                        &format_4sight,
-                                        &format_4d,
-                                        &format_fits,
-                                        &format_wyko,
-                                        &format_npz,
-                                        &format_x3p,
-                                        &format_tiff,
-                                        &format_sur,
-                                        &format_mat,
-                                        &format_wyko_ascii,
-                                        &format_sdf,
-                                        &format_zemax_wavefront,
-                                        &format_codev,
-                                        &format_zemax,
-                                        &format_json,
-                                        &format_dftfringe,
-                                        &format_table};
+#define X(name) &format_##name,
+const struct format *const formats[] = {FORMATS(X)};
 
 struct header header_blank(const char *format)
 {

@@ -1,7 +1,6 @@
 /* The file formats, behind one table. A file is recognised by its content, never by its name. */
 #pragma once
 
-#include "optics/base/warning.h"
 #include "optics/combine/scatter.h"
 #include "optics/map/cloud.h"
 #include "optics/map/map.h"
@@ -113,12 +112,21 @@ struct format {
 
 #define SIGNED(text) .signature = {(const uint8_t *)(text), sizeof(text) - 1}
 
-extern const struct format format_npy, format_npz, format_average, format_derived, format_zygo_dat,
-    format_zygo_asc, format_zygo_xyz, format_zygo_datx, format_4sight, format_4d, format_fits,
-    format_wyko, format_wyko_ascii, format_codev, format_zemax, format_zemax_wavefront,
-    format_dftfringe, format_mat, format_x3p, format_tiff, format_sur, format_sdf, format_json,
-    format_table;
-extern const struct format *const formats[24];
+/* Every format, each defined as format_NAME. The first match wins, and the last takes any text. */
+/* clang-format off */
+#define FORMATS(X) \
+    X(npy) X(average) X(derived) X(zygo_dat) X(zygo_asc) X(zygo_xyz) X(zygo_datx) X(4sight) \
+    X(4d) X(fits) X(wyko) X(npz) X(x3p) X(tiff) X(sur) X(mat) X(wyko_ascii) X(sdf) \
+    X(zemax_wavefront) X(codev) X(zemax) X(json) X(dftfringe) X(table)
+/* clang-format on */
+
+#define X(name) extern const struct format format_##name;
+FORMATS(X)
+#undef X
+
+#define X(name) +1 /* NOLINT(bugprone-macro-parentheses) */
+extern const struct format *const formats[0 FORMATS(X)];
+#undef X
 
 struct header header_blank(const char *format);
 bool format_matches(const struct format *format, struct bytes bytes);

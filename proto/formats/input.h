@@ -1,7 +1,6 @@
 /* From uploaded bytes to a frame: the format, the unit, the orientation. */
 #pragma once
 
-#include "optics/map/patch.h"
 #include "proto/base/json.h"
 #include "proto/formats/format.h"
 

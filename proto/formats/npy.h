@@ -1,7 +1,6 @@
 /* NumPy's .npy. A frame is read through the table in format.h. */
 #pragma once
 
-#include "optics/map/frame.h"
 #include "proto/formats/format.h"
 
 enum { NPY_HEADER_SIZE = 128, NPY_MOST_AXES = 32 };

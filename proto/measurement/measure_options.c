@@ -1,7 +1,5 @@
 #include "proto/measurement/measure_options.h"
 
-#include "proto/measurement/verdict.h"
-
 #include <stdint.h>
 #include <string.h>
 
@@ -375,13 +373,6 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
     if (options->recipe.fit.normalization == OPTION_UNSET)
         options->recipe.fit.normalization = bases[plan->basis].normalization;
     return complete_steps_and_metrics(options, err) && input_options_check(&options->input, err);
-}
-
-void measure_options_take_light(struct measure_options *options, const struct meaning *meaning)
-{
-    options->metrics.light = (struct light){
-        isnan(options->use_wavelength_nm) ? meaning->wavelength_nm : options->use_wavelength_nm,
-        !meaning->of_wavefront};
 }
 
 /* Whether the result will show, or judge, a figure of form. */

@@ -52,9 +52,6 @@ bool basis_is_built_in(const char *name);
 bool measure_options_parse(const struct settings *settings, struct measure_options *options,
                            struct error *err);
 
-/* Sets the metrics' light, once the frame's wavelength and quantity are known. */
-void measure_options_take_light(struct measure_options *options, const struct meaning *meaning);
-
 /* Refuses what needs a pixel size that the frame lacks, and warns of options that do nothing. */
 bool measure_options_check_frame(const struct measure_options *options, struct grid grid,
                                  struct warnings *warnings, struct error *err);

@@ -1,6 +1,5 @@
 #include "proto/measurement/recorded.h"
 #include "proto/formats/history_json.h"
-#include "proto/formats/input.h"
 
 /*
  * What the measurement worked out for itself, such as padding. What a result omits did not apply.

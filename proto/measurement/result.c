@@ -257,7 +257,7 @@ char *result_document(const char *id, long long seq, const char *frame, const ch
                : document;
 }
 
-char *figureless_body(const char *status, const struct measure_options *options,
+char *unmeasured_body(const char *status, const struct measure_options *options,
                       const struct provenance *provenance, const struct error *failure)
 {
     json_t *body = common_json(status, options, provenance);

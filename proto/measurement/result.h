@@ -44,7 +44,7 @@ char *result_body(const struct result *result, const struct provenance *provenan
                   const char *checksum);
 
 /* The body of a measurement that is queued or running, or that has a `failure`. */
-char *figureless_body(const char *status, const struct measure_options *options,
+char *unmeasured_body(const char *status, const struct measure_options *options,
                       const struct provenance *provenance, const struct error *failure);
 
 /*

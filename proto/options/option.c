@@ -100,6 +100,17 @@ bool options_parse(const struct option_table *table, const struct settings *sett
     return options_apply(table, settings, values, err);
 }
 
+bool options_parse_json(const struct option_table *table, json_t *object, void *values,
+                        struct error *err)
+{
+    struct settings settings = {0};
+    bool ok = (json_is_object(object) || error_set(err, ERR_BAD_REQUEST, "it must be an object")) &&
+              settings_add_json(&settings, object, err) &&
+              options_parse(table, &settings, values, err);
+    settings_clear(&settings);
+    return ok;
+}
+
 bool options_apply(const struct option_table *table, const struct settings *settings, void *values,
                    struct error *err)
 {

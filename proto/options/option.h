@@ -125,6 +125,10 @@ bool option_set(const struct option_def *option, const char *text, void *values,
 bool options_parse(const struct option_table *table, const struct settings *settings, void *values,
                    struct error *err);
 
+/* As options_parse, from the members of a JSON object. */
+bool options_parse_json(const struct option_table *table, json_t *object, void *values,
+                        struct error *err);
+
 /* Sets only the fields that the settings name. */
 bool options_apply(const struct option_table *table, const struct settings *settings, void *values,
                    struct error *err);

@@ -1,7 +1,6 @@
 /* The kinds of value that options take. */
 #include "proto/options/option.h"
 
-#include "optics/base/warning.h"
 #include "optics/fit/fit.h"
 #include "proto/base/encoding.h"
 #include "proto/base/text.h"

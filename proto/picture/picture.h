@@ -1,7 +1,6 @@
 /* A map as a PNG image. */
 #pragma once
 
-#include "optics/backend/image_ops.h"
 #include "optics/fit/part.h"
 #include "optics/steps/recipe.h"
 #include "proto/picture/palette.h"

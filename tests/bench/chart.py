@@ -12,7 +12,7 @@ WIDTH, HEIGHT = 980, 500  # of a panel
 LEFT, RIGHT, TOP, BOTTOM, KEY = 76, 650, 64, 440, 684
 # Each kernel has a shape as well as a colour.
 MARKS = {
-    "survey": "M-5 -5h10v10h-10z",
+    "valid mask": "M-5 -5h10v10h-10z",
     "row sums": "M-5.5 0a5.5 5.5 0 1 0 11 0a5.5 5.5 0 1 0 -11 0",
     "rebuild": "M0 -7L6.5 5H-6.5z",
     "dense pass": "M0 -7L7 0L0 7L-7 0z",
@@ -102,7 +102,7 @@ def points(x: Axis, y: Axis, kernels: list[Json]) -> Iterator[str]:
     spots = [(x(intensity(kernel)), y(kernel["gflop_per_s"])) for kernel in kernels]
     for (across, down), kernel in zip(spots, kernels, strict=True):
         crowded = any(abs(a - across) < 26 and 0 < d - down < 28 for a, d in spots)
-        words = "survey" if kernel["kernel"] == "survey" else kernel["variant"].split()[0]
+        words = "valid mask" if kernel["kernel"] == "valid mask" else kernel["variant"].split()[0]
         label = text(across, down + (-11 if crowded else 20), words, "middle", "label")
         yield mark(across, down, kernel, label)
 

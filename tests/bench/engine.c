@@ -218,9 +218,9 @@ static int rising(const void *a, const void *b)
 }
 
 enum timing { WHOLE, MASK, BASIS, SOLVE, SURFACE, HOST, VALID_MASK, SUMS, REBUILD, TIMING_COUNT };
-static const char *const timing_names[] = {"ms",        "mask_ms",    "basis_ms",
-                                           "solve_ms",  "surface_ms", "host_ms",
-                                           "survey_ms", "sums_ms",    "rebuild_ms"};
+static const char *const timing_names[] = {"ms",         "mask_ms", "basis_ms",      "solve_ms",
+                                           "surface_ms", "host_ms", "valid_mask_ms", "sums_ms",
+                                           "rebuild_ms"};
 
 /* The few flickering frames take turns, each time with one more dropout, so no mask comes twice. */
 static const struct frame *new_frame(struct bench *bench, int round)

@@ -15,7 +15,7 @@ from support.daemon import Json
 
 # Where a timing has each kernel's time, and the stage whose precision it works in.
 FIGURES = {
-    "survey": ("survey_ms", None),
+    "valid mask": ("valid_mask_ms", None),
     "row sums": ("sums_ms", "solve"),
     "rebuild": ("rebuild_ms", "surface"),
     "dense pass": ("surface_ms", "surface"),
@@ -42,8 +42,8 @@ KERNEL_COLUMNS = {
 }
 KERNEL_NOTE = (
     "Times run from a pass's start to its result on the host, so they include the launch and the "
-    "wait. The survey is that of a new mask, and covers the frame. The rest cover the disc, but "
-    "a GPU's row sums also check a steady mask over the whole frame, in place of a survey. "
+    "wait. The valid mask is a new one, and covers the frame. The rest cover the disc, but "
+    "a GPU's row sums also check a steady mask over the whole frame, in place of that pass. "
     "A third of the counted operations are plain additions, so the "
     "arithmetic roof, which is that of fused ones, is out of reach. "
     "Up to 1024², the inputs may stay in a cache and pass the memory's roof."
@@ -59,7 +59,7 @@ def counts(kernel: str, case: Case, bits: int) -> tuple[float, float]:
     place = 1 + 4 + 1  # height - pivot; t, in two parts; 2t
     tally = 1 + 2 + 2  # what is left; its extremes; its square, summed
     if (
-        kernel == "survey"
+        kernel == "valid mask"
     ):  # gpu/fit/valid_mask.cu, optics/cpu/cpu.c: is it finite, and is it the marker?
         return read, 2
     if kernel == "row sums":  # gpu/fit/moments.cu, optics/cpu/simd_typed.h
@@ -81,7 +81,7 @@ def counts(kernel: str, case: Case, bits: int) -> tuple[float, float]:
 
 def kernels(backend: str, sides: list[int]) -> Iterator[tuple[str, str, Case]]:
     """At the largest size, or for the dense pass the largest whose images fit."""
-    yield "survey", "any terms", Case(backend, max(sides), "changing")
+    yield "valid mask", "any terms", Case(backend, max(sides), "changing")
     for kernel in ("row sums", "rebuild"):
         for terms in TERMS:
             yield kernel, f"{terms} terms", Case(backend, max(sides), terms=terms)

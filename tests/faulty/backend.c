@@ -65,7 +65,7 @@ static void lane_release_memory(struct backend_lane *lane)
     real.lane_release_memory(lane);
 }
 
-static struct backend *spoil(struct backend *backend)
+static struct backend *make_faulty(struct backend *backend)
 {
     if (backend) {
         real = *backend;
@@ -81,10 +81,10 @@ __typeof__(cuda_backend_new) __real_cuda_backend_new, __wrap_cuda_backend_new;
 
 struct backend *__wrap_cpu_backend_new(enum simd simd, int threads, struct error *err)
 {
-    return spoil(__real_cpu_backend_new(simd, threads, err));
+    return make_faulty(__real_cpu_backend_new(simd, threads, err));
 }
 
 struct backend *__wrap_cuda_backend_new(int device, struct error *err)
 {
-    return spoil(__real_cuda_backend_new(device, err));
+    return make_faulty(__real_cuda_backend_new(device, err));
 }

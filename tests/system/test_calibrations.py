@@ -30,8 +30,8 @@ PATH = f"{CALIBRATIONS}/lab"
 
 
 def files_of(daemon):
-    shelves = [daemon.state / "frames", daemon.state / "incoming"]
-    return sorted(file.name for shelf in shelves for file in shelf.glob("*~*"))
+    folders = [daemon.state / "frames", daemon.state / "incoming"]
+    return sorted(file.name for place in folders for file in place.glob("*~*"))
 
 
 def finished(daemon):
@@ -206,7 +206,7 @@ def test_a_solve_that_crashes_the_daemon_twice_is_given_up(state):
     with Faulty(HOLD_SOLVES, state_dir=state) as daemon:
         ids = measure_all(daemon, FRAMES)
         assert post_set(daemon, ids, USUAL, name="lab", method="pixel", wait=False).status == 202
-        daemon.kill()  # which is no strike
+        daemon.kill()  # which counts as no crash
     for _ in range(2):
         with Faulty(HOLD_SOLVES, state_dir=state) as daemon:
             daemon.control.hold = CRASH_SOLVES

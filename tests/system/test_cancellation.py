@@ -29,7 +29,7 @@ def send(daemon, body, **options):
 
 
 def frames_on_disk(daemon):
-    return [file for shelf in ("frames", "incoming") for file in (daemon.state / shelf).iterdir()]
+    return [file for place in ("frames", "incoming") for file in (daemon.state / place).iterdir()]
 
 
 def test_a_request_leaves_the_queue_when_its_client_goes():
@@ -156,7 +156,23 @@ def test_solves_can_be_deleted_whether_queued_or_running(state, backend):
         post_set(daemon, ids, USUAL, name="lab", method="pixel").ok()
 
 
-def test_a_job_that_the_drain_stops_is_finished_later_and_gets_no_strike(state, backend):
+def test_deleting_an_unfinished_solve_frees_what_its_maps_subtracted(state, backend):
+    with Faulty(state_dir=state, backend=backend) as daemon:
+        (zero,) = measure_all(daemon, [np.zeros_like(SET[0])])
+        plain, corrected = measure_all(daemon, SET), measure_all(daemon, SET, subtract=zero)
+        daemon.control.hold = HOLD_SOLVES
+        assert post_set(daemon, plain, USUAL, name="lab", method="pixel", wait=False).status == 202
+        wait_until(lambda: daemon.get(LAB).ok()["status"] == "running", "it runs")
+        assert post_set(daemon, corrected, USUAL, name="next", method="pixel", wait=False).status == 202
+        for id in corrected:
+            assert daemon.request("DELETE", f"{MEASUREMENTS}/{id}").status == 204
+        daemon.request("DELETE", f"{MEASUREMENTS}/{zero}").problem(409, "in_use")
+        assert daemon.request("DELETE", f"{CALIBRATIONS}/next").status == 204
+        assert daemon.request("DELETE", f"{MEASUREMENTS}/{zero}").status == 204
+        daemon.control.hold = 0
+
+
+def test_a_job_that_the_drain_stops_is_finished_later_and_counts_as_no_crash(state, backend):
     keys = {"state_dir": state, "backend": backend}
     job = None
     for _ in range(3):

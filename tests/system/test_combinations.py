@@ -148,6 +148,9 @@ def test_a_reference_comes_off_only_a_sum_that_holds_its_error_once(daemon):
     for rows in ([ids[0], {"id": ids[1], "weight": -1}], [{"id": ids[0], "rotate_deg": 90}]):
         refusal = combine(daemon, *rows, reference=reference).problem(400, "bad_option")
         assert "weighted or turned sum" in refusal
+        assert "weighted or turned" in combine(daemon, *rows, subtract=ids[2]).problem(
+            400, "bad_option"
+        )
         id = combine(daemon, *rows).ok()["id"]
         assert "weighted or turned" in post_average(daemon, [id], reference=reference).problem(
             400, "bad_option"

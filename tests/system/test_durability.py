@@ -62,7 +62,7 @@ def check_acknowledged(daemon, acknowledged, wanted):
     for result in history:
         assert result["status"] == "failed" or numbers(result) == wanted
         if result["frame"] == "disk" and result["options"]["key"] in acknowledged:
-            places = [daemon.state / shelf / result["id"] for shelf in ("incoming", "frames")]
+            places = [daemon.state / place / result["id"] for place in ("incoming", "frames")]
             assert FRAME in [place.read_bytes() for place in places if place.exists()]
 
 
@@ -272,17 +272,22 @@ def test_a_disk_that_is_really_full(tmp_path):
         assert daemon.measure(FRAME, keep="frame")["seq"] == 2
 
 
+def unpack_fixture(fixture, folder):
+    """Gives what its daemon answered at the time."""
+    with tarfile.open(fixture) as archive:
+        for member in archive:
+            if member.isfile() or member.islnk():
+                (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / member.name).write_bytes(archive.extractfile(member).read())
+    return json.loads((folder / "answers.json").read_text())
+
+
 @pytest.mark.parametrize(
     "fixture", sorted((ROOT / "tests/fixtures").glob("state-*.tar.xz")), ids=lambda path: path.name
 )
 def test_a_state_folder_from_each_store_version_opens_whole(fixture, tmp_path):
     """tests/fixtures/make_state.py wrote each, with what its daemon answered at the time."""
-    with tarfile.open(fixture) as archive:
-        for member in archive:
-            if member.isfile() or member.islnk():
-                (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
-                (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
-    then = json.loads((tmp_path / "answers.json").read_text())
+    then = unpack_fixture(fixture, tmp_path)
     frame = (tmp_path / "frame.npy").read_bytes()
     with Daemon(state_dir=tmp_path / "state") as daemon:
         job = daemon.finished(then["job"])
@@ -352,3 +357,22 @@ def test_memory_and_descriptors_stay_flat():
     # Up to eight readers open as they are needed, each with two files and a cache of 2 MiB.
     assert late_mib - early_mib < 8
     assert late_files - early_files <= 6
+
+
+@pytest.mark.parametrize("version", [4, 6])
+def test_what_stored_results_were_made_from_still_cannot_be_deleted(version, tmp_path):
+    then = unpack_fixture(ROOT / f"tests/fixtures/state-{version}.tar.xz", tmp_path)
+    average, difference = (f"{MEASUREMENTS}/{id}" for id in then["maps"])
+    with Daemon(state_dir=tmp_path / "state") as daemon:
+        refusals = {
+            f"{CALIBRATIONS}/done": average.rpartition("/")[2],
+            average: difference.rpartition("/")[2],
+        }
+        for path, user in refusals.items():
+            assert user in daemon.request("DELETE", path).problem(409, "in_use")
+        for path in (difference, average, f"{CALIBRATIONS}/done", f"{CALIBRATIONS}/waiting"):
+            assert daemon.request("DELETE", path).status == 204
+        for result in [daemon.finished(then["job"]), *then["history"]]:
+            daemon.request("DELETE", f"{MEASUREMENTS}/{result['id']}")
+    with closing(sqlite3.connect(tmp_path / "state/flatd.db")) as database:
+        assert database.execute("SELECT * FROM links").fetchall() == []

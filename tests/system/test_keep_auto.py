@@ -34,7 +34,7 @@ def states(daemon, results):
 
 def files(state):
     return {
-        file.name for shelf in ("incoming", "frames", "trash") for file in (state / shelf).iterdir()
+        file.name for place in ("incoming", "frames", "trash") for file in (state / place).iterdir()
     }
 
 

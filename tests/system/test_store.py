@@ -27,7 +27,7 @@ def path_of(result):
 
 def frames_on_disk(state):
     return {
-        file.name for shelf in ("incoming", "frames", "trash") for file in (state / shelf).iterdir()
+        file.name for place in ("incoming", "frames", "trash") for file in (state / place).iterdir()
     }
 
 
@@ -253,17 +253,17 @@ def test_a_backup_of_a_busy_daemon_holds_all_that_was_acknowledged(state, tmp_pa
     with Daemon(state_dir=state) as daemon, ThreadPoolExecutor(3) as clients:
         paths, enough = [], []
 
-        def churn(keep):
+        def keep_measuring(keep):
             while not enough:
                 paths.append(daemon.submit(FRAME, keep=keep))
                 daemon.request("DELETE", path_of(daemon.measure(FRAME, keep="frame", part="brief")))
 
-        churning = [clients.submit(churn, keep) for keep in ("frame", "result", "result")]
+        busy = [clients.submit(keep_measuring, keep) for keep in ("frame", "result", "result")]
         wait_until(lambda: len(paths) > 30, "there is something to copy")
         before = list(paths)
         done = backup(state, tmp_path / "copy")
         enough.append(True)
-        assert [job.result() for job in churning] == [None] * 3
+        assert [job.result() for job in busy] == [None] * 3
         wanted = numbers(daemon.measure(FRAME))
     assert done.returncode == 0, done.stderr
     shutil.rmtree(state)

@@ -45,10 +45,10 @@ static void repeated_and_crowded_eigenvalues_give_their_condition(void **state)
     static double gram[MOST * MOST];
     for (int round = 0; round < ROUNDS; round++) {
         int count = 1 + round % MOST, kinds = 1 + (int)(random_next(&seed) % count);
-        double stats = decades[random_next(&seed) % COUNT_OF(decades)], least = 2, greatest = 0;
+        double spread = decades[random_next(&seed) % COUNT_OF(decades)], least = 2, greatest = 0;
         memset(gram, 0, sizeof gram);
         for (int i = 0; i < count; i++) {
-            double value = 2 * pow(10, -stats * (double)(random_next(&seed) % kinds) / kinds);
+            double value = 2 * pow(10, -spread * (double)(random_next(&seed) % kinds) / kinds);
             gram[i * count + i] = value;
             least = fmin(least, value);
             greatest = fmax(greatest, value);
@@ -72,13 +72,13 @@ static void a_spoilt_matrix_has_no_condition(void **state)
 }
 
 /* Of random vectors, which lie near their own axes if `spread` is small. The caller frees it. */
-static double *random_gram(int size, int length, double stats, double scale)
+static double *random_gram(int size, int length, double spread, double scale)
 {
     double *vectors = malloc(sizeof *vectors * size * length),
            *gram = malloc(sizeof *gram * size * size);
     for (int i = 0; i < size; i++)
         for (int j = 0; j < length; j++)
-            vectors[i * length + j] = (i == j) + stats * (random_uniform(&seed) - 0.5);
+            vectors[i * length + j] = (i == j) + spread * (random_uniform(&seed) - 0.5);
     cblas_dsyrk(CblasRowMajor, CblasLower, CblasNoTrans, size, length, scale, vectors, length, 0,
                 gram, size);
     gram_mirror(gram, size);
@@ -90,13 +90,13 @@ static double *random_gram(int size, int length, double stats, double scale)
 static void the_ends_of_the_spectrum_are_lapacks(void **state)
 {
     (void)state;
-    static const double all_stats[] = {1e-170, 1e-15, 1e-8, 1e-3, 1, 100},
+    static const double spreads[] = {1e-170, 1e-15, 1e-8, 1e-3, 1, 100},
                         scales[] = {1, 1, 3e-200, 3e200};
     for (int round = 0; round <= 600; round++) {
         int count = round == 0 ? ZERNIKE_MAX_TERMS : round % 100 ? 1 + round % MOST : 231;
         int length = round % 5 == 1 ? 1 + count / 2 : count + 3;
-        double stats = round == 0 ? 1e-3 : all_stats[random_next(&seed) % COUNT_OF(all_stats)];
-        double *gram = random_gram(count, length, stats, scales[round % COUNT_OF(scales)]);
+        double spread = round == 0 ? 1e-3 : spreads[random_next(&seed) % COUNT_OF(spreads)];
+        double *gram = random_gram(count, length, spread, scales[round % COUNT_OF(scales)]);
         struct solver solver = assessed(gram, count);
         double rising[ZERNIKE_MAX_TERMS];
         assert_int_equal(LAPACKE_dsyev(LAPACK_COL_MAJOR, 'N', 'L', count, gram, count, rising), 0);

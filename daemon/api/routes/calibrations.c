@@ -42,8 +42,7 @@ static struct buffer *draw_flat(struct request *request, const struct stored_cal
     size_t size = NPY_HEADER_SIZE + sizeof(float) * window_size(window),
            detail =
                calibration->files > calibration->maps ? detail_file_size(&calibration->circle) : 0;
-    struct buffer *file =
-        pool_could_hold(pool, pool_cost(size) + detail, err) ? pool_take(pool, size, err) : NULL;
+    struct buffer *file = pool_take_beside(pool, size, pool_cost(detail), err);
     if (!file)
         return NULL;
     npy_write_header(SAMPLE_F32, window.width, window.height, file->data);

@@ -1,6 +1,5 @@
 /* The routes for following measurements: the history, the latest, and the event stream. */
 #include "daemon/api/routes/handlers.h"
-#include "daemon/store/archive.h"
 #include "proto/base/text.h"
 #include "proto/measurement/csv.h"
 

@@ -1,7 +1,6 @@
 /* The routes that fetch or keep one measurement, or give its coefficients. */
 #include "daemon/api/exports.h"
 #include "daemon/api/routes/handlers.h"
-#include "daemon/store/archive.h"
 
 static bool respond_with(struct request *request, struct error *err,
                          bool (*find)(struct archive *, const char *, struct entry *,

@@ -2,8 +2,6 @@
 #include "daemon/api/routes/handlers.h"
 
 #include "daemon/api/embedded.h"
-#include "proto/formats/export.h"
-#include "proto/measurement/list_options.h"
 
 #include <ctype.h>
 #include <string.h>

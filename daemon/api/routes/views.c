@@ -1,36 +1,22 @@
 /* The routes for a measurement's maps and curves. */
 #include "daemon/api/exports.h"
 #include "daemon/api/routes/handlers.h"
-#include "daemon/maps/render.h"
 #include "daemon/maps/small_map.h"
-#include "daemon/store/archive.h"
 
 #include <stdlib.h>
 
 enum { FILE_NAME_SIZE = ID_SIZE + 32 };
-
-/* The caller clears the entry, after a failure too. NULL on failure. */
-static struct measurement *reopen(const struct request *request, struct entry *entry,
-                                  struct error *err)
-{
-    struct loader *loader = &request->service->loader;
-    return archive_find_finished(loader->archive, request->name, entry, err) &&
-                   archive_check_done(entry, err)
-               ? measurement_reopen(loader, entry, NULL, err)
-               : NULL;
-}
 
 /* Draws into *map, or straight into *picture if one is given. */
 static bool draw(const struct request *request, struct drawn_map *map, struct picture *picture,
                  struct error *err)
 {
     const struct map_options *options = &request->options.map;
-    struct entry entry = {0};
-    struct measurement *measurement = reopen(request, &entry, err);
+    struct measurement *measurement =
+        measurement_load(&request->service->loader, request->name, err);
     bool ok = measurement && (picture ? render_picture(measurement, options, picture, err)
                                       : render_map(measurement, options->view, map, err));
     measurement_free(measurement);
-    entry_clear(&entry);
     return ok;
 }
 
@@ -65,7 +51,7 @@ static bool get_picture(struct request *request, struct error *err)
     entry_clear(&entry);
     if (!ok)
         return false;
-    struct picture_lock lock;
+    struct picture_lock lock = {0};
     struct picture picture;
     pictures_find(request, &lock, &picture);
     bool is_new = !picture.file;
@@ -92,15 +78,14 @@ bool get_map(struct request *request, struct error *err)
 static bool get_curve(struct request *request, enum curve_kind kind, struct error *err)
 {
     const struct curve_options *options = &request->options.curve;
-    struct entry entry = {0};
-    struct measurement *measurement = reopen(request, &entry, err);
+    struct measurement *measurement =
+        measurement_load(&request->service->loader, request->name, err);
 
     char name[FILE_NAME_SIZE];
     snprintf(name, sizeof name, "%.*s-%s", ID_SIZE, request->name,
              strrchr(request->route->path, '/') + 1);
     struct curve *curve = measurement ? render_curve(measurement, kind, options, err) : NULL;
     measurement_free(measurement);
-    entry_clear(&entry);
     bool ok = curve && respond_with_curve(request, curve,
                                           kind == CURVE_PSD ? VIEW_PSD : options->view, name, err);
     free(curve);

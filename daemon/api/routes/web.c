@@ -1,7 +1,6 @@
 /* The dashboard's files. */
 #include "daemon/api/embedded.h"
 #include "daemon/api/routes/handlers.h"
-#include "optics/absolute/design.h"
 #include "proto/options/warnings.h"
 
 #include <stdlib.h>
