@@ -13,17 +13,12 @@ struct kept {
     uint8_t file[];
 };
 
-static bool kept_matches(const struct cache_entry *entry, const void *key)
+static bool kept_matches(const void *entry, const void *key)
 {
-    return strcmp(CONTAINER_OF(entry, const struct kept, entry)->key, key) == 0;
+    return strcmp(((const struct kept *)entry)->key, key) == 0;
 }
 
-static void kept_destroy(struct cache_entry *entry)
-{
-    free(CONTAINER_OF(entry, struct kept, entry));
-}
-
-static const struct cache_kind kept_kind = {kept_matches, kept_destroy};
+static const struct cache_kind kept_kind = {kept_matches, free};
 
 static uint64_t hash_of(const char *key)
 {
@@ -41,16 +36,14 @@ void pictures_find(const struct request *request, struct picture_lock *lock,
     snprintf(lock->key, sizeof lock->key, "%s\n%d %d %d %d %a %a", request->name, map->view,
              options->size, options->palette, options->scale, range[0], range[1]);
     key_lock_take(&service->locks, &lock->held, LOCK_PICTURE, lock->key);
-    struct cache_entry *found =
-        cache_find(service->pictures, &kept_kind, hash_of(lock->key), lock->key);
+    struct kept *kept = cache_find(service->pictures, &kept_kind, hash_of(lock->key), lock->key);
     picture->file = NULL;
-    if (!found)
+    if (!kept)
         return;
-    const struct kept *kept = CONTAINER_OF(found, struct kept, entry);
     if ((picture->file = pool_take(service->pool, kept->size, &(struct error){0})))
         memcpy(picture->file->data, kept->file, kept->size);
     memcpy(picture->levels, kept->levels, sizeof kept->levels);
-    cache_release(service->pictures, found);
+    cache_release(kept);
 }
 
 void pictures_release(struct service *service, struct picture_lock *lock,
@@ -66,8 +59,8 @@ void pictures_release(struct service *service, struct picture_lock *lock,
         memcpy(kept->key, lock->key, sizeof kept->key);
         memcpy(kept->levels, drawn->levels, sizeof kept->levels);
         memcpy(kept->file, file.data, file.size);
-        cache_add(service->pictures, &kept->entry);
-        cache_release(service->pictures, &kept->entry);
+        cache_add(service->pictures, kept);
+        cache_release(kept);
     }
     key_lock_release(&lock->held);
 }

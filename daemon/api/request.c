@@ -148,5 +148,5 @@ void respond_problem(struct request *request, const struct error *err)
     if (request->route && (status == 500 || err->code == ERR_OUT_OF_MEMORY))
         log_problem(err, request->route->path, NULL, NULL);
     prometheus_problem(request->service->prometheus, err->code);
-    respond_text(request, status, PROBLEM_TYPE, problem_document(err));
+    respond_text(request, status, PROBLEM_TYPE, json_finish(problem_json(err)));
 }

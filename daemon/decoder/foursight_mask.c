@@ -87,11 +87,6 @@ static size_t cross_ellipse(const double *box, double y, double *crossings)
     return 2;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* An odd number at the end is an angle, by which the corners have been turned already. */
 static size_t cross_polygon(const struct shape *shape, double y, double *crossings)
 {
@@ -101,7 +96,7 @@ static size_t cross_polygon(const struct shape *shape, double y, double *crossin
         if ((from[1] <= y) != (to[1] <= y))
             crossings[count++] = from[0] + (y - from[1]) / (to[1] - from[1]) * (to[0] - from[0]);
     }
-    qsort(crossings, count, sizeof *crossings, by_value);
+    qsort(crossings, count, sizeof *crossings, compare_doubles);
     return count;
 }
 

@@ -79,14 +79,14 @@ bool corrections_look_up(struct loader *loader, const struct measure_options *op
             error_in_option("subtract", err));
 }
 
-static bool warm_matches(const struct cache_entry *entry, const void *key)
+static bool warm_matches(const void *entry, const void *key)
 {
-    return strcmp(CONTAINER_OF(entry, const struct cached_correction, entry)->key, key) == 0;
+    return strcmp(((const struct cached_correction *)entry)->key, key) == 0;
 }
 
-static void warm_destroy(struct cache_entry *entry)
+static void warm_destroy(void *entry)
 {
-    struct cached_correction *warm = CONTAINER_OF(entry, struct cached_correction, entry);
+    struct cached_correction *warm = entry;
     free(warm->heights.patch.pixels);
     free(warm);
 }
@@ -168,15 +168,14 @@ static struct cached_correction *get(const struct measurement *measurement, cons
     struct loader *loader = measurement->loader;
     struct key_lock lock = {0};
     key_lock_take(loader->locks, &lock, LOCK_CORRECTION, key);
-    struct cache_entry *found = cache_find(loader->compute->cache, &warm_kind, 0, key);
-    struct cached_correction *warm = found ? CONTAINER_OF(found, struct cached_correction, entry)
-                                           : alloc_zeroed(sizeof *warm, err);
+    struct cached_correction *found = cache_find(loader->compute->cache, &warm_kind, 0, key),
+                             *warm = found ? found : alloc_zeroed(sizeof *warm, err);
     if (warm && !found && make(measurement, warm, err)) {
         snprintf(warm->key, sizeof warm->key, "%s", key);
         warm->entry.kind = &warm_kind;
-        cache_add(loader->compute->cache, &warm->entry);
+        cache_add(loader->compute->cache, warm);
     } else if (warm && !found) {
-        warm_destroy(&warm->entry);
+        warm_destroy(warm);
         warm = NULL;
     }
     key_lock_release(&lock);
@@ -301,9 +300,7 @@ bool corrections_attach(struct measurement *measurement, const struct map *map, 
 void corrections_release(struct measurement *measurement)
 {
     for (int kind = 0; kind < CORRECTION_KINDS; kind++) {
-        if (measurement->corrections[kind])
-            cache_release(measurement->loader->compute->cache,
-                          &measurement->corrections[kind]->entry);
+        cache_release(measurement->corrections[kind]);
         measurement->corrections[kind] = NULL;
     }
 }

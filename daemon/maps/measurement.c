@@ -169,8 +169,8 @@ void measurement_close(struct measurement *measurement)
     report_clear(&measurement->result.report);
     buffer_release(measurement->upload);
     buffer_release(measurement->samples);
-    resource_cache_release(measurement->loader, measurement->mask);
-    resource_cache_release(measurement->loader, measurement->basis);
+    resource_cache_release(measurement->mask);
+    resource_cache_release(measurement->basis);
     measurement->upload = measurement->samples = NULL;
     measurement->mask = measurement->basis = NULL;
 }

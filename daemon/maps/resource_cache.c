@@ -5,15 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool matches(const struct cache_entry *entry, const void *checksum)
+static bool matches(const void *entry, const void *checksum)
 {
-    return strcmp(CONTAINER_OF(entry, const struct cached_resource, entry)->checksum, checksum) ==
-           0;
+    return strcmp(((const struct cached_resource *)entry)->checksum, checksum) == 0;
 }
 
-static void destroy(struct cache_entry *entry)
+static void destroy(void *entry)
 {
-    struct cached_resource *cached = CONTAINER_OF(entry, struct cached_resource, entry);
+    struct cached_resource *cached = entry;
     free(cached->mask.bits);
     modes_free(cached->modes);
     free(cached);
@@ -78,40 +77,34 @@ static struct cached_resource *load(struct loader *loader, enum resource_kind ki
                                           : decode_basis(buffer_bytes(content), cached, err));
     buffer_release(content);
     if (ok && find_room(loader, cached, beside, err)) {
-        cache_add(loader->compute->cache, &cached->entry);
+        cache_add(loader->compute->cache, cached);
         return cached;
     }
-    destroy(&cached->entry);
+    destroy(cached);
     return NULL;
-}
-
-static struct cached_resource *find(struct loader *loader, enum resource_kind kind,
-                                    const char *checksum)
-{
-    struct cache_entry *found = cache_find(loader->compute->cache, &cached_kind, kind, checksum);
-    return found ? CONTAINER_OF(found, struct cached_resource, entry) : NULL;
 }
 
 /* Requests that arrive together wait for the first to load it. */
 struct cached_resource *resource_cache_get(struct loader *loader, enum resource_kind kind,
                                            const char *checksum, size_t beside, struct error *err)
 {
-    struct cached_resource *cached = find(loader, kind, checksum);
+    struct cached_resource *cached =
+        cache_find(loader->compute->cache, &cached_kind, kind, checksum);
     if (cached)
         return cached;
     struct key_lock lock = {0};
     key_lock_take(loader->locks, &lock, LOCK_RESOURCE, checksum);
-    if (!(cached = find(loader, kind, checksum)))
+    if (!(cached = cache_find(loader->compute->cache, &cached_kind, kind, checksum)))
         cached = load(loader, kind, checksum, beside, err);
     key_lock_release(&lock);
     return cached;
 }
 
-void resource_cache_release(struct loader *loader, struct cached_resource *cached)
+void resource_cache_release(struct cached_resource *cached)
 {
     if (!cached)
         return;
     struct buffer *charge = cached->charge;
-    cache_release(loader->compute->cache, &cached->entry);
+    cache_release(cached);
     buffer_release(charge);
 }

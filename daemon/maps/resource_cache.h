@@ -16,5 +16,4 @@ struct cached_resource {
  * failure. */
 struct cached_resource *resource_cache_get(struct loader *loader, enum resource_kind kind,
                                            const char *checksum, size_t beside, struct error *err);
-void resource_cache_release(struct loader *loader,
-                            struct cached_resource *cached); /* accepts NULL */
+void resource_cache_release(struct cached_resource *cached); /* accepts NULL */

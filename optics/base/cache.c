@@ -53,8 +53,7 @@ void cache_free(struct cache *cache)
     free(cache);
 }
 
-struct cache_entry *cache_find(struct cache *cache, const struct cache_kind *kind, uint64_t hash,
-                               const void *key)
+void *cache_find(struct cache *cache, const struct cache_kind *kind, uint64_t hash, const void *key)
 {
     pthread_mutex_lock(&cache->lock);
     struct cache_entry *entry;
@@ -94,8 +93,10 @@ size_t cache_budget(const struct cache *cache)
     return cache->budget_bytes;
 }
 
-void cache_add(struct cache *cache, struct cache_entry *entry)
+void cache_add(struct cache *cache, void *cached)
 {
+    struct cache_entry *entry = cached;
+    entry->cache = cache;
     entry->users = 1;
     if (entry->bytes > cache->budget_bytes)
         return;
@@ -108,10 +109,13 @@ void cache_add(struct cache *cache, struct cache_entry *entry)
     pthread_mutex_unlock(&cache->lock);
 }
 
-void cache_release(struct cache *cache, struct cache_entry *entry)
+void cache_release(void *cached)
 {
+    if (!cached)
+        return;
+    struct cache *cache = ((struct cache_entry *)cached)->cache;
     pthread_mutex_lock(&cache->lock);
-    drop_user(entry);
+    drop_user(cached);
     pthread_mutex_unlock(&cache->lock);
 }
 

@@ -8,19 +8,20 @@
 #include <sys/queue.h>
 
 struct cache;
-struct cache_entry;
 
 struct cache_kind {
     /* NULL if the hash alone tells entries apart. */
-    bool (*matches)(const struct cache_entry *entry, const void *key);
-    void (*destroy)(struct cache_entry *entry);
+    bool (*matches)(const void *entry, const void *key);
+    void (*destroy)(void *entry);
 };
 
-/* Embedded in what is cached, which never changes once it has been added. */
+/* The first member of whatever is cached, so that a pointer to the one is a pointer to the other.
+ * The functions below take and give that pointer. An entry never changes once it has been added. */
 struct cache_entry {
     const struct cache_kind *kind;
     uint64_t hash;
     size_t bytes;
+    struct cache *cache;
     int users; /* the cache counts as one */
     TAILQ_ENTRY(cache_entry) link;
 };
@@ -36,16 +37,18 @@ struct cache *cache_new(size_t budget_bytes);
 void cache_free(struct cache *cache);
 
 /* The entry for this key, for the caller to release, or NULL. */
-struct cache_entry *cache_find(struct cache *cache, const struct cache_kind *kind, uint64_t hash,
-                               const void *key);
+void *cache_find(struct cache *cache, const struct cache_kind *kind, uint64_t hash,
+                 const void *key);
 
 /* Evicts ahead of making something large. False when the whole budget is too small. */
 bool cache_make_room(struct cache *cache, size_t bytes);
 size_t cache_budget(const struct cache *cache);
 
 /* The caller sets kind, hash and bytes, and releases the entry as if it had found it. */
-void cache_add(struct cache *cache, struct cache_entry *entry);
+void cache_add(struct cache *cache, void *cached);
 
-void cache_release(struct cache *cache, struct cache_entry *entry);
+/* Accepts NULL. */
+void cache_release(void *cached);
+
 void cache_empty(struct cache *cache);
 struct cache_stats cache_stats(struct cache *cache);

@@ -45,6 +45,12 @@ SHARED_INLINE int ceil_div(size_t count, size_t each)
     return (int)((count + each - 1) / each);
 }
 
+/* For qsort, in rising order. */
+static inline int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
 static inline double monotonic_ms(void)
 {
     struct timespec now;

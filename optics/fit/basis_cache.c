@@ -16,9 +16,9 @@ static bool lists_equal(const struct term_list *a, const struct term_list *b)
            memcmp(a->terms, b->terms, a->count * sizeof *a->terms) == 0;
 }
 
-static bool cached_basis_matches(const struct cache_entry *entry, const void *wanted)
+static bool cached_basis_matches(const void *entry, const void *wanted)
 {
-    const struct cached_basis *basis = CONTAINER_OF(entry, const struct cached_basis, entry);
+    const struct cached_basis *basis = entry;
     const struct plan *plan = wanted;
     return basis->width == plan->pupil.mask->width && basis->height == plan->pupil.mask->height &&
            basis->shape.single == plan->spec.single && basis->shape.count == plan->size &&
@@ -27,9 +27,9 @@ static bool cached_basis_matches(const struct cache_entry *entry, const void *wa
            lists_equal(&basis->list, &plan->list);
 }
 
-static void cached_basis_destroy(struct cache_entry *entry)
+static void cached_basis_destroy(void *entry)
 {
-    struct cached_basis *basis = CONTAINER_OF(entry, struct cached_basis, entry);
+    struct cached_basis *basis = entry;
     basis->ops->release(basis->images);
     free(basis);
 }
@@ -159,14 +159,8 @@ static struct cached_basis *build_and_cache(const struct workspace *ws, const st
         return NULL;
     }
     memcpy(basis->modes_id, plan->spec.modes.id, sizeof basis->modes_id);
-    cache_add(ws->cache, &basis->entry);
+    cache_add(ws->cache, basis);
     return basis;
-}
-
-static struct cached_basis *find(const struct workspace *ws, const struct plan *plan)
-{
-    struct cache_entry *found = cache_find(ws->cache, &cached_basis_kind, 0, plan);
-    return found ? CONTAINER_OF(found, struct cached_basis, entry) : NULL;
 }
 
 struct cached_basis *basis_cache_get(const struct workspace *ws, const struct plan *plan,
@@ -174,20 +168,15 @@ struct cached_basis *basis_cache_get(const struct workspace *ws, const struct pl
 {
     /* One build at a time, so that lanes that want the same images never make a set each. */
     static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
-    struct cached_basis *basis = find(ws, plan);
+    struct cached_basis *basis = cache_find(ws->cache, &cached_basis_kind, 0, plan);
     if (basis)
         return basis;
     double start = monotonic_ms();
     if (!cancel_or_lock(&building, err))
         return NULL;
-    if (!(basis = find(ws, plan)))
+    if (!(basis = cache_find(ws->cache, &cached_basis_kind, 0, plan)))
         basis = build_and_cache(ws, plan, stack, err);
     pthread_mutex_unlock(&building);
     *basis_ms += monotonic_ms() - start;
     return basis;
-}
-
-void basis_cache_release(const struct workspace *ws, struct cached_basis *basis)
-{
-    cache_release(ws->cache, &basis->entry);
 }

@@ -4,7 +4,7 @@
 #include "optics/backend/dense_ops.h"
 #include "optics/fit/plan.h"
 
-/* Owned by the cache, and valid until basis_cache_release. */
+/* Owned by the cache, and valid until cache_release. */
 struct cached_basis {
     struct cache_entry entry;
     const struct dense_ops *ops;
@@ -23,8 +23,6 @@ struct cached_basis {
 struct cached_basis *basis_cache_get(const struct workspace *ws, const struct plan *plan,
                                      const struct modes *stack, double *basis_ms,
                                      struct error *err);
-
-void basis_cache_release(const struct workspace *ws, struct cached_basis *basis);
 
 /* Warns if the stack and the images, in `both` precisions or the plan's, push each other out. */
 void basis_cache_doubt_budget(const struct workspace *ws, const struct plan *plan,

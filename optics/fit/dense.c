@@ -28,7 +28,7 @@ bool dense_gram(const struct workspace *ws, struct plan *plan, double *gram, str
     if (!basis)
         return false;
     bool ok = basis->ops->gram(ws, basis->images, plan->pupil.mask, gram, err);
-    basis_cache_release(ws, basis);
+    cache_release(basis);
     if (ok)
         normalise(plan, gram);
     return ok;
@@ -157,7 +157,7 @@ bool dense_solve(struct passes *passes, const struct frame *frame, const struct 
     double start = monotonic_ms();
     struct refinement work = {.passes = passes, .frame = frame, .basis = basis, .fits = fits};
     bool ok = solve(&work, err);
-    basis_cache_release(passes->ws, basis);
+    cache_release(basis);
     stages->solve_ms += stages->surface_ms + monotonic_ms() - start - work.last_pass_ms;
     stages->surface_ms = work.last_pass_ms;
     return ok;
@@ -175,6 +175,6 @@ bool dense_render(const struct passes *passes, const struct modes *stack, double
         of_images[i] = coeffs[i] * plan->scales[i];
     bool ok =
         basis->ops->render(passes->ws, basis->images, &passes->args, weight, of_images, map, err);
-    basis_cache_release(passes->ws, basis);
+    cache_release(basis);
     return ok;
 }

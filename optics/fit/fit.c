@@ -60,14 +60,14 @@ void workspace_free(struct workspace *ws)
 {
     if (!ws)
         return;
-    plan_release(ws, fitter_of(ws)->plan);
+    plan_release(fitter_of(ws)->plan);
     ws->backend->lane_free(ws->lane);
     free(fitter_of(ws));
 }
 
 static void drop_plan(struct fitter *fitter)
 {
-    plan_release(&fitter->ws, fitter->plan);
+    plan_release(fitter->plan);
     fitter->plan = NULL;
     fitter->prepared = false;
 }

@@ -30,9 +30,9 @@ bool plan_spec_equal(const struct plan_spec *a, const struct plan_spec *b)
            strcmp(a->modes.id, b->modes.id) == 0 && pupil_spec_equal(&a->pupil, &b->pupil);
 }
 
-static bool plan_matches(const struct cache_entry *entry, const void *wanted)
+static bool plan_matches(const void *entry, const void *wanted)
 {
-    const struct plan *plan = CONTAINER_OF(entry, const struct plan, entry);
+    const struct plan *plan = entry;
     const struct plan_key *key = wanted;
     return plan_spec_equal(&plan->spec, key->spec) &&
            bitmask_equal(plan->valid ? plan->valid : plan->pupil.mask, key->valid);
@@ -52,9 +52,9 @@ void plan_free(struct plan *plan)
     free(plan);
 }
 
-static void plan_destroy(struct cache_entry *entry)
+static void plan_destroy(void *entry)
 {
-    plan_free(CONTAINER_OF(entry, struct plan, entry));
+    plan_free(entry);
 }
 
 static const struct cache_kind plan_kind = {plan_matches, plan_destroy};
@@ -336,22 +336,20 @@ bool plan_share(struct plan *plan, const struct workspace *ws, const struct bitm
     plan->shared = true;
     plan->entry.kind = &plan_kind;
     plan->entry.hash = hash;
-    cache_add(ws->cache, &plan->entry);
+    cache_add(ws->cache, plan);
     return true;
 }
 
 struct plan *plan_find(const struct workspace *ws, const struct bitmask *valid, uint64_t hash,
                        const struct plan_spec *spec)
 {
-    struct plan_key key = {valid, spec};
-    struct cache_entry *found = cache_find(ws->cache, &plan_kind, hash, &key);
-    return found ? CONTAINER_OF(found, struct plan, entry) : NULL;
+    return cache_find(ws->cache, &plan_kind, hash, &(struct plan_key){valid, spec});
 }
 
-void plan_release(const struct workspace *ws, struct plan *plan)
+void plan_release(struct plan *plan)
 {
     if (plan && plan->shared)
-        cache_release(ws->cache, &plan->entry);
+        cache_release(plan);
     else
         plan_free(plan);
 }

@@ -95,7 +95,7 @@ struct plan *plan_find(const struct workspace *ws, const struct bitmask *valid, 
                        const struct plan_spec *spec);
 
 /* Releases a shared plan, or frees one that is not. Accepts NULL. */
-void plan_release(const struct workspace *ws, struct plan *plan);
+void plan_release(struct plan *plan);
 
 /* Frees a plan that was never shared. Accepts NULL. */
 void plan_free(struct plan *plan);

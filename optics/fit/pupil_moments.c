@@ -14,28 +14,22 @@ struct whole_disc {
     double moments[];
 };
 
-static bool whole_disc_matches(const struct cache_entry *entry, const void *wanted)
+static bool whole_disc_matches(const void *entry, const void *wanted)
 {
-    const struct disc_key *a = &CONTAINER_OF(entry, const struct whole_disc, entry)->key,
-                          *b = wanted;
+    const struct disc_key *a = &((const struct whole_disc *)entry)->key, *b = wanted;
     return a->width == b->width && a->height == b->height && a->degree == b->degree &&
            circles_equal(&a->disc, &b->disc);
 }
 
-static void whole_disc_destroy(struct cache_entry *entry)
-{
-    free(CONTAINER_OF(entry, struct whole_disc, entry));
-}
-
-static const struct cache_kind whole_disc_kind = {whole_disc_matches, whole_disc_destroy};
+static const struct cache_kind whole_disc_kind = {whole_disc_matches, free};
 
 /* The caller releases it. */
 static struct whole_disc *whole_disc_get(const struct workspace *ws, const struct disc_key *key,
                                          struct error *err)
 {
-    struct cache_entry *found = cache_find(ws->cache, &whole_disc_kind, key->degree, key);
+    struct whole_disc *found = cache_find(ws->cache, &whole_disc_kind, key->degree, key);
     if (found)
-        return CONTAINER_OF(found, struct whole_disc, entry);
+        return found;
 
     size_t bytes = sizeof(struct whole_disc) + harmonics_count(key->degree) * sizeof(double);
     struct whole_disc *whole = malloc(bytes);
@@ -52,7 +46,7 @@ static struct whole_disc *whole_disc_get(const struct workspace *ws, const struc
     whole->entry =
         (struct cache_entry){.kind = &whole_disc_kind, .hash = key->degree, .bytes = bytes};
     whole->key = *key;
-    cache_add(ws->cache, &whole->entry);
+    cache_add(ws->cache, whole);
     return whole;
 }
 
@@ -92,6 +86,6 @@ bool pupil_moments(const struct workspace *ws, const struct pupil *pupil, const 
         return false;
     for (int i = 0; i < harmonics_count(degree); i++)
         moments[i] = whole->moments[i] - moments[i];
-    cache_release(ws->cache, &whole->entry);
+    cache_release(whole);
     return true;
 }

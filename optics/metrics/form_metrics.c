@@ -15,9 +15,9 @@ static bool prepare(const struct plan *plan, struct solver *solver, int count, b
             solver_factor(solver, plan->gram, ALL_TERMS));
 }
 
-static void form_plan_destroy(struct cache_entry *entry)
+static void form_plan_destroy(void *entry)
 {
-    struct form_plan *warm = CONTAINER_OF(entry, struct form_plan, entry);
+    struct form_plan *warm = entry;
     free(warm->plane.factor);
     free(warm->sphere.factor);
     free(warm->fringe.factor);
@@ -33,9 +33,9 @@ static struct form_plan *form_plan_get(const struct analysis *analysis, struct e
 {
     const struct workspace *ws = analysis->ws;
     const struct bitmask *pupil = fit_pupil(analysis->ws)->mask;
-    struct cache_entry *found = cache_find(ws->cache, &form_plan_kind, pupil->serial, NULL);
+    struct form_plan *found = cache_find(ws->cache, &form_plan_kind, pupil->serial, NULL);
     if (found)
-        return CONTAINER_OF(found, struct form_plan, entry);
+        return found;
     struct form_plan *warm = alloc_zeroed(sizeof *warm, err);
     if (!warm)
         return NULL;
@@ -49,12 +49,12 @@ static struct form_plan *form_plan_get(const struct analysis *analysis, struct e
            prepare(plan, &warm->fringe, FRINGE_TERMS, false) &&
            prepare(plan, &warm->radial, ALL_TERMS, true)) ||
           error_no_memory(err))) {
-        form_plan_destroy(&warm->entry);
+        form_plan_destroy(warm);
         return NULL;
     }
     warm->entry = (struct cache_entry){
         .kind = &form_plan_kind, .hash = pupil->serial, .bytes = sizeof *warm + plan->entry.bytes};
-    cache_add(ws->cache, &warm->entry);
+    cache_add(ws->cache, warm);
     return warm;
 }
 
@@ -277,10 +277,4 @@ bool form_finish(struct form_metrics *form, struct workspace *ws, struct error *
         return false;
     form->passes.args.pivot = 0;
     return fit_load(ws, &zeros, err) && reduce_pending(form, &form->of_polynomials, err);
-}
-
-void form_close(struct form_metrics *form)
-{
-    if (form->warm)
-        cache_release(form->passes.ws->cache, &form->warm->entry);
 }

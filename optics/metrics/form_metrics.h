@@ -52,5 +52,3 @@ bool form_draw_less(const struct form_metrics *form, uint64_t terms, const struc
 
 /* Works out the PVs and RMSs that are pending. */
 bool form_finish(struct form_metrics *form, struct workspace *ws, struct error *err);
-
-void form_close(struct form_metrics *form);

@@ -228,7 +228,7 @@ bool metrics_measure(const struct analysis *analysis, const struct metric_spec *
     ok = ok && form_finish(&job->form, analysis->ws, err);
     if (values->measured >> METRIC_PVR & 1)
         bound_pvr(job);
-    form_close(&job->form);
+    cache_release(job->form.warm);
     image_free(analysis->ws, &job->surface);
     free(job);
     ok = ok && (spec->field_mm == 0 || test_fields_measure(&fields, analysis, spec, values, err));

@@ -59,7 +59,7 @@ bool psd_spectrum(const struct analysis *analysis, const struct patch *surface,
                 ws->image->measure_depths(ws, cached->solid, &taper, err))) &&
               fill_and_transform(analysis, cached, surface, &taper, spectrum, err);
     image_free(ws, &taper.depths);
-    pupil_cache_release(analysis, cached);
+    cache_release(cached);
     return ok;
 }
 
@@ -196,6 +196,6 @@ bool psd_bands(const struct analysis *analysis, const struct form_metrics *form,
     ok = ok && sum_bands(analysis, form, cached, values, err);
     if (ok)
         check_holes(analysis, cached);
-    pupil_cache_release(analysis, cached);
+    cache_release(cached);
     return ok;
 }

@@ -133,7 +133,7 @@ bool texture_windows(const struct analysis *analysis, double window_mm, const st
     bool ok =
         cached && (!sensible || search(analysis, cached, surface, to, &found, worst, err)) &&
         (found.rms >= 0 || refuse_window(analysis, cached->solid, side_mm, window_mm > 0, err));
-    pupil_cache_release(analysis, cached);
+    cache_release(cached);
     worst->rms_nm = found.rms;
     worst->cx = found.at.column + (window.width % 2 ? 0 : 0.5);
     worst->cy = found.at.row + (window.height % 2 ? 0 : 0.5);

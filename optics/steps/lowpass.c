@@ -85,7 +85,7 @@ static bool copy_solid(const struct analysis *analysis, struct bitmask **solid, 
 {
     struct pupil_cache *outline = pupil_cache_get(analysis, (struct extent){0}, err);
     bool ok = outline && ((*solid = bitmask_copy(outline->solid)) || error_no_memory(err));
-    pupil_cache_release(analysis, outline);
+    cache_release(outline);
     return ok;
 }
 

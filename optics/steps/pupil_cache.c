@@ -10,15 +10,15 @@
 #define SMALL_HOLE_PIXELS 16
 
 /* The hash is the serial of the pupil. */
-static bool cached_matches(const struct cache_entry *entry, const void *wanted)
+static bool cached_matches(const void *entry, const void *wanted)
 {
-    const struct pupil_cache *a = CONTAINER_OF(entry, const struct pupil_cache, entry), *b = wanted;
+    const struct pupil_cache *a = entry, *b = wanted;
     return a->window.width == b->window.width && a->window.height == b->window.height;
 }
 
-static void cached_destroy(struct cache_entry *entry)
+static void cached_destroy(void *entry)
 {
-    struct pupil_cache *cached = CONTAINER_OF(entry, struct pupil_cache, entry);
+    struct pupil_cache *cached = entry;
     free(cached->holes);
     free(cached->solid);
     free(cached->centres);
@@ -70,23 +70,17 @@ struct pupil_cache *pupil_cache_get(const struct analysis *analysis, struct exte
     struct pupil_cache wanted = {
         {.kind = &cached_kind, .hash = pupil->serial, .bytes = 3 * bitmask_bytes(pupil)},
         .window = window};
-    struct cache_entry *found = cache_find(cache, &cached_kind, pupil->serial, &wanted);
+    struct pupil_cache *found = cache_find(cache, &cached_kind, pupil->serial, &wanted);
     if (found)
-        return CONTAINER_OF(found, struct pupil_cache, entry);
+        return found;
     struct pupil_cache *cached = alloc_zeroed(sizeof *cached, err);
     if (!cached)
         return NULL;
     *cached = wanted;
     if (!examine_pupil(analysis, cached, err)) {
-        cached_destroy(&cached->entry);
+        cached_destroy(cached);
         return NULL;
     }
-    cache_add(cache, &cached->entry);
+    cache_add(cache, cached);
     return cached;
-}
-
-void pupil_cache_release(const struct analysis *analysis, struct pupil_cache *cached)
-{
-    if (cached)
-        cache_release(analysis->ws->cache, &cached->entry);
 }

@@ -23,9 +23,6 @@ struct pupil_cache {
 struct pupil_cache *pupil_cache_get(const struct analysis *analysis, struct extent window,
                                     struct error *err);
 
-/* Accepts NULL. */
-void pupil_cache_release(const struct analysis *analysis, struct pupil_cache *cached);
-
 /* The share of the pupil's pixels that lie in a window with one of these centres. */
 bool window_coverage(const struct analysis *analysis, const struct bitmask *centres,
                      struct extent window, double *share, struct error *err);

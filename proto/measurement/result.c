@@ -264,8 +264,3 @@ char *unmeasured_body(const char *status, const struct measure_options *options,
     return json_finish(failure ? json_merge(body, json_pack("{so}", "error", problem_json(failure)))
                                : body);
 }
-
-char *problem_document(const struct error *err)
-{
-    return json_finish(problem_json(err));
-}

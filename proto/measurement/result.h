@@ -54,5 +54,4 @@ char *unmeasured_body(const char *status, const struct measure_options *options,
 char *result_document(const char *id, long long seq, const char *frame, const char *body);
 
 /* An RFC 9457 problem document. NULL when memory runs out. */
-char *problem_document(const struct error *err);
 json_t *problem_json(const struct error *err);

@@ -163,7 +163,10 @@ def test_deleting_an_unfinished_solve_frees_what_its_maps_subtracted(state, back
         daemon.control.hold = HOLD_SOLVES
         assert post_set(daemon, plain, USUAL, name="lab", method="pixel", wait=False).status == 202
         wait_until(lambda: daemon.get(LAB).ok()["status"] == "running", "it runs")
-        assert post_set(daemon, corrected, USUAL, name="next", method="pixel", wait=False).status == 202
+        assert (
+            post_set(daemon, corrected, USUAL, name="next", method="pixel", wait=False).status
+            == 202
+        )
         for id in corrected:
             assert daemon.request("DELETE", f"{MEASUREMENTS}/{id}").status == 204
         daemon.request("DELETE", f"{MEASUREMENTS}/{zero}").problem(409, "in_use")

@@ -9,14 +9,14 @@ struct item {
     bool destroyed;
 };
 
-static bool is_itself(const struct cache_entry *entry, const void *key)
+static bool is_itself(const void *entry, const void *key)
 {
     return entry == key;
 }
 
-static void mark_destroyed(struct cache_entry *entry)
+static void mark_destroyed(void *entry)
 {
-    CONTAINER_OF(entry, struct item, entry)->destroyed = true;
+    ((struct item *)entry)->destroyed = true;
 }
 
 static const struct cache_kind kind = {is_itself, mark_destroyed};
@@ -24,7 +24,7 @@ static const struct cache_kind kind = {is_itself, mark_destroyed};
 static void add(struct cache *cache, struct item *item, size_t bytes)
 {
     *item = (struct item){.entry = {.kind = &kind, .hash = 7, .bytes = bytes}};
-    cache_add(cache, &item->entry);
+    cache_add(cache, item);
 }
 
 static void the_cache_drops_the_least_recent_but_not_under_a_user(void **state)
@@ -34,19 +34,19 @@ static void the_cache_drops_the_least_recent_but_not_under_a_user(void **state)
     struct item old, used, third, huge;
     add(cache, &old, 40);
     add(cache, &used, 40);
-    cache_release(cache, &old.entry);
+    cache_release(&old);
     assert_ptr_equal(cache_find(cache, &kind, 7, &old.entry), &old.entry);
-    cache_release(cache, &old.entry);
+    cache_release(&old);
 
     add(cache, &third, 40);
-    cache_release(cache, &third.entry);
+    cache_release(&third);
     assert_null(cache_find(cache, &kind, 7, &used.entry));
     assert_false(used.destroyed || old.destroyed);
-    cache_release(cache, &used.entry);
+    cache_release(&used);
     assert_true(used.destroyed);
 
     add(cache, &huge, 101);
-    cache_release(cache, &huge.entry);
+    cache_release(&huge);
     assert_true(huge.destroyed);
     assert_int_equal(cache_stats(cache).bytes, 80);
     cache_free(cache);

@@ -12,15 +12,15 @@
 /* Of all FFTW's functions, only those that execute a plan are safe in threads. */
 static pthread_mutex_t planner = PTHREAD_MUTEX_INITIALIZER;
 
-static bool fft_matches(const struct cache_entry *entry, const void *wanted)
+static bool fft_matches(const void *entry, const void *wanted)
 {
-    const struct fft *a = CONTAINER_OF(entry, const struct fft, entry), *b = wanted;
+    const struct fft *a = entry, *b = wanted;
     return a->kind == b->kind && a->length == b->length;
 }
 
-static void fft_destroy(struct cache_entry *entry)
+static void fft_destroy(void *entry)
 {
-    struct fft *fft = CONTAINER_OF(entry, struct fft, entry);
+    struct fft *fft = entry;
     pthread_mutex_lock(&planner);
     fftwf_destroy_plan(fft->single);
     fftw_destroy_plan(fft->there);
@@ -58,23 +58,17 @@ struct fft *fft_get(struct cache *cache, enum fft_kind kind, int length, struct 
         {.kind = &fft_cache_kind, .hash = length, .bytes = 2 * sizeof(fftw_complex) * length},
         kind,
         .length = length};
-    struct cache_entry *found = cache_find(cache, &fft_cache_kind, length, &wanted);
+    struct fft *found = cache_find(cache, &fft_cache_kind, length, &wanted);
     if (found)
-        return CONTAINER_OF(found, struct fft, entry);
+        return found;
     size_t bytes = sizeof(fftw_complex) * FFT_LINES * length;
     char *arrays = aligned_alloc(64, bytes);
     struct fft *fft = arrays || error_no_memory(err) ? alloc_zeroed(sizeof *fft, err) : NULL;
     if (fft) {
         *fft = wanted;
         make_plans(fft, arrays, arrays + bytes / 2);
-        cache_add(cache, &fft->entry);
+        cache_add(cache, fft);
     }
     free(arrays);
     return fft;
-}
-
-void fft_release(struct cache *cache, struct fft *fft)
-{
-    if (fft)
-        cache_release(cache, &fft->entry);
 }

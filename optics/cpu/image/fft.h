@@ -26,6 +26,3 @@ struct fft {
 
 /* NULL on failure. */
 struct fft *fft_get(struct cache *cache, enum fft_kind kind, int length, struct error *err);
-
-/* Accepts NULL. */
-void fft_release(struct cache *cache, struct fft *fft);

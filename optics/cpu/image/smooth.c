@@ -170,7 +170,7 @@ bool cpu_smooth(const struct workspace *ws, const struct patch *from,
                                                    sizeof(slice) * pass.room},
                             err);
         free(pass.taps);
-        fft_release(ws->cache, pass.fft);
+        cache_release(pass.fft);
     }
     image_free(ws, &weights);
     return ok;

@@ -130,8 +130,8 @@ bool cpu_transform(const struct workspace *ws, const struct patch *image, const 
               (job.rows = cpu_alloc(ws, sizeof *job.rows * job.stride * taper->box.height, err)) &&
               transform(ws, &job, pitch[0] * pitch[1], err);
     cpu_free(ws, job.rows);
-    fft_release(cache, job.across);
-    fft_release(cache, job.down);
+    cache_release(job.across);
+    cache_release(job.down);
     return ok;
 }
 

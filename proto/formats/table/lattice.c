@@ -21,11 +21,6 @@ enum { BINS = 4 * FRAME_MAX_SIDE };
 /* An even grid has one step, and with rounding or a gap a few more. A graded mesh has many. */
 enum { MOST_KINDS_OF_STEP = 6 };
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* The values that one coordinate takes, in order, and the steps between them, in order of size. */
 struct lines {
     int count;
@@ -37,7 +32,7 @@ static void find_steps(struct lines *lines)
 {
     for (int i = 1; i < lines->count; i++)
         lines->steps[i - 1] = lines->at[i] - lines->at[i - 1];
-    qsort(lines->steps, max_int(lines->count - 1, 0), sizeof *lines->steps, by_value);
+    qsort(lines->steps, max_int(lines->count - 1, 0), sizeof *lines->steps, compare_doubles);
 }
 
 static void find_lines(const struct point_list *list, int role, struct lines *lines)
