@@ -121,11 +121,9 @@ static bool open_on_reserve(struct store *store, const char *path, struct error 
 
 struct store *store_open(const char *path, struct error *err)
 {
-    struct store *store = malloc(sizeof *store);
-    if (!store) {
-        error_no_memory(err);
+    struct store *store = alloc_zeroed(sizeof *store, err);
+    if (!store)
         return NULL;
-    }
     *store = (struct store){
         .folder = -1,
         .lock_file = -1,

@@ -8,10 +8,10 @@
 route_handler post_keep, get_measurement, get_coefficients;
 
 /* views.c */
-route_handler get_map, get_profile, get_histogram, get_psd;
+route_handler get_map, get_curve;
 
 /* jobs.c */
-route_handler post_job, delete_measurement, delete_calibration;
+route_handler post_job, delete_job;
 
 /* calibrations.c */
 route_handler get_calibration_plan, list_calibrations, get_calibration, get_flat_map,

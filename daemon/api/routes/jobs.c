@@ -34,20 +34,11 @@ bool post_job(struct request *request, struct error *err)
     return ok;
 }
 
-static bool delete_one(struct request *request, const struct job_type *type, struct error *err)
+bool delete_job(struct request *request, struct error *err)
 {
-    bool ok = jobs_delete(&request->service->jobs, type, request->name, err);
+    bool ok =
+        jobs_delete(&request->service->jobs, request->route->procedure->type, request->name, err);
     if (ok)
         respond_empty(request, 204);
     return ok;
-}
-
-bool delete_measurement(struct request *request, struct error *err)
-{
-    return delete_one(request, &measurement_job, err);
-}
-
-bool delete_calibration(struct request *request, struct error *err)
-{
-    return delete_one(request, &calibration_job, err);
 }

@@ -13,18 +13,9 @@
 /* A larger mask is stored as a byte a pixel. */
 #define LARGEST_KEPT_AS_SENT (64 * MIB)
 
-/* The route's path is /v1/MANY or /v1/MANY/{name}. */
-static struct resource resource_of(const struct request *request)
-{
-    int kind = 0;
-    while (kind + 1 < RESOURCE_KINDS && !strstr(request->route->path, resource_kinds[kind].many))
-        kind++;
-    return (struct resource){kind, request->name, ""};
-}
-
 bool list_resources(struct request *request, struct error *err)
 {
-    enum resource_kind kind = resource_of(request).kind;
+    enum resource_kind kind = request->route->kind;
     json_t *list = resources_list(request->service->archive.store, kind, err);
     return list && respond_object(request, json_pack("{so}", resource_kinds[kind].many, list));
 }
@@ -32,7 +23,7 @@ bool list_resources(struct request *request, struct error *err)
 bool get_resource(struct request *request, struct error *err)
 {
     struct service *service = request->service;
-    struct resource resource = resource_of(request);
+    struct resource resource = {request->route->kind, request->name, ""};
     struct buffer *content =
         resources_find(service->archive.store, &resource, err)
             ? resources_read(service->archive.store, resource.checksum, service->pool, 0, err)
@@ -47,7 +38,7 @@ bool get_resource(struct request *request, struct error *err)
 
 bool delete_resource(struct request *request, struct error *err)
 {
-    struct resource resource = resource_of(request);
+    struct resource resource = {request->route->kind, request->name, ""};
     if (!resources_delete(request->service->archive.store, &resource,
                           preconditions_of(&request->headers), err))
         return false;
@@ -57,7 +48,7 @@ bool delete_resource(struct request *request, struct error *err)
 
 static bool put(struct request *request, struct bytes content, struct error *err)
 {
-    struct resource resource = resource_of(request);
+    struct resource resource = {request->route->kind, request->name, ""};
     return text_check_name(resource.name, RESOURCE_NAME_MAX, err) &&
            resources_put(request->service->archive.store, &resource, content,
                          preconditions_of(&request->headers), err) &&

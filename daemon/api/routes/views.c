@@ -75,9 +75,12 @@ bool get_map(struct request *request, struct error *err)
     return draw(request, &map, NULL, err) && respond_with_map(request, map, err);
 }
 
-static bool get_curve(struct request *request, enum curve_kind kind, struct error *err)
+bool get_curve(struct request *request, struct error *err)
 {
     const struct curve_options *options = &request->options.curve;
+    enum curve_kind kind = request->route->kind;
+    if (options->from.count != options->to.count)
+        return error_set(err, ERR_BAD_OPTION, "give both from and to, or neither");
     struct measurement *measurement =
         measurement_load(&request->service->loader, request->name, err);
 
@@ -90,22 +93,4 @@ static bool get_curve(struct request *request, enum curve_kind kind, struct erro
                                           kind == CURVE_PSD ? VIEW_PSD : options->view, name, err);
     free(curve);
     return ok;
-}
-
-bool get_profile(struct request *request, struct error *err)
-{
-    const struct curve_options *options = &request->options.curve;
-    return options->from.count == options->to.count
-               ? get_curve(request, CURVE_PROFILE, err)
-               : error_set(err, ERR_BAD_OPTION, "give both from and to, or neither");
-}
-
-bool get_histogram(struct request *request, struct error *err)
-{
-    return get_curve(request, CURVE_HISTOGRAM, err);
-}
-
-bool get_psd(struct request *request, struct error *err)
-{
-    return get_curve(request, CURVE_PSD, err);
 }
