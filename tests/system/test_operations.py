@@ -140,6 +140,8 @@ def test_real_replies_fit_the_openapi_document():
         call("GET", "/v1/events", 421, node="elsewhere")
         ids, lab = measure_all(daemon, Bench().frames(USUAL, 0.1)), CALIBRATIONS + "/{name}"
         call("POST", "/v1/averages", 200, json.dumps({"ids": ids[:2]}).encode())
+        maps = [{"id": ids[0]}, {"id": ids[1], "weight": -1}]
+        call("POST", "/v1/combinations", 200, json.dumps({"maps": maps}).encode())
         refined = set_body(ids, standard(-132, -153), name="x", method="pixel", refine="angle")
         call("POST", CALIBRATIONS, 202, refined, wait=False)
         call("POST", CALIBRATIONS, 200, refined)
