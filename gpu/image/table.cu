@@ -31,6 +31,11 @@ void gpu_free_all(const workspace *ws)
     cudaStreamSynchronize(ws->lane->stream);
 }
 
+bool gpu_wait(const workspace *ws, struct error *err)
+{
+    return stream_wait(ws->lane->stream, err);
+}
+
 bool gpu_fetch(const workspace *ws, frame *frame, struct error *err)
 {
     size_t bytes = frame_size(frame) * sizeof(float);

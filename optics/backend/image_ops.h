@@ -87,6 +87,8 @@ struct image_ops {
     void (*free)(const struct workspace *ws, const void *memory);
     /* Ends a task: waits for its work, and frees whatever did not come from ws->host. */
     void (*free_all)(const struct workspace *ws);
+    /* Waits for the operations so far, and reports one that failed. */
+    bool (*wait)(const struct workspace *ws, struct error *err);
     /* Makes the frame one that the host can read, with memory from ws->host if need be. */
     bool (*fetch)(const struct workspace *ws, struct frame *frame, struct error *err);
 
@@ -190,7 +192,7 @@ struct image_ops {
  * table from this list. */
 /* clang-format off */
 #define IMAGE_OPS(X) \
-    X(alloc) X(free) X(free_all) X(fetch) X(threshold_mask) X(mark_cliffs) X(copy) X(subtract) X(add) \
+    X(alloc) X(free) X(free_all) X(wait) X(fetch) X(threshold_mask) X(mark_cliffs) X(copy) X(subtract) X(add) \
     X(fill) X(bin) X(project) X(reduce) X(smooth) X(median) X(log_histogram) X(histogram) X(shortest_interval) \
     X(differentiate) X(search_windows) X(measure_depths) X(transform) X(sum_rings) X(unfold)
 /* clang-format on */

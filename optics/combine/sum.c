@@ -28,8 +28,13 @@ bool sum_add(struct sum *sum, const struct analysis *analysis, struct addend add
         return false;
     projection_invert(&forward, &back); /* a turn cannot flatten the plane */
     ws->image->project(ws, &own, &back, &placed);
+    /* The sum outlasts this task, so a failure must show here, and before it can spoil the sum. */
+    if (!ws->image->wait(ws, err))
+        return false;
     ws->image->add(ws, &(struct patch){sum->heights.pixels, placed.window}, (float)addend.weight,
                    &placed);
+    if (!ws->image->wait(ws, err))
+        return false;
     sum->offset_nm += addend.weight * offset_nm;
     return true;
 }

@@ -1,5 +1,6 @@
 /* Conditions, fits and measures a map with optics/ alone. Its answers are closed forms. */
 #include "optics/pipeline.h"
+#include "optics/combine/sum.h"
 #include "optics/cpu/cpu.h"
 #include "optics/metrics/metrics.h"
 #include "tests/unit/allocator.h"
@@ -113,6 +114,69 @@ static void a_map_is_loaded_once_however_often_it_is_fitted(void **state)
     report_clear(&report);
 }
 
+/* As on a GPU, a launch that fails does nothing, and only the next wait says so. */
+static int launches_to_failure;
+static bool launch_failed;
+
+static bool launches(void)
+{
+    launch_failed |= launches_to_failure == 0;
+    return launches_to_failure-- != 0;
+}
+
+static void launch_project(const struct workspace *own, const struct patch *from,
+                           const struct projection *to_source, const struct patch *to)
+{
+    if (launches())
+        cpu_image_ops.project(own, from, to_source, to);
+}
+
+static void launch_add(const struct workspace *own, const struct patch *to, float weight,
+                       const struct patch *from)
+{
+    if (launches())
+        cpu_image_ops.add(own, to, weight, from);
+}
+
+static bool await_launches(const struct workspace *own, struct error *err)
+{
+    (void)own;
+    bool failed = launch_failed;
+    launch_failed = false;
+    return !failed || error_no_memory(err);
+}
+
+static void a_map_that_is_added_again_after_a_failed_launch_counts_once(void **state)
+{
+    (void)state;
+    static struct report report;
+    static float total[SIDE * SIDE];
+    struct image_ops ops = cpu_image_ops;
+    ops.project = launch_project;
+    ops.add = launch_add;
+    ops.wait = await_launches;
+    ws->image = &ops;
+    struct map_source source = {.map = draw_part()};
+    struct recipe recipe = plain_recipe();
+    struct sum sum = {{total, source.map.grid.window}, 0};
+    struct part part;
+    struct analysis analysis;
+    struct error err;
+    assert_true(pipeline_condition(ws, &recipe, &source, &part, &report, &err));
+    assert_true(analysis_open(&analysis, ws, &part, &report.warnings, &err));
+    for (int failing = 0; failing <= 2; failing++) {
+        launches_to_failure = failing;
+        assert_int_equal(sum_add(&sum, &analysis, (struct addend){.weight = 2}, &err),
+                         failing == 2);
+        for (int i = 0; i < MOST_IMAGES; i++)
+            host_free(images, images[i]);
+    }
+    for (int i = SIDE * RADIUS; i < SIDE * (RADIUS + 1); i++)
+        assert_near(sum.offset_nm + total[i], 2 * pixels[i], 1e-3);
+    ws->image = &cpu_image_ops;
+    report_clear(&report);
+}
+
 int main(void)
 {
     struct error err;
@@ -125,6 +189,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(steps_recover_the_sag_and_leave_their_input_alone),
         cmocka_unit_test(a_map_is_loaded_once_however_often_it_is_fitted),
+        cmocka_unit_test(a_map_that_is_added_again_after_a_failed_launch_counts_once),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     workspace_free(ws);

@@ -16,6 +16,12 @@ void cpu_free_all(const struct workspace *ws)
     (void)ws;
 }
 
+bool cpu_wait(const struct workspace *ws, struct error *err)
+{
+    (void)ws, (void)err;
+    return true;
+}
+
 bool cpu_fetch(const struct workspace *ws, struct frame *frame, struct error *err)
 {
     (void)ws, (void)frame, (void)err;
