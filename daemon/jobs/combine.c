@@ -101,12 +101,14 @@ static void take_in(struct combining *combining, const struct input_map *input,
     all->thresholded |= own->thresholded;
     all->reweighted |=
         own->reweighted || row->addend.flip || fmod(row->addend.rotate_deg, 360) != 0;
-    all->trim = max_int(all->trim, own->trim);
     if (!(fabs(input->map.meaning.wavelength_nm / meaning->wavelength_nm - 1) < 1e-4))
         meaning->wavelength_nm = NAN;
     struct circle a = first->footprint.circle, b = input->footprint.circle;
     double apart = hypot(b.cx - a.cx, (b.cy - a.cy) * a.aspect);
     combining->reach_px = fmin(combining->reach_px, b.radius - apart);
+    /* The trim of a wider map counts only as far as it reaches into the first's part all round. */
+    double spare = own->whole.radius + apart - first->map.history.whole.radius;
+    all->trim = max_int(all->trim, own->trim - (int)lround(fmax(spare, 0)));
 }
 
 /* Refuses what it can without a frame. */

@@ -223,6 +223,10 @@ static bool attach(struct measurement *measurement, const struct map *map,
                     "only one of %s and this frame has reference, so the difference holds the "
                     "reference's error; give it to both or to neither",
                     name);
+    if (kind == CORRECTION_REFERENCE && map->history.subtracted)
+        warning_add(&result->warnings, WARN_TREATED_DIFFERENTLY,
+                    "the maps had subtract, which cancels the reference's error, so reference puts "
+                    "it back; leave it out");
     struct correction *correction = &result->options.recipe.corrections[kind];
     *correction = (struct correction){warm->heights, warm->map.history.trim};
     correction->heights.scale =

@@ -129,6 +129,21 @@ def test_a_sum_that_loses_some_of_the_first_part_is_doubted(daemon, lost):
     assert (result["verdict"]["outcome"], doubts(result)) == ("undecided", {"part_left_out"})
 
 
+def test_a_wider_maps_trim_counts_only_as_far_as_it_reaches_into_the_part(daemon):
+    def disc(radius):
+        return np.where(oracle.within(A.shape, (72.5, 58, radius)), A, np.nan)
+
+    part, smaller, whole = measure_all(daemon, [disc(30), disc(25), A])
+    (cavity,) = measure_all(daemon, [B], trim=10)
+    (alone,) = measure_all(daemon, [disc(30)], trim=4)
+    alone = daemon.get(f"{MEASUREMENTS}/{alone}").ok()
+    result = combine(daemon, part, cavity, trim=4).ok()
+    assert (result["aperture"], result["outline"]) == (alone["aperture"], alone["outline"])
+    assert doubts(combine(daemon, part, cavity, smaller).ok()) == {"part_left_out"}
+    result = combine(daemon, whole, cavity).ok()
+    assert (result["combination"]["treatment"]["trim"], doubts(result)) == (10, set())
+
+
 def test_the_maps_doubts_and_differences_withhold_the_verdict(daemon):
     (plain,) = measure_all(daemon, [A])
     (stepped,) = measure_all(daemon, [B + 316.4 * (np.arange(140) > 90)], wavelength_nm=632.8)
@@ -163,6 +178,22 @@ def test_a_reference_comes_off_only_a_sum_that_holds_its_error_once(daemon):
         400, "bad_option"
     )
     assert "treated_differently" in doubts(combine(daemon, corrected, ids[1]).ok())
+
+
+def test_a_reference_on_what_is_made_from_differences_is_doubted(daemon):
+    frames = BENCH.frames(USUAL)
+    asked = {"reference": calibrate(daemon, frames, USUAL)["name"] + "/A", "limits": LIMIT}
+    (plain,) = measure_all(daemon, frames[:1])
+    (difference,) = measure_all(daemon, frames[1:2], subtract=plain)
+    halves = [{"id": id, "weight": 0.5} for id in (plain, difference)]
+    for reply in (
+        post_average(daemon, [difference], **asked),
+        combine(daemon, difference, **asked),
+        combine(daemon, *halves, **asked),
+    ):
+        result = reply.ok()
+        assert result["verdict"]["outcome"] == "undecided"
+        assert doubts(result) == {"treated_differently"}
 
 
 def test_refusals_name_the_map_and_the_cause(daemon):
