@@ -25,10 +25,10 @@ struct route {
     const char *returns; /* a schema in openapi.json, a media type, or NULL for 204 */
     const struct option_table *options; /* parsed into request->options; NULL for none */
     enum route_body body;
-    const char *takes;                 /* the schema of a JSON body */
-    size_t most_bytes;                 /* of a body that has a limit below the pool's, or 0 */
+    int kind;          /* an enum resource_kind or curve_kind, for a handler that serves several */
+    const char *takes; /* the schema of a JSON body */
+    size_t most_bytes; /* of a body that has a limit below the pool's, or 0 */
     const struct procedure *procedure; /* for post_job and delete_job */
-    int kind; /* an enum resource_kind or curve_kind, for a handler that serves several */
 };
 
 extern const struct route routes[];

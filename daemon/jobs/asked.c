@@ -23,7 +23,7 @@ static bool look_up(struct loader *loader, enum resource_kind kind, const char *
                     char *checksum, struct error *err)
 {
     struct resource resource = {kind, name, ""};
-    if (name && *name && !resources_find(loader->archive->store, &resource, err))
+    if (*name && !resources_find(loader->archive->store, &resource, err))
         return error_set(err, err->code == ERR_NOT_FOUND ? ERR_BAD_OPTION : err->code, "%s",
                          err->message);
     memcpy(checksum, resource.checksum, CHECKSUM_SIZE);
@@ -57,12 +57,12 @@ bool asked_describe(struct loader *loader, const struct settings *given, const s
 {
     struct provenance *provenance = &entry->provenance;
     struct settings settings = {0}, profile = {0};
+    const char *name = settings_get(given, "profile");
 
     snprintf(provenance->parent, ID_SIZE, "%s", parent ? parent->id : "");
     bool ok = id_make(loader->archive->node, entry->id, err) &&
               (!parent || inherit(parent, &settings, err)) &&
-              look_up(loader, RESOURCE_PROFILE, settings_get(given, "profile"), provenance->profile,
-                      err) &&
+              look_up(loader, RESOURCE_PROFILE, name ? name : "", provenance->profile, err) &&
               (!*provenance->profile || read_profile(loader, provenance->profile, &profile, err)) &&
               layers_add_profile(&settings, &profile, err) &&
               layers_add_request(&settings, given, err);

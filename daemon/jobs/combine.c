@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_MAPS = 1000 };
+/* The sum is in float32, and the rounding of more maps could pass PRECISION_PROMISE. */
+enum { MOST_MAPS = 64 };
 
 /* Interpolation, and circles that do not quite agree, cost a rim of up to this width. */
 #define RIM_PX 2
@@ -53,7 +54,8 @@ static bool read_request(const struct derivation_request *request, struct combin
             err, ERR_BAD_REQUEST,
             "maps must be a list of one or more {\"id\", \"weight\", \"rotate_deg\", \"flip\"}");
     if (count > MOST_MAPS)
-        return error_set(err, ERR_TOO_LARGE, "there are %zu maps; the limit is %d", count,
+        return error_set(err, ERR_TOO_LARGE,
+                         "there are %zu maps; the limit is %d, so sum them in groups", count,
                          MOST_MAPS);
     for (struct row *row = combining->rows; combining->count < (int)count;
          combining->count++, row++)

@@ -141,11 +141,12 @@ struct store *store_open(const char *path, struct error *err)
         return NULL;
     }
     store_check(store);
+    static atomic_bool never;
     struct stat file;
     bool is_small =
         stat(store->database, &file) == 0 && (size_t)file.st_size <= SMALL_DATABASE_MIB * MIB;
     if (is_small) /* a large one would hold up the start, and is left to the maintenance */
-        store_scrub(store, &(atomic_bool){false});
+        store_scrub(store, &never);
     else
         store->next_scrub_ms = monotonic_ms() + FIRST_SCRUB_MS;
     return store;

@@ -35,6 +35,15 @@ def doubts(result):
     return {each["code"] for each in result["warnings"] if each["kind"] == "doubt"}
 
 
+def test_the_longest_sum_of_tilted_maps_keeps_the_promised_precision(engine):
+    tilted = A + 700 * np.arange(A.shape[1])
+    (id,) = measure_all(engine, [tilted])
+    result = combine(engine, *[{"id": id, "weight": 1 / 63}] * 64).ok()
+    promise = 2e-6 * (np.nanmax(tilted) - np.nanmin(tilted))
+    found = result_map(engine, result, "input")
+    np.testing.assert_allclose(found, tilted * 64 / 63, rtol=0, atol=promise)
+
+
 def test_a_sum_keeps_its_weights_its_pistons_and_its_holes(engine):
     holed = B + 7e8
     holed[50:53, 60:62] = np.nan
@@ -204,7 +213,7 @@ def test_refusals_name_the_map_and_the_cause(daemon):
     (wavefront,) = measure_all(daemon, [A], quantity="wavefront")
     cases = [
         ([], {}, 400, "bad_request", "maps must be a list"),
-        ([a] * 1001, {}, 413, "too_large", "the limit is 1000"),
+        ([a] * 65, {}, 413, "too_large", "the limit is 64"),
         ([a, 5], {}, 400, "bad_request", "map 2: it must be an object"),
         ([{"weight": 1}], {}, 400, "bad_request", "map 1: it needs an id"),
         ([{"id": a, "wieght": 1}], {}, 400, "unknown_option", 'the nearest is "weight"'),
