@@ -17,7 +17,7 @@ static void try_table(const struct option_table *table, const struct settings *s
     } values;
     struct error err;
     if (!options_parse(table, settings, &values, &err)) {
-        char *problem = problem_document(&err);
+        char *problem = json_finish(problem_json(&err));
         require(problem);
         free(problem);
         return;
