@@ -24,7 +24,7 @@ if nvcc.found()
     nvcc,
     output: '@BASENAME@.o',
     depfile: '@BASENAME@.d',
-    arguments: nvcc_args + ['-MMD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+    arguments: nvcc_args + ['@EXTRA_ARGS@', '-MMD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
   )
   gpu_sources = compile_cuda.process(
     'cgls/cgls.cu',
@@ -47,6 +47,11 @@ if nvcc.found()
     'image/table.cu',
     'image/windows.cu',
   )
+  # Phase is rounded to integers, which must be the CPU's to the last bit.
+  gpu_sources = [
+    gpu_sources,
+    compile_cuda.process('phase/forest.cu', 'phase/passes.cu', extra_args: '--fmad=false'),
+  ]
 
   # nvcc may be a link or a wrapper, so ask it where its libraries are.
   cuda_dirs = []

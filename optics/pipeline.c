@@ -78,6 +78,9 @@ static void start(const struct pipeline *run)
 static bool screen(struct pipeline *run, const struct part *part, struct error *err)
 {
     struct analysis analysis;
+    struct phase_report *phase = &run->report->phase;
+    run->screening.breaks = run->recipe->wrapped ? &phase->breaks : NULL;
+    run->screening.has_islands = phase->joining.islands > 1;
     return analysis_open(&analysis, run->ws, part, &run->report->warnings, err) &&
            (run->ws->backend->cloud.places
                 ? screen_cloud(&run->screening, run->level, &analysis, err)
@@ -88,14 +91,7 @@ static bool screen(struct pipeline *run, const struct part *part, struct error *
  */
 static bool screen_unshaped(struct pipeline *run, struct error *err)
 {
-    struct part part = *run->part;
-    struct pupil_spec *pupil = &part.spec.plan.pupil;
-    pupil->rectangle = (struct rectangle){0};
-    pupil->aperture = (struct aperture){0};
-    pupil->clear_aperture = 1;
-    pupil->obscuration = 0;
-    part.spec.plan.remove = 1 << ABERRATION_PISTON;
-    fit_spec_plain(&part.spec, TERMS_AUTO);
+    struct part part = part_unshaped(run->part);
     return screen(run, &part, err);
 }
 
@@ -104,7 +100,7 @@ static bool find_aperture(struct pipeline *run, struct error *err)
 {
     bool screens = run->recipe->screens, reshapes = step_reshape.given(run->recipe);
     start(run);
-    if (run_stage(run, STAGE_CORRECTION, err) &&
+    if (run_stage(run, STAGE_PHASE, err) && run_stage(run, STAGE_CORRECTION, err) &&
         (screens && reshapes
              ? screen_unshaped(run, err) &&
                    (run->screening.padded || run_stage(run, STAGE_APERTURE, err))
@@ -121,11 +117,11 @@ static bool find_aperture(struct pipeline *run, struct error *err)
 static const struct fit_result *choose_pixels(struct pipeline *run, struct error *err)
 {
     struct map_source *source = run->source;
-    const struct meaning *meaning = &source->map.meaning;
+
     struct screening *screening = &run->screening;
     *screening = (struct screening){&source->map.frame, source->drop_padding != NULL,
                                     run->recipe->allows_wrapped,
-                                    .fringe_nm = meaning->wavelength_nm * meaning_wedge(meaning)};
+                                    .fringe_nm = meaning_fringe_nm(&source->map.meaning)};
     if (!run->ws->backend->cloud.places)
         screen_edges(screening);
     do {
@@ -179,4 +175,13 @@ bool pipeline_condition(struct workspace *ws, const struct recipe *recipe,
         scatter_doubt_unlike(*part->map.history.scatter, recipe->fit.plan.remove, fit,
                              &report->warnings);
     return run_stage(&run, STAGE_HEIGHTS, err);
+}
+
+bool pipeline_unwrap(struct workspace *ws, const struct recipe *recipe, struct map_source *source,
+                     struct part *part, struct report *report, struct error *err)
+{
+    struct pipeline run = {ws, recipe, source, part, .report = report};
+    part->map = source->map;
+    start(&run);
+    return run_stage(&run, STAGE_PHASE, err);
 }

@@ -23,3 +23,7 @@ struct map_source {
 bool pipeline_condition(struct workspace *ws, const struct recipe *recipe,
                         struct map_source *source, struct part *part, struct report *report,
                         struct error *err);
+
+/* As pipeline_condition, but it stops as soon as the phase has become heights. */
+bool pipeline_unwrap(struct workspace *ws, const struct recipe *recipe, struct map_source *source,
+                     struct part *part, struct report *report, struct error *err);

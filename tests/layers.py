@@ -12,8 +12,11 @@ MOST_MODULES = 25
 # Each top folder: the others that it may include, and its own folders from the lowest up. A file
 # may include its own folder and those before it. Files in the top folder itself come last.
 LAYERS = {
-    "optics": ("", "base map basis backend cpu pupil fit screen steps metrics combine absolute"),
-    "gpu": ("optics", "device fit image dense cgls"),
+    "optics": (
+        "",
+        "base map basis backend cpu pupil fit phase screen steps metrics combine absolute",
+    ),
+    "gpu": ("optics", "device fit image phase dense cgls"),
     "proto": ("optics", "base options formats picture measurement calibration"),
     "daemon": ("optics gpu proto", "base decoder compute store maps jobs api http zmq"),
     "client": ("optics proto", "lib flatctl examples"),

@@ -84,6 +84,11 @@ static bool open_derived(struct result *result, struct error *err)
         warning_add(&result->warnings, WARN_OPTION_IGNORED,
                     "threshold_nm is not applied again, as the maps had one");
     }
+    if (result->options.recipe.wrapped) {
+        result->options.recipe.wrapped = false;
+        warning_add(&result->warnings, WARN_OPTION_IGNORED,
+                    "wrapped is for the maps, and not for their %s", header->derivation.kind);
+    }
     const char *unheeded =
         given->invert && !maps->inverted                        ? "invert"
         : given->origin == ORIGIN_BOTTOM && !maps->bottom_first ? "origin"

@@ -38,6 +38,21 @@ static bool draw_input(const struct decoding *decoding, const struct analysis *a
     return true;
 }
 
+/* The heights as they were unwrapped, before any other step. */
+static bool draw_unwrapped(struct measurement *measurement, const struct analysis *analysis,
+                           struct drawn_map *map, struct error *err)
+{
+    struct part part = {0};
+    struct report report = {0};
+    bool ok = pipeline_unwrap(analysis->ws, &measurement->result.options.recipe,
+                              &measurement->decoding.source, &part, &report, err) &&
+              (part.map.where == ON_HOST ||
+               analysis->ws->image->fetch(analysis->ws, &part.map.frame, err)) &&
+              write_frame(analysis, measurement->decoding.arena, &part.map.frame, map, err);
+    report_clear(&report);
+    return ok;
+}
+
 /* The PSD's pitches are frequencies, and have an aspect of their own. */
 static double aspect_of(enum map_view view, const double pitch[2], const struct analysis *analysis)
 {
@@ -96,8 +111,10 @@ bool render_map(struct measurement *measurement, enum map_view view, struct draw
         return copy_scatter(input->header.derivation.deviations, &task.arena, map, err);
     while (lane_task_next(&task, err))
         task.ok = measurement_fit(measurement, &task, &analysis, err) &&
-                  (view == VIEW_INPUT ? draw_input(&measurement->decoding, &analysis, map, err)
-                                      : draw_view(measurement, &analysis, map, err));
+                  (view != VIEW_INPUT ? draw_view(measurement, &analysis, map, err)
+                   : measurement->result.options.recipe.wrapped
+                       ? draw_unwrapped(measurement, &analysis, map, err)
+                       : draw_input(&measurement->decoding, &analysis, map, err));
     return keep_if(task.ok, &map->npy);
 }
 

@@ -274,6 +274,7 @@ backend *cuda_backend_new(int device, struct error *err)
     table.has_single = true;
     table.image = &gpu_image_ops;
     table.dense = &gpu_dense_ops;
+    table.phase = &gpu_phase_ops;
     table.destroy = destroy;
     table.pin = pin;
     table.unpin = unpin;

@@ -164,6 +164,7 @@ void fft_free_plans(backend_lane *lane);
 /* The operations of backend.h. */
 extern const image_ops gpu_image_ops;
 extern const dense_ops gpu_dense_ops;
+extern const phase_ops gpu_phase_ops;
 extern const cgls_ops gpu_cgls_ops;
 const bitmask *cuda_valid_mask(backend_lane *lane, bool *changed, struct error *err);
 bool cuda_prefetch(backend_lane *lane, next_pass next, const pass_args *args, int degree,

@@ -21,6 +21,9 @@ struct image_ops;
 /* A back end's operations on basis images; see optics/backend/dense_ops.h. */
 struct dense_ops;
 
+/* A back end's operations on phase; see optics/backend/phase_ops.h. */
+struct phase_ops;
+
 /* Which pixels a pass reads, and how. It works on pixel - pivot. */
 struct pass_args {
     const struct bitmask *mask; /* lies inside the disc; one serial is always the same bits */
@@ -121,7 +124,7 @@ struct cgls_ops {
     bool (*read)(struct backend_cgls *cgls, int flat, float *pixels, struct error *err);
 };
 
-/* A device, and its four tables of operations. */
+/* A device, and its five tables of operations. */
 struct backend {
     const char *name;
     char device[256];
@@ -151,5 +154,6 @@ struct backend {
     struct fit_ops fit;
     const struct image_ops *image;
     const struct dense_ops *dense;
+    const struct phase_ops *phase;
     struct cgls_ops cgls;
 };

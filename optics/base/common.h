@@ -24,6 +24,20 @@
 #define VECTORISED
 #endif
 
+/* Before a short loop within one that is to be vectorised. */
+#ifdef __CUDACC__
+#define UNROLLED /* nvcc does it unasked */
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
+
+/* Before a loop in which no round reads what another writes, so that it can be vectorised. */
+#ifdef __clang__
+#define INDEPENDENT
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 SHARED_INLINE int min_int(int a, int b)
 {
     return a < b ? a : b;

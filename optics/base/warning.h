@@ -39,12 +39,19 @@
     X(CONSTANT_BORDER, "constant_border", ON_ALL, "Padding could not be told from the heights",    \
       "Save the map with NaN, or another value far from the heights, for no data")                 \
     X(WRAPPED_PHASE, "wrapped_phase", ON_HEIGHTS,                                                  \
-      "The map looks like wrapped phase, and is refused unless this is accepted", "Unwrap it")     \
+      "The map looks like wrapped phase, and is refused unless this is accepted", "Give wrapped=true")     \
     X(FRINGE_STEP, "fringe_step", ON_HEIGHTS,                                                      \
       "The map steps by whole fringes, as after an error in unwrapping",                           \
       "Measure again, or mask that patch")                                                         \
     X(NO_RELIEF, "no_relief", ON_HEIGHTS, "Every height is the same",                              \
       "Save the map with more digits, or in a smaller unit")                                       \
+    /* Its phase */ \
+    X(PHASE_BREAKS, "phase_breaks", ON_HEIGHTS, \
+      "After unwrapping, some neighbours are over half a fringe apart", \
+      "Measure again with fewer fringes or more light, or mask the noisy patch") \
+    X(ISLANDS_UNJOINED, "islands_unjoined", ON_ALL, \
+      "An island lies no clear number of fringes from the rest, and was left out", \
+      "Measure each island with its own aperture or mask, or drop specks with open") \
     /* Its outline */                                                                              \
     X(SPECKS_DROPPED, "specks_dropped", 0, "Specks apart from the part were left out",             \
       "To keep them, give islands=all")                                                            \

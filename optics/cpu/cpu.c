@@ -4,6 +4,7 @@
 
 #include "optics/backend/dense_ops.h"
 #include "optics/backend/image_ops.h"
+#include "optics/backend/phase_ops.h"
 #include "optics/cpu/kernels.h"
 
 #include <stdatomic.h>
@@ -376,6 +377,7 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
         .name = "cpu",
         .has_single = kernels->in_single.height_sums != NULL,
         .image = &cpu_image_ops,
+        .phase = &cpu_phase_ops,
         .dense = &cpu_dense_ops,
         .destroy = destroy,
         .lane_new = lane_new,

@@ -12,25 +12,14 @@
 #define ENCLOSED_WITHIN 0.08
 enum { LEAST_REACH_PX = 4 };
 
-/* Union-find over runs of pixels. An island's root is its first run, which holds its size. */
-struct run {
-    uint16_t row, first, last;
-    int parent, pixels;
-};
-
-struct islands {
-    struct run *runs;
-    int count, capacity;
-};
-
-static int root_of(struct run *runs, int i)
+static int root_of(struct island_run *runs, int i)
 {
     while (runs[i].parent != i)
         i = runs[i].parent = runs[runs[i].parent].parent;
     return i;
 }
 
-static void join(struct run *runs, int a, int b)
+static void join(struct island_run *runs, int a, int b)
 {
     a = root_of(runs, a);
     b = root_of(runs, b);
@@ -44,13 +33,13 @@ static bool append(struct islands *islands, int row, struct span span)
 {
     if (islands->count == islands->capacity) {
         islands->capacity = max_int(2 * islands->capacity, 1024);
-        struct run *grown = realloc(islands->runs, islands->capacity * sizeof *grown);
+        struct island_run *grown = realloc(islands->runs, islands->capacity * sizeof *grown);
         if (!grown)
             return false;
         islands->runs = grown;
     }
     islands->runs[islands->count] =
-        (struct run){row, span.first, span.last, islands->count, span_length(span)};
+        (struct island_run){row, span.first, span.last, islands->count, span_length(span)};
     islands->count++;
     return true;
 }
@@ -80,13 +69,13 @@ static bool list_runs(const struct bitmask *mask, int row, struct islands *islan
     return first < 0 || append(islands, row, (struct span){first, mask->width - 1});
 }
 
-static bool label(const struct bitmask *mask, struct islands *islands)
+bool islands_label(const struct bitmask *mask, struct islands *islands)
 {
     for (int row = 0, above = 0; row < mask->height; row++) {
         int row_start = islands->count;
         if (!list_runs(mask, row, islands))
             return false;
-        struct run *runs = islands->runs;
+        struct island_run *runs = islands->runs;
         for (int own = row_start; own < islands->count; own++) {
             while (above < row_start && runs[above].last < runs[own].first)
                 above++;
@@ -100,7 +89,7 @@ static bool label(const struct bitmask *mask, struct islands *islands)
     return true;
 }
 
-static void erase(struct bitmask *mask, const struct run *run)
+static void erase(struct bitmask *mask, const struct island_run *run)
 {
     bitmask_fill(mask, run->row, (struct span){run->first, run->last}, false);
 }
@@ -113,7 +102,7 @@ static bool is_speck(const struct islands *islands, int run, const struct island
 /* Returns the largest island's root. */
 static int take_count(const struct islands *islands, struct island_count *count)
 {
-    const struct run *runs = islands->runs;
+    const struct island_run *runs = islands->runs;
     int largest = 0;
     for (int i = 0; i < islands->count; i++)
         if (runs[i].parent == i && runs[i].pixels > runs[largest].pixels)
@@ -151,7 +140,7 @@ static bool meets_within(const struct bitmask *mask, int row, int column, int do
 static bool is_enclosed(const struct bitmask *pieces, const struct islands *islands, int root,
                         int reach)
 {
-    const struct run *run = &islands->runs[root];
+    const struct island_run *run = &islands->runs[root];
     bool ends_row = root == 0 || root + 1 == islands->count || run[-1].row != run->row ||
                     run[1].row != run->row;
     return !ends_row && meets_within(pieces, run->row, run->first, 0, -1, reach) &&
@@ -165,7 +154,7 @@ static void drop_outer_specks(struct bitmask *mask, struct islands *islands,
                               struct island_count *count)
 {
     enum { KEPT = -1 }; /* in place of a root's size */
-    struct run *runs = islands->runs;
+    struct island_run *runs = islands->runs;
     int reach = max_int((int)(ENCLOSED_WITHIN * sqrt((double)count->largest)), LEAST_REACH_PX);
     erase_specks(mask, islands, count);
     count->dropped = count->in_specks;
@@ -185,7 +174,7 @@ static void drop_outer_specks(struct bitmask *mask, struct islands *islands,
 bool islands_choose(struct bitmask **mask, enum islands_choice choice, struct island_count *count)
 {
     struct islands islands = {0};
-    bool ok = label(*mask, &islands);
+    bool ok = islands_label(*mask, &islands);
     int largest = ok ? take_count(&islands, count) : 0;
     bool drops = ok && (choice == ISLANDS_LARGEST ? count->pieces > 1 || count->in_specks > 0
                                                   : choice == ISLANDS_AUTO && count->in_specks > 0);
@@ -206,7 +195,7 @@ bool islands_drop_specks(struct bitmask *mask)
 {
     struct islands islands = {0};
     struct island_count count;
-    bool ok = label(mask, &islands);
+    bool ok = islands_label(mask, &islands);
     if (ok) {
         take_count(&islands, &count);
         erase_specks(mask, &islands, &count);
@@ -221,9 +210,9 @@ struct bitmask *islands_small_holes(const struct bitmask *mask, size_t most_pixe
     struct bitmask *holes = bitmask_copy(mask);
     if (holes)
         bitmask_invert(holes);
-    bool ok = holes && label(holes, &gaps);
+    bool ok = holes && islands_label(holes, &gaps);
     for (int i = 0; ok && i < gaps.count; i++) {
-        const struct run *run = &gaps.runs[i];
+        const struct island_run *run = &gaps.runs[i];
         if (run->row == 0 || run->row == mask->height - 1 || run->first == 0 ||
             run->last == mask->width - 1)
             gaps.runs[root_of(gaps.runs, i)].pixels = INT32_MAX;

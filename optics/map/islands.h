@@ -11,7 +11,22 @@ struct island_count {
 
 enum islands_choice { ISLANDS_ALL, ISLANDS_LARGEST, ISLANDS_AUTO };
 
+/* A run of pixels along a row. Its island's root is the island's first run, which holds its size.
+ */
+struct island_run {
+    uint16_t row, first, last;
+    int parent, pixels;
+};
+
+struct islands {
+    struct island_run *runs;
+    int count, capacity;
+};
+
 /* These fail when memory runs out. */
+
+/* Lists the runs in order, each with its root as its parent. Start zeroed, and free the runs. */
+bool islands_label(const struct bitmask *mask, struct islands *islands);
 
 /*
  * Counts the islands, and drops those that the choice does not keep. Of two equal islands, the one

@@ -77,3 +77,9 @@ static inline double meaning_wedge(const struct meaning *meaning)
 {
     return isnan(meaning->wedge) ? DEFAULT_WEDGE : meaning->wedge;
 }
+
+/* The height of one fringe, or NaN. */
+static inline double meaning_fringe_nm(const struct meaning *meaning)
+{
+    return meaning->wavelength_nm * meaning_wedge(meaning);
+}

@@ -1,5 +1,6 @@
 #include "optics/screen/screen.h"
 
+#include "optics/backend/phase_ops.h"
 #include "optics/base/random.h"
 #include "optics/screen/jumps.h"
 
@@ -120,10 +121,13 @@ static bool check_wrapped(const struct screening *screening, const struct jump_s
     error_format(
         err, ERR_NOT_HEIGHTS,
         "the map is wrapped phase: it jumps by its whole range of %.4g nm, within columns %d "
-        "to %d and rows %d to %d; unwrap it first, or if the part really is a sawtooth, add "
+        "to %d and rows %d to %d; %s, or if the part really is a sawtooth, add "
         "accept=%s",
         found.size * scale_nm, found.where.columns.first, found.where.columns.last,
-        found.where.rows.first, found.where.rows.last, warning_codes[WARN_WRAPPED_PHASE].code);
+        found.where.rows.first, found.where.rows.last,
+        screening->breaks ? "that is not one fringe, so check unit, wavelength_nm and wedge"
+                          : "add wrapped=true to unwrap it",
+        warning_codes[WARN_WRAPPED_PHASE].code);
     if (screening->allows_wrapped)
         warning_add(warnings, WARN_WRAPPED_PHASE, "the map jumps by its whole range of %.4g nm",
                     found.size * scale_nm);
@@ -197,10 +201,24 @@ static bool screen_cliffs(struct screening *screening, const struct analysis *an
                     (fit->coverage < 0.98 && left->pv_nm > fringe_nm / 4);
     if (!may_jump && !may_step)
         return true;
+
+    /* Only here does an unwrapped frame come back from the back end. */
+    struct frame unwrapped = analysis->part->map.frame;
+    struct probes probes = *fit_probes(ws);
+    struct screening of_unwrapped = *screening;
+    if (screening->breaks && analysis->part->map.where == ON_BACKEND) {
+        if (!ws->image->fetch(ws, &unwrapped, err))
+            return false;
+        probes_read(&probes, &unwrapped, &fit_pupil(ws)->edge, fit_pupil(ws)->bounds);
+        of_unwrapped.frame = &unwrapped;
+        of_unwrapped.finds_padding = false;
+        screening = &of_unwrapped;
+    }
+
     struct cliffs cliffs;
     struct jump_search search = {screening->frame,
                                  fit_pupil(ws)->mask,
-                                 fit_probes(ws),
+                                 &probes,
                                  &cliffs,
                                  sqrt((double)fit->pixels / M_PI),
                                  .fringe_count =
@@ -231,6 +249,27 @@ static bool screen_cliffs(struct screening *screening, const struct analysis *an
            check_jumps(screening, &search, may_step, warnings, err);
 }
 
+static bool screen_breaks(const struct screening *screening, const struct analysis *analysis,
+                          struct error *err)
+{
+    struct workspace *ws = analysis->ws;
+    struct phase_survey survey;
+    struct map pupil;
+    if (!screening->breaks || (*screening->breaks == 0 && !screening->has_islands))
+        return true;
+    if (!map_masked(ws, &analysis->part->map, fit_pupil(ws)->mask, &pupil, err) ||
+        !ws->backend->phase->survey(ws, &pupil.frame,
+                                    (float)(screening->fringe_nm / fabs(pupil.frame.scale_nm)),
+                                    &survey, err))
+        return false;
+    map_free(ws, &pupil);
+    if ((*screening->breaks = survey.breaks) > 0)
+        warning_add(analysis->warnings, WARN_PHASE_BREAKS,
+                    "after unwrapping, %u pairs of neighbours are over half a fringe apart",
+                    survey.breaks);
+    return true;
+}
+
 bool screen_fitted(struct screening *screening, const struct analysis *analysis, struct error *err)
 {
     const struct workspace *ws = analysis->ws;
@@ -245,6 +284,10 @@ bool screen_fitted(struct screening *screening, const struct analysis *analysis,
                     "level areas of the part have the same value as its padding, so it is not "
                     "clear where the part ends");
     if (ends_round(screening, finding, warnings))
+        return true;
+    if (!screen_breaks(screening, analysis, err))
+        return false;
+    if (warning_raised(warnings, WARN_PHASE_BREAKS))
         return true;
     if (has_relief(frame, fit_pupil(ws), probes))
         return screen_cliffs(screening, analysis, err);

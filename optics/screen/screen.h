@@ -13,6 +13,11 @@ struct screening {
     bool allows_wrapped; /* with a doubt, and not a refusal */
     double fringe_nm;    /* the height of one fringe, or NaN */
 
+    /* NULL unless the frame has been unwrapped. The count for the whole frame becomes the pupil's.
+     */
+    size_t *breaks;
+    bool has_islands; /* which were moved apart in unwrapping */
+
     /* The outcome. A padded frame is not checked further: screen it again without that value. */
     bool padded;
     struct padding padding;

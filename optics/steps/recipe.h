@@ -41,6 +41,7 @@ struct recipe {
     bool screens;        /* look for padding, wrapped phase and whole fringes */
     bool allows_wrapped; /* with a doubt, and not a refusal */
 
+    bool wrapped; /* the heights are known only to whole fringes */
     struct correction corrections[CORRECTION_KINDS];
     struct numbers threshold_nm; /* the lowest and the highest height */
     struct reshaping reshaping;

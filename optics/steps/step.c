@@ -62,3 +62,16 @@ bool error_left_too_few(struct error *err, const char *step, const char *cure)
     return (err->code == ERR_NO_VALID_PIXELS || err->code == ERR_TOO_FEW_PIXELS) &&
            error_prefix(err, "%s left too few pixels (%s)", step, cure);
 }
+
+struct part part_unshaped(const struct part *part)
+{
+    struct part plain = *part;
+    struct pupil_spec *pupil = &plain.spec.plan.pupil;
+    pupil->rectangle = (struct rectangle){0};
+    pupil->aperture = (struct aperture){0};
+    pupil->clear_aperture = 1;
+    pupil->obscuration = 0;
+    plain.spec.plan.remove = 1 << ABERRATION_PISTON;
+    fit_spec_plain(&plain.spec, TERMS_AUTO);
+    return plain;
+}

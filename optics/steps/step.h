@@ -2,15 +2,17 @@
 #pragma once
 
 #include "optics/fit/part.h"
+#include "optics/phase/join.h"
 #include "optics/steps/recipe.h"
 
 /* Every step, in the order in which they run. Each is defined as step_NAME in a file of its own. */
 /* clang-format off */
-#define STEPS(X) X(subtract) X(threshold) X(reshape) X(aperture) X(clip) X(fill) X(filter) X(rescale)
+#define STEPS(X) X(unwrap) X(subtract) X(threshold) X(reshape) X(aperture) X(clip) X(fill) X(filter) X(rescale)
 /* clang-format on */
 
 /* The pipeline has work of its own between these; see optics/pipeline.c. */
 enum stage {
+    STAGE_PHASE,      /* makes heights of phase */
     STAGE_CORRECTION, /* takes errors off the heights, on the camera's grid */
     STAGE_APERTURE,   /* chooses the pixels and their circle */
     STAGE_OUTLIERS,   /* drops pixels by the fit, once the frame has been screened */
@@ -32,6 +34,10 @@ struct report {
         const char *name; /* in the result's `conditioning`; NULL ends the list */
         size_t values[2]; /* one number, or two if the second is not 0 */
     } counts[MOST_COUNTS];
+    struct phase_report {
+        size_t breaks; /* in the whole frame, and once it has been screened, in the pupil */
+        struct joining joining;
+    } phase;
     double level; /* the pixel value that the pipeline took off as a pedestal */
 
     /* What the part lost on the way. Its spec borrows these. */
@@ -80,6 +86,10 @@ void report_clear(struct report *report);
  */
 const struct fit_result *part_refit(struct workspace *ws, struct part *part, struct map map,
                                     struct circle circle, struct error *err);
+
+/* The part without the options that refer to the grid it will be reshaped to, and with a plain fit.
+ */
+struct part part_unshaped(const struct part *part);
 
 /* If *err says that too few pixels are left, names the step as the cause. Returns false. */
 bool error_left_too_few(struct error *err, const char *step, const char *cure);

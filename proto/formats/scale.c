@@ -81,7 +81,9 @@ static bool resolve_wedge(struct input *input, struct unit_info unit, struct war
     struct input_options *options = &input->in_force;
     bool of_wavefront = options->quantity == QUANTITY_WAVEFRONT;
     /* Nothing else can say how often the light passed through the part. */
-    if (!unit.times_wedge && of_wavefront && options->corrected && isnan(header->wedge)) {
+    bool given_for_fringe = options->wrapped && !isnan(options->wedge);
+    if (!unit.times_wedge && ((of_wavefront && options->corrected) || given_for_fringe) &&
+        isnan(header->wedge)) {
         input->wedge = options->wedge;
         return true;
     }

@@ -91,6 +91,8 @@ static const struct option_def measure_rows[] = {
      .help = "Row pitch over column pitch; the file's own, else 1"},
     {"invert", &option_boolean, AT(input.invert), "false",
      .help = "Negate the heights"},
+    {"wrapped", &option_boolean, AT(recipe.wrapped), "false", .step = &step_unwrap,
+     .help = "The map is wrapped phase, in any unit, and is to be unwrapped"},
     {"reference", &option_text, AT(reference), NULL, .max = RESOURCE_NAME_MAX + 1 + FLAT_NAME_MAX, .step = &step_subtract,
      .help = "NAME/FLAT: the calibrated flat that served as the reference, whose error is subtracted"},
     {"reference_circle", &option_circle, AT(reference_circle), NULL,
@@ -357,6 +359,7 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
                          "or the second to none");
     plan->pupil.doubts_outline = true;
     options->input.corrected = *options->reference || *options->subtract;
+    options->input.wrapped = options->recipe.wrapped;
     if (options->draft && (options->keep == KEEP_FRAME || *options->key))
         return error_set(err, ERR_BAD_OPTION,
                          "a draft is not kept, so it cannot go with keep=frame or a key");

@@ -89,6 +89,14 @@ static json_t *conditioning_json(const struct map *map, const struct report *rep
     return object;
 }
 
+static json_t *phase_json(const struct phase_report *phase)
+{
+    return json_pack("{sI si si}",
+        "breaks", (json_int_t)phase->breaks,
+        "islands", phase->joining.islands,
+        "unjoined_islands", phase->joining.unsure);
+}
+
 /* Where the terms are orthonormal, if that is not the whole circle. */
 static json_t *domain_json(const struct domain *domain, const struct circle *circle)
 {
@@ -218,6 +226,8 @@ char *result_body(const struct result *result, const struct provenance *provenan
         "timing", timing_json(result));
     if (*in_force.reference || *in_force.subtract)
         figures = json_merge(figures, corrections_json(result));
+    if (in_force.recipe.wrapped)
+        figures = json_merge(figures, json_pack("{so}", "phase", phase_json(&result->report.phase)));
     if (recipe_step_with(&in_force.recipe, STEP_CONDITIONS))
         figures = json_merge(figures, json_pack("{so}", "conditioning", conditioning_json(&result->part.map, &result->report)));
     if (result->verdict.outcome != VERDICT_NONE)
@@ -228,7 +238,7 @@ char *result_body(const struct result *result, const struct provenance *provenan
     const char *kind = header->derivation.kind;
     /* A derived map can be uploaded, so its summary must not pass for another part of the result. */
     if (*kind && !json_object_get(body, kind) &&
-        !slice_among(slice_of(kind), "id seq frame error verdict conditioning correction_scales"))
+        !slice_among(slice_of(kind), "id seq frame error verdict phase conditioning correction_scales"))
         body = json_merge(body, json_pack("{so}", kind, derived_summary(header, in_force.recipe.fit.plan.remove)));
     return json_finish(body);
 }

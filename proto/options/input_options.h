@@ -43,5 +43,6 @@ struct input_options {
     bool recorded;
     char recorded_format[FORMAT_NAME_SIZE]; /* or empty */
     bool corrected; /* something will be subtracted, for which the wedge matters in any unit */
+    bool wrapped;   /* it matters in any unit here too, as it gives the size of a fringe */
     bool unscaled;  /* the values are not heights, as in a mask, so no unit applies */
 };

@@ -20,7 +20,7 @@ def run(*command):
 
 
 @pytest.mark.parametrize(
-    "program", ["cgls", "history", "masks", "memory", "images", "pipeline", "solver"]
+    "program", ["cgls", "history", "masks", "memory", "images", "phase", "pipeline", "solver"]
 )
 def test_program(program):
     run(BUILD / "tests" / program)
@@ -31,7 +31,7 @@ def test_simd_agrees_with_plain_c(simd):
     run(BUILD / "tests/backends", simd, *(["1", "1"] if SANITIZED else []))  # a seed, and rounds
 
 
-KERNEL_PROGRAMS = ["backends", "cgls", "history", "images"]
+KERNEL_PROGRAMS = ["backends", "cgls", "history", "images", "phase"]
 
 
 @pytest.mark.usefixtures("gpu")

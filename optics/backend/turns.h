@@ -1,0 +1,45 @@
+/*
+ * Sines and arctangents of angles in turns, which are fringes. They use only the operations that
+ * IEEE 754 rounds exactly, so every back end gets the same bits, provided that its compiler does
+ * not fuse a product with a sum.
+ */
+#pragma once
+
+#include "optics/base/common.h"
+
+#include <math.h>
+#include <stdbool.h>
+
+/* To the nearest whole number, for magnitudes below 2^22. Any processor can vectorise it. */
+SHARED_INLINE float rounded(float value)
+{
+    return (value + 0x1.8p23F) - 0x1.8p23F;
+}
+
+/* Right to 4e-6. */
+SHARED_INLINE float turn_sine(float turns)
+{
+    float near = turns - rounded(turns);
+    float x = 2 * (float)M_PI * (fabsf(near) > 0.25F ? copysignf(0.5F, near) - near : near);
+    float xx = x * x;
+    return x *
+           (1 + xx * (-1 / 6.0F + xx * (1 / 120.0F + xx * (-1 / 5040.0F + xx * (1 / 362880.0F)))));
+}
+
+SHARED_INLINE float turn_cosine(float turns)
+{
+    return turn_sine(turns + 0.25F);
+}
+
+/* The angle of a point, from -1/2 to 1/2 and right to 2e-6 (Abramowitz and Stegun, 4.4.47). */
+SHARED_INLINE float turn_of(float x, float y)
+{
+    bool steep = fabsf(y) > fabsf(x);
+    float big = fabsf(steep ? y : x), r = fabsf(steep ? x : y) / (big > 0 ? big : 1), rr = r * r;
+    float radians =
+        r * (0.9998660F +
+             rr * (-0.3302995F + rr * (0.1801410F + rr * (-0.0851330F + rr * 0.0208351F))));
+    float turns = radians * (float)(0.5 / M_PI);
+    turns = steep ? 0.25F - turns : turns;
+    return copysignf(x < 0 ? 0.5F - turns : turns, y);
+}
