@@ -66,8 +66,9 @@ static void start(const struct pipeline *run)
     struct part *part = run->part;
     map_free(run->ws, &part->map);
     *part = (struct part){*map, run->recipe->fit, .pedestal = run->source->decode ? 0 : run->level};
-    part->spec.probed =
-        run->recipe->screens && !run->ws->backend->cloud.places ? &map->frame : NULL;
+    part->spec.probed = run->recipe->screens && !run->ws->backend->cloud.places && map->frame.pixels
+                            ? &map->frame
+                            : NULL;
     discount_history(&map->history, step_reshape.given(run->recipe), &part->spec.plan.pupil);
     report_clear(run->report);
     for (const struct step *const *step = steps; *step; step++)
@@ -79,7 +80,7 @@ static bool screen(struct pipeline *run, const struct part *part, struct error *
 {
     struct analysis analysis;
     struct phase_report *phase = &run->report->phase;
-    run->screening.breaks = run->recipe->wrapped ? &phase->breaks : NULL;
+    run->screening.breaks = step_unwrap.given(run->recipe) ? &phase->breaks : NULL;
     run->screening.has_islands = phase->joining.islands > 1;
     return analysis_open(&analysis, run->ws, part, &run->report->warnings, err) &&
            (run->ws->backend->cloud.places

@@ -4,7 +4,8 @@
 #include "optics/screen/padding.h"
 #include "optics/steps/step.h"
 
-/* A decoded map in the host's memory, and the means to correct what only a fit can show of it. */
+/* A decoded map in the host's memory, and the means to correct what only a fit can show of it.
+ * An interferogram's map has no pixels, as its first step makes them. */
 struct map_source {
     struct map map;
     bool rounded; /* whether decoding to float32 lost anything */

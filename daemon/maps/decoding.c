@@ -65,7 +65,7 @@ bool decoding_start(struct decoding *decoding, struct input *input, struct buffe
     const struct input_options *options = &input->in_force;
     bool converts = input_decoded_size(input) > 0,
          finds_padding = !options->recorded && options->invalid != INVALID_NONE &&
-                         !input->header.derivation.history.derived;
+                         !is_interferogram(options) && !input->header.derivation.history.derived;
     *decoding = (struct decoding){
         {input_to_map(input), false, converts ? decode : NULL, finds_padding ? drop_padding : NULL},
         input,

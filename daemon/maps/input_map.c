@@ -40,6 +40,9 @@ void warnings_pass_on(const struct warnings *from, const char *name, struct warn
     for (int code = 0; code < WARNING_CODE_COUNT; code++)
         if (passed & from->raised & ~to->raised & warning_bit(code))
             warning_add(to, code, "in %s, %s", name, from->message[code]);
+    /* Beside other maps, a wrong sign changes every height. */
+    if (warning_raised(from, WARN_SIGN_UNKNOWN) && !warning_raised(to, WARN_SIGN_ASSUMED))
+        warning_add(to, WARN_SIGN_ASSUMED, "in %s, %s", name, from->message[WARN_SIGN_UNKNOWN]);
 }
 
 bool input_map_describe(const struct entry *entry, struct input_map *input,

@@ -2,6 +2,7 @@
 
 #include "daemon/maps/corrections.h"
 #include "daemon/maps/unpack.h"
+#include "optics/phase/samples.h"
 #include "proto/formats/derived.h"
 #include "proto/formats/scale.h"
 #include "proto/measurement/cloud_options.h"
@@ -37,7 +38,11 @@ struct lane_task measurement_task(const struct measurement *measurement)
         measurement->loader->compute,
         {measurement->entry.source, measurement->entry.id, false},
         .cloud = result->input.header.cloud,
-        .arena = {measurement->loader->pool, held, .enough = held + MOST_IMAGES * image}};
+        .arena = {measurement->loader->pool, held,
+                  .enough = held + MOST_IMAGES * image +
+                            (has_fringes(&result->options.recipe)
+                                 ? pool_cost(samples_bytes(&result->input.stack))
+                                 : 0)}};
 }
 
 /* Leaves *held NULL when there is no checksum. */
@@ -149,6 +154,8 @@ bool measurement_open(struct measurement *measurement, struct loader *loader, st
     struct map map = input_to_map(&result->input);
     if (map.history.derived && !open_derived(result, err))
         return false;
+    recipe->fringes.kind = result->input.in_force.interferogram;
+    recipe->fringes.stack = result->input.stack;
     doubt_layout(result);
     take_own_circle(result);
     recipe->fit.plan.pupil.pixel_aspect = map.grid.aspect;

@@ -112,7 +112,7 @@ bool render_map(struct measurement *measurement, enum map_view view, struct draw
     while (lane_task_next(&task, err))
         task.ok = measurement_fit(measurement, &task, &analysis, err) &&
                   (view != VIEW_INPUT ? draw_view(measurement, &analysis, map, err)
-                   : measurement->result.options.recipe.wrapped
+                   : step_unwrap.given(&measurement->result.options.recipe)
                        ? draw_unwrapped(measurement, &analysis, map, err)
                        : draw_input(&measurement->decoding, &analysis, map, err));
     return keep_if(task.ok, &map->npy);

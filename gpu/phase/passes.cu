@@ -6,6 +6,48 @@ __host__ __device__ inline phase_survey join(phase_survey a, phase_survey b)
     return survey_join(a, b);
 }
 
+template <count_type type>
+static void solve_pixels(backend_lane *lane, const demodulation &given, const exposure *exposures,
+                         patch phase, patch modulation)
+{
+    stack frames = given.stack;
+    cell steps = cell_of(&given);
+    bool is_mosaic = given.is_mosaic;
+    for_pixels(lane, extent_of(&phase), [=] __device__(int row, int column) {
+        struct fringe found = {};
+        if (!is_mosaic) {
+            float sums[FRINGE_SUMS] = {}, x = stack_x(&frames, column), y = stack_y(&frames, row);
+#pragma unroll 4
+            for (int frame = 0; frame < frames.frames; frame++)
+                fringe_add(sums, 1, count_at(&frames, type, frame, row, column), frames.full_scale,
+                           exposures[frame], x, y);
+            found = fringe_solve(sums, 1);
+        } else if (extent_holds({frames.width - 2, frames.height - 2}, column - 1, row - 1)) {
+            found = mosaic_solve(&frames, type, &steps, row, column);
+        }
+        patch_row(&phase, row)[column] = phase_shown(found);
+        patch_row(&modulation, row)[column] = modulation_shown(found);
+    });
+}
+
+bool gpu_phase_demodulate(const workspace *ws, const demodulation *given, const patch *phase,
+                          const patch *modulation, struct error *err)
+{
+    demodulation job = *given;
+    Scratch<char> counts(ws->lane);
+    Scratch<exposure> exposures(ws->lane);
+    size_t bytes = stack_bytes(&job.stack);
+    if (!exposures.send(job.exposures, job.stack.frames, err) || !counts.take(bytes, err) ||
+        !lane_upload(ws->lane, counts, job.stack.counts, bytes, err))
+        return false;
+    job.stack.counts = counts;
+    auto solve = job.stack.type == COUNT_U8    ? solve_pixels<COUNT_U8>
+                 : job.stack.type == COUNT_U16 ? solve_pixels<COUNT_U16>
+                                               : solve_pixels<COUNT_F32>;
+    solve(ws->lane, job, exposures, *phase, *modulation);
+    return true;
+}
+
 bool gpu_phase_survey(const workspace *ws, const frame *given, float fringe, phase_survey *survey,
                       struct error *err)
 {

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "optics/backend/demodulation.h"
 #include "optics/backend/image_ops.h"
 #include "optics/backend/unwrapping.h"
 
@@ -20,6 +21,11 @@ struct shifted_run {
 };
 
 struct phase_ops {
+    /* The stack is in the host's memory, where it must stay until the next wait. The phase is in
+     * turns. */
+    bool (*demodulate)(const struct workspace *ws, const struct demodulation *job,
+                       const struct patch *phase, const struct patch *modulation,
+                       struct error *err);
     bool (*survey)(const struct workspace *ws, const struct frame *frame, float fringe,
                    struct phase_survey *survey, struct error *err);
     bool (*clear)(const struct workspace *ws, void *memory, size_t bytes, struct error *err);
@@ -34,7 +40,7 @@ struct phase_ops {
                   const struct shifted_run *runs, int count, struct error *err);
 };
 
-#define PHASE_OPS(X) X(survey) X(clear) X(pass) X(link) X(gather) X(shift)
+#define PHASE_OPS(X) X(demodulate) X(survey) X(clear) X(pass) X(link) X(gather) X(shift)
 #define PHASE_OP_TYPE(name) __typeof__(*((struct phase_ops *)NULL)->name)
 
 extern const struct phase_ops cpu_phase_ops;

@@ -30,6 +30,7 @@
       "The input can be read in two ways, and an option must say which")                           \
     X(DECODER_FAILED, "decoder_failed", 422, "The file crashed its decoder, or took too long")     \
     X(NOT_HEIGHTS, "not_heights", 422, "The values are wrapped phase, or of another type")         \
+    X(NO_FRINGES, "no_fringes", 422, "The frames hold no fringes whose phase can be found")        \
     X(NO_VALID_PIXELS, "no_valid_pixels", 422, "No pixel takes part in the fit")                   \
     X(TOO_FEW_PIXELS, "too_few_pixels", 422, "Too few pixels take part for the terms")             \
     X(ILL_CONDITIONED, "ill_conditioned", 422, "The pixels cannot tell the terms apart")           \

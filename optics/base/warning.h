@@ -46,6 +46,13 @@
     X(NO_RELIEF, "no_relief", ON_HEIGHTS, "Every height is the same",                              \
       "Save the map with more digits, or in a smaller unit")                                       \
     /* Its phase */ \
+    X(PRINT_THROUGH, "print_through", ON_HEIGHTS, "The fringes may show in the heights", \
+      "Lower the exposure, give the camera's gamma, steady the bench, or tilt in more fringes") \
+    X(LOW_CONTRAST, "low_contrast", ON_HEIGHTS, \
+      "The modulation is so weak that flicker could pass for it", \
+      "Check that the fringes move, and match the two beams") \
+    X(SIGN_UNKNOWN, "sign_unknown", ON_SIGN, "Nothing settles which way an interferogram's heights point", \
+      "Give signed steps that you have checked once on a known part, or sign") \
     X(PHASE_BREAKS, "phase_breaks", ON_HEIGHTS, \
       "After unwrapping, some neighbours are over half a fringe apart", \
       "Measure again with fewer fringes or more light, or mask the noisy patch") \
@@ -173,6 +180,7 @@ enum bearing {
     ON_BANDS = 1 << 8,
     ON_APERTURE = 1 << 9, /* its size and its coverage */
 
+    ON_SIGN = 1 << 10, /* any limit that negated heights could meet otherwise */
     ON_FIT = ON_RESIDUAL | ON_COEFFICIENTS,
     ON_FORM = ON_COEFFICIENTS | ON_SAG | ON_FIGURE | ON_SEIDEL,
     ON_HEIGHTS = ON_APERTURE - 1,

@@ -159,3 +159,47 @@ int bitmask_largest_square(const struct bitmask *mask, double aspect, int most)
     free(centres);
     return fits;
 }
+
+/* For each of 64 pixels, the two bits of a count up to three. */
+struct tally {
+    uint64_t ones, twos;
+};
+
+static struct tally tally_of(uint64_t a, uint64_t b, uint64_t c)
+{
+    return (struct tally){a ^ b ^ c, (a & b) | (c & (a ^ b))};
+}
+
+/* Counts down the columns of a word. Those off the mask are clear. */
+static struct tally tally_down(const struct bitmask *mask, int row, int word)
+{
+    if (word == mask->stride)
+        return (struct tally){0};
+    return tally_of(row > 0 ? bitmask_row(mask, row - 1)[word] : 0, bitmask_row(mask, row)[word],
+                    row + 1 < mask->height ? bitmask_row(mask, row + 1)[word] : 0);
+}
+
+static struct tally tally_across(uint64_t left, uint64_t own, uint64_t right)
+{
+    return tally_of(own << 1 | left >> 63, own, own >> 1 | right << 63);
+}
+
+bool bitmask_majority(struct bitmask *mask)
+{
+    struct bitmask *before = bitmask_copy(mask);
+    for (int row = 0; before && row < mask->height; row++) {
+        struct tally left = {0}, own = tally_down(before, row, 0);
+        for (int word = 0; word < mask->stride; word++) {
+            struct tally right = tally_down(before, row, word + 1),
+                         ones = tally_across(left.ones, own.ones, right.ones),
+                         twos = tally_across(left.twos, own.twos, right.twos);
+            uint64_t two = ones.twos ^ twos.ones, four = ones.twos & twos.ones;
+            bitmask_row(mask, row)[word] =
+                (four & twos.twos) | ((four | twos.twos) & (two | ones.ones));
+            left = own, own = right;
+        }
+    }
+    bool ok = before != NULL;
+    free(before);
+    return ok;
+}

@@ -14,6 +14,9 @@ bool bitmask_dilate(struct bitmask *mask, int passes);
 /* Dilates and then trims, as if the frame had no edge: no pixel is lost. */
 bool bitmask_close(struct bitmask *mask, int passes);
 
+/* Sets a pixel if five or more of the nine around it are set, and clears it otherwise. */
+bool bitmask_majority(struct bitmask *mask);
+
 /*
  * Keeps the pixels at the centre of a wholly set box. An even side reaches further right or down.
  */

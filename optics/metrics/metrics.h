@@ -19,7 +19,7 @@ enum metric {
 };
 
 enum stencil_kind { STENCIL_CENTRAL, STENCIL_SOBEL, STENCIL_SCHARR };
-enum { MOST_PSD_BANDS = MOST_NUMBERS / 2 };
+enum { MOST_PSD_BANDS = 16 };
 
 /* The light in which the part will work. */
 struct light {

@@ -1,8 +1,10 @@
 #include "optics/phase/regression.h"
 
+#include "optics/base/matrix.h"
 #include "optics/basis/term_values.h"
 #include "optics/fit/cholesky.h"
 
+#include <float.h>
 #include <string.h>
 
 #define RIDGE 1e-10
@@ -33,10 +35,19 @@ VECTORISED void regression_add(struct regression *regression, const double *row,
     }
 }
 
+void regression_of_columns(struct regression *regression, const double *columns, int apart,
+                           int count, int rows)
+{
+    struct matrix_view all = {columns, count + 1, apart};
+    multiply_rows(all, all, rows, 1, regression->gram[0], REGRESSORS);
+    regression->count = count;
+    memcpy(regression->right, regression->gram[count], count * sizeof *regression->right);
+}
+
 double *regression_solve(const struct regression *regression, int count, double coeffs[REGRESSORS],
                          struct error *err)
 {
-    double gram[REGRESSORS][REGRESSORS], greatest = 1;
+    double gram[REGRESSORS][REGRESSORS], greatest = DBL_MIN / RIDGE;
     int positions[REGRESSORS];
     for (int i = 0; i < count; i++)
         greatest = fmax(greatest, regression->gram[i][i]);
@@ -64,4 +75,13 @@ double regression_leverage(const double *factor, int count, const double *row)
     memcpy(whitened, row, count * sizeof *row);
     cholesky_forward(factor, count, whitened);
     return dot(whitened, whitened, count);
+}
+
+bool regression_fit(const struct regression *regression, int count, double coeffs[REGRESSORS],
+                    struct error *err)
+{
+    double *factor = regression_solve(regression, count, coeffs, err);
+    bool ok = factor != NULL;
+    free(factor);
+    return ok;
 }

@@ -25,12 +25,21 @@ void polynomials_at(struct position at, struct bounds box, int degree, double *v
 /* A negative weight takes a row out again. */
 void regression_add(struct regression *regression, const double *row, double value, double weight);
 
+/* Starts anew, from `count` columns of regressors and then one of values, each `apart` from the
+ * last. */
+void regression_of_columns(struct regression *regression, const double *columns, int apart,
+                           int count, int rows);
+
 /*
  * Fits the first `count` regressors. A slight ridge holds those that the rows cannot tell apart.
  * Returns the Cholesky factor, for the caller to free, or NULL on failure.
  */
 double *regression_solve(const struct regression *regression, int count, double coeffs[REGRESSORS],
                          struct error *err);
+
+/* The same, for a caller that has no use for the factor. */
+bool regression_fit(const struct regression *regression, int count, double coeffs[REGRESSORS],
+                    struct error *err);
 
 /* The variance of a fitted row, for a variance of 1 in each value. */
 double regression_leverage(const double *factor, int count, const double *row);

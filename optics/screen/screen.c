@@ -289,7 +289,7 @@ bool screen_fitted(struct screening *screening, const struct analysis *analysis,
         return false;
     if (warning_raised(warnings, WARN_PHASE_BREAKS))
         return true;
-    if (has_relief(frame, fit_pupil(ws), probes))
+    if (!frame->pixels || has_relief(frame, fit_pupil(ws), probes))
         return screen_cliffs(screening, analysis, err);
     screen_doubt_relief(warnings);
     return true;

@@ -8,7 +8,8 @@
 #include "optics/screen/padding.h"
 
 struct screening {
-    const struct frame *frame; /* as it came, in the host's memory */
+    const struct frame
+        *frame; /* as it came, in the host's memory; an interferogram's has no pixels */
     bool finds_padding;
     bool allows_wrapped; /* with a doubt, and not a refusal */
     double fringe_nm;    /* the height of one fringe, or NaN */

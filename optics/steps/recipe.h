@@ -3,8 +3,9 @@
 #pragma once
 
 #include "optics/fit/fit.h"
+#include "optics/phase/interferogram.h"
 
-enum { MOST_NUMBERS = 32 };
+enum { MOST_NUMBERS = MOST_FRAMES };
 
 /* An option that is a list. */
 struct numbers {
@@ -36,11 +37,24 @@ struct cutoff {
     double mm, px;
 };
 
+/* How a camera's frames become phase. */
+struct fringes {
+    int kind; /* enum interferogram_kind, or below zero */
+    double step_deg;
+    struct numbers steps_deg, mosaic_deg;
+    double min_modulation;
+    int sign; /* 0 or less for none; else 2 x a Fringe term's position, less 1 if it is to be
+                 positive */
+    struct stack stack;
+    struct fringe_model recorded; /* as a stored result gives it; otherwise its count is 0 */
+};
+
 struct recipe {
     struct fit_spec fit;
     bool screens;        /* look for padding, wrapped phase and whole fringes */
     bool allows_wrapped; /* with a doubt, and not a refusal */
 
+    struct fringes fringes;
     bool wrapped; /* the heights are known only to whole fringes */
     struct correction corrections[CORRECTION_KINDS];
     struct numbers threshold_nm; /* the lowest and the highest height */
@@ -58,4 +72,9 @@ struct recipe {
 static inline bool cutoff_given(struct cutoff cutoff)
 {
     return cutoff.mm > 0 || cutoff.px > 0;
+}
+
+static inline bool has_fringes(const struct recipe *recipe)
+{
+    return recipe->fringes.kind > INTERFEROGRAM_NONE;
 }

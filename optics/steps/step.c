@@ -75,3 +75,12 @@ struct part part_unshaped(const struct part *part)
     fit_spec_plain(&plain.spec, TERMS_AUTO);
     return plain;
 }
+
+bool fit_ahead(struct workspace *ws, const struct recipe *recipe, const struct part *part,
+               struct part *fitted, struct error *err)
+{
+    bool reshapes = step_reshape.given(recipe);
+    *fitted = reshapes ? part_unshaped(part) : *part;
+    return reshapes ? fit_part(ws, fitted, NULL, err) != NULL
+                    : step_aperture.run(ws, recipe, part, fitted, &(struct report){0}, err);
+}

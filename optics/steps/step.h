@@ -7,7 +7,8 @@
 
 /* Every step, in the order in which they run. Each is defined as step_NAME in a file of its own. */
 /* clang-format off */
-#define STEPS(X) X(unwrap) X(subtract) X(threshold) X(reshape) X(aperture) X(clip) X(fill) X(filter) X(rescale)
+#define STEPS(X) \
+    X(demodulate) X(unwrap) X(sign) X(subtract) X(threshold) X(reshape) X(aperture) X(clip) X(fill) X(filter) X(rescale)
 /* clang-format on */
 
 /* The pipeline has work of its own between these; see optics/pipeline.c. */
@@ -37,6 +38,9 @@ struct report {
     struct phase_report {
         size_t breaks; /* in the whole frame, and once it has been screened, in the pupil */
         struct joining joining;
+        struct fringe_model model; /* its count is 0 unless the input is an interferogram */
+        struct fringe_quality quality;
+        bool sign_is_known; /* from the steps that were given */
     } phase;
     double level; /* the pixel value that the pipeline took off as a pedestal */
 
@@ -90,6 +94,10 @@ const struct fit_result *part_refit(struct workspace *ws, struct part *part, str
 /* The part without the options that refer to the grid it will be reshaped to, and with a plain fit.
  */
 struct part part_unshaped(const struct part *part);
+
+/* Fits the part as the aperture will, if that is on the camera's grid, and otherwise unshaped. */
+bool fit_ahead(struct workspace *ws, const struct recipe *recipe, const struct part *part,
+               struct part *fitted, struct error *err);
 
 /* If *err says that too few pixels are left, names the step as the cause. Returns false. */
 bool error_left_too_few(struct error *err, const char *step, const char *cure);

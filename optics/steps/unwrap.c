@@ -10,9 +10,12 @@
 /* Float32 no longer resolves a thousandth of a fringe at ten times this. */
 #define MOST_FRINGES 1000
 
+/* For each pixel. Pure noise has about three times as many. */
+#define MOST_BREAKS 0.1
+
 static bool given(const struct recipe *recipe)
 {
-    return recipe->wrapped;
+    return recipe->wrapped || has_fringes(recipe);
 }
 
 /* With a wrong unit, wavelength or wedge, each wrap would become a step that nothing shows. */
@@ -43,12 +46,10 @@ static bool check_span(const struct phase_survey *survey, double fringe, double 
 static bool join_pupil(struct workspace *ws, const struct recipe *recipe, struct part *part,
                        double fringe, struct report *report, struct error *err)
 {
-    struct part trial = step_reshape.given(recipe) ? part_unshaped(part) : *part;
+    struct part trial;
     struct map apart = part->map;
     struct joining *joining = &report->phase.joining;
-    if (!(step_reshape.given(recipe)
-              ? fit_part(ws, &trial, NULL, err) != NULL
-              : step_aperture.run(ws, recipe, part, &trial, &(struct report){0}, err)) ||
+    if (!fit_ahead(ws, recipe, part, &trial, err) ||
         !join_islands(ws, fit_pupil(ws)->mask, fringe, &part->map, joining, err))
         return false;
     if (part->map.serial != apart.serial)
@@ -75,13 +76,17 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
                          "wavelength; add wavelength_nm");
     if (!map_on_backend(ws, &in->map, &frame, err) ||
         !ws->backend->phase->survey(ws, &frame, (float)fringe, &survey, err) ||
-        !check_span(&survey, fringe, fringe_nm, err))
+        (!has_fringes(recipe) && !check_span(&survey, fringe, fringe_nm, err)))
         return false;
     if (survey.breaks > 0) {
         if (!unwrap_frame(ws, &frame, fringe, &image, &report->phase.breaks, err))
             return false;
         out->map = map_with_image(in->map, &image);
     }
+    if (has_fringes(recipe) && (double)report->phase.breaks > MOST_BREAKS * survey.pixels)
+        return error_set(err, ERR_NO_FRINGES,
+                         "the phase is noise from one pixel to the next; check that there are "
+                         "fringes, that they move, and that each is several pixels wide");
     return join_pupil(ws, recipe, out, fringe, report, err);
 }
 

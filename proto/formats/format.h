@@ -29,6 +29,10 @@ struct header {
     const char *format;
     struct samples samples;
     const uint8_t *data; /* within the file, or in memory from the reader */
+    /* For an interferogram: how many such frames there are; 0 counts as 1. They follow each other,
+     * or with `frames_vary_fastest`, a pixel's counts do. */
+    int frames;
+    bool frames_vary_fastest;
     bool bottom_up;
     int axes, points; /* it was read as these values of those options have it; or OPTION_UNSET */
     bool masked;      /* a mask that the file holds beside its heights was applied */
@@ -72,6 +76,11 @@ struct header {
         struct scatter scatter;
     } derivation;
 };
+
+static inline size_t header_bytes(const struct header *header)
+{
+    return samples_size(&header->samples) * max_int(header->frames, 1);
+}
 
 enum { MOST_OFFSET_PX = 100000 };
 #define LEAST_PIXEL_ASPECT 0.01

@@ -1,5 +1,6 @@
 #include "proto/formats/input.h"
 
+#include "proto/formats/counts.h"
 #include "proto/formats/derived.h"
 #include "proto/formats/scale.h"
 #include "proto/options/option.h"
@@ -40,18 +41,25 @@ static struct samples raw_samples(const struct input_options *options)
     };
 }
 
+static int raw_frames(const struct input_options *options)
+{
+    return is_interferogram(options) ? int_or(options->frames, 1) : 1;
+}
+
 bool input_check_length(const struct input_options *options, size_t length, struct error *err)
 {
     if (length == 0)
         return error_set(err, ERR_EMPTY_BODY,
                          "the body is empty; send a frame, with curl as --data-binary @FILE");
     struct samples raw = raw_samples(options);
-    return options->width == OPTION_UNSET || length == samples_size(&raw) ||
+    int frames = raw_frames(options);
+    return options->width == OPTION_UNSET || length == frames * samples_size(&raw) ||
            error_set(
                err, ERR_LENGTH_MISMATCH,
                "width=%d, height=%d and dtype=%s make %zu bytes, but the body has %zu; check all "
-               "three, and with curl use --data-binary",
-               raw.width, raw.height, sample_types[raw.type].name, samples_size(&raw), length);
+               "three%s, and with curl use --data-binary",
+               raw.width, raw.height, sample_types[raw.type].name, frames * samples_size(&raw),
+               length, options->interferogram == INTERFEROGRAM_STACK ? " and frames" : "");
 }
 
 static void describe_raw(struct input *input, struct bytes bytes)
@@ -60,6 +68,7 @@ static void describe_raw(struct input *input, struct bytes bytes)
     input->header = header_blank("raw");
     input->header.samples = raw_samples(options);
     input->header.data = bytes.data;
+    input->header.frames = raw_frames(options);
     options->height = input->header.samples.height;
     options->dtype = input->header.samples.type;
     options->byte_order = int_or(options->byte_order, ORDER_LITTLE);
@@ -76,6 +85,7 @@ static void drop_idle_options(struct input *input, struct warnings *warnings)
         {&options->dtype, "dtype", "raw"},
         {&options->byte_order, "byte_order", "raw"},
         {&options->layout, "layout", "raw"},
+        {&options->frames, "frames", "raw"},
         {&options->decimal, "decimal", "csv"},
         {&options->skip_rows, "skip_rows", "csv"},
         {&options->skip_columns, "skip_columns", "csv"},
@@ -170,9 +180,9 @@ bool input_describe(struct reader *reader, struct bytes bytes, struct input *inp
     struct header *header = &input->header;
     struct input_options *in_force = &input->in_force;
     *in_force = *options;
-    if (format_matches(&format_average, bytes) ||
-        format_matches(&format_derived, bytes)) /* a profile's shape was for the maps in it */
-        in_force->width = in_force->height = OPTION_UNSET;
+    /* A profile's shape, and its kind of interferogram, were for the maps in such a one. */
+    if (format_matches(&format_average, bytes) || format_matches(&format_derived, bytes))
+        in_force->width = in_force->height = in_force->interferogram = OPTION_UNSET;
     if (!input_check_length(in_force, bytes.size, err))
         return false;
     if (in_force->width != OPTION_UNSET)
@@ -182,7 +192,8 @@ bool input_describe(struct reader *reader, struct bytes bytes, struct input *inp
     drop_idle_options(input, warnings);
     if (header->derivation.history.derived)
         describe_derived(in_force, derived_noun(header), warnings);
-    if (!scale_resolve(input, warnings, err))
+    if ((is_interferogram(in_force) && !counts_describe(reader, input, err)) ||
+        !scale_resolve(input, warnings, err))
         return false;
     resolve_offset(input);
     if (!options->recorded) /* a result that gives no pixel size was made without one */
@@ -193,13 +204,15 @@ bool input_describe(struct reader *reader, struct bytes bytes, struct input *inp
         options->recorded ? in_force->points : int_or(header->points, in_force->points);
     in_force->file_mask = header->masked ? FILE_MASK_APPLY : in_force->file_mask;
     in_force->origin = int_or(in_force->origin, header->bottom_up ? ORIGIN_BOTTOM : ORIGIN_TOP);
+    input->stack.bottom_up = in_force->origin == ORIGIN_BOTTOM;
     if (isfinite(in_force->invalid) && isnan(invalid_sample(input))) {
         warning_add(warnings, WARN_OPTION_IGNORED,
                     "invalid=%.10g is not a value that %s pixels can hold", options->invalid,
                     sample_types[header->samples.type].name);
         in_force->invalid = NAN;
     }
-    return in_force->recorded || in_force->unscaled || check_not_integers(input, err);
+    return in_force->recorded || in_force->unscaled || is_interferogram(in_force) ||
+           check_not_integers(input, err);
 }
 
 struct grid input_grid(const struct input *input)
@@ -247,7 +260,9 @@ size_t input_decoded_size(const struct input *input)
     bool usable = samples->type == SAMPLE_F32 && !samples->big_endian && !samples->by_columns &&
                   (uintptr_t)header->data % alignof(float) == 0 && isnan(header->marker) &&
                   header->no_data_from == FRAME_NO_DATA_FROM;
-    return usable ? 0 : sizeof(float) * samples->width * samples->height;
+    return usable || is_interferogram(&input->in_force)
+               ? 0
+               : sizeof(float) * samples->width * samples->height;
 }
 
 static struct sample_rules rules_at(const struct input *input, double level)
@@ -272,6 +287,8 @@ bool input_decode(const struct input *input, double level, float *decoded, struc
         .offset_nm = input->zero_nm,
         .scale_nm = input->scale_nm,
     };
+    if (is_interferogram(&input->in_force))
+        return false;
     if (input_decoded_size(input) == 0) {
         frame->pixels = (const float *)header->data;
         frame->marker = (float)rules.markers[0];

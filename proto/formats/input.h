@@ -8,6 +8,7 @@ struct input {
     struct header header;
     struct input_options in_force; /* what applies is set, and nothing else */
     double scale_nm, zero_nm;      /* height = zero + scale * sample */
+    struct stack stack;            /* of an interferogram */
     double wedge;                  /* the height for each nm of optical path; NaN when unknown */
 };
 
@@ -35,7 +36,8 @@ size_t input_decoded_size(const struct input *input);
 
 /*
  * The frame borrows `decoded`, or the samples when it needs none. `level` is a stored value to take
- * off before rounding to float32. Returns whether that rounding lost anything.
+ * off before rounding to float32. Returns whether that rounding lost anything. An interferogram's
+ * frame gets no pixels.
  */
 bool input_decode(const struct input *input, double level, float *decoded, struct frame *frame);
 

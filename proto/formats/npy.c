@@ -119,7 +119,8 @@ static bool read_sides(const long long sides[2], struct samples *samples, struct
     return true;
 }
 
-static bool read_shape(struct dictionary *dictionary, struct samples *samples, struct error *err)
+static bool read_shape(struct dictionary *dictionary, bool is_stack, struct header *header,
+                       struct error *err)
 {
     /* Axes of length 1 do not change the order in memory. */
     long long *shape = dictionary->shape;
@@ -127,12 +128,21 @@ static bool read_shape(struct dictionary *dictionary, struct samples *samples, s
     for (int i = 0; i < dictionary->axes; i++)
         if (shape[i] != 1 || axes + dictionary->axes - i <= 2)
             shape[axes++] = shape[i];
-    if (axes != 2)
+    if (axes == 3 && is_stack) {
+        if (shape[0] > MOST_FRAMES)
+            return error_set(
+                err, ERR_BAD_SHAPE,
+                "as (frames, rows, columns), the array has %lld frames; a stack takes %d to %d",
+                shape[0], LEAST_FRAMES, MOST_FRAMES);
+        header->frames = (int)*shape++;
+        header->frames_vary_fastest = dictionary->fortran_order;
+    } else if (axes != 2) {
         return error_set(
             err, ERR_BAD_SHAPE,
-            "the .npy array is %d-dimensional; a frame has 2 dimensions, rows and columns",
-            dictionary->axes);
-    return read_sides(shape, samples, err);
+            "the .npy array is %d-dimensional; a frame has 2 dimensions, rows and columns%s",
+            dictionary->axes, axes == 3 ? "; for a camera's frames, add interferogram=stack" : "");
+    }
+    return read_sides(shape, &header->samples, err);
 }
 
 /* Gives *array what follows the header. */
@@ -199,16 +209,16 @@ static bool check_length(const struct dictionary *dictionary, const struct sampl
 static bool read_file(struct reader *reader, struct bytes bytes, struct header *header,
                       struct error *err)
 {
-    (void)reader;
     struct dictionary dictionary;
     struct bytes array;
     if (!read_header(bytes, &dictionary, &header->samples, &array, err) ||
-        !read_shape(&dictionary, &header->samples, err))
+        !read_shape(&dictionary, reader->options->interferogram == INTERFEROGRAM_STACK, header,
+                    err))
         return false;
     header->data = array.data;
     for (int i = 0; (header->located = dictionary.located) && i < 2; i++)
         header->offset_px[i] = (int)dictionary.offset_px[i];
-    return check_length(&dictionary, &header->samples, 0, array.size, err);
+    return check_length(&dictionary, &header->samples, header->frames, array.size, err);
 }
 
 const struct format format_npy = {"npy", SIGNED(SIGNATURE), .read = read_file};

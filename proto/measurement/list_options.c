@@ -60,9 +60,15 @@ static bool parse_transform(const struct option_def *option, const char *text, v
     return count == 6 || count == 9;
 }
 
+static bool parse_list(const struct option_def *option, const char *text, void *field)
+{
+    return parse_numbers(option, text, ",", field) > 0;
+}
+
 static bool parse_bands(const struct option_def *option, const char *text, void *field)
 {
-    return parse_numbers(option, text, "-,", field) > 0 && pairs_ascend(field);
+    int count = parse_numbers(option, text, "-,", field);
+    return count > 0 && count <= 2 * MOST_PSD_BANDS && pairs_ascend(field);
 }
 
 static void describe_bands(const struct option_def *option, FILE *out)
@@ -80,6 +86,7 @@ const struct option_type
     option_place = {parse_pair, NUMBERS, .values = "none, or COLUMN,ROW"},
     option_transform = {parse_transform, NUMBERS,
                         .values = "none, or the 6 or 9 entries of a matrix, row after row"},
+    option_angles = {parse_list, NUMBERS, .values = "none, or a list of degrees"},
     option_bands = {parse_bands, NUMBERS, .describe = describe_bands};
 
 static bool parse_rectangle(const struct option_def *option, const char *text, void *field)

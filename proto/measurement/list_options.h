@@ -7,7 +7,7 @@
 
 /* These fill a struct numbers, which is empty when unset. */
 extern const struct option_type option_range, option_sides, option_place, option_transform,
-    option_bands;
+    option_angles, option_bands;
 
 extern const struct option_type option_rectangle; /* struct rectangle */
 extern const struct option_type option_aperture;  /* struct aperture */

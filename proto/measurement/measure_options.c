@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define PVQ_PERCENT 99.8
+#define MIN_MODULATION 0.35
 
 const char *const precision_names[] = {"auto", "mixed", "double"};
 const char *const normalization_names[] = {"peak", "rms"};
@@ -17,6 +18,12 @@ static const char *const axes[] = {"plain", "mirrored", "swapped"};
 static const char *const points[] = {"grid", "scattered"};
 static const char *const file_masks[] = {"apply", "ignore"};
 static const char *const origins[] = {"top", "bottom"};
+static const char *const interferograms[] = {"none", "stack", "mosaic"};
+#define SIGNS(term) "positive-" term, "negative-" term
+static const char *const signs[] = {
+    "none",          SIGNS("tilt-x"),        SIGNS("tilt-y"),
+    SIGNS("power"),  SIGNS("astigmatism-0"), SIGNS("astigmatism-45"),
+    SIGNS("coma-x"), SIGNS("coma-y"),        SIGNS("spherical")};
 static const char *const islands[] = {"all", "largest", "auto"};
 const char *const flip_names[] = {"left-right", "top-bottom"};
 static const char *const filters[] = {"gaussian", "box", "median"};
@@ -91,6 +98,22 @@ static const struct option_def measure_rows[] = {
      .help = "Row pitch over column pitch; the file's own, else 1"},
     {"invert", &option_boolean, AT(input.invert), "false",
      .help = "Negate the heights"},
+    {"interferogram", &option_keyword, AT(input.interferogram), NULL, KEYWORDS(interferograms),
+     .help = "The body is a camera's fringes, and not heights: phase-shifted frames, or one from a 2 x 2 polarisation camera"},
+    {"frames", &option_integer, AT(input.frames), NULL, .min = 1, .max = MOST_FRAMES,
+     .help = "Raw pixels: how many frames a stack has"},
+    {"gamma", &option_number, AT(input.gamma), NULL, .min = 0.2, .max = 3,
+     .help = "The camera's counts to this power are proportional to the light; 1 unless given, and about 2.2 for sRGB"},
+    {"step_deg", &option_amount, AT(recipe.fringes.step_deg), NULL, .min = -360, .max = 360,
+     .help = "A stack's nominal step of phase from each frame to the next. Its sign is that of the heights"},
+    {"steps_deg", &option_angles, AT(recipe.fringes.steps_deg), NULL, .min = -1e5, .max = 1e5,
+     .help = "The same, as each frame's own shift of phase"},
+    {"mosaic_deg", &option_angles, AT(recipe.fringes.mosaic_deg), NULL, .min = -360, .max = 360,
+     .help = "The shifts of a mosaic's first 2 x 2 cell, row after row; 180,90,270,0 with an unknown sign unless given"},
+    {"sign", &option_keyword, AT(recipe.fringes.sign), NULL, KEYWORDS(signs),
+     .help = "The known sign of one term of an interferogram's heights, which settles theirs"},
+    {"min_modulation", &option_number, AT(recipe.fringes.min_modulation), NULL, .min = 0.01, .max = 0.9,
+     .help = "An interferogram's pixel has data if its modulation is this share of the pupil's median; 0.35 unless given"},
     {"wrapped", &option_boolean, AT(recipe.wrapped), "false", .step = &step_unwrap,
      .help = "The map is wrapped phase, in any unit, and is to be unwrapped"},
     {"reference", &option_text, AT(reference), NULL, .max = RESOURCE_NAME_MAX + 1 + FLAT_NAME_MAX, .step = &step_subtract,
@@ -284,6 +307,8 @@ static bool complete_steps_and_metrics(struct measure_options *options, struct e
         return error_set(err, ERR_BAD_OPTION,
                          "transform leaves the inscribed circle no circle; use aperture=auto, or "
                          "give one on the new grid");
+    if (is_interferogram(&options->input) && isnan(recipe->fringes.min_modulation))
+        recipe->fringes.min_modulation = MIN_MODULATION;
     if (step_filter.given(recipe) && recipe->filter == OPTION_UNSET)
         recipe->filter = FILTER_GAUSSIAN;
     if ((step_filter.given(recipe) || metrics->slope_lowpass_mm > 0) &&
@@ -410,12 +435,21 @@ bool measure_options_check_frame(const struct measure_options *options, struct g
     const struct recipe *recipe = &options->recipe;
     const struct metric_spec *metrics = &options->metrics;
     bool filtered = step_filter.given(recipe), sloped = metric_wanted(metrics, METRIC_SLOPE);
+    const struct fringes *fringes = &recipe->fringes;
     bool stored = !basis_is_built_in(options->basis);
     double pixel_mm = grid.pixel_mm;
     const struct {
         bool idle;
         const char *message;
     } qualifiers[] = {
+        {(fringes->step_deg != 0 || fringes->steps_deg.count > 0) &&
+             fringes->kind != INTERFEROGRAM_STACK,
+         "step_deg and steps_deg need interferogram=stack"},
+        {fringes->mosaic_deg.count > 0 && fringes->kind != INTERFEROGRAM_MOSAIC,
+         "mosaic_deg needs interferogram=mosaic"},
+        {(fringes->sign > 0 || !isnan(options->input.gamma) || !isnan(fringes->min_modulation)) &&
+             !has_fringes(recipe),
+         "sign, gamma and min_modulation need an interferogram"},
         {recipe->filter != OPTION_UNSET && !filtered,
          "filter needs a low-pass or high-pass cut-off"},
         {recipe->border != OPTION_UNSET && !filtered && metrics->slope_lowpass_mm == 0,

@@ -1,5 +1,6 @@
 #include "proto/measurement/recorded.h"
 #include "proto/formats/history_json.h"
+#include "proto/measurement/phase_json.h"
 
 /*
  * What the measurement worked out for itself, such as padding. What a result omits did not apply.
@@ -24,6 +25,7 @@ static void read_found(json_t *result, struct measure_options *options)
     json_unpack(outline, "{s[ii]}", "mask_at_px", &pupil->mask_shift.columns,
                 &pupil->mask_shift.rows);
     pupil->shares_after_trim = !outline;
+    phase_read_model(json_object_get(result, "phase"), &options->recipe.fringes.recorded);
     for (int kind = 0; kind < CORRECTION_KINDS; kind++) {
         json_t *scale = json_object_get(scales, correction_names[kind]);
         options->correction_scales[kind] = scale ? json_number_value(scale) : 1;

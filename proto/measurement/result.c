@@ -1,6 +1,7 @@
 #include "proto/measurement/result.h"
 
 #include "proto/formats/derived.h"
+#include "proto/measurement/phase_json.h"
 #include "proto/options/timestamp.h"
 #include "proto/options/warnings.h"
 
@@ -87,14 +88,6 @@ static json_t *conditioning_json(const struct map *map, const struct report *rep
         object = json_merge(object, json_pack(count->values[1] ? "{s[II]}" : "{sI}", count->name,
             (json_int_t)count->values[0], (json_int_t)count->values[1]));
     return object;
-}
-
-static json_t *phase_json(const struct phase_report *phase)
-{
-    return json_pack("{sI si si}",
-        "breaks", (json_int_t)phase->breaks,
-        "islands", phase->joining.islands,
-        "unjoined_islands", phase->joining.unsure);
 }
 
 /* Where the terms are orthonormal, if that is not the whole circle. */
@@ -226,7 +219,7 @@ char *result_body(const struct result *result, const struct provenance *provenan
         "timing", timing_json(result));
     if (*in_force.reference || *in_force.subtract)
         figures = json_merge(figures, corrections_json(result));
-    if (in_force.recipe.wrapped)
+    if (step_unwrap.given(&in_force.recipe))
         figures = json_merge(figures, json_pack("{so}", "phase", phase_json(&result->report.phase)));
     if (recipe_step_with(&in_force.recipe, STEP_CONDITIONS))
         figures = json_merge(figures, json_pack("{so}", "conditioning", conditioning_json(&result->part.map, &result->report)));

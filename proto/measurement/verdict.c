@@ -174,7 +174,8 @@ static enum verdict_outcome judge_one(const struct limit *limit, const struct me
                                       struct verdict *verdict)
 {
     char text[PATH_TEXT_SIZE];
-    warning_set doubts = warnings_bearing_on(warnings, limit->named->group);
+    warning_set doubts = warnings_bearing_on(
+        warnings, limit->named->group | (limit->named->has_sign && !limit->absolute ? ON_SIGN : 0));
     if (!isfinite(value_of(limit, found))) {
         /* It bears on this line alone, and not on the rest of its group. */
         warning_add_on(warnings, WARN_NO_VALUE, 0, "%s has no value on these pixels",

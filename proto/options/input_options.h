@@ -1,6 +1,7 @@
 /* What a caller says of a frame's bytes. */
 #pragma once
 
+#include "optics/phase/interferogram.h"
 #include "optics/screen/padding.h"
 
 enum { ORDER_LITTLE, ORDER_BIG };
@@ -28,6 +29,8 @@ struct input_options {
     int width, height, dtype, byte_order, layout;
     int decimal, skip_rows, skip_columns, empty_rows, axes, points;
     int image, file_mask;
+    int interferogram, frames; /* the first is an enum interferogram_kind */
+    double gamma;
     int unit, default_unit, quantity;
     double wavelength_nm, wedge, pixel_mm, pixel_aspect;
     int origin;
@@ -46,3 +49,8 @@ struct input_options {
     bool wrapped;   /* it matters in any unit here too, as it gives the size of a fringe */
     bool unscaled;  /* the values are not heights, as in a mask, so no unit applies */
 };
+
+static inline bool is_interferogram(const struct input_options *options)
+{
+    return options->interferogram > INTERFEROGRAM_NONE;
+}

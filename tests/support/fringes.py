@@ -1,6 +1,10 @@
 """Parts whose phase is known, in fringes, and what an interferometer would make of them."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
+from scipy import ndimage
 
 from support.oracle import Array
 
@@ -42,3 +46,48 @@ def wrong_pixels(found: Array, truth: Array) -> int:
     """Those over half a fringe from the truth, once the commonest whole number is taken off."""
     turns = np.rint(found - truth)[np.isfinite(found)]
     return int((turns != np.median(turns)).sum())
+
+
+def camera(
+    phase: Array,
+    steps_deg: Array,
+    seed: int = 0,
+    noise: float = 1,
+    exposure: float = 1,
+    step_error: float = 0,
+    piston: float = 0,
+    tilt: float = 0,
+    flicker: float = 0,
+    gamma: float = 1,
+) -> Array:
+    """Frames of 8 bits under uneven light. Piston and tilt are radians RMS, and noise is counts.
+
+    The modulation is 90 counts at the brightest, and an exposure over 1.2 saturates. A step may
+    be a whole map.
+    """
+    random = np.random.default_rng(seed)
+    x, y = (0.9 * each for each in places(*phase.shape))
+    speckle = ndimage.gaussian_filter(random.normal(size=phase.shape), 2)
+    light = np.exp(-0.7 * (x * x + (y + 0.1) ** 2)) * (1 + 0.03 * speckle / speckle.std())
+    frames = []
+    for step in np.radians(steps_deg):
+        shake = random.normal(size=4) * [piston, tilt, tilt, flicker]
+        angle = 2 * np.pi * phase + step * (1 + step_error) + shake[0] + shake[1] * x + shake[2] * y
+        level = np.nan_to_num(115 + 90 * np.cos(angle), nan=30) * light * exposure * (1 + shake[3])
+        frames.append(255 * (level / 255) ** (1 / gamma) + noise * random.normal(size=phase.shape))
+    return np.asarray(np.clip(np.rint(frames), 0, 255), np.uint8)
+
+
+def mosaic(phase: Array, cell_deg: Sequence[float] = (180, 90, 270, 0), **keys: Any) -> Array:
+    rows, columns = np.indices(phase.shape)
+    return np.asarray(
+        camera(phase, np.reshape(cell_deg, (2, 2))[None, rows % 2, columns % 2], **keys)[0]
+    )
+
+
+def error_mf(found: Array, truth: Array) -> float:
+    """The RMS of the difference less its plane, in thousandths of a fringe."""
+    both = np.isfinite(found + truth)
+    plane = np.column_stack([np.ones(both.sum()), *np.nonzero(both)])
+    left = (found - truth)[both]
+    return 1e3 * float(np.std(left - plane @ np.linalg.lstsq(plane, left, rcond=None)[0]))

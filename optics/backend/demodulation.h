@@ -1,0 +1,181 @@
+/*
+ * From a camera's counts to the phase and the modulation at one pixel, for both back ends.
+ *
+ *     count = gain (bias + modulation cos(phase + step + tilt_x x + tilt_y y))
+ *
+ * Each pixel has a bias, a modulation and a phase; each frame has the rest. Angles are in turns.
+ */
+#pragma once
+
+#include "optics/backend/turns.h"
+#include "optics/map/patch.h"
+
+#include <stdint.h>
+
+enum { LEAST_FRAMES = 3, MOST_FRAMES = 64 };
+
+/* Below this, a pixel's usable steps are too alike to give its phase. Even steps give 1. */
+#define LEAST_POSEDNESS 0.05F
+
+enum count_type { COUNT_U8, COUNT_U16, COUNT_F32 };
+
+/* A camera's frames, one after another, in rows. Someone else owns the counts. */
+struct stack {
+    const void *counts;
+    enum count_type type;
+    int width, height, frames;
+    bool bottom_up;
+    float full_scale; /* counts from here up are saturated */
+};
+
+struct exposure {
+    float step, tilt_x, tilt_y, per_gain; /* the last is 1 / gain */
+};
+
+struct demodulation {
+    struct stack stack;
+    bool is_mosaic; /* one frame, with the first four steps in each 2 x 2 cell, in their stored
+                       order */
+    struct exposure exposures[MOST_FRAMES];
+};
+
+struct fringe {
+    float bias, modulation, phase, posedness;
+    float misfit; /* the mean square of what the model leaves */
+};
+
+SHARED_INLINE size_t stack_bytes(const struct stack *stack)
+{
+    return (size_t)stack->width * stack->height * stack->frames << stack->type;
+}
+
+SHARED_INLINE int stored_row(const struct stack *stack, int row)
+{
+    return stack->bottom_up ? stack->height - 1 - row : row;
+}
+
+/* The type is apart from the stack so that a caller can make it a constant. */
+SHARED_INLINE float count_at(const struct stack *stack, enum count_type type, int frame, int row,
+                             int column)
+{
+    size_t at = ((size_t)frame * stack->height + stored_row(stack, row)) * stack->width + column;
+    return type == COUNT_U8    ? (float)((const uint8_t *)stack->counts)[at]
+           : type == COUNT_U16 ? (float)((const uint16_t *)stack->counts)[at]
+                               : ((const float *)stack->counts)[at];
+}
+
+/* x and y run from -1 to 1 across the frame, with y up. */
+SHARED_INLINE float stack_x(const struct stack *stack, int column)
+{
+    return (float)(2 * column + 1 - stack->width) * (1.0F / (float)stack->width);
+}
+
+SHARED_INLINE float stack_y(const struct stack *stack, int row)
+{
+    return (float)(stack->height - 1 - 2 * row) * (1.0F / (float)stack->height);
+}
+
+SHARED_INLINE float shift_at(struct exposure exposure, float x, float y)
+{
+    return exposure.step + exposure.tilt_x * x + exposure.tilt_y * y;
+}
+
+/* False for NaN too. */
+SHARED_INLINE bool is_usable(float count, float full_scale)
+{
+    return fabsf(count) < full_scale;
+}
+
+/* The sums for a least-squares fit of level = bias + a u + b v, over a pixel's usable frames. */
+enum { SUM_1, SUM_U, SUM_V, SUM_UU, SUM_UV, SUM_L, SUM_LU, SUM_LV, SUM_LL, FRINGE_SUMS };
+
+/* The sums lie `apart`, so that a CPU can keep each in an array of its own. */
+SHARED_INLINE void fringe_add(float *sums, ptrdiff_t apart, float count, float full_scale,
+                              struct exposure exposure, float x, float y)
+{
+    bool usable = is_usable(count, full_scale);
+    float weight = usable ? 1.0F : 0.0F, level = usable ? count * exposure.per_gain : 0,
+          shift = shift_at(exposure, x, y), u = weight * turn_cosine(shift),
+          v = -weight * turn_sine(shift);
+    sums[SUM_1 * apart] += weight;
+    sums[SUM_U * apart] += u;
+    sums[SUM_V * apart] += v;
+    sums[SUM_UU * apart] += u * u;
+    sums[SUM_UV * apart] += u * v;
+    sums[SUM_L * apart] += level;
+    sums[SUM_LU * apart] += level * u;
+    sums[SUM_LV * apart] += level * v;
+    sums[SUM_LL * apart] += level * level;
+}
+
+SHARED_INLINE struct fringe fringe_solve(const float *sums, ptrdiff_t apart)
+{
+    float count = sums[SUM_1 * apart], each = 1 / (count > 0 ? count : 1),
+          u = sums[SUM_U * apart] * each, v = sums[SUM_V * apart] * each,
+          level = sums[SUM_L * apart] * each;
+    float uu = sums[SUM_UU * apart] * each - u * u, uv = sums[SUM_UV * apart] * each - u * v,
+          vv = 1 - sums[SUM_UU * apart] * each - v * v,
+          lu = sums[SUM_LU * apart] * each - level * u,
+          lv = sums[SUM_LV * apart] * each - level * v;
+    float determinant = uu * vv - uv * uv, trace = uu + vv;
+    bool solvable = (count >= LEAST_FRAMES) & (determinant > 1e-6F);
+    float scale = solvable ? 1 / determinant : 0, a = (vv * lu - uv * lv) * scale,
+          b = (uu * lv - uv * lu) * scale;
+    return (struct fringe){level - a * u - b * v, sqrtf(a * a + b * b), turn_of(a, b),
+                           solvable ? 4 * determinant / trace : 0,
+                           sums[SUM_LL * apart] * each - level * level - a * lu - b * lv};
+}
+
+/* The cosines and sines of a mosaic's steps. */
+struct cell {
+    float u[4], v[4];
+};
+
+SHARED_INLINE struct cell cell_of(const struct demodulation *job)
+{
+    struct cell cell;
+    for (int i = 0; i < 4; i++) {
+        cell.u[i] = turn_cosine(job->exposures[i].step);
+        cell.v[i] = -turn_sine(job->exposures[i].step);
+    }
+    return cell;
+}
+
+/*
+ * For a pixel that is not on the frame's edge. Each step's mean around it is that of one, two or
+ * four of its nine, which all lie evenly about it, so that a slope shifts no phase.
+ */
+SHARED_INLINE struct fringe mosaic_solve(const struct stack *stack, enum count_type type,
+                                         const struct cell *cell, int row, int column)
+{
+    float means[4] = {0}, a = 0, b = 0;
+    bool usable = true, odd = column & 1;
+    UNROLLED
+    for (int i = 0; i < 9; i++) {
+        int down = i / 3 - 1, across = i % 3 - 1;
+        float count = count_at(stack, type, 0, row + down, column + across);
+        usable &= is_usable(count, stack->full_scale);
+        means[2 * (down & 1) + (across & 1)] += count * (down ? 0.5F : 1) * (across ? 0.5F : 1);
+    }
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
+        int own = i ^ 2 * (stored_row(stack, row) & 1);
+        float u = cell->u[own], v = cell->v[own], other_u = cell->u[own ^ 1],
+              other_v = cell->v[own ^ 1];
+        a += means[i] * (odd ? other_u : u);
+        b += means[i] * (odd ? other_v : v);
+    }
+    return (struct fringe){(means[0] + means[1] + means[2] + means[3]) / 4,
+                           sqrtf(a * a + b * b) / 2, turn_of(a, b), usable ? 1.0F : 0.0F, 0};
+}
+
+/* What the images hold: no phase where it is ill posed, and no modulation that is not a number. */
+SHARED_INLINE float phase_shown(struct fringe fringe)
+{
+    return fringe.posedness > LEAST_POSEDNESS ? fringe.phase : NAN;
+}
+
+SHARED_INLINE float modulation_shown(struct fringe fringe)
+{
+    return fringe.modulation > 0 ? fringe.modulation : 0;
+}

@@ -1,0 +1,27 @@
+/* What a user says of a camera's frames, and what is found out about them. */
+#pragma once
+
+#include "optics/backend/demodulation.h"
+
+enum interferogram_kind { INTERFEROGRAM_NONE, INTERFEROGRAM_STACK, INTERFEROGRAM_MOSAIC };
+
+/* All that decides the phase and the mask. A result records it, in these units. */
+struct fringe_model {
+    struct frame_model {
+        double step_deg, tilt_x_deg, tilt_y_deg,
+            gain;          /* the tilts are from the centre to the edge */
+    } frames[MOST_FRAMES]; /* or a mosaic's four steps */
+    int count;
+    double full_scale;
+    double least_modulation; /* of the mask */
+    bool flipped;            /* the phase is negated, to give a term its stated sign */
+};
+
+/* From sampled pixels. docs/fringes.md says what each means. */
+struct fringe_quality {
+    double contrast, misfit, ripple_rad, diversity, spread;
+    bool calibrated;
+};
+
+struct demodulation demodulation_of(const struct stack *stack, bool is_mosaic,
+                                    const struct fringe_model *model);
