@@ -48,6 +48,8 @@
     /* Its phase */ \
     X(PRINT_THROUGH, "print_through", ON_HEIGHTS, "The fringes may show in the heights", \
       "Lower the exposure, give the camera's gamma, steady the bench, or tilt in more fringes") \
+    X(PHASE_LOST, "phase_lost", ON_ALL, "Some of the part is saturated, or its steps are too alike", \
+      "Lower the exposure, steady the bench, or take more frames") \
     X(LOW_CONTRAST, "low_contrast", ON_HEIGHTS, \
       "The modulation is so weak that flicker could pass for it", \
       "Check that the fringes move, and match the two beams") \

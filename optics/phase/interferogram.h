@@ -20,6 +20,7 @@ struct fringe_model {
 /* From sampled pixels. docs/fringes.md says what each means. */
 struct fringe_quality {
     double contrast, misfit, ripple_rad, diversity, spread;
+    double lost; /* the share that has no phase, though its counts vary */
     bool calibrated;
 };
 

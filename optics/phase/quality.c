@@ -9,6 +9,12 @@
 #define MOST_MISFIT 0.5
 #define MOST_MISFIT_OF_FEW_FRINGES 0.05
 #define MOST_RIPPLE_RAD 0.04
+#define MOST_LOST 0.02
+
+/* With few fringes, simulated stacks that were shaken by more erred by up to 20 thousandths of one.
+ */
+#define MOST_TILT_DEG 25
+#define MOST_TILT_OF_FOUR_FRAMES_DEG 5
 
 /* A lamp that flickers over still fringes gives a steady phase, and about its own share as
  * contrast. */
@@ -45,6 +51,18 @@ VECTORISED static void fill_columns(struct fringe_samples *samples)
                 waves[wave / 2][i] * samples->polynomials[1 + wave % 2][i];
 }
 
+/* In dense fringes a mosaic ripples at twice the phase, with a sign that alternates from pixel to
+ * pixel. */
+static void fill_mosaic_columns(struct fringe_samples *samples)
+{
+    double (*waves)[FRINGE_SAMPLES] = samples->columns + LIGHT_TERMS;
+    for (int wave = 0; wave < 6; wave++)
+        for (int i = 0, axes = 1 + wave / 2; i < samples->count; i++) {
+            int odd = (samples->places[i].column & axes) ^ (samples->places[i].row & axes >> 1);
+            waves[WAVE_TERMS - 1 - wave][i] = (1 - 2 * (odd & 1)) * waves[2 + wave % 2][i];
+        }
+}
+
 /* Twice the least variance of any mix of the low waves, once the lighting has taken what it can. */
 static bool find_diversity(const struct regression *regression, const double *light,
                            double *diversity, struct error *err)
@@ -76,6 +94,8 @@ static bool find_ripple(struct fringe_samples *samples, struct fringe_quality *q
     if (!samples_smooth(samples, samples->modulation, LIGHT_TERMS, samples->smooth_modulation, err))
         return false;
     fill_columns(samples);
+    if (samples->is_mosaic)
+        fill_mosaic_columns(samples);
     regression_of_columns(regression, samples->columns[0], FRINGE_SAMPLES, ALL_TERMS,
                           samples->count);
     double *light = regression_solve(regression, LIGHT_TERMS, smooth, err),
@@ -116,20 +136,32 @@ bool quality_measure(struct fringe_samples *samples, const struct fringe_model *
                          samples->is_mosaic ? "" : ", or take steps that go round a fringe");
     quality->misfit =
         samples->stack.frames > LEAST_FRAMES ? sqrt(fmax(squares, 0) / posed) / modulation : 0;
+    int kept = 0; /* with some room, as the samples were chosen by a rougher measure */
+    for (int i = 0; i < samples->count; i++)
+        kept += !isnan(samples->phase[i]) &&
+                samples->modulation[i] > 0.7 * samples->min_modulation * modulation;
+    quality->lost = 1 - (double)kept / samples->count;
     quality->contrast = modulation / fmax(samples_median(samples, samples->bias), modulation);
     return find_ripple(samples, quality, err);
 }
 
-bool quality_judge(const struct fringe_samples *samples, const struct fringe_quality *quality,
-                   struct warnings *warnings, struct error *err)
+bool quality_judge(const struct fringe_samples *samples, const struct fringe_model *model,
+                   const struct fringe_quality *quality, struct warnings *warnings,
+                   struct error *err)
 {
     bool few_fringes = quality->diversity <= ENOUGH_DIVERSITY;
+    double tilt_deg = 0;
+    for (int i = 0; i < model->count; i++)
+        tilt_deg = fmax(tilt_deg, hypot(model->frames[i].tilt_x_deg, model->frames[i].tilt_y_deg));
     if (quality->misfit > MOST_MISFIT)
         return error_set(err, ERR_NO_FRINGES,
                          "the frames are not fringes at any steps near these: what is left is %.2g "
                          "of the modulation; check "
                          "that there are fringes, that they move, and the frames' order",
                          quality->misfit);
+    if (quality->lost > MOST_LOST)
+        warning_add(warnings, WARN_PHASE_LOST,
+                    "%.2g%% of the pixels whose counts vary have no phase", 100 * quality->lost);
     if (quality->contrast < LEAST_CONTRAST)
         warning_add(warnings, WARN_LOW_CONTRAST, "the modulation is only %.2g of the mean count",
                     quality->contrast);
@@ -142,6 +174,12 @@ bool quality_judge(const struct fringe_samples *samples, const struct fringe_qua
                     "the steps leave %.2g of the modulation unexplained, and there are too few "
                     "fringes to correct them",
                     quality->misfit);
+    else if (few_fringes &&
+             tilt_deg > (model->count > 4 ? MOST_TILT_DEG : MOST_TILT_OF_FOUR_FRAMES_DEG))
+        warning_add(warnings, WARN_PRINT_THROUGH,
+                    "vibration tilts a frame by %.0f degrees of phase, and there are too few "
+                    "fringes to tell that from the figure",
+                    tilt_deg);
     else if (few_fringes && samples->stack.frames == LEAST_FRAMES)
         warning_add(warnings, WARN_PRINT_THROUGH,
                     "three frames with so few fringes cannot show whether the steps are right");

@@ -79,7 +79,7 @@ static bool fit_samples(const struct recipe *recipe, struct fringe_samples *samp
     model->full_scale = samples->stack.full_scale;
     if (!(is_mosaic(recipe) ? quality_measure(samples, model, &phase->quality, err)
                             : self_calibrate(samples, model, &phase->quality, err)) ||
-        !quality_judge(samples, &phase->quality, &report->warnings, err))
+        !quality_judge(samples, model, &phase->quality, &report->warnings, err))
         return false;
     model->least_modulation =
         samples->min_modulation * samples_median(samples, samples->modulation);

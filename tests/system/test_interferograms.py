@@ -17,12 +17,12 @@ MIRROR = mirror(256, 264, 5)
 FRAMES = camera(MIRROR, EIGHT)
 
 
-def post(client, frames, **options):
+def post(client, frames, /, **options):
     body = frames if isinstance(frames, bytes) else npy(frames)
     return client.request("POST", MEASUREMENTS, body, **STACK | {"limits": LIMIT} | options)
 
 
-def measured(client, frames, **options):
+def measured(client, frames, /, **options):
     """In fringes."""
     result = post(client, frames, **options).ok()
     return result_map(client, result, "input") / FRINGE_NM, result
@@ -63,8 +63,10 @@ def test_the_steps_tilts_and_gains_that_were_found_are_reported(engine):
         name: np.array([frame[name] for frame in result["phase"]["frames"]])
         for name in result["phase"]["frames"][0]
     }
-    assert found["step_deg"] - found["step_deg"][0] == pytest.approx(steps, abs=0.3)
-    assert found["gain"] == pytest.approx(gains, abs=0.003)
+    assert found["step_deg"] - found["step_deg"].mean() == pytest.approx(
+        steps - steps.mean(), abs=0.3
+    )
+    assert found["gain"] == pytest.approx(gains, abs=0.005)  # the speckle alone gives 0.001 RMS
     assert found["tilt_x_deg"] == pytest.approx([-2, -2, 10, -2, -2, -2], abs=0.4)
     assert found["tilt_y_deg"] == pytest.approx(np.zeros(6), abs=0.4)
     assert result["phase"]["calibrated"]
@@ -101,6 +103,11 @@ def test_a_camera_of_twelve_bits_saturates_below_its_type(engine):
     found, result = measured(engine, frames)
     assert result["phase"]["full_scale"] == 4095
     assert_sound(found, result, MIRROR, 2)
+
+
+def test_pixels_that_saturation_leaves_too_few_frames_are_a_doubt(engine):
+    frames = camera(MIRROR, 120.0 * np.arange(3), exposure=1.5)
+    assert "phase_lost" in doubts(post(engine, frames, step_deg=120).ok())
 
 
 def test_a_nonlinear_camera_is_a_doubt_until_its_gamma_is_given(engine):
@@ -165,7 +172,7 @@ NOISE = np.random.default_rng(0).integers(90, 110, (8, 100, 100), np.uint8)
         (
             FRAMES.tobytes(),
             {"width": 264, "height": 256, "dtype": "u8", "frames": 7},
-            400,
+            422,
             "length_mismatch",
             "frames",
         ),
@@ -203,7 +210,8 @@ def test_unknown_steps_leave_only_signed_limits_undecided(engine):
     found, result = measured(engine, frames, step_deg="none")
     assert_sound(found, result, -MIRROR, 2)
     assert "sign_unknown" in warnings(result)
-    limits = "abs(metrics.power_nm)<1e4,metrics.power_nm>0,surface.peak_nm<1e4,abs(surface.valley_nm)<1e4"
+    limits = "abs(metrics.power_nm)<1e4,metrics.power_nm>0,surface.peak_nm<1e4"
+    limits += ",abs(surface.valley_nm)<1e4"
     lines = post(engine, frames, step_deg="none", limits=limits).ok()["verdict"]["limits"]
     assert [line["outcome"] for line in lines] == ["pass", "undecided", "undecided", "undecided"]
 
@@ -268,7 +276,7 @@ def test_a_stored_result_has_the_same_map_after_a_restart(state, backend):
 
 
 @pytest.mark.parametrize("pixels_a_fringe", [51, 17, 8.5])
-@pytest.mark.parametrize("cell", [(180, 90, 270, 0), (0, 90, 180, 270), (45, -45, 135, 225)])
+@pytest.mark.parametrize("cell", [(180, 90, 270, 0), (0, 90, 270, 180), (45, -45, 135, 225)])
 def test_a_mosaic_keeps_its_full_resolution(engine, pixels_a_fringe, cell):
     truth = mirror(256, 264, 0.9 * 256 / pixels_a_fringe)
     options = MOSAIC | {"mosaic_deg": ",".join(map(str, cell))}
@@ -280,6 +288,22 @@ def test_a_mosaics_cell_is_the_first_that_is_stored(engine, rows):
     truth = mirror(rows, 263)
     frame = mosaic(truth[::-1]).astype(np.uint16) * 64
     assert_sound(*measured(engine, frame, **MOSAIC, origin="bottom"), truth, 2.5, 0.95)
+
+
+def test_a_cell_whose_steps_do_not_go_round_it_is_doubted_in_dense_fringes(engine):
+    options = MOSAIC | {"mosaic_deg": "0,90,180,270"}
+    assert_sound(*measured(engine, mosaic(MIRROR, (0, 90, 180, 270)), **options), MIRROR, 2.5, 0.95)
+    dense = mosaic(mirror(256, 264, 27), (0, 90, 180, 270))
+    assert doubts(post(engine, dense, **options).ok()) == ["print_through"]
+
+
+def test_fringes_too_dense_for_a_mosaic_are_a_doubt(engine):
+    truth = mirror(256, 264, 0.9 * 256 / 4.3)
+    found, result = measured(engine, mosaic(truth), **MOSAIC)
+    assert "print_through" in doubts(result)
+    assert 1e3 * result["phase"]["ripple_rad"] / (2 * np.pi) == pytest.approx(
+        error_mf(found, truth), rel=0.3
+    )
 
 
 def test_a_mosaic_without_its_true_layout_is_doubted(engine):

@@ -49,6 +49,24 @@ static void trim_equals_that_many_single_passes(void **state)
     }
 }
 
+static void the_majority_is_five_of_nine(void **state)
+{
+    (void)state;
+    for (int width = 255; width <= 257; width++) {
+        struct bitmask *before = random_mask(width, 40, 0.55), *wanted = bitmask_copy(before);
+        for (int i = 0; i < width * 40; i++) {
+            int count = 0;
+            for (int near = 0; near < 9; near++)
+                count += bitmask_holds(before, i / width + near / 3 - 1, i % width + near % 3 - 1);
+            set(wanted, i / width, i % width, count >= 5);
+        }
+        assert_true(bitmask_majority(before));
+        assert_true(bitmask_equal(before, wanted));
+        free(before);
+        free(wanted);
+    }
+}
+
 static void runs_cover_exactly_the_set_pixels(void **state)
 {
     (void)state;
@@ -193,6 +211,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trim_equals_that_many_single_passes),
+        cmocka_unit_test(the_majority_is_five_of_nine),
         cmocka_unit_test(runs_cover_exactly_the_set_pixels),
         cmocka_unit_test(corners_do_not_join_islands),
         cmocka_unit_test(the_enclosing_circle_is_the_smallest),

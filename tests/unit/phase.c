@@ -1,6 +1,6 @@
 /*
- * Holds a back end's unwrapping to the CPU's on one thread, to the bit, and its forest to one that
- * is grown an edge at a time. Usage: phase auto|cuda [SEED [ROUNDS]].
+ * Holds a back end's demodulation and unwrapping to the CPU's on one thread, to the bit, and its
+ * forest to one that is grown an edge at a time. Usage: phase auto|cuda [SEED [ROUNDS]].
  */
 #include "tests/unit/sides.h"
 
@@ -186,6 +186,45 @@ static void unwrapping_agrees_to_the_bit(void **state)
     }
 }
 
+static void demodulation_agrees_to_the_bit(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < rounds * COUNT_OF(shapes); i++) {
+        int width = shapes[i % COUNT_OF(shapes)][0], height = shapes[i % COUNT_OF(shapes)][1];
+        struct demodulation job = {
+            {NULL, pick(3), width, height, LEAST_FRAMES + pick(6), pick(2), 240},
+            .is_mosaic = !pick(3)};
+        void *counts = malloc(stack_bytes(&job.stack));
+        for (size_t at = 0; at < stack_bytes(&job.stack) >> job.stack.type; at++)
+            if (job.stack.type == COUNT_F32)
+                ((float *)counts)[at] = pick(50) ? (float)between(-10, 250) : NAN;
+            else if (job.stack.type == COUNT_U16)
+                ((uint16_t *)counts)[at] = pick(256);
+            else
+                ((uint8_t *)counts)[at] = pick(256);
+        job.stack.counts = counts;
+        for (int k = 0; k < MOST_FRAMES; k++)
+            job.exposures[k] =
+                (struct exposure){(float)between(-0.5, 0.5), (float)between(-0.1, 0.1),
+                                  (float)between(-0.1, 0.1), (float)between(0.9, 1.1)};
+        const float *found[SIDES][2];
+        for (int which = 0; which < SIDES; which++) {
+            struct workspace *ws = &sides[which].ws;
+            struct patch phase, modulation;
+            assert_true(image_alloc(ws, width, height, &phase, &err));
+            assert_true(image_alloc(ws, width, height, &modulation, &err));
+            assert_true(ws->backend->phase->demodulate(ws, &job, &phase, &modulation, &err));
+            found[which][0] = fetched(&sides[which], phase.pixels, width, height);
+            found[which][1] = fetched(&sides[which], modulation.pixels, width, height);
+        }
+        for (int image = 0; image < 2; image++)
+            assert_same_floats(found[TESTED][image], found[PLAIN][image], (size_t)width * height);
+        for (int side = 0; side < SIDES; side++)
+            end_task(&sides[side]);
+        free(counts);
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (!sides_open(argc, argv))
@@ -200,6 +239,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(turn_functions_are_as_right_as_they_say),
         cmocka_unit_test(the_forest_is_the_least),
         cmocka_unit_test(unwrapping_agrees_to_the_bit),
+        cmocka_unit_test(demodulation_agrees_to_the_bit),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     for (int i = 0; i < SIDES; i++)
