@@ -129,14 +129,18 @@ SHARED_INLINE struct fringe fringe_solve(const float *sums, ptrdiff_t apart)
 /* The cosines and sines of a mosaic's steps. */
 struct cell {
     float u[4], v[4];
+    int opposite; /* the step that is half a turn from the first */
 };
 
 SHARED_INLINE struct cell cell_of(const struct demodulation *job)
 {
     struct cell cell;
+    cell.opposite = 3;
     for (int i = 0; i < 4; i++) {
         cell.u[i] = turn_cosine(job->exposures[i].step);
         cell.v[i] = -turn_sine(job->exposures[i].step);
+        if (cell.u[i] * cell.u[0] + cell.v[i] * cell.v[0] < -0.5F)
+            cell.opposite = i;
     }
     return cell;
 }
@@ -165,8 +169,15 @@ SHARED_INLINE struct fringe mosaic_solve(const struct stack *stack, enum count_t
         a += means[i] * (odd ? other_u : u);
         b += means[i] * (odd ? other_v : v);
     }
-    return (struct fringe){(means[0] + means[1] + means[2] + means[3]) / 4,
-                           sqrtf(a * a + b * b) / 2, turn_of(a, b), usable ? 1.0F : 0.0F, 0};
+    /* Each pair of opposite steps must have the same mean. */
+    float bias = (means[0] + means[1] + means[2] + means[3]) / 4,
+          left = (means[0] + (cell->opposite == 3   ? means[3]
+                              : cell->opposite == 2 ? means[2]
+                                                    : means[1])) /
+                     2 -
+                 bias;
+    return (struct fringe){bias, sqrtf(a * a + b * b) / 2, turn_of(a, b), usable ? 1.0F : 0.0F,
+                           left * left};
 }
 
 /* What the images hold: no phase where it is ill posed, and no modulation that is not a number. */

@@ -1,5 +1,5 @@
 /*
- * What unwrapping does at one pixel, for both back ends; docs/engine.md has the method.
+ * What unwrapping does at one pixel, for both back ends; docs/fringes.md has the method.
  *
  * A phase here is a 16-bit integer, with 65536 to a fringe. The passes work on planes of 32-bit
  * words, most of which hold two such halves. A plane has a margin of zeros all round, so that a

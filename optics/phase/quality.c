@@ -8,6 +8,7 @@
 
 #define MOST_MISFIT 0.5
 #define MOST_MISFIT_OF_FEW_FRINGES 0.05
+#define MOST_MISFIT_OF_MOSAIC 0.2
 #define MOST_RIPPLE_RAD 0.04
 #define MOST_LOST 0.02
 
@@ -134,12 +135,11 @@ bool quality_measure(struct fringe_samples *samples, const struct fringe_model *
                          samples->is_mosaic ? "they are saturated"
                                             : "they are saturated or the steps are too alike",
                          samples->is_mosaic ? "" : ", or take steps that go round a fringe");
-    quality->misfit =
-        samples->stack.frames > LEAST_FRAMES ? sqrt(fmax(squares, 0) / posed) / modulation : 0;
-    int kept = 0; /* with some room, as the samples were chosen by a rougher measure */
+    quality->misfit = model->count > LEAST_FRAMES ? sqrt(fmax(squares, 0) / posed) / modulation : 0;
+    int kept = 0;
     for (int i = 0; i < samples->count; i++)
         kept += !isnan(samples->phase[i]) &&
-                samples->modulation[i] > 0.7 * samples->min_modulation * modulation;
+                samples->modulation[i] > samples->min_modulation * modulation;
     quality->lost = 1 - (double)kept / samples->count;
     quality->contrast = modulation / fmax(samples_median(samples, samples->bias), modulation);
     return find_ripple(samples, quality, err);
@@ -153,6 +153,12 @@ bool quality_judge(const struct fringe_samples *samples, const struct fringe_mod
     double tilt_deg = 0;
     for (int i = 0; i < model->count; i++)
         tilt_deg = fmax(tilt_deg, hypot(model->frames[i].tilt_x_deg, model->frames[i].tilt_y_deg));
+    if (samples->is_mosaic && quality->misfit > MOST_MISFIT_OF_MOSAIC)
+        return error_set(
+            err, ERR_NO_FRINGES,
+            "the frame is not a mosaic of fringes with these steps: what is left is %.2g of the "
+            "modulation; check mosaic_deg, and that the frame is raw and whole cells",
+            quality->misfit);
     if (quality->misfit > MOST_MISFIT)
         return error_set(err, ERR_NO_FRINGES,
                          "the frames are not fringes at any steps near these: what is left is %.2g "

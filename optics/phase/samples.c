@@ -6,6 +6,10 @@
 
 enum { FIRST_LOOK = 4096, MOST_TRIES = 64 * FRINGE_SAMPLES, LEAST_SAMPLES = 48 };
 
+/* Samples are so many times the mask's threshold, which keeps out stray fringes that just reach it.
+ */
+#define WELL_WITHIN 1.4
+
 /* So few of the first look may be hot pixels, and the pupil must have more. */
 enum { BRIGHTEST = 8 };
 
@@ -77,20 +81,25 @@ static struct position place_of(const struct stack *stack, uint32_t number)
                              1 + (int)(across * (stack->width - 2) >> 32)};
 }
 
-/* A measure of the modulation that needs no steps: how far the counts range. */
+/* A measure of the modulation that needs no steps: how far the counts vary. */
 static float swing_at(const struct fringe_samples *samples, const struct cell *cell,
                       struct position at)
 {
     const struct stack *stack = &samples->stack;
     if (samples->is_mosaic)
         return modulation_shown(mosaic_solve(stack, stack->type, cell, at.row, at.column));
-    float low = INFINITY, high = -INFINITY;
+    float first = 0, sum = 0, squares = 0;
+    int count = 0;
     for (int frame = 0; frame < stack->frames; frame++) {
-        float count = count_at(stack, stack->type, frame, at.row, at.column);
-        low = count < low ? count : low;
-        high = count > high ? count : high;
+        float value = count_at(stack, stack->type, frame, at.row, at.column);
+        if (!(fabsf(value) <= stack->full_scale))
+            continue;
+        first = count++ ? first : value;
+        sum += value - first;
+        squares += (value - first) * (value - first);
     }
-    return high > low && high - low < stack->full_scale ? high - low : 0;
+    float variance = squares - sum * sum / (float)max_int(count, 1);
+    return variance > 0 ? sqrtf(variance) : 0;
 }
 
 /* A camera of 12 bits saturates far below its 16-bit type. Counts then heap up at their greatest.
@@ -139,7 +148,8 @@ bool samples_choose(struct fringe_samples *samples, const struct fringe_model *m
     struct cell cell = cell_of(&job);
     for (int i = 0; i < FIRST_LOOK; i++)
         samples->sorted[i] = swing_at(samples, &cell, place_of(stack, i));
-    float least = (float)samples->min_modulation * pupil_level(samples->sorted, FIRST_LOOK);
+    float least = (float)fmin(WELL_WITHIN * samples->min_modulation, 0.95) *
+                  pupil_level(samples->sorted, FIRST_LOOK);
     samples->count = 0;
     for (int i = 0; i < MOST_TRIES && samples->count < FRINGE_SAMPLES; i++) {
         struct position at = place_of(stack, i);
@@ -171,7 +181,7 @@ void samples_solve(struct fringe_samples *samples, const struct fringe_model *mo
         samples->bias[i] = fringe.bias;
         samples->modulation[i] = modulation_shown(fringe);
         samples->phase[i] = phase_shown(fringe);
-        samples->misfit[i] = 0;
+        samples->misfit[i] = fringe.misfit;
     }
     for (int i = 0; !samples->is_mosaic && i < samples->count; i += FRINGE_BATCH)
         solve_pixels(&job,

@@ -59,6 +59,7 @@ def camera(
     tilt: float = 0,
     flicker: float = 0,
     gamma: float = 1,
+    speckle: float = 0.03,
 ) -> Array:
     """Frames of 8 bits under uneven light. Piston and tilt are radians RMS, and noise is counts.
 
@@ -67,8 +68,8 @@ def camera(
     """
     random = np.random.default_rng(seed)
     x, y = (0.9 * each for each in places(*phase.shape))
-    speckle = ndimage.gaussian_filter(random.normal(size=phase.shape), 2)
-    light = np.exp(-0.7 * (x * x + (y + 0.1) ** 2)) * (1 + 0.03 * speckle / speckle.std())
+    grain = ndimage.gaussian_filter(random.normal(size=phase.shape), 2)
+    light = np.exp(-0.7 * (x * x + (y + 0.1) ** 2)) * (1 + speckle * grain / grain.std())
     frames = []
     for step in np.radians(steps_deg):
         shake = random.normal(size=4) * [piston, tilt, tilt, flicker]

@@ -56,8 +56,8 @@ def test_any_number_of_shaken_frames(engine, count, step, most):
 def test_the_steps_tilts_and_gains_that_were_found_are_reported(engine):
     steps = np.array([0, 93, 150, 260, 340, 430.0])
     gains = np.array([1, 0.9, 1.1, 1, 1.05, 0.95])
-    frames = camera(MIRROR, steps).astype(np.float32) * gains[:, None, None]
-    frames[2] = camera(MIRROR + np.linspace(-1, 1, 264) * 12 / 360, steps)[2] * gains[2]
+    frames = camera(MIRROR, steps, speckle=0).astype(np.float32) * gains[:, None, None]
+    frames[2] = camera(MIRROR + np.linspace(-1, 1, 264) * 12 / 360, steps, speckle=0)[2] * gains[2]
     _, result = measured(engine, frames, step_deg="none", steps_deg="0,85,170,255,340,425")
     found = {
         name: np.array([frame[name] for frame in result["phase"]["frames"]])
@@ -66,7 +66,7 @@ def test_the_steps_tilts_and_gains_that_were_found_are_reported(engine):
     assert found["step_deg"] - found["step_deg"].mean() == pytest.approx(
         steps - steps.mean(), abs=0.3
     )
-    assert found["gain"] == pytest.approx(gains, abs=0.005)  # the speckle alone gives 0.001 RMS
+    assert found["gain"] == pytest.approx(gains, abs=0.003)
     assert found["tilt_x_deg"] == pytest.approx([-2, -2, 10, -2, -2, -2], abs=0.4)
     assert found["tilt_y_deg"] == pytest.approx(np.zeros(6), abs=0.4)
     assert result["phase"]["calibrated"]
@@ -306,9 +306,20 @@ def test_fringes_too_dense_for_a_mosaic_are_a_doubt(engine):
     )
 
 
-def test_a_mosaic_without_its_true_layout_is_doubted(engine):
-    scrambled = post(engine, mosaic(MIRROR, (90, 180, 270, 0)), **MOSAIC)
-    assert scrambled.status == 422 or "print_through" in doubts(scrambled.ok())
+@pytest.mark.parametrize("fringes", [0.2, 1, 5, 20])
+def test_a_scrambled_mosaic_never_passes(daemon, fringes):
+    for piston in np.arange(8) / 8:
+        reply = post(
+            daemon, mosaic(mirror(96, 96, fringes, 0.3) + piston, (90, 180, 270, 0)), **MOSAIC
+        )
+        assert (
+            "mosaic_deg" in reply.problem(422, "no_fringes")
+            if reply.status != 200
+            else doubts(reply.ok())
+        )
+
+
+def test_a_mosaic_without_its_layout_has_no_sign(engine):
     found, result = measured(engine, mosaic(MIRROR), **MOSAIC | {"mosaic_deg": "none"})
     assert error_mf(found, MIRROR) < 2.5
     assert "sign_unknown" in warnings(result)
