@@ -157,7 +157,8 @@ bool quality_judge(const struct fringe_samples *samples, const struct fringe_mod
         return error_set(
             err, ERR_NO_FRINGES,
             "the frame is not a mosaic of fringes with these steps: what is left is %.2g of the "
-            "modulation; check mosaic_deg, and that the frame is raw and whole cells",
+            "modulation; check mosaic_deg, that the frame is raw, and that each fringe is 8 pixels "
+            "wide",
             quality->misfit);
     if (quality->misfit > MOST_MISFIT)
         return error_set(err, ERR_NO_FRINGES,
