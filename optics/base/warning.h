@@ -50,6 +50,8 @@
       "Lower the exposure, give the camera's gamma, steady the bench, or tilt in more fringes") \
     X(PHASE_LOST, "phase_lost", ON_ALL, "Some of the part is saturated, or its steps are too alike", \
       "Lower the exposure, steady the bench, or take more frames") \
+    X(FAINT_FRINGES, "faint_fringes", ON_ALL, "Fringes too faint for the mask may be more of the part", \
+      "Lower min_modulation or even out the light; if they are stray, give the aperture") \
     X(LOW_CONTRAST, "low_contrast", ON_HEIGHTS, \
       "The modulation is so weak that flicker could pass for it", \
       "Check that the fringes move, and match the two beams") \

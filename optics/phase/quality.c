@@ -12,6 +12,10 @@
 #define MOST_RIPPLE_RAD 0.04
 #define MOST_LOST 0.02
 
+/* Of the counts. Calibration can then hide the ripple from the modulation, but not from the phase.
+ */
+#define MOST_BLACK 0.25
+
 /* With few fringes, simulated stacks that were shaken by more erred by up to 20 thousandths of one.
  */
 #define MOST_TILT_DEG 25
@@ -145,12 +149,21 @@ bool quality_measure(struct fringe_samples *samples, const struct fringe_model *
     return find_ripple(samples, quality, err);
 }
 
+static double black_share(const struct fringe_samples *samples)
+{
+    int black = 0;
+    for (int frame = 0; frame < samples->stack.frames; frame++)
+        for (int i = 0; i < samples->count; i++)
+            black += samples->counts[frame][i] == 0;
+    return (double)black / samples->stack.frames / samples->count;
+}
+
 bool quality_judge(const struct fringe_samples *samples, const struct fringe_model *model,
                    const struct fringe_quality *quality, struct warnings *warnings,
                    struct error *err)
 {
     bool few_fringes = quality->diversity <= ENOUGH_DIVERSITY;
-    double tilt_deg = 0;
+    double tilt_deg = 0, black = black_share(samples);
     for (int i = 0; i < model->count; i++)
         tilt_deg = fmax(tilt_deg, hypot(model->frames[i].tilt_x_deg, model->frames[i].tilt_y_deg));
     if (samples->is_mosaic && quality->misfit > MOST_MISFIT_OF_MOSAIC)
@@ -175,6 +188,11 @@ bool quality_judge(const struct fringe_samples *samples, const struct fringe_mod
         warning_add(warnings, WARN_PRINT_THROUGH,
                     "the fringes ripple the phase by about %.0f thousandths of a fringe RMS",
                     1e3 * quality->ripple_rad / (2 * M_PI));
+    else if (black > MOST_BLACK)
+        warning_add(warnings, WARN_PRINT_THROUGH,
+                    "%.0f%% of the counts are 0, so the dark fringes are clipped; raise the "
+                    "camera's black level",
+                    100 * black);
     else if (few_fringes && quality->misfit > MOST_MISFIT_OF_FEW_FRINGES)
         warning_add(warnings, WARN_PRINT_THROUGH,
                     "the steps leave %.2g of the modulation unexplained, and there are too few "

@@ -249,18 +249,41 @@ static bool screen_cliffs(struct screening *screening, const struct analysis *an
            check_jumps(screening, &search, may_step, warnings, err);
 }
 
+/* Where fringes narrow past two pixels, the unwrapped slope turns back by a whole fringe a pixel.
+ */
+static bool screen_folds(const struct screening *screening, const struct analysis *analysis,
+                         const struct frame *pupil, struct error *err)
+{
+    struct workspace *ws = analysis->ws;
+    struct bitmask *marks = bitmask_new(pupil->width, pupil->height);
+    float least = (float)(0.9 * screening->fringe_nm / fabs(pupil->scale_nm));
+    bool ok =
+        (marks || error_no_memory(err)) && ws->image->mark_cliffs(ws, pupil, least, marks, err);
+    size_t folds = ok ? bitmask_count(marks) : 0;
+    if (folds > 0)
+        warning_add(analysis->warnings, WARN_PHASE_BREAKS,
+                    "at %zu pixels the slope turns by a whole fringe, as where fringes are "
+                    "narrower than two pixels",
+                    folds);
+    free(marks);
+    return ok;
+}
+
 static bool screen_breaks(const struct screening *screening, const struct analysis *analysis,
                           struct error *err)
 {
     struct workspace *ws = analysis->ws;
     struct phase_survey survey;
     struct map pupil;
-    if (!screening->breaks || (*screening->breaks == 0 && !screening->has_islands))
+    bool may_fold = analysis->fit->residual.pv_nm > screening->fringe_nm / 4;
+    if (!screening->breaks || (*screening->breaks == 0 && !screening->has_islands && !may_fold))
         return true;
     if (!map_masked(ws, &analysis->part->map, fit_pupil(ws)->mask, &pupil, err) ||
         !ws->backend->phase->survey(ws, &pupil.frame,
                                     (float)(screening->fringe_nm / fabs(pupil.frame.scale_nm)),
                                     &survey, err))
+        return false;
+    if (survey.breaks == 0 && may_fold && !screen_folds(screening, analysis, &pupil.frame, err))
         return false;
     map_free(ws, &pupil);
     if ((*screening->breaks = survey.breaks) > 0)

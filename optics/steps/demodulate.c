@@ -11,6 +11,13 @@ static const double usual_mosaic_deg[] = {180, 90, 270, 0};
 /* A mosaic's phase is wrong where the nine pixels reach over the rim. */
 enum { MOSAIC_TRIM = 2 };
 
+/* At this share of the mask's threshold there are faint fringes; below it, phase is noise. */
+#define FAINT 0.5
+
+/* So many pixels of faint fringes are a sharp rim's blur. Beyond, this share is a doubt. */
+enum { RIM_BLUR = 2 };
+#define MOST_FAINT 0.02
+
 static bool is_mosaic(const struct recipe *recipe)
 {
     return recipe->fringes.kind == INTERFEROGRAM_MOSAIC;
@@ -111,16 +118,48 @@ static bool find_model(const struct workspace *ws, const struct recipe *recipe,
 }
 
 /* The majority is a 3 x 3 median of the modulation; an opening then takes off spurs. */
-static bool tidy_mask(struct bitmask *mask, int trim)
+static bool tidy_mask(struct bitmask *mask)
 {
     if (!bitmask_majority(mask))
         return false;
     bitmask_keep_centres(mask, 3, 3);
     bitmask_cover_boxes(mask, 3, 3);
-    if (!islands_drop_specks(mask))
+    return islands_drop_specks(mask);
+}
+
+/* Where the light fades, the threshold would set the part's size, and hide its edge. */
+static bool doubt_faint(const struct bitmask *mask, const struct bitmask *faint,
+                        struct warnings *warnings)
+{
+    struct bitmask *beyond = bitmask_copy(mask);
+    bool ok = beyond && bitmask_dilate(beyond, RIM_BLUR);
+    if (ok) {
+        bitmask_invert(beyond);
+        bitmask_intersect(beyond, faint);
+        bitmask_keep_centres(beyond, 3, 3);
+        bitmask_cover_boxes(beyond, 3, 3);
+        double share = (double)bitmask_count(beyond) / (double)bitmask_count(mask);
+        if (share > MOST_FAINT)
+            warning_add(warnings, WARN_FAINT_FRINGES,
+                        "fringes too faint for min_modulation cover another %.0f%% of the area "
+                        "that was measured",
+                        100 * share);
+    }
+    free(beyond);
+    return ok;
+}
+
+/* The median fills in dead pixels and dust, so each pixel must also have some fringes of its own.
+ */
+static bool finish_mask(const struct recipe *recipe, struct bitmask *mask,
+                        const struct bitmask *faint, struct warnings *warnings)
+{
+    bool sized = recipe->fit.plan.pupil.aperture.kind == APERTURE_GIVEN || recipe->diameter_mm > 0;
+    if (!tidy_mask(mask) || (!sized && !doubt_faint(mask, faint, warnings)))
         return false;
-    if (trim > 0)
-        bitmask_keep_centres(mask, 2 * trim + 1, 2 * trim + 1);
+    if (is_mosaic(recipe))
+        bitmask_keep_centres(mask, 2 * MOSAIC_TRIM + 1, 2 * MOSAIC_TRIM + 1);
+    bitmask_intersect(mask, faint);
     return true;
 }
 
@@ -134,17 +173,21 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
         return false;
     struct demodulation job = demodulation_of(&recipe->fringes.stack, is_mosaic(recipe), model);
     struct frame strength = patch_frame(&modulation), wrapped = patch_frame(&phase);
-    struct bitmask *mask = bitmask_new(wrapped.width, wrapped.height);
+    struct bitmask *mask = bitmask_new(wrapped.width, wrapped.height),
+                   *faint = bitmask_new(wrapped.width, wrapped.height);
     bool ok =
-        (mask || error_no_memory(err)) &&
+        ((mask && faint) || error_no_memory(err)) &&
         ws->backend->phase->demodulate(ws, &job, &phase, &modulation, err) &&
         ws->image->threshold_mask(ws, &strength, model->least_modulation, INFINITY, mask, err) &&
-        (tidy_mask(mask, is_mosaic(recipe) ? MOSAIC_TRIM : 0) || error_no_memory(err)) &&
+        ws->image->threshold_mask(ws, &strength, FAINT * model->least_modulation, INFINITY, faint,
+                                  err) &&
+        (finish_mask(recipe, mask, faint, &report->warnings) || error_no_memory(err)) &&
         (bitmask_count(mask) > 0 || error_set(err, ERR_NO_FRINGES,
                                               "only scattered pixels are modulated; check that "
                                               "there are fringes, and that they move")) &&
         ws->image->copy(ws, &wrapped, mask, &phase, err);
     free(mask);
+    free(faint);
     image_free(ws, &modulation);
     out->map = map_with_image(in->map, &phase);
     return ok;

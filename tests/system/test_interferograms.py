@@ -6,7 +6,16 @@ import pytest
 from support.daemon import MEASUREMENTS, Daemon
 from support.files import doubts, npy, numbers, warnings, zygo
 from support.flats import post_average, result_map
-from support.fringes import FRINGE_NM, WAVELENGTH_NM, camera, error_mf, mirror, mosaic, with_spider
+from support.fringes import (
+    FRINGE_NM,
+    WAVELENGTH_NM,
+    camera,
+    error_mf,
+    mirror,
+    mosaic,
+    places,
+    with_spider,
+)
 
 STACK = {"interferogram": "stack", "wavelength_nm": WAVELENGTH_NM, "step_deg": 45}
 MOSAIC = {"interferogram": "mosaic", "step_deg": "none", "mosaic_deg": "180,90,270,0"}
@@ -108,6 +117,28 @@ def test_a_camera_of_twelve_bits_saturates_below_its_type(engine):
 def test_pixels_that_saturation_leaves_too_few_frames_are_a_doubt(engine):
     frames = camera(MIRROR, 120.0 * np.arange(3), exposure=1.5)
     assert "phase_lost" in doubts(post(engine, frames, step_deg=120).ok())
+
+
+def test_dead_pixels_and_dust_have_no_height(engine):
+    frames = FRAMES.copy()
+    frames[:, 100, 100] = 200
+    frames[:, 120:122, 140:142] = np.random.default_rng(0).integers(8, 12, (8, 2, 2))
+    found, result = measured(engine, frames)
+    assert_sound(found, result, MIRROR, 2)
+    assert np.isnan(found[100, 100])
+    assert np.nanmax(found - MIRROR) - np.nanmin(found - MIRROR) < 0.02
+
+
+def test_a_rim_too_dim_for_the_mask_is_a_doubt(engine):
+    x, y = places(*MIRROR.shape)
+    frames = np.rint(FRAMES * np.exp(-1.9 * (x * x + y * y))).astype(np.uint8)
+    assert doubts(post(engine, frames).ok()) == ["faint_fringes"]
+    assert_sound(*measured(engine, frames, min_modulation=0.08), MIRROR, 3)
+
+
+def test_dark_fringes_that_are_clipped_are_a_doubt(engine):
+    frames = np.maximum(camera(MIRROR, 90.0 * np.arange(4)), 60) - 60
+    assert "print_through" in doubts(post(engine, frames, step_deg=90).ok())
 
 
 def test_a_nonlinear_camera_is_a_doubt_until_its_gamma_is_given(engine):

@@ -114,6 +114,15 @@ def test_a_map_that_does_not_wrap_at_one_fringe_is_refused(engine, stored, optio
     assert cause in post(engine, stored, **options).problem(422, "not_heights")
 
 
+@pytest.mark.parametrize(
+    ("power", "expected"), [(13, []), (15.5, ["phase_breaks"]), (18, ["phase_breaks"])]
+)
+def test_fringes_that_narrow_past_two_pixels_are_a_doubt(engine, power, expected):
+    x, y = places(128, 128)
+    truth = mirror(128, 128, 0, 0) + power * (x * x + y * y)
+    assert doubts(post(engine, wrap(truth), limits=LIMIT).ok()) == expected
+
+
 def test_it_needs_a_wavelength_and_some_pixels(engine):
     reply = engine.request("POST", MEASUREMENTS, npy(wrap(MIRROR)), unit="nm", wrapped=True)
     assert "wavelength_nm" in reply.problem(422, "ambiguous")
