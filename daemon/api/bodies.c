@@ -3,6 +3,7 @@
 #include "daemon/api/routes.h"
 #include "daemon/api/service.h"
 #include "daemon/maps/unpack.h"
+#include "proto/formats/bundle.h"
 #include "proto/formats/gzip.h"
 #include "proto/formats/multipart.h"
 
@@ -53,19 +54,37 @@ static bool inflate_body(struct request *request, struct error *err)
     return ok;
 }
 
-/* The file is copied, so that it is aligned, and is all that gets stored. */
+/* A profile is not looked up yet, and may be the one to say so. */
+static bool may_be_stack(const struct request *request)
+{
+    return request->route->body == BODY_FRAME && (settings_get(&request->query, "interferogram") ||
+                                                  settings_get(&request->query, "profile"));
+}
+
+/* The files are copied, so that they are aligned, and are all that gets stored. */
 static bool open_form(struct request *request, struct error *err)
 {
-    struct bytes body = buffer_bytes(request->body), file;
+    struct bytes body = buffer_bytes(request->body);
     struct pool_reader own = pool_reader_open(&request->service->loader, body);
-    if (!multipart_open(header_text(request, "Content-Type"), body, &file, &request->query, err))
+    struct form form;
+    if (!multipart_open(header_text(request, "Content-Type"), body, &form, &request->query, err))
         return false;
-    if (file.data == body.data)
+    if (form.files[0].data == body.data)
         return true;
-    void *copy = own.reader.take(&own.reader, file.size, err);
+    bool several = form.count > 1;
+    if (several && !may_be_stack(request))
+        return error_set(err, ERR_BAD_REQUEST,
+                         "the form holds %d files; send exactly one, with curl as -F file=@FILE, "
+                         "or to measure a camera's frames add interferogram=stack",
+                         form.count);
+    size_t size = several ? bundle_size(form.files, form.count) : form.files[0].size;
+    uint8_t *copy = own.reader.take(&own.reader, size, err), *places[MOST_FRAMES] = {copy};
     if (!copy)
         return false;
-    memcpy(copy, file.data, file.size);
+    if (several)
+        bundle_lay_out(STACK_SIGNATURE, form.files, form.count, copy, places);
+    for (int i = 0; i < form.count; i++)
+        memcpy(places[i], form.files[i].data, form.files[i].size);
     replace_body(request, own.buffers[0]);
     return true;
 }

@@ -9,5 +9,5 @@ bool body_is_wrapped(const struct request *request);
 /* Refuses a Content-Encoding that cannot be undone. */
 bool body_check_encoding(const struct request *request, struct error *err);
 
-/* Replaces the body with what it holds. A form's other fields become options. */
+/* Replaces the body with what it holds. A form's files become a stack, and its fields options. */
 bool body_unwrap(struct request *request, struct error *err);

@@ -1,6 +1,6 @@
 /*
- * What the format readers of flatd-decoder share. That process reads one file and exits, so nothing
- * in it is ever closed or freed.
+ * What the format readers of flatd-decoder share. That process reads one file and exits, so only
+ * what would add up over a stack's frames is ever closed or freed.
  */
 #pragma once
 

@@ -18,8 +18,22 @@ void fits_prepare(void)
     fits_init_cfitsio();
 }
 
-/* Goes to the image of this number. If there are not so many, gives how many there are. */
-static int seek_image(fitsfile *file, int wanted)
+fitsfile *fits_open_upload(const struct decoder_input *upload, struct error *err)
+{
+    /* The library keeps these addresses, and reads whole blocks even if the file ends sooner. */
+    static void *memory;
+    static size_t size;
+    memory = (void *)upload->file.data;
+    size = round_up(upload->file.size, BLOCK);
+    fitsfile *file;
+    int status = errno = 0;
+    return fits_open_memfile(&file, "frame", READONLY, &memory, &size, 0, NULL, &status) == 0 ||
+                   upload_refuse(upload, "its FITS header", err)
+               ? file
+               : NULL;
+}
+
+int fits_seek_image(fitsfile *file, int wanted)
 {
     int count = 0, kind, axes, status = 0;
     for (int unit = 1; count <= wanted && fits_movabs_hdu(file, unit, &kind, &status) == 0; unit++)
@@ -57,7 +71,9 @@ static bool read_image(const struct decoder_input *upload, fitsfile *file, bool 
         return upload_refuse(upload, "its FITS image's header", err);
     for (int axis = 2; axis < axes; axis++)
         if (axis >= MOST_AXES || shape[axis] != 1)
-            return error_set(err, ERR_BAD_SHAPE, "the FITS image is %d-dimensional; a frame has 2",
+            return error_set(err, ERR_BAD_SHAPE,
+                             "the FITS image is %d-dimensional; a frame has 2, and a camera's "
+                             "frames need interferogram=stack",
                              axes);
     bool compressed = fits_is_compressed_image(file, &status);
     if (!header_shape(header, types[type].type, (double)shape[0], (double)shape[1], err))
@@ -86,9 +102,9 @@ static const uint8_t *find_mask(const struct decoder_input *upload, fitsfile *fi
 {
     int status = 0;
     long shape[2], next[2];
-    seek_image(file, image);
+    fits_seek_image(file, image);
     if (fits_get_img_size(file, 2, shape, &status) != 0 ||
-        seek_image(file, image + 1) <= image + 1 ||
+        fits_seek_image(file, image + 1) <= image + 1 ||
         fits_get_img_size(file, 2, next, &status) != 0 || memcmp(shape, next, sizeof shape) != 0)
         return NULL;
     struct header mask = header_blank(NULL);
@@ -173,7 +189,7 @@ static bool choose(const struct decoder_input *upload, fitsfile *file, int *chos
     const struct input_options *options = upload->options;
     int may_extend = 0, count, last;
     fits_read_key(file, TLOGICAL, "EXTEND", &may_extend, NULL, &(int){0});
-    if ((count = seek_image(file, INT_MAX - 1)) == 0)
+    if ((count = fits_seek_image(file, INT_MAX - 1)) == 0)
         return error_set(err, ERR_BAD_SHAPE,
                          "the FITS file is truncated, or holds no image of 2 dimensions");
     if (format_applies_mask(options) &&
@@ -193,20 +209,15 @@ static bool choose(const struct decoder_input *upload, fitsfile *file, int *chos
 
 bool fits_read(const struct decoder_input *upload, struct header *header, struct error *err)
 {
-    /* The library keeps these addresses, and reads whole blocks even if the file ends sooner. */
-    static void *memory;
-    static size_t size;
-    memory = (void *)upload->file.data;
-    size = round_up(upload->file.size, BLOCK);
-    fitsfile *file;
-    int status = errno = 0, chosen;
+    int chosen;
     const uint8_t *marks = NULL;
-    if (fits_open_memfile(&file, "frame", READONLY, &memory, &size, 0, NULL, &status) != 0)
-        return upload_refuse(upload, "its FITS header", err);
+    fitsfile *file = fits_open_upload(upload, err);
+    if (!file)
+        return false;
     struct date of_file = fits_date(file);
     if (!choose(upload, file, &chosen, &marks, err))
         return false;
-    seek_image(file, chosen);
+    fits_seek_image(file, chosen);
     header->measured_at = fits_date(file);
     if (header->measured_at.kind == DATE_UNKNOWN)
         header->measured_at = of_file;

@@ -13,3 +13,9 @@ struct date fits_date(fitsfile *file);
 /* Leaves it to the caller to mirror the samples, if header->axes says so. */
 bool fits_describe(fitsfile *file, const struct input_options *options, struct header *header,
                    struct error *err);
+
+/* One file is open at a time. NULL on failure. */
+fitsfile *fits_open_upload(const struct decoder_input *upload, struct error *err);
+
+/* Goes to the image of this number. If there are not so many, gives how many there are. */
+int fits_seek_image(fitsfile *file, int wanted);

@@ -1,5 +1,5 @@
 /* flatd-decoder: the formats whose libraries a bad file can crash, away from the daemon. */
-#include "daemon/decoder/decoder.h"
+#include "daemon/decoder/camera/camera.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -94,6 +94,8 @@ static const struct {
 static bool read_upload(const struct decoder_input *upload, struct header *header,
                         struct error *err)
 {
+    if (is_interferogram(upload->options) && camera_reads(upload->file))
+        return camera_read(upload, header, err);
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         if (format_matches(readers[i].format, upload->file)) {
             *header = header_blank(readers[i].format->name);
@@ -142,8 +144,8 @@ int main(void)
         task.answer_size != sizeof answer)
         _exit(DECODER_MISMATCH);
     answer.ok = decode(&task, mapped, warm, &answer);
-    bool sent = send(&answer, sizeof answer) &&
-                (!answer.ok || answer.offset != SAMPLES_FOLLOW ||
-                 send(answer.header.data, samples_size(&answer.header.samples)));
+    bool sent =
+        send(&answer, sizeof answer) && (!answer.ok || answer.offset != SAMPLES_FOLLOW ||
+                                         send(answer.header.data, header_bytes(&answer.header)));
     _exit(sent ? EXIT_SUCCESS : EXIT_FAILURE);
 }

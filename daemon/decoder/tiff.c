@@ -1,10 +1,5 @@
 /* TIFF pages of one channel, of floats or of integers of 16 bits or more. */
-#include "daemon/decoder/decoder.h"
-
-#include <errno.h>
-#include <limits.h>
-#include <stdio.h>
-#include <tiffio.h>
+#include "daemon/decoder/tiff_file.h"
 
 enum {
     TAG_GEO_STEPS = 33550,
@@ -12,54 +7,6 @@ enum {
     TAG_GDAL_METADATA = 42112,
     TAG_GDAL_NODATA = 42113
 };
-
-static struct bytes file;
-static size_t position;
-
-/* The library passes over a tag or a page that it cannot read, and either may matter. */
-static bool damaged;
-
-static tmsize_t read_bytes(thandle_t handle, void *to, tmsize_t size)
-{
-    (void)handle;
-    if (position > file.size || (size_t)size > file.size - position) {
-        damaged = true;
-        return 0;
-    }
-    memcpy(to, file.data + position, size);
-    position += size;
-    return size;
-}
-
-static toff_t seek(thandle_t handle, toff_t offset, int whence)
-{
-    (void)handle;
-    return position = offset + (whence == SEEK_CUR ? position : whence == SEEK_END ? file.size : 0);
-}
-
-static toff_t file_size(thandle_t handle)
-{
-    (void)handle;
-    return file.size;
-}
-
-static int close_nothing(thandle_t handle)
-{
-    (void)handle;
-    return 0;
-}
-
-static unsigned short_tag(TIFF *tiff, uint32_t tag, uint16_t otherwise)
-{
-    TIFFGetField(tiff, tag, &otherwise);
-    return otherwise;
-}
-
-static uint32_t long_tag(TIFF *tiff, uint32_t tag, uint32_t otherwise)
-{
-    TIFFGetField(tiff, tag, &otherwise);
-    return otherwise;
-}
 
 /* A tag that this version of the library does not know comes with its length. */
 static struct slice text_tag(TIFF *tiff, uint32_t tag)
@@ -85,52 +32,32 @@ static struct slice value_after(struct slice text, const char *key)
     return value;
 }
 
-/* Goes to the page of this number, thumbnails apart. If there are not so many, gives how many. */
-static int seek_page(TIFF *tiff, int wanted)
-{
-    int count = 0;
-    for (bool more = TIFFSetDirectory(tiff, 0); more; more = TIFFReadDirectory(tiff)) {
-        count += !(long_tag(tiff, TIFFTAG_SUBFILETYPE, 0) & FILETYPE_REDUCEDIMAGE);
-        if (count > wanted || TIFFLastDirectory(tiff))
-            return count;
-    }
-    damaged = true;
-    return count;
-}
-
 static bool read_type(TIFF *tiff, enum sample_type *type, struct error *err)
 {
-    unsigned bits = short_tag(tiff, TIFFTAG_BITSPERSAMPLE, 1),
-             channels = short_tag(tiff, TIFFTAG_SAMPLESPERPIXEL, 1),
-             format = short_tag(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT),
-             compression = short_tag(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
+    unsigned bits = tiff_short(tiff, TIFFTAG_BITSPERSAMPLE, 1),
+             channels = tiff_short(tiff, TIFFTAG_SAMPLESPERPIXEL, 1),
+             format = tiff_short(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
     if (bits <= 8 || channels != 1 ||
-        short_tag(tiff, TIFFTAG_PHOTOMETRIC, 0) > PHOTOMETRIC_MINISBLACK)
+        tiff_short(tiff, TIFFTAG_PHOTOMETRIC, 0) > PHOTOMETRIC_MINISBLACK)
         return error_set(err, ERR_NOT_HEIGHTS,
-                         "the TIFF file is a picture, with %u channel%s of %u bits; export the "
+                         "the TIFF file is a picture, with %u channel%s of %u bits; for a camera's "
+                         "fringes add interferogram=stack or mosaic, or else export the "
                          "heights as one grey channel of floats, or of 16 bits or more",
                          channels, channels == 1 ? "" : "s", bits);
-    if (!TIFFIsCODECConfigured(compression))
-        return error_set(err, ERR_UNKNOWN_FORMAT,
-                         "the TIFF file has compression %u, which flatd cannot undo; save it "
-                         "plain, or with LZW or deflate",
-                         compression);
-    char name[16];
-    snprintf(name, sizeof name, "%c%u", format <= SAMPLEFORMAT_IEEEFP ? "?uif"[format] : '?', bits);
-    for (*type = 0; *type < SAMPLE_TYPE_COUNT; ++*type)
-        if (strcmp(sample_types[*type].name, name) == 0)
-            return true;
-    return error_set(err, ERR_UNKNOWN_FORMAT,
+    if (!tiff_check_compression(tiff, err))
+        return false;
+    return tiff_sample_type(tiff, type) ||
+           error_set(err, ERR_UNKNOWN_FORMAT,
                      "the TIFF file has %s samples of %u bits; heights must be floats or integers "
                      "of 16, 32 or 64",
                      format >= SAMPLEFORMAT_COMPLEXINT ? "complex" : "odd", bits);
 }
 
 /* Plain strips that lie end to end need no copy. */
-static bool find_in_place(TIFF *tiff, struct header *header)
+static bool find_in_place(struct bytes file, TIFF *tiff, struct header *header)
 {
-    if (TIFFIsTiled(tiff) || short_tag(tiff, TIFFTAG_COMPRESSION, 1) != COMPRESSION_NONE ||
-        short_tag(tiff, TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) != FILLORDER_MSB2LSB)
+    if (TIFFIsTiled(tiff) || tiff_short(tiff, TIFFTAG_COMPRESSION, 1) != COMPRESSION_NONE ||
+        tiff_short(tiff, TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) != FILLORDER_MSB2LSB)
         return false;
     size_t start = TIFFGetStrileOffset(tiff, 0), size = samples_size(&header->samples),
            strip_size = TIFFStripSize(tiff);
@@ -159,8 +86,8 @@ static bool read_strips(TIFF *tiff, uint8_t *out, size_t size)
 static bool read_tiles(TIFF *tiff, const struct samples *samples, uint8_t *tile, uint8_t *out)
 {
     size_t size = sample_types[samples->type].size, width = samples->width,
-           height = samples->height, across = long_tag(tiff, TIFFTAG_TILEWIDTH, 1),
-           down = long_tag(tiff, TIFFTAG_TILELENGTH, 1);
+           height = samples->height, across = tiff_long(tiff, TIFFTAG_TILEWIDTH, 1),
+           down = tiff_long(tiff, TIFFTAG_TILELENGTH, 1);
     for (size_t top = 0; top < height; top += down)
         for (size_t left = 0; left < width; left += across) {
             if (TIFFReadTile(tiff, tile, left, top, 0, 0) < 0)
@@ -177,10 +104,10 @@ static bool read_samples(const struct decoder_input *upload, TIFF *tiff, struct 
 {
     enum sample_type type;
     if (!read_type(tiff, &type, err) ||
-        !header_shape(header, type, long_tag(tiff, TIFFTAG_IMAGEWIDTH, 0),
-                      long_tag(tiff, TIFFTAG_IMAGELENGTH, 0), err))
+        !header_shape(header, type, tiff_long(tiff, TIFFTAG_IMAGEWIDTH, 0),
+                      tiff_long(tiff, TIFFTAG_IMAGELENGTH, 0), err))
         return false;
-    if (find_in_place(tiff, header))
+    if (find_in_place(upload->file, tiff, header))
         return true;
     uint8_t *out = upload_take_samples(upload, header, err), *tile = NULL;
     if (!out || (TIFFIsTiled(tiff) && !(tile = upload_take(upload, TIFFTileSize(tiff), err))))
@@ -275,23 +202,17 @@ static bool orient(const struct decoder_input *upload, unsigned orientation, str
 
 bool tiff_read(const struct decoder_input *upload, struct header *header, struct error *err)
 {
-    file = upload->file;
-    errno = 0;
-    TIFFSetErrorHandler(NULL);
-    TIFFSetWarningHandler(NULL);
-    TIFF *tiff = TIFFClientOpen("upload", "rm", NULL, read_bytes, read_bytes, seek, close_nothing,
-                                file_size, NULL, NULL);
-    int pages = tiff ? seek_page(tiff, INT_MAX) : 0, chosen;
-    if (pages == 0 || damaged)
-        return upload_refuse(upload, "its TIFF directory", err);
-    if (!format_choose_image(upload->options->image, pages, &chosen, err))
+    int pages, chosen;
+    TIFF *tiff = tiff_open(upload, &pages, err);
+    if (!tiff || !format_choose_image(upload->options->image, pages, &chosen, err))
         return false;
-    seek_page(tiff, 0); /* where ImageJ describes them all */
+    tiff_seek_page(tiff, 0); /* where ImageJ describes them all */
     if (!read_imagej(tiff, header, err))
         return false;
-    seek_page(tiff, chosen);
+    tiff_seek_page(tiff, chosen);
     read_tags(tiff, header);
     return read_samples(upload, tiff, header, err) &&
-           orient(upload, short_tag(tiff, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT), header, err) &&
+           orient(upload, tiff_short(tiff, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT), header,
+                  err) &&
            read_geotiff(tiff, header, err);
 }

@@ -181,6 +181,7 @@ static bool adopt(struct decoder_answer *answer, struct bytes file, struct heade
     header->axes =
         header->axes == AXES_PLAIN || header->axes == AXES_MIRRORED ? header->axes : OPTION_UNSET;
     header->points = OPTION_UNSET;
+    header->channel = (unsigned)header->channel <= CHANNEL_BLUE ? header->channel : OPTION_UNSET;
     header->circle.radius = 0;
     header->cloud = (struct cloud){0};
     header->unit.name =
@@ -193,8 +194,9 @@ static bool adopt(struct decoder_answer *answer, struct bytes file, struct heade
     bool sound =
         answer->ok && header->format && (unsigned)samples->type < SAMPLE_TYPE_COUNT &&
         format_check_shape(samples->width, samples->height, err) &&
+        (unsigned)header->frames <= MOST_FRAMES &&
         (answer->offset == SAMPLES_FOLLOW ||
-         (answer->offset <= file.size && samples_size(samples) <= file.size - answer->offset));
+         (answer->offset <= file.size && header_bytes(header) <= file.size - answer->offset));
     return sound || error_set(err, ERR_DAMAGED_FRAME, "the file is truncated or damaged");
 }
 
@@ -222,7 +224,7 @@ static bool decode_in(const struct decoders *decoders, struct process *process,
         header->data = file.data + answer.offset;
         return true;
     }
-    size_t size = samples_size(&header->samples);
+    size_t size = header_bytes(header);
     uint8_t *samples = reader->take(reader, size, err);
     header->data = samples;
     return samples &&

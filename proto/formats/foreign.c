@@ -1,6 +1,8 @@
 #include "proto/formats/foreign.h"
 
-#define PICTURE "a picture has no scale, so export the heights from the program that drew it"
+#define PICTURE                                                                                    \
+    "a picture has no scale, so export the heights from the program that drew it, or send a "      \
+    "camera's fringes as PNG with interferogram=stack or mosaic"
 #define DOCUMENT "send the heights alone, as CSV or in the instrument's own file"
 #define CONVERT "export it as X3P, SDF or .sur, from its own program or from Gwyddion"
 #define SAVE_ARRAY "save its map of heights as .npy or CSV"
@@ -19,12 +21,6 @@ static double word_at(struct bytes bytes, size_t at, bool big_endian)
 {
     return at + sizeof(uint32_t) <= bytes.size ? sample_at(bytes.data + at, SAMPLE_U32, big_endian)
                                                : NAN;
-}
-
-/* Its size, and then four bytes that are reserved. */
-static bool is_bmp(struct bytes bytes)
-{
-    return word_at(bytes, 6, false) == 0;
 }
 
 static bool is_bzip2(struct bytes bytes)
@@ -131,9 +127,6 @@ static const struct foreign {
     bool (*confirms)(struct bytes bytes); /* one that is short, or missing */
     size_t at;
 } foreign_formats[] = {
-    {"a PNG picture", PICTURE, SIGNED("\x89PNG")},
-    {"a JPEG picture", PICTURE, SIGNED("\xFF\xD8\xFF")},
-    {"a BMP picture", PICTURE, SIGNED("BM"), is_bmp},
     {"a GIF picture", PICTURE, SIGNED("GIF87a")},
     {"a GIF picture", PICTURE, SIGNED("GIF89a")},
     {"a WebP picture", PICTURE, SIGNED("WEBPVP8"), .at = 8},

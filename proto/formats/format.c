@@ -36,12 +36,23 @@ static bool is_mat(struct bytes bytes)
     return false;
 }
 
+/* Its size follows the letters, and then four bytes that are reserved. */
+static bool is_bmp(struct bytes bytes)
+{
+    return bytes.size >= 10 && starts_with(bytes, text_bytes("BM")) &&
+           sample_at(bytes.data + 6, SAMPLE_U32, false) == 0;
+}
+
 /* These are read by the decoder, which also says which kind an HDF5 file or a zip archive is. */
 const struct format format_zygo_datx = {"zygo-datx", HDF5}, format_4sight = {"4d-h5", HDF5},
                     format_4d = {"4d", HDF5}, format_fits = {"fits", SIGNED("SIMPLE  =")},
                     format_npz = {"npz", ZIP}, format_x3p = {"x3p", ZIP},
                     format_mat = {"mat", .has_signature = is_mat},
-                    format_tiff = {"tiff", .has_signature = is_tiff};
+                    format_tiff = {"tiff", .has_signature = is_tiff},
+                    format_png = {"png", SIGNED("\x89PNG"), .picture = "a PNG picture"},
+                    format_jpeg = {"jpeg", SIGNED("\xFF\xD8\xFF"), .picture = "a JPEG picture"},
+                    format_bmp = {"bmp", .has_signature = is_bmp, .picture = "a BMP picture"},
+                    format_stack = {"stack", SIGNED(STACK_SIGNATURE), .picture = "several files"};
 
 #define X(name) &format_##name,
 const struct format *const formats[] = {FORMATS(X)};
@@ -52,6 +63,7 @@ struct header header_blank(const char *format)
         .format = format,
         .axes = OPTION_UNSET,
         .points = OPTION_UNSET,
+        .channel = OPTION_UNSET,
         .marker = NAN,
         .no_data_from = FRAME_NO_DATA_FROM,
         .gain = 1,
@@ -185,6 +197,12 @@ bool format_read(struct reader *reader, struct bytes bytes, struct header *heade
         return false;
     if (!format && !(format = then) && !(format = first_match(bytes, false)))
         return refuse_format(bytes.size, err);
+    if (format->picture && !is_interferogram(reader->options))
+        return error_set(err, ERR_UNKNOWN_FORMAT,
+                         "the body is %s, which without the option interferogram flatd does not "
+                         "read; for a camera's fringes add interferogram=stack or mosaic, or else "
+                         "export the heights from the program that drew it",
+                         format->picture);
     *header = header_blank(format->name);
     return (format->read ? format->read : reader->isolate)(reader, bytes, header, err) &&
            check_header(header, err);
@@ -286,8 +304,9 @@ bool format_choose_image(int image, int count, int *chosen, struct error *err)
     *chosen = image == OPTION_UNSET ? 0 : image - 1;
     if (image == OPTION_UNSET && count > 1)
         return error_set(err, ERR_AMBIGUOUS,
-                         "the file holds %d maps; choose one with image=1 to image=%d", count,
-                         count);
+                         "the file holds %d maps; choose one with image=1 to image=%d, or for a "
+                         "camera's frames in TIFF add interferogram=stack",
+                         count, count);
     return *chosen < count ||
            error_set(err, ERR_BAD_OPTION, "image cannot be %d: the file holds %d", image, count);
 }

@@ -33,6 +33,7 @@ struct header {
      * or with `frames_vary_fastest`, a pixel's counts do. */
     int frames;
     bool frames_vary_fastest;
+    int channel; /* the colour that these counts are of, or OPTION_UNSET */
     bool bottom_up;
     int axes, points; /* it was read as these values of those options have it; or OPTION_UNSET */
     bool masked;      /* a mask that the file holds beside its heights was applied */
@@ -117,7 +118,12 @@ struct format {
     /* Fills in a blank header, having checked that the samples are all there. NULL to isolate. */
     bool (*read)(struct reader *reader, struct bytes bytes, struct header *header,
                  struct error *err);
+
+    const char *picture; /* what to call one that can hold only a camera's counts */
 };
+
+/* A bundle of a stack's files, in their order. */
+#define STACK_SIGNATURE "FLATDST1"
 
 #define SIGNED(text) .signature = {(const uint8_t *)(text), sizeof(text) - 1}
 
@@ -125,8 +131,9 @@ struct format {
 /* clang-format off */
 #define FORMATS(X) \
     X(npy) X(average) X(derived) X(zygo_dat) X(zygo_asc) X(zygo_xyz) X(zygo_datx) X(4sight) \
-    X(4d) X(fits) X(wyko) X(npz) X(x3p) X(tiff) X(sur) X(mat) X(wyko_ascii) X(sdf) \
-    X(zemax_wavefront) X(codev) X(zemax) X(json) X(dftfringe) X(table)
+    X(4d) X(fits) X(wyko) X(npz) X(x3p) X(tiff) X(png) X(jpeg) X(bmp) X(stack) X(sur) \
+    X(mat) X(wyko_ascii) X(sdf) X(zemax_wavefront) X(codev) X(zemax) X(json) X(dftfringe) \
+    X(table)
 /* clang-format on */
 
 #define X(name) extern const struct format format_##name;

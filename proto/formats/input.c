@@ -95,6 +95,11 @@ static void drop_idle_options(struct input *input, struct warnings *warnings)
         {&options->image, "image", "fits 4d 4d-h5 zygo-datx mat npz tiff x3p sur"},
         {&options->file_mask, "file_mask", "fits 4d-h5 codev-int"},
     };
+    if (options->channel != OPTION_UNSET && input->header.channel == OPTION_UNSET &&
+        !input->header.derivation.history.derived)
+        warning_add(warnings, WARN_OPTION_IGNORED,
+                    "channel is for a camera's pictures in colour, and this is not one");
+    options->channel = input->header.channel;
     for (size_t i = 0; i < COUNT_OF(particular); i++) {
         if (*particular[i].field == OPTION_UNSET ||
             slice_among(slice_of(input->header.format), particular[i].formats))
@@ -183,6 +188,11 @@ bool input_describe(struct reader *reader, struct bytes bytes, struct input *inp
     /* A profile's shape, and its kind of interferogram, were for the maps in such a one. */
     if (format_matches(&format_average, bytes) || format_matches(&format_derived, bytes))
         in_force->width = in_force->height = in_force->interferogram = OPTION_UNSET;
+    if (in_force->width != OPTION_UNSET && !options->recorded &&
+        format_matches(&format_stack, bytes))
+        return error_set(err, ERR_BAD_OPTION,
+                         "width is for raw pixels, which come as one body with frames=N, and not "
+                         "as several files");
     if (!input_check_length(in_force, bytes.size, err))
         return false;
     if (in_force->width != OPTION_UNSET)

@@ -65,12 +65,12 @@ static bool add_field(const struct part *part, struct settings *options, struct 
     return settings_add(options, name, value, err);
 }
 
-bool multipart_open(struct slice content_type, struct bytes body, struct bytes *file,
+bool multipart_open(struct slice content_type, struct bytes body, struct form *form,
                     struct settings *options, struct error *err)
 {
     struct slice boundary = parameter(content_type, "boundary"), rest = bytes_text(body);
     char delimiter[LONGEST_BOUNDARY + sizeof "\r\n--"];
-    *file = body;
+    *form = (struct form){.files = {body}, .count = 1};
     if (boundary.at == boundary.end || slice_size(boundary) > LONGEST_BOUNDARY)
         return true;
     snprintf(delimiter, sizeof delimiter, "\r\n--%.*s", (int)slice_size(boundary), boundary.at);
@@ -78,7 +78,7 @@ bool multipart_open(struct slice content_type, struct bytes body, struct bytes *
                *first = find(rest, LONGEST_PREAMBLE, opening);
     if (!first)
         return true;
-    int files = 0;
+    form->count = 0;
     for (rest.at = first + strlen(opening); !take_prefix(&rest, "--");) {
         struct part part;
         if (!take_part(&rest, delimiter, &part))
@@ -87,14 +87,17 @@ bool multipart_open(struct slice content_type, struct bytes body, struct bytes *
         /* Some clients give the file no name, but no option is so long. */
         if (part.is_file || slice_size(part.content) >= LONGEST_FIELD ||
             slice_among(part.name, "file frame")) {
-            *file = (struct bytes){(const uint8_t *)part.content.at, slice_size(part.content)};
-            files++;
+            if (form->count < MOST_FRAMES)
+                form->files[form->count] =
+                    (struct bytes){(const uint8_t *)part.content.at, slice_size(part.content)};
+            form->count++;
         } else if (!add_field(&part, options, err)) {
             return false;
         }
     }
-    return files == 1 ||
+    return (form->count > 0 && form->count <= MOST_FRAMES) ||
            error_set(err, ERR_BAD_REQUEST,
-                     "the form holds %d files; send exactly one, with curl as -F file=@FILE",
-                     files);
+                     "the form holds %d files; send one, with curl as -F file=@FILE, or a stack of "
+                     "%d to %d",
+                     form->count, LEAST_FRAMES, MOST_FRAMES);
 }

@@ -20,6 +20,7 @@ static const char *const file_masks[] = {"apply", "ignore"};
 static const char *const origins[] = {"top", "bottom"};
 static const char *const interferograms[] = {"none", "stack", "mosaic"};
 #define SIGNS(term) "positive-" term, "negative-" term
+static const char *const channels[] = {"red", "green", "blue"};
 static const char *const signs[] = {
     "none",          SIGNS("tilt-x"),        SIGNS("tilt-y"),
     SIGNS("power"),  SIGNS("astigmatism-0"), SIGNS("astigmatism-45"),
@@ -102,6 +103,8 @@ static const struct option_def measure_rows[] = {
      .help = "The body is a camera's fringes, and not heights: phase-shifted frames, or one from a 2 x 2 polarisation camera"},
     {"frames", &option_integer, AT(input.frames), NULL, .min = 1, .max = MOST_FRAMES,
      .help = "Raw pixels: how many frames a stack has"},
+    {"channel", &option_keyword, AT(input.channel), NULL, KEYWORDS(channels),
+     .help = "Which colour of a camera's pictures to use; the one with the strongest fringes unless given"},
     {"gamma", &option_number, AT(input.gamma), NULL, .min = 0.2, .max = 3,
      .help = "The camera's counts to this power are proportional to the light; 1 unless given, and about 2.2 for sRGB"},
     {"step_deg", &option_amount, AT(recipe.fringes.step_deg), NULL, .min = -360, .max = 360,

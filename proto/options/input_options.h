@@ -12,6 +12,7 @@ enum { DECIMAL_POINT, DECIMAL_COMMA };
 enum { EMPTY_ROWS_SKIP, EMPTY_ROWS_KEEP };
 enum { AXES_PLAIN, AXES_MIRRORED, AXES_SWAPPED };
 enum { POINTS_GRID, POINTS_SCATTERED };
+enum { CHANNEL_RED, CHANNEL_GREEN, CHANNEL_BLUE };
 enum { FILE_MASK_APPLY, FILE_MASK_IGNORE };
 
 struct offset {
@@ -30,6 +31,7 @@ struct input_options {
     int decimal, skip_rows, skip_columns, empty_rows, axes, points;
     int image, file_mask;
     int interferogram, frames; /* the first is an enum interferogram_kind */
+    int channel;
     double gamma;
     int unit, default_unit, quantity;
     double wavelength_nm, wedge, pixel_mm, pixel_aspect;

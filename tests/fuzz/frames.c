@@ -59,7 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct settings fields = {0};
     struct input input;
     struct error err;
-    struct bytes file;
+    struct form form;
     if (size == 0)
         return 0;
     require(measure_options_parse(&fields, &options, &err));
@@ -71,8 +71,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     options.input.recorded = *data == UINT8_MAX;
     struct reader reader = {&options.input, &(struct warnings){0}, 4 * MIB, take, isolate};
     if (multipart_open(slice_of("multipart/form-data; boundary=b"),
-                       (struct bytes){data + 1, size - 1}, &file, &fields, &err) &&
-        input_describe(&reader, file, &input, &err)) {
+                       (struct bytes){data + 1, size - 1}, &form, &fields, &err) &&
+        input_describe(&reader, form.files[0], &input, &err)) {
         decode(&input);
         export(&input, &exporters[size % EXPORT_COUNT]);
     }

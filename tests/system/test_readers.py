@@ -45,7 +45,8 @@ def test_the_writers_cover_every_reader(daemon):
         "average",
         "derived",
     }
-    assert written == set(daemon.get("/v1/info").ok()["formats"])
+    cameras = {"png", "jpeg", "bmp", "stack"}  # these hold no heights
+    assert written | cameras == set(daemon.get("/v1/info").ok()["formats"])
 
 
 @pytest.mark.parametrize("name", [name for name in FORMATS if name != "zemax-wavefront"])
