@@ -328,13 +328,12 @@ def test_a_cell_whose_steps_do_not_go_round_it_is_doubted_in_dense_fringes(engin
     assert doubts(post(engine, dense, **options).ok()) == ["print_through"]
 
 
-def test_fringes_too_dense_for_a_mosaic_are_doubted_and_then_refused(engine):
-    truth = mirror(256, 264, 0.9 * 256 / 4.9)
-    found, result = measured(engine, mosaic(truth), **MOSAIC)
-    assert "print_through" in doubts(result)
-    assert 1e3 * result["phase"]["ripple_rad"] / (2 * np.pi) == pytest.approx(
-        error_mf(found, truth), rel=0.3
-    )
+def test_as_a_mosaics_fringes_narrow_the_ripple_tells_the_error_until_they_are_refused(engine):
+    for pixels_a_fringe in (5.5, 4.9, 4.6):
+        truth = mirror(256, 264, 0.9 * 256 / pixels_a_fringe)
+        found, result = measured(engine, mosaic(truth), **MOSAIC)
+        ripple_mf = 1e3 * result["phase"]["ripple_rad"] / (2 * np.pi)
+        assert ripple_mf == pytest.approx(error_mf(found, truth), rel=0.3)
     assert "8 pixels" in post(engine, mosaic(mirror(256, 264, 60)), **MOSAIC).problem(
         422, "no_fringes"
     )
