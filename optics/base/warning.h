@@ -39,12 +39,30 @@
     X(CONSTANT_BORDER, "constant_border", ON_ALL, "Padding could not be told from the heights",    \
       "Save the map with NaN, or another value far from the heights, for no data")                 \
     X(WRAPPED_PHASE, "wrapped_phase", ON_HEIGHTS,                                                  \
-      "The map looks like wrapped phase, and is refused unless this is accepted", "Unwrap it")     \
+      "The map looks like wrapped phase, and is refused unless this is accepted", "Give wrapped=true")     \
     X(FRINGE_STEP, "fringe_step", ON_HEIGHTS,                                                      \
       "The map steps by whole fringes, as after an error in unwrapping",                           \
       "Measure again, or mask that patch")                                                         \
     X(NO_RELIEF, "no_relief", ON_HEIGHTS, "Every height is the same",                              \
       "Save the map with more digits, or in a smaller unit")                                       \
+    /* Its phase */ \
+    X(PRINT_THROUGH, "print_through", ON_HEIGHTS, "The fringes may show in the heights", \
+      "Lower the exposure, give the camera's gamma, steady the bench, or tilt in more fringes") \
+    X(PHASE_LOST, "phase_lost", ON_ALL, "Some of the part is saturated, or its steps are too alike", \
+      "Lower the exposure, steady the bench, or take more frames") \
+    X(FAINT_FRINGES, "faint_fringes", ON_ALL, "Fringes too faint for the mask may be more of the part", \
+      "Lower min_modulation or even out the light; if they are stray, give the aperture") \
+    X(LOW_CONTRAST, "low_contrast", ON_HEIGHTS, \
+      "The modulation is so weak that flicker could pass for it", \
+      "Check that the fringes move, and match the two beams") \
+    X(SIGN_UNKNOWN, "sign_unknown", ON_SIGN, "Nothing settles which way an interferogram's heights point", \
+      "Give signed steps that you have checked once on a known part, or sign") \
+    X(PHASE_BREAKS, "phase_breaks", ON_HEIGHTS, \
+      "After unwrapping, some neighbours are over half a fringe apart", \
+      "Measure again with fewer fringes or more light, or mask the noisy patch") \
+    X(ISLANDS_UNJOINED, "islands_unjoined", ON_ALL, \
+      "An island lies no clear number of fringes from the rest, and was left out", \
+      "Measure each island with its own aperture or mask, or drop specks with open") \
     /* Its outline */                                                                              \
     X(SPECKS_DROPPED, "specks_dropped", 0, "Specks apart from the part were left out",             \
       "To keep them, give islands=all")                                                            \
@@ -166,6 +184,7 @@ enum bearing {
     ON_BANDS = 1 << 8,
     ON_APERTURE = 1 << 9, /* its size and its coverage */
 
+    ON_SIGN = 1 << 10, /* any limit that negated heights could meet otherwise */
     ON_FIT = ON_RESIDUAL | ON_COEFFICIENTS,
     ON_FORM = ON_COEFFICIENTS | ON_SAG | ON_FIGURE | ON_SEIDEL,
     ON_HEIGHTS = ON_APERTURE - 1,

@@ -1,6 +1,7 @@
 /* What a caller says of a frame's bytes. */
 #pragma once
 
+#include "optics/phase/interferogram.h"
 #include "optics/screen/padding.h"
 
 enum { ORDER_LITTLE, ORDER_BIG };
@@ -11,6 +12,7 @@ enum { DECIMAL_POINT, DECIMAL_COMMA };
 enum { EMPTY_ROWS_SKIP, EMPTY_ROWS_KEEP };
 enum { AXES_PLAIN, AXES_MIRRORED, AXES_SWAPPED };
 enum { POINTS_GRID, POINTS_SCATTERED };
+enum { CHANNEL_RED, CHANNEL_GREEN, CHANNEL_BLUE };
 enum { FILE_MASK_APPLY, FILE_MASK_IGNORE };
 
 struct offset {
@@ -28,6 +30,9 @@ struct input_options {
     int width, height, dtype, byte_order, layout;
     int decimal, skip_rows, skip_columns, empty_rows, axes, points;
     int image, file_mask;
+    int interferogram, frames; /* the first is an enum interferogram_kind */
+    int channel;
+    double gamma;
     int unit, default_unit, quantity;
     double wavelength_nm, wedge, pixel_mm, pixel_aspect;
     int origin;
@@ -43,5 +48,11 @@ struct input_options {
     bool recorded;
     char recorded_format[FORMAT_NAME_SIZE]; /* or empty */
     bool corrected; /* something will be subtracted, for which the wedge matters in any unit */
+    bool wrapped;   /* it matters in any unit here too, as it gives the size of a fringe */
     bool unscaled;  /* the values are not heights, as in a mask, so no unit applies */
 };
+
+static inline bool is_interferogram(const struct input_options *options)
+{
+    return options->interferogram > INTERFEROGRAM_NONE;
+}
