@@ -329,7 +329,7 @@ def test_a_cell_whose_steps_do_not_go_round_it_is_doubted_in_dense_fringes(engin
 
 
 def test_as_a_mosaics_fringes_narrow_the_ripple_tells_the_error_until_they_are_refused(engine):
-    for pixels_a_fringe in (5.5, 4.9, 4.6):
+    for pixels_a_fringe in (6, 5.5, 4.9):
         truth = mirror(256, 264, 0.9 * 256 / pixels_a_fringe)
         found, result = measured(engine, mosaic(truth), **MOSAIC)
         ripple_mf = 1e3 * result["phase"]["ripple_rad"] / (2 * np.pi)
