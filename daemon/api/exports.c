@@ -16,7 +16,8 @@ static void name_file(struct request *request, const char *name, const char *ext
 static bool open_map(const struct drawn_map *drawn, struct export_map *map, struct error *err)
 {
     struct header header = header_blank(format_npy.name);
-    bool ok = format_npy.read(NULL, buffer_bytes(drawn->npy), &header, err);
+    struct reader plain = {.options = &(struct input_options){0}};
+    bool ok = format_npy.read(&plain, buffer_bytes(drawn->npy), &header, err);
     *map = (struct export_map){header.samples,       header.data, drawn->grid,
                                drawn->wavelength_nm, drawn->view, drawn->is_wavefront};
     return ok;

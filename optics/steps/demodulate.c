@@ -154,8 +154,8 @@ static bool doubt_faint(const struct bitmask *mask, const struct bitmask *faint,
 static bool finish_mask(const struct recipe *recipe, struct bitmask *mask,
                         const struct bitmask *faint, struct warnings *warnings)
 {
-    bool sized = recipe->fit.plan.pupil.aperture.kind == APERTURE_GIVEN || recipe->diameter_mm > 0;
-    if (!tidy_mask(mask) || (!sized && !doubt_faint(mask, faint, warnings)))
+    bool placed = recipe->fit.plan.pupil.aperture.kind == APERTURE_GIVEN;
+    if (!tidy_mask(mask) || (!placed && !doubt_faint(mask, faint, warnings)))
         return false;
     if (is_mosaic(recipe))
         bitmask_keep_centres(mask, 2 * MOSAIC_TRIM + 1, 2 * MOSAIC_TRIM + 1);

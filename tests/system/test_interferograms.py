@@ -369,3 +369,9 @@ def test_each_back_end_gets_the_same_phase(engine, daemon, frames, options):
     np.testing.assert_array_equal(found, wanted)
     assert result["phase"] == on_cpu["phase"]
     assert numbers(result) == pytest.approx(numbers(on_cpu), abs=0.01)
+
+
+def test_a_clear_aperture_does_not_excuse_a_dim_side_that_moves_its_centre(daemon):
+    light = np.where(np.arange(264) > 215, 0.33, 1)
+    result = post(daemon, FRAMES * light, pixel_mm=1, clear_aperture_mm=150).ok()
+    assert "faint_fringes" in doubts(result)

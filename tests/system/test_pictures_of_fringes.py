@@ -255,3 +255,10 @@ def test_a_real_stack_with_crushed_fringes_is_doubted(engine):
     files, entry = real_set("psi-poor-5")
     result = post(engine, files, step_deg=entry["nominal_step_deg"], limits="surface.pv_nm<1e5")
     assert "print_through" in doubts(result.ok())
+
+
+def test_a_mosaic_that_is_marked_as_mirrored_is_refused(daemon):
+    file = pillow(mosaic(MIRROR), "png", exif=exif(2))
+    options = {"interferogram": "mosaic", "wavelength_nm": WAVELENGTH_NM}
+    reply = daemon.request("POST", MEASUREMENTS, file, **options)
+    assert "reorder its cell" in reply.problem(422, "ambiguous")

@@ -119,6 +119,11 @@ bool frames_add(struct frames *frames, const struct shot *stored, struct error *
     if (*count == MOST_FRAMES)
         return error_set(err, ERR_BAD_SHAPE, "a stack takes %d to %d frames, and this has more",
                          LEAST_FRAMES, MOST_FRAMES);
+    if (frames->upload->options->interferogram == INTERFEROGRAM_MOSAIC &&
+        shot.orientation != UPRIGHT)
+        return error_set(err, ERR_AMBIGUOUS,
+                         "the mosaic is marked as turned or mirrored, which would reorder its "
+                         "cell; remove the mark, or for FITS add axes=plain");
     if (*count == 0)
         frames->first = shot;
     double size = (double)samples_size(&shot.samples) * (only == OPTION_UNSET ? COLOURS : 1);
