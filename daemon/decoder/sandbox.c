@@ -8,11 +8,15 @@
 #include <unistd.h>
 
 /* Memory, the two pipes and the clock. Any other call fails as if it were not permitted. */
-static const char *const allowed[] = {"brk",       "mmap",       "mremap",         "munmap",
-                                      "mprotect",  "madvise",    "futex",          "read",
-                                      "write",     "exit_group", "rt_sigprocmask", "rt_sigreturn",
-                                      "getcwd",    "getrandom",  "clock_gettime",  "gettimeofday",
-                                      "getrusage", "getpid",     "gettid",         "sched_yield"};
+static const char *const allowed[] = {
+    "brk",         "mmap",        "mremap",        "munmap",       "mprotect",       "madvise",
+    "futex",       "read",        "write",         "exit_group",   "rt_sigprocmask", "rt_sigreturn",
+    "getcwd",      "getrandom",   "clock_gettime", "gettimeofday", "getrusage",      "getpid",
+    "gettid",      "sched_yield",
+#ifdef __SANITIZE_ADDRESS__
+    "sigaltstack", /* which it asks about at the longjmp of libpng or libjpeg */
+#endif
+};
 
 /* The libraries, and any sanitizer, have mapped this much already. */
 static size_t mapped_bytes(void)
