@@ -31,7 +31,7 @@ static bool run_stage(const struct pipeline *run, enum stage stage, struct error
         struct part in = *run->part;
         if (!(*step)->run(run->ws, run->recipe, &in, run->part, run->report, err))
             return false;
-        if (run->part->map.serial != in.map.serial)
+        if (run->part->map.frame.pixels != in.map.frame.pixels)
             map_free(run->ws, &in.map);
     }
     return true;
@@ -185,4 +185,20 @@ bool pipeline_unwrap(struct workspace *ws, const struct recipe *recipe, struct m
     part->map = source->map;
     start(&run);
     return run_stage(&run, STAGE_PHASE, err);
+}
+
+bool pipeline_demodulate(struct workspace *ws, const struct recipe *recipe,
+                         struct map_source *source, struct part *part, struct report *report,
+                         struct error *err)
+{
+    const struct part in = {source->map, .spec = recipe->fit};
+    struct frame *frame = &part->map.frame;
+    *part = in;
+    if (!step_demodulate.run(ws, recipe, &in, part, report, err))
+        return false;
+    if (recipe->fringes.shown != SHOW_PHASE)
+        frame->offset_nm = 0, frame->scale_nm = 1;
+    else if (report->phase.model.flipped)
+        frame->scale_nm *= -1;
+    return true;
 }

@@ -28,3 +28,9 @@ bool pipeline_condition(struct workspace *ws, const struct recipe *recipe,
 /* As pipeline_condition, but it stops as soon as the phase has become heights. */
 bool pipeline_unwrap(struct workspace *ws, const struct recipe *recipe, struct map_source *source,
                      struct part *part, struct report *report, struct error *err);
+
+/* For an interferogram with a recorded model: makes the map that recipe->fringes.shown names, and
+ * no more. */
+bool pipeline_demodulate(struct workspace *ws, const struct recipe *recipe,
+                         struct map_source *source, struct part *part, struct report *report,
+                         struct error *err);

@@ -221,6 +221,13 @@ void measurement_free(struct measurement *measurement)
     free(measurement);
 }
 
+bool measurement_decode(struct measurement *measurement, struct lane_task *task, struct error *err)
+{
+    return decoding_start(&measurement->decoding, &measurement->result.input,
+                          measurement->samples ? measurement->samples : measurement->upload,
+                          &task->arena, err);
+}
+
 bool measurement_fit(struct measurement *measurement, struct lane_task *task,
                      struct analysis *analysis, struct error *err)
 {
@@ -228,9 +235,7 @@ bool measurement_fit(struct measurement *measurement, struct lane_task *task,
     struct report *report = &result->report;
     struct decoding *decoding = &measurement->decoding;
     const struct fit_result *fit;
-    if (!decoding_start(decoding, &result->input,
-                        measurement->samples ? measurement->samples : measurement->upload,
-                        &task->arena, err) ||
+    if (!measurement_decode(measurement, task, err) ||
         !pipeline_condition(task->ws, &result->options.recipe, &decoding->source, &result->part,
                             report, err) ||
         !decoding_finish(decoding, report->level, &report->warnings, err) ||

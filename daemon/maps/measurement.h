@@ -44,6 +44,9 @@ void measurement_free(struct measurement *measurement); /* accepts NULL */
 
 struct lane_task measurement_task(const struct measurement *measurement);
 
+/* Fills in measurement->decoding, for this task. */
+bool measurement_decode(struct measurement *measurement, struct lane_task *task, struct error *err);
+
 /* Decodes, conditions and fits. *analysis lasts as long as the task. */
 bool measurement_fit(struct measurement *measurement, struct lane_task *task,
                      struct analysis *analysis, struct error *err);

@@ -15,10 +15,9 @@ static enum sample_type type_for(const struct frame *drawn, const struct analysi
     return blurs || largest_nm > 1e30 ? SAMPLE_F64 : SAMPLE_F32;
 }
 
-static bool write_frame(const struct analysis *analysis, const struct arena *arena,
-                        const struct frame *frame, struct drawn_map *map, struct error *err)
+static bool write_frame(enum sample_type type, const struct arena *arena, const struct frame *frame,
+                        struct drawn_map *map, struct error *err)
 {
-    enum sample_type type = type_for(frame, analysis);
     if ((map->npy = arena_take_beside(arena, npy_size(frame, type), err)))
         npy_write(frame, type, map->npy->data);
     return map->npy != NULL;
@@ -30,7 +29,7 @@ static bool draw_input(const struct decoding *decoding, const struct analysis *a
     const struct map *decoded = &decoding->source.map;
     const struct frame *frame = &decoded->frame;
     if (analysis->part->map.serial == decoded->serial && frame->offset_nm == 0)
-        return write_frame(analysis, decoding->arena, frame, map, err);
+        return write_frame(type_for(frame, analysis), decoding->arena, frame, map, err);
     if (!(map->npy = arena_take_beside(decoding->arena, npy_size(frame, SAMPLE_F64), err)))
         return false;
     npy_write_header(SAMPLE_F64, frame->width, frame->height, map->npy->data);
@@ -38,17 +37,22 @@ static bool draw_input(const struct decoding *decoding, const struct analysis *a
     return true;
 }
 
-/* The heights as they were unwrapped, before any other step. */
-static bool draw_unwrapped(struct measurement *measurement, const struct analysis *analysis,
-                           struct drawn_map *map, struct error *err)
+/* A map on the way from phase to heights, which needs no fit. */
+static bool draw_phase(struct measurement *measurement, struct lane_task *task,
+                       struct drawn_map *map, struct error *err)
 {
+    struct recipe recipe = measurement->result.options.recipe;
     struct part part = {0};
     struct report report = {0};
-    bool ok = pipeline_unwrap(analysis->ws, &measurement->result.options.recipe,
-                              &measurement->decoding.source, &part, &report, err) &&
-              (part.map.where == ON_HOST ||
-               analysis->ws->image->fetch(analysis->ws, &part.map.frame, err)) &&
-              write_frame(analysis, measurement->decoding.arena, &part.map.frame, map, err);
+    bool unwraps = map->view == VIEW_INPUT;
+    recipe.fringes.shown = unwraps ? SHOW_PHASE : (enum fringe_view)(map->view - VIEW_WRAPPED);
+    bool ok =
+        measurement_decode(measurement, task, err) &&
+        (unwraps ? pipeline_unwrap : pipeline_demodulate)(
+            task->ws, &recipe, &measurement->decoding.source, &part, &report, err) &&
+        (part.map.where == ON_HOST || task->ws->image->fetch(task->ws, &part.map.frame, err)) &&
+        write_frame(part.map.frame.offset_nm == 0 ? SAMPLE_F32 : SAMPLE_F64, &task->arena,
+                    &part.map.frame, map, err);
     report_clear(&report);
     return ok;
 }
@@ -73,7 +77,7 @@ static bool draw_view(const struct measurement *measurement, const struct analys
                                                       false,
                                                       pitch[0],
                                                       aspect_of(map->view, pitch, analysis)};
-    return write_frame(analysis, measurement->decoding.arena, &frame, map, err);
+    return write_frame(type_for(&frame, analysis), measurement->decoding.arena, &frame, map, err);
 }
 
 static bool copy_scatter(struct bytes deviations, const struct arena *arena, struct drawn_map *map,
@@ -100,6 +104,7 @@ bool render_map(struct measurement *measurement, enum map_view view, struct draw
                 struct error *err)
 {
     const struct input *input = &measurement->result.input;
+    const struct recipe *recipe = &measurement->result.options.recipe;
     struct map given = input_to_map(input);
     struct lane_task task = measurement_task(measurement);
     struct analysis analysis;
@@ -109,12 +114,16 @@ bool render_map(struct measurement *measurement, enum map_view view, struct draw
         return false;
     if (view == VIEW_SCATTER)
         return copy_scatter(input->header.derivation.deviations, &task.arena, map, err);
+    if (view >= VIEW_WRAPPED && !has_fringes(recipe))
+        return error_set(err, ERR_BAD_OPTION, "only an interferogram has view=%s",
+                         views[view].name);
     while (lane_task_next(&task, err))
-        task.ok = measurement_fit(measurement, &task, &analysis, err) &&
-                  (view != VIEW_INPUT ? draw_view(measurement, &analysis, map, err)
-                   : step_unwrap.given(&measurement->result.options.recipe)
-                       ? draw_unwrapped(measurement, &analysis, map, err)
-                       : draw_input(&measurement->decoding, &analysis, map, err));
+        task.ok =
+            view >= VIEWS_DRAWN && step_unwrap.given(recipe)
+                ? draw_phase(measurement, &task, map, err)
+                : measurement_fit(measurement, &task, &analysis, err) &&
+                      (view == VIEW_INPUT ? draw_input(&measurement->decoding, &analysis, map, err)
+                                          : draw_view(measurement, &analysis, map, err));
     return keep_if(task.ok, &map->npy);
 }
 

@@ -27,6 +27,38 @@ struct SentMask : bitmask {
     }
 };
 
+/* A mask as a kernel writes it. Every thread of its size must vote, and no column beyond the mask's
+ * width may hold. */
+struct MaskWords {
+    unsigned *words;
+    extent size; /* with the padding of the rows */
+
+    __device__ void vote(int row, int column, bool holds) const
+    {
+        unsigned word = __ballot_sync(WHOLE_WARP, holds);
+        if (column % WARP == 0)
+            words[(row * size.width + column) / WARP] = word;
+    }
+};
+
+/* A mask of the host's, while the device makes it. */
+struct MarkedMask {
+    backend_lane *lane;
+    bitmask *mask;
+    Scratch<unsigned> memory;
+
+    MarkedMask(backend_lane *lane, bitmask *mask) : lane(lane), mask(mask), memory(lane) {}
+    bool take(struct error *err)
+    {
+        return memory.take(bitmask_bytes(mask) / sizeof(unsigned), err);
+    }
+    MaskWords words() const { return {memory, {64 * mask->stride, mask->height}}; }
+    bool receive(struct error *err)
+    {
+        return lane_receive(lane, mask->words, memory, bitmask_bytes(mask), err);
+    }
+};
+
 constexpr int TILE_ROWS = 8;
 
 /* Keeps each launch short of a display's watchdog, even with a long filter on the largest frame. */

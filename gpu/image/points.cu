@@ -5,17 +5,15 @@
 template <class Test>
 static bool mark_pixels(backend_lane *lane, bitmask *mask, Test holds, struct error *err)
 {
-    Scratch<unsigned> words(lane);
-    int stride = 2 * mask->stride, width = mask->width;
-    if (!words.take(size_t(stride) * mask->height, err))
+    MarkedMask marked(lane, mask);
+    if (!marked.take(err))
         return false;
-    unsigned *bits = words;
-    for_pixels(lane, {stride * WARP, mask->height}, [=] __device__(int row, int column) {
-        unsigned word = __ballot_sync(WHOLE_WARP, column < width && holds(row, column));
-        if (column % WARP == 0)
-            bits[row * stride + column / WARP] = word;
+    MaskWords words = marked.words();
+    int width = mask->width;
+    for_pixels(lane, words.size, [=] __device__(int row, int column) {
+        words.vote(row, column, column < width && holds(row, column));
     });
-    return lane_receive(lane, mask->words, words, bitmask_bytes(mask), err);
+    return marked.receive(err);
 }
 
 struct WithinBracket {

@@ -6,6 +6,9 @@
 void *gpu_alloc(const workspace *ws, size_t bytes, struct error *err)
 {
     backend_lane *lane = ws->lane;
+    if (!cuda_use_device(ws->backend,
+                         err)) /* an interferogram's task starts here, and not with a load */
+        return nullptr;
     for (void *&image : lane->images)
         if (!image)
             return image = lane_allocate(lane, bytes, err);

@@ -19,7 +19,7 @@ static __global__ void __launch_bounds__(ROW_THREADS) link_runs(unwrapping job)
         int at = plane_index(&job, row, first + thread);
         bool inside = first + thread < job.wrapped.width,
              continues = inside && continues_run(&job, at);
-        int turns = continues ? turns_between(job.guide[at - 1], job.guide[at]) : 0;
+        int turns = continues ? edge_turns(&job, at - 1, false) : 0;
         unsigned so_far = WHOLE_WARP >> (WARP - 1 - thread),
                  starts = __ballot_sync(WHOLE_WARP, !continues) & so_far;
         int start = WARP - 1 - __clz(starts);
@@ -50,10 +50,10 @@ static __device__ uint64_t link_to_root(volatile uint64_t *links, int at)
     return link_to(at, turns);
 }
 
-/* The edges of one round close no loop, so the order in which they are taken does not matter. */
+/* The edges of one round close no loop, so their order does not matter. */
 static __device__ void take_edge(const unwrapping &job, int at, bool down)
 {
-    int end = edge_end(&job, at, down), turns = turns_between(job.guide[at], job.guide[end]);
+    int end = edge_end(&job, at, down), turns = edge_turns(&job, at, down);
     for (;;) {
         uint64_t from = link_to_root(job.links, at), to = link_to_root(job.links, end);
         int later = max_int(link_parent(from), link_parent(to));
@@ -73,11 +73,26 @@ static __device__ void flatten(volatile uint64_t *links, int at)
         links[at] = own = link_through(own, parents);
 }
 
-bool gpu_phase_link(const workspace *ws, const unwrapping *given, struct error *err)
+static void flatten_all(backend_lane *lane, unwrapping job, extent size)
 {
-    backend_lane *lane = ws->lane;
-    unwrapping job = *given;
-    extent size = {job.wrapped.width, job.wrapped.height};
+    for_pixels(lane, size, [=] __device__(int row, int column) {
+        flatten(job.links, plane_index(&job, row, column));
+    });
+}
+
+/* Each pair of runs that touch is joined by its first edge, in whatever order the threads come. */
+static void join_runs(backend_lane *lane, unwrapping job, extent size)
+{
+    for_pixels(lane, size, [=] __device__(int row, int column) {
+        int at = plane_index(&job, row, column);
+        if (edge_exists(&job, at, true) && !edge_exists(&job, at - 1, true))
+            take_edge(job, at, true);
+    });
+    flatten_all(lane, job, size);
+}
+
+static bool take_least_edges(backend_lane *lane, unwrapping job, extent size, struct error *err)
+{
     Scratch<Key> memory(lane);
     Scratch<int> flag(lane);
     if (!memory.take(plane_words(&job), err) || !flag.take_zeros(1, err) ||
@@ -85,7 +100,7 @@ bool gpu_phase_link(const workspace *ws, const unwrapping *given, struct error *
         return false;
     Key *least = memory; /* each root's least edge */
     int *busy_round = flag;
-    link_runs<<<row_blocks(size.height), ROW_THREADS, 0, lane->stream>>>(job);
+
     for (int round = 1, last_busy = 0;; round++) {
         for_pixels(lane, size, [=] __device__(int row, int column) {
             int at = plane_index(&job, row, column);
@@ -109,8 +124,15 @@ bool gpu_phase_link(const workspace *ws, const unwrapping *given, struct error *
                 edge = NO_EDGE;
             }
         });
-        for_pixels(lane, size, [=] __device__(int row, int column) {
-            flatten(job.links, plane_index(&job, row, column));
-        });
+        flatten_all(lane, job, size);
     }
+}
+
+bool gpu_phase_link(const workspace *ws, const unwrapping *job, struct error *err)
+{
+    extent size = {job->wrapped.width, job->wrapped.height};
+    link_runs<<<row_blocks(size.height), ROW_THREADS, 0, ws->lane->stream>>>(*job);
+    if (!job->has_costs)
+        join_runs(ws->lane, *job, size);
+    return !job->has_costs || take_least_edges(ws->lane, *job, size, err);
 }

@@ -6,46 +6,62 @@ __host__ __device__ inline phase_survey join(phase_survey a, phase_survey b)
     return survey_join(a, b);
 }
 
-template <count_type type>
-static void solve_pixels(backend_lane *lane, const demodulation &given, const exposure *exposures,
-                         patch phase, patch modulation)
+bool gpu_phase_hold(const workspace *ws, stack *frames, struct error *err)
 {
-    stack frames = given.stack;
-    cell steps = cell_of(&given);
-    bool is_mosaic = given.is_mosaic;
-    for_pixels(lane, extent_of(&phase), [=] __device__(int row, int column) {
-        struct fringe found = {};
-        if (!is_mosaic) {
-            float sums[FRINGE_SUMS] = {}, x = stack_x(&frames, column), y = stack_y(&frames, row);
+    const void *on_host = frames->counts;
+    void *counts = gpu_alloc(ws, stack_bytes(frames), err);
+    frames->counts = counts;
+    return counts && lane_upload(ws->lane, counts, on_host, stack_bytes(frames), err);
+}
+
+template <count_type type>
+static __device__ fringe solve_pixel(const demodulation &job, const cell &steps, int row,
+                                     int column)
+{
+    const stack *frames = &job.stack;
+    if (!job.is_mosaic) {
+        float sums[FRINGE_SUMS] = {}, x = stack_x(frames, column), y = stack_y(frames, row);
 #pragma unroll 4
-            for (int frame = 0; frame < frames.frames; frame++)
-                fringe_add(sums, 1, count_at(&frames, type, frame, row, column), frames.full_scale,
-                           exposures[frame], x, y);
-            found = fringe_solve(sums, 1);
-        } else if (extent_holds({frames.width - 2, frames.height - 2}, column - 1, row - 1)) {
-            found = mosaic_solve(&frames, type, &steps, row, column);
+        for (int frame = 0; frame < frames->frames; frame++)
+            fringe_add(sums, 1, count_at(frames, type, frame, row, column), frames->full_scale,
+                       job.exposures[frame], x, y);
+        return fringe_solve(sums, 1);
+    }
+    if (!extent_holds({frames->width - 2, frames->height - 2}, column - 1, row - 1))
+        return {NAN, NAN, NAN, NAN};
+    float counts[MOSAIC_COUNTS];
+    for (int which = 0; which < MOSAIC_COUNTS; which++)
+        counts[which] = mosaic_count(frames, type, which, row, column);
+    return mosaic_solve(counts, 1, frames->full_scale, &steps, mosaic_step(frames, row, column));
+}
+
+template <count_type type>
+static void solve_pixels(backend_lane *lane, demodulation job, patch shown, MaskWords modulated,
+                         MaskWords phased)
+{
+    cell steps = cell_of(&job);
+    for_pixels(lane, modulated.size, [=] __device__(int row, int column) {
+        fringe found = {};
+        if (column < job.stack.width) {
+            found = solve_pixel<type>(job, steps, row, column);
+            patch_row(&shown, row)[column] = fringe_shown(found, job.shown);
         }
-        patch_row(&phase, row)[column] = phase_shown(found);
-        patch_row(&modulation, row)[column] = modulation_shown(found);
+        modulated.vote(row, column, is_modulated(found, job.limits));
+        phased.vote(row, column, has_phase(found, job.limits));
     });
 }
 
-bool gpu_phase_demodulate(const workspace *ws, const demodulation *given, const patch *phase,
-                          const patch *modulation, struct error *err)
+bool gpu_phase_demodulate(const workspace *ws, const demodulation *job, const patch *shown,
+                          bitmask *modulated, bitmask *phased, struct error *err)
 {
-    demodulation job = *given;
-    Scratch<char> counts(ws->lane);
-    Scratch<exposure> exposures(ws->lane);
-    size_t bytes = stack_bytes(&job.stack);
-    if (!exposures.send(job.exposures, job.stack.frames, err) || !counts.take(bytes, err) ||
-        !lane_upload(ws->lane, counts, job.stack.counts, bytes, err))
+    MarkedMask first(ws->lane, modulated), second(ws->lane, phased);
+    auto solve = job->stack.type == COUNT_U8    ? solve_pixels<COUNT_U8>
+                 : job->stack.type == COUNT_U16 ? solve_pixels<COUNT_U16>
+                                                : solve_pixels<COUNT_F32>;
+    if (!first.take(err) || !second.take(err))
         return false;
-    job.stack.counts = counts;
-    auto solve = job.stack.type == COUNT_U8    ? solve_pixels<COUNT_U8>
-                 : job.stack.type == COUNT_U16 ? solve_pixels<COUNT_U16>
-                                               : solve_pixels<COUNT_F32>;
-    solve(ws->lane, job, exposures, *phase, *modulation);
-    return true;
+    solve(ws->lane, *job, *shown, first.words(), second.words());
+    return first.receive(err) && second.receive(err);
 }
 
 bool gpu_phase_survey(const workspace *ws, const frame *given, float fringe, phase_survey *survey,

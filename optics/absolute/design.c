@@ -1,4 +1,5 @@
 #include "optics/absolute/design.h"
+#include "optics/base/matrix.h"
 
 #include <lapacke.h>
 #include <stdlib.h>
@@ -124,14 +125,6 @@ static int first_order_of(int m)
 static double *slot(coeffs *sets, const struct block *block, int index, int n, int m)
 {
     return &sets[index / block->parts][ansi_index(n, index % block->parts ? -m : m)];
-}
-
-static double dot(const double *a, const double *b, int count)
-{
-    double sum = 0;
-    for (int i = 0; i < count; i++)
-        sum += a[i] * b[i];
-    return sum;
 }
 
 static void solve_term(const struct block *block, int n, int m, coeffs *maps, coeffs *flats,

@@ -17,6 +17,9 @@ enum { LEAST_FRAMES = 3, MOST_FRAMES = 64 };
 /* Below this, a pixel's usable steps are too alike to give its phase. Even steps give 1. */
 #define LEAST_POSEDNESS 0.05F
 
+/* At this share of the mask's threshold there are faint fringes; below it, phase is noise. */
+#define FAINT 0.5F
+
 enum count_type { COUNT_U8, COUNT_U16, COUNT_F32 };
 
 /* A camera's frames, one after another, in rows. Someone else owns the counts. */
@@ -32,15 +35,24 @@ struct exposure {
     float step, tilt_x, tilt_y, per_gain; /* the last is 1 / gain */
 };
 
+enum fringe_view { SHOW_PHASE, SHOW_MODULATION, SHOW_INTENSITY };
+
+/* A pixel is modulated above the one, in counts. It has no phase above the other, a mean square. */
+struct mask_limits {
+    float least_modulation, most_misfit;
+};
+
 struct demodulation {
     struct stack stack;
-    bool is_mosaic; /* one frame, with the first four steps in each 2 x 2 cell, in their stored
-                       order */
+    bool is_mosaic; /* one frame, with the first four steps in each 2 x 2 cell, as it is stored */
+    enum fringe_view shown;
+    struct mask_limits limits;
     struct exposure exposures[MOST_FRAMES];
 };
 
 struct fringe {
-    float bias, modulation, phase, posedness;
+    float bias, modulation;
+    float phase;  /* NaN if it is ill posed */
     float misfit; /* the mean square of what the model leaves */
 };
 
@@ -86,6 +98,13 @@ SHARED_INLINE bool is_usable(float count, float full_scale)
     return fabsf(count) < full_scale;
 }
 
+/* 0 if either is NaN. */
+SHARED_INLINE float length_of(float x, float y)
+{
+    float square = x * x + y * y;
+    return sqrtf(square > 0 ? square : 0);
+}
+
 /* The sums for a least-squares fit of level = bias + a u + b v, over a pixel's usable frames. */
 enum { SUM_1, SUM_U, SUM_V, SUM_UU, SUM_UV, SUM_L, SUM_LU, SUM_LV, SUM_LL, FRINGE_SUMS };
 
@@ -121,72 +140,88 @@ SHARED_INLINE struct fringe fringe_solve(const float *sums, ptrdiff_t apart)
     bool solvable = (count >= LEAST_FRAMES) & (determinant > 1e-6F);
     float scale = solvable ? 1 / determinant : 0, a = (vv * lu - uv * lv) * scale,
           b = (uu * lv - uv * lu) * scale;
-    return (struct fringe){level - a * u - b * v, sqrtf(a * a + b * b), turn_of(a, b),
-                           solvable ? 4 * determinant / trace : 0,
+    return (struct fringe){level - a * u - b * v, length_of(a, b),
+                           solvable & (4 * determinant > LEAST_POSEDNESS * trace) ? turn_of(a, b)
+                                                                                  : NAN,
                            sums[SUM_LL * apart] * each - level * level - a * lu - b * lv};
 }
 
 /* The cosines and sines of a mosaic's steps. */
 struct cell {
     float u[4], v[4];
-    int opposite; /* the step that is half a turn from the first */
+    float pairing[4]; /* 1 for the first step and its opposite, and -1 for the other two */
 };
 
 SHARED_INLINE struct cell cell_of(const struct demodulation *job)
 {
     struct cell cell;
-    cell.opposite = 3;
     for (int i = 0; i < 4; i++) {
         cell.u[i] = turn_cosine(job->exposures[i].step);
         cell.v[i] = -turn_sine(job->exposures[i].step);
-        if (cell.u[i] * cell.u[0] + cell.v[i] * cell.v[0] < -0.5F)
-            cell.opposite = i;
+        cell.pairing[i] =
+            fabsf(cell.u[i] * cell.u[0] + cell.v[i] * cell.v[0]) > 0.5F ? 1.0F : -1.0F;
     }
     return cell;
 }
 
-/*
- * For a pixel that is not on the frame's edge. Each step's mean around it is that of one, two or
- * four of its nine, which all lie evenly about it, so that a slope shifts no phase.
- */
-SHARED_INLINE struct fringe mosaic_solve(const struct stack *stack, enum count_type type,
-                                         const struct cell *cell, int row, int column)
+enum { MOSAIC_COUNTS = 9 };
+
+/* One of the nine counts around a pixel that is not on the frame's edge. */
+SHARED_INLINE float mosaic_count(const struct stack *stack, enum count_type type, int which,
+                                 int row, int column)
 {
-    float means[4] = {0}, a = 0, b = 0;
-    bool usable = true, odd = column & 1;
+    return count_at(stack, type, 0, row + which / 3 - 1, column + which % 3 - 1);
+}
+
+/*
+ * Each step's mean around a pixel is that of one, two or four of its nine, which all lie evenly
+ * about it, so that a slope shifts no phase. `own` is which of the cell's steps the pixel has.
+ */
+SHARED_INLINE struct fringe mosaic_solve(const float *counts, ptrdiff_t apart, float full_scale,
+                                         const struct cell *cell, int own)
+{
+    float means[4] = {0}, a = 0, b = 0, left = 0;
+    bool usable = true;
     UNROLLED
-    for (int i = 0; i < 9; i++) {
-        int down = i / 3 - 1, across = i % 3 - 1;
-        float count = count_at(stack, type, 0, row + down, column + across);
-        usable &= is_usable(count, stack->full_scale);
-        means[2 * (down & 1) + (across & 1)] += count * (down ? 0.5F : 1) * (across ? 0.5F : 1);
+    for (int i = 0; i < MOSAIC_COUNTS; i++) {
+        int down = i / 3 != 1, across = i % 3 != 1;
+        usable &= is_usable(counts[i * apart], full_scale);
+        means[2 * down + across] += counts[i * apart] * (down ? 0.5F : 1) * (across ? 0.5F : 1);
     }
+    float bias = (means[0] + means[1] + means[2] + means[3]) / 4;
     UNROLLED
     for (int i = 0; i < 4; i++) {
-        int own = i ^ 2 * (stored_row(stack, row) & 1);
-        float u = cell->u[own], v = cell->v[own], other_u = cell->u[own ^ 1],
-              other_v = cell->v[own ^ 1];
-        a += means[i] * (odd ? other_u : u);
-        b += means[i] * (odd ? other_v : v);
+        float mean = (own & 2 ? (own & 1 ? means[i ^ 3] : means[i ^ 2])
+                              : (own & 1 ? means[i ^ 1] : means[i])) -
+                     bias;
+        a += mean * cell->u[i];
+        b += mean * cell->v[i];
+        left += mean * cell->pairing[i]; /* each pair of opposite steps must have the same mean */
     }
-    /* Each pair of opposite steps must have the same mean. */
-    float bias = (means[0] + means[1] + means[2] + means[3]) / 4,
-          left = (means[0] + (cell->opposite == 3   ? means[3]
-                              : cell->opposite == 2 ? means[2]
-                                                    : means[1])) /
-                     2 -
-                 bias;
-    return (struct fringe){bias, sqrtf(a * a + b * b) / 2, turn_of(a, b), usable ? 1.0F : 0.0F,
-                           left * left};
+    return (struct fringe){bias, length_of(a, b) / 2, usable ? turn_of(a, b) : NAN,
+                           left * left / 16};
 }
 
-/* What the images hold: no phase where it is ill posed, and no modulation that is not a number. */
-SHARED_INLINE float phase_shown(struct fringe fringe)
+SHARED_INLINE int mosaic_step(const struct stack *stack, int row, int column)
 {
-    return fringe.posedness > LEAST_POSEDNESS ? fringe.phase : NAN;
+    return 2 * (stored_row(stack, row) & 1) + (column & 1);
 }
 
-SHARED_INLINE float modulation_shown(struct fringe fringe)
+SHARED_INLINE bool is_modulated(struct fringe fringe, struct mask_limits limits)
 {
-    return fringe.modulation > 0 ? fringe.modulation : 0;
+    return fringe.modulation > limits.least_modulation;
+}
+
+/* Dust and dead pixels have too little modulation, and a hot count leaves too much unexplained. */
+SHARED_INLINE bool has_phase(struct fringe fringe, struct mask_limits limits)
+{
+    return !isnan(fringe.phase) & (fringe.modulation > FAINT * limits.least_modulation) &
+           (fringe.misfit <= limits.most_misfit);
+}
+
+SHARED_INLINE float fringe_shown(struct fringe fringe, enum fringe_view shown)
+{
+    return shown == SHOW_PHASE        ? fringe.phase
+           : shown == SHOW_MODULATION ? fringe.modulation
+                                      : fringe.bias;
 }

@@ -21,16 +21,20 @@ struct shifted_run {
 };
 
 struct phase_ops {
-    /* The stack is in the host's memory, where it must stay until the next wait. The phase is in
-     * turns. */
+    /* Points the stack to the back end's memory, which `free` takes back. A copy may still be under
+     * way from the host's, which must stay as it is until the next wait. */
+    bool (*hold)(const struct workspace *ws, struct stack *stack, struct error *err);
+    /* Of a stack that is held. The phase is in turns. Sets the masks by is_modulated and has_phase.
+     */
     bool (*demodulate)(const struct workspace *ws, const struct demodulation *job,
-                       const struct patch *phase, const struct patch *modulation,
+                       const struct patch *shown, struct bitmask *modulated, struct bitmask *phased,
                        struct error *err);
     bool (*survey)(const struct workspace *ws, const struct frame *frame, float fringe,
                    struct phase_survey *survey, struct error *err);
     bool (*clear)(const struct workspace *ws, void *memory, size_t bytes, struct error *err);
     void (*pass)(const struct workspace *ws, enum unwrap_pass pass, const struct unwrapping *job);
-    /* Links each pixel to the first of its island, along the least spanning forest of the guide. */
+    /* Links each pixel to the first of its island, along the least spanning forest; or, with no
+     * costs, along any. */
     bool (*link)(const struct workspace *ws, const struct unwrapping *job, struct error *err);
     /* The places and the values are in the host's memory. */
     bool (*gather)(const struct workspace *ws, const struct frame *frame,
@@ -40,7 +44,7 @@ struct phase_ops {
                   const struct shifted_run *runs, int count, struct error *err);
 };
 
-#define PHASE_OPS(X) X(demodulate) X(survey) X(clear) X(pass) X(link) X(gather) X(shift)
+#define PHASE_OPS(X) X(hold) X(demodulate) X(survey) X(clear) X(pass) X(link) X(gather) X(shift)
 #define PHASE_OP_TYPE(name) __typeof__(*((struct phase_ops *)NULL)->name)
 
 extern const struct phase_ops cpu_phase_ops;

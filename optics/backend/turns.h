@@ -16,19 +16,19 @@ SHARED_INLINE float rounded(float value)
     return (value + 0x1.8p23F) - 0x1.8p23F;
 }
 
-/* Right to 4e-6. */
+/* These two are minimax polynomials over a whole turn, and right to 8e-6. */
 SHARED_INLINE float turn_sine(float turns)
 {
-    float near = turns - rounded(turns);
-    float x = 2 * (float)M_PI * (fabsf(near) > 0.25F ? copysignf(0.5F, near) - near : near);
-    float xx = x * x;
-    return x *
-           (1 + xx * (-1 / 6.0F + xx * (1 / 120.0F + xx * (-1 / 5040.0F + xx * (1 / 362880.0F)))));
+    float t = turns - rounded(turns), tt = t * t;
+    return t * (6.2830558F +
+                tt * (-41.331214F + tt * (81.366815F + tt * (-74.478005F + tt * 32.781401F))));
 }
 
 SHARED_INLINE float turn_cosine(float turns)
 {
-    return turn_sine(turns + 0.25F);
+    float t = turns - rounded(turns), tt = t * t;
+    return 1 + tt * (-19.739050F +
+                     tt * (64.930279F + tt * (-85.286852F + tt * (58.852549F - tt * 21.162601F))));
 }
 
 /* The angle of a point, from -1/2 to 1/2 and right to 2e-6 (Abramowitz and Stegun, 4.4.47). */

@@ -15,23 +15,28 @@
 
 enum {
     TURN = 1 << 16,
-    FULL_WEIGHT = 256,
+    COST_BITS = 7,
+    EDGE_COSTS = 1 << COST_BITS, /* every cost is below this */
+    FULL_WEIGHT = EDGE_COSTS * EDGE_COSTS,
     SLOPE_REACH = 4, /* the slope is the mean over 9 x 9 pixels */
     GUIDE_REACH = 2, /* and the guide over 5 x 5 */
     PLANE_MARGIN = SLOPE_REACH,
-    FREE_COST = 16,    /* a cost up to this counts as none, so that a clean row stays one run */
-    EDGE_COSTS = 1024, /* every cost is below this */
+    FREE_COST = 8, /* a cost up to this counts as none, so that a clean row stays one run */
+
 };
 
 struct unwrapping {
     struct frame wrapped; /* in the back end's memory */
     double fringe;        /* in its pixel values */
     int stride;           /* of the planes */
-    uint32_t *raw;        /* the phase, and a weight that is 0 only for no data */
-    uint32_t *guide;      /* the phase that the forest follows, and its weight; or `raw` itself */
-    uint32_t *edges;      /* the slopes across and down, and later the costs; NULL for no costs */
-    uint32_t *scratch;
-    uint64_t *links; /* see link_to */
+    /* Each pixel's phase, and FULL_WEIGHT if it has data. The forest follows this plane, so the
+     * guide's phase later takes its place, with the costs across and down in the bits below the
+     * weight. */
+    uint32_t *phases;
+    bool has_costs;
+    const float *doubts;                /* for unwrap_weigh: an image of values from 0 to 1 */
+    uint32_t *guide, *slopes, *scratch; /* while the guide is made */
+    uint64_t *links;                    /* see link_to */
     struct patch unwrapped;
 };
 
@@ -84,12 +89,12 @@ SHARED_INLINE int whole_phase(const struct unwrapping *job, float pixel)
     return (int)((pixel_has_data(pixel, job->wrapped.marker) ? pixel : 0) * (TURN / job->fringe));
 }
 
-/* The passes, in the order in which they run. All but the first and the last make the guide. */
+/* The passes, in the order in which they run. Those from `steps` to `costs` make the guide. */
 
 SHARED_INLINE void unwrap_quantise(const struct unwrapping *job, int row, int column)
 {
     float pixel = frame_row(&job->wrapped, row)[column];
-    job->raw[plane_index(job, row, column)] =
+    job->phases[plane_index(job, row, column)] =
         halves(whole_phase(job, pixel), pixel_has_data(pixel, job->wrapped.marker) * FULL_WEIGHT);
 }
 
@@ -106,8 +111,8 @@ SHARED_INLINE int step_phasor(uint32_t from, uint32_t to)
 SHARED_INLINE void unwrap_steps(const struct unwrapping *job, int row, int column)
 {
     int at = plane_index(job, row, column);
-    job->scratch[at] = halves(step_phasor(job->raw[at], job->raw[at + 1]),
-                              step_phasor(job->raw[at], job->raw[at + job->stride]));
+    job->scratch[at] = halves(step_phasor(job->phases[at], job->phases[at + 1]),
+                              step_phasor(job->phases[at], job->phases[at + job->stride]));
 }
 
 /* The sum of one signed byte of each word, along a line through *at. */
@@ -137,8 +142,8 @@ SHARED_INLINE void unwrap_slopes(const struct unwrapping *job, int row, int colu
 {
     int at = plane_index(job, row, column), down = job->stride;
     const uint32_t *means = job->guide + at;
-    job->edges[at] = halves(phase_of(byte_sum(means, down, 0), byte_sum(means, down, 1)),
-                            phase_of(byte_sum(means, down, 2), byte_sum(means, down, 3)));
+    job->slopes[at] = halves(phase_of(byte_sum(means, down, 0), byte_sum(means, down, 1)),
+                             phase_of(byte_sum(means, down, 2), byte_sum(means, down, 3)));
 }
 
 /* The weighted mean of the phasors along a line, less their slope. Its length is its weight. */
@@ -159,14 +164,14 @@ SHARED_INLINE uint32_t mean_along(const uint32_t *at, ptrdiff_t step, int slope,
 SHARED_INLINE void unwrap_smooth_across(const struct unwrapping *job, int row, int column)
 {
     int at = plane_index(job, row, column);
-    job->scratch[at] = mean_along(job->raw + at, 1, low_half(job->edges[at]), job->raw[at]);
+    job->scratch[at] = mean_along(job->phases + at, 1, low_half(job->slopes[at]), job->phases[at]);
 }
 
 SHARED_INLINE void unwrap_smooth_down(const struct unwrapping *job, int row, int column)
 {
     int at = plane_index(job, row, column);
     job->guide[at] =
-        mean_along(job->scratch + at, job->stride, high_half(job->edges[at]), job->raw[at]);
+        mean_along(job->scratch + at, job->stride, high_half(job->slopes[at]), job->phases[at]);
 }
 
 /* A pixel is in doubt as the guide's phasor shortens, and as the guide leaves the data around it.
@@ -177,26 +182,40 @@ SHARED_INLINE void unwrap_doubt(const struct unwrapping *job, int row, int colum
     UNROLLED
     for (int i = 0; i < 9; i++) {
         int near = at + (i / 3 - 1) * job->stride + i % 3 - 1;
-        int distance = abs(shortest(low_half(job->raw[near]) - low_half(job->guide[near])));
-        apart += high_half(job->raw[near]) ? distance : 0;
+        int distance = abs(shortest(low_half(job->phases[near]) - low_half(job->guide[near])));
+        apart += high_half(job->phases[near]) ? distance : 0;
     }
-    job->scratch[at] = max_int(FULL_WEIGHT - high_half(job->guide[at]), 0) + (apart >> 6);
+    job->scratch[at] = (max_int(FULL_WEIGHT - high_half(job->guide[at]), 0) + apart) >> 6;
 }
 
 /* The doubt at both ends, and how far the guide's step is from the slope. */
 SHARED_INLINE int cost_of(const struct unwrapping *job, int from, int to, int slope)
 {
     int surprise = abs(shortest(low_half(job->guide[to]) - low_half(job->guide[from]) - slope));
-    return max_int(
-        (((int)(job->scratch[from] + job->scratch[to]) + (surprise >> 5)) >> 4) - FREE_COST, 0);
+    int cost = (((int)(job->scratch[from] + job->scratch[to]) + (surprise >> 5)) >> 5) - FREE_COST;
+    return min_int(max_int(cost, 0), EDGE_COSTS - 1);
+}
+
+SHARED_INLINE uint32_t with_costs(uint32_t word, int phase, int across, int down)
+{
+    return halves(phase, high_half(word) ? FULL_WEIGHT | down << COST_BITS | across : 0);
 }
 
 SHARED_INLINE void unwrap_costs(const struct unwrapping *job, int row, int column)
 {
     int at = plane_index(job, row, column);
-    uint32_t slopes = job->edges[at];
-    job->edges[at] = halves(cost_of(job, at, at + 1, low_half(slopes)),
-                            cost_of(job, at, at + job->stride, high_half(slopes)));
+    job->phases[at] = with_costs(job->phases[at], low_half(job->guide[at]),
+                                 cost_of(job, at, at + 1, low_half(job->slopes[at])),
+                                 cost_of(job, at, at + job->stride, high_half(job->slopes[at])));
+}
+
+/* In place of a guide, for a phase whose doubts are known. */
+SHARED_INLINE void unwrap_weigh(const struct unwrapping *job, int row, int column)
+{
+    int at = plane_index(job, row, column);
+    float doubt = job->doubts[(size_t)row * job->wrapped.width + column];
+    int cost = (int)((doubt < 1 ? doubt : 1) * (EDGE_COSTS - 1));
+    job->phases[at] = with_costs(job->phases[at], low_half(job->phases[at]), cost, cost);
 }
 
 /*
@@ -243,12 +262,17 @@ SHARED_INLINE int edge_end(const struct unwrapping *job, int at, bool down)
 
 SHARED_INLINE bool edge_exists(const struct unwrapping *job, int at, bool down)
 {
-    return high_half(job->raw[at]) && high_half(job->raw[edge_end(job, at, down)]);
+    return high_half(job->phases[at]) && high_half(job->phases[edge_end(job, at, down)]);
 }
 
 SHARED_INLINE int edge_cost(const struct unwrapping *job, int at, bool down)
 {
-    return !job->edges ? 0 : down ? high_half(job->edges[at]) : low_half(job->edges[at]);
+    return high_half(job->phases[at]) >> down * COST_BITS & (EDGE_COSTS - 1);
+}
+
+SHARED_INLINE int edge_turns(const struct unwrapping *job, int at, bool down)
+{
+    return turns_between(job->phases[at], job->phases[edge_end(job, at, down)]);
 }
 
 /* Edges across that cost nothing come first and close no loop, so they are all in the forest. */
@@ -278,15 +302,15 @@ SHARED_INLINE void unwrap_snap(const struct unwrapping *job, int row, int column
 {
     int at = plane_index(job, row, column);
     float pixel = frame_row(&job->wrapped, row)[column];
-    int turns = link_turns(job->links[at]) + turns_between(job->guide[at], job->raw[at]) -
-                (whole_phase(job, pixel) >> 16);
+    int whole = whole_phase(job, pixel),
+        turns = link_turns(job->links[at]) + turns_between(job->phases[at], whole) - (whole >> 16);
     patch_row(&job->unwrapped, row)[column] =
-        high_half(job->raw[at]) ? (float)(pixel + turns * job->fringe) : NAN;
+        high_half(job->phases[at]) ? (float)(pixel + turns * job->fringe) : NAN;
 }
 
 /* clang-format off */
 #define UNWRAP_PASSES(X) \
-    X(quantise) X(steps) X(steps_along_row) X(slopes) X(smooth_across) X(smooth_down) X(doubt) X(costs) X(snap)
+    X(quantise) X(steps) X(steps_along_row) X(slopes) X(smooth_across) X(smooth_down) X(doubt) X(costs) X(weigh) X(snap)
 /* clang-format on */
 
 #define X(name) PASS_##name,

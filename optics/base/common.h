@@ -16,10 +16,11 @@
 #endif
 
 /*
- * Compiled for AVX2 as well, and chosen as the program loads, which is too early for one sanitizer.
+ * Compiled for wider vectors too, and chosen as the program loads, which is too early for one
+ * sanitizer.
  */
 #if defined __x86_64__ && !defined __SANITIZE_THREAD__ && !defined __clang__
-#define VECTORISED __attribute__((target_clones("avx2", "default"), flatten))
+#define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default"), flatten))
 #else
 #define VECTORISED
 #endif

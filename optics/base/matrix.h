@@ -23,6 +23,14 @@ static inline void multiply_rows(struct matrix_view a, struct matrix_view b, int
                 a.stride, b.values, b.stride, 0, to, stride);
 }
 
+static inline double dot(const double *a, const double *b, int count)
+{
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
 /* Completes a symmetric matrix from the part of each row up to the diagonal. */
 static inline void gram_mirror(double *gram, size_t size)
 {

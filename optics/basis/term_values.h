@@ -34,7 +34,7 @@ FOR_ANY_VALUE void write_term(const struct wanted_terms *wanted, int n, int m, c
 
 /* Z(m + 2j, m) is P_j(2 r^2 - 1) times the real or imaginary part of (x + iy)^m. */
 FOR_ANY_VALUE void zernike_values(const struct wanted_terms *wanted,
-                                  const struct radial_steps *steps, struct points at,
+                                  const struct radial_steps *recurrence, struct points at,
                                   term_value *values)
 {
     double u[TERMS_BATCH], real[TERMS_BATCH], imaginary[TERMS_BATCH], before[TERMS_BATCH],
@@ -47,10 +47,10 @@ FOR_ANY_VALUE void zernike_values(const struct wanted_terms *wanted,
     for (int m = 0; m <= wanted->last_m; m++) {
         for (int i = 0; i < at.count; i++) {
             before[i] = 0;
-            radial[i] = steps->first[m];
+            radial[i] = recurrence->first[m];
         }
         for (int n = m; n <= wanted->last_n[m]; n += 2) {
-            struct radial_step step = steps->to[m][(n - m) / 2];
+            struct radial_step step = recurrence->to[m][(n - m) / 2];
             for (int i = 0; n > m && i < at.count; i++) {
                 double next = (step.slope * u[i] + step.level) * radial[i] - step.back * before[i];
                 before[i] = radial[i];

@@ -170,36 +170,33 @@ static struct tally tally_of(uint64_t a, uint64_t b, uint64_t c)
     return (struct tally){a ^ b ^ c, (a & b) | (c & (a ^ b))};
 }
 
-/* Counts down the columns of a word. Those off the mask are clear. */
-static struct tally tally_down(const struct bitmask *mask, int row, int word)
+static struct tally tally_across(const uint64_t *at)
 {
-    if (word == mask->stride)
-        return (struct tally){0};
-    return tally_of(row > 0 ? bitmask_row(mask, row - 1)[word] : 0, bitmask_row(mask, row)[word],
-                    row + 1 < mask->height ? bitmask_row(mask, row + 1)[word] : 0);
+    return tally_of(at[0] << 1 | at[-1] >> 63, at[0], at[0] >> 1 | at[1] << 63);
 }
 
-static struct tally tally_across(uint64_t left, uint64_t own, uint64_t right)
+/* The tally down each column has ones and twos, and each of those is then tallied across. */
+VECTORISED void bitmask_vote(struct bitmask *mask, enum vote needed)
 {
-    return tally_of(own << 1 | left >> 63, own, own >> 1 | right << 63);
-}
-
-bool bitmask_majority(struct bitmask *mask)
-{
-    struct bitmask *before = bitmask_copy(mask);
-    for (int row = 0; before && row < mask->height; row++) {
-        struct tally left = {0}, own = tally_down(before, row, 0);
-        for (int word = 0; word < mask->stride; word++) {
-            struct tally right = tally_down(before, row, word + 1),
-                         ones = tally_across(left.ones, own.ones, right.ones),
-                         twos = tally_across(left.twos, own.twos, right.twos);
-            uint64_t two = ones.twos ^ twos.ones, four = ones.twos & twos.ones;
-            bitmask_row(mask, row)[word] =
-                (four & twos.twos) | ((four | twos.twos) & (two | ones.ones));
-            left = own, own = right;
+    static const uint64_t beyond[LONGEST_ROW_WORDS];
+    uint64_t above[LONGEST_ROW_WORDS] = {0}, down[2][1 + LONGEST_ROW_WORDS + 1] = {0};
+    for (int row = 0, stride = mask->stride; row < mask->height; row++) {
+        uint64_t *words = bitmask_row(mask, row);
+        const uint64_t *below = row + 1 < mask->height ? words + stride : beyond;
+        for (int i = 0; i < stride; i++) {
+            struct tally column = tally_of(above[i], words[i], below[i]);
+            down[0][1 + i] = column.ones, down[1][1 + i] = column.twos;
+            above[i] = words[i];
         }
+        for (int i = 0; i < stride; i++) {
+            struct tally ones = tally_across(down[0] + 1 + i), twos = tally_across(down[1] + 1 + i);
+            uint64_t two = ones.twos ^ twos.ones, four = ones.twos & twos.ones;
+            words[i] = needed == VOTE_ALL ? four & twos.twos & ones.ones
+                       : needed == VOTE_ANY
+                           ? ones.ones | ones.twos | twos.ones | twos.twos
+                           : (four & twos.twos) | ((four | twos.twos) & (two | ones.ones));
+        }
+        if (needed == VOTE_ANY)
+            bitmask_fill(mask, row, (struct span){mask->width, stride * 64 - 1}, false);
     }
-    bool ok = before != NULL;
-    free(before);
-    return ok;
 }

@@ -14,8 +14,10 @@ bool bitmask_dilate(struct bitmask *mask, int passes);
 /* Dilates and then trims, as if the frame had no edge: no pixel is lost. */
 bool bitmask_close(struct bitmask *mask, int passes);
 
-/* Sets a pixel if five or more of the nine around it are set, and clears it otherwise. */
-bool bitmask_majority(struct bitmask *mask);
+enum vote { VOTE_ANY = 1, VOTE_MOST = 5, VOTE_ALL = 9 };
+
+/* Sets a pixel if so many of the nine around it are set, and clears it otherwise. */
+void bitmask_vote(struct bitmask *mask, enum vote needed);
 
 /*
  * Keeps the pixels at the centre of a wholly set box. An even side reaches further right or down.

@@ -13,4 +13,7 @@ const struct view_info views[] = {
     [VIEW_PSD] = {"psd", "nm2 mm2", true},
     [VIEW_INPUT] = {"input", "nm", false},
     [VIEW_SCATTER] = {"scatter", "nm", false},
+    [VIEW_WRAPPED] = {"wrapped", "nm", false},
+    [VIEW_MODULATION] = {"modulation", "count", true},
+    [VIEW_INTENSITY] = {"intensity", "count", true},
 };

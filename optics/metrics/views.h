@@ -16,12 +16,15 @@ enum map_view {
     VIEWS_DRAWN, /* the rest come from the upload */
     VIEW_INPUT = VIEWS_DRAWN,
     VIEW_SCATTER,
+    VIEW_WRAPPED, /* and the next two follow enum fringe_view */
+    VIEW_MODULATION,
+    VIEW_INTENSITY,
     VIEW_COUNT
 };
 
 struct view_info {
     const char *name, *unit; /* the second as FITS writes it */
-    bool derived;            /* it needs the pixel size, and is no map of heights */
+    bool derived;            /* it is no map of heights; if it is drawn, it needs the pixel size */
 };
 
 extern const struct view_info views[VIEW_COUNT];

@@ -13,14 +13,15 @@ struct fringe_model {
     } frames[MOST_FRAMES]; /* or a mosaic's four steps */
     int count;
     double full_scale;
-    double least_modulation; /* of the mask */
-    bool flipped;            /* the phase is negated, to give a term its stated sign */
+    double least_modulation,
+        most_misfit; /* of a pixel in the mask, in counts; the second is an RMS */
+    bool flipped;    /* the phase is negated, to give a term its stated sign */
 };
 
 /* From sampled pixels. docs/fringes.md says what each means. */
 struct fringe_quality {
     double contrast, misfit, ripple_rad, diversity, spread;
-    double lost; /* the share that has no phase, though its counts vary */
+    double modulation; /* the median */
     bool calibrated;
 };
 

@@ -12,7 +12,8 @@
 #include "optics/phase/regression.h"
 
 enum { SAMPLES = 8192, LEAST_SAMPLES = 16 }; /* in all, and of an island that has so many pixels */
-static const int degrees[] = {6, REGRESSION_DEGREE};
+enum { DEGREE = 8 };
+static const int degrees[] = {6, DEGREE};
 
 /* In fringes. Both fits must put an offset this near to one whole number, */
 #define NEAR_ENOUGH 0.15
@@ -86,13 +87,13 @@ static void choose_places(struct join *join)
 static double take_means(struct join *join, const struct island *island,
                          struct regression *regression, double *means)
 {
-    int count = polynomial_count(REGRESSION_DEGREE);
+    int count = polynomial_count(DEGREE);
     double row[REGRESSORS], mean = 0;
     for (int j = 0; j < count; j++)
         means[j] = 0;
     for (int i = island->first_sample; i < island->first_sample + island->samples; i++) {
         double value = join->values[i] / join->fringe;
-        polynomials_at(join->places[i], join->box, REGRESSION_DEGREE, row);
+        polynomials_at(join->places[i], join->box, DEGREE, row);
         for (int j = 0; j < count; j++)
             means[j] += row[j] / island->samples;
         mean += value / island->samples;
@@ -136,7 +137,7 @@ static bool fit_offsets(struct join *join, int round, struct error *err)
 
 static bool find_turns(struct join *join, struct error *err)
 {
-    join->regression.count = polynomial_count(REGRESSION_DEGREE) - 1;
+    join->regression.count = polynomial_count(DEGREE) - 1;
     for (const struct island *island = join->islands; island < join->islands + join->count;
          island++) {
         if (island->samples == 1)

@@ -12,6 +12,13 @@
 #define MOST_RIPPLE_RAD 0.04
 #define MOST_LOST 0.02
 
+/* A pixel may leave so many times the misfit that this share of them stay within. Normal noise goes
+ * beyond that in under one pixel in a million million. It may always leave this much of the
+ * modulation. */
+#define USUAL_SHARE 0.9
+#define MOST_OF_USUAL_MISFIT 4.5
+#define HARMLESS_MISFIT 0.02
+
 /* Of the counts. Calibration can then hide the ripple from the modulation, but not from the phase.
  */
 #define MOST_BLACK 0.25
@@ -28,43 +35,38 @@
 /* The first four waves are the cosines and sines of the phase and of twice the phase. */
 enum { HARMONICS = 4, LOW_WAVES = 4, ALL_TERMS = LIGHT_TERMS + WAVE_TERMS };
 
-/* The lighting's polynomials; four harmonics of the phase, and the low waves times x and y; and the
- * modulation over its smooth fit. Samples that are ill posed get zeros. */
-VECTORISED static void fill_columns(struct fringe_samples *samples)
+/* Four harmonics of the phase, and the low waves times x and y. The scratch gets the modulation
+ * over its smooth fit. Samples that are ill posed get zeros. */
+VECTORISED static void fill_waves(struct fringe_samples *samples)
 {
-    double (*waves)[FRINGE_SAMPLES] = samples->columns + LIGHT_TERMS, *used = samples->columns[0];
+    float (*waves)[SAMPLE_ROOM] = samples->columns + LIGHT_TERMS, *used = samples->columns[0];
     int count = samples->count;
-    for (int i = 0; i < count; i++) {
-        bool is_used = !isnan(samples->phase[i]) & (samples->smooth_modulation[i] > 0);
-        float ratio = samples->modulation[i] / samples->smooth_modulation[i],
-              phase = samples->phase[i];
-        used[i] = is_used;
-        samples->sorted[i] = is_used ? phase : 0;
-        samples->columns[ALL_TERMS][i] = is_used ? ratio - 1 : 0;
-    }
-    for (int term = 1; term < LIGHT_TERMS; term++)
-        for (int i = 0; i < count; i++)
-            samples->columns[term][i] = used[i] * samples->polynomials[term][i];
-    for (int wave = 0; wave < 2 * HARMONICS; wave++) {
-        float harmonic = (float)(1 + (wave >> 1)), lead = wave % 2 ? 0 : 0.25F;
-        for (int i = 0; i < count; i++)
-            waves[wave][i] = used[i] * turn_sine(harmonic * samples->sorted[i] + lead);
-    }
+    for (int harmonic = 0; harmonic < HARMONICS; harmonic++)
+        for (int i = 0; i < count; i++) {
+            float phase = samples->phase[i],
+                  turns = (float)(harmonic + 1) * (isnan(phase) ? 0 : phase);
+            waves[2 * harmonic][i] = used[i] * turn_cosine(turns);
+            waves[2 * harmonic + 1][i] = used[i] * turn_sine(turns);
+        }
     for (int wave = 0; wave < 2 * LOW_WAVES; wave++)
         for (int i = 0; i < count; i++)
             waves[2 * HARMONICS + wave][i] =
                 waves[wave / 2][i] * samples->polynomials[1 + wave % 2][i];
+    for (int i = 0; i < count; i++) {
+        float ratio = samples->modulation[i] / samples->smooth_modulation[i];
+        samples->scratch[i] = (used[i] > 0) & (samples->smooth_modulation[i] > 0) ? ratio - 1 : 0;
+    }
 }
 
 /* In dense fringes a mosaic ripples at twice the phase, with a sign that alternates from pixel to
  * pixel. */
-static void fill_mosaic_columns(struct fringe_samples *samples)
+VECTORISED static void fill_mosaic_waves(struct fringe_samples *samples)
 {
-    double (*waves)[FRINGE_SAMPLES] = samples->columns + LIGHT_TERMS;
+    float (*waves)[SAMPLE_ROOM] = samples->columns + LIGHT_TERMS;
     for (int wave = 0; wave < 6; wave++)
         for (int i = 0, axes = 1 + wave / 2; i < samples->count; i++) {
             int odd = (samples->places[i].column & axes) ^ (samples->places[i].row & axes >> 1);
-            waves[WAVE_TERMS - 1 - wave][i] = (1 - 2 * (odd & 1)) * waves[2 + wave % 2][i];
+            waves[WAVE_TERMS - 1 - wave][i] = (float)(1 - 2 * (odd & 1)) * waves[2 + wave % 2][i];
         }
 }
 
@@ -94,15 +96,15 @@ static bool find_diversity(const struct regression *regression, const double *li
 static bool find_ripple(struct fringe_samples *samples, struct fringe_quality *quality,
                         struct error *err)
 {
-    struct regression *regression = &samples->regression;
+    struct regression *regression = &samples->light;
     double all[REGRESSORS], smooth[REGRESSORS];
     if (!samples_smooth(samples, samples->modulation, LIGHT_TERMS, samples->smooth_modulation, err))
         return false;
-    fill_columns(samples);
+    fill_waves(samples);
     if (samples->is_mosaic)
-        fill_mosaic_columns(samples);
-    regression_of_columns(regression, samples->columns[0], FRINGE_SAMPLES, ALL_TERMS,
-                          samples->count);
+        fill_mosaic_waves(samples);
+    regression_take_columns(regression, samples_columns(samples, 0), LIGHT_TERMS, ALL_TERMS);
+    regression_take_values(regression, samples_columns(samples, 0), ALL_TERMS, samples->scratch);
     double *light = regression_solve(regression, LIGHT_TERMS, smooth, err),
            used = regression->gram[0][0];
     bool ok = light && regression_fit(regression, ALL_TERMS, all, err) &&
@@ -110,10 +112,12 @@ static bool find_ripple(struct fringe_samples *samples, struct fringe_quality *q
     free(light);
     if (!ok)
         return false;
-    quality->ripple_rad = sqrt(
-        fmax(dot(all, regression->right, ALL_TERMS) - dot(smooth, regression->right, LIGHT_TERMS),
-             0) /
-        used);
+    /* The waves also take their share of what is only speckle. */
+    double explained = dot(all, regression->right, ALL_TERMS),
+           speckle = WAVE_TERMS / used *
+                     (column_dot(samples->scratch, samples->scratch, samples->count) - explained);
+    quality->ripple_rad =
+        sqrt(fmax(explained - dot(smooth, regression->right, LIGHT_TERMS) - speckle, 0) / used);
     quality->spread = fmax(
         1 - hypot(regression->gram[LIGHT_TERMS][0], regression->gram[LIGHT_TERMS + 1][0]) / used,
         0);
@@ -123,15 +127,12 @@ static bool find_ripple(struct fringe_samples *samples, struct fringe_quality *q
 bool quality_measure(struct fringe_samples *samples, const struct fringe_model *model,
                      struct fringe_quality *quality, struct error *err)
 {
-    double squares = 0;
-    int posed = 0;
     samples_solve(samples, model);
+    double posed = samples->light.gram[0][0];
     for (int i = 0; i < samples->count; i++)
-        if (!isnan(samples->phase[i])) {
-            squares += samples->misfit[i];
-            posed++;
-        }
-    double modulation = samples_median(samples, samples->modulation);
+        samples->scratch[i] = isnan(samples->phase[i]) ? 0 : samples->misfit[i];
+    double squares = column_dot(samples->scratch, samples->columns[0], samples->count);
+    double modulation = quality->modulation = samples_quantile(samples, samples->modulation, 0.5);
     if (2 * posed <= samples->count || !(modulation > 0))
         return error_set(err, ERR_NO_FRINGES,
                          "%.0f%% of the pixels have no phase, as %s; lower the exposure%s",
@@ -140,16 +141,36 @@ bool quality_measure(struct fringe_samples *samples, const struct fringe_model *
                                             : "they are saturated or the steps are too alike",
                          samples->is_mosaic ? "" : ", or take steps that go round a fringe");
     quality->misfit = model->count > LEAST_FRAMES ? sqrt(fmax(squares, 0) / posed) / modulation : 0;
-    int kept = 0;
-    for (int i = 0; i < samples->count; i++)
-        kept += !isnan(samples->phase[i]) &&
-                samples->modulation[i] > samples->min_modulation * modulation;
-    quality->lost = 1 - (double)kept / samples->count;
-    quality->contrast = modulation / fmax(samples_median(samples, samples->bias), modulation);
+    quality->contrast =
+        modulation / fmax(samples_quantile(samples, samples->bias, 0.5), modulation);
     return find_ripple(samples, quality, err);
 }
 
-static double black_share(const struct fringe_samples *samples)
+/* The share of the part that has no phase, though its counts vary or are saturated. */
+static double lost_share(const struct fringe_samples *samples, const struct fringe_model *model)
+{
+    int kept = 0;
+    for (int i = 0; i < samples->count; i++)
+        kept += !isnan(samples->phase[i]) & (samples->modulation[i] > model->least_modulation);
+    return fmax(1 - (double)kept / samples->count, samples_saturated(samples));
+}
+
+void doubt_lost(double share, const char *cause, struct warnings *warnings)
+{
+    if (share > MOST_LOST)
+        warning_add(warnings, WARN_PHASE_LOST, "%.2g%% of the part has no phase, as %s",
+                    100 * share, cause);
+}
+
+void choose_limits(struct fringe_samples *samples, const struct fringe_quality *quality,
+                   struct fringe_model *model)
+{
+    double usual = sqrt(fmax(samples_quantile(samples, samples->misfit, USUAL_SHARE), 0));
+    model->least_modulation = samples->min_modulation * quality->modulation;
+    model->most_misfit = fmax(MOST_OF_USUAL_MISFIT * usual, HARMLESS_MISFIT * quality->modulation);
+}
+
+VECTORISED static double black_share(const struct fringe_samples *samples)
 {
     int black = 0;
     for (int frame = 0; frame < samples->stack.frames; frame++)
@@ -177,11 +198,10 @@ bool quality_judge(const struct fringe_samples *samples, const struct fringe_mod
         return error_set(err, ERR_NO_FRINGES,
                          "the frames are not fringes at any steps near these: what is left is %.2g "
                          "of the modulation; check "
-                         "that there are fringes, that they move, and the frames' order",
+                         "the frames' order, that there are fringes, that they move, and that they "
+                         "fill a hundredth of the frame",
                          quality->misfit);
-    if (quality->lost > MOST_LOST)
-        warning_add(warnings, WARN_PHASE_LOST,
-                    "%.2g%% of the pixels whose counts vary have no phase", 100 * quality->lost);
+    doubt_lost(lost_share(samples, model), "it is saturated or its steps are too alike", warnings);
     if (quality->contrast < LEAST_CONTRAST)
         warning_add(warnings, WARN_LOW_CONTRAST, "the modulation is only %.2g of the mean count",
                     quality->contrast);

@@ -1,28 +1,13 @@
 #include "optics/phase/regression.h"
 
-#include "optics/base/matrix.h"
-#include "optics/basis/term_values.h"
 #include "optics/fit/cholesky.h"
 
 #include <float.h>
 #include <string.h>
 
+/* As shares of the greatest diagonal entry, and well above the rounding of the sums. */
 #define RIDGE 1e-10
-
-static double across_span(int place, struct span span)
-{
-    return (2.0 * place - span.first - span.last) / span_length(span);
-}
-
-void polynomials_at(struct position at, struct bounds box, int degree, double *values)
-{
-    double across[REGRESSION_DEGREE + 1], down[REGRESSION_DEGREE + 1];
-    legendre_series(across_span(at.column, box.columns), degree, across);
-    legendre_series(across_span(at.row, box.rows), degree, down);
-    for (int n = 0; n <= degree; n++)
-        for (int i = 0; i <= n; i++)
-            *values++ = across[i] * down[n - i];
-}
+#define COARSE_RIDGE 1e-5
 
 VECTORISED void regression_add(struct regression *regression, const double *row, double value,
                                double weight)
@@ -35,13 +20,35 @@ VECTORISED void regression_add(struct regression *regression, const double *row,
     }
 }
 
-void regression_of_columns(struct regression *regression, const double *columns, int apart,
-                           int count, int rows)
+VECTORISED double column_dot(const float *a, const float *b, int rows)
 {
-    struct matrix_view all = {columns, count + 1, apart};
-    multiply_rows(all, all, rows, 1, regression->gram[0], REGRESSORS);
+    float sums[COLUMN_LANES] = {0};
+    for (int first = 0; first < rows; first += COLUMN_LANES)
+        for (int i = 0; i < COLUMN_LANES; i++)
+            sums[i] += a[first + i] * b[first + i];
+    UNROLLED
+    for (int half = COLUMN_LANES / 2; half > 0; half /= 2)
+        for (int i = 0; i < half; i++)
+            sums[i] += sums[half + i];
+    return sums[0];
+}
+
+void regression_take_columns(struct regression *regression, struct columns columns, int first,
+                             int count)
+{
+    regression->is_coarse = true;
     regression->count = count;
-    memcpy(regression->right, regression->gram[count], count * sizeof *regression->right);
+    for (int i = first; i < count; i++)
+        for (int j = 0; j <= i; j++)
+            regression->gram[i][j] = column_dot(columns.values + i * columns.apart,
+                                                columns.values + j * columns.apart, columns.rows);
+}
+
+void regression_take_values(struct regression *regression, struct columns columns, int count,
+                            const float *values)
+{
+    for (int i = 0; i < count; i++)
+        regression->right[i] = column_dot(columns.values + i * columns.apart, values, columns.rows);
 }
 
 double *regression_solve(const struct regression *regression, int count, double coeffs[REGRESSORS],
@@ -54,7 +61,7 @@ double *regression_solve(const struct regression *regression, int count, double 
     for (int i = 0; i < count; i++) {
         for (int j = 0; j <= i; j++)
             gram[i][j] = gram[j][i] = regression->gram[i][j];
-        gram[i][i] += RIDGE * greatest;
+        gram[i][i] += (regression->is_coarse ? COARSE_RIDGE : RIDGE) * greatest;
         positions[i] = i;
     }
     double *factor = cholesky_new((struct submatrix){gram[0], REGRESSORS, positions, count});

@@ -1,22 +1,22 @@
 #include "optics/phase/samples.h"
 
 #include "optics/cpu/phase/demodulate.h"
+#include "optics/phase/levels.h"
 
-#include <stdlib.h>
+#include <string.h>
 
-enum { FIRST_LOOK = 4096, MOST_TRIES = 64 * FRINGE_SAMPLES, LEAST_SAMPLES = 48 };
+enum { MOST_LOOKS = 128, QUANTILE_SAMPLES = 1024 };
 
 /* Samples are so many times the mask's threshold, which keeps out stray fringes that just reach it.
  */
 #define WELL_WITHIN 1.4
 
-/* So few of the first look may be hot pixels, and the pupil must have more. */
-enum { BRIGHTEST = 8 };
-
 struct demodulation demodulation_of(const struct stack *stack, bool is_mosaic,
                                     const struct fringe_model *model)
 {
-    struct demodulation job = {*stack, .is_mosaic = is_mosaic};
+    struct demodulation job = {*stack, is_mosaic, SHOW_PHASE,
+                               .limits = {(float)model->least_modulation,
+                                          (float)(model->most_misfit * model->most_misfit)}};
     job.stack.full_scale = (float)model->full_scale;
     for (int i = 0; i < model->count; i++) {
         const struct frame_model *frame = &model->frames[i];
@@ -27,79 +27,86 @@ struct demodulation demodulation_of(const struct stack *stack, bool is_mosaic,
     return job;
 }
 
-/* Hoare's selection: puts at `rank` the value that sorting would, with none greater before it. */
-static float select_rank(float *values, int count, int rank)
-{
-    for (int low = 0, high = count - 1; low < high;) {
-        float pivot = values[rank];
-        int i = low, j = high;
-        while (i <= j) {
-            while (values[i] < pivot)
-                i++;
-            while (values[j] > pivot)
-                j--;
-            if (i <= j) {
-                float held = values[i];
-                values[i++] = values[j];
-                values[j--] = held;
-            }
-        }
-        low = j < rank ? i : low;
-        high = rank < i ? j : high;
-    }
-    return values[rank];
-}
-
-float samples_median(struct fringe_samples *samples, const float *values)
-{
-    int count = 0;
-    for (int i = 0; i < samples->count; i++)
-        if (!isnan(samples->phase[i]))
-            samples->sorted[count++] = values[i];
-    return count > 0 ? select_rank(samples->sorted, count, count / 2) : 0;
-}
-
-/* The median of the bright values, among which may lie any number of dark ones. Reorders them. */
-static float pupil_level(float *values, int count)
-{
-    float level = select_rank(values, count, count - BRIGHTEST);
-    for (int round = 0; round < 8; round++) {
-        int dark = 0;
-        for (int i = 0; i < count; i++)
-            dark += values[i] < level / 2;
-        level = select_rank(values, count, (dark + count) / 2);
-    }
-    return level;
-}
-
-/* Off the frame's edge, and by two irrational steps, since even ones could keep time with the
- * fringes. */
+/* Off the frame's edge, where a mosaic has no phase. */
 static struct position place_of(const struct stack *stack, uint32_t number)
 {
-    uint64_t down = number * 0xC13FA9A9U, across = number * 0x91E10DA5U;
-    return (struct position){1 + (int)(down * (stack->height - 2) >> 32),
-                             1 + (int)(across * (stack->width - 2) >> 32)};
+    return sample_place((struct bounds){{1, stack->width - 2}, {1, stack->height - 2}}, number);
+}
+
+static inline void read_counts(const struct stack *stack, enum count_type type,
+                               struct fringe_samples *samples)
+{
+    for (int k = 0; k < counts_a_sample(stack); k++)
+        for (int i = samples->count; i < samples->count + LOOK; i++) {
+            struct position at = samples->places[i];
+            samples->counts[k][i] = samples->is_mosaic
+                                        ? mosaic_count(stack, type, k, at.row, at.column)
+                                        : count_at(stack, type, k, at.row, at.column);
+        }
+}
+
+VECTORISED static void solve_mosaic(struct fringe_samples *samples, const struct demodulation *job,
+                                    int first, int count)
+{
+    const struct stack stack = job->stack;
+    const struct cell cell = cell_of(job);
+    INDEPENDENT
+    for (int i = first; i < first + count; i++)
+        fringe_store(
+            (struct fringe_list){samples->bias, samples->modulation, samples->phase,
+                                 samples->misfit},
+            i,
+            mosaic_solve(samples->counts[0] + i, SAMPLE_ROOM, stack.full_scale, &cell,
+                         mosaic_step(&stack, samples->places[i].row, samples->places[i].column)));
 }
 
 /* A measure of the modulation that needs no steps: how far the counts vary. */
-static float swing_at(const struct fringe_samples *samples, const struct cell *cell,
-                      struct position at)
+VECTORISED static void find_swings(struct fringe_samples *samples)
 {
-    const struct stack *stack = &samples->stack;
-    if (samples->is_mosaic)
-        return modulation_shown(mosaic_solve(stack, stack->type, cell, at.row, at.column));
-    float first = 0, sum = 0, squares = 0;
-    int count = 0;
-    for (int frame = 0; frame < stack->frames; frame++) {
-        float value = count_at(stack, stack->type, frame, at.row, at.column);
-        if (!(fabsf(value) <= stack->full_scale))
-            continue;
-        first = count++ ? first : value;
-        sum += value - first;
-        squares += (value - first) * (value - first);
+    float *restrict swings = samples->modulation + samples->count, before[LOOK],
+                    full_scale = samples->stack.full_scale;
+    fill_pixels(swings, LOOK, 0);
+    fill_pixels(before, LOOK, NAN);
+    for (int frame = 0; frame <= samples->stack.frames; frame++) {
+        const float *counts = samples->counts[frame % samples->stack.frames] + samples->count;
+        for (int i = 0; i < LOOK; i++) {
+            float count = counts[i], known = fabsf(count) <= full_scale ? count : before[i],
+                  square = (known - before[i]) * (known - before[i]);
+            swings[i] += square > 0 ? square : 0;
+            before[i] = known;
+        }
     }
-    float variance = squares - sum * sum / (float)max_int(count, 1);
-    return variance > 0 ? sqrtf(variance) : 0;
+    for (int i = 0; i < LOOK; i++)
+        swings[i] = sqrtf(swings[i]);
+}
+
+/* Tries more pixels, after those that have been kept. */
+static void take_look(struct fringe_samples *samples, const struct demodulation *job, int look)
+{
+    const struct stack stack = samples->stack;
+
+    for (int i = 0; i < LOOK; i++)
+        samples->places[samples->count + i] = place_of(&stack, look * LOOK + i);
+    WITH_TYPE(&stack, read_counts, samples);
+    if (samples->is_mosaic)
+        solve_mosaic(samples, job, samples->count, LOOK);
+    else
+        find_swings(samples);
+}
+
+static void keep_modulated(struct fringe_samples *samples, float least)
+{
+    int kept[LOOK], count = 0;
+    for (int i = samples->count; i < samples->count + LOOK; i++) {
+        kept[count] = i;
+        count += samples->modulation[i] > least;
+    }
+    for (int i = 0; i < count; i++)
+        samples->places[samples->count + i] = samples->places[kept[i]];
+    for (int k = 0; k < counts_a_sample(&samples->stack); k++)
+        for (int i = 0; i < count; i++)
+            samples->counts[k][samples->count + i] = samples->counts[k][kept[i]];
+    samples->count += count;
 }
 
 /* A camera of 12 bits saturates far below its 16-bit type. Counts then heap up at their greatest.
@@ -108,9 +115,11 @@ static void find_full_scale(struct fringe_samples *samples)
 {
     float greatest[2] = {-INFINITY, -INFINITY};
     int times[2] = {0, 0};
-    for (int frame = 0; frame < samples->stack.frames; frame++)
+    for (int frame = 0; frame < counts_a_sample(&samples->stack); frame++)
         for (int i = 0; i < samples->count; i++) {
             float count = samples->counts[frame][i];
+            if (!(count >= greatest[1]))
+                continue;
             if (count > greatest[0])
                 greatest[1] = greatest[0], times[1] = times[0], greatest[0] = count, times[0] = 0;
             else if (count > greatest[1] && count < greatest[0])
@@ -122,45 +131,43 @@ static void find_full_scale(struct fringe_samples *samples)
         samples->stack.full_scale = fminf(samples->stack.full_scale, greatest[0]);
 }
 
-static void describe_samples(struct fringe_samples *samples)
+VECTORISED static void describe_samples(struct fringe_samples *samples)
 {
-    const struct stack *stack = &samples->stack;
-    struct bounds box = {{stack->width, 0}, {stack->height, 0}};
-    for (const struct position *at = samples->places; at < samples->places + samples->count; at++)
+    const struct stack stack = samples->stack;
+    struct bounds box = {{stack.width, 0}, {stack.height, 0}};
+    int count = samples->count;
+    for (const struct position *at = samples->places; at < samples->places + count; at++)
         box = (struct bounds){
             {min_int(box.columns.first, at->column), max_int(box.columns.last, at->column)},
             {min_int(box.rows.first, at->row), max_int(box.rows.last, at->row)}};
-    for (int i = 0; i < samples->count; i++) {
+    samples->box = box;
+    for (int i = 0; i < count; i++) {
         double values[LIGHT_TERMS];
         polynomials_at(samples->places[i], box, LIGHT_DEGREE, values);
+        UNROLLED
         for (int term = 0; term < LIGHT_TERMS; term++)
-            samples->polynomials[term][i] = values[term];
-        samples->x[i] = stack_x(stack, samples->places[i].column);
-        samples->y[i] = stack_y(stack, samples->places[i].row);
+            samples->polynomials[term][i] = (float)values[term];
+        samples->x[i] = stack_x(&stack, samples->places[i].column);
+        samples->y[i] = stack_y(&stack, samples->places[i].row);
+        samples->columns[0][i] = NAN; /* so that the first solve weighs the polynomials */
     }
 }
 
 bool samples_choose(struct fringe_samples *samples, const struct fringe_model *model,
                     struct error *err)
 {
-    const struct stack *stack = &samples->stack;
-    struct demodulation job = demodulation_of(stack, samples->is_mosaic, model);
-    struct cell cell = cell_of(&job);
-    for (int i = 0; i < FIRST_LOOK; i++)
-        samples->sorted[i] = swing_at(samples, &cell, place_of(stack, i));
-    float least = (float)fmin(WELL_WITHIN * samples->min_modulation, 0.95) *
-                  pupil_level(samples->sorted, FIRST_LOOK);
+    struct demodulation job = demodulation_of(&samples->stack, samples->is_mosaic, model);
+    float level = 0;
     samples->count = 0;
-    for (int i = 0; i < MOST_TRIES && samples->count < FRINGE_SAMPLES; i++) {
-        struct position at = place_of(stack, i);
-        if (!(swing_at(samples, &cell, at) > least))
-            continue;
-        for (int frame = 0; frame < stack->frames; frame++)
-            samples->counts[frame][samples->count] =
-                count_at(stack, stack->type, frame, at.row, at.column);
-        samples->places[samples->count++] = at;
+    for (int look = 0; look < MOST_LOOKS && samples->count < ENOUGH_SAMPLES; look++) {
+        take_look(samples, &job, look);
+        if (look == 0)
+            level = pupil_level(memcpy(samples->scratch, samples->modulation, sizeof(float[LOOK])),
+                                LOOK);
+        keep_modulated(samples, (float)fmin(WELL_WITHIN * samples->min_modulation, 0.95) * level);
     }
-    if (samples->count < LEAST_SAMPLES)
+    samples->count -= samples->count % COLUMN_LANES;
+    if (samples->count == 0)
         return error_set(
             err, ERR_NO_FRINGES,
             samples->is_mosaic
@@ -171,46 +178,78 @@ bool samples_choose(struct fringe_samples *samples, const struct fringe_model *m
     return true;
 }
 
+/* The same samples are nearly always well posed as the last time, and the lighting's matrix then
+ * stands. */
+VECTORISED static void weigh_polynomials(struct fringe_samples *samples)
+{
+    int count = samples->count, changes = 0;
+    for (int i = 0; i < count; i++)
+        changes += samples->columns[0][i] != (isnan(samples->phase[i]) ? 0.0F : 1.0F);
+    if (changes == 0)
+        return;
+    for (int term = 0; term < LIGHT_TERMS; term++)
+        for (int i = 0; i < count; i++)
+            samples->columns[term][i] =
+                (isnan(samples->phase[i]) ? 0.0F : 1.0F) * samples->polynomials[term][i];
+    regression_take_columns(&samples->light, samples_columns(samples, 0), 0, LIGHT_TERMS);
+}
+
 void samples_solve(struct fringe_samples *samples, const struct fringe_model *model)
 {
     struct demodulation job = demodulation_of(&samples->stack, samples->is_mosaic, model);
-    struct cell cell = cell_of(&job);
-    for (int i = 0; samples->is_mosaic && i < samples->count; i++) {
-        struct fringe fringe = mosaic_solve(&job.stack, job.stack.type, &cell,
-                                            samples->places[i].row, samples->places[i].column);
-        samples->bias[i] = fringe.bias;
-        samples->modulation[i] = modulation_shown(fringe);
-        samples->phase[i] = phase_shown(fringe);
-        samples->misfit[i] = fringe.misfit;
-    }
+    if (samples->is_mosaic)
+        solve_mosaic(samples, &job, 0, samples->count);
     for (int i = 0; !samples->is_mosaic && i < samples->count; i += FRINGE_BATCH)
         solve_pixels(&job,
                      (struct pixel_list){samples->x + i, samples->y + i, samples->counts[0] + i,
-                                         FRINGE_SAMPLES, min_int(FRINGE_BATCH, samples->count - i)},
+                                         SAMPLE_ROOM, min_int(FRINGE_BATCH, samples->count - i)},
                      (struct fringe_list){samples->bias + i, samples->modulation + i,
                                           samples->phase + i, samples->misfit + i});
+    weigh_polynomials(samples);
+}
+
+float samples_quantile(struct fringe_samples *samples, const float *values, double share)
+{
+    int count = 0;
+    for (int i = 0; i < samples->count && count < QUANTILE_SAMPLES; i++)
+        if (!isnan(samples->phase[i]))
+            samples->scratch[count++] = values[i];
+    return quantile_of(samples->scratch, count, share);
 }
 
 VECTORISED bool samples_smooth(struct fringe_samples *samples, const float *values, int terms,
-                               float *smooth, struct error *err)
+                               float *restrict smooth, struct error *err)
 {
     int count = samples->count;
     double coeffs[REGRESSORS];
-    for (int term = 0; term < terms; term++)
-        for (int i = 0; i < count; i++) {
-            double value = samples->polynomials[term][i];
-            samples->columns[term][i] = isnan(samples->phase[i]) ? 0 : value;
-        }
     for (int i = 0; i < count; i++) {
-        double value = values[i];
-        samples->columns[terms][i] = isnan(samples->phase[i]) ? 0 : value;
+        float value = values[i];
+        smooth[i] = isnan(samples->phase[i]) ? 0 : value;
     }
-    regression_of_columns(&samples->regression, samples->columns[0], FRINGE_SAMPLES, terms, count);
-    if (!regression_fit(&samples->regression, terms, coeffs, err))
+    regression_take_values(&samples->light, samples_columns(samples, 0), terms, smooth);
+    if (!regression_fit(&samples->light, terms, coeffs, err))
         return false;
     fill_pixels(smooth, count, 0);
     for (int term = 0; term < terms; term++)
         for (int i = 0; i < count; i++)
-            smooth[i] += (float)(coeffs[term] * samples->polynomials[term][i]);
+            smooth[i] += (float)coeffs[term] * samples->polynomials[term][i];
     return true;
+}
+
+double samples_saturated(const struct fringe_samples *samples)
+{
+    const struct stack *stack = &samples->stack;
+    int within = 0, saturated = 0;
+    for (int i = 0; i < LOOK; i++) {
+        struct position at = place_of(stack, i);
+        double x = across_span(at.column, samples->box.columns),
+               y = across_span(at.row, samples->box.rows);
+        int frame = 0;
+        while (frame < stack->frames &&
+               count_at(stack, stack->type, frame, at.row, at.column) >= stack->full_scale)
+            frame++;
+        within += x * x + y * y < 1;
+        saturated += x * x + y * y < 1 && frame == stack->frames;
+    }
+    return (double)saturated / max_int(within, 1);
 }

@@ -6,7 +6,7 @@
 
 /* With few fringes, more rounds only drift. */
 enum { MOST_ROUNDS = 12 };
-#define SETTLED_RAD 1e-4
+#define SETTLED_RAD 1e-3
 
 /* With few fringes the lighting gets fewer terms, and a new model must earn its place. */
 enum { FEW_LIGHT_TERMS = 6 };
@@ -66,7 +66,7 @@ bool guess_steps(const struct fringe_samples *samples, struct fringe_model *mode
 VECTORISED static void linearise(struct fringe_samples *samples, int frame,
                                  struct exposure exposure, float full_scale)
 {
-    double (*columns)[FRINGE_SAMPLES] = samples->columns;
+    float (*columns)[SAMPLE_ROOM] = samples->columns + LIGHT_TERMS;
     INDEPENDENT
     for (int i = 0, count = samples->count; i < count; i++) {
         float seen = samples->counts[frame][i], phase = samples->phase[i], x = samples->x[i],
@@ -90,6 +90,7 @@ static bool improve(struct fringe_samples *samples, int light_terms, struct frin
                     double *moved, struct error *err)
 {
     struct demodulation job = demodulation_of(&samples->stack, false, model);
+    struct columns derivatives = samples_columns(samples, LIGHT_TERMS);
     double changes[MOST_FRAMES][REGRESSORS], shared[UNKNOWNS] = {0};
     samples_solve(samples, model);
     if (!cancel_check(err) ||
@@ -98,9 +99,10 @@ static bool improve(struct fringe_samples *samples, int light_terms, struct frin
         return false;
     for (int k = 0; k < model->count; k++) {
         linearise(samples, k, job.exposures[k], job.stack.full_scale);
-        regression_of_columns(&samples->regression, samples->columns[0], FRINGE_SAMPLES, UNKNOWNS,
-                              samples->count);
-        if (!regression_fit(&samples->regression, UNKNOWNS, changes[k], err))
+        regression_take_columns(&samples->of_frame, derivatives, 0, UNKNOWNS);
+        regression_take_values(&samples->of_frame, derivatives, UNKNOWNS,
+                               samples->columns[LIGHT_TERMS + UNKNOWNS]);
+        if (!regression_fit(&samples->of_frame, UNKNOWNS, changes[k], err))
             return false;
         for (int i = 0; i < UNKNOWNS; i++)
             shared[i] += changes[k][i] / model->count;

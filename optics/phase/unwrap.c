@@ -10,36 +10,48 @@ static bool alloc_plane(const struct workspace *ws, const struct unwrapping *job
            ws->backend->phase->clear(ws, *plane, bytes, err);
 }
 
+static bool quantise(const struct workspace *ws, struct unwrapping *job, struct error *err)
+{
+    job->stride = job->wrapped.width + PLANE_MARGIN;
+    if (!alloc_plane(ws, job, &job->phases, err))
+        return false;
+    ws->backend->phase->pass(ws, PASS_quantise, job);
+    return true;
+}
+
 /* The image is allocated last, when what the forest needed has been freed. */
-static bool follow_guide(const struct workspace *ws, struct unwrapping *job, size_t *breaks,
+static bool follow_forest(const struct workspace *ws, struct unwrapping *job, struct error *err)
+{
+    if (!(job->links = ws->image->alloc(ws, plane_words(job) * sizeof *job->links, err)) ||
+        !ws->backend->phase->link(ws, job, err) ||
+        !image_alloc(ws, job->wrapped.width, job->wrapped.height, &job->unwrapped, err))
+        return false;
+    ws->backend->phase->pass(ws, PASS_snap, job);
+    ws->image->free(ws, job->links);
+    return true;
+}
+
+static bool count_breaks(const struct workspace *ws, const struct unwrapping *job, size_t *breaks,
                          struct error *err)
 {
-    const struct phase_ops *ops = ws->backend->phase;
-    struct phase_survey survey;
-    if (!(job->links = ws->image->alloc(ws, plane_words(job) * sizeof *job->links, err)) ||
-        !ops->link(ws, job, err))
-        return false;
-    if (job->edges)
-        ws->image->free(ws, job->edges);
-    if (!image_alloc(ws, job->wrapped.width, job->wrapped.height, &job->unwrapped, err))
-        return false;
-    ops->pass(ws, PASS_snap, job);
-    ws->image->free(ws, job->links);
+    struct phase_survey survey = {0};
     struct frame frame = patch_frame(&job->unwrapped);
-    if (!ops->survey(ws, &frame, (float)job->fringe, &survey, err))
-        return false;
+    bool ok = ws->backend->phase->survey(ws, &frame, (float)job->fringe, &survey, err);
     *breaks = survey.breaks;
-    return true;
+    return ok;
 }
 
 static bool make_guide(const struct workspace *ws, struct unwrapping *job, struct error *err)
 {
-    if (!alloc_plane(ws, job, &job->guide, err) || !alloc_plane(ws, job, &job->edges, err) ||
+    if (!alloc_plane(ws, job, &job->guide, err) || !alloc_plane(ws, job, &job->slopes, err) ||
         !alloc_plane(ws, job, &job->scratch, err))
         return false;
-    for (int pass = PASS_quantise + 1; pass < PASS_snap && !cancelled(); pass++)
+    for (int pass = PASS_steps; pass <= PASS_costs && !cancelled(); pass++)
         ws->backend->phase->pass(ws, pass, job);
+    ws->image->free(ws, job->guide);
+    ws->image->free(ws, job->slopes);
     ws->image->free(ws, job->scratch);
+    job->has_costs = true;
     return cancel_check(err);
 }
 
@@ -47,20 +59,31 @@ static bool make_guide(const struct workspace *ws, struct unwrapping *job, struc
 bool unwrap_frame(const struct workspace *ws, const struct frame *wrapped, double fringe,
                   struct patch *unwrapped, size_t *breaks, struct error *err)
 {
-    struct unwrapping job = {*wrapped, fringe, .stride = wrapped->width + PLANE_MARGIN};
-    if (!alloc_plane(ws, &job, &job.raw, err))
-        return false;
-    ws->backend->phase->pass(ws, PASS_quantise, &job);
-    job.guide = job.raw;
-    if (!follow_guide(ws, &job, breaks, err))
+    struct unwrapping job = {*wrapped, .fringe = fringe};
+    if (!quantise(ws, &job, err) || !follow_forest(ws, &job, err) ||
+        !count_breaks(ws, &job, breaks, err))
         return false;
     if (*breaks > 0) {
         image_free(ws, &job.unwrapped);
-        if (!make_guide(ws, &job, err) || !follow_guide(ws, &job, breaks, err))
+        if (!make_guide(ws, &job, err) || !follow_forest(ws, &job, err) ||
+            !count_breaks(ws, &job, breaks, err))
             return false;
-        ws->image->free(ws, job.guide);
     }
-    ws->image->free(ws, job.raw);
+    ws->image->free(ws, job.phases);
+    *unwrapped = job.unwrapped;
+    return true;
+}
+
+bool unwrap_by_doubt(const struct workspace *ws, const struct patch *turns,
+                     const struct patch *doubts, struct patch *unwrapped, struct error *err)
+{
+    struct unwrapping job = {patch_frame(turns), 1, .has_costs = true, .doubts = doubts->pixels};
+    if (!quantise(ws, &job, err))
+        return false;
+    ws->backend->phase->pass(ws, PASS_weigh, &job);
+    if (!follow_forest(ws, &job, err))
+        return false;
+    ws->image->free(ws, job.phases);
     *unwrapped = job.unwrapped;
     return true;
 }

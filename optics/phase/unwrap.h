@@ -10,3 +10,7 @@
  */
 bool unwrap_frame(const struct workspace *ws, const struct frame *wrapped, double fringe,
                   struct patch *unwrapped, size_t *breaks, struct error *err);
+
+/* With no guide: pixels are reached in the order of their doubts, which run from 0 to 1. */
+bool unwrap_by_doubt(const struct workspace *ws, const struct patch *turns,
+                     const struct patch *doubts, struct patch *unwrapped, struct error *err);

@@ -1,22 +1,11 @@
 /* Makes wrapped phase of a stack or a mosaic, and masks it by the modulation. */
 #include "optics/backend/phase_ops.h"
-#include "optics/map/islands.h"
-#include "optics/map/morphology.h"
+#include "optics/phase/fringe_mask.h"
 #include "optics/phase/self_calibration.h"
 #include "optics/steps/step.h"
 
 /* Twice the angles of the polarisers on Sony's sensors. */
 static const double usual_mosaic_deg[] = {180, 90, 270, 0};
-
-/* A mosaic's phase is wrong where the nine pixels reach over the rim. */
-enum { MOSAIC_TRIM = 2 };
-
-/* At this share of the mask's threshold there are faint fringes; below it, phase is noise. */
-#define FAINT 0.5
-
-/* So many pixels of faint fringes are a sharp rim's blur. Beyond, this share is a doubt. */
-enum { RIM_BLUR = 2 };
-#define MOST_FAINT 0.02
 
 static bool is_mosaic(const struct recipe *recipe)
 {
@@ -85,11 +74,11 @@ static bool fit_samples(const struct recipe *recipe, struct fringe_samples *samp
         return false;
     model->full_scale = samples->stack.full_scale;
     if (!(is_mosaic(recipe) ? quality_measure(samples, model, &phase->quality, err)
-                            : self_calibrate(samples, model, &phase->quality, err)) ||
-        !quality_judge(samples, model, &phase->quality, &report->warnings, err))
+                            : self_calibrate(samples, model, &phase->quality, err)))
         return false;
-    model->least_modulation =
-        samples->min_modulation * samples_median(samples, samples->modulation);
+    choose_limits(samples, &phase->quality, model);
+    if (!quality_judge(samples, model, &phase->quality, &report->warnings, err))
+        return false;
     phase->sign_is_known = has_steps(recipe) && (is_mosaic(recipe) || steps_agree(model, &nominal));
     return !guesses || phase->quality.diversity > ENOUGH_DIVERSITY ||
            error_set(err, ERR_NO_FRINGES,
@@ -117,79 +106,38 @@ static bool find_model(const struct workspace *ws, const struct recipe *recipe,
     return ok;
 }
 
-/* The majority is a 3 x 3 median of the modulation; an opening then takes off spurs. */
-static bool tidy_mask(struct bitmask *mask)
+/* The stack travels to the back end while the host calibrates. */
+static bool demodulate(struct workspace *ws, const struct recipe *recipe, const struct patch *shown,
+                       struct fringe_masks masks, struct report *report, struct error *err)
 {
-    if (!bitmask_majority(mask))
+    struct stack held = recipe->fringes.stack;
+    if (!ws->backend->phase->hold(ws, &held, err) || !find_model(ws, recipe, report, err))
         return false;
-    bitmask_keep_centres(mask, 3, 3);
-    bitmask_cover_boxes(mask, 3, 3);
-    return islands_drop_specks(mask);
-}
-
-/* Where the light fades, the threshold would set the part's size, and hide its edge. */
-static bool doubt_faint(const struct bitmask *mask, const struct bitmask *faint,
-                        struct warnings *warnings)
-{
-    struct bitmask *beyond = bitmask_copy(mask);
-    bool ok = beyond && bitmask_dilate(beyond, RIM_BLUR);
-    if (ok) {
-        bitmask_invert(beyond);
-        bitmask_intersect(beyond, faint);
-        bitmask_keep_centres(beyond, 3, 3);
-        bitmask_cover_boxes(beyond, 3, 3);
-        double share = (double)bitmask_count(beyond) / (double)bitmask_count(mask);
-        if (share > MOST_FAINT)
-            warning_add(warnings, WARN_FAINT_FRINGES,
-                        "fringes too faint for min_modulation cover another %.0f%% of the area "
-                        "that was measured",
-                        100 * share);
-    }
-    free(beyond);
+    struct demodulation job = demodulation_of(&held, is_mosaic(recipe), &report->phase.model);
+    job.shown = recipe->fringes.shown;
+    bool ok = ws->backend->phase->demodulate(ws, &job, shown, masks.modulated, masks.phased, err);
+    ws->image->free(ws, held.counts);
     return ok;
-}
-
-/* The median fills in dead pixels and dust, so each pixel must also have some fringes of its own.
- */
-static bool finish_mask(const struct recipe *recipe, struct bitmask *mask,
-                        const struct bitmask *faint, struct warnings *warnings)
-{
-    bool placed = recipe->fit.plan.pupil.aperture.kind == APERTURE_GIVEN;
-    if (!tidy_mask(mask) || (!placed && !doubt_faint(mask, faint, warnings)))
-        return false;
-    if (is_mosaic(recipe))
-        bitmask_keep_centres(mask, 2 * MOSAIC_TRIM + 1, 2 * MOSAIC_TRIM + 1);
-    bitmask_intersect(mask, faint);
-    return true;
 }
 
 static bool run(struct workspace *ws, const struct recipe *recipe, const struct part *in,
                 struct part *out, struct report *report, struct error *err)
 {
-    const struct fringe_model *model = &report->phase.model;
-    struct patch phase, modulation;
-    if (!find_model(ws, recipe, report, err) || !image_alloc_like(ws, &in->map, &phase, err) ||
-        !image_alloc_like(ws, &in->map, &modulation, err))
+    struct patch image;
+    if (!image_alloc_like(ws, &in->map, &image, err))
         return false;
-    struct demodulation job = demodulation_of(&recipe->fringes.stack, is_mosaic(recipe), model);
-    struct frame strength = patch_frame(&modulation), wrapped = patch_frame(&phase);
-    struct bitmask *mask = bitmask_new(wrapped.width, wrapped.height),
-                   *faint = bitmask_new(wrapped.width, wrapped.height);
-    bool ok =
-        ((mask && faint) || error_no_memory(err)) &&
-        ws->backend->phase->demodulate(ws, &job, &phase, &modulation, err) &&
-        ws->image->threshold_mask(ws, &strength, model->least_modulation, INFINITY, mask, err) &&
-        ws->image->threshold_mask(ws, &strength, FAINT * model->least_modulation, INFINITY, faint,
-                                  err) &&
-        (finish_mask(recipe, mask, faint, &report->warnings) || error_no_memory(err)) &&
-        (bitmask_count(mask) > 0 || error_set(err, ERR_NO_FRINGES,
-                                              "only scattered pixels are modulated; check that "
-                                              "there are fringes, and that they move")) &&
-        ws->image->copy(ws, &wrapped, mask, &phase, err);
-    free(mask);
-    free(faint);
-    image_free(ws, &modulation);
-    out->map = map_with_image(in->map, &phase);
+    out->map = map_with_image(in->map, &image);
+    struct frame frame = patch_frame(&image);
+    struct fringe_masks masks = {bitmask_new(frame.width, frame.height),
+                                 bitmask_new(frame.width, frame.height)};
+    bool placed = recipe->fit.plan.pupil.aperture.kind == APERTURE_GIVEN;
+    bool ok = ((masks.modulated && masks.phased) || error_no_memory(err)) &&
+              demodulate(ws, recipe, &image, masks, report, err) &&
+              (recipe->fringes.shown != SHOW_PHASE ||
+               (fringe_mask_finish(masks, is_mosaic(recipe), placed, &report->warnings, err) &&
+                ws->image->copy(ws, &frame, masks.modulated, &image, err)));
+    free(masks.modulated);
+    free(masks.phased);
     return ok;
 }
 

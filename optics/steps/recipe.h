@@ -46,6 +46,7 @@ struct fringes {
     int sign; /* 0 or less for none; else 2 x a Fringe term's position, less 1 if it is to be
                  positive */
     struct stack stack;
+    enum fringe_view shown;       /* any but the phase is only for pipeline_demodulate */
     struct fringe_model recorded; /* as a stored result gives it; otherwise its count is 0 */
 };
 

@@ -51,13 +51,11 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
             step_subtract.given(recipe) ? ON_HEIGHTS : ON_SIGN,
             "no steps were given, or the frames do not follow them, so a bump may be a dip");
     }
-    if (!phase->model.flipped)
-        return true;
-    struct bitmask *valid = map_within(ws, &in->map, -INFINITY, INFINITY, err);
-    bool ok = valid && map_masked(ws, &in->map, valid, &out->map, err);
-    free(valid);
-    out->map.frame.scale_nm *= -1;
-    return ok;
+    if (phase->model.flipped) {
+        out->map.frame.scale_nm *= -1;
+        out->map.serial = next_serial();
+    }
+    return true;
 }
 
 const struct step step_sign = {"sign", STAGE_PHASE, STEP_NEEDS_GRID, .given = has_fringes,

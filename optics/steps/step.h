@@ -58,7 +58,7 @@ struct step {
     bool (*given)(const struct recipe *recipe);
     /* Optional: what can be refused before the frame is decoded. */
     bool (*check)(const struct recipe *recipe, double pixel_mm, struct error *err);
-    /* *out starts as a copy of *in. If it gets another map, the pipeline frees the old one. */
+    /* *out starts as a copy of *in. If it gets other samples, the pipeline frees the old ones. */
     bool (*run)(struct workspace *ws, const struct recipe *recipe, const struct part *in,
                 struct part *out, struct report *report, struct error *err);
 };

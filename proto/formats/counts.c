@@ -4,7 +4,7 @@
 #include "proto/options/option.h"
 
 /* Float32 can still square and sum counts below this. */
-#define LARGEST_COUNT 1e15
+#define LARGEST_COUNT 1e12
 
 static bool check_frames(const struct header *header, int kind, struct error *err)
 {

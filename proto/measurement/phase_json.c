@@ -10,12 +10,13 @@ static json_t *fringes_json(const struct fringe_model *model, const struct fring
             "tilt_x_deg", json_finite(frame->tilt_x_deg),
             "tilt_y_deg", json_finite(frame->tilt_y_deg),
             "gain", json_finite(frame->gain)));
-    return json_pack("{so sb sb so so so so so so so}",
+    return json_pack("{so sb sb so so so so so so so so}",
         "frames", frames,
         "calibrated", quality->calibrated,
         "flipped", model->flipped,
         "full_scale", json_finite(model->full_scale),
         "least_modulation", json_finite(model->least_modulation),
+        "most_misfit", json_finite(model->most_misfit),
         "contrast", json_finite(quality->contrast),
         "misfit", json_finite(quality->misfit),
         "ripple_rad", json_finite(quality->ripple_rad),
@@ -38,8 +39,8 @@ void phase_read_model(json_t *phase, struct fringe_model *model)
     json_t *frames = json_object_get(phase, "frames");
     model->count = min_int((int)json_array_size(frames), MOST_FRAMES);
     model->flipped = json_is_true(json_object_get(phase, "flipped"));
-    json_unpack(phase, "{sF sF}", "full_scale", &model->full_scale, "least_modulation",
-                &model->least_modulation);
+    json_unpack(phase, "{sF sF sF}", "full_scale", &model->full_scale, "least_modulation",
+                &model->least_modulation, "most_misfit", &model->most_misfit);
     for (struct frame_model *frame = model->frames; frame < model->frames + model->count; frame++)
         json_unpack(json_array_get(frames, frame - model->frames), "{sF sF sF sF}", "step_deg",
                     &frame->step_deg, "tilt_x_deg", &frame->tilt_x_deg, "tilt_y_deg",

@@ -1,36 +1,14 @@
 /* Times the daemon's own way from a file's bytes to a float32 frame: decode FILE ROUNDS. */
 #include "daemon/maps/unpack.h"
 #include "optics/cpu/cpu.h"
+#include "tests/bench/uploads.h"
 
 #include <signal.h>
-#include <stdlib.h>
-#include <sys/stat.h>
+
 #include <unistd.h>
 
 /* As between an instrument's frames, the next decoder has time to start. */
 enum { PAUSE_US = 60000 };
-
-static struct error err;
-
-static void need(bool ok)
-{
-    if (ok)
-        return;
-    fprintf(stderr, "decode: %s\n", err.message);
-    exit(EXIT_FAILURE);
-}
-
-static struct buffer *load(struct pool *pool, const char *path)
-{
-    struct stat status;
-    FILE *file = fopen(path, "rbe");
-    need((file && fstat(fileno(file), &status) == 0) ||
-         error_set(&err, ERR_NOT_FOUND, "%s: %m", path));
-    struct buffer *buffer = pool_take(pool, status.st_size, &err);
-    need(buffer && fread(buffer->data, 1, buffer->size, file) == buffer->size);
-    fclose(file);
-    return buffer;
-}
 
 static double mean_square_nm(const struct frame *frame)
 {

@@ -49,18 +49,20 @@ static void trim_equals_that_many_single_passes(void **state)
     }
 }
 
-static void the_majority_is_five_of_nine(void **state)
+static void a_vote_counts_the_nine_around_each_pixel(void **state)
 {
     (void)state;
-    for (int width = 255; width <= 257; width++) {
-        struct bitmask *before = random_mask(width, 40, 0.55), *wanted = bitmask_copy(before);
+    for (int round = 0; round < 9; round++) {
+        int width = 255 + round % 3, needed = 1 + 4 * (round / 3);
+        struct bitmask *before = random_mask(width, 40, needed / 10.0),
+                       *wanted = bitmask_copy(before);
         for (int i = 0; i < width * 40; i++) {
             int count = 0;
             for (int near = 0; near < 9; near++)
                 count += bitmask_holds(before, i / width + near / 3 - 1, i % width + near % 3 - 1);
-            set(wanted, i / width, i % width, count >= 5);
+            set(wanted, i / width, i % width, count >= needed);
         }
-        assert_true(bitmask_majority(before));
+        bitmask_vote(before, needed);
         assert_true(bitmask_equal(before, wanted));
         free(before);
         free(wanted);
@@ -211,7 +213,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trim_equals_that_many_single_passes),
-        cmocka_unit_test(the_majority_is_five_of_nine),
+        cmocka_unit_test(a_vote_counts_the_nine_around_each_pixel),
         cmocka_unit_test(runs_cover_exactly_the_set_pixels),
         cmocka_unit_test(corners_do_not_join_islands),
         cmocka_unit_test(the_enclosing_circle_is_the_smallest),

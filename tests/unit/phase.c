@@ -46,8 +46,8 @@ static void turn_functions_are_as_right_as_they_say(void **state)
         float turns = (float)i / 3200;
         double radians = 2 * M_PI * turns,
                found = turn_of((float)(7 * cos(radians)), (float)(7 * sin(radians)));
-        assert_near(turn_sine(turns), sin(radians), 4e-6);
-        assert_near(turn_cosine(turns), cos(radians), 5e-6);
+        assert_near(turn_sine(turns), sin(radians), 8e-6);
+        assert_near(turn_cosine(turns), cos(radians), 8e-6);
         assert_near(remainder(found - turns, 1), 0, 2e-6);
     }
     assert_near(turn_of(0, 0), 0, 0);
@@ -58,7 +58,7 @@ static void grow_forest(const struct unwrapping *job, int count, uint64_t *links
 {
     memset(links, 0, count * sizeof *links); /* no pixel has index 0 */
     for (int root = 0; root < count; root++) {
-        if (links[root] || !high_half(job->raw[root]))
+        if (links[root] || !high_half(job->phases[root]))
             continue;
         for (links[root] = link_to(root, 0);;) {
             int from = 0, to = 0, least = EDGE_COSTS;
@@ -71,7 +71,7 @@ static void grow_forest(const struct unwrapping *job, int count, uint64_t *links
                 }
             if (!from)
                 break;
-            int turns = turns_between(job->guide[from], job->guide[to]);
+            int turns = turns_between(job->phases[from], job->phases[to]);
             if (links[from])
                 links[to] = link_to(root, link_turns(links[from]) + turns);
             else
@@ -89,20 +89,21 @@ static void the_forest_is_the_least(void **state)
         int width = 8 + pick(70), height = 8 + pick(12), costs = 1 + pick(4),
             rows = height + 2 * PLANE_MARGIN;
         double holes = between(-0.2, 0.45), free_share = between(0, 1.2);
-        struct unwrapping host = {{NULL, width, .height = height}, .stride = width + PLANE_MARGIN},
+        struct unwrapping host = {{NULL, width, .height = height},
+                                  .stride = width + PLANE_MARGIN,
+                                  .has_costs = true},
                           job = host;
         int count = (int)plane_words(&host);
-        host.guide = host.raw = calloc(2 * (size_t)count, sizeof *host.raw);
-        host.edges = host.raw + count;
+        host.phases = calloc(count, sizeof *host.phases);
         uint64_t *wanted = malloc(count * sizeof *wanted);
         for (int i = 0; i < width * height; i++) {
             int at = plane_index(&host, i / width, i % width);
-            host.raw[at] = halves(pick(TURN), between(0, 1) < holes ? 0 : FULL_WEIGHT);
-            host.edges[at] = halves(between(0, 1) < free_share ? 0 : pick(costs), pick(costs));
+            int across = between(0, 1) < free_share ? 0 : pick(costs);
+            host.phases[at] =
+                with_costs(halves(0, between(0, 1) >= holes), pick(TURN), across, pick(costs));
         }
         grow_forest(&host, count, wanted);
-        job.guide = job.raw = sent(side, host.raw, job.stride, 2 * rows);
-        job.edges = job.raw + count;
+        job.phases = sent(side, host.phases, job.stride, rows);
         job.links = side->ws.image->alloc(&side->ws, count * sizeof *job.links, &err);
         assert_true(
             side->ws.backend->phase->clear(&side->ws, job.links, count * sizeof *job.links, &err));
@@ -113,7 +114,7 @@ static void the_forest_is_the_least(void **state)
                 assert_int_equal(found[at], wanted[at]);
         end_task(side);
         free(wanted);
-        free(host.raw);
+        free(host.phases);
     }
 }
 
@@ -193,7 +194,9 @@ static void demodulation_agrees_to_the_bit(void **state)
         int width = shapes[i % COUNT_OF(shapes)][0], height = shapes[i % COUNT_OF(shapes)][1];
         struct demodulation job = {
             {NULL, pick(3), width, height, LEAST_FRAMES + pick(6), pick(2), 240},
-            .is_mosaic = !pick(3)};
+            !pick(3),
+            pick(3),
+            .limits = {60, 3000}};
         void *counts = malloc(stack_bytes(&job.stack));
         for (size_t at = 0; at < stack_bytes(&job.stack) >> job.stack.type; at++)
             if (job.stack.type == COUNT_F32)
@@ -207,20 +210,28 @@ static void demodulation_agrees_to_the_bit(void **state)
             job.exposures[k] =
                 (struct exposure){(float)between(-0.5, 0.5), (float)between(-0.1, 0.1),
                                   (float)between(-0.1, 0.1), (float)between(0.9, 1.1)};
-        const float *found[SIDES][2];
-        for (int which = 0; which < SIDES; which++) {
-            struct workspace *ws = &sides[which].ws;
-            struct patch phase, modulation;
-            assert_true(image_alloc(ws, width, height, &phase, &err));
-            assert_true(image_alloc(ws, width, height, &modulation, &err));
-            assert_true(ws->backend->phase->demodulate(ws, &job, &phase, &modulation, &err));
-            found[which][0] = fetched(&sides[which], phase.pixels, width, height);
-            found[which][1] = fetched(&sides[which], modulation.pixels, width, height);
+        const float *shown[SIDES];
+        struct bitmask *masks[SIDES][2];
+        for (int side = 0; side < SIDES; side++) {
+            struct workspace *ws = &sides[side].ws;
+            struct demodulation own = job;
+            struct patch image;
+            masks[side][0] = bitmask_new(width, height),
+            masks[side][1] = bitmask_new(width, height);
+            assert_true(image_alloc(ws, width, height, &image, &err));
+            assert_true(ws->backend->phase->hold(ws, &own.stack, &err));
+            assert_true(ws->backend->phase->demodulate(ws, &own, &image, masks[side][0],
+                                                       masks[side][1], &err));
+            shown[side] = fetched(&sides[side], image.pixels, width, height);
         }
-        for (int image = 0; image < 2; image++)
-            assert_same_floats(found[TESTED][image], found[PLAIN][image], (size_t)width * height);
-        for (int side = 0; side < SIDES; side++)
+        assert_same_floats(shown[TESTED], shown[PLAIN], (size_t)width * height);
+        assert_true(bitmask_equal(masks[TESTED][0], masks[PLAIN][0]));
+        assert_true(bitmask_equal(masks[TESTED][1], masks[PLAIN][1]));
+        for (int side = 0; side < SIDES; side++) {
             end_task(&sides[side]);
+            free(masks[side][0]);
+            free(masks[side][1]);
+        }
         free(counts);
     }
 }

@@ -9,17 +9,14 @@ struct threshold_mask {
     struct bitmask *mask;
 };
 
-static void threshold_mask_row(const void *context, int row)
+VECTORISED static void threshold_mask_row(const void *context, int row)
 {
     const struct threshold_mask job = *(const struct threshold_mask *)context;
     const float *pixels = frame_row(job.frame, row), marker = job.frame->marker;
-    uint64_t *word = bitmask_row(job.mask, row);
-    for (int left = job.frame->width; left > 0; left -= 64, pixels += 64) {
-        uint64_t bits = 0;
-        for (int i = 0; i < min_int(left, 64); i++)
-            bits |= (uint64_t)bracket_holds(job.bracket, pixels[i], marker) << i;
-        *word++ = bits;
-    }
+    uint8_t flags[FRAME_MAX_SIDE];
+    for (int i = 0, width = job.frame->width; i < width; i++)
+        flags[i] = bracket_holds(job.bracket, pixels[i], marker);
+    pack_flags(flags, job.mask, row);
 }
 
 bool cpu_threshold_mask(const struct workspace *ws, const struct frame *frame, double low_nm,
@@ -50,20 +47,16 @@ static void mark_row(const void *context, int row)
 {
     const struct marking *marking = context;
     const struct frame *frame = marking->frame;
-    int width = frame->width, bytes = (int)round_up(width, 64) / 8;
-    uint8_t flags[FRAME_MAX_SIDE], *bits = (uint8_t *)bitmask_row(marking->mask, row);
+    int width = frame->width;
+    uint8_t flags[FRAME_MAX_SIDE];
     bool inner = row > 0 && row < frame->height - 1;
-    memset(flags + width, 0, 8 * bytes - width);
+
     if (inner)
         flag_cliffs(frame_row(frame, row) + 1, width - 2, width, frame->marker, marking->least,
                     flags + 1);
     for (int column = 0; column < width; column += inner ? width - 1 : 1)
         flags[column] = is_cliff(frame, row, column, marking->least);
-    for (int i = 0; i < bytes; i++) {
-        uint64_t eight;
-        memcpy(&eight, flags + 8 * (size_t)i, sizeof eight);
-        bits[i] = eight * 0x0102040810204080 >> 56; /* gathers the lowest bit of each byte */
-    }
+    pack_flags(flags, marking->mask, row);
 }
 
 bool cpu_mark_cliffs(const struct workspace *ws, const struct frame *frame, float least,

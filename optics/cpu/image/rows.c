@@ -2,6 +2,8 @@
 
 #include "optics/cpu/cpu.h"
 
+#include <string.h>
+
 bool parallel_image(const struct workspace *ws, const struct patch *image,
                     struct parallel_loop loop, struct error *err)
 {
@@ -29,4 +31,16 @@ void parallel_rows(const struct workspace *ws, struct window window,
                  (int)(window_size(window) / PIXELS_PER_THREAD) - 1,
                  ceil_div(window.height, BAND_ROWS), take_band,
                  &(struct rows){work, context, window.height});
+}
+
+void pack_flags(uint8_t flags[FRAME_MAX_SIDE], const struct bitmask *mask, int row)
+{
+    size_t bytes = round_up(mask->width, 64) / 8;
+    uint8_t *bits = (uint8_t *)bitmask_row(mask, row);
+    memset(flags + mask->width, 0, 8 * bytes - mask->width);
+    for (size_t i = 0; i < bytes; i++) {
+        uint64_t eight;
+        memcpy(&eight, flags + 8 * i, sizeof eight);
+        bits[i] = eight * 0x0102040810204080 >> 56; /* gathers the lowest bit of each byte */
+    }
 }

@@ -16,3 +16,7 @@ bool parallel_image(const struct workspace *ws, const struct patch *image,
 
 void parallel_rows(const struct workspace *ws, struct window window,
                    void (*work)(const void *context, int row), const void *context);
+
+/* Writes a row of the mask from a byte of 0 or 1 for each pixel. The bytes have room for any row.
+ */
+void pack_flags(uint8_t flags[FRAME_MAX_SIDE], const struct bitmask *mask, int row);

@@ -2,12 +2,6 @@
 
 #include "optics/cpu/phase/phase.h"
 
-/* Once for each type, as a constant, so that the loops in it can be vectorised. */
-#define WITH_TYPE(stack, function, ...)                                                            \
-    ((stack)->type == COUNT_U8    ? function(stack, COUNT_U8, __VA_ARGS__)                         \
-     : (stack)->type == COUNT_U16 ? function(stack, COUNT_U16, __VA_ARGS__)                        \
-                                  : function(stack, COUNT_F32, __VA_ARGS__))
-
 VECTORISED void solve_pixels(const struct demodulation *job, struct pixel_list pixels,
                              struct fringe_list found)
 {
@@ -20,76 +14,97 @@ VECTORISED void solve_pixels(const struct demodulation *job, struct pixel_list p
                        exposure, pixels.x[i], pixels.y[i]);
     }
     INDEPENDENT
-    for (int i = 0; i < pixels.count; i++) {
-        struct fringe fringe = fringe_solve(sums + i, FRINGE_BATCH);
-        found.bias[i] = fringe.bias;
-        found.modulation[i] = modulation_shown(fringe);
-        found.phase[i] = phase_shown(fringe);
-
-        found.misfit[i] = fringe.misfit;
-    }
+    for (int i = 0; i < pixels.count; i++)
+        fringe_store(found, i, fringe_solve(sums + i, FRINGE_BATCH));
 }
 
 struct rows {
     const struct demodulation *job;
-    const struct patch *phase, *modulation;
+    const struct patch *shown;
+    const struct bitmask *modulated, *phased;
 };
 
-static inline void read_counts(const struct stack *stack, enum count_type type, int row,
-                               struct span span, float *restrict counts)
-{
-    for (int frame = 0; frame < stack->frames; frame++, counts += FRINGE_BATCH)
-        for (int i = 0; i < span_length(span); i++)
-            counts[i] = count_at(stack, type, frame, row, span.first + i);
-}
+/* One row's fringes are found a batch at a time. */
+struct batch {
+    int row;
+    struct span columns;
+    struct fringe_list found;
+};
 
-VECTORISED static void stack_row(const void *context, int row)
+static inline void solve_stack(const struct stack *stack, enum count_type type,
+                               const struct demodulation *job, struct batch batch)
 {
-    const struct rows *rows = context;
-    const struct stack stack = rows->job->stack;
-    float counts[MOST_FRAMES * FRINGE_BATCH], x[FRINGE_BATCH], y[FRINGE_BATCH],
-        unused[2][FRINGE_BATCH];
-    fill_pixels(y, FRINGE_BATCH, stack_y(&stack, row));
-    for (int first = 0; first < stack.width; first += FRINGE_BATCH) {
-        struct span span = {first, min_int(first + FRINGE_BATCH, stack.width) - 1};
-        WITH_TYPE(&stack, read_counts, row, span, counts);
-        for (int i = 0; i < FRINGE_BATCH; i++)
-            x[i] = stack_x(&stack, first + i);
-        solve_pixels(rows->job, (struct pixel_list){x, y, counts, FRINGE_BATCH, span_length(span)},
-                     (struct fringe_list){unused[0], patch_row(rows->modulation, row) + first,
-                                          patch_row(rows->phase, row) + first, unused[1]});
-    }
+    float counts[MOST_FRAMES * FRINGE_BATCH], x[FRINGE_BATCH], y[FRINGE_BATCH];
+    int count = span_length(batch.columns);
+    for (int frame = 0; frame < stack->frames; frame++)
+        for (int i = 0; i < count; i++)
+            counts[frame * FRINGE_BATCH + i] =
+                count_at(stack, type, frame, batch.row, batch.columns.first + i);
+    for (int i = 0; i < FRINGE_BATCH; i++)
+        x[i] = stack_x(stack, batch.columns.first + i), y[i] = stack_y(stack, batch.row);
+    solve_pixels(job, (struct pixel_list){x, y, counts, FRINGE_BATCH, count}, batch.found);
 }
 
 static inline void solve_mosaic(const struct stack *stack, enum count_type type, struct cell cell,
-                                int row, float *phase, float *modulation)
+                                struct batch batch)
 {
+    float counts[MOSAIC_COUNTS * FRINGE_BATCH];
+    int first = batch.columns.first;
+    for (int which = 0; which < MOSAIC_COUNTS; which++)
+        for (int i = 0; i < span_length(batch.columns); i++)
+            counts[which * FRINGE_BATCH + i] =
+                mosaic_count(stack, type, which, batch.row, first + i);
     INDEPENDENT
-    for (int column = 1; column < stack->width - 1; column++) {
-        struct fringe fringe = mosaic_solve(stack, type, &cell, row, column);
-        phase[column] = phase_shown(fringe);
-        modulation[column] = modulation_shown(fringe);
-    }
+    for (int i = 0; i < span_length(batch.columns); i++)
+        fringe_store(batch.found, i,
+                     mosaic_solve(counts + i, FRINGE_BATCH, stack->full_scale, &cell,
+                                  mosaic_step(stack, batch.row, first + i)));
 }
 
-VECTORISED static void mosaic_row(const void *context, int row)
+VECTORISED static void demodulate_row(const void *context, int row)
 {
     const struct rows *rows = context;
-    const struct stack stack = rows->job->stack;
-    float *phase = patch_row(rows->phase, row), *modulation = patch_row(rows->modulation, row);
-    bool inner = row > 0 && row < stack.height - 1;
-    for (int column = 0; column < stack.width; column += inner ? stack.width - 1 : 1)
-        phase[column] = NAN, modulation[column] = 0;
-    if (inner)
-        WITH_TYPE(&stack, solve_mosaic, cell_of(rows->job), row, phase, modulation);
+    const struct demodulation *job = rows->job;
+    const struct stack stack = job->stack;
+    const struct mask_limits limits = job->limits;
+    const enum fringe_view view = job->shown;
+    float bias[FRINGE_BATCH], modulation[FRINGE_BATCH], phase[FRINGE_BATCH], misfit[FRINGE_BATCH],
+        *shown = patch_row(rows->shown, row);
+    uint8_t modulated[FRAME_MAX_SIDE], phased[FRAME_MAX_SIDE];
+    int edge = job->is_mosaic,
+        end = row < edge || row >= stack.height - edge ? 0 : stack.width - edge;
+    for (int column = 0; edge && column < stack.width; column += end ? end : 1)
+        shown[column] = NAN, modulated[column] = phased[column] = false;
+    for (int first = edge; first < end; first += FRINGE_BATCH) {
+        struct batch batch = {row,
+                              {first, min_int(first + FRINGE_BATCH, end) - 1},
+                              {bias, modulation, phase, misfit}};
+        if (job->is_mosaic)
+            WITH_TYPE(&stack, solve_mosaic, cell_of(job), batch);
+        else
+            WITH_TYPE(&stack, solve_stack, job, batch);
+        for (int i = 0; i < span_length(batch.columns); i++) {
+            struct fringe fringe = {bias[i], modulation[i], phase[i], misfit[i]};
+            shown[first + i] = fringe_shown(fringe, view);
+            modulated[first + i] = is_modulated(fringe, limits);
+            phased[first + i] = has_phase(fringe, limits);
+        }
+    }
+    pack_flags(modulated, rows->modulated, row);
+    pack_flags(phased, rows->phased, row);
+}
+
+bool cpu_phase_hold(const struct workspace *ws, struct stack *stack, struct error *err)
+{
+    (void)ws, (void)stack, (void)err;
+    return true;
 }
 
 bool cpu_phase_demodulate(const struct workspace *ws, const struct demodulation *job,
-                          const struct patch *phase, const struct patch *modulation,
-                          struct error *err)
+                          const struct patch *shown, struct bitmask *modulated,
+                          struct bitmask *phased, struct error *err)
 {
     (void)err;
-    parallel_rows(ws, phase->window, job->is_mosaic ? mosaic_row : stack_row,
-                  &(struct rows){job, phase, modulation});
+    parallel_rows(ws, shown->window, demodulate_row, &(struct rows){job, shown, modulated, phased});
     return true;
 }

@@ -12,9 +12,8 @@ static void link_runs(const void *context, int row)
     const struct unwrapping job = *(const struct unwrapping *)context;
     uint64_t link = 0;
     for (int at = plane_index(&job, row, 0), end = at + job.wrapped.width; at < end; at++) {
-        link = continues_run(&job, at)
-                   ? link + link_to(0, turns_between(job.guide[at - 1], job.guide[at]))
-                   : link_to(at, 0);
+        link = continues_run(&job, at) ? link + link_to(0, edge_turns(&job, at - 1, false))
+                                       : link_to(at, 0);
         job.links[at] = link;
     }
 }
@@ -27,7 +26,7 @@ static void list_edges(const struct unwrapping *job, size_t *ends, int *list)
     for (int row = 0, down = job->stride; row < job->wrapped.height; row++)
         for (int at = plane_index(job, row, 0), end = at + job->wrapped.width; at < end; at++) {
             /* Most pixels lie well within a run, above another, and have no candidates. */
-            if (!high_half(job->raw[at]) ||
+            if (!high_half(job->phases[at]) ||
                 (at + 1 < end && row + 1 < job->wrapped.height && link_parent(links[at + 1]) < at &&
                  link_parent(links[at + down]) < at + down && edge_cost(job, at - 1, true) == 0))
                 continue;
@@ -57,7 +56,7 @@ static void take_edge(const struct unwrapping *job, int at, bool down)
     uint64_t from = link_to_root(job->links, at), to = link_to_root(job->links, end);
     if (link_parent(from) != link_parent(to))
         job->links[max_int(link_parent(from), link_parent(to))] =
-            link_roots(from, to, turns_between(job->guide[at], job->guide[end]));
+            link_roots(from, to, edge_turns(job, at, down));
 }
 
 bool cpu_phase_link(const struct workspace *ws, const struct unwrapping *job, struct error *err)

@@ -1,0 +1,16 @@
+/* Which pixels of a stack or a mosaic are the part. */
+#pragma once
+
+#include "optics/base/error.h"
+#include "optics/base/warning.h"
+#include "optics/map/bitmask.h"
+
+/* By is_modulated and has_phase. */
+struct fringe_masks {
+    struct bitmask *modulated, *phased;
+};
+
+/* Makes the first mask the part's. Faint fringes outside it are no doubt if its circle was given.
+ */
+bool fringe_mask_finish(struct fringe_masks masks, bool is_mosaic, bool has_circle,
+                        struct warnings *warnings, struct error *err);
