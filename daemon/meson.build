@@ -130,6 +130,7 @@ executable(
   'decoder/camera/fits.c',
   'decoder/camera/frames.c',
   'decoder/camera/jpeg.c',
+  'decoder/camera/npy.c',
   'decoder/camera/png.c',
   'decoder/camera/tiff.c',
   'decoder/coordinates.c',

@@ -189,7 +189,8 @@ static bool adopt(struct decoder_answer *answer, struct bytes file, struct heade
     header->unknown_unit[sizeof header->unknown_unit - 1] = '\0';
     header->derivation = (struct derivation){0};
     for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (!formats[i]->read && strcmp(formats[i]->name, answer->format) == 0)
+        if ((!formats[i]->read || formats[i] == &format_npy) && /* which may be a stack's files */
+            strcmp(formats[i]->name, answer->format) == 0)
             header->format = formats[i]->name;
     bool sound =
         answer->ok && header->format && (unsigned)samples->type < SAMPLE_TYPE_COUNT &&

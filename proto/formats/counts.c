@@ -64,6 +64,11 @@ bool counts_describe(struct reader *reader, struct input *input, struct error *e
     double gamma = isnan(options->gamma) ? 1 : options->gamma;
     if (!check_frames(header, options->interferogram, err))
         return false;
+    if (options->interferogram == INTERFEROGRAM_STACK && options->frames != OPTION_UNSET &&
+        options->frames != header->frames)
+        return error_set(err, ERR_BAD_SHAPE,
+                         "frames is %d, and the stack has %d; look for a missing or a stray frame",
+                         options->frames, header->frames);
     if (options->unit != OPTION_UNSET || isfinite(options->invalid))
         warning_add(reader->warnings, WARN_OPTION_IGNORED,
                     "unit and invalid do not apply to an interferogram");

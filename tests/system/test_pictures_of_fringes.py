@@ -113,6 +113,18 @@ def test_fits_has_its_bottom_row_first(daemon, counts):
     check(daemon, fits(counts, ROWORDER="TOP-DOWN"), counts)
 
 
+def test_arrays_in_any_layout_are_a_stack_too(daemon):
+    check(daemon, [npy(frame) for frame in DEEP.astype(">u2")], DEEP.astype(">u2"))
+    files = [npy(np.asfortranarray(frame) if i % 2 else frame) for i, frame in enumerate(DEEP)]
+    assert check(daemon, files, DEEP)["input"]["format"] == "npy"
+    for odd, cause in (
+        (npy(DEEP[4].astype(">u2")), "byte order"),
+        (npy(DEEP), "holds 5 frames"),
+        (files[4][:-1], "truncated"),
+    ):
+        assert cause in post(daemon, [*files[:4], odd]).json()["detail"]
+
+
 def test_jpeg_has_the_counts_that_pillow_reads(daemon):
     for options in ({}, {"progressive": True}):
         files = each(GREY, "jpeg", quality=95, **options)

@@ -8,11 +8,8 @@
 static const struct camera_format {
     const struct format *format;
     bool (*read)(struct frames *frames, struct error *err);
-} readers[] = {{&format_png, png_frames},
-               {&format_jpeg, jpeg_frames},
-               {&format_bmp, bmp_frames},
-               {&format_tiff, tiff_frames},
-               {&format_fits, fits_frames}};
+} readers[] = {{&format_png, png_frames},   {&format_jpeg, jpeg_frames}, {&format_bmp, bmp_frames},
+               {&format_tiff, tiff_frames}, {&format_fits, fits_frames}, {&format_npy, npy_frames}};
 
 static const struct camera_format *reader_of(struct bytes file)
 {
@@ -32,9 +29,7 @@ static bool read_file(struct frames *frames, struct error *err)
     const struct camera_format *reader = reader_of(frames->upload->file);
     struct header *header = frames->header;
     if (!reader)
-        return error_set(err, ERR_UNKNOWN_FORMAT,
-                         "it is not PNG, TIFF, JPEG, BMP or FITS; send arrays as one .npy of "
-                         "frames, rows and columns");
+        return error_set(err, ERR_UNKNOWN_FORMAT, "it is not PNG, TIFF, JPEG, BMP, FITS or .npy");
     if (header->format && header->format != reader->format->name)
         return error_set(err, ERR_BAD_SHAPE,
                          "it is %s, and the first is %s; a stack's files must be of one format",

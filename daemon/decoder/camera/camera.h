@@ -38,6 +38,7 @@ unsigned exif_orientation(struct bytes exif);
 bool bmp_frames(struct frames *frames, struct error *err);
 bool fits_frames(struct frames *frames, struct error *err);
 bool jpeg_frames(struct frames *frames, struct error *err);
+bool npy_frames(struct frames *frames, struct error *err);
 bool png_frames(struct frames *frames, struct error *err);
 bool tiff_frames(struct frames *frames, struct error *err);
 

@@ -58,6 +58,10 @@ static bool check_alike(const struct shot *shot, const struct shot *first, int n
                          "frame %d is %d x %d pixels, and the first is %d x %d; a stack's frames "
                          "must be of one size",
                          number, own->width, own->height, wanted->width, wanted->height);
+    if (own->type == wanted->type && own->big_endian != wanted->big_endian)
+        return error_set(err, ERR_BAD_SHAPE,
+                         "frame %d has another byte order than the first; save them all alike",
+                         number);
     return (own->type == wanted->type && !shot->colour_step == !first->colour_step) ||
            error_set(err, ERR_BAD_SHAPE,
                      "frame %d is %s %s, and the first is %s %s; a stack's frames must be of one "
