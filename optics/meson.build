@@ -111,6 +111,7 @@ optics = declare_dependency(
     'screen/padding.c',
     'screen/screen.c',
     'simulate.c',
+    'simulate_fringes.c',
     'steps/aperture.c',
     'steps/clip.c',
     'steps/demodulate.c',

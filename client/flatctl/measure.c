@@ -6,6 +6,7 @@
 #include "client/flatctl/part_name.h"
 #include "client/flatctl/progress.h"
 #include "client/flatctl/report.h"
+#include "client/flatctl/stack.h"
 #include "client/flatctl/terminal.h"
 #include "proto/base/text.h"
 #include "proto/measurement/csv.h"
@@ -16,7 +17,7 @@
 
 struct measure_flags {
     char csv[4096];
-    bool brief;
+    bool brief, as_given;
 };
 
 /* clang-format off */
@@ -25,6 +26,8 @@ static const struct option_def rows[] = {
      .help = "Write a row for each file to this one, or to standard output for -"},
     {"brief", &option_boolean, offsetof(struct measure_flags, brief), "false",
      .help = "Print one line for each file, as --csv does too"},
+    {"as_given", &option_boolean, offsetof(struct measure_flags, as_given), "false",
+     .help = "Take a stack's files in the order given, even if their names are not numbered in that order"},
 };
 /* clang-format on */
 
@@ -67,18 +70,37 @@ enum outcome print_measured(const struct invocation *invocation, const char *lab
 struct batch {
     struct invocation *invocation;
     bool brief, names_parts;
-    FILE *summary; /* or NULL */
+    int files_each; /* 1, or all of them if they are the frames of a stack */
+    FILE *summary;  /* or NULL */
     struct progress_bar bar;
 };
 
-/* A `part` on the command line or in the profile wins over the files' names. */
-static enum outcome resolve_naming(struct batch *batch)
+/* A pipe cannot be read twice. If this is mistaken, the daemon refuses what it gets. */
+static bool holds_lone_frame(const char *path)
 {
+    size_t size = 0;
+    FILE *file = file_is_regular(path) ? fopen(path, "rbe") : NULL;
+    uint8_t *data = file ? file_read_all(file, &size) : NULL;
+    bool lone = data && is_lone_frame((struct bytes){data, size});
+    if (file)
+        fclose(file);
+    free(data);
+    return lone;
+}
+
+/* A `part` on the command line or in the profile wins over the files' names. */
+static enum outcome plan_batch(struct batch *batch)
+{
+    const struct invocation *invocation = batch->invocation;
     struct settings profile = {0};
-    if (settings_get(&batch->invocation->options, "part"))
-        return OUTCOME_DONE;
-    struct answer answer = fetch_profile(batch->invocation, &profile);
-    batch->names_parts = !settings_get(&profile, "part");
+    struct answer answer = fetch_profile(invocation, &profile);
+    const char *kind = settings_get(&invocation->options, "interferogram");
+    kind = kind ? kind : settings_get(&profile, "interferogram");
+    batch->names_parts =
+        !settings_get(&invocation->options, "part") && !settings_get(&profile, "part");
+    batch->files_each = kind && names_equal(kind, "stack") && holds_lone_frame(invocation->words[0])
+                            ? invocation->word_count
+                            : 1;
     /* A refusal will come again with each file. */
     enum outcome outcome =
         answer.outcome == OUTCOME_UNREACHABLE ? tell("the profile", answer) : OUTCOME_DONE;
@@ -116,11 +138,28 @@ static void summarise(const char *path, struct answer answer, FILE *out)
     json_decref(row);
 }
 
-static enum outcome measure_file(struct batch *batch, const char *path)
+/* As file_load, for up to MOST_FRAMES files. */
+static uint8_t *load_stack(char *const *paths, int count, size_t *size)
+{
+    struct bytes files[MOST_FRAMES];
+    int loaded = 0;
+    while (loaded < count && (files[loaded].data = file_load(paths[loaded], &files[loaded].size)))
+        loaded++;
+    uint8_t *bundle = loaded == count ? stack_bundle(files, count, size) : NULL;
+    if (loaded == count && !bundle)
+        complain_of_memory();
+    stack_free_files(files, loaded);
+    return bundle;
+}
+
+/* A stack goes by the name of its first file. */
+static enum outcome measure_files(struct batch *batch, char *const *paths)
 {
     struct invocation *invocation = batch->invocation;
+    const char *path = paths[0];
     size_t size = 0;
-    uint8_t *data = file_load(path, &size);
+    uint8_t *data = batch->files_each > 1 ? load_stack(paths, batch->files_each, &size)
+                                          : file_load(path, &size);
     struct answer answer = {OUTCOME_REFUSED, 0, NULL};
     if (data && (!batch->names_parts || name_part(&invocation->options, path))) {
         progress_show(&batch->bar);
@@ -141,27 +180,43 @@ static enum outcome measure_file(struct batch *batch, const char *path)
     return outcome;
 }
 
-/* Once the daemon is gone, the rest still get their rows, so that none can be overlooked. */
-static enum outcome measure_all(struct invocation *invocation, bool brief, FILE *summary)
+static enum outcome check_stack(char *const *paths, int count, bool as_given)
 {
-    int total = invocation->word_count, measured = 0, rejected = 0, undecided = 0;
-    struct batch batch = {invocation, brief || summary, .summary = summary,
-                          .bar = {.total = total, .start_ms = monotonic_ms()}};
+    struct error err;
+    if (count > MOST_FRAMES)
+        return complain(OUTCOME_USAGE, "a stack takes %d to %d frames, and these are %d files",
+                        LEAST_FRAMES, MOST_FRAMES, count);
+    return as_given || stack_check_order(paths, count, &err)
+               ? OUTCOME_DONE
+               : complain(OUTCOME_USAGE, "%s; if they are right as they are, add --as-given",
+                          err.message);
+}
+
+/* Once the daemon is gone, the rest still get their rows, so that none can be overlooked. */
+static enum outcome measure_all(struct invocation *invocation, const struct measure_flags *flags,
+                                FILE *summary)
+{
+    struct batch batch = {invocation, flags->brief || summary, .summary = summary};
+    enum outcome worst = plan_batch(&batch);
+    int total = invocation->word_count / batch.files_each, measured = 0, rejected = 0,
+        undecided = 0;
+    batch.bar = (struct progress_bar){.total = total, .start_ms = monotonic_ms()};
     if (summary) {
         fputs("file,", summary);
         csv_print_heading(summary);
     }
-    enum outcome worst = resolve_naming(&batch);
+    if (check_stack(invocation->words, batch.files_each, flags->as_given) != OUTCOME_DONE)
+        return OUTCOME_USAGE;
     for (; batch.bar.done < total; batch.bar.done++) {
-        const char *path = invocation->words[batch.bar.done];
+        char *const *paths = invocation->words + batch.bar.done;
         if (worst == OUTCOME_UNREACHABLE) {
             if (summary)
-                summarise(path, (struct answer){worst, 0, NULL}, summary);
+                summarise(*paths, (struct answer){worst, 0, NULL}, summary);
             continue;
         }
         if (batch.bar.done > 0 && !invocation->json && !batch.brief)
             putchar('\n');
-        enum outcome outcome = measure_file(&batch, path);
+        enum outcome outcome = measure_files(&batch, paths);
         measured += outcome < OUTCOME_REFUSED;
         rejected += outcome == OUTCOME_OUT_OF_TOLERANCE;
         undecided += outcome == OUTCOME_UNDECIDED;
@@ -177,14 +232,15 @@ static enum outcome measure_all(struct invocation *invocation, bool brief, FILE 
 }
 
 /* "--csv *.csv" must not cost a measurement, and is refused before any file is sent. */
-static enum outcome measure_into(struct invocation *invocation, const char *path)
+static enum outcome measure_into(struct invocation *invocation, const struct measure_flags *flags)
 {
+    const char *path = flags->csv;
     struct text summary;
     if (output_check(path, SUMMARY_START) != OUTCOME_DONE)
         return OUTCOME_REFUSED;
     if (!text_open(&summary))
         return complain_of_memory();
-    enum outcome worst = measure_all(invocation, true, summary.out);
+    enum outcome worst = measure_all(invocation, flags, summary.out);
     char *text = text_finish(&summary);
     enum outcome saved =
         text ? output_save(path, text_bytes(text), SUMMARY_START) : complain_of_memory();
@@ -200,15 +256,16 @@ static enum outcome run(struct invocation *invocation)
     if (invocation->word_count == 0)
         return complain(OUTCOME_USAGE, "name a file to measure, or - for standard input");
     if (*flags.csv && strcmp(flags.csv, "-") != 0)
-        return measure_into(invocation, flags.csv);
+        return measure_into(invocation, &flags);
     if (*flags.csv)
         terminal_expect_data();
-    return measure_all(invocation, flags.brief, *flags.csv ? stdout : NULL);
+    return measure_all(invocation, &flags, *flags.csv ? stdout : NULL);
 }
 
-const struct verb verb_measure = {"measure",
-                                  "FILE... [--csv FILE] [--OPTION VALUE]...",
-                                  "Measure phase maps, and print their terms, PV and RMS",
-                                  &flag_table,
-                                  run,
-                                  true};
+const struct verb verb_measure = {
+    "measure",
+    "FILE... [--csv FILE] [--OPTION VALUE]...",
+    "Measure phase maps or fringes, and print their terms, PV and RMS",
+    &flag_table,
+    run,
+    true};

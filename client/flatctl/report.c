@@ -72,6 +72,20 @@ static void print_aperture(json_t *aperture, FILE *out)
             100 * number(aperture, NULL, "coverage"));
 }
 
+static void print_phase(json_t *phase, FILE *out)
+{
+    if (!phase)
+        return;
+    fputs("  phase     ", out);
+    if (field(phase, NULL, "frames"))
+        fprintf(out, "%zu %s steps, contrast %.2f, misfit %.3f, ripple %.3f rad, ",
+                json_array_size(field(phase, NULL, "frames")),
+                json_is_true(field(phase, NULL, "calibrated")) ? "calibrated" : "nominal",
+                number(phase, NULL, "contrast"), number(phase, NULL, "misfit"),
+                number(phase, NULL, "ripple_rad"));
+    fprintf(out, "breaks %.0f\n", number(phase, NULL, "breaks"));
+}
+
 static struct term term_of(json_t *pair)
 {
     return (struct term){(int)json_integer_value(json_array_get(pair, 0)),
@@ -208,6 +222,7 @@ void report_table(const char *label, json_t *result, FILE *out)
         fprintf(out, "  reference %s subtracted\n", text(result, "options", "reference"));
     if (field(result, "options", "subtract"))
         fprintf(out, "  less      %s\n", text(result, "options", "subtract"));
+    print_phase(field(result, NULL, "phase"), out);
     print_aperture(field(result, NULL, "aperture"), out);
     print_fit(field(result, NULL, "fit"), out);
     print_group("grid", field(result, NULL, "conditioning"), out);

@@ -1,4 +1,5 @@
 /* flatctl simulate: frames with a known answer, saved to a file or sent as an instrument would. */
+#include "client/flatctl/acquisition.h"
 #include "client/flatctl/measure.h"
 #include "client/flatctl/output.h"
 #include "client/flatctl/practice.h"
@@ -13,7 +14,7 @@ enum { LIST_MAX = 16383 };
 
 struct simulate_flags {
     char coefficients[LIST_MAX + 1], output[1024], set[1024], angles[1024];
-    double noise_nm, dropouts, rate_hz;
+    double noise_nm, dropouts, tilt_fringes, rate_hz;
     int seed, count;
 };
 
@@ -27,10 +28,12 @@ static const struct option_def rows[] = {
      .help = "The standard deviation of white noise"},
     {"dropouts", &option_number, AT(dropouts), "0", .min = 0, .max = 1,
      .help = "The share of pixels without data, drawn afresh for each frame"},
+    {"tilt_fringes", &option_number, AT(tilt_fringes), NULL, .min = -1e4, .max = 1e4,
+     .help = "With --interferogram, fringes of tilt-x across the disc, on top of the terms; 5 unless given, or 27 in a single frame"},
     {"seed", &option_integer, AT(seed), "1", .min = 0, .max = INT32_MAX,
      .help = "The same seed gives the same frames"},
     {"output", &option_text, AT(output), NULL, .max = 1023,
-     .help = "Save one frame as a .npy file in nanometres, and send nothing; - is standard output"},
+     .help = "Save one frame as a .npy file in nanometres, or an interferogram in counts, and send nothing; - is standard output"},
     {"set", &option_text, AT(set), NULL, .max = 1023,
      .help = "Make this folder, with the frames and the list of a three-flat test, and send nothing"},
     {"angles", &option_text, AT(angles), USUAL_ANGLES, .max = 1023,
@@ -107,10 +110,10 @@ static bool design_part(struct settings *settings, struct simulate_flags *flags,
                                            "default_unit", "wedge",      "origin", "invert"};
     for (size_t i = 0; i < COUNT_OF(of_files); i++)
         if (settings_get(settings, of_files[i]))
-            return error_set(
-                err, ERR_BAD_OPTION,
-                "%s does not apply: simulated frames are float32 nanometres, top row first",
-                of_files[i]);
+            return error_set(err, ERR_BAD_OPTION,
+                             "%s does not apply: simulated frames are float32 nanometres or 8-bit "
+                             "counts, top row first",
+                             of_files[i]);
     struct measure_options options;
     if ((!settings_get(settings, "width") &&
          !settings_add(settings, "width", DEFAULT_WIDTH, err)) ||
@@ -128,22 +131,24 @@ static bool design_part(struct settings *settings, struct simulate_flags *flags,
     settings_remove(settings, "width");
     settings_remove(settings, "height");
     return plant_terms(flags->coefficients, &options.recipe.fit, part, err) &&
-           settings_add(settings, "unit", "nm", err) &&
+           (is_interferogram(input) || settings_add(settings, "unit", "nm", err)) &&
            (settings_get(settings, "aperture") ||
             settings_add(settings, "aperture", "inscribed", err));
 }
 
 static enum outcome produce(struct invocation *invocation, const struct simulate_flags *flags,
-                            const struct simulation *part, uint8_t *file, size_t size)
+                            const struct simulation *part, const struct acquisition *acquisition,
+                            uint8_t *file, size_t size)
 {
-    npy_write_header(SAMPLE_F32, part->width, part->height, file);
+    uint8_t *pixels = file + NPY_HEADER_SIZE;
     uint64_t random = flags->seed;
     enum outcome worst = OUTCOME_DONE;
     double due_ms = 0;
     for (long long i = 1; (i <= flags->count || flags->count == 0) && worst != OUTCOME_UNREACHABLE;
          i++) {
-        bool varies = part->noise_nm > 0 || part->dropouts > 0;
-        if ((i == 1 || varies) && !simulate_frame(part, &random, (float *)(file + NPY_HEADER_SIZE)))
+        bool is_new = i == 1 || part->noise_nm > 0 || part->dropouts > 0;
+        if (acquisition->frames ? !simulate_fringes(part, acquisition, &random, pixels)
+                                : is_new && !simulate_frame(part, &random, (float *)pixels))
             return complain_of_memory();
         if (*flags->output)
             return output_save(flags->output, (struct bytes){file, size}, NULL);
@@ -166,28 +171,36 @@ static enum outcome run(struct invocation *invocation)
 {
     struct simulate_flags flags;
     struct simulation part;
+    struct acquisition acquisition;
     struct error err;
     if (invocation->word_count > 0)
         return complain(OUTCOME_USAGE,
                         "simulate takes only flags; to save the frame, use --output %s",
                         invocation->words[0]);
     if (!options_parse(&flag_table, &invocation->own, &flags, &err) ||
-        !design_part(&invocation->options, &flags, &part, &err))
+        !design_part(&invocation->options, &flags, &part, &err) ||
+        !acquisition_design(&invocation->options, flags.tilt_fringes, &acquisition, &err))
         return complain(OUTCOME_USAGE, "%s", err.message);
     static const char *const of_frames[] = {"coefficients", "output", "count", "rate_hz"};
     for (size_t i = 0; *flags.set && i < COUNT_OF(of_frames); i++)
         if (settings_get(&invocation->own, of_frames[i]))
             return complain(OUTCOME_USAGE, "--%s cannot go with --set", of_frames[i]);
+    if (*flags.set && acquisition.frames)
+        return complain(OUTCOME_USAGE, "--interferogram cannot go with --set");
     if (*flags.set)
         return practice_write(flags.set, flags.angles, &part, flags.seed);
     if (settings_get(&invocation->own, "angles"))
         return complain(OUTCOME_USAGE, "--angles goes with --set");
     if (*flags.output && flags.count != 1)
         return complain(OUTCOME_USAGE, "--output saves one frame, so it cannot go with --count");
-    size_t size = NPY_HEADER_SIZE + sizeof(float) * part.width * part.height;
+    struct samples samples = {acquisition.frames ? SAMPLE_U8 : SAMPLE_F32, part.width,
+                              .height = part.height};
+    size_t size = NPY_HEADER_SIZE + samples_size(&samples) * max_int(acquisition.frames, 1);
     uint8_t *file = malloc(size);
-    enum outcome outcome =
-        file ? produce(invocation, &flags, &part, file, size) : complain_of_memory();
+    if (!file)
+        return complain_of_memory();
+    npy_write_stack_header(samples.type, acquisition.frames, part.width, part.height, file);
+    enum outcome outcome = produce(invocation, &flags, &part, &acquisition, file, size);
     free(file);
     return outcome;
 }
@@ -195,7 +208,7 @@ static enum outcome run(struct invocation *invocation)
 const struct verb verb_simulate = {
     "simulate",
     "[--width N] [--height N] [--FLAG VALUE]...",
-    "Make frames with chosen terms, or a three-flat set to practise on",
+    "Make maps or fringes with chosen terms, or a three-flat set to practise on",
     &flag_table,
     run,
     true};

@@ -270,16 +270,25 @@ bool npy_describe(struct bytes bytes, struct npy_array *array)
     return true;
 }
 
-void npy_write_header(enum sample_type type, int width, int height, uint8_t *out)
+void npy_write_stack_header(enum sample_type type, int frames, int width, int height, uint8_t *out)
 {
+    char first_axis[16] = "";
+    if (frames > 1)
+        snprintf(first_axis, sizeof first_axis, "%d, ", frames);
     enum { START = SIGNATURE_SIZE + 4, LENGTH = NPY_HEADER_SIZE - START };
     const uint8_t version_and_length[] = {1, 0, LENGTH, 0};
     memcpy(mempcpy(out, SIGNATURE, SIGNATURE_SIZE), version_and_length, sizeof version_and_length);
-    int used = snprintf((char *)out + START, LENGTH,
-                        "{'descr': '<%c%zu', 'fortran_order': False, 'shape': (%d, %d), }",
-                        sample_types[type].name[0], sample_types[type].size, height, width);
+    int used =
+        snprintf((char *)out + START, LENGTH,
+                 "{'descr': '<%c%zu', 'fortran_order': False, 'shape': (%s%d, %d), }",
+                 sample_types[type].name[0], sample_types[type].size, first_axis, height, width);
     memset(out + START + used, ' ', LENGTH - used);
     out[NPY_HEADER_SIZE - 1] = '\n';
+}
+
+void npy_write_header(enum sample_type type, int width, int height, uint8_t *out)
+{
+    npy_write_stack_header(type, 1, width, height, out);
 }
 
 void npy_note_offset(int column, int row, uint8_t *header)

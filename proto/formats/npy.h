@@ -30,6 +30,9 @@ bool npy_describe(struct bytes bytes, struct npy_array *array);
 /* Version 1.0, little-endian, by rows. */
 void npy_write_header(enum sample_type type, int width, int height, uint8_t *out);
 
+/* The same for (frames, rows, columns). One frame has no first axis. */
+void npy_write_stack_header(enum sample_type type, int frames, int width, int height, uint8_t *out);
+
 /* Adds to such a header, as a comment that NumPy passes over, where on the camera the array lies.
  */
 void npy_note_offset(int column, int row, uint8_t *header);

@@ -1,0 +1,116 @@
+#include "client/flatctl/stack.h"
+
+#include "proto/formats/bundle.h"
+#include "proto/formats/npy.h"
+
+#include <stdlib.h>
+
+/* An unsigned number of a TIFF file, or 0 beyond its end. */
+static double tiff_number(struct bytes file, double at, enum sample_type type)
+{
+    return at + (double)sample_types[type].size <= (double)file.size
+               ? sample_at(file.data + (size_t)at, type, file.data[0] == 'M')
+               : 0;
+}
+
+/* Each directory is a count of entries, the entries, and the place of the next. */
+static bool tiff_holds_stack(struct bytes file)
+{
+    bool big = tiff_number(file, 2, SAMPLE_U16) == 43;
+    enum sample_type place = big ? SAMPLE_U64 : SAMPLE_U32;
+    double at = tiff_number(file, big ? 8 : 4, place);
+    for (int page = 1; page < LEAST_FRAMES && at > 0; page++) {
+        double entries = tiff_number(file, at, big ? SAMPLE_U64 : SAMPLE_U16);
+        at = tiff_number(file, at + (big ? 8 + 20 * entries : 2 + 12 * entries), place);
+    }
+    return at > 0;
+}
+
+static bool fits_holds_stack(struct bytes file)
+{
+    enum { CARD = 80 };
+    for (size_t at = 0; at + CARD <= file.size; at += CARD) {
+        struct slice card = bytes_text((struct bytes){file.data + at, CARD}), planes;
+        if ((take_prefix(&card, "NAXIS3  =") || take_prefix(&card, "ZNAXIS3 =")) &&
+            take_field(&card, &planes) && !slice_among(planes, "1"))
+            return true;
+    }
+    return false;
+}
+
+bool is_lone_frame(struct bytes file)
+{
+    struct npy_array array;
+    if (npy_describe(file, &array)) {
+        int long_axes = 0;
+        for (int i = 0; i < array.axes; i++)
+            long_axes += array.shape[i] > 1;
+        return long_axes < 3;
+    }
+    return format_matches(&format_png, file) || format_matches(&format_jpeg, file) ||
+           format_matches(&format_bmp, file) ||
+           (format_matches(&format_tiff, file) && !tiff_holds_stack(file)) ||
+           (format_matches(&format_fits, file) && !fits_holds_stack(file));
+}
+
+/* How far the number in which the names differ rises from one to the next. NaN if they differ in
+ * more. */
+static double rise(const char *name, const char *next)
+{
+    size_t start = 0;
+    while (name[start] && name[start] == next[start])
+        start++;
+    while (start > 0 && is_digit(name[start - 1]))
+        start--;
+    if (!is_digit(name[start]) || !is_digit(next[start]))
+        return NAN;
+    char *end, *next_end;
+    long long from = strtoll(name + start, &end, 10), to = strtoll(next + start, &next_end, 10);
+    return strcmp(end, next_end) == 0 ? (double)(to - from) : NAN;
+}
+
+bool stack_check_order(char *const *names, int count, struct error *err)
+{
+    for (int i = 1; i < count; i++) {
+        if (isnan(rise(names[0], names[i])) || isnan(rise(names[i - 1], names[i])))
+            return error_set(err, ERR_AMBIGUOUS,
+                             "%.150s and %.150s are not numbered as frames of one stack are; name "
+                             "one stack at a time",
+                             names[i - 1], names[i]);
+        if (rise(names[i - 1], names[i]) <= 0)
+            return error_set(
+                err, ERR_AMBIGUOUS,
+                "%.150s comes before %.150s, which would spoil or invert the part; list "
+                "the frames in rising order, as {1..12}.png does and *.png may not",
+                names[i - 1], names[i]);
+    }
+    for (int i = 2; i < count; i++)
+        if (rise(names[i - 1], names[i]) != rise(names[0], names[1]))
+            return error_set(err, ERR_AMBIGUOUS,
+                             "the numbers of %.120s, %.120s and %.120s rise unevenly; look for a "
+                             "missing frame",
+                             names[i - 2], names[i - 1], names[i]);
+    return true;
+}
+
+uint8_t *stack_bundle(const struct bytes *files, int count, size_t *size)
+{
+    uint8_t *bundle = malloc(*size = bundle_size(files, count)), *places[MOST_FRAMES];
+    if (bundle)
+        bundle_lay_out(STACK_SIGNATURE, files, count, bundle, places);
+    for (int i = 0; bundle && i < count; i++)
+        memcpy(places[i], files[i].data, files[i].size);
+    return bundle;
+}
+
+int stack_unbundle(struct bytes body, struct bytes files[MOST_FRAMES])
+{
+    int count = MOST_FRAMES;
+    return bundle_open(STACK_SIGNATURE, body, files, &count, &(struct error){0}) ? count : 0;
+}
+
+void stack_free_files(struct bytes *files, int count)
+{
+    for (int i = 0; i < count; i++)
+        free((void *)files[i].data);
+}
