@@ -26,6 +26,7 @@ executable(
   'flatctl/status.c',
   'flatctl/terminal.c',
   'flatctl/watch/folder.c',
+  'flatctl/watch/group.c',
   'flatctl/watch/journal.c',
   'flatctl/watch/watch.c',
   'flatctl/watch/wholeness.c',

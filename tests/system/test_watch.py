@@ -3,20 +3,18 @@
 import json
 import os
 import random
-import subprocess
 import time
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
 from support import oracle
-from support.daemon import FLATCTL, Daemon, flatctl, wait_until
+from support.daemon import Daemon, flatctl, wait_until
 from support.files import flat, npy, numbers, zygo
 from support.proxy import Proxy, drop, successor
+from support.watching import FRAME, Bench
 from support.writers import table
 
-FRAME = npy(flat())
 DISC = oracle.part((52, 47), (23, 26, 21.5), {(2, 0): 35, (2, 2): 12, (1, 1): 20})
 SLAB = np.add.outer(np.linspace(0, 6, 36) ** 2, np.linspace(3, 9, 44) ** 1.5)
 
@@ -29,52 +27,6 @@ def points_of(heights, by_columns=False):
     places = sorted(np.argwhere(np.isfinite(heights)).tolist(), key=lambda at: at[by_columns])
     points = [f"{c / 4},{-r / 4},{heights[r, c]:.5f}\n".encode() for r, c in places]
     return [b"x (mm),y (mm),z (nm)\n", *points]
-
-
-class Bench:
-    """A folder, and watchers of it that share one journal and one source."""
-
-    def __init__(self, daemon, tmp_path):
-        self.daemon, self.source = daemon, tmp_path.name
-        self.folder, self.journal, self.log = (tmp_path / name for name in ("in", "journal", "log"))
-        self.folder.mkdir()
-
-    def words(self, *more, url=None):
-        own = ["--journal", self.journal, "--source", self.source, "--interval-s", "0.02"]
-        own += ["--default-unit", "nm"]
-        settle = [] if "--settle-s" in more else ["--settle-s", "0"]
-        return ["--url", url or self.daemon.url, "watch", self.folder, *own, *settle, *more]
-
-    def once(self, *more, url=None):
-        return flatctl(*self.words("--once", *more, url=url))
-
-    @contextmanager
-    def running(self, *more):
-        with self.log.open("ab") as log:
-            process = subprocess.Popen([FLATCTL, *self.words(*more)], stdout=log, stderr=log)
-        try:
-            yield
-            assert process.poll() is None, self.log.read_text()
-        finally:
-            process.kill()
-            process.wait()
-
-    def put(self, name, content=FRAME):
-        (self.folder / ".new").write_bytes(content)
-        (self.folder / ".new").rename(self.folder / name)
-
-    def append(self, name, lines):
-        with (self.folder / name).open("ab") as file:
-            file.writelines(lines)
-
-    def sizes(self):
-        return [r["input"]["valid_pixels"] for r in self.daemon.history(source=self.source)]
-
-    def parts(self):
-        return [result["part"] for result in self.daemon.history(source=self.source)]
-
-    def wait_for(self, part):
-        wait_until(lambda: part in self.parts(), f"{part} is measured")
 
 
 @pytest.fixture

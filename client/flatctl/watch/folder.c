@@ -2,6 +2,8 @@
 
 #include "client/flatctl/files.h"
 #include "client/flatctl/part_name.h"
+#include "client/flatctl/stack.h"
+#include "client/flatctl/watch/group.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -21,7 +23,6 @@
 struct scan {
     struct folder found;
     size_t capacity;
-    const struct folder *before;
 };
 
 static bool matches(const char *name, const char *patterns)
@@ -61,14 +62,17 @@ static bool add_file(struct scan *scan, const char *path, const struct stat *sta
                                                (double)status->st_mtim.tv_nsec / 1e9,
                                   .steady_since_ms = monotonic_ms()};
     write_stamp(status, file->stamp);
-    const struct watched_file *before = file->name ? folder_find(scan->before, file->name) : NULL;
+    return file->path && file->name;
+}
+
+static void carry_over(const struct watched_file *before, struct watched_file *file)
+{
     if (before && strcmp(before->stamp, file->stamp) == 0) {
         file->steady_since_ms = before->steady_since_ms;
         file->not_before_ms = before->not_before_ms;
         file->complained = before->complained;
         file->maybe_unfinished = before->maybe_unfinished;
     }
-    return file->path && file->name;
 }
 
 static bool pass_over(const struct folder *folder, const char *path, const char *reason,
@@ -134,31 +138,41 @@ static int by_name(const void *a, const void *b)
 
 bool folder_scan(struct folder *folder, struct error *err)
 {
-    struct scan scan = {
-        {folder->path, folder->patterns, folder->recursive, .passed_over = folder->passed_over},
-        .before = folder};
+    struct scan scan = {{folder->path, folder->patterns, folder->recursive, folder->groups_frames,
+                         .passed_over = folder->passed_over},
+                        .capacity = 0};
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s", folder->path);
     json_object_clear(folder->passed_over);
-    bool ok = scan_below(&scan, path, err);
+    bool ok =
+        scan_below(&scan, path, err) && (!folder->groups_frames || group_frames(&scan.found, err));
     if (!ok) {
         folder_clear(&scan.found);
         return false;
     }
     if (scan.found.files)
         qsort(scan.found.files, scan.found.count, sizeof *scan.found.files, by_name);
+    for (size_t i = 0; scan.found.files && i < scan.found.count; i++)
+        carry_over(folder_find(folder, scan.found.files[i].name), &scan.found.files[i]);
     folder_clear(folder);
     *folder = scan.found;
     return true;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): a group's frames are plain files.
+static void free_files(struct watched_file *files, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        free(files[i].path);
+        free(files[i].name);
+        free_files(files[i].frames, files[i].frame_count);
+    }
+    free(files);
+}
+
 void folder_clear(struct folder *folder)
 {
-    for (size_t i = 0; i < folder->count; i++) {
-        free(folder->files[i].path);
-        free(folder->files[i].name);
-    }
-    free(folder->files);
+    free_files(folder->files, folder->count);
     folder->files = NULL;
     folder->count = 0;
 }
@@ -231,7 +245,7 @@ static uint8_t *read_whole(FILE *stream, struct watched_file *file, size_t *size
     return NULL;
 }
 
-uint8_t *watched_file_read(struct watched_file *file, size_t *size, struct error *err)
+static uint8_t *read_file(struct watched_file *file, size_t *size, struct error *err)
 {
     FILE *stream = fopen(file->path, "rbe");
     if (!stream) { /* Windows keeps others out of a file that it is writing */
@@ -242,4 +256,32 @@ uint8_t *watched_file_read(struct watched_file *file, size_t *size, struct error
     uint8_t *data = read_whole(stream, file, size, err);
     fclose(stream);
     return data;
+}
+
+static uint8_t *read_group(struct watched_file *group, size_t *size, struct error *err)
+{
+    struct bytes files[MOST_FRAMES];
+    int count = (int)group->frame_count, loaded = 0;
+    double steady_since_ms = -INFINITY;
+    if (count > MOST_FRAMES) {
+        error_format(err, ERR_BAD_SHAPE, "%s is %d files, and a stack has %d at most", group->name,
+                     count, MOST_FRAMES);
+        return NULL;
+    }
+    while (loaded < count &&
+           (files[loaded].data = read_file(&group->frames[loaded], &files[loaded].size, err)))
+        steady_since_ms = fmax(steady_since_ms, group->frames[loaded++].steady_since_ms);
+    uint8_t *bundle = NULL;
+    if (loaded == count) {
+        group->steady_since_ms = fmin(group->steady_since_ms, steady_since_ms);
+        if (!(bundle = stack_bundle(files, count, size)))
+            error_no_memory(err);
+    }
+    stack_free_files(files, loaded);
+    return bundle;
+}
+
+uint8_t *watched_file_read(struct watched_file *file, size_t *size, struct error *err)
+{
+    return (file->frames ? read_group : read_file)(file, size, err);
 }

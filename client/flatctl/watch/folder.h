@@ -19,11 +19,16 @@ struct watched_file {
     double steady_since_ms; /* on this host's clock, which the folder's need not agree with */
     double not_before_ms;   /* set by the watcher, and kept until the stamp changes */
     bool complained, maybe_unfinished; /* also the watcher's, and kept as long */
+
+    /* A group of files counts as one, whose content is their bundle. See group.h. */
+    struct watched_file *frames; /* by number; or NULL */
+    size_t frame_count;
+    long long number; /* of a frame */
 };
 
 struct folder {
     const char *path, *patterns;
-    bool recursive;
+    bool recursive, groups_frames;
     json_t *passed_over; /* the reason for each name that the last scan left out; or NULL, to keep
                             none */
     struct watched_file *files; /* by name */

@@ -1,6 +1,7 @@
 #include "client/flatctl/watch/journal.h"
 
 #include "client/flatctl/files.h"
+#include "client/flatctl/stack.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -127,9 +128,26 @@ bool journal_has_content(const struct journal *journal, const struct folder *fol
 json_t *receipt_make(const char *id, struct bytes frame, struct appearance seen)
 {
     char sum[HASH_SIZE];
+    struct bytes files[MOST_FRAMES];
+    int count = stack_unbundle(frame, files);
+    json_t *sums = count ? json_object() : NULL;
+    for (int i = 0; i < count; i++)
+        json_object_set_new(sums, hash_text(files[i], "", sum), json_true());
     frame.size = filled_size(frame);
-    return json_pack("{ss s[Is] s[ii]}", "id", id, "filled", (json_int_t)frame.size,
-                     hash_text(frame, "", sum), "table", seen.columns, seen.rows);
+    return json_pack("{ss* s[Is] s[ii] so*}", "id", id, "filled", (json_int_t)frame.size,
+                     hash_text(frame, "", sum), "table", seen.columns, seen.rows, "frames", sums);
+}
+
+const struct watched_file *journal_used_frame(const struct journal *journal,
+                                              const struct watched_file *group, struct bytes bundle)
+{
+    char sum[HASH_SIZE];
+    struct bytes files[MOST_FRAMES];
+    json_t *sums = json_object_get(receipt_of(journal, group->name), "frames");
+    for (int i = 0, count = stack_unbundle(bundle, files); i < count; i++)
+        if (json_object_get(sums, hash_text(files[i], "", sum)))
+            return &group->frames[i];
+    return NULL;
 }
 
 const char *journal_outgrown(const struct journal *journal, const struct watched_file *file,

@@ -27,12 +27,18 @@ bool journal_has_stamp(const struct journal *journal, const struct watched_file 
 bool journal_has_content(const struct journal *journal, const struct folder *folder,
                          const struct watched_file *file, const char *content, json_t **receipt);
 
-/* What the journal keeps of a measurement. The caller owns it. NULL when memory runs out. */
+/* What the journal keeps of a content. `id` is NULL if no result is known. The caller owns it. NULL
+ * when memory runs out. */
 json_t *receipt_make(const char *id, struct bytes frame, struct appearance seen);
 
 /* The id of a result that was measured from only the first part of the file's content, or NULL. */
 const char *journal_outgrown(const struct journal *journal, const struct watched_file *file,
                              struct bytes frame);
+
+/* The first of a group's frames whose content was in its last stack too, or NULL. */
+const struct watched_file *journal_used_frame(const struct journal *journal,
+                                              const struct watched_file *group,
+                                              struct bytes bundle);
 
 /* `receipt` may be NULL, and is borrowed. */
 bool journal_add(struct journal *journal, const struct watched_file *file, const char *content,

@@ -6,6 +6,7 @@
 #include "client/flatctl/measure.h"
 #include "client/flatctl/part_name.h"
 #include "client/flatctl/report.h"
+#include "client/flatctl/watch/group.h"
 #include "client/flatctl/watch/journal.h"
 #include "proto/measurement/layers.h"
 #include "proto/measurement/measure_options.h"
@@ -56,6 +57,7 @@ struct watcher {
     struct folder folder;
     struct journal journal;
     char identity[HASH_SIZE]; /* of the folder and the source */
+    int frames;               /* in each group, if the folder has groups */
     bool names_parts;
     bool folder_lost, daemon_lost; /* each has been reported already */
     /* in this round: a file is not yet complete; the daemon did not answer */
@@ -71,8 +73,9 @@ static bool label_frame(struct watcher *watcher, const struct watched_file *file
     snprintf(key, sizeof key, "watch-%s-%s-%s",
              hash_text(text_bytes(file->name), watcher->identity, place), content,
              number_text(file->written_s, time));
+    const char *part = name_as_part(file->frames ? file->frames[0].name : file->name);
     return settings_put(options, "key", key, err) && settings_put(options, "wait", "true", err) &&
-           (!watcher->names_parts || settings_put(options, "part", name_as_part(file->name), err));
+           (!watcher->names_parts || settings_put(options, "part", part, err));
 }
 
 /* A refusal of the file itself stands until it changes. Any other may pass, as a missing profile's
@@ -122,7 +125,9 @@ static bool send_file(struct watcher *watcher, struct watched_file *file, struct
     if (answer.outcome == OUTCOME_REFUSED && !known)
         put_off(watcher, file, answer.outcome,
                 answer.status == 413 || answer.status == 415 || answer.status == 422);
-    json_t *receipt = done ? receipt_make(report_text(answer.json, "id"), frame, seen) : NULL;
+    json_t *receipt = done || known
+                          ? receipt_make(done ? report_text(answer.json, "id") : NULL, frame, seen)
+                          : NULL;
     bool ok = !(done || known) || journal_add(&watcher->journal, file, content, receipt, err);
     json_decref(receipt);
     json_decref(answer.json);
@@ -178,16 +183,35 @@ static double patience_ends_ms(const struct watcher *watcher, const struct watch
     return file->steady_since_ms + PATIENCE * watcher->flags.settle_s * 1e3;
 }
 
-/* Whether to send it now. If not, it is looked at again after the longer wait or when it changes.
- */
+/* Whether the longer wait is still on. If so, the file is looked at again after it, or when it
+ * changes. */
+static bool may_be_finished_yet(struct watcher *watcher, struct watched_file *file)
+{
+    if (monotonic_ms() >= patience_ends_ms(watcher, file))
+        return false;
+    file->not_before_ms = patience_ends_ms(watcher, file);
+    return file->maybe_unfinished = watcher->waiting = true;
+}
+
+static bool is_one_stack(struct watcher *watcher, struct watched_file *group, struct bytes bundle)
+{
+    struct error flaw;
+    if (group_check(group, watcher->frames, journal_used_frame(&watcher->journal, group, bundle),
+                    watcher->flags.settle_s, &flaw))
+        return true;
+    if (!may_be_finished_yet(watcher, group)) {
+        complain(OUTCOME_REFUSED, "%s is passed over until it changes: %s", group->name,
+                 flaw.message);
+        put_off(watcher, group, OUTCOME_REFUSED, true);
+    }
+    return false;
+}
+
 static bool is_ready_to_send(struct watcher *watcher, struct watched_file *file,
                              struct appearance seen)
 {
-    if (seen.wholeness != LOOKS_WHOLE && monotonic_ms() < patience_ends_ms(watcher, file)) {
-        file->not_before_ms = patience_ends_ms(watcher, file);
-        file->maybe_unfinished = watcher->waiting = true;
+    if (seen.wholeness != LOOKS_WHOLE && may_be_finished_yet(watcher, file))
         return false;
-    }
     if (seen.wholeness != LOOKS_CUT || watcher->flags.accept_cut)
         return true;
     complain(OUTCOME_REFUSED,
@@ -208,7 +232,7 @@ static bool take_content(struct watcher *watcher, struct watched_file *file, str
     const char *partial = journal_outgrown(&watcher->journal, file, frame);
     if (partial && !withdraw(watcher, file, partial, err))
         return false;
-    if (watcher->stalled)
+    if (watcher->stalled || (file->frames && !is_one_stack(watcher, file, frame)))
         return true;
     struct appearance seen = examine(watcher, file, frame);
     return watcher->stalled || !is_ready_to_send(watcher, file, seen) ||
@@ -279,14 +303,18 @@ static bool skip_existing(struct watcher *watcher, struct error *err)
         size_t size = 0;
         char content[HASH_SIZE] = "";
         uint8_t *data = watched_file_read(&watcher->folder.files[i], &size, err);
-        if (data)
+        json_t *receipt = NULL;
+        if (data) {
             hash_text((struct bytes){data, size}, "", content);
+            receipt = receipt_make(NULL, (struct bytes){data, size}, (struct appearance){0});
+        }
         free(data);
         if (!data && err->code == ERR_BUSY)
             continue;
         if (watcher->flags.once)
             tell_passed_over(watcher->folder.files[i].name, "it was there before --skip-existing");
-        ok = journal_add(&watcher->journal, &watcher->folder.files[i], content, NULL, err);
+        ok = journal_add(&watcher->journal, &watcher->folder.files[i], content, receipt, err);
+        json_decref(receipt);
     }
     return ok;
 }
@@ -346,6 +374,14 @@ static bool place_journal(struct watcher *watcher, struct error *err)
     return true;
 }
 
+/* Raw pixels have all of their frames in one file. */
+static int frames_in_group(const struct settings *options)
+{
+    const char *text = settings_get(options, "frames");
+    double frames;
+    return text && !settings_get(options, "width") && parse_number(text, &frames) ? (int)frames : 0;
+}
+
 static enum outcome run(struct invocation *invocation)
 {
     struct watcher watcher = {invocation,
@@ -362,8 +398,10 @@ static enum outcome run(struct invocation *invocation)
         return complain(OUTCOME_REFUSED, "cannot read %s: %m", invocation->words[0]);
     const char *source = settings_get(&invocation->options, "source");
     hash_text(text_bytes(path), source ? source : "", watcher.identity);
-    watcher.folder = (struct folder){path, watcher.flags.pattern, watcher.flags.recursive,
-                                     .passed_over = watcher.flags.once ? json_object() : NULL};
+    watcher.frames = frames_in_group(&invocation->options);
+    watcher.folder =
+        (struct folder){path, watcher.flags.pattern, watcher.flags.recursive, watcher.frames > 1,
+                        .passed_over = watcher.flags.once ? json_object() : NULL};
     signal(SIGIO, SIG_IGN); /* sent if a writer opens a file during the moment of its lease */
 
     bool ok = folder_scan(&watcher.folder, &err) && place_journal(&watcher, &err) &&
@@ -381,9 +419,10 @@ static enum outcome run(struct invocation *invocation)
                                  : watcher.worst;
 }
 
-const struct verb verb_watch = {"watch",
-                                "FOLDER [--pattern GLOB] [--OPTION VALUE]...",
-                                "Measure each new file of a folder, exactly once",
-                                &flag_table,
-                                run,
-                                true};
+const struct verb verb_watch = {
+    "watch",
+    "FOLDER [--pattern GLOB] [--frames N] [--OPTION VALUE]...",
+    "Measure each new file of a folder, or each stack of N files, exactly once",
+    &flag_table,
+    run,
+    true};

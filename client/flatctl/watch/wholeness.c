@@ -1,5 +1,6 @@
 #include "client/flatctl/watch/wholeness.h"
 
+#include "client/flatctl/stack.h"
 #include "proto/formats/gzip.h"
 #include "proto/formats/input.h"
 
@@ -56,17 +57,19 @@ struct scan {
     int zero_lines; /* at the end */
 };
 
-/* One value in both of the first line's corners is taken for padding. */
+/* Of a stack, the last frame. One value in both of the first line's corners is taken for padding.
+ */
 static void scan_map(const struct header *header, struct scan *scan)
 {
     const struct samples *samples = &header->samples;
     const struct sample_info *type = &sample_types[samples->type];
     int length = scan->across.lines = samples->by_columns ? samples->height : samples->width;
     struct sample_rules rules = {{header->marker, NAN}, .no_data_from = header->no_data_from};
+    const uint8_t *data = header->data + header_bytes(header) - samples_size(samples);
     double values[FRAME_MAX_SIDE];
     scan->along.lines = samples->by_columns ? samples->width : samples->height;
     for (int line = 0; line < scan->along.lines; line++) {
-        type->read(header->data + type->size * length * line, length, samples->big_endian, values);
+        type->read(data + type->size * length * line, length, samples->big_endian, values);
         if (line == 0 && values[0] == values[length - 1])
             rules.markers[1] = values[0];
         bool all_zero = true;
@@ -217,11 +220,21 @@ size_t filled_size(struct bytes file)
     return file.size;
 }
 
-struct appearance appearance_of(struct bytes file, const struct input_options *options,
-                                json_t *usual_rows)
+static bool ends_in(struct bytes file, const char *mark)
+{
+    return file.size >= strlen(mark) &&
+           memcmp(file.data + file.size - strlen(mark), mark, strlen(mark)) == 0;
+}
+
+static struct appearance file_appearance(struct bytes file, const struct input_options *options,
+                                         json_t *usual_rows)
 {
     if (is_gzip(file)) /* it ends in its own checksum */
         return whole;
+    /* Some cameras add notes after the closing mark, so the daemon has the last word. */
+    if ((format_matches(&format_png, file) && !ends_in(file, "IEND\xAE\x42\x60\x82")) ||
+        (format_matches(&format_jpeg, file) && !ends_in(file, "\xFF\xD9")))
+        return (struct appearance){LOOKS_UNSURE, .why = "the picture lacks its closing mark"};
     struct warnings warnings = {0};
     struct own_reader own = {.reader = {options, &warnings, SIZE_MAX / 2, take, decline}};
     struct input input;
@@ -234,4 +247,21 @@ struct appearance appearance_of(struct bytes file, const struct input_options *o
         free(own.taken[--own.count]);
 
     return seen;
+}
+
+struct appearance appearance_of(struct bytes file, const struct input_options *options,
+                                json_t *usual_rows)
+{
+    struct bytes frames[MOST_FRAMES];
+    int count = stack_unbundle(file, frames);
+    if (count == 0)
+        return file_appearance(file, options, usual_rows);
+    struct input_options of_one = *options;
+    of_one.interferogram = INTERFEROGRAM_MOSAIC; /* which is a lone frame of counts */
+    struct appearance worst = whole;
+    for (int i = 0; i < count; i++) {
+        struct appearance seen = file_appearance(frames[i], &of_one, usual_rows);
+        worst = seen.wholeness > worst.wholeness ? seen : worst;
+    }
+    return worst;
 }

@@ -1,0 +1,64 @@
+"""A folder for flatctl watch."""
+
+import subprocess
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from support.daemon import FLATCTL, Daemon, flatctl, wait_until
+from support.files import flat, npy
+
+FRAME = npy(flat())
+
+
+class Bench:
+    """A folder, and watchers of it that share one journal and one source."""
+
+    def __init__(self, daemon: Daemon, tmp_path: Path) -> None:
+        self.daemon, self.source = daemon, tmp_path.name
+        self.folder, self.journal, self.log = (tmp_path / name for name in ("in", "journal", "log"))
+        self.folder.mkdir()
+
+    def words(self, *more: str, url: str | None = None) -> list[str | Path]:
+        own: list[str | Path] = [
+            "--journal",
+            self.journal,
+            "--source",
+            self.source,
+            "--interval-s",
+            "0.02",
+        ]
+        own += ["--default-unit", "nm"]
+        settle = [] if "--settle-s" in more else ["--settle-s", "0"]
+        return ["--url", url or self.daemon.url, "watch", self.folder, *own, *settle, *more]
+
+    def once(self, *more: str, url: str | None = None) -> tuple[int, str, str]:
+        return flatctl(*self.words("--once", *more, url=url))
+
+    @contextmanager
+    def running(self, *more: str) -> Iterator[None]:
+        with self.log.open("ab") as log:
+            process = subprocess.Popen([FLATCTL, *self.words(*more)], stdout=log, stderr=log)
+        try:
+            yield
+            assert process.poll() is None, self.log.read_text()
+        finally:
+            process.kill()
+            process.wait()
+
+    def put(self, name: str, content: bytes = FRAME) -> None:
+        (self.folder / ".new").write_bytes(content)
+        (self.folder / ".new").rename(self.folder / name)
+
+    def append(self, name: str, lines: Iterable[bytes]) -> None:
+        with (self.folder / name).open("ab") as file:
+            file.writelines(lines)
+
+    def sizes(self) -> list[int]:
+        return [r["input"]["valid_pixels"] for r in self.daemon.history(source=self.source)]
+
+    def parts(self) -> list[str]:
+        return [result["part"] for result in self.daemon.history(source=self.source)]
+
+    def wait_for(self, part: str) -> None:
+        wait_until(lambda: part in self.parts(), f"{part} is measured")
