@@ -20,6 +20,7 @@ from support import oracle
 from support.daemon import ROOT, Daemon, wait_until
 from support.files import from_npy, npy
 from support.flats import USUAL, Bench, levelled, rms
+from support.fringes import FRINGE_NM, WAVELENGTH_NM, camera, error_mf, mirror, mosaic
 from support.proxy import Proxy, canned, cut_after, drop, successor
 
 PACKAGE = ROOT / "client/python"
@@ -570,3 +571,43 @@ def test_events_resume_after_a_restart_with_no_event_before_it(state, earlier):
                 assert next(events)["id"] == missed[0]
                 new = client.measure(PART, unit="nm")["id"]
                 assert [event["id"] for event in islice(events, 2)] == [missed[1], new]
+
+
+MIRROR = mirror(96, 100, 4)
+FRINGES = camera(MIRROR, 30.0 * np.arange(12))
+STACK = {"interferogram": "stack", "wavelength_nm": WAVELENGTH_NM, "step_deg": 30}
+
+
+def assert_mirror(client, result, most_mf=2):
+    assert error_mf(client.map(result["id"], view="input") / FRINGE_NM, MIRROR) < most_mf
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+def test_a_stack_is_an_array_in_any_order_or_a_list(client, dtype):
+    frames = FRINGES.astype(dtype)
+    last = np.moveaxis(np.dstack(list(frames)), 2, 0)
+    for stack in (frames, np.asfortranarray(frames), last, list(frames), tuple(last)):
+        result = client.measure(stack, **STACK)
+        assert len(result["phase"]["frames"]) == 12
+        assert_mirror(client, result)
+    with raises("bad_shape", 422):
+        client.measure([*frames[1:], frames[0].astype(np.int16)], **STACK)
+
+
+def test_a_mosaic_keeps_its_type(client):
+    options = STACK | {"interferogram": "mosaic", "step_deg": None, "mosaic_deg": (180, 90, 270, 0)}
+    result = client.measure(mosaic(MIRROR), **options)
+    assert result["phase"]["full_scale"] == 255
+    assert_mirror(client, result, 3)
+
+
+def test_a_stack_of_files_must_be_in_order(client, tmp_path):
+    paths = [tmp_path / f"lot7_{i}.npy" for i in range(12)]
+    for path, frame in zip(paths, FRINGES, strict=True):
+        np.save(path, frame)
+    for stack in (paths, [str(path) for path in paths], [path.read_bytes() for path in paths]):
+        assert_mirror(client, client.measure(stack, **STACK))
+    strays = ([*paths, tmp_path / name] for name in ("lot8_12.npy", "dark7_12.npy"))
+    for stack in (sorted(paths), paths[::-1], paths[:3] + paths[4:], *strays):
+        with raises("bad_order"):
+            client.measure(stack, **STACK)

@@ -8,12 +8,13 @@ import math
 import os
 import time
 import uuid
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from flatd.encoding import Frame, frame_bytes, from_npy, json_bytes, query, route
 from flatd.error import Error
 from flatd.results import Calibration, Measurement, Resource
+from flatd.stacks import measurement_bytes
 from flatd.transport import Transport
 
 if TYPE_CHECKING:
@@ -69,12 +70,14 @@ class Client:
 
     # Measuring
 
-    def measure(self, frame: Frame, /, **options: Any) -> Measurement:
+    def measure(self, frame: Frame | Sequence[Frame], /, **options: Any) -> Measurement:
         """Measures a 2-D array with row 0 on top, a file at a path, or bytes.
 
-        An array needs `unit`. A part that fails or is undecided raises nothing: see flatd.passed.
+        With interferogram="stack" it is a 3-D array, or a list of frames in their order.
+        An array of heights needs `unit`. A part that fails or is undecided raises nothing:
+        see flatd.passed.
         """
-        return self._create(MEASUREMENTS, frame_bytes(frame), options)
+        return self._create(MEASUREMENTS, measurement_bytes(frame), options)
 
     def reanalyze(self, id: str, /, **options: Any) -> Measurement:
         """Measures a held frame again, with these options over the earlier ones."""

@@ -91,6 +91,32 @@ class Surface(Figures):
     valley_nm: float
 
 
+class PhaseShift(TypedDict):
+    step_deg: float
+    tilt_x_deg: float
+    tilt_y_deg: float
+    gain: float
+
+
+class Fringes(TypedDict, total=False):
+    """Only an interferogram has these."""
+
+    frames: list[PhaseShift]
+    calibrated: bool
+    flipped: bool
+    contrast: float
+    misfit: float
+    ripple_rad: float
+    diversity: float
+    spread: float
+
+
+class Phase(Fringes):
+    breaks: int
+    islands: int
+    unjoined_islands: int
+
+
 class Average(TypedDict):
     ids: list[str]
     rejected_ids: list[str]
@@ -151,6 +177,7 @@ class Measurement(Receipt, total=False):
     """One that is done has the figures, and one that failed has `error`."""
 
     input: Input
+    phase: Phase
     aperture: Aperture
     fit: Fit
     surface: Surface

@@ -1,0 +1,57 @@
+"""A list of a camera's frames as one body."""
+
+from __future__ import annotations
+
+import os
+import re
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+from flatd.encoding import Frame, frame_bytes
+from flatd.error import Error
+
+SIGNATURE = b"FLATDST1"
+ALIGNMENT = 64
+
+
+def measurement_bytes(frames: Frame | Sequence[Frame]) -> bytes:
+    if not (isinstance(frames, (list, tuple)) and frames and all(map(is_frame, frames))):
+        return frame_bytes(frames)  # type: ignore[arg-type]
+    if len(frames) == 1:
+        return frame_bytes(frames[0])
+    if all(isinstance(frame, (str, os.PathLike)) for frame in frames):
+        check_order([os.fspath(frame) for frame in frames])
+    return bundle([frame_bytes(frame) for frame in frames])
+
+
+def is_frame(item: Any) -> bool:
+    """As against one row of a frame."""
+    return isinstance(item, (str, os.PathLike, bytes)) or getattr(item, "ndim", 0) == 2
+
+
+def check_order(names: Sequence[str]) -> None:
+    """glob() has no order, and sorted() puts 10.png before 2.png."""
+    texts = {tuple(re.split(r"[0-9]+", name)) for name in names}
+    places = zip(*(map(int, re.findall(r"[0-9]+", name)) for name in names))
+    varying = [numbers for numbers in places if len(set(numbers)) > 1]
+    if len(texts) > 1 or len(varying) != 1:
+        cause = "do not differ in just one number, as the frames of one stack do"
+    else:
+        rises = {b - a for a, b in zip(varying[0], varying[0][1:])}
+        if len(rises) == 1 and min(rises) > 0:
+            return
+        cause = f"are numbered {list(varying[0])}, which do not rise in equal steps"
+    raise Error(
+        "bad_order",
+        f"the files' names {cause}; a wrong order spoils or inverts the part, "
+        "so if this one is right, give each file's bytes",
+    )
+
+
+def bundle(files: Sequence[bytes]) -> bytes:
+    body = bytearray(SIGNATURE + struct.pack(f"<{1 + len(files)}Q", len(files), *map(len, files)))
+    for file in files:
+        body += bytes(-len(body) % ALIGNMENT)
+        body += file
+    return bytes(body)
