@@ -194,7 +194,8 @@ bool pipeline_demodulate(struct workspace *ws, const struct recipe *recipe,
     const struct part in = {source->map, .spec = recipe->fit};
     struct frame *frame = &part->map.frame;
     *part = in;
-    if (!step_demodulate.run(ws, recipe, &in, part, report, err))
+    if (!(step_demodulate.given(recipe) ? step_demodulate : step_single_frame)
+             .run(ws, recipe, &in, part, report, err))
         return false;
     if (recipe->fringes.shown != SHOW_PHASE)
         frame->offset_nm = 0, frame->scale_nm = 1;

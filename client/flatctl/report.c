@@ -83,6 +83,10 @@ static void print_phase(json_t *phase, FILE *out)
                 json_is_true(field(phase, NULL, "calibrated")) ? "calibrated" : "nominal",
                 number(phase, NULL, "contrast"), number(phase, NULL, "misfit"),
                 number(phase, NULL, "ripple_rad"));
+    if (field(phase, NULL, "fringes"))
+        fprintf(out, "%.0f fringes, contrast %.2f, misfit %.3f, window %.0f px, ",
+                number(phase, NULL, "fringes"), number(phase, NULL, "contrast"),
+                number(phase, NULL, "misfit"), number(phase, NULL, "window_px"));
     fprintf(out, "breaks %.0f\n", number(phase, NULL, "breaks"));
 }
 

@@ -3,6 +3,7 @@
 #include "daemon/maps/corrections.h"
 #include "daemon/maps/unpack.h"
 #include "optics/phase/samples.h"
+#include "optics/phase/smooth_model.h"
 #include "proto/formats/derived.h"
 #include "proto/formats/scale.h"
 #include "proto/measurement/cloud_options.h"
@@ -41,7 +42,8 @@ struct lane_task measurement_task(const struct measurement *measurement)
         .arena = {measurement->loader->pool, held,
                   .enough = held + MOST_IMAGES * image +
                             (has_fringes(&result->options.recipe)
-                                 ? pool_cost(samples_bytes(&result->input.stack))
+                                 ? pool_cost(samples_bytes(&result->input.stack)) +
+                                       pool_cost(sizeof(struct model_samples))
                                  : 0)}};
 }
 

@@ -33,6 +33,22 @@ static __global__ void __launch_bounds__(ROW_THREADS) link_runs(unwrapping job)
     }
 }
 
+/*
+ * Whether the edge might yet be in the forest, while every pixel links straight to its root. It
+ * cannot be if it lies within a tree, or if the edge on its left joins the same two for no more.
+ */
+static __device__ bool edge_is_candidate(const unwrapping *job, int at, bool down)
+{
+    if (!edge_exists(job, at, down))
+        return false;
+    int end = edge_end(job, at, down), own = link_parent(job->links[at]),
+        other = link_parent(job->links[end]);
+    return own != other &&
+           !(down && edge_exists(job, at - 1, true) && link_parent(job->links[at - 1]) == own &&
+             link_parent(job->links[end - 1]) == other &&
+             edge_cost(job, at - 1, true) <= edge_cost(job, at, true));
+}
+
 static __device__ void offer(Key *least, Key edge)
 {
     if (edge < *least) /* a stale value is too large, and only costs an atomic */

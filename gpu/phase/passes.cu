@@ -20,11 +20,15 @@ static __device__ fringe solve_pixel(const demodulation &job, const cell &steps,
 {
     const stack *frames = &job.stack;
     if (!job.is_mosaic) {
-        float sums[FRINGE_SUMS] = {}, x = stack_x(frames, column), y = stack_y(frames, row);
+        float sums[FRINGE_SUMS] = {};
 #pragma unroll 4
-        for (int frame = 0; frame < frames->frames; frame++)
-            fringe_add(sums, 1, count_at(frames, type, frame, row, column), frames->full_scale,
-                       job.exposures[frame], x, y);
+        for (int frame = 0; frame < frames->frames; frame++) {
+            exposure own = job.exposures[frame];
+            fringe_add(
+                sums, 1, count_at(frames, type, frame, row, column), frames->full_scale,
+                own.per_gain,
+                phasor_product(shift_across(frames, own, column), shift_down(frames, own, row)));
+        }
         return fringe_solve(sums, 1);
     }
     if (!extent_holds({frames->width - 2, frames->height - 2}, column - 1, row - 1))
@@ -62,6 +66,17 @@ bool gpu_phase_demodulate(const workspace *ws, const demodulation *job, const pa
         return false;
     solve(ws->lane, *job, *shown, first.words(), second.words());
     return first.receive(err) && second.receive(err);
+}
+
+void gpu_phase_single_pass(const workspace *ws, single_pass pass, const single_frame *given)
+{
+    single_frame job = *given;
+#define X(name)                                                                                    \
+    if (pass == SINGLE_##name)                                                                     \
+        for_pixels(ws->lane, extent_of(&job.out),                                                  \
+                   [=] __device__(int row, int column) { single_##name(&job, row, column); });
+    SINGLE_PASSES(X)
+#undef X
 }
 
 bool gpu_phase_survey(const workspace *ws, const frame *given, float fringe, phase_survey *survey,

@@ -76,6 +76,13 @@ SHARED_INLINE float count_at(const struct stack *stack, enum count_type type, in
                                : ((const float *)stack->counts)[at];
 }
 
+/* Calls the function once for each type, as a constant, so that the loops in it can be vectorised.
+ */
+#define WITH_TYPE(stack, function, ...)                                                            \
+    ((stack)->type == COUNT_U8    ? function(stack, COUNT_U8, __VA_ARGS__)                         \
+     : (stack)->type == COUNT_U16 ? function(stack, COUNT_U16, __VA_ARGS__)                        \
+                                  : function(stack, COUNT_F32, __VA_ARGS__))
+
 /* x and y run from -1 to 1 across the frame, with y up. */
 SHARED_INLINE float stack_x(const struct stack *stack, int column)
 {
@@ -90,6 +97,18 @@ SHARED_INLINE float stack_y(const struct stack *stack, int row)
 SHARED_INLINE float shift_at(struct exposure exposure, float x, float y)
 {
     return exposure.step + exposure.tilt_x * x + exposure.tilt_y * y;
+}
+
+/* Over a whole frame, the shift is the product of these two, since a CPU can then look both up. */
+SHARED_INLINE struct phasor shift_across(const struct stack *stack, struct exposure exposure,
+                                         int column)
+{
+    return phasor_of(exposure.tilt_x * stack_x(stack, column));
+}
+
+SHARED_INLINE struct phasor shift_down(const struct stack *stack, struct exposure exposure, int row)
+{
+    return phasor_of(shift_at(exposure, 0, stack_y(stack, row)));
 }
 
 /* False for NaN too. */
@@ -110,12 +129,11 @@ enum { SUM_1, SUM_U, SUM_V, SUM_UU, SUM_UV, SUM_L, SUM_LU, SUM_LV, SUM_LL, FRING
 
 /* The sums lie `apart`, so that a CPU can keep each in an array of its own. */
 SHARED_INLINE void fringe_add(float *sums, ptrdiff_t apart, float count, float full_scale,
-                              struct exposure exposure, float x, float y)
+                              float per_gain, struct phasor shift)
 {
     bool usable = is_usable(count, full_scale);
-    float weight = usable ? 1.0F : 0.0F, level = usable ? count * exposure.per_gain : 0,
-          shift = shift_at(exposure, x, y), u = weight * turn_cosine(shift),
-          v = -weight * turn_sine(shift);
+    float weight = usable ? 1.0F : 0.0F, level = usable ? count * per_gain : 0,
+          u = usable ? shift.cosine : 0, v = usable ? -shift.sine : 0;
     sums[SUM_1 * apart] += weight;
     sums[SUM_U * apart] += u;
     sums[SUM_V * apart] += v;
@@ -144,6 +162,21 @@ SHARED_INLINE struct fringe fringe_solve(const float *sums, ptrdiff_t apart)
                            solvable & (4 * determinant > LEAST_POSEDNESS * trace) ? turn_of(a, b)
                                                                                   : NAN,
                            sums[SUM_LL * apart] * each - level * level - a * lu - b * lv};
+}
+
+/* A CPU solves so many pixels at once, and keeps each of their figures in an array. */
+enum { FRINGE_BATCH = 256 };
+
+struct fringe_list {
+    float *bias, *modulation, *phase, *misfit;
+};
+
+static inline void fringe_store(struct fringe_list list, int i, struct fringe fringe)
+{
+    list.bias[i] = fringe.bias;
+    list.modulation[i] = fringe.modulation;
+    list.phase[i] = fringe.phase;
+    list.misfit[i] = fringe.misfit;
 }
 
 /* The cosines and sines of a mosaic's steps. */

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "optics/backend/demodulation.h"
 #include "optics/backend/image_ops.h"
+#include "optics/backend/single_frame.h"
 #include "optics/backend/unwrapping.h"
 
 /* Of the pixels that have data. */
@@ -29,6 +29,8 @@ struct phase_ops {
     bool (*demodulate)(const struct workspace *ws, const struct demodulation *job,
                        const struct patch *shown, struct bitmask *modulated, struct bitmask *phased,
                        struct error *err);
+    void (*single_pass)(const struct workspace *ws, enum single_pass pass,
+                        const struct single_frame *job);
     bool (*survey)(const struct workspace *ws, const struct frame *frame, float fringe,
                    struct phase_survey *survey, struct error *err);
     bool (*clear)(const struct workspace *ws, void *memory, size_t bytes, struct error *err);
@@ -44,7 +46,8 @@ struct phase_ops {
                   const struct shifted_run *runs, int count, struct error *err);
 };
 
-#define PHASE_OPS(X) X(hold) X(demodulate) X(survey) X(clear) X(pass) X(link) X(gather) X(shift)
+#define PHASE_OPS(X)                                                                               \
+    X(hold) X(demodulate) X(single_pass) X(survey) X(clear) X(pass) X(link) X(gather) X(shift)
 #define PHASE_OP_TYPE(name) __typeof__(*((struct phase_ops *)NULL)->name)
 
 extern const struct phase_ops cpu_phase_ops;

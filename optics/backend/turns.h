@@ -31,6 +31,22 @@ SHARED_INLINE float turn_cosine(float turns)
                      tt * (64.930279F + tt * (-85.286852F + tt * (58.852549F - tt * 21.162601F))));
 }
 
+struct phasor {
+    float cosine, sine;
+};
+
+SHARED_INLINE struct phasor phasor_of(float turns)
+{
+    return (struct phasor){turn_cosine(turns), turn_sine(turns)};
+}
+
+/* That of the sum of their angles. */
+SHARED_INLINE struct phasor phasor_product(struct phasor a, struct phasor b)
+{
+    return (struct phasor){a.cosine * b.cosine - a.sine * b.sine,
+                           a.cosine * b.sine + a.sine * b.cosine};
+}
+
 /* The angle of a point, from -1/2 to 1/2 and right to 2e-6 (Abramowitz and Stegun, 4.4.47). */
 SHARED_INLINE float turn_of(float x, float y)
 {

@@ -262,7 +262,7 @@ SHARED_INLINE int edge_end(const struct unwrapping *job, int at, bool down)
 
 SHARED_INLINE bool edge_exists(const struct unwrapping *job, int at, bool down)
 {
-    return high_half(job->phases[at]) && high_half(job->phases[edge_end(job, at, down)]);
+    return high_half(job->phases[at] & job->phases[edge_end(job, at, down)]) & FULL_WEIGHT;
 }
 
 SHARED_INLINE int edge_cost(const struct unwrapping *job, int at, bool down)
@@ -278,23 +278,7 @@ SHARED_INLINE int edge_turns(const struct unwrapping *job, int at, bool down)
 /* Edges across that cost nothing come first and close no loop, so they are all in the forest. */
 SHARED_INLINE bool continues_run(const struct unwrapping *job, int at)
 {
-    return edge_exists(job, at - 1, false) && edge_cost(job, at - 1, false) == 0;
-}
-
-/*
- * Whether the edge might yet be in the forest, while every pixel links straight to its root. It
- * cannot be if it lies within a tree, or if the edge on its left joins the same two for no more.
- */
-SHARED_INLINE bool edge_is_candidate(const struct unwrapping *job, int at, bool down)
-{
-    if (!edge_exists(job, at, down))
-        return false;
-    int end = edge_end(job, at, down), own = link_parent(job->links[at]),
-        other = link_parent(job->links[end]);
-    return own != other &&
-           !(down && edge_exists(job, at - 1, true) && link_parent(job->links[at - 1]) == own &&
-             link_parent(job->links[end - 1]) == other &&
-             edge_cost(job, at - 1, true) <= edge_cost(job, at, true));
+    return edge_exists(job, at - 1, false) & (edge_cost(job, at - 1, false) == 0);
 }
 
 /* Adds whole fringes to the pixel, as many as bring it nearest to the unwrapped guide. */

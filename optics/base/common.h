@@ -19,8 +19,10 @@
  * Compiled for wider vectors too, and chosen as the program loads, which is too early for one
  * sanitizer.
  */
-#if defined __x86_64__ && !defined __SANITIZE_THREAD__ && !defined __clang__
-#define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default"), flatten))
+#if defined __x86_64__ && !defined __SANITIZE_THREAD__ && __GNUC__ >= 12
+#define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "avx2", "default"), flatten))
+#elif defined __x86_64__ && !defined __SANITIZE_THREAD__ && !defined __clang__
+#define VECTORISED __attribute__((target_clones("avx2", "default"), flatten))
 #else
 #define VECTORISED
 #endif

@@ -48,8 +48,12 @@
     /* Its phase */ \
     X(PRINT_THROUGH, "print_through", ON_HEIGHTS, "The fringes may show in the heights", \
       "Lower the exposure, give the camera's gamma, steady the bench, or tilt in more fringes") \
-    X(PHASE_LOST, "phase_lost", ON_ALL, "Some of the part is saturated, or its steps are too alike", \
-      "Lower the exposure, steady the bench, or take more frames") \
+    X(PHASE_LOST, "phase_lost", ON_ALL, "Some of the part is saturated, or its counts do not fit fringes", \
+      "Lower the exposure, steady the bench, or take more frames; mask what is not the part") \
+    X(FEW_FRINGES, "few_fringes", ON_HEIGHTS, "A single frame's fringes are too wide to give its phase", \
+      "Tilt in 25 fringes or more, or take a stack") \
+    X(DETAIL_UNSEEN, "detail_unseen", ON_RESIDUAL | ON_SLOPE | ON_SUBAPERTURE | ON_BANDS, \
+      "A single frame shows no detail finer than its fringes", "Tilt in more fringes, or take a stack") \
     X(FAINT_FRINGES, "faint_fringes", ON_ALL, "Fringes too faint for the mask may be more of the part", \
       "Lower min_modulation or even out the light; if they are stray, give the aperture") \
     X(LOW_CONTRAST, "low_contrast", ON_HEIGHTS, \

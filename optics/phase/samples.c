@@ -1,6 +1,5 @@
 #include "optics/phase/samples.h"
 
-#include "optics/cpu/phase/demodulate.h"
 #include "optics/phase/levels.h"
 
 #include <string.h>
@@ -45,6 +44,27 @@ static inline void read_counts(const struct stack *stack, enum count_type type,
         }
 }
 
+static struct fringe_list list_of(struct fringe_samples *samples)
+{
+    return (struct fringe_list){samples->bias, samples->modulation, samples->phase,
+                                samples->misfit};
+}
+
+VECTORISED static void solve_stack(struct fringe_samples *samples, const struct demodulation *job,
+                                   int first, int count)
+{
+    float sums[FRINGE_SUMS * FRINGE_BATCH] = {0}, full_scale = job->stack.full_scale;
+    for (int frame = 0; frame < job->stack.frames; frame++) {
+        struct exposure exposure = job->exposures[frame];
+        for (int i = first; i < first + count; i++)
+            fringe_add(sums + (i - first), FRINGE_BATCH, samples->counts[frame][i], full_scale,
+                       exposure.per_gain,
+                       phasor_of(shift_at(exposure, samples->x[i], samples->y[i])));
+    }
+    for (int i = first; i < first + count; i++)
+        fringe_store(list_of(samples), i, fringe_solve(sums + (i - first), FRINGE_BATCH));
+}
+
 VECTORISED static void solve_mosaic(struct fringe_samples *samples, const struct demodulation *job,
                                     int first, int count)
 {
@@ -53,9 +73,7 @@ VECTORISED static void solve_mosaic(struct fringe_samples *samples, const struct
     INDEPENDENT
     for (int i = first; i < first + count; i++)
         fringe_store(
-            (struct fringe_list){samples->bias, samples->modulation, samples->phase,
-                                 samples->misfit},
-            i,
+            list_of(samples), i,
             mosaic_solve(samples->counts[0] + i, SAMPLE_ROOM, stack.full_scale, &cell,
                          mosaic_step(&stack, samples->places[i].row, samples->places[i].column)));
 }
@@ -197,14 +215,9 @@ VECTORISED static void weigh_polynomials(struct fringe_samples *samples)
 void samples_solve(struct fringe_samples *samples, const struct fringe_model *model)
 {
     struct demodulation job = demodulation_of(&samples->stack, samples->is_mosaic, model);
-    if (samples->is_mosaic)
-        solve_mosaic(samples, &job, 0, samples->count);
-    for (int i = 0; !samples->is_mosaic && i < samples->count; i += FRINGE_BATCH)
-        solve_pixels(&job,
-                     (struct pixel_list){samples->x + i, samples->y + i, samples->counts[0] + i,
-                                         SAMPLE_ROOM, min_int(FRINGE_BATCH, samples->count - i)},
-                     (struct fringe_list){samples->bias + i, samples->modulation + i,
-                                          samples->phase + i, samples->misfit + i});
+    for (int i = 0; i < samples->count; i += FRINGE_BATCH)
+        (samples->is_mosaic ? solve_mosaic : solve_stack)(
+            samples, &job, i, min_int(FRINGE_BATCH, samples->count - i));
     weigh_polynomials(samples);
 }
 

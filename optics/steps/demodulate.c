@@ -12,6 +12,11 @@ static bool is_mosaic(const struct recipe *recipe)
     return recipe->fringes.kind == INTERFEROGRAM_MOSAIC;
 }
 
+static bool given(const struct recipe *recipe)
+{
+    return recipe->fringes.kind == INTERFEROGRAM_STACK || is_mosaic(recipe);
+}
+
 static bool has_steps(const struct recipe *recipe)
 {
     const struct fringes *fringes = &recipe->fringes;
@@ -26,7 +31,8 @@ static struct fringe_model nominal_model(const struct recipe *recipe)
                              ? (has_steps(recipe) ? fringes->mosaic_deg.values : usual_mosaic_deg)
                          : fringes->steps_deg.count > 0 ? fringes->steps_deg.values
                                                         : NULL;
-    struct fringe_model model = {.count = is_mosaic(recipe) ? 4 : fringes->stack.frames,
+    struct fringe_model model = {.is_found = true,
+                                 .count = is_mosaic(recipe) ? 4 : fringes->stack.frames,
                                  .full_scale = fringes->stack.full_scale};
     for (int i = 0; i < model.count; i++)
         model.frames[i] = (struct frame_model){list ? list[i] : i * fringes->step_deg, 0, 0, 1};
@@ -90,7 +96,7 @@ static bool find_model(const struct workspace *ws, const struct recipe *recipe,
                        struct report *report, struct error *err)
 {
     const struct fringes *fringes = &recipe->fringes;
-    if (fringes->recorded.count > 0) {
+    if (fringes->recorded.is_found) {
         report->phase.model = fringes->recorded;
         return true;
     }
@@ -141,5 +147,5 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
     return ok;
 }
 
-const struct step step_demodulate = {"interferogram",      STAGE_PHASE,    STEP_NEEDS_GRID,
-                                     .given = has_fringes, .check = check, .run = run};
+const struct step step_demodulate = {"interferogram", STAGE_PHASE,    STEP_NEEDS_GRID,
+                                     .given = given,  .check = check, .run = run};

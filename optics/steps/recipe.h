@@ -47,7 +47,7 @@ struct fringes {
                  positive */
     struct stack stack;
     enum fringe_view shown;       /* any but the phase is only for pipeline_demodulate */
-    struct fringe_model recorded; /* as a stored result gives it; otherwise its count is 0 */
+    struct fringe_model recorded; /* if a stored result gives it */
 };
 
 struct recipe {

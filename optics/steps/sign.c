@@ -36,7 +36,7 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
 {
     struct phase_report *phase = &report->phase;
     double agreeing_nm;
-    if (recipe->fringes.recorded.count == 0 && recipe->fringes.sign > 0) {
+    if (!recipe->fringes.recorded.is_found && recipe->fringes.sign > 0) {
         if (!measure_term(ws, recipe, in, &agreeing_nm, err))
             return false;
         if (phase->sign_is_known && agreeing_nm < 0)
@@ -44,12 +44,14 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
                              "the steps give the term that sign names the other sign; if the part "
                              "is as sign says, negate the steps");
         phase->model.flipped = agreeing_nm < 0;
-    } else if (recipe->fringes.recorded.count == 0 && !phase->sign_is_known) {
+    } else if (!recipe->fringes.recorded.is_found && !phase->sign_is_known) {
         /* A correction added where it should be taken off changes every height. */
-        warning_add_on(
-            &report->warnings, WARN_SIGN_UNKNOWN,
-            step_subtract.given(recipe) ? ON_HEIGHTS : ON_SIGN,
-            "no steps were given, or the frames do not follow them, so a bump may be a dip");
+        warning_add_on(&report->warnings, WARN_SIGN_UNKNOWN,
+                       step_subtract.given(recipe) ? ON_HEIGHTS : ON_SIGN,
+                       "%s, so a bump may be a dip",
+                       recipe->fringes.kind == INTERFEROGRAM_SINGLE
+                           ? "a single frame has no sign"
+                           : "no steps were given, or the frames do not follow them");
     }
     if (phase->model.flipped) {
         out->map.frame.scale_nm *= -1;

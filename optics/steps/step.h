@@ -8,7 +8,7 @@
 /* Every step, in the order in which they run. Each is defined as step_NAME in a file of its own. */
 /* clang-format off */
 #define STEPS(X) \
-    X(demodulate) X(unwrap) X(sign) X(subtract) X(threshold) X(reshape) X(aperture) X(clip) X(fill) X(filter) X(rescale)
+    X(demodulate) X(single_frame) X(unwrap) X(sign) X(subtract) X(threshold) X(reshape) X(aperture) X(clip) X(fill) X(filter) X(rescale)
 /* clang-format on */
 
 /* The pipeline has work of its own between these; see optics/pipeline.c. */
@@ -38,7 +38,7 @@ struct report {
     struct phase_report {
         size_t breaks; /* in the whole frame, and once it has been screened, in the pupil */
         struct joining joining;
-        struct fringe_model model; /* its count is 0 unless the input is an interferogram */
+        struct fringe_model model;
         struct fringe_quality quality;
         bool sign_is_known; /* from the steps that were given */
     } phase;

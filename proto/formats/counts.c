@@ -20,7 +20,8 @@ static bool check_frames(const struct header *header, int kind, struct error *er
                          LEAST_FRAMES, MOST_FRAMES, frames,
                          strcmp(header->format, "raw") == 0 ? "; give frames" : "");
     return frames == 1 ||
-           error_set(err, ERR_BAD_SHAPE, "a mosaic is one frame, and this has %d", frames);
+           error_set(err, ERR_BAD_SHAPE,
+                     "a mosaic or a single frame is one picture, and this has %d", frames);
 }
 
 static double greatest_of(enum sample_type type)

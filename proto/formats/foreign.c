@@ -2,7 +2,7 @@
 
 #define PICTURE                                                                                    \
     "a picture has no scale, so export the heights from the program that drew it, or send a "      \
-    "camera's fringes as PNG with interferogram=stack or mosaic"
+    "camera's fringes as PNG with interferogram=stack, mosaic or single"
 #define DOCUMENT "send the heights alone, as CSV or in the instrument's own file"
 #define CONVERT "export it as X3P, SDF or .sur, from its own program or from Gwyddion"
 #define SAVE_ARRAY "save its map of heights as .npy or CSV"

@@ -198,11 +198,12 @@ bool format_read(struct reader *reader, struct bytes bytes, struct header *heade
     if (!format && !(format = then) && !(format = first_match(bytes, false)))
         return refuse_format(bytes.size, err);
     if (format->picture && !is_interferogram(reader->options))
-        return error_set(err, ERR_UNKNOWN_FORMAT,
-                         "the body is %s, which without the option interferogram flatd does not "
-                         "read; for a camera's fringes add interferogram=stack or mosaic, or else "
-                         "export the heights from the program that drew it",
-                         format->picture);
+        return error_set(
+            err, ERR_UNKNOWN_FORMAT,
+            "the body is %s, which without the option interferogram flatd does not "
+            "read; for a camera's fringes add interferogram=stack, mosaic or single, or else "
+            "export the heights from the program that drew it",
+            format->picture);
     *header = header_blank(format->name);
     return (format->read ? format->read : reader->isolate)(reader, bytes, header, err) &&
            check_header(header, err);

@@ -18,13 +18,14 @@ static bool take_given_unit(const struct header *header, struct input_options *o
                          "the file gives its unit as \"%s\", which flatd does not know; add unit",
                          header->unknown_unit);
     if (options->unit == OPTION_UNSET && (options->unit = options->default_unit) == OPTION_UNSET)
-        return error_set(err, ERR_AMBIGUOUS,
-                         "the frame does not name the unit of its heights; add unit=nm, um, mm, m, "
-                         "waves, fringes or rad to the request or its profile%s",
-                         header->samples.type == SAMPLE_U8 || header->samples.type == SAMPLE_U16 ||
-                                 header->samples.type == SAMPLE_I16
-                             ? ", or for a camera's fringes add interferogram=stack or mosaic"
-                             : "");
+        return error_set(
+            err, ERR_AMBIGUOUS,
+            "the frame does not name the unit of its heights; add unit=nm, um, mm, m, "
+            "waves, fringes or rad to the request or its profile%s",
+            header->samples.type == SAMPLE_U8 || header->samples.type == SAMPLE_U16 ||
+                    header->samples.type == SAMPLE_I16
+                ? ", or for a camera's fringes add interferogram=stack, mosaic or single"
+                : "");
     *unit = units[options->unit];
     return true;
 }

@@ -18,7 +18,7 @@ static const char *const axes[] = {"plain", "mirrored", "swapped"};
 static const char *const points[] = {"grid", "scattered"};
 static const char *const file_masks[] = {"apply", "ignore"};
 static const char *const origins[] = {"top", "bottom"};
-static const char *const interferograms[] = {"none", "stack", "mosaic"};
+static const char *const interferograms[] = {"none", "stack", "mosaic", "single"};
 #define SIGNS(term) "positive-" term, "negative-" term
 static const char *const channels[] = {"red", "green", "blue"};
 static const char *const signs[] = {
@@ -100,9 +100,9 @@ static const struct option_def measure_rows[] = {
     {"invert", &option_boolean, AT(input.invert), "false",
      .help = "Negate the heights"},
     {"interferogram", &option_keyword, AT(input.interferogram), NULL, KEYWORDS(interferograms),
-     .help = "The body is a camera's fringes, and not heights: phase-shifted frames, or one from a 2 x 2 polarisation camera"},
+     .help = "The body is a camera's fringes, and not heights: phase-shifted frames, one from a 2 x 2 polarisation camera, or a single plain one"},
     {"frames", &option_integer, AT(input.frames), NULL, .min = 1, .max = MOST_FRAMES,
-     .help = "Raw pixels: how many frames a stack has"},
+     .help = "How many frames a stack has. Raw pixels need it, and flatctl watch groups so many files"},
     {"channel", &option_keyword, AT(input.channel), NULL, KEYWORDS(channels),
      .help = "Which colour of a camera's pictures to use; the one with the strongest fringes unless given"},
     {"gamma", &option_number, AT(input.gamma), NULL, .min = 0.2, .max = 3,
@@ -116,7 +116,7 @@ static const struct option_def measure_rows[] = {
     {"sign", &option_keyword, AT(recipe.fringes.sign), NULL, KEYWORDS(signs),
      .help = "The known sign of one term of an interferogram's heights, which settles theirs"},
     {"min_modulation", &option_number, AT(recipe.fringes.min_modulation), NULL, .min = 0.01, .max = 0.9,
-     .help = "An interferogram's pixel has data if its modulation is this share of the pupil's median; 0.35 unless given"},
+     .help = "A pixel of a stack or a mosaic has data if its modulation is this share of the pupil's median; 0.35 unless given"},
     {"wrapped", &option_boolean, AT(recipe.wrapped), "false", .step = &step_unwrap,
      .help = "The map is wrapped phase, in any unit, and is to be unwrapped"},
     {"reference", &option_text, AT(reference), NULL, .max = RESOURCE_NAME_MAX + 1 + FLAT_NAME_MAX, .step = &step_subtract,
@@ -310,7 +310,8 @@ static bool complete_steps_and_metrics(struct measure_options *options, struct e
         return error_set(err, ERR_BAD_OPTION,
                          "transform leaves the inscribed circle no circle; use aperture=auto, or "
                          "give one on the new grid");
-    if (is_interferogram(&options->input) && isnan(recipe->fringes.min_modulation))
+    if (is_interferogram(&options->input) && options->input.interferogram != INTERFEROGRAM_SINGLE &&
+        isnan(recipe->fringes.min_modulation))
         recipe->fringes.min_modulation = MIN_MODULATION;
     if (step_filter.given(recipe) && recipe->filter == OPTION_UNSET)
         recipe->filter = FILTER_GAUSSIAN;
@@ -450,9 +451,10 @@ bool measure_options_check_frame(const struct measure_options *options, struct g
          "step_deg and steps_deg need interferogram=stack"},
         {fringes->mosaic_deg.count > 0 && fringes->kind != INTERFEROGRAM_MOSAIC,
          "mosaic_deg needs interferogram=mosaic"},
-        {(fringes->sign > 0 || !isnan(options->input.gamma) || !isnan(fringes->min_modulation)) &&
-             !has_fringes(recipe),
-         "sign, gamma and min_modulation need an interferogram"},
+        {!isnan(fringes->min_modulation) && !step_demodulate.given(recipe),
+         "min_modulation needs interferogram=stack or mosaic"},
+        {(fringes->sign > 0 || !isnan(options->input.gamma)) && !has_fringes(recipe),
+         "sign and gamma need an interferogram"},
         {recipe->filter != OPTION_UNSET && !filtered,
          "filter needs a low-pass or high-pass cut-off"},
         {recipe->border != OPTION_UNSET && !filtered && metrics->slope_lowpass_mm == 0,

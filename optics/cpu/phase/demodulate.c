@@ -1,30 +1,14 @@
-#include "optics/cpu/phase/demodulate.h"
+/* Phase and modulation, a batch of a row at a time. */
 
 #include "optics/cpu/phase/phase.h"
-
-VECTORISED void solve_pixels(const struct demodulation *job, struct pixel_list pixels,
-                             struct fringe_list found)
-{
-    float sums[FRINGE_SUMS * FRINGE_BATCH] = {0}, full_scale = job->stack.full_scale;
-    for (int frame = 0; frame < job->stack.frames; frame++) {
-        struct exposure exposure = job->exposures[frame];
-        INDEPENDENT
-        for (int i = 0; i < pixels.count; i++)
-            fringe_add(sums + i, FRINGE_BATCH, pixels.counts[frame * pixels.apart + i], full_scale,
-                       exposure, pixels.x[i], pixels.y[i]);
-    }
-    INDEPENDENT
-    for (int i = 0; i < pixels.count; i++)
-        fringe_store(found, i, fringe_solve(sums + i, FRINGE_BATCH));
-}
 
 struct rows {
     const struct demodulation *job;
     const struct patch *shown;
     const struct bitmask *modulated, *phased;
+    float *across; /* for each frame, a row of the cosines of shift_across, and one of its sines */
 };
 
-/* One row's fringes are found a batch at a time. */
 struct batch {
     int row;
     struct span columns;
@@ -32,17 +16,24 @@ struct batch {
 };
 
 static inline void solve_stack(const struct stack *stack, enum count_type type,
-                               const struct demodulation *job, struct batch batch)
+                               const struct rows *rows, struct batch batch)
 {
-    float counts[MOST_FRAMES * FRINGE_BATCH], x[FRINGE_BATCH], y[FRINGE_BATCH];
-    int count = span_length(batch.columns);
-    for (int frame = 0; frame < stack->frames; frame++)
+    float sums[FRINGE_SUMS * FRINGE_BATCH] = {0}, counts[FRINGE_BATCH];
+    int first = batch.columns.first, count = span_length(batch.columns);
+    for (int frame = 0; frame < stack->frames; frame++) {
+        struct exposure exposure = rows->job->exposures[frame];
+        struct phasor down = shift_down(stack, exposure, batch.row);
+        const float *cosines = rows->across + (ptrdiff_t)2 * frame * stack->width + first,
+                    *sines = cosines + stack->width;
         for (int i = 0; i < count; i++)
-            counts[frame * FRINGE_BATCH + i] =
-                count_at(stack, type, frame, batch.row, batch.columns.first + i);
-    for (int i = 0; i < FRINGE_BATCH; i++)
-        x[i] = stack_x(stack, batch.columns.first + i), y[i] = stack_y(stack, batch.row);
-    solve_pixels(job, (struct pixel_list){x, y, counts, FRINGE_BATCH, count}, batch.found);
+            counts[i] = count_at(stack, type, frame, batch.row, first + i);
+        for (int i = 0; i < count; i++)
+            fringe_add(sums + i, FRINGE_BATCH, counts[i], stack->full_scale, exposure.per_gain,
+                       phasor_product((struct phasor){cosines[i], sines[i]}, down));
+    }
+    INDEPENDENT
+    for (int i = 0; i < count; i++)
+        fringe_store(batch.found, i, fringe_solve(sums + i, FRINGE_BATCH));
 }
 
 static inline void solve_mosaic(const struct stack *stack, enum count_type type, struct cell cell,
@@ -82,7 +73,7 @@ VECTORISED static void demodulate_row(const void *context, int row)
         if (job->is_mosaic)
             WITH_TYPE(&stack, solve_mosaic, cell_of(job), batch);
         else
-            WITH_TYPE(&stack, solve_stack, job, batch);
+            WITH_TYPE(&stack, solve_stack, rows, batch);
         for (int i = 0; i < span_length(batch.columns); i++) {
             struct fringe fringe = {bias[i], modulation[i], phase[i], misfit[i]};
             shown[first + i] = fringe_shown(fringe, view);
@@ -104,7 +95,18 @@ bool cpu_phase_demodulate(const struct workspace *ws, const struct demodulation 
                           const struct patch *shown, struct bitmask *modulated,
                           struct bitmask *phased, struct error *err)
 {
-    (void)err;
-    parallel_rows(ws, shown->window, demodulate_row, &(struct rows){job, shown, modulated, phased});
+    const struct stack *stack = &job->stack;
+    float *across = alloc_zeroed(sizeof(struct phasor) * stack->frames * stack->width, err),
+          *next = across;
+    if (!across)
+        return false;
+    for (int frame = 0; frame < stack->frames; frame++, next += stack->width)
+        for (int column = 0; column < stack->width; column++, next++) {
+            struct phasor shift = shift_across(stack, job->exposures[frame], column);
+            next[0] = shift.cosine, next[stack->width] = shift.sine;
+        }
+    parallel_rows(ws, shown->window, demodulate_row,
+                  &(struct rows){job, shown, modulated, phased, across});
+    free(across);
     return true;
 }

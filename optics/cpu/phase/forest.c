@@ -3,6 +3,8 @@
 #include "optics/base/cancel.h"
 #include "optics/cpu/phase/phase.h"
 
+#include <string.h>
+
 /* Edges of one cost and direction share a bucket, in which they are in the order of their pixels.
  */
 enum { BUCKETS = 2 * EDGE_COSTS };
@@ -18,25 +20,37 @@ static void link_runs(const void *context, int row)
     }
 }
 
+/* An edge cannot be in the forest if it lies within a run, or if the edge on its left joins the
+ * same two runs for no more. */
+VECTORISED static void flag_candidates(struct unwrapping job, int row, uint8_t *restrict flags)
+{
+    for (int column = 0; column < job.wrapped.width; column++) {
+        int at = plane_index(&job, row, column);
+        bool follows = continues_run(&job, at) & continues_run(&job, at + job.stride) &
+                       (edge_cost(&job, at - 1, true) <= edge_cost(&job, at, true));
+        flags[column] = (edge_exists(&job, at, false) & !continues_run(&job, at + 1)) |
+                        (edge_exists(&job, at, true) & !follows) << 1;
+    }
+}
+
 /* Moves each bucket's end on by one for each of its candidates, and lists them if there is a list.
  */
 static void list_edges(const struct unwrapping *job, size_t *ends, int *list)
 {
-    const uint64_t *links = job->links;
-    for (int row = 0, down = job->stride; row < job->wrapped.height; row++)
-        for (int at = plane_index(job, row, 0), end = at + job->wrapped.width; at < end; at++) {
-            /* Most pixels lie well within a run, above another, and have no candidates. */
-            if (!high_half(job->phases[at]) ||
-                (at + 1 < end && row + 1 < job->wrapped.height && link_parent(links[at + 1]) < at &&
-                 link_parent(links[at + down]) < at + down && edge_cost(job, at - 1, true) == 0))
-                continue;
-            for (int is_down = 0; is_down < 2; is_down++)
-                if (edge_is_candidate(job, at, is_down)) {
-                    size_t place = ends[2 * edge_cost(job, at, is_down) + is_down]++;
-                    if (list)
-                        list[place] = at;
-                }
+    uint8_t flags[FRAME_MAX_SIDE] = {0};
+    for (int row = 0; row < job->wrapped.height; row++) {
+        flag_candidates(*job, row, flags);
+        for (int first = 0; first < job->wrapped.width; first += 8) {
+            uint64_t eight;
+            memcpy(&eight, flags + first, sizeof eight);
+            for (; eight; eight &= eight - 1) {
+                int bit = __builtin_ctzll(eight), at = plane_index(job, row, first + bit / 8);
+                size_t place = ends[2 * edge_cost(job, at, bit % 8) + bit % 8]++;
+                if (list)
+                    list[place] = at;
+            }
         }
+    }
 }
 
 /* Halves the path as it goes. */
