@@ -24,6 +24,7 @@ EIGHT = 45.0 * np.arange(8)
 EVERYTHING = {"step_error": 0.1, "piston": 0.3, "tilt": 0.2, "flicker": 0.05, "exposure": 1.5}
 MIRROR = mirror(256, 264, 5)
 FRAMES = camera(MIRROR, EIGHT)
+DENSE = mirror(256, 264, 18)
 
 
 def post(client, frames, /, **options):
@@ -127,6 +128,70 @@ def test_dead_pixels_and_dust_have_no_height(engine):
     assert_sound(found, result, MIRROR, 2)
     assert np.isnan(found[100, 100])
     assert np.nanmax(found - MIRROR) - np.nanmin(found - MIRROR) < 0.02
+
+
+def assert_no_spike(engine, frames, at, **options):
+    found, result = measured(engine, frames, **options)
+    assert_sound(found, result, MIRROR, 2.5, 0.95)
+    assert np.isnan(found[at])
+    assert np.nanmax(found - MIRROR) - np.nanmin(found - MIRROR) < 0.03
+
+
+@pytest.mark.parametrize("count", [5, 8])
+def test_a_hot_count_has_no_height(engine, count):
+    frames = camera(MIRROR, 360 / count * np.arange(count))
+    frames[2, 100, 100] += 40
+    assert_no_spike(engine, frames, (100, 100), step_deg=360 / count)
+
+
+@pytest.mark.parametrize("count", [0, 250])
+def test_a_mosaics_dead_pixel_has_no_height(engine, count):
+    frame = mosaic(MIRROR)
+    row = 100 + np.argmin(abs(frame[100:140, 100] - 100.0))
+    frame[row, 100] = count
+    assert_no_spike(engine, frame, (row, 100), **MOSAIC)
+
+
+def test_a_patch_that_is_always_saturated_or_does_not_follow_the_steps_is_a_doubt(engine):
+    for patch in (255, FRAMES[[0, 5, 2, 7, 4, 1, 3, 6], 100:140, 190:230]):
+        frames = FRAMES.copy()
+        frames[:, 100:140, 190:230] = patch
+        assert "phase_lost" in doubts(post(engine, frames).ok())
+
+
+@pytest.mark.parametrize(
+    ("frames", "options"),
+    [
+        (camera(DENSE, EIGHT, speckle=0), {"invert": True, "step_deg": -45}),
+        (camera(DENSE, -EIGHT, speckle=0), {"step_deg": "none", "sign": "positive-tilt-x"}),
+        (mosaic(DENSE, speckle=0), MOSAIC),
+        (camera(DENSE, [0], speckle=0)[0], {"interferogram": "single", "sign": "positive-tilt-x"}),
+    ],
+    ids=["inverted", "flipped", "mosaic", "single"],
+)
+def test_the_intensity_modulation_and_wrapped_phase_can_be_seen(engine, frames, options):
+    result = post(engine, frames, flip="left-right", **options).ok()
+    intensity, modulation, wrapped, heights = (
+        result_map(engine, result, view) for view in ("intensity", "modulation", "wrapped", "input")
+    )
+    x, y = places(*DENSE.shape)
+    light, inner = np.exp(-0.7 * (0.81 * x * x + (0.9 * y + 0.1) ** 2)), x * x + y * y < 0.9
+    if options.get("interferogram") == "single":
+        assert np.array_equal(intensity, frames)
+    else:
+        assert np.abs(intensity - 115 * light)[inner].max() < 4
+    if options is MOSAIC:  # weights of 1, 2, 1 dim the fringes
+        light *= np.prod(np.cos(np.pi * np.array(np.gradient(DENSE))) ** 2, axis=0)
+    assert np.abs(modulation - 90 * light)[inner].max() < 5
+    assert np.nanmax(abs(wrapped)) == pytest.approx(FRINGE_NM / 2, rel=1e-3)
+    turns = (heights - wrapped)[inner] / FRINGE_NM
+    assert np.abs(turns - np.rint(turns)).max() < 1e-4
+    assert error_mf(heights / FRINGE_NM, DENSE) < 5
+
+
+def test_heights_have_no_modulation_to_show(daemon):
+    path = f"{MEASUREMENTS}/{daemon.measure(npy(MIRROR), unit='nm')['id']}/map?view=modulation"
+    assert "only an interferogram" in daemon.get(path).problem(400, "bad_option")
 
 
 def test_a_rim_too_dim_for_the_mask_is_a_doubt(engine):

@@ -263,6 +263,18 @@ def test_a_real_stack_of_jpegs_agrees_with_pecks_package(engine):
     assert fringes * -np.sign(fringes[5]) == pytest.approx(peer["fringe_4_to_11"], abs=0.005)
 
 
+def test_a_real_single_frame_agrees_with_pecks_package(engine):
+    (file,), entry = real_set("carrier-bath-152")
+    peer, wavelength = entry["references"][0], entry["wavelength_nm"]
+    options = {"interferogram": "single", "wavelength_nm": wavelength, "sign": "negative-spherical"}
+    assert engine.measure(file, **options)["phase"]["circle"] == pytest.approx(
+        peer["found_circle"], abs=1
+    )
+    result = engine.measure(file, aperture=",".join(map(str, peer["circle"])), **options)
+    fringes = np.array(result["fit"]["coefficients_nm"][3:11]) / (wavelength / 2)
+    assert fringes == pytest.approx(peer["fringe_4_to_11"], abs=0.008)
+
+
 def test_a_real_stack_with_crushed_fringes_is_doubted(engine):
     files, entry = real_set("psi-poor-5")
     result = post(engine, files, step_deg=entry["nominal_step_deg"], limits="surface.pv_nm<1e5")
