@@ -165,6 +165,12 @@ def test_simulated_fringes_are_of_the_planted_part(flags, steps_deg, tilt, fring
     assert result["warnings"] == []
 
 
+def test_a_simulated_single_frame_measures_once_its_sign_is_stated():
+    [result] = results("simulate", *PLANTED, "--interferogram=single", "--sign=positive-tilt-x")
+    assert result["phase"]["fringes"] == pytest.approx(27, abs=0.5)
+    assert result["fit"]["coefficients_nm"][3:9] == pytest.approx([60, 0, 0, -25, 0, 0], abs=1)
+
+
 def test_a_saved_stack_measures_as_the_manual_says():
     assert flatctl("simulate", "--interferogram=stack", "--output=stack.npy")[0] == 0
     [result] = results("measure", "stack.npy", *FLAGS[:2], "--step-deg=45")

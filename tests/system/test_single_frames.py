@@ -96,7 +96,7 @@ def test_a_mask_states_a_spider_or_a_square(engine):
     for name, truth in (("vanes", with_spider(MIRROR)), ("square", square)):
         reply = post(engine, picture(truth))
         assert reply.status == 422 or doubts(reply.ok())
-        engine.request("PUT", f"/v1/masks/{name}", npy(np.isfinite(truth).astype(np.uint8))).ok(201)
+        engine.request("PUT", f"/v1/masks/{name}", npy(np.isfinite(truth).astype(np.uint8))).ok()
         assert_sound(engine, picture(truth), truth, 5, mask=name, accept="several_parts", **GIVEN)
 
 

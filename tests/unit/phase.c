@@ -4,6 +4,8 @@
  */
 #include "tests/unit/sides.h"
 
+#include "optics/base/cache.h"
+#include "optics/phase/single_frame.h"
 #include "optics/phase/unwrap.h"
 #include "tests/unit/allocator.h"
 
@@ -236,13 +238,45 @@ static void demodulation_agrees_to_the_bit(void **state)
     }
 }
 
+/* Smoothing rounds differently on each back end, so each is held to the planted phase. */
+static void a_single_frame_gives_its_phase(void **state)
+{
+    (void)state;
+    for (size_t round = 0; round < 2 * rounds; round++) {
+        struct workspace *ws = &sides[TESTED].ws;
+        int width = 100 + pick(round % 2 ? 600 : 60), height = width - pick(20);
+        double slope = 20.0 / width, bend = between(-3, 3) / width / width;
+        uint16_t *counts = malloc(sizeof *counts * width * height);
+        float *planted = malloc(sizeof *planted * width * height);
+        for (int i = 0; i < width * height; i++) {
+            int row = i / width, column = i % width;
+            planted[i] = (float)(slope * column + bend * row * row);
+            counts[i] = (uint16_t)(2000 + 1000 * cos(2 * M_PI * planted[i]));
+        }
+        struct stack frame = {counts, COUNT_U16, width, height, 1, false, UINT16_MAX};
+        struct bitmask *part = bitmask_new(width, height);
+        struct patch image;
+        bitmask_invert(part);
+        assert_true(single_frame_solve(ws, &frame, part, SHOW_PHASE, &image,
+                                       &(struct fringe_quality){0}, &(struct warnings){0}, &err));
+        const float *found = fetched(&sides[TESTED], image.pixels, width, height);
+        for (int i = 0; i < width * height; i++)
+            assert_near(remainder(found[i] - planted[i], 1), 0, 0.005);
+        end_task(&sides[TESTED]);
+        free(part);
+        free(planted);
+        free(counts);
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (!sides_open(argc, argv))
         return SKIPPED;
+    struct cache *cache = cache_new(MIB);
     for (int i = 0; i < SIDES; i++)
         sides[i].ws = (struct workspace){backends[i],
-                                         NULL,
+                                         cache,
                                          backends[i]->lane_new(backends[i], &err),
                                          backends[i]->image,
                                          {host_alloc, host_free, sides[i].images}};
@@ -251,10 +285,12 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_forest_is_the_least),
         cmocka_unit_test(unwrapping_agrees_to_the_bit),
         cmocka_unit_test(demodulation_agrees_to_the_bit),
+        cmocka_unit_test(a_single_frame_gives_its_phase),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     for (int i = 0; i < SIDES; i++)
         backends[i]->lane_free(sides[i].ws.lane);
+    cache_free(cache);
     sides_close();
     return failures != 0;
 }
