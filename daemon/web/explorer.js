@@ -1,19 +1,25 @@
 // A measurement's maps and curves, with their controls.
 
 /** @import { Circle, Pair, Result } from "./types.js" */
+/** @import { Unit } from "./format.js" */
 import { here, remember } from "./address.js";
-import { download, get, route } from "./api.js";
+import { download, get, request, route } from "./api.js";
 import { plot } from "./chart.js";
 import constants from "./constants.js";
 import { card, field, fill, h, note, select } from "./dom.js";
-import { capitalised, gridOf, height, quantityOf, unitFor } from "./format.js";
+import { capitalised, gridOf, height, isInterferogram, quantityOf } from "./format.js";
 import { hasPicture, resultMap, unitOfView, VIEWS } from "./map.js";
+import { npyMap } from "./npy.js";
 import { overlay } from "./overlay.js";
 import { FRAME_GONE, problem, show, skipping } from "./tasks.js";
 
 const NEEDS_SIZE =
   "This needs the size of a pixel, which the frame does not give. Enter it under Analysis.";
 const NEEDS_GRID = "This needs a grid, and these points are scattered.";
+const NEEDS_FRINGES = "Only a measurement of a camera's fringes has this view.";
+const NO_CURVES = "The camera's views have none. Choose a view of the heights.";
+const CAMERA_HINT =
+  "Point at the map to read it. It lies as the camera saw it, before any flip, turn or binning.";
 const HINT =
   "Point at the map to read it. Drag A and B for a profile, or the square handles to move the circle.";
 
@@ -64,11 +70,34 @@ function lineFor(result) {
 function obstacle(result, view) {
   return result.frame === "gone"
     ? FRAME_GONE
+    : VIEWS[view].camera && !isInterferogram(result)
+    ? NEEDS_FRINGES
     : VIEWS[view].sized && result.input.scattered
     ? NEEDS_GRID
     : VIEWS[view].sized && !gridOf(result).pixel_mm
     ? NEEDS_SIZE
     : "";
+}
+
+/**
+ * Reads a view's pixels from the daemon, since a large map's picture is a reduction. The camera's
+ * views have no profile to ask, so they are fetched whole, when they are first pointed at.
+ * @param {Result} result
+ * @param {string} view
+ * @returns {(place: Pair) => Promise<number | null>}
+ */
+function pixelReader({ id }, view) {
+  const path = route("measurements", id);
+  /** @type {ReturnType<typeof npyMap> | undefined} */
+  let whole;
+  return async (place) => {
+    const at = String(place);
+    if (!VIEWS[view].camera) {
+      return (await get(`${path}/profile`, { view, from: at, to: at })).value[0];
+    }
+    whole ??= npyMap(await (await request(`${path}/map`, { view, format: "npy" })).arrayBuffer());
+    return whole(...place);
+  };
 }
 
 /**
@@ -82,7 +111,7 @@ async function profileChart(result, view, [from, to]) {
     from: String(from),
     to: String(to),
   });
-  const unit = unitOfView(view, unitFor(result)), sized = Boolean(gridOf(result).pixel_mm);
+  const unit = unitOfView(result, view), sized = Boolean(gridOf(result).pixel_mm);
   const y = curve.value.map((/** @type {number | null} */ value) =>
     value === null ? null : value / unit.nm
   );
@@ -104,7 +133,7 @@ async function histogramChart(result, view) {
     view,
     bins: 64,
   });
-  const unit = unitOfView(view, unitFor(result));
+  const unit = unitOfView(result, view);
   const x = from.map((/** @type {number} */ low, /** @type {number} */ i) =>
     (low + to[i]) / 2 / unit.nm
   );
@@ -142,20 +171,20 @@ export function explorer(circleMoved, frameLost) {
   let result;
   /** @type {[Pair, Pair]} */
   let line;
+  /** @type {{view: string, unit: Unit, valueAt: ReturnType<typeof pixelReader>} | undefined} */
+  let onStage;
   const [stage, profile, histogram, psd, trouble] = ["stage", "profile", "histogram", "psd", ""]
     .map((id) => h("div", { id: id || null }));
   const readout = h("output", { id: "readout" }, HINT), pickers = h("div", { class: "controls" });
 
-  // The daemon reads the pixel itself, since a large map's picture is a reduction.
   const read = skipping(async (/** @type {Pair | null} */ place) => {
-    if (!place) return fill(readout, HINT);
-    const { view } = look(), at = String(place);
+    if (!place || !onStage) return fill(readout, VIEWS[look().view].camera ? CAMERA_HINT : HINT);
+    const { unit, valueAt } = onStage;
     await show(readout, async () => {
-      const [value] =
-        (await get(route("measurements", result.id, "profile"), { view, from: at, to: at })).value;
+      const value = await valueAt(place);
       return [
         `Column ${place[0]}, row ${place[1]}: `,
-        h("b", {}, value === null ? "no data" : height(value, unitOfView(view, unitFor(result)))),
+        h("b", {}, value === null ? "no data" : height(value, unit)),
       ];
     });
   });
@@ -169,6 +198,8 @@ export function explorer(circleMoved, frameLost) {
           ? note("There is no map to cut.")
           : result.input.scattered
           ? note(NEEDS_GRID)
+          : VIEWS[view].camera
+          ? note(NO_CURVES)
           : await profileChart(result, view, line),
     );
   });
@@ -186,12 +217,14 @@ export function explorer(circleMoved, frameLost) {
   });
 
   const drawMap = skipping(async (/** @type {void} */ _) => {
-    const shown = result, options = look(), why = obstacle(shown, options.view);
+    const shown = result, options = look(), { view } = options, why = obstacle(shown, view);
+    const { camera } = VIEWS[view], unit = unitOfView(shown, view);
+    if (onStage && VIEWS[onStage.view].camera !== camera) pointedAt = null;
     stage.setAttribute("aria-busy", "true");
-    fill(readout, HINT);
-    const map = why && !(options.view === "surface" && hasPicture(shown))
+    read(null);
+    const map = why && !(view === "surface" && hasPicture(shown))
       ? note(why)
-      : await resultMap(shown, options, unitOfView(options.view, unitFor(shown))).catch(problem);
+      : await resultMap(shown, options, unit).catch(problem);
     const focused = handles.element.contains(document.activeElement) && document.activeElement,
       picture = why || shown.input.scattered ? null : map.querySelector(".picture");
     line = handles.place(
@@ -200,6 +233,10 @@ export function explorer(circleMoved, frameLost) {
       lineFor(shown),
       Number(shown.options.bin ?? 1) === 1 && Number(shown.options.resize ?? 1) === 1,
     );
+    if (camera) handles.placeBare(shown.input);
+    for (const curve of curveExports) curve.disabled = Boolean(camera);
+    if (exported.selectedOptions[0].disabled) exported.value = "png";
+    onStage = { view, unit, valueAt: pixelReader(shown, view) };
     picture?.append(handles.element);
     fill(stage, map);
     readout.hidden = !picture;
@@ -212,7 +249,9 @@ export function explorer(circleMoved, frameLost) {
         async () =>
           why
             ? note("There is no map to count.")
-            : await histogramChart(shown, options.view).catch((error) => {
+            : camera
+            ? note(NO_CURVES)
+            : await histogramChart(shown, view).catch((error) => {
               if (error.code === "frame_gone") frameLost();
               throw error;
             }),
@@ -257,10 +296,10 @@ export function explorer(circleMoved, frameLost) {
   const tabs = h(
     "div",
     { class: "tabs", role: "radiogroup", "aria-label": "View" },
-    Object.entries(VIEWS).map(([view, { label }]) =>
+    Object.entries(VIEWS).map(([view, { label, camera }]) =>
       h(
         "label",
-        {},
+        { class: camera && "camera" },
         h("input", {
           type: "radio",
           name: "view",
@@ -313,6 +352,7 @@ export function explorer(circleMoved, frameLost) {
     ["psd", "PSD as CSV"],
     ["result", "Result as JSON"],
   ], "png");
+  const curveExports = [...exported.options].filter(({ value }) => /profile|histogram/.test(value));
   fillPickers();
 
   return {
@@ -343,6 +383,7 @@ export function explorer(circleMoved, frameLost) {
         remember({ line: null }), pointedAt = null;
       }
       result = shown;
+      tabs.classList.toggle("of-heights", !isInterferogram(shown));
       fill(quantityName, capitalised(quantityOf(shown)));
       fill(psdTitle, `PSD of the ${quantityOf(shown)}`);
       await Promise.all([drawMap(), drawPsd(shown)]);

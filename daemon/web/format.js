@@ -1,6 +1,6 @@
 // Numbers, units and times as text.
 
-/** @import { Result } from "./types.js" */
+/** @import { Options, Result } from "./types.js" */
 import { here, remember } from "./address.js";
 import { field, select } from "./dom.js";
 
@@ -41,16 +41,34 @@ function chosenUnit() {
 }
 
 /**
+ * The height of one fringe, for a result that has a wavelength.
+ * @param {Result} result
+ */
+export function fringeNm({ input, options }) {
+  const wedge = input.wedge ?? options.wedge ?? (input.quantity === "wavefront" ? 1 : 0.5);
+  return Number(input.wavelength_nm) * Number(wedge);
+}
+
+/**
+ * A camera's counts, which the daemon raises to the power of any gamma.
+ * @param {Result} result
+ * @returns {Unit}
+ */
+export function countsOf({ options: { gamma } }) {
+  const name = Number(gamma ?? 1) === 1 ? "counts" : `counts^${gamma}`;
+  return { name, nm: 1, decimals: 1, said: name };
+}
+
+/**
  * The user's unit, at a result's wavelength. Without one, there are only nanometres.
  * @param {Result} result
  * @returns {Unit}
  */
-export function unitFor({ input, options }) {
-  const name = chosenUnit();
+export function unitFor(result) {
+  const name = chosenUnit(), { wavelength_nm } = result.input;
   if (name === "nm") return NANOMETRES;
-  if (!input.wavelength_nm) return { ...NANOMETRES, said: "nm (no wavelength)" };
-  const wedge = input.wedge ?? options.wedge ?? (input.quantity === "wavefront" ? 1 : 0.5);
-  const nm = input.wavelength_nm * (name === "waves" ? 1 : Number(wedge));
+  if (!wavelength_nm) return { ...NANOMETRES, said: "nm (no wavelength)" };
+  const nm = name === "waves" ? wavelength_nm : fringeNm(result);
   return { name, nm, decimals: 5, said: `${name} of ${Number(nm.toFixed(2))} nm` };
 }
 
@@ -60,6 +78,11 @@ export function unitFor({ input, options }) {
  */
 export function quantityOf({ input }) {
   return input.quantity ?? "surface";
+}
+
+/** @param {{options: Options}} measurement */
+export function isInterferogram({ options }) {
+  return (options.interferogram ?? "none") !== "none";
 }
 
 /** @param {string} words */

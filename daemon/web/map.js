@@ -4,13 +4,14 @@
 /** @import { Unit } from "./format.js" */
 import { request, route } from "./api.js";
 import { h, note } from "./dom.js";
-import { figure, gridOf } from "./format.js";
+import { countsOf, figure, gridOf, unitFor } from "./format.js";
 
 const SMALL_MAP_SIDE = 256;
 
 /**
- * `unit` is for those that are not heights; `sized` ones need the size of a pixel.
- * @type {Record<string, {label: string, unit?: string, sized?: boolean, palette?: string, scale?: string}>}
+ * `unit` is for those that are not heights; `sized` ones need the size of a pixel. Only an
+ * interferogram has the `camera` ones, which lie on its own grid and have no curves.
+ * @type {Record<string, {label: string, unit?: string, sized?: boolean, camera?: boolean, palette?: string, scale?: string}>}
  */
 export const VIEWS = {
   "surface": { label: "Surface" },
@@ -39,16 +40,19 @@ export const VIEWS = {
     scale: "percentile",
   },
   "subaperture": { label: "Sub-aperture", sized: true },
+  "intensity": { label: "Intensity", unit: "counts", camera: true, palette: "grey" },
+  "modulation": { label: "Modulation", unit: "counts", camera: true },
+  "wrapped": { label: "Wrapped phase", camera: true, palette: "grey" },
 };
 
 /**
+ * @param {Result} result
  * @param {string} view
- * @param {Unit} heights
  * @returns {Unit}
  */
-export function unitOfView(view, heights) {
-  const name = VIEWS[view].unit;
-  return name ? { ...heights, name, nm: 1 } : heights;
+export function unitOfView(result, view) {
+  const name = VIEWS[view].unit, heights = unitFor(result);
+  return name === "counts" ? countsOf(result) : name ? { ...heights, name, nm: 1 } : heights;
 }
 
 /**
@@ -154,5 +158,6 @@ export function hasPicture({ frame, options, verdict, part }) {
  */
 export function resultMap(result, options, unit, largest) {
   const size = result.frame === "gone" ? SMALL_MAP_SIDE : largest;
-  return mapFigure(route("measurements", result.id), gridOf(result), options, unit, size);
+  const grid = VIEWS[String(options.view)]?.camera ? result.input : gridOf(result);
+  return mapFigure(route("measurements", result.id), grid, options, unit, size);
 }

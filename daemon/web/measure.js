@@ -1,14 +1,26 @@
 // Measuring files from the browser.
 
 /** @import { Options, Result, PageContext } from "./types.js" */
+/** @import { Child } from "./dom.js" */
 import { link, typedOptions } from "./address.js";
 import { ApiError, get, post, route } from "./api.js";
 import constants from "./constants.js";
 import { card, field, fill, form, h, heading, note, select, valuesOf } from "./dom.js";
 import { badge, outcomeOf } from "./figures.js";
-import { height, quantityOf, unitFor } from "./format.js";
+import { height, isInterferogram, quantityOf, unitFor } from "./format.js";
+import { filesThat, inOrder, isLoneFrame, isPicture } from "./frames.js";
+import { frameOrder, fringeQuestion } from "./fringe-question.js";
 import { problem } from "./tasks.js";
 import { warningList } from "./warnings.js";
+
+/**
+ * One measurement to be.
+ * @typedef {object} Job
+ * @property {File[]} files One, or the frames of a stack.
+ * @property {HTMLElement} row
+ * @property {boolean} alone It is the only file, so its page opens.
+ * @property {Options} [fringes] How the user said that they were taken.
+ */
 
 /** @type {(string | [string, string])[]} */
 const HEIGHT_UNITS = constants.measure.unit.keywords.map((
@@ -92,21 +104,23 @@ export async function readingFields(purpose) {
 
 /**
  * Its frame is kept, so that its links go on working.
- * @param {File} file
+ * @param {File[]} files One, or a stack's frames in order, which go by the name of the first.
  * @param {Record<string, string>} values Of a form.
- * @param {Options} answers For this file alone.
+ * @param {Options} answers For this measurement alone.
  * @returns {Promise<Result>}
  */
-export function measureFile(file, { more, part, unit, ...values }, answers) {
+export function measureFiles(files, { more, part, unit, ...values }, answers) {
+  const stack = new FormData();
+  for (const file of files) stack.append("frame", file, "frame");
   return post(route("measurements"), {
     source: "dashboard",
     keep: "frame",
     ...values,
     default_unit: unit,
-    part: part || file.name,
+    part: part || files[0].name,
     ...typedOptions(more),
     ...answers,
-  }, file);
+  }, files.length > 1 ? stack : files[0]);
 }
 
 /**
@@ -129,6 +143,11 @@ export function scaleQuestion(error, retry) {
   );
 }
 
+/** @param {File[]} files */
+function filesText(files) {
+  return files.length > 1 ? `${files.length} files` : files[0].name;
+}
+
 /** @param {Result} result */
 function summary(result) {
   const unit = unitFor(result);
@@ -144,6 +163,27 @@ function summary(result) {
   ];
 }
 
+/**
+ * Those of the profile and of the text. A profile that has gone is refused with each file.
+ * @param {Record<string, string>} values Of a form.
+ * @returns {Promise<Options>}
+ */
+async function optionsInForce({ profile, more }) {
+  const stored = profile && await get(route("profiles", profile)).catch(() => ({}));
+  return { ...stored, ...typedOptions(more) };
+}
+
+/**
+ * @param {string} words
+ * @param {string} label
+ * @param {(files: File[]) => unknown} take
+ */
+function dropZone(words, label, take) {
+  const zone = h("div", { class: "dropzone" }, h("p", {}, words), fileButton(label, take, true));
+  acceptDrops(zone, take);
+  return zone;
+}
+
 /** @param {PageContext} context */
 export async function measurePage({ main, signal }) {
   const list = h("ul", { class: "files", "aria-live": "polite" });
@@ -154,32 +194,77 @@ export async function measurePage({ main, signal }) {
   );
 
   /**
-   * @param {File} file
-   * @param {HTMLElement} row
-   * @param {boolean} alone
-   * @param {Options} answers
+   * Gives the refusal, if there is one.
+   * @param {Job} job
+   * @param {Options} scale
    */
-  async function send(file, row, alone, answers = {}) {
-    const name = h("b", {}, file.name);
-    fill(row, name, note("Measuring…"));
+  async function send(job, scale = {}) {
+    const { files, row, alone, fringes } = job;
+    /** @type {Child[]} */
+    let title = [h("b", {}, filesText(files))];
     try {
-      const result = await measureFile(file, valuesOf(settings), answers);
-      fill(row, name, summary(result));
+      const ordered = inOrder(files);
+      if (files.length > 1) title = [h("b", {}, ordered[0].name), ...frameOrder(ordered)];
+      fill(row, title, note("Measuring…"));
+      const result = await measureFiles(ordered, valuesOf(settings), { ...fringes, ...scale });
+      fill(row, title, summary(result));
       if (alone && !signal.aborted) location.hash = link("measurement", result.id);
     } catch (error) {
       fill(
         row,
-        name,
+        title,
         problem(error),
-        scaleQuestion(error, (answer) => send(file, row, alone, { ...answers, ...answer })),
-        h("button", { click: () => send(file, row, alone) }, "Try again with the options above"),
+        scaleQuestion(error, (answer) => send(job, { ...scale, ...answer })),
+        h("button", { click: () => send(job) }, "Try again with the options above"),
+        fringes && h("button", { click: () => (row.remove(), ask(files)) }, "Change the answers"),
       );
+      return error;
     }
   }
 
-  /** @param {File[]} files */
-  async function take(files) {
-    for (const file of files) await send(file, list.appendChild(h("li")), files.length === 1);
+  /**
+   * @param {File[]} files
+   * @param {HTMLElement[]} refusals The rows of those that were tried as heights.
+   */
+  async function ask(files, refusals = []) {
+    if (!files.length) return;
+    const row = h("li"), inForce = await optionsInForce(valuesOf(settings));
+    fill(
+      row,
+      h("b", {}, filesText(files)),
+      note("How were the fringes taken?"),
+      await fringeQuestion(files, inForce, (fringes) => (row.remove(), take(files, fringes))),
+      refusals.length > 0 && h(
+        "details",
+        { open: refusals.length === 1 },
+        h("summary", {}, "Or measure as heights"),
+        h("ul", { class: "files" }, refusals),
+      ),
+    );
+    list.appendChild(row).scrollIntoView({ block: "nearest" });
+  }
+
+  /**
+   * Each file is a measurement, but for the frames of a stack. Fringes of no known kind are asked about.
+   * @param {File[]} files
+   * @param {Options} [fringes] The answers, if they have been.
+   */
+  async function take(files, fringes) {
+    const options = { ...await optionsInForce(valuesOf(settings)), ...fringes },
+      isKnown = isInterferogram({ options }),
+      isStack = String(options.interferogram).toLowerCase() === "stack";
+    const frames = isStack ? await filesThat(files, isLoneFrame) : [],
+      unknown = isKnown ? [] : await filesThat(files, isPicture),
+      others = files.filter((file) => !frames.includes(file) && !unknown.includes(file)),
+      refusals = [];
+    for (const some of [frames, ...others.map((file) => [file])].filter(({ length }) => length)) {
+      const row = list.appendChild(h("li"));
+      const error = await send({ files: some, row, alone: files.length === 1, fringes });
+      if (!isKnown && error instanceof ApiError && error.message.includes("interferogram=")) {
+        unknown.push(...some), refusals.push(row);
+      }
+    }
+    await ask(unknown, refusals);
   }
 
   addEventListener("dropped", (event) => (event.preventDefault(), take(arriving.splice(0))), {
@@ -190,9 +275,9 @@ export async function measurePage({ main, signal }) {
     settings,
     h(
       "div",
-      { class: "dropzone" },
-      h("p", {}, "Drop phase maps here, or on any page."),
-      fileButton("Choose files", take, true),
+      { class: "zones" },
+      dropZone("Drop phase maps here, or on any page.", "Choose files", take),
+      dropZone("Drop a camera's fringes here, a stack's frames together.", "Choose frames", ask),
     ),
     list,
   );

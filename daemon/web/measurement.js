@@ -16,6 +16,7 @@ import {
   withoutNone,
 } from "./figures.js";
 import { gridOf, inputText, measuredAt, time, titleOf, unitField, unitFor } from "./format.js";
+import { phaseColumns } from "./phase.js";
 import { finished, FRAME_GONE, problem, show, skipping } from "./tasks.js";
 import { termsNote, termsOf, termTable } from "./terms.js";
 import { warningList } from "./warnings.js";
@@ -235,6 +236,7 @@ export async function measurementPage(context) {
   ].map((id) => h("div", { id: id || null }));
   const trialBar = h("div", { class: "trial", role: "status", hidden: true }),
     links = h("span", { class: "actions" });
+  const phase = h("div", { id: "phase", class: "halves" }), phaseCard = card("Fringes", phase);
 
   const maps = explorer(({ cx, cy, radius }) => {
     const whole = radius / Number(shown.options.clear_aperture ?? 1);
@@ -274,6 +276,8 @@ export async function measurementPage(context) {
       calloutNote(result),
     );
     fill(details, figureList(result, unit));
+    phaseCard.hidden = !result.phase;
+    fill(phase, phaseColumns(result, unit));
     await Promise.all([
       maps.draw(result),
       show(
@@ -375,6 +379,7 @@ export async function measurementPage(context) {
       ),
       h("div", { class: "stack" }, card("Coefficients", terms)),
     ),
+    phaseCard,
     card("Figures", details),
   );
   await analyse();

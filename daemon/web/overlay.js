@@ -150,8 +150,17 @@ export function overlay({ pointed, lineMoved, circleMoved }) {
     place(newGrid, newCircle, newLine, circleMoves) {
       grid = newGrid, circle = newCircle, line = [within(newLine[0]), within(newLine[1])];
       for (const { button } of circleHandles) button.hidden = !circleMoves;
+      element.classList.remove("bare");
       redraw();
       return line;
+    },
+    /**
+     * For a map that can only be pointed at.
+     * @param {Grid} newGrid
+     */
+    placeBare(newGrid) {
+      grid = newGrid;
+      element.classList.add("bare");
     },
   };
 }

@@ -25,6 +25,7 @@ import {
 } from "./format.js";
 import { hasPicture, resultMap } from "./map.js";
 import { doneResult } from "./measurement.js";
+import { phaseNote } from "./phase.js";
 import { problem, show } from "./tasks.js";
 import { amountText, termsNote, termsOf } from "./terms.js";
 import { warningList } from "./warnings.js";
@@ -155,6 +156,7 @@ export async function reportPage(context) {
             {},
             headline(result.surface, unit),
             note(subjectText(result), quantityOf(result) === "surface" && " A bump is positive."),
+            phaseNote(result, unit),
             facts([
               ["Measured", measuredAt(result)],
               ["Received", utc(result.received_at)],

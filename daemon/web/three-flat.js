@@ -7,7 +7,7 @@ import { get, post, route } from "./api.js";
 import constants from "./constants.js";
 import { card, field, fill, form, h, heading, note, select, svg, valuesOf } from "./dom.js";
 import { height, NANOMETRES, time, titleOf } from "./format.js";
-import { acceptDrops, fileButton, measureFile, readingFields, scaleQuestion } from "./measure.js";
+import { acceptDrops, fileButton, measureFiles, readingFields, scaleQuestion } from "./measure.js";
 import { mountingSteps } from "./mounting.js";
 import { problem, show } from "./tasks.js";
 import { openDoubts, warningList } from "./warnings.js";
@@ -163,7 +163,7 @@ function step(plan, index, held, reading, signal) {
    */
   function send(file, answers) {
     choose(
-      () => measureFile(file, reading(), answers),
+      () => measureFiles([file], reading(), answers),
       (error) => scaleQuestion(error, (answer) => send(file, { ...answers, ...answer })),
     );
   }

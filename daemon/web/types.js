@@ -22,6 +22,28 @@
  */
 
 /**
+ * How phase became heights. Which of the optional figures it has depends on the kind of fringes.
+ * @typedef {object} Phase
+ * @property {number} breaks
+ * @property {number} islands
+ * @property {number} unjoined_islands
+ * @property {{step_deg: number, tilt_x_deg: number, tilt_y_deg: number, gain: number}[]} [frames]
+ * @property {boolean} [calibrated]
+ * @property {boolean} [flipped]
+ * @property {number | null} [full_scale]
+ * @property {number | null} [least_modulation]
+ * @property {number | null} [most_misfit]
+ * @property {number | null} [contrast]
+ * @property {number | null} [misfit]
+ * @property {number | null} [ripple_rad]
+ * @property {number | null} [diversity]
+ * @property {number | null} [spread]
+ * @property {number | null} [fringes]
+ * @property {number | null} [stray]
+ * @property {number | null} [window_px]
+ */
+
+/**
  * A measurement. Only one that is done has `input` and what follows it. One that an earlier
  * flatd stored lacks the optional fields.
  * @typedef {object} Result
@@ -38,6 +60,7 @@
  * @property {Problem} [error]
  * @property {Grid & {format: string, wavelength_nm: number | null, quantity?: "surface" | "wavefront", wedge?: number | null, xxh128?: string | null, valid_pixels: number, measured_at?: string | null, scattered?: object}} input
  * @property {string} [version]
+ * @property {Phase} [phase]
  * @property {Grid} [conditioning]
  * @property {Circle & {pixels: number, coverage: number, diameter_mm?: number | null}} aperture
  * @property {{basis: string, normalization: string, condition: number, power_nm?: number | null, terms: number[][], coefficients_nm: number[]}} fit
