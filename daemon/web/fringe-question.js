@@ -12,7 +12,7 @@ const LAST_ANSWERS = "flatd-fringes";
 const KINDS = {
   stack: "A phase-shifted stack",
   mosaic: "A 2 × 2 polarisation mosaic",
-  single: "A single tilted frame",
+  single: "A single frame",
 };
 
 /** @param {File[]} frames */

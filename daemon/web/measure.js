@@ -277,7 +277,7 @@ export async function measurePage({ main, signal }) {
       "div",
       { class: "zones" },
       dropZone("Drop phase maps here, or on any page.", "Choose files", take),
-      dropZone("Drop a camera's fringes here, a stack's frames together.", "Choose frames", ask),
+      dropZone("Drop a camera's fringes here.", "Choose frames", ask),
     ),
     list,
   );

@@ -28,9 +28,11 @@ function percent(share) {
  */
 function mainFigures(result, phase, unit) {
   const printThrough = (/** @type {number} */ rad) =>
-    `about ${figure(rad / (2 * Math.PI) * fringeNm(result) / unit.nm, 2)} ${unit.name} RMS`;
+    rad === 0
+      ? "none seen"
+      : `about ${figure(rad / (2 * Math.PI) * fringeNm(result) / unit.nm, 2)} ${unit.name} RMS`;
   return [
-    ["Tilt fringes", known(phase.fringes, (count) => figure(count, 3))],
+    ["Fringes across", known(phase.fringes, (count) => figure(count, 3))],
     ["Contrast", known(phase.contrast, percent)],
     [
       "Misfit",
@@ -74,7 +76,7 @@ function frameTable({ options }, { frames, calibrated }) {
     {},
     note(
       calibrated
-        ? "These were found from the fringes. A tilt is the phase gained from the centre to the right or top edge."
+        ? "These were found from the fringes. A tilt is the extra phase at the right or top edge."
         : "These are nominal, and were not measured.",
     ),
     table(
@@ -106,8 +108,8 @@ export function phaseColumns(result, unit) {
     ofOne = (/** @type {number} */ share) => `${fixed(share, 2)} of 1`;
   const figures = facts([
     ...mainFigures(result, phase, unit),
-    ["Stray signal", known(phase.stray, (value) => figure(value, 2))],
-    ["Window", known(phase.window_px, (side) => `${figure(side, 3)} px`)],
+    ["Area that strays from a smooth figure", known(phase.stray, percent)],
+    ["Smoothed over", known(phase.window_px, (side) => `${figure(side, 3)} px`)],
     ["Fringes told from lighting", known(phase.diversity, ofOne)],
     ["Distance from null", known(phase.spread, ofOne)],
     ["Saturated from", known(phase.full_scale, counts)],
