@@ -31,62 +31,18 @@ Image = pytest.importorskip("PIL.Image")
 
 from selenium.webdriver import ActionChains, Keys  # noqa: E402
 
-from support.browser import CHROMIUM, DRIVER, Browser  # noqa: E402
+from support import dashboard  # noqa: E402
+from support.dashboard import HOSTILE, choose, enter, only_failed_requests, shows_pv  # noqa: E402
 
-pytestmark = [
-    pytest.mark.skipif(not (CHROMIUM and DRIVER), reason="needs chromium and chromedriver"),
-    pytest.mark.lengthy,
-]
+pytestmark = dashboard.MARKS
+chromium, page, lab = dashboard.chromium, dashboard.page, dashboard.lab
 
 # Its PV is 140 nm, and 40 without power.
 PART = oracle.part((201, 201), (100, 100, 100), {(1, 1): 300, (2, 0): -60, (2, 2): 20})
-HOSTILE = "<img src=x onerror=\"document.title='run'\">"
 # Another wavelength than this file's own is a doubt.
 ZYGO, DOUBT = zygo(np.round(100 * PART)), {"wavelength_nm": 1064}
 CURE = "Cure: Leave it out; the light in which the part will work is use_wavelength_nm."
 READ, WRITE = "r" * 20, "w" * 20
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with Browser() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(chromium):
-    """Any console error fails the test, but for those that it has read."""
-    chromium.look()
-    chromium.errors()
-    yield chromium
-    errors = chromium.errors()
-    chromium.driver.execute_script("try { localStorage.clear(); sessionStorage.clear() } catch {}")
-    assert not errors
-
-
-@pytest.fixture
-def lab(page):
-    with Daemon(node="lab1") as daemon:
-        yield daemon
-        page.driver.get("about:blank")
-
-
-def shows_pv(page, text, within="main"):
-    page.until(lambda: page.text(f"{within} [data-figure=PV]") == text, f"PV is {text}")
-
-
-def only_failed_requests(page, *statuses):
-    """Chromium itself logs each refused request. The page is left, or it might make more."""
-    page.driver.get("about:blank")
-    assert [error for error in page.errors() if not re.search("|".join(statuses), error)] == []
-
-
-def enter(page, name, text):
-    page.find(f"[name={name}]").send_keys(Keys.CONTROL, "a", Keys.NULL, text, Keys.ENTER)
-
-
-def choose(page, name, value):
-    page.find(f"[name={name}] option[value='{value}']").click()
 
 
 def test_the_page_is_under_a_strict_policy_and_needs_nothing_else(daemon):
