@@ -65,7 +65,16 @@ export async function fringeQuestion(files, inForce, measure) {
   function fitKind() {
     step.disabled = kind.value !== "stack";
     cell.disabled = kind.value !== "mosaic";
-    fill(plan, kind.value === "stack" && stackPreview(frames));
+    fill(
+      plan,
+      kind.value === "stack" && stackPreview(frames),
+      note(
+        kind.value === "single"
+          ? "One frame cannot tell a bump from a dip; name a term whose sign you know. "
+          : "Steps of the wrong sign invert the part; check them once against a term that you know. ",
+        "A fringe is half a wave unless the options above give a wedge.",
+      ),
+    );
   }
   kind.addEventListener("change", fitKind);
   fitKind();
@@ -82,10 +91,6 @@ export async function fringeQuestion(files, inForce, measure) {
     field("Cell's steps, °", cell),
     field("A term of known sign", sign),
     plan,
-    note(
-      "Steps of the wrong sign invert the part; check them once against a term that you know. " +
-        "A fringe is half a wave unless the options above give a wedge.",
-    ),
     h("button", { class: "primary" }, "Measure the fringes"),
   );
   element.classList.add("question");

@@ -5,6 +5,9 @@
 import { facts, h, note, table } from "./dom.js";
 import { countsOf, figure, fixed, fringeNm, height } from "./format.js";
 
+/** As in the daemon. Up to this, a ripple cannot be told from the lighting. */
+const ENOUGH_DIVERSITY = 0.3;
+
 /**
  * A figure that this kind of phase lacks is left out.
  * @param {number | null | undefined} value
@@ -28,7 +31,9 @@ function percent(share) {
  */
 function mainFigures(result, phase, unit) {
   const printThrough = (/** @type {number} */ rad) =>
-    rad === 0
+    (phase.diversity ?? 1) <= ENOUGH_DIVERSITY
+      ? "unknown with so few fringes"
+      : rad === 0
       ? "none seen"
       : `about ${figure(rad / (2 * Math.PI) * fringeNm(result) / unit.nm, 2)} ${unit.name} RMS`;
   return [

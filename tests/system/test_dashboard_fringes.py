@@ -185,6 +185,12 @@ def test_print_through_is_a_height_and_three_frames_claim_no_misfit(page, lab):
     assert fact(page, "Misfit") == "unknown with 3 frames"
 
 
+def test_a_nulled_part_is_not_said_to_be_free_of_print_through(page, lab):
+    frames = camera(mirror(120, 150, 0, 0.02), STEPS_DEG, step_error=0.1)
+    page.open(f"{lab.url}/#/measurement/{lab.measure(npy(frames), **STACK)['id']}")
+    assert fact(page, "Print-through") == "unknown with so few fringes"
+
+
 @pytest.mark.parametrize("suffix", ["png", "bmp", "tif", "npy", "fits"])
 def test_scrambled_frames_become_one_measurement_in_the_order_of_their_names(
     page, lab, save, suffix
