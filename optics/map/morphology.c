@@ -170,33 +170,49 @@ static struct tally tally_of(uint64_t a, uint64_t b, uint64_t c)
     return (struct tally){a ^ b ^ c, (a & b) | (c & (a ^ b))};
 }
 
-static struct tally tally_across(const uint64_t *at)
+/* `step` is 1. Knowing that, GCC would reuse each word that it has loaded, and not vectorise. */
+static struct tally tally_across(const uint64_t *at, ptrdiff_t step)
 {
-    return tally_of(at[0] << 1 | at[-1] >> 63, at[0], at[0] >> 1 | at[1] << 63);
+    return tally_of(at[0] << 1 | at[-step] >> 63, at[0], at[0] >> 1 | at[step] << 63);
 }
 
-/* The tally down each column has ones and twos, and each of those is then tallied across. */
+static uint64_t vote_of(const uint64_t *ones_down, const uint64_t *twos_down, ptrdiff_t step,
+                        enum vote needed)
+{
+    struct tally ones = tally_across(ones_down, step), twos = tally_across(twos_down, step);
+    uint64_t two = ones.twos ^ twos.ones, four = ones.twos & twos.ones;
+    return needed == VOTE_ALL   ? four & twos.twos & ones.ones
+           : needed == VOTE_ANY ? ones.ones | ones.twos | twos.ones | twos.twos
+                                : (four & twos.twos) | ((four | twos.twos) & (two | ones.ones));
+}
+
+/* Tallies down each column, and then across. A processor stalls on words that straddle two which it
+ * has just written, so the first is done for several rows before the second. */
 VECTORISED void bitmask_vote(struct bitmask *mask, enum vote needed)
 {
+    enum { ROWS = 8, MARGIN = 8 };
     static const uint64_t beyond[LONGEST_ROW_WORDS];
-    uint64_t above[LONGEST_ROW_WORDS] = {0}, down[2][1 + LONGEST_ROW_WORDS + 1] = {0};
-    for (int row = 0, stride = mask->stride; row < mask->height; row++) {
-        uint64_t *words = bitmask_row(mask, row);
-        const uint64_t *below = row + 1 < mask->height ? words + stride : beyond;
-        for (int i = 0; i < stride; i++) {
-            struct tally column = tally_of(above[i], words[i], below[i]);
-            down[0][1 + i] = column.ones, down[1][1 + i] = column.twos;
-            above[i] = words[i];
+    uint64_t above[LONGEST_ROW_WORDS] = {0},
+             down[2][ROWS * (MARGIN + LONGEST_ROW_WORDS) + MARGIN] = {0};
+    const int stride = mask->stride, apart = MARGIN + stride, step = min_int(mask->width, 1);
+    for (int top = 0; top < mask->height; top += ROWS) {
+        int end = min_int(top + ROWS, mask->height);
+        for (int row = top, at = MARGIN; row < end; row++, at += apart) {
+            const uint64_t *words = bitmask_row(mask, row),
+                           *below = row + 1 < mask->height ? words + stride : beyond;
+            for (int i = 0; i < stride; i++) {
+                struct tally column = tally_of(above[i], words[i], below[i]);
+                down[0][at + i] = column.ones, down[1][at + i] = column.twos;
+                above[i] = words[i];
+            }
         }
-        for (int i = 0; i < stride; i++) {
-            struct tally ones = tally_across(down[0] + 1 + i), twos = tally_across(down[1] + 1 + i);
-            uint64_t two = ones.twos ^ twos.ones, four = ones.twos & twos.ones;
-            words[i] = needed == VOTE_ALL ? four & twos.twos & ones.ones
-                       : needed == VOTE_ANY
-                           ? ones.ones | ones.twos | twos.ones | twos.twos
-                           : (four & twos.twos) | ((four | twos.twos) & (two | ones.ones));
+        for (int row = top, at = MARGIN; row < end; row++, at += apart) {
+            uint64_t *words = bitmask_row(mask, row);
+            INDEPENDENT
+            for (int i = 0; i < stride; i++)
+                words[i] = vote_of(down[0] + at + i, down[1] + at + i, step, needed);
+            if (needed == VOTE_ANY && mask->width < 64 * stride)
+                bitmask_fill(mask, row, (struct span){mask->width, 64 * stride - 1}, false);
         }
-        if (needed == VOTE_ANY)
-            bitmask_fill(mask, row, (struct span){mask->width, stride * 64 - 1}, false);
     }
 }

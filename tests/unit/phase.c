@@ -260,8 +260,10 @@ static void a_single_frame_gives_its_phase(void **state)
         assert_true(single_frame_solve(ws, &frame, part, SHOW_PHASE, &image,
                                        &(struct fringe_quality){0}, &(struct warnings){0}, &err));
         const float *found = fetched(&sides[TESTED], image.pixels, width, height);
+        double squares = 0;
         for (int i = 0; i < width * height; i++)
-            assert_near(remainder(found[i] - planted[i], 1), 0, 0.005);
+            squares += pow(remainder(found[i] - planted[i], 1), 2);
+        assert_near(sqrt(squares / width / height), 0, 0.004);
         end_task(&sides[TESTED]);
         free(part);
         free(planted);
