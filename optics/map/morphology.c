@@ -170,20 +170,20 @@ static struct tally tally_of(uint64_t a, uint64_t b, uint64_t c)
     return (struct tally){a ^ b ^ c, (a & b) | (c & (a ^ b))};
 }
 
-/* `step` is 1. Knowing that, GCC would reuse each word that it has loaded, and not vectorise. */
-static struct tally tally_across(const uint64_t *at, ptrdiff_t step)
+static struct tally tally_across(const uint64_t *at)
 {
-    return tally_of(at[0] << 1 | at[-step] >> 63, at[0], at[0] >> 1 | at[step] << 63);
+    return tally_of(at[0] << 1 | at[-1] >> 63, at[0], at[0] >> 1 | at[1] << 63);
 }
 
-static uint64_t vote_of(const uint64_t *ones_down, const uint64_t *twos_down, ptrdiff_t step,
-                        enum vote needed)
+static uint64_t vote_of(const uint64_t *ones_down, const uint64_t *twos_down, enum vote needed)
 {
-    struct tally ones = tally_across(ones_down, step), twos = tally_across(twos_down, step);
-    uint64_t two = ones.twos ^ twos.ones, four = ones.twos & twos.ones;
-    return needed == VOTE_ALL   ? four & twos.twos & ones.ones
-           : needed == VOTE_ANY ? ones.ones | ones.twos | twos.ones | twos.twos
-                                : (four & twos.twos) | ((four | twos.twos) & (two | ones.ones));
+    struct tally ones = tally_across(ones_down), twos = tally_across(twos_down);
+    uint64_t two = ones.twos ^ twos.ones, four = ones.twos & twos.ones,
+             all = four & twos.twos & ones.ones,
+             most = (four & twos.twos) | ((four | twos.twos) & (two | ones.ones)),
+             any = ones.ones | ones.twos | twos.ones | twos.twos;
+    return all | (most & -(uint64_t)(needed <= VOTE_MOST)) |
+           (any & -(uint64_t)(needed == VOTE_ANY));
 }
 
 /* Tallies down each column, and then across. A processor stalls on words that straddle two which it
@@ -194,7 +194,7 @@ VECTORISED void bitmask_vote(struct bitmask *mask, enum vote needed)
     static const uint64_t beyond[LONGEST_ROW_WORDS];
     uint64_t above[LONGEST_ROW_WORDS] = {0},
              down[2][ROWS * (MARGIN + LONGEST_ROW_WORDS) + MARGIN] = {0};
-    const int stride = mask->stride, apart = MARGIN + stride, step = min_int(mask->width, 1);
+    const int stride = mask->stride, apart = MARGIN + stride;
     for (int top = 0; top < mask->height; top += ROWS) {
         int end = min_int(top + ROWS, mask->height);
         for (int row = top, at = MARGIN; row < end; row++, at += apart) {
@@ -210,7 +210,7 @@ VECTORISED void bitmask_vote(struct bitmask *mask, enum vote needed)
             uint64_t *words = bitmask_row(mask, row);
             INDEPENDENT
             for (int i = 0; i < stride; i++)
-                words[i] = vote_of(down[0] + at + i, down[1] + at + i, step, needed);
+                words[i] = vote_of(down[0] + at + i, down[1] + at + i, needed);
             if (needed == VOTE_ANY && mask->width < 64 * stride)
                 bitmask_fill(mask, row, (struct span){mask->width, 64 * stride - 1}, false);
         }
