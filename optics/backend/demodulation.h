@@ -66,14 +66,23 @@ SHARED_INLINE int stored_row(const struct stack *stack, int row)
     return stack->bottom_up ? stack->height - 1 - row : row;
 }
 
-/* The type is apart from the stack so that a caller can make it a constant. */
-SHARED_INLINE float count_at(const struct stack *stack, enum count_type type, int frame, int row,
-                             int column)
+SHARED_INLINE ptrdiff_t count_index(const struct stack *stack, int frame, int row, int column)
 {
-    size_t at = ((size_t)frame * stack->height + stored_row(stack, row)) * stack->width + column;
+    return ((ptrdiff_t)frame * stack->height + stored_row(stack, row)) * stack->width + column;
+}
+
+/* The type is apart from the stack so that a caller can make it a constant. */
+SHARED_INLINE float count_number(const struct stack *stack, enum count_type type, ptrdiff_t at)
+{
     return type == COUNT_U8    ? (float)((const uint8_t *)stack->counts)[at]
            : type == COUNT_U16 ? (float)((const uint16_t *)stack->counts)[at]
                                : ((const float *)stack->counts)[at];
+}
+
+SHARED_INLINE float count_at(const struct stack *stack, enum count_type type, int frame, int row,
+                             int column)
+{
+    return count_number(stack, type, count_index(stack, frame, row, column));
 }
 
 /* Calls the function once for each type, as a constant, so that the loops in it can be vectorised.

@@ -26,22 +26,31 @@ struct demodulation demodulation_of(const struct stack *stack, bool is_mosaic,
     return job;
 }
 
-/* Off the frame's edge, where a mosaic has no phase. */
+/* Off the frame's edge, where a mosaic has no phase. Each four lie near enough along a row for
+ * memory to give them at once. */
 static struct position place_of(const struct stack *stack, uint32_t number)
 {
-    return sample_place((struct bounds){{1, stack->width - 2}, {1, stack->height - 2}}, number);
+    int apart = min_int(stack->width / 64, 13) | 1;
+    struct position first = sample_place(
+        (struct bounds){{1, stack->width - 2 - 3 * apart}, {1, stack->height - 2}}, number / 4);
+    return (struct position){first.row, first.column + (int)(number % 4) * apart};
 }
 
 static inline void read_counts(const struct stack *stack, enum count_type type,
                                struct fringe_samples *samples)
 {
-    for (int k = 0; k < counts_a_sample(stack); k++)
-        for (int i = samples->count; i < samples->count + LOOK; i++) {
-            struct position at = samples->places[i];
-            samples->counts[k][i] = samples->is_mosaic
-                                        ? mosaic_count(stack, type, k, at.row, at.column)
-                                        : count_at(stack, type, k, at.row, at.column);
-        }
+    ptrdiff_t offsets[LOOK];
+    for (int i = 0; i < LOOK; i++) {
+        struct position at = samples->places[samples->count + i];
+        offsets[i] = count_index(stack, 0, at.row, at.column);
+    }
+    for (int k = 0; k < counts_a_sample(stack); k++) {
+        ptrdiff_t shift = samples->is_mosaic
+                              ? count_index(stack, 0, k / 3, k % 3) - count_index(stack, 0, 1, 1)
+                              : count_index(stack, k, 0, 0) - count_index(stack, 0, 0, 0);
+        for (int i = 0; i < LOOK; i++)
+            samples->counts[k][samples->count + i] = count_number(stack, type, offsets[i] + shift);
+    }
 }
 
 static struct fringe_list list_of(struct fringe_samples *samples)
@@ -70,12 +79,15 @@ VECTORISED static void solve_mosaic(struct fringe_samples *samples, const struct
 {
     const struct stack stack = job->stack;
     const struct cell cell = cell_of(job);
+    int own[LOOK];
+    for (int i = 0; i < count; i++)
+        own[i] =
+            mosaic_step(&stack, samples->places[first + i].row, samples->places[first + i].column);
     INDEPENDENT
     for (int i = first; i < first + count; i++)
-        fringe_store(
-            list_of(samples), i,
-            mosaic_solve(samples->counts[0] + i, SAMPLE_ROOM, stack.full_scale, &cell,
-                         mosaic_step(&stack, samples->places[i].row, samples->places[i].column)));
+        fringe_store(list_of(samples), i,
+                     mosaic_solve(samples->counts[0] + i, SAMPLE_ROOM, stack.full_scale, &cell,
+                                  own[i - first]));
 }
 
 /* A measure of the modulation that needs no steps: how far the counts vary. */
