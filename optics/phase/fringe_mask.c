@@ -2,7 +2,8 @@
 
 #include "optics/map/islands.h"
 #include "optics/map/morphology.h"
-#include "optics/phase/quality.h"
+
+#include <math.h>
 
 /* A mosaic's phase is wrong where the nine pixels reach over the rim. */
 enum { MOSAIC_TRIM = 2 };
@@ -10,6 +11,8 @@ enum { MOSAIC_TRIM = 2 };
 /* So many pixels of faint fringes are a sharp rim's blur. Beyond, this share is a doubt. */
 enum { RIM_BLUR = 2 };
 #define MOST_FAINT 0.02
+
+#define MOST_LOST 0.02
 
 static void drop_spurs(struct bitmask *mask)
 {
@@ -53,8 +56,12 @@ bool fringe_mask_finish(struct fringe_masks masks, bool is_mosaic, bool has_circ
     /* The median fills in dead pixels and dust, so each pixel must also have a phase of its own. */
     double modulated = (double)bitmask_count(mask);
     bitmask_intersect(mask, masks.phased);
-    doubt_lost(1 - (double)bitmask_count(mask) / modulated, "its counts do not fit fringes",
-               warnings);
+    double lost = 1 - (1 - fmin(masks.unmodulated, 1)) * (double)bitmask_count(mask) / modulated;
+    if (lost > MOST_LOST)
+        warning_add(
+            warnings, WARN_PHASE_LOST,
+            "%.1f%% of the part has no phase, as it is saturated or its counts do not fit fringes",
+            100 * lost);
     drop_spurs(mask);
     if (!islands_drop_specks(mask))
         return error_no_memory(err);

@@ -5,9 +5,9 @@
 #include "optics/base/warning.h"
 #include "optics/map/bitmask.h"
 
-/* By is_modulated and has_phase. */
 struct fringe_masks {
-    struct bitmask *modulated, *phased;
+    struct bitmask *modulated, *phased; /* by is_modulated and has_phase */
+    double unmodulated;                 /* the share of the part that the first is known to lack */
 };
 
 /* Makes the first mask the part's. Faint fringes outside it are no doubt if its circle was given.

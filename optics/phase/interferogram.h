@@ -28,7 +28,8 @@ struct fringe_model {
 /* From sampled pixels. docs/fringes.md says what each means. */
 struct fringe_quality {
     double contrast, misfit, ripple_rad, diversity, spread;
-    double modulation; /* the median */
+    double modulation;  /* the median */
+    double unmodulated; /* the share of the part that is, though its counts vary or are saturated */
     bool calibrated;
     double fringes, stray, window_px; /* of a single frame */
 };

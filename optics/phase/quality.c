@@ -10,7 +10,6 @@
 #define MOST_MISFIT_OF_FEW_FRINGES 0.05
 #define MOST_MISFIT_OF_MOSAIC 0.2
 #define MOST_RIPPLE_RAD 0.04
-#define MOST_LOST 0.02
 
 /* A pixel may leave so many times the misfit that this share of them stay within. Normal noise goes
  * beyond that in under one pixel in a million million. It may always leave this much of the
@@ -146,28 +145,16 @@ bool quality_measure(struct fringe_samples *samples, const struct fringe_model *
     return find_ripple(samples, quality, err);
 }
 
-/* The share of the part that has no phase, though its counts vary or are saturated. */
-static double lost_share(const struct fringe_samples *samples, const struct fringe_model *model)
-{
-    int kept = 0;
-    for (int i = 0; i < samples->count; i++)
-        kept += !isnan(samples->phase[i]) & (samples->modulation[i] > model->least_modulation);
-    return fmax(1 - (double)kept / samples->count, samples_saturated(samples));
-}
-
-void doubt_lost(double share, const char *cause, struct warnings *warnings)
-{
-    if (share > MOST_LOST)
-        warning_add(warnings, WARN_PHASE_LOST, "%.2g%% of the part has no phase, as %s",
-                    100 * share, cause);
-}
-
-void choose_limits(struct fringe_samples *samples, const struct fringe_quality *quality,
+void choose_limits(struct fringe_samples *samples, struct fringe_quality *quality,
                    struct fringe_model *model)
 {
     double usual = sqrt(fmax(samples_quantile(samples, samples->misfit, USUAL_SHARE), 0));
     model->least_modulation = samples->min_modulation * quality->modulation;
     model->most_misfit = fmax(MOST_OF_USUAL_MISFIT * usual, HARMLESS_MISFIT * quality->modulation);
+    int unmodulated = 0;
+    for (int i = 0; i < samples->count; i++)
+        unmodulated += samples->modulation[i] <= (float)model->least_modulation;
+    quality->unmodulated = (double)unmodulated / samples->count + samples_saturated(samples);
 }
 
 VECTORISED static double black_share(const struct fringe_samples *samples)
@@ -201,7 +188,6 @@ bool quality_judge(const struct fringe_samples *samples, const struct fringe_mod
                          "the frames' order, that there are fringes, that they move, and that they "
                          "fill a hundredth of the frame",
                          quality->misfit);
-    doubt_lost(lost_share(samples, model), "it is saturated or its steps are too alike", warnings);
     if (quality->contrast < LEAST_CONTRAST)
         warning_add(warnings, WARN_LOW_CONTRAST, "the modulation is only %.2g of the mean count",
                     quality->contrast);

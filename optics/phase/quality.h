@@ -18,9 +18,7 @@ bool quality_judge(const struct fringe_samples *samples, const struct fringe_mod
                    const struct fringe_quality *quality, struct warnings *warnings,
                    struct error *err);
 
-/* Sets the model's limits on a pixel in the mask, from samples that were solved with it. */
-void choose_limits(struct fringe_samples *samples, const struct fringe_quality *quality,
+/* Sets the model's limits on a pixel in the mask, and finds how much of the part they leave
+ * unmodulated. The samples were solved with that model. */
+void choose_limits(struct fringe_samples *samples, struct fringe_quality *quality,
                    struct fringe_model *model);
-
-/* Raises the doubt, if that share of the part is a notable one. */
-void doubt_lost(double share, const char *cause, struct warnings *warnings);

@@ -90,24 +90,28 @@ VECTORISED static void solve_mosaic(struct fringe_samples *samples, const struct
                                   own[i - first]));
 }
 
-/* A measure of the modulation that needs no steps: how far the counts vary. */
+/* A measure of the modulation that needs no steps: how far the counts vary. Their sums are taken
+ * from the first, so that equal ones give 0. */
 VECTORISED static void find_swings(struct fringe_samples *samples)
 {
-    float *restrict swings = samples->modulation + samples->count, before[LOOK],
-                    full_scale = samples->stack.full_scale;
-    fill_pixels(swings, LOOK, 0);
-    fill_pixels(before, LOOK, NAN);
-    for (int frame = 0; frame <= samples->stack.frames; frame++) {
-        const float *counts = samples->counts[frame % samples->stack.frames] + samples->count;
+    float firsts[LOOK] = {0}, known[LOOK] = {0}, sums[LOOK] = {0}, squares[LOOK] = {0},
+          full_scale = samples->stack.full_scale;
+
+    for (int frame = 0, start = samples->count; frame < samples->stack.frames; frame++)
         for (int i = 0; i < LOOK; i++) {
-            float count = counts[i], known = fabsf(count) <= full_scale ? count : before[i],
-                  square = (known - before[i]) * (known - before[i]);
-            swings[i] += square > 0 ? square : 0;
-            before[i] = known;
+            float count = samples->counts[frame][start + i], before = firsts[i],
+                  first = known[i] > 0 ? before : count;
+            bool is_known = fabsf(count) <= full_scale;
+            float rise = is_known ? count - first : 0;
+            firsts[i] = first;
+            known[i] += is_known ? 1.0F : 0.0F;
+            sums[i] += rise;
+            squares[i] += rise * rise;
         }
+    for (int i = 0, first = samples->count; i < LOOK; i++) {
+        float variance = squares[i] - sums[i] * sums[i] / known[i];
+        samples->modulation[first + i] = sqrtf(variance > 0 ? variance : 0);
     }
-    for (int i = 0; i < LOOK; i++)
-        swings[i] = sqrtf(swings[i]);
 }
 
 /* Tries more pixels, after those that have been kept. */

@@ -114,14 +114,15 @@ static bool find_model(const struct workspace *ws, const struct recipe *recipe,
 
 /* The stack travels to the back end while the host calibrates. */
 static bool demodulate(struct workspace *ws, const struct recipe *recipe, const struct patch *shown,
-                       struct fringe_masks masks, struct report *report, struct error *err)
+                       struct fringe_masks *masks, struct report *report, struct error *err)
 {
     struct stack held = recipe->fringes.stack;
     if (!ws->backend->phase->hold(ws, &held, err) || !find_model(ws, recipe, report, err))
         return false;
     struct demodulation job = demodulation_of(&held, is_mosaic(recipe), &report->phase.model);
     job.shown = recipe->fringes.shown;
-    bool ok = ws->backend->phase->demodulate(ws, &job, shown, masks.modulated, masks.phased, err);
+    bool ok = ws->backend->phase->demodulate(ws, &job, shown, masks->modulated, masks->phased, err);
+    masks->unmodulated = report->phase.quality.unmodulated;
     ws->image->free(ws, held.counts);
     return ok;
 }
@@ -135,10 +136,10 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
     out->map = map_with_image(in->map, &image);
     struct frame frame = patch_frame(&image);
     struct fringe_masks masks = {bitmask_new(frame.width, frame.height),
-                                 bitmask_new(frame.width, frame.height)};
+                                 bitmask_new(frame.width, frame.height), 0};
     bool placed = recipe->fit.plan.pupil.aperture.kind == APERTURE_GIVEN;
     bool ok = ((masks.modulated && masks.phased) || error_no_memory(err)) &&
-              demodulate(ws, recipe, &image, masks, report, err) &&
+              demodulate(ws, recipe, &image, &masks, report, err) &&
               (recipe->fringes.shown != SHOW_PHASE ||
                (fringe_mask_finish(masks, is_mosaic(recipe), placed, &report->warnings, err) &&
                 ws->image->copy(ws, &frame, masks.modulated, &image, err)));

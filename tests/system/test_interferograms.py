@@ -63,6 +63,11 @@ def test_any_number_of_shaken_frames(engine, count, step, most):
     assert_sound(*measured(engine, frames, step_deg=step), MIRROR, most)
 
 
+def test_many_small_steps_in_noise_still_tell_the_part_from_the_dark(engine):
+    frames = camera(MIRROR, 6.0 * np.arange(60), noise=5)
+    assert_sound(*measured(engine, frames, step_deg=6), MIRROR, 3)
+
+
 def test_the_steps_tilts_and_gains_that_were_found_are_reported(engine):
     steps = np.array([0, 93, 150, 260, 340, 430.0])
     gains = np.array([1, 0.9, 1.1, 1, 1.05, 0.95])
