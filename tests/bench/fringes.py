@@ -23,7 +23,7 @@ from support.oracle import Array
 
 SIDE = 2048
 STEPS_DEG = 45.0 * np.arange(8)
-SHAKEN = {"step_error": 0.05, "piston": 0.1, "tilt": 0.05, "flicker": 0.01}
+SHAKEN: Json = {"step_error": 0.05, "piston": 0.1, "tilt": 0.05, "flicker": 0.01}
 DEFAULT_LANES = 3
 MOSAIC_MS = 1.0
 NOTE = (
@@ -133,10 +133,9 @@ def demodulator(backend: str, frames: Array) -> Callable[[], tuple[Array, Array]
 def peer_ms(backend: str, name: str) -> float:
     unwrap = host.need("skimage.restoration").unwrap_phase
     demodulate, maps = demodulator(backend, scene(name).frames), []
+    masked = host.need("numpy.ma").masked_where
     demodulate()
-    time_ms = peers.median_ms(
-        lambda _: maps.append(unwrap(np.ma.masked_where(*demodulate()))), 3, 0
-    )
+    time_ms = peers.median_ms(lambda _: maps.append(unwrap(masked(*demodulate()))), 3, 0)
     for found in maps:
         assert error_mf(found.filled(np.nan) / (2 * np.pi), scene(name).truth) < 30
     return time_ms
