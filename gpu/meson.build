@@ -40,6 +40,7 @@ if nvcc.found()
     'fit/valid_mask.cu',
     'image/fft.cu',
     'image/median.cu',
+    'image/pixel_passes.cu',
     'image/points.cu',
     'image/ranks.cu',
     'image/smooth.cu',

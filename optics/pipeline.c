@@ -131,7 +131,11 @@ static const struct fit_result *choose_pixels(struct pipeline *run, struct error
             !find_aperture(run, err))
             return NULL;
     } while (screening->padded);
-    return run_stage(run, STAGE_OUTLIERS, err) ? fit_part(run->ws, run->part, NULL, err) : NULL;
+    bool ok = (part_number(run->recipe) <= run->report->parts ||
+               error_set(err, ERR_BAD_OPTION, "there is no part %d, as the frame holds %d",
+                         part_number(run->recipe), run->report->parts)) &&
+              run_stage(run, STAGE_FIGURE, err) && run_stage(run, STAGE_OUTLIERS, err);
+    return ok ? fit_part(run->ws, run->part, NULL, err) : NULL;
 }
 
 /*
@@ -191,9 +195,12 @@ bool pipeline_demodulate(struct workspace *ws, const struct recipe *recipe,
                          struct map_source *source, struct part *part, struct report *report,
                          struct error *err)
 {
-    const struct part in = {source->map, .spec = recipe->fit};
+    struct part in = {source->map, .spec = recipe->fit};
     struct frame *frame = &part->map.frame;
     *part = in;
+    if (is_oblique(recipe) && !step_stretch.run(ws, recipe, &in, part, report, err))
+        return false;
+    in = *part;
     if (!(step_demodulate.given(recipe) ? step_demodulate : step_single_frame)
              .run(ws, recipe, &in, part, report, err))
         return false;

@@ -1,18 +1,15 @@
 /* flatctl absolute solve: from a list of files to a stored calibration. */
-#include "client/flatctl/ask.h"
-#include "client/flatctl/files.h"
+#include "client/flatctl/list_text.h"
+#include "client/flatctl/measure.h"
 #include "client/flatctl/progress.h"
 #include "client/flatctl/report.h"
 #include "client/flatctl/set_list.h"
 #include "optics/absolute/solution.h"
-#include "proto/base/encoding.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { POLL_US = 50000 };
 
 struct task {
     struct invocation *invocation;
@@ -23,48 +20,6 @@ struct task {
     char path[RESOURCE_NAME_MAX + 32]; /* of the calibration */
 };
 
-/* Files are named from the list's own folder. */
-static void locate(const struct task *task, int index, char path[PATH_MAX])
-{
-    const char *file = task->list.files[index].file, *slash = strrchr(task->list_path, '/');
-    int folder = slash && *file != '/' ? (int)(slash - task->list_path) + 1 : 0;
-    snprintf(path, PATH_MAX, "%.*s%s", folder, task->list_path, file);
-}
-
-static enum outcome post_json(const struct task *task, const char *path, json_t *body,
-                              json_t **answer)
-{
-    char *text = json_finish(body);
-    *answer = NULL;
-    enum outcome outcome =
-        text ? ask_json(task->node, task->request.options.name,
-                        &(struct call){"POST", path, NULL, text_bytes(text)}, answer)
-             : complain_of_memory();
-    free(text);
-    return outcome;
-}
-
-static enum outcome measure_file(const struct task *task, int index, json_t *ids)
-{
-    char path[PATH_MAX];
-    size_t size;
-    locate(task, index, path);
-    uint8_t *frame = file_load(path, &size);
-    json_t *result = NULL;
-    enum outcome outcome =
-        frame ? ask_json(task->node, path,
-                         &(struct call){
-                             "POST", "/v1/measurements", &task->invocation->options, {frame, size}},
-                         &result)
-              : OUTCOME_REFUSED;
-    if (outcome == OUTCOME_DONE && !task->invocation->json)
-        report_line(task->list.files[index].file, result, stdout);
-    json_array_append(ids, json_object_get(result, "id"));
-    json_decref(result);
-    free(frame);
-    return outcome;
-}
-
 /* Gives the setup its id: that of its one frame, or of the average of its several. */
 static enum outcome measure_setup(struct task *task, int setup)
 {
@@ -72,10 +27,11 @@ static enum outcome measure_setup(struct task *task, int setup)
     enum outcome outcome = OUTCOME_DONE;
     for (int i = 0; outcome == OUTCOME_DONE && i < task->list.count; i++)
         if (task->list.files[i].setup == setup)
-            outcome = measure_file(task, i, ids);
+            outcome = measure_listed(task->invocation, &task->invocation->options, task->list_path,
+                                     task->list.files[i].file, ids);
     if (outcome == OUTCOME_DONE && json_array_size(ids) > 1)
-        outcome = post_json(task, "/v1/averages", json_pack("{sO ss}", "ids", ids, "keep", "frame"),
-                            &average);
+        outcome = post_json(task->node, task->request.options.name, "/v1/averages",
+                            json_pack("{sO ss}", "ids", ids, "keep", "frame"), &average);
     if (average && !task->invocation->json)
         report_line("their average", average, stdout);
     const char *id =
@@ -83,22 +39,6 @@ static enum outcome measure_setup(struct task *task, int setup)
     snprintf(task->request.ids[setup], ID_SIZE, "%s", id ? id : "");
     json_decref(average);
     json_decref(ids);
-    return outcome;
-}
-
-/* Polls, so that no solve is too long for the timeout. */
-static enum outcome await(const struct task *task, json_t **answer)
-{
-    enum outcome outcome = OUTCOME_DONE;
-    for (struct progress_bar bar = {.start_ms = monotonic_ms()};
-         outcome == OUTCOME_DONE && json_unpack(*answer, "{s{si si}}", "progress", "iteration",
-                                                &bar.done, "iterations", &bar.total) == 0;) {
-        progress_show(&bar);
-        usleep(POLL_US);
-        progress_hide(&bar);
-        json_decref(*answer);
-        outcome = ask_get(task->node, task->path, task->path, answer);
-    }
     return outcome;
 }
 
@@ -140,7 +80,7 @@ static enum outcome solve(struct task *task)
 {
     for (int i = 0; i < task->list.count; i++) {
         char path[PATH_MAX];
-        locate(task, i, path);
+        list_locate(task->list_path, task->list.files[i].file, path);
         if (access(path, R_OK) != 0)
             return complain(OUTCOME_REFUSED, "cannot read %s: %m", path);
     }
@@ -151,11 +91,11 @@ static enum outcome solve(struct task *task)
     json_t *answer = NULL;
     if (outcome == OUTCOME_DONE)
         outcome = post_json(
-            task, "/v1/calibrations",
+            task->node, task->request.options.name, "/v1/calibrations",
             json_merge(calibration_request_json(&task->request), json_pack("{sb}", "wait", false)),
             &answer);
     if (outcome == OUTCOME_DONE && task->request.options.wait)
-        outcome = await(task, &answer);
+        outcome = progress_await(task->node, task->path, "iteration", "iterations", &answer);
     if (outcome == OUTCOME_DONE)
         outcome = conclude(task, answer);
     json_decref(answer);
@@ -163,13 +103,13 @@ static enum outcome solve(struct task *task)
 }
 
 /* Makes every check that it can before any frame is sent. */
-static bool prepare(struct task *task, char *text, size_t size, struct error *err)
+static bool prepare(struct task *task, char *text, struct error *err)
 {
     struct calibration_request *request = &task->request;
     struct settings *options = &task->invocation->options;
     if (!calibration_options_parse(&task->invocation->own, &request->options, err))
         return false;
-    if (!set_list_parse(text, size, &task->list, err))
+    if (!set_list_parse(text, &task->list, err))
         return error_prefix(err, "%s", task->list_path);
     request->flat_names = task->list.flat_names;
     request->set = task->list.set;
@@ -190,17 +130,13 @@ static enum outcome run(struct invocation *invocation)
     if (invocation->word_count != 1)
         return complain(OUTCOME_USAGE,
                         "name one list of files; flatctl absolute plan writes one to fill in");
-    size_t size;
     struct error err;
-    uint8_t *file = file_load(invocation->words[0], &size);
-    if (!file)
-        return OUTCOME_REFUSED;
-    char *text = encoding_decode(file, &size, &err);
-    free(file);
+    enum outcome outcome;
+    char *text = list_load(invocation->words[0], &outcome);
     struct task task = {invocation, .list_path = invocation->words[0]};
-    enum outcome outcome = text && prepare(&task, text, size, &err)
-                               ? solve(&task)
-                               : complain(OUTCOME_USAGE, "%s", err.message);
+    if (text)
+        outcome =
+            prepare(&task, text, &err) ? solve(&task) : complain(OUTCOME_USAGE, "%s", err.message);
     free(text);
     return outcome;
 }

@@ -4,6 +4,8 @@
 
 #include "proto/base/text.h"
 #include "proto/measurement/verdict.h"
+#include <stdlib.h>
+#include <string.h>
 
 struct node own_node(const struct invocation *invocation)
 {
@@ -99,4 +101,38 @@ enum outcome outcome_of_verdict(json_t *result)
     return verdict == VERDICT_FAIL        ? OUTCOME_OUT_OF_TOLERANCE
            : verdict == VERDICT_UNDECIDED ? OUTCOME_UNDECIDED
                                           : OUTCOME_DONE;
+}
+
+enum outcome find_route(const struct invocation *invocation, const char *leaf, char *path,
+                        size_t size)
+{
+    char *name = invocation->words[0], *flat = strchr(name, '/');
+    json_t *latest = NULL;
+    enum outcome outcome = OUTCOME_DONE;
+    if (flat)
+        *flat++ = '\0';
+    if (!is_path_segment(name) || (flat && !is_path_segment(flat)))
+        return complain(OUTCOME_USAGE,
+                        "name a measurement by its id or as latest, or a flat as NAME/FLAT");
+    if (!flat && strcmp(name, "latest") == 0)
+        outcome = ask_get(own_node(invocation), name, "/v1/measurements/latest", &latest);
+    const char *id = json_string_value(json_object_get(latest, "id"));
+    if (flat)
+        snprintf(path, size, "/v1/calibrations/%s/flats/%s/%s", name, flat, leaf);
+    else
+        snprintf(path, size, "/v1/measurements/%s/%s", id ? id : name, leaf);
+    json_decref(latest);
+    return outcome;
+}
+
+enum outcome post_json(struct node node, const char *label, const char *path, json_t *body,
+                       json_t **answer)
+{
+    char *text = json_finish(body);
+    *answer = NULL;
+    enum outcome outcome =
+        text ? ask_json(node, label, &(struct call){"POST", path, NULL, text_bytes(text)}, answer)
+             : complain_of_memory();
+    free(text);
+    return outcome;
 }

@@ -53,3 +53,12 @@ bool is_path_segment(const char *text);
 
 /* Done, unless the result has a verdict that is not a pass. Accepts NULL. */
 enum outcome outcome_of_verdict(json_t *result);
+
+/* The route of something under a measurement or a flat, which the first word names as ID, latest or
+ * NAME/FLAT. Complains of a failure. */
+enum outcome find_route(const struct invocation *invocation, const char *leaf, char *path,
+                        size_t size);
+
+/* ask_json for a POST of an object, which it takes. */
+enum outcome post_json(struct node node, const char *label, const char *path, json_t *body,
+                       json_t **answer);

@@ -5,7 +5,7 @@
 struct export_flags {
     struct map_options map;
     char output[4096];
-    bool coefficients;
+    bool coefficients, mtf;
 };
 
 #define AT(field) offsetof(struct export_flags, field)
@@ -15,13 +15,17 @@ static const struct option_def rows[] = {
     {"output", &option_text, AT(output), NULL, .max = 4095, .help = "The file to write, or - for standard output"},
     {"format", &option_keyword, AT(map.format), NULL, KEYWORDS_IN(exporters),
      .help = "The file format; from the file's ending unless given, with .dat for Zygo"},
-    {"view", &option_keyword, AT(map.view), NULL, KEYWORDS_IN(views), .help = "Which map of a measurement; surface unless given"},
+    {"view", &option_keyword, AT(map.shown.view), NULL, KEYWORDS_IN(views), .help = "Which map of a measurement; surface unless given"},
+    {"tilt_fringes", &option_amount, AT(map.shown.tilt_fringes), NULL, .min = -1e4, .max = 1e4, .help = "For --view fringes, fringes of tilt to add"},
+    {"extend_mm", &option_amount, AT(map.shown.extend_mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "For --view removal, how far to continue the map past its frame"},
     {"pixel_mm", &option_number, AT(map.pixel_mm), NULL, .min = 1e-9, .max = 1e6,
      .help = "The pitch of the columns to write in the file; the map's own unless given"},
     {"size", &option_integer, AT(map.picture.size), NULL, .min = 1, .max = PICTURE_MAX_SIDE, .help = "PNG: its longer side"},
     {"palette", &option_keyword, AT(map.picture.palette), NULL, KEYWORDS(palette_names), .help = "PNG: the colours"},
     {"scale", &option_keyword, AT(map.picture.scale), NULL, KEYWORDS(scale_names), .help = "PNG: how values become colours"},
     {"coefficients", &option_boolean, AT(coefficients), "false", .help = "Write the terms as CSV, in place of a map"},
+    {"mtf", &option_boolean, AT(mtf), "false", .help = "Write the MTF along x and y as CSV, in place of a map"},
 };
 /* clang-format on */
 
@@ -36,28 +40,6 @@ static const char *format_for(const char *path)
     return NULL;
 }
 
-static enum outcome find_path(const struct invocation *invocation, const char *leaf, char *path,
-                              size_t size)
-{
-    char *name = invocation->words[0], *flat = strchr(name, '/');
-    json_t *latest = NULL;
-    enum outcome outcome = OUTCOME_DONE;
-    if (flat)
-        *flat++ = '\0';
-    if (!is_path_segment(name) || (flat && !is_path_segment(flat)))
-        return complain(OUTCOME_USAGE,
-                        "name a measurement by its id or as latest, or a flat as NAME/FLAT");
-    if (!flat && strcmp(name, "latest") == 0)
-        outcome = ask_get(own_node(invocation), name, "/v1/measurements/latest", &latest);
-    const char *id = json_string_value(json_object_get(latest, "id"));
-    if (flat)
-        snprintf(path, size, "/v1/calibrations/%s/flats/%s/%s", name, flat, leaf);
-    else
-        snprintf(path, size, "/v1/measurements/%s/%s", id ? id : name, leaf);
-    json_decref(latest);
-    return outcome;
-}
-
 static enum outcome run(struct invocation *invocation)
 {
     struct export_flags flags;
@@ -69,16 +51,20 @@ static enum outcome run(struct invocation *invocation)
         return complain(OUTCOME_USAGE, "name one measurement, and a file with --output");
     settings_remove(query, "output");
     settings_remove(query, "coefficients");
+    settings_remove(query, "mtf");
     if (!flags.coefficients && flags.map.format == OPTION_UNSET) {
-        const char *format = format_for(flags.output);
+        const char *format = flags.mtf ? "csv" : format_for(flags.output);
         if (!format || !settings_add(query, "format", format, &err))
             return complain(OUTCOME_USAGE, "the name %s does not say what to write; give --format",
                             flags.output);
     }
     char path[512];
 
-    enum outcome outcome =
-        find_path(invocation, flags.coefficients ? "coefficients" : "map", path, sizeof path);
+    enum outcome outcome = find_route(invocation,
+                                      flags.coefficients ? "coefficients"
+                                      : flags.mtf        ? "mtf"
+                                                         : "map",
+                                      path, sizeof path);
     if (outcome != OUTCOME_DONE)
         return outcome;
     return ask_and_save(own_node(invocation), invocation->words[0],

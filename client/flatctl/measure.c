@@ -11,6 +11,7 @@
 #include "proto/base/text.h"
 #include "proto/measurement/csv.h"
 
+#include "client/flatctl/list_text.h"
 #include <stdlib.h>
 
 #define SUMMARY_START "file,seq,"
@@ -65,6 +66,27 @@ enum outcome print_measured(const struct invocation *invocation, const char *lab
         (brief ? report_line : report_table)(label, answer.json, stdout);
     fflush(stdout);
     return max_int(tell(label, answer), outcome_of_verdict(answer.json));
+}
+
+enum outcome measure_listed(const struct invocation *invocation, const struct settings *options,
+                            const char *list_path, const char *file, json_t *ids)
+{
+    char path[PATH_MAX];
+    size_t size;
+    list_locate(list_path, file, path);
+    uint8_t *frame = file_load(path, &size);
+    json_t *result = NULL;
+    enum outcome outcome =
+        frame
+            ? ask_json(own_node(invocation), path,
+                       &(struct call){"POST", "/v1/measurements", options, {frame, size}}, &result)
+            : OUTCOME_REFUSED;
+    if (outcome == OUTCOME_DONE && !invocation->json)
+        report_line(file, result, stdout);
+    json_array_append(ids, json_object_get(result, "id"));
+    json_decref(result);
+    free(frame);
+    return outcome;
 }
 
 struct batch {

@@ -211,6 +211,50 @@ static void print_verdict(json_t *result, FILE *out)
     print_limits(result, true, out);
 }
 
+/* A line for each of a derived map's own, with what was found of it. */
+static void print_maps(json_t *summary, FILE *out)
+{
+    size_t i;
+    json_t *map;
+    json_array_foreach (field(summary, NULL, "maps"), i, map) {
+        char name[NUMBER_TEXT_SIZE];
+        snprintf(name, sizeof name, "map %zu", i + 1);
+        print_group(name, map, out);
+    }
+}
+
+static void print_derivation(json_t *result, FILE *out)
+{
+    const char *kind;
+    json_t *summary;
+    json_object_foreach (result, kind, summary) {
+        json_t *own = field(summary, NULL, "treatment") ? json_copy(summary) : NULL;
+        json_object_del(own, "treatment");
+        json_object_del(own, "references");
+        json_object_del(own, "maps");
+        print_group(kind, own, out);
+        print_maps(own ? summary : NULL, out);
+        json_decref(own);
+    }
+}
+
+/* `all` adds each one's limits that are not met, and its warnings. */
+static void print_parts(json_t *result, bool all, FILE *out)
+{
+    size_t i;
+    json_t *part;
+    json_array_foreach (field(result, NULL, "parts"), i, part) {
+        fprintf(out, "  part %-4zu PV %9.3f nm   RMS %8.3f nm   at (%.0f, %.0f)%s\n", i + 1,
+                number(part, "surface", "pv_nm"), number(part, "surface", "rms_nm"),
+                number(part, "aperture", "cx"), number(part, "aperture", "cy"),
+                verdict_word(field(part, NULL, "verdict")));
+        if (all) {
+            print_limits(part, false, out);
+            print_warnings(part, out);
+        }
+    }
+}
+
 void report_table(const char *label, json_t *result, FILE *out)
 {
     fprintf(out, "%s: %s, %.0f x %.0f, measured as %s on %s in %.2f ms\n", label,
@@ -219,6 +263,9 @@ void report_table(const char *label, json_t *result, FILE *out)
             text(result, "timing", "backend"), number(result, "timing", "compute_ms"));
     if (json_is_string(field(result, "input", "measured_at")))
         fprintf(out, "  dated     %s, by the file\n", text(result, "input", "measured_at"));
+    print_parts(result, true, out);
+    if (field(result, NULL, "parts"))
+        fprintf(out, "\n  The worst is part %.0f:\n", number(result, NULL, "worst_part"));
     print_figures(is_wavefront(result) ? "wavefront" : "surface", result, "surface", out);
     print_figures("residual", result, "residual", out);
     fprintf(out, "  removed   %s\n", text(result, "options", "remove"));
@@ -230,6 +277,8 @@ void report_table(const char *label, json_t *result, FILE *out)
     print_aperture(field(result, NULL, "aperture"), out);
     print_fit(field(result, NULL, "fit"), out);
     print_group("grid", field(result, NULL, "conditioning"), out);
+    print_group("null", field(result, NULL, "null"), out);
+    print_derivation(result, out);
     print_group("metrics", field(result, NULL, "metrics"), out);
     print_terms(field(result, NULL, "fit"), out);
     fputs(json_array_size(field(result, NULL, "warnings")) ? "\n" : "", out);
@@ -245,6 +294,7 @@ void report_line(const char *label, json_t *result, FILE *out)
             verdict_word(field(result, NULL, "verdict")));
     print_limits(result, false, out);
     print_warnings(result, out);
+    print_parts(result, false, out);
 }
 
 /* As far as the terms that have names. */

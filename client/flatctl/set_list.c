@@ -1,43 +1,12 @@
 #include "client/flatctl/set_list.h"
 
+#include "client/flatctl/list_text.h"
+
 #include <string.h>
 
 enum { FILE_FIELD, REFERENCE_FIELD, TEST_FIELD, ANGLE_FIELD, FIELDS };
 
 static const char *const headings[] = {"file", "reference", "test", "angle_deg"};
-
-static void cut_end(char *text, const char *blanks)
-{
-    for (size_t length = strlen(text); length > 0 && strchr(blanks, text[length - 1]);)
-        text[--length] = '\0';
-}
-
-static char *unquoted(char *text)
-{
-    cut_end(text, " \t\"");
-    return text + strspn(text, " \t\"");
-}
-
-/* From the right, so that a file's name may hold anything. */
-static bool split(char *line, char *fields[FIELDS])
-{
-    const char *separators = strchr(line, ';') ? ";" : ", \t";
-    if (strchr(line, '\t') && !strchr(line, ';'))
-        separators = " \t"; /* here too, a comma is a decimal one */
-    for (int i = FIELDS - 1; i > 0; i--) {
-        char *cut = NULL;
-        cut_end(line, " \t;,");
-        for (char *c = line; *c; c++)
-            cut = strchr(separators, *c) ? c : cut;
-        if (!cut)
-            return false;
-        *cut = '\0';
-        fields[i] = unquoted(cut + 1);
-    }
-    cut_end(line, " \t;,");
-    fields[FILE_FIELD] = unquoted(line);
-    return *fields[FILE_FIELD];
-}
 
 static bool is_heading(char *const fields[FIELDS])
 {
@@ -60,16 +29,14 @@ static int find_setup(const struct set_list *list, char *const fields[FIELDS], d
 
 static bool add_line(struct set_list *list, char *line, struct error *err)
 {
-    char *fields[FIELDS], *comma;
+    char *fields[FIELDS];
     double angle_deg;
-    if (!split(line, fields))
+    if (!list_split(line, fields, FIELDS))
         return error_set(err, ERR_BAD_REQUEST,
                          "write FILE REFERENCE TEST ANGLE, as in m4.dat A B 132");
     if (list->count == 0 && is_heading(fields))
         return true;
-    if ((comma = strchr(fields[ANGLE_FIELD], ',')))
-        *comma = '.';
-    if (!parse_number(fields[ANGLE_FIELD], &angle_deg))
+    if (!list_number(fields[ANGLE_FIELD], &angle_deg))
         return error_set(err, ERR_BAD_REQUEST,
                          "\"%.40s\" is not an angle in degrees; the columns are file, reference, "
                          "test and angle, in that order",
@@ -85,19 +52,14 @@ static bool add_line(struct set_list *list, char *line, struct error *err)
                                              fields[TEST_FIELD], angle_deg, err);
 }
 
-bool set_list_parse(char *text, size_t size, struct set_list *list, struct error *err)
+bool set_list_parse(char *text, struct set_list *list, struct error *err)
 {
     list->flat_names.count = list->count = 0;
     list->set = (struct set){0};
-    if (memchr(text, '\0', size))
-        return error_set(err, ERR_BAD_REQUEST, "it is not plain text");
-    for (int number = 1; *text; number++) {
-        char *line = text + strspn(text, " \t;,"), *end = line + strcspn(line, "\r\n");
-        text = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
-        *end = '\0';
-        if (*line && *line != '#' && !add_line(list, line, err))
+    int number = 0;
+    for (char *line; (line = list_next_line(&text, &number));)
+        if (!add_line(list, line, err))
             return error_prefix(err, "line %d", number);
-    }
     return list->count > 0 ||
            error_set(err, ERR_BAD_REQUEST,
                      "it lists no file; flatctl absolute plan writes a list to fill in");

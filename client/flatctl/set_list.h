@@ -15,8 +15,8 @@ struct set_list {
     } files[LIST_MAX_FILES];
 };
 
-/* The list borrows the text, and cuts it up. It must end in a NUL beyond `size`. */
-bool set_list_parse(char *text, size_t size, struct set_list *list, struct error *err);
+/* The list borrows the text, and cuts it up. */
+bool set_list_parse(char *text, struct set_list *list, struct error *err);
 
 /* As a list that parses back, with files named m1, m2 ... and this ending. */
 void set_list_print(const struct set *set, const struct flat_names *flat_names, const char *ending,

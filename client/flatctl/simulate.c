@@ -2,7 +2,7 @@
 #include "client/flatctl/acquisition.h"
 #include "client/flatctl/measure.h"
 #include "client/flatctl/output.h"
-#include "client/flatctl/practice.h"
+#include "client/flatctl/practice/sets.h"
 #include "client/flatctl/set_list.h"
 #include "proto/formats/npy.h"
 
@@ -15,7 +15,7 @@ enum { LIST_MAX = 16383 };
 struct simulate_flags {
     char coefficients[LIST_MAX + 1], output[1024], set[1024], angles[1024];
     double noise_nm, dropouts, tilt_fringes, rate_hz;
-    int seed, count;
+    int seed, count, test;
 };
 
 #define AT(field) offsetof(struct simulate_flags, field)
@@ -35,9 +35,10 @@ static const struct option_def rows[] = {
     {"output", &option_text, AT(output), NULL, .max = 1023,
      .help = "Save one frame as a .npy file in nanometres, or an interferogram in counts, and send nothing; - is standard output"},
     {"set", &option_text, AT(set), NULL, .max = 1023,
-     .help = "Make this folder, with the frames and the list of a three-flat test, and send nothing"},
+     .help = "Make this folder, with the files of a test to practise on, and send nothing"},
+    {"test", &option_keyword, AT(test), "three-flat", KEYWORDS_IN(practice_sets), .help = "With --set, which test"},
     {"angles", &option_text, AT(angles), USUAL_ANGLES, .max = 1023,
-     .help = "With --set, the degrees of the turned measurements"},
+     .help = "For a three-flat set, the degrees of the turned measurements"},
     {"count", &option_integer, AT(count), "1", .min = 0, .max = INT32_MAX,
      .help = "Frames to send; 0 goes on until interrupted"},
     {"rate_hz", &option_number, AT(rate_hz), "0", .min = 0, .max = 1e6,
@@ -187,10 +188,13 @@ static enum outcome run(struct invocation *invocation)
             return complain(OUTCOME_USAGE, "--%s cannot go with --set", of_frames[i]);
     if (*flags.set && acquisition.frames)
         return complain(OUTCOME_USAGE, "--interferogram cannot go with --set");
+    if (settings_get(&invocation->own, "angles") && (!*flags.set || flags.test > 0))
+        return complain(OUTCOME_USAGE, "--angles goes with --set, for a three-flat test");
     if (*flags.set)
-        return practice_write(flags.set, flags.angles, &part, flags.seed);
-    if (settings_get(&invocation->own, "angles"))
-        return complain(OUTCOME_USAGE, "--angles goes with --set");
+        return practice_write(&practice_sets[flags.test], flags.set, flags.angles, &part,
+                              flags.seed);
+    if (settings_get(&invocation->own, "test"))
+        return complain(OUTCOME_USAGE, "--test goes with --set");
     if (*flags.output && flags.count != 1)
         return complain(OUTCOME_USAGE, "--output saves one frame, so it cannot go with --count");
     struct samples samples = {acquisition.frames ? SAMPLE_U8 : SAMPLE_F32, part.width,
@@ -208,7 +212,7 @@ static enum outcome run(struct invocation *invocation)
 const struct verb verb_simulate = {
     "simulate",
     "[--width N] [--height N] [--FLAG VALUE]...",
-    "Make maps or fringes with chosen terms, or a three-flat set to practise on",
+    "Make maps or fringes with chosen terms, or a set of files to practise a test on",
     &flag_table,
     run,
     true};

@@ -18,8 +18,9 @@ static bool open_map(const struct drawn_map *drawn, struct export_map *map, stru
     struct header header = header_blank(format_npy.name);
     struct reader plain = {.options = &(struct input_options){0}};
     bool ok = format_npy.read(&plain, buffer_bytes(drawn->npy), &header, err);
-    *map = (struct export_map){header.samples,       header.data, drawn->grid,
-                               drawn->wavelength_nm, drawn->view, drawn->is_wavefront};
+    *map =
+        (struct export_map){header.samples, header.data,         drawn->grid,  drawn->wavelength_nm,
+                            drawn->view,    drawn->is_wavefront, drawn->centre};
     return ok;
 }
 
@@ -42,7 +43,7 @@ static struct buffer *convert(struct pool *pool, const struct exporter *exporter
 
 bool exports_check(const struct map_options *options, struct error *err)
 {
-    const struct view_info *view = &views[options->view];
+    const struct view_info *view = &views[options->shown.view];
     const struct picture_options *picture = &options->picture;
     if (options->format != EXPORT_PNG && (picture->size > 0 || picture->palette >= 0 ||
                                           picture->scale >= 0 || picture->range.count > 0))
@@ -51,6 +52,10 @@ bool exports_check(const struct map_options *options, struct error *err)
         return error_set(err, ERR_BAD_OPTION,
                          "range makes a linear scale, so it cannot go with scale=%s",
                          scale_names[picture->scale]);
+    if ((options->shown.tilt_fringes != 0 && options->shown.view != VIEW_FRINGES) ||
+        (options->shown.extend_mm > 0 && options->shown.view != VIEW_REMOVAL))
+        return error_set(err, ERR_BAD_OPTION,
+                         "tilt_fringes is for view=fringes, and extend_mm for view=removal");
     if (view->derived && exporters[options->format].only_heights)
         return error_set(err, ERR_BAD_OPTION,
                          "a %s file holds heights, which view=%s is not; use npy, csv, fits or png",

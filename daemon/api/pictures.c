@@ -33,8 +33,9 @@ void pictures_find(const struct request *request, struct picture_lock *lock,
     const struct picture_options *options = &map->picture;
     const double *range = options->range.count > 0 ? options->range.values : (double[]){0, 0};
 
-    snprintf(lock->key, sizeof lock->key, "%s\n%d %d %d %d %a %a", request->name, map->view,
-             options->size, options->palette, options->scale, range[0], range[1]);
+    snprintf(lock->key, sizeof lock->key, "%s\n%d %a %a %d %d %d %a %a", request->name,
+             map->shown.view, map->shown.tilt_fringes, map->shown.extend_mm, options->size,
+             options->palette, options->scale, range[0], range[1]);
     key_lock_take(&service->locks, &lock->held, LOCK_PICTURE, lock->key);
     struct kept *kept = cache_find(service->pictures, &kept_kind, hash_of(lock->key), lock->key);
     picture->file = NULL;

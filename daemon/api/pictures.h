@@ -5,7 +5,7 @@
 #include "daemon/base/key_lock.h"
 #include "daemon/maps/paint.h"
 
-enum { PICTURE_KEY_SIZE = PATH_SIZE + 160 };
+enum { PICTURE_KEY_SIZE = PATH_SIZE + 224 };
 
 /* While it is held, others who want the same picture wait for it. */
 struct picture_lock {

@@ -8,11 +8,11 @@
 #include "daemon/store/resources.h"
 #include "proto/formats/basis.h"
 
+#include "daemon/jobs/derivation.h"
 #include <string.h>
 
-/* Each is defined in daemon/jobs. */
-extern const struct procedure procedure_measure, procedure_average, procedure_combine,
-    procedure_calibrate;
+/* Both are defined in daemon/jobs. */
+extern const struct procedure procedure_measure, procedure_calibrate;
 
 /* The first match wins. */
 /* clang-format off */
@@ -35,11 +35,15 @@ const struct route routes[] = {
      "How such a map's values are distributed", "Curve", .options = &histogram_option_table, .kind = CURVE_HISTOGRAM},
     {"GET", "/v1/measurements/{id}/psd", "get_psd", get_curve, EXECUTOR_WORKER, ROLE_READ,
      "The radial power spectral density of its surface", "Curve", .options = &psd_option_table, .kind = CURVE_PSD},
+    {"GET", "/v1/measurements/{id}/mtf", "get_mtf", get_curve, EXECUTOR_WORKER, ROLE_READ,
+     "The modulation transfer function along x and y", "Curve", .options = &psd_option_table, .kind = CURVE_MTF},
     {"GET", "/v1/measurements/{id}/coefficients", "get_coefficients", get_coefficients, EXECUTOR_READER, ROLE_READ,
      "A measurement's terms, as CSV", "text/csv", .options = &terms_option_table},
     {"POST", "/v1/measurements/{id}/reanalyze", "reanalyze", post_job, EXECUTOR_WORKER, ROLE_WRITE,
      "Measures a held frame again, with these options over the earlier ones", "Measurement", &measure_option_table,
      .procedure = &procedure_measure},
+    {"POST", "/v1/measurements/{id}/match", "match", post_match, EXECUTOR_WORKER, ROLE_READ,
+     "Finds the conventions under which a held frame gives another program's table", "Matches", .body = BODY_JSON, .takes = "MatchRequest"},
     {"POST", "/v1/measurements/{id}/keep", "keep", post_keep, EXECUTOR_WORKER, ROLE_WRITE,
      "Writes a frame that is still in memory to disk", .returns = "Measurement"},
     {"GET", "/v1/events", "get_events", get_events, EXECUTOR_NETWORK, ROLE_READ,
@@ -51,6 +55,12 @@ const struct route routes[] = {
     {"POST", "/v1/combinations", "combine", post_job, EXECUTOR_WORKER, ROLE_WRITE,
      "Measures a weighted sum of measurements whose frames are held", "Measurement", &measure_option_table,
      BODY_JSON, .takes = "CombinationRequest", .procedure = &procedure_combine},
+    {"POST", "/v1/homogeneity", "homogeneity", post_job, EXECUTOR_WORKER, ROLE_WRITE,
+     "Measures a blank's index times its thickness, from four measurements", "Measurement", &measure_option_table,
+     BODY_JSON, .takes = "HomogeneityRequest", .procedure = &procedure_homogeneity},
+    {"POST", "/v1/stitches", "stitch", post_job, EXECUTOR_WORKER, ROLE_WRITE,
+     "Measures a part that is larger than the aperture, from overlapping measurements", "Measurement", &measure_option_table,
+     BODY_JSON, .takes = "StitchRequest", .procedure = &procedure_stitch},
 
     {"GET", "/v1/calibration-plan", "get_calibration_plan", get_calibration_plan, EXECUTOR_WORKER, ROLE_READ,
      "The set-ups of a three-flat test, and their noise gains", "Plan", .options = &set_plan_option_table},

@@ -11,6 +11,12 @@ struct lane_task system_task(const struct compute *compute)
     return (struct lane_task){compute, {SOURCE_SYSTEM, "", false}, .arena.pool = compute->pool};
 }
 
+void lane_task_clear(struct lane_task *task)
+{
+    task->ws->image->free_all(task->ws);
+    arena_clear(&task->arena);
+}
+
 static void end(struct lane_task *task, struct error *err)
 {
     if (task->ws) {

@@ -47,5 +47,8 @@ struct lane_task system_task(const struct compute *compute);
  */
 bool lane_task_next(struct lane_task *task, struct error *err);
 
+/* Frees the images that the body has made so far. */
+void lane_task_clear(struct lane_task *task);
+
 /* Only a new process can have a working GPU context again, so this one begins to stop. */
 void compute_lose_backend(const struct compute *compute, const struct error *cause);

@@ -1,30 +1,88 @@
-/* POST /v1/averages: the mean of repeated measurements. One map is in memory at a time. */
+/* POST /v1/averages: the mean of repeated or turned measurements. One map is in memory at a time.
+ */
 #include "optics/combine/average.h"
-#include "daemon/jobs/runner.h"
-#include "daemon/maps/input_map.h"
+#include "daemon/jobs/rotation.h"
 #include "daemon/store/frames.h"
 
 #include <string.h>
 
-static const struct option_def rows[] = {
-    {"reject_sigma", &option_number, 0, .min = 2, .max = 1000}};
-static const struct option_table table = OPTION_TABLE(rows);
+/* Each then has a row in the summary. */
+enum { MOST_PLACED = 360 };
+
+/* Turns of the other sense are suspected if they leave less than this share of the scatter's
+ * variance. */
+#define FAR_BETTER 0.97
 
 struct averaging {
+    struct derivation_request *request;
     struct loader *loader;
-    json_t *ids;
+    double sigmas;
+    int of;
+    struct placed_maps maps;
+    struct placer placer;
+
     json_t *references; /* the SHA-256 of each that corrected a map, by name */
     json_t *frames;     /* as keys, what the maps so far were made from */
-    int count;
-    int current; /* the map that is being worked on, for an error to name */
+    int current;        /* the map that is being worked on, for an error to name */
     struct input_map first;
     struct average_stats stats;
     struct warnings warnings;
 };
 
+/* clang-format off */
+static const struct option_def rows[] = {
+    {"reject_sigma", &option_number, offsetof(struct averaging, sigmas), .min = 2, .max = 1000},
+    {"align", &option_keyword, offsetof(struct averaging, maps.align), "camera", KEYWORDS(alignment_names)},
+    {"of", &option_keyword, offsetof(struct averaging, of), "part", KEYWORDS(rotation_subjects)},
+};
+/* clang-format on */
+static const struct option_table table = OPTION_TABLE(rows);
+
 static const char *id_at(const struct averaging *averaging, int index)
 {
-    return json_string_value(json_array_get(averaging->ids, index));
+    return averaging->maps.list[index].id;
+}
+
+static bool is_plain(const struct averaging *averaging)
+{
+    return !placed_maps_move(&averaging->maps) && averaging->of == OF_PART;
+}
+
+/* Call averaging_clear afterwards, whatever happens. */
+static bool read_request(struct averaging *averaging, struct derivation_request *request,
+                         struct error *err)
+{
+    *averaging = (struct averaging){request, derivation_loader(request),
+                                    .references = json_object(), json_object()};
+    size_t count = json_array_size(request->inputs);
+    bool listed = count > 0;
+    for (size_t i = 0; i < count; i++)
+        listed &= json_is_string(json_array_get(request->inputs, i)) ||
+                  json_is_object(json_array_get(request->inputs, i));
+    if (!listed)
+        return error_set(err, ERR_BAD_REQUEST, "ids must be a list of one or more measurement ids");
+    if (count > AVERAGE_MAX_MAPS)
+        return error_set(err, ERR_TOO_LARGE,
+                         "there are %zu ids; the limit is %d, so average averages", count,
+                         AVERAGE_MAX_MAPS);
+    if (!options_parse(&table, &request->options, averaging, err) ||
+        !placed_maps_read(&averaging->maps, request->inputs, AVERAGE_MAX_MAPS, err))
+        return false;
+    if (averaging->of == OF_BENCH &&
+        (averaging->maps.align != ALIGN_CAMERA || !placed_maps_move(&averaging->maps)))
+        return error_set(err, ERR_BAD_REQUEST,
+                         "of=bench leaves the maps where they lie, so it needs each one's "
+                         "rotate_deg, and no align");
+    return is_plain(averaging) || count <= MOST_PLACED ||
+           error_set(err, ERR_TOO_LARGE, "there are %zu maps to turn or align; the limit is %d",
+                     count, MOST_PLACED);
+}
+
+static void averaging_clear(struct averaging *averaging)
+{
+    placed_maps_clear(&averaging->maps);
+    json_decref(averaging->references);
+    json_decref(averaging->frames);
 }
 
 static bool note_frame(struct averaging *averaging, int index, const char *key, struct error *err)
@@ -77,7 +135,8 @@ static bool check_one(struct averaging *averaging, int index, struct error *err)
     struct input_map input;
     bool ok = input_map_find(averaging->loader, id_at(averaging, index), &entry, err) &&
               input_map_describe(&entry, index ? &input : &averaging->first, NULL, err) &&
-              (index == 0 || input_maps_match(&averaging->first.map, &input.map, true, err)) &&
+              (index == 0 ||
+               placed_maps_match(&averaging->maps, &averaging->first.map, input.map, true, err)) &&
               note_origins(averaging, index, &entry, err);
     entry_clear(&entry);
     return ok;
@@ -91,27 +150,47 @@ static bool error_in_current(const struct averaging *averaging, struct error *er
 
 static bool check_all(struct averaging *averaging, struct error *err)
 {
-    bool strings = averaging->count > 0;
-    for (int i = 0; i < averaging->count; i++)
-        strings = strings && id_at(averaging, i);
-    if (!strings)
-        return error_set(err, ERR_BAD_REQUEST, "ids must be a list of one or more measurement ids");
-    if (averaging->count > AVERAGE_MAX_MAPS)
-        return error_set(err, ERR_TOO_LARGE,
-                         "there are %d ids; the limit is %d, so average averages", averaging->count,
-                         AVERAGE_MAX_MAPS);
-    for (int i = 0; i < averaging->count; i++)
+    for (int i = 0; i < averaging->maps.count; i++)
         if (!check_one(averaging, averaging->current = i, err))
             return error_in_current(averaging, err);
     return true;
+}
+
+struct reading {
+    struct averaging *averaging;
+    const struct patch *map;
+    double *base_nm;
+};
+
+static bool place_current(void *context, const struct analysis *analysis, struct error *err)
+{
+    const struct reading *reading = context;
+    struct averaging *averaging = reading->averaging;
+    struct placing *placing = averaging->of == OF_PART
+                                  ? &averaging->maps.list[averaging->current].placing
+                                  : &(struct placing){0};
+    struct patch placed;
+    if (!placer_draw(&averaging->placer, analysis, averaging->current == 0, placing, &placed,
+                     reading->base_nm, err))
+        return false;
+    struct frame frame = patch_frame(&placed);
+    bool ok = analysis->ws->image->fetch(analysis->ws, &frame, err);
+    if (ok)
+        patch_copy(reading->map, &frame, reading->map->window);
+    return ok;
 }
 
 static bool read_map(void *context, int index, const struct patch *map, double *base_nm,
                      struct error *err)
 {
     struct averaging *averaging = context;
-    averaging->current = index;
-    return input_map_heights(averaging->loader, id_at(averaging, index), map, base_nm, err);
+    const char *id = id_at(averaging, averaging->current = index);
+    return is_plain(averaging)
+               ? input_map_heights(averaging->loader, id, map, base_nm, err)
+               : derivation_fit_map(
+                     averaging->request, id,
+                     pool_cost(sizeof(float) * AVERAGE_IMAGES * window_size(map->window)),
+                     place_current, &(struct reading){averaging, map, base_nm}, err);
 }
 
 /* Of the maps that were not rejected. */
@@ -119,7 +198,7 @@ static bool inherit_doubts(struct averaging *averaging, struct error *err)
 {
     struct warnings inherited = {0};
     bool ok = true;
-    for (int i = 0; ok && i < averaging->count; i++) {
+    for (int i = 0; ok && i < averaging->maps.count; i++) {
         struct entry entry = {0};
         ok = averaging->stats.rejected[i] ||
              (archive_find(averaging->loader->archive, id_at(averaging, averaging->current = i),
@@ -134,21 +213,33 @@ static bool inherit_doubts(struct averaging *averaging, struct error *err)
 static json_t *ids_where(const struct averaging *averaging, bool rejected)
 {
     json_t *list = json_array();
-    for (int i = 0; i < averaging->count; i++)
+    for (int i = 0; i < averaging->maps.count; i++)
         if (averaging->stats.rejected[i] == rejected)
             list = json_append(list, json_string(id_at(averaging, i)));
     return list;
 }
 
-static struct buffer *write_frame(struct averaging *averaging, double sigmas, struct error *err)
+/* With `found`, the rest of the summary of maps that were turned or aligned. */
+static json_t *placed_json(struct averaging *averaging, bool found)
 {
+    json_t *asked = json_merge(placed_maps_json(&averaging->maps, found),
+                               json_pack("{ss}", "of", rotation_subjects[averaging->of]));
+    return !found || (averaging->first.map.history.referenced && averaging->of == OF_PART)
+               ? asked
+               : json_merge(asked, rotation_mixed_json(&averaging->maps, averaging->stats.rejected,
+                                                       averaging->of, &averaging->warnings));
+}
+
+static struct buffer *write_frame(struct averaging *averaging, struct error *err)
+{
+    double sigmas = averaging->sigmas;
     const struct average_stats *stats = &averaging->stats;
     json_t *rejected = ids_where(averaging, true);
     if (json_array_size(rejected) > 0)
         warning_add(&averaging->warnings, WARN_OUTLIERS_REJECTED,
                     "%zu of the %d maps lay more than %g repeatabilities from the others, and were "
                     "left out",
-                    json_array_size(rejected), averaging->count, sigmas);
+                    json_array_size(rejected), averaging->maps.count, sigmas);
     /* clang-format off */
     json_t *summary = json_pack("{so so so so so sI sO}",
         "ids", ids_where(averaging, false),
@@ -161,67 +252,119 @@ static struct buffer *write_frame(struct averaging *averaging, double sigmas, st
     /* clang-format on */
     struct map mean = map_with_frame(averaging->first.map, patch_frame(&stats->mean));
     mean.frame.offset_nm = stats->level_nm;
+    if (!is_plain(averaging)) {
+        summary = json_merge(summary, placed_json(averaging, true));
+        placed_maps_doubt_alignment(&averaging->maps, &averaging->warnings);
+        mean.history.reweighted |= averaging->of == OF_PART;
+    }
     return derived_frame(averaging->loader->pool,
-                         &(struct derived_map){"average", summary, mean, &averaging->warnings,
-                                               &stats->scatter, stats->deviations},
+                         &(struct derived_map){procedure_average.kind, summary, mean,
+                                               &averaging->warnings, &stats->scatter,
+                                               stats->deviations},
                          err);
 }
 
-static struct buffer *take_average(struct averaging *averaging, double sigmas, struct error *err)
+static bool take_mean(struct averaging *averaging, float *memory, struct error *err)
 {
     struct window window = averaging->first.map.grid.window;
-    size_t image = sizeof(float) * window_size(window);
+    averaging->placer = (struct placer){averaging->maps.align, .window = window};
+    return average_maps((struct map_series){averaging->maps.count, read_map, averaging}, window,
+                        averaging->first.footprint.circle, averaging->sigmas, memory,
+                        &averaging->stats, err);
+}
+
+static void reverse_turns(struct placed_maps *maps)
+{
+    for (int i = 0; i < maps->count; i++)
+        maps->list[i].placing.rotate_deg *= -1;
+}
+
+/* Turned the wrong way, the part's own error cancels along with the bench's. The maps then differ
+ * more than if they are turned rightly. */
+static bool take_checked_mean(struct averaging *averaging, float *memory, struct error *err)
+{
+    double reversed_nm = NAN;
+    if (averaging->of == OF_PART && rotation_has_sense(&averaging->maps)) {
+        reverse_turns(&averaging->maps);
+        if (take_mean(averaging, memory, err))
+            reversed_nm = averaging->stats.repeatability_nm;
+        else if (error_codes[err->code].status != 422)
+            return false;
+        reverse_turns(&averaging->maps);
+        averaging->request->progress.step = 0;
+    }
+    if (!take_mean(averaging, memory, err))
+        return false;
+    if (pow(reversed_nm / averaging->stats.repeatability_nm, 2) < FAR_BETTER)
+        warning_add(&averaging->warnings, WARN_LIKELY_CAUSE,
+                    "the maps differ by %.3g nm RMS, and by %.3g with every rotate_deg negated; it "
+                    "must turn a map back to where the part began",
+                    averaging->stats.repeatability_nm, reversed_nm);
+    return true;
+}
+
+static struct buffer *take_average(struct averaging *averaging, struct error *err)
+{
+    size_t image = sizeof(float) * window_size(averaging->first.map.grid.window);
     struct buffer *memory = pool_take_beside(averaging->loader->pool, image * AVERAGE_IMAGES,
                                              INPUT_MAP_IMAGES * pool_cost(image), err),
                   *file = NULL;
-    if (memory && ((average_maps((struct map_series){averaging->count, read_map, averaging}, window,
-                                 averaging->first.footprint.circle, sigmas, (float *)memory->data,
-                                 &averaging->stats, err) &&
+    if (memory && ((take_checked_mean(averaging, (float *)memory->data, err) &&
                     inherit_doubts(averaging, err)) ||
                    error_in_current(averaging, err)))
-        file = write_frame(averaging, sigmas, err);
+        file = write_frame(averaging, err);
     buffer_release(memory);
     return file;
 }
 
-static struct buffer *derive(struct loader *loader, const struct derivation_request *request,
-                             struct error *err)
+/* A plain average is derived before its 202, and so its maps may be deleted at once. */
+static bool check(struct derivation_request *request, struct error *err)
 {
-    struct averaging averaging = {loader, request->inputs, json_object(), json_object(),
-                                  .count = (int)json_array_size(request->inputs)};
-    double sigmas;
-    struct buffer *file =
-        options_parse(&table, &request->options, &sigmas, err) && check_all(&averaging, err)
-            ? take_average(&averaging, sigmas, err)
-            : NULL;
-    json_decref(averaging.references);
-    json_decref(averaging.frames);
+    struct averaging averaging;
+    bool ok = read_request(&averaging, request, err) &&
+              (is_plain(&averaging) || check_all(&averaging, err));
+    for (int i = 0; ok && !is_plain(&averaging) && i < averaging.maps.count; i++)
+        ok = derivation_add_map(request, id_at(&averaging, i), &averaging.first, NULL, err);
+    averaging_clear(&averaging);
+    return ok;
+}
+
+static struct buffer *derive(struct derivation_request *request, struct error *err)
+{
+    struct averaging averaging;
+    struct buffer *file = read_request(&averaging, request, err) && check_all(&averaging, err)
+                              ? take_average(&averaging, err)
+                              : NULL;
+    averaging_clear(&averaging);
     return file;
 }
 
-static bool has_member(json_t *list, json_t *wanted)
+/* The maps of a plain average are in its summary, in their order, either as used or as rejected. */
+static bool lists_ids(const struct averaging *averaging, json_t *summary)
 {
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (json_equal(json_array_get(list, i), wanted))
-            return true;
-    return false;
+    json_t *lists[] = {json_object_get(summary, "ids"), json_object_get(summary, "rejected_ids")};
+    size_t taken[2] = {0};
+    for (int i = 0; i < averaging->maps.count; i++)
+        for (int which = 0; which < 2; which++) {
+            const char *next = json_string_value(json_array_get(lists[which], taken[which]));
+            taken[which] += next && strcmp(next, id_at(averaging, i)) == 0;
+        }
+    return taken[0] == json_array_size(lists[0]) && taken[1] == json_array_size(lists[1]) &&
+           (int)(taken[0] + taken[1]) == averaging->maps.count;
 }
 
-static bool derived(json_t *result, const struct derivation_request *request)
+static bool derived(json_t *summary, struct derivation_request *request)
 {
-    json_t *ids = request->inputs, *used, *rejected, *sigma;
-    double sigmas;
-    bool same = options_parse(&table, &request->options, &sigmas, &(struct error){0}) &&
-                json_unpack(result, "{s{so so so}}", "average", "ids", &used, "rejected_ids",
-                            &rejected, "reject_sigma", &sigma) == 0 &&
-                json_array_size(ids) == json_array_size(used) + json_array_size(rejected) &&
-                (json_is_null(sigma) ? isnan(sigmas) : json_number_value(sigma) == sigmas);
-    for (size_t i = 0; same && i < json_array_size(used); i++)
-        same = has_member(ids, json_array_get(used, i));
-    for (size_t i = 0; same && i < json_array_size(rejected); i++)
-        same = has_member(ids, json_array_get(rejected, i));
+    struct averaging averaging;
+    bool same =
+        read_request(&averaging, request, &(struct error){0}) && lists_ids(&averaging, summary) &&
+        json_contains(summary,
+                      json_merge(json_pack("{so}", "reject_sigma", json_finite(averaging.sigmas)),
+                                 is_plain(&averaging) ? json_pack("{sn}", "maps")
+                                                      : placed_json(&averaging, false)));
+    averaging_clear(&averaging);
     return same;
 }
 
-const struct procedure procedure_average = {&measurement_job, "ids", OPTION_TABLE(rows), derive,
-                                            derived};
+const struct procedure procedure_average = {
+    &measurement_job, "average", {"ids", "maps"}, OPTION_TABLE(rows), check, derive, derived};

@@ -1,7 +1,7 @@
 /* The job that ends in a measurement: of an upload, of an earlier frame, or of a derived map. */
 #include "daemon/jobs/asked.h"
-#include "daemon/jobs/runner.h"
-#include "daemon/maps/measurement.h"
+#include "daemon/jobs/derivation.h"
+#include "daemon/maps/each_part.h"
 #include "daemon/maps/small_map.h"
 #include "daemon/store/frames.h"
 
@@ -13,6 +13,7 @@ struct measure_job {
     struct entry first; /* that has its key */
     struct buffer
         *frame; /* NULL for an empty body, and for a retry whose frame could not be made */
+    struct derivation_request derivation;
     struct measurement measurement;
     struct small_map small_map;
     enum keep keep;
@@ -52,26 +53,6 @@ static bool pin_subtracted(struct loader *loader, const struct measure_options *
     return ok;
 }
 
-/* Whatever the body holds beside the procedure's own members is an option of the measurement. */
-static bool read_derivation(const struct procedure *procedure, const struct submission *submission,
-                            struct derivation_request *request, struct error *err)
-{
-    struct bytes text = buffer_bytes(submission->body);
-    struct settings *given = submission->options;
-    struct measure_options checked;
-    json_t *body = json_parse_object(text.data, text.size, "the request", err);
-    request->inputs = json_incref(json_object_get(body, procedure->inputs));
-    json_object_del(body, procedure->inputs);
-    bool ok = body && settings_add_json(given, body, err);
-    json_decref(body);
-    for (size_t i = 0; ok && i < procedure->options.count; i++) {
-        const char *name = procedure->options.rows[i].name, *value = settings_get(given, name);
-        ok = !value || settings_add(&request->options, name, value, err);
-        settings_remove(given, name);
-    }
-    return ok && options_parse(&measure_option_table, given, &checked, err);
-}
-
 /* When the frame cannot be made again, as `cause` says, finds the finished measurement with the
  * key. */
 static bool find_without_frame(struct measure_job *self, const char *key, const struct error *cause)
@@ -89,14 +70,67 @@ static bool find_without_frame(struct measure_job *self, const char *key, const 
     return true;
 }
 
-static bool has_same_inputs(const struct entry *first, const struct procedure *procedure,
-                            const char *parent, const struct derivation_request *request)
+/* Whether the job derives its map after the 202, and has only its request for a frame so far. */
+static bool holds_request(const struct measure_job *self)
 {
-    json_t *result = parent || *first->provenance.parent ? NULL : json_parse_own(first->body);
-    bool same = parent ? strcmp(first->provenance.parent, parent) == 0
-                       : result && procedure->derived(result, request);
-    json_decref(result);
-    return same;
+    struct bytes frame = buffer_bytes(self->frame);
+    return *self->measurement.entry.provenance.procedure &&
+           !format_matches(&format_derived, frame) && !format_matches(&format_average, frame);
+}
+
+/* These three find the frame and the options. They leave no frame for a retry that can do without.
+ */
+
+static bool open_upload(struct measure_job *self, const struct submission *submission,
+                        struct measure_options *options, struct error *err)
+{
+    self->frame = submission->body ? buffer_hold(submission->body) : NULL;
+    return asked_describe(self->job.jobs->loader, submission->options, NULL,
+                          &self->measurement.entry, options, err);
+}
+
+/* If the parent has gone too, its options live on in the first. */
+static bool open_reanalysis(struct measure_job *self, const struct submission *submission,
+                            struct measure_options *options, struct error *err)
+{
+    struct loader *loader = self->job.jobs->loader;
+    struct entry parent = {0};
+    self->frame = archive_find_finished(loader->archive, submission->parent, &parent, err)
+                      ? archive_frame(loader->archive, &parent, err)
+                      : NULL;
+    bool ok =
+        (self->frame || (find_without_frame(self, settings_get(submission->options, "key"), err) &&
+                         strcmp(self->first.provenance.parent, submission->parent) == 0)) &&
+        asked_describe(loader, submission->options, parent.body ? &parent : &self->first,
+                       &self->measurement.entry, options, err);
+    /* A frame that is known need not be hashed again, which outlasts a fit. */
+    if (ok && (*options->key || options->keep != KEEP_NONE))
+        memcpy(self->measurement.entry.checksum,
+               self->frame ? parent.checksum : self->first.checksum, CHECKSUM_SIZE);
+    entry_clear(&parent);
+    return ok;
+}
+
+static bool open_derivation(struct measure_job *self, const struct procedure *procedure,
+                            const struct submission *submission, struct measure_options *options,
+                            struct error *err)
+{
+    struct derivation_request *request = &self->derivation;
+    struct entry *entry = &self->measurement.entry;
+    if (!derivation_read(request, procedure, submission, err) ||
+        !asked_describe(self->job.jobs->loader, submission->options, NULL, entry, options, err))
+        return false;
+    if (options->wait || derivation_check(request, err)) {
+        bool defers = !options->wait && request->ids;
+        snprintf(entry->provenance.procedure, sizeof entry->provenance.procedure, "%s",
+                 defers ? procedure->kind : "");
+        if ((self->frame =
+                 defers ? derivation_file(request, err) : procedure->derive(request, err)))
+            return true;
+    }
+    bool ok = find_without_frame(self, options->key, err) && derivation_gave(request, &self->first);
+    memcpy(entry->checksum, self->first.checksum, CHECKSUM_SIZE);
+    return ok;
 }
 
 static bool open_job(struct job *job, const struct procedure *procedure,
@@ -104,49 +138,48 @@ static bool open_job(struct job *job, const struct procedure *procedure,
 {
     struct measure_job *self = own(job);
     struct loader *loader = job->jobs->loader;
-    struct entry *entry = &self->measurement.entry, parent = {0};
-    struct derivation_request request = {0};
+    struct entry *entry = &self->measurement.entry;
     struct measure_options options;
-    bool made = procedure->derive || submission->parent;
-    if (procedure->derive)
-        self->frame = read_derivation(procedure, submission, &request, err)
-                          ? procedure->derive(loader, &request, err)
-                          : NULL;
-    else if (submission->parent)
-        self->frame = archive_find_finished(loader->archive, submission->parent, &parent, err)
-                          ? archive_frame(loader->archive, &parent, err)
-                          : NULL;
-    else if (submission->body)
-        self->frame = buffer_hold(submission->body);
+    self->derivation.job = job;
+    if (!(procedure->derive    ? open_derivation(self, procedure, submission, &options, err)
+          : submission->parent ? open_reanalysis(self, submission, &options, err)
+                               : open_upload(self, submission, &options, err)))
+        return false;
+    if (!*self->first.id &&
+        !((holds_request(self) ||
+           measurement_open(&self->measurement, loader, self->frame, &options, err)) &&
+          pin_subtracted(loader, &options, err)))
+        return false;
+    name_job(self);
+    job->wait = options.wait;
+    self->keep = options.keep;
+    self->receive_ms = submission->receive_ms;
+    entry->provenance.received_ms = submission->received_ms;
+    if (!*entry->checksum && (*entry->key || options.keep != KEEP_NONE))
+        frame_checksum(buffer_bytes(self->frame), entry->checksum);
+    return true;
+}
 
-    /* If the parent has gone too, its options live on in the first. */
-    bool lacks_frame = made && !self->frame;
-    const struct entry *base = !submission->parent ? NULL : parent.body ? &parent : &self->first;
-    bool ok =
-        (!lacks_frame ||
-         (find_without_frame(self, settings_get(submission->options, "key"), err) &&
-          has_same_inputs(&self->first, procedure, submission->parent, &request))) &&
-        asked_describe(loader, submission->options, base, entry, &options, err) &&
-        (lacks_frame || (measurement_open(&self->measurement, loader, self->frame, &options, err) &&
-                         pin_subtracted(loader, &options, err)));
-    if (ok) {
-        name_job(self);
-        job->wait = options.wait;
-        self->keep = options.keep;
-        self->receive_ms = submission->receive_ms;
-        entry->provenance.received_ms = submission->received_ms;
-        /* A frame that is known need not be hashed again, which outlasts a fit. */
-        const char *known = lacks_frame ? self->first.checksum : parent.checksum;
-        bool needs_checksum = *entry->key || options.keep != KEEP_NONE;
-        if (needs_checksum && *known)
-            memcpy(entry->checksum, known, CHECKSUM_SIZE);
-        else if (needs_checksum)
-            frame_checksum(buffer_bytes(self->frame), entry->checksum);
-    }
-    json_decref(request.inputs);
-    settings_clear(&request.options);
-    entry_clear(&parent);
-    return ok;
+/*
+ * A request and the map that it gives have different checksums, and either try may hold either. A
+ * job that failed, or is swapping the one for the other, has nothing left to compare but its kind.
+ */
+static bool repeats_derivation(struct measure_job *self)
+{
+    struct derivation_request *request = &self->derivation;
+    const struct entry *first = &self->first;
+    struct error ignored;
+    char checksum[CHECKSUM_SIZE];
+    if (!request->procedure || !(*first->provenance.procedure || holds_request(self)))
+        return false;
+    if (first->body && archive_check_done(first, &ignored))
+        return derivation_gave(request, first);
+    struct buffer *file = derivation_file(request, &ignored);
+    frame_checksum(buffer_bytes(file), checksum);
+    buffer_release(file);
+    return strcmp(first->provenance.procedure, request->procedure->kind) == 0 &&
+           (strcmp(checksum, first->checksum) == 0 || !*first->checksum ||
+            (first->body && first->frame_kept));
 }
 
 static enum job_state state_of(const struct entry *entry)
@@ -164,6 +197,12 @@ static bool find_first(struct job *job, enum job_state *state, struct error *err
         return self->frame ||
                error_set(err, ERR_NOT_FOUND, "the measurement with this key has just been deleted");
     measurement_close(&self->measurement); /* the first may be waiting for its memory */
+    if (repeats_derivation(self))
+        memcpy(self->measurement.entry.checksum, self->first.checksum, CHECKSUM_SIZE);
+    if (holds_request(self)) {
+        buffer_release(self->frame);
+        self->frame = NULL;
+    }
     bool ok = asked_check_same(&self->first, &self->measurement.entry, err) &&
               asked_check_kept(&self->first, self->keep, &self->pin, err);
     job->awaits_first = job->wait || self->pin;
@@ -188,13 +227,24 @@ static bool auto_keeps_frame(const struct measure_options *options)
     return options->keep == KEEP_AUTO && (options->limits.count > 0 || *options->part);
 }
 
+static bool derive_now(struct measure_job *self, struct error *err)
+{
+    struct buffer *request = self->frame;
+    self->derivation.job = &self->job;
+    self->frame = derivation_resume(&self->derivation, self->measurement.entry.provenance.procedure,
+                                    buffer_bytes(request), err);
+    buffer_release(request);
+    return self->frame != NULL;
+}
+
 static bool reopen(struct measure_job *self, struct error *err)
 {
     struct loader *loader = self->job.jobs->loader;
+    const struct entry *entry = &self->measurement.entry;
     struct measure_options options;
-    return (self->frame = frames_read(loader->archive->store, self->measurement.entry.id,
-                                      self->measurement.entry.checksum, loader->pool, err)) &&
-           entry_options(&self->measurement.entry, &options, err) &&
+    return (self->frame || (self->frame = frames_read(loader->archive->store, entry->id,
+                                                      entry->checksum, loader->pool, err))) &&
+           (!holds_request(self) || derive_now(self, err)) && entry_options(entry, &options, err) &&
            measurement_open(&self->measurement, loader, self->frame, &options, err);
 }
 
@@ -202,7 +252,7 @@ static bool run(struct job *job, struct error *err)
 {
     struct measure_job *self = own(job);
     struct measurement *measurement = &self->measurement;
-    if (!self->frame && !reopen(self, err))
+    if (!measurement->upload && !reopen(self, err))
         return false;
     struct lane_task task = measurement_task(measurement);
     struct analysis analysis;
@@ -212,6 +262,7 @@ static bool run(struct job *job, struct error *err)
      * A frame that the pool can hold, but not beside that map, is measured all the same. */
     while (lane_task_next(&task, err))
         task.ok =
+            (!measures_each_part(measurement) || each_part_judge(measurement, &task, err)) &&
             measurement_fit(measurement, &task, &analysis, err) &&
             (!auto_keeps_frame(&measurement->result.options) ||
              small_map_draw(&analysis, &self->small_map, err) || err->code == ERR_TOO_LARGE) &&
@@ -252,10 +303,10 @@ static void note_failure(struct measure_job *self, const struct error *failure)
 {
     struct entry *entry = &self->measurement.entry;
     struct measure_options options;
-    entry->frame_kept = failure->code != ERR_FRAME_GONE;
+    entry->frame_kept = failure->code != ERR_FRAME_GONE && !holds_request(self);
     self->small_map.size = 0;
     if (entry_options_as_given(entry, &options, &(struct error){0}))
-        entry->body = unmeasured_body("failed", &options, &entry->provenance, failure);
+        entry->body = failed_body(&options, &entry->provenance, failure);
 }
 
 static bool record(struct job *job, const struct error *failure, struct error *err)
@@ -263,13 +314,19 @@ static bool record(struct job *job, const struct error *failure, struct error *e
     struct measure_job *self = own(job);
     struct entry *entry = &self->measurement.entry;
     struct archive *archive = archive_of(job);
+    bool swaps = *entry->provenance.procedure && !holds_request(self);
+    struct buffer *frame = holds_request(self) ? NULL : self->frame;
+    if (swaps)
+        frame_checksum(buffer_bytes(frame), entry->checksum);
     if (failure)
         note_failure(self, failure);
     bool durable = failure || note_result(self);
     bool ok = (entry->body || error_no_memory(err)) &&
+              (!swaps || !entry->frame_kept ||
+               frames_replace(archive->store, entry, buffer_bytes(frame), err)) &&
               (job->stored || !entry->frame_kept ||
                frames_write(archive->store, entry->id, buffer_bytes(self->frame), err)) &&
-              archive_add(archive, entry, self->frame,
+              archive_add(archive, entry, frame,
                           (struct bytes){self->small_map.data, self->small_map.size}, durable, err);
     if (job->stored || entry->frame_kept)
         reconcile_frame(self);
@@ -293,7 +350,10 @@ static bool start(struct job *job, struct error *err)
         return run(job, err) && record(job, NULL, err);
     job->stored =
         frames_write(store, self->measurement.entry.id, buffer_bytes(self->frame), err) &&
-        store_write(store, (struct change){entries_add_job, NULL, &self->measurement.entry}, err);
+        (holds_request(self)
+             ? derivation_store(&self->derivation, &self->measurement.entry, err)
+             : store_write(store, (struct change){entries_add_job, NULL, &self->measurement.entry},
+                           err));
     if (!job->stored)
         reconcile_frame(self);
     return job->stored;
@@ -307,6 +367,8 @@ static bool load(struct job *job, enum job_state *state, struct error *err)
     *state = state_of(found);
     if (ok && *state == JOB_PENDING && !job->id)
         name_job(self);
+    if (*stored.id) /* a try that was given up may have swapped its frame */
+        memcpy(self->measurement.entry.checksum, stored.checksum, CHECKSUM_SIZE);
     entry_clear(&stored);
     return ok;
 }
@@ -326,6 +388,7 @@ static void release(struct job *job)
 
 static void clear(struct job *job)
 {
+    derivation_clear(&own(job)->derivation);
     entry_clear(&own(job)->measurement.entry);
     entry_clear(&own(job)->first);
     free(own(job)->small_map.data);

@@ -59,26 +59,27 @@ struct submission {
     void (*answer)(struct submission *submission, const struct job *job, char *document);
 };
 
-/* What a request to derive a map holds, beside the options of its measurement. */
-struct derivation_request {
-    json_t *inputs;          /* the body's list; NULL if it has none */
-    struct settings options; /* those of the procedure's own table */
-};
+struct derivation_request;
 
 /* Something that a client can ask for. One that derives a map is measured and stored like an
  * upload. */
 struct procedure {
     const struct job_type *type;
 
-    /* These are for a derived map alone. */
-    const char *inputs; /* the member of the body that lists them */
+    /* These are for a derived map alone; see derivation.h. */
+    const char *kind;      /* under which its result has the summary */
+    const char *inputs[2]; /* the names that the body's list of maps may have */
     struct option_table options;
+    /*
+     * Refuses what it can without a frame, and adds the maps' ids to the request. If it adds none,
+     * the map is derived before any 202.
+     */
+    bool (*check)(struct derivation_request *request, struct error *err);
     /* Gives the frame, as derived_frame makes it. NULL on failure. */
-    struct buffer *(*derive)(struct loader *loader, const struct derivation_request *request,
-                             struct error *err);
-    /* Whether a result was derived as the request asks. It lets a retry succeed after its inputs
+    struct buffer *(*derive)(struct derivation_request *request, struct error *err);
+    /* Whether a summary is of what the request asks for. It lets a retry succeed after its maps
      * have gone. */
-    bool (*derived)(json_t *result, const struct derivation_request *request);
+    bool (*derived)(json_t *summary, struct derivation_request *request);
 };
 
 enum job_state { JOB_ABSENT, JOB_PENDING, JOB_FINISHED };

@@ -11,10 +11,20 @@
 static bool check_unaltered(const struct entry *entry, struct error *err)
 {
     struct measure_options options;
+    const struct step *step;
     return entry_options(entry, &options, err) &&
            (options.input.points != POINTS_SCATTERED ||
             error_set(err, ERR_GRID_MISMATCH, "%s is of scattered points, and not on a grid",
                       entry->id)) &&
+           (options.recipe.parts != PARTS_EACH ||
+            error_set(
+                err, ERR_BAD_REQUEST,
+                "%s is of several parts; reanalyze it with parts=none, or with the number of one",
+                entry->id)) &&
+           (!(step = recipe_step_with(&options.recipe, STEP_CONVERTS)) ||
+            error_set(err, ERR_BAD_REQUEST,
+                      "%s had %s; reanalyze it without that, and give it to the outcome instead",
+                      entry->id, step->name)) &&
            (!recipe_step_with(&options.recipe, STEP_ALTERS) ||
             error_set(err, ERR_GRID_MISMATCH,
                       "%s was filtered or resampled; reanalyze it without that, and condition the "

@@ -91,6 +91,10 @@ static bool open_derived(struct result *result, struct error *err)
         warning_add(&result->warnings, WARN_OPTION_IGNORED,
                     "threshold_nm is not applied again, as the maps had one");
     }
+    if (warning_raised(&result->warnings, WARN_GRADIENT_UNSEEN) &&
+        !(result->options.recipe.fit.plan.remove >> ABERRATION_TILT & 1))
+        warning_add_on(&result->warnings, WARN_GRADIENT_UNSEEN, ON_HEIGHTS,
+                       "the surface still has that tilt");
     if (result->options.recipe.wrapped) {
         result->options.recipe.wrapped = false;
         warning_add(&result->warnings, WARN_OPTION_IGNORED,
@@ -134,7 +138,7 @@ static void take_own_circle(struct result *result)
     const struct header *header = &result->input.header;
     struct aperture *aperture = &result->options.recipe.fit.plan.pupil.aperture;
     if (header->circle.radius > 0 && aperture->kind == APERTURE_AUTO &&
-        !step_reshape.given(&result->options.recipe))
+        !step_reshape.given(&result->options.recipe) && !step_part.given(&result->options.recipe))
         *aperture = (struct aperture){APERTURE_GIVEN, header->circle.cx, header->circle.cy,
                                       header->circle.radius};
 }
@@ -166,6 +170,10 @@ bool measurement_open(struct measurement *measurement, struct loader *loader, st
     result->options.metrics.light = (struct light){
         isnan(options->use_wavelength_nm) ? map.meaning.wavelength_nm : options->use_wavelength_nm,
         !map.meaning.of_wavefront};
+    result->options.metrics.has_cavity =
+        *options->subtract || map.history.subtracted || map.history.less_cavity;
+    if (step_conic.given(recipe) && recipe->conic.radius_mm == 0)
+        recipe->conic.radius_mm = result->input.header.radius_mm;
     result->options.metrics.cloud = result->input.header.cloud;
     struct lane_task task = measurement_task(measurement);
     return cloud_options_check(&result->options, &result->input.header, err) &&
@@ -181,6 +189,8 @@ void measurement_close(struct measurement *measurement)
 {
     corrections_release(measurement);
     report_clear(&measurement->result.report);
+    json_decref(measurement->result.parts);
+    measurement->result.parts = NULL;
     buffer_release(measurement->upload);
     buffer_release(measurement->samples);
     resource_cache_release(measurement->mask);
@@ -243,7 +253,11 @@ bool measurement_fit(struct measurement *measurement, struct lane_task *task,
         !decoding_finish(decoding, report->level, &report->warnings, err) ||
         !(fit = fit_part(task->ws, &result->part, &report->warnings, err)))
         return false;
+    double thickness_mm = result->input.header.derivation.thickness_mm,
+           ppm_per_nm = thickness_mm > 0 ? 1 / thickness_mm : NAN;
     result->found.fit = *fit;
+    result->found.homogeneity.pv_ppm = fit->surface.pv_nm * ppm_per_nm;
+    result->found.homogeneity.rms_ppm = fit->surface.rms_nm * ppm_per_nm;
     *analysis = (struct analysis){task->ws, &result->part, &result->part.map.grid,
                                   &result->found.fit, &report->warnings};
     return true;
@@ -271,8 +285,7 @@ static bool doubt_trim(struct measurement *measurement, struct lane_task *task, 
     struct analysis analysis;
     if (!untrimmed)
         return error_no_memory(err);
-    task->ws->image->free_all(task->ws);
-    arena_clear(&task->arena);
+    lane_task_clear(task);
     *untrimmed = *measurement; /* it shares what that holds, and so is not closed */
     struct result *other = &untrimmed->result;
     other->report = (struct report){0};

@@ -2,6 +2,9 @@
 
 #include "proto/formats/npy.h"
 
+#include "daemon/maps/each_part.h"
+#include "optics/metrics/diffraction.h"
+#include "proto/options/warnings.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,27 +60,50 @@ static bool draw_phase(struct measurement *measurement, struct lane_task *task,
     return ok;
 }
 
-/* The PSD's pitches are frequencies, and have an aspect of their own. */
-static double aspect_of(enum map_view view, const double pitch[2], const struct analysis *analysis)
+/* A hit map of the wrong sign would double the error that it is meant to take off. */
+static bool check_sign(const struct measurement *measurement, struct error *err)
 {
-    return view == VIEW_PSD ? pitch[1] / pitch[0] : analysis->grid->aspect;
+    json_t *body = json_parse_own(measurement->entry.body);
+    struct warnings warnings = {0};
+    warnings_add_json(&warnings, json_object_get(body, "warnings"));
+    json_decref(body);
+    return (body || error_no_memory(err)) &&
+           (!(warnings.raised & ~measurement->result.options.accept &
+              (warning_bit(WARN_SIGN_UNKNOWN) | warning_bit(WARN_SIGN_ASSUMED))) ||
+            error_set(err, ERR_AMBIGUOUS,
+                      "view=removal needs to know a bump from a dip; reanalyze with the sign "
+                      "settled, or its doubt accepted"));
 }
 
-static bool draw_view(const struct measurement *measurement, const struct analysis *analysis,
-                      struct drawn_map *map, struct error *err)
+/* A view, and what it was drawn from. Release `memory` once the task has ended. */
+struct drawing {
+    struct analysis analysis;
+    struct drawn_view view;
+    struct buffer *memory;
+};
+
+/* With parts=each, a view that lies on the frame has every part in it, and any other is of the
+ * worst. */
+static bool draw(struct measurement *measurement, struct lane_task *task, struct view_spec view,
+                 struct drawing *drawing, struct error *err)
 {
-    struct frame frame;
-    double pitch[2];
-    if (!views_draw(analysis, map->view, &measurement->result.options.metrics, &frame, pitch,
-                    err) ||
-        !analysis->ws->image->fetch(analysis->ws, &frame, err))
-        return false;
-    map->grid = map->view != VIEW_PSD ? *analysis->grid
-                                      : (struct grid){{0, 0, frame.width, frame.height},
-                                                      false,
-                                                      pitch[0],
-                                                      aspect_of(map->view, pitch, analysis)};
-    return write_frame(type_for(&frame, analysis), measurement->decoding.arena, &frame, map, err);
+    return (measures_each_part(measurement) && !views[view.view].axes && view.extend_mm == 0
+                ? each_part_draw(measurement, task, view, &drawing->analysis, &drawing->view,
+                                 &drawing->memory, err)
+                : measurement_fit(measurement, task, &drawing->analysis, err) &&
+                      views_draw(&drawing->analysis, view, &measurement->result.options.metrics,
+                                 &drawing->view, err)) &&
+           (view.view != VIEW_REMOVAL || check_sign(measurement, err));
+}
+
+static bool write_view(struct lane_task *task, struct drawing *drawing, struct drawn_map *map,
+                       struct error *err)
+{
+    struct frame *frame = &drawing->view.frame;
+    map->grid = drawing->view.grid;
+    map->centre = drawing->view.centre;
+    return task->ws->image->fetch(task->ws, frame, err) &&
+           write_frame(type_for(frame, &drawing->analysis), &task->arena, frame, map, err);
 }
 
 static bool copy_scatter(struct bytes deviations, const struct arena *arena, struct drawn_map *map,
@@ -100,16 +126,22 @@ static bool keep_if(bool ok, struct buffer **file)
     return ok;
 }
 
-bool render_map(struct measurement *measurement, enum map_view view, struct drawn_map *map,
+bool render_map(struct measurement *measurement, struct view_spec shown, struct drawn_map *map,
                 struct error *err)
 {
     const struct input *input = &measurement->result.input;
     const struct recipe *recipe = &measurement->result.options.recipe;
     struct map given = input_to_map(input);
     struct lane_task task = measurement_task(measurement);
-    struct analysis analysis;
-    *map = (struct drawn_map){
-        NULL, map->name, given.grid, given.meaning.wavelength_nm, view, given.meaning.of_wavefront};
+    struct drawing drawing = {0};
+    enum map_view view = shown.view;
+    *map = (struct drawn_map){NULL,
+                              map->name,
+                              given.grid,
+                              given.meaning.wavelength_nm,
+                              view,
+                              given.meaning.of_wavefront,
+                              window_middle(given.grid.window)};
     if (!require_grid(input->header.cloud, "a map of pixels", err))
         return false;
     if (view == VIEW_SCATTER)
@@ -118,12 +150,13 @@ bool render_map(struct measurement *measurement, enum map_view view, struct draw
         return error_set(err, ERR_BAD_OPTION, "only an interferogram has view=%s",
                          views[view].name);
     while (lane_task_next(&task, err))
-        task.ok =
-            view >= VIEWS_DRAWN && step_unwrap.given(recipe)
-                ? draw_phase(measurement, &task, map, err)
-                : measurement_fit(measurement, &task, &analysis, err) &&
-                      (view == VIEW_INPUT ? draw_input(&measurement->decoding, &analysis, map, err)
-                                          : draw_view(measurement, &analysis, map, err));
+        task.ok = view < VIEWS_DRAWN ? draw(measurement, &task, shown, &drawing, err) &&
+                                           write_view(&task, &drawing, map, err)
+                  : step_unwrap.given(recipe)
+                      ? draw_phase(measurement, &task, map, err)
+                      : measurement_fit(measurement, &task, &drawing.analysis, err) &&
+                            draw_input(&measurement->decoding, &drawing.analysis, map, err);
+    buffer_release(drawing.memory);
     return keep_if(task.ok, &map->npy);
 }
 
@@ -131,18 +164,15 @@ bool render_picture(struct measurement *measurement, const struct map_options *o
                     struct picture *picture, struct error *err)
 {
     struct lane_task task = measurement_task(measurement);
-    struct analysis analysis;
-    struct frame drawn;
-    double pitch[2];
+    struct drawing drawing = {0};
     picture->file = NULL;
     while (lane_task_next(&task, err))
-        task.ok = measurement_fit(measurement, &task, &analysis, err) &&
-                  views_draw(&analysis, options->view, &measurement->result.options.metrics, &drawn,
-                             pitch, err) &&
-                  cloud_plot(task.ws, &drawn, err) &&
-                  picture_paint(task.arena.pool, arena_bytes(&task.arena), task.ws, &drawn,
-                                aspect_of(options->view, pitch, &analysis), &options->picture,
-                                picture, err);
+        task.ok =
+            draw(measurement, &task, options->shown, &drawing, err) &&
+            cloud_plot(task.ws, &drawing.view.frame, err) &&
+            picture_paint(task.arena.pool, arena_bytes(&task.arena), task.ws, &drawing.view.frame,
+                          drawing.view.grid.aspect, &options->picture, picture, err);
+    buffer_release(drawing.memory);
     return keep_if(task.ok, &picture->file);
 }
 
@@ -155,38 +185,40 @@ static struct place line_end(const struct numbers *given, int column, const stru
                : (struct place){column, fmin(fmax(round(circle->cy), 0), map->height - 1)};
 }
 
-static struct curve *trace(const struct analysis *analysis, const struct metric_spec *spec,
+static struct curve *trace(struct measurement *measurement, struct lane_task *task,
                            enum curve_kind kind, const struct curve_options *options,
-                           struct error *err)
+                           struct drawing *drawing, struct error *err)
 {
-    const struct circle *circle = &analysis->fit->circle;
+    const struct analysis *analysis = &drawing->analysis;
+    const struct frame *drawn = &drawing->view.frame;
     struct spectrum spectrum;
-    struct frame drawn;
-    double pitch[2];
-    if (kind == CURVE_PSD)
-        return views_spectrum(analysis, &spectrum, err)
-                   ? curve_radial_psd(analysis->ws, &spectrum, err)
-                   : NULL;
-    if ((kind == CURVE_PROFILE && !require_grid(spec->cloud, "a profile", err)) ||
-        !views_draw(analysis, options->view, spec, &drawn, pitch, err))
+    if (kind >= CURVE_PSD && !measurement_fit(measurement, task, &drawing->analysis, err))
         return NULL;
+    if (kind == CURVE_MTF)
+        return diffraction_mtf_curve(analysis, measurement->result.options.metrics.light, err);
+    if (kind == CURVE_PSD)
+        return views_spectrum(analysis, &spectrum, err) ? curve_radial_psd(task->ws, &spectrum, err)
+                                                        : NULL;
+    if ((kind == CURVE_PROFILE && !require_grid(task->cloud, "a profile", err)) ||
+        !draw(measurement, task, (struct view_spec){.view = options->view}, drawing, err))
+        return NULL;
+    const struct circle *circle = &analysis->fit->circle;
     return kind == CURVE_HISTOGRAM
-               ? curve_histogram(analysis->ws, &drawn, options->bins, err)
-               : curve_profile(analysis->ws, &drawn, line_end(&options->from, 0, &drawn, circle),
-                               line_end(&options->to, drawn.width - 1, &drawn, circle), pitch[0],
-                               circle->aspect, err);
+               ? curve_histogram(task->ws, drawn, options->bins, err)
+               : curve_profile(task->ws, drawn, line_end(&options->from, 0, drawn, circle),
+                               line_end(&options->to, drawn->width - 1, drawn, circle),
+                               analysis->grid->pixel_mm, circle->aspect, err);
 }
 
 struct curve *render_curve(struct measurement *measurement, enum curve_kind kind,
                            const struct curve_options *options, struct error *err)
 {
     struct lane_task task = measurement_task(measurement);
-    struct analysis analysis;
+    struct drawing drawing = {0};
     struct curve *curve = NULL;
     while (lane_task_next(&task, err))
-        task.ok =
-            measurement_fit(measurement, &task, &analysis, err) &&
-            (curve = trace(&analysis, &measurement->result.options.metrics, kind, options, err));
+        task.ok = (curve = trace(measurement, &task, kind, options, &drawing, err));
+    buffer_release(drawing.memory);
     if (!task.ok)
         free(curve);
     return task.ok ? curve : NULL;

@@ -16,17 +16,18 @@ struct drawn_map {
     double wavelength_nm;
     enum map_view view;
     bool is_wavefront;
+    struct place centre; /* of the part's circle */
 };
 
 /* Fills in all of *map but its name. */
-bool render_map(struct measurement *measurement, enum map_view view, struct drawn_map *map,
+bool render_map(struct measurement *measurement, struct view_spec view, struct drawn_map *map,
                 struct error *err);
 
 /* For a view that is drawn, straight from the lane's image. */
 bool render_picture(struct measurement *measurement, const struct map_options *options,
                     struct picture *picture, struct error *err);
 
-enum curve_kind { CURVE_PROFILE, CURVE_HISTOGRAM, CURVE_PSD };
+enum curve_kind { CURVE_PROFILE, CURVE_HISTOGRAM, CURVE_PSD, CURVE_MTF };
 
 /* NULL on failure. Release it with free(). */
 struct curve *render_curve(struct measurement *measurement, enum curve_kind kind,

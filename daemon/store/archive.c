@@ -3,6 +3,7 @@
 #include "daemon/store/frames.h"
 #include "daemon/store/history.h"
 
+#include "daemon/base/progress.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -83,9 +84,12 @@ char *archive_document(struct archive *archive, const struct entry *entry)
         return result_document(entry->id, entry->seq, archive_frame_state(archive, entry),
                                entry->body);
     struct measure_options options;
-    const char *status = lanes_running(archive->lanes, entry->id) ? "running" : "queued";
+    int step = 0, total = 0;
+    progress_of(entry->id, &step, &total);
+    const char *status =
+        step > 0 || lanes_running(archive->lanes, entry->id) ? "running" : "queued";
     char *body = entry_options_as_given(entry, &options, &(struct error){0})
-                     ? unmeasured_body(status, &options, &entry->provenance, NULL)
+                     ? unfinished_body(status, &options, &entry->provenance, step, total)
                      : NULL;
     char *document = body ? result_document(entry->id, 0, "disk", body) : NULL;
     free(body);

@@ -29,6 +29,7 @@ static const struct role {
     {FIELD(parent), NEEDED_NEVER},       {FIELD(profile), NEEDED_NEVER},
     {FIELD(mask), NEEDED_ALWAYS},        {FIELD(basis), NEEDED_ALWAYS},
     {FIELD(calibration), NEEDED_ALWAYS}, {FIELD(subtracted), NEEDED_WITH_FRAME},
+    {FIELD(procedure), NEEDED_NEVER},
 };
 
 static bool put_links(sqlite3 *db, const char *owner, long long position, const struct entry *entry,
@@ -139,8 +140,14 @@ bool entries_list_jobs(struct store *store, char **ids, struct error *err)
 
 bool entries_check_unneeded(struct store *store, const char *id, struct error *err)
 {
-    char *other = NULL;
+    char *other = NULL, *job = NULL;
     bool ok =
+        store_read(store, rows_into_text(&job), err, NEEDS("?") " AND role = 'map' LIMIT 1", "s",
+                   id) &&
+        (!job ||
+         error_set(err, ERR_IN_USE,
+                   "%s is a map of the unfinished job %s; wait for that, or delete it first", id,
+                   job)) &&
         store_read(store, rows_into_text(&other), err,
                    "SELECT coalesce((SELECT id FROM inputs WHERE owner = links.owner AND number = "
                    "position), owner)"
@@ -150,6 +157,7 @@ bool entries_check_unneeded(struct store *store, const char *id, struct error *e
          error_set(err, ERR_IN_USE,
                    "%s was subtracted from %s, whose frame is kept; delete that first", id, other));
     free(other);
+    free(job);
     return ok;
 }
 
@@ -186,6 +194,18 @@ bool entries_add_job(sqlite3 *db, void *context, struct error *err)
                    "INSERT INTO jobs (" ENTRY_COLUMNS ") VALUES (" ENTRY_PLACES ")", ENTRY_TYPES,
                    ENTRY_VALUES(entry)) &&
            put_links(db, entry->id, 0, entry, true, err);
+}
+
+bool entries_need_map(sqlite3 *db, const char *job, int number, const char *id, struct error *err)
+{
+    return sql_run(db, NO_ROWS, err, "INSERT INTO links VALUES (?, ?, 'map', ?, 1)", "sis", job,
+                   (long long)number, id);
+}
+
+bool entries_forget_checksum(sqlite3 *db, void *context, struct error *err)
+{
+    const struct entry *entry = context;
+    return sql_run(db, NO_ROWS, err, "UPDATE jobs SET checksum = '' WHERE id = ?", "s", entry->id);
 }
 
 bool entries_add_result(sqlite3 *db, void *context, struct error *err)

@@ -58,6 +58,10 @@ bool entries_add_job(sqlite3 *db, void *entry, struct error *err);
 bool entries_add_result(sqlite3 *db, void *entry, struct error *err); /* ends its job; sets seq */
 bool entries_set_frame(sqlite3 *db, void *entry, struct error *err);
 bool entries_delete(sqlite3 *db, void *entry, struct error *err);
+bool entries_forget_checksum(sqlite3 *db, void *entry, struct error *err); /* of a job */
+
+/* Keeps a measurement and its frame until a job has ended. The numbers count from 1. */
+bool entries_need_map(sqlite3 *db, const char *job, int number, const char *id, struct error *err);
 
 /* A small map is deleted along with its result. */
 bool entries_add_small_map(sqlite3 *db, long long seq, struct bytes map, struct error *err);

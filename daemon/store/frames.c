@@ -28,6 +28,21 @@ bool frames_write(struct store *store, const char *id, struct bytes upload, stru
     return health_note(&store->health, ok, err);
 }
 
+/* The job has no checksum from before the swap until its result is committed, so after a crash
+ * either file is believed. */
+bool frames_replace(struct store *store, struct entry *job, struct bytes upload, struct error *err)
+{
+    int incoming = store->frame_dirs[FRAME_DIR_INCOMING];
+    char next[ID_SIZE + sizeof "-next"];
+    snprintf(next, sizeof next, "%s-next", job->id);
+    return frames_write(store, next, upload, err) &&
+           store_write(store, (struct change){entries_forget_checksum, NULL, job}, err) &&
+           (renameat(incoming, next, incoming, job->id) == 0 ||
+            error_set(err, ERR_STORAGE_FAILURE, "cannot replace the frame of %s: %s", job->id,
+                      strerror(errno))) &&
+           frames_sync(store, err);
+}
+
 bool frames_link(struct store *store, const char *id, const char *name)
 {
     return linkat(store->frame_dirs[FRAME_DIR_FRAMES], id, store->frame_dirs[FRAME_DIR_INCOMING],
@@ -135,7 +150,7 @@ static bool read_into(int file, struct buffer *buffer, const char *id, const cha
                          strerror(errno));
     char checksum[CHECKSUM_SIZE];
     frame_checksum((struct bytes){buffer->data, done}, checksum);
-    return strcmp(checksum, wanted) == 0 ||
+    return !*wanted || strcmp(checksum, wanted) == 0 ||
            error_set(err, ERR_FRAME_GONE,
                      "the frame of %s has changed on disk; restore it from a backup", id);
 }

@@ -15,6 +15,9 @@ void frame_checksum(struct bytes upload, char checksum[CHECKSUM_SIZE]);
 /* Writes the upload to the incoming folder, and syncs it. */
 bool frames_write(struct store *store, const char *id, struct bytes upload, struct error *err);
 
+/* Puts another file in the place of a stored job's. */
+bool frames_replace(struct store *store, struct entry *job, struct bytes upload, struct error *err);
+
 /* Gives a kept frame a second name in the incoming folder, which frames_sync makes durable. */
 bool frames_link(struct store *store, const char *id, const char *name);
 bool frames_sync(struct store *store, struct error *err);
@@ -38,6 +41,6 @@ int frames_open(const int frame_dirs[FRAME_DIR_COUNT], const char *id);
 /* 0 when it cannot be opened. */
 size_t frames_size(struct store *store, const char *id);
 
-/* Checked against its checksum. NULL on failure. */
+/* Checked against its checksum, unless that is empty. NULL on failure. */
 struct buffer *frames_read(struct store *store, const char *id, const char *checksum,
                            struct pool *pool, struct error *err);

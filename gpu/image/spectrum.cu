@@ -1,4 +1,4 @@
-/* The PSD: its window, its transform and its rings. */
+/* Transforms of images, and the PSD's window and rings. */
 #include "gpu/image/fft.cuh"
 #include "gpu/image/images.cuh"
 
@@ -105,4 +105,29 @@ void gpu_unfold(const workspace *ws, const spectrum *given, const patch *image)
     for_pixels(ws->lane, extent_of(image), [=] __device__(int row, int column) {
         patch_row(&to, row)[column] = unfolded(&spectrum, row, column);
     });
+}
+
+bool gpu_fourier(const workspace *ws, const patch *real, const patch *imaginary, struct error *err)
+{
+    extent size = extent_of(real);
+    Scratch<double2> memory(ws->lane);
+    if (!memory.take(window_size(real->window), err))
+        return false;
+    double2 *lines = memory;
+    float *reals = real->pixels, *imaginaries = imaginary->pixels;
+    for (int down = 0; down < 2; down++) {
+        extent turned = down ? extent{size.height, size.width} : size;
+        int apart = down ? 1 : size.width, step = down ? size.width : 1;
+        for_pixels(ws->lane, turned, [=] __device__(int line, int k) {
+            lines[line * turned.width + k] = {reals[line * apart + k * step],
+                                              imaginaries[line * apart + k * step]};
+        });
+        if (!fft_rows(ws->lane, turned, lines, false, err))
+            return false;
+        for_pixels(ws->lane, turned, [=] __device__(int line, int k) {
+            reals[line * apart + k * step] = float(lines[line * turned.width + k].x);
+            imaginaries[line * apart + k * step] = float(lines[line * turned.width + k].y);
+        });
+    }
+    return true;
 }

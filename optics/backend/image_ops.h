@@ -79,6 +79,10 @@ struct ring {
 
 enum { MEDIAN_MAX_SIDE = 63 };
 
+struct pixel_job; /* see pixel_passes.h */
+struct overlap;   /* and overlaps.h */
+struct overlap_sums;
+
 /* An operation that takes no `err` may return before it has run; a later one reports its
  * failure. */
 struct image_ops {
@@ -186,6 +190,17 @@ struct image_ops {
     /* The whole of it, on an image of its size, with zero at (width / 2, height / 2). */
     void (*unfold)(const struct workspace *ws, const struct spectrum *spectrum,
                    const struct patch *to);
+
+    /* The two-dimensional transform of a complex image, in place and with no scaling. */
+    bool (*fourier)(const struct workspace *ws, const struct patch *real,
+                    const struct patch *imaginary, struct error *err);
+
+    /* Makes one of the passes of enum pixel_pass. */
+    void (*each_pixel)(const struct workspace *ws, int pass, const struct pixel_job *job);
+
+    /* The pairs and their sums are in the host's memory. */
+    bool (*sum_overlaps)(const struct workspace *ws, const struct overlap *pairs, int count,
+                         bool with_slopes, struct overlap_sums *sums, struct error *err);
 };
 
 /* The operations' names, in the table's order. A back end declares its functions and fills its
@@ -194,7 +209,8 @@ struct image_ops {
 #define IMAGE_OPS(X) \
     X(alloc) X(free) X(free_all) X(wait) X(fetch) X(threshold_mask) X(mark_cliffs) X(copy) X(subtract) X(add) \
     X(fill) X(bin) X(project) X(reduce) X(smooth) X(median) X(log_histogram) X(histogram) X(shortest_interval) \
-    X(differentiate) X(search_windows) X(measure_depths) X(transform) X(sum_rings) X(unfold)
+    X(differentiate) X(search_windows) X(measure_depths) X(transform) X(sum_rings) X(unfold) \
+    X(fourier) X(each_pixel) X(sum_overlaps)
 /* clang-format on */
 #define IMAGE_OP_TYPE(name) __typeof__(*((struct image_ops *)NULL)->name)
 

@@ -134,6 +134,29 @@
       "Average one part in one place, with reject_sigma or more maps")                             \
     X(OUTLIERS_REJECTED, "outliers_rejected", 0, "An average left out whole maps",                 \
       "Look at average.rejected_ids")                                                              \
+    /* Tests of several maps, of windows and of conics */ \
+    X(MISALIGNED, "misaligned", ON_HEIGHTS, "The maps' outlines or fiducials do not quite coincide", \
+      "Check the zoom, the trim and flip, or align by something else") \
+    X(TERMS_MIXED, "terms_mixed", ON_HEIGHTS, \
+      "A rotation average cannot tell the part from the bench in some terms", \
+      "Give the maps reference, or accept this if the other is known to be good in those terms") \
+    X(GRADIENT_UNSEEN, "gradient_unseen", ON_COEFFICIENTS | ON_TILT, \
+      "A linear gradient of the index cannot be told from tilt", "Remove tilt, and limit what is left") \
+    X(REFERENCE_UNKNOWN, "reference_unknown", ON_SURFACE | ON_FORM | ON_SLOPE, \
+      "The reference's power and astigmatism grow in a stitch, and no overlap shows them", \
+      "Calibrate the reference, and measure the maps with reference") \
+    X(OVERLAPS_DISAGREE, "overlaps_disagree", ON_HEIGHTS, "Stitched maps differ where they overlap", \
+      "Check the places, the angles and pixel_mm, give refine=position, or measure that map again") \
+    X(OVERLAPS_NARROW, "overlaps_narrow", ON_HEIGHTS, "Stitched maps overlap too little to fix their tilts", \
+      "Let neighbours overlap by a third of their width or more") \
+    X(PLACES_UNREFINED, "places_unrefined", ON_HEIGHTS, \
+      "Some overlaps have too little relief to refine a map's place", \
+      "If the stage is good to a pixel, leave refine out") \
+    X(NO_CAVITY, "no_cavity", ON_TILT, "With no empty cavity taken off, a window's tilt is only alignment", \
+      "Measure the cavity, touch nothing, put the window in, and give the cavity as subtract") \
+    X(FOCUS_UNKNOWN, "focus_unknown", ON_POWER, \
+      "At the centre of curvature, power is where the mirror stood, and not its figure", \
+      "Give remove=piston,tilt,power, and measure the radius in another way") \
     /* Calibrations */                                                                             \
     X(CLOSURE_FAILED, "closure_failed", ON_HEIGHTS,                                                \
       "No set of flats explains the maps within the limit; as a reference it is refused unless "   \
@@ -168,7 +191,7 @@ enum warning_code { WARNING_CODES(X) WARNING_CODE_COUNT };
 #undef X
 
 /* Holds warning_bit(code) for each of its members. */
-typedef uint64_t warning_set;
+typedef __uint128_t warning_set;
 
 static inline warning_set warning_bit(enum warning_code code)
 {
@@ -180,17 +203,20 @@ enum bearing {
     ON_SURFACE = 1 << 0, /* `surface`, PVq and Sa */
     ON_RESIDUAL = 1 << 1,
     ON_COEFFICIENTS = 1 << 2,
-    ON_SAG = 1 << 3,    /* power and the ISO quantities, which `remove` does not affect */
-    ON_FIGURE = 1 << 4, /* PVr and Strehl */
+    ON_IRREGULARITY = 1 << 3, /* the ISO quantities that have no power in them */
+    ON_FIGURE = 1 << 4,       /* PVr, Strehl and the PSF */
     ON_SEIDEL = 1 << 5,
     ON_SLOPE = 1 << 6,
     ON_SUBAPERTURE = 1 << 7,
     ON_BANDS = 1 << 8,
-    ON_APERTURE = 1 << 9, /* its size and its coverage */
+    ON_POWER = 1 << 9,
+    ON_TILT = 1 << 10,     /* a window's parallelism */
+    ON_APERTURE = 1 << 11, /* its size and its coverage */
 
-    ON_SIGN = 1 << 10, /* any limit that negated heights could meet otherwise */
+    ON_SIGN = 1 << 12, /* any limit that negated heights could meet otherwise */
     ON_FIT = ON_RESIDUAL | ON_COEFFICIENTS,
-    ON_FORM = ON_COEFFICIENTS | ON_SAG | ON_FIGURE | ON_SEIDEL,
+    ON_SAG = ON_POWER | ON_IRREGULARITY, /* which `remove` does not affect */
+    ON_FORM = ON_COEFFICIENTS | ON_SAG | ON_FIGURE | ON_SEIDEL | ON_TILT,
     ON_HEIGHTS = ON_APERTURE - 1,
     ON_ALL = ON_HEIGHTS | ON_APERTURE,
 };

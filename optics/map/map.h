@@ -26,7 +26,8 @@ struct map_history {
     bool inverted, bottom_first;
     bool derived; /* flatd made it from other maps, and the rest is of those */
     bool referenced, subtracted, thresholded;
-    bool reweighted; /* it holds the bench's error turned, or other than once */
+    bool reweighted;  /* it holds the bench's error turned, or other than once */
+    bool less_cavity; /* it is one plain map less another */
     int trim;
     double clear_aperture,
         clear_rectangle; /* the shares of the diameter, or each side, that were kept */

@@ -38,6 +38,12 @@ SHARED_INLINE float *patch_row(const struct patch *patch, int row)
     return patch->pixels + (size_t)row * patch->window.width;
 }
 
+/* In its own columns and rows. */
+static inline struct place window_middle(struct window window)
+{
+    return (struct place){(window.width - 1) / 2.0, (window.height - 1) / 2.0};
+}
+
 /* A circle on the camera, in a window's own columns and rows. */
 static inline struct circle circle_within(struct circle circle, struct window window)
 {

@@ -162,6 +162,13 @@ SHARED_INLINE struct place projection_apply(const struct projection *map, double
                           (map->m[1][0] * column + (map->m[1][1] * row + map->m[1][2])) * scale};
 }
 
+/* The same, for one with no perspective. */
+SHARED_INLINE struct place affine_place(const struct projection *map, double column, double row)
+{
+    return (struct place){map->m[0][0] * column + (map->m[0][1] * row + map->m[0][2]),
+                          map->m[1][0] * column + (map->m[1][1] * row + map->m[1][2])};
+}
+
 /* NaN unless every pixel that has a share in it has data. */
 SHARED_INLINE float image_between(struct image source, struct place at)
 {

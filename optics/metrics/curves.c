@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static struct curve *curve_new(struct curve shape, struct error *err)
+struct curve *curve_new(struct curve shape, struct error *err)
 {
     struct curve *curve = alloc_zeroed(sizeof *curve + sizeof *curve->rows * shape.row_count, err);
     if (curve)

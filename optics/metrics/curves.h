@@ -16,6 +16,9 @@ struct curve {
 
 /* Each is NULL on failure. Release with free(). */
 
+/* With these columns, and so many rows of zeros. */
+struct curve *curve_new(struct curve shape, struct error *err);
+
 /* At even steps of a pixel or a little less, from one place to another, both included. */
 struct curve *curve_profile(const struct workspace *ws, const struct frame *map, struct place from,
                             struct place to, double pixel_mm, double aspect, struct error *err);

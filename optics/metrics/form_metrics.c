@@ -108,6 +108,16 @@ static double at_unit_peak_nm(const struct form_metrics *form, const double *coe
            zernike_scale(form->plan->list.terms[term], NORMALIZATION_PEAK);
 }
 
+bool form_tilt(struct form_metrics *form, double tilt_nm[2], struct error *err)
+{
+    double coeffs[ALL_TERMS];
+    if (!solve(form, &form->warm->plane, "parallelism", form->passes.right_side, coeffs, err))
+        return false;
+    for (int axis = 0; axis < 2; axis++)
+        tilt_nm[axis] = at_unit_peak_nm(form, coeffs, 1 + axis);
+    return true;
+}
+
 bool form_power(struct form_metrics *form, double *power_nm, struct error *err)
 {
     double coeffs[ALL_TERMS];

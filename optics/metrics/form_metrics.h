@@ -35,6 +35,8 @@ struct form_metrics {
 
 bool form_open(struct form_metrics *form, const struct analysis *analysis, struct error *err);
 
+/* The rise of the best plane over one radius, along x and y. */
+bool form_tilt(struct form_metrics *form, double tilt_nm[2], struct error *err);
 bool form_power(struct form_metrics *form, double *power_nm, struct error *err);
 bool form_pvr(struct form_metrics *form, double *fitted_pv_nm, double *residual_rms_nm,
               struct error *err);

@@ -4,6 +4,7 @@
 #include "optics/metrics/test_fields.h"
 #include "optics/metrics/texture.h"
 
+#include "optics/metrics/diffraction.h"
 #include <stdlib.h>
 
 /* What several metrics need is made once, by the first of them. */
@@ -151,6 +152,36 @@ static bool measure_psd(struct measuring *job, struct error *err)
            psd_bands(job->analysis, &job->form, &job->spec->bands_mm, job->values, err);
 }
 
+/* A window deviates the beam by its tilt in one pass, which is half of the cavity's optical path.
+ */
+static bool measure_parallelism(struct measuring *job, struct error *err)
+{
+    const struct analysis *analysis = job->analysis;
+    const struct meaning *meaning = &analysis->part->map.meaning;
+    double tilt_nm[2];
+    if (!need_form(job, err) || !form_tilt(&job->form, tilt_nm, err))
+        return false;
+    double radians = 1e-6 * hypot(tilt_nm[0], tilt_nm[1]) /
+                     (analysis->fit->circle.radius * analysis->grid->pixel_mm) /
+                     (2 * meaning_wedge(meaning));
+    job->values->parallelism.deviation_arcsec = radians * 180 * 3600 / M_PI;
+    job->values->parallelism.angle_arcsec =
+        job->values->parallelism.deviation_arcsec / (job->spec->index - 1);
+    job->values->parallelism.azimuth_deg = atan2(tilt_nm[1], tilt_nm[0]) * 180 / M_PI;
+    if (!job->spec->has_cavity)
+        warning_add(analysis->warnings, WARN_NO_CAVITY,
+                    "no empty cavity was subtracted, so the tilt holds the bench's alignment");
+    if (isnan(meaning->wedge))
+        warning_add_on(analysis->warnings, WARN_WEDGE_ASSUMED, ON_TILT,
+                       "the wavefront was taken to be of one pass through the window");
+    return true;
+}
+
+static bool measure_psf(struct measuring *job, struct error *err)
+{
+    return diffraction_values(job->analysis, job->spec->light, &job->values->psf, err);
+}
+
 const struct metric_info metric_table[] = {
     [METRIC_PVR] = {"pvr", false, measure_pvr},
     [METRIC_PVQ] = {"pvq", false, measure_pvq},
@@ -162,17 +193,31 @@ const struct metric_info metric_table[] = {
     [METRIC_SLOPE] = {"slope", true, measure_slope},
     [METRIC_SUBAPERTURE] = {"subaperture", true, measure_subaperture},
     [METRIC_PSD] = {"psd", true, measure_psd},
+    [METRIC_PARALLELISM] = {"parallelism", true, measure_parallelism},
+    [METRIC_PSF] = {"psf", false, measure_psf},
     [METRIC_ALL] = {"all", false, NULL},
 };
+
+bool require_light(struct light light, const char *what, struct error *err)
+{
+    return !isnan(light.wavelength_nm) ||
+           error_set(err, ERR_BAD_OPTION,
+                     "%s needs a wavelength, which the frame does not give; add "
+                     "use_wavelength_nm for the light in which the part will work",
+                     what);
+}
 
 static bool check_one(const struct metric_spec *spec, enum metric metric, double pixel_mm,
                       struct error *err)
 {
     const struct metric_info *info = &metric_table[metric];
-    if (metric == METRIC_STREHL && isnan(spec->light.wavelength_nm))
+    if (((metric == METRIC_STREHL || metric == METRIC_PSF) &&
+         !require_light(spec->light, info->name, err)) ||
+        (metric == METRIC_PSF && !require_grid(spec->cloud, info->name, err)))
+        return false;
+    if (metric == METRIC_PARALLELISM && isnan(spec->index))
         return error_set(err, ERR_BAD_OPTION,
-                         "strehl needs a wavelength, which the frame does not give; add "
-                         "use_wavelength_nm for the light in which the part will work");
+                         "parallelism needs the glass's refractive index; add index");
     return !info->needs_pixel_mm || (require_grid(spec->cloud, info->name, err) &&
                                      require_pixel_mm(pixel_mm, info->name, err));
 }

@@ -15,6 +15,8 @@ enum metric {
     METRIC_SLOPE,
     METRIC_SUBAPERTURE,
     METRIC_PSD,
+    METRIC_PARALLELISM, /* from here on they are tests of their own, and no part of `all` */
+    METRIC_PSF,
     METRIC_ALL, /* each that the frame allows */
 };
 
@@ -37,6 +39,8 @@ struct metric_spec {
     struct numbers bands_mm; /* pairs of periods, the shorter first; or none for the widest band */
     double window_mm;        /* or 0 for a quarter of the part */
     struct light light;
+    double index;    /* of a window's glass, or NaN */
+    bool has_cavity; /* the empty cavity has been taken off */
     struct cloud cloud;
     double field_mm;    /* the diameter of a callout's test fields, or 0 */
     unsigned of_fields; /* the set of metrics that it limits on them */
@@ -64,6 +68,13 @@ struct metric_values {
         double rms_nm, cx, cy, width_px, height_px, coverage;
         double reach; /* see texture.h */
     } subaperture;
+    struct {
+        double deviation_arcsec, angle_arcsec, azimuth_deg;
+    } parallelism;
+    struct psf_values {
+        double strehl;
+        double radius50_lambda_d, radius80_lambda_d, radius50_urad, radius80_urad;
+    } psf;
     enum taper_shape taper;
     int band_count;
     struct band {
@@ -83,8 +94,11 @@ extern const struct metric_info metric_table[METRIC_ALL + 1];
 
 static inline bool metric_wanted(const struct metric_spec *spec, enum metric metric)
 {
-    return spec->named & (1U << metric | 1U << METRIC_ALL);
+    return spec->named & (1U << metric | (unsigned)(metric < METRIC_PARALLELISM) << METRIC_ALL);
 }
+
+/* Fills *err, and returns false, if the light's wavelength is unknown. `what` needs it. */
+bool require_light(struct light light, const char *what, struct error *err);
 
 /* What can be refused before the frame is decoded. */
 bool metrics_check(const struct metric_spec *spec, double pixel_mm, struct error *err);

@@ -50,6 +50,13 @@ struct fringes {
     struct fringe_model recorded; /* if a stored result gives it */
 };
 
+enum { PARTS_EACH = -1, MOST_PARTS_IN_FRAME = 100 };
+
+/* A concave mirror, tested at its centre of curvature. */
+struct conic {
+    double constant, radius_mm;
+};
+
 struct recipe {
     struct fit_spec fit;
     bool screens;        /* look for padding, wrapped phase and whole fringes */
@@ -57,7 +64,12 @@ struct recipe {
 
     struct fringes fringes;
     bool wrapped; /* the heights are known only to whole fringes */
+    int parts;    /* 0, PARTS_EACH, or the one to measure, counted from 1 */
+    int each_at;  /* with PARTS_EACH, the one whose turn it is, counted from 0 */
     struct correction corrections[CORRECTION_KINDS];
+    double incidence_deg;
+    int reflections;
+    struct conic conic;
     struct numbers threshold_nm; /* the lowest and the highest height */
     struct reshaping reshaping;
     struct numbers rectangle_mm; /* the width and height of a clear rectangle */
@@ -78,4 +90,15 @@ static inline bool cutoff_given(struct cutoff cutoff)
 static inline bool has_fringes(const struct recipe *recipe)
 {
     return recipe->fringes.kind > INTERFEROGRAM_NONE;
+}
+
+static inline bool is_oblique(const struct recipe *recipe)
+{
+    return recipe->incidence_deg > 0 || recipe->reflections > 0;
+}
+
+/* Of the part to measure, counted from 1. */
+static inline int part_number(const struct recipe *recipe)
+{
+    return recipe->parts == PARTS_EACH ? recipe->each_at + 1 : recipe->parts;
 }

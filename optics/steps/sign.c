@@ -47,7 +47,8 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
     } else if (!recipe->fringes.recorded.is_found && !phase->sign_is_known) {
         /* A correction added where it should be taken off changes every height. */
         warning_add_on(&report->warnings, WARN_SIGN_UNKNOWN,
-                       step_subtract.given(recipe) ? ON_HEIGHTS : ON_SIGN,
+                       step_subtract.given(recipe) || step_conic.given(recipe) ? ON_HEIGHTS
+                                                                               : ON_SIGN,
                        "%s, so a bump may be a dip",
                        recipe->fringes.kind == INTERFEROGRAM_SINGLE
                            ? "a single frame has no sign"

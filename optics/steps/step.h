@@ -5,25 +5,29 @@
 #include "optics/phase/join.h"
 #include "optics/steps/recipe.h"
 
-/* Every step, in the order in which they run. Each is defined as step_NAME in a file of its own. */
+/* Every step, in the order in which they run. Each is defined as step_NAME in this folder. */
 /* clang-format off */
 #define STEPS(X) \
-    X(demodulate) X(single_frame) X(unwrap) X(sign) X(subtract) X(threshold) X(reshape) X(aperture) X(clip) X(fill) X(filter) X(rescale)
+    X(stretch) X(demodulate) X(single_frame) X(part) X(unwrap) X(sign) X(subtract) X(threshold) X(reshape) X(aperture) \
+    X(incidence) X(conic) X(clip) X(fill) X(filter) X(rescale)
 /* clang-format on */
 
 /* The pipeline has work of its own between these; see optics/pipeline.c. */
 enum stage {
-    STAGE_PHASE,      /* makes heights of phase */
+    STAGE_PHASE,      /* makes one part's heights of what the camera saw */
     STAGE_CORRECTION, /* takes errors off the heights, on the camera's grid */
     STAGE_APERTURE,   /* chooses the pixels and their circle */
-    STAGE_OUTLIERS,   /* drops pixels by the fit, once the frame has been screened */
-    STAGE_HEIGHTS,    /* works on the pixels that are left; the only stage that never runs twice */
+    STAGE_FIGURE, /* once the frame has been screened, makes the part's own error of what the bench
+                     saw */
+    STAGE_OUTLIERS, /* drops pixels by the fit */
+    STAGE_HEIGHTS,  /* works on the pixels that are left; the only stage that never runs twice */
 };
 
 enum step_flags {
     STEP_NEEDS_GRID = 1, /* it cannot work on scattered points */
     STEP_CONDITIONS = 2, /* the result then has a `conditioning` block */
     STEP_ALTERS = 4,     /* afterwards, a pixel no longer says what one pixel of the camera saw */
+    STEP_CONVERTS = 8,   /* afterwards, the heights are no longer those that the bench saw */
 };
 
 enum { MOST_COUNTS = 16 };
@@ -42,7 +46,9 @@ struct report {
         struct fringe_quality quality;
         bool sign_is_known; /* from the steps that were given */
     } phase;
-    double level; /* the pixel value that the pipeline took off as a pedestal */
+    int parts;      /* in the frame, if they were counted */
+    double null_nm; /* the leading spherical term of a conic's departure, at unit peak */
+    double level;   /* the pixel value that the pipeline took off as a pedestal */
 
     /* What the part lost on the way. Its spec borrows these. */
     struct bitmask *uncovered;

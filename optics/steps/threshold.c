@@ -20,7 +20,7 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
     free(kept);
     if (before == 0) /* the fit refuses an empty frame */
         return ok;
-    out->valid_pixels = before;
+    out->valid_pixels = in->valid_pixels ? in->valid_pixels : before;
     report_count(report, step_threshold.count, before - after, 0);
     report_share(report, step_threshold.name, (double)after / (double)before);
     return after > 0 ||

@@ -125,6 +125,9 @@ static bool read_notes(struct header *header, struct error *err)
     derivation->history = maps.history;
     derivation->history.derived = true;
     read_scatter(notes, &derivation->scatter);
+    json_t *summary = json_object_get(notes, "summary");
+    derivation->thickness_mm = json_number_value(json_object_get(summary, "thickness_mm"));
+    derivation->differ_by_design = json_object_get(summary, "mixed_orders") != NULL;
     header->wedge = maps.meaning.wedge;
     header->is_wavefront = maps.meaning.of_wavefront;
     header->zero = json_number_value(json_object_get(notes, "level_nm"));

@@ -73,6 +73,28 @@ static uint8_t *csv_write(const struct export_map *map, uint8_t *out, struct err
     return out;
 }
 
+/* Only the pixels that have data, from the circle's centre, with y up. */
+static uint8_t *xyz_write(const struct export_map *map, uint8_t *out, struct error *err)
+{
+    double values[FRAME_MAX_SIDE], pitch[2];
+    grid_pitch_mm(&map->grid, pitch);
+    if (!require_pixel_mm(pitch[0], "format=xyz", err))
+        return NULL;
+    out = (uint8_t *)stpcpy((char *)out, "# x_mm y_mm z_nm\r\n");
+    for (int row = 0; row < map->samples.height; row++) {
+        export_row(map, row, values);
+        for (int i = 0; i < map->samples.width; i++) {
+            if (isnan(values[i]))
+                continue;
+            out +=
+                snprintf((char *)out, 2 * LONGEST_NUMBER, "%.9g %.9g ",
+                         (i - map->centre.column) * pitch[0], (map->centre.row - row) * pitch[1]);
+            out = mempcpy(export_number(map, values[i], out), "\r\n", 2);
+        }
+    }
+    return out;
+}
+
 const struct exporter exporters[] = {
     {"npy", "npy", "application/x-npy", 0, NULL, false},
     {"csv", "csv", "text/csv", LONGEST_NUMBER + 1, csv_write, false},
@@ -81,5 +103,7 @@ const struct exporter exporters[] = {
     {"zemax-sag", "dat", "text/plain", LONGEST_NUMBER + sizeof " 0 0 0 0\r\n", zemax_write, true},
     {"codev-int", "int", "text/plain", sizeof " -32768\r\n", codev_write, true},
     {"x3p", "x3p", "application/zip", sizeof(double), x3p_write, true},
+    {"xyz", "xyz", "text/plain", 2 * sizeof "-1.23456789e-100" + LONGEST_NUMBER + 2, xyz_write,
+     true},
     {"png", "png", "image/png", 0, NULL, false},
 };

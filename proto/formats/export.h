@@ -12,6 +12,7 @@ struct export_map {
     double wavelength_nm; /* NaN when it is unknown */
     enum map_view view;
     bool is_wavefront;
+    struct place centre; /* of the part's circle */
 };
 
 struct exporter {
@@ -23,7 +24,7 @@ struct exporter {
     bool only_heights; /* programs that read it would take any map for a surface */
 };
 
-enum { EXPORT_NPY, EXPORT_PNG = 7, EXPORT_COUNT, EXPORT_SLACK = 8192 };
+enum { EXPORT_NPY, EXPORT_PNG = 8, EXPORT_COUNT, EXPORT_SLACK = 8192 };
 
 /*
  * The first is .npy, in which maps are drawn, and the last is PNG, which proto/picture writes.

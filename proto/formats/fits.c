@@ -41,13 +41,13 @@ static void write_cards(const struct export_map *map, uint8_t *out)
                "what was measured");
     out = number_card(out, "CDELT1", pitch, "pitch of the columns");
     out = number_card(out, "CDELT2", pitch * grid->aspect, "pitch of the rows");
+    const char *axes = views[map->view].axes;
+    snprintf(unit, sizeof unit, "'%-8s'", axes ? axes : "mm");
     for (int axis = 0; sized && axis < 2; axis++)
-        out = card(out, axis ? "CUNIT2" : "CUNIT1",
-                   map->view == VIEW_PSD ? "'mm-1    '" : "'mm      '", "");
-    if (map->view == VIEW_PSD) {
-        int left = map->samples.width / 2, above = map->samples.height / 2;
-        out = number_card(out, "CRPIX1", left + 1, "zero frequency");
-        out = number_card(out, "CRPIX2", map->samples.height - above, "zero frequency");
+        out = card(out, axis ? "CUNIT2" : "CUNIT1", unit, "");
+    if (axes) {
+        out = number_card(out, "CRPIX1", map->centre.column + 1, "zero");
+        out = number_card(out, "CRPIX2", map->samples.height - map->centre.row, "zero");
     }
     if (!isnan(map->wavelength_nm))
         out = number_card(out, "WAVE_NM", map->wavelength_nm, "the interferometer's wavelength");

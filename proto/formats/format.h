@@ -49,6 +49,7 @@ struct header {
     bool is_wavefront;      /* it says that its heights are not of a surface */
     double wavelength_nm, wedge, pixel_mm, pixel_aspect;
     double obliquity; /* a further factor on the wedge, which `unit` holds too; or 0 */
+    double radius_mm; /* of a mirror's curvature, or 0 */
     struct date measured_at;
 
     /* The unit circle of its own program, in pixels from the top left. The radius is 0 for none. */
@@ -75,6 +76,8 @@ struct header {
         struct bytes notes, deviations;
         struct map_history history;
         struct scatter scatter;
+        double thickness_mm;   /* of a blank whose index it maps, or 0 */
+        bool differ_by_design; /* an average's maps were turned */
     } derivation;
 };
 

@@ -8,7 +8,7 @@ json_t *map_history_json(const struct map *map)
     const struct map_history *history = &map->history;
     const struct circle *whole = &history->whole;
     /* clang-format off */
-    return json_pack("{ss ss so sb ss sb sb sb si sf sf s[fff] so*}",
+    return json_pack("{ss ss so sb ss sb sb sb si sf sf s[fff] so* so*}",
         "format", history->format,
         "quantity", map->meaning.of_wavefront ? "wavefront" : "surface",
         "wedge", json_finite(map->meaning.wedge),
@@ -21,7 +21,8 @@ json_t *map_history_json(const struct map *map)
         "clear_aperture", history->clear_aperture,
         "clear_rectangle", history->clear_rectangle,
         "circle", whole->cx, whole->cy, whole->radius,
-        "reweighted", history->reweighted ? json_true() : NULL);
+        "reweighted", history->reweighted ? json_true() : NULL,
+        "less_cavity", history->less_cavity ? json_true() : NULL);
     /* clang-format on */
 }
 
@@ -46,6 +47,7 @@ void map_history_read(json_t *object, struct map *map)
     history->subtracted = json_is_true(json_object_get(object, "subtracted"));
     history->thresholded = json_is_true(json_object_get(object, "thresholded"));
     history->reweighted = json_is_true(json_object_get(object, "reweighted"));
+    history->less_cavity = json_is_true(json_object_get(object, "less_cavity"));
     history->trim = (int)fmin(fmax(trim, 0), FRAME_MAX_SIDE);
     history->clear_aperture = clear > 0 && clear < 1 ? clear : 1;
     double share = json_number_value(json_object_get(object, "clear_rectangle"));

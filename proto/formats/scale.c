@@ -86,7 +86,7 @@ static bool resolve_wedge(struct input *input, struct unit_info unit, struct war
     struct input_options *options = &input->in_force;
     bool of_wavefront = options->quantity == QUANTITY_WAVEFRONT;
     /* Nothing else can say how often the light passed through the part. */
-    bool given_for_fringe = options->wrapped && !isnan(options->wedge);
+    bool given_for_fringe = options->counts_fringes && !isnan(options->wedge);
     if (!unit.times_wedge && ((of_wavefront && options->corrected) || given_for_fringe) &&
         isnan(header->wedge)) {
         input->wedge = options->wedge;

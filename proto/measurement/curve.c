@@ -30,7 +30,7 @@ static void print_csv(const struct curve *curve, const struct view_info *view, F
             const struct curve_column *heading = &curve->columns[column];
             if (row >= 0)
                 print_number(curve->rows[row][column], "", out);
-            else if (heading->in_map_unit)
+            else if (heading->in_map_unit && *view->unit)
                 fprintf(out, "%s (%s)", heading->name, view->unit);
             else
                 fputs(heading->name, out);

@@ -27,6 +27,8 @@ static const char *const signs[] = {
     SIGNS("coma-x"), SIGNS("coma-y"),        SIGNS("spherical")};
 static const char *const islands[] = {"all", "largest", "auto"};
 const char *const flip_names[] = {"left-right", "top-bottom"};
+const char *const alignment_names[] = {"camera", "outline", "fiducials"};
+const char *const refinement_names[] = {"none", "position"};
 static const char *const filters[] = {"gaussian", "box", "median"};
 static const char *const borders[] = {"renormalize", "trim"};
 static const char *const stencils[] = {"central", "sobel", "scharr"};
@@ -119,6 +121,8 @@ static const struct option_def measure_rows[] = {
      .help = "A pixel of a stack or a mosaic has data if its modulation is this share of the pupil's median; 0.35 unless given"},
     {"wrapped", &option_boolean, AT(recipe.wrapped), "false", .step = &step_unwrap,
      .help = "The map is wrapped phase, in any unit, and is to be unwrapped"},
+    {"parts", &option_parts, AT(recipe.parts), NULL, .min = 1, .max = MOST_PARTS_IN_FRAME, .step = &step_part,
+     .help = "Measure each separate part in the frame by itself, or only the one with this number in reading order"},
     {"reference", &option_text, AT(reference), NULL, .max = RESOURCE_NAME_MAX + 1 + FLAT_NAME_MAX, .step = &step_subtract,
      .help = "NAME/FLAT: the calibrated flat that served as the reference, whose error is subtracted"},
     {"reference_circle", &option_circle, AT(reference_circle), NULL,
@@ -157,6 +161,14 @@ static const struct option_def measure_rows[] = {
      .help = "The same, as the drawing's clear diameter"},
     {"obscuration", &option_number, AT(recipe.fit.plan.pupil.obscuration), "0", .min = 0, .max = 0.999, .step = &step_aperture,
      .help = "A central disc to leave out, as a fraction of the unscaled radius"},
+    {"incidence_deg", &option_amount, AT(recipe.incidence_deg), NULL, .min = 0, .max = 89, .step = &step_incidence,
+     .help = "The angle between the beam and a flat's normal, about the y axis"},
+    {"reflections", &option_count, AT(recipe.reflections), NULL, .min = 1, .max = 2, .step = &step_incidence,
+     .help = "How often the beam meets that flat; 1 unless given, and 2 in a skip-flat test"},
+    {"conic", &option_amount, AT(recipe.conic.constant), NULL, .min = -1000, .max = 1000, .step = &step_conic,
+     .help = "The conic constant of a concave mirror at its centre of curvature, whose departure is taken off; -1 for a paraboloid"},
+    {"radius_mm", &option_amount, AT(recipe.conic.radius_mm), NULL, .min = 1e-3, .max = 1e9,
+     .help = "That mirror's radius of curvature at the vertex; the file's own unless given"},
     {"clip_sigma", &option_amount, AT(recipe.clip_sigma), NULL, .min = 2, .max = 1000, .step = &step_clip,
      .help = "Pixels whose residual is more than so many times its RMS become no data"},
     {"fill_px", &option_count, AT(recipe.fill_px), NULL, .min = 1, .max = 1000000, .step = &step_fill,
@@ -196,7 +208,9 @@ static const struct option_def measure_rows[] = {
     {"metrics", &option_flags, AT(metrics.named), NULL, KEYWORDS_IN(metric_table),
      .help = "Figures beyond PV and RMS"},
     {"use_wavelength_nm", &option_number, AT(use_wavelength_nm), NULL, .min = 1e-3, .max = 1e7,
-     .help = "The light in which the part will work, for strehl; the instrument's unless given"},
+     .help = "The light in which the part will work, for strehl and psf; the instrument's unless given"},
+    {"index", &option_number, AT(metrics.index), NULL, .min = LEAST_INDEX, .max = MOST_INDEX,
+     .help = "A window's refractive index at the instrument's wavelength, for parallelism"},
     {"pvq_percent", &option_number, AT(metrics.pvq_percent), NULL, .min = 50, .max = 100,
      .help = "The share of the pixels that pvq holds; 99.8 unless given"},
     {"slope_stencil", &option_keyword, AT(metrics.stencil), NULL, KEYWORDS(stencils),
@@ -388,7 +402,7 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
                          "or the second to none");
     plan->pupil.doubts_outline = true;
     options->input.corrected = *options->reference || *options->subtract;
-    options->input.wrapped = options->recipe.wrapped;
+    options->input.counts_fringes = options->recipe.wrapped || is_oblique(&options->recipe);
     if (options->draft && (options->keep == KEEP_FRAME || *options->key))
         return error_set(err, ERR_BAD_OPTION,
                          "a draft is not kept, so it cannot go with keep=frame or a key");
@@ -470,8 +484,12 @@ bool measure_options_check_frame(const struct measure_options *options, struct g
         {!isnan(options->callout_wavelength_nm) && !*options->callout,
          "callout_wavelength_nm needs callout"},
         {options->zernike_terms > 0 && !stored, "zernike_terms needs a stored basis; use terms"},
-        {!isnan(options->use_wavelength_nm) && !metric_wanted(metrics, METRIC_STREHL),
-         "use_wavelength_nm needs metrics=strehl"},
+        {!isnan(options->use_wavelength_nm) && !metric_wanted(metrics, METRIC_STREHL) &&
+             !metric_wanted(metrics, METRIC_PSF),
+         "use_wavelength_nm needs metrics=strehl or psf"},
+        {!isnan(metrics->index) && !metric_wanted(metrics, METRIC_PARALLELISM),
+         "index needs metrics=parallelism"},
+        {recipe->conic.radius_mm > 0 && !step_conic.given(recipe), "radius_mm needs conic"},
     };
     for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
         if (qualifiers[i].idle)
@@ -493,10 +511,16 @@ bool measure_options_check_frame(const struct measure_options *options, struct g
             warnings, WARN_FORM_FILTERED,
             "the coefficients, power, iso, seidel, pvr and strehl are of what the high-pass "
             "leaves, and not of the part's form");
-    for (int i = 0; i < options->limits.count; i++)
-        if (options->limits.items[i].named == named_value_at(METRICS_PATH "radius_m") &&
+    for (int i = 0; i < options->limits.count; i++) {
+        const struct named_value *named = options->limits.items[i].named;
+        if (named == named_value_at(METRICS_PATH "radius_m") &&
             !require_pixel_mm(pixel_mm, "a limit on radius_m", err))
             return false;
+        if (named->group & ON_POWER && step_conic.given(recipe) &&
+            !warning_raised(warnings, WARN_FOCUS_UNKNOWN))
+            warning_add(warnings, WARN_FOCUS_UNKNOWN,
+                        "%s follows the mirror's distance from the interferometer", named->path);
+    }
     return check_callout_quantity(options, err) && recipe_check(recipe, pixel_mm, err) &&
            metrics_check(metrics, pixel_mm, err);
 }

@@ -7,6 +7,8 @@
 
 enum { LABEL_MAX = 255, RESOURCE_NAME_MAX = 63, FLAT_NAME_MAX = 31 };
 enum { NODE_MAX = 63, ID_SIZE = NODE_MAX + 16 };
+#define LEAST_INDEX 1.01
+#define MOST_INDEX 10
 enum keep { KEEP_AUTO, KEEP_RESULT, KEEP_FRAME, KEEP_NONE };
 
 /* The option of each correction. */
@@ -44,6 +46,8 @@ extern const char *const precision_names[3];
 extern const char *const normalization_names[2];
 extern const char *const quantity_names[2];
 extern const char *const flip_names[2];
+extern const char *const alignment_names[3];  /* enum alignment */
+extern const char *const refinement_names[2]; /* of a stitch */
 
 /* Whether the option `basis` takes this for a built-in one. */
 bool basis_is_built_in(const char *name);

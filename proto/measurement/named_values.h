@@ -8,13 +8,16 @@
 struct measured {
     struct fit_result fit;
     struct metric_values metrics;
+    struct {
+        double pv_ppm, rms_ppm; /* NaN unless the map is of a blank's index */
+    } homogeneity;
 };
 
 #define METRICS_PATH "metrics."
 
 struct named_value {
     const char *path; /* "[]" stands for a position in a list */
-    int metric;       /* that gives it, or METRIC_ALL if every result has it */
+    int metric;       /* that gives it, or METRIC_ALL if it needs none */
     enum bearing group;
     size_t offset, stride;
     bool has_sign; /* so a tolerance on it needs two sides */

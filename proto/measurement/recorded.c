@@ -25,6 +25,8 @@ static void read_found(json_t *result, struct measure_options *options)
     json_unpack(outline, "{s[ii]}", "mask_at_px", &pupil->mask_shift.columns,
                 &pupil->mask_shift.rows);
     pupil->shares_after_trim = !outline;
+    options->recipe.each_at =
+        max_int((int)json_integer_value(json_object_get(result, "worst_part")) - 1, 0);
     phase_read_model(json_object_get(result, "phase"), &options->recipe.fringes.recorded);
     for (int kind = 0; kind < CORRECTION_KINDS; kind++) {
         json_t *scale = json_object_get(scales, correction_names[kind]);

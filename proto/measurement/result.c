@@ -199,41 +199,66 @@ static json_t *common_json(const char *status, const struct measure_options *opt
         "options", options_to_json(&measure_option_table, options));
 }
 
-char *result_body(const struct result *result, const struct provenance *provenance, const char *checksum)
+/* What each part in a frame has of its own. */
+static json_t *figures_json(const struct result *result)
 {
+    const struct measure_options *options = &result->options;
     const struct fit_result *fit = &result->found.fit;
-    struct measure_options in_force = result->options;
-    in_force.input = result->input.in_force;
-    json_t *figures = json_pack("{ss so so so so so s{so so} so so so}",
-        "version", FLATD_VERSION,
-        "input", input_json(result, checksum),
+    json_t *figures = json_pack("{so so so so s{so so} so so}",
         "outline", outline_json(result),
         "aperture", aperture_json(result),
-        "fit", fit_json(&in_force, fit),
-        "surface", surface_json(in_force.recipe.fit.plan.remove, &fit->surface),
+        "fit", fit_json(options, fit),
+        "surface", surface_json(options->recipe.fit.plan.remove, &fit->surface),
         "residual",
             "pv_nm", json_finite(fit->residual.pv_nm),
             "rms_nm", json_finite(fit->residual.rms_nm),
         "metrics", metrics_json(&result->found),
-        "warnings", warnings_to_json(&result->warnings, acceptable(in_force.accept)),
-        "timing", timing_json(result));
-    if (*in_force.reference || *in_force.subtract)
-        figures = json_merge(figures, corrections_json(result));
-    if (step_unwrap.given(&in_force.recipe))
-        figures = json_merge(figures, json_pack("{so}", "phase", phase_json(&result->report.phase)));
-    if (recipe_step_with(&in_force.recipe, STEP_CONDITIONS))
-        figures = json_merge(figures, json_pack("{so}", "conditioning", conditioning_json(&result->part.map, &result->report)));
-    if (result->verdict.outcome != VERDICT_NONE)
-        figures = json_merge(figures, json_pack("{so}", "verdict", verdict_json(&in_force.limits,
-            &result->found, &result->verdict, *in_force.callout ? in_force.callout_wavelength_nm : NAN)));
-    json_t *body = json_merge(common_json("done", &in_force, provenance), figures);
+        "warnings", warnings_to_json(&result->warnings, acceptable(options->accept)));
+    if (step_conic.given(&options->recipe))
+        figures = json_merge(figures, json_pack("{s{so}}", "null", "spherical_nm", json_finite(result->report.null_nm)));
+    if (!isnan(result->found.homogeneity.pv_ppm))
+        figures = json_merge(figures, json_pack("{s{so so}}", "homogeneity",
+            "pv_ppm", json_finite(result->found.homogeneity.pv_ppm),
+            "rms_ppm", json_finite(result->found.homogeneity.rms_ppm)));
+    return result->verdict.outcome == VERDICT_NONE ? figures : json_merge(figures, json_pack("{so}", "verdict",
+        verdict_json(&options->limits, &result->found, &result->verdict, *options->callout ? options->callout_wavelength_nm : NAN)));
+}
+
+json_t *result_part_json(const struct result *result)
+{
+    return json_merge(json_pack("{si}", "number", part_number(&result->options.recipe)), figures_json(result));
+}
+
+/* A derived map can be uploaded, so its summary must not pass for another part of the result. */
+static json_t *with_summary(json_t *body, const struct result *result)
+{
     const struct header *header = &result->input.header;
     const char *kind = header->derivation.kind;
-    /* A derived map can be uploaded, so its summary must not pass for another part of the result. */
-    if (*kind && !json_object_get(body, kind) &&
-        !slice_among(slice_of(kind), "id seq frame error verdict phase conditioning correction_scales"))
-        body = json_merge(body, json_pack("{so}", kind, derived_summary(header, in_force.recipe.fit.plan.remove)));
-    return json_finish(body);
+    json_t *own = json_object_get(body, kind);
+    if (!*kind || (own && strcmp(kind, "homogeneity") != 0) ||
+        slice_among(slice_of(kind), "id seq frame error verdict phase conditioning correction_scales null parts worst_part progress"))
+        return body;
+    json_t *summary = derived_summary(header, result->options.recipe.fit.plan.remove);
+    return json_merge(body, json_pack("{so}", kind, own ? json_merge(summary, json_incref(own)) : summary));
+}
+
+char *result_body(const struct result *result, const struct provenance *provenance, const char *checksum)
+{
+    struct measure_options in_force = result->options;
+    in_force.input = result->input.in_force;
+    json_t *body = json_merge(common_json("done", &in_force, provenance), json_pack("{ss so}",
+        "version", FLATD_VERSION,
+        "input", input_json(result, checksum)));
+    body = json_merge(json_merge(body, figures_json(result)), json_pack("{so}", "timing", timing_json(result)));
+    if (*in_force.reference || *in_force.subtract)
+        body = json_merge(body, corrections_json(result));
+    if (step_unwrap.given(&in_force.recipe))
+        body = json_merge(body, json_pack("{so}", "phase", phase_json(&result->report.phase)));
+    if (recipe_step_with(&in_force.recipe, STEP_CONDITIONS))
+        body = json_merge(body, json_pack("{so}", "conditioning", conditioning_json(&result->part.map, &result->report)));
+    if (result->parts)
+        body = json_merge(body, json_pack("{si sO}", "worst_part", part_number(&in_force.recipe), "parts", result->parts));
+    return json_finish(with_summary(body, result));
 }
 
 json_t *problem_json(const struct error *err)
@@ -260,10 +285,18 @@ char *result_document(const char *id, long long seq, const char *frame, const ch
                : document;
 }
 
-char *unmeasured_body(const char *status, const struct measure_options *options,
-                      const struct provenance *provenance, const struct error *failure)
+char *unfinished_body(const char *status, const struct measure_options *options,
+                      const struct provenance *provenance, int step, int total)
 {
     json_t *body = common_json(status, options, provenance);
-    return json_finish(failure ? json_merge(body, json_pack("{so}", "error", problem_json(failure)))
-                               : body);
+    return json_finish(total == 0 ? body
+                                  : json_merge(body, json_pack("{s{si si}}", "progress", "step",
+                                                               step, "steps", total)));
+}
+
+char *failed_body(const struct measure_options *options, const struct provenance *provenance,
+                  const struct error *failure)
+{
+    return json_finish(json_merge(common_json("failed", options, provenance),
+                                  json_pack("{so}", "error", problem_json(failure))));
 }

@@ -24,6 +24,7 @@ struct provenance {
     char mask[CHECKSUM_SIZE], basis[CHECKSUM_SIZE], profile[CHECKSUM_SIZE],
         calibration[CHECKSUM_SIZE];
     char subtracted[ID_SIZE];
+    char procedure[32]; /* that derives its map after the 202 */
 };
 
 struct result {
@@ -36,16 +37,23 @@ struct result {
     struct verdict verdict;
     struct warnings warnings;
     struct timing timing;
+    json_t *parts; /* with parts=each, the figures of every one; the rest is then of the worst */
 };
+
+/* One entry of `parts`. NULL when memory runs out. */
+json_t *result_part_json(const struct result *result);
 
 /* The part of a result that never changes, as JSON text. The upload's checksum may be empty. NULL
  * when memory runs out. */
 char *result_body(const struct result *result, const struct provenance *provenance,
                   const char *checksum);
 
-/* The body of a measurement that is queued or running, or that has a `failure`. */
-char *unmeasured_body(const char *status, const struct measure_options *options,
-                      const struct provenance *provenance, const struct error *failure);
+/* The body of a measurement that is queued or running. It has no `progress` if it has no steps. */
+char *unfinished_body(const char *status, const struct measure_options *options,
+                      const struct provenance *provenance, int step, int total);
+
+char *failed_body(const struct measure_options *options, const struct provenance *provenance,
+                  const struct error *failure);
 
 /*
  * The whole result: the body behind the fields that do change. A `seq` of 0 is written as null.

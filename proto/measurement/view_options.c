@@ -4,8 +4,12 @@
 
 /* clang-format off */
 static const struct option_def map_rows[] = {
-    {"view", &option_keyword, offsetof(struct map_options, view), "surface", KEYWORDS_IN(views),
+    {"view", &option_keyword, offsetof(struct map_options, shown.view), "surface", KEYWORDS_IN(views),
      .help = "Which map; surface is the frame less the removed terms, and residual is the frame less the whole fit"},
+    {"tilt_fringes", &option_amount, offsetof(struct map_options, shown.tilt_fringes), NULL, .min = -1e4, .max = 1e4,
+     .help = "For view=fringes, fringes of tilt to add along x, across the circle"},
+    {"extend_mm", &option_amount, offsetof(struct map_options, shown.extend_mm), NULL, .min = 1e-9, .max = 1e9,
+     .help = "For view=removal, widen the frame by this on each side, and continue the heights over all of it"},
     {"format", &option_keyword, offsetof(struct map_options, format), "npy", KEYWORDS_IN(exporters),
      .help = "The file format"},
     {"pixel_mm", &option_number, offsetof(struct map_options, pixel_mm), NULL, .min = 1e-9, .max = 1e6,
@@ -28,7 +32,7 @@ static const struct option_def term_rows[] = {{"format", &option_keyword,
 
 const struct option_table terms_option_table = OPTION_TABLE(term_rows);
 const struct option_table map_option_table = OPTION_TABLE(map_rows);
-const struct option_table flat_map_option_table = {map_rows + 1, COUNT_OF(map_rows) - 1};
+const struct option_table flat_map_option_table = {map_rows + 3, COUNT_OF(map_rows) - 3};
 
 const char *const table_formats[] = {"json", "csv"};
 

@@ -6,7 +6,7 @@
 #include "proto/picture/picture.h"
 
 struct map_options {
-    int view;   /* enum map_view */
+    struct view_spec shown;
     int format; /* in exporters */
     double pixel_mm;
     struct picture_options picture;

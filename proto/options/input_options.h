@@ -47,9 +47,10 @@ struct input_options {
      */
     bool recorded;
     char recorded_format[FORMAT_NAME_SIZE]; /* or empty */
-    bool corrected; /* something will be subtracted, for which the wedge matters in any unit */
-    bool wrapped;   /* it matters in any unit here too, as it gives the size of a fringe */
-    bool unscaled;  /* the values are not heights, as in a mask, so no unit applies */
+    bool corrected;      /* something will be subtracted, for which the wedge matters in any unit */
+    bool counts_fringes; /* it matters in any unit here too: to unwrap, or to find the optical path
+                          */
+    bool unscaled;       /* the values are not heights, as in a mask, so no unit applies */
 };
 
 static inline bool is_interferogram(const struct input_options *options)

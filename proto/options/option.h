@@ -92,6 +92,7 @@ extern const struct option_type option_invalid;         /* double, or INVALID_NO
 extern const struct option_type option_amount; /* double */
 extern const struct option_type option_target; /* double, or TARGET_PLATEAU */
 extern const struct option_type option_count;  /* int */
+extern const struct option_type option_parts;  /* int, or PARTS_EACH */
 extern const struct option_type option_flags;  /* unsigned, a bit for each keyword */
 
 /* Those of option_text, for a type that only parses differently. */

@@ -1,7 +1,7 @@
 /* The kinds of value that options take. */
 #include "proto/options/option.h"
 
-#include "optics/fit/fit.h"
+#include "optics/steps/recipe.h"
 #include "proto/base/encoding.h"
 #include "proto/base/text.h"
 #include "proto/options/input_options.h"
@@ -83,6 +83,11 @@ const struct option_type option_integer_or_auto = {
     parse_integer, integer_to_json, describe_integer,
     "auto, or ",   sizeof(int),     .words = {{"auto", &(const int){OPTION_AUTO}}}};
 
+const struct option_type option_parts = {
+    parse_integer,    integer_to_json,
+    describe_integer, "each, none, or ",
+    UNSET_AS(int, 0), .words = {{"each", &(const int){PARTS_EACH}}, OFF_OR_ZERO}};
+
 static bool parse_boolean(const struct option_def *option, const char *text, void *field)
 {
     (void)option;
@@ -149,8 +154,8 @@ const struct option_type option_keyword = {parse_keyword, keyword_to_json, descr
 
 enum { SET_TEXT_SIZE = 32 * WARNING_CODE_COUNT, LONGEST_KEYWORD_SET = 255 };
 
-/* `none`, or any number of the option's keywords. */
-static bool parse_set(const struct option_def *option, const char *text, uint64_t *set)
+/* `none`, or any number of the option's keywords. No set is larger than the warnings'. */
+static bool parse_set(const struct option_def *option, const char *text, warning_set *set)
 {
     char list[SET_TEXT_SIZE], *rest;
     *set = 0;
@@ -162,12 +167,12 @@ static bool parse_set(const struct option_def *option, const char *text, uint64_
         int value;
         if (!parse_keyword(option, word, &value))
             return false;
-        *set |= UINT64_C(1) << value;
+        *set |= (warning_set)1 << value;
     }
     return true;
 }
 
-static json_t *set_to_json(const struct option_def *option, uint64_t set)
+static json_t *set_to_json(const struct option_def *option, warning_set set)
 {
     char list[SET_TEXT_SIZE] = "none";
     int used = 0;
@@ -180,7 +185,7 @@ static json_t *set_to_json(const struct option_def *option, uint64_t set)
 
 static bool parse_keyword_set(const struct option_def *option, const char *text, void *field)
 {
-    uint64_t set;
+    warning_set set;
     bool ok = parse_set(option, text, &set) && strlen(text) <= LONGEST_KEYWORD_SET;
     *(unsigned *)field = (unsigned)set;
     return ok && (set != 0 || names_equal(text, "none"));

@@ -240,4 +240,5 @@ def test_an_uploaded_summary_cannot_pass_for_another_part_of_the_result(daemon):
         parts = json.dumps(notes | {"kind": kind}).encode(), npy(A.astype(np.float32))
         return daemon.post(bundle(b"FLATDMP1", *parts)).body
 
-    assert [kind for kind in schema["properties"] if b"forged" in sent_as(kind)] == ["combination"]
+    shown = [kind for kind in schema["properties"] if b"forged" in sent_as(kind)]
+    assert shown == ["combination", "stitch", "homogeneity"]

@@ -142,6 +142,21 @@ def test_real_replies_fit_the_openapi_document():
         call("POST", "/v1/averages", 200, json.dumps({"ids": ids[:2]}).encode())
         maps = [{"id": ids[0]}, {"id": ids[1], "weight": -1}]
         call("POST", "/v1/combinations", 200, json.dumps({"maps": maps}).encode())
+        turned = [{"id": ids[0]}, {"id": ids[3], "rotate_deg": -132}]
+        call("POST", "/v1/averages", 200, json.dumps({"maps": turned, "align": "outline"}).encode())
+        blank = dict(zip(("front", "back", "through", "cavity"), ids, strict=False))
+        blank |= {"index": 1.5, "thickness_mm": 9, "parts": "each"}
+        call("POST", "/v1/homogeneity", 200, json.dumps(blank).encode())
+        light = {"pixel_mm": 1, "wavelength_nm": 632.8, "metrics": "psf,parallelism", "index": 1.5}
+        sized = [call("POST", MEASUREMENTS, 200, FRAME, unit="nm", **light).json() for _ in "ab"]
+        places = [{"id": each["id"], "x_mm": 0, "y_mm": 0} for each in sized]
+        stitch = json.dumps({"maps": places, "conic": -1, "radius_mm": 1e4}).encode()
+        call("POST", "/v1/stitches", 200, stitch)
+        daemon.finished(call("POST", "/v1/stitches", 202, stitch, wait=False).headers["Location"])
+        call("GET", f"{one}/mtf", 200, name=sized[0]["id"])
+        for table in (sized[0]["fit"]["coefficients_nm"], [1.234, 2.345, -3.456] * 4):
+            asked = json.dumps({"coefficients": table}).encode()
+            call("POST", f"{one}/match", 200, asked, name=sized[0]["id"])
         refined = set_body(ids, standard(-132, -153), name="x", method="pixel", refine="angle")
         call("POST", CALIBRATIONS, 202, refined, wait=False)
         call("POST", CALIBRATIONS, 200, refined)

@@ -158,7 +158,7 @@ static void a_map_that_is_added_again_after_a_failed_launch_counts_once(void **s
     ws->image = &ops;
     struct map_source source = {.map = draw_part()};
     struct recipe recipe = plain_recipe();
-    struct sum sum = {{total, source.map.grid.window}, 0};
+    struct sum sum = {.placer.window = source.map.grid.window, .heights = total};
     struct part part;
     struct analysis analysis;
     struct error err;
@@ -166,8 +166,7 @@ static void a_map_that_is_added_again_after_a_failed_launch_counts_once(void **s
     assert_true(analysis_open(&analysis, ws, &part, &report.warnings, &err));
     for (int failing = 0; failing <= 2; failing++) {
         launches_to_failure = failing;
-        assert_int_equal(sum_add(&sum, &analysis, (struct addend){.weight = 2}, &err),
-                         failing == 2);
+        assert_int_equal(sum_add(&sum, &analysis, 2, &(struct placing){0}, &err), failing == 2);
         for (int i = 0; i < MOST_IMAGES; i++)
             host_free(images, images[i]);
     }

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from flatd.encoding import Frame, frame_bytes, from_npy, json_bytes, query, route
 from flatd.error import Error
-from flatd.results import Calibration, Measurement, Resource
+from flatd.results import Calibration, Matches, Measurement, Resource
 from flatd.stacks import measurement_bytes
 from flatd.transport import Transport
 
@@ -24,6 +24,7 @@ MEASUREMENTS = route("measurements")
 POLL_S = 0.1
 
 Place = tuple[float, float]
+Row = Mapping[str, Any]
 Curve = dict[str, Any]  # `view`, `unit`, and a list for each column
 
 
@@ -84,11 +85,54 @@ class Client:
         return self._create(route("measurements", id, "reanalyze"), b"", options)
 
     def average(
-        self, ids: Iterable[str], /, *, reject_sigma: float | None = None, **options: Any
+        self,
+        ids: Iterable[str | Row],
+        /,
+        *,
+        reject_sigma: float | None = None,
+        align: str | None = None,
+        of: str | None = None,
+        **options: Any,
     ) -> Measurement:
-        """Measures the mean of held frames."""
-        body = json_bytes({"ids": list(ids), "reject_sigma": reject_sigma})
-        return self._create(route("averages"), body, options)
+        """Measures the mean of held frames. A row has `id`, and perhaps `rotate_deg` and `flip`."""
+        body = {"ids": list(ids), "reject_sigma": reject_sigma, "align": align, "of": of}
+        return self._create(route("averages"), json_bytes(body), options)
+
+    def combine(
+        self, maps: Iterable[Row], /, *, align: str | None = None, **options: Any
+    ) -> Measurement:
+        """Measures a sum. A row has `id`, and perhaps `weight`, `rotate_deg` and `flip`."""
+        body = json_bytes({"maps": list(maps), "align": align})
+        return self._create(route("combinations"), body, options)
+
+    def stitch(
+        self, maps: Iterable[Row], /, *, refine: str | None = None, **options: Any
+    ) -> Measurement:
+        """Measures a large part. A row has `id`, `x_mm`, `y_mm`, and perhaps `angle_deg`."""
+        body = json_bytes({"maps": list(maps), "refine": refine})
+        return self._create(route("stitches"), body, options)
+
+    def homogeneity(
+        self,
+        *,
+        front: str,
+        back: str,
+        through: str,
+        cavity: str,
+        index: float,
+        thickness_mm: float,
+        **options: Any,
+    ) -> Measurement:
+        """Measures a blank's index times its thickness, from the ids of its four maps."""
+        ids = {"front": front, "back": back, "through": through, "cavity": cavity}
+        body = json_bytes({**ids, "index": index, "thickness_mm": thickness_mm})
+        return self._create(route("homogeneity"), body, options)
+
+    def match(self, id: str, coefficients: Iterable[float | None], /) -> Matches:
+        """The options under which a held frame gives another program's table. NaN is a gap."""
+        table = [None if each is None or math.isnan(each) else float(each) for each in coefficients]
+        body = json_bytes({"coefficients": table})
+        return cast(Matches, self._json("POST", route("measurements", id, "match"), body))
 
     def wait(self, id: str, /, timeout_s: float = math.inf) -> Measurement:
         """The result of a job that was sent with wait=False. A failed job raises its error."""
@@ -146,6 +190,10 @@ class Client:
     def psd(self, id: str, /) -> Curve:
         return self._curve(id, "psd", {})
 
+    def mtf(self, id: str, /) -> Curve:
+        """Along `x` and `y`, at each `frequency`, which is a share of the cut-off."""
+        return self._curve(id, "mtf", {})
+
     def keep(self, id: str, /) -> Measurement:
         """Writes a frame that is still in the daemon's memory to its disk."""
         return cast(Measurement, self._json("POST", route("measurements", id, "keep")))
@@ -155,9 +203,7 @@ class Client:
 
     # Calibrations
 
-    def calibrate(
-        self, name: str, measurements: Iterable[Mapping[str, Any]], /, **options: Any
-    ) -> Calibration:
+    def calibrate(self, name: str, measurements: Iterable[Row], /, **options: Any) -> Calibration:
         """Solves a set, whose rows have `id`, `reference`, `test` and perhaps `angle_deg`."""
         body = json_bytes({"name": name, "measurements": list(measurements)})
         return cast(Calibration, self._json("POST", route("calibrations"), body, **options))

@@ -173,22 +173,57 @@ class Receipt(TypedDict):
     options: dict[str, Any]
 
 
-class Measurement(Receipt, total=False):
-    """One that is done has the figures, and one that failed has `error`."""
+class Inspected(TypedDict, total=False):
+    """What each part in a frame has of its own."""
 
-    input: Input
-    phase: Phase
     aperture: Aperture
     fit: Fit
     surface: Surface
     residual: Figures
     metrics: dict[str, Any]
-    conditioning: dict[str, Any]
     verdict: Verdict
-    average: Average
     warnings: list[Notice]
+
+
+class Part(Inspected):
+    number: int
+
+
+class Measurement(Receipt, Inspected, total=False):
+    """One that is done has the figures, and one that failed has `error`."""
+
+    progress: dict[str, int]
+    input: Input
+    phase: Phase
+    conditioning: dict[str, Any]
+    parts: list[Part]
+    worst_part: int
+    null: dict[str, float]
+    average: Average
+    combination: dict[str, Any]
+    stitch: dict[str, Any]
+    homogeneity: dict[str, Any]
     timing: dict[str, Any]
     error: Problem
+
+
+class Match(TypedDict):
+    options: dict[str, Any]
+    unit: str
+    quantity: Literal["surface", "wavefront"]
+    unit_nm: float
+    first_term: int
+    rms_error_nm: float
+    exact: bool
+    tilt_agrees: bool
+    not_compared: list[str]
+    undetermined: list[str]
+
+
+class Matches(TypedDict):
+    outcome: Literal["one", "several", "none"]
+    message: str
+    matches: list[Match]
 
 
 class Flat(Figures):

@@ -70,12 +70,15 @@ bool get_flat_map(struct request *request, struct error *err)
     if (!stored)
         return false;
     char name[PATH_SIZE];
-    struct drawn_map map = {draw_flat(request, stored, err),
-                            flat_file_name(request, name),
-                            stored->calibration.first.grid,
-                            NAN,
-                            VIEW_SURFACE,
-                            false};
+    struct window window = window_around(&stored->calibration.circle, 0);
+    struct drawn_map map = {
+        draw_flat(request, stored, err),
+        flat_file_name(request, name),
+        stored->calibration.first.grid,
+        NAN,
+        VIEW_SURFACE,
+        false,
+        {stored->calibration.circle.cx - window.left, stored->calibration.circle.cy - window.top}};
     stored_calibration_close(stored);
     return respond_with_map(request, map, err);
 }

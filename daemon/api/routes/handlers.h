@@ -8,7 +8,7 @@
 route_handler post_keep, get_measurement, get_coefficients;
 
 /* views.c */
-route_handler get_map, get_curve;
+route_handler get_map, get_curve, post_match;
 
 /* jobs.c */
 route_handler post_job, delete_job;

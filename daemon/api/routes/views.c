@@ -1,8 +1,9 @@
-/* The routes for a measurement's maps and curves. */
+/* The routes that fit a held frame again: for its maps, its curves, and a match. */
 #include "daemon/api/exports.h"
 #include "daemon/api/routes/handlers.h"
 #include "daemon/maps/small_map.h"
 
+#include "daemon/maps/match.h"
 #include <stdlib.h>
 
 enum { FILE_NAME_SIZE = ID_SIZE + 32 };
@@ -15,7 +16,7 @@ static bool draw(const struct request *request, struct drawn_map *map, struct pi
     struct measurement *measurement =
         measurement_load(&request->service->loader, request->name, err);
     bool ok = measurement && (picture ? render_picture(measurement, options, picture, err)
-                                      : render_map(measurement, options->view, map, err));
+                                      : render_map(measurement, options->shown, map, err));
     measurement_free(measurement);
     return ok;
 }
@@ -23,7 +24,7 @@ static bool draw(const struct request *request, struct drawn_map *map, struct pi
 static bool paint(const struct request *request, struct picture *picture, struct error *err)
 {
     struct drawn_map map = {0};
-    if (request->options.map.view >= VIEWS_DRAWN)
+    if (request->options.map.shown.view >= VIEWS_DRAWN)
         return draw(request, &map, NULL, err) && exports_paint(request, map, picture, err);
     return draw(request, NULL, picture, err);
 }
@@ -33,7 +34,7 @@ static bool get_small_picture(struct request *request, long long seq, struct err
 {
     const struct map_options *options = &request->options.map;
     struct picture picture;
-    if (options->view != VIEW_SURFACE ||
+    if (options->shown.view != VIEW_SURFACE ||
         !small_map_paint(&request->service->loader, seq, options->picture, &picture, err) ||
         !picture.file)
         return false;
@@ -70,7 +71,7 @@ bool get_map(struct request *request, struct error *err)
     if (options->format == EXPORT_PNG)
         return get_picture(request, err);
     char name[FILE_NAME_SIZE];
-    snprintf(name, sizeof name, "%.*s-%s", ID_SIZE, request->name, views[options->view].name);
+    snprintf(name, sizeof name, "%.*s-%s", ID_SIZE, request->name, views[options->shown.view].name);
     struct drawn_map map = {.name = name};
     return draw(request, &map, NULL, err) && respond_with_map(request, map, err);
 }
@@ -90,7 +91,20 @@ bool get_curve(struct request *request, struct error *err)
     struct curve *curve = measurement ? render_curve(measurement, kind, options, err) : NULL;
     measurement_free(measurement);
     bool ok = curve && respond_with_curve(request, curve,
-                                          kind == CURVE_PSD ? VIEW_PSD : options->view, name, err);
+                                          kind == CURVE_PSD   ? VIEW_PSD
+                                          : kind == CURVE_MTF ? VIEW_MTF
+                                                              : options->view,
+                                          name, err);
     free(curve);
     return ok;
+}
+
+bool post_match(struct request *request, struct error *err)
+{
+    struct measurement *measurement =
+        measurement_load(&request->service->loader, request->name, err);
+    json_t *answer =
+        measurement ? match_table(measurement, buffer_bytes(request->body), err) : NULL;
+    measurement_free(measurement);
+    return answer && respond_object(request, answer);
 }

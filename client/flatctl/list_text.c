@@ -1,0 +1,83 @@
+#include "client/flatctl/list_text.h"
+
+#include "client/flatctl/files.h"
+#include "proto/base/encoding.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+char *list_load(const char *path, enum outcome *outcome)
+{
+    size_t size;
+    struct error err;
+    uint8_t *file = file_load(path, &size);
+    char *text = file ? encoding_decode(file, &size, &err) : NULL;
+    *outcome = !file                  ? OUTCOME_REFUSED
+               : !text                ? complain(OUTCOME_USAGE, "%s", err.message)
+               : strlen(text) != size ? complain(OUTCOME_USAGE, "%s: it is not plain text", path)
+                                      : OUTCOME_DONE;
+    free(file);
+    if (*outcome != OUTCOME_DONE)
+        free(text);
+    return *outcome == OUTCOME_DONE ? text : NULL;
+}
+
+char *list_next_line(char **text, int *number)
+{
+    while (**text) {
+        char *line = *text + strspn(*text, " \t;,"), *end = line + strcspn(line, "\r\n");
+        *text = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
+        *end = '\0';
+        ++*number;
+        if (*line && *line != '#')
+            return line;
+    }
+    return NULL;
+}
+
+static void cut_end(char *text, const char *blanks)
+{
+    for (size_t length = strlen(text); length > 0 && strchr(blanks, text[length - 1]);)
+        text[--length] = '\0';
+}
+
+static char *unquoted(char *text)
+{
+    cut_end(text, " \t\"");
+    return text + strspn(text, " \t\"");
+}
+
+bool list_split(char *line, char **fields, int count)
+{
+    const char *separators = strchr(line, ';') ? ";" : ", \t";
+    if (strchr(line, '\t') && !strchr(line, ';'))
+        separators = " \t"; /* here too, a comma is a decimal one */
+    for (int i = count - 1; i > 0; i--) {
+        char *cut = NULL;
+        cut_end(line, " \t;,");
+        for (char *c = line; *c; c++)
+            cut = strchr(separators, *c) ? c : cut;
+        if (!cut)
+            return false;
+        *cut = '\0';
+        fields[i] = unquoted(cut + 1);
+    }
+    cut_end(line, " \t;,");
+    fields[0] = unquoted(line);
+    return *fields[0];
+}
+
+bool list_number(char *field, double *value)
+{
+    char *comma = strchr(field, ',');
+    if (comma)
+        *comma = '.';
+    return parse_number(field, value);
+}
+
+void list_locate(const char *list_path, const char *file, char path[PATH_MAX])
+{
+    const char *slash = strrchr(list_path, '/');
+    snprintf(path, PATH_MAX, "%.*s%s", slash && *file != '/' ? (int)(slash - list_path) + 1 : 0,
+             list_path, file);
+}

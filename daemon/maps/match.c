@@ -1,0 +1,278 @@
+/* The search proposes conventions by algebra. Each that is shown has then been measured with its
+ * own options. */
+#include "daemon/maps/match.h"
+
+#include "optics/metrics/conventions.h"
+#include "optics/steps/regrid.h"
+
+#include <stdlib.h>
+
+enum { MOST_SHOWN = 8, MOST_TRIED = 24 };
+
+struct matching {
+    struct measurement *measurement;
+    struct convention_search search;
+    struct recipe own; /* as it was measured */
+    int earlier_trim;  /* that a derived map's own maps had */
+    struct convention shown[MOST_SHOWN];
+    int count;
+};
+
+static bool read_table(struct bytes text, struct printed_table *table, struct error *err)
+{
+    json_t *body = json_parse_object(text.data, text.size, "the request", err),
+           *list = json_object_get(body, "coefficients");
+    bool ok = json_is_array(list) && json_object_size(body) == 1;
+    table->count = (int)json_array_size(list);
+    for (int i = 0; ok && i < min_int(table->count, MOST_PRINTED); i++) {
+        table->values[i] = json_number_or_nan(json_array_get(list, i));
+        ok = fabs(table->values[i]) < 1e30 || json_is_null(json_array_get(list, i));
+    }
+    json_decref(body);
+    return body &&
+           (ok || error_set(err, ERR_BAD_REQUEST,
+                            "the body must be {\"coefficients\": [...]}: the table's numbers in "
+                            "their order, with null for any that it lacks")) &&
+           (table->count <= MOST_PRINTED ||
+            error_set(err, ERR_TOO_LARGE, "the table has %d entries; the limit is %d", table->count,
+                      MOST_PRINTED));
+}
+
+/* `invert` comes before a correction, a null or a stated sign, and cannot reach a derived map.
+ * There the unit takes the sign. */
+static bool can_invert(const struct matching *job)
+{
+    return !step_subtract.given(&job->own) && !step_conic.given(&job->own) &&
+           !step_threshold.given(&job->own) && job->own.fringes.sign <= 0 &&
+           !job->measurement->result.input.header.derivation.history.derived;
+}
+
+/* A given circle is on the grid as it has been flipped and turned. */
+static struct aperture aperture_turned(struct aperture aperture, const struct reshaping *reshaping,
+                                       struct grid grid)
+{
+    struct place middle = window_middle(grid.window);
+    struct projection turn =
+        projection_turning(projection_scaling(1, 1, (struct place){-middle.column, -middle.row}),
+                           reshaping->flip, reshaping->rotate_deg);
+    struct place at = affine_place(&turn, aperture.cx, aperture.cy);
+    bool swaps = fmod(reshaping->rotate_deg, 180) != 0;
+    return aperture.kind != APERTURE_GIVEN
+               ? aperture
+               : (struct aperture){APERTURE_GIVEN, at.column + (swaps ? middle.row : middle.column),
+                                   at.row + (swaps ? middle.column : middle.row), aperture.radius};
+}
+
+/* Gives the measurement the options of a convention. Its sign is left for the caller. */
+static void take_convention(struct matching *job, const struct convention *convention,
+                            struct cut cut, double obscuration)
+{
+    struct measure_options *options = &job->measurement->result.options;
+    struct recipe *recipe = &options->recipe;
+    struct pupil_spec *pupil = &recipe->fit.plan.pupil;
+    int turns = convention->quarter_turns;
+    recipe->reshaping =
+        convention->mirrored && turns == 2
+            ? (struct reshaping){.flip = FLIP_TOP_BOTTOM}
+            : (struct reshaping){.flip = convention->mirrored, .rotate_deg = 90.0 * turns};
+    recipe->diameter_mm = recipe->fit.target_rms_nm = 0;
+    recipe->fit.plan =
+        (struct plan_spec){*pupil, convention->basis, convention->terms, .remove = PLANE_TERMS};
+    recipe->fit.normalization = convention->normalization;
+    snprintf(options->basis, sizeof options->basis, "%s", bases[convention->basis].name);
+    pupil->trim = cut.trim + job->earlier_trim;
+    pupil->aperture = aperture_turned(cut.aperture, &recipe->reshaping,
+                                      input_grid(&job->measurement->result.input));
+    pupil->clear_aperture = cut.clear_aperture;
+    pupil->obscuration = obscuration;
+    pupil->shares_after_trim = false;
+}
+
+static void take_found(struct matching *job, const struct convention *convention)
+{
+    take_convention(job, convention, job->search.cuts[convention->cut],
+                    job->own.fit.plan.pupil.obscuration);
+}
+
+static bool search(struct matching *job, struct lane_task *task, struct error *err)
+{
+    const struct pupil_spec *pupil = &job->own.fit.plan.pupil;
+    struct analysis analysis;
+    struct cut uncut = {.clear_aperture = 1},
+               own = {max_int(pupil->trim - job->earlier_trim, 0),
+                      step_reshape.given(&job->own) ? uncut.aperture : pupil->aperture,
+                      pupil->clear_aperture};
+    take_convention(job, &(struct convention){.terms = 1}, uncut, 0);
+    if (!measurement_fit(job->measurement, task, &analysis, err))
+        return false;
+    double radius =
+        own.aperture.kind == APERTURE_GIVEN ? own.aperture.radius : analysis.fit->circle.radius;
+    if (job->own.diameter_mm > 0)
+        own.clear_aperture = fmin(job->own.diameter_mm / (2 * radius * analysis.grid->pixel_mm), 1);
+    return conventions_search(&job->search, &analysis, own, pupil->obscuration, err);
+}
+
+/* A convention whose options are refused, as for too many terms, gets an infinite error. */
+static bool confirm(struct matching *job, struct lane_task *task, struct convention *convention,
+                    struct error *err)
+{
+    struct analysis analysis;
+    lane_task_clear(task);
+    take_found(job, convention);
+    convention->error = INFINITY;
+    if (!measurement_fit(job->measurement, task, &analysis, err))
+        return error_codes[err->code].status == 422 || err->code == ERR_BAD_OPTION;
+    convention_assess(&job->search, convention, analysis.fit->coefficients_nm);
+    return true;
+}
+
+static bool is_shown(const struct matching *job, const struct convention *convention)
+{
+    for (int i = 0; i < job->count; i++)
+        if (conventions_alike(&job->shown[i], convention))
+            return true;
+    return false;
+}
+
+static bool choose(struct matching *job, struct lane_task *task, struct error *err)
+{
+    struct convention_search *search = &job->search;
+    job->count = 0;
+    for (int i = 0, tried = 0; i < search->count && job->count < MOST_SHOWN && tried < MOST_TRIED;
+         i++) {
+        if (is_shown(job, &search->found[i]))
+            continue;
+        struct convention *next = &job->shown[job->count];
+        *next = search->found[i];
+        if (!confirm(job, task, next, err))
+            return false;
+        job->count += next->error <= 1;
+        tried++;
+    }
+    return job->count > 0 || isinf(search->nearest.error) ||
+           confirm(job, task, &search->nearest, err);
+}
+
+/* An option that is off is named only where the measurement had it on. */
+static json_t *options_json(struct matching *job, const struct convention *convention)
+{
+    static const char *const names[] = {"basis",
+                                        "terms",
+                                        "normalization",
+                                        "invert",
+                                        "flip",
+                                        "rotate_deg",
+                                        "trim",
+                                        "aperture",
+                                        "clear_aperture",
+                                        "transform",
+                                        "clear_aperture_mm",
+                                        "target_rms_nm"};
+    struct measure_options *options = &job->measurement->result.options, before = *options;
+    before.recipe = job->own;
+    take_found(job, convention);
+    options->input.invert ^= convention->negated && can_invert(job);
+    json_t *now = options_to_json(&measure_option_table, options),
+           *earlier = options_to_json(&measure_option_table, &before),
+           *chosen = now && earlier ? json_object() : NULL;
+    options->input.invert = before.input.invert;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        json_t *value = json_object_get(now, names[i]);
+        if (value || json_object_get(earlier, names[i]))
+            chosen =
+                json_merge(chosen, json_pack("{so}", names[i],
+                                             value ? json_incref(value) : json_string("none")));
+    }
+    json_decref(now);
+    json_decref(earlier);
+    return chosen;
+}
+
+static json_t *names_json(const char *const *names, unsigned set)
+{
+    json_t *list = json_array();
+    for (int i = 0; set >> i; i++)
+        list = set >> i & 1 ? json_append(list, json_string(names[i])) : list;
+    return list;
+}
+
+/* Other values of these options would have fitted as well. */
+static json_t *undetermined_json(const struct convention_search *search,
+                                 const struct convention *shown)
+{
+    static const char *const names[] = {"terms", "trim", "aperture", "clear_aperture"};
+    const struct cut *own = &search->cuts[shown->cut];
+    unsigned set = 0;
+    for (const struct convention *other = search->found; other < search->found + search->count;
+         other++) {
+        const struct cut *cut = &search->cuts[other->cut];
+        if (conventions_alike(other, shown))
+            set |= (other->terms != shown->terms) | (cut->trim != own->trim) << 1 |
+                   (cut->aperture.kind != own->aperture.kind) << 2 |
+                   (cut->clear_aperture != own->clear_aperture) << 3;
+    }
+    return names_json(names, set);
+}
+
+static json_t *match_json(struct matching *job, const struct convention *convention)
+{
+    static const char *const optional[] = {"power", "spherical"};
+    const struct table_unit *unit = &job->search.units[convention->unit];
+    /* clang-format off */
+    return json_pack("{so ss ss so si so sb sb so so}",
+        "options", options_json(job, convention),
+        "unit", unit->name,
+        "quantity", quantity_names[unit->of_wavefront],
+        "unit_nm", json_finite(convention->negated && !can_invert(job) ? -unit->nm : unit->nm),
+        "first_term", bases[convention->basis].first_index + convention->first,
+        "rms_error_nm", json_finite(convention->error_nm),
+        "exact", convention->is_exact,
+        "tilt_agrees", convention->tilt_agrees,
+        "not_compared", names_json(optional, convention->without),
+        "undetermined", undetermined_json(&job->search, convention));
+    /* clang-format on */
+}
+
+static json_t *answer_json(struct matching *job)
+{
+    json_t *matches = json_array();
+    for (int i = 0; i < job->count; i++)
+        matches = json_append(matches, match_json(job, &job->shown[i]));
+    bool lacks_wavelength = isnan(job->measurement->result.input.in_force.wavelength_nm);
+    const char *message = job->count > 1    ? "Several conventions fit equally; a part with less "
+                                              "symmetry, or a longer table, would tell them apart."
+                          : job->count == 1 ? "One convention fits."
+                          : lacks_wavelength
+                              ? "Nothing fits. Waves and fringes were not tried, for want of a "
+                                "wavelength; reanalyze with wavelength_nm."
+                              : "Nothing fits. The table may be of another part, or come from "
+                                "another mask, filter or correction.";
+    json_t *answer = json_pack("{ss ss so}", "outcome",
+                               job->count > 1 ? "several"
+                               : job->count   ? "one"
+                                              : "none",
+                               "message", message, "matches", matches);
+    return job->count > 0 || isinf(job->search.nearest.error)
+               ? answer
+               : json_merge(answer,
+                            json_pack("{so}", "nearest", match_json(job, &job->search.nearest)));
+}
+
+json_t *match_table(struct measurement *measurement, struct bytes body, struct error *err)
+{
+    struct matching *job = alloc_zeroed(sizeof *job, err);
+    struct lane_task task = measurement_task(measurement);
+    json_t *answer = NULL;
+    if (!job)
+        return NULL;
+    *job = (struct matching){measurement, .own = measurement->result.options.recipe,
+                             measurement->result.input.header.derivation.history.trim};
+    if (require_grid(task.cloud, "match", err) && read_table(body, &job->search.table, err))
+        while (lane_task_next(&task, err))
+            task.ok = search(job, &task, err) && choose(job, &task, err);
+    if (task.ok && !(answer = answer_json(job)))
+        error_no_memory(err);
+    conventions_clear(&job->search);
+    free(job);
+    return answer;
+}

@@ -1,0 +1,25 @@
+/* One map of a large part, from overlapping ones. docs/stitching.md has the method. */
+#pragma once
+
+#include "optics/combine/sub_aperture.h"
+
+enum { STITCH_MOST_MAPS = 256 };
+
+struct stitch {
+    struct sub_aperture *maps; /* two or more. The first keeps its place and its plane. */
+    int count;
+    bool refines;
+
+    int rounds;            /* of refinement */
+    double mismatch_nm;    /* the RMS over every seam */
+    double uncertainty_nm; /* the largest standard error that the seams leave at any map's rim */
+};
+
+/* Finds every map's plane, and its place if that is asked for. */
+bool stitch_solve(struct stitch *stitch, const struct workspace *ws, struct warnings *warnings,
+                  struct error *err);
+
+/* Allocates the image, which is less the first map's offset. Its window says where it lies among
+ * the stitch's pixels. */
+bool stitch_blend(const struct stitch *stitch, const struct workspace *ws, struct patch *image,
+                  struct error *err);

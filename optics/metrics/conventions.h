@@ -1,0 +1,68 @@
+/* The search for the conventions under which a part's fit is another program's table.
+ * docs/matching.md has the method. */
+#pragma once
+
+#include "optics/fit/part.h"
+#include "optics/metrics/printed_table.h"
+
+enum { MOST_TABLE_UNITS = 12 };
+
+struct table_unit {
+    const char *name;
+    bool of_wavefront;
+    double nm; /* of the map's own heights */
+};
+
+/* Which pixels are fitted, and on what circle. */
+struct cut {
+    int trim;
+    struct aperture aperture;
+    double clear_aperture;
+};
+
+struct convention {
+    int basis, first; /* the second is the position of the table's first entry */
+    int normalization, unit;
+    bool negated, mirrored; /* left to right, and before the turn */
+    int quarter_turns;
+    int terms, cut;   /* the second, among the search's */
+    unsigned without; /* the terms that were not compared */
+
+    double error; /* RMS, over the tolerance */
+    double error_nm;
+    bool is_exact; /* the table's rounding, or the fit's own, explains it */
+    bool tilt_agrees;
+    double oddity; /* how far it is from the usual choices */
+};
+
+enum { MOST_CUTS = 80 };
+
+/* Give it the table, and release it with conventions_clear. */
+struct convention_search {
+    struct printed_table table;
+    struct table_unit units[MOST_TABLE_UNITS];
+    struct cut cuts[MOST_CUTS];
+    int unit_count, cut_count;
+    double rounding,
+        precision_nm; /* the RMS error that the table's digits allow, and that a fit may have */
+
+    /* Those that fit as well as any, the plainest first. */
+    struct convention *found;
+    int count, capacity;
+    struct convention nearest; /* of all that were tried */
+};
+
+/* The analysis is of the uncut part. `own` is tried first, and the obscuration is kept throughout.
+ */
+bool conventions_search(struct convention_search *search, const struct analysis *analysis,
+                        struct cut own, double obscuration, struct error *err);
+
+/* Sets the errors of a convention, given the coefficients that a fit under it has, in nanometres.
+ */
+void convention_assess(const struct convention_search *search, struct convention *convention,
+                       const double *coefficients_nm);
+
+/* Whether they differ only in the number of terms and the cut. */
+bool conventions_alike(const struct convention *a, const struct convention *b);
+
+void conventions_clear(struct convention_search *search);

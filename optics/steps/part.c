@@ -1,0 +1,86 @@
+/* Keeps one of the separate parts in a frame, so that the later steps see it as if it were alone.
+ */
+#include "optics/map/morphology.h"
+#include "optics/pupil/pieces.h"
+#include "optics/steps/step.h"
+
+#include <stdlib.h>
+
+static bool given(const struct recipe *recipe)
+{
+    return recipe->parts != 0;
+}
+
+static bool check(const struct recipe *recipe, double pixel_mm, struct error *err)
+{
+    (void)pixel_mm;
+    const struct plan_spec *plan = &recipe->fit.plan;
+    const char *of_one = plan->pupil.aperture.kind != APERTURE_AUTO ? "an aperture other than auto"
+                         : plan->pupil.rectangle.kind == RECTANGLE_GIVEN
+                             ? "a clear_rectangle with a centre"
+                         : plan->modes.stack                               ? "a stored basis"
+                         : recipe->fringes.kind == INTERFEROGRAM_SINGLE    ? "interferogram=single"
+                         : recipe->fringes.sign > 0 && has_fringes(recipe) ? "sign"
+                                                                           : NULL;
+    return recipe->parts != PARTS_EACH || !of_one ||
+           error_set(err, ERR_BAD_OPTION, "%s is for one part, so it cannot go with parts=each",
+                     of_one);
+}
+
+/* The pixels that the mask, close and open leave, with the gaps that close bridges. The caller
+ * frees it, after a failure too. */
+static bool find_outlines(const struct bitmask *valid, const struct pupil_spec *spec,
+                          struct bitmask **outlines, struct warnings *warnings, struct error *err)
+{
+    struct pupil_spec choosing = {spec->mask, .mask_shift = spec->mask_shift, spec->close,
+                                  spec->open, ISLANDS_ALL};
+    struct selection selection = {0};
+    bool ok = selection_make(valid, &choosing, outlines, &selection, warnings, err) &&
+              ((bitmask_detach(outlines) && bitmask_close(*outlines, spec->close)) ||
+               error_no_memory(err));
+    selection_clear(&selection);
+    return ok;
+}
+
+static bool isolate(const struct pieces *pieces, int index, struct bitmask *outlines,
+                    struct report *report, struct error *err)
+{
+    bool adjoin = false;
+    if (!pieces_adjoin(pieces, index, outlines, &adjoin, err))
+        return false;
+    if (adjoin)
+        warning_add(
+            &report->warnings, WARN_SEVERAL_PARTS,
+            "part %d lies close along another, and the two may be one; if so, join them with close",
+            index + 1);
+    if (pieces->in_specks > 0)
+        warning_add(&report->warnings, WARN_SPECKS_DROPPED,
+                    "%zu pixels lie in islands too small to be parts", pieces->in_specks);
+    pieces_isolate(pieces, index, outlines);
+    return true;
+}
+
+/* Until its padding has been found, a frame may seem to hold fewer parts. So the pipeline refuses a
+ * number past the last, and not this. */
+static bool run(struct workspace *ws, const struct recipe *recipe, const struct part *in,
+                struct part *out, struct report *report, struct error *err)
+{
+    const struct pupil_spec *spec = &in->spec.plan.pupil;
+    struct bitmask *valid = map_within(ws, &in->map, -INFINITY, INFINITY, err), *outlines = NULL;
+    struct pieces pieces = {0};
+    bool ok =
+        valid && find_outlines(valid, spec, &outlines, &report->warnings, err) &&
+        pieces_find(&pieces, outlines, MOST_PARTS_IN_FRAME, err) &&
+        isolate(&pieces, min_int(part_number(recipe), pieces.count) - 1, outlines, report, err) &&
+        (bitmask_dilate(outlines, spec->dilate) || error_no_memory(err)) &&
+        map_masked(ws, &in->map, outlines, &out->map, err);
+    report->parts = pieces.count;
+    out->valid_pixels = ok ? bitmask_count(valid) : 0;
+    pieces_clear(&pieces);
+    free(outlines);
+    free(valid);
+    return ok;
+}
+
+const struct step step_part = {"parts",        STAGE_PHASE,    STEP_NEEDS_GRID,
+                               .given = given, .check = check, .run = run};
