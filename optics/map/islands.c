@@ -150,7 +150,7 @@ static bool is_enclosed(const struct bitmask *pieces, const struct islands *isla
 }
 
 /* The pixels around a pit or a bump often drop out, so a speck within the part is the part's. */
-static void drop_outer_specks(struct bitmask *mask, struct islands *islands,
+static void drop_outer_specks(struct bitmask *mask, struct islands *islands, double most_dropped,
                               struct island_count *count)
 {
     enum { KEPT = -1 }; /* in place of a root's size */
@@ -164,7 +164,7 @@ static void drop_outer_specks(struct bitmask *mask, struct islands *islands,
             count->dropped -= runs[i].pixels;
             runs[i].pixels = KEPT;
         }
-    if ((double)count->dropped > MOST_DROPPED * (double)count->all)
+    if ((double)count->dropped > most_dropped * (double)count->all)
         count->dropped = 0;
     for (int i = 0; count->dropped < count->in_specks && i < islands->count; i++)
         if (runs[runs[i].parent].pixels == KEPT || count->dropped == 0)
@@ -180,7 +180,7 @@ bool islands_choose(struct bitmask **mask, enum islands_choice choice, struct is
                                                   : choice == ISLANDS_AUTO && count->in_specks > 0);
     if (drops && (ok = bitmask_detach(mask))) {
         if (choice == ISLANDS_AUTO)
-            drop_outer_specks(*mask, &islands, count);
+            drop_outer_specks(*mask, &islands, MOST_DROPPED, count);
         for (int i = 0; choice == ISLANDS_LARGEST && i < islands.count; i++)
             if (islands.runs[i].parent != largest) {
                 erase(*mask, &islands.runs[i]);
@@ -199,6 +199,19 @@ bool islands_drop_specks(struct bitmask *mask)
     if (ok) {
         take_count(&islands, &count);
         erase_specks(mask, &islands, &count);
+    }
+    free(islands.runs);
+    return ok;
+}
+
+bool islands_drop_outer_specks(struct bitmask *mask)
+{
+    struct islands islands = {0};
+    struct island_count count;
+    bool ok = islands_label(mask, &islands);
+    if (ok) {
+        take_count(&islands, &count);
+        drop_outer_specks(mask, &islands, 1, &count);
     }
     free(islands.runs);
     return ok;

@@ -35,6 +35,7 @@ bool islands_label(const struct bitmask *mask, struct islands *islands);
 bool islands_choose(struct bitmask **mask, enum islands_choice choice, struct island_count *count);
 
 bool islands_drop_specks(struct bitmask *mask);
+bool islands_drop_outer_specks(struct bitmask *mask); /* keeps those that the rest encloses */
 
 /* The islands of clear pixels, up to this size, that do not reach the frame's edge. Free it. */
 struct bitmask *islands_small_holes(const struct bitmask *mask, size_t most_pixels);

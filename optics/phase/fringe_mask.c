@@ -4,6 +4,7 @@
 #include "optics/map/morphology.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* A mosaic's phase is wrong where the nine pixels reach over the rim. */
 enum { MOSAIC_TRIM = 2 };
@@ -13,6 +14,9 @@ enum { RIM_BLUR = 2 };
 #define MOST_FAINT 0.02
 
 #define MOST_LOST 0.02
+
+/* A hot count costs a stack one pixel, and a mosaic nine. These are two of each, with a border. */
+enum { HOT_PATCH = 2 * 3 * 3, HOT_PATCH_OF_MOSAIC = 2 * 5 * 5 };
 
 static void drop_spurs(struct bitmask *mask)
 {
@@ -44,6 +48,74 @@ static bool doubt_faint(struct fringe_masks masks, double pixels, int rim,
     return true;
 }
 
+/* Counts need not fit across the part's edges, of which a thin dark line is none. */
+static bool keep_inner(struct bitmask *marks, const struct bitmask *modulated)
+{
+    struct bitmask *inner = bitmask_copy(modulated);
+    bool ok = inner && bitmask_close(inner, RIM_BLUR) && bitmask_trim(inner, 2 * RIM_BLUR);
+    if (ok)
+        bitmask_intersect(marks, inner);
+    free(inner);
+    return ok;
+}
+
+static void mark_saturated(struct bitmask *marks, const struct bitmask *among,
+                           const struct stack *stack, bool value)
+{
+    for (int row = 0; row < stack->height; row++)
+        for (struct span run = bitmask_next_run(among, row, 0); run.first <= run.last;
+             run = bitmask_next_run(among, row, run.last + 1))
+            for (int column = run.first; column <= run.last; column++)
+                for (int frame = 0; frame < stack->frames; frame++)
+                    if (count_at(stack, stack->type, frame, row, column) >= stack->full_scale)
+                        bitmask_fill(marks, row, (struct span){column, column}, value);
+}
+
+/* Saturation takes the pixels of one phase, often with their modulation. Among many fringes those
+ * are mere stripes, but among few they may be just a bump. */
+static bool weigh_saturated(struct bitmask *unfit, const struct bitmask *modulated,
+                            const struct stack *stack, bool few_fringes)
+{
+    if (!few_fringes) {
+        mark_saturated(unfit, unfit, stack, false);
+        return true;
+    }
+    struct bitmask *holes =
+        islands_small_holes(modulated, (size_t)(2 * MOST_LOST * (double)bitmask_count(modulated)));
+    if (!holes)
+        return false;
+    mark_saturated(unfit, holes, stack, true);
+    free(holes);
+    return true;
+}
+
+struct bitmask *fringe_mask_unfit(struct fringe_masks masks, const struct stack *stack,
+                                  bool few_fringes)
+{
+    struct islands patches = {0};
+    struct bitmask *unfit = bitmask_copy(masks.modulated);
+    if (!unfit)
+        return NULL;
+    bitmask_subtract(unfit, masks.phased);
+    bool is_mosaic = stack->frames == 1,
+         ok = (bitmask_count(unfit) == 0 || keep_inner(unfit, masks.modulated)) &&
+              weigh_saturated(unfit, masks.modulated, stack, few_fringes);
+    if (ok && bitmask_count(unfit) == 0)
+        return unfit;
+    bitmask_vote(unfit, VOTE_ANY);
+    ok = ok && islands_label(unfit, &patches);
+    for (int i = 0; ok && i < patches.count; i++) {
+        const struct island_run *run = &patches.runs[i];
+        if (patches.runs[run->parent].pixels <= (is_mosaic ? HOT_PATCH_OF_MOSAIC : HOT_PATCH))
+            bitmask_fill(unfit, run->row, (struct span){run->first, run->last}, false);
+    }
+    free(patches.runs);
+    if (ok)
+        return unfit;
+    free(unfit);
+    return NULL;
+}
+
 bool fringe_mask_finish(struct fringe_masks masks, bool is_mosaic, bool has_circle,
                         struct warnings *warnings, struct error *err)
 {
@@ -63,7 +135,7 @@ bool fringe_mask_finish(struct fringe_masks masks, bool is_mosaic, bool has_circ
             "%.1f%% of the part has no phase, as it is saturated or its counts do not fit fringes",
             100 * lost);
     drop_spurs(mask);
-    if (!islands_drop_specks(mask))
+    if (!islands_drop_outer_specks(mask))
         return error_no_memory(err);
     double pixels = (double)bitmask_count(mask);
     if (pixels == 0)

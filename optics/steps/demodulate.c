@@ -1,5 +1,6 @@
 /* Makes wrapped phase of a stack or a mosaic, and masks it by the modulation. */
 #include "optics/backend/phase_ops.h"
+#include "optics/map/morphology.h"
 #include "optics/phase/fringe_mask.h"
 #include "optics/phase/self_calibration.h"
 #include "optics/steps/step.h"
@@ -127,6 +128,45 @@ static bool demodulate(struct workspace *ws, const struct recipe *recipe, const 
     return ok;
 }
 
+/* A scratch or a bump can be just where the counts do not fit, and the part would pass without it.
+ */
+static bool doubt_unfit(struct workspace *ws, const struct recipe *recipe, const struct part *part,
+                        struct bitmask *unfit, struct warnings *warnings, struct error *err)
+{
+    struct part fitted;
+    if (recipe->fringes.recorded.is_found || bitmask_count(unfit) == 0)
+        return true;
+    if (!fit_ahead(ws, recipe, part, &fitted, err))
+        return false;
+    bitmask_vote(unfit, VOTE_ANY); /* past any spurs that went with it */
+    bitmask_intersect(unfit, fit_pupil(ws)->mask);
+    struct bounds at = bitmask_bounds(unfit);
+    if (bitmask_count(unfit) > 0)
+        warning_add(warnings, WARN_PHASE_LOST,
+                    "the counts are saturated or do not fit within columns %d to %d and rows %d to "
+                    "%d, as at a scratch, a bump or moving dust",
+                    at.columns.first, at.columns.last, at.rows.first, at.rows.last);
+    return true;
+}
+
+static bool mask_phase(struct workspace *ws, const struct recipe *recipe, const struct part *part,
+                       struct fringe_masks masks, struct report *report, struct error *err)
+{
+    struct patch image = image_in(&part->map.frame);
+    struct frame frame = patch_frame(&image);
+    struct stack stack = recipe->fringes.stack;
+    stack.full_scale = (float)report->phase.model.full_scale;
+    struct bitmask *unfit =
+        fringe_mask_unfit(masks, &stack, report->phase.quality.diversity <= ENOUGH_DIVERSITY);
+    bool placed = recipe->fit.plan.pupil.aperture.kind == APERTURE_GIVEN;
+    bool ok = (unfit || error_no_memory(err)) &&
+              fringe_mask_finish(masks, is_mosaic(recipe), placed, &report->warnings, err) &&
+              ws->image->copy(ws, &frame, masks.modulated, &image, err) &&
+              doubt_unfit(ws, recipe, part, unfit, &report->warnings, err);
+    free(unfit);
+    return ok;
+}
+
 static bool run(struct workspace *ws, const struct recipe *recipe, const struct part *in,
                 struct part *out, struct report *report, struct error *err)
 {
@@ -137,12 +177,10 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
     struct frame frame = patch_frame(&image);
     struct fringe_masks masks = {bitmask_new(frame.width, frame.height),
                                  bitmask_new(frame.width, frame.height), 0};
-    bool placed = recipe->fit.plan.pupil.aperture.kind == APERTURE_GIVEN;
-    bool ok = ((masks.modulated && masks.phased) || error_no_memory(err)) &&
-              demodulate(ws, recipe, &image, &masks, report, err) &&
-              (recipe->fringes.shown != SHOW_PHASE ||
-               (fringe_mask_finish(masks, is_mosaic(recipe), placed, &report->warnings, err) &&
-                ws->image->copy(ws, &frame, masks.modulated, &image, err)));
+    bool ok =
+        ((masks.modulated && masks.phased) || error_no_memory(err)) &&
+        demodulate(ws, recipe, &image, &masks, report, err) &&
+        (recipe->fringes.shown != SHOW_PHASE || mask_phase(ws, recipe, out, masks, report, err));
     free(masks.modulated);
     free(masks.phased);
     return ok;

@@ -157,6 +157,35 @@ def test_a_mosaics_dead_pixel_has_no_height(engine, count):
     assert_no_spike(engine, frame, (row, 100), **MOSAIC)
 
 
+X, Y = places(*MIRROR.shape)
+SPOT = np.hypot(X - 0.1, Y) < 0.06
+SCRATCH = (abs(X - 0.2 + 0.3 * Y) < 0.005) & (abs(Y) < 0.2)
+NULLED, FOUR = mirror(256, 264, 0, 0) - 0.2, 90.0 * np.arange(4)
+
+
+@pytest.mark.parametrize(
+    ("frames", "options"),
+    [
+        (mosaic(MIRROR - 0.3 * SCRATCH), MOSAIC),
+        (mosaic(MIRROR - 0.5 * SCRATCH), MOSAIC),
+        (camera(NULLED + 0.125 + 0.125 * SPOT, FOUR, gamma=1.5), {"step_deg": 90}),
+        (camera(NULLED + 0.125 * SPOT, FOUR, exposure=1.5), {"step_deg": 90}),
+    ],
+    ids=["scratch", "dark scratch", "bump that fits worse", "bump that saturates"],
+)
+def test_a_defect_that_the_mask_takes_out_is_a_doubt_until_it_is_masked(engine, frames, options):
+    assert doubts(post(engine, frames, **options).ok()) == ["phase_lost"]
+    assert doubts(post(engine, frames, obscuration=0.4, **options).ok()) == []
+
+
+def test_a_bump_whose_sides_have_no_fringes_keeps_its_top(engine):
+    frames = camera(MIRROR + 0.1 * SPOT, EIGHT)
+    frames[:, abs(np.hypot(X - 0.1, Y) - 0.06) < 0.015] = 60
+    found, _ = measured(engine, frames)
+    top = np.hypot(X - 0.1, Y) < 0.03
+    assert (found - MIRROR)[top] - np.nanmedian(found - MIRROR) == pytest.approx(0.1, abs=0.01)
+
+
 def test_a_patch_that_is_always_saturated_or_does_not_follow_the_steps_is_a_doubt(engine):
     for patch in (255, FRAMES[[0, 5, 2, 7, 4, 1, 3, 6], 100:140, 190:230]):
         frames = FRAMES.copy()
