@@ -30,6 +30,9 @@ static const double steps_of_radius[] = {0.04, 0.012, 0.004, 0.001};
 enum { SECTORS = 24 };
 #define MOST_SPILT 0.1
 
+/* As faint as the fringes that are a doubt around a stack's mask. */
+#define MOST_BEYOND 0.175
+
 struct search {
     const struct stack *frame;
     float floor; /* added to the counts, to keep the noise of dark ones out of their logarithm */
@@ -117,8 +120,8 @@ static struct circle circle_like(const struct search *search, const struct bitma
     return (struct circle){x, y / aspect, sqrt(2 * fmax(squares - x * x - y * y, 0)), aspect};
 }
 
-/* How much the counts change along a ring at each ray, or NaN off the frame. */
-static void vary_along(const struct search *search, double radius, float changes[RAYS])
+/* How the counts change along a ring at each ray, or NaN off the frame. */
+static void change_along(const struct search *search, double radius, float changes[RAYS])
 {
     const struct circle *circle = &search->circle;
     float ring[RAYS];
@@ -129,7 +132,14 @@ static void vary_along(const struct search *search, double radius, float changes
                                       circle->cy + radius * search->rays[i].row / circle->aspect});
     for (int i = 0; i < RAYS; i++)
         changes[i] =
-            fabsf(ring[(i + RAYS_APART / 2 + 1) % RAYS] - ring[(i + RAYS - RAYS_APART / 2) % RAYS]);
+            ring[(i + RAYS_APART / 2 + 1) % RAYS] - ring[(i + RAYS - RAYS_APART / 2) % RAYS];
+}
+
+static void vary_along(const struct search *search, double radius, float changes[RAYS])
+{
+    change_along(search, radius, changes);
+    for (int i = 0; i < RAYS; i++)
+        changes[i] = fabsf(changes[i]);
 }
 
 /* A circle that is moved by a few steps crosses each ray at one of these rings. */
@@ -181,6 +191,32 @@ static bool fringes_stop(const struct search *search)
     return seen > RAYS / 2 && within > LEAST_DROP * beyond && spilt <= MOST_SPILT * SECTORS;
 }
 
+/* The strength of the fringes about a ring: the RMS of the changes that the rings a pixel to either
+ * side share, as noise does not. */
+static double fringes_along(const struct search *search, double radius)
+{
+    float inner[RAYS], outer[RAYS];
+    double sum = 0, seen = 0;
+    change_along(search, radius - 1, inner);
+    change_along(search, radius + 1, outer);
+    for (int i = 0; i < RAYS; i++)
+        if (isfinite(inner[i] * outer[i]))
+            sum += inner[i] * outer[i], seen++;
+    return sqrt(fabs(sum) / fmax(seen, 1));
+}
+
+/* The edge of a coating or of a shadow is a circle too, but the fringes go on beyond it. */
+static void doubt_faint(const struct search *search, struct warnings *warnings)
+{
+    double radius = search->circle.radius, apart = DROP_WITHIN * radius + 2,
+           share = fringes_along(search, radius + apart) / fringes_along(search, radius - apart);
+    if (share > MOST_BEYOND)
+        warning_add(warnings, WARN_FAINT_FRINGES,
+                    "fringes go on beyond the circle that was found, at %.0f%% of their strength; "
+                    "give the part's aperture",
+                    100 * share);
+}
+
 static bool search_rim(struct search *search, struct bitmask *marks, double aspect,
                        struct error *err)
 {
@@ -199,7 +235,8 @@ static bool search_rim(struct search *search, struct bitmask *marks, double aspe
                      "is not round");
 }
 
-bool rim_find(const struct stack *frame, double aspect, struct circle *circle, struct error *err)
+bool rim_find(const struct stack *frame, double aspect, struct circle *circle,
+              struct warnings *warnings, struct error *err)
 {
     struct search *search = calloc(1, sizeof *search);
     struct bitmask *marks = bitmask_new(LATTICE, LATTICE);
@@ -207,6 +244,8 @@ bool rim_find(const struct stack *frame, double aspect, struct circle *circle, s
     if (ok) {
         search->frame = frame;
         ok = search_rim(search, marks, aspect, err);
+        if (ok)
+            doubt_faint(search, warnings);
         *circle = search->circle;
         circle->radius -= 0.5;
     }

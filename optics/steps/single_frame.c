@@ -10,11 +10,11 @@ static bool given(const struct recipe *recipe)
 }
 
 static bool find_circle(const struct fringes *fringes, const struct pupil_spec *spec,
-                        struct circle *circle, struct error *err)
+                        struct circle *circle, struct warnings *warnings, struct error *err)
 {
     const struct aperture *stated = &spec->aperture;
     if (!fringes->recorded.is_found && stated->kind == APERTURE_AUTO)
-        return rim_find(&fringes->stack, spec->pixel_aspect, circle, err);
+        return rim_find(&fringes->stack, spec->pixel_aspect, circle, warnings, err);
     *circle =
         fringes->recorded.is_found ? fringes->recorded.circle
         : stated->kind == APERTURE_GIVEN
@@ -51,8 +51,10 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
     struct fringe_model *model = &report->phase.model;
     struct bitmask *part = NULL;
     struct patch image;
+    if (in->spec.plan.pupil.aperture.kind == APERTURE_AUTO) /* a share of the part, on any grid */
+        spec.obscuration = in->spec.plan.pupil.obscuration;
     *model = (struct fringe_model){.is_found = true, .flipped = fringes->recorded.flipped};
-    bool ok = find_circle(fringes, &spec, &model->circle, err) &&
+    bool ok = find_circle(fringes, &spec, &model->circle, &report->warnings, err) &&
               find_part(&fringes->stack, &spec, model->circle, &part, err) &&
               single_frame_solve(ws, &fringes->stack, part, fringes->shown, &image,
                                  &report->phase.quality, &report->warnings, err);
