@@ -106,6 +106,7 @@ optics = declare_dependency(
     'phase/single_frame.c',
     'phase/smooth_model.c',
     'phase/unwrap.c',
+    'phase/wide_fringes.c',
     'pipeline.c',
     'pupil/cloud_pupil.c',
     'pupil/outline_doubts.c',

@@ -31,7 +31,7 @@ struct fringe_quality {
     double modulation;  /* the median */
     double unmodulated; /* the share of the part that is, though its counts vary or are saturated */
     bool calibrated;
-    double fringes, stray, window_px; /* of a single frame */
+    double fringes, stray, unseen_rad, window_px; /* of a single frame */
 };
 
 struct demodulation demodulation_of(const struct stack *stack, bool is_mosaic,

@@ -6,6 +6,7 @@
 #include "optics/phase/levels.h"
 #include "optics/phase/smooth_model.h"
 #include "optics/phase/unwrap.h"
+#include "optics/phase/wide_fringes.h"
 
 enum { BINNED_FRINGE_PX = 12, ROUNDS = 8, WIDTH_SAMPLES = 2048 };
 
@@ -19,6 +20,7 @@ enum { BINNED_FRINGE_PX = 12, ROUNDS = 8, WIDTH_SAMPLES = 2048 };
 #define STRAY_RAD 1
 #define MOST_STRAY 0.01
 #define MOST_MISFIT 0.5
+#define MOST_UNSEEN_RAD 0.1
 
 /* A window may leave so many times the median's misfit, and in any case this share of its
  * modulation. */
@@ -70,6 +72,13 @@ static struct patch plane_of(const struct single_frame *job, int plane)
     return (struct patch){cell_at(job, plane, 0, 0), {0, 0, job->cells.width, job->cells.height}};
 }
 
+/* On the binned pixels. */
+static struct position cell_centre(struct position cell)
+{
+    return (struct position){CELL_SIDE * cell.row + CELL_SIDE / 2,
+                             CELL_SIDE * cell.column + CELL_SIDE / 2};
+}
+
 static void run_pass(struct solving *solving, enum single_pass pass, struct patch out)
 {
     solving->job.out = out;
@@ -115,6 +124,11 @@ static bool bin_counts(struct solving *solving, const struct stack *on_host,
                                  ceil_div(span_length(bounds.rows), cell_px) + 2};
     job->box = (struct window){bounds.columns.first - cell_px, bounds.rows.first - cell_px,
                                job->cells.width * cell_px, job->cells.height * cell_px};
+    if (max_int(job->box.width, job->box.height) > FRAME_MAX_SIDE)
+        return error_set(
+            err, ERR_BAD_SHAPE,
+            "the part and a margin of %d pixels must fit within %d; give a smaller aperture",
+            2 * cell_px, FRAME_MAX_SIDE);
 
     struct patch counts;
     if (!image_alloc(ws, job->box.width, job->box.height, &counts, err) ||
@@ -170,18 +184,22 @@ static bool start_model(struct solving *solving, struct error *err)
     struct position centres[MODEL_SAMPLES];
     samples->count = MODEL_SAMPLES;
     for (int i = 0; i < MODEL_SAMPLES; i++) {
-        struct position cell = samples->cells[i] =
+        samples->cells[i] =
             sample_place((struct bounds){{1, job->cells.width - 2}, {1, job->cells.height - 2}}, i);
-        centres[i] = (struct position){CELL_SIDE * cell.row + CELL_SIDE / 2,
-                                       CELL_SIDE * cell.column + CELL_SIDE / 2};
+        centres[i] = cell_centre(samples->cells[i]);
     }
     if (!sample_plane(solving, CELL_MEANS + SLOPE_1, err))
         return false;
     model_weigh(samples);
     struct map rough = map_with_image((struct map){.frame.scale_nm = 1}, &unwrapped);
     struct bitmask *known = map_within(ws, &rough, -INFINITY, INFINITY, err);
+    struct joining joining;
     bool ok =
-        known && join_islands(ws, known, 1, &rough, &(struct joining){0}, err) &&
+        known && join_islands(ws, known, 1, &rough, &joining, err) &&
+        ((double)joining.unsure_pixels <= MOST_STRAY * (double)bitmask_count(known) ||
+         error_set(err, ERR_NO_FRINGES,
+                   "the fringes cannot be followed across the gaps in the mask; tilt so that they "
+                   "cross them, or take a stack")) &&
         ws->backend->phase->gather(ws, &rough.frame, centres, MODEL_SAMPLES, samples->values, err);
     free(known);
     map_free(ws, &rough);
@@ -221,6 +239,45 @@ static bool find_median(const struct solving *solving, int plane, double *median
     return true;
 }
 
+/*
+ * Phase that the window misses changes the counts on a fringe's flanks, and not at its crests. So
+ * its variance is -4 times the covariance of the squared misfit with the cosine of twice the phase,
+ * to which noise adds nothing. Three standard errors come off.
+ */
+static bool measure_unseen(const struct solving *solving, double *unseen_rad, struct error *err)
+{
+    const struct single_frame *job = &solving->job;
+    const struct model_samples *samples = solving->samples;
+    struct frame binned = patch_frame(&job->binned);
+    struct position centres[MODEL_SAMPLES];
+    float phases[MODEL_SAMPLES], left[MODEL_SAMPLES];
+    for (int i = 0; i < samples->count; i++) {
+        struct position cell = samples->cells[i];
+        centres[i] = cell_centre(cell);
+        phases[i] = samples->values[i] + model_at(job, job->cells, cell.row, cell.column);
+    }
+    if (!solving->ws->backend->phase->gather(solving->ws, &binned, centres, samples->count, left,
+                                             err) ||
+        !sample_plane(solving, CELL_BIAS, err))
+        return false;
+    for (int i = 0; i < samples->count; i++)
+        left[i] -= samples->values[i];
+    if (!sample_plane(solving, CELL_MODULATION, err))
+        return false;
+    double count = 0, squares = 0, fourths = 0, waves = 0, products = 0;
+    for (int i = 0; i < samples->count; i++) {
+        double cosine = isnan(phases[i]) ? NAN : turn_cosine(phases[i]),
+               misfit = left[i] / samples->values[i] - cosine, square = misfit * misfit,
+               wave = 2 * cosine * cosine - 1;
+        if (square < 4)
+            count++, squares += square, fourths += square * square, waves += wave,
+                products += square * wave;
+    }
+    *unseen_rad =
+        sqrt(fmax(-4 * (products - squares * waves / count + 3 * sqrt(fourths / 2)) / count, 0));
+    return true;
+}
+
 /* While the samples hold the last departures. */
 static bool measure_quality(const struct solving *solving, const struct bitmask *part,
                             struct fringe_quality *quality, struct error *err)
@@ -233,7 +290,8 @@ static bool measure_quality(const struct solving *solving, const struct bitmask 
     quality->fringes =
         2 * sqrt((double)bitmask_count(part) / M_PI) / (solving->fringe_cells * cell_px);
     quality->window_px = sqrt(8 * M_LN2) * fmax(PHASE_WINDOW * solving->fringe_cells, 1) * cell_px;
-    if (!find_median(solving, CELL_DOUBT, &quality->misfit, err) ||
+    if (!measure_unseen(solving, &quality->unseen_rad, err) ||
+        !find_median(solving, CELL_DOUBT, &quality->misfit, err) ||
         !find_median(solving, CELL_MODULATION, &quality->modulation, err) ||
         !find_median(solving, CELL_BIAS, &bias, err))
         return false;
@@ -267,8 +325,9 @@ static bool doubt_unfit(const struct solving *solving, double usual_misfit,
     return true;
 }
 
-static bool judge(const struct solving *solving, const struct fringe_quality *quality,
-                  struct warnings *warnings, struct error *err)
+static bool judge(const struct solving *solving, const struct bitmask *part,
+                  const struct fringe_quality *quality, struct warnings *warnings,
+                  struct error *err)
 {
     if (!(quality->fringes >= FEWEST_FRINGES))
         return error_set(err, ERR_NO_FRINGES,
@@ -289,6 +348,13 @@ static bool judge(const struct solving *solving, const struct fringe_quality *qu
     if (quality->fringes < ENOUGH_FRINGES)
         warning_add(warnings, WARN_FEW_FRINGES, "there are only %.0f fringes across the part",
                     floor(quality->fringes));
+    else if (!doubt_wide_fringes(&solving->job, part, quality->fringes, warnings, err))
+        return false;
+    if (quality->unseen_rad > MOST_UNSEEN_RAD)
+        warning_add(warnings, WARN_PHASE_LOST,
+                    "the fringes show about %.0f thousandths of a fringe RMS of detail that is too "
+                    "fine for the map, such as zones or ripple",
+                    1e3 * quality->unseen_rad / (2 * M_PI));
     warning_add(warnings, WARN_DETAIL_UNSEEN, "the heights are smoothed over about %.0f pixels",
                 quality->window_px);
     return doubt_unfit(solving, quality->misfit, warnings, err);
@@ -317,7 +383,7 @@ bool single_frame_solve(struct workspace *ws, const struct stack *frame, const s
     solving.samples->factor = NULL;
     bool ok = bin_counts(&solving, frame, part, err) && start_model(&solving, err) &&
               refine_model(&solving, err) && measure_quality(&solving, part, quality, err) &&
-              judge(&solving, quality, warnings, err) && draw(&solving, image, err);
+              judge(&solving, part, quality, warnings, err) && draw(&solving, image, err);
     free(solving.samples->factor);
     ws->host.free(ws->host.context, solving.samples);
     ws->image->free(ws, solving.job.stack.counts);

@@ -25,10 +25,11 @@ static json_t *shifted_json(const struct fringe_model *model, const struct fring
 
 static json_t *single_json(const struct circle *circle, const struct fringe_quality *quality)
 {
-    return json_pack("{s[fff] so so so}",
+    return json_pack("{s[fff] so so so so}",
         "circle", circle->cx, circle->cy, circle->radius,
         "fringes", json_finite(quality->fringes),
         "stray", json_finite(quality->stray),
+        "unseen_rad", json_finite(quality->unseen_rad),
         "window_px", json_finite(quality->window_px));
 }
 

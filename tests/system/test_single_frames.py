@@ -5,7 +5,7 @@ import pytest
 
 from support.daemon import MEASUREMENTS, Daemon
 from support.files import doubts, npy, numbers, warnings
-from support.flats import result_map
+from support.flats import post_average, result_map
 from support.fringes import FRINGE_NM, WAVELENGTH_NM, camera, error_mf, mirror, places, with_spider
 
 SINGLE = {"interferogram": "single", "wavelength_nm": WAVELENGTH_NM, "sign": "positive-tilt-x"}
@@ -62,6 +62,46 @@ def test_closed_fringes_and_saddles_keep_their_slopes(engine, bend):
 
 
 @pytest.mark.parametrize(
+    "phase",
+    [
+        14 * X * X + 0.05,
+        14 * X * X + 0.25,
+        20 * (X * X + Y * Y - 0.5) ** 2 + 0.05,
+        9 * (X * X + Y * Y - 0.15) ** 2 + 0.05,
+        -18 * (X * X + Y * Y - 0.8) ** 2,
+    ],
+    ids=["cylinder", "cylinder at a flank", "zone", "inner zone", "outer zone"],
+)
+def test_a_slope_that_turns_back_along_a_line_is_a_doubt(engine, phase):
+    frame = picture(np.where(np.isfinite(MIRROR), phase, np.nan))
+    assert "few_fringes" in doubts(post(engine, frame, sign="none", **GIVEN).ok())
+
+
+def test_fringes_that_go_on_beyond_the_circle_are_a_doubt(engine):
+    frame = picture(MIRROR) * np.where(np.hypot(X, Y) > 0.7, 0.3, 1)
+    assert "faint_fringes" in doubts(post(engine, frame).ok())
+
+
+def test_ripple_too_fine_for_the_map_is_a_doubt(engine):
+    ripple = 0.05 * np.cos(24 * np.pi * np.hypot(X, Y))
+    result = post(engine, picture(MIRROR + ripple)).ok()
+    assert doubts(result) == ["phase_lost"]
+    assert 0.6 < result["phase"]["unseen_rad"] / (2 * np.pi * ripple.std()) < 1
+    assert_sound(engine, picture(MIRROR, noise=10, speckle=0.1), MIRROR, 8)
+
+
+def test_a_stated_hole_is_left_out_of_a_part_that_will_be_flipped(engine):
+    truth = np.where(np.hypot(X, Y) > 0.3, MIRROR, np.nan)
+    assert_sound(engine, picture(truth), truth, obscuration=0.305, flip="left-right")
+
+
+def test_a_part_as_wide_as_the_largest_frame_is_refused(daemon):
+    frame = np.tile((100 + 90 * np.cos(np.arange(16384))).astype(np.uint8), (16, 1))
+    reply = post(daemon, frame, aperture="8192,8,8200")
+    assert "smaller aperture" in reply.problem(422, "bad_shape")
+
+
+@pytest.mark.parametrize(
     ("frame", "options"),
     [
         (picture(MIRROR, exposure=1.5), {}),
@@ -100,6 +140,12 @@ def test_a_mask_states_a_spider_or_a_square(engine):
         assert_sound(engine, picture(truth), truth, 5, mask=name, accept="several_parts", **GIVEN)
 
 
+def test_fringes_that_cannot_be_followed_across_a_gap_are_refused(engine):
+    truth = np.where(np.isfinite(MIRROR) & (abs(X) > 0.1), 14 * X * X + 0.12, np.nan)
+    engine.request("PUT", "/v1/masks/gap", npy(np.isfinite(truth).astype(np.uint8))).ok()
+    assert "gaps" in post(engine, picture(truth), mask="gap", **GIVEN).problem(422, "no_fringes")
+
+
 def test_a_bump_too_narrow_for_the_fringes_is_a_doubt_that_says_where(engine):
     bump = 0.5 * np.exp(-((X - 0.4) ** 2 + Y * Y) / 0.03**2)
     result = post(engine, picture(MIRROR + bump)).ok()
@@ -116,6 +162,16 @@ def test_limits_on_fine_detail_are_undecided(daemon):
     limits = "surface.rms_nm<1e5,residual.rms_nm<1e5"
     lines = post(daemon, picture(MIRROR), limits=limits).ok()["verdict"]["limits"]
     assert [line["outcome"] for line in lines] == ["pass", "undecided"]
+
+
+def test_what_is_made_from_single_frames_shows_no_more_detail(daemon):
+    limits = "residual.rms_nm<1e5"
+    ids = [post(daemon, picture(MIRROR, seed=seed), **GIVEN).ok()["id"] for seed in range(2)]
+    assert doubts(post_average(daemon, ids, limits=limits).ok()) == ["detail_unseen"]
+    heights = npy(MIRROR * FRINGE_NM)
+    assert "detail_unseen" in doubts(
+        daemon.measure(heights, unit="nm", subtract=ids[0], limits=limits)
+    )
 
 
 def test_few_fringes_are_a_doubt(daemon):
