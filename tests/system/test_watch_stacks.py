@@ -2,6 +2,7 @@
 
 import io
 import os
+from functools import partial
 
 import numpy as np
 import pytest
@@ -156,6 +157,17 @@ def test_so_does_the_last_frame_of_one_file(bench):
     file = npy(np.maximum(FIRST, 1))
     bench.put("a.npy", file[:-5000] + bytes(5000))
     assert_passed_over(bench, "not yet filled", WHOLE)
+
+
+@pytest.mark.parametrize("late", [4, 12])
+def test_a_stack_is_withdrawn_when_any_of_its_frames_is_filled_in(bench, late):
+    bmp = partial(picture, kind="bmp")
+    acquire(bench, FIRST, name="a_%d.bmp", encode=bmp)
+    acquire(bench, FIRST, [late], name="a_%d.bmp", encode=lambda f: bmp(f)[:-2000] + bytes(2000))
+    assert (bench.once(*FLAGS)[0], bench.parts()) == (0, ["a_1.bmp"])
+    acquire(bench, FIRST, [late], name="a_%d.bmp", encode=bmp)
+    assert "is withdrawn" in bench.once(*FLAGS)[2]
+    assert_measured(bench, FIRST)
 
 
 @pytest.mark.parametrize("kind", ["png", "jpeg"])

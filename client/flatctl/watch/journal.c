@@ -125,42 +125,68 @@ bool journal_has_content(const struct journal *journal, const struct folder *fol
     return touched || renamed;
 }
 
-json_t *receipt_make(const char *id, struct bytes frame, struct appearance seen)
+/* [size, hash], without the zeros at its end. */
+static json_t *filling_of(struct bytes file)
 {
     char sum[HASH_SIZE];
+    file.size = filled_size(file);
+    return json_pack("[Is]", (json_int_t)file.size, hash_text(file, "", sum));
+}
+
+/* How many bytes the file has gained since that filling. Negative if it has not kept them all. */
+static json_int_t growth(json_t *filling, struct bytes file)
+{
+    const char *before;
+    char now[HASH_SIZE];
+    json_int_t size, filled = (json_int_t)filled_size(file);
+    bool kept = json_unpack(filling, "[Is]", &size, &before) == 0 && size >= 0 && size <= filled &&
+                strcmp(before, hash_text((struct bytes){file.data, size}, "", now)) == 0;
+    return kept ? filled - size : -1;
+}
+
+json_t *receipt_make(const char *id, struct bytes frame, struct appearance seen)
+{
     struct bytes files[MOST_FRAMES];
     int count = stack_unbundle(frame, files);
-    json_t *sums = count ? json_object() : NULL;
+    json_t *fillings = count ? json_array() : filling_of(frame);
     for (int i = 0; i < count; i++)
-        json_object_set_new(sums, hash_text(files[i], "", sum), json_true());
-    frame.size = filled_size(frame);
-    return json_pack("{ss* s[Is] s[ii] so*}", "id", id, "filled", (json_int_t)frame.size,
-                     hash_text(frame, "", sum), "table", seen.columns, seen.rows, "frames", sums);
+        json_array_append_new(fillings, filling_of(files[i]));
+    return json_pack("{ss* so s[ii]}", "id", id, count ? "frames" : "filled", fillings, "table",
+                     seen.columns, seen.rows);
 }
 
 const struct watched_file *journal_used_frame(const struct journal *journal,
                                               const struct watched_file *group, struct bytes bundle)
 {
-    char sum[HASH_SIZE];
     struct bytes files[MOST_FRAMES];
-    json_t *sums = json_object_get(receipt_of(journal, group->name), "frames");
-    for (int i = 0, count = stack_unbundle(bundle, files); i < count; i++)
-        if (json_object_get(sums, hash_text(files[i], "", sum)))
+    json_t *fillings = json_object_get(receipt_of(journal, group->name), "frames");
+    bool used = false;
+    for (int i = 0, count = stack_unbundle(bundle, files); i < count; i++) {
+        json_t *own = filling_of(files[i]);
+        for (size_t j = 0; j < json_array_size(fillings); j++)
+            used |= json_equal(own, json_array_get(fillings, j));
+        json_decref(own);
+        if (used)
             return &group->frames[i];
+    }
     return NULL;
 }
 
 const char *journal_outgrown(const struct journal *journal, const struct watched_file *file,
                              struct bytes frame)
 {
-    const char *id, *before;
-    char now[HASH_SIZE];
-    json_int_t size;
-    bool grown = json_unpack(receipt_of(journal, file->name), "{ss s[Is]}", "id", &id, "filled",
-                             &size, &before) == 0 &&
-                 (size_t)size < filled_size(frame) &&
-                 strcmp(before, hash_text((struct bytes){frame.data, size}, "", now)) == 0;
-    return grown ? id : NULL;
+    struct bytes files[MOST_FRAMES];
+    json_t *receipt = receipt_of(journal, file->name),
+           *fillings = json_object_get(receipt, "frames");
+    bool grown = growth(json_object_get(receipt, "filled"), frame) > 0;
+    int count = stack_unbundle(frame, files);
+    for (int i = 0; i < count && (size_t)i < json_array_size(fillings); i++) {
+        json_int_t gained = growth(json_array_get(fillings, i), files[i]);
+        if (gained < 0)
+            return NULL;
+        grown |= gained > 0;
+    }
+    return grown ? json_string_value(json_object_get(receipt, "id")) : NULL;
 }
 
 static bool append(struct journal *journal, const char *name, const char *stamp,
