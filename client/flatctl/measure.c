@@ -12,8 +12,12 @@
 #include "proto/measurement/csv.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define SUMMARY_START "file,seq,"
+
+/* Frames that were stepped by hand, or copied, may come this much later than is usual. */
+#define GRACE_S 10
 
 struct measure_flags {
     char csv[4096];
@@ -27,7 +31,7 @@ static const struct option_def rows[] = {
     {"brief", &option_boolean, offsetof(struct measure_flags, brief), "false",
      .help = "Print one line for each file, as --csv does too"},
     {"as_given", &option_boolean, offsetof(struct measure_flags, as_given), "false",
-     .help = "Take a stack's files in the order given, even if their names are not numbered in that order"},
+     .help = "Take a stack's files in the order given, whatever their names and times suggest"},
 };
 /* clang-format on */
 
@@ -180,13 +184,26 @@ static enum outcome measure_files(struct batch *batch, char *const *paths)
     return outcome;
 }
 
+/* A shorter or broken acquisition leaves some of the last one's frames under their names. */
+static bool check_times(char *const *paths, int count, struct error *err)
+{
+    struct dated_frame frames[MOST_FRAMES];
+    struct stat status;
+    int dated = 0;
+    for (int i = 0; i < count; i++)
+        if (stat(paths[i], &status) == 0)
+            frames[dated++] = (struct dated_frame){
+                paths[i], (double)status.st_mtime + (double)status.st_mtim.tv_nsec / 1e9};
+    return stack_check_pauses(frames, dated, GRACE_S, err);
+}
+
 static enum outcome check_stack(char *const *paths, int count, bool as_given)
 {
     struct error err;
     if (count > MOST_FRAMES)
         return complain(OUTCOME_USAGE, "a stack takes %d to %d frames, and these are %d files",
                         LEAST_FRAMES, MOST_FRAMES, count);
-    return as_given || stack_check_order(paths, count, &err)
+    return as_given || (stack_check_order(paths, count, &err) && check_times(paths, count, &err))
                ? OUTCOME_DONE
                : complain(OUTCOME_USAGE, "%s; if they are right as they are, add --as-given",
                           err.message);
@@ -205,8 +222,13 @@ static enum outcome measure_all(struct invocation *invocation, const struct meas
         fputs("file,", summary);
         csv_print_heading(summary);
     }
-    if (check_stack(invocation->words, batch.files_each, flags->as_given) != OUTCOME_DONE)
+    if (check_stack(invocation->words, batch.files_each, flags->as_given) != OUTCOME_DONE) {
+        json_t *cause = json_pack("{ss}", "code", error_codes[ERR_AMBIGUOUS].code);
+        if (summary)
+            summarise(*invocation->words, (struct answer){OUTCOME_REFUSED, 0, cause}, summary);
+        json_decref(cause);
         return OUTCOME_USAGE;
+    }
     for (; batch.bar.done < total; batch.bar.done++) {
         char *const *paths = invocation->words + batch.bar.done;
         if (worst == OUTCOME_UNREACHABLE) {

@@ -5,6 +5,9 @@
 
 #include <stdlib.h>
 
+/* A pause parts two acquisitions if it is so many times the usual one. */
+#define LONG_PAUSE 5
+
 /* An unsigned number of a TIFF file, or 0 beyond its end. */
 static double tiff_number(struct bytes file, double at, enum sample_type type)
 {
@@ -91,6 +94,32 @@ bool stack_check_order(char *const *names, int count, struct error *err)
                              "missing frame",
                              names[i - 2], names[i - 1], names[i]);
     return true;
+}
+
+static int by_time(const void *a, const void *b)
+{
+    const struct dated_frame *first = a, *second = b;
+    int order = compare_doubles(&first->written_s, &second->written_s);
+    return order ? order : strverscmp(first->name, second->name);
+}
+
+/* The usual pause is the lower median of the others, so that long ones cannot hide each other. */
+bool stack_check_pauses(struct dated_frame *frames, int count, double grace_s, struct error *err)
+{
+    double pauses_s[MOST_FRAMES];
+    int longest = 0;
+    if (count < LEAST_FRAMES)
+        return true;
+    qsort(frames, count, sizeof *frames, by_time);
+    for (int i = 0; i < count - 1; i++) {
+        pauses_s[i] = frames[i + 1].written_s - frames[i].written_s;
+        longest = pauses_s[i] > pauses_s[longest] ? i : longest;
+    }
+    qsort(pauses_s, count - 1, sizeof *pauses_s, compare_doubles);
+    return pauses_s[count - 2] <= LONG_PAUSE * pauses_s[(count - 3) / 2] + grace_s ||
+           error_set(err, ERR_AMBIGUOUS,
+                     "%.150s came %.0f s after %.150s, so they may be of two acquisitions",
+                     frames[longest + 1].name, pauses_s[count - 2], frames[longest].name);
 }
 
 uint8_t *stack_bundle(const struct bytes *files, int count, size_t *size)

@@ -9,6 +9,15 @@ bool is_lone_frame(struct bytes file);
 /* The names must differ only in one number, which rises in equal steps. */
 bool stack_check_order(char *const *names, int count, struct error *err);
 
+struct dated_frame {
+    const char *name;
+    double written_s;
+};
+
+/* No pause between their times may exceed five usual ones by over `grace_s`. It sorts them by time,
+ * since a copy may be made in any order. */
+bool stack_check_pauses(struct dated_frame *frames, int count, double grace_s, struct error *err);
+
 /* The files as one body. The caller frees it. NULL when memory runs out. */
 uint8_t *stack_bundle(const struct bytes *files, int count, size_t *size);
 

@@ -6,6 +6,9 @@ import { npyHeader } from "./npy.js";
 /** A TIFF with fewer pages is one frame, which may have a thumbnail. */
 const LEAST_FRAMES = 3;
 
+/** A pause parts two acquisitions if it exceeds so many usual ones by so many seconds. */
+const LONG_PAUSE = 5, GRACE_S = 10;
+
 /** Enough for the headers of a FITS file. */
 const HEAD_BYTES = 1 << 18;
 
@@ -115,4 +118,26 @@ export function inOrder(files) {
     if (rise(i) !== rise(1)) throw refusal(i - 2, i + 1, "rise unevenly; look for a missing frame");
   }
   return sorted;
+}
+
+export class LongPause extends ApiError {}
+
+/**
+ * A shorter or broken acquisition leaves some of the last one's frames under their names.
+ * @param {File[]} files
+ * @throws {LongPause} If their times show it.
+ */
+export function checkPauses(files) {
+  if (files.length < LEAST_FRAMES) return;
+  const dated = [...files].sort((a, b) => a.lastModified - b.lastModified);
+  const pauses = dated.slice(1).map((later, i) => ({
+    earlier: dated[i],
+    later,
+    seconds: (later.lastModified - dated[i].lastModified) / 1e3,
+  })).sort((a, b) => a.seconds - b.seconds);
+  const { earlier, later, seconds } = pauses[pauses.length - 1];
+  if (seconds <= LONG_PAUSE * pauses[(files.length - 3) >> 1].seconds + GRACE_S) return;
+  const detail = `the file ${later.name} came ${Math.round(seconds)} s after ${earlier.name}, ` +
+    "so they may be of two acquisitions";
+  throw new LongPause({ code: "ambiguous", detail, status: 0 });
 }

@@ -8,7 +8,7 @@ import constants from "./constants.js";
 import { card, field, fill, form, h, heading, note, select, valuesOf } from "./dom.js";
 import { badge, outcomeOf } from "./figures.js";
 import { height, isInterferogram, quantityOf, unitFor } from "./format.js";
-import { filesThat, inOrder, isLoneFrame, isPicture } from "./frames.js";
+import { checkPauses, filesThat, inOrder, isLoneFrame, isPicture, LongPause } from "./frames.js";
 import { frameOrder, fringeQuestion } from "./fringe-question.js";
 import { problem } from "./tasks.js";
 import { warningList } from "./warnings.js";
@@ -20,6 +20,7 @@ import { warningList } from "./warnings.js";
  * @property {HTMLElement} row
  * @property {boolean} alone It is the only file, so its page opens.
  * @property {Options} [fringes] How the user said that they were taken.
+ * @property {boolean} [mayPause] The user said that they are one stack, whatever their times.
  */
 
 /** @type {(string | [string, string])[]} */
@@ -205,6 +206,7 @@ export async function measurePage({ main, signal }) {
     try {
       const ordered = inOrder(files);
       if (files.length > 1) title = [h("b", {}, ordered[0].name), ...frameOrder(ordered)];
+      if (!job.mayPause) checkPauses(ordered);
       fill(row, title, note("Measuring…"));
       const result = await measureFiles(ordered, valuesOf(settings), { ...fringes, ...scale });
       fill(row, title, summary(result));
@@ -215,6 +217,8 @@ export async function measurePage({ main, signal }) {
         title,
         problem(error),
         scaleQuestion(error, (answer) => send(job, { ...scale, ...answer })),
+        error instanceof LongPause &&
+          h("button", { click: () => send({ ...job, mayPause: true }) }, "They are one stack"),
         h("button", { click: () => send(job) }, "Try again with the options above"),
         fringes && h("button", { click: () => (row.remove(), ask(files)) }, "Change the answers"),
       );

@@ -1,6 +1,7 @@
 """A camera's fringes on the dashboard, against what the simulator planted."""
 
 import json
+import os
 import re
 
 import numpy as np
@@ -233,6 +234,20 @@ def test_frames_in_no_clear_order_are_refused_and_not_sent(page, lab, save, name
     page.shows("Change the answers")
     page.shows(cause, ".problem")
     assert lab.history() == []
+
+
+def test_frames_that_may_be_left_from_an_earlier_stack_wait_for_a_word(page, lab, save):
+    paths = numbered(save, "{}.png")
+    for path in paths:
+        number = int(path.stem)
+        os.utime(path, (0, 1000 + number + 60 * (number <= 8)))
+    page.open(f"{lab.url}/#/measure")
+    page.drop(*paths)
+    answer(page, "stack")
+    page.shows("1.png came 49 s after 12.png", ".problem")
+    assert lab.history() == []
+    page.press("They are one stack")
+    assert_is(lab, *results(page, lab, 1))
 
 
 def test_picked_frames_of_floats_and_a_wrong_answer_that_is_changed(page, lab, save):

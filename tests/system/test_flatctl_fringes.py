@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -98,6 +99,19 @@ def test_a_doubtful_order_is_refused_unless_it_is_meant(daemon, names, cause):
     assert (status, out, cause in errors) == (2, "", True), errors
     [result] = results("measure", *names, *FLAGS, "--as-given")
     assert numbers(result) == wanted(daemon)
+
+
+def test_frames_that_are_left_from_an_earlier_stack_are_refused_unless_they_are_meant(daemon):
+    for i, name in enumerate(sorted(save_each(NAMES))):  # as a slow copy has them
+        os.utime(name, (0, 1000 + 20 * i))
+    assert len(results("measure", *NAMES, *FLAGS)) == 1
+    for i, name in enumerate(NAMES):
+        os.utime(name, (0, 1000 + i + 60 * (i < 8)))
+    status, out, errors = flatctl("measure", *NAMES, *FLAGS, "--csv", "-")
+    rows = [(row["file"], row["status"]) for row in csv.DictReader(io.StringIO(out))]
+    assert (status, rows) == (2, [("1.png", "refused")])
+    assert "1.png came 49 s after 12.png" in errors
+    assert numbers(*results("measure", *NAMES, *FLAGS, "--as-given")) == wanted(daemon)
 
 
 def test_a_stack_that_is_not_all_there_is_not_measured():

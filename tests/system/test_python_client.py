@@ -611,3 +611,7 @@ def test_a_stack_of_files_must_be_in_order(client, tmp_path):
     for stack in (sorted(paths), paths[::-1], paths[:3] + paths[4:], *strays):
         with raises("bad_order"):
             client.measure(stack, **STACK)
+    for path in paths[8:]:
+        os.utime(path, (0, path.stat().st_mtime - 60))
+    with raises("bad_order"):
+        client.measure(paths, **STACK)

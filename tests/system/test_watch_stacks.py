@@ -129,6 +129,12 @@ def test_two_acquisitions_that_were_mixed_while_nobody_watched(bench, numbered, 
     assert_passed_over(bench, cause)
 
 
+def test_two_long_pauses_do_not_hide_each_other(bench):
+    for numbered, at_s in (([1, 2], 1000), ([3], 1100), ([4], 1200)):
+        acquire(bench, FIRST, numbered, at_s)
+    assert_passed_over(bench, "s after a_", [*WHOLE, "--frames=4"])
+
+
 def test_a_running_watcher_follows_a_camera_that_overwrites(bench):
     with bench.running(*FLAGS):
         acquire(bench, FIRST)

@@ -1,12 +1,11 @@
 #include "client/flatctl/watch/group.h"
 
 #include "client/flatctl/files.h"
+#include "client/flatctl/stack.h"
 
 #include <stdlib.h>
 
-/* A pause parts two acquisitions if it is so many times the others, beyond the coarsest file times.
- */
-#define LONG_PAUSE 5
+/* Of the coarsest file times. */
 #define TIME_GRAIN_S 2
 
 /* The digits before the ending, or at the end of a name with none. Those of a %XX do not count. */
@@ -121,22 +120,17 @@ static bool check_numbers(const struct watched_file *group, int count, struct er
 static bool check_times(const struct watched_file *frames, int count, double settle_s,
                         struct error *err)
 {
-    double span_s = frames[count - 1].written_s - frames[0].written_s;
+    struct dated_frame dated[MOST_FRAMES];
     for (int i = 1; i < count; i++)
         if (frames[i].written_s < frames[i - 1].written_s)
             return error_set(err, ERR_AMBIGUOUS,
                              "%.150s is older than %.150s, so they may be of two acquisitions",
                              frames[i].name, frames[i - 1].name);
-    for (int i = 1; i < count; i++) {
-        double pause_s = frames[i].written_s - frames[i - 1].written_s,
-               usual_s = (span_s - pause_s) / max_int(count - 2, 1);
-        if (pause_s > LONG_PAUSE * usual_s + fmax(settle_s, TIME_GRAIN_S))
-            return error_set(err, ERR_AMBIGUOUS,
-                             "%.150s came %.0f s after the frame before it, so they may be of two "
-                             "acquisitions; if the camera pauses so long, raise --settle-s",
-                             frames[i].name, pause_s);
-    }
-    return true;
+    for (int i = 0; i < count; i++)
+        dated[i] = (struct dated_frame){frames[i].name, frames[i].written_s};
+    return stack_check_pauses(dated, count, fmax(settle_s, TIME_GRAIN_S), err) ||
+           error_set(err, err->code, "%.400s; if the camera pauses so long, raise --settle-s",
+                     err->message);
 }
 
 bool group_check(const struct watched_file *group, int frames, const struct watched_file *used,

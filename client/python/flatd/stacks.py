@@ -14,6 +14,9 @@ from flatd.error import Error
 SIGNATURE = b"FLATDST1"
 ALIGNMENT = 64
 
+# A pause parts two acquisitions if it exceeds so many usual ones by so many seconds.
+LONG_PAUSE, GRACE_S = 5, 10
+
 
 def measurement_bytes(frames: Frame | Sequence[Frame]) -> bytes:
     if not (isinstance(frames, (list, tuple)) and frames and all(map(is_frame, frames))):
@@ -21,7 +24,9 @@ def measurement_bytes(frames: Frame | Sequence[Frame]) -> bytes:
     if len(frames) == 1:
         return frame_bytes(frames[0])
     if all(isinstance(frame, (str, os.PathLike)) for frame in frames):
-        check_order([os.fspath(frame) for frame in frames])
+        names = [os.fspath(frame) for frame in frames]
+        check_order(names)
+        check_pauses(names)
     return bundle([frame_bytes(frame) for frame in frames])
 
 
@@ -47,6 +52,20 @@ def check_order(names: Sequence[str]) -> None:
         f"the files' names {cause}; a wrong order spoils or inverts the part, "
         "so if this one is right, give each file's bytes",
     )
+
+
+def check_pauses(names: Sequence[str]) -> None:
+    """A shorter or broken acquisition leaves some of the last one's frames under their names."""
+    dated = sorted((os.path.getmtime(name), name) for name in names)
+    *others, (pause_s, earlier, later) = sorted(
+        (b[0] - a[0], a[1], b[1]) for a, b in zip(dated, dated[1:])
+    )
+    if others and pause_s > LONG_PAUSE * others[(len(others) - 1) // 2][0] + GRACE_S:
+        raise Error(
+            "bad_order",
+            f"{later} came {pause_s:.0f} s after {earlier}, so they may be of two acquisitions; "
+            "if they are of one, give each file's bytes",
+        )
 
 
 def bundle(files: Sequence[bytes]) -> bytes:
