@@ -45,8 +45,11 @@ export async function fringeQuestion(files, inForce, measure) {
   const offered = { ...JSON.parse(sessionStorage.getItem(LAST_ANSWERS) ?? "{}"), ...inForce };
   const frames = await filesThat(files, isLoneFrame), plan = h("div", { class: "plan" });
   /** @type {(name: string, choices: [string, string][], blank?: string) => HTMLSelectElement} */
-  const choice = (name, choices, blank = "Not given") =>
-    select(name, [["", blank], ...choices], String(offered[name]));
+  const choice = (name, choices, blank = "Not given") => {
+    const value = String(offered[name] ?? "").toLowerCase(),
+      isListed = ["", "none", ...choices.map(([word]) => word)].includes(value);
+    return select(name, [["", blank], ...choices, ...isListed ? [] : [value]], value);
+  };
   /** @type {(name: string, placeholder?: string) => HTMLInputElement} */
   const number = (name, placeholder) =>
     h("input", { name, type: "number", step: "any", value: offered[name], placeholder });
@@ -83,7 +86,9 @@ export async function fringeQuestion(files, inForce, measure) {
     (values) => {
       const { sign: _, ...ofBench } = values; // the sign is the part's own
       sessionStorage.setItem(LAST_ANSWERS, JSON.stringify(ofBench));
-      measure(Object.fromEntries(Object.entries(values).filter(([, value]) => value)));
+      // A blank clears what is in force.
+      const said = Object.entries(values).filter(([name, value]) => value || name in inForce);
+      measure(Object.fromEntries(said.map(([name, value]) => [name, value || "none"])));
     },
     field("Taken as", kind),
     field("Wavelength, nm", wavelength),

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from support.files import npy
+from support.files import npy, warnings
 from support.flats import result_map
 from support.fringes import FRINGE_NM, WAVELENGTH_NM, camera, error_mf, mirror, mosaic, places, wrap
 from support.inspection import inspect
@@ -318,6 +318,32 @@ def test_mosaics_stay_one_measurement_each(page, lab, save):
     page.find(".files a").click()
     page.shows("polarisation mosaic", "#phase")
     page.shows("nominal, and were not measured", "#phase")
+
+
+def test_the_question_keeps_a_profiles_own_cell(page, lab, save):
+    lab.request("PUT", "/v1/profiles/odd", b'{"mosaic_deg": "90,180,0,270"}').ok()
+    page.open(f"{lab.url}/#/measure")
+    choose(page, "profile", "odd")
+    page.drop(save("m.png", mosaic(MIRROR, (90, 180, 0, 270))))
+    answer(page, "mosaic")
+    page.shows("polarisation mosaic", "#phase")
+    assert_is(lab, *lab.history())
+
+
+def test_a_single_frame_is_measured_with_the_sign_that_the_question_shows(page, lab, save):
+    part = mirror(192, 200, 20)
+    path = save("one.png", camera(part, np.zeros(1))[0])
+    lab.request("PUT", "/v1/profiles/bench", b'{"sign": "negative-tilt-x"}').ok()
+    for sign in ("", "positive-tilt-x"):
+        page.open(f"{lab.url}/#/measure")
+        choose(page, "profile", "bench")
+        page.drop(path)
+        answer(page, "single", sign=sign)
+        page.shows("came from fringes, in a single frame", "#phase")
+        result = lab.history()[-1]
+        assert ("sign_unknown" in warnings(result)) == (not sign)
+    assert error_mf(result_map(lab, result) / FRINGE_NM, part) < 5
+    assert numbers_in(fact(page, "Fringes across")) == pytest.approx([20], abs=0.5)
 
 
 def test_numbered_height_maps_stay_one_measurement_each(page, lab, save):
