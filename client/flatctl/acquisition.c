@@ -2,6 +2,8 @@
 
 #include "proto/measurement/measure_options.h"
 
+#include <stdlib.h>
+
 /* A single frame has only its tilt to tell the fringes from the lighting. */
 enum { USUAL_FRAMES = 8, USUAL_TILT_FRINGES = 5, SINGLE_TILT_FRINGES = 27 };
 
@@ -30,12 +32,25 @@ static bool design_stack(struct settings *settings, const struct measure_options
     return list->count || add_default(settings, "step_deg", number_text(step_deg, text), err);
 }
 
+/* A profile's own would change what was planted. */
+static bool override_profile(struct settings *settings, bool of_fringes, struct error *err)
+{
+    char wedge[NUMBER_TEXT_SIZE];
+    return !settings_get(settings, "profile") ||
+           (add_default(settings, "origin", "top", err) &&
+            add_default(settings, "invert", "false", err) &&
+            (!of_fringes ||
+             (add_default(settings, "wedge", number_text(DEFAULT_WEDGE, wedge), err) &&
+              add_default(settings, "gamma", "1", err))));
+}
+
 bool acquisition_design(struct settings *settings, double tilt_fringes,
                         struct acquisition *acquisition, struct error *err)
 {
     struct measure_options options;
     *acquisition = (struct acquisition){0};
-    if (!measure_options_parse(settings, &options, err))
+    if (!measure_options_parse(settings, &options, err) ||
+        !override_profile(settings, is_interferogram(&options.input), err))
         return false;
     if (!is_interferogram(&options.input))
         return isnan(tilt_fringes) ||
@@ -60,4 +75,28 @@ bool acquisition_design(struct settings *settings, double tilt_fringes,
     if (is_mosaic)
         memcpy(acquisition->steps_deg, cell->values, sizeof *cell->values * cell->count);
     return !is_stack || design_stack(settings, &options, acquisition, err);
+}
+
+bool acquisition_resolves(const struct acquisition *acquisition, const struct simulation *part,
+                          struct error *err)
+{
+    struct simulation smooth = *part;
+    smooth.noise_nm = smooth.dropouts = 0;
+    size_t width = part->width, area = width * part->height;
+    float *nm = malloc(sizeof *nm * area);
+    bool ok = (nm && simulate_frame(&smooth, &(uint64_t){0}, nm)) || error_no_memory(err);
+    double tilt_nm = acquisition->tilt_fringes * acquisition->fringe_nm / (2 * part->circle.radius),
+           steepest_nm = 0;
+    for (size_t i = 0; ok && i < area; i++) {
+        if (i % width > 0)
+            steepest_nm = fmax(steepest_nm, fabs(nm[i] - nm[i - 1] + tilt_nm));
+        if (i >= width)
+            steepest_nm = fmax(steepest_nm, fabs((double)nm[i] - nm[i - width]));
+    }
+    free(nm);
+    return ok && (2 * steepest_nm < acquisition->fringe_nm ||
+                  error_set(err, ERR_BAD_OPTION,
+                            "the narrowest fringe would be %.2g pixels wide, and a camera needs "
+                            "over 2; plant less, or raise --width",
+                            acquisition->fringe_nm / steepest_nm));
 }

@@ -10,3 +10,7 @@
  */
 bool acquisition_design(struct settings *settings, double tilt_fringes,
                         struct acquisition *acquisition, struct error *err);
+
+/* Fringes under two pixels wide would look like those of another part. */
+bool acquisition_resolves(const struct acquisition *acquisition, const struct simulation *part,
+                          struct error *err);

@@ -179,7 +179,8 @@ static enum outcome run(struct invocation *invocation)
                         invocation->words[0]);
     if (!options_parse(&flag_table, &invocation->own, &flags, &err) ||
         !design_part(&invocation->options, &flags, &part, &err) ||
-        !acquisition_design(&invocation->options, flags.tilt_fringes, &acquisition, &err))
+        !acquisition_design(&invocation->options, flags.tilt_fringes, &acquisition, &err) ||
+        (acquisition.frames && !acquisition_resolves(&acquisition, &part, &err)))
         return complain(OUTCOME_USAGE, "%s", err.message);
     static const char *const of_frames[] = {"coefficients", "output", "count", "rate_hz"};
     for (size_t i = 0; *flags.set && i < COUNT_OF(of_frames); i++)

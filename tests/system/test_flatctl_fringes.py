@@ -185,6 +185,14 @@ def test_a_simulated_single_frame_measures_once_its_sign_is_stated():
     assert result["fit"]["coefficients_nm"][3:9] == pytest.approx([60, 0, 0, -25, 0, 0], abs=1)
 
 
+@pytest.mark.parametrize("flags", [[], ["--interferogram=stack"]])
+def test_a_profile_of_another_bench_leaves_the_planted_part_as_it_is(daemon, flags):
+    bench = {"origin": "bottom", "invert": True} | ({"wedge": 1, "gamma": 2.2} if flags else {})
+    daemon.request("PUT", "/v1/profiles/other", json.dumps(bench).encode()).ok()
+    words = ["simulate", *PLANTED, *flags]
+    assert numbers(*results(*words, "--profile=other")) == numbers(*results(*words))
+
+
 def test_a_saved_stack_measures_as_the_manual_says():
     assert flatctl("simulate", "--interferogram=stack", "--output=stack.npy")[0] == 0
     [result] = results("measure", "stack.npy", *FLAGS[:2], "--step-deg=45")
@@ -200,6 +208,8 @@ def test_a_saved_stack_measures_as_the_manual_says():
         ("--interferogram stack --frames 4 --steps-deg 0,90,180", "one step for each"),
         ("--interferogram stack --gamma 2.2", "linear"),
         ("--interferogram mosaic --mosaic-deg 0,90", "four steps"),
+        ("--interferogram stack --width 128 --tilt-fringes 100", "1.3 pixels wide"),
+        ("--interferogram stack --width 128 --coefficients tilt-y=20000", "1 pixels wide"),
         ("--interferogram stack --set folder", "cannot go with --set"),
     ],
 )
