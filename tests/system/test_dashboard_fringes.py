@@ -91,10 +91,12 @@ def fact(page, name):
 def point(page, right, down):
     """The row, the column and the value, at so many screen pixels from the map's centre."""
     page.settle()
-    ActionChains(page.driver).move_to_element(page.find("h1")).perform()
+    ActionChains(page.driver, duration=0).move_to_element(page.find("h1")).perform()
     page.shows("Point at", "#readout")
     overlay = page.find(".overlay")
-    ActionChains(page.driver).move_to_element_with_offset(overlay, right, down).perform()
+    ActionChains(page.driver, duration=0).move_to_element_with_offset(
+        overlay, right, down
+    ).perform()
     page.shows("Column", "#readout")
     page.settle()
     column, row, *value = numbers_in(page.text("#readout"))
@@ -212,27 +214,29 @@ def test_scrambled_frames_become_one_measurement_in_the_order_of_their_names(
     only_failed_requests(page, "415", "422")
 
 
-@pytest.mark.parametrize(
-    ("names", "cause"),
-    [
-        ("a b c", "a.png and b.png do not differ in just one number"),
-        ("1 2 4 5", "1.png, 2.png and 4.png rise unevenly"),
-        ("1 2 02 3", "have the same number"),
-        ("a1 a2 a3 b1 b2 b3", "a3.png and b1.png do not differ"),
-        ("1_3 2_2 3_1", "do not differ"),
-        ("1_1 1_2 1_3 2_4", "1_3.png and 2_4.png do not differ"),
-        ("f f1 f2", "do not differ"),
-        ("-90 0 90", "do not differ"),
-    ],
-)
-def test_frames_in_no_clear_order_are_refused_and_not_sent(page, lab, save, names, cause):
+def test_frames_in_no_clear_order_are_refused_and_not_sent(page, lab, save):
     page.open(f"{lab.url}/#/measure")
-    page.drop(*(save(f"{name}.png", FRAMES[i]) for i, name in enumerate(names.split())))
-    choose(page, "interferogram", "stack")
-    page.shows(cause, ".question")
-    answer(page, "stack")
-    page.shows("Change the answers")
-    page.shows(cause, ".problem")
+    for i, (names, cause) in enumerate(
+        [
+            ("a b c", "a.png and b.png do not differ in just one number"),
+            ("1 2 4 5", "1.png, 2.png and 4.png rise unevenly"),
+            ("1 2 02 3", "have the same number"),
+            ("a1 a2 a3 b1 b2 b3", "a3.png and b1.png do not differ"),
+            ("1_3 2_2 3_1", "do not differ"),
+            ("1_1 1_2 1_3 2_4", "1_3.png and 2_4.png do not differ"),
+            ("f f1 f2", "do not differ"),
+            ("-90 0 90", "do not differ"),
+        ]
+    ):
+        row = f".files > li:nth-child({i + 1})"
+        page.drop(*(save(f"{name}.png", FRAMES[0]) for name in names.split()))
+        if i == 0:  # the others are offered these answers
+            choose(page, "interferogram", "stack")
+            page.find("[name=wavelength_nm]").send_keys("633")
+        page.shows(cause, f"{row} .question")
+        page.find(f"{row} .question").submit()
+        page.shows("Change the answers", row)
+        page.shows(cause, f"{row} .problem")
     assert lab.history() == []
 
 
@@ -286,23 +290,24 @@ def test_the_question_offers_the_profiles_step_before_the_last_one(page, lab, sa
         assert_is(lab, result)
 
 
-@pytest.mark.parametrize(
-    ("suffix", "options"),
-    [
+def test_whole_stacks_stay_one_measurement_each(page, lab, save):
+    """Two of each kind, which would become one if they were taken for frames."""
+    kinds = 2 * [
         ("npy", {}),
         ("fits", {}),
         ("tif", {}),
         ("tif", {"bigtiff": True, "byteorder": ">"}),
-    ],
-)
-def test_whole_stacks_stay_one_measurement_each(page, lab, save, suffix, options):
-    parts = [MIRROR, -MIRROR, 0.8 * MIRROR]
+    ]
+    parts = [(-1) ** i * (1 + 0.1 * i) * MIRROR for i in range(8)]
     page.open(f"{lab.url}/#/measure")
     page.drop(
-        *(save(f"{i}.{suffix}", camera(part, STEPS_DEG), **options) for i, part in enumerate(parts))
+        *(
+            save(f"{i}.{suffix}", camera(parts[i], STEPS_DEG), **options)
+            for i, (suffix, options) in enumerate(kinds)
+        )
     )
     answer(page, "stack")
-    for result, part in zip(results(page, lab, 3), parts, strict=True):
+    for result, part in zip(results(page, lab, 8), parts, strict=True):
         assert_is(lab, result, part)
     only_failed_requests(page, "415", "422")
 

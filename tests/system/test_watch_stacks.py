@@ -176,13 +176,21 @@ def test_a_stack_is_withdrawn_when_any_of_its_frames_is_filled_in(bench, late):
     assert_measured(bench, FIRST)
 
 
-@pytest.mark.parametrize("kind", ["png", "jpeg"])
-def test_a_picture_with_no_end_is_waited_for(bench, kind):
-    acquire(bench, FIRST, encode=lambda frame: picture(frame, kind))
-    acquire(bench, FIRST, [12], encode=lambda frame: picture(frame, kind)[:-100])
+def test_a_picture_with_no_end_is_waited_for(bench):
+    def take(kind, numbered, end=None):
+        acquire(
+            bench, FIRST, numbered, name=f"a_%d.{kind}", encode=lambda f: picture(f, kind)[:end]
+        )
+
+    kinds = ("png", "jpeg")
+    for kind in kinds:
+        take(kind, range(1, 12))
+        take(kind, [12], -100)
     acquire(bench, SECOND, at_s=2000, name="b_%d.png")
-    with bench.running(*FLAGS, "--settle-s", "1"):
+    with bench.running(*FLAGS, "--settle-s", "0.5"):
         bench.wait_for("b_1.png")
-        acquire(bench, FIRST, [12], encode=lambda frame: picture(frame, kind))
-        bench.wait_for("a_1.png")
+        for kind in kinds:
+            take(kind, [12])
+        for kind in kinds:
+            bench.wait_for(f"a_1.{kind}")
     assert "damaged" not in bench.log.read_text()
