@@ -77,7 +77,8 @@ def assert_is(lab, result, truth=MIRROR):
 
 
 def order(page):
-    return [item.text for item in page.all(".order li")]
+    script = "return arguments[0].map((item) => item.innerText)"
+    return page.driver.execute_script(script, page.all(".order li"))
 
 
 def numbers_in(text):
@@ -194,23 +195,26 @@ def test_a_nulled_part_is_not_said_to_be_free_of_print_through(page, lab):
     assert fact(page, "Print-through") == "unknown with so few fringes"
 
 
-@pytest.mark.parametrize("suffix", ["png", "bmp", "tif", "npy", "fits"])
-def test_scrambled_frames_become_one_measurement_in_the_order_of_their_names(
-    page, lab, save, suffix
-):
-    pattern = f"M3 {HOSTILE} {{}} v2.{suffix}"
-    names = [pattern.format(i) for i in range(1, 13)]
+def test_scrambled_frames_become_one_measurement_in_the_order_of_their_names(page, lab, save):
     page.look(390, 844)
     page.open(f"{lab.url}/#/status")
-    page.drop(*numbered(save, pattern))
-    choose(page, "interferogram", "stack")
-    assert order(page) == names
-    assert page.driver.execute_script("return document.documentElement.scrollWidth") == 390
-    answer(page, "stack")
-    (result,) = results(page, lab, 1)
-    assert_is(lab, result)
-    assert (order(page), result["part"], result["warnings"]) == (names, names[0], [])
-    assert not page.all("main img, .problem")
+    shown = []
+    for count, suffix in enumerate(["bmp", "fits", "npy", "png", "tif"], 1):
+        pattern = f"M3 {HOSTILE} {{}} v2.{suffix}"
+        names = [pattern.format(i) for i in range(1, 13)]
+        shown += names
+        page.drop(*numbered(save, pattern))
+        choose(page, "interferogram", "stack")
+        assert order(page) == shown
+        assert page.driver.execute_script("return document.documentElement.scrollWidth") == 390
+        if count == 1:
+            answer(page, "stack")
+        else:  # the last answers are offered
+            page.find(".question").submit()
+        result = results(page, lab, count)[-1]
+        assert_is(lab, result)
+        assert (order(page), result["part"], result["warnings"]) == (shown, names[0], [])
+        assert not page.all("main img, .problem")
     only_failed_requests(page, "415", "422")
 
 
