@@ -1,13 +1,14 @@
 """A camera's fringes on the dashboard, against what the simulator planted."""
 
 import json
+import os
 import re
 
 import numpy as np
 import pytest
 import tifffile
 
-from support.files import npy
+from support.files import npy, warnings
 from support.flats import result_map
 from support.fringes import FRINGE_NM, WAVELENGTH_NM, camera, error_mf, mirror, mosaic, places, wrap
 from support.inspection import inspect
@@ -76,7 +77,8 @@ def assert_is(lab, result, truth=MIRROR):
 
 
 def order(page):
-    return [item.text for item in page.all(".order li")]
+    script = "return arguments[0].map((item) => item.innerText)"
+    return page.driver.execute_script(script, page.all(".order li"))
 
 
 def numbers_in(text):
@@ -90,10 +92,12 @@ def fact(page, name):
 def point(page, right, down):
     """The row, the column and the value, at so many screen pixels from the map's centre."""
     page.settle()
-    ActionChains(page.driver).move_to_element(page.find("h1")).perform()
+    ActionChains(page.driver, duration=0).move_to_element(page.find("h1")).perform()
     page.shows("Point at", "#readout")
     overlay = page.find(".overlay")
-    ActionChains(page.driver).move_to_element_with_offset(overlay, right, down).perform()
+    ActionChains(page.driver, duration=0).move_to_element_with_offset(
+        overlay, right, down
+    ).perform()
     page.shows("Column", "#readout")
     page.settle()
     column, row, *value = numbers_in(page.text("#readout"))
@@ -191,48 +195,67 @@ def test_a_nulled_part_is_not_said_to_be_free_of_print_through(page, lab):
     assert fact(page, "Print-through") == "unknown with so few fringes"
 
 
-@pytest.mark.parametrize("suffix", ["png", "bmp", "tif", "npy", "fits"])
-def test_scrambled_frames_become_one_measurement_in_the_order_of_their_names(
-    page, lab, save, suffix
-):
-    pattern = f"M3 {HOSTILE} {{}} v2.{suffix}"
-    names = [pattern.format(i) for i in range(1, 13)]
+def test_scrambled_frames_become_one_measurement_in_the_order_of_their_names(page, lab, save):
     page.look(390, 844)
     page.open(f"{lab.url}/#/status")
-    page.drop(*numbered(save, pattern))
-    choose(page, "interferogram", "stack")
-    assert order(page) == names
-    assert page.driver.execute_script("return document.documentElement.scrollWidth") == 390
-    answer(page, "stack")
-    (result,) = results(page, lab, 1)
-    assert_is(lab, result)
-    assert (order(page), result["part"], result["warnings"]) == (names, names[0], [])
-    assert not page.all("main img, .problem")
+    shown = []
+    for count, suffix in enumerate(["bmp", "fits", "npy", "png", "tif"], 1):
+        pattern = f"M3 {HOSTILE} {{}} v2.{suffix}"
+        names = [pattern.format(i) for i in range(1, 13)]
+        shown += names
+        page.drop(*numbered(save, pattern))
+        choose(page, "interferogram", "stack")
+        assert order(page) == shown
+        assert page.driver.execute_script("return document.documentElement.scrollWidth") == 390
+        if count == 1:
+            answer(page, "stack")
+        else:  # the last answers are offered
+            page.find(".question").submit()
+        result = results(page, lab, count)[-1]
+        assert_is(lab, result)
+        assert (order(page), result["part"], result["warnings"]) == (shown, names[0], [])
+        assert not page.all("main img, .problem")
     only_failed_requests(page, "415", "422")
 
 
-@pytest.mark.parametrize(
-    ("names", "cause"),
-    [
-        ("a b c", "a.png and b.png do not differ in just one number"),
-        ("1 2 4 5", "1.png, 2.png and 4.png rise unevenly"),
-        ("1 2 02 3", "have the same number"),
-        ("a1 a2 a3 b1 b2 b3", "a3.png and b1.png do not differ"),
-        ("1_3 2_2 3_1", "do not differ"),
-        ("1_1 1_2 1_3 2_4", "1_3.png and 2_4.png do not differ"),
-        ("f f1 f2", "do not differ"),
-        ("-90 0 90", "do not differ"),
-    ],
-)
-def test_frames_in_no_clear_order_are_refused_and_not_sent(page, lab, save, names, cause):
+def test_frames_in_no_clear_order_are_refused_and_not_sent(page, lab, save):
     page.open(f"{lab.url}/#/measure")
-    page.drop(*(save(f"{name}.png", FRAMES[i]) for i, name in enumerate(names.split())))
-    choose(page, "interferogram", "stack")
-    page.shows(cause, ".question")
-    answer(page, "stack")
-    page.shows("Change the answers")
-    page.shows(cause, ".problem")
+    for i, (names, cause) in enumerate(
+        [
+            ("a b c", "a.png and b.png do not differ in just one number"),
+            ("1 2 4 5", "1.png, 2.png and 4.png rise unevenly"),
+            ("1 2 02 3", "have the same number"),
+            ("a1 a2 a3 b1 b2 b3", "a3.png and b1.png do not differ"),
+            ("1_3 2_2 3_1", "do not differ"),
+            ("1_1 1_2 1_3 2_4", "1_3.png and 2_4.png do not differ"),
+            ("f f1 f2", "do not differ"),
+            ("-90 0 90", "do not differ"),
+        ]
+    ):
+        row = f".files > li:nth-child({i + 1})"
+        page.drop(*(save(f"{name}.png", FRAMES[0]) for name in names.split()))
+        if i == 0:  # the others are offered these answers
+            choose(page, "interferogram", "stack")
+            page.find("[name=wavelength_nm]").send_keys("633")
+        page.shows(cause, f"{row} .question")
+        page.find(f"{row} .question").submit()
+        page.shows("Change the answers", row)
+        page.shows(cause, f"{row} .problem")
     assert lab.history() == []
+
+
+def test_frames_that_may_be_left_from_an_earlier_stack_wait_for_a_word(page, lab, save):
+    paths = numbered(save, "{}.png")
+    for path in paths:
+        number = int(path.stem)
+        os.utime(path, (0, 1000 + number + 60 * (number <= 8)))
+    page.open(f"{lab.url}/#/measure")
+    page.drop(*paths)
+    answer(page, "stack")
+    page.shows("1.png came 49 s after 12.png", ".problem")
+    assert lab.history() == []
+    page.press("They are one stack")
+    assert_is(lab, *results(page, lab, 1))
 
 
 def test_picked_frames_of_floats_and_a_wrong_answer_that_is_changed(page, lab, save):
@@ -271,23 +294,24 @@ def test_the_question_offers_the_profiles_step_before_the_last_one(page, lab, sa
         assert_is(lab, result)
 
 
-@pytest.mark.parametrize(
-    ("suffix", "options"),
-    [
+def test_whole_stacks_stay_one_measurement_each(page, lab, save):
+    """Two of each kind, which would become one if they were taken for frames."""
+    kinds = 2 * [
         ("npy", {}),
         ("fits", {}),
         ("tif", {}),
         ("tif", {"bigtiff": True, "byteorder": ">"}),
-    ],
-)
-def test_whole_stacks_stay_one_measurement_each(page, lab, save, suffix, options):
-    parts = [MIRROR, -MIRROR, 0.8 * MIRROR]
+    ]
+    parts = [(-1) ** i * (1 + 0.1 * i) * MIRROR for i in range(8)]
     page.open(f"{lab.url}/#/measure")
     page.drop(
-        *(save(f"{i}.{suffix}", camera(part, STEPS_DEG), **options) for i, part in enumerate(parts))
+        *(
+            save(f"{i}.{suffix}", camera(parts[i], STEPS_DEG), **options)
+            for i, (suffix, options) in enumerate(kinds)
+        )
     )
     answer(page, "stack")
-    for result, part in zip(results(page, lab, 3), parts, strict=True):
+    for result, part in zip(results(page, lab, 8), parts, strict=True):
         assert_is(lab, result, part)
     only_failed_requests(page, "415", "422")
 
@@ -303,6 +327,32 @@ def test_mosaics_stay_one_measurement_each(page, lab, save):
     page.find(".files a").click()
     page.shows("polarisation mosaic", "#phase")
     page.shows("nominal, and were not measured", "#phase")
+
+
+def test_the_question_keeps_a_profiles_own_cell(page, lab, save):
+    lab.request("PUT", "/v1/profiles/odd", b'{"mosaic_deg": "90,180,0,270"}').ok()
+    page.open(f"{lab.url}/#/measure")
+    choose(page, "profile", "odd")
+    page.drop(save("m.png", mosaic(MIRROR, (90, 180, 0, 270))))
+    answer(page, "mosaic")
+    page.shows("polarisation mosaic", "#phase")
+    assert_is(lab, *lab.history())
+
+
+def test_a_single_frame_is_measured_with_the_sign_that_the_question_shows(page, lab, save):
+    part = mirror(192, 200, 20)
+    path = save("one.png", camera(part, np.zeros(1))[0])
+    lab.request("PUT", "/v1/profiles/bench", b'{"sign": "negative-tilt-x"}').ok()
+    for sign in ("", "positive-tilt-x"):
+        page.open(f"{lab.url}/#/measure")
+        choose(page, "profile", "bench")
+        page.drop(path)
+        answer(page, "single", sign=sign)
+        page.shows("came from fringes, in a single frame", "#phase")
+        result = lab.history()[-1]
+        assert ("sign_unknown" in warnings(result)) == (not sign)
+    assert error_mf(result_map(lab, result) / FRINGE_NM, part) < 5
+    assert numbers_in(fact(page, "Fringes across")) == pytest.approx([20], abs=0.5)
 
 
 def test_numbered_height_maps_stay_one_measurement_each(page, lab, save):

@@ -2,6 +2,7 @@
 
 import io
 import os
+from functools import partial
 
 import numpy as np
 import pytest
@@ -128,6 +129,12 @@ def test_two_acquisitions_that_were_mixed_while_nobody_watched(bench, numbered, 
     assert_passed_over(bench, cause)
 
 
+def test_two_long_pauses_do_not_hide_each_other(bench):
+    for numbered, at_s in (([1, 2], 1000), ([3], 1100), ([4], 1200)):
+        acquire(bench, FIRST, numbered, at_s)
+    assert_passed_over(bench, "s after a_", [*WHOLE, "--frames=4"])
+
+
 def test_a_running_watcher_follows_a_camera_that_overwrites(bench):
     with bench.running(*FLAGS):
         acquire(bench, FIRST)
@@ -158,13 +165,32 @@ def test_so_does_the_last_frame_of_one_file(bench):
     assert_passed_over(bench, "not yet filled", WHOLE)
 
 
-@pytest.mark.parametrize("kind", ["png", "jpeg"])
-def test_a_picture_with_no_end_is_waited_for(bench, kind):
-    acquire(bench, FIRST, encode=lambda frame: picture(frame, kind))
-    acquire(bench, FIRST, [12], encode=lambda frame: picture(frame, kind)[:-100])
+@pytest.mark.parametrize("late", [4, 12])
+def test_a_stack_is_withdrawn_when_any_of_its_frames_is_filled_in(bench, late):
+    bmp = partial(picture, kind="bmp")
+    acquire(bench, FIRST, name="a_%d.bmp", encode=bmp)
+    acquire(bench, FIRST, [late], name="a_%d.bmp", encode=lambda f: bmp(f)[:-2000] + bytes(2000))
+    assert (bench.once(*FLAGS)[0], bench.parts()) == (0, ["a_1.bmp"])
+    acquire(bench, FIRST, [late], name="a_%d.bmp", encode=bmp)
+    assert "is withdrawn" in bench.once(*FLAGS)[2]
+    assert_measured(bench, FIRST)
+
+
+def test_a_picture_with_no_end_is_waited_for(bench):
+    def take(kind, numbered, end=None):
+        acquire(
+            bench, FIRST, numbered, name=f"a_%d.{kind}", encode=lambda f: picture(f, kind)[:end]
+        )
+
+    kinds = ("png", "jpeg")
+    for kind in kinds:
+        take(kind, range(1, 12))
+        take(kind, [12], -100)
     acquire(bench, SECOND, at_s=2000, name="b_%d.png")
-    with bench.running(*FLAGS, "--settle-s", "1"):
+    with bench.running(*FLAGS, "--settle-s", "0.5"):
         bench.wait_for("b_1.png")
-        acquire(bench, FIRST, [12], encode=lambda frame: picture(frame, kind))
-        bench.wait_for("a_1.png")
+        for kind in kinds:
+            take(kind, [12])
+        for kind in kinds:
+            bench.wait_for(f"a_1.{kind}")
     assert "damaged" not in bench.log.read_text()
