@@ -2,6 +2,7 @@
 
 #include "optics/fit/cholesky.h"
 #include "optics/fit/eigen.h"
+#include "optics/phase/levels.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,14 @@
 #define MOST_MISFIT_OF_FEW_FRINGES 0.05
 #define MOST_MISFIT_OF_MOSAIC 0.2
 #define MOST_RIPPLE_RAD 0.04
+
+/* The frames may disagree by this much of the modulation, or by this share of the whole misfit. A
+ * real stack in moving air reaches 0.034, which is 0.23 of its misfit. */
+#define MOST_DISCORD 0.03
+#define MOST_DISCORD_OF_MISFIT 0.33
+
+/* Noise gives no frame so many times the median's squared misfit, unless there are fewer frames. */
+enum { ODD_FRAME_SQUARES = 4, ENOUGH_FRAMES = 6 };
 
 /* A pixel may leave so many times the misfit that this share of them stay within. Normal noise goes
  * beyond that in under one pixel in a million million. It may always leave this much of the
@@ -166,12 +175,110 @@ VECTORISED static double black_share(const struct fringe_samples *samples)
     return (double)black / samples->stack.frames / samples->count;
 }
 
-bool quality_judge(const struct fringe_samples *samples, const struct fringe_model *model,
+/* The scratch gets what the model leaves of one frame, over the modulation. */
+VECTORISED static void find_left(struct fringe_samples *samples, const struct demodulation *job,
+                                 int frame, float *restrict used)
+{
+    struct exposure exposure = job->exposures[frame];
+    float full_scale = job->stack.full_scale, most_misfit = job->limits.most_misfit,
+          least_modulation = job->limits.least_modulation;
+    INDEPENDENT
+    for (int i = 0, count = samples->count; i < count; i++) {
+        float seen = samples->counts[frame][i], phase = samples->phase[i],
+              modulation = samples->modulation[i];
+        bool fits = !isnan(phase) & is_usable(seen, full_scale) &
+                    (samples->misfit[i] <= most_misfit) & (modulation > least_modulation);
+        float angle = (fits ? phase : 0) + shift_at(exposure, samples->x[i], samples->y[i]),
+              left =
+                  (seen * exposure.per_gain - samples->bias[i]) / modulation - turn_cosine(angle);
+        used[i] = fits ? 1.0F : 0.0F;
+        samples->scratch[i] = fits ? left : 0;
+    }
+}
+
+/* Takes from the scratch what the lighting and the waves explain, such as a camera's gamma. */
+VECTORISED static void take_out_waves(struct fringe_samples *samples, const double *factor,
+                                      const float *used)
+{
+    double *coeffs = samples->light.right;
+    int count = samples->count;
+    regression_take_values(&samples->light, samples_columns(samples, 0), ALL_TERMS,
+                           samples->scratch);
+    cholesky_forward(factor, ALL_TERMS, coeffs);
+    cholesky_back(factor, ALL_TERMS, coeffs);
+    for (int term = 0; term < ALL_TERMS; term++) {
+        float coeff = (float)coeffs[term];
+        INDEPENDENT
+        for (int i = 0; i < count; i++)
+            samples->scratch[i] -= coeff * used[i] * samples->columns[term][i];
+    }
+}
+
+/* The cosine of the phase from each sample to a later one of its row, or 0. */
+VECTORISED static void find_likeness(const struct fringe_samples *samples, int lag,
+                                     float *restrict likeness)
+{
+    int pairs = samples->count - lag;
+    for (int i = 0; i < pairs; i++) {
+        float rise = samples->phase[i + lag] - samples->phase[i];
+        bool paired = !isnan(rise) & (samples->places[i + lag].row == samples->places[i].row);
+        likeness[i] = (paired ? 1.0F : 0.0F) * turn_cosine(paired ? rise : 0);
+    }
+    fill_pixels(likeness + pairs, lag, 0);
+}
+
+VECTORISED static void add_products(const float *left, const float *to_next, const float *to_second,
+                                    int count, float *restrict products)
+{
+    for (int i = 0; i < count - 2; i++)
+        products[i] += left[i] * (left[i + 1] * to_next[i] + left[i + 2] * to_second[i]);
+}
+
+/*
+ * The part of the misfit that is not noise. Frames of different shapes leave fringes in it, which
+ * nearby samples share as far as their phases are alike; three standard errors come off that. A
+ * frame with quite other fringes leaves more than the rest.
+ */
+static bool find_discord(struct fringe_samples *samples, const struct fringe_model *model,
+                         double *discord, struct error *err)
+{
+    struct demodulation job = demodulation_of(&samples->stack, false, model);
+    float to_next[SAMPLE_ROOM], to_second[SAMPLE_ROOM], used[SAMPLE_ROOM],
+        products[SAMPLE_ROOM] = {0}, squares[MOST_FRAMES], worst = 0, *left = samples->scratch;
+    double coeffs[REGRESSORS], *factor;
+    int count = samples->count, frames = model->count;
+    if (!find_ripple(samples, &(struct fringe_quality){0}, err) || /* for its waves */
+        !(factor = regression_solve(&samples->light, ALL_TERMS, coeffs, err)))
+        return false;
+    find_likeness(samples, 1, to_next);
+    find_likeness(samples, 2, to_second);
+    for (int frame = 0; frame < frames; frame++) {
+        find_left(samples, &job, frame, used);
+        take_out_waves(samples, factor, used);
+        add_products(left, to_next, to_second, count, products);
+        squares[frame] =
+            (float)(column_dot(left, left, count) / fmax(column_dot(used, used, count), 1));
+        worst = fmaxf(worst, squares[frame]);
+    }
+    free(factor);
+    double shared =
+               (column_dot(products, samples->columns[0], count) -
+                3 * sqrt(column_dot(products, products, count))) /
+               fmax(column_dot(to_next, to_next, count) + column_dot(to_second, to_second, count),
+                    1),
+           odd = frames < ENOUGH_FRAMES
+                     ? 0
+                     : worst - ODD_FRAME_SQUARES * quantile_of(squares, frames, 0.5);
+    *discord = sqrt(fmax(fmax(shared, odd), 0) / frames);
+    return true;
+}
+
+bool quality_judge(struct fringe_samples *samples, const struct fringe_model *model,
                    const struct fringe_quality *quality, struct warnings *warnings,
                    struct error *err)
 {
     bool few_fringes = quality->diversity <= ENOUGH_DIVERSITY;
-    double tilt_deg = 0, black = black_share(samples);
+    double tilt_deg = 0, discord = 0, black = black_share(samples);
     for (int i = 0; i < model->count; i++)
         tilt_deg = fmax(tilt_deg, hypot(model->frames[i].tilt_x_deg, model->frames[i].tilt_y_deg));
     if (samples->is_mosaic && quality->misfit > MOST_MISFIT_OF_MOSAIC)
@@ -188,6 +295,9 @@ bool quality_judge(const struct fringe_samples *samples, const struct fringe_mod
                          "the frames' order, that there are fringes, that they move, and that they "
                          "fill a hundredth of the frame",
                          quality->misfit);
+    if (!samples->is_mosaic && quality->misfit > MOST_DISCORD &&
+        !find_discord(samples, model, &discord, err))
+        return false;
     if (quality->contrast < LEAST_CONTRAST)
         warning_add(warnings, WARN_LOW_CONTRAST, "the modulation is only %.2g of the mean count",
                     quality->contrast);
@@ -205,6 +315,12 @@ bool quality_judge(const struct fringe_samples *samples, const struct fringe_mod
                     "the steps leave %.2g of the modulation unexplained, and there are too few "
                     "fringes to correct them",
                     quality->misfit);
+    else if (discord > fmax(MOST_DISCORD, MOST_DISCORD_OF_MISFIT * quality->misfit))
+        warning_add(
+            warnings, WARN_PRINT_THROUGH,
+            "the frames disagree by %.2g of the modulation, beyond their noise; they may be "
+            "of two parts or alignments, or the air moved",
+            discord);
     else if (few_fringes &&
              tilt_deg > (model->count > 4 ? MOST_TILT_DEG : MOST_TILT_OF_FOUR_FRAMES_DEG))
         warning_add(warnings, WARN_PRINT_THROUGH,

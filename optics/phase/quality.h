@@ -14,7 +14,7 @@
 bool quality_measure(struct fringe_samples *samples, const struct fringe_model *model,
                      struct fringe_quality *quality, struct error *err);
 
-bool quality_judge(const struct fringe_samples *samples, const struct fringe_model *model,
+bool quality_judge(struct fringe_samples *samples, const struct fringe_model *model,
                    const struct fringe_quality *quality, struct warnings *warnings,
                    struct error *err);
 

@@ -178,6 +178,33 @@ def test_a_defect_that_the_mask_takes_out_is_a_doubt_until_it_is_masked(engine, 
     assert doubts(post(engine, frames, obscuration=0.4, **options).ok()) == []
 
 
+@pytest.mark.parametrize(
+    ("count", "first", "change"),
+    [
+        (8, 4, 0.07 * (X * X - Y * Y)),
+        (8, 4, 0.4 * (X * X - Y * Y)),
+        (8, 7, 0.2 * (X * X - Y * Y)),
+        (8, 4, 0.06 * np.sin(12 * np.hypot(X, Y))),
+        (4, 2, 0.1 * (X * X - Y * Y)),
+        (32, 31, 9 * X),
+    ],
+    ids=["slight", "gross", "last frame", "zones", "four frames", "one realigned"],
+)
+def test_frames_of_two_parts_are_a_doubt(engine, count, first, change):
+    steps = 360 / count * np.arange(count)
+    frames = [*camera(MIRROR, steps[:first]), *camera(MIRROR + change, steps[first:])]
+    result = post(engine, np.array(frames), step_deg=360 / count).ok()
+    assert doubts(result) == ["print_through"]
+
+
+@pytest.mark.parametrize("fault", [{"noise": 5}, {"noise": 20}, {"gamma": 2.2}], ids=str)
+def test_a_misfit_of_noise_or_gamma_is_no_doubt(engine, fault):
+    for truth in (MIRROR, DENSE):
+        result = post(engine, camera(truth, EIGHT, piston=0.1, **fault)).ok()
+        assert result["phase"]["misfit"] > 0.05
+        assert doubts(result) == []
+
+
 def test_a_bump_whose_sides_have_no_fringes_keeps_its_top(engine):
     frames = camera(MIRROR + 0.1 * SPOT, EIGHT)
     frames[:, abs(np.hypot(X - 0.1, Y) - 0.06) < 0.015] = 60

@@ -259,6 +259,7 @@ def test_a_real_stack_of_jpegs_agrees_with_pecks_package(engine):
         terms=36,
     ).ok()
     fringes = np.array(result["fit"]["coefficients_nm"][3:11]) / (wavelength / 2)
+    assert result["warnings"] == []
     # The peer's sign is that which makes spherical negative.
     assert fringes * -np.sign(fringes[5]) == pytest.approx(peer["fringe_4_to_11"], abs=0.005)
 
