@@ -167,9 +167,8 @@ SHARED_INLINE struct fringe fringe_solve(const float *sums, ptrdiff_t apart)
     bool solvable = (count >= LEAST_FRAMES) & (determinant > 1e-6F);
     float scale = solvable ? 1 / determinant : 0, a = (vv * lu - uv * lv) * scale,
           b = (uu * lv - uv * lu) * scale;
-    return (struct fringe){level - a * u - b * v, length_of(a, b),
-                           solvable & (4 * determinant > LEAST_POSEDNESS * trace) ? turn_of(a, b)
-                                                                                  : NAN,
+    bool posed = solvable & (4 * determinant > LEAST_POSEDNESS * trace);
+    return (struct fringe){level - a * u - b * v, length_of(a, b), posed ? turn_of(a, b) : NAN,
                            sums[SUM_LL * apart] * each - level * level - a * lu - b * lv};
 }
 

@@ -62,7 +62,7 @@ VECTORISED static void fill_waves(struct fringe_samples *samples)
                 waves[wave / 2][i] * samples->polynomials[1 + wave % 2][i];
     for (int i = 0; i < count; i++) {
         float ratio = samples->modulation[i] / samples->smooth_modulation[i];
-        samples->scratch[i] = (used[i] > 0) & (samples->smooth_modulation[i] > 0) ? ratio - 1 : 0;
+        samples->scratch[i] = ((used[i] > 0) & (samples->smooth_modulation[i] > 0)) ? ratio - 1 : 0;
     }
 }
 

@@ -130,7 +130,7 @@ static void take_look(struct fringe_samples *samples, const struct demodulation 
 
 static void keep_modulated(struct fringe_samples *samples, float least)
 {
-    int kept[LOOK], count = 0;
+    int kept[LOOK] = {0}, count = 0;
     for (int i = samples->count; i < samples->count + LOOK; i++) {
         kept[count] = i;
         count += samples->modulation[i] > least;

@@ -250,7 +250,7 @@ static bool measure_unseen(const struct solving *solving, double *unseen_rad, st
     const struct model_samples *samples = solving->samples;
     struct frame binned = patch_frame(&job->binned);
     struct position centres[MODEL_SAMPLES];
-    float phases[MODEL_SAMPLES], left[MODEL_SAMPLES];
+    float phases[MODEL_SAMPLES] = {0}, left[MODEL_SAMPLES];
     for (int i = 0; i < samples->count; i++) {
         struct position cell = samples->cells[i];
         centres[i] = cell_centre(cell);
