@@ -18,3 +18,8 @@ struct projection projection_zoom(double factor);
 
 /* Mirrors, and then turns counter-clockwise as seen. Quarter turns are exact. */
 struct projection projection_turning(struct projection first, unsigned flip, double degrees);
+
+/* Where the reshaping takes the map's pixels, and the size and the aspect of its new grid. */
+bool reshaping_project(const struct reshaping *reshaping, const struct map *map,
+                       struct projection *onward, struct place *size, struct error *err);
+double reshaping_aspect(const struct reshaping *reshaping, const struct map *map);

@@ -26,13 +26,13 @@ static bool find_reach(const struct projection *map, struct extent extent, struc
     return true;
 }
 
-static bool resample(const struct workspace *ws, const struct reshaping *reshaping, struct map *map,
-                     struct error *err)
+bool reshaping_project(const struct reshaping *reshaping, const struct map *map,
+                       struct projection *onward, struct place *size, struct error *err)
 {
     const struct numbers *matrix = &reshaping->transform;
-    bool squared = matrix->count > 0 || reshaping->rotate_deg != 0;
+    bool turned = !matrix->count && reshaping->rotate_deg != 0;
     struct projection step =
-        projection_scaling(1, squared && !matrix->count ? map->grid.aspect : 1, (struct place){0});
+        projection_scaling(1, turned ? map->grid.aspect : 1, (struct place){0});
     for (int i = 0; i < matrix->count; i++)
         step.m[i / 3][i % 3] = matrix->values[i];
     step = projection_turning(step, reshaping->flip, reshaping->rotate_deg);
@@ -43,12 +43,28 @@ static bool resample(const struct workspace *ws, const struct reshaping *reshapi
             err, ERR_BAD_OPTION,
             "transform sends part of the frame to infinity; its last row must give one "
             "sign at every pixel");
-    struct place shift = {-ceil(low.column - WARP_SNAP_PX), -ceil(low.row - WARP_SNAP_PX)},
-                 size = {floor(high.column + WARP_SNAP_PX) + shift.column + 1,
-                         floor(high.row + WARP_SNAP_PX) + shift.row + 1};
-    map->grid.aspect = squared ? 1 : map->grid.aspect;
-    return regrid_project(ws, map, matrix->count ? "transform" : "rotate_deg",
-                          projection_then(step, projection_scaling(1, 1, shift)), size, err);
+    struct place shift = {-ceil(low.column - WARP_SNAP_PX), -ceil(low.row - WARP_SNAP_PX)};
+    *size = (struct place){floor(high.column + WARP_SNAP_PX) + shift.column + 1,
+                           floor(high.row + WARP_SNAP_PX) + shift.row + 1};
+    *onward = projection_then(step, projection_scaling(1, 1, shift));
+    return true;
+}
+
+double reshaping_aspect(const struct reshaping *reshaping, const struct map *map)
+{
+    return reshaping->transform.count > 0 || reshaping->rotate_deg != 0 ? 1 : map->grid.aspect;
+}
+
+static bool resample(const struct workspace *ws, const struct reshaping *reshaping, struct map *map,
+                     struct error *err)
+{
+    struct projection onward = {0};
+    struct place size = {0};
+    if (!reshaping_project(reshaping, map, &onward, &size, err))
+        return false;
+    map->grid.aspect = reshaping_aspect(reshaping, map);
+    return regrid_project(ws, map, reshaping->transform.count ? "transform" : "rotate_deg", onward,
+                          size, err);
 }
 
 /* Whether the aperture or a doubt rests on the part as it was before it was trimmed and turned. */

@@ -95,6 +95,24 @@ def test_a_stated_hole_is_left_out_of_a_part_that_will_be_flipped(engine):
     assert_sound(engine, picture(truth), truth, obscuration=0.305, flip="left-right")
 
 
+@pytest.mark.parametrize(
+    ("reshaping", "centre", "stretch"),
+    [
+        ({"flip": "left-right"}, (COLUMNS - 1 - CIRCLE[0], CIRCLE[1]), 1),
+        ({"rotate_deg": 90}, (CIRCLE[1], COLUMNS - 1 - CIRCLE[0]), 1),
+        ({"transform": "1,0,0,0,1.25,0,0,0,1"}, (CIRCLE[0], 1.25 * CIRCLE[1]), 1.25),
+    ],
+    ids=["flip", "turn", "stretch"],
+)
+def test_an_aperture_on_the_reshaped_grid_stands_for_a_rim(engine, reshaping, centre, stretch):
+    rimless = 27 * (0.4 * X - 0.3 * Y) + 0.3 * X * Y
+    frame, radius = picture(rimless), np.hypot(X, stretch * Y)
+    assert "give aperture" in post(engine, frame, **reshaping).problem(422, "no_fringes")
+    aperture = ",".join(map(str, (*centre, CIRCLE[2])))
+    truth = np.where((radius <= 1) & (radius >= 0.2), rimless, np.nan)
+    assert_sound(engine, frame, truth, aperture=aperture, obscuration=0.2, **reshaping)
+
+
 def test_a_part_as_wide_as_the_largest_frame_is_refused(daemon):
     frame = np.tile((100 + 90 * np.cos(np.arange(16384))).astype(np.uint8), (16, 1))
     reply = post(daemon, frame, aperture="8192,8,8200")
