@@ -48,72 +48,110 @@ static bool doubt_faint(struct fringe_masks masks, double pixels, int rim,
     return true;
 }
 
-/* Counts need not fit across the part's edges, of which a thin dark line is none. */
-static bool keep_inner(struct bitmask *marks, const struct bitmask *modulated)
+static bool is_near(const struct bitmask *mask, int row, int column)
 {
-    struct bitmask *inner = bitmask_copy(modulated);
-    bool ok = inner && bitmask_close(inner, RIM_BLUR) && bitmask_trim(inner, 2 * RIM_BLUR);
-    if (ok)
-        bitmask_intersect(marks, inner);
-    free(inner);
-    return ok;
+    if (bitmask_holds(mask, row, column))
+        return true;
+    for (int down = -RIM_BLUR; down <= RIM_BLUR; down++)
+        for (int across = abs(down) - RIM_BLUR; across <= RIM_BLUR - abs(down); across++)
+            if (bitmask_holds(mask, row + down, column + across))
+                return true;
+    return false;
 }
 
-static void mark_saturated(struct bitmask *marks, const struct bitmask *among,
-                           const struct stack *stack, bool value)
+/* Counts need not fit across the part's edges, of which a thin dark line is none. Most pixels that
+ * do not fit are at the rim, which the farthest four places show. */
+static bool is_inner(const struct bitmask *modulated, int row, int column)
 {
-    for (int row = 0; row < stack->height; row++)
-        for (struct span run = bitmask_next_run(among, row, 0); run.first <= run.last;
-             run = bitmask_next_run(among, row, run.last + 1))
-            for (int column = run.first; column <= run.last; column++)
-                for (int frame = 0; frame < stack->frames; frame++)
-                    if (count_at(stack, stack->type, frame, row, column) >= stack->full_scale)
-                        bitmask_fill(marks, row, (struct span){column, column}, value);
+    enum { REACH = 3 * RIM_BLUR };
+    bool inner = is_near(modulated, row, column - REACH) &&
+                 is_near(modulated, row, column + REACH) &&
+                 is_near(modulated, row - REACH, column) && is_near(modulated, row + REACH, column);
+    for (int down = -REACH; inner && down <= REACH; down++)
+        for (int across = abs(down) - REACH; inner && across <= REACH - abs(down); across++)
+            inner = is_near(modulated, row + down, column + across);
+    return inner;
+}
+
+static bool is_saturated(const struct stack *stack, int row, int column)
+{
+    for (int frame = 0; frame < stack->frames; frame++)
+        if (count_at(stack, stack->type, frame, row, column) >= stack->full_scale)
+            return true;
+    return false;
+}
+
+/* Most frames have no marks, and need no mask for them. */
+static bool mark(struct bitmask **marks, const struct stack *stack, int row, int column)
+{
+    if (!*marks && !(*marks = bitmask_new(stack->width, stack->height)))
+        return false;
+    bitmask_fill(*marks, row, (struct span){column, column}, true);
+    return true;
+}
+
+static bool mark_unphased(struct bitmask **marks, struct fringe_masks masks,
+                          const struct stack *stack, bool even_saturated)
+{
+    for (int row = 0, stride = masks.phased->stride; row < stack->height; row++) {
+        const uint64_t *modulated = bitmask_row(masks.modulated, row),
+                       *phased = bitmask_row(masks.phased, row);
+        for (int i = 0; i < stride; i++)
+            for (uint64_t bits = modulated[i] & ~phased[i]; bits; bits &= bits - 1) {
+                int column = 64 * i + __builtin_ctzll(bits);
+                if (is_inner(masks.modulated, row, column) &&
+                    (even_saturated || !is_saturated(stack, row, column)) &&
+                    !mark(marks, stack, row, column))
+                    return false;
+            }
+    }
+    return true;
+}
+
+static bool has_gaps(const struct bitmask *mask)
+{
+    for (int row = 0; row < mask->height; row++)
+        if (bitmask_next_run(mask, row, 0).last < bitmask_extent(mask, row).last)
+            return true;
+    return false;
+}
+
+static bool mark_saturated_holes(struct bitmask **marks, const struct bitmask *modulated,
+                                 const struct stack *stack)
+{
+    struct bitmask *holes =
+        islands_small_holes(modulated, (size_t)(2 * MOST_LOST * (double)bitmask_count(modulated)));
+    bool ok = holes != NULL;
+    for (int row = 0; ok && row < stack->height; row++)
+        for (struct span run = bitmask_next_run(holes, row, 0); run.first <= run.last;
+             run = bitmask_next_run(holes, row, run.last + 1))
+            for (int column = run.first; ok && column <= run.last; column++)
+                ok = !is_saturated(stack, row, column) || mark(marks, stack, row, column);
+    free(holes);
+    return ok;
 }
 
 /* Saturation takes the pixels of one phase, often with their modulation. Among many fringes those
  * are mere stripes, but among few they may be just a bump. */
-static bool weigh_saturated(struct bitmask *unfit, const struct bitmask *modulated,
-                            const struct stack *stack, bool few_fringes)
+bool fringe_mask_unfit(struct fringe_masks masks, const struct stack *stack, bool few_fringes,
+                       struct bitmask **unfit)
 {
-    if (!few_fringes) {
-        mark_saturated(unfit, unfit, stack, false);
-        return true;
-    }
-    struct bitmask *holes =
-        islands_small_holes(modulated, (size_t)(2 * MOST_LOST * (double)bitmask_count(modulated)));
-    if (!holes)
+    if (!mark_unphased(unfit, masks, stack, few_fringes) ||
+        (few_fringes && has_gaps(masks.modulated) &&
+         !mark_saturated_holes(unfit, masks.modulated, stack)))
         return false;
-    mark_saturated(unfit, holes, stack, true);
-    free(holes);
-    return true;
-}
-
-struct bitmask *fringe_mask_unfit(struct fringe_masks masks, const struct stack *stack,
-                                  bool few_fringes)
-{
+    if (!*unfit)
+        return true;
     struct islands patches = {0};
-    struct bitmask *unfit = bitmask_copy(masks.modulated);
-    if (!unfit)
-        return NULL;
-    bitmask_subtract(unfit, masks.phased);
-    bool is_mosaic = stack->frames == 1,
-         ok = (bitmask_count(unfit) == 0 || keep_inner(unfit, masks.modulated)) &&
-              weigh_saturated(unfit, masks.modulated, stack, few_fringes);
-    if (ok && bitmask_count(unfit) == 0)
-        return unfit;
-    bitmask_vote(unfit, VOTE_ANY);
-    ok = ok && islands_label(unfit, &patches);
+    bitmask_vote(*unfit, VOTE_ANY);
+    bool is_mosaic = stack->frames == 1, ok = islands_label(*unfit, &patches);
     for (int i = 0; ok && i < patches.count; i++) {
         const struct island_run *run = &patches.runs[i];
         if (patches.runs[run->parent].pixels <= (is_mosaic ? HOT_PATCH_OF_MOSAIC : HOT_PATCH))
-            bitmask_fill(unfit, run->row, (struct span){run->first, run->last}, false);
+            bitmask_fill(*unfit, run->row, (struct span){run->first, run->last}, false);
     }
     free(patches.runs);
-    if (ok)
-        return unfit;
-    free(unfit);
-    return NULL;
+    return ok;
 }
 
 bool fringe_mask_finish(struct fringe_masks masks, bool is_mosaic, bool has_circle,

@@ -12,9 +12,10 @@ struct fringe_masks {
 };
 
 /* The patches, each with a border, that are saturated or do not fit, and are too large for hot
- * counts. The stack is in the host's memory. Free it; NULL when memory runs out. */
-struct bitmask *fringe_mask_unfit(struct fringe_masks masks, const struct stack *stack,
-                                  bool few_fringes);
+ * counts. The stack is in the host's memory. The mask starts as NULL, and may stay so; free it.
+ * False when memory runs out. */
+bool fringe_mask_unfit(struct fringe_masks masks, const struct stack *stack, bool few_fringes,
+                       struct bitmask **unfit);
 
 /* Makes the first mask the part's. Faint fringes outside it are no doubt if its circle was given.
  */

@@ -134,7 +134,7 @@ static bool doubt_unfit(struct workspace *ws, const struct recipe *recipe, const
                         struct bitmask *unfit, struct warnings *warnings, struct error *err)
 {
     struct part fitted;
-    if (recipe->fringes.recorded.is_found || bitmask_count(unfit) == 0)
+    if (recipe->fringes.recorded.is_found || !unfit || bitmask_count(unfit) == 0)
         return true;
     if (!fit_ahead(ws, recipe, part, &fitted, err))
         return false;
@@ -156,10 +156,10 @@ static bool mask_phase(struct workspace *ws, const struct recipe *recipe, const 
     struct frame frame = patch_frame(&image);
     struct stack stack = recipe->fringes.stack;
     stack.full_scale = (float)report->phase.model.full_scale;
-    struct bitmask *unfit =
-        fringe_mask_unfit(masks, &stack, report->phase.quality.diversity <= ENOUGH_DIVERSITY);
-    bool placed = recipe->fit.plan.pupil.aperture.kind == APERTURE_GIVEN;
-    bool ok = (unfit || error_no_memory(err)) &&
+    struct bitmask *unfit = NULL;
+    bool few_fringes = report->phase.quality.diversity <= ENOUGH_DIVERSITY,
+         placed = recipe->fit.plan.pupil.aperture.kind == APERTURE_GIVEN;
+    bool ok = (fringe_mask_unfit(masks, &stack, few_fringes, &unfit) || error_no_memory(err)) &&
               fringe_mask_finish(masks, is_mosaic(recipe), placed, &report->warnings, err) &&
               ws->image->copy(ws, &frame, masks.modulated, &image, err) &&
               doubt_unfit(ws, recipe, part, unfit, &report->warnings, err);
