@@ -52,10 +52,12 @@ static bool is_near(const struct bitmask *mask, int row, int column)
 {
     if (bitmask_holds(mask, row, column))
         return true;
+    UNROLLED
     for (int down = -RIM_BLUR; down <= RIM_BLUR; down++)
-        for (int across = abs(down) - RIM_BLUR; across <= RIM_BLUR - abs(down); across++)
-            if (bitmask_holds(mask, row + down, column + across))
-                return true;
+        UNROLLED
+    for (int across = abs(down) - RIM_BLUR; across <= RIM_BLUR - abs(down); across++)
+        if (bitmask_holds(mask, row + down, column + across))
+            return true;
     return false;
 }
 
