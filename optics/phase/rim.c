@@ -32,6 +32,7 @@ enum { SECTORS = 24 };
 
 /* As faint as the fringes that are a doubt around a stack's mask. */
 #define MOST_BEYOND 0.175
+enum { RAYS_TOGETHER = 15, ARCS = 8 };
 
 struct search {
     const struct stack *frame;
@@ -191,25 +192,44 @@ static bool fringes_stop(const struct search *search)
     return seen > RAYS / 2 && within > LEAST_DROP * beyond && spilt <= MOST_SPILT * SECTORS;
 }
 
-/* The strength of the fringes about a ring: the RMS of the changes that the rings a pixel to either
- * side share, as noise does not. */
-static double fringes_along(const struct search *search, double radius)
+/* The changes that the fringes would give just beyond the circle, from three rings within: a
+ * sinusoid's neighbours sum to a multiple of it. NaN off the frame. */
+static void foretell(const struct search *search, double apart, float foretold[RAYS])
 {
-    float inner[RAYS], outer[RAYS];
-    double sum = 0, seen = 0;
-    change_along(search, radius - 1, inner);
-    change_along(search, radius + 1, outer);
-    for (int i = 0; i < RAYS; i++)
-        if (isfinite(inner[i] * outer[i]))
-            sum += inner[i] * outer[i], seen++;
-    return sqrt(fabs(sum) / fmax(seen, 1));
+    float rings[3][RAYS];
+    for (int ring = 0; ring < 3; ring++)
+        change_along(search, search->circle.radius - (1 + 2 * ring) * apart, rings[ring]);
+    for (int first = 0; first < RAYS; first += RAYS_TOGETHER) {
+        float sums = 0, squares = 0;
+        for (int i = first; i < first + RAYS_TOGETHER; i++) {
+            sums += (rings[0][i] + rings[2][i]) * rings[1][i];
+            squares += rings[1][i] * rings[1][i];
+        }
+        for (int i = first; i < first + RAYS_TOGETHER; i++)
+            foretold[i] =
+                isnan(sums) ? NAN : fmaxf(fminf(sums / squares, 2), -2) * rings[0][i] - rings[1][i];
+    }
 }
 
-/* The edge of a coating or of a shadow is a circle too, but the fringes go on beyond it. */
+/* The edge of a coating or of a shadow is a circle too, but the fringes go on beyond it, as speckle
+ * does not. A coating also shifts them, one way or the other along each arc. */
 static void doubt_faint(const struct search *search, struct warnings *warnings)
 {
-    double radius = search->circle.radius, apart = DROP_WITHIN * radius + 2,
-           share = fringes_along(search, radius + apart) / fringes_along(search, radius - apart);
+    double apart = DROP_WITHIN * search->circle.radius + 1, shared = 0, shifted[ARCS] = {0},
+           all_shifted = 0, squares = 0, slopes = 0;
+    float foretold[RAYS], seen[RAYS];
+    foretell(search, apart, foretold);
+    change_along(search, search->circle.radius + apart, seen);
+    for (int i = 0; i < RAYS; i++) {
+        double slope = foretold[(i + 1) % RAYS] - foretold[(i + RAYS - 1) % RAYS];
+        if (!isfinite(slope + foretold[i] + seen[i]))
+            continue;
+        shared += foretold[i] * seen[i], squares += foretold[i] * foretold[i];
+        shifted[i * ARCS / RAYS] += slope * seen[i], slopes += slope * slope;
+    }
+    for (int arc = 0; arc < ARCS; arc++)
+        all_shifted += fabs(shifted[arc]);
+    double share = hypot(shared / squares, all_shifted / sqrt(squares * slopes));
     if (share > MOST_BEYOND)
         warning_add(warnings, WARN_FAINT_FRINGES,
                     "fringes go on beyond the circle that was found, at %.0f%% of their strength; "

@@ -268,9 +268,9 @@ def test_a_real_single_frame_agrees_with_pecks_package(engine):
     (file,), entry = real_set("carrier-bath-152")
     peer, wavelength = entry["references"][0], entry["wavelength_nm"]
     options = {"interferogram": "single", "wavelength_nm": wavelength, "sign": "negative-spherical"}
-    assert engine.measure(file, **options)["phase"]["circle"] == pytest.approx(
-        peer["found_circle"], abs=1
-    )
+    found = engine.measure(file, **options)
+    assert found["phase"]["circle"] == pytest.approx(peer["found_circle"], abs=1)
+    assert "faint_fringes" not in warnings(found)  # only speckle lies around the mirror
     result = engine.measure(file, aperture=",".join(map(str, peer["circle"])), **options)
     fringes = np.array(result["fit"]["coefficients_nm"][3:11]) / (wavelength / 2)
     assert fringes == pytest.approx(peer["fringe_4_to_11"], abs=0.008)

@@ -77,8 +77,10 @@ def test_a_slope_that_turns_back_along_a_line_is_a_doubt(engine, phase):
     assert "few_fringes" in doubts(post(engine, frame, sign="none", **GIVEN).ok())
 
 
-def test_fringes_that_go_on_beyond_the_circle_are_a_doubt(engine):
-    frame = picture(MIRROR) * np.where(np.hypot(X, Y) > 0.7, 0.3, 1)
+@pytest.mark.parametrize("shift", [0, 0.25, 0.5])
+def test_fringes_that_go_on_beyond_the_circle_are_a_doubt(engine, shift):
+    bare = np.hypot(X, Y) > 0.7
+    frame = picture(MIRROR + shift * bare) * np.where(bare, 0.3, 1)
     assert "faint_fringes" in doubts(post(engine, frame).ok())
 
 
