@@ -30,6 +30,10 @@ static const double steps_of_radius[] = {0.04, 0.012, 0.004, 0.001};
 enum { SECTORS = 24 };
 #define MOST_SPILT 0.1
 
+/* As faint as the fringes that are a doubt around a stack's mask. */
+#define MOST_BEYOND 0.175
+enum { RAYS_TOGETHER = 15, ARCS = 8 };
+
 struct search {
     const struct stack *frame;
     float floor; /* added to the counts, to keep the noise of dark ones out of their logarithm */
@@ -117,8 +121,8 @@ static struct circle circle_like(const struct search *search, const struct bitma
     return (struct circle){x, y / aspect, sqrt(2 * fmax(squares - x * x - y * y, 0)), aspect};
 }
 
-/* How much the counts change along a ring at each ray, or NaN off the frame. */
-static void vary_along(const struct search *search, double radius, float changes[RAYS])
+/* How the counts change along a ring at each ray, or NaN off the frame. */
+static void change_along(const struct search *search, double radius, float changes[RAYS])
 {
     const struct circle *circle = &search->circle;
     float ring[RAYS];
@@ -129,7 +133,14 @@ static void vary_along(const struct search *search, double radius, float changes
                                       circle->cy + radius * search->rays[i].row / circle->aspect});
     for (int i = 0; i < RAYS; i++)
         changes[i] =
-            fabsf(ring[(i + RAYS_APART / 2 + 1) % RAYS] - ring[(i + RAYS - RAYS_APART / 2) % RAYS]);
+            ring[(i + RAYS_APART / 2 + 1) % RAYS] - ring[(i + RAYS - RAYS_APART / 2) % RAYS];
+}
+
+static void vary_along(const struct search *search, double radius, float changes[RAYS])
+{
+    change_along(search, radius, changes);
+    for (int i = 0; i < RAYS; i++)
+        changes[i] = fabsf(changes[i]);
 }
 
 /* A circle that is moved by a few steps crosses each ray at one of these rings. */
@@ -181,6 +192,51 @@ static bool fringes_stop(const struct search *search)
     return seen > RAYS / 2 && within > LEAST_DROP * beyond && spilt <= MOST_SPILT * SECTORS;
 }
 
+/* The changes that the fringes would give just beyond the circle, from three rings within: a
+ * sinusoid's neighbours sum to a multiple of it. NaN off the frame. */
+static void foretell(const struct search *search, double apart, float foretold[RAYS])
+{
+    float rings[3][RAYS];
+    for (int ring = 0; ring < 3; ring++)
+        change_along(search, search->circle.radius - (1 + 2 * ring) * apart, rings[ring]);
+    for (int first = 0; first < RAYS; first += RAYS_TOGETHER) {
+        float sums = 0, squares = 0;
+        for (int i = first; i < first + RAYS_TOGETHER; i++) {
+            sums += (rings[0][i] + rings[2][i]) * rings[1][i];
+            squares += rings[1][i] * rings[1][i];
+        }
+        for (int i = first; i < first + RAYS_TOGETHER; i++)
+            foretold[i] =
+                isnan(sums) ? NAN : fmaxf(fminf(sums / squares, 2), -2) * rings[0][i] - rings[1][i];
+    }
+}
+
+/* The edge of a coating or of a shadow is a circle too, but the fringes go on beyond it, as speckle
+ * does not. A coating also shifts them, one way or the other along each arc. */
+static void doubt_faint(const struct search *search, struct warnings *warnings)
+{
+    double apart = DROP_WITHIN * search->circle.radius + 1, shared = 0, shifted[ARCS] = {0},
+           all_shifted = 0, squares = 0, slopes = 0;
+    float foretold[RAYS], seen[RAYS];
+    foretell(search, apart, foretold);
+    change_along(search, search->circle.radius + apart, seen);
+    for (int i = 0; i < RAYS; i++) {
+        double slope = foretold[(i + 1) % RAYS] - foretold[(i + RAYS - 1) % RAYS];
+        if (!isfinite(slope + foretold[i] + seen[i]))
+            continue;
+        shared += foretold[i] * seen[i], squares += foretold[i] * foretold[i];
+        shifted[i * ARCS / RAYS] += slope * seen[i], slopes += slope * slope;
+    }
+    for (int arc = 0; arc < ARCS; arc++)
+        all_shifted += fabs(shifted[arc]);
+    double share = hypot(shared / squares, all_shifted / sqrt(squares * slopes));
+    if (share > MOST_BEYOND)
+        warning_add(warnings, WARN_FAINT_FRINGES,
+                    "fringes go on beyond the circle that was found, at %.0f%% of their strength; "
+                    "give the part's aperture",
+                    100 * share);
+}
+
 static bool search_rim(struct search *search, struct bitmask *marks, double aspect,
                        struct error *err)
 {
@@ -199,7 +255,8 @@ static bool search_rim(struct search *search, struct bitmask *marks, double aspe
                      "is not round");
 }
 
-bool rim_find(const struct stack *frame, double aspect, struct circle *circle, struct error *err)
+bool rim_find(const struct stack *frame, double aspect, struct circle *circle,
+              struct warnings *warnings, struct error *err)
 {
     struct search *search = calloc(1, sizeof *search);
     struct bitmask *marks = bitmask_new(LATTICE, LATTICE);
@@ -207,6 +264,8 @@ bool rim_find(const struct stack *frame, double aspect, struct circle *circle, s
     if (ok) {
         search->frame = frame;
         ok = search_rim(search, marks, aspect, err);
+        if (ok)
+            doubt_faint(search, warnings);
         *circle = search->circle;
         circle->radius -= 0.5;
     }

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,19 @@ def test_a_doubtful_order_is_refused_unless_it_is_meant(daemon, names, cause):
     assert numbers(result) == wanted(daemon)
 
 
+def test_frames_that_are_left_from_an_earlier_stack_are_refused_unless_they_are_meant(daemon):
+    for i, name in enumerate(sorted(save_each(NAMES))):  # as a slow copy has them
+        os.utime(name, (0, 1000 + 20 * i))
+    assert len(results("measure", *NAMES, *FLAGS)) == 1
+    for i, name in enumerate(NAMES):
+        os.utime(name, (0, 1000 + i + 60 * (i < 8)))
+    status, out, errors = flatctl("measure", *NAMES, *FLAGS, "--csv", "-")
+    rows = [(row["file"], row["status"]) for row in csv.DictReader(io.StringIO(out))]
+    assert (status, rows) == (2, [("1.png", "refused")])
+    assert "1.png came 49 s after 12.png" in errors
+    assert numbers(*results("measure", *NAMES, *FLAGS, "--as-given")) == wanted(daemon)
+
+
 def test_a_stack_that_is_not_all_there_is_not_measured():
     save_each(NAMES)
     for words, status, cause in (
@@ -171,6 +185,14 @@ def test_a_simulated_single_frame_measures_once_its_sign_is_stated():
     assert result["fit"]["coefficients_nm"][3:9] == pytest.approx([60, 0, 0, -25, 0, 0], abs=1)
 
 
+@pytest.mark.parametrize("flags", [[], ["--interferogram=stack"]])
+def test_a_profile_of_another_bench_leaves_the_planted_part_as_it_is(daemon, flags):
+    bench = {"origin": "bottom", "invert": True} | ({"wedge": 1, "gamma": 2.2} if flags else {})
+    daemon.request("PUT", "/v1/profiles/other", json.dumps(bench).encode()).ok()
+    words = ["simulate", *PLANTED, *flags]
+    assert numbers(*results(*words, "--profile=other")) == numbers(*results(*words))
+
+
 def test_a_saved_stack_measures_as_the_manual_says():
     assert flatctl("simulate", "--interferogram=stack", "--output=stack.npy")[0] == 0
     [result] = results("measure", "stack.npy", *FLAGS[:2], "--step-deg=45")
@@ -186,6 +208,8 @@ def test_a_saved_stack_measures_as_the_manual_says():
         ("--interferogram stack --frames 4 --steps-deg 0,90,180", "one step for each"),
         ("--interferogram stack --gamma 2.2", "linear"),
         ("--interferogram mosaic --mosaic-deg 0,90", "four steps"),
+        ("--interferogram stack --width 128 --tilt-fringes 100", "1.3 pixels wide"),
+        ("--interferogram stack --width 128 --coefficients tilt-y=20000", "1 pixels wide"),
         ("--interferogram stack --set folder", "cannot go with --set"),
     ],
 )
