@@ -8,6 +8,7 @@ executable('pipeline', 'unit/pipeline.c', dependencies: [optics, cmocka])
 executable('host-program', 'host_program.c', include_directories: '..', dependencies: dependency('jansson'))
 executable('decode', 'bench/decode.c', dependencies: daemon)
 executable('fringes', 'bench/fringes.c', dependencies: daemon)
+executable('stitch', 'bench/stitch.c', dependencies: daemon)
 executable('engine', 'bench/engine.c', dependencies: gpu)
 
 wrapped = ['cancel_check', 'cancelled', 'cpu_backend_new', 'cuda_backend_new']

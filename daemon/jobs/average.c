@@ -48,6 +48,13 @@ static bool is_plain(const struct averaging *averaging)
     return !placed_maps_move(&averaging->maps) && averaging->of == OF_PART;
 }
 
+/* Whether the mean of the maps is to cancel the bench's error, or the part's. */
+static bool cancels_errors(const struct averaging *averaging)
+{
+    return averaging->of == OF_BENCH ||
+           (!is_plain(averaging) && !averaging->first.map.history.referenced);
+}
+
 /* Call averaging_clear afterwards, whatever happens. */
 static bool read_request(struct averaging *averaging, struct derivation_request *request,
                          struct error *err)
@@ -224,7 +231,7 @@ static json_t *placed_json(struct averaging *averaging, bool found)
 {
     json_t *asked = json_merge(placed_maps_json(&averaging->maps, found),
                                json_pack("{ss}", "of", rotation_subjects[averaging->of]));
-    return !found || (averaging->first.map.history.referenced && averaging->of == OF_PART)
+    return !found || !cancels_errors(averaging)
                ? asked
                : json_merge(asked, rotation_mixed_json(&averaging->maps, averaging->stats.rejected,
                                                        averaging->of, &averaging->warnings));
@@ -255,6 +262,8 @@ static struct buffer *write_frame(struct averaging *averaging, struct error *err
     if (!is_plain(averaging)) {
         summary = json_merge(summary, placed_json(averaging, true));
         placed_maps_doubt_alignment(&averaging->maps, &averaging->warnings);
+        doubt_cover(&averaging->first.footprint, stats->pixels, RIM_PX, false,
+                    &averaging->warnings);
         mean.history.reweighted |= averaging->of == OF_PART;
     }
     return derived_frame(averaging->loader->pool,
@@ -268,9 +277,10 @@ static bool take_mean(struct averaging *averaging, float *memory, struct error *
 {
     struct window window = averaging->first.map.grid.window;
     averaging->placer = (struct placer){averaging->maps.align, .window = window};
-    return average_maps((struct map_series){averaging->maps.count, read_map, averaging}, window,
-                        averaging->first.footprint.circle, averaging->sigmas, memory,
-                        &averaging->stats, err);
+    return average_maps(
+        (struct map_series){averaging->maps.count, read_map, averaging, cancels_errors(averaging)},
+        window, averaging->first.footprint.circle, averaging->sigmas, memory, &averaging->stats,
+        err);
 }
 
 static void reverse_turns(struct placed_maps *maps)

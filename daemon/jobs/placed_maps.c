@@ -2,7 +2,10 @@
 
 #include <stdlib.h>
 
-#define MOST_RESIDUAL_PX 1
+#define MOST_OF_THE_PART 0.95
+
+/* An outline moves with the threshold of its mask, and the middle of a hole does not. */
+static const double most_residual_px[] = {[ALIGN_OUTLINE] = 1, [ALIGN_FIDUCIALS] = 0.5};
 
 #define AT(field) offsetof(struct placed_map, field)
 
@@ -106,11 +109,21 @@ json_t *placed_maps_json(const struct placed_maps *maps, bool found)
 void placed_maps_doubt_alignment(const struct placed_maps *maps, struct warnings *warnings)
 {
     const struct placed_map *worst = worst_aligned(maps);
-    if (worst->placing.residual_px > MOST_RESIDUAL_PX)
+    if (worst->placing.residual_px > most_residual_px[maps->align])
         warning_add(
             warnings, WARN_MISALIGNED,
             "once it is aligned, %s still differs from the first map by %.2f pixels in its %s",
             worst->id, worst->placing.residual_px, alignment_names[maps->align]);
+}
+
+void doubt_cover(const struct footprint *first, size_t pixels, double rim_px, bool falls_short,
+                 struct warnings *warnings)
+{
+    double share = (double)pixels / (double)first->pixels;
+    if (falls_short ||
+        share < MOST_OF_THE_PART * pow(fmax(1 - rim_px / first->circle.radius, 0), 2))
+        warning_add(warnings, WARN_PART_LEFT_OUT,
+                    "the other maps lack %.3g%% of the first map's part", 100 * (1 - share));
 }
 
 void placed_maps_clear(struct placed_maps *maps)

@@ -34,4 +34,13 @@ bool placed_maps_match(const struct placed_maps *maps, const struct map *first, 
 json_t *placed_maps_json(const struct placed_maps *maps, bool found);
 
 void placed_maps_doubt_alignment(const struct placed_maps *maps, struct warnings *warnings);
+
+/* Interpolation, and circles that do not quite agree, cost a rim of up to this width. */
+#define RIM_PX 2
+
+/* Doubts an outcome of so many pixels that lacks more of the first map's part than a rim, or is
+ * known to. */
+void doubt_cover(const struct footprint *first, size_t pixels, double rim_px, bool falls_short,
+                 struct warnings *warnings);
+
 void placed_maps_clear(struct placed_maps *maps);

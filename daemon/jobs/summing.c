@@ -2,10 +2,6 @@
 
 #include <stdlib.h>
 
-/* Interpolation, and circles that do not quite agree, cost a rim of up to this width. */
-#define RIM_PX 2
-#define MOST_OF_THE_PART 0.95
-
 static bool error_in_map(const struct summing *summing, int index, struct error *err)
 {
     const char *id = summing->maps.list[index].id;
@@ -103,10 +99,7 @@ static bool check_cover(struct summing *summing, const struct frame *frame, stru
     size_t pixels = 0;
     for (size_t i = 0; i < frame_size(frame); i++)
         pixels += !isnan(frame->pixels[i]);
-    double share = (double)pixels / (double)first->footprint.pixels;
-    if (share < MOST_OF_THE_PART * pow(fmax(1 - rim / radius, 0), 2) || reach_px < radius - rim)
-        warning_add(&summing->warnings, WARN_PART_LEFT_OUT,
-                    "the other maps lack %.3g%% of the first map's part", 100 * (1 - share));
+    doubt_cover(&first->footprint, pixels, rim, reach_px < radius - rim, &summing->warnings);
     return pixels > 0 ||
            error_set(err, ERR_NO_OVERLAP,
                      "the maps have no pixel in common; check offset_px, rotate_deg and flip");

@@ -122,7 +122,8 @@ static bool average_distance(const struct average *average, int index, double *d
 
 static bool is_kept(const struct average *average, size_t i)
 {
-    return 2 * average->counts[i] > (float)average->maps;
+    return average->series.needs_all ? average->counts[i] == (float)average->maps
+                                     : 2 * average->counts[i] > (float)average->maps;
 }
 
 /* The pooled standard deviation of one map so far. */
@@ -166,6 +167,7 @@ static void average_finish(struct average *average, double sigmas, struct averag
         average->squares[i] = sqrtf(average->squares[i] / (count - 1));
     }
     stats->repeatability_nm = sqrt(squares / freedom);
+    stats->pixels = (size_t)pixels;
     stats->noise_nm = stats->repeatability_nm * sqrt(weights / pixels);
 
     /* The drift's lattice had the rejected values, and the figure above is of every pixel. */

@@ -12,15 +12,16 @@ struct map_series {
     bool (*read)(void *context, int index, const struct patch *map, double *base_nm,
                  struct error *err);
     void *context;
+    bool needs_all; /* a pixel counts only if every map has it, as where errors are to cancel */
 };
 
 struct average_stats {
-    struct patch mean; /* with data where more than half of the maps had some */
+    struct patch mean; /* with data where more than half of the maps had some, or all */
     float *deviations; /* the standard deviation at each of its pixels */
     bool rejected[AVERAGE_MAX_MAPS];
     double repeatability_nm; /* of one map, pooled over the pixels; NaN for a single map */
     double noise_nm;         /* the RMS standard error of the mean's pixels */
-    size_t rejected_pixels;
+    size_t pixels, rejected_pixels;
     double level_nm; /* what the mean's pixels stand on */
     struct scatter scatter;
 };

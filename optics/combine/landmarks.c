@@ -17,14 +17,25 @@ enum { ROUNDS = 8, LEAST_ON_A_SIDE = 8, LEAST_HOLE_PIXELS = 5 };
 
 /* Of a side's length, this much at each end may be chamfer. */
 #define CHAMFER 0.1
+
+/* The least variance of an edge, in square pixels. */
+#define SMOOTHEST 5e-4
+
 #define LARGEST_HOLE 0.05
 
 struct outline {
     int count;
-    double complex *at;
-    double *off, *sorted; /* each point's distance from the shape */
-    double median;
+    double complex *at, *steps; /* each lies anywhere within a step from one pixel to the next */
+    double *rounding;           /* the variance that this gives it, across the shape */
+    double *off, *sorted;       /* each point's distance from the shape */
+    double median, roughness;   /* of those distances; and their variance, beyond the rounding */
 };
+
+static void add_point(struct outline *outline, double complex at, double complex step)
+{
+    outline->at[outline->count] = at;
+    outline->steps[outline->count++] = step;
+}
 
 /* Half-way between the first or last pixel of each row and column, and the one beyond. The frame's
  * edge is no part of it. */
@@ -33,9 +44,9 @@ static void trace(const struct bitmask *part, double aspect, struct outline *out
     for (int row = 0; row < part->height; row++) {
         struct span span = bitmask_extent(part, row);
         if (span_length(span) > 0 && span.first > 0)
-            outline->at[outline->count++] = CMPLX(span.first - 0.5, row * aspect);
+            add_point(outline, CMPLX(span.first - 0.5, row * aspect), 1);
         if (span_length(span) > 0 && span.last < part->width - 1)
-            outline->at[outline->count++] = CMPLX(span.last + 0.5, row * aspect);
+            add_point(outline, CMPLX(span.last + 0.5, row * aspect), 1);
     }
     for (int step = 1; step >= -1; step -= 2)
         for (int word = 0; word < part->stride; word++) {
@@ -44,8 +55,10 @@ static void trace(const struct bitmask *part, double aspect, struct outline *out
                  i++, row += step) {
                 for (uint64_t fresh = bitmask_row(part, row)[word] & ~seen; i > 0 && fresh;
                      fresh &= fresh - 1)
-                    outline->at[outline->count++] =
-                        CMPLX(64 * word + __builtin_ctzll(fresh), (row - 0.5 * step) * aspect);
+                    add_point(
+                        outline,
+                        CMPLX(64 * word + __builtin_ctzll(fresh), (row - 0.5 * step) * aspect),
+                        I * aspect);
                 seen |= bitmask_row(part, row)[word];
             }
         }
@@ -67,7 +80,35 @@ static bool is_near(const struct outline *outline, int i)
 static void take_all(struct outline *outline)
 {
     for (int i = 0; i < outline->count; i++)
-        outline->off[i] = 0;
+        outline->off[i] = outline->rounding[i] = 0;
+    outline->roughness = 1;
+}
+
+static double weight_of(const struct outline *outline, int i)
+{
+    return is_near(outline, i) / (outline->rounding[i] + outline->roughness);
+}
+
+/* A step along the shape leaves little doubt across it, so the points at which a sloping edge
+ * changes its row or column are the best. */
+static void place_point(struct outline *outline, int i, double off, double complex outward)
+{
+    outline->off[i] = fabs(off);
+    outline->rounding[i] = pow(creal(outline->steps[i] * conj(outward)) / cabs(outward), 2) / 12;
+}
+
+/* Once the points have been placed. They count alike until the shape has settled. */
+static void end_round(struct outline *outline, int round)
+{
+    double excess = 0, weights = 0;
+    take_median(outline);
+    outline->roughness = SMOOTHEST;
+    for (int i = 0; i < outline->count; i++) {
+        double weight = weight_of(outline, i);
+        excess += weight * (outline->off[i] * outline->off[i] - outline->rounding[i]),
+            weights += weight;
+    }
+    outline->roughness = round < ROUNDS / 2 ? 1 : fmax(excess / weights, SMOOTHEST);
 }
 
 /* By least squares in |z|^2, which is linear in the centre. Returns the median distance. */
@@ -77,22 +118,23 @@ static double fit_circle(struct outline *outline, struct landmarks *found)
     take_all(outline);
     for (int round = 0; round < ROUNDS; round++) {
         double complex mean = 0, squares = 0, cubes = 0;
-        double count = 0, spread = 0;
+        double weights = 0, spread = 0;
         for (int i = 0; i < outline->count; i++)
-            if (is_near(outline, i))
-                mean += outline->at[i], count++;
-        mean /= count;
+            mean += weight_of(outline, i) * outline->at[i], weights += weight_of(outline, i);
+        mean /= weights;
         for (int i = 0; i < outline->count; i++) {
-            double complex z = is_near(outline, i) ? outline->at[i] - mean : 0;
-            spread += creal(z * conj(z)), squares += z * z, cubes += z * z * conj(z);
+            double complex z = outline->at[i] - mean, weighted = weight_of(outline, i) * z;
+            spread += creal(weighted * conj(z)), squares += weighted * z,
+                cubes += weighted * z * conj(z);
         }
         double complex centre = (cubes * spread - conj(cubes) * squares) /
                                 (spread * spread - creal(squares * conj(squares)));
         found->at[0] = mean + centre;
-        found->size[0] = sqrt(spread / count + creal(centre * conj(centre)));
+        found->size[0] = sqrt(spread / weights + creal(centre * conj(centre)));
         for (int i = 0; i < outline->count; i++)
-            outline->off[i] = fabs(cabs(outline->at[i] - found->at[0]) - found->size[0]);
-        take_median(outline);
+            place_point(outline, i, cabs(outline->at[i] - found->at[0]) - found->size[0],
+                        outline->at[i] - found->at[0]);
+        end_round(outline, round);
     }
     return outline->median;
 }
@@ -149,17 +191,21 @@ static bool fit_side(const struct outline *outline, const struct side sides[4], 
     double complex back = conj(sides[k].outward);
     double from = cimag(corner_after(sides, k + 3) * back),
            to = cimag(corner_after(sides, k) * back), middle = (from + to) / 2;
-    double count = 0, along = 0, out = 0, squares = 0, products = 0;
+    double weights = 0, along = 0, out = 0, squares = 0, products = 0;
+    int count = 0;
     for (int i = 0; i < outline->count; i++) {
         double complex z = outline->at[i] * back - I * middle;
-        if (is_near(outline, i) && fabs(cimag(z)) < (0.5 - CHAMFER) * (to - from) &&
-            nearest_side(sides, outline->at[i]) == k)
-            count++, along += cimag(z), out += creal(z), squares += cimag(z) * cimag(z),
-                products += cimag(z) * creal(z);
+        if (!is_near(outline, i) || fabs(cimag(z)) >= (0.5 - CHAMFER) * (to - from) ||
+            nearest_side(sides, outline->at[i]) != k)
+            continue;
+        double weight = weight_of(outline, i);
+        weights += weight, along += weight * cimag(z), out += weight * creal(z);
+        squares += weight * cimag(z) * cimag(z), products += weight * cimag(z) * creal(z);
+        count++;
     }
-    double slope = (count * products - along * out) / (count * squares - along * along);
+    double slope = (weights * products - along * out) / (weights * squares - along * along);
     *fitted =
-        (struct side){sides[k].outward, (out - slope * along) / count - slope * middle, slope};
+        (struct side){sides[k].outward, (out - slope * along) / weights - slope * middle, slope};
     return count >= LEAST_ON_A_SIDE && isfinite(slope);
 }
 
@@ -170,14 +216,18 @@ static double fit_sides(struct outline *outline, struct landmarks *found)
     bound(outline, sides);
     take_all(outline);
     for (int round = 0; round < ROUNDS; round++) {
+
         for (int k = 0; k < 4; k++)
             if (!fit_side(outline, sides, k, &fitted[k]))
                 return INFINITY;
         for (int k = 0; k < 4; k++)
             sides[k] = fitted[k];
-        for (int i = 0; i < outline->count; i++)
-            outline->off[i] = off_side(&sides[nearest_side(sides, outline->at[i])], outline->at[i]);
-        take_median(outline);
+        for (int i = 0; i < outline->count; i++) {
+            const struct side *side = &sides[nearest_side(sides, outline->at[i])];
+            place_point(outline, i, off_side(side, outline->at[i]),
+                        side->outward * CMPLX(1, -side->slope));
+        }
+        end_round(outline, round);
     }
     *found = (struct landmarks){LANDMARKS_CORNERS, .count = 4};
     for (int k = 0; k < 4; k++)
@@ -203,18 +253,21 @@ bool landmarks_of_outline(const struct bitmask *part, double aspect, struct land
                           struct error *err)
 {
     size_t most = 2 * ((size_t)part->width + part->height);
-    struct outline outline = {0, malloc(most * sizeof *outline.at), malloc(most * sizeof(double)),
-                              malloc(most * sizeof(double)), 0};
-    bool ok = (outline.at && outline.off && outline.sorted) || error_no_memory(err);
-    if (ok)
+    struct outline outline = {0, malloc(2 * most * sizeof *outline.at),
+                              .off = malloc(3 * most * sizeof(double))};
+    bool ok = (outline.at && outline.off) || error_no_memory(err);
+    if (ok) {
+        outline.steps = outline.at + most;
+        outline.sorted = outline.off + most;
+        outline.rounding = outline.off + 2 * most;
         trace(part, aspect, &outline);
+    }
     ok = ok && (fit_shape(&outline, sqrt((double)bitmask_count(part) * aspect / M_PI), found) ||
                 error_set(err, ERR_UNDETERMINED,
                           "its outline within the frame is neither round nor four-sided; align by "
                           "fiducials, or by the camera"));
     free(outline.at);
     free(outline.off);
-    free(outline.sorted);
     return ok;
 }
 
@@ -230,27 +283,55 @@ static void rank_hole(struct landmarks *found, int roots[MOST_LANDMARKS], int ro
         found->size[place] = pixels, roots[place] = root;
 }
 
+/* Sets *centre, unless the mask is not round. False when memory runs out. */
+static bool find_centre(const struct bitmask *mask, double aspect, double complex *centre,
+                        struct error *err)
+{
+    struct landmarks outline;
+    if (!landmarks_of_outline(mask, aspect, &outline, err))
+        return err->code == ERR_UNDETERMINED;
+    if (outline.kind == LANDMARKS_CENTRE)
+        *centre = outline.at[0];
+    return true;
+}
+
+/* The centre of its circle, or else of its area. `alone` is clear, and is left so. */
+static bool locate_hole(const struct islands *islands, int root, struct bitmask *alone,
+                        double aspect, double complex *at, struct error *err)
+{
+    *at = 0;
+    for (const struct island_run *run = islands->runs + root; run < islands->runs + islands->count;
+         run++)
+        if (run->parent == root) {
+            struct span span = {run->first, run->last};
+            bitmask_fill(alone, run->row, span, true);
+            *at += CMPLX((span.first + span.last) / 2.0, run->row * aspect) * span_length(span) /
+                   islands->runs[root].pixels;
+        }
+    bool ok = find_centre(alone, aspect, at, err);
+    bitmask_subtract(alone, alone);
+    return ok;
+}
+
 bool landmarks_of_holes(const struct bitmask *part, double aspect, struct landmarks *found,
                         struct error *err)
 {
-    struct bitmask *holes =
-        islands_small_holes(part, (size_t)(LARGEST_HOLE * (double)bitmask_count(part)));
+    struct bitmask *holes = islands_small_holes(
+                       part, (size_t)(LARGEST_HOLE * (double)bitmask_count(part))),
+                   *alone = bitmask_new(part->width, part->height);
     struct islands islands = {0};
     int roots[MOST_LANDMARKS];
-    bool ok = (holes && islands_label(holes, &islands)) || error_no_memory(err);
-    *found = (struct landmarks){.kind = LANDMARKS_HOLES};
+    *found = (struct landmarks){LANDMARKS_HOLES, .centre = NAN};
+    bool ok = ((holes && alone && islands_label(holes, &islands)) || error_no_memory(err)) &&
+              find_centre(part, aspect, &found->centre, err);
     for (int i = 0; ok && i < islands.count; i++)
         if (islands.runs[i].parent == i && islands.runs[i].pixels >= LEAST_HOLE_PIXELS)
             rank_hole(found, roots, i, islands.runs[i].pixels);
-    for (int i = 0; ok && i < islands.count; i++) {
-        const struct island_run *run = &islands.runs[i];
-        for (int k = 0; k < found->count; k++)
-            if (run->parent == roots[k])
-                found->at[k] += CMPLX((run->first + run->last) / 2.0, run->row * aspect) *
-                                (run->last + 1 - run->first) / found->size[k];
-    }
+    for (int i = 0; ok && i < found->count; i++)
+        ok = locate_hole(&islands, roots[i], alone, aspect, &found->at[i], err);
     free(islands.runs);
     free(holes);
+    free(alone);
     return ok && (found->count >= LEAST_FIDUCIALS ||
                   error_set(err, ERR_UNDETERMINED,
                             "it has too few fiducials: %d of the %d that are needed, each a hole "

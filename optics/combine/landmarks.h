@@ -15,6 +15,7 @@ struct landmarks {
     double complex
         at[MOST_LANDMARKS]; /* column + i x row x aspect; corners are in order around the part */
     double size[MOST_LANDMARKS]; /* the radius of a round part, or the pixels of a hole */
+    double complex centre;       /* with holes: that of the outline if it is round, else NaN */
 };
 
 /* Both take the pixels that have data, without specks. */

@@ -33,6 +33,7 @@ static bool align(struct placer *placer, const struct analysis *analysis, bool i
         return false;
     for (int i = 0; i < own.count; i++)
         own.at[i] = moved_by(forward, own.at[i]);
+    own.centre = moved_by(forward, own.centre);
     if (is_first)
         placer->first = own;
     else if (!landmarks_register(&own, &placer->first, placing->turn_is_stated, &motion, err))

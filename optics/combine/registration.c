@@ -7,6 +7,15 @@
 #define SAME_HOLE_PX 1.5
 #define SAME_HOLE_SIZE 2
 
+/* A round outline fixes the centre far better than holes do, but may be the camera's. It counts if
+ * they agree this well. */
+#define SAME_CENTRE_PX 0.2
+
+/* A pattern that is nearly symmetric fits worse the wrong way round: by over this distance, and
+ * this factor. */
+#define GOOD_FIT_PX 0.3
+#define FAR_WORSE 3
+
 enum { MOST_PAIRINGS = 32, UNPAIRED = -1 };
 
 /* Which of the first map's landmarks each of the map's own is. */
@@ -15,16 +24,12 @@ struct pairing {
     struct motion motion;
 };
 
-/* By least squares. */
-static void fit_motion(const struct landmarks *own, const struct landmarks *first,
-                       struct pairing *pairing)
+/* By least squares, of those that take `from` to `to`. */
+static void fit_turn(const struct landmarks *own, const struct landmarks *first,
+                     double complex from, double complex to, struct pairing *pairing)
 {
-    double complex from = 0, to = 0, turn = 0;
+    double complex turn = 0;
     double squares = 0;
-    for (int i = 0; i < own->count; i++)
-        if (pairing->partners[i] != UNPAIRED)
-            from += own->at[i] / pairing->count,
-                to += first->at[pairing->partners[i]] / pairing->count;
     for (int i = 0; i < own->count; i++)
         if (pairing->partners[i] != UNPAIRED)
             turn += (first->at[pairing->partners[i]] - to) * conj(own->at[i] - from);
@@ -34,6 +39,21 @@ static void fit_motion(const struct landmarks *own, const struct landmarks *firs
             squares +=
                 pow(cabs(turn * (own->at[i] - from) + to - first->at[pairing->partners[i]]), 2);
     pairing->motion = (struct motion){turn, to - turn * from, sqrt(squares / pairing->count)};
+}
+
+static void fit_motion(const struct landmarks *own, const struct landmarks *first,
+                       struct pairing *pairing)
+{
+    double complex from = 0, to = 0;
+    for (int i = 0; i < own->count; i++)
+        if (pairing->partners[i] != UNPAIRED)
+            from += own->at[i] / pairing->count,
+                to += first->at[pairing->partners[i]] / pairing->count;
+    fit_turn(own, first, from, to, pairing);
+    if (own->kind == LANDMARKS_HOLES &&
+        cabs(pairing->motion.turn * own->centre + pairing->motion.shift - first->centre) <
+            SAME_CENTRE_PX)
+        fit_turn(own, first, own->centre, first->centre, pairing);
 }
 
 static bool is_near(struct motion motion)
@@ -97,7 +117,8 @@ static int shared_holes(const struct pairing *a, const struct pairing *b, int ho
 
 struct pairings {
     struct pairing list[MOST_PAIRINGS];
-    int count, most; /* the second, of the holes that any of them pairs */
+    int count;
+    int holes, most; /* that the map has, and that any of them pairs */
 };
 
 /* Tries the motion that takes two holes to two others. */
@@ -127,12 +148,27 @@ static void try_motion(const struct landmarks *own, const struct landmarks *firs
     found->most = max_int(found->most, pairing.count);
 }
 
+static void drop_far_worse(struct pairings *found)
+{
+    struct pairings all = *found;
+    found->count = 0;
+    for (const struct pairing *each = all.list; each < all.list + all.count; each++) {
+        bool is_worse = false;
+        for (const struct pairing *other = all.list; other < all.list + all.count; other++)
+            is_worse |=
+                shared_holes(each, other, all.holes, false) == each->count &&
+                each->motion.residual_px > fmax(GOOD_FIT_PX, FAR_WORSE * other->motion.residual_px);
+        if (!is_worse)
+            found->list[found->count++] = *each;
+    }
+}
+
 /*
  * A symmetric pattern fits in several ways, with the same holes. Dust on the camera fits too, with
  * other holes, and only a stated turn can tell it from the part's marks.
  */
-static bool choose_pairing(const struct pairings *found, int holes, bool turn_is_stated,
-                           struct motion *motion, struct error *err)
+static bool choose_pairing(const struct pairings *found, bool turn_is_stated, struct motion *motion,
+                           struct error *err)
 {
     const struct pairing *best = NULL, *end = found->list + found->count;
     for (const struct pairing *each = found->list; each < end; each++)
@@ -147,8 +183,8 @@ static bool choose_pairing(const struct pairings *found, int holes, bool turn_is
                          found->count ? " and rotate_deg" : ", and the zoom");
     for (const struct pairing *other = found->list; other < end; other++) {
         bool is_rival = other != best && (other->count >= best->count ||
-                                          shared_holes(other, best, holes, false) < 2),
-             is_symmetric = shared_holes(other, best, holes, false) == other->count;
+                                          shared_holes(other, best, found->holes, false) < 2),
+             is_symmetric = shared_holes(other, best, found->holes, false) == other->count;
         if (is_rival &&
             (!is_near(best->motion) || is_near(other->motion) || !(turn_is_stated || is_symmetric)))
             return error_set(err, ERR_AMBIGUOUS,
@@ -164,7 +200,7 @@ static bool choose_pairing(const struct pairings *found, int holes, bool turn_is
 static bool register_holes(const struct landmarks *own, const struct landmarks *first,
                            bool turn_is_stated, struct motion *motion, struct error *err)
 {
-    struct pairings found = {0};
+    struct pairings found = {.holes = own->count};
     for (int a = 0; a < own->count; a++)
         for (int b = 0; b < a; b++)
             for (int i = 0; i < first->count * first->count; i++)
@@ -172,7 +208,8 @@ static bool register_holes(const struct landmarks *own, const struct landmarks *
                     own, first, (double complex[]){own->at[a], own->at[b]},
                     (double complex[]){first->at[i / first->count], first->at[i % first->count]},
                     &found);
-    return choose_pairing(&found, own->count, turn_is_stated, motion, err);
+    drop_far_worse(&found);
+    return choose_pairing(&found, turn_is_stated, motion, err);
 }
 
 bool landmarks_register(const struct landmarks *own, const struct landmarks *first,

@@ -41,6 +41,12 @@ static double independent_variance(const struct stitch *stitch, double blurred_v
     return BLURRED_AREA * (blurred_variance + rounding_nm * rounding_nm);
 }
 
+static void put_back(struct sub_aperture *map)
+{
+    map->is_refined = false;
+    map->found[MOVE_ACROSS] = map->found[MOVE_DOWN] = 0;
+}
+
 /* By Gauss and Newton. A plane cannot follow the slopes until it is about right, so the planes come
  * first. */
 static bool move_maps(struct stitch *stitch, struct seams *seams, const struct workspace *ws,
@@ -57,16 +63,10 @@ static bool move_maps(struct stitch *stitch, struct seams *seams, const struct w
                          independent_variance(stitch, fit->variance) / (likely_px * likely_px), fit,
                          err))
             return false;
-        for (int i = 0; i < stitch->count; i++) {
-            const struct sub_aperture *map = &stitch->maps[i];
+        for (struct sub_aperture *map = stitch->maps; map < stitch->maps + stitch->count; map++)
             if (!(hypot(map->found[MOVE_ACROSS], map->found[MOVE_DOWN]) <=
                   fmax(MOST_MOVE * sub_aperture_circle(map).radius, 10)))
-                return error_set(err, ERR_UNDETERMINED,
-                                 "map %d fits its neighbours nowhere near its stated place; check "
-                                 "x_mm, y_mm, angle_deg and pixel_mm, "
-                                 "and that y runs up",
-                                 i + 1);
-        }
+                put_back(map);
     }
     return true;
 }
@@ -102,19 +102,19 @@ static bool refine(struct stitch *stitch, struct seams *seams, const struct work
     if (!move_maps(stitch, seams, ws, &fit, err))
         return false;
     for (int i = 0; i < stitch->count; i++)
-        stitch->maps[i].is_refined =
+        stitch->maps[i].is_refined &=
             has_relief(seams, i, independent_variance(stitch, fit.variance));
     for (int i = 0; i < stitch->count; i++)
         if (!stitch->maps[i].is_refined) {
-            stitch->maps[i].found[MOVE_ACROSS] = stitch->maps[i].found[MOVE_DOWN] = 0;
+            put_back(&stitch->maps[i]);
             first = unrefined++ ? first : i;
         }
     if (unrefined > 0 && !move_maps(stitch, seams, ws, &fit, err))
         return false;
     if (unrefined > 0)
         warning_add(warnings, WARN_PLACES_UNREFINED,
-                    "%d of the %d maps, from map %d on, share too little relief with their "
-                    "neighbours, and stay as stated",
+                    "%d of the %d maps, from map %d on, stay where they were stated, as nothing "
+                    "near there matches their neighbours' relief",
                     unrefined, stitch->count, first + 1);
     if (fit.furthest_move > 10 * SETTLED_PX)
         warning_add(warnings, WARN_PLACES_UNREFINED,

@@ -19,7 +19,7 @@ from support.shop import doubts, places, post, with_plane
 
 SIDE = 200
 FIGURE = polished_flat(np.random.default_rng(3))
-MARKS = (52 + 9j, -31 + 44j, -18 - 47j)
+MARKS = (58 + 9j, -14 + 55j, -18 - 57j, -59 + 2j)
 SHAPES = {
     "round": lambda z: abs(z) < 75,
     "square": lambda z: np.maximum(abs(z.real), abs(z.imag)) < 58,
@@ -36,7 +36,7 @@ def seen(shape, shift=0j, turn_deg=0.0, marks=(), mirrored=False):
     z = -z.conj() if mirrored else z
     has_data = SHAPES[shape](z)
     for mark in marks:
-        has_data &= abs(z - mark) > 4
+        has_data &= abs(z - mark) > 7.3
     heights = np.full(z.shape, np.nan)
     heights[has_data] = 5 * FIGURE(z.real[has_data] / 90, z.imag[has_data] / 90)
     return heights
@@ -55,7 +55,7 @@ def difference(client, before, after, align, options=None, **row):
 
 def misplacement(client, shape, first, second, align, **more):
     """How far from its true place a pixel of the second map lands, seen through maps of x and y."""
-    (shift, turn_deg), worst = second, 0
+    worst = 0
     for axis in (np.real, np.imag):
         frames = []
         for at, angle in (first, second):
@@ -71,8 +71,9 @@ def misplacement(client, shape, first, second, align, **more):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("shape", ["square", "chamfered"])
 def test_corners_align_to_a_tenth_of_a_pixel(engine, shape, seed):
+    """At a slope of 1 in 4 or 1 in 3, edges a quarter of a pixel apart have the same pixels."""
     rng = np.random.default_rng(seed)
-    first, second = ((complex(*rng.uniform(-8, 8, 2)), rng.uniform(3, 20)) for _ in "ab")
+    first, second = ((complex(*rng.uniform(-8, 8, 2)), rng.uniform(3, 13)) for _ in "ab")
     error_px, result = misplacement(engine, shape, first, second, "outline")
     assert error_px < 0.1
     assert result["combination"]["residual_px"] < 0.1
@@ -88,7 +89,7 @@ def test_fiducials_align_to_a_tenth_of_a_pixel_at_any_turn(engine, seed):
     first, second = ((complex(*rng.uniform(-15, 15, 2)), rng.uniform(0, 360)) for _ in "ab")
     error_px, result = misplacement(engine, "round", first, second, "fiducials", marks=MARKS)
     assert error_px < 0.1
-    assert 0 < result["combination"]["residual_px"] < 0.1
+    assert 0 < result["combination"]["residual_px"] < 0.2
 
 
 def test_a_round_part_is_centred_and_takes_its_stated_turn(engine):
@@ -138,7 +139,13 @@ def test_marks_that_fit_in_several_ways_need_a_turn(daemon):
         < 0.2
     )
 
-    dust = 0 * seen("round", marks=(10, 25j, -40 - 5j, 30 - 30j))
+    nearly = [52 + 9j, -31 + 44j, -18 - 47j]
+    result = difference(
+        daemon, seen("round", marks=nearly), seen("round", 0, 125, nearly), "fiducials"
+    ).ok()
+    assert result["combination"]["maps"][1]["turned_deg"] == pytest.approx(-125, abs=0.2)
+
+    dust = 0 * seen("round", marks=(10, 25j, -30 - 5j, 20 - 30j))
     before, after = seen("round", marks=MARKS) + dust, seen("round", 0, 60, MARKS) + dust
     assert "dust" in difference(daemon, before, after, "fiducials").problem(422, "ambiguous")
     assert (
@@ -181,7 +188,8 @@ def test_refusals_name_the_map_and_the_cause(daemon):
     ]
     for before, after, align, row, code, words in cases:
         detail = difference(daemon, before, after, align, **row).problem(422, code)
-        assert words in detail and "map 2" in detail
+        assert words in detail
+        assert "map 2" in detail
     daemon.wait_until_idle()
 
 

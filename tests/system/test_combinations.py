@@ -114,9 +114,10 @@ def test_it_is_an_ordinary_measurement_that_outlasts_its_maps_and_a_restart(stat
         result = daemon.finished(reply.headers["Location"])
         assert (reply.status, combine(daemon, a, b, **asked).ok()) == (202, result)
         combine(daemon, a, {"id": b, "weight": 2}, **asked).problem(422, "key_reused")
+        assert daemon.request("DELETE", f"{MEASUREMENTS}/{a}").status == 204
     with Daemon(state_dir=state, backend=backend) as daemon:
         assert combine(daemon, a, b, **asked).ok() == result
-        combine(daemon, a, {"id": b, "weight": 2}, **asked).problem(410, "frame_gone")
+        combine(daemon, a, {"id": b, "weight": 2}, **asked).problem(404, "not_found")
         again = daemon.request("POST", f"{MEASUREMENTS}/{result['id']}/reanalyze", trim=3).ok()
         assert again["combination"] == result["combination"]
         assert again["aperture"]["pixels"] < result["aperture"]["pixels"]

@@ -1,5 +1,7 @@
 """Maps that are derived after the 202: their progress, their retries, and a restart."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -88,13 +90,15 @@ def test_a_map_that_cannot_be_measured_as_asked_is_kept_for_another_try(daemon):
 
 
 def test_deleting_a_job_stops_it_and_frees_its_maps():
-    with Faulty() as daemon:
+    with Faulty() as daemon, ThreadPoolExecutor() as threads:
         ids = four_maps(daemon)
         daemon.control.hold = HOLD_ALL
         path = accepted(post(daemon, "stitches", **REQUESTS["stitches"](ids), wait=False))
-        assert daemon.request("DELETE", path).status == 204
-        assert daemon.request("DELETE", f"{MEASUREMENTS}/{ids[0]}").status == 204
+        deletion = threads.submit(daemon.request, "DELETE", path)
+        daemon.wait_for(jobs=2)
         daemon.control.hold = 0
+        assert deletion.result().status == 204
+        assert daemon.request("DELETE", f"{MEASUREMENTS}/{ids[0]}").status == 204
         daemon.wait_until_idle()
 
 

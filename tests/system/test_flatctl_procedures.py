@@ -1,5 +1,6 @@
 """flatctl's and Python's verbs for the tests of several maps, on flatctl's own practice sets."""
 
+import importlib
 import json
 import re
 import shlex
@@ -12,13 +13,14 @@ from support.daemon import ROOT, flatctl
 from support.flats import levelled, result_map, rms
 
 sys.path.insert(0, str(ROOT / "client/python"))
-import flatd
+flatd = importlib.import_module("flatd")
 
 
 def practise(daemon, folder, test, *more):
-    """Makes the set and runs the commands that it suggests. Gives what was planted, and their answers."""
+    """Makes the set and runs the commands that it suggests. Gives the truth and their answers."""
+    width = "400" if test == "combine" else "160"  # which loses a pixel of its rim
     status, out, err = flatctl(
-        "simulate", "--set", folder, "--test", test, "--width", "160", "--noise-nm", "0.1"
+        "simulate", "--set", folder, "--test", test, "--width", width, "--noise-nm", "0.1"
     )
     assert status == 0, err
     planted, _, commands = out.partition("Next:")
@@ -71,9 +73,12 @@ def test_the_wedge_the_tray_and_the_table(daemon, tmp_path):
         ", ".join(values).replace("-", "\u2212"),
     ):
         status, out, _ = flatctl("match", part["id"], "-", url=daemon.url, stdin=text.encode())
-        assert status == 0 and "--basis=noll" in out and "--flip=top-bottom" in out
+        assert status == 0
+        assert "--basis=noll" in out
+        assert "--flip=top-bottom" in out
     status, out, _ = flatctl("match", tray["id"], tmp_path / "match/table.txt", url=daemon.url)
-    assert status == 1 and "Nothing fits" in out
+    assert status == 1
+    assert "Nothing fits" in out
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +119,9 @@ def test_options_go_to_the_maps_or_to_the_outcome_and_the_verdict_is_the_status(
         "--part",
         "L1",
     )
-    assert status == 4 and "map 7" in out and "mismatch_nm" in out
+    assert status == 4
+    assert "map 7" in out
+    assert "mismatch_nm" in out
     *maps, outcome = daemon.history()[-8:]
     assert {(each["options"]["trim"], each["part"], "verdict" in each) for each in maps} == {
         (2, None, False)
@@ -140,11 +147,12 @@ def test_a_bad_list_names_its_line_before_anything_is_sent(daemon, large_part):
     ):
         (large_part / "bad.txt").write_text(text)
         found, _, err = stitch(daemon, large_part / "bad.txt")
-        assert found == status and words in err, err
+        assert (found, words in err) == (status, True), err
     assert len(daemon.history()) == before
     (large_part / "bad.txt").write_text("file x_mm y_mm\nm1.npy 0 0\nm2.npy 500 0\n")
     status, _, err = stitch(daemon, large_part / "bad.txt")
-    assert status == 1 and "do not overlap" in err
+    assert status == 1
+    assert "do not overlap" in err
 
 
 def test_python_has_each_verb(daemon, large_part):
@@ -160,7 +168,7 @@ def test_python_has_each_verb(daemon, large_part):
             for id, (_, x, y) in zip(ids, rows, strict=True)
         ]
         job = client.stitch(places, refine="position", wait=False)
-        assert client.wait(job["id"])["stitch"]["maps"][1]["x_mm"] == pytest.approx(50, abs=0.1)
+        assert client.wait(job["id"])["stitch"]["maps"][1]["x_mm"] == pytest.approx(25, abs=0.1)
         doubled = client.combine([{"id": ids[0], "weight": 2}], align="outline")
         assert doubled["surface"]["rms_nm"] == pytest.approx(
             2 * maps[0]["surface"]["rms_nm"], rel=1e-5

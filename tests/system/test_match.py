@@ -81,11 +81,9 @@ def test_dftfringes_screen_is_in_fringes_and_nulled(engine, corpus, null, left_o
     }
     assert found["options"] == usual | {"terms": 36}
     assert (found["unit"], found["unit_nm"], found["not_compared"]) == ("fringes", 259, left_out)
-    assert (
-        found["rms_error_nm"] < 0.003 * 259
-        and not found["exact"]
-        and "terms" in found["undetermined"]
-    )
+    assert found["rms_error_nm"] < 0.003 * 259
+    assert not found["exact"]
+    assert "terms" in found["undetermined"]
 
 
 @pytest.mark.parametrize("printed", [9, 11, 15, 36])
@@ -98,7 +96,8 @@ def test_nothing_fits_the_table_of_another_part(daemon, printed):
             daemon, result, PLAIN.table(conventions.part(96, seed) + power)[:printed]
         ).ok()
         assert (answer["outcome"], answer["matches"]) == ("none", [])
-        assert "Nothing fits" in answer["message"] and answer["nearest"]["rms_error_nm"] > 0.5
+        assert "Nothing fits" in answer["message"]
+        assert answer["nearest"]["rms_error_nm"] > 0.5
 
 
 def test_a_symmetric_part_fits_in_several_ways_unless_its_tilt_tells(daemon):
@@ -106,7 +105,8 @@ def test_a_symmetric_part_fits_in_several_ways_unless_its_tilt_tells(daemon):
     heights = oracle.part((97, 97), (48, 48, 45), terms | {(1, 1): 70, (1, -1): -20})
     result, table = daemon.measure(npy(heights)), PLAIN.table(heights)
     answer = match(daemon, result, [None, 0, 0, *table[3:]]).ok()
-    assert answer["outcome"] == "several" and "Several" in answer["message"]
+    assert answer["outcome"] == "several"
+    assert "Several" in answer["message"]
     turns = [
         (each["options"].get("flip"), each["options"].get("rotate_deg"))
         for each in answer["matches"]

@@ -167,7 +167,9 @@ def test_the_hit_map_goes_on_past_the_rim_with_no_step(engine):
     plain, wide = (
         fetch_map(engine, path, view="removal", **more) for more in ({}, {"extend_mm": 10})
     )
-    assert wide.shape == (115, 120) and wide.min() == 0 and wide.max() == np.nanmax(plain)
+    assert wide.shape == (115, 120)
+    assert wide.min() == 0
+    assert wide.max() == np.nanmax(plain)
     np.testing.assert_array_equal(wide[20:-20, 20:-20][~np.isnan(plain)], plain[~np.isnan(plain)])
     for axis in (0, 1):
         assert abs(np.diff(wide, axis=axis)).max() < 1.5 * np.nanmax(abs(np.diff(plain, axis=axis)))

@@ -10,7 +10,7 @@ from support.flats import levelled, measure_all, result_map, rms
 from support.shop import doubts, post
 
 SHAPE = (150, 190)
-# In reading order, though the second stands higher than the first, and the last than the one before.
+# In reading order, though the second and the last stand higher than those before them.
 CIRCLES = [(35.2, 41, 30), (100, 33.5, 26), (158, 44, 24), (50, 112, 31), (135.7, 108, 34)]
 FIGURES = [10, 25, 80, 15, 20]
 
@@ -122,7 +122,8 @@ def test_a_part_that_a_scratch_cuts_in_two_does_not_pass_as_two(daemon):
 def test_a_number_picks_one_part_as_an_ordinary_measurement(daemon):
     every = daemon.measure(npy(TRAY), parts="each")
     one = daemon.request("POST", f"{MEASUREMENTS}/{every['id']}/reanalyze", parts=4).ok()
-    assert "parts" not in one and one["surface"] == every["parts"][3]["surface"]
+    assert "parts" not in one
+    assert one["surface"] == every["parts"][3]["surface"]
     assert post(daemon, "averages", ids=[one["id"]]).ok()["surface"]["pv_nm"] == pytest.approx(
         one["surface"]["pv_nm"], abs=1e-3
     )
@@ -135,7 +136,7 @@ def test_refusals_name_the_cause(daemon):
     cases = [
         (TRAY, {"parts": 6}, 400, "bad_option", "there is no part 6, as the frame holds 5"),
         (TRAY, {"parts": "each", "aperture": "inscribed"}, 400, "bad_option", "is for one part"),
-        (TRAY, {"parts": "each", "trim": 25}, 422, "no_valid_pixels", "part 3 of 5: trim=25"),
+        (TRAY, {"parts": "each", "trim": 28}, 422, "no_valid_pixels", "part 2 of 5: trim=28"),
         (many, {"parts": "each"}, 413, "too_large", "over 100 separate parts"),
         (TRAY * np.nan, {"parts": "each"}, 422, "no_valid_pixels", "no valid pixels"),
     ]

@@ -9,6 +9,9 @@
 #include "optics/map/morphology.h"
 #include "tests/unit/allocator.h"
 
+#include "optics/backend/overlaps.h"
+#include "optics/backend/phase_ops.h"
+#include "optics/backend/pixel_passes.h"
 #include <string.h>
 
 /* Heights lie within this, and an image may differ by a millionth of it. */
@@ -268,6 +271,99 @@ static void transform(struct side_run *run)
     answer_with(run, &whole, 2e-6 * total);
 }
 
+#define PASS(name, ...)                                                                            \
+    run->ws.image->each_pixel(&run->ws, PIXEL_##name, &(struct pixel_job){__VA_ARGS__})
+
+static void field_and_its_transforms(struct side_run *run)
+{
+    struct window box = {pick(3), pick(3), run->held.width - 3, run->held.height - 3};
+    struct extent bin = {1 + pick(3), 1 + pick(3)},
+                  size = {box.width + pick(9), box.height + pick(9)};
+    struct patch real = new_image(run, size.width, size.height),
+                 imaginary = new_image(run, size.width, size.height),
+                 middle = new_image(run, size.width - 1, size.height - 2);
+    double bins = (double)window_size(box) / (bin.width * bin.height);
+    PASS(field, run->from, real, imaginary, .of.phase = {between(-0.02, 0.02), .box = box, bin});
+    RUN(fourier, &real, &imaginary);
+    PASS(intensity, .out = real, imaginary, .of.linear.scale = 1 / bins);
+    RUN(fourier, &real, &imaginary);
+    PASS(modulus, .out = real, imaginary,
+         .of.linear.scale = 1.0 / (double)window_size(real.window));
+    PASS(recentre, real, .out = middle);
+    answer_with(run, &middle, 1e-5);
+}
+
+static void conic_and_fringes(struct side_run *run)
+{
+    PASS(less_conic, .out = run->from,
+         .of.conic = {{between(0, 9), between(0, 9)}, {0.1, 0.11}, between(-2, 0.5), 3000, 1e4});
+    PASS(fringes, .out = run->from, .of.phase = {0.01, between(-0.1, 0.1), between(0, 1)});
+    answer_with(run, &run->from, 1e-5);
+}
+
+static void gaps_filled(struct side_run *run)
+{
+    struct patch half = new_image(run, (run->held.width + 1) / 2, (run->held.height + 1) / 2),
+                 moved = new_image(run, run->held.width, run->held.height);
+    PASS(rescale, run->from, moved, .of.linear = {between(-1, 1), 7, {pick(5) - 2, pick(5) - 2}});
+    PASS(halve, moved, .out = half);
+    PASS(refine, half, run->from, .second = moved);
+    PASS(relax, run->from, run->to, .second = moved);
+    answer_with(run, &run->to, CLOSE);
+}
+
+static struct projection slight_turn(void)
+{
+    double angle = between(-0.002, 0.002);
+    return (struct projection){{{cos(angle), sin(angle), between(-2, 2)},
+                                {-sin(angle), cos(angle), between(-2, 2)},
+                                {0, 0, 1}}};
+}
+
+static void blur_and_blend(struct side_run *run)
+{
+    struct window all = run->to.window;
+    struct patch sums = new_image(run, all.width, all.height),
+                 weights = new_image(run, all.width, all.height);
+    assert_true(run->ws.backend->phase->clear(&run->ws, sums.pixels,
+                                              sizeof(float) * window_size(all), &run->err));
+    assert_true(run->ws.backend->phase->clear(&run->ws, weights.pixels,
+                                              sizeof(float) * window_size(all), &run->err));
+    PASS(blur, run->from, .out = run->to);
+    for (int i = 0; i < 2; i++)
+        PASS(blend, i ? run->to : run->from, sums, weights,
+             {i, 2 * i, all.width - 2, all.height - 3},
+             .of.blend = {slight_turn(),
+                          {between(-9, 9), 0.01, -0.01},
+                          {3, 4, 2 * (all.width + all.height), 1.1},
+                          {-all.width, -all.height, 3 * all.width, 3 * all.height}});
+    PASS(divide, .out = sums, weights);
+    answer_with(run, &sums, CLOSE);
+}
+
+/* Only sums of squares are compared, as the others may cancel to nothing. */
+static void sum_overlaps(struct side_run *run)
+{
+    enum { PAIRS = 3 };
+    struct overlap pairs[PAIRS];
+    struct overlap_sums sums[PAIRS];
+    PASS(rescale, run->from, run->to, .of.linear = {.scale = 0.5, 3 * RANGE});
+    for (int i = 0; i < PAIRS; i++)
+        pairs[i] = (struct overlap){{run->from, run->to},
+                                    {1 + i, 1, run->held.width - 2 - i, run->held.height - 2},
+                                    slight_turn(),
+                                    {{1, 2}, {3, 4}}};
+    for (int with_slopes = 0; with_slopes < 2; with_slopes++) {
+        RUN(sum_overlaps, pairs, PAIRS, with_slopes, sums);
+        for (int i = 0; i < PAIRS; i++) {
+            note(run, sums[i].slope_noise);
+            for (int value = 0; value < OVERLAP_VALUES; value++)
+                note(run, sums[i].products[value * (value + 3) / 2]);
+        }
+    }
+    run->number_tolerance = 1e-5;
+}
+
 static void run_side(struct side_run *run, const struct frame *frame,
                      void (*operation)(struct side_run *))
 {
@@ -380,6 +476,11 @@ int main(int argc, char **argv)
         AGREES(search_windows),
         AGREES(measure_depths),
         AGREES(transform),
+        AGREES(field_and_its_transforms),
+        AGREES(conic_and_fringes),
+        AGREES(gaps_filled),
+        AGREES(blur_and_blend),
+        AGREES(sum_overlaps),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     sides_close();

@@ -70,7 +70,7 @@ bool get_flat_map(struct request *request, struct error *err)
     if (!stored)
         return false;
     char name[PATH_SIZE];
-    struct window window = window_around(&stored->calibration.circle, 0);
+    struct window window = stored->calibration.first.grid.window;
     struct drawn_map map = {
         draw_flat(request, stored, err),
         flat_file_name(request, name),
