@@ -105,12 +105,14 @@ def timed_ms(ask: Callable[[], Json], check: Callable[[Json], None], repeats: in
 def round_trip(backend: str, across: int) -> tuple[float, float]:
     """Its time, and the daemon's peak memory in MiB."""
     maps, stated, true = scene(across)
+    x = np.arange(-SIDE / 2, APART_PX * (across - 1) + SIDE / 2, 8)
+    is_seen = sum(abs(x - 1j * x[:, None] - centre) <= SIDE / 2 - 2 for centre in true) > 0
+    planted_nm = np.nanstd(levelled(np.where(is_seen, figure(x, -x), np.nan)))
 
     def check(result: Json) -> None:
         found = [complex(row["x_mm"], row["y_mm"]) / PIXEL_MM for row in result["stitch"]["maps"]]
         assert abs(found - true).max() < 0.1
-        planted_nm = np.sqrt(sum(size**2 / 2 for size, _ in WAVES))
-        assert abs(result["surface"]["rms_nm"] / planted_nm - 1) < 0.1
+        assert abs(result["surface"]["rms_nm"] - planted_nm) < NOISE_NM
 
     with Daemon(backend=backend) as daemon:
         rows = stitch_rows(
