@@ -74,7 +74,7 @@
       "Leave them out with islands=auto, open or a mask")                                          \
     X(SEVERAL_PARTS, "several_parts", ON_ALL,                                                      \
       "The frame holds several separate pieces, which were measured as one or dropped",            \
-      "Measure each with its own aperture or mask")                                                \
+      "Give parts=each, or measure each with its own aperture or mask")                                                \
     X(APERTURE_UNFILLED, "aperture_unfilled", ON_HEIGHTS,                                          \
       "Under 95% of the stated aperture has data",                                                 \
       "Measure the whole aperture, or state what is not the part with obscuration, mask or "       \

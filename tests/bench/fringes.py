@@ -24,6 +24,7 @@ from support.oracle import Array
 SIDE = 2048
 STEPS_DEG = 45.0 * np.arange(8)
 SHAKEN: Json = {"step_error": 0.05, "piston": 0.1, "tilt": 0.05, "flicker": 0.01}
+TERMS = oracle.terms_of("fringe")[:36]
 DEFAULT_LANES = 3
 MOSAIC_MS = 1.0
 NOTE = (
@@ -78,9 +79,8 @@ def planted(name: str, circle: tuple[float, float, float]) -> oracle.Fit:
     some = (slice(1, None, 4),) * 2
     x, y = (each[some] for each in oracle.coordinates(truth.shape, circle))
     inside = np.isfinite(truth[some]) & (x * x + y * y <= 1)
-    terms = oracle.terms_of("fringe")[:36]
     heights = FRINGE_NM * truth[some][inside]
-    return oracle.dense_fit(heights, x[inside], y[inside], terms, ["piston", "tilt"])
+    return oracle.dense_fit(heights, x[inside], y[inside], TERMS, ["piston", "tilt"])
 
 
 def check(name: str, answer: Json) -> None:
@@ -88,7 +88,8 @@ def check(name: str, answer: Json) -> None:
     wanted = planted(name, tuple(round(each, 2) for each in answer["circle"]))
     figures, is_rough = oracle.figures(wanted.surface), scene(name).is_rough
     assert answer["pixels"] > 0.98 * np.isfinite(scene(name).truth).sum()
-    assert max(abs(answer["coefficients_nm"] - wanted.coefficients)[3:]) < 1e-3 * FRINGE_NM
+    at_peak = wanted.coefficients * list(map(oracle.peak_of_unit_rms, TERMS))
+    assert max(abs(answer["coefficients_nm"] - at_peak)[3:]) < 1e-3 * FRINGE_NM
     assert abs(answer["rms_nm"] - figures["rms_nm"]) < 1e-3 * FRINGE_NM
     assert abs(answer["pv_nm"] - figures["pv_nm"]) < (0.5 if is_rough else 0.03) * FRINGE_NM
     assert answer["doubted"] == is_rough

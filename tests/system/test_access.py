@@ -54,7 +54,7 @@ def test_every_route_checks_its_role(tokens, over):
                 assert reply.headers["WWW-Authenticate"].startswith("Bearer")
             # Past the check, the unknown option is what gets them refused.
             assert bearing(client, READ).request(method, path, zzz=1).status == (
-                400 if method == "GET" else 403
+                400 if method == "GET" or path.endswith("/match") else 403
             )
             assert bearing(client, WRITE).request(method, path, zzz=1).status == 400
         result = bearing(client, WRITE).measure(FRAME)
