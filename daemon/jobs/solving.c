@@ -188,7 +188,7 @@ static bool find_detail(struct run *run, struct error *err)
 {
     struct solve *solve = &run->result.solve;
     double start_ms = monotonic_ms();
-    if (!solve_detail(solve, (struct progress){report, &run->solving->job}, err))
+    if (!solve_detail(solve, (struct iteration_report){report, &run->solving->job}, err))
         return false;
     run->result.iterate_ms = monotonic_ms() - start_ms;
     for (int flat = 0; flat < solve->solution.set.flats; flat++) {

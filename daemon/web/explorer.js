@@ -33,6 +33,7 @@ export const MAP_FORMATS = [
   ["zemax-sag", "Zemax grid sag"],
   ["codev-int", "CODE V .int"],
   ["x3p", "X3P"],
+  ["xyz", "x, y, z list"],
 ];
 
 function look() {
@@ -231,7 +232,8 @@ export function explorer(circleMoved, frameLost) {
       gridOf(shown),
       shown.aperture,
       lineFor(shown),
-      Number(shown.options.bin ?? 1) === 1 && Number(shown.options.resize ?? 1) === 1,
+      !shown.parts && Number(shown.options.bin ?? 1) === 1 &&
+        Number(shown.options.resize ?? 1) === 1,
     );
     if (camera) handles.placeBare(shown.input);
     for (const curve of curveExports) curve.disabled = Boolean(camera);

@@ -24,11 +24,26 @@ const WORDS = {
   cx: "column",
   cy: "row",
   psd: "PSD",
+  psf: "PSF",
+  strehl: "Strehl",
+  radius50: "50% radius",
+  radius80: "80% radius",
   subaperture: "sub-aperture",
 };
 
 /** @type {Record<string, string>} */
-const SUFFIXES = { nm: "nm", m: "m", mm: "mm", deg: "°", urad: "µrad", px: "px" };
+const SUFFIXES = {
+  nm: "nm",
+  m: "m",
+  mm: "mm",
+  deg: "°",
+  urad: "µrad",
+  px: "px",
+  arcsec: "arcsec",
+  ppm: "ppm",
+  lambda_d: "λ/D",
+};
+const FIGURE_PATH = new RegExp(`^(.*?)(?:_(${Object.keys(SUFFIXES).join("|")}))?(\\[\\d+\\])?$`);
 
 /**
  * A figure's path in words, and the unit that its name ends in.
@@ -36,8 +51,7 @@ const SUFFIXES = { nm: "nm", m: "m", mm: "mm", deg: "°", urad: "µrad", px: "px
  */
 function describe(path) {
   const bare = path.replace(/^abs\((.*)\)$/, "$1");
-  const [, stem, suffix, position = ""] =
-    bare.replace(/^metrics\./, "").match(/^(.*?)(?:_(nm|mm?|deg|urad|px))?(\[\d+\])?$/) ?? [];
+  const [, stem, suffix, position = ""] = bare.replace(/^metrics\./, "").match(FIGURE_PATH) ?? [];
   const words = stem.split(/[._]/).map((word) => WORDS[word] ?? word).join(" ") + position;
   const name = capitalised(words) +
     (suffix === "deg" ? " angle" : suffix === "m" ? " of curvature" : "");
@@ -102,18 +116,40 @@ function stepOptions({ options }) {
  * @param {Result} result
  */
 export function mapHistoryText(result) {
-  const { average, combination } = result;
+  const { average, combination, stitch, homogeneity } = result;
   return [
     removedText(result),
     ...average ? [`${average.ids.length} maps averaged`] : [],
     ...combination ? [`${combination.maps.length} maps combined`] : [],
+    ...stitch ? [`${stitch.maps.length} maps stitched`] : [],
+    ...homogeneity ? [`the index's change times ${homogeneity.thickness_mm} mm`] : [],
     ...stepOptions(result),
   ].join("; ");
 }
 
 /** @param {Result} result */
 export function subjectText(result) {
-  return `The ${quantityOf(result)}, with ${mapHistoryText(result)}.`;
+  const { parts, worst_part } = result,
+    whose = parts ? ` of part ${worst_part}, the worst of ${parts.length}` : "";
+  return `The ${quantityOf(result)}${whose}, with ${mapHistoryText(result)}.`;
+}
+
+/**
+ * For a frame with several parts.
+ * @param {Result} result
+ * @param {Unit} unit
+ */
+export function partTable({ parts }, unit) {
+  return parts && table(
+    ["Part", "Column, row", `>PV, ${unit.name}`, `>RMS, ${unit.name}`, "Result"],
+    parts.map(({ number, aperture, surface, verdict }) => [
+      String(number),
+      `${aperture.cx.toFixed(0)}, ${aperture.cy.toFixed(0)}`,
+      figure(surface.pv_nm / unit.nm),
+      figure(surface.rms_nm / unit.nm),
+      verdict ? badge(outcomeOf(verdict)) : "–",
+    ]),
+  );
 }
 
 /**
@@ -257,7 +293,7 @@ function metricLines(path, value, unit) {
  * @param {Result} result
  */
 export function figureList(
-  { surface, residual, aperture, fit, metrics, verdict, input },
+  { surface, residual, aperture, fit, metrics, verdict, input, homogeneity, stitch, null: conic },
   unit = NANOMETRES,
 ) {
   // Beside a callout, a reader would take any fringes for the callout's.
@@ -274,6 +310,10 @@ export function figureList(
     ["Circle diameter", aperture.diameter_mm ? `${figure(aperture.diameter_mm)} mm` : null],
     ["Pixels", `${aperture.pixels} (${(100 * aperture.coverage).toFixed(1)}%)`],
     ["Condition", figure(fit.condition, 3)],
+    ["Homogeneity PV", homogeneity && `${figure(homogeneity.pv_ppm)} ppm`],
+    ["Homogeneity RMS", homogeneity && `${figure(homogeneity.rms_ppm)} ppm`],
+    ["Mismatch in the overlaps", stitch && height(stitch.mismatch_nm, unit)],
+    ["Null, spherical", conic && height(conic.spherical_nm, unit)],
     ...Object.entries(metrics).flatMap(([name, value]) =>
       metricLines(`metrics.${name}`, value, name === "iso" ? isoUnit : unit)
     ),

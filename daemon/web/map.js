@@ -40,6 +40,7 @@ export const VIEWS = {
     scale: "percentile",
   },
   "subaperture": { label: "Sub-aperture", sized: true },
+  "removal": { label: "Hit map" },
   "intensity": { label: "Intensity", unit: "counts", camera: true, palette: "grey" },
   "modulation": { label: "Modulation", unit: "counts", camera: true },
   "wrapped": { label: "Wrapped phase", camera: true, palette: "grey" },

@@ -11,6 +11,7 @@ import {
   figureList,
   headline,
   limitTable,
+  partTable,
   subjectText,
   verdictBanner,
   withoutNone,
@@ -274,6 +275,7 @@ export async function measurementPage(context) {
       warningList(result.warnings, acceptButton),
       result.verdict && limitTable(result),
       calloutNote(result),
+      partTable(result, unit),
     );
     fill(details, figureList(result, unit));
     phaseCard.hidden = !result.phase;

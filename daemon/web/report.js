@@ -10,6 +10,7 @@ import {
   figureList,
   headline,
   limitTable,
+  partTable,
   subjectText,
   verdictBanner,
 } from "./figures.js";
@@ -177,6 +178,7 @@ export async function reportPage(context) {
         ),
         warningList(result.warnings),
         verdict && section("Limits", limitColumns(result), calloutNote(result)),
+        result.parts && section("Parts", partTable(result, unit)),
         section("Figures", figureList(result, unit)),
         section(
           "Coefficients",

@@ -70,6 +70,11 @@
  * @property {{pass: boolean, outcome?: Outcome, accepted?: string[], limits: Limit[], callout_wavelength_nm: number | null}} [verdict]
  * @property {{ids: string[], repeatability_nm: number | null, references: unknown, treatment: Options}} [average]
  * @property {{maps: {id: string, weight: number, rotate_deg: number, flip: string | null}[], align: unknown}} [combination]
+ * @property {{maps: unknown[], mismatch_nm: number}} [stitch]
+ * @property {{thickness_mm: number, pv_ppm: number, rms_ppm: number}} [homogeneity]
+ * @property {{spherical_nm: number}} [null]
+ * @property {{number: number, aperture: Circle, surface: Figures, verdict?: {pass: boolean, outcome: Outcome}}[]} [parts]
+ * @property {number} [worst_part]
  * @property {Warning[]} warnings
  * @property {{backend: string, compute_ms: number}} timing
  */

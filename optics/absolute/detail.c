@@ -33,7 +33,7 @@ static bool aim(const struct backend *backend, struct backend_cgls *cgls, const 
 }
 
 bool detail_solve(const struct backend *backend, struct backend_cgls *cgls, const struct set *set,
-                  const struct circle *circle, struct progress progress, double *squares,
+                  const struct circle *circle, struct iteration_report progress, double *squares,
                   struct error *err)
 {
     if (!aim(backend, cgls, set, circle, err))

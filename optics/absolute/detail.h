@@ -16,7 +16,7 @@ enum { DETAIL_ITERATIONS = 30 };
  */
 double detail_shift(const struct set *set, const struct circle *circle, int flat);
 
-struct progress {
+struct iteration_report {
     /* Called before each iteration. To give up, it fills *err and returns false. */
     bool (*report)(void *context, int done, struct error *err);
     void *context;
@@ -25,5 +25,5 @@ struct progress {
 /* Runs a CGLS solve that has been loaded with the maps' residuals, on a circle in its own
  * columns and rows. Gives the sum of the squares of what the flats still leave of the maps. */
 bool detail_solve(const struct backend *backend, struct backend_cgls *cgls, const struct set *set,
-                  const struct circle *circle, struct progress progress, double *squares,
+                  const struct circle *circle, struct iteration_report progress, double *squares,
                   struct error *err);

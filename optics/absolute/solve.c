@@ -80,7 +80,7 @@ bool solve_terms(struct solve *solve, const double *noise_nm, unsigned refine,
            diagnose(&given, solution->maps, &solve->diagnosis, err);
 }
 
-bool solve_detail(struct solve *solve, struct progress progress, struct error *err)
+bool solve_detail(struct solve *solve, struct iteration_report progress, struct error *err)
 {
     struct circle circle = circle_within(solve->circle, solve->box);
     double squares;

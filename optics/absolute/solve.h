@@ -39,7 +39,7 @@ bool solve_add_map(struct solve *solve, int map, const struct analysis *analysis
 bool solve_terms(struct solve *solve, const double *noise_nm, unsigned refine,
                  double closure_limit_nm, struct error *err);
 /* Only with detail. solve->backend->cgls.read then gives each flat's. */
-bool solve_detail(struct solve *solve, struct progress progress, struct error *err);
+bool solve_detail(struct solve *solve, struct iteration_report progress, struct error *err);
 /* `details` has the pixels of each flat on the box, or NULL. */
 bool solve_measure(struct solve *solve, struct workspace *ws, float *const *details,
                    struct error *err);

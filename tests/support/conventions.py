@@ -79,7 +79,7 @@ class Program:
             bool(rng.integers(2)),
             int(rng.integers(4)),
             int(rng.integers(6)) if isinstance(circle, str) else 0,
-            circle,  # type: ignore[arg-type]
+            circle,
         )
 
     def table(self, heights: Array) -> list[float]:

@@ -292,7 +292,7 @@ def test_the_watchers_unit_runs_a_watcher(unpacked, daemon, tmp_path):
 @pytest.mark.parametrize(
     ("words", "offered"),
     [
-        ("s", "show status simulate"),
+        ("s", "show status simulate stitch"),
         ("--url http : //a : 1 ab", "absolute"),
         ("absolute ''", "plan solve"),
         ("basis ''", "put list get delete"),
