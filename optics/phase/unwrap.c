@@ -2,10 +2,11 @@
 
 #include "optics/base/cancel.h"
 
-static bool alloc_plane(const struct workspace *ws, const struct unwrapping *job, uint32_t **plane,
-                        struct error *err)
+/* Everything here is one plane or two in size, so that what is freed serves the next stage. */
+static bool alloc_planes(const struct workspace *ws, const struct unwrapping *job, int count,
+                         uint32_t **plane, struct error *err)
 {
-    size_t bytes = plane_words(job) * sizeof **plane;
+    size_t bytes = count * plane_words(job) * sizeof **plane;
     return (*plane = ws->image->alloc(ws, bytes, err)) &&
            ws->backend->phase->clear(ws, *plane, bytes, err);
 }
@@ -13,7 +14,7 @@ static bool alloc_plane(const struct workspace *ws, const struct unwrapping *job
 static bool quantise(const struct workspace *ws, struct unwrapping *job, struct error *err)
 {
     job->stride = job->wrapped.width + PLANE_MARGIN;
-    if (!alloc_plane(ws, job, &job->phases, err))
+    if (!alloc_planes(ws, job, 1, &job->phases, err))
         return false;
     ws->backend->phase->pass(ws, PASS_quantise, job);
     return true;
@@ -24,8 +25,9 @@ static bool follow_forest(const struct workspace *ws, struct unwrapping *job, st
 {
     if (!(job->links = ws->image->alloc(ws, plane_words(job) * sizeof *job->links, err)) ||
         !ws->backend->phase->link(ws, job, err) ||
-        !image_alloc(ws, job->wrapped.width, job->wrapped.height, &job->unwrapped, err))
+        !(job->unwrapped.pixels = ws->image->alloc(ws, plane_words(job) * sizeof(float), err)))
         return false;
+    job->unwrapped.window = (struct window){0, 0, job->wrapped.width, job->wrapped.height};
     ws->backend->phase->pass(ws, PASS_snap, job);
     ws->image->free(ws, job->links);
     return true;
@@ -43,13 +45,13 @@ static bool count_breaks(const struct workspace *ws, const struct unwrapping *jo
 
 static bool make_guide(const struct workspace *ws, struct unwrapping *job, struct error *err)
 {
-    if (!alloc_plane(ws, job, &job->guide, err) || !alloc_plane(ws, job, &job->slopes, err) ||
-        !alloc_plane(ws, job, &job->scratch, err))
+    if (!alloc_planes(ws, job, 2, &job->guide, err) ||
+        !alloc_planes(ws, job, 1, &job->scratch, err))
         return false;
+    job->slopes = job->guide + plane_words(job);
     for (int pass = PASS_steps; pass <= PASS_costs && !cancelled(); pass++)
         ws->backend->phase->pass(ws, pass, job);
     ws->image->free(ws, job->guide);
-    ws->image->free(ws, job->slopes);
     ws->image->free(ws, job->scratch);
     job->has_costs = true;
     return cancel_check(err);
