@@ -146,6 +146,7 @@ optics = declare_dependency(
     'steps/regrid.c',
     'steps/rescale.c',
     'steps/reshape.c',
+    'steps/shadows.c',
     'steps/sign.c',
     'steps/single_frame.c',
     'steps/step.c',

@@ -50,6 +50,8 @@
       "Lower the exposure, give the camera's gamma, steady the bench, or tilt in more fringes") \
     X(PHASE_LOST, "phase_lost", ON_ALL, "Some of the part is saturated, or its counts do not fit fringes", \
       "Lower the exposure, steady the bench, or take more frames; mask what is not the part") \
+    X(DUST_SHADOW, "dust_shadow", ON_SURFACE | ON_RESIDUAL | ON_IRREGULARITY | ON_FIGURE | ON_SLOPE | ON_SUBAPERTURE, \
+      "A small shadow on a mosaic reads as a bump or a pit", "Clean the sensor, mask the speck, or give clip_sigma") \
     X(FEW_FRINGES, "few_fringes", ON_HEIGHTS, "A single frame's fringes are too wide to give its phase", \
       "Tilt in 25 fringes or more, or take a stack") \
     X(DETAIL_UNSEEN, "detail_unseen", ON_RESIDUAL | ON_SLOPE | ON_SUBAPERTURE | ON_BANDS, \

@@ -65,6 +65,19 @@ bool part_draw(struct workspace *ws, const struct part *part, enum fit_view view
            error_set(err, ERR_TOO_LARGE, "the heights span over 1e30 nm; check unit and invalid");
 }
 
+struct bitmask *part_inliers(struct workspace *ws, const struct part *part, double limit_nm,
+                             struct error *err)
+{
+    struct patch image;
+    if (!part_draw(ws, part, FIT_RESIDUAL, &image, NULL, err))
+        return NULL;
+    struct map residual = map_with_image(part->map, &image);
+    residual.frame = patch_frame(&image);
+    struct bitmask *inliers = map_within(ws, &residual, -limit_nm, limit_nm, err);
+    image_free(ws, &image);
+    return inliers;
+}
+
 bool part_removing(struct workspace *ws, const struct part *part, unsigned more,
                    struct part *levelled, struct error *err)
 {

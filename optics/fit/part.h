@@ -45,6 +45,10 @@ bool part_render(struct workspace *ws, const struct part *part, enum fit_view vi
 bool part_draw(struct workspace *ws, const struct part *part, enum fit_view view,
                struct patch *image, double *offset_nm, struct error *err);
 
+/* The pixels whose residual is within the limit, for the caller to free. NULL on failure. */
+struct bitmask *part_inliers(struct workspace *ws, const struct part *part, double limit_nm,
+                             struct error *err);
+
 /*
  * Makes *levelled the part with these aberrations removed as well. Where the pixels cannot tell
  * them apart, it removes no more than the part did.

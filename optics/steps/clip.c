@@ -14,22 +14,6 @@ static bool given(const struct recipe *recipe)
     return recipe->clip_sigma > 0;
 }
 
-/* The pixels whose residual is within the limit, for the caller to free. NULL on failure. */
-static struct bitmask *find_inliers(struct workspace *ws, const struct part *part,
-                                    const struct fit_result *fit, double sigmas, struct error *err)
-{
-    double limit_nm =
-        fmax(sigmas * fit->residual.rms_nm, PRECISION_PROMISE * part_range_nm(part, fit));
-    struct patch image;
-    if (!part_draw(ws, part, FIT_RESIDUAL, &image, NULL, err))
-        return NULL;
-    struct map residual = map_with_image(part->map, &image);
-    residual.frame = patch_frame(&image);
-    struct bitmask *inliers = map_within(ws, &residual, -limit_nm, limit_nm, err);
-    image_free(ws, &image);
-    return inliers;
-}
-
 /* Cuts *out down to these pixels. The map of an earlier round is freed. NULL on failure. */
 static const struct fit_result *keep(struct workspace *ws, const struct part *in, struct part *out,
                                      const struct bitmask *pixels, struct error *err)
@@ -64,7 +48,9 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
         return fit && error_no_memory(err);
     size_t before = fit->pixels;
     for (int round = 0, done = false; fit && !done && round < MOST_CLIPS; round++) {
-        struct bitmask *inliers = find_inliers(ws, out, fit, recipe->clip_sigma, err);
+        double limit_nm = fmax(recipe->clip_sigma * fit->residual.rms_nm,
+                               PRECISION_PROMISE * part_range_nm(out, fit));
+        struct bitmask *inliers = part_inliers(ws, out, limit_nm, err);
         done = inliers && bitmask_count(inliers) == fit->pixels;
         fit = !inliers ? NULL : done ? fit : keep(ws, in, out, inliers, err);
         free(inliers);

@@ -9,7 +9,7 @@
 /* clang-format off */
 #define STEPS(X) \
     X(stretch) X(demodulate) X(single_frame) X(part) X(unwrap) X(sign) X(subtract) X(threshold) X(reshape) X(aperture) \
-    X(incidence) X(conic) X(clip) X(fill) X(filter) X(rescale)
+    X(incidence) X(conic) X(clip) X(shadows) X(fill) X(filter) X(rescale)
 /* clang-format on */
 
 /* The pipeline has work of its own between these; see optics/pipeline.c. */

@@ -157,6 +157,17 @@ def test_a_mosaics_dead_pixel_has_no_height(engine, count):
     assert_no_spike(engine, frame, (row, 100), **MOSAIC)
 
 
+@pytest.mark.parametrize("options", [{}, {"flip": "top-bottom", "rotate_deg": 90}])
+def test_dust_on_a_mosaic_is_a_doubt_and_a_bump_of_its_size_is_not(engine, options):
+    rows, columns = np.indices(MIRROR.shape)
+    speck = np.exp(-((rows - 90) ** 2 + (columns - 160) ** 2) / (2 * 2.0**2))
+    dusty = np.rint(mosaic(MIRROR) * (1 - 0.7 * speck)).astype(np.uint8)
+    found, result = measured(engine, dusty, **MOSAIC | options)
+    assert np.ptp((found - MIRROR)[speck > 0.1]) > 0.02
+    assert (doubts(result), result["verdict"]["outcome"]) == (["dust_shadow"], "undecided")
+    assert doubts(measured(engine, mosaic(MIRROR + 0.08 * speck), **MOSAIC | options)[1]) == []
+
+
 X, Y = places(*MIRROR.shape)
 SPOT = np.hypot(X - 0.1, Y) < 0.06
 SCRATCH = (abs(X - 0.2 + 0.3 * Y) < 0.005) & (abs(Y) < 0.2)
