@@ -76,7 +76,7 @@ def test_the_wedge_the_tray_and_the_table(daemon, tmp_path):
         assert status == 0
         assert "--basis=noll" in out
         assert "--flip=top-bottom" in out
-    status, out, _ = flatctl("match", tray["id"], tmp_path / "match/table.txt", url=daemon.url)
+    status, out, _ = flatctl("match", window["id"], tmp_path / "match/table.txt", url=daemon.url)
     assert status == 1
     assert "Nothing fits" in out
 

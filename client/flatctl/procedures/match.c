@@ -1,42 +1,11 @@
 /* flatctl match: the options under which a measurement gives another program's table. */
 #include "client/flatctl/ask.h"
 #include "client/flatctl/list_text.h"
+#include "client/flatctl/procedures/table_text.h"
 #include "client/flatctl/report.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* Adds every number in the line, or only its last. */
-static json_t *add_numbers(json_t *list, char *line, const char *separators, bool only_last)
-{
-    double value, last = NAN;
-    char *rest;
-    for (char *word = strtok_r(line, separators, &rest); word;
-         word = strtok_r(NULL, separators, &rest)) {
-        char *minus =
-            strncmp(word, "\u2212", strlen("\u2212")) == 0 ? word + strlen("\u2212") - 1 : NULL;
-        if (minus)
-            *(word = minus) = '-';
-        if (list_number(word, &value) && (last = value, !only_last))
-            list = json_append(list, json_real(value));
-    }
-    return only_last && !isnan(last) ? json_append(list, json_real(last)) : list;
-}
-
-/* A term to a line, whose last number is its coefficient; or all on one line. Where there is a
- * decimal point, commas part the fields. */
-static json_t *read_coefficients(char *text)
-{
-    const char *separators = strchr(text, '.') ? " \t;,\"[]|=:" : " \t;\"[]|=:";
-    json_t *list = json_array();
-    int number = 0;
-    char *first = list_next_line(&text, &number), *line = list_next_line(&text, &number);
-    if (first)
-        list = add_numbers(list, first, separators, line != NULL);
-    for (; line; line = list_next_line(&text, &number))
-        list = add_numbers(list, line, separators, true);
-    return list;
-}
 
 static void print_names(const char *before, json_t *names)
 {
@@ -67,13 +36,28 @@ static void print_match(json_t *match)
     print_names("  Other values would fit as well for: ", json_object_get(match, "undetermined"));
 }
 
-static enum outcome print_matches(const struct invocation *invocation, json_t *answer)
+/* A table that was misread fits nothing, and only its owner can see that. */
+static void print_table(json_t *table)
+{
+    printf("The table was read as %zu terms:", json_array_size(table));
+    for (size_t i = 0; i < json_array_size(table); i++)
+        if (json_is_null(json_array_get(table, i)))
+            fputs(" none", stdout);
+        else
+            printf(" %g", json_number_value(json_array_get(table, i)));
+    putchar('\n');
+}
+
+static enum outcome print_matches(const struct invocation *invocation, json_t *answer,
+                                  json_t *table)
 {
     json_t *matches = json_object_get(answer, "matches");
     enum outcome outcome = json_array_size(matches) > 0 ? OUTCOME_DONE : OUTCOME_REFUSED;
     if (invocation->json)
         return max_int(outcome, print_answer(json_incref(answer)));
     puts(report_text(answer, "message"));
+    if (json_array_size(matches) == 0)
+        print_table(table);
     for (size_t i = 0; i < json_array_size(matches); i++)
         print_match(json_array_get(matches, i));
     return outcome;
@@ -86,12 +70,13 @@ static enum outcome run(struct invocation *invocation)
                         "name one measurement, and the file of the table or - for standard input");
     enum outcome outcome;
     char path[512], *text = list_load(invocation->words[1], &outcome);
-    json_t *answer = NULL;
+    json_t *answer = NULL, *table = text ? table_text_read(text) : NULL;
     if (text && (outcome = find_route(invocation, "match", path, sizeof path)) == OUTCOME_DONE)
         outcome = post_json(own_node(invocation), invocation->words[0], path,
-                            json_pack("{so}", "coefficients", read_coefficients(text)), &answer);
+                            json_pack("{sO}", "coefficients", table), &answer);
     if (outcome == OUTCOME_DONE)
-        outcome = print_matches(invocation, answer);
+        outcome = print_matches(invocation, answer, table);
+    json_decref(table);
     json_decref(answer);
     free(text);
     return outcome;
