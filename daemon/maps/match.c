@@ -12,8 +12,10 @@ enum { MOST_SHOWN = 8, MOST_TRIED = 24 };
 struct matching {
     struct measurement *measurement;
     struct convention_search search;
-    struct recipe own; /* as it was measured */
-    int earlier_trim;  /* that a derived map's own maps had */
+    struct recipe own;      /* as it was measured */
+    struct recipe unturned; /* the same, with its outlines on the input's grid */
+    struct lane_task *task;
+    int earlier_trim; /* that a derived map's own maps had */
     struct convention shown[MOST_SHOWN];
     int count;
 };
@@ -47,20 +49,39 @@ static bool can_invert(const struct matching *job)
            !job->measurement->result.input.header.derivation.history.derived;
 }
 
-/* A given circle is on the grid as it has been flipped and turned. */
-static struct aperture aperture_turned(struct aperture aperture, const struct reshaping *reshaping,
-                                       struct grid grid)
+/* Where a pixel of the input lies once it has been flipped and turned; or the other way about. */
+static struct place place_turned(const struct matching *job, const struct reshaping *reshaping,
+                                 bool back, struct place at)
 {
-    struct place middle = window_middle(grid.window);
-    struct projection turn =
-        projection_turning(projection_scaling(1, 1, (struct place){-middle.column, -middle.row}),
-                           reshaping->flip, reshaping->rotate_deg);
-    struct place at = affine_place(&turn, aperture.cx, aperture.cy);
-    bool swaps = fmod(reshaping->rotate_deg, 180) != 0;
-    return aperture.kind != APERTURE_GIVEN
-               ? aperture
-               : (struct aperture){APERTURE_GIVEN, at.column + (swaps ? middle.row : middle.column),
-                                   at.row + (swaps ? middle.column : middle.row), aperture.radius};
+    struct map map = input_to_map(&job->measurement->result.input);
+    struct projection onward, inverse;
+    map.grid.aspect *= cos(job->own.incidence_deg * M_PI / 180);
+    map.frame.width = map.grid.window.width, map.frame.height = map.grid.window.height;
+    bool moves =
+        (reshaping->flip || reshaping->rotate_deg != 0 || reshaping->transform.count > 0) &&
+        reshaping_project(reshaping, &map, &onward, &(struct place){0}, &(struct error){0}) &&
+        projection_invert(&onward, &inverse);
+    return moves ? projection_apply(back ? &inverse : &onward, at.column, at.row) : at;
+}
+
+/* A given circle or rectangle is on the grid as it has been flipped and turned. */
+static void turn_outlines(const struct matching *job, struct recipe *recipe, bool back)
+{
+    struct aperture *circle = &recipe->fit.plan.pupil.aperture;
+    struct rectangle *box = &recipe->fit.plan.pupil.rectangle;
+    double *sides_mm = recipe->rectangle_mm.values;
+    struct place at =
+        place_turned(job, &recipe->reshaping, back, (struct place){circle->cx, circle->cy});
+    if (circle->kind == APERTURE_GIVEN)
+        circle->cx = at.column, circle->cy = at.row;
+    at = place_turned(job, &recipe->reshaping, back, (struct place){box->cx, box->cy});
+    if (box->kind == RECTANGLE_GIVEN)
+        box->cx = at.column, box->cy = at.row;
+    if (fabs(remainder(recipe->reshaping.rotate_deg, 180)) > 45) {
+        double width_mm = sides_mm[0];
+        *box = (struct rectangle){box->kind, box->cx, box->cy, box->height, box->width};
+        sides_mm[0] = sides_mm[1], sides_mm[1] = width_mm;
+    }
 }
 
 /* Gives the measurement the options of a convention. Its sign is left for the caller. */
@@ -71,21 +92,22 @@ static void take_convention(struct matching *job, const struct convention *conve
     struct recipe *recipe = &options->recipe;
     struct pupil_spec *pupil = &recipe->fit.plan.pupil;
     int turns = convention->quarter_turns;
+    *recipe = job->unturned;
     recipe->reshaping =
         convention->mirrored && turns == 2
             ? (struct reshaping){.flip = FLIP_TOP_BOTTOM}
             : (struct reshaping){.flip = convention->mirrored, .rotate_deg = 90.0 * turns};
     recipe->diameter_mm = recipe->fit.target_rms_nm = 0;
-    recipe->fit.plan =
-        (struct plan_spec){*pupil, convention->basis, convention->terms, .remove = PLANE_TERMS};
+    recipe->fit.plan = (struct plan_spec){*pupil, convention->basis, convention->terms,
+                                          .remove = job->own.fit.plan.remove};
     recipe->fit.normalization = convention->normalization;
     snprintf(options->basis, sizeof options->basis, "%s", bases[convention->basis].name);
     pupil->trim = cut.trim + job->earlier_trim;
-    pupil->aperture = aperture_turned(cut.aperture, &recipe->reshaping,
-                                      input_grid(&job->measurement->result.input));
+    pupil->aperture = cut.aperture;
     pupil->clear_aperture = cut.clear_aperture;
     pupil->obscuration = obscuration;
     pupil->shares_after_trim = false;
+    turn_outlines(job, recipe, false);
 }
 
 static void take_found(struct matching *job, const struct convention *convention)
@@ -94,22 +116,39 @@ static void take_found(struct matching *job, const struct convention *convention
                     job->own.fit.plan.pupil.obscuration);
 }
 
+/* A clip goes by the fit, so that has the measurement's own terms. */
+static bool measure_cut(void *context, const struct cut *cut, struct analysis *analysis,
+                        struct error *err)
+{
+    struct matching *job = context;
+    const struct plan_spec *own = &job->own.fit.plan;
+    struct convention plain = {.terms = 1};
+    if (cut && step_clip.given(&job->own) && !own->modes.stack)
+        plain = (struct convention){own->basis, .terms = own->terms};
+    lane_task_clear(job->task);
+    take_convention(job, &plain, cut ? *cut : (struct cut){.clear_aperture = 1},
+                    cut ? own->pupil.obscuration : 0);
+    return measurement_fit(job->measurement, job->task, analysis, err);
+}
+
 static bool search(struct matching *job, struct lane_task *task, struct error *err)
 {
-    const struct pupil_spec *pupil = &job->own.fit.plan.pupil;
-    struct analysis analysis;
-    struct cut uncut = {.clear_aperture = 1},
-               own = {max_int(pupil->trim - job->earlier_trim, 0),
-                      step_reshape.given(&job->own) ? uncut.aperture : pupil->aperture,
-                      pupil->clear_aperture};
-    take_convention(job, &(struct convention){.terms = 1}, uncut, 0);
-    if (!measurement_fit(job->measurement, task, &analysis, err))
-        return false;
-    double radius =
-        own.aperture.kind == APERTURE_GIVEN ? own.aperture.radius : analysis.fit->circle.radius;
-    if (job->own.diameter_mm > 0)
-        own.clear_aperture = fmin(job->own.diameter_mm / (2 * radius * analysis.grid->pixel_mm), 1);
-    return conventions_search(&job->search, &analysis, own, pupil->obscuration, err);
+    const struct pupil_spec *pupil = &job->unturned.fit.plan.pupil;
+    struct cutter cutter = {
+        {max_int(pupil->trim - job->earlier_trim, 0), pupil->aperture, pupil->clear_aperture},
+        pupil->obscuration,
+        step_clip.given(&job->own) || step_filter.given(&job->own) || step_rescale.given(&job->own),
+        measure_cut,
+        job};
+    job->task = task;
+    if (job->own.diameter_mm > 0) {
+        struct analysis analysis;
+        if (!measure_cut(job, &(struct cut){0, pupil->aperture, 1}, &analysis, err))
+            return false;
+        cutter.own.clear_aperture = fmin(
+            job->own.diameter_mm / (2 * analysis.fit->circle.radius * analysis.grid->pixel_mm), 1);
+    }
+    return conventions_search(&job->search, &cutter, err);
 }
 
 /* A convention whose options are refused, as for too many terms, gets an infinite error. */
@@ -167,6 +206,8 @@ static json_t *options_json(struct matching *job, const struct convention *conve
                                         "clear_aperture",
                                         "transform",
                                         "clear_aperture_mm",
+                                        "clear_rectangle",
+                                        "clear_rectangle_mm",
                                         "target_rms_nm"};
     struct measure_options *options = &job->measurement->result.options, before = *options;
     before.recipe = job->own;
@@ -233,20 +274,28 @@ static json_t *match_json(struct matching *job, const struct convention *convent
     /* clang-format on */
 }
 
+static const char *why_nothing_fits(const struct matching *job)
+{
+    const struct reshaping *own = &job->own.reshaping;
+    if (own->transform.count > 0 || fmod(own->rotate_deg, 90) != 0)
+        return "Nothing fits. Only flips and quarter turns were tried, and not the measurement's "
+               "own transform or rotate_deg.";
+    if (isnan(job->measurement->result.input.in_force.wavelength_nm))
+        return "Nothing fits. Waves and fringes were not tried, for want of a wavelength; "
+               "reanalyze with wavelength_nm.";
+    return "Nothing fits. The table may be of another part, come from another mask, filter or "
+           "correction, or have other terms than a disc's Zernikes.";
+}
+
 static json_t *answer_json(struct matching *job)
 {
     json_t *matches = json_array();
     for (int i = 0; i < job->count; i++)
         matches = json_append(matches, match_json(job, &job->shown[i]));
-    bool lacks_wavelength = isnan(job->measurement->result.input.in_force.wavelength_nm);
     const char *message = job->count > 1    ? "Several conventions fit equally; a part with less "
                                               "symmetry, or a longer table, would tell them apart."
                           : job->count == 1 ? "One convention fits."
-                          : lacks_wavelength
-                              ? "Nothing fits. Waves and fringes were not tried, for want of a "
-                                "wavelength; reanalyze with wavelength_nm."
-                              : "Nothing fits. The table may be of another part, or come from "
-                                "another mask, filter or correction.";
+                                            : why_nothing_fits(job);
     json_t *answer = json_pack("{ss ss so}", "outcome",
                                job->count > 1 ? "several"
                                : job->count   ? "one"
@@ -265,9 +314,16 @@ json_t *match_table(struct measurement *measurement, struct bytes body, struct e
     json_t *answer = NULL;
     if (!job)
         return NULL;
-    *job = (struct matching){measurement, .own = measurement->result.options.recipe,
-                             measurement->result.input.header.derivation.history.trim};
-    if (require_grid(task.cloud, "match", err) && read_table(body, &job->search.table, err))
+    *job =
+        (struct matching){measurement, .own = measurement->result.options.recipe,
+                          .earlier_trim = measurement->result.input.header.derivation.history.trim};
+    job->unturned = job->own;
+    turn_outlines(job, &job->unturned, true);
+    if (require_grid(task.cloud, "match", err) &&
+        (job->own.parts != PARTS_EACH ||
+         error_set(err, ERR_BAD_OPTION,
+                   "a table is of one part; reanalyze with its number as parts, and match that")) &&
+        read_table(body, &job->search.table, err))
         while (lane_task_next(&task, err))
             task.ok = search(job, &task, err) && choose(job, &task, err);
     if (task.ok && !(answer = answer_json(job)))

@@ -292,21 +292,26 @@ static void try_ordering(struct searching *job, const struct passes *passes, siz
     free(factor);
 }
 
-/* A cut that leaves no part is passed over. */
-static bool try_cut(struct searching *job, const struct analysis *analysis, struct passes passes,
-                    const struct bitmask *part, int index, double obscuration, struct error *err)
+/* For the caller to free. NULL on failure. */
+static struct bitmask *copy_pupil(const struct analysis *analysis, struct error *err)
 {
-    struct cut cut = job->search->cuts[index];
-    struct plan_spec spec = {{.trim = cut.trim,
-                              .aperture = cut.aperture,
-                              cut.clear_aperture,
-                              .obscuration = obscuration,
-                              analysis->grid->aspect},
-                             BASIS_ANSI,
-                             (job->order + 1) * (job->order + 2) / 2,
+    if (!fit_part(analysis->ws, analysis->part, NULL, err))
+        return NULL;
+    struct bitmask *pixels = bitmask_copy(fit_pupil(analysis->ws)->mask);
+    if (!pixels)
+        error_no_memory(err);
+    return pixels;
+}
+
+/* Makes a cut of these pixels of the analysis. */
+static bool try_pixels(struct searching *job, const struct analysis *analysis,
+                       const struct bitmask *part, struct pupil_spec pupil, int index,
+                       struct error *err)
+{
+    struct passes passes = *fit_passes(analysis->ws);
+    struct plan_spec spec = {pupil, BASIS_ANSI, (job->order + 1) * (job->order + 2) / 2,
                              .open_ended = true};
-    struct plan *plan =
-        obscuration < cut.clear_aperture ? plan_begin(analysis->ws, part, &spec, err) : NULL;
+    struct plan *plan = plan_begin(analysis->ws, part, &spec, err);
     bool ok = plan && plan_finish(plan, analysis->ws, err);
     if (ok) {
         passes.plan = plan;
@@ -321,7 +326,30 @@ static bool try_cut(struct searching *job, const struct analysis *analysis, stru
             (struct convention){tried_bases[i / 2], .quarter_turns = (int)(i % 2), .cut = index},
             analysis->part->map.frame.scale_nm);
     plan_free(plan);
-    return (ok || obscuration >= cut.clear_aperture || error_codes[err->code].status == 422) &&
+    return ok;
+}
+
+/* With no uncut part, the cut is measured afresh. One that leaves no part is passed over. */
+static bool try_cut(struct searching *job, const struct cutter *cutter, struct analysis *analysis,
+                    const struct bitmask *uncut, int index, struct error *err)
+{
+    const struct cut *cut = &job->search->cuts[index];
+    struct bitmask *own = NULL;
+    if (cutter->obscuration >= cut->clear_aperture)
+        return true;
+    bool ok = uncut ? try_pixels(job, analysis, uncut,
+                                 (struct pupil_spec){.trim = cut->trim,
+                                                     .aperture = cut->aperture,
+                                                     cut->clear_aperture,
+                                                     .obscuration = cutter->obscuration,
+                                                     analysis->grid->aspect},
+                                 index, err)
+                    : cutter->measure(cutter->context, cut, analysis, err) &&
+                          (own = copy_pupil(analysis, err)) &&
+                          try_pixels(job, analysis, own,
+                                     pupil_spec_of_ring(analysis->fit->circle, 0), index, err);
+    free(own);
+    return (ok || error_codes[err->code].status == 422 || err->code == ERR_BAD_OPTION) &&
            cancel_check(err) && (!job->lacks_memory || error_no_memory(err));
 }
 
@@ -391,14 +419,15 @@ static bool read_all_ways(struct searching *job, struct error *err)
                             "nine terms or more, with every digit that was printed");
 }
 
-bool conventions_search(struct convention_search *search, const struct analysis *analysis,
-                        struct cut own, double obscuration, struct error *err)
+bool conventions_search(struct convention_search *search, const struct cutter *cutter,
+                        struct error *err)
 {
+    struct analysis analysis;
+    if (!cutter->measure(cutter->context, NULL, &analysis, err))
+        return false;
     struct searching *job = alloc_zeroed(sizeof *job, err);
-    struct bitmask *part = job && fit_part(analysis->ws, analysis->part, NULL, err)
-                               ? bitmask_copy(fit_pupil(analysis->ws)->mask)
-                               : NULL;
-    bool ok = part || (job && error_no_memory(err));
+    struct bitmask *part = job ? copy_pupil(&analysis, err) : NULL;
+    bool ok = part != NULL;
     if (ok)
         *job = (struct searching){
             search, .order = search->table.count <= SHORT_TABLE ? LOWER_ORDER : HIGHER_ORDER,
@@ -406,12 +435,13 @@ bool conventions_search(struct convention_search *search, const struct analysis 
     search->count = 0;
     search->nearest.error = INFINITY;
     search->rounding = 0.45 * printed_step(&search->table);
-    search->precision_nm = PRECISION_PROMISE * part_range_nm(analysis->part, analysis->fit);
-    list_units(search, &analysis->part->map.meaning);
-    list_cuts(search, own);
+    search->precision_nm = PRECISION_PROMISE * part_range_nm(analysis.part, analysis.fit);
+    list_units(search, &analysis.part->map.meaning);
+    list_cuts(search, cutter->own);
     ok = ok && read_all_ways(job, err);
-    for (int i = 0; ok && i < search->cut_count; i++)
-        ok = try_cut(job, analysis, *fit_passes(analysis->ws), part, i, obscuration, err);
+    for (int i = 1; ok && i < search->cut_count; i++)
+        ok = try_cut(job, cutter, &analysis, cutter->alters ? NULL : part, i, err);
+    ok = ok && try_cut(job, cutter, &analysis, NULL, 0, err);
     keep_best(search);
     free(part);
     free(job);

@@ -52,10 +52,20 @@ struct convention_search {
     struct convention nearest; /* of all that were tried */
 };
 
-/* The analysis is of the uncut part. `own` is tried first, and the obscuration is kept throughout.
- */
-bool conventions_search(struct convention_search *search, const struct analysis *analysis,
-                        struct cut own, double obscuration, struct error *err);
+/* Where the search gets its pixels. */
+struct cutter {
+    struct cut own;     /* it is the first of the search's */
+    double obscuration; /* it is kept throughout */
+    bool alters;        /* the heights depend on the cut, as after a clip or a filter */
+
+    /* Measures the part with a cut, or with none for NULL. That ends the last analysis. */
+    bool (*measure)(void *context, const struct cut *cut, struct analysis *analysis,
+                    struct error *err);
+    void *context;
+};
+
+bool conventions_search(struct convention_search *search, const struct cutter *cutter,
+                        struct error *err);
 
 /* Sets the errors of a convention, given the coefficients that a fit under it has, in nanometres.
  */

@@ -7,7 +7,7 @@ import pytest
 
 from support import conventions, oracle
 from support.conventions import WAVELENGTH_NM, Program
-from support.daemon import MEASUREMENTS, THOROUGH
+from support.daemon import MEASUREMENTS, THOROUGH, flatctl
 from support.files import npy
 from support.flats import measure_all
 from support.shop import post
@@ -167,3 +167,64 @@ def test_a_table_that_cannot_tell_is_refused(daemon):
         assert words in match(daemon, result, body).problem(status, code)
     in_waves = [value / WAVELENGTH_NM for value in table]
     assert "for want of a wavelength" in match(daemon, result, in_waves).ok()["message"]
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"bin": 2, "trim": 2},
+        {"clip_sigma": 3},
+        {"lowpass_px": 9, "trim": 3},
+        {"highpass_px": 30, "remove": "piston,tilt,power"},
+        {"conic": -1, "radius_mm": 300, "aperture": "47,49,42"},
+        {"rotate_deg": 90, "aperture": "44,50,35"},
+        {"flip": "left-right", "rotate_deg": 90, "clear_rectangle": "40,50,44,52"},
+    ],
+)
+def test_a_measurements_own_table_is_found_however_it_was_conditioned(daemon, own):
+    dusty = PART[:, :92].copy()
+    dusty[40, 40] += 300
+    result = daemon.measure(npy(dusty), pixel_mm=1, terms=16, **own)
+    table = [round(value, 3) for value in result["fit"]["coefficients_nm"]]
+    (found,) = match(daemon, result, table).ok()["matches"]
+    assert (found["exact"], found["not_compared"]) == (True, [])
+    np.testing.assert_allclose(reproduced(daemon, result, found, 16)[1:], table[1:], atol=1e-3)
+
+
+def test_flatctl_reads_a_table_as_it_is_pasted(daemon):
+    id = daemon.measure(npy(conventions.part(40, 1)))["id"]
+    values = [0, *np.round(np.random.default_rng(0).normal(0, 9, 13), 3).tolist(), 0]
+
+    def rows(form, without=()):
+        return "".join(
+            form.format(i=i, v=v, n=i // 3, sign="-+"[v >= 0], size=abs(v)) + "\n"
+            for i, v in enumerate(values, 1)
+            if i not in without
+        )
+
+    def read(text):
+        out = flatctl("match", id, "-", url=daemon.url, stdin=text.encode())[1]
+        words = out.partition("terms:")[2].split()
+        return [None if word == "none" else float(word) for word in words]
+
+    heading, summary = "Part 7 of lot 2.1\nWavelength: 632.8 nm\n", "PV 0.31\nRMS 0.05\n"
+    for text in (
+        heading + rows("Z{i}\t{v}") + summary,
+        heading + rows("{i};Astig.;{v}").replace(".", ",").replace("g,", "g."),
+        "Term,n,Value\r\n" + rows("{i},{n},{v}\r"),
+        rows("{n} -{n} {v}"),
+        rows("Z {i} {v:.8f} : 3^(1/2) (2p^2 - 1)"),
+        rows("{i}. {v:.4E}  Astig 45"),
+        rows("Coma X = {v}nm") + summary,
+        rows("Z{i}\u00a0{v}\u03bb").replace("-", "\u2013"),
+        rows("| {i} | {sign} {size} |"),
+        rows("Z{i} - {v}"),
+        rows("{i}: {v},").replace("\n", " "),
+        "Zernikes\n" + ",".join(map(str, range(15))) + "\n" + ",".join(map(str, values)),
+        np.array2string(np.array(values), max_line_width=40),
+        "; ".join(map(str, values)).replace(".", ","),
+    ):
+        assert read(text) == values, text
+    lacking = [*values[:3], None, *values[4:]]
+    assert read(rows("{i} {v}", without=[4])) == lacking
+    assert read(rows("{i} Name {v}").replace(str(values[3]), "N/A")) == lacking
