@@ -69,7 +69,10 @@ static void start(const struct pipeline *run)
     part->spec.probed = run->recipe->screens && !run->ws->backend->cloud.places && map->frame.pixels
                             ? &map->frame
                             : NULL;
-    discount_history(&map->history, step_reshape.given(run->recipe), &part->spec.plan.pupil);
+    struct map_history history = map->history;
+    if (step_part.given(run->recipe)) /* its circle is that of the whole tray */
+        history.whole.radius = 0;
+    discount_history(&history, step_reshape.given(run->recipe), &part->spec.plan.pupil);
     report_clear(run->report);
     for (const struct step *const *step = steps; *step; step++)
         if ((*step)->count)

@@ -17,6 +17,9 @@
  */
 enum { MOST_IMAGES = 10 };
 
+/* A wedge that was typed to two digits is within this share of the true one. */
+#define SAME_SET_UP 0.02
+
 static size_t held_bytes(const struct measurement *measurement)
 {
     const struct buffer *held[] = {measurement->upload, measurement->samples,
@@ -86,6 +89,8 @@ static bool open_derived(struct result *result, struct error *err)
     const struct input_options *given = &result->options.input;
     if (!derived_warnings(header, &result->warnings, err))
         return false;
+    if (step_part.given(&result->options.recipe)) /* the maps' pieces are now told apart */
+        warning_drop(&result->warnings, WARN_SEVERAL_PARTS);
     if (maps->thresholded && result->options.recipe.threshold_nm.count > 0) {
         result->options.recipe.threshold_nm.count = 0;
         warning_add(&result->warnings, WARN_OPTION_IGNORED,
@@ -132,6 +137,24 @@ static void doubt_layout(struct result *result)
                     "add empty_rows=keep, or empty_rows=skip if they are blank lines");
 }
 
+/* A wedge that allows for the set-up says what that was, and the options replace it. */
+static void doubt_set_up(struct result *result, double wedge)
+{
+    const struct recipe *recipe = &result->options.recipe;
+    double obliquity = result->input.header.obliquity, own = oblique_wedge(recipe);
+    int reflections = max_int(recipe->reflections, 1);
+    bool is_face_on = (obliquity == 0 || settings_agree(obliquity, 1)) &&
+                      (settings_agree(wedge, 1) || settings_agree(wedge, DEFAULT_WEDGE) ||
+                       settings_agree(wedge, DEFAULT_WEDGE / reflections));
+    /* It may allow for the angle alone. */
+    double off = fmin(fabs(wedge / own - 1), fabs(wedge / (own * reflections) - 1));
+    if (is_oblique(recipe) && !is_face_on && off > SAME_SET_UP)
+        warning_add(&result->warnings, WARN_WEDGE_ASSUMED,
+                    "the frame's wedge of %.4g is for another set-up than incidence_deg=%g with "
+                    "reflections=%d, which gives %.4g; check both",
+                    wedge, recipe->incidence_deg, reflections, own);
+}
+
 /* A design program's terms are defined on a circle that its file gives. */
 static void take_own_circle(struct result *result)
 {
@@ -163,6 +186,7 @@ bool measurement_open(struct measurement *measurement, struct loader *loader, st
     recipe->fringes.kind = result->input.in_force.interferogram;
     recipe->fringes.stack = result->input.stack;
     doubt_layout(result);
+    doubt_set_up(result, map.meaning.wedge);
     take_own_circle(result);
     recipe->fit.plan.pupil.pixel_aspect = map.grid.aspect;
     recipe->screens = !options->input.recorded;

@@ -60,19 +60,38 @@ static bool draw_phase(struct measurement *measurement, struct lane_task *task,
     return ok;
 }
 
-/* A hit map of the wrong sign would double the error that it is meant to take off. */
-static bool check_sign(const struct measurement *measurement, struct error *err)
+/* A hit map is cut into the glass, and its file has no place for a doubt. One of the wrong sign
+ * would double the error that it is meant to take off. */
+static bool check_hit_map(const struct measurement *measurement, struct error *err)
 {
-    json_t *body = json_parse_own(measurement->entry.body);
+    static const enum warning_code falsifying[] = {WARN_UNIT_ASSUMED,   WARN_WEDGE_ASSUMED,
+                                                   WARN_FRINGE_STEP,    WARN_PHASE_BREAKS,
+                                                   WARN_VERTEX_UNKNOWN, WARN_FOCUS_UNKNOWN};
+    const struct result *result = &measurement->result;
+    json_t *body = json_parse_own(measurement->entry.body), *part;
     struct warnings warnings = {0};
+    size_t at;
+    if (!body)
+        return error_no_memory(err);
     warnings_add_json(&warnings, json_object_get(body, "warnings"));
+    json_array_foreach (json_object_get(body, "parts"), at, part)
+        warnings_add_json(&warnings, json_object_get(part, "warnings"));
     json_decref(body);
-    return (body || error_no_memory(err)) &&
-           (!(warnings.raised & ~measurement->result.options.accept &
-              (warning_bit(WARN_SIGN_UNKNOWN) | warning_bit(WARN_SIGN_ASSUMED))) ||
-            error_set(err, ERR_AMBIGUOUS,
-                      "view=removal needs to know a bump from a dip; reanalyze with the sign "
-                      "settled, or its doubt accepted"));
+    if (result->options.recipe.fit.plan.remove >> ABERRATION_POWER & 1)
+        warning_drop(&warnings, WARN_FOCUS_UNKNOWN);
+    warning_set open = warnings.raised & ~result->options.accept;
+    if (open & (warning_bit(WARN_SIGN_UNKNOWN) | warning_bit(WARN_SIGN_ASSUMED)))
+        return error_set(err, ERR_AMBIGUOUS,
+                         "view=removal needs to know a bump from a dip; reanalyze with the sign "
+                         "settled, or its doubt accepted");
+    for (size_t i = 0; i < COUNT_OF(falsifying); i++)
+        if (open & warning_bit(falsifying[i]))
+            return error_set(
+                err, ERR_AMBIGUOUS,
+                "view=removal may polish in an error, as the heights have the doubt %s; "
+                "reanalyze with that cured or accepted",
+                warning_codes[falsifying[i]].code);
+    return true;
 }
 
 /* A view, and what it was drawn from. Release `memory` once the task has ended. */
@@ -87,13 +106,16 @@ struct drawing {
 static bool draw(struct measurement *measurement, struct lane_task *task, struct view_spec view,
                  struct drawing *drawing, struct error *err)
 {
-    return (measures_each_part(measurement) && !views[view.view].axes && view.extend_mm == 0
+    if (measures_each_part(measurement) && view.extend_mm > 0)
+        return error_set(err, ERR_BAD_OPTION,
+                         "extend_mm is for one part; reanalyze with its number as parts");
+    return (measures_each_part(measurement) && !views[view.view].axes
                 ? each_part_draw(measurement, task, view, &drawing->analysis, &drawing->view,
                                  &drawing->memory, err)
                 : measurement_fit(measurement, task, &drawing->analysis, err) &&
                       views_draw(&drawing->analysis, view, &measurement->result.options.metrics,
                                  &drawing->view, err)) &&
-           (view.view != VIEW_REMOVAL || check_sign(measurement, err));
+           (view.view != VIEW_REMOVAL || check_hit_map(measurement, err));
 }
 
 static bool write_view(struct lane_task *task, struct drawing *drawing, struct drawn_map *map,

@@ -157,6 +157,9 @@
     X(FOCUS_UNKNOWN, "focus_unknown", ON_POWER, \
       "At the centre of curvature, power is where the mirror stood, and not its figure", \
       "Give remove=piston,tilt,power, and measure the radius in another way") \
+    X(VERTEX_UNKNOWN, "vertex_unknown", ON_HEIGHTS & ~(ON_BANDS | ON_RESIDUAL), \
+      "A conic's vertex may not be where its null was centred, which shows as coma", \
+      "Add coma to remove, or give the whole mirror's circle as aperture") \
     /* Calibrations */                                                                             \
     X(CLOSURE_FAILED, "closure_failed", ON_HEIGHTS,                                                \
       "No set of flats explains the maps within the limit; as a reference it is refused unless "   \
@@ -242,6 +245,13 @@ struct warnings {
 static inline bool warning_raised(const struct warnings *warnings, enum warning_code code)
 {
     return warnings->raised & warning_bit(code);
+}
+
+static inline void warning_drop(struct warnings *warnings, enum warning_code code)
+{
+    warnings->raised &= ~warning_bit(code);
+    warnings->bears_on[code] = 0;
+    *warnings->message[code] = '\0';
 }
 
 /* A second message under one code is joined to the first. */

@@ -14,6 +14,17 @@ enum { ENOUGH_PIXELS = 1000 };
 enum { NARROW_GAP_PX = 4 };
 #define LONG_CONTACT 0.5
 
+/* A lobe is so many times as deep as the waist that joins it to another, and has this share of the
+ * piece's size, or this many pixels. Holes under that share of its area are dropouts. */
+#define LOBE_WAISTS 2.2
+#define LEAST_LOBE 0.05
+#define DROPOUT_SHARE 0.005
+enum { LEAST_LOBE_PX = 8 };
+
+/* A disc that has lost 5% of its area has a chord of this share of its size. */
+#define LONG_CHORD 0.7
+#define NEARLY_WHOLE 0.9
+
 static double middle(struct span span)
 {
     return (span.first + span.last) / 2.0;
@@ -133,6 +144,81 @@ bool pieces_adjoin(const struct pieces *pieces, int index, const struct bitmask 
     free(others);
     free(inner);
     return ok || error_no_memory(err);
+}
+
+/* Whether `inner` has pixels in two of the mask's islands. False when memory runs out. */
+static bool find_split(const struct bitmask *mask, const struct bitmask *inner, bool *split)
+{
+    struct islands islands = {0};
+    bool ok = islands_label(mask, &islands);
+    for (int i = 0, root = -1; ok && i < islands.count; i++) {
+        const struct island_run *run = &islands.runs[i];
+        struct span deep = bitmask_next_run(inner, run->row, run->first);
+        if (deep.first <= min_int(deep.last, run->last)) {
+            *split |= root >= 0 && root != run->parent;
+            root = run->parent;
+        }
+    }
+    free(islands.runs);
+    return ok;
+}
+
+/* The piece on a grid of its own bounds, with its dropouts filled. NULL when memory runs out. */
+static struct bitmask *solid_of(const struct piece *piece, const struct bitmask *isolated)
+{
+    struct bounds bounds = piece->bounds;
+    struct bitmask *solid = bitmask_moved(isolated,
+                                          (struct shift){-bounds.columns.first, -bounds.rows.first},
+                                          span_length(bounds.columns), span_length(bounds.rows)),
+                   *holes = solid ? islands_small_holes(solid,
+                                                        (size_t)(DROPOUT_SHARE * piece->pixels) + 4)
+                                  : NULL;
+    if (!holes) {
+        free(solid);
+        return NULL;
+    }
+    bitmask_unite(solid, holes);
+    free(holes);
+    return solid;
+}
+
+bool piece_has_waist(const struct piece *piece, const struct bitmask *isolated, bool *waisted,
+                     struct error *err)
+{
+    struct bitmask *core = solid_of(piece, isolated), *inner = core ? bitmask_copy(core) : NULL;
+    double least = fmax(LEAST_LOBE * sqrt(piece->pixels), LEAST_LOBE_PX);
+    bool ok = inner != NULL;
+    *waisted = false;
+    for (int waist = 0, lobe = 0; ok && !*waisted && bitmask_count(inner) > 0;) {
+        int step = waist / 8 + 1, deeper = (int)fmax(LOBE_WAISTS * (waist + step), least);
+        ok = bitmask_trim(core, step) && bitmask_trim(inner, deeper - lobe) &&
+             find_split(core, inner, waisted);
+        waist += step, lobe = deeper;
+    }
+    free(core);
+    free(inner);
+    return ok || error_no_memory(err);
+}
+
+bool pieces_run_off(const struct pieces *pieces, int index, const struct bitmask *mask)
+{
+    const struct piece *piece = &pieces->list[index];
+    int top = 0, bottom = 0, left = 0, right = 0, largest = 0;
+    for (int i = 0; i < pieces->islands.count; i++) {
+        const struct island_run *run = &pieces->islands.runs[i];
+        if (run->parent != piece->root)
+            continue;
+        top += run->row == 0 ? span_length(columns_of(run)) : 0;
+        bottom += run->row == mask->height - 1 ? span_length(columns_of(run)) : 0;
+        left += run->first == 0;
+        right += run->last == mask->width - 1;
+    }
+    for (int i = 0; i < pieces->count; i++)
+        largest = max_int(largest, pieces->list[i].pixels);
+    /* A frame that was cropped to its data ends along the sides of whole squares. */
+    double box = (double)span_length(piece->bounds.columns) * span_length(piece->bounds.rows);
+    return max_int(max_int(top, bottom), max_int(left, right)) > LONG_CHORD * sqrt(piece->pixels) &&
+           piece->pixels < NEARLY_WHOLE * fmax(box, largest);
 }
 
 void pieces_clear(struct pieces *pieces)

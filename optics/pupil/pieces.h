@@ -29,4 +29,11 @@ void pieces_isolate(const struct pieces *pieces, int index, struct bitmask *mask
 bool pieces_adjoin(const struct pieces *pieces, int index, const struct bitmask *mask, bool *adjoin,
                    struct error *err);
 
+/* Whether it narrows as parts that touch do. The mask is what pieces_isolate left of it. */
+bool piece_has_waist(const struct piece *piece, const struct bitmask *isolated, bool *waisted,
+                     struct error *err);
+
+/* Whether the frame's edge seems to have cut some of it off. */
+bool pieces_run_off(const struct pieces *pieces, int index, const struct bitmask *mask);
+
 void pieces_clear(struct pieces *pieces);

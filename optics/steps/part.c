@@ -42,10 +42,19 @@ static bool find_outlines(const struct bitmask *valid, const struct pupil_spec *
     return ok;
 }
 
-static bool isolate(const struct pieces *pieces, int index, struct bitmask *outlines,
-                    struct report *report, struct error *err)
+/* The fit then doubts a part that does not fill it. */
+static bool states_extent(const struct recipe *recipe)
 {
-    bool adjoin = false;
+    const struct pupil_spec *spec = &recipe->fit.plan.pupil;
+    return recipe->diameter_mm > 0 || recipe->rectangle_mm.count > 0 || spec->clear_aperture < 1 ||
+           spec->aperture.kind != APERTURE_AUTO || spec->rectangle.kind == RECTANGLE_GIVEN;
+}
+
+static bool isolate(const struct recipe *recipe, const struct pieces *pieces,
+                    struct bitmask *outlines, struct report *report, struct error *err)
+{
+    int index = min_int(part_number(recipe), pieces->count) - 1;
+    bool adjoin = false, waisted = false;
     if (!pieces_adjoin(pieces, index, outlines, &adjoin, err))
         return false;
     if (adjoin)
@@ -56,7 +65,18 @@ static bool isolate(const struct pieces *pieces, int index, struct bitmask *outl
     if (pieces->in_specks > 0)
         warning_add(&report->warnings, WARN_SPECKS_DROPPED,
                     "%zu pixels lie in islands too small to be parts", pieces->in_specks);
+    if (!states_extent(recipe) && pieces_run_off(pieces, index, outlines))
+        warning_add(&report->warnings, WARN_PART_LEFT_OUT,
+                    "part %d runs off the frame; move it in, or state its clear aperture",
+                    index + 1);
     pieces_isolate(pieces, index, outlines);
+    if (!piece_has_waist(&pieces->list[index], outlines, &waisted, err))
+        return false;
+    if (waisted)
+        warning_add(&report->warnings, WARN_SEVERAL_PARTS,
+                    "part %d has a waist, and may be parts that touch; if so, move them apart, or "
+                    "part them with a mask",
+                    index + 1);
     return true;
 }
 
@@ -68,12 +88,11 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
     const struct pupil_spec *spec = &in->spec.plan.pupil;
     struct bitmask *valid = map_within(ws, &in->map, -INFINITY, INFINITY, err), *outlines = NULL;
     struct pieces pieces = {0};
-    bool ok =
-        valid && find_outlines(valid, spec, &outlines, &report->warnings, err) &&
-        pieces_find(&pieces, outlines, MOST_PARTS_IN_FRAME, err) &&
-        isolate(&pieces, min_int(part_number(recipe), pieces.count) - 1, outlines, report, err) &&
-        (bitmask_dilate(outlines, spec->dilate) || error_no_memory(err)) &&
-        map_masked(ws, &in->map, outlines, &out->map, err);
+    bool ok = valid && find_outlines(valid, spec, &outlines, &report->warnings, err) &&
+              pieces_find(&pieces, outlines, MOST_PARTS_IN_FRAME, err) &&
+              isolate(recipe, &pieces, outlines, report, err) &&
+              (bitmask_dilate(outlines, spec->dilate) || error_no_memory(err)) &&
+              map_masked(ws, &in->map, outlines, &out->map, err);
     report->parts = pieces.count;
     out->valid_pixels = ok ? bitmask_count(valid) : 0;
     pieces_clear(&pieces);

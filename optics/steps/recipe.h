@@ -97,6 +97,12 @@ static inline bool is_oblique(const struct recipe *recipe)
     return recipe->incidence_deg > 0 || recipe->reflections > 0;
 }
 
+/* The height for each nm of optical path. */
+static inline double oblique_wedge(const struct recipe *recipe)
+{
+    return 1 / (2 * max_int(recipe->reflections, 1) * cos(recipe->incidence_deg * M_PI / 180));
+}
+
 /* Of the part to measure, counted from 1. */
 static inline int part_number(const struct recipe *recipe)
 {

@@ -435,6 +435,18 @@ static bool asks_for_form(const struct measure_options *options)
     return false;
 }
 
+/* Whether the figure holds power, whatever `remove` names. */
+static bool limits_power(const struct measure_options *options, const struct limit *limit)
+{
+    const struct basis_info *basis = basis_named(options->basis);
+    if (limit->named->group & ON_COEFFICIENTS && basis && limit->position < basis->max_terms) {
+        struct term term = basis->term(limit->position);
+        return term.n == 2 && term.m == 0;
+    }
+    return limit->named->group & ON_POWER ||
+           limit->named == named_value_at(METRICS_PATH "seidel.focus_nm");
+}
+
 static bool check_callout_quantity(const struct measure_options *options, struct error *err)
 {
     bool of_surface = options->metrics.light.reflected;
@@ -511,16 +523,24 @@ bool measure_options_check_frame(const struct measure_options *options, struct g
             warnings, WARN_FORM_FILTERED,
             "the coefficients, power, iso, seidel, pvr and strehl are of what the high-pass "
             "leaves, and not of the part's form");
+    unsigned unfocused = 0;
     for (int i = 0; i < options->limits.count; i++) {
         const struct named_value *named = options->limits.items[i].named;
         if (named == named_value_at(METRICS_PATH "radius_m") &&
             !require_pixel_mm(pixel_mm, "a limit on radius_m", err))
             return false;
-        if (named->group & ON_POWER && step_conic.given(recipe) &&
-            !warning_raised(warnings, WARN_FOCUS_UNKNOWN))
-            warning_add(warnings, WARN_FOCUS_UNKNOWN,
-                        "%s follows the mirror's distance from the interferometer", named->path);
+        if (step_conic.given(recipe) && named->group & ~unfocused &&
+            limits_power(options, &options->limits.items[i])) {
+            unfocused |= named->group;
+            warning_add_on(warnings, WARN_FOCUS_UNKNOWN, named->group & ~ON_SIGN,
+                           "%s follows the mirror's distance from the interferometer",
+                           named->stride ? "the coefficient of power" : named->path);
+        }
     }
+    if (recipe->incidence_deg > 0 && metric_wanted(metrics, METRIC_PARALLELISM))
+        return error_set(
+            err, ERR_BAD_OPTION,
+            "parallelism is of a window that faces the beam, so it cannot go with incidence_deg");
     return check_callout_quantity(options, err) && recipe_check(recipe, pixel_mm, err) &&
            metrics_check(metrics, pixel_mm, err);
 }

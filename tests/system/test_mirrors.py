@@ -61,6 +61,24 @@ def test_a_wedge_that_already_allows_for_the_angle_is_not_applied_twice(daemon):
     ).problem(400, "bad_option")
 
 
+def test_a_wedge_of_another_set_up_is_not_replaced_in_silence(daemon):
+    read, _ = obliquely(45, 2)
+
+    def doubted(wedge, **options):
+        light = {"unit": "fringes", "wavelength_nm": 632.8, "wedge": wedge}
+        return doubts(daemon.measure(npy(read / 316.4), **light, **options))
+
+    assert doubted(0.707, reflections=2) == doubted(0.354, incidence_deg=45) == {"wedge_assumed"}
+    for wedge in (0.25, 0.354, 0.5, 0.707):
+        assert not doubted(wedge, incidence_deg=45, reflections=2)
+
+
+def test_what_the_stretch_would_falsify_is_refused(daemon):
+    for options in ({"transform": "1,0,0,0,1,0,0,0,1"}, {"metrics": "parallelism", "index": 1.5}):
+        reply = daemon.post(npy(obliquely(45, 1)[0]), incidence_deg=45, pixel_mm=1, **options)
+        assert "cannot go with incidence_deg" in reply.problem(400, "bad_option")
+
+
 def test_a_step_of_a_fringe_is_still_seen_at_an_angle(daemon):
     read, _ = obliquely(70, 1)
     read[40:60, 55:75] += 316.4
@@ -104,6 +122,7 @@ def test_a_real_mirror_gets_dftfringes_null_and_what_it_leaves(engine, corpus):
     left = result["fit"]["coefficients_nm"][8] / 259
     assert left == pytest.approx(entry["vendor"]["values"]["spherical_after_null"], abs=0.002)
     assert not doubts(result)
+    assert "wedge_assumed" in doubts(engine.measure(data, conic=-1.33, quantity="wavefront"))
 
 
 def test_focus_is_a_doubt_wherever_it_is_judged(daemon):
@@ -121,6 +140,37 @@ def test_focus_is_a_doubt_wherever_it_is_judged(daemon):
 
     assert outcomes() == ["undecided", "pass", "undecided"]
     assert outcomes(remove="piston,tilt,power") == ["pass", "pass", "undecided"]
+
+
+def perfect_paraboloid():
+    r = abs(places(128))
+    heights = np.where(r <= 60, departure_nm(r * 100 / 60, -1, 1200), np.nan)
+    return heights, {"conic": -1, "radius_mm": 1200, "pixel_mm": 100 / 60}
+
+
+def test_the_coefficient_of_power_and_seidels_focus_are_in_doubt_too(daemon):
+    heights, asked = perfect_paraboloid()
+    for figure, outcome in (
+        ("fit.coefficients_nm[3]", "undecided"),
+        ("metrics.seidel.focus_nm", "undecided"),
+        ("fit.coefficients_nm[8]", "pass"),
+    ):
+        result = daemon.measure(npy(heights), limits=f"abs({figure})<50", **asked)
+        assert result["verdict"]["outcome"] == outcome
+
+
+def test_the_vertex_is_the_mirrors_or_in_doubt(daemon):
+    heights, asked = perfect_paraboloid()
+    for frame, box in ((heights, "80,60,40,40"), (heights[:, :100], 0.5)):
+        result = daemon.measure(npy(frame), clear_rectangle=box, **asked)
+        assert (result["surface"]["pv_nm"], doubts(result)) == (pytest.approx(0, abs=0.05), set())
+    assert "vertex_unknown" in doubts(daemon.measure(npy(heights), aperture="80,60,30", **asked))
+    assert doubts(daemon.measure(npy(heights), rotate_deg=30, **asked)) == {"vertex_unknown"}
+    assert not doubts(
+        daemon.measure(npy(heights), rotate_deg=30, remove="piston,tilt,power,coma", **asked)
+    )
+    comatic = heights + oracle.part((128, 128), (63.5, 63.5, 60), {(3, 1): 300})
+    assert not doubts(daemon.measure(npy(comatic), **asked))
 
 
 def test_a_null_needs_its_sizes_and_is_never_taken_off_twice(daemon):
@@ -191,6 +241,10 @@ def test_a_hit_map_that_could_mislead_is_refused(daemon):
         400, "bad_option", {"pixel_mm": 1}, extend_mm=1e3
     )
     assert "extend_mm for view=removal" in refusal(400, "bad_option", {}, view="fit", extend_mm=1)
+    slipped = PART + 316.4 * oracle.within(PART.shape, (50, 30, 9))
+    for accept, status in (("none", 422), ("fringe_step", 200)):
+        id = daemon.measure(npy(slipped), accept=accept)["id"]
+        assert daemon.get(f"{MEASUREMENTS}/{id}/map", view="removal").status == status
     frames = camera(mirror(128, 128, 6), 45.0 * np.arange(8))
     unsigned = daemon.measure(
         npy(frames), interferogram="stack", wavelength_nm=632.8, default_unit=None

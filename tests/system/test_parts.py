@@ -142,3 +142,48 @@ def test_refusals_name_the_cause(daemon):
     ]
     for frame, options, status, code, words in cases:
         assert words in daemon.post(npy(frame), **options | {"terms": 1}).problem(status, code)
+
+
+def test_parts_that_touch_do_not_pass_as_one(daemon):
+    def outcome(frame, **options):
+        result = daemon.measure(npy(frame), parts="each", limits="surface.pv_nm<500", **options)
+        return len(result["parts"]), result["verdict"]["doubts"]
+
+    disc = np.where(np.isnan(PARTS[0]), np.nan, np.random.default_rng(0).normal(0, 1, SHAPE))
+    pair = np.fmax(disc, np.roll(disc, 59, axis=1))
+    assert outcome(pair) == (1, ["several_parts"])
+    assert outcome(np.fmax(pair, np.roll(pair, 59, axis=0))) == (1, ["several_parts"])
+    ragged = np.where(np.random.default_rng(0).random(SHAPE) < 0.05, np.nan, TRAY)
+    ragged[oracle.within(SHAPE, (137, 108, 15))] = np.nan
+    assert outcome(ragged) == (5, [])
+
+
+def test_a_part_that_runs_off_the_frame_is_in_doubt_but_a_close_crop_is_not(daemon):
+    def doubted(frame):
+        return [doubts(part) for part in daemon.measure(npy(frame), parts="each")["parts"]]
+
+    assert doubted(TRAY[:, :172]) == [set(), set(), {"part_left_out"}, set(), set()]
+    assert not any(doubted(TRAY[8:143, 6:183]))
+    squares = np.random.default_rng(0).normal(0, 1, (40, 90))
+    squares[:, 40:50] = np.nan
+    assert not any(doubted(squares))
+    assert doubted(squares[:, :75]) == [set(), {"part_left_out"}]
+
+
+def test_the_average_of_a_tray_has_the_same_parts(daemon):
+    tray = np.fmax.reduce([levelled(part) for part in PARTS])
+    asked = {"parts": "each", "clear_aperture": 0.9}
+    wanted = daemon.measure(npy(tray), **asked)
+    average = post(daemon, "averages", ids=measure_all(daemon, [tray, tray + 1]), **asked).ok()
+    for part, alike in zip(average["parts"], wanted["parts"], strict=True):
+        assert part["surface"] == pytest.approx(alike["surface"], abs=1e-3)
+        assert not doubts(part)
+
+
+def test_what_is_of_one_part_is_not_given_for_the_worst_alone(daemon):
+    path = f"measurements/{daemon.measure(npy(TRAY), parts='each', pixel_mm=1)['id']}"
+    for reply in (
+        daemon.get(f"/v1/{path}/map", view="removal", extend_mm=2),
+        post(daemon, f"{path}/match", coefficients=[0.123] * 9),
+    ):
+        assert "one part; reanalyze" in reply.problem(400, "bad_option")
