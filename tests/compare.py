@@ -43,6 +43,8 @@ CHOICES: dict[str, list[Any]] = {
     "clear_aperture": [0.9, 0.98],
     "clear_aperture_mm": [40],
     "obscuration": [0.3],
+    "parts": ["each"],
+    "incidence_deg": [45],
     "clip_sigma": [2.5, 4],
     "fill_px": [20],
     "lowpass_px": [7],
@@ -57,7 +59,7 @@ CHOICES: dict[str, list[Any]] = {
     "remove": ["none", "piston", "piston,tilt,power"],
     "precision": ["double", "mixed"],
     "solver": ["dense"],
-    "metrics": ["all", "all", "all", "slope,psd", "pvr,iso"],
+    "metrics": ["all", "all", "all", "slope,psd", "pvr,iso", "psf"],
     "slope_lowpass_mm": [4],
     "limits": ["surface.pv_nm<400", "surface.pv_nm<1e5"],
     "callout": ["3/5(4)", "3/5 all Ø 25"],
@@ -66,7 +68,17 @@ CHOICES: dict[str, list[Any]] = {
     "pixel_aspect": [1.2],
     "part": ["one"],
 }
-VIEWS = ["surface", "fit", "residual", "slope", "curvature", "subaperture", "psd", "input"]
+VIEWS = [
+    "surface",
+    "removal",
+    "fit",
+    "residual",
+    "slope",
+    "curvature",
+    "subaperture",
+    "psd",
+    "input",
+]
 ID = re.compile(r"compared-[0-9a-z]+")
 UNSTABLE = {"timing", "received_at", "created_at", "sha256", "xxh128", "files"}
 

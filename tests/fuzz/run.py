@@ -97,6 +97,7 @@ SEEDS = {
         bundle(b"FLATDCA1", b"{}", b"x"),
     ],
     "options": [
+        b"parts=each&incidence_deg=60&reflections=2&conic=-1.33&metrics=psf,parallelism&index=1.5",
         b"trim=5&remove=piston,tilt&aperture=1.5,2e1,30&terms=auto&invert=no&part=a b&invalid=-9",
         b"limits=abs(fit.coefficients_nm[3])<=5,metrics.bands[1].rms_nm<1&bands_mm=1-2,2.5-33",
         b"callout=3/0,5(-/20nm); RMSi<20 RMSa<=1&metrics=all&target_rms_nm=auto&flip=left-right",
