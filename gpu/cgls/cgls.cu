@@ -13,7 +13,7 @@ struct backend_cgls {
     dim3 tiles;
     Array<float, Place::device> images, tile_squares;
     Array<flat_view, Place::device> flat_views;
-    Array<View, Place::device> view_table;
+    Array<tile_view, Place::device> view_table;
     Array<cgls_state, Place::device> state;
 };
 
@@ -111,7 +111,7 @@ static bool cgls_aim(backend_cgls *cuda, const flat_view *flat_views, cgls_state
     int count = 2 * cuda->cgls.maps;
     Views &views = cuda->views = {cuda->views.all, {}, true};
     for (int i = 0; i < count; i++) {
-        views.fit = views.fit && pieces_fit(flat_views[i].warp);
+        views.fit = views.fit && pieces_fit(&flat_views[i].warp);
         for (int later = flat_views[i].flat + 1; later <= cuda->cgls.flats; later++)
             views.first_of_flat[later]++;
     }

@@ -5,82 +5,19 @@
 #pragma once
 
 #include "gpu/fit/rows.cuh"
+#include "optics/backend/cgls_tiles.h"
 
 constexpr int TILE_WARPS = 4;
 constexpr int LEAST_BLOCKS = 8; /* on a multiprocessor, which holds each thread to 64 registers */
 constexpr int TILE = CGLS_TILE, TILE_ROWS = TILE / TILE_WARPS, TILE_THREADS = TILE * TILE_WARPS;
 static_assert(TILE == WARP, "a warp spans a tile");
 
-/*
- * Neighbouring threads would read a turned image from as many cache lines, so the block first
- * copies the piece that it will need, four floats at a time. With square pixels, any fits in this.
- */
-constexpr int PIECE_WIDTH = 52, PIECE_HEIGHT = 48, QUAD = 4;
-
-/* How one tile reads an image through one flat view. */
-struct alignas(16) View {
-    short flat_view, image; /* `image` indexes cgls.images */
-    bool direct;            /* each pixel reads one of the image's */
-    signed char quads;
-    short rows; /* wide enough to leave no padding, which would be copied unwritten */
-    int start;  /* if direct, the index that the first pixel reads; else the piece's left */
-    union {
-        struct {
-            short across, down;
-        } steps; /* if direct, from one pixel's index to the next's */
-        int top;
-    };
-};
-
 /* A tile's views are those of the maps and then those of the flats, each in order. */
 struct Views {
-    View *all;
+    tile_view *all;
     short first_of_flat[SET_MAX_FLATS + 1];
     bool fit; /* every view's piece fits in shared memory */
 };
-
-__device__ inline View view_of(const cgls &cgls, cgls_step step, int index, int left, int top)
-{
-    constexpr float HALF = (TILE - 1) / 2.0f, ROUNDING = 0.05f;
-    const warp &warp = cgls.flat_views[index].warp;
-    const affine &map = step == STEP_MAPS ? warp.to_source : warp.to_target;
-    int which = step == STEP_MAPS ? index / 2 : cgls.flat_views[index].flat,
-        width = cgls.extent.width;
-    View view = {short(index),
-                 short((cgls_source(&cgls, step, which, index) - cgls.images) / cgls_size(&cgls))};
-
-    point first = affine_apply(&map, left, top),
-          last = affine_apply(&map, left + TILE - 1, top + TILE - 1);
-    view.direct =
-        warp.whole && fabsf(map.xx) + fabsf(map.xy) == 1 && fabsf(map.yx) + fabsf(map.yy) == 1 &&
-        extent_holds(cgls.extent, first.x, first.y) && extent_holds(cgls.extent, last.x, last.y);
-    if (view.direct) {
-        view.start = int(first.y) * width + int(first.x);
-        view.steps = {short(map.yx * width + map.xx), short(map.yy * width + map.xy)};
-        return view;
-    }
-    /* From the first tap of the pixel that reads least far, to the third of the one that reads
-     * furthest. */
-    point centre = affine_apply(&map, left + HALF, top + HALF),
-          reach = step == STEP_MAPS ? point{1, 1} : warp.reach;
-    float across = HALF * (fabsf(map.xx) + fabsf(map.xy)) + ROUNDING,
-          down = HALF * (fabsf(map.yx) + fabsf(map.yy)) + ROUNDING;
-    view.start = (floor_int(centre.x - across - reach.x) + 1) & -QUAD;
-    view.top = floor_int(centre.y - down - reach.y) + 1;
-    view.quads = (floor_int(centre.x + across - reach.x) + 3 - view.start) / QUAD + 1;
-    view.rows = floor_int(centre.y + down - reach.y) + 4 - view.top;
-    return view;
-}
-
-/* Whether each piece that this warp reads fits in PIECE_WIDTH x PIECE_HEIGHT. Only a turn or a
- * shift of square pixels is sure to. */
-inline bool pieces_fit(const warp &warp)
-{
-    constexpr float MOST = 1.42f;
-    const affine &map = warp.to_source;
-    return fmaxf(fmaxf(warp.reach.x, warp.reach.y),
-                 fmaxf(fabsf(map.xx) + fabsf(map.xy), fabsf(map.yx) + fabsf(map.yy))) < MOST;
-}
 
 /* Fills in the views: a block for each tile, and a thread for each flat view. */
 static __global__ void table_views(cgls cgls, Views views)
@@ -88,13 +25,14 @@ static __global__ void table_views(cgls cgls, Views views)
     int index = threadIdx.x, flat = cgls.flat_views[index].flat, place = views.first_of_flat[flat];
     for (int i = 0; i < index; i++)
         place += cgls.flat_views[i].flat == flat;
-    View *own = views.all + size_t(blockIdx.y * gridDim.x + blockIdx.x) * 2 * blockDim.x;
-    own[index] = view_of(cgls, STEP_MAPS, index, blockIdx.x * TILE, blockIdx.y * TILE);
+    tile_view *own = views.all + size_t(blockIdx.y * gridDim.x + blockIdx.x) * 2 * blockDim.x;
+    own[index] = tile_view_of(&cgls, STEP_MAPS, index, blockIdx.x * TILE, blockIdx.y * TILE);
     own[blockDim.x + place] =
-        view_of(cgls, STEP_FLATS, index, blockIdx.x * TILE, blockIdx.y * TILE);
+        tile_view_of(&cgls, STEP_FLATS, index, blockIdx.x * TILE, blockIdx.y * TILE);
 }
 
-__device__ inline image copy_piece(image source, const View &view)
+/* Neighbouring threads would read a turned image from as many cache lines. */
+__device__ inline image copy_piece(image source, const tile_view &view)
 {
     constexpr int ROW_QUADS = PIECE_WIDTH / QUAD, QUADS = ROW_QUADS * PIECE_HEIGHT;
     __shared__ float4 memory[QUADS];
@@ -119,8 +57,8 @@ __device__ inline image copy_piece(image source, const View &view)
 
 /* Adds to the sums of this thread's pixels, from (column, row) down. */
 template <cgls_step step, bool fit>
-__device__ __forceinline__ void add_view(const cgls &cgls, const View &view, int column, int row,
-                                         float (&sums)[TILE_ROWS])
+__device__ __forceinline__ void add_view(const cgls &cgls, const tile_view &view, int column,
+                                         int row, float (&sums)[TILE_ROWS])
 {
     image source = image_of(cgls_map(&cgls, view.image), cgls.extent);
     if (view.direct) {
@@ -156,7 +94,7 @@ __device__ __forceinline__ float step_tile(const cgls &cgls, const Views &views,
 {
     int which = blockIdx.x, flat_views = 2 * cgls.maps, width = cgls.extent.width;
     int column = blockIdx.y * TILE + threadIdx.x, row = blockIdx.z * TILE + threadIdx.y * TILE_ROWS;
-    const View *own = views.all + size_t(blockIdx.z * gridDim.y + blockIdx.y) * 2 * flat_views;
+    const tile_view *own = views.all + size_t(blockIdx.z * gridDim.y + blockIdx.y) * 2 * flat_views;
     int first = step == STEP_MAPS ? 2 * which : flat_views + views.first_of_flat[which],
         end = step == STEP_MAPS ? first + 2 : flat_views + views.first_of_flat[which + 1];
     size_t size = cgls_size(&cgls);
@@ -172,7 +110,7 @@ __device__ __forceinline__ float step_tile(const cgls &cgls, const Views &views,
         fetch();
 #pragma unroll 1
     for (int i = first; step != STEP_END && i < end; i++)
-        add_view<step, fit>(cgls, View(own[i]), column, row, sums);
+        add_view<step, fit>(cgls, tile_view(own[i]), column, row, sums);
     if (step != STEP_MAPS)
         fetch();
     const cgls_state now = *state;

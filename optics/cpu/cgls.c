@@ -1,3 +1,4 @@
+#include "optics/backend/cgls_tiles.h"
 #include "optics/cpu/cpu.h"
 
 #include <stdlib.h>
@@ -72,26 +73,89 @@ static bool cgls_aim(struct backend_cgls *handle, const struct flat_view *flat_v
     return true;
 }
 
+typedef float tile_sums[CGLS_TILE][CGLS_TILE];
+
+static inline void add_direct(tile_sums sums, const float *first, int across, int down)
+{
+    for (int y = 0; y < CGLS_TILE; y++) {
+        INDEPENDENT
+        for (int x = 0; x < CGLS_TILE; x++)
+            sums[y][x] += zero_if_nan(first[y * down + x * across]);
+    }
+}
+
+static inline struct image copy_piece(struct image source, struct tile_view view, float *memory)
+{
+    bool is_within =
+        extent_holds(source.extent, view.start, view.top) &&
+        extent_holds(source.extent, view.start + PIECE_WIDTH - 1, view.top + view.rows - 1);
+    for (int y = 0; y < view.rows; y++) {
+        float *row = memory + y * PIECE_WIDTH;
+        if (is_within) {
+            INDEPENDENT
+            for (int x = 0; x < PIECE_WIDTH; x++)
+                row[x] = zero_if_nan(
+                    source.pixels[(size_t)(view.top + y) * source.extent.width + view.start + x]);
+        } else {
+            for (int x = 0; x < PIECE_WIDTH; x++)
+                row[x] = image_at(source, view.start + x, view.top + y);
+        }
+    }
+    return (struct image){memory, {PIECE_WIDTH, PIECE_HEIGHT}, true, view.start, view.top};
+}
+
+static inline void add_samples(tile_sums sums, enum cgls_step step, struct warp warp,
+                               struct image source, int left, int top)
+{
+    for (int y = 0; y < CGLS_TILE; y++) {
+        INDEPENDENT
+        for (int x = 0; x < CGLS_TILE; x++)
+            sums[y][x] += cgls_sample(step, &warp, source, left + x, top + y);
+    }
+}
+
+/* The cases are spelt out with constants, so that each is vectorised. Taps that a warp does not
+ * need have no weight. */
+static inline void add_view(tile_sums sums, const struct cgls *cgls, enum cgls_step step, int index,
+                            int left, int top)
+{
+    struct warp warp = cgls->flat_views[index].warp;
+    struct tile_view view = tile_view_of(cgls, step, index, left, top);
+    struct image source = image_of(cgls_map(cgls, view.image), cgls->extent);
+    float piece[PIECE_HEIGHT * PIECE_WIDTH];
+    if (view.direct && view.steps.across == 1) {
+        add_direct(sums, source.pixels + view.start, 1, view.steps.down);
+    } else if (view.direct && view.steps.across == -1) {
+        add_direct(sums, source.pixels + view.start, -1, view.steps.down);
+    } else if (view.direct) {
+        add_direct(sums, source.pixels + view.start, view.steps.across, view.steps.down);
+    } else if (pieces_fit(&warp)) {
+        warp.whole = false;
+        warp.taps = (struct extent){3, 3};
+        add_samples(sums, step, warp, copy_piece(source, view, piece), left, top);
+    } else {
+        add_samples(sums, step, warp, source, left, top);
+    }
+}
+
 /* Inlined once for each step, so that no pixel asks which it is. */
-__attribute__((always_inline)) static inline double
-step_tile(const struct cpu_cgls *cpu, enum cgls_step step, int which, int left, int top)
+static inline double step_tile(const struct cpu_cgls *cpu, enum cgls_step step, int which, int left,
+                               int top)
 {
     const struct cgls *cgls = &cpu->cgls;
     const struct cgls_state state = cpu->state;
-    float sums[CGLS_TILE][CGLS_TILE] = {0}, squares[CGLS_TILE] = {0};
-    for (int view = 0; view < 2 * cgls->maps; view++) {
-        const struct warp warp = cgls->flat_views[view].warp;
-        struct image source = image_of(cgls_source(cgls, step, which, view), cgls->extent);
-        for (int y = 0; source.pixels && y < CGLS_TILE; y++)
-            for (int x = 0; x < CGLS_TILE; x++)
-                sums[y][x] += cgls_sample(step, &warp, source, left + x, top + y);
-    }
+    tile_sums sums = {0};
+    float squares[CGLS_TILE] = {0};
+    for (int view = 0; view < 2 * cgls->maps; view++)
+        if (cgls_source(cgls, step, which, view))
+            add_view(sums, cgls, step, view, left, top);
     size_t size = cgls_size(cgls);
     for (int y = 0; y < CGLS_TILE; y++) {
         float *at = cgls_target(cgls, step, which) + (size_t)(top + y) * cgls->extent.width + left;
-        for (int x = 0; x < CGLS_TILE; x++, at++) {
+        INDEPENDENT
+        for (int x = 0; x < CGLS_TILE; x++) {
             float value =
-                cgls_update(step, &state, cgls_fetch(step, at, size), sums[y][x], at, size);
+                cgls_update(step, &state, cgls_fetch(step, at + x, size), sums[y][x], at + x, size);
             squares[x] += value * value;
         }
     }
@@ -102,7 +166,7 @@ step_tile(const struct cpu_cgls *cpu, enum cgls_step step, int which, int left, 
 }
 
 /* A band is one row of tiles. */
-static void step_band(void *context, int index)
+VECTORISED static void step_band(void *context, int index)
 {
     struct cpu_cgls *cpu = context;
     int which = index / cpu->bands, top = index % cpu->bands * CGLS_TILE;
