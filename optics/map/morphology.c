@@ -7,46 +7,45 @@
 
 enum { LONGEST_ROW_WORDS = FRAME_MAX_SIDE / 64 };
 
-static uint64_t word_or_clear(const struct bitmask *mask, int row, int word)
+/* Joins each pixel with the four that lie so far from it. The copy has clear words to each side,
+ * and a clear last row. */
+VECTORISED static void join_diamond(struct bitmask *mask, const struct bitmask *copy, int margin,
+                                    int reach, bool grow)
 {
-    return (unsigned)row < (unsigned)mask->height && (unsigned)word < (unsigned)mask->stride
-               ? bitmask_row(mask, row)[word]
-               : 0;
-}
-
-/* The 64 pixels that begin `shift` columns to the right of a word's first. */
-static uint64_t shifted_word(const struct bitmask *mask, int row, int word, int shift)
-{
-    int bits = shift & 63;
-    word += (shift - bits) / 64;
-    uint64_t low = word_or_clear(mask, row, word);
-    return bits ? low >> bits | word_or_clear(mask, row, word + 1) << (64 - bits) : low;
+    int words = reach / 64, bits = reach % 64, height = mask->height;
+    for (int row = 0; row < height; row++) {
+        const uint64_t *own = bitmask_row(copy, row) + margin,
+                       *above = bitmask_row(copy, row >= reach ? row - reach : height) + margin,
+                       *below = bitmask_row(copy, min_int(row + reach, height)) + margin;
+        uint64_t *joined = bitmask_row(mask, row);
+        INDEPENDENT
+        for (int i = 0, stride = mask->stride; i < stride; i++) {
+            uint64_t left = own[i - words] << bits | own[i - words - 1] >> 1 >> (63 - bits),
+                     right = own[i + words] >> bits | own[i + words + 1] << 1 << (63 - bits);
+            joined[i] = grow ? own[i] | left | right | above[i] | below[i]
+                             : own[i] & left & right & above[i] & below[i];
+        }
+    }
 }
 
 static bool grow_or_trim(struct bitmask *mask, int passes, bool grow)
 {
     if (passes == 0)
         return true;
-    struct bitmask *before = bitmask_new(mask->width, mask->height);
-    if (!before)
+    int margin = passes / 128 + 1; /* no step reaches past half of them */
+    struct bitmask *copy = bitmask_new(64 * (mask->stride + 2 * margin), mask->height + 1);
+    if (!copy)
         return false;
     /* After n passes each pixel stands for a diamond of radius n. Five such diamonds, up to n
      * apart, cover a larger one, so one step can do the work of n more passes. */
     for (int done = 0, reach; done < passes; done += reach) {
         reach = min_int(max_int(done, 1), passes - done);
-        memcpy(before->words, mask->words, bitmask_bytes(mask));
         for (int row = 0; row < mask->height; row++)
-            for (int i = 0; i < mask->stride; i++) {
-                uint64_t left = shifted_word(before, row, i, -reach),
-                         right = shifted_word(before, row, i, reach),
-                         above = word_or_clear(before, row - reach, i),
-                         below = word_or_clear(before, row + reach, i),
-                         *word = bitmask_row(mask, row) + i;
-                *word = grow ? *word | left | right | above | below
-                             : *word & left & right & above & below;
-            }
+            memcpy(bitmask_row(copy, row) + margin, bitmask_row(mask, row),
+                   mask->stride * sizeof *mask->words);
+        join_diamond(mask, copy, margin, reach, grow);
     }
-    free(before);
+    free(copy);
     return true;
 }
 
