@@ -55,7 +55,8 @@ static bool warm_size(struct service *service, const struct warm_size *size, boo
     bool ok = measure_options_parse(&(struct settings){0}, &defaults, err) &&
               (simulate_frame(&part, &seed, (float *)buffer->data) || error_no_memory(err));
     buffer_pin(buffer);
-    struct frame frame = {(const float *)buffer->data, size->width, size->height, false, NAN, 0, 1};
+    struct frame frame = {
+        (const float *)buffer->data, size->width, size->height, false, NAN, 0, 1, NULL};
     struct fit_spec *spec = &defaults.recipe.fit;
     spec->normalization = NORMALIZATION_RMS;
     bool given = size->aperture.kind == APERTURE_GIVEN;

@@ -32,6 +32,7 @@ if nvcc.found()
     'dense/gram.cu',
     'dense/residuals.cu',
     'device/backend.cu',
+    'device/decode.cu',
     'device/upload.cu',
     'fit/deviations.cu',
     'fit/grid_reduce.cu',

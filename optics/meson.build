@@ -91,6 +91,7 @@ optics = declare_dependency(
     'fit/solver.c',
     'map/bitmask.c',
     'map/circle.c',
+    'map/encoding.c',
     'map/islands.c',
     'map/morphology.c',
     'map/patch.c',

@@ -66,9 +66,10 @@ static void start(const struct pipeline *run)
     struct part *part = run->part;
     map_free(run->ws, &part->map);
     *part = (struct part){*map, run->recipe->fit, .pedestal = run->source->decode ? 0 : run->level};
-    part->spec.probed = run->recipe->screens && !run->ws->backend->cloud.places && map->frame.pixels
-                            ? &map->frame
-                            : NULL;
+    part->spec.probed =
+        run->recipe->screens && !run->ws->backend->cloud.places && frame_has_samples(&map->frame)
+            ? &map->frame
+            : NULL;
     struct map_history history = map->history;
     if (step_part.given(run->recipe)) /* its circle is that of the whole tray */
         history.whole.radius = 0;
@@ -152,7 +153,9 @@ static const struct fit_result *choose_level(struct pipeline *run, struct error 
     for (int round = 1;; round++) {
         const struct fit_result *fit = choose_pixels(run, err);
         double middle = fit ? (fit->lowest + fit->highest) / 2 : 0;
-        if (!fit || !(source->rounded || step_subtract.given(run->recipe)) ||
+        bool rounded = fit && source->encoding &&
+                       encoding_may_round(source->encoding, fmax(-fit->lowest, fit->highest));
+        if (!fit || !(rounded || step_subtract.given(run->recipe)) ||
             !(fabs(middle) > PEDESTAL_LIMIT * (fit->highest - fit->lowest)))
             return fit;
         run->level += middle;

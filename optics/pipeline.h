@@ -4,11 +4,11 @@
 #include "optics/screen/padding.h"
 #include "optics/steps/step.h"
 
-/* A decoded map in the host's memory, and the means to correct what only a fit can show of it.
+/* A map in the host's memory, and the means to correct what only a fit can show of it.
  * An interferogram's map has no pixels, as its first step makes them. */
 struct map_source {
     struct map map;
-    bool rounded; /* whether decoding to float32 lost anything */
+    const struct encoding *encoding; /* NULL if the samples came as float32 rows */
 
     /* Both replace `map`, and either may be NULL. */
     /* Decodes again, with this stored value taken off before the rounding. */

@@ -94,7 +94,8 @@ bool exports_paint(const struct request *request, struct drawn_map drawn, struct
                               false,
                               NAN,
                               map.samples.type == SAMPLE_F64 ? narrow(&map, pixels) : 0,
-                              1};
+                              1,
+                              NULL};
         picture_paint(request->service->pool, pool_cost(drawn.npy->size),
                       &(struct workspace){.image = &cpu_image_ops}, &frame, drawn.grid.aspect,
                       &request->options.map.picture, picture, err);

@@ -99,6 +99,7 @@ static bool make_patch(struct cached_correction *warm, struct window window, str
         return error_set(err, ERR_NO_OVERLAP, "the reference's circle lies outside the frame");
     size_t bytes = sizeof(float) * window_size(window);
     warm->heights.patch = (struct patch){malloc(bytes), window};
+    warm->heights.serial = next_serial();
     warm->entry.bytes = sizeof *warm + bytes;
     return warm->heights.patch.pixels || error_no_memory(err);
 }

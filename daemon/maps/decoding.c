@@ -2,29 +2,39 @@
 
 #define LARGEST_EXACT_INTEGER 0x1p52
 
-static bool alloc_decoded(struct decoding *decoding, struct error *err)
+static bool make_room(struct decoding *decoding, struct error *err)
 {
     struct arena *arena = decoding->arena;
     bool pins = arena->pins;
     arena->pins = true;
-    decoding->decoded =
-        arena_alloc(arena, sizeof(float) * window_size(decoding->source.map.grid.window), err);
+    if (!decoding->encoding.room)
+        decoding->encoding.room =
+            arena_alloc(arena, sizeof(float) * window_size(decoding->source.map.grid.window), err);
     arena->pins = pins;
-    return decoding->decoded != NULL;
+    return decoding->encoding.room != NULL;
+}
+
+bool decoding_on_host(struct decoding *decoding, struct error *err)
+{
+    struct frame *frame = &decoding->source.map.frame;
+    if (frame->encoded && !make_room(decoding, err))
+        return false;
+    frame_decode(frame);
+    return true;
 }
 
 /* The first padding value needs no copy of the frame: it becomes the frame's no-data marker. */
 static bool blank(struct decoding *decoding, struct padding padding, struct error *err)
 {
-    struct frame frame = decoding->source.map.frame;
-    float value = pixel_at(&frame, padding.at);
-    if (isnan(frame.marker) && padding.kept_within == 0)
-        frame.marker = value;
-    else if (decoding->decoded || alloc_decoded(decoding, err))
-        padding_blank(&frame, value, padding.kept_within, decoding->decoded);
+    struct frame *frame = &decoding->source.map.frame;
+    float value = pixel_at(frame, padding.at);
+    if (isnan(frame->marker) && padding.kept_within == 0)
+        frame->marker = value;
+    else if (decoding_on_host(decoding, err) && make_room(decoding, err))
+        padding_blank(frame, value, padding.kept_within, decoding->encoding.room);
     else
         return false;
-    decoding->source.map = map_with_frame(decoding->source.map, frame);
+    decoding->source.map = map_with_frame(decoding->source.map, *frame);
     return true;
 }
 
@@ -32,13 +42,12 @@ static bool decode(struct map_source *source, double level, struct error *err)
 {
     struct decoding *decoding = CONTAINER_OF(source, struct decoding, source);
     const struct input_options *options = &decoding->input->in_force;
-    struct frame frame;
-    source->rounded = input_decode(decoding->input, level, decoding->decoded, &frame);
-    source->map = map_with_frame(source->map, frame);
+    source->map =
+        map_with_frame(source->map, input_frame(decoding->input, level, &decoding->encoding));
     for (int i = 0; i < options->paddings; i++)
         if (!blank(decoding, options->padding[i], err))
             return false;
-    return true;
+    return !decoding->input->header.cloud.places || decoding_on_host(decoding, err);
 }
 
 static bool drop_padding(struct map_source *source, struct padding padding, struct error *err)
@@ -60,20 +69,19 @@ static bool drop_padding(struct map_source *source, struct padding padding, stru
 }
 
 bool decoding_start(struct decoding *decoding, struct input *input, struct buffer *samples,
-                    struct arena *arena, struct error *err)
+                    struct arena *arena, bool on_device, struct error *err)
 {
     const struct input_options *options = &input->in_force;
     bool converts = input_decoded_size(input) > 0,
          finds_padding = !options->recorded && options->invalid != INVALID_NONE &&
                          !is_interferogram(options) && !input->header.derivation.history.derived;
-    *decoding = (struct decoding){
-        {input_to_map(input), false, converts ? decode : NULL, finds_padding ? drop_padding : NULL},
-        input,
-        arena,
-        NULL};
-    if (!converts)
-        buffer_pin(samples);
-    return (!converts || alloc_decoded(decoding, err)) && decode(&decoding->source, 0, err);
+    *decoding = (struct decoding){{input_to_map(input), converts ? &decoding->encoding : NULL,
+                                   converts ? decode : NULL, finds_padding ? drop_padding : NULL},
+                                  input,
+                                  .arena = arena};
+    buffer_pin(samples);
+    return (!converts || on_device || make_room(decoding, err)) &&
+           decode(&decoding->source, 0, err);
 }
 
 bool decoding_finish(const struct decoding *decoding, double level, struct warnings *warnings,
@@ -101,6 +109,6 @@ void decoding_write_heights(const struct decoding *decoding, double *heights_nm)
     input_write_heights(decoding->input, heights_nm);
     for (int row = 0; decoding->input->in_force.paddings > 0 && row < frame->height; row++)
         for (int column = 0; column < frame->width; column++)
-            if (!pixel_has_data(frame_row(frame, row)[column], frame->marker))
+            if (!pixel_has_data(frame_pixel(frame, (struct position){row, column}), frame->marker))
                 heights_nm[(size_t)row * frame->width + column] = NAN;
 }

@@ -1,4 +1,4 @@
-/* An input's samples as the pipeline's source: float32, with its padding made no data. */
+/* An input's samples as the pipeline's source, with its padding made no data. */
 #pragma once
 
 #include "daemon/compute/arena.h"
@@ -9,12 +9,16 @@ struct decoding {
     struct map_source source;
     struct input *input; /* whose options in force gain each padding that is found */
     struct arena *arena;
-    float *decoded; /* in the arena; NULL while the samples are used as they lie */
+    struct encoding encoding; /* its room is in the arena, once the host needs the pixels */
 };
 
-/* `samples` is the buffer that the input's samples lie in. */
+/* `samples` is the buffer that the input's samples lie in. `on_device` says that the back end has
+ * memory of its own. */
 bool decoding_start(struct decoding *decoding, struct input *input, struct buffer *samples,
-                    struct arena *arena, struct error *err);
+                    struct arena *arena, bool on_device, struct error *err);
+
+/* Makes the source's pixels here and now, if it is still encoded. */
+bool decoding_on_host(struct decoding *decoding, struct error *err);
 
 /* Warns of the padding, and refuses a pedestal that the samples' type could not hold exactly. */
 bool decoding_finish(const struct decoding *decoding, double level, struct warnings *warnings,

@@ -22,8 +22,7 @@ bool mask_decode(struct bytes content, const struct input_options *options, stru
         buffer_release(samples);
         return false;
     }
-    struct frame frame;
-    input_decode(&input, 0, (float *)decoded->data, &frame);
+    struct frame frame = input_decode(&input, (float *)decoded->data);
     float zero = (float)(-frame.offset_nm / frame.scale_nm);
     struct bitmask *bits = bitmask_new(frame.width, frame.height);
     for (int row = 0; bits && row < frame.height; row++) {

@@ -261,7 +261,7 @@ bool measurement_decode(struct measurement *measurement, struct lane_task *task,
 {
     return decoding_start(&measurement->decoding, &measurement->result.input,
                           measurement->samples ? measurement->samples : measurement->upload,
-                          &task->arena, err);
+                          &task->arena, task->ws->backend->alloc != NULL, err);
 }
 
 bool measurement_fit(struct measurement *measurement, struct lane_task *task,

@@ -26,13 +26,14 @@ static bool write_frame(enum sample_type type, const struct arena *arena, const 
     return map->npy != NULL;
 }
 
-static bool draw_input(const struct decoding *decoding, const struct analysis *analysis,
+static bool draw_input(struct decoding *decoding, const struct analysis *analysis,
                        struct drawn_map *map, struct error *err)
 {
     const struct map *decoded = &decoding->source.map;
     const struct frame *frame = &decoded->frame;
     if (analysis->part->map.serial == decoded->serial && frame->offset_nm == 0)
-        return write_frame(type_for(frame, analysis), decoding->arena, frame, map, err);
+        return decoding_on_host(decoding, err) &&
+               write_frame(type_for(frame, analysis), decoding->arena, frame, map, err);
     if (!(map->npy = arena_take_beside(decoding->arena, npy_size(frame, SAMPLE_F64), err)))
         return false;
     npy_write_header(SAMPLE_F64, frame->width, frame->height, map->npy->data);
@@ -51,6 +52,7 @@ static bool draw_phase(struct measurement *measurement, struct lane_task *task,
     recipe.fringes.shown = unwraps ? SHOW_PHASE : (enum fringe_view)(map->view - VIEW_WRAPPED);
     bool ok =
         measurement_decode(measurement, task, err) &&
+        decoding_on_host(&measurement->decoding, err) &&
         (unwraps ? pipeline_unwrap : pipeline_demodulate)(
             task->ws, &recipe, &measurement->decoding.source, &part, &report, err) &&
         (part.map.where == ON_HOST || task->ws->image->fetch(task->ws, &part.map.frame, err)) &&

@@ -122,8 +122,8 @@ static bool paint_levels(struct pool *pool, struct canvas *space, struct picture
     const struct levels *levels = &space->levels;
     for (size_t i = 0; i < pixel_count(levels); i++)
         space->heights[i] = levels->pixels[i] == NO_DATA_LEVEL ? NAN : (float)levels->pixels[i];
-    struct frame map = {space->heights,  levels->width,  levels->height, false, NAN,
-                        levels->base_nm, levels->step_nm};
+    struct frame map = {space->heights,  levels->width, levels->height, false, NAN, levels->base_nm,
+                        levels->step_nm, NULL};
     keep_range(levels, &options);
     return picture_paint(pool, 0, &(struct workspace){.image = &cpu_image_ops}, &map, 1, &options,
                          picture, err);

@@ -67,22 +67,9 @@ bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, stru
     on_device->words = lane->valid_words;
     if (lane->valid_known && mask->twin == lane->valid.serial)
         return true;
-    auto worth = [&](const CachedMask &kept) {
-        return kept.serial == mask->serial ? 0 : kept.last_use + 1;
-    };
-    CachedMask &kept = *std::min_element(std::begin(lane->masks), std::end(lane->masks),
-                                         [&](auto &a, auto &b) { return worth(a) < worth(b); });
-    kept.last_use = ++lane->mask_uses;
-    if (kept.serial != mask->serial) {
-        kept.serial = 0;
-        size_t bytes = bitmask_bytes(mask);
-        if (!kept.words.reserve(bytes / sizeof *mask->words, err) ||
-            !lane_send(lane, kept.words, mask->words, bytes, err))
-            return false;
-        kept.serial = mask->serial;
-    }
-    on_device->words = kept.words;
-    return true;
+    on_device->words = lane_resident(lane, lane->masks, mask->serial, mask->words,
+                                     bitmask_bytes(mask) / sizeof *mask->words, err);
+    return on_device->words;
 }
 
 bool lane_device_args(backend_lane *lane, const pass_args *args, DeviceArgs *device_args,
@@ -112,6 +99,9 @@ static bool load(backend_lane *lane, const frame *frame, struct error *err)
     if (!lane->pixels.reserve(frame_size(frame), err))
         return false;
     lane->heights.pixels = lane->pixels;
+    lane->heights.encoded = nullptr;
+    if (frame->encoded)
+        return lane_decode(lane, frame->encoded, lane->pixels, err);
     size_t bytes = frame_size(frame) * sizeof(float);
     return frame->pixels ? lane_upload(lane, lane->pixels, frame->pixels, bytes, err)
                          : cuda_ok(cudaMemsetAsync(lane->pixels, 0, bytes, lane->stream), err);
@@ -125,20 +115,19 @@ static frame held(backend_lane *lane)
 /* Reads the host's copy of the frame when there is one, which is quicker. */
 static bool pixel(backend_lane *lane, position at, float *value, struct error *err)
 {
-    const float *given = frame_row(&lane->given, at.row) + at.column;
     if (lane->given.pixels == lane->heights.pixels)
-        return lane_receive(lane, value, given, sizeof *value, err);
-    *value = *given;
+        return lane_receive(lane, value, frame_place(&lane->given, at), sizeof *value, err);
+    *value = frame_pixel(&lane->given, at);
     return true;
 }
 
 static void lane_release_memory(backend_lane *lane)
 {
     lane->valid_known = false;
-    for (CachedMask &mask : lane->masks) {
-        mask.serial = 0;
-        mask.words.release();
-    }
+    for (Resident<uint64_t> &mask : lane->masks)
+        mask.release();
+    for (Resident<float> &correction : lane->corrections)
+        correction.release();
     lane->pixels.release();
     lane->valid_words.release();
     lane->valid_copy.release();

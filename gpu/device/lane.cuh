@@ -5,7 +5,10 @@
 
 extern "C" {
 #include "optics/base/parallel.h"
+#include "optics/map/encoding.h"
 }
+
+#include <algorithm>
 
 /* Pinned memory to which a kernel writes its few results; see gpu/fit/grid_reduce.cuh. */
 struct HostResult {
@@ -50,10 +53,16 @@ struct FftPlan {
     size_t work_bytes;
 };
 
-/* The device's copy of a mask, found again by the mask's serial. */
-struct CachedMask {
+/* The device's copy of a mask or a correction, found again by its serial. */
+template <class T> struct Resident {
     uint64_t serial = 0, last_use = 0;
-    Array<uint64_t, Place::device> words;
+    Array<T, Place::device> items;
+
+    void release()
+    {
+        serial = 0;
+        items.release();
+    }
 };
 
 constexpr int MOST_STAGERS = 6; /* threads that stage an upload; so many fill the bus */
@@ -78,8 +87,9 @@ struct backend_lane {
     Array<uint64_t, Place::host> valid_copy;
     Array<span, Place::host> extents;
 
-    CachedMask masks[4]; /* enough for the fit and its metrics */
-    uint64_t mask_uses = 0;
+    Resident<uint64_t> masks[4]; /* enough for the fit and its metrics */
+    Resident<float> corrections[2];
+    uint64_t uses = 0;
 
     RowSums of_mask, of_heights;
     HostResult result; /* for the other passes */
@@ -91,6 +101,31 @@ struct backend_lane {
     Array<char, Place::host> host_scratch;
     FftPlan fft_plans[4] = {}; /* the latest first */
 };
+
+/* Sends the items in place of those that were used longest ago, unless they are there. Null on
+ * failure. */
+template <class T, size_t N>
+T *lane_resident(backend_lane *lane, Resident<T> (&all)[N], uint64_t serial, const T *items,
+                 size_t count, struct error *err)
+{
+    auto worth = [&](const Resident<T> &kept) {
+        return kept.serial == serial ? 0 : kept.last_use + 1;
+    };
+    Resident<T> &kept =
+        *std::min_element(all, all + N, [&](auto &a, auto &b) { return worth(a) < worth(b); });
+    kept.last_use = ++lane->uses;
+    if (kept.serial != serial) {
+        kept.serial = 0;
+        if (!kept.items.reserve(count, err) ||
+            !lane_send(lane, kept.items, items, count * sizeof(T), err))
+            return nullptr;
+        kept.serial = serial;
+    }
+    return kept.items;
+}
+
+/* Queues the upload of the samples, which must stay until the next wait, and their conversion. */
+bool lane_decode(backend_lane *lane, const encoding *encoded, float *pixels, struct error *err);
 
 /* These send the mask to the device, unless it is there. */
 bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, struct error *err);

@@ -84,11 +84,12 @@ struct Subtraction {
 bool gpu_subtract(const workspace *ws, const frame *from, window at, const subtrahend *taken,
                   double level, const patch *to, bitmask *uncovered, struct error *err)
 {
-    Scratch<float> sent(ws->lane);
     window own = taken->patch.window;
+    float *sent = lane_resident(ws->lane, ws->lane->corrections, taken->serial, taken->patch.pixels,
+                                window_size(own), err);
     own.left -= at.left;
     own.top -= at.top;
-    return sent.send(taken->patch.pixels, window_size(own), err) &&
+    return sent &&
            mark_pixels(ws->lane, uncovered,
                        Subtraction{*from, {sent, own}, *to, level, taken->scale / from->scale_nm},
                        err);

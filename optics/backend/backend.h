@@ -63,8 +63,9 @@ enum next_pass {
 /* The passes over a frame that a fit by moments makes. */
 struct fit_ops {
     /* Makes this the lane's frame, and borrows its pixels until the last pass over them returns.
-     * Those passes are called from the same thread. The pixels may be the host's, or an image's. A
-     * frame without pixels is all zeros, and valid_mask must not be called on it. */
+     * Those passes are called from the same thread. The pixels may be the host's, or an image's, or
+     * be still encoded. A frame without samples is all zeros, and valid_mask must not be called on
+     * it. */
     bool (*load)(struct backend_lane *lane, const struct frame *frame, struct error *err);
 
     /* The lane's frame in the back end's own memory, until the next load. */

@@ -4,12 +4,11 @@
 #include "optics/backend/formulas.h"
 
 /* Each is the function pixel_NAME below. */
-#define PIXEL_PASSES(X)                                                                            \
-    X(rescale)                                                                                     \
-    X(less_conic)                                                                                  \
-    X(fringes)                                                                                     \
-    X(field) X(intensity) X(modulus) X(recentre) X(halve) X(refine) X(relax) X(blur) X(blend)      \
-        X(divide)
+/* clang-format off */
+#define PIXEL_PASSES(X) \
+    X(rescale) X(less_conic) X(fringes) X(field) X(intensity) X(modulus) X(recentre) X(halve) X(refine) X(relax) \
+    X(blur) X(blend) X(divide)
+/* clang-format on */
 
 #define X(name) PIXEL_##name,
 enum pixel_pass { PIXEL_PASSES(X) };

@@ -7,6 +7,7 @@
 #include "optics/backend/phase_ops.h"
 #include "optics/cpu/kernels.h"
 
+#include "optics/map/encoding.h"
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -294,10 +295,21 @@ static bool render(struct backend_lane *lane, const struct pass_args *args, doub
     return run(&pass, render_batch, err);
 }
 
+static void decode_band(void *encoding, int band)
+{
+    encoding_convert_band(encoding, band);
+}
+
 static bool load(struct backend_lane *handle, const struct frame *frame, struct error *err)
 {
     struct cpu_lane *lane = own(handle);
     lane->frame = *frame;
+    if (frame->encoded) {
+        parallel_for(lane->cpu->parallel, (int)(frame_size(frame) / PIXELS_PER_THREAD),
+                     encoding_bands(frame->encoded), decode_band, (void *)frame->encoded);
+        lane->frame.pixels = frame->encoded->room;
+        lane->frame.encoded = NULL;
+    }
     if (!lane->valid || lane->valid->width != frame->width ||
         lane->valid->height != frame->height) {
         free(lane->valid);

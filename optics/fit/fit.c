@@ -419,7 +419,8 @@ bool fit_render(struct workspace *ws, enum fit_view view, float *pixels, struct 
                             false,
                             NAN,
                             level * frame->scale_nm,
-                            frame->scale_nm / gain};
+                            frame->scale_nm / gain,
+                            NULL};
     /* Terms alone need no images, and are drawn without their rounding. */
     double weight = alone ? 0 : gain;
     return fitter->stack && !of_removed && view != FIT_PUPIL

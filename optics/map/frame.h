@@ -11,6 +11,8 @@ enum { FRAME_MIN_SIDE = 8, FRAME_MAX_SIDE = 16384 };
 /* Magnitudes from here up mean no data, as do NaN and the infinities. */
 #define FRAME_NO_DATA_FROM 1e37
 
+struct encoding;
+
 /*
  * A view of pixels that someone else owns. Orientation, sign, unit and the no-data marker are
  * described here and not applied, so that float32 pixels are measured where they were received.
@@ -21,6 +23,9 @@ struct frame {
     bool bottom_up;             /* the first row in memory is the bottom one */
     float marker;               /* one more value that means no data, or NaN */
     double offset_nm, scale_nm; /* height = offset_nm + scale_nm * pixel */
+
+    /* If this is set, there are no pixels yet: a back end makes them as it loads the frame. */
+    const struct encoding *encoded;
 };
 
 struct position {
@@ -32,6 +37,11 @@ SHARED_INLINE const float *frame_row(const struct frame *frame, int row)
 {
     return frame->pixels +
            (size_t)(frame->bottom_up ? frame->height - 1 - row : row) * frame->width;
+}
+
+static inline bool frame_has_samples(const struct frame *frame)
+{
+    return frame->pixels || frame->encoded;
 }
 
 SHARED_INLINE size_t frame_size(const struct frame *frame)

@@ -67,9 +67,9 @@ static inline struct map map_with_frame(struct map map, struct frame frame)
  * scale. */
 static inline struct map map_with_image(struct map map, const struct patch *image)
 {
-    map =
-        map_with_frame(map, (struct frame){image->pixels, image->window.width, image->window.height,
-                                           false, NAN, map.frame.offset_nm, map.frame.scale_nm});
+    map = map_with_frame(map,
+                         (struct frame){image->pixels, image->window.width, image->window.height,
+                                        false, NAN, map.frame.offset_nm, map.frame.scale_nm, NULL});
     map.where = ON_BACKEND;
     return map;
 }

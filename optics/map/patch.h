@@ -84,6 +84,7 @@ size_t patch_plane(const struct patch *patch, const float *base, struct plane *p
 struct subtrahend {
     struct patch patch;
     double base_nm, scale;
+    uint64_t serial; /* from next_serial; one serial is always the same pixels */
 };
 
 /* The pitches of the columns and the rows. */

@@ -94,7 +94,7 @@ void probes_read(struct probes *probes, const struct frame *frame, const struct 
     for (int i = 0; i < LATTICE_PIXELS + edge->count; i++) {
         struct position at =
             i < LATTICE_PIXELS ? lattice_position(bounds, i) : edge->pixels[i - LATTICE_PIXELS].at;
-        __builtin_prefetch(frame_row(frame, at.row) + at.column);
+        __builtin_prefetch(frame_place(frame, at));
     }
     for (int i = 0; i < LATTICE_PIXELS; i++) {
         struct position at = lattice_position(bounds, i);

@@ -3,8 +3,7 @@
  * back end works. */
 #pragma once
 
-#include "optics/map/bitmask.h"
-#include "optics/map/frame.h"
+#include "optics/map/encoding.h"
 
 enum { EDGE_LINES = 20, EDGE_PIXELS = 4 * EDGE_LINES };
 enum { LATTICE_SIDE = 15, LATTICE_PIXELS = LATTICE_SIDE * LATTICE_SIDE };
@@ -52,7 +51,7 @@ static inline float pixel_along(const struct frame *frame, struct position from,
     if ((unsigned)at.row >= (unsigned)frame->height ||
         (unsigned)at.column >= (unsigned)frame->width)
         return NAN;
-    float pixel = frame_row(frame, at.row)[at.column];
+    float pixel = frame_pixel(frame, at);
     return pixel_has_data(pixel, frame->marker) ? pixel : NAN;
 }
 

@@ -64,7 +64,8 @@ static bool has_relief(const struct frame *frame, const struct pupil *pupil,
     }
     for (int row = pupil->bounds.rows.first; row <= pupil->bounds.rows.last; row++)
         for (int column = 0; column < frame->width; column++)
-            if (bitmask_at(pupil->mask, row, column) && frame_row(frame, row)[column] != first)
+            if (bitmask_at(pupil->mask, row, column) &&
+                frame_pixel(frame, (struct position){row, column}) != first)
                 return true;
     return false;
 }
@@ -312,7 +313,7 @@ bool screen_fitted(struct screening *screening, const struct analysis *analysis,
         return false;
     if (warning_raised(warnings, WARN_PHASE_BREAKS))
         return true;
-    if (!frame->pixels || has_relief(frame, fit_pupil(ws), probes))
+    if (!frame_has_samples(frame) || has_relief(frame, fit_pupil(ws), probes))
         return screen_cliffs(screening, analysis, err);
     screen_doubt_relief(warnings);
     return true;

@@ -286,12 +286,10 @@ static struct sample_rules rules_at(const struct input *input, double level)
         level};
 }
 
-bool input_decode(const struct input *input, double level, float *decoded, struct frame *frame)
+struct frame input_frame(const struct input *input, double level, struct encoding *encoding)
 {
     const struct header *header = &input->header;
-    struct sample_rules rules = rules_at(input, level);
-    *frame = (struct frame){
-        .pixels = decoded,
+    struct frame frame = {
         .width = header->samples.width,
         .height = header->samples.height,
         .bottom_up = input->in_force.origin == ORIGIN_BOTTOM,
@@ -300,14 +298,25 @@ bool input_decode(const struct input *input, double level, float *decoded, struc
         .scale_nm = input->scale_nm,
     };
     if (is_interferogram(&input->in_force))
-        return false;
+        return frame;
+    *encoding =
+        (struct encoding){header->samples, header->data, rules_at(input, level), encoding->room};
     if (input_decoded_size(input) == 0) {
-        frame->pixels = (const float *)header->data;
-        frame->marker = (float)rules.markers[0];
-        return false;
+        frame.pixels = (const float *)header->data;
+        frame.marker = (float)encoding->rules.markers[0];
+    } else {
+        frame.offset_nm += level * input->scale_nm;
+        frame.encoded = encoding;
     }
-    frame->offset_nm += level * input->scale_nm;
-    return samples_convert(&header->samples, header->data, &rules, decoded);
+    return frame;
+}
+
+struct frame input_decode(const struct input *input, float *room)
+{
+    struct encoding encoding = {.room = room};
+    struct frame frame = input_frame(input, 0, &encoding);
+    frame_decode(&frame);
+    return frame;
 }
 
 static double sample_of(const struct input *input, struct position position)

@@ -35,11 +35,14 @@ bool grid_from_json(json_t *object, struct grid *grid);
 size_t input_decoded_size(const struct input *input);
 
 /*
- * The frame borrows `decoded`, or the samples when it needs none. `level` is a stored value to take
- * off before rounding to float32. Returns whether that rounding lost anything. An interferogram's
- * frame gets no pixels.
+ * The frame borrows the samples, and *encoding unless they are float32 rows; that keeps its room.
+ * `level` is a stored value to take off before rounding to float32. An interferogram's frame gets
+ * no samples.
  */
-bool input_decode(const struct input *input, double level, float *decoded, struct frame *frame);
+struct frame input_frame(const struct input *input, double level, struct encoding *encoding);
+
+/* The same, with its pixels made at once. */
+struct frame input_decode(const struct input *input, float *room);
 
 /* The value that is stored for a pixel of the decoded frame. */
 double input_stored_value(const struct input *input, struct position position);

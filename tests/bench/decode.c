@@ -39,7 +39,6 @@ static void run_round(struct loader *loader, const struct buffer *file)
     struct measure_options options;
     struct warnings warnings = {0};
     struct input input;
-    struct frame frame;
     struct buffer *samples = NULL, *decoded = NULL;
     need(measure_options_parse(&(struct settings){0}, &options, &err));
     options.input.default_unit = UNIT_NM;
@@ -48,7 +47,7 @@ static void run_round(struct loader *loader, const struct buffer *file)
     need(unpack_frame(loader, buffer_bytes(file), &options.input, &input, &warnings, &samples,
                       &err) &&
          (decoded = pool_take(loader->pool, input_decoded_size(&input), &err)));
-    input_decode(&input, 0, (float *)decoded->data, &frame);
+    struct frame frame = input_decode(&input, (float *)decoded->data);
     double decode_ms = monotonic_ms() - start_ms, mean_square = mean_square_nm(&frame);
     buffer_release(decoded);
     buffer_release(samples);

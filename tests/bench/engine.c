@@ -89,7 +89,7 @@ static struct frame scaled_copy(struct bench *bench, const float *figure, int in
     }
     if (bench->backend->pin)
         require(bench->backend->pin(bench->backend, pixels, bytes), "cannot pin memory");
-    return (struct frame){pixels, side, side, false, NAN, 0, 1};
+    return (struct frame){pixels, side, side, false, NAN, 0, 1, NULL};
 }
 
 static void make_inputs(struct bench *bench, int side)

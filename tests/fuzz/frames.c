@@ -45,8 +45,7 @@ static void export(const struct input *input, const struct exporter *exporter)
 static void decode(const struct input *input)
 {
     float *decoded = malloc(input_decoded_size(input) + 1);
-    struct frame frame;
-    input_decode(input, 0, decoded, &frame);
+    struct frame frame = input_decode(input, decoded);
     volatile float last = frame.pixels[frame_size(&frame) - 1];
     (void)last;
     require(isfinite(frame.scale_nm) && frame.scale_nm != 0);

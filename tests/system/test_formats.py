@@ -5,6 +5,7 @@ import pytest
 
 from support.daemon import MEASUREMENTS
 from support.files import ZYGO_NO_DATA, flat, from_npy, npy, numbers, warnings, zygo
+from support.flats import result_map
 
 INTEGERS = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"]
 
@@ -55,6 +56,14 @@ def test_npy(daemon, dtype, byte_order, order):
     array = np.asarray(sample(byte_order + dtype), order=order)
     for version in ((1, 0), (2, 0), (3, 0)):
         assert np.array_equal(decoded(daemon, npy(array, version)), array)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", *INTEGERS])
+def test_the_back_end_decodes_each_type_in_each_order(engine, dtype):
+    for byte_order, order in ("<C", "<F", ">C", ">F"):
+        array = np.asarray(sample(byte_order + dtype), order=order)
+        result = engine.measure(npy(array), remove="none", invalid="none", terms=1)
+        assert np.allclose(result_map(engine, result), array, 0, 1e-6 * np.ptp(array.astype(float)))
 
 
 def test_npy_headers_from_other_writers(daemon):

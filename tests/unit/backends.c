@@ -103,7 +103,8 @@ static void for_each_case(void (*check)(struct test_case *))
     for (size_t i = 0; i < rounds * COUNT_OF(shapes); i++) {
         const int *shape = shapes[i % COUNT_OF(shapes)];
         test.pixels = guarded_new((size_t)shape[0] * shape[1]);
-        test.frame = (struct frame){test.pixels.values, shape[0], shape[1], pick(2), -999, 0, 1};
+        test.frame =
+            (struct frame){test.pixels.values, shape[0], shape[1], pick(2), -999, 0, 1, NULL};
         draw_pixels(&test);
         choose_args(&test, valid_masks(&test, true));
         check(&test);
@@ -421,8 +422,9 @@ static bool check_fit(struct workspace **workspaces, enum contest contest, enum 
     draw(surface, &spec, &part, pixels);
     if (contest != MOMENTS && pick(4))
         spec.plan.remove |= 1U << ABERRATION_PISTON;
-    struct frame frame = {
-        pixels, part.width, part.height, false, NAN, contest == MOMENTS ? 0 : pick(2) * 300, 1};
+    struct frame frame = {pixels, part.width, part.height,
+                          false,  NAN,        contest == MOMENTS ? 0 : pick(2) * 300,
+                          1,      NULL};
     struct modes *modes = contest == MODES ? random_modes(&frame) : NULL;
     if (modes) {
         spec.plan.basis = BASIS_FRINGE;

@@ -23,7 +23,7 @@ static void new_part(struct source *source, int width, int height)
     struct simulation part = {width, height, circle_inscribed(width, height, 1), .noise_nm = 5,
                               .dropouts = 0.01};
     assert_true(simulate_frame(&part, &seed, source->pixels));
-    source->frame = (struct frame){source->pixels, width, height, pick(2), NAN, 0, 1};
+    source->frame = (struct frame){source->pixels, width, height, pick(2), NAN, 0, 1, NULL};
 }
 
 static void new_heights(struct source *source)
@@ -170,7 +170,7 @@ static void load_another_size(struct source *source)
 {
     struct error err;
     const struct workspace *ws = source->workspaces[0];
-    struct frame zeros = {NULL, 300 + pick(2000), 8 + pick(300), false, NAN, 0, 1};
+    struct frame zeros = {NULL, 300 + pick(2000), 8 + pick(300), false, NAN, 0, 1, NULL};
     assert_true(ws->backend->fit.load(ws->lane, &zeros, &err));
 }
 

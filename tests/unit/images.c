@@ -12,6 +12,7 @@
 #include "optics/backend/overlaps.h"
 #include "optics/backend/phase_ops.h"
 #include "optics/backend/pixel_passes.h"
+#include "optics/map/encoding.h"
 #include <string.h>
 
 /* Heights lie within this, and an image may differ by a millionth of it. */
@@ -75,13 +76,39 @@ static void mark_cliffs(struct side_run *run)
 static void subtract(struct side_run *run)
 {
     struct window at = {pick(9), pick(9), run->held.width, run->held.height};
-    struct subtrahend taken = {{NULL, {pick(9), pick(9), at.width, at.height}}, 0, between(0.4, 2)};
+    struct subtrahend taken = {
+        {NULL, {pick(9), pick(9), at.width, at.height}}, 0, between(0.4, 2), next_serial()};
     taken.patch.pixels = host_alloc(run->images, sizeof(float) * window_size(at), &run->err);
     for (size_t i = 0; i < window_size(at); i++)
         taken.patch.pixels[i] = pick(50) ? (float)between(-RANGE, RANGE) : NAN;
     memset(run->mask->words, 0, bitmask_bytes(run->mask));
     RUN(subtract, &run->held, at, &taken, between(-9, 9), &run->to, run->mask);
     answer_with(run, &run->to, 0);
+}
+
+/* Any bytes are samples. The host reads single ones for itself, and must get the same pixels. */
+static void decode(struct side_run *run)
+{
+    const struct fit_ops *fit = &run->ws.backend->fit;
+    struct samples samples = {pick(SAMPLE_TYPE_COUNT), run->held.width, run->held.height, pick(2),
+                              pick(2)};
+    uint8_t *bytes = (uint8_t *)host_alloc(run->images, samples_size(&samples) + 1, &run->err) + 1;
+    for (size_t i = 0; i < samples_size(&samples); i++)
+        bytes[i] = (uint8_t)pick(256);
+    struct encoding encoding = {
+        samples,
+        bytes,
+        {{samples_at(&samples, bytes, 1, 2), NAN}, FRAME_NO_DATA_FROM, pick(2) * 0.3},
+        host_alloc(run->images, sizeof(float) * samples.width * samples.height, &run->err)};
+    struct frame encoded = {NULL, samples.width, samples.height, pick(2), NAN, 0, 1, &encoding};
+    assert_true(fit->load(run->ws.lane, &encoded, &run->err));
+    struct frame held = fit->held(run->ws.lane);
+    RUN(fetch, &held);
+    for (struct position at = {0, 0}; at.row < held.height; at.row++)
+        for (at.column = 0; at.column < held.width; at.column++) {
+            float made = frame_pixel(&held, at), read = frame_pixel(&encoded, at);
+            assert_true(made == read || (isnan(made) && isnan(read)));
+        }
 }
 
 static void add(struct side_run *run)
@@ -434,7 +461,7 @@ static void operation_agrees(void **state)
         const int *shape = shapes[i % COUNT_OF(shapes)];
         float *pixels = malloc(sizeof *pixels * shape[0] * shape[1]);
         draw(pixels, shape[0], shape[1]);
-        struct frame frame = {pixels, shape[0], shape[1], pick(2), -999, 0, 1};
+        struct frame frame = {pixels, shape[0], shape[1], pick(2), -999, 0, 1, NULL};
         uint64_t start = seed;
         for (int side = 0; side < SIDES; side++) {
             seed = start;
@@ -461,6 +488,7 @@ int main(int argc, char **argv)
         AGREES(threshold_mask_and_copy),
         AGREES(mark_cliffs),
         AGREES(subtract),
+        AGREES(decode),
         AGREES(add),
         AGREES(fill),
         AGREES(bin),

@@ -173,7 +173,7 @@ static void unwrapping_agrees_to_the_bit(void **state)
         int width = shapes[i % COUNT_OF(shapes)][0], height = shapes[i % COUNT_OF(shapes)][1];
         float fringe = (float)between(0.1, 400), marker = -999,
               *pixels = wrapped_dish(width, height, fringe, marker);
-        struct frame frame = {pixels, width, height, pick(2), marker, 0, 1};
+        struct frame frame = {pixels, width, height, pick(2), marker, 0, 1, NULL};
         struct answer wanted = answer_of(&sides[PLAIN], frame, fringe),
                       found = answer_of(&sides[TESTED], frame, fringe);
         assert_near(found.survey.low, wanted.survey.low, 0);

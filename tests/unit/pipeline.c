@@ -63,7 +63,7 @@ static void steps_recover_the_sag_and_leave_their_input_alone(void **state)
     memcpy(before, pixels, sizeof pixels);
     struct recipe recipe = plain_recipe();
     recipe.corrections[CORRECTION_REFERENCE].heights =
-        (struct subtrahend){{error_nm, source.map.grid.window}, 0, 1};
+        (struct subtrahend){{error_nm, source.map.grid.window}, 0, 1, next_serial()};
     recipe.reshaping.rotate_deg = 90;
     recipe.clip_sigma = 20;
     recipe.fill_px = 4;
