@@ -145,6 +145,8 @@ static bool check_one(struct averaging *averaging, int index, struct error *err)
               (index == 0 ||
                placed_maps_match(&averaging->maps, &averaging->first.map, input.map, true, err)) &&
               note_origins(averaging, index, &entry, err);
+    if (ok)
+        placed_map_describe(&averaging->maps.list[index], index ? &input : &averaging->first);
     entry_clear(&entry);
     return ok;
 }
@@ -262,8 +264,8 @@ static struct buffer *write_frame(struct averaging *averaging, struct error *err
     if (!is_plain(averaging)) {
         summary = json_merge(summary, placed_json(averaging, true));
         placed_maps_doubt_alignment(&averaging->maps, &averaging->warnings);
-        doubt_cover(&averaging->first.footprint, stats->pixels, RIM_PX, false,
-                    &averaging->warnings);
+        placed_maps_doubt_cover(&averaging->maps, &averaging->first.footprint, stats->pixels,
+                                cancels_errors(averaging), &mean.history, &averaging->warnings);
         mean.history.reweighted |= averaging->of == OF_PART;
     }
     return derived_frame(averaging->loader->pool,

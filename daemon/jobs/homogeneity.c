@@ -5,6 +5,7 @@
  * faces of the blank and both flats cancel.
  */
 #include "daemon/jobs/summing.h"
+#include "optics/combine/bowl.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,14 @@
 enum { THROUGH, CAVITY, BACK, FRONT, ROLES };
 
 static const char *const roles[ROLES] = {"through", "cavity", "back", "front"};
+
+/* The figure is sampled on a lattice of up to so many pixels a side. */
+enum { LATTICE = 96 };
+
+/* Swapped maps are suspected if undoing that divides the RMS by these. Power has one sign to get
+ * right, and so cancels by chance more often than the rest of a figure does. */
+#define FAR_LESS 1.5
+#define FAR_LESS_WITH_POWER 8
 
 struct blank {
     char ids[ROLES][ID_SIZE];
@@ -80,9 +89,6 @@ static void set_weights(struct summing *summing, double index)
             warning_add(&summing->warnings, WARN_WEDGE_ASSUMED,
                         "the wedge of %s is unknown, and was taken to be %g", roles[i],
                         DEFAULT_WEDGE);
-        if (summing->inputs[i].map.history.subtracted != summing->inputs[0].map.history.subtracted)
-            warning_add(&summing->warnings, WARN_TREATED_DIFFERENTLY,
-                        "only one of %s and %s has subtract", roles[i], roles[0]);
     }
     summing->map.meaning.of_wavefront = true;
     summing->map.meaning.wedge = DEFAULT_WEDGE;
@@ -90,6 +96,39 @@ static void set_weights(struct summing *summing, double index)
     warning_add(
         &summing->warnings, WARN_GRADIENT_UNSEEN,
         "each map has a tilt of its own, so a linear gradient of the index is not in this one");
+}
+
+/* The faces' share of the sum cancels what they add to the path through the blank. With front and
+ * back swapped, it doubles that. The watcher holds the sum before the faces, on the lattice. */
+static void doubt_swap(struct summing *summing, const struct frame *sum)
+{
+    float *path = summing->watcher;
+    struct circle circle =
+        circle_within(summing->inputs->footprint.circle, summing->map.grid.window);
+    struct window box =
+        window_overlap(window_around(&circle, 1), (struct window){0, 0, sum->width, sum->height});
+    int apart = max_int(box.width, box.height) / LATTICE + 1;
+    struct bowl_sums given = {0}, swapped = {0};
+    for (int row = box.top; row < box.top + box.height; row += apart)
+        for (int column = box.left; column < box.left + box.width; column += apart, path++) {
+            double x = column - circle.cx, y = (row - circle.cy) * circle.aspect,
+                   height = frame_row(sum, row)[column];
+            if (summing->current < ROLES) {
+                *path = (float)height;
+            } else if (!isnan(height)) {
+                bowl_add(&given, (double[]){1, x, y, x * x + y * y, height}, 1);
+                bowl_add(&swapped, (double[]){1, x, y, x * x + y * y, 2.0 * *path - height}, 1);
+            }
+        }
+    struct bowl is = bowl_fit(given), other = bowl_fit(swapped);
+    double count = given.products[BOWL_ONE][BOWL_ONE];
+    if ((is.less_power > pow(FAR_LESS, 2) * other.less_power ||
+         is.less_plane > pow(FAR_LESS_WITH_POWER, 2) * other.less_plane) &&
+        is.less_plane > other.less_plane && !warning_raised(&summing->warnings, WARN_LIKELY_CAUSE))
+        warning_add(&summing->warnings, WARN_LIKELY_CAUSE,
+                    "the map has %.3g nm RMS, and %.3g with front and back swapped, or through and "
+                    "cavity; check which is which",
+                    sqrt(is.less_plane / count), sqrt(other.less_plane / count));
 }
 
 static json_t *summary_of(struct summing *summing)
@@ -106,6 +145,8 @@ static bool run(struct derivation_request *request, struct buffer **file, struct
         summing->request = request;
     bool ok = summing && read_request(summing, &blank, err);
     if (ok && file) {
+        float path[LATTICE * LATTICE];
+        summing->watch = doubt_swap, summing->watched_after = BACK, summing->watcher = path;
         set_weights(summing, blank.index);
         *file = summing_derive(summing, summary_of, err);
     }

@@ -4,6 +4,9 @@
 
 #define MOST_OF_THE_PART 0.95
 
+/* Interpolation, and circles that do not quite agree, cost a rim of up to this width. */
+#define RIM_PX 2
+
 /* An outline moves with the threshold of its mask, and the middle of a hole does not. */
 static const double most_residual_px[] = {[ALIGN_OUTLINE] = 1, [ALIGN_FIDUCIALS] = 0.5};
 
@@ -116,11 +119,38 @@ void placed_maps_doubt_alignment(const struct placed_maps *maps, struct warnings
             worst->id, worst->placing.residual_px, alignment_names[maps->align]);
 }
 
-void doubt_cover(const struct footprint *first, size_t pixels, double rim_px, bool falls_short,
-                 struct warnings *warnings)
+void placed_map_describe(struct placed_map *map, const struct input_map *input)
 {
-    double share = (double)pixels / (double)first->pixels;
-    if (falls_short ||
+    map->circle = input->footprint.circle;
+    map->whole_radius = input->map.history.whole.radius;
+    map->trim = input->map.history.trim;
+}
+
+/* Returns how far from the centre of the first map's circle every map reaches. The trim of a wider
+ * map counts only as far as it reaches into the first's part all round. */
+static double find_reach(const struct placed_maps *maps, int *trim)
+{
+    const struct placed_map *first = maps->list;
+    double reach_px = INFINITY;
+    for (const struct placed_map *map = first; map < first + maps->count; map++) {
+        struct circle a = first->circle, b = map->circle;
+        struct place moved = map->placing.moved;
+        double apart = hypot(b.cx + moved.column - a.cx, (b.cy + moved.row - a.cy) * a.aspect),
+               spare = map->whole_radius + apart - first->whole_radius;
+        reach_px = fmin(reach_px, b.radius - apart);
+        *trim = max_int(*trim, map->trim - (int)lround(fmax(spare, 0)));
+    }
+    return reach_px;
+}
+
+void placed_maps_doubt_cover(const struct placed_maps *maps, const struct footprint *first,
+                             size_t pixels, bool needs_all, struct map_history *history,
+                             struct warnings *warnings)
+{
+    double reach_px = needs_all ? find_reach(maps, &history->trim) : INFINITY,
+           rim_px = RIM_PX + history->trim - maps->list->trim,
+           share = (double)pixels / (double)first->pixels;
+    if (reach_px < first->circle.radius - rim_px ||
         share < MOST_OF_THE_PART * pow(fmax(1 - rim_px / first->circle.radius, 0), 2))
         warning_add(warnings, WARN_PART_LEFT_OUT,
                     "the other maps lack %.3g%% of the first map's part", 100 * (1 - share));

@@ -9,6 +9,11 @@ struct placed_map {
     char id[ID_SIZE];
     double weight;
     struct placing placing;
+
+    /* From placed_map_describe. */
+    struct circle circle; /* on the camera */
+    double whole_radius;
+    int trim;
 };
 
 /* Release with placed_maps_clear. */
@@ -35,12 +40,12 @@ json_t *placed_maps_json(const struct placed_maps *maps, bool found);
 
 void placed_maps_doubt_alignment(const struct placed_maps *maps, struct warnings *warnings);
 
-/* Interpolation, and circles that do not quite agree, cost a rim of up to this width. */
-#define RIM_PX 2
+void placed_map_describe(struct placed_map *map, const struct input_map *input);
 
-/* Doubts an outcome of so many pixels that lacks more of the first map's part than a rim, or is
- * known to. */
-void doubt_cover(const struct footprint *first, size_t pixels, double rim_px, bool falls_short,
-                 struct warnings *warnings);
+/* Doubts an outcome of so many pixels that lacks more of the first map's part than a rim. With
+ * `needs_all`, it has data only where every map has, and *history gains their trims. */
+void placed_maps_doubt_cover(const struct placed_maps *maps, const struct footprint *first,
+                             size_t pixels, bool needs_all, struct map_history *history,
+                             struct warnings *warnings);
 
 void placed_maps_clear(struct placed_maps *maps);

@@ -97,10 +97,16 @@ static bool check_map(struct stitching *job, int index, struct error *err)
     const char *id = job->rows[index].id;
     struct map *all = &job->map;
     struct input_map input;
-    if (!derivation_add_map(job->request, id, &input, &job->warnings, err) ||
+    struct warnings inherited = job->warnings;
+    if (!derivation_add_map(job->request, id, &input, &inherited, err) ||
         !require_pixel_mm(input.map.grid.pixel_mm, "a stitch", err))
         return false;
     struct map own = input.map;
+    /* At the part's rim a map cannot fill the camera's aperture. A clear aperture cuts the rim. */
+    if (own.history.clear_aperture == 1 && own.history.clear_rectangle == 1 &&
+        !warning_raised(&job->warnings, WARN_APERTURE_UNFILLED))
+        warning_drop(&inherited, WARN_APERTURE_UNFILLED);
+    job->warnings = inherited;
     *all = index == 0 ? own : *all;
     job->grids[index] = own.grid;
     if (fabs(log(own.grid.pixel_mm / all->grid.pixel_mm)) > log(MOST_ZOOM))
@@ -189,11 +195,12 @@ static bool take_maps(struct stitching *job, struct error *err)
 /* With no window, only what was asked for. */
 static json_t *summary_of(const struct stitching *job, const struct window *window)
 {
-    double pitch = job->grids[0].pixel_mm;
+    double pitch = job->grids[0].pixel_mm, widest_px = 0;
     json_t *maps = json_array();
     for (int i = 0; i < job->stitch.count; i++) {
         const struct row *row = &job->rows[i];
         const struct sub_aperture *map = &job->maps[i];
+        widest_px = fmax(widest_px, sub_aperture_circle(map).radius);
         json_t *asked = json_pack("{ss s[oo] so}",
             "id", row->id,
             "stated_mm", json_finite(row->x_mm), json_finite(row->y_mm),
@@ -206,9 +213,10 @@ static json_t *summary_of(const struct stitching *job, const struct window *wind
     }
     json_t *asked = json_pack("{ss so}", "refine", refinement_names[job->refine], "maps", maps);
     struct place origin = window_middle(job->grids[0].window);
-    return !window ? asked : json_merge(asked, json_pack("{s[oo] so so si}",
+    return !window ? asked : json_merge(asked, json_pack("{s[oo] so so so si}",
         "origin_mm", json_finite(job->rows[0].x_mm + (window->left - origin.column) * pitch),
                      json_finite(job->rows[0].y_mm - (window->top - origin.row) * pitch),
+        "aperture_mm", json_finite(2 * widest_px * pitch),
         "mismatch_nm", json_finite(job->stitch.mismatch_nm),
         "uncertainty_nm", json_finite(job->stitch.uncertainty_nm),
         "rounds", job->stitch.rounds));

@@ -25,6 +25,12 @@ static void take_in(struct summing *summing, const struct map *own, const char *
                     "only one of %s and the first map has reference, so the sum holds the "
                     "reference's error; give it to all or to none",
                     id);
+    if (!warning_raised(warnings, WARN_TREATED_DIFFERENTLY) &&
+        own->history.subtracted != first->history.subtracted)
+        warning_add(warnings, WARN_TREATED_DIFFERENTLY,
+                    "only one of %s and the first map has subtract, so the sum holds the bench's "
+                    "error; give it to all or to none",
+                    id);
     if (isnan(own->grid.pixel_mm) != isnan(first->grid.pixel_mm) &&
         !warning_raised(warnings, WARN_PIXEL_SIZE_UNMATCHED))
         warning_add(warnings, WARN_PIXEL_SIZE_UNMATCHED,
@@ -44,6 +50,7 @@ bool summing_check(struct summing *summing, bool any_wedge, struct error *err)
         const char *id = summing->maps.list[i].id;
         if (!derivation_add_map(summing->request, id, &summing->inputs[i], &summing->warnings, err))
             return error_in_map(summing, i, err);
+        placed_map_describe(&summing->maps.list[i], &summing->inputs[i]);
         struct map compared = summing->inputs[i].map;
         compared.meaning = any_wedge ? first->meaning : compared.meaning;
         if (!placed_maps_match(&summing->maps, first, compared, false, err))
@@ -70,36 +77,17 @@ static void weigh(struct summing *summing)
     history->reweighted |= fabs(all - 1) > 1e-3;
 }
 
-/* Returns how far from the centre of the first map's circle every map reaches. The trim of a wider
- * map counts only as far as it reaches into the first's part all round. */
-static double find_reach(struct summing *summing)
-{
-    const struct input_map *first = summing->inputs;
-    struct map_history *all = &summing->map.history;
-    double reach_px = INFINITY;
-    for (int i = 0; i < summing->maps.count; i++) {
-        const struct map_history *own = &summing->inputs[i].map.history;
-        struct circle a = first->footprint.circle, b = summing->inputs[i].footprint.circle;
-        struct place moved = summing->maps.list[i].placing.moved;
-        double apart = hypot(b.cx + moved.column - a.cx, (b.cy + moved.row - a.cy) * a.aspect),
-               spare = own->whole.radius + apart - first->map.history.whole.radius;
-        reach_px = fmin(reach_px, b.radius - apart);
-        all->trim = max_int(all->trim, own->trim - (int)lround(fmax(spare, 0)));
-    }
-    return reach_px;
-}
-
 /* The sum has data only where every map has, and so may speak for less than the first map's part.
  */
 static bool check_cover(struct summing *summing, const struct frame *frame, struct error *err)
 {
-    const struct input_map *first = summing->inputs;
-    double reach_px = find_reach(summing), radius = first->footprint.circle.radius,
-           rim = RIM_PX + summing->map.history.trim - first->map.history.trim;
     size_t pixels = 0;
     for (size_t i = 0; i < frame_size(frame); i++)
         pixels += !isnan(frame->pixels[i]);
-    doubt_cover(&first->footprint, pixels, rim, reach_px < radius - rim, &summing->warnings);
+    placed_maps_doubt_cover(&summing->maps, &summing->inputs->footprint, pixels, true,
+                            &summing->map.history, &summing->warnings);
+    if (summing->watch)
+        summing->watch(summing, frame);
     return pixels > 0 ||
            error_set(err, ERR_NO_OVERLAP,
                      "the maps have no pixel in common; check offset_px, rotate_deg and flip");
@@ -109,6 +97,13 @@ static bool add_current(void *context, const struct analysis *analysis, struct e
 {
     struct summing *summing = context;
     struct placed_map *map = &summing->maps.list[summing->current];
+    if (summing->watch && summing->current == summing->watched_after) {
+        struct frame frame =
+            patch_frame(&(struct patch){summing->sum.heights, summing->map.grid.window});
+        if (!analysis->ws->image->fetch(analysis->ws, &frame, err))
+            return false;
+        summing->watch(summing, &frame);
+    }
     return sum_add(&summing->sum, analysis, map->weight, &map->placing, err);
 }
 
@@ -128,6 +123,7 @@ struct buffer *summing_derive(struct summing *summing, json_t *(*summary)(struct
             error_in_map(summing, i, err);
             return NULL;
         }
+    summing->current = summing->maps.count;
     weigh(summing);
     placed_maps_doubt_alignment(&summing->maps, &summing->warnings);
 

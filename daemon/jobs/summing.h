@@ -18,6 +18,12 @@ struct summing {
     struct map map; /* what is known of the sum */
     struct warnings warnings;
 
+    /* Unless it is NULL, it sees the sum after so many maps and at the end; `current` says which.
+     */
+    void (*watch)(struct summing *summing, const struct frame *sum);
+    int watched_after;
+    void *watcher;
+
     struct sum sum;
     struct held memory;
     int current;

@@ -240,6 +240,21 @@ bool measurement_decode(struct measurement *measurement, struct lane_task *task,
                           &task->arena, err);
 }
 
+/* An error that grows over a stitch reaches a residual that keeps power or astigmatism, and a
+ * window that is wider than a map. */
+static void widen_stitch_doubts(struct result *result, const struct fit_result *fit)
+{
+    enum { TERMS_TO_ASTIGMATISM = 6 };
+    static const enum warning_code growing[] = {WARN_REFERENCE_UNKNOWN, WARN_POWER_DRIFTS};
+    unsigned also = (fit->terms - fit->modes < TERMS_TO_ASTIGMATISM ? ON_RESIDUAL : 0) |
+                    (result->options.metrics.window_mm > result->input.header.derivation.aperture_mm
+                         ? ON_SUBAPERTURE
+                         : 0);
+    for (size_t i = 0; i < COUNT_OF(growing); i++)
+        if (warning_raised(&result->warnings, growing[i]))
+            result->warnings.bears_on[growing[i]] |= also;
+}
+
 bool measurement_fit(struct measurement *measurement, struct lane_task *task,
                      struct analysis *analysis, struct error *err)
 {
@@ -255,6 +270,7 @@ bool measurement_fit(struct measurement *measurement, struct lane_task *task,
         return false;
     double thickness_mm = result->input.header.derivation.thickness_mm,
            ppm_per_nm = thickness_mm > 0 ? 1 / thickness_mm : NAN;
+    widen_stitch_doubts(result, fit);
     result->found.fit = *fit;
     result->found.homogeneity.pv_ppm = fit->surface.pv_nm * ppm_per_nm;
     result->found.homogeneity.rms_ppm = fit->surface.rms_nm * ppm_per_nm;

@@ -140,7 +140,7 @@
     X(TERMS_MIXED, "terms_mixed", ON_HEIGHTS, \
       "A rotation average cannot tell the part from the bench in some terms", \
       "Give the maps reference, or accept this if the other is known to be good in those terms") \
-    X(GRADIENT_UNSEEN, "gradient_unseen", ON_COEFFICIENTS | ON_TILT, \
+    X(GRADIENT_UNSEEN, "gradient_unseen", ON_TILT, \
       "A linear gradient of the index cannot be told from tilt", "Remove tilt, and limit what is left") \
     X(REFERENCE_UNKNOWN, "reference_unknown", ON_SURFACE | ON_FORM | ON_SLOPE, \
       "The reference's power and astigmatism grow in a stitch, and no overlap shows them", \
@@ -149,6 +149,9 @@
       "Check the places, the angles and pixel_mm, give refine=position, or measure that map again") \
     X(OVERLAPS_NARROW, "overlaps_narrow", ON_HEIGHTS, "Stitched maps overlap too little to fix their tilts", \
       "Let neighbours overlap by a third of their width or more") \
+    X(POWER_DRIFTS, "power_drifts", ON_SURFACE | ON_FORM | ON_SLOPE, \
+      "Stitched maps differ in power, and that error grows with the part", \
+      "Let the bench and the part settle, average each map, and measure them again") \
     X(PLACES_UNREFINED, "places_unrefined", ON_HEIGHTS, \
       "Some overlaps have too little relief to refine a map's place", \
       "If the stage is good to a pixel, leave refine out") \
@@ -210,7 +213,7 @@ enum bearing {
     ON_SUBAPERTURE = 1 << 7,
     ON_BANDS = 1 << 8,
     ON_POWER = 1 << 9,
-    ON_TILT = 1 << 10,     /* a window's parallelism */
+    ON_TILT = 1 << 10,     /* a window's parallelism, and the coefficients of a plane */
     ON_APERTURE = 1 << 11, /* its size and its coverage */
 
     ON_SIGN = 1 << 12, /* any limit that negated heights could meet otherwise */
@@ -242,6 +245,13 @@ struct warnings {
 static inline bool warning_raised(const struct warnings *warnings, enum warning_code code)
 {
     return warnings->raised & warning_bit(code);
+}
+
+static inline void warning_drop(struct warnings *warnings, enum warning_code code)
+{
+    warnings->raised &= ~warning_bit(code);
+    warnings->bears_on[code] = 0;
+    *warnings->message[code] = '\0';
 }
 
 /* A second message under one code is joined to the first. */

@@ -2,7 +2,7 @@
 
 #include "optics/backend/pixel_passes.h"
 #include "optics/base/cancel.h"
-#include "optics/combine/seams.h"
+#include "optics/combine/power_drift.h"
 
 #include "optics/backend/phase_ops.h"
 #include <stdlib.h>
@@ -31,6 +31,15 @@ enum { LEAST_SEAM_PIXELS = 30 };
 /* An error under either of these is harmless. The second is a share of the maps' own RMS. */
 #define HARMLESS_NM 0.5
 #define HARMLESS_SHARE 0.25
+
+/* Seams hold more than noise if the blur leaves this share of their variance, and this much. */
+#define SMOOTH_SHARE 0.1
+#define NOTICEABLE_NM 0.1
+
+/* Other places fit far better if they leave this many times less variance. Chance does more with
+ * few seams, so the second number, over theirs, is added. */
+#define FAR_BETTER 3.0
+#define FAR_BETTER_FOR_ONE 24.0
 
 /* The variance of one independent value. Float32 leaves some, even in perfect maps. */
 static double independent_variance(const struct stitch *stitch, double blurred_variance)
@@ -90,6 +99,36 @@ static bool has_relief(const struct seams *seams, int map, double variance)
            (weakest - all_noise) * LEAST_PRECISION_PX * LEAST_PRECISION_PX > variance;
 }
 
+static struct window bounds_of_all(const struct stitch *stitch)
+{
+    struct window all = sub_aperture_bounds(stitch->maps);
+    for (int i = 1; i < stitch->count; i++) {
+        struct window own = sub_aperture_bounds(&stitch->maps[i]);
+        int right = max_int(all.left + all.width, own.left + own.width),
+            bottom = max_int(all.top + all.height, own.top + own.height);
+        all.left = min_int(all.left, own.left), all.top = min_int(all.top, own.top);
+        all.width = right - all.left, all.height = bottom - all.top;
+    }
+    return all;
+}
+
+/* Half of the stitch's longer side. */
+static double reach_px(const struct stitch *stitch)
+{
+    struct window all = bounds_of_all(stitch);
+    return max_int(all.width, all.height) / 2.0;
+}
+
+/* Whether the maps are so flat that a stage's likely error cannot change the figure. */
+static bool is_flat(const struct stitch *stitch)
+{
+    double gain = 2 * LIKELY_MOVE * reach_px(stitch) / sub_aperture_circle(stitch->maps).radius;
+    for (const struct sub_aperture *map = stitch->maps; map < stitch->maps + stitch->count; map++)
+        if (!(gain * hypot(map->rms_nm, map->power_nm / sqrt(12)) < HARMLESS_NM))
+            return false;
+    return true;
+}
+
 /* Maps that prove to have too little relief go back to their stated places, and the rest are
  * refined again. */
 static bool refine(struct stitch *stitch, struct seams *seams, const struct workspace *ws,
@@ -111,7 +150,7 @@ static bool refine(struct stitch *stitch, struct seams *seams, const struct work
         }
     if (unrefined > 0 && !move_maps(stitch, seams, ws, &fit, err))
         return false;
-    if (unrefined > 0)
+    if (unrefined > 0 && !is_flat(stitch))
         warning_add(warnings, WARN_PLACES_UNREFINED,
                     "%d of the %d maps, from map %d on, stay where they were stated, as nothing "
                     "near there matches their neighbours' relief",
@@ -164,31 +203,121 @@ static double mean_square(const struct seams *seams, int map)
     return squares / fmax(pixels, 1);
 }
 
+static double rms_of_maps(const struct stitch *stitch)
+{
+    double squares = 0;
+    for (int i = 0; i < stitch->count; i++)
+        squares += stitch->maps[i].rms_nm * stitch->maps[i].rms_nm;
+    return sqrt(squares / stitch->count);
+}
+
+static double harmless_nm(const struct stitch *stitch)
+{
+    return fmax(HARMLESS_NM, HARMLESS_SHARE * rms_of_maps(stitch));
+}
+
 /* Noise averages away, so it is the blurred maps that must agree. */
 static void doubt_seams(struct stitch *stitch, const struct seams *blurred, double error_gain,
                         struct warnings *warnings)
 {
-    double squares = 0, worst_nm = 0;
+    double worst_nm = 0;
     int worst = 0;
     for (int i = 0; i < stitch->count; i++) {
         double own_nm = sqrt(mean_square(blurred, i));
-        squares += stitch->maps[i].rms_nm * stitch->maps[i].rms_nm / stitch->count;
         if (own_nm > worst_nm)
             worst_nm = own_nm, worst = i;
     }
-    double harmless_nm = fmax(HARMLESS_NM, HARMLESS_SHARE * sqrt(squares));
     stitch->uncertainty_nm = sqrt(error_gain * fmax(stitch->mismatch_nm * stitch->mismatch_nm,
                                                     4 * BLURRED_AREA * mean_square(blurred, -1)));
-    if (worst_nm > harmless_nm)
+    if (worst_nm > harmless_nm(stitch))
         warning_add(warnings, WARN_OVERLAPS_DISAGREE,
                     "apart from noise, map %d differs from its neighbours by %.3g nm RMS, and the "
                     "maps have %.3g",
-                    worst + 1, worst_nm, sqrt(squares));
-    else if (stitch->uncertainty_nm > 2 * harmless_nm)
+                    worst + 1, worst_nm, rms_of_maps(stitch));
+    else if (stitch->uncertainty_nm > 2 * harmless_nm(stitch))
         warning_add(
             warnings, WARN_OVERLAPS_NARROW,
             "the overlaps leave some map's rim uncertain by %.3g nm, and the maps have %.3g nm RMS",
-            stitch->uncertainty_nm, sqrt(squares));
+            stitch->uncertainty_nm, rms_of_maps(stitch));
+}
+
+static bool doubt_power(const struct stitch *stitch, const struct seams *blurred,
+                        const struct workspace *ws, struct warnings *warnings, struct error *err)
+{
+    struct power_drift drift;
+    if (!power_drift_find(blurred, ws, independent_variance(stitch, mean_square(blurred, -1)),
+                          BLURRED_AREA, &drift, err))
+        return false;
+    double sag_nm = drift.shared * pow(reach_px(stitch), 2);
+    if (sag_nm / sqrt(12) > harmless_nm(stitch))
+        warning_add(warnings, WARN_POWER_DRIFTS,
+                    "the maps' power differs by %.3g nm, which leaves the whole part's uncertain "
+                    "by some %.2g nm",
+                    drift.range * pow(sub_aperture_circle(stitch->maps).radius, 2), sag_nm);
+    return true;
+}
+
+/* Bits of a mistake in the stage's axes. */
+enum { NEGATES_X = 1, NEGATES_Y = 2, SWAPS_AXES = 4, MISTAKES = 8 };
+
+static const char *const mistake_cures[MISTAKES] = {NULL,
+                                                    "x_mm negated",
+                                                    "y_mm negated",
+                                                    "x_mm and y_mm negated",
+                                                    "x_mm and y_mm swapped",
+                                                    "x_mm and y_mm swapped, and then x_mm negated",
+                                                    "x_mm and y_mm swapped, and then y_mm negated",
+                                                    "x_mm and y_mm swapped and negated"};
+
+static void undo_mistake(struct sub_aperture *map, struct place first, int mistake)
+{
+    double x = map->at.column - first.column, y = first.row - map->at.row;
+    memset(map->found, 0, sizeof map->found);
+    map->found[MOVE_ACROSS] = (mistake & NEGATES_X ? -1 : 1) * (mistake & SWAPS_AXES ? y : x) - x;
+    map->found[MOVE_DOWN] = y - (mistake & NEGATES_Y ? -1 : 1) * (mistake & SWAPS_AXES ? x : y);
+}
+
+static double pixels_of(const struct seams *seams)
+{
+    double pixels = 0;
+    for (int seam = 0; seam < seams->count; seam++)
+        pixels += seam_pixels(seams, seam);
+    return pixels;
+}
+
+/* Power and astigmatism fit together at any places, so a stage's axis that runs the other way may
+ * leave the seams small beside the figure. */
+static bool doubt_axes(const struct stitch *stitch, const struct seams *blurred,
+                       const struct workspace *ws, struct warnings *warnings, struct error *err)
+{
+    double stated = mean_square(blurred, -1), least = stated;
+    if (stated < fmax(SMOOTH_SHARE * pow(stitch->mismatch_nm, 2), pow(NOTICEABLE_NM, 2)))
+        return true;
+    struct seams tried = {calloc(stitch->count, sizeof *tried.maps), .map_count = stitch->count};
+    struct seam_fit fit;
+    struct error failure;
+    int best = 0;
+    bool ok = tried.maps || error_no_memory(err);
+    for (int mistake = 1; ok && mistake < MISTAKES; mistake++) {
+        for (int i = 0; i < stitch->count; i++) {
+            tried.maps[i] = stitch->maps[i];
+            undo_mistake(&tried.maps[i], stitch->maps->at, mistake);
+        }
+        if (!cancel_check(&failure) || !seams_measure(&tried, ws, SEAMS_BLURRED, &failure) ||
+            !seams_solve(&tried, 0, &fit, &failure)) {
+            if (!(ok = failure.code == ERR_UNDETERMINED || failure.code == ERR_TOO_LARGE))
+                *err = failure;
+        } else if (fit.variance < least && 2 * pixels_of(&tried) > pixels_of(blurred)) {
+            least = fit.variance, best = mistake;
+        }
+    }
+    if (ok && least * (FAR_BETTER + FAR_BETTER_FOR_ONE / blurred->count) < stated)
+        warning_add(warnings, WARN_LIKELY_CAUSE,
+                    "apart from noise, the overlaps differ by %.3g nm RMS, and by %.3g with %s",
+                    sqrt(stated), sqrt(least), mistake_cures[best]);
+    seams_clear(&tried);
+    free(tried.maps);
+    return ok;
 }
 
 bool stitch_solve(struct stitch *stitch, const struct workspace *ws, struct warnings *warnings,
@@ -207,21 +336,11 @@ bool stitch_solve(struct stitch *stitch, const struct workspace *ws, struct warn
             sqrt(mean_square(&seams, i));
     if ((ok = ok && seams_measure(&seams, ws, SEAMS_BLURRED, err)))
         doubt_seams(stitch, &seams, fit.error_gain, warnings);
+    ok = ok && doubt_axes(stitch, &seams, ws, warnings, err) &&
+         (warning_raised(warnings, WARN_LIKELY_CAUSE) ||
+          doubt_power(stitch, &seams, ws, warnings, err));
     seams_clear(&seams);
     return ok;
-}
-
-static struct window bounds_of_all(const struct stitch *stitch)
-{
-    struct window all = sub_aperture_bounds(stitch->maps);
-    for (int i = 1; i < stitch->count; i++) {
-        struct window own = sub_aperture_bounds(&stitch->maps[i]);
-        int right = max_int(all.left + all.width, own.left + own.width),
-            bottom = max_int(all.top + all.height, own.top + own.height);
-        all.left = min_int(all.left, own.left), all.top = min_int(all.top, own.top);
-        all.width = right - all.left, all.height = bottom - all.top;
-    }
-    return all;
 }
 
 static void blend_map(const struct workspace *ws, const struct sub_aperture *map, struct window all,

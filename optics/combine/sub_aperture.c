@@ -22,6 +22,7 @@ struct sub_aperture sub_aperture_at(struct grid grid, struct place centre, doubl
         projection_scaling(zoom, down, (struct place){-centre.column * zoom, -centre.row * down});
     return (struct sub_aperture){
         projection_then(projection_turning(centred, 0, angle_deg), projection_scaling(1, 1, at)),
+        at,
         {memory, whole(grid.window, 1)},
         .blurred = {memory + window_size(grid.window), whole(grid.window, 2)}};
 }
@@ -70,6 +71,7 @@ bool sub_aperture_take(struct sub_aperture *map, const struct analysis *analysis
             ? fit_part(ws, &levelled, NULL, err)
             : NULL;
     map->rms_nm = fit ? fit->deviation_nm : 0;
+    map->power_nm = fit ? fit->power_nm : 0;
     return fit != NULL;
 }
 

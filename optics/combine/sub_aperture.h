@@ -10,11 +10,13 @@ enum unknown { PISTON, TILT_ACROSS, TILT_DOWN, MOVE_ACROSS, MOVE_DOWN, UNKNOWNS 
 struct sub_aperture {
     /* The stitch's pixels are square, with rows that run down. */
     struct projection stated; /* takes a pixel of its own to its stated place among them */
+    struct place at;          /* of its frame's centre, as stated */
     struct patch heights;     /* in the back end's memory, in nanometres less the offset */
     struct patch blurred;     /* of half the size */
 
     double offset_nm;
     double rms_nm; /* less a sphere */
+    double power_nm;
     double range_nm;
     size_t pixels;
     struct circle circle;

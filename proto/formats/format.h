@@ -77,6 +77,7 @@ struct header {
         struct map_history history;
         struct scatter scatter;
         double thickness_mm;   /* of a blank whose index it maps, or 0 */
+        double aperture_mm;    /* of a stitch's widest map, or 0 */
         bool differ_by_design; /* an average's maps were turned */
     } derivation;
 };

@@ -169,13 +169,22 @@ warning_set acceptable(warning_set named)
     return named & ~(warning_bit(WARN_NO_VALUE) | warning_bit(WARN_FORM_FILTERED));
 }
 
+/* A set of enum bearing. Any mode may hold some of a plane, whose own terms follow the modes. */
+static unsigned groups_of(const struct limit *limit, const struct measured *found)
+{
+    const struct named_value *named = limit->named;
+    bool of_plane =
+        named->group == ON_COEFFICIENTS && limit->position < found->fit.modes + TERMS_OF_PLANE;
+    return named->group | (of_plane ? ON_TILT : 0) |
+           (named->has_sign && !limit->absolute ? ON_SIGN : 0);
+}
+
 static enum verdict_outcome judge_one(const struct limit *limit, const struct measured *found,
                                       warning_set accept, struct warnings *warnings,
                                       struct verdict *verdict)
 {
     char text[PATH_TEXT_SIZE];
-    warning_set doubts = warnings_bearing_on(
-        warnings, limit->named->group | (limit->named->has_sign && !limit->absolute ? ON_SIGN : 0));
+    warning_set doubts = warnings_bearing_on(warnings, groups_of(limit, found));
     if (!isfinite(value_of(limit, found))) {
         /* It bears on this line alone, and not on the rest of its group. */
         warning_add_on(warnings, WARN_NO_VALUE, 0, "%s has no value on these pixels",

@@ -239,6 +239,15 @@ def test_maps_with_a_reference_have_nothing_mixed_and_their_mean_takes_no_other(
     assert "give the option to the maps" in twice.problem(400, "bad_option")
 
 
+def test_a_part_that_runs_out_as_it_turns_loses_its_rim_unless_it_is_aligned(daemon):
+    turns = (0, 120, 240)
+    frames = [seen("round", 1.5 * np.exp(1j * np.radians(turn)), turn) for turn in turns]
+    ids = measure_all(daemon, frames)
+    maps = [{"id": id, "rotate_deg": -turn} for id, turn in zip(ids, turns, strict=True)]
+    assert doubts(post(daemon, "averages", maps=maps).ok()) == {"terms_mixed", "part_left_out"}
+    assert doubts(post(daemon, "averages", maps=maps, align="outline").ok()) == {"terms_mixed"}
+
+
 def test_an_average_aligns_its_maps_and_refuses_what_makes_no_sense(daemon):
     ids = measure_all(daemon, [seen("round", shift) for shift in (0, 7.4, -3 + 9.1j)])
     result = post(daemon, "averages", ids=ids, align="outline").ok()

@@ -138,6 +138,50 @@ def test_a_references_power_grows_unseen_and_is_a_doubt_for_form_alone(daemon):
     assert [line["outcome"] for line in result["verdict"]["limits"]] == ["undecided", "pass"]
 
 
+def test_a_references_growth_withholds_a_residual_or_a_window_that_holds_it(daemon):
+    def outcome(limits, **options):
+        return stitch(daemon, ids, CENTRES[:7], limits=limits, **options).ok()["verdict"]["outcome"]
+
+    part = LargePart(lambda x, y: 0 * x, 122, SIDE)
+    ids = measure_at(daemon, part, CENTRES[:7], bench=3 * (places(SIDE) ** 2).real / 63**2)
+    assert outcome("residual.rms_nm<1", terms=6) == "pass"
+    assert outcome("residual.rms_nm<1", terms=4) == "undecided"
+    assert outcome("metrics.subaperture.rms_nm<1", window_mm=20) == "pass"
+    assert outcome("metrics.subaperture.rms_nm<1", window_mm=75) == "undecided"
+
+
+@pytest.mark.parametrize("drift_nm", [0, 4])
+def test_power_that_drifts_along_a_strip_is_a_doubt(daemon, drift_nm):
+    part, centres = LargePart(Flat({(2, 0): 5}), 330, SIDE), 84 * np.arange(-3, 4)
+    rng, bowl = np.random.default_rng(0), abs(places(SIDE) / 63) ** 2
+    frames = [
+        with_plane(part.seen_from(at) + drift_nm * i / 6 * bowl, rng, 0.2)
+        for i, at in enumerate(centres)
+    ]
+    result = stitch(daemon, measure_all(daemon, frames, pixel_mm=PIXEL_MM), centres).ok()
+    assert result["stitch"]["mismatch_nm"] < 0.3
+    assert (rms(error_of(daemon, part, result)) > 10) == (drift_nm > 0)
+    assert doubts(result) - {"reference_unknown"} == ({"power_drifts"} if drift_nm else set())
+
+
+def test_an_axis_that_runs_the_other_way_is_named_though_astigmatism_hides_it(daemon):
+    part = LargePart(Flat({(2, 2): 60, (3, 1): 3, (4, 0): 2}), 122, SIDE)
+    ids = measure_at(daemon, part, CENTRES)
+    for stated, words in (
+        (CENTRES.conj(), "with y_mm negated"),
+        (-CENTRES, "with x_mm and y_mm negated"),
+        (1j * CENTRES, "swapped, and then y_mm negated"),
+    ):
+        found = stitch(daemon, ids, stated).ok()["warnings"]
+        assert words in next(each["message"] for each in found if each["code"] == "likely_cause")
+
+
+def test_maps_at_the_rim_need_not_fill_the_cameras_aperture(daemon):
+    centres = CENTRES[[0, 1, 7]]
+    ids = measure_at(daemon, large_part(), centres, aperture="63.5,63.5,63")
+    assert doubts(stitch(daemon, ids, centres).ok()) == {"reference_unknown"}
+
+
 def test_wrong_places_and_a_stray_map_are_doubts(daemon):
     part = large_part()
     ids = measure_at(daemon, part, CENTRES)
@@ -162,7 +206,8 @@ def test_slivers_of_overlap_are_a_doubt(daemon):
 def test_a_part_with_no_relief_keeps_its_stated_places(daemon, figure, noise_nm):
     ids = measure_at(daemon, LargePart(Flat(figure), 122, SIDE), CENTRES[:4], noise_nm)
     result = stitch(daemon, ids, CENTRES[:4], refine="position").ok()
-    assert "places_unrefined" in doubts(result)
+    assert ("places_unrefined" in doubts(result)) == bool(figure)  # no place changes a plane
+    assert not any(row["refined"] for row in result["stitch"]["maps"][1:])
     assert max(abs(found_centres(result) - CENTRES[:4])) < 1e-9
 
 

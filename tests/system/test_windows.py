@@ -68,8 +68,16 @@ def test_the_unseen_gradient_withholds_only_what_has_tilt_in_it(daemon):
     assert outcome("homogeneity.rms_ppm<0.01") == "fail"
     assert outcome("homogeneity.pv_ppm<100", remove="piston") == "undecided"
     assert outcome("abs(fit.coefficients_nm[1])<1e5") == "undecided"
+    assert outcome("abs(fit.coefficients_nm[3])<1e5") == "pass"
     plain = daemon.measure(npy(GLASS), limits="homogeneity.pv_ppm<100")
     assert plain["verdict"]["doubts"] == ["no_value"]
+
+
+def test_swapped_maps_are_a_doubt(engine):
+    asked = blank(engine)
+    for a, b in (("front", "back"), ("through", "cavity")):
+        result = post(engine, "homogeneity", **asked | {a: asked[b], b: asked[a]}).ok()
+        assert doubts(result) == {"gradient_unseen", "likely_cause"}
 
 
 def test_homogeneity_refuses_what_it_lacks(daemon):
@@ -153,6 +161,14 @@ def test_only_a_cavity_makes_the_tilt_the_windows(daemon):
             **asked,
         ).ok()
         assert doubts(result) == wanted
+
+
+def test_a_sum_doubts_maps_of_which_only_some_have_subtract(daemon):
+    frames = wedged(BENCH, 0)
+    (cavity,) = measure_all(daemon, frames[:1])
+    ids = measure_all(daemon, frames[1:], subtract=cavity) + measure_all(daemon, frames[1:])
+    result = post(daemon, "combinations", maps=[{"id": id, "weight": 0.5} for id in ids]).ok()
+    assert doubts(result) == {"treated_differently"}
 
 
 def test_parallelism_needs_an_index_and_a_pixel_size_and_is_no_part_of_all(daemon):
