@@ -4,10 +4,13 @@
 
 enum { HIGHEST_ORDER = 24, MOST_NAMED = 4 };
 
-/* A term is mixed if this much of it stays. Maps that keep this much of a tilt were hardly turned.
- */
+/* A term is mixed if this much of it stays. */
 #define LEAST_LEAK 0.02
+
+/* Maps that keep this much of a tilt were hardly turned. With no turn stated, those that keep the
+ * second share, as at 20 degrees either way, were only put back. */
 #define HARDLY_TURNED 0.999
+#define PUT_BACK 0.94
 
 const char *const rotation_subjects[] = {"part", "bench"};
 
@@ -32,8 +35,11 @@ static double leak_of(const struct placed_maps *maps, const bool *rejected, int 
 json_t *rotation_mixed_json(const struct placed_maps *maps, const bool *rejected, int of,
                             struct warnings *warnings)
 {
-    bool any_mirrored;
-    if (leak_of(maps, rejected, 1, &any_mirrored) > HARDLY_TURNED && !any_mirrored && of == OF_PART)
+    bool any_mirrored, any_stated = false;
+    for (int i = 0; i < maps->count; i++)
+        any_stated |= maps->list[i].placing.rotate_deg != 0;
+    if (leak_of(maps, rejected, 1, &any_mirrored) > (any_stated ? HARDLY_TURNED : PUT_BACK) &&
+        !any_mirrored && of == OF_PART)
         return json_object();
     json_t *orders = json_array();
     char named[64] = "";

@@ -135,6 +135,8 @@ void scatter_doubt_unlike(struct scatter scatter, unsigned remove, const struct 
     int maps = scatter.maps;
     /* Noise leaves its mark on the mean. A ripple that cancels there was not noise. */
     scatter.noise = fmin(scatter.noise, 2 * maps * pow(fit->residual.rms_nm, 2));
+    if (scatter.turned) /* only their power should agree */
+        scatter.noise = scatter.less[PLANE_TERMS | 1 << ABERRATION_POWER];
     /* Power that drifts is harmless once it is removed, except to the figures that still have it.
      */
     double difference_nm,

@@ -11,4 +11,5 @@ struct scatter {
     double less[REMOVAL_SETS];
     double noise; /* the most of that which pixel noise could explain */
     int maps;
+    bool turned; /* so that they differ by design, in all that is not round */
 };

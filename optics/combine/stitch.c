@@ -248,12 +248,13 @@ static bool doubt_power(const struct stitch *stitch, const struct seams *blurred
     if (!power_drift_find(blurred, ws, independent_variance(stitch, mean_square(blurred, -1)),
                           BLURRED_AREA, &drift, err))
         return false;
-    double sag_nm = drift.shared * pow(reach_px(stitch), 2);
+    double radius = sub_aperture_circle(stitch->maps).radius,
+           sag_nm = drift.shared * (pow(reach_px(stitch), 2) - radius * radius);
     if (sag_nm / sqrt(12) > harmless_nm(stitch))
         warning_add(warnings, WARN_POWER_DRIFTS,
                     "the maps' power differs by %.3g nm, which leaves the whole part's uncertain "
                     "by some %.2g nm",
-                    drift.range * pow(sub_aperture_circle(stitch->maps).radius, 2), sag_nm);
+                    drift.range * radius * radius, sag_nm);
     return true;
 }
 

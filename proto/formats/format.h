@@ -76,9 +76,8 @@ struct header {
         struct bytes notes, deviations;
         struct map_history history;
         struct scatter scatter;
-        double thickness_mm;   /* of a blank whose index it maps, or 0 */
-        double aperture_mm;    /* of a stitch's widest map, or 0 */
-        bool differ_by_design; /* an average's maps were turned */
+        double thickness_mm; /* of a blank whose index it maps, or 0 */
+        double aperture_mm;  /* of a stitch's widest map, or 0 */
     } derivation;
 };
 

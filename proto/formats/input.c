@@ -247,8 +247,7 @@ struct map input_to_map(const struct input *input)
     snprintf(map.history.format, sizeof map.history.format, "%s", input->header.format);
     if (derivation->history.derived)
         map.history = derivation->history;
-    map.history.scatter =
-        derivation->deviations.data && !derivation->differ_by_design ? &derivation->scatter : NULL;
+    map.history.scatter = derivation->deviations.data ? &derivation->scatter : NULL;
     return map;
 }
 

@@ -248,6 +248,19 @@ def test_a_part_that_runs_out_as_it_turns_loses_its_rim_unless_it_is_aligned(dae
     assert doubts(post(daemon, "averages", maps=maps, align="outline").ok()) == {"terms_mixed"}
 
 
+def test_turned_maps_must_still_agree_in_power(daemon):
+    bowl = BENCH.spread(BENCH.x**2 + BENCH.y**2)
+    frames = BENCH.frames([Setup("A", "B", angle) for angle in TURNS])
+    ids = measure_all(daemon, [frame + 12 * i * bowl for i, frame in enumerate(frames)])
+    maps = [{"id": id, "rotate_deg": -angle} for id, angle in zip(ids, TURNS, strict=True)]
+    assert doubts(post(daemon, "averages", maps=maps).ok()) == {"terms_mixed", "maps_unlike"}
+
+
+def test_a_part_that_was_put_back_askew_makes_no_rotation_average(daemon):
+    ids = measure_all(daemon, [seen("round", 2, turn, MARKS) for turn in (0, 6, -6)])
+    assert not doubts(post(daemon, "averages", ids=ids, align="fiducials").ok())
+
+
 def test_an_average_aligns_its_maps_and_refuses_what_makes_no_sense(daemon):
     ids = measure_all(daemon, [seen("round", shift) for shift in (0, 7.4, -3 + 9.1j)])
     result = post(daemon, "averages", ids=ids, align="outline").ok()

@@ -94,6 +94,7 @@ def test_deleting_a_job_stops_it_and_frees_its_maps():
         ids = four_maps(daemon)
         daemon.control.hold = HOLD_ALL
         path = accepted(post(daemon, "stitches", **REQUESTS["stitches"](ids), wait=False))
+        wait_until(lambda: daemon.get(path).ok()["status"] == "running", "it runs")
         deletion = threads.submit(daemon.request, "DELETE", path)
         daemon.wait_for(jobs=2)
         daemon.control.hold = 0
