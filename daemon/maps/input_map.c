@@ -46,7 +46,7 @@ bool input_map_find(struct loader *loader, const char *id, struct entry *entry, 
 void warnings_pass_on(const struct warnings *from, const char *name, struct warnings *to)
 {
     warning_set passed = warning_bit(WARN_MAPS_REPEATED) | warning_bit(WARN_DETAIL_UNSEEN) |
-                         warning_bit(WARN_GRADIENT_UNSEEN) |
+                         warning_bit(WARN_DETAIL_SMEARED) | warning_bit(WARN_GRADIENT_UNSEEN) |
                          (warnings_bearing_on(from, ON_SURFACE) & ~warning_bit(WARN_NO_VALUE));
     for (int code = 0; code < WARNING_CODE_COUNT; code++)
         if (passed & from->raised & ~to->raised & warning_bit(code))

@@ -10,7 +10,7 @@
 enum { TILES_ACROSS = 4, TILES = TILES_ACROSS * TILES_ACROSS };
 
 /* The powers count if they pass what noise gives by so many standard deviations. */
-#define SIGMAS 5
+#define SIGMAS 3.5
 
 static struct window tile_of(struct window box, int tile)
 {
@@ -93,6 +93,19 @@ static bool solve_powers(const struct seams *seams, const struct bowl *bowls, do
     return ok;
 }
 
+/* The squares that a steady change along the list explains. It shows through more noise than the
+ * seams do one by one. */
+static double squares_of_trend(const struct seams *seams, const struct bowl *bowls)
+{
+    double products = 0, weights = 0;
+    for (int seam = 0; seam < seams->count; seam++) {
+        double apart = seams->ends[seam][0] - seams->ends[seam][1];
+        products += bowls[seam].weight * bowls[seam].power * apart;
+        weights += bowls[seam].weight * apart * apart;
+    }
+    return weights > 0 ? products * products / weights : 0;
+}
+
 /* Chance evens out over the maps. A trend along their list does not: their mean is then half of it
  * away from the bench as it was at the start. */
 static struct power_drift describe(const double *powers, int count)
@@ -123,7 +136,8 @@ bool power_drift_find(const struct seams *seams, const struct workspace *ws, dou
         pixels += seam_pixels(seams, seam);
     }
     double noise = fmax(variance - area * squares / fmax(pixels, 1), 1e-3 * variance);
-    if (ok && squares > noise * (shown + SIGMAS * (sqrt(2 * shown) + 1))) {
+    if (ok && (squares > noise * (shown + SIGMAS * (sqrt(2 * shown) + 2)) ||
+               squares_of_trend(seams, bowls) > noise * SIGMAS * SIGMAS)) {
         double widest = seams->map_count * seams->map_count * squares / weights;
         if ((ok = solve_powers(seams, bowls, fmax(noise / widest, 1e-9 * weights), powers, err)))
             *drift = describe(powers, seams->map_count);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ROUNDS = 30 };
+enum { MOST_ROUNDS = 30, TRIAL_ROUNDS = 4 };
 #define SETTLED_PX 0.005
 
 /* So many blurred pixels, each of 2 x 2, share one independent value. */
@@ -41,6 +41,9 @@ enum { LEAST_SEAM_PIXELS = 30 };
 #define FAR_BETTER 3.0
 #define FAR_BETTER_FOR_ONE 24.0
 
+/* A map that is this far off its place takes over a tenth from a ripple of 10 pixels. */
+#define SMEARING_PX 1.5
+
 /* The variance of one independent value. Float32 leaves some, even in perfect maps. */
 static double independent_variance(const struct stitch *stitch, double blurred_variance)
 {
@@ -59,13 +62,13 @@ static void put_back(struct sub_aperture *map)
 /* By Gauss and Newton. A plane cannot follow the slopes until it is about right, so the planes come
  * first. */
 static bool move_maps(struct stitch *stitch, struct seams *seams, const struct workspace *ws,
-                      struct seam_fit *fit, struct error *err)
+                      int most_rounds, struct seam_fit *fit, struct error *err)
 {
     double likely_px = fmax(LIKELY_MOVE * sub_aperture_circle(stitch->maps).radius, 3);
     if (!seams_measure(seams, ws, SEAMS_BLURRED, err) || !seams_solve(seams, 0, fit, err))
         return false;
     fit->furthest_move = INFINITY;
-    for (int round = 0; round < MOST_ROUNDS && fit->furthest_move > SETTLED_PX;
+    for (int round = 0; round < most_rounds && fit->furthest_move > SETTLED_PX;
          round++, stitch->rounds++) {
         if (!cancel_check(err) || !seams_measure(seams, ws, SEAMS_SLOPED, err) ||
             !seams_solve(seams,
@@ -138,7 +141,7 @@ static bool refine(struct stitch *stitch, struct seams *seams, const struct work
     int unrefined = 0, first = 0;
     for (int i = 0; i < stitch->count; i++)
         stitch->maps[i].is_refined = true;
-    if (!move_maps(stitch, seams, ws, &fit, err))
+    if (!move_maps(stitch, seams, ws, MOST_ROUNDS, &fit, err))
         return false;
     for (int i = 0; i < stitch->count; i++)
         stitch->maps[i].is_refined &=
@@ -148,7 +151,7 @@ static bool refine(struct stitch *stitch, struct seams *seams, const struct work
             put_back(&stitch->maps[i]);
             first = unrefined++ ? first : i;
         }
-    if (unrefined > 0 && !move_maps(stitch, seams, ws, &fit, err))
+    if (unrefined > 0 && !move_maps(stitch, seams, ws, MOST_ROUNDS, &fit, err))
         return false;
     if (unrefined > 0 && !is_flat(stitch))
         warning_add(warnings, WARN_PLACES_UNREFINED,
@@ -258,6 +261,45 @@ static bool doubt_power(const struct stitch *stitch, const struct seams *blurred
     return true;
 }
 
+/* Whether a trial failed only because of the places that it tried. */
+static bool only_fits_badly(const struct error *err)
+{
+    return err->code == ERR_UNDETERMINED || err->code == ERR_TOO_LARGE;
+}
+
+static bool is_far_better(double variance, const struct seams *blurred)
+{
+    return variance * (FAR_BETTER + FAR_BETTER_FOR_ONE / blurred->count) < mean_square(blurred, -1);
+}
+
+/* Seams that are small beside the figure may still be large beside its ripple. A trial of
+ * refinement, on copies, shows whether the places are the cause. */
+static bool doubt_places(const struct stitch *stitch, const struct seams *blurred,
+                         const struct workspace *ws, struct warnings *warnings, struct error *err)
+{
+    if (stitch->refines || mean_square(blurred, -1) < pow(NOTICEABLE_NM, 2))
+        return true;
+    struct seams tried = {calloc(stitch->count, sizeof *tried.maps), .map_count = stitch->count};
+    if (!tried.maps)
+        return error_no_memory(err);
+    for (int i = 0; i < stitch->count; i++) {
+        tried.maps[i] = stitch->maps[i];
+        tried.maps[i].is_refined = true;
+    }
+    struct seam_fit fit;
+    bool moved = move_maps(&(struct stitch){tried.maps, .count = stitch->count}, &tried, ws,
+                           TRIAL_ROUNDS, &fit, err);
+    double furthest_px = 0;
+    for (const struct sub_aperture *map = tried.maps; map < tried.maps + stitch->count; map++)
+        furthest_px = fmax(furthest_px, hypot(map->found[MOVE_ACROSS], map->found[MOVE_DOWN]));
+    if (moved && furthest_px > SMEARING_PX && is_far_better(fit.variance, blurred))
+        warning_add(warnings, WARN_DETAIL_SMEARED,
+                    "the overlaps agree far better with a map moved by %.2g pixels", furthest_px);
+    seams_clear(&tried);
+    free(tried.maps);
+    return moved || only_fits_badly(err);
+}
+
 /* Bits of a mistake in the stage's axes. */
 enum { NEGATES_X = 1, NEGATES_Y = 2, SWAPS_AXES = 4, MISTAKES = 8 };
 
@@ -296,7 +338,6 @@ static bool doubt_axes(const struct stitch *stitch, const struct seams *blurred,
         return true;
     struct seams tried = {calloc(stitch->count, sizeof *tried.maps), .map_count = stitch->count};
     struct seam_fit fit;
-    struct error failure;
     int best = 0;
     bool ok = tried.maps || error_no_memory(err);
     for (int mistake = 1; ok && mistake < MISTAKES; mistake++) {
@@ -304,15 +345,14 @@ static bool doubt_axes(const struct stitch *stitch, const struct seams *blurred,
             tried.maps[i] = stitch->maps[i];
             undo_mistake(&tried.maps[i], stitch->maps->at, mistake);
         }
-        if (!cancel_check(&failure) || !seams_measure(&tried, ws, SEAMS_BLURRED, &failure) ||
-            !seams_solve(&tried, 0, &fit, &failure)) {
-            if (!(ok = failure.code == ERR_UNDETERMINED || failure.code == ERR_TOO_LARGE))
-                *err = failure;
+        if (!cancel_check(err) || !seams_measure(&tried, ws, SEAMS_BLURRED, err) ||
+            !seams_solve(&tried, 0, &fit, err)) {
+            ok = only_fits_badly(err);
         } else if (fit.variance < least && 2 * pixels_of(&tried) > pixels_of(blurred)) {
             least = fit.variance, best = mistake;
         }
     }
-    if (ok && least * (FAR_BETTER + FAR_BETTER_FOR_ONE / blurred->count) < stated)
+    if (ok && is_far_better(least, blurred))
         warning_add(warnings, WARN_LIKELY_CAUSE,
                     "apart from noise, the overlaps differ by %.3g nm RMS, and by %.3g with %s",
                     sqrt(stated), sqrt(least), mistake_cures[best]);
@@ -339,7 +379,8 @@ bool stitch_solve(struct stitch *stitch, const struct workspace *ws, struct warn
         doubt_seams(stitch, &seams, fit.error_gain, warnings);
     ok = ok && doubt_axes(stitch, &seams, ws, warnings, err) &&
          (warning_raised(warnings, WARN_LIKELY_CAUSE) ||
-          doubt_power(stitch, &seams, ws, warnings, err));
+          (doubt_power(stitch, &seams, ws, warnings, err) &&
+           doubt_places(stitch, &seams, ws, warnings, err)));
     seams_clear(&seams);
     return ok;
 }

@@ -176,6 +176,17 @@ def test_an_axis_that_runs_the_other_way_is_named_though_astigmatism_hides_it(da
         assert words in next(each["message"] for each in found if each["code"] == "likely_cause")
 
 
+def test_places_that_smear_a_ripple_withhold_its_verdict(daemon):
+    form = Flat({(2, 2): 30, (3, 1): 3})
+    part = LargePart(lambda x, y: form(x, y) + 2 * np.cos(38 * x + 29 * y), 122, SIDE)
+    for errors, outcome in ((0, "fail"), (stage_errors(0), "undecided")):
+        ids = measure_at(daemon, part, CENTRES + errors)
+        result = stitch(daemon, ids, CENTRES, limits="residual.rms_nm<1.3").ok()
+        assert result["verdict"]["outcome"] == outcome
+    assert result["residual"]["rms_nm"] < 1.3
+    assert result["verdict"]["doubts"] == ["detail_smeared"]
+
+
 def test_maps_at_the_rim_need_not_fill_the_cameras_aperture(daemon):
     centres = CENTRES[[0, 1, 7]]
     ids = measure_at(daemon, large_part(), centres, aperture="63.5,63.5,63")
