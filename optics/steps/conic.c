@@ -12,10 +12,8 @@
 /* How far an outline's centre may be from the true one. */
 #define CENTRING_PX 0.5
 
-/* A given circle is a zone of a mirror if the data fill this share of a circle, of which it has
- * under that share of the radius. */
+/* A given circle may be a zone of a mirror if the data fill this share of a larger one. */
 #define ROUND_COVERAGE 0.8
-#define ZONE_SHARE 0.9
 
 static bool given(const struct recipe *recipe)
 {
@@ -65,8 +63,8 @@ static bool find_vertex(struct workspace *ws, const struct part *part, struct pl
     double apart = hypot(own.cx - whole.cx, (own.cy - whole.cy) * own.aspect);
     if (spec->aperture.kind == APERTURE_AUTO)
         *vertex = (struct place){whole.cx, whole.cy};
-    else if (fit->coverage > ROUND_COVERAGE && own.radius < ZONE_SHARE * whole.radius &&
-             apart > 2 * CENTRING_PX)
+    else if (fit->coverage > ROUND_COVERAGE &&
+             fmin(whole.radius - own.radius, apart) > 2 * CENTRING_PX)
         warning_add(warnings, WARN_VERTEX_UNKNOWN,
                     "the null is centred on aperture, which is %.3g pixels from the centre of the "
                     "data; state a zone with clear_aperture, clear_rectangle or a mask",

@@ -10,6 +10,9 @@
 #define LEAST_SPIKE 0.01
 #define LEAST_SIGMAS 4
 
+/* Its sign alternates between pixels, so its second differences are over so many times that. */
+#define LEAST_BEND 2
+
 /* In a shadow the light is under this share of what it is so many pixels away, to each side. */
 #define SHADOW 0.9
 enum { REACH = 5 };
@@ -61,6 +64,21 @@ static void doubt_shaded(const struct stack *stack, const struct map *map,
             }
 }
 
+/* The part's own bumps are smooth, and speckle would put a shadow on any that is broad. */
+static bool keep_sharp(struct workspace *ws, const struct map *map, double least_nm,
+                       struct bitmask *spikes, struct error *err)
+{
+    struct frame held;
+    struct bitmask *sharp = bitmask_new(spikes->width, spikes->height);
+    bool ok = (sharp || error_no_memory(err)) && map_on_backend(ws, map, &held, err) &&
+              ws->image->mark_cliffs(
+                  ws, &held, (float)(LEAST_BEND * least_nm / fabs(held.scale_nm)), sharp, err);
+    if (ok)
+        bitmask_intersect(spikes, sharp);
+    free(sharp);
+    return ok;
+}
+
 static bool run(struct workspace *ws, const struct recipe *recipe, const struct part *in,
                 struct part *out, struct report *report, struct error *err)
 {
@@ -77,9 +95,11 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
         return false;
     bitmask_invert(spikes);
     bitmask_intersect(spikes, fit_pupil(ws)->mask);
-    doubt_shaded(&recipe->fringes.stack, &in->map, spikes, least_nm, &report->warnings);
+    bool ok = keep_sharp(ws, &in->map, least_nm, spikes, err);
+    if (ok)
+        doubt_shaded(&recipe->fringes.stack, &in->map, spikes, least_nm, &report->warnings);
     free(spikes);
-    return true;
+    return ok;
 }
 
 const struct step step_shadows = {"interferogram", STAGE_OUTLIERS, .given = given, .run = run};

@@ -168,6 +168,10 @@ def test_dust_on_a_mosaic_is_a_doubt_and_a_bump_of_its_size_is_not(engine, optio
     assert doubts(measured(engine, mosaic(MIRROR + 0.08 * speck), **MOSAIC | options)[1]) == []
 
 
+def test_speckle_on_a_broad_bump_is_not_dust(engine):
+    assert_sound(*measured(engine, mosaic(MIRROR, speckle=0.08), **MOSAIC), MIRROR, 3, 0.95)
+
+
 X, Y = places(*MIRROR.shape)
 SPOT = np.hypot(X - 0.1, Y) < 0.06
 SCRATCH = (abs(X - 0.2 + 0.3 * Y) < 0.005) & (abs(Y) < 0.2)

@@ -164,7 +164,9 @@ def test_the_vertex_is_the_mirrors_or_in_doubt(daemon):
     for frame, box in ((heights, "80,60,40,40"), (heights[:, :100], 0.5)):
         result = daemon.measure(npy(frame), clear_rectangle=box, **asked)
         assert (result["surface"]["pv_nm"], doubts(result)) == (pytest.approx(0, abs=0.05), set())
-    assert "vertex_unknown" in doubts(daemon.measure(npy(heights), aperture="80,60,30", **asked))
+    for zone in ("80,60,30", "67,63.5,56"):
+        assert "vertex_unknown" in doubts(daemon.measure(npy(heights), aperture=zone, **asked))
+    assert not doubts(daemon.measure(npy(heights), aperture="63.5,63.5,56", **asked))
     assert doubts(daemon.measure(npy(heights), rotate_deg=30, **asked)) == {"vertex_unknown"}
     assert not doubts(
         daemon.measure(npy(heights), rotate_deg=30, remove="piston,tilt,power,coma", **asked)
