@@ -6,7 +6,9 @@
 
 #include <stdlib.h>
 
-/* A spike is over this much of a fringe, and so many times the residual's RMS. */
+/* A spike is over this much of a fringe, and beyond the noise. That is within so many times the
+ * residual's RMS, and within as many fringes as the misfit, which the part's figure cannot swell.
+ */
 #define LEAST_SPIKE 0.01
 #define LEAST_SIGMAS 4
 
@@ -86,8 +88,10 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
     const struct fit_result *fit = fit_part(ws, in, NULL, err);
     if (!fit)
         return false;
-    double least_nm = fmax(LEAST_SPIKE * meaning_fringe_nm(&in->map.meaning),
-                           LEAST_SIGMAS * fit->residual.rms_nm);
+    double fringe_nm = meaning_fringe_nm(&in->map.meaning),
+           noise_nm =
+               fmin(LEAST_SIGMAS * fit->residual.rms_nm, report->phase.quality.misfit * fringe_nm),
+           least_nm = fmax(LEAST_SPIKE * fringe_nm, noise_nm);
     if (fmax(fit->residual.peak_nm, -fit->residual.valley_nm) <= least_nm)
         return true;
     struct bitmask *spikes = part_inliers(ws, in, least_nm, err);

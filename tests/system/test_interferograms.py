@@ -157,7 +157,7 @@ def test_a_mosaics_dead_pixel_has_no_height(engine, count):
     assert_no_spike(engine, frame, (row, 100), **MOSAIC)
 
 
-@pytest.mark.parametrize("options", [{}, {"flip": "top-bottom", "rotate_deg": 90}])
+@pytest.mark.parametrize("options", [{}, {"flip": "top-bottom", "rotate_deg": 90}, {"terms": 4}])
 def test_dust_on_a_mosaic_is_a_doubt_and_a_bump_of_its_size_is_not(engine, options):
     rows, columns = np.indices(MIRROR.shape)
     speck = np.exp(-((rows - 90) ** 2 + (columns - 160) ** 2) / (2 * 2.0**2))
