@@ -157,7 +157,7 @@ def test_a_mosaics_dead_pixel_has_no_height(engine, count):
     assert_no_spike(engine, frame, (row, 100), **MOSAIC)
 
 
-@pytest.mark.parametrize("options", [{}, {"flip": "top-bottom", "rotate_deg": 90}])
+@pytest.mark.parametrize("options", [{}, {"flip": "top-bottom", "rotate_deg": 90}, {"terms": 4}])
 def test_dust_on_a_mosaic_is_a_doubt_and_a_bump_of_its_size_is_not(engine, options):
     rows, columns = np.indices(MIRROR.shape)
     speck = np.exp(-((rows - 90) ** 2 + (columns - 160) ** 2) / (2 * 2.0**2))
@@ -166,6 +166,10 @@ def test_dust_on_a_mosaic_is_a_doubt_and_a_bump_of_its_size_is_not(engine, optio
     assert np.ptp((found - MIRROR)[speck > 0.1]) > 0.02
     assert (doubts(result), result["verdict"]["outcome"]) == (["dust_shadow"], "undecided")
     assert doubts(measured(engine, mosaic(MIRROR + 0.08 * speck), **MOSAIC | options)[1]) == []
+
+
+def test_speckle_on_a_broad_bump_is_not_dust(engine):
+    assert_sound(*measured(engine, mosaic(MIRROR, speckle=0.08), **MOSAIC), MIRROR, 3, 0.95)
 
 
 X, Y = places(*MIRROR.shape)
