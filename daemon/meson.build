@@ -84,6 +84,7 @@ daemon = declare_dependency(
     'maps/corrections.c',
     'maps/decoders.c',
     'maps/decoding.c',
+    'maps/derived_map.c',
     'maps/each_part.c',
     'maps/flats.c',
     'maps/input_map.c',

@@ -52,6 +52,7 @@ optics = declare_dependency(
     'combine/registration.c',
     'combine/seams.c',
     'combine/stitch.c',
+    'combine/stitch_doubts.c',
     'combine/sub_aperture.c',
     'combine/sum.c',
     'cpu/cgls.c',

@@ -69,9 +69,12 @@ bool list_split(char *line, char **fields, int count)
 
 bool list_number(char *field, double *value)
 {
+    static const char minus[] = "\u2212";
     char *comma = strchr(field, ',');
     if (comma)
         *comma = '.';
+    if (strncmp(field, minus, strlen(minus)) == 0)
+        *(char *)memmove(field, field + strlen(minus) - 1, strlen(field) - strlen(minus) + 2) = '-';
     return parse_number(field, value);
 }
 

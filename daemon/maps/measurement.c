@@ -1,10 +1,10 @@
 #include "daemon/maps/measurement.h"
 
 #include "daemon/maps/corrections.h"
+#include "daemon/maps/derived_map.h"
 #include "daemon/maps/unpack.h"
 #include "optics/phase/samples.h"
 #include "optics/phase/smooth_model.h"
-#include "proto/formats/derived.h"
 #include "proto/formats/scale.h"
 #include "proto/measurement/cloud_options.h"
 
@@ -81,42 +81,6 @@ static bool attach_resources(struct measurement *measurement, struct error *err)
                      plan->terms, options->basis, stack->count);
 }
 
-/* A derived map may come with the profile of its input maps, which must not be applied twice. */
-static bool open_derived(struct result *result, struct error *err)
-{
-    const struct header *header = &result->input.header;
-    const struct map_history *maps = &header->derivation.history;
-    const struct input_options *given = &result->options.input;
-    if (!derived_warnings(header, &result->warnings, err))
-        return false;
-    if (step_part.given(&result->options.recipe)) /* the maps' pieces are now told apart */
-        warning_drop(&result->warnings, WARN_SEVERAL_PARTS);
-    if (maps->thresholded && result->options.recipe.threshold_nm.count > 0) {
-        result->options.recipe.threshold_nm.count = 0;
-        warning_add(&result->warnings, WARN_OPTION_IGNORED,
-                    "threshold_nm is not applied again, as the maps had one");
-    }
-    if (warning_raised(&result->warnings, WARN_GRADIENT_UNSEEN) &&
-        !(result->options.recipe.fit.plan.remove >> ABERRATION_TILT & 1))
-        warning_add_on(&result->warnings, WARN_GRADIENT_UNSEEN, ON_HEIGHTS,
-                       "the surface still has that tilt");
-    if (result->options.recipe.wrapped) {
-        result->options.recipe.wrapped = false;
-        warning_add(&result->warnings, WARN_OPTION_IGNORED,
-                    "wrapped is for the maps, and not for their %s", header->derivation.kind);
-    }
-    const char *unheeded =
-        given->invert && !maps->inverted                        ? "invert"
-        : given->origin == ORIGIN_BOTTOM && !maps->bottom_first ? "origin"
-        : !isnan(given->wedge + header->wedge) && !settings_agree(given->wedge, header->wedge)
-            ? "wedge"
-            : NULL;
-    return !unheeded ||
-           error_set(err, ERR_BAD_OPTION,
-                     "%s applies to the maps, and not to their %s; reanalyze them with it",
-                     unheeded, header->derivation.kind);
-}
-
 /* Where a table's edge is in doubt, so is whatever is placed from that edge. */
 static void doubt_layout(struct result *result)
 {
@@ -181,7 +145,7 @@ bool measurement_open(struct measurement *measurement, struct loader *loader, st
                       &result->warnings, &measurement->samples, err))
         return false;
     struct map map = input_to_map(&result->input);
-    if (map.history.derived && !open_derived(result, err))
+    if (map.history.derived && !derived_map_open(result, err))
         return false;
     recipe->fringes.kind = result->input.in_force.interferogram;
     recipe->fringes.stack = result->input.stack;
@@ -264,21 +228,6 @@ bool measurement_decode(struct measurement *measurement, struct lane_task *task,
                           &task->arena, task->ws->backend->alloc != NULL, err);
 }
 
-/* An error that grows over a stitch reaches a residual that keeps power or astigmatism, and a
- * window that is wider than a map. */
-static void widen_stitch_doubts(struct result *result, const struct fit_result *fit)
-{
-    enum { TERMS_TO_ASTIGMATISM = 6 };
-    static const enum warning_code growing[] = {WARN_REFERENCE_UNKNOWN, WARN_POWER_DRIFTS};
-    unsigned also = (fit->terms - fit->modes < TERMS_TO_ASTIGMATISM ? ON_RESIDUAL : 0) |
-                    (result->options.metrics.window_mm > result->input.header.derivation.aperture_mm
-                         ? ON_SUBAPERTURE
-                         : 0);
-    for (size_t i = 0; i < COUNT_OF(growing); i++)
-        if (warning_raised(&result->warnings, growing[i]))
-            result->warnings.bears_on[growing[i]] |= also;
-}
-
 bool measurement_fit(struct measurement *measurement, struct lane_task *task,
                      struct analysis *analysis, struct error *err)
 {
@@ -294,7 +243,6 @@ bool measurement_fit(struct measurement *measurement, struct lane_task *task,
         return false;
     double thickness_mm = result->input.header.derivation.thickness_mm,
            ppm_per_nm = thickness_mm > 0 ? 1 / thickness_mm : NAN;
-    widen_stitch_doubts(result, fit);
     result->found.fit = *fit;
     result->found.homogeneity.pv_ppm = fit->surface.pv_nm * ppm_per_nm;
     result->found.homogeneity.rms_ppm = fit->surface.rms_nm * ppm_per_nm;
@@ -313,8 +261,11 @@ static bool judge(struct result *result, struct error *err)
 static bool measure_and_judge(struct result *result, const struct analysis *analysis,
                               struct error *err)
 {
-    return metrics_measure(analysis, &result->options.metrics, &result->found.metrics, err) &&
-           judge(result, err);
+    if (!metrics_measure(analysis, &result->options.metrics, &result->found.metrics, err))
+        return false;
+    if (result->input.header.derivation.history.derived)
+        derived_map_doubt(result);
+    return judge(result, err);
 }
 
 /* A trim is for a noisy rim, but the drawing counts every pixel of its clear aperture. */

@@ -66,9 +66,9 @@ static bool draw_phase(struct measurement *measurement, struct lane_task *task,
  * would double the error that it is meant to take off. */
 static bool check_hit_map(const struct measurement *measurement, struct error *err)
 {
-    static const enum warning_code falsifying[] = {WARN_UNIT_ASSUMED,   WARN_WEDGE_ASSUMED,
-                                                   WARN_FRINGE_STEP,    WARN_PHASE_BREAKS,
-                                                   WARN_VERTEX_UNKNOWN, WARN_FOCUS_UNKNOWN};
+    static const enum warning_code falsifying[] = {
+        WARN_UNIT_ASSUMED,   WARN_WEDGE_ASSUMED, WARN_FRINGE_STEP, WARN_PHASE_BREAKS,
+        WARN_VERTEX_UNKNOWN, WARN_FOCUS_UNKNOWN, WARN_DUST_SHADOW};
     const struct result *result = &measurement->result;
     json_t *body = json_parse_own(measurement->entry.body), *part;
     struct warnings warnings = {0};

@@ -155,8 +155,8 @@
       "Stitched maps differ in power, and that error grows with the part", \
       "Let the bench and the part settle, average each map, and measure them again") \
     X(DETAIL_SMEARED, "detail_smeared", ON_RESIDUAL | ON_SLOPE | ON_SUBAPERTURE | ON_BANDS, \
-      "Stitched maps lie off their stated places, so their ripple partly cancels", \
-      "Give refine=position") \
+      "Fine ripple partly cancels where stitched maps are resampled and blended", \
+      "Give refine=position, or judge the ripple on the single maps") \
     X(PLACES_UNREFINED, "places_unrefined", ON_HEIGHTS, \
       "Some overlaps have too little relief to refine a map's place", \
       "If the stage is good to a pixel, leave refine out") \

@@ -76,15 +76,25 @@ bool seams_measure(struct seams *seams, const struct workspace *ws, enum seam_ki
                                                         kind == SEAMS_SLOPED, seams->sums, err);
 }
 
-/* The sum over the seam of one combination times another. */
+/* The sums over the seam of a combination times each of the values. */
+static void products_with(const struct overlap_sums *sums, const double *a, combination products)
+{
+    const double *product = sums->products;
+    for (int i = 0; i < OVERLAP_VALUES; i++) {
+        products[i] = product[i] * a[i];
+        for (int j = 0; j < i; j++) {
+            products[i] += product[j] * a[j];
+            products[j] += product[j] * a[i];
+        }
+        product += i + 1;
+    }
+}
+
 static double product_of(const struct overlap_sums *sums, const double *a, const double *b)
 {
-    double total = 0;
-    const double *product = sums->products;
-    for (int i = 0; i < OVERLAP_VALUES; i++)
-        for (int j = 0; j <= i; j++)
-            total += *product++ * (i == j ? a[i] * b[i] : a[i] * b[j] + a[j] * b[i]);
-    return total;
+    combination products;
+    products_with(sums, a, products);
+    return dot(products, b, OVERLAP_VALUES);
 }
 
 /* What a unit of each of the two maps' unknowns adds to the seam's differences. */
@@ -111,7 +121,7 @@ static void find_effects(const struct seams *seams, int seam, combination effect
     }
 }
 
-double seam_squares(const struct seams *seams, int seam)
+static double seam_squares(const struct seams *seams, int seam)
 {
     combination effects[2][UNKNOWNS], left = {[OVERLAP_GAP] = 1};
     find_effects(seams, seam, effects);
@@ -121,6 +131,24 @@ double seam_squares(const struct seams *seams, int seam)
                 left[i] +=
                     seams->maps[seams->ends[seam][end]].found[unknown] * effects[end][unknown][i];
     return fmax(product_of(&seams->sums[seam], left, left), 0);
+}
+
+double seams_mean_square(const struct seams *seams, int map)
+{
+    double squares = 0, pixels = 0;
+    for (int seam = 0; seam < seams->count; seam++)
+        if (map == ALL_MAPS || seams->ends[seam][0] == map || seams->ends[seam][1] == map)
+            squares += seam_squares(seams, seam), pixels += seam_pixels(seams, seam);
+    return squares / fmax(pixels, 1);
+}
+
+/* Float32 leaves some, even in perfect maps. */
+double seams_independent_variance(const struct seams *seams, double blurred_variance)
+{
+    double rounding_nm = 1e-3;
+    for (int i = 0; i < seams->map_count; i++)
+        rounding_nm = fmax(rounding_nm, 1e-6 * seams->maps[i].range_nm);
+    return BLURRED_AREA * (blurred_variance + rounding_nm * rounding_nm);
 }
 
 /* By Gram and Schmidt. */
@@ -156,12 +184,13 @@ static void add_seam(const struct seams *seams, int seam, struct equations *to)
     combination effects[2][UNKNOWNS];
     find_effects(seams, seam, effects);
     for (int a = 0; a < 2 * UNKNOWNS; a++) {
-        const double *effect = effects[a / UNKNOWNS][a % UNKNOWNS];
+        combination products;
+        products_with(sums, effects[a / UNKNOWNS][a % UNKNOWNS], products);
         size_t row = seams->ends[seam][a / UNKNOWNS] * UNKNOWNS + a % UNKNOWNS;
-        to->right[row] -= product_of(sums, effect, gap);
+        to->right[row] -= products[OVERLAP_GAP];
         for (int b = 0; b < 2 * UNKNOWNS; b++)
             to->gram[row * to->size + seams->ends[seam][b / UNKNOWNS] * UNKNOWNS + b % UNKNOWNS] +=
-                product_of(sums, effect, effects[b / UNKNOWNS][b % UNKNOWNS]);
+                dot(products, effects[b / UNKNOWNS][b % UNKNOWNS], OVERLAP_VALUES);
     }
     to->gaps += product_of(sums, gap, gap);
     to->pixels += seam_pixels(seams, seam);

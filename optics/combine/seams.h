@@ -32,8 +32,14 @@ static inline double seam_pixels(const struct seams *seams, int seam)
     return seams->sums[seam].products[0];
 }
 
-/* The sum of a seam's squared differences, once both maps have their planes. */
-double seam_squares(const struct seams *seams, int seam);
+/* Of the differences in one map's seams, once the maps have their planes. Zero if there are none.
+ */
+enum { ALL_MAPS = -1 };
+double seams_mean_square(const struct seams *seams, int map);
+
+/* So many blurred pixels, each of 2 x 2, share one independent value. This is its variance. */
+#define BLURRED_AREA 13.4
+double seams_independent_variance(const struct seams *seams, double blurred_variance);
 
 /* The sums of the products of a seam's slopes, less their own plane: across, both, and down. They
  * are for the stitch's pixels. */

@@ -1,7 +1,7 @@
 /* One map of a large part, from overlapping ones. docs/stitching.md has the method. */
 #pragma once
 
-#include "optics/combine/sub_aperture.h"
+#include "optics/combine/seams.h"
 
 enum { STITCH_MOST_MAPS = 256 };
 
@@ -18,6 +18,13 @@ struct stitch {
 /* Finds every map's plane, and its place if that is asked for. */
 bool stitch_solve(struct stitch *stitch, const struct workspace *ws, struct warnings *warnings,
                   struct error *err);
+
+/* Moves the maps that are to be refined, until they settle. */
+bool stitch_move_maps(struct stitch *stitch, struct seams *seams, const struct workspace *ws,
+                      int most_rounds, struct seam_fit *fit, struct error *err);
+
+/* Half of its longer side. */
+double stitch_reach_px(const struct stitch *stitch);
 
 /* Allocates the image, which is less the first map's offset. Its window says where it lies among
  * the stitch's pixels. */

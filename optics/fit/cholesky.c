@@ -44,15 +44,27 @@ static bool factor_corner(block rest, int rows, block corner)
     return definite;
 }
 
+static bool is_zero(const double *values, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (values[i] != 0)
+            return false;
+    return true;
+}
+
+/* The zeros that start a row stay zeros, so a banded matrix, such as a stitch's, costs little. */
 VECTORISED double *cholesky_new(struct submatrix matrix)
 {
     block *factor = blocks_new(matrix.count);
     for (int i = 0; factor && i < vectors_for(matrix.count); i++) {
         block *band = factor + blocks_before(i), rest = {0};
-        for (int j = 0; j <= i; j++) {
+        for (int j = 0, zeros = 0; j <= i; j++) {
             block *above = factor + blocks_before(j);
             block_read(matrix, j, i, rest);
-            subtract_products(rest, band, above, j);
+            if (zeros == j && j < i && is_zero((const double *)rest, LANES * LANES))
+                zeros++;
+            else
+                subtract_products(rest, band + zeros, above + zeros, j - zeros);
             if (j < i)
                 divide(rest, above[j], band[j]);
         }
@@ -66,11 +78,14 @@ VECTORISED double *cholesky_new(struct submatrix matrix)
 
 VECTORISED void cholesky_forward(const double *factor, int count, double *x)
 {
-    for (int i = 0; i < vectors_for(count); i++) {
-        const block *band = (const block *)factor + blocks_before(i);
+    int zeros = 0;
+    while (zeros < vectors_for(count) && is_zero(x + zeros * LANES, LANES))
+        zeros++;
+    for (int i = zeros; i < vectors_for(count); i++) {
+        const block *band = (const block *)factor + blocks_before(i) + zeros;
         double *own = x + i * LANES;
         vector rest = VECTOR_AT(own);
-        for (const double *known = x; known < own; known += LANES, band++)
+        for (const double *known = x + zeros * LANES; known < own; known += LANES, band++)
             rest -= MIX(*band, known[0], known[1], known[2], known[3]);
         EACH_OF (c, LANES) {
             double left = rest[c];

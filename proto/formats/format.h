@@ -78,6 +78,7 @@ struct header {
         struct scatter scatter;
         double thickness_mm; /* of a blank whose index it maps, or 0 */
         double aperture_mm;  /* of a stitch's widest map, or 0 */
+        double mismatch_nm;  /* in its overlaps */
     } derivation;
 };
 

@@ -145,7 +145,7 @@ const char *rule_after_none(const char *text)
     return !*end ? end : *end == ',' ? end + 1 + strspn(end + 1, " ") : text;
 }
 
-static double value_of(const struct limit *limit, const struct measured *found)
+double limit_value(const struct limit *limit, const struct measured *found)
 {
     double value = named_value_in(limit->named, limit->position, found);
     return limit->absolute ? fabs(value) : value;
@@ -154,8 +154,8 @@ static double value_of(const struct limit *limit, const struct measured *found)
 /* Positive on the right side of the bound. */
 static double margin_of(const struct limit *limit, const struct measured *found)
 {
-    return limit->above ? value_of(limit, found) - limit->bound
-                        : limit->bound - value_of(limit, found);
+    return limit->above ? limit_value(limit, found) - limit->bound
+                        : limit->bound - limit_value(limit, found);
 }
 
 static bool is_met(const struct limit *limit, const struct measured *found)
@@ -185,7 +185,7 @@ static enum verdict_outcome judge_one(const struct limit *limit, const struct me
 {
     char text[PATH_TEXT_SIZE];
     warning_set doubts = warnings_bearing_on(warnings, groups_of(limit, found));
-    if (!isfinite(value_of(limit, found))) {
+    if (!isfinite(limit_value(limit, found))) {
         /* It bears on this line alone, and not on the rest of its group. */
         warning_add_on(warnings, WARN_NO_VALUE, 0, "%s has no value on these pixels",
                        figure_text(limit, text));
@@ -223,7 +223,7 @@ static json_t *drawing_json(const struct limit *limit, const struct measured *fo
     return json_pack("{s{ss so so}}", "drawing",
         "unit", limit->drawing.unit,
         "limit", json_finite(limit->drawing.bound),
-        "value", json_finite(value_of(limit, found) / limit->drawing.unit_nm));
+        "value", json_finite(limit_value(limit, found) / limit->drawing.unit_nm));
 }
 
 json_t *verdict_json(const struct limits *limits, const struct measured *found,
@@ -237,7 +237,7 @@ json_t *verdict_json(const struct limits *limits, const struct measured *found,
             "figure", figure_text(limit, text),
             "relation", relation_text(limit),
             "limit", json_finite(limit->bound),
-            "value", json_finite(value_of(limit, found)),
+            "value", json_finite(limit_value(limit, found)),
             "margin", json_finite(margin_of(limit, found)),
             "outcome", verdict_names[verdict->lines[i]],
             "pass", verdict->lines[i] == VERDICT_PASS);

@@ -50,6 +50,9 @@ struct verdict {
     warning_set accepted; /* those that would have, had the user not accepted them */
 };
 
+/* The number that it bounds, which the result must have. */
+double limit_value(const struct limit *limit, const struct measured *found);
+
 /* The doubts that a user can take on themselves, of those that the option names. */
 warning_set acceptable(warning_set named);
 

@@ -102,7 +102,9 @@ def test_a_list_as_a_spreadsheet_saves_it_gives_the_same_stitch(daemon, large_pa
     german = "".join(
         f'"{name}";{y.replace(".", ",")};{x.replace(".", ",")};\r\n' for name, x, y in rows
     )
-    (large_part / "german.csv").write_text("# Stage log\r\n" + german, "utf-16")
+    (large_part / "german.csv").write_text(
+        "# Stage log\r\n" + german.replace("-", "\u2212"), "utf-16"
+    )
     assert figures(large_part / "german.csv") == figures(large_part / "maps.txt")
 
 

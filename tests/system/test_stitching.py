@@ -187,6 +187,21 @@ def test_places_that_smear_a_ripple_withhold_its_verdict(daemon):
     assert result["verdict"]["doubts"] == ["detail_smeared"]
 
 
+def test_a_ripple_too_fine_to_line_up_does_not_pass(daemon):
+    part = LargePart(lambda x, y: 30 * x * y + 2 * np.cos(2 * np.pi * 122 / 7 * x), 122, SIDE)
+    ids = measure_at(daemon, part, CENTRES + stage_errors(0))
+    result = stitch(daemon, ids, CENTRES, limits="residual.rms_nm<1.3").ok()
+    assert result["residual"]["rms_nm"] < 1.3 < np.sqrt(2)
+    assert result["verdict"]["doubts"] == ["detail_smeared"]
+    ids = measure_at(daemon, part, CENTRES)
+    for pixels, outcome in ((5, "undecided"), (12, "pass")):
+        band = {
+            "bands_mm": f"{pixels * PIXEL_MM}-{40 * PIXEL_MM}",
+            "limits": "metrics.bands[0].rms_nm<9",
+        }
+        assert stitch(daemon, ids, CENTRES, **band).ok()["verdict"]["outcome"] == outcome
+
+
 def test_maps_at_the_rim_need_not_fill_the_cameras_aperture(daemon):
     centres = CENTRES[[0, 1, 7]]
     ids = measure_at(daemon, large_part(), centres, aperture="63.5,63.5,63")
