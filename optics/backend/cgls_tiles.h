@@ -36,13 +36,13 @@ SHARED_INLINE struct tile_view tile_view_of(const struct cgls *cgls, enum cgls_s
     struct point first = affine_apply(map, (float)left, (float)top),
                  last =
                      affine_apply(map, (float)(left + CGLS_TILE - 1), (float)(top + CGLS_TILE - 1));
-    struct tile_view view = {
-        .flat_view = (short)index,
-        .image = (short)((cgls_source(cgls, step, which, index) - cgls->images) / cgls_size(cgls)),
-        .direct = warp->whole && fabsf(map->xx) + fabsf(map->xy) == 1 &&
+    struct tile_view view = {};
+    view.flat_view = (short)index;
+    view.image = (short)((cgls_source(cgls, step, which, index) - cgls->images) / cgls_size(cgls));
+    view.direct = warp->whole && fabsf(map->xx) + fabsf(map->xy) == 1 &&
                   fabsf(map->yx) + fabsf(map->yy) == 1 &&
                   extent_holds(cgls->extent, (int)first.x, (int)first.y) &&
-                  extent_holds(cgls->extent, (int)last.x, (int)last.y)};
+                  extent_holds(cgls->extent, (int)last.x, (int)last.y);
     if (view.direct) {
         view.start = (int)first.y * width + (int)first.x;
         view.steps.across = (short)((int)map->yx * width + (int)map->xx);
