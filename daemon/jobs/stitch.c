@@ -213,11 +213,12 @@ static json_t *summary_of(const struct stitching *job, const struct window *wind
     }
     json_t *asked = json_pack("{ss so}", "refine", refinement_names[job->refine], "maps", maps);
     struct place origin = window_middle(job->grids[0].window);
-    return !window ? asked : json_merge(asked, json_pack("{s[oo] so so so si}",
+    return !window ? asked : json_merge(asked, json_pack("{s[oo] so so so so si}",
         "origin_mm", json_finite(job->rows[0].x_mm + (window->left - origin.column) * pitch),
                      json_finite(job->rows[0].y_mm - (window->top - origin.row) * pitch),
         "aperture_mm", json_finite(2 * widest_px * pitch),
         "mismatch_nm", json_finite(job->stitch.mismatch_nm),
+        "blurred_mismatch_nm", json_finite(job->stitch.blurred_mismatch_nm),
         "uncertainty_nm", json_finite(job->stitch.uncertainty_nm),
         "rounds", job->stitch.rounds));
 }

@@ -54,15 +54,46 @@ static void widen_stitch_doubts(struct result *result, const struct fit_result *
             result->warnings.bears_on[growing[i]] |= also;
 }
 
+/* The shortest period that a figure keeps, or 0. A box or a median lets shorter ones by. */
+static double shortest_period_mm(const struct result *result, const struct limit *limit)
+{
+    const struct recipe *recipe = &result->options.recipe;
+    const struct metric_spec *metrics = &result->options.metrics;
+    double filtered_mm = recipe->lowpass.mm + recipe->lowpass.px * result->part.map.grid.pixel_mm;
+    return fmax(recipe->filter == FILTER_GAUSSIAN ? filtered_mm : 0,
+                limit->named->group & ON_BANDS   ? metrics->bands_mm.values[2 * limit->position]
+                : limit->named->group & ON_SLOPE ? metrics->slope_lowpass_mm
+                                                 : 0);
+}
+
+/* The most of the mismatch that can lie at this period and longer ones. The blur is a mean of two
+ * pixels, and then a binomial of five. */
+static double mismatch_from(const struct derivation *stitch, double period_px)
+{
+    if (period_px < FINEST_KEPT_PX || stitch->blurred_mismatch_nm == 0)
+        return stitch->mismatch_nm;
+    double kept = cos(M_PI / period_px) * pow(cos(2 * M_PI / period_px), 4);
+    return fmin(stitch->mismatch_nm, stitch->blurred_mismatch_nm / kept);
+}
+
 /* The most that a figure of fine detail could have been before the blend took its share of the
  * mismatch. */
-static double before_blend(const struct limit *limit, const struct measured *found,
-                           double mismatch_nm)
+static double before_blend(const struct result *result, const struct limit *limit)
 {
-    double value = limit_value(limit, found), lost_nm = mismatch_nm / M_SQRT2;
+    double value = limit_value(limit, &result->found),
+           pixel_mm = input_grid(&result->input).pixel_mm,
+           period_px = shortest_period_mm(result, limit) / pixel_mm,
+           lost_nm = mismatch_from(&result->input.header.derivation, period_px) / M_SQRT2;
+    if (limit->named->group & ON_SLOPE) {
+        /* A stencil sees no ripple steeper than a radian a pixel. */
+        double lost_urad = lost_nm / pixel_mm * (period_px > 2 * M_PI ? 2 * M_PI / period_px : 1);
+        return limit->named->offset == offsetof(struct measured, metrics.slope.max_urad)
+                   ? value + M_SQRT2 * lost_urad
+                   : hypot(value, lost_urad);
+    }
     return limit->named->group & (ON_BANDS | ON_SUBAPERTURE)
                ? hypot(value, lost_nm)
-               : value * hypot(1, lost_nm / found->fit.residual.rms_nm);
+               : value * hypot(1, lost_nm / result->found.fit.residual.rms_nm);
 }
 
 /* No overlap tells noise, which should average away, from a ripple that is too fine to line up. */
@@ -78,7 +109,7 @@ static void doubt_blend(struct result *result, const struct limit *limit)
     if (group == ON_BANDS && bands->values[2 * limit->position] < finest_mm)
         warning_add_on(&result->warnings, WARN_DETAIL_SMEARED, group,
                        "a stitch damps periods of under %.3g mm", finest_mm);
-    else if (before_blend(limit, &result->found, mismatch_nm) > limit->bound)
+    else if (before_blend(result, limit) > limit->bound)
         warning_add_on(&result->warnings, WARN_DETAIL_SMEARED, group,
                        "the overlaps differ by %.3g nm RMS, and if that is ripple and not noise, "
                        "the part may miss a limit",

@@ -10,8 +10,9 @@ struct stitch {
     int count;
     bool refines;
 
-    int rounds;            /* of refinement */
-    double mismatch_nm;    /* the RMS over every seam */
+    int rounds;                 /* of refinement */
+    double mismatch_nm;         /* the RMS over every seam */
+    double blurred_mismatch_nm; /* the same, of the blurred maps */
     double uncertainty_nm; /* the largest standard error that the seams leave at any map's rim */
 };
 

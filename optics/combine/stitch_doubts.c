@@ -47,6 +47,7 @@ static void doubt_seams(struct stitch *stitch, const struct seams *blurred, doub
         if (own_nm > worst_nm)
             worst_nm = own_nm, worst = i;
     }
+    stitch->blurred_mismatch_nm = sqrt(seams_mean_square(blurred, ALL_MAPS));
     stitch->uncertainty_nm =
         sqrt(error_gain * fmax(stitch->mismatch_nm * stitch->mismatch_nm,
                                4 * BLURRED_AREA * seams_mean_square(blurred, ALL_MAPS)));

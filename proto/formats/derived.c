@@ -129,6 +129,8 @@ static bool read_notes(struct header *header, struct error *err)
     derivation->thickness_mm = json_number_value(json_object_get(summary, "thickness_mm"));
     derivation->aperture_mm = json_number_value(json_object_get(summary, "aperture_mm"));
     derivation->mismatch_nm = json_number_value(json_object_get(summary, "mismatch_nm"));
+    derivation->blurred_mismatch_nm =
+        json_number_value(json_object_get(summary, "blurred_mismatch_nm"));
     derivation->scatter.turned = json_object_get(summary, "mixed_orders") != NULL;
     header->wedge = maps.meaning.wedge;
     header->is_wavefront = maps.meaning.of_wavefront;

@@ -76,9 +76,10 @@ struct header {
         struct bytes notes, deviations;
         struct map_history history;
         struct scatter scatter;
-        double thickness_mm; /* of a blank whose index it maps, or 0 */
-        double aperture_mm;  /* of a stitch's widest map, or 0 */
-        double mismatch_nm;  /* in its overlaps */
+        double thickness_mm;        /* of a blank whose index it maps, or 0 */
+        double aperture_mm;         /* of a stitch's widest map, or 0 */
+        double mismatch_nm;         /* in its overlaps */
+        double blurred_mismatch_nm; /* 0 if it was not recorded */
     } derivation;
 };
 

@@ -202,6 +202,33 @@ def test_a_ripple_too_fine_to_line_up_does_not_pass(daemon):
         assert stitch(daemon, ids, CENTRES, **band).ok()["verdict"]["outcome"] == outcome
 
 
+def test_noise_withholds_no_limit_on_long_periods_or_on_a_steep_figure(daemon):
+    ids = measure_at(daemon, LargePart(lambda x, y: 800 * x * y, 122, SIDE), CENTRES[:3], 1)
+    for limit, options in (
+        ("metrics.bands[0].rms_nm<0.5", {"bands_mm": "10-40"}),
+        ("residual.rms_nm<0.5", {"lowpass_mm": 10, "remove": "piston,tilt,power,astigmatism"}),
+        ("metrics.slope.rms_urad<9", {"metrics": "slope"}),
+    ):
+        result = stitch(daemon, ids, CENTRES[:3], limits=limit, **options).ok()
+        assert result["verdict"]["limits"][0]["margin"] > 0
+        assert "detail_smeared" not in doubts(result)
+
+
+def test_a_cancelled_ripple_withholds_a_limit_on_slope(daemon):
+    """The figure has far more height than the ripple, but about as much slope."""
+
+    def figure(x, y):
+        return 20 * np.cos(9 * y) + 3 * np.cos(2 * np.pi * 122 / 5 * x)
+
+    ids = measure_at(daemon, LargePart(figure, 122, SIDE), CENTRES + 0.08 * stage_errors(0))
+    y, x = np.mgrid[-122:123, -122:123] / 122
+    true_urad = rms(np.hypot(*np.gradient(figure(x, y), PIXEL_MM))[np.hypot(x, y) < 0.98])
+    limit = f"metrics.slope.rms_urad<{0.995 * true_urad}"
+    result = stitch(daemon, ids, CENTRES, metrics="slope", limits=limit).ok()
+    assert result["verdict"]["limits"][0]["margin"] > 0
+    assert "detail_smeared" in doubts(result)
+
+
 def test_maps_at_the_rim_need_not_fill_the_cameras_aperture(daemon):
     centres = CENTRES[[0, 1, 7]]
     ids = measure_at(daemon, large_part(), centres, aperture="63.5,63.5,63")
