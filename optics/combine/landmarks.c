@@ -44,9 +44,9 @@ static void trace(const struct bitmask *part, double aspect, struct outline *out
     for (int row = 0; row < part->height; row++) {
         struct span span = bitmask_extent(part, row);
         if (span_length(span) > 0 && span.first > 0)
-            add_point(outline, CMPLX(span.first - 0.5, row * aspect), 1);
+            add_point(outline, span.first - 0.5 + I * (row * aspect), 1);
         if (span_length(span) > 0 && span.last < part->width - 1)
-            add_point(outline, CMPLX(span.last + 0.5, row * aspect), 1);
+            add_point(outline, span.last + 0.5 + I * (row * aspect), 1);
     }
     for (int step = 1; step >= -1; step -= 2)
         for (int word = 0; word < part->stride; word++) {
@@ -55,10 +55,10 @@ static void trace(const struct bitmask *part, double aspect, struct outline *out
                  i++, row += step) {
                 for (uint64_t fresh = bitmask_row(part, row)[word] & ~seen; i > 0 && fresh;
                      fresh &= fresh - 1)
-                    add_point(
-                        outline,
-                        CMPLX(64 * word + __builtin_ctzll(fresh), (row - 0.5 * step) * aspect),
-                        I * aspect);
+                    add_point(outline,
+                              64 * word + __builtin_ctzll(fresh) +
+                                  I * ((row - 0.5 * step) * aspect),
+                              I * aspect);
                 seen |= bitmask_row(part, row)[word];
             }
         }
@@ -182,7 +182,7 @@ static double complex corner_after(const struct side sides[4], int k)
 {
     const struct side *own = &sides[k % 4], *next = &sides[(k + 1) % 4];
     double along = (next->reach - next->slope * own->reach) / (1 + next->slope * own->slope);
-    return CMPLX(own->reach + own->slope * along, along) * own->outward;
+    return (own->reach + own->slope * along + I * along) * own->outward;
 }
 
 static bool fit_side(const struct outline *outline, const struct side sides[4], int k,
@@ -225,7 +225,7 @@ static double fit_sides(struct outline *outline, struct landmarks *found)
         for (int i = 0; i < outline->count; i++) {
             const struct side *side = &sides[nearest_side(sides, outline->at[i])];
             place_point(outline, i, off_side(side, outline->at[i]),
-                        side->outward * CMPLX(1, -side->slope));
+                        side->outward * (1 - I * side->slope));
         }
         end_round(outline, round);
     }
@@ -305,7 +305,7 @@ static bool locate_hole(const struct islands *islands, int root, struct bitmask 
         if (run->parent == root) {
             struct span span = {run->first, run->last};
             bitmask_fill(alone, run->row, span, true);
-            *at += CMPLX((span.first + span.last) / 2.0, run->row * aspect) * span_length(span) /
+            *at += ((span.first + span.last) / 2.0 + I * (run->row * aspect)) * span_length(span) /
                    islands->runs[root].pixels;
         }
     bool ok = find_centre(alone, aspect, at, err);
@@ -320,7 +320,7 @@ bool landmarks_of_holes(const struct bitmask *part, double aspect, struct landma
                        part, (size_t)(LARGEST_HOLE * (double)bitmask_count(part))),
                    *alone = bitmask_new(part->width, part->height);
     struct islands islands = {0};
-    int roots[MOST_LANDMARKS];
+    int roots[MOST_LANDMARKS] = {0};
     *found = (struct landmarks){LANDMARKS_HOLES, .centre = NAN};
     bool ok = ((holes && alone && islands_label(holes, &islands)) || error_no_memory(err)) &&
               find_centre(part, aspect, &found->centre, err);

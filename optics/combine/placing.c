@@ -8,7 +8,7 @@
 static double complex moved_by(const struct projection *map, double complex at)
 {
     struct place to = affine_place(map, creal(at), cimag(at));
-    return CMPLX(to.column, to.row);
+    return to.column + I * to.row;
 }
 
 /* From all that has data, since a trim or a mask lies on the camera and not on the part. */

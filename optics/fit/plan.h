@@ -49,12 +49,12 @@ enum { FITTED_WHOLE, FITTED_REMOVED, FITTED_COUNT };
 
 struct plan {
     struct cache_entry entry;
+    struct warnings warnings;
     struct plan_spec spec;
     bool shared;
     struct bitmask *valid; /* once it is shared, unless that is the pupil's own mask */
 
     struct pupil pupil;
-    struct warnings warnings;
     struct circle disc;
     int degree;
 

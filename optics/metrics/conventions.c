@@ -187,7 +187,8 @@ static void keep(struct searching *job, const struct convention *convention)
     if (search->count == search->capacity) {
         struct convention *grown =
             realloc(search->found, sizeof *grown * (2 * search->capacity + 64));
-        if ((job->lacks_memory |= !grown))
+        job->lacks_memory |= !grown;
+        if (!grown)
             return;
         search->found = grown;
         search->capacity = 2 * search->capacity + 64;

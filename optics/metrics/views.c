@@ -68,7 +68,8 @@ static bool draw_fringes(const struct analysis *analysis, double tilt_fringes, s
     analysis->ws->image->each_pixel(
         analysis->ws, PIXEL_fringes,
         &(struct pixel_job){
-            .out = *image, .of.phase = {1 / meaning_fringe_nm(&meaning), tilt, -tilt * circle.cx}});
+            .out = *image,
+            .of.phase = {1 / meaning_fringe_nm(&meaning), tilt, .level = -tilt * circle.cx}});
     return true;
 }
 

@@ -294,6 +294,7 @@ def test_a_nonlinear_camera_is_a_doubt_until_its_gamma_is_given(engine):
 
 @pytest.mark.parametrize("count", [3, 4, 8])
 @pytest.mark.parametrize("fringes", [0, 0.5, 1.5, 5])
+@pytest.mark.lengthy
 def test_a_badly_shaken_stack_is_right_or_doubted_or_refused(daemon, count, fringes):
     truth = mirror(128, 128, fringes, 0.2)
     for seed in range(6):

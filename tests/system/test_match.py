@@ -30,6 +30,7 @@ def reproduced(client, result, found, count):
 
 
 @pytest.mark.parametrize("seed", range(100 if THOROUGH else 12))
+@pytest.mark.lengthy
 def test_seeded_conventions_are_found(engine, seed):
     program, result = Program.random(seed), engine.measure(npy(PART), wavelength_nm=WAVELENGTH_NM)
     table = program.table(PART)
@@ -48,6 +49,7 @@ def test_seeded_conventions_are_found(engine, seed):
     assert max(abs(errors_nm[3 - program.first :])) < 2e-3
 
 
+@pytest.mark.lengthy
 def test_a_4sight_worksheet_needs_25_terms(engine, corpus):
     data, entry = corpus("4sight-mirror-pounding.h5")
     table, result = entry["vendor"]["values"]["fringe_terms_1_to_18_waves"], engine.measure(data)
@@ -66,6 +68,7 @@ def test_a_4sight_worksheet_needs_25_terms(engine, corpus):
 
 
 @pytest.mark.parametrize(("null", "left_out"), [({}, ["spherical"]), ({"conic": -1.33}, ["power"])])
+@pytest.mark.lengthy
 def test_dftfringes_screen_is_in_fringes_and_nulled(engine, corpus, null, left_out):
     data, entry = corpus("bath-203mm.wft")
     (found,) = match(
@@ -87,6 +90,7 @@ def test_dftfringes_screen_is_in_fringes_and_nulled(engine, corpus, null, left_o
 
 
 @pytest.mark.parametrize("printed", [9, 11, 15, 36])
+@pytest.mark.lengthy
 def test_nothing_fits_the_table_of_another_part(daemon, printed):
     """They share their power and their rolled edge, as parts of one batch do."""
     power = oracle.part(PART.shape, (49, 47.5, 46), {(2, 0): 500})
@@ -192,7 +196,7 @@ def test_a_measurements_own_table_is_found_however_it_was_conditioned(daemon, ow
 
 
 def test_flatctl_reads_a_table_as_it_is_pasted(daemon):
-    id = daemon.measure(npy(conventions.part(40, 1)))["id"]
+    id = daemon.measure(npy(conventions.part(12, 1)))["id"]
     values = [0, *np.round(np.random.default_rng(0).normal(0, 9, 13), 3).tolist(), 0]
 
     def rows(form, without=()):

@@ -35,6 +35,7 @@ def assert_sound(client, frame, truth, most_mf=4, **options):
 
 
 @pytest.mark.parametrize("fringes", [16, 27, 60])
+@pytest.mark.lengthy
 def test_the_circle_and_the_phase_are_found(engine, fringes):
     truth = mirror(ROWS, COLUMNS, fringes)
     for seed in range(3):
@@ -56,6 +57,7 @@ def test_a_large_frame_is_binned_and_keeps_its_size(engine):
     [12 * (X * X + Y * Y), 9 * ((X + 0.2) ** 2 + Y * Y), 10 * (X * X - Y * Y), 20 * X * Y],
     ids=["centred", "aside", "saddle", "turned saddle"],
 )
+@pytest.mark.lengthy
 def test_closed_fringes_and_saddles_keep_their_slopes(engine, bend):
     truth = mirror(ROWS, COLUMNS, 4) + bend
     assert_sound(engine, picture(truth), truth, **GIVEN)
@@ -72,6 +74,7 @@ def test_closed_fringes_and_saddles_keep_their_slopes(engine, bend):
     ],
     ids=["cylinder", "cylinder at a flank", "zone", "inner zone", "outer zone"],
 )
+@pytest.mark.lengthy
 def test_a_slope_that_turns_back_along_a_line_is_a_doubt(engine, phase):
     frame = picture(np.where(np.isfinite(MIRROR), phase, np.nan))
     assert "few_fringes" in doubts(post(engine, frame, sign="none", **GIVEN).ok())
@@ -106,6 +109,7 @@ def test_a_stated_hole_is_left_out_of_a_part_that_will_be_flipped(engine):
     ],
     ids=["flip", "turn", "stretch"],
 )
+@pytest.mark.lengthy
 def test_an_aperture_on_the_reshaped_grid_stands_for_a_rim(engine, reshaping, centre, stretch):
     rimless = 27 * (0.4 * X - 0.3 * Y) + 0.3 * X * Y
     frame, radius = picture(rimless), np.hypot(X, stretch * Y)
@@ -132,6 +136,7 @@ def test_a_part_as_wide_as_the_largest_frame_is_refused(daemon):
     ],
     ids=["saturated", "gamma", "16 bits", "float", "bottom first"],
 )
+@pytest.mark.lengthy
 def test_any_camera_gives_the_same_part(engine, frame, options):
     assert_sound(engine, frame, MIRROR, **options)
 

@@ -324,7 +324,7 @@ static void conic_and_fringes(struct side_run *run)
 {
     PASS(less_conic, .out = run->from,
          .of.conic = {{between(0, 9), between(0, 9)}, {0.1, 0.11}, between(-2, 0.5), 3000, 1e4});
-    PASS(fringes, .out = run->from, .of.phase = {0.01, between(-0.1, 0.1), between(0, 1)});
+    PASS(fringes, .out = run->from, .of.phase = {0.01, between(-0.1, 0.1), .level = between(0, 1)});
     answer_with(run, &run->from, 1e-5);
 }
 

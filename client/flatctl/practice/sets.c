@@ -255,7 +255,7 @@ static void make_parts(struct practice *practice)
     float *tray = malloc(sizeof *tray * pixels);
     if (!tray)
         bench->outcome = complain_of_memory();
-    for (int i = 0; bench->outcome == OUTCOME_DONE && i < 4; i++) {
+    for (int i = 0; tray && bench->outcome == OUTCOME_DONE && i < 4; i++) {
         surface part;
         bench_polish(bench, i == 2 ? 5 : 1, part);
         fprintf(practice->next.out, "Part %d has %.3f nm RMS.\n", i + 1, rms_of(part));
