@@ -21,9 +21,11 @@ foreach name : wrapped
 endforeach
 
 if get_option('fuzz')
+  fuzzers = []
   foreach name : ['calibration', 'frames', 'json', 'options', 'zmq']
-    executable('fuzz-' + name, 'fuzz' / name + '.c', dependencies: daemon, link_args: '-fsanitize=fuzzer')
+    fuzzers += executable('fuzz-' + name, 'fuzz' / name + '.c', dependencies: daemon, link_args: '-fsanitize=fuzzer')
   endforeach
+  alias_target('fuzzers', fuzzers)
 else
   executable(
     'flatd-faulty',
