@@ -153,10 +153,10 @@ static const struct fit_result *choose_level(struct pipeline *run, struct error 
     for (int round = 1;; round++) {
         const struct fit_result *fit = choose_pixels(run, err);
         double middle = fit ? (fit->lowest + fit->highest) / 2 : 0;
-        bool rounded = fit && source->encoding &&
-                       encoding_may_round(source->encoding, fmax(-fit->lowest, fit->highest));
-        if (!fit || !(rounded || step_subtract.given(run->recipe)) ||
-            !(fabs(middle) > PEDESTAL_LIMIT * (fit->highest - fit->lowest)))
+        if (!fit || !(fabs(middle) > PEDESTAL_LIMIT * (fit->highest - fit->lowest)) ||
+            !(step_subtract.given(run->recipe) ||
+              (source->encoding &&
+               encoding_rounds(source->encoding, fmax(-fit->lowest, fit->highest)))))
             return fit;
         run->level += middle;
         if (round == MOST_ROUNDS)

@@ -49,17 +49,17 @@ enum { FITTED_WHOLE, FITTED_REMOVED, FITTED_COUNT };
 
 struct plan {
     struct cache_entry entry;
-    struct warnings warnings;
     struct plan_spec spec;
     bool shared;
     struct bitmask *valid; /* once it is shared, unless that is the pupil's own mask */
 
     struct pupil pupil;
+    struct warnings warnings;
     struct circle disc;
-    int degree;
 
     /* The basis's leading terms, piston first, then any removable ones that they lack. */
     struct term_list list;
+    int degree;                  /* of the moments that they need */
     int size;                    /* of the Gram matrix: those terms, then any modes */
     double means[TERM_LIST_MAX]; /* of each over the pupil */
     double *gram;                /* if it is open-ended or dense */

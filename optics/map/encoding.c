@@ -5,11 +5,20 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "flatd needs a little-
 enum { TILE_LINES = 64, TILE_LENGTH = 128, LINES_AHEAD = 2, QUAD = 4 };
 typedef float quad __attribute__((vector_size(QUAD * sizeof(float))));
 
-bool encoding_may_round(const struct encoding *encoding, double largest)
+bool encoding_rounds(const struct encoding *encoding, double largest)
 {
-    enum sample_type type = encoding->samples.type;
-    return encoding->rules.level != 0 || type == SAMPLE_F64 ||
-           (type != SAMPLE_F32 && largest >= 0x1p24);
+    const struct samples *samples = &encoding->samples;
+    const struct sample_rules *rules = &encoding->rules;
+    if (rules->level == 0 && samples->type != SAMPLE_F64 &&
+        (samples->type == SAMPLE_F32 || largest < 0x1p24))
+        return false;
+    const uint8_t *end = encoding->data + samples_size(samples);
+    for (const uint8_t *at = encoding->data; at < end; at += sample_size(samples->type)) {
+        double value = sample_at(at, samples->type, samples->big_endian);
+        if (fabs(sample_pixel(value, rules) - (value - rules->level)) > 0)
+            return true;
+    }
+    return false;
 }
 
 static inline void convert_as(enum sample_type type, bool big_endian, const uint8_t *restrict data,

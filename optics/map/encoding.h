@@ -155,8 +155,9 @@ static inline float frame_pixel(const struct frame *frame, struct position at)
                                    &encoded->rules);
 }
 
-/* Whether making float32 of samples, whose pixels reach this magnitude, may have rounded them. */
-bool encoding_may_round(const struct encoding *encoding, double largest);
+/* Whether making float32 of samples, whose pixels reach this magnitude, rounds any. It may read
+ * them all. */
+bool encoding_rounds(const struct encoding *encoding, double largest);
 
 /* A frame is converted in bands of rows, which threads may share. */
 int encoding_bands(const struct encoding *encoding);
