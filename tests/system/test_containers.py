@@ -253,6 +253,7 @@ def test_matlab_stores_whole_doubles_narrow_and_may_be_big_endian(daemon):
         check(daemon, file, COUNTS, invalid="none")
 
 
+@pytest.mark.lengthy
 def test_what_matlab_itself_wrote_does_not_hide_a_map(daemon):
     """SciPy's samples have every class of variable. None is as large as a frame."""
     folder = Path(scipy.io.__file__).parent / "matlab/tests/data"

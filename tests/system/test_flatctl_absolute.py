@@ -67,6 +67,7 @@ def test_plan_judges_given_angles():
 
 
 @pytest.mark.parametrize("transport", ["http", "zmq"])
+@pytest.mark.lengthy
 def test_the_practice_set_leads_to_a_corrected_measurement(tmp_path, transport):
     folder = tmp_path / "practice"
     status, out, _ = flatctl("simulate", "--set", folder, "--width", "200", "--noise-nm", "0.1")

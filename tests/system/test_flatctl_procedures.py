@@ -36,6 +36,7 @@ def practise(daemon, folder, test, *more):
 @pytest.mark.parametrize(
     "test", ["combine", "rotation", "stitch", "homogeneity", "oblique", "conic"]
 )
+@pytest.mark.lengthy
 def test_each_practice_set_gives_what_was_planted(daemon, tmp_path, test):
     planted, answers = practise(daemon, tmp_path / "set", test)
     assert answers[-1]["surface"]["rms_nm"] == pytest.approx(planted[-1], rel=0.04)

@@ -128,6 +128,7 @@ def begin_large_upload(daemon, body):
 @pytest.mark.parametrize(
     "other", [flat(600, 600), flat(330, 330).astype("f8")], ids=["in", "decoding"]
 )
+@pytest.mark.lengthy
 def test_a_trickling_upload_gives_way_to_a_frame_that_lacks_room(over, other):
     large, sent = npy(flat(880, 880)), 0
     with Daemon(pool_mib=4) as daemon, begin_large_upload(daemon, large) as upload:

@@ -87,6 +87,7 @@ def test_fringes_that_go_on_beyond_the_circle_are_a_doubt(engine, shift):
     assert "faint_fringes" in doubts(post(engine, frame).ok())
 
 
+@pytest.mark.lengthy
 def test_ripple_too_fine_for_the_map_is_a_doubt(engine):
     ripple = 0.05 * np.cos(24 * np.pi * np.hypot(X, Y))
     result = post(engine, picture(MIRROR + ripple)).ok()
@@ -95,6 +96,7 @@ def test_ripple_too_fine_for_the_map_is_a_doubt(engine):
     assert_sound(engine, picture(MIRROR, noise=10, speckle=0.1), MIRROR, 8)
 
 
+@pytest.mark.lengthy
 def test_a_stated_hole_is_left_out_of_a_part_that_will_be_flipped(engine):
     truth = np.where(np.hypot(X, Y) > 0.3, MIRROR, np.nan)
     assert_sound(engine, picture(truth), truth, obscuration=0.305, flip="left-right")
@@ -145,6 +147,7 @@ def test_a_part_may_run_off_the_frame(engine):
     assert_sound(engine, picture(MIRROR)[50:, :350], MIRROR[50:, :350])
 
 
+@pytest.mark.lengthy
 def test_a_hole_never_passes_until_it_is_stated(engine):
     for share in (0.1, 0.3):
         truth = np.where(np.hypot(X, Y) > share, MIRROR, np.nan)
@@ -226,6 +229,7 @@ def test_what_has_no_phase_is_refused_with_the_cause(engine, frame, options, cau
     assert cause in post(engine, frame, **options).problem(422, "no_fringes")
 
 
+@pytest.mark.lengthy
 def test_the_sign_is_unknown_unless_it_is_stated(engine):
     assert "sign_unknown" in warnings(post(engine, picture(MIRROR), sign="none").ok())
     assert_sound(engine, picture(MIRROR), -MIRROR, sign="negative-tilt-x")
