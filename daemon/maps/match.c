@@ -267,7 +267,7 @@ static json_t *match_json(struct matching *job, const struct convention *convent
         "unit_nm", json_finite(convention->negated && !can_invert(job) ? -unit->nm : unit->nm),
         "first_term", bases[convention->basis].first_index + convention->first,
         "rms_error_nm", json_finite(convention->error_nm),
-        "exact", convention->is_exact,
+        "exact", convention->exactness != INEXACT,
         "tilt_agrees", convention->tilt_agrees,
         "not_compared", names_json(optional, convention->without),
         "undetermined", undetermined_json(&job->search, convention));

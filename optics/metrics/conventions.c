@@ -152,8 +152,9 @@ static void set_errors(const struct convention_search *search, struct convention
            error = sqrt(squared_errors(sums, unit_nm) / sums.count);
     convention->error = error / tolerance;
     convention->error_nm = error * fabs(unit_nm);
-    convention->is_exact =
-        error <= search->rounding || convention->error_nm <= search->precision_nm;
+    convention->exactness = error <= search->rounding                      ? EXACT_TO_ITS_DIGITS
+                            : convention->error_nm <= search->precision_nm ? EXACT_TO_THE_FIT
+                                                                           : INEXACT;
     convention->tilt_agrees =
         tilt.table > 100 * tolerance * tolerance &&
         squared_errors(tilt, unit_nm) < fmax(9 * tolerance * tolerance, 1e-4 * tilt.table);
@@ -382,14 +383,15 @@ static int compare_oddities(const void *a, const void *b)
 static void keep_best(struct convention_search *search)
 {
     double least = INFINITY, leeway = 1 + 12.0 / max_int(search->table.count - 3, 4);
-    bool any_exact = false, any_tilt = false;
-    int kept = 0;
+    bool any_tilt = false;
+    int kept = 0, most_exact = INEXACT;
     for (int i = 0; i < search->count; i++) {
         least = fmin(least, search->found[i].error);
-        any_exact |= search->found[i].is_exact;
+        most_exact = max_int(most_exact, search->found[i].exactness);
     }
     for (int i = 0; i < search->count; i++)
-        if (any_exact ? search->found[i].is_exact : search->found[i].error <= leeway * least) {
+        if (most_exact != INEXACT ? search->found[i].exactness == most_exact
+                                  : search->found[i].error <= leeway * least) {
             any_tilt |= search->found[i].tilt_agrees;
             search->found[kept++] = search->found[i];
         }

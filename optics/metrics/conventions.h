@@ -20,6 +20,9 @@ struct cut {
     double clear_aperture;
 };
 
+/* Whether the fit's own rounding explains a convention's error, or even the table's. */
+enum { INEXACT, EXACT_TO_THE_FIT, EXACT_TO_ITS_DIGITS };
+
 struct convention {
     int basis, first; /* the second is the position of the table's first entry */
     int normalization, unit;
@@ -30,7 +33,7 @@ struct convention {
 
     double error; /* RMS, over the tolerance */
     double error_nm;
-    bool is_exact; /* the table's rounding, or the fit's own, explains it */
+    int exactness;
     bool tilt_agrees;
     double oddity; /* how far it is from the usual choices */
 };

@@ -16,6 +16,7 @@ from support.oracle import Array
 
 SADDLE_NM, STEP_NM = 100, 632.8 / 2 / 32768
 WARM_UP, ROUNDS = 12, 36
+RECENT_MIB = 128  # so that the warm-up fills it, and no timed upload lands in new pages
 REAL = "Zygo .dat less a map, with trim=5 and new dropouts"
 NOTE = (
     "Through HTTP with keep=none. The GPU's time is the lane's, from the pinned upload to the "
@@ -65,7 +66,9 @@ def with_dropouts(heights: Array, seed: int) -> Array:
 def timed_ms(backend: str, side: int, name: str) -> tuple[float, int]:
     """Also gives the frame's bytes."""
     planted_nm, times = float(SADDLE_NM), []
-    with Daemon(backend=backend, threads=1 if backend == "cpu" else None) as daemon:
+    with Daemon(
+        backend=backend, threads=1 if backend == "cpu" else None, recent_mib=RECENT_MIB
+    ) as daemon:
         if name == REAL:
             error = daemon.measure(zygo_file(np.rint(counts(side) / 4))[0], keep="frame")
             more = {"subtract": error["id"], "trim": 5}
