@@ -200,10 +200,11 @@ VECTORISED static void find_left(struct fringe_samples *samples, const struct de
 VECTORISED static void take_out_waves(struct fringe_samples *samples, const double *factor,
                                       const float *used)
 {
-    double *coeffs = samples->light.right;
+    double coeffs[REGRESSORS] = {0}; /* the solve needs zeros after the last */
     int count = samples->count;
     regression_take_values(&samples->light, samples_columns(samples, 0), ALL_TERMS,
                            samples->scratch);
+    memcpy(coeffs, samples->light.right, sizeof(double[ALL_TERMS]));
     cholesky_forward(factor, ALL_TERMS, coeffs);
     cholesky_back(factor, ALL_TERMS, coeffs);
     for (int term = 0; term < ALL_TERMS; term++) {

@@ -212,6 +212,14 @@ def test_frames_of_two_parts_are_a_doubt(engine, count, first, change):
     assert doubts(result) == ["print_through"]
 
 
+def test_what_earlier_frames_left_in_the_pool_hides_no_doubt(backend):
+    frames = [*camera(MIRROR, EIGHT[:4]), *camera(MIRROR + 0.4 * (X * X - Y * Y), EIGHT[4:])]
+    with Daemon(backend=backend, recent_mib=0) as daemon:
+        for rows in range(192, 640, 16):  # one of these buffers will hold the samples
+            daemon.request("POST", MEASUREMENTS, npy(np.full((rows, 512), np.nan)), unit="nm")
+        assert doubts(post(daemon, np.array(frames)).ok()) == ["print_through"]
+
+
 @pytest.mark.parametrize("fault", [{"noise": 5}, {"noise": 20}, {"gamma": 2.2}], ids=str)
 def test_a_misfit_of_noise_or_gamma_is_no_doubt(engine, fault):
     for truth in (MIRROR, DENSE):
