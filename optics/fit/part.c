@@ -102,3 +102,16 @@ struct bitmask *map_within(struct workspace *ws, const struct map *map, double l
     free(mask);
     return NULL;
 }
+
+struct bitmask *map_cliffs(struct workspace *ws, const struct map *map, double least_nm,
+                           struct error *err)
+{
+    struct bitmask *mask = bitmask_new(map->frame.width, map->frame.height);
+    float least = (float)fmin(least_nm / fabs(map->frame.scale_nm), FRAME_NO_DATA_FROM);
+    struct frame frame;
+    if ((mask || error_no_memory(err)) && map_on_backend(ws, map, &frame, err) &&
+        ws->image->mark_cliffs(ws, &frame, least, mask, err))
+        return mask;
+    free(mask);
+    return NULL;
+}

@@ -65,3 +65,7 @@ static inline double part_range_nm(const struct part *part, const struct fit_res
 /* The map's pixels that have data within these heights, for the caller to free. NULL on failure. */
 struct bitmask *map_within(struct workspace *ws, const struct map *map, double low_nm,
                            double high_nm, struct error *err);
+
+/* Likewise those where a second difference along either axis is over this. */
+struct bitmask *map_cliffs(struct workspace *ws, const struct map *map, double least_nm,
+                           struct error *err);

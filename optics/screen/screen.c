@@ -96,20 +96,13 @@ static void sample_marks(const struct bitmask *marks, struct cliffs *cliffs)
 static bool find_cliffs(const struct analysis *analysis, double least_nm, struct cliffs *cliffs,
                         struct error *err)
 {
-    struct workspace *ws = analysis->ws;
-    struct frame held;
-    if (!map_on_backend(ws, &analysis->part->map, &held, err))
+    struct bitmask *marks = map_cliffs(analysis->ws, &analysis->part->map, least_nm, err);
+    if (!marks)
         return false;
-    struct bitmask *marks = bitmask_new(held.width, held.height);
-    float least = (float)fmin(least_nm / fabs(held.scale_nm), FRAME_NO_DATA_FROM);
-    bool ok =
-        (marks || error_no_memory(err)) && ws->image->mark_cliffs(ws, &held, least, marks, err);
-    if (ok) {
-        bitmask_intersect(marks, fit_pupil(ws)->mask);
-        sample_marks(marks, cliffs);
-    }
+    bitmask_intersect(marks, fit_pupil(analysis->ws)->mask);
+    sample_marks(marks, cliffs);
     free(marks);
-    return ok;
+    return true;
 }
 
 static bool check_wrapped(const struct screening *screening, const struct jump_search *search,
@@ -253,13 +246,10 @@ static bool screen_cliffs(struct screening *screening, const struct analysis *an
 /* Where fringes narrow past two pixels, the unwrapped slope turns back by a whole fringe a pixel.
  */
 static bool screen_folds(const struct screening *screening, const struct analysis *analysis,
-                         const struct frame *pupil, struct error *err)
+                         const struct map *pupil, struct error *err)
 {
-    struct workspace *ws = analysis->ws;
-    struct bitmask *marks = bitmask_new(pupil->width, pupil->height);
-    float least = (float)(0.9 * screening->fringe_nm / fabs(pupil->scale_nm));
-    bool ok =
-        (marks || error_no_memory(err)) && ws->image->mark_cliffs(ws, pupil, least, marks, err);
+    struct bitmask *marks = map_cliffs(analysis->ws, pupil, 0.9 * screening->fringe_nm, err);
+    bool ok = marks != NULL;
     size_t folds = ok ? bitmask_count(marks) : 0;
     if (folds > 0)
         warning_add(analysis->warnings, WARN_PHASE_BREAKS,
@@ -284,7 +274,7 @@ static bool screen_breaks(const struct screening *screening, const struct analys
                                     (float)(screening->fringe_nm / fabs(pupil.frame.scale_nm)),
                                     &survey, err))
         return false;
-    if (survey.breaks == 0 && may_fold && !screen_folds(screening, analysis, &pupil.frame, err))
+    if (survey.breaks == 0 && may_fold && !screen_folds(screening, analysis, &pupil, err))
         return false;
     map_free(ws, &pupil);
     if ((*screening->breaks = survey.breaks) > 0)

@@ -70,11 +70,8 @@ static void doubt_shaded(const struct stack *stack, const struct map *map,
 static bool keep_sharp(struct workspace *ws, const struct map *map, double least_nm,
                        struct bitmask *spikes, struct error *err)
 {
-    struct frame held;
-    struct bitmask *sharp = bitmask_new(spikes->width, spikes->height);
-    bool ok = (sharp || error_no_memory(err)) && map_on_backend(ws, map, &held, err) &&
-              ws->image->mark_cliffs(
-                  ws, &held, (float)(LEAST_BEND * least_nm / fabs(held.scale_nm)), sharp, err);
+    struct bitmask *sharp = map_cliffs(ws, map, LEAST_BEND * least_nm, err);
+    bool ok = sharp != NULL;
     if (ok)
         bitmask_intersect(spikes, sharp);
     free(sharp);

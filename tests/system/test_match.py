@@ -14,6 +14,14 @@ from support.shop import post
 
 PART = conventions.part(96, 0)
 PLAIN = Program("fringe", 36, 0, 36, True, 1, False, 0, 0, "auto")
+USUAL_OPTIONS = {
+    "basis": "fringe",
+    "normalization": "peak",
+    "invert": False,
+    "trim": 0,
+    "aperture": "auto",
+    "clear_aperture": 1,
+}
 
 
 def match(client, result, table):
@@ -54,15 +62,7 @@ def test_a_4sight_worksheet_needs_25_terms(engine, corpus):
     data, entry = corpus("4sight-mirror-pounding.h5")
     table, result = entry["vendor"]["values"]["fringe_terms_1_to_18_waves"], engine.measure(data)
     (found,) = match(engine, result, table).ok()["matches"]
-    usual = {
-        "basis": "fringe",
-        "normalization": "peak",
-        "invert": False,
-        "trim": 0,
-        "aperture": "auto",
-        "clear_aperture": 1,
-    }
-    assert found["options"] == usual | {"terms": 25}
+    assert found["options"] == USUAL_OPTIONS | {"terms": 25}
     assert (found["unit"], found["exact"], found["tilt_agrees"]) == ("waves", True, True)
     np.testing.assert_allclose(reproduced(engine, result, found, 18)[1:], table[1:], atol=6e-5)
 
@@ -74,15 +74,7 @@ def test_dftfringes_screen_is_in_fringes_and_nulled(engine, corpus, null, left_o
     (found,) = match(
         engine, engine.measure(data, **null), list(entry["vendor"]["values"].values())
     ).ok()["matches"]
-    usual = {
-        "basis": "fringe",
-        "normalization": "peak",
-        "invert": False,
-        "trim": 0,
-        "aperture": "auto",
-        "clear_aperture": 1,
-    }
-    assert found["options"] == usual | {"terms": 36}
+    assert found["options"] == USUAL_OPTIONS | {"terms": 36}
     assert (found["unit"], found["unit_nm"], found["not_compared"]) == ("fringes", 259, left_out)
     assert found["rms_error_nm"] < 0.003 * 259
     assert not found["exact"]
