@@ -89,6 +89,7 @@ optics = declare_dependency(
     'fit/part.c',
     'fit/passes.c',
     'fit/plan.c',
+    'fit/plan_solvers.c',
     'fit/precision.c',
     'fit/pupil_moments.c',
     'fit/solver.c',
