@@ -24,6 +24,7 @@ daemon = declare_dependency(
     'api/bodies.c',
     'api/events.c',
     'api/exports.c',
+    'api/intake.c',
     'api/pictures.c',
     'api/request.c',
     'api/routes.c',

@@ -5,6 +5,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/preconditions.h"
 
+#include "daemon/api/intake.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,6 +43,7 @@ bool request_add_header(struct request *request, const char *name, const char *v
 
 void request_release_input(struct request *request)
 {
+    intake_end(request);
     buffer_release(request->body);
     request->body = NULL;
     admission_return(&request->service->admission, &request->ticket);

@@ -52,6 +52,10 @@ struct request {
     const char
         *curve_key;      /* of a ZeroMQ peer that CURVE has vouched for; borrowed while admitting */
     struct buffer *body; /* NULL when it is empty */
+    /* NULL, or where the body's bytes still lie: in memory that the client can write, and that
+     * lasts until the answer. Only for a route on a worker. */
+    const void *lent;
+    struct intake *intake; /* or NULL */
     long long received_ms;
     double started_ms, receive_ms;
 

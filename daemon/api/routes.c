@@ -2,6 +2,7 @@
 
 #include "daemon/api/arrivals.h"
 #include "daemon/api/bodies.h"
+#include "daemon/api/intake.h"
 #include "daemon/api/routes/handlers.h"
 #include "daemon/base/cancellation.h"
 #include "daemon/maps/render.h"
@@ -306,6 +307,7 @@ static void handle(struct task *task)
     struct cancellation cancellation;
     cancellation_begin(&cancellation, &request->service->lifecycle,
                        request->over_http ? request->socket : NO_SOCKET);
+    intake_finish(request);
     if (!unwrap(request, &err) || !request->route->handle(request, &err))
         respond_problem(request, &err);
     cancellation_end(&cancellation);

@@ -14,6 +14,7 @@ enum {
     DRAIN_POLL_US = 5000,
     LAST_ANSWERS_MS = 500,
     READER_THREADS = 4,
+    FOLLOWER_THREADS = 4,
     BACKGROUND_TASKS = 3,
     UNREAD_PAGES_MIB = 64,
     PICTURES_MIB = 16,
@@ -105,9 +106,11 @@ bool service_open(struct service *service, struct error *err)
     service->prometheus = prometheus_new();
     service->workers = thread_pool_new(places + BACKGROUND_TASKS, places + BACKGROUND_TASKS);
     service->readers = thread_pool_new(READER_THREADS, config->connections);
+    service->followers = thread_pool_new(FOLLOWER_THREADS, places);
     if (!compute->cache || !service->pictures || !service->pool || !service->pages ||
         !service->loader.decoders || !service->prometheus || !service->workers ||
-        !service->readers || !admission_init(&service->admission, places, config->pool_mib * MIB))
+        !service->readers || !service->followers ||
+        !admission_init(&service->admission, places, config->pool_mib * MIB))
         return error_no_memory(err);
     if (!(compute->lanes = lanes_new(config->lanes, compute->backend, compute->cache, err)))
         return false;
@@ -154,6 +157,7 @@ void service_close(struct service *service)
 {
     thread_pool_free(service->workers);
     thread_pool_free(service->readers);
+    thread_pool_free(service->followers);
     decoders_free(service->loader.decoders);
     free(service->events);
 

@@ -27,8 +27,9 @@ struct service {
     struct pool *pages; /* large pages of history that have not yet been read */
     struct thread_pool
         *workers; /* a thread for each admitted request that changes or computes something */
-    struct thread_pool *readers; /* a few more, so that a full queue does not hold up polls */
-    atomic_int requests;         /* admitted work whose answer has not yet left */
+    struct thread_pool *readers;   /* a few more, so that a full queue does not hold up polls */
+    struct thread_pool *followers; /* for each intake, while its body arrives */
+    atomic_int requests;           /* admitted work whose answer has not yet left */
 };
 
 /* Starts from a zeroed service with its config and archive.announce. Call the next two afterwards,

@@ -1,5 +1,6 @@
 #include "daemon/http/upload.h"
 
+#include "daemon/api/intake.h"
 #include "daemon/api/routes.h"
 
 #include <stdlib.h>
@@ -80,6 +81,7 @@ bool upload_admit(struct upload *upload, struct request *request, struct MHD_Con
          (request->route->body != BODY_NONE &&
           !(request->body = pool_take(request->gateway->pool, upload->declared, err)))))
         return false;
+    intake_begin(request);
     if (upload->chunked || upload->declared > 0)
         arrival_begin(&upload->arrival, request);
     return true;
@@ -112,6 +114,7 @@ static bool append(struct upload *upload, struct request *request, const char *d
         !grow(request, kept, upload->received, err))
         return false;
     memcpy(request->body->data + kept, data, size);
+    intake_advance(request, upload->received);
     return true;
 }
 

@@ -85,8 +85,12 @@ static bool open_upload(struct measure_job *self, const struct submission *submi
                         struct measure_options *options, struct error *err)
 {
     self->frame = submission->body ? buffer_hold(submission->body) : NULL;
-    return asked_describe(self->job.jobs->loader, submission->options, NULL,
-                          &self->measurement.entry, options, err);
+    if (!asked_describe(self->job.jobs->loader, submission->options, NULL, &self->measurement.entry,
+                        options, err))
+        return false;
+    if (submission->checksum && (*options->key || options->keep != KEEP_NONE))
+        memcpy(self->measurement.entry.checksum, submission->checksum, CHECKSUM_SIZE);
+    return true;
 }
 
 /* If the parent has gone too, its options live on in the first. */

@@ -50,6 +50,7 @@ struct job {
 struct submission {
     struct settings *options; /* a JSON body's members are added to these */
     struct buffer *body;      /* NULL when it is empty */
+    const char *checksum;     /* the body's, or NULL if it is not yet known */
     const char *parent;       /* the measurement whose frame is to be measured again, or NULL */
     long long received_ms;
     double receive_ms;

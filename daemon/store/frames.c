@@ -2,7 +2,6 @@
 
 #include "daemon/store/calibrations.h"
 #include "daemon/store/files.h"
-#include "optics/base/hashing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +12,11 @@
 
 void frame_checksum(struct bytes upload, char checksum[CHECKSUM_SIZE])
 {
-    XXH128_hash_t hash = XXH3_128bits(upload.data, upload.size);
+    frame_checksum_text(XXH3_128bits(upload.data, upload.size), checksum);
+}
+
+void frame_checksum_text(XXH128_hash_t hash, char checksum[CHECKSUM_SIZE])
+{
     snprintf(checksum, CHECKSUM_SIZE, "%016llx%016llx", (unsigned long long)hash.high64,
              (unsigned long long)hash.low64);
 }

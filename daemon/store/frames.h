@@ -8,9 +8,11 @@
 
 #include "daemon/base/pool.h"
 #include "daemon/store/entries.h"
+#include "optics/base/hashing.h"
 
 /* XXH3-128, in hexadecimal. */
 void frame_checksum(struct bytes upload, char checksum[CHECKSUM_SIZE]);
+void frame_checksum_text(XXH128_hash_t hash, char checksum[CHECKSUM_SIZE]);
 
 /* Writes the upload to the incoming folder, and syncs it. */
 bool frames_write(struct store *store, const char *id, struct bytes upload, struct error *err);

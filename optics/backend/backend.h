@@ -15,6 +15,9 @@ struct backend_lane;
 /* The images of one pixel-by-pixel solve, apart from any lane. One thread makes and uses it. */
 struct backend_cgls;
 
+/* A body's copy on the device, which is made before the body has a lane. */
+struct backend_copy;
+
 /* A back end's operations on whole images; see optics/backend/image_ops.h. */
 struct image_ops;
 
@@ -125,7 +128,25 @@ struct cgls_ops {
     bool (*read)(struct backend_cgls *cgls, int flat, float *pixels, struct error *err);
 };
 
-/* A device, and its five tables of operations. */
+/*
+ * Only for a device with memory of its own. Once a copy is whole, and until it ends, a lane that
+ * loads samples from within those bytes finds them on the device. A copy that fails only costs
+ * time. One thread uses a copy at a time.
+ */
+struct copy_ops {
+    /* NULL unless the memory is pinned, and the device has room to spare. */
+    struct backend_copy *(*begin)(struct backend *backend, void *memory, size_t size);
+    /* Queues the bytes up to here, which must not change again. */
+    void (*advance)(struct backend_copy *copy, size_t arrived);
+    /*
+     * In place of that: reads the bytes once from where another process may be changing them, and
+     * gives the memory what the device got. After a failure, the copy must be ended unused.
+     */
+    bool (*fill)(struct backend_copy *copy, const void *from);
+    void (*end)(struct backend_copy *copy);
+};
+
+/* A device, and its tables of operations. */
 struct backend {
     const char *name;
     char device[256];
@@ -157,4 +178,5 @@ struct backend {
     const struct dense_ops *dense;
     const struct phase_ops *phase;
     struct cgls_ops cgls;
+    struct copy_ops copy;
 };

@@ -1,6 +1,8 @@
 /* The routes that hand work to the runner, and that delete it. */
 #include "daemon/api/routes/handlers.h"
 
+#include "daemon/api/intake.h"
+
 #include <string.h>
 
 struct call {
@@ -26,9 +28,9 @@ bool post_job(struct request *request, struct error *err)
 {
     struct service *service = request->service;
     const char *parent = strstr(request->route->path, "{id}") ? request->name : NULL;
-    struct call call = {
-        {&request->query, request->body, parent, request->received_ms, request->receive_ms, answer},
-        .request = request};
+    struct call call = {{&request->query, request->body, intake_checksum(request), parent,
+                         request->received_ms, request->receive_ms, answer},
+                        .request = request};
     bool ok = jobs_submit(&service->jobs, request->route->procedure, &call.submission, err);
     admission_return(&service->admission, &call.ticket);
     return ok;
