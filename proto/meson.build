@@ -13,6 +13,7 @@ proto = declare_dependency(
     'proto',
     'base/encoding.c',
     'base/json.c',
+    'base/json_print.c',
     'base/json_text.c',
     'base/secret.c',
     'base/text.c',

@@ -1,8 +1,11 @@
 #include "proto/base/json.h"
 
-#include "proto/base/text.h"
+#include "optics/base/common.h"
+#include "proto/base/json_print.h"
 
+#include <assert.h>
 #include <math.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,16 +18,41 @@ json_t *json_finite(double value)
 /* jansson passes over some failed allocations, and then misreads or drops part of a string. */
 static _Thread_local bool starved;
 
+static _Thread_local struct json_scratch *scratch;
+
 static void *watched_malloc(size_t size)
 {
+    if (scratch && size < sizeof scratch->bytes - scratch->used) {
+        void *piece = scratch->bytes + scratch->used;
+        scratch->used += round_up(size, alignof(max_align_t));
+        return piece;
+    }
     void *memory = malloc(size);
     starved |= !memory;
     return memory;
 }
 
+static void watched_free(void *memory)
+{
+    if (!scratch || (uintptr_t)memory - (uintptr_t)scratch->bytes >= sizeof scratch->bytes)
+        free(memory);
+}
+
 void json_watch_allocations(void)
 {
-    json_set_alloc_funcs(watched_malloc, free);
+    json_set_alloc_funcs(watched_malloc, watched_free);
+}
+
+void json_scratch_begin(struct json_scratch *memory)
+{
+    assert(!scratch);
+    memory->used = 0;
+    scratch = memory;
+}
+
+void json_scratch_end(void)
+{
+    scratch = NULL;
 }
 
 static json_t *load(const char *text, size_t size, json_error_t *why, bool *ran_out)
@@ -74,62 +102,25 @@ double json_number_or_nan(const json_t *value)
 
 char *number_text(double value, char text[NUMBER_TEXT_SIZE])
 {
-    for (int digits = 15; digits <= 17; digits++) {
-        snprintf(text, NUMBER_TEXT_SIZE, "%.*g", digits, value);
+    static const char *const formats[] = {"%.15g", "%.16g", "%.17g"};
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        strfromd(text, NUMBER_TEXT_SIZE, formats[i], value);
         if (strtod(text, NULL) == value)
             break;
     }
     return text;
 }
 
-/* Copies one number, as 632.8 where jansson wrote 632.79999999999995. Never lengthens it. */
-static char *copy_number(char *to, const char *number, size_t length)
-{
-    char shorter[NUMBER_TEXT_SIZE];
-    if (length > 17 && memchr(number, '.', length) &&
-        (memmem(number, length, "0000", 4) || memmem(number, length, "9999", 4))) {
-        size_t new_length = strlen(number_text(strtod(number, NULL), shorter));
-        if (new_length < length)
-            return mempcpy(to, shorter, new_length);
-    }
-    return (char *)memmove(to, number, length) + length;
-}
-
-static int add_piece(const char *piece, size_t size, void *text)
-{
-    text_append(text, piece, size);
-    return 0;
-}
-
-/* Not json_dumps: a program that uses libflatd may have given jansson an allocator of its own. */
 char *json_finish(json_t *value)
 {
     struct text text = {0};
-    bool whole = json_dump_callback(value, add_piece, &text, JSON_COMPACT) == 0 && !starved;
+    json_print(value, &text);
+    text_append(&text, "\n", 1);
+    char *fitted = !text.failed && !starved ? realloc(text.data, text.size + 1) : NULL;
     json_decref(value);
     starved = false;
-    text_append(&text, "\n", 1);
-    char *fitted = whole && !text.failed ? realloc(text.data, text.size + 1) : NULL;
-    if (!fitted) {
+    if (!fitted)
         free(text.data);
-        return NULL;
-    }
-    char *to = fitted;
-    bool quoted = false;
-    for (const char *from = fitted; *from;) {
-        size_t digits = quoted ? 0 : strspn(from, "0123456789.e+-");
-        if (digits > 0) {
-            to = copy_number(to, from, digits);
-            from += digits;
-            continue;
-        }
-        if (*from == '\\')
-            *to++ = *from++;
-        else if (*from == '"')
-            quoted = !quoted;
-        *to++ = *from++;
-    }
-    *to = '\0';
     return fitted;
 }
 

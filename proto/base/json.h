@@ -6,6 +6,8 @@
 #include "optics/base/error.h"
 
 #include <jansson.h>
+#include <stdalign.h>
+#include <stddef.h>
 
 /* The most JSON that is parsed. A parsed document can take 80 times its text. */
 enum { JSON_MAX_BYTES = 64 * 1024 };
@@ -17,6 +19,19 @@ enum { NUMBER_TEXT_SIZE = 32 };
  * allocator for the whole process, so a program calls it as it starts, and libflatd never does.
  */
 void json_watch_allocations(void);
+
+/* Room for the hundreds of small values of one document. What does not fit goes to malloc. */
+struct json_scratch {
+    size_t used;
+    alignas(max_align_t) char bytes[48 * 1024];
+};
+
+/*
+ * Between these two, a program that watches allocations makes this thread's values in `memory`.
+ * Release them all before the end, and add none to a value that was made earlier. They do not nest.
+ */
+void json_scratch_begin(struct json_scratch *memory);
+void json_scratch_end(void);
 
 /* null when the value is not finite. */
 json_t *json_finite(double value);
