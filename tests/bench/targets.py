@@ -111,6 +111,9 @@ def measure(run: Run) -> None:
         four, zmq = partial(beside_sinks, clients=4), partial(beside_sinks, zmq=True)
         row(4096, "HTTP, four clients, a frame", "four sinks", four, share_of_rate=0.75)
         row(4096, "ZeroMQ, one client", "a receiver that does nothing", zmq, slower_by=1.2)
+        row(512, "HTTP, one client", "bare TCP sink", beside_sinks, slower_by=2.5)
+        sixteen = partial(beside_sinks, clients=16)
+        row(512, "HTTP, 16 clients", "16 sinks", sixteen, share_of_rate=0.35)
     limit = 3 if on_gpu else 2
     row(2048, "a changing mask, in the engine", "a steady mask", changing_mask, slower_by=limit)
     row(2048, "first frame of a new resolution", "a warm round trip", first_frame, slower_by=3)
