@@ -11,11 +11,9 @@ enum { EVENTS_AT_ONCE = 50, TICK_MS = 250 };
 struct stream {
     struct events *events;
     TAILQ_ENTRY(stream) link;
-    struct stream_reader reader;
-    /*
-     * A suspended reader neither reads nor leaves, so the pump may use the rest without the lock.
-     */
-    bool suspended, ended;
+    /* A waiting reader neither reads nor leaves, so the pump may use the rest without the lock. */
+    bool waiting, ended;
+    pthread_cond_t fed;
     long long seen_changes;
     double heard_ms;
 
@@ -127,9 +125,12 @@ static bool news_due(const struct stream *stream)
                                  : stream->seen_changes != stream->events->changes;
 }
 
+/* Often enough, too, that the connection is not closed for being idle. */
 static bool heartbeat_due(const struct stream *stream)
 {
-    return monotonic_ms() - stream->heard_ms >= stream->events->config->heartbeat_s * 1e3;
+    const struct config *config = stream->events->config;
+    return monotonic_ms() - stream->heard_ms >=
+           1e3 * fmin(config->heartbeat_s, floor(config->idle_timeout_s) / 3);
 }
 
 /* A client that has left is noticed only on a write, so a quiet stream gets a comment. */
@@ -160,7 +161,7 @@ static struct stream *next_due(struct events *events)
 {
     struct stream *stream;
     TAILQ_FOREACH (stream, &events->streams, link)
-        if (stream->suspended && (stream->ended || news_due(stream) || heartbeat_due(stream)))
+        if (stream->waiting && (stream->ended || news_due(stream) || heartbeat_due(stream)))
             break;
     return stream;
 }
@@ -178,8 +179,8 @@ static void feed(struct events *events, struct stream *stream)
     }
     if (stream->ended || stream->size > 0) {
         stream->heard_ms = monotonic_ms();
-        stream->suspended = false;
-        stream->reader.resume(stream->reader.context);
+        stream->waiting = false;
+        pthread_cond_signal(&stream->fed);
     }
 }
 
@@ -271,6 +272,7 @@ struct stream *stream_open(struct events *events, long long after, const char *s
         return NULL;
     struct result_cache_stats now = result_cache_stats(events->archive->results);
     stream->events = events;
+    stream->fed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     stream->heard_ms = -INFINITY; /* so that the client hears at once that it is connected */
     stream->period_ms = 1e3 * every_s;
     stream->period = stream->shown_changes = -1;
@@ -313,27 +315,27 @@ void stream_close(struct stream *stream)
     events->count--;
     events->unthrottled -= stream->period_ms == 0;
     pthread_mutex_unlock(&events->lock);
+    pthread_cond_destroy(&stream->fed);
     free(stream->text);
     free(stream);
 }
 
-ssize_t stream_read(struct stream *stream, char *to, size_t most, struct stream_reader reader)
+ssize_t stream_read(struct stream *stream, char *to, size_t most)
 {
     struct events *events = stream->events;
-    ssize_t count = 0;
     pthread_mutex_lock(&events->lock);
-    if (stream->ended) {
-        count = -1;
-    } else if (!stream->suspended && stream->sent < stream->size) {
+    if (!stream->ended && stream->sent == stream->size) {
+        stream->waiting = true;
+        stream->seen_changes = -1; /* the last refill may have stopped short */
+        pthread_cond_signal(&events->wake);
+        while (stream->waiting)
+            pthread_cond_wait(&stream->fed, &events->lock);
+    }
+    ssize_t count = -1;
+    if (!stream->ended) {
         count = (ssize_t)(stream->size - stream->sent < most ? stream->size - stream->sent : most);
         memcpy(to, stream->text + stream->sent, count);
         stream->sent += count;
-    } else if (!stream->suspended) {
-        stream->suspended = true;
-        stream->seen_changes = -1; /* the last refill may have stopped short */
-        stream->reader = reader;
-        reader.suspend(reader.context);
-        pthread_cond_signal(&events->wake);
     }
     pthread_mutex_unlock(&events->lock);
     return count;

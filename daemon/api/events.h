@@ -12,13 +12,6 @@
 struct events;
 struct stream;
 
-/* How a transport puts a stream's connection to sleep, and wakes it. Called under one lock. */
-struct stream_reader {
-    void (*suspend)(void *context);
-    void (*resume)(void *context);
-    void *context;
-};
-
 /* NULL on failure. Release with free(), after events_stop and once every stream is closed. */
 struct events *events_start(struct archive *archive, const struct config *config,
                             struct error *err);
@@ -40,5 +33,5 @@ struct stream *stream_open(struct events *events, long long after, const char *s
                            double every_s, struct error *err);
 void stream_close(struct stream *stream); /* accepts NULL */
 
-/* The bytes that it wrote; 0 when it has suspended the reader; -1 at the end. */
-ssize_t stream_read(struct stream *stream, char *to, size_t most, struct stream_reader reader);
+/* Waits until there are bytes to give, and returns their count; -1 at the end. */
+ssize_t stream_read(struct stream *stream, char *to, size_t most);

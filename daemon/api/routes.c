@@ -313,7 +313,7 @@ static void handle(struct task *task)
     cancellation_end(&cancellation);
 }
 
-void routes_run(struct request *request)
+static void run(struct request *request, bool here)
 {
     struct service *service = request->service;
     enum executor executor = request->route->executor;
@@ -322,7 +322,20 @@ void routes_run(struct request *request)
     request->task.run = handle;
     if (executor == EXECUTOR_NETWORK)
         handle(&request->task);
-    else if (!thread_pool_submit(executor == EXECUTOR_WORKER ? service->workers : service->readers,
-                                 &request->task, &err))
+    else if (!(here ? thread_pool_run_here : thread_pool_submit)(
+                 executor == EXECUTOR_WORKER ? service->workers : service->readers, &request->task,
+                 &err))
         respond_problem(request, &err);
+}
+
+void routes_run(struct request *request)
+{
+    run(request, false);
+}
+
+/* A job that may go on after its answer would hold that answer up, so it goes to a worker. */
+void routes_run_here(struct request *request)
+{
+    run(request, request->route->procedure && options_are_complete(request) &&
+                     request->options.measure.wait);
 }

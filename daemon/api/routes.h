@@ -42,3 +42,6 @@ bool routes_admit_body(struct request *request, size_t size, bool whole, struct 
 
 /* Sees to it that an admitted request is answered. Never waits. */
 void routes_run(struct request *request);
+
+/* The same for a thread that may wait, and has a task's stack. It may be given the work to do. */
+void routes_run_here(struct request *request);

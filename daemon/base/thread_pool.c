@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STACK_SIZE = 2 * MIB, SIGNAL_STACK_SIZE = 64 * 1024 };
+enum { SIGNAL_STACK_SIZE = 64 * 1024 };
 
 struct worker {
     struct thread_pool *pool;
@@ -21,6 +21,8 @@ struct thread_pool {
     STAILQ_HEAD(, task) tasks;
     int waiting, most_waiting;
     int size, most_threads;
+    int guests; /* other threads that are running a task of their own */
+    pthread_cond_t guest_left;
     bool stopping;
     struct worker workers[];
 };
@@ -31,6 +33,7 @@ struct thread_pool *thread_pool_new(int most_threads, int most_waiting)
     if (!pool)
         return NULL;
     pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->guest_left, NULL);
     STAILQ_INIT(&pool->tasks);
     pool->most_threads = most_threads;
     pool->most_waiting = most_waiting;
@@ -83,7 +86,7 @@ static bool find_thread(struct thread_pool *pool, struct error *err)
     *worker = (struct worker){.pool = pool, .wake = PTHREAD_COND_INITIALIZER};
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setstacksize(&attributes, TASK_STACK_SIZE);
     int failure = pthread_create(&worker->thread, &attributes, start_worker, worker);
     pthread_attr_destroy(&attributes);
     pool->size += !failure;
@@ -107,6 +110,22 @@ bool thread_pool_submit(struct thread_pool *pool, struct task *task, struct erro
     return ok;
 }
 
+bool thread_pool_run_here(struct thread_pool *pool, struct task *task, struct error *err)
+{
+    pthread_mutex_lock(&pool->lock);
+    bool ok = !pool->stopping || error_stopping(err);
+    pool->guests += ok;
+    pthread_mutex_unlock(&pool->lock);
+    if (!ok)
+        return false;
+    task->run(task);
+    pthread_mutex_lock(&pool->lock);
+    pool->guests--;
+    pthread_cond_broadcast(&pool->guest_left);
+    pthread_mutex_unlock(&pool->lock);
+    return true;
+}
+
 void thread_pool_stop(struct thread_pool *pool)
 {
     if (!pool)
@@ -114,6 +133,8 @@ void thread_pool_stop(struct thread_pool *pool)
     pthread_mutex_lock(&pool->lock);
     int size = pool->stopping ? 0 : pool->size;
     pool->stopping = true;
+    while (pool->guests > 0)
+        pthread_cond_wait(&pool->guest_left, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
     for (int i = 0; i < size; i++)
         pthread_cond_signal(&pool->workers[i].wake);

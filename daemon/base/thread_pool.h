@@ -5,6 +5,8 @@
 
 #include <sys/queue.h>
 
+enum { TASK_STACK_SIZE = 2 * 1024 * 1024 };
+
 struct thread_pool;
 
 struct task {
@@ -17,6 +19,9 @@ struct thread_pool *thread_pool_new(int most_threads, int most_waiting);
 
 /* On failure the task is never run. */
 bool thread_pool_submit(struct thread_pool *pool, struct task *task, struct error *err);
+
+/* Runs the task on this thread, whose stack must be TASK_STACK_SIZE. Fails once the pool stops. */
+bool thread_pool_run_here(struct thread_pool *pool, struct task *task, struct error *err);
 
 /* Refuses more, and returns once every task has run. Both accept NULL. */
 void thread_pool_stop(struct thread_pool *pool);

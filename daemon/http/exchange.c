@@ -1,7 +1,7 @@
 /*
  * libmicrohttpd calls the handler for the head, for each piece of the body, and then once more. It
- * takes an answer only at the first call or the last. While another thread has the request, the
- * connection is suspended, and its own thread serves others.
+ * takes an answer only at the first call or the last. Each connection has a thread of its own,
+ * which may wait.
  */
 #include "daemon/http/exchange.h"
 
@@ -11,6 +11,8 @@
 #include "daemon/http/target.h"
 #include "daemon/http/upload.h"
 
+#include <errno.h>
+#include <semaphore.h>
 #include <stdlib.h>
 
 enum { STREAM_BLOCK = 32 * 1024 };
@@ -21,45 +23,26 @@ enum { STREAM_BLOCK = 32 * 1024 };
  */
 #define MOST_DISCARDED (512 * MIB)
 
-/*
- * Orders suspending against resuming. An exchange may be gone once resumed, so it cannot hold it.
- */
-static pthread_mutex_t handover = PTHREAD_MUTEX_INITIALIZER;
-
 struct exchange {
     struct request request;
     struct MHD_Connection *connection;
     struct upload upload;
     size_t discarded;
-    bool running, suspended, answered;
+    bool answered;
+    sem_t answer_ready;
 };
 
 static void on_answered(struct request *request)
 {
     struct exchange *exchange = CONTAINER_OF(request, struct exchange, request);
-    pthread_mutex_lock(&handover);
     exchange->answered = true;
-    if (exchange->suspended)
-        MHD_resume_connection(exchange->connection);
-    pthread_mutex_unlock(&handover);
+    sem_post(&exchange->answer_ready);
 }
 
-static void suspend(void *connection)
-{
-    MHD_suspend_connection(connection);
-}
-
-static void resume(void *connection)
-{
-    MHD_resume_connection(connection);
-}
-
-static ssize_t read_stream(void *context, uint64_t position, char *to, size_t most)
+static ssize_t read_stream(void *stream, uint64_t position, char *to, size_t most)
 {
     (void)position;
-    struct exchange *exchange = context;
-    ssize_t count = stream_read(exchange->request.response.stream, to, most,
-                                (struct stream_reader){suspend, resume, exchange->connection});
+    ssize_t count = stream_read(stream, to, most);
     return count < 0 ? MHD_CONTENT_READER_END_OF_STREAM : count;
 }
 
@@ -90,7 +73,7 @@ static enum MHD_Result send_response(struct exchange *exchange)
     struct MHD_Response *reply =
         response->stream
             ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream,
-                                                exchange, NULL)
+                                                response->stream, NULL)
             : MHD_create_response_from_buffer(response->body.size, (void *)response->body.data,
                                               MHD_RESPMEM_PERSISTENT);
     if (!reply)
@@ -138,22 +121,17 @@ static enum MHD_Result on_body(struct exchange *exchange, const char *data, size
 static enum MHD_Result on_end(struct exchange *exchange)
 {
     struct request *request = &exchange->request;
-    if (!exchange->running && !exchange->answered) {
-        exchange->running = true;
+    if (!exchange->answered) {
         deadline_set(exchange->connection, INFINITY);
         struct error err;
         if (upload_finish(&exchange->upload, request, &err))
-            routes_run(request);
+            routes_run_here(request);
         else
             respond_problem(request, &err);
     }
-    pthread_mutex_lock(&handover);
-    bool answered = exchange->answered;
-    exchange->suspended = !answered;
-    if (!answered)
-        MHD_suspend_connection(exchange->connection);
-    pthread_mutex_unlock(&handover);
-    return answered ? send_response(exchange) : MHD_YES;
+    while (sem_wait(&exchange->answer_ready) != 0 && errno == EINTR)
+        continue;
+    return send_response(exchange);
 }
 
 enum MHD_Result exchange_on_request(void *gateway, struct MHD_Connection *connection,
@@ -167,6 +145,7 @@ enum MHD_Result exchange_on_request(void *gateway, struct MHD_Connection *connec
         if (!exchange)
             return MHD_NO;
         exchange->connection = connection;
+        sem_init(&exchange->answer_ready, 0, 0);
         request_open(&exchange->request, gateway, on_answered);
         return on_head(exchange, method, path);
     }
@@ -184,6 +163,7 @@ void exchange_on_completed(void *gateway, struct MHD_Connection *connection, voi
     if (exchange) {
         upload_close(&exchange->upload);
         request_close(&exchange->request);
+        sem_destroy(&exchange->answer_ready);
     }
     free(exchange);
     *state = NULL;

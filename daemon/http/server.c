@@ -6,16 +6,12 @@
 #include "daemon/http/acceptor.h"
 #include "daemon/http/exchange.h"
 #include "daemon/http/target.h"
-#include "optics/base/parallel.h"
 #include "proto/base/secret.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
-    /* One a core, since a connection stays with its thread, and one upload fills a thread. */
-    LEAST_THREADS = 4,
-    MOST_THREADS = 16,
     /* Uploads are a third slower with less, and small requests slower with more. */
     CONNECTION_MEMORY = 256 * 1024,
 };
@@ -36,19 +32,19 @@ static bool start_daemon(struct http_server *server, struct gateway *gateway, st
                                    {MHD_OPTION_HTTPS_MEM_KEY, 0, server->key},
                                    {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_VERSIONS},
                                    {MHD_OPTION_END, 0, NULL}};
-    int threads = min_int(max_int(usable_cores(), LEAST_THREADS), MOST_THREADS);
-    /* poll, because in epoll mode a client that leaves mid-upload goes unnoticed. */
-    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME |
+    /* A frame is measured on the thread that received it, since waking another and being woken by
+     * it take longer than a GPU takes over a small frame. */
+    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION |
                      MHD_USE_NO_LISTEN_SOCKET | (server->key ? MHD_USE_TLS : 0);
     /* clang-format off */
     server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, exchange_on_request, gateway,
         MHD_OPTION_NOTIFY_COMPLETED, exchange_on_completed, gateway,
         MHD_OPTION_NOTIFY_CONNECTION, deadlines_on_connection, &server->deadlines,
         MHD_OPTION_UNESCAPE_CALLBACK, target_unescape, NULL,
-        MHD_OPTION_THREAD_POOL_SIZE, (unsigned)threads,
+        MHD_OPTION_THREAD_STACK_SIZE, (size_t)TASK_STACK_SIZE,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
         /* Out of reach, since it is the acceptor that limits connections. */
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)(config->connections * threads),
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)(2 * config->connections),
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)config->idle_timeout_s,
         MHD_OPTION_ARRAY, server->key ? tls : &tls[COUNT_OF(tls) - 1],
         MHD_OPTION_END);

@@ -11,5 +11,5 @@ struct http_server *http_start(struct gateway *gateway, struct error *err);
 /* Call this about once a second. */
 void http_enforce_deadlines(struct http_server *server);
 
-/* After service_drain, when no connection is still suspended. Accepts NULL. */
+/* After service_drain, when no connection is still waiting for an answer. Accepts NULL. */
 void http_stop(struct http_server *server);

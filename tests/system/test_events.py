@@ -148,6 +148,13 @@ def test_streams_are_limited_and_a_reader_that_left_is_noticed(pyzmq):
         wait_until(lambda: daemon.load()["event_streams"] == 0, "the streams have closed")
 
 
+def test_a_quiet_stream_is_not_closed_for_being_idle():
+    with Daemon(idle_timeout_s=1) as daemon, listening(daemon) as events:
+        time.sleep(1.5)
+        result = daemon.measure(FRAME)
+        assert next(events)[1]["id"] == result["id"]
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_a_stop_or_a_reload_ends_the_streams(number):
     with Daemon() as daemon, listening(daemon) as events:
