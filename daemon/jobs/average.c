@@ -1,8 +1,10 @@
 /* POST /v1/averages: the mean of repeated or turned measurements. One map is in memory at a time.
  */
 #include "optics/combine/average.h"
+#include "daemon/compute/held.h"
 #include "daemon/jobs/rotation.h"
 #include "daemon/store/frames.h"
+#include "optics/backend/pixel_passes.h"
 
 #include <string.h>
 
@@ -25,7 +27,9 @@ struct averaging {
     json_t *frames;     /* as keys, what the maps so far were made from */
     int current;        /* the map that is being worked on, for an error to name */
     struct input_map first;
-    struct average_stats stats;
+    struct held memory;
+    struct average average;
+    map_taker *take; /* what is to be done with the current map */
     struct warnings warnings;
 };
 
@@ -87,6 +91,7 @@ static bool read_request(struct averaging *averaging, struct derivation_request 
 
 static void averaging_clear(struct averaging *averaging)
 {
+    held_release(&averaging->memory);
     placed_maps_clear(&averaging->maps);
     json_decref(averaging->references);
     json_decref(averaging->frames);
@@ -165,41 +170,49 @@ static bool check_all(struct averaging *averaging, struct error *err)
     return true;
 }
 
-struct reading {
-    struct averaging *averaging;
-    const struct patch *map;
-    double *base_nm;
-};
-
-static bool place_current(void *context, const struct analysis *analysis, struct error *err)
+/* As placer_draw, for a map that stays where it lies on the camera. */
+static bool draw_unmoved(const struct analysis *analysis, struct window window, struct patch *image,
+                         double *base_nm, struct error *err)
 {
-    const struct reading *reading = context;
-    struct averaging *averaging = reading->averaging;
-    struct placing *placing = averaging->of == OF_PART
-                                  ? &averaging->maps.list[averaging->current].placing
-                                  : &(struct placing){0};
-    struct patch placed;
-    if (!placer_draw(&averaging->placer, analysis, averaging->current == 0, placing, &placed,
-                     reading->base_nm, err))
+    struct workspace *ws = analysis->ws;
+    struct window own = analysis->grid->window;
+    if (!part_draw(ws, analysis->part, FIT_PUPIL, image, base_nm, err))
         return false;
-    struct frame frame = patch_frame(&placed);
-    bool ok = analysis->ws->image->fetch(analysis->ws, &frame, err);
-    if (ok)
-        patch_copy(reading->map, &frame, reading->map->window);
-    return ok;
+    if (memcmp(&own, &window, sizeof own) == 0)
+        return true;
+    struct pixel_job job = {
+        .in = *image,
+        .of.linear = {.scale = 1,
+                      .from = {.columns = window.left - own.left, .rows = window.top - own.top}}};
+    if (!image_alloc(ws, window.width, window.height, &job.out, err))
+        return false;
+    ws->image->each_pixel(ws, PIXEL_rescale, &job);
+    *image = job.out;
+    return true;
 }
 
-static bool read_map(void *context, int index, const struct patch *map, double *base_nm,
-                     struct error *err)
+static bool take_current(void *context, const struct analysis *analysis, struct error *err)
 {
     struct averaging *averaging = context;
-    const char *id = id_at(averaging, averaging->current = index);
-    return is_plain(averaging)
-               ? input_map_heights(averaging->loader, id, map, base_nm, err)
-               : derivation_fit_map(
-                     averaging->request, id,
-                     pool_cost(sizeof(float) * AVERAGE_IMAGES * window_size(map->window)),
-                     place_current, &(struct reading){averaging, map, base_nm}, err);
+    struct patch image;
+    double base_nm;
+    bool drawn = is_plain(averaging)
+                     ? draw_unmoved(analysis, averaging->average.window, &image, &base_nm, err)
+                     : placer_draw(&averaging->placer, analysis, averaging->current == 0,
+                                   averaging->of == OF_PART
+                                       ? &averaging->maps.list[averaging->current].placing
+                                       : &(struct placing){0},
+                                   &image, &base_nm, err);
+    return drawn && averaging->take(&averaging->average, analysis->ws, &image, base_nm, err);
+}
+
+static bool read_map(void *context, int index, map_taker *take, struct error *err)
+{
+    struct averaging *averaging = context;
+    averaging->take = take;
+    return derivation_fit_map(averaging->request, id_at(averaging, averaging->current = index),
+                              held_cost(&averaging->memory), take_current, averaging, err) ||
+           error_in_current(averaging, err);
 }
 
 /* Of the maps that were not rejected. */
@@ -209,21 +222,21 @@ static bool inherit_doubts(struct averaging *averaging, struct error *err)
     bool ok = true;
     for (int i = 0; ok && i < averaging->maps.count; i++) {
         struct entry entry = {0};
-        ok = averaging->stats.rejected[i] ||
+        ok = averaging->average.stats.rejected[i] ||
              (archive_find(averaging->loader->archive, id_at(averaging, averaging->current = i),
                            &entry, err) &&
               input_map_describe(&entry, &(struct input_map){0}, &inherited, err));
         entry_clear(&entry);
     }
     warnings_merge(&averaging->warnings, &inherited);
-    return ok;
+    return ok || error_in_current(averaging, err);
 }
 
 static json_t *ids_where(const struct averaging *averaging, bool rejected)
 {
     json_t *list = json_array();
     for (int i = 0; i < averaging->maps.count; i++)
-        if (averaging->stats.rejected[i] == rejected)
+        if (averaging->average.stats.rejected[i] == rejected)
             list = json_append(list, json_string(id_at(averaging, i)));
     return list;
 }
@@ -235,14 +248,16 @@ static json_t *placed_json(struct averaging *averaging, bool found)
                                json_pack("{ss}", "of", rotation_subjects[averaging->of]));
     return !found || !cancels_errors(averaging)
                ? asked
-               : json_merge(asked, rotation_mixed_json(&averaging->maps, averaging->stats.rejected,
-                                                       averaging->of, &averaging->warnings));
+               : json_merge(asked,
+                            rotation_mixed_json(&averaging->maps, averaging->average.stats.rejected,
+                                                averaging->of, &averaging->warnings));
 }
 
-static struct buffer *write_frame(struct averaging *averaging, struct error *err)
+/* Adds the last warnings, and to the mean's history what was done to it. */
+static json_t *summarise(struct averaging *averaging, struct map_history *history)
 {
     double sigmas = averaging->sigmas;
-    const struct average_stats *stats = &averaging->stats;
+    const struct average_stats *stats = &averaging->average.stats;
     json_t *rejected = ids_where(averaging, true);
     if (json_array_size(rejected) > 0)
         warning_add(&averaging->warnings, WARN_OUTLIERS_REJECTED,
@@ -259,30 +274,58 @@ static struct buffer *write_frame(struct averaging *averaging, struct error *err
         "rejected_pixels", (json_int_t)stats->rejected_pixels,
         "references", averaging->references);
     /* clang-format on */
-    struct map mean = map_with_frame(averaging->first.map, patch_frame(&stats->mean));
-    mean.frame.offset_nm = stats->level_nm;
     if (!is_plain(averaging)) {
         summary = json_merge(summary, placed_json(averaging, true));
         placed_maps_doubt_alignment(&averaging->maps, &averaging->warnings);
         placed_maps_doubt_cover(&averaging->maps, &averaging->first.footprint, stats->pixels,
-                                cancels_errors(averaging), &mean.history, &averaging->warnings);
-        mean.history.reweighted |= averaging->of == OF_PART;
+                                cancels_errors(averaging), history, &averaging->warnings);
+        history->reweighted |= averaging->of == OF_PART;
     }
-    return derived_frame(averaging->loader->pool,
-                         &(struct derived_map){procedure_average.kind, summary, mean,
-                                               &averaging->warnings, &stats->scatter,
-                                               stats->deviations},
-                         err);
+    return summary;
 }
 
-static bool take_mean(struct averaging *averaging, float *memory, struct error *err)
+/* The mean and its deviations are the only images that come to the host. */
+static struct buffer *write_frame(struct averaging *averaging, struct error *err)
+{
+    const struct average_stats *stats = &averaging->average.stats;
+    struct map map = averaging->first.map;
+    json_t *summary = summarise(averaging, &map.history);
+    struct lane_task task = derivation_task(averaging->request, held_cost(&averaging->memory));
+    struct buffer *file = NULL;
+    while (lane_task_next(&task, err)) {
+        struct frame mean = patch_frame(&stats->mean), deviations = patch_frame(&stats->deviations);
+        mean.offset_nm = stats->level_nm;
+        task.ok = task.ws->image->fetch(task.ws, &mean, err) &&
+                  task.ws->image->fetch(task.ws, &deviations, err) &&
+                  (file = derived_frame(
+                       task.arena.pool,
+                       &(struct derived_map){procedure_average.kind, json_incref(summary),
+                                             map_with_frame(map, mean), &averaging->warnings,
+                                             &stats->scatter, deviations.pixels},
+                       err));
+    }
+    json_decref(summary);
+    if (!task.ok)
+        buffer_release(file);
+    return task.ok ? file : NULL;
+}
+
+static bool take_mean(struct averaging *averaging, struct error *err)
 {
     struct window window = averaging->first.map.grid.window;
     averaging->placer = (struct placer){averaging->maps.align, .window = window};
-    return average_maps(
-        (struct map_series){averaging->maps.count, read_map, averaging, cancels_errors(averaging)},
-        window, averaging->first.footprint.circle, averaging->sigmas, memory, &averaging->stats,
-        err);
+    averaging->average =
+        (struct average){{averaging->maps.count, read_map, averaging, cancels_errors(averaging)},
+                         window,
+                         averaging->first.footprint.circle,
+                         averaging->sigmas,
+                         .memory = averaging->memory.floats};
+    if (!average_gather(&averaging->average, err))
+        return false;
+    struct lane_task task = derivation_task(averaging->request, held_cost(&averaging->memory));
+    while (lane_task_next(&task, err))
+        task.ok = average_finish(&averaging->average, task.ws, err);
+    return task.ok;
 }
 
 static void reverse_turns(struct placed_maps *maps)
@@ -293,40 +336,40 @@ static void reverse_turns(struct placed_maps *maps)
 
 /* Turned the wrong way, the part's own error cancels along with the bench's. The maps then differ
  * more than if they are turned rightly. */
-static bool take_checked_mean(struct averaging *averaging, float *memory, struct error *err)
+static bool take_checked_mean(struct averaging *averaging, struct error *err)
 {
     double reversed_nm = NAN;
     if (averaging->of == OF_PART && rotation_has_sense(&averaging->maps)) {
         reverse_turns(&averaging->maps);
-        if (take_mean(averaging, memory, err))
-            reversed_nm = averaging->stats.repeatability_nm;
+        if (take_mean(averaging, err))
+            reversed_nm = averaging->average.stats.repeatability_nm;
         else if (error_codes[err->code].status != 422)
             return false;
         reverse_turns(&averaging->maps);
         averaging->request->progress.step = 0;
     }
-    if (!take_mean(averaging, memory, err))
+    if (!take_mean(averaging, err))
         return false;
-    if (pow(reversed_nm / averaging->stats.repeatability_nm, 2) < FAR_BETTER)
+    if (pow(reversed_nm / averaging->average.stats.repeatability_nm, 2) < FAR_BETTER)
         warning_add(&averaging->warnings, WARN_LIKELY_CAUSE,
                     "the maps differ by %.3g nm RMS, and by %.3g with every rotate_deg negated; it "
                     "must turn a map back to where the part began",
-                    averaging->stats.repeatability_nm, reversed_nm);
+                    averaging->average.stats.repeatability_nm, reversed_nm);
     return true;
 }
 
 static struct buffer *take_average(struct averaging *averaging, struct error *err)
 {
-    size_t image = sizeof(float) * window_size(averaging->first.map.grid.window);
-    struct buffer *memory = pool_take_beside(averaging->loader->pool, image * AVERAGE_IMAGES,
-                                             INPUT_MAP_IMAGES * pool_cost(image), err),
-                  *file = NULL;
-    if (memory && ((take_checked_mean(averaging, (float *)memory->data, err) &&
-                    inherit_doubts(averaging, err)) ||
-                   error_in_current(averaging, err)))
-        file = write_frame(averaging, err);
-    buffer_release(memory);
-    return file;
+    struct loader *loader = averaging->loader;
+    size_t pixels = window_size(averaging->first.map.grid.window),
+           floats = pixels * average_images(averaging->sigmas),
+           most_bytes =
+               sizeof(float) * floats + INPUT_MAP_IMAGES * pool_cost(sizeof(float) * pixels);
+    return pool_could_hold(loader->pool, most_bytes, err) &&
+                   held_take(&averaging->memory, loader->compute, floats, false, err) &&
+                   take_checked_mean(averaging, err) && inherit_doubts(averaging, err)
+               ? write_frame(averaging, err)
+               : NULL;
 }
 
 /* A plain average is derived before its 202, and so its maps may be deleted at once. */

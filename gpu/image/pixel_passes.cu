@@ -22,6 +22,39 @@ void gpu_each_pixel(const workspace *ws, int pass, const pixel_job *given)
 #undef X
 }
 
+template <int count> struct Sums {
+    double of[count];
+};
+
+template <int count> __host__ __device__ inline Sums<count> join(Sums<count> a, Sums<count> b)
+{
+    for (int i = 0; i < count; i++)
+        a.of[i] += b.of[i];
+    return a;
+}
+
+bool gpu_sum_pixels(const workspace *ws, int pass, const pixel_job *given, double *sums,
+                    struct error *err)
+{
+    pixel_job job = *given;
+    window area = pixel_area(given);
+    bool ok = false;
+#define X(name, count)                                                                             \
+    if (pass == SUM_##name) {                                                                      \
+        auto of_pixel = [=] __device__(int row, int column) {                                      \
+            Sums<count> summands;                                                                  \
+            summands_##name(&job, area.top + row, area.left + column, summands.of);                \
+            return summands;                                                                       \
+        };                                                                                         \
+        Sums<count> total = {};                                                                    \
+        ok = fold_pixels(ws->lane, {area.width, area.height}, &total, of_pixel, err);              \
+        memcpy(sums, total.of, sizeof total.of);                                                   \
+    }
+    PIXEL_SUMS(X)
+#undef X
+    return ok;
+}
+
 __host__ __device__ inline overlap_sums join(overlap_sums a, overlap_sums b)
 {
     return overlap_join(a, b);

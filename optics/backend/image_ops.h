@@ -198,6 +198,10 @@ struct image_ops {
     /* Makes one of the passes of enum pixel_pass. */
     void (*each_pixel)(const struct workspace *ws, int pass, const struct pixel_job *job);
 
+    /* Makes one of the passes of enum pixel_sum. Its sums are in the host's memory. */
+    bool (*sum_pixels)(const struct workspace *ws, int pass, const struct pixel_job *job,
+                       double *sums, struct error *err);
+
     /* The pairs and their sums are in the host's memory. */
     bool (*sum_overlaps)(const struct workspace *ws, const struct overlap *pairs, int count,
                          bool with_slopes, struct overlap_sums *sums, struct error *err);
@@ -210,7 +214,7 @@ struct image_ops {
     X(alloc) X(free) X(free_all) X(wait) X(fetch) X(threshold_mask) X(mark_cliffs) X(copy) X(subtract) X(add) \
     X(fill) X(bin) X(project) X(reduce) X(smooth) X(median) X(log_histogram) X(histogram) X(shortest_interval) \
     X(differentiate) X(search_windows) X(measure_depths) X(transform) X(sum_rings) X(unfold) \
-    X(fourier) X(each_pixel) X(sum_overlaps)
+    X(fourier) X(each_pixel) X(sum_pixels) X(sum_overlaps)
 /* clang-format on */
 #define IMAGE_OP_TYPE(name) __typeof__(*((struct image_ops *)NULL)->name)
 

@@ -1,52 +1,28 @@
 /* Passes that do the same simple thing at each pixel, written once for both back ends. */
 #pragma once
 
-#include "optics/backend/formulas.h"
+#include "optics/backend/averaging.h"
 
-/* Each is the function pixel_NAME below. */
+/* Each is the function pixel_NAME, below or in averaging.h. */
 /* clang-format off */
 #define PIXEL_PASSES(X) \
     X(rescale) X(less_conic) X(fringes) X(field) X(intensity) X(modulus) X(recentre) X(halve) X(refine) X(relax) \
-    X(blur) X(blend) X(divide)
+    X(blur) X(blend) X(divide) X(first_value) X(welford)
+
+/* Passes that add up, each with the number of its sums. The function summands_NAME gives what one
+ * pixel adds to each. It may also write to that pixel. */
+#define PIXEL_SUMS(X) \
+    X(plane, PLANE_SUMS) X(drift, DRIFT_SUMS) X(distance, 1) X(pooled, POOLED_SUMS) \
+    X(finish, FINISH_SUMS) X(reject_and_finish, FINISH_SUMS)
 /* clang-format on */
 
 #define X(name) PIXEL_##name,
 enum pixel_pass { PIXEL_PASSES(X) };
 #undef X
 
-/* A pass writes `out`, and perhaps `second`, which has the same size. */
-struct pixel_job {
-    struct patch in, out, second;
-    struct window area; /* of `out` that is visited; all of it if this has no width */
-    union {
-        struct {
-            double scale, level;
-            struct shift from; /* where `in` has the first pixel of `out` */
-        } linear;
-        struct {
-            struct place vertex;
-            double pitch[2], constant, radius; /* the lengths in one unit */
-            double gain;                       /* pixel values to that unit */
-        } conic;
-        struct {
-            double turns;       /* for each pixel value */
-            double tilt, level; /* of fringes: the turns for each column, and at the first */
-            struct window box;  /* of a field: the pupil's bounds in `in` */
-            struct extent bin;  /* of a field: the pixels of `in` to one of `out` */
-        } phase;
-        struct {
-            struct projection to_in;
-            struct plane plane;   /* to add, in the columns and rows of `out` */
-            struct circle circle; /* these two bound the data of `in` */
-            struct window box;
-        } blend;
-    } of;
-};
-
-SHARED_INLINE struct window pixel_area(const struct pixel_job *job)
-{
-    return job->area.width ? job->area : job->out.window;
-}
+#define X(name, count) SUM_##name,
+enum pixel_sum { PIXEL_SUMS(X) };
+#undef X
 
 /* NaN beyond the image. */
 SHARED_INLINE float pixel_or_none(const struct patch *image, int row, int column)

@@ -1,5 +1,7 @@
-/* Welford's update, in float32: with each map's plane gone, the values are as small as they get. */
+/* The order of an average's passes. Their formulas are in optics/backend/averaging.h. */
 #include "optics/combine/average.h"
+
+#include "optics/backend/pixel_passes.h"
 
 /* The share of the first map's pixels that each later one must have too. */
 #define LEAST_OVERLAP 0.5
@@ -7,59 +9,67 @@
 /* Maps that agree this well are alike, however well the others agree. */
 #define ALIKE_NM 1e-3
 
-/* Of two values, neither can be called the outlier. */
-enum { LEAST_TO_REJECT = 3 };
+/* For a pass over the average's images, which has no map as yet. */
+static struct pixel_job job_on(const struct average *average)
+{
+    struct window all = {0, 0, average->window.width, average->window.height};
+    size_t size = window_size(all);
+    float *memory = average->memory;
+    int least_count = average->series.needs_all ? average->maps : average->maps / 2 + 1;
+    struct pixel_job job = {.out = {memory, all},
+                            .second = {memory + size, all},
+                            .of.average = {.counts = memory + 2 * size,
+                                           .is_first = average->maps == 0,
+                                           .least_count = (float)least_count}};
+    if (!isnan(average->sigmas)) {
+        job.of.average.lowest = memory + 3 * size;
+        job.of.average.highest = memory + 4 * size;
+    }
+    return job;
+}
 
-struct average {
-    struct map_series series;
-    struct patch map; /* the one that is being read, which loses its plane */
-    struct patch mean;
-    float *squares; /* about the mean; average_finish makes it the standard deviation */
-    float *counts, *lowest, *highest;
-    struct plane planes; /* the sum of those that the maps have lost */
-    struct drift drift;
-    int maps;
-    size_t first_pixels; /* of the first map */
+/* By least squares. Returns the number of pixels, or 0 when they do not fix a plane. */
+static size_t solve_plane(const double sums[PLANE_SUMS], struct plane *plane)
+{
+    double n = sums[PLANE_COUNT], x = sums[PLANE_X], y = sums[PLANE_Y], z = sums[PLANE_Z];
+    /* About the centroid. */
+    double xx = sums[PLANE_XX] - x * x / n, xy = sums[PLANE_XY] - x * y / n,
+           yy = sums[PLANE_YY] - y * y / n, xz = sums[PLANE_XZ] - x * z / n,
+           yz = sums[PLANE_YZ] - y * z / n, determinant = xx * yy - xy * xy;
+    plane->slope_x = (xz * yy - yz * xy) / determinant;
+    plane->slope_y = (yz * xx - xz * xy) / determinant;
+    plane->level = (z - plane->slope_x * x - plane->slope_y * y) / n;
+    return determinant > 1e-9 * xx * yy ? (size_t)n : 0;
+}
+
+/* A map, as the passes read it. */
+struct levelled {
+    struct pixel_job job;
+    struct plane lost;
+    size_t shared; /* the pixels that it has in common with the mean */
 };
-
-static void average_restart(struct average *average)
-{
-    average->planes = (struct plane){0};
-    average->drift = (struct drift){.circle = average->drift.circle};
-    average->maps = 0;
-    average->first_pixels = 0;
-    for (size_t i = 0; i < window_size(average->mean.window); i++) {
-        average->mean.pixels[i] = average->lowest[i] = average->highest[i] = NAN;
-        average->squares[i] = average->counts[i] = 0;
-    }
-}
-
-static void add_plane(const struct patch *map, struct plane plane)
-{
-    for (int row = 0; row < map->window.height; row++) {
-        float *pixels = patch_row(map, row);
-        double start = plane.level + plane.slope_y * row;
-        for (int column = 0; column < map->window.width; column++)
-            pixels[column] = (float)(pixels[column] + (start + plane.slope_x * column));
-    }
-}
 
 /*
  * A map's own plane would depend on which pixels it has, and put steps into the mean along the
  * edges of its holes. So all but the first lose the plane of their difference from the mean.
  */
-static bool level(const struct average *average, const struct patch *map, size_t *shared,
-                  struct plane *lost, struct error *err)
+static bool level(const struct average *average, const struct workspace *ws,
+                  const struct patch *image, struct levelled *map, struct error *err)
 {
-    *shared = patch_plane(map, average->maps ? average->mean.pixels : NULL, lost);
-    if (*shared == 0 || (double)*shared < LEAST_OVERLAP * (double)average->first_pixels)
-        return error_set(
-            err, ERR_NO_OVERLAP,
-            "it has only %zu pixels in common with the maps before it; average maps of "
-            "one part in one place, and give offset_px for cropped arrays",
-            *shared);
-    add_plane(map, (struct plane){-lost->level, -lost->slope_x, -lost->slope_y});
-    return true;
+    double sums[PLANE_SUMS];
+    map->job = job_on(average);
+    map->job.in = *image;
+    if (!ws->image->sum_pixels(ws, SUM_plane, &map->job, sums, err))
+        return false;
+    map->shared = solve_plane(sums, &map->lost);
+    map->job.of.average.plane =
+        (struct plane){-map->lost.level, -map->lost.slope_x, -map->lost.slope_y};
+    return (map->shared > 0 &&
+            (double)map->shared >= LEAST_OVERLAP * (double)average->first_pixels) ||
+           error_set(err, ERR_NO_OVERLAP,
+                     "it has only %zu pixels in common with the maps before it; average maps of "
+                     "one part in one place, and give offset_px for cropped arrays",
+                     map->shared);
 }
 
 static struct plane mean_plane(const struct average *average)
@@ -69,133 +79,71 @@ static struct plane mean_plane(const struct average *average)
     return (struct plane){sum->level / maps, sum->slope_x / maps, sum->slope_y / maps};
 }
 
-static bool average_add(struct average *average, int index, struct error *err)
+/* The average outlasts the task, so it changes only once all that could lack memory is done. */
+static bool add_map(struct average *average, const struct workspace *ws, const struct patch *image,
+                    double base_nm, struct error *err)
 {
-    const struct patch *map = &average->map;
-    double base_nm;
-    size_t shared;
-    struct plane own, usual = mean_plane(average), *sum = &average->planes;
-    if (!average->series.read(average->series.context, index, map, &base_nm, err) ||
-        !level(average, map, &shared, &own, err))
+    struct levelled map;
+    if (!level(average, ws, image, &map, err))
         return false;
+    struct plane own = map.lost, usual = mean_plane(average), *sum = &average->planes;
     own.level += base_nm;
     struct plane departure = {own.level - usual.level, own.slope_x - usual.slope_x,
                               own.slope_y - usual.slope_y};
-    if (!drift_add(&average->drift, map, departure, average->mean.pixels, average->counts))
-        return error_no_memory(err);
+    struct drift drift = average->drift;
+    if (average->maps > 0 && !drift_add(&drift, ws, &map.job, departure, err))
+        return false;
+    ws->image->each_pixel(ws, average->maps > 0 ? PIXEL_welford : PIXEL_first_value, &map.job);
+    if (!ws->image->wait(ws, err))
+        return false;
+    average->drift = drift;
     *sum = (struct plane){sum->level + own.level, sum->slope_x + own.slope_x,
                           sum->slope_y + own.slope_y};
     if (average->maps++ == 0)
-        average->first_pixels = shared;
-    for (size_t i = 0; i < window_size(map->window); i++) {
-        float value = map->pixels[i], *mean = &average->mean.pixels[i];
-        if (isnan(value))
-            continue;
-        if (average->counts[i]++ == 0)
-            *mean = average->lowest[i] = average->highest[i] = value;
-        float step = value - *mean;
-        *mean += step / average->counts[i];
-        average->squares[i] += step * (value - *mean);
-        average->lowest[i] = value < average->lowest[i] ? value : average->lowest[i];
-        average->highest[i] = value > average->highest[i] ? value : average->highest[i];
-    }
+        average->first_pixels = map.shared;
     return true;
-}
-
-/* The RMS by which a map departs from the mean. */
-static bool average_distance(const struct average *average, int index, double *distance_nm,
-                             struct error *err)
-{
-    const struct patch *map = &average->map;
-    size_t shared;
-    if (!average->series.read(average->series.context, index, map, &(double){0}, err) ||
-        !level(average, map, &shared, &(struct plane){0}, err))
-        return false;
-    double squares = 0;
-    for (size_t i = 0; i < window_size(map->window); i++) {
-        double step = map->pixels[i] - average->mean.pixels[i];
-        squares += isnan(step) ? 0 : step * step;
-    }
-    *distance_nm = sqrt(squares / (double)shared);
-    return true;
-}
-
-static bool is_kept(const struct average *average, size_t i)
-{
-    return average->series.needs_all ? average->counts[i] == (float)average->maps
-                                     : 2 * average->counts[i] > (float)average->maps;
 }
 
 /* The pooled standard deviation of one map so far. */
-static double average_repeatability(const struct average *average)
+static bool find_repeatability(struct average *average, const struct workspace *ws,
+                               struct error *err)
 {
-    double squares = 0, freedom = 0;
-    for (size_t i = 0; i < window_size(average->mean.window); i++)
-        if (is_kept(average, i)) {
-            squares += average->squares[i];
-            freedom += average->counts[i] - 1;
-        }
-    return sqrt(squares / freedom);
-}
-
-static bool reject_furthest(struct average *average, size_t i, double most_squares)
-{
-    double count = average->counts[i], mean = average->mean.pixels[i];
-    double down = average->lowest[i] - mean, up = average->highest[i] - mean;
-    double step = up > -down ? up : down, squares = step * step * count / (count - 1);
-    if (count < LEAST_TO_REJECT || !(squares > most_squares))
+    struct pixel_job job = job_on(average);
+    double sums[POOLED_SUMS];
+    if (!ws->image->sum_pixels(ws, SUM_pooled, &job, sums, err))
         return false;
-    average->mean.pixels[i] = (float)(mean - step / (count - 1));
-    average->squares[i] = (float)fmax(average->squares[i] - squares, 0);
-    average->counts[i]--;
+    average->stats.repeatability_nm = sqrt(sums[POOLED_SQUARES] / sums[POOLED_FREEDOM]);
     return true;
 }
 
-static void average_finish(struct average *average, double sigmas, struct average_stats *stats)
+/* The RMS by which a map departs from the mean. With the first, finds the repeatability too. */
+static bool add_distance(struct average *average, const struct workspace *ws,
+                         const struct patch *image, double base_nm, struct error *err)
 {
-    double unrejected_nm = isnan(sigmas) ? NAN : average_repeatability(average),
-           most_squares = pow(sigmas * unrejected_nm, 2);
-    double squares = 0, freedom = 0, weights = 0, pixels = 0;
-    for (size_t i = 0; i < window_size(average->mean.window); i++) {
-        if (!is_kept(average, i)) {
-            average->mean.pixels[i] = average->squares[i] = NAN;
-            continue;
-        }
-        stats->rejected_pixels += reject_furthest(average, i, most_squares);
-        float count = average->counts[i];
-        squares += average->squares[i], freedom += count - 1, weights += 1 / count, pixels++;
-        average->squares[i] = sqrtf(average->squares[i] / (count - 1));
-    }
-    stats->repeatability_nm = sqrt(squares / freedom);
-    stats->pixels = (size_t)pixels;
-    stats->noise_nm = stats->repeatability_nm * sqrt(weights / pixels);
-
-    /* The drift's lattice had the rejected values, and the figure above is of every pixel. */
-    double variance = squares / freedom, rejected = fmax(pow(unrejected_nm, 2) - variance, 0);
-    stats->scatter = drift_scatter(&average->drift);
-    for (int set = 0; set < REMOVAL_SETS; set++)
-        stats->scatter.less[set] =
-            stats->scatter.less[set] < rejected ? 0 : stats->scatter.less[set] - rejected;
-    stats->scatter.less[1 << ABERRATION_PISTON | 1 << ABERRATION_TILT] = variance;
-
-    /* The level stays apart, since float32 would lose the figure on a large one. */
-    struct plane plane = mean_plane(average);
-    const struct circle *circle = &average->drift.circle;
-    double middle = plane.slope_x * circle->cx + plane.slope_y * circle->cy;
-    stats->level_nm = plane.level + middle;
-    add_plane(&average->mean, (struct plane){-middle, plane.slope_x, plane.slope_y});
+    (void)base_nm;
+    struct levelled map;
+    double squares;
+    if ((average->distances == 0 && !find_repeatability(average, ws, err)) ||
+        !level(average, ws, image, &map, err) ||
+        !ws->image->sum_pixels(ws, SUM_distance, &map.job, &squares, err))
+        return false;
+    average->distances_nm[average->distances++] = sqrt(squares / (double)map.shared);
+    return true;
 }
 
-/* Afresh, of the maps that are not rejected. Then gives every map's distance from it, if asked. */
-static bool take_mean(struct average *average, const bool *rejected, double *distances_nm,
-                      struct error *err)
+/* Afresh, of the maps that are not rejected. Then finds every map's distance from it, if asked. */
+static bool take_mean(struct average *average, bool with_distances, struct error *err)
 {
-    average_restart(average);
-    for (int i = 0; i < average->series.count; i++)
-        if (!rejected[i] && !average_add(average, i, err))
+    const struct map_series *series = &average->series;
+    average->maps = average->distances = 0;
+    average->first_pixels = 0;
+    average->planes = (struct plane){0};
+    average->drift = (struct drift){.circle = circle_within(average->circle, average->window)};
+    for (int i = 0; i < series->count; i++)
+        if (!average->stats.rejected[i] && !series->read(series->context, i, add_map, err))
             return false;
-    for (int i = 0; distances_nm && i < average->series.count; i++)
-        if (!average_distance(average, i, &distances_nm[i], err))
+    for (int i = 0; with_distances && i < series->count; i++)
+        if (!series->read(series->context, i, add_distance, err))
             return false;
     return true;
 }
@@ -204,11 +152,12 @@ static bool take_mean(struct average *average, const bool *rejected, double *dis
  * Outliers drag the mean and widen the scatter, and so hide each other. Each map is therefore held
  * against the majority that lies nearest the mean.
  */
-static bool find_outliers(struct average *average, double sigmas, bool *rejected, struct error *err)
+static bool find_outliers(struct average *average, struct error *err)
 {
-    double distances_nm[AVERAGE_MAX_MAPS] = {0};
+    const double *distances_nm = average->distances_nm;
+    bool *rejected = average->stats.rejected;
     int count = average->series.count, majority = count / 2 + 1;
-    if (!take_mean(average, rejected, distances_nm, err))
+    if (!take_mean(average, true, err))
         return false;
     for (int i = 0; i < count; i++) {
         int nearer = 0;
@@ -216,31 +165,53 @@ static bool find_outliers(struct average *average, double sigmas, bool *rejected
             nearer += distances_nm[j] < distances_nm[i];
         rejected[i] = nearer >= majority;
     }
-    if (!take_mean(average, rejected, distances_nm, err))
+    if (!take_mean(average, true, err))
         return false;
-    double expected_nm = average_repeatability(average) * sqrt(1 + 1.0 / majority);
+    double expected_nm = average->stats.repeatability_nm * sqrt(1 + 1.0 / majority);
     for (int i = 0; i < count; i++)
-        rejected[i] &= distances_nm[i] > fmax(sigmas * expected_nm, ALIKE_NM);
+        rejected[i] &= distances_nm[i] > fmax(average->sigmas * expected_nm, ALIKE_NM);
     return true;
 }
 
-bool average_maps(struct map_series series, struct window window, struct circle circle,
-                  double sigmas, float *memory, struct average_stats *stats, struct error *err)
+bool average_gather(struct average *average, struct error *err)
 {
-    size_t size = window_size(window);
-    struct average average = {series,
-                              {memory, window},
-                              {memory + size, window},
-                              memory + 2 * size,
-                              memory + 3 * size,
-                              memory + 4 * size,
-                              memory + 5 * size,
-                              .drift.circle = circle_within(circle, window)};
-    *stats = (struct average_stats){.mean = average.mean, .deviations = average.squares};
-    if ((!isnan(sigmas) && series.count >= LEAST_TO_REJECT &&
-         !find_outliers(&average, sigmas, stats->rejected, err)) ||
-        !take_mean(&average, stats->rejected, NULL, err))
+    return (isnan(average->sigmas) || average->series.count < LEAST_TO_REJECT ||
+            find_outliers(average, err)) &&
+           take_mean(average, false, err);
+}
+
+bool average_finish(struct average *average, const struct workspace *ws, struct error *err)
+{
+    struct average_stats *stats = &average->stats;
+    bool rejects = !isnan(average->sigmas);
+    if (rejects && !find_repeatability(average, ws, err))
         return false;
-    average_finish(&average, sigmas, stats);
+    double unrejected_nm = rejects ? stats->repeatability_nm : NAN;
+
+    /* The level stays apart, since float32 would lose the figure on a large one. */
+    struct plane plane = mean_plane(average);
+    const struct circle *circle = &average->drift.circle;
+    double middle = plane.slope_x * circle->cx + plane.slope_y * circle->cy, sums[FINISH_SUMS];
+    struct pixel_job job = job_on(average);
+    job.of.average.plane = (struct plane){-middle, plane.slope_x, plane.slope_y};
+    job.of.average.most_squares = pow(average->sigmas * unrejected_nm, 2);
+    if (!ws->image->sum_pixels(ws, rejects ? SUM_reject_and_finish : SUM_finish, &job, sums, err))
+        return false;
+    double variance = sums[POOLED_SQUARES] / sums[POOLED_FREEDOM];
+    stats->mean = job.out;
+    stats->deviations = job.second;
+    stats->level_nm = plane.level + middle;
+    stats->pixels = (size_t)sums[FINISH_PIXELS];
+    stats->rejected_pixels = (size_t)sums[FINISH_REJECTED];
+    stats->repeatability_nm = sqrt(variance);
+    stats->noise_nm = stats->repeatability_nm * sqrt(sums[FINISH_WEIGHTS] / sums[FINISH_PIXELS]);
+
+    /* The drift's lattice had the rejected values, and the figure above is of every pixel. */
+    double rejected = fmax(pow(unrejected_nm, 2) - variance, 0);
+    stats->scatter = drift_scatter(&average->drift);
+    for (int set = 0; set < REMOVAL_SETS; set++)
+        stats->scatter.less[set] =
+            stats->scatter.less[set] < rejected ? 0 : stats->scatter.less[set] - rejected;
+    stats->scatter.less[PLANE_TERMS] = variance;
     return true;
 }

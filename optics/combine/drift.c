@@ -1,12 +1,11 @@
 #include "optics/combine/drift.h"
 
+#include "optics/backend/pixel_passes.h"
+
 #include <stdlib.h>
 
 /* The aberrations are smooth, so this many pixels a side show them as well as all would. */
-enum { MOST_SIDE = 256, TERMS = 9 };
-
-/* Speckle makes the noise of neighbours alike, but not that of pixels so far apart. */
-enum { NOISE_APART_PX = 4 };
+enum { MOST_SIDE = 256, TERMS = DRIFT_TERMS };
 
 /* The mean is in doubt when its standard error in figure is past both of these. */
 #define UNLIKE_SHARE 0.15
@@ -24,27 +23,18 @@ struct departure {
     double gram[TERMS * TERMS], right_side[TERMS], squares, weights;
 };
 
-static void add_sample(struct departure *sums, const struct circle *circle, int row, int column,
-                       double step, double weight)
+/* The equations are divided by the sum of the weights, which is piston's own product. */
+static struct departure departure_from(const double sums[DRIFT_SUMS])
 {
-    double x = (column - circle->cx) / circle->radius,
-           y = (circle->cy - row) * circle->aspect / circle->radius, r2 = x * x + y * y;
-    const double terms[TERMS] = {1,
-                                 x,
-                                 y,
-                                 2 * r2 - 1,
-                                 x * x - y * y,
-                                 2 * x * y,
-                                 (3 * r2 - 2) * x,
-                                 (3 * r2 - 2) * y,
-                                 6 * r2 * (r2 - 1) + 1};
+    const double *product = sums + DRIFT_GRAM;
+    struct departure departure = {.squares = sums[DRIFT_SQUARES], .weights = *product};
     for (int i = 0; i < TERMS; i++) {
-        sums->right_side[i] += weight * step * terms[i];
+        departure.right_side[i] = sums[DRIFT_RIGHT_SIDE + i] / departure.weights;
         for (int j = 0; j <= i; j++)
-            sums->gram[i * TERMS + j] += weight * terms[i] * terms[j];
+            departure.gram[i * TERMS + j] = *product++ / departure.weights;
     }
-    sums->squares += weight * step * step;
-    sums->weights += weight;
+    gram_mirror(departure.gram, TERMS);
+    return departure;
 }
 
 /* The sum of squares that a set leaves; NaN if the pixels cannot tell its terms apart. */
@@ -71,38 +61,29 @@ static bool left_by(const struct departure *sums, unsigned set, double *left)
     return true;
 }
 
-bool drift_add(struct drift *drift, const struct patch *map, struct plane plane, const float *mean,
-               const float *counts)
+bool drift_add(struct drift *drift, const struct workspace *ws, const struct pixel_job *map,
+               struct plane plane, struct error *err)
 {
-    struct departure sums = {0};
-    int width = map->window.width, height = map->window.height,
-        apart = (int)(2 * drift->circle.radius / MOST_SIDE) + 1;
-    for (int row = 0; row < height; row += apart)
-        for (int column = 0; column < width; column += apart) {
-            size_t i = (size_t)row * width + column, other = i + NOISE_APART_PX;
-            /* Welford's weight: the mean so far has an error of its own. */
-            double step = map->pixels[i] - mean[i], weight = counts[i] / (counts[i] + 1.0);
-            if (isnan(step))
-                continue;
-            add_sample(&sums, &drift->circle, row, column,
-                       step + plane.level + plane.slope_x * column + plane.slope_y * row, weight);
-            drift->samples++;
-            double change =
-                column + NOISE_APART_PX < width ? step - (map->pixels[other] - mean[other]) : NAN;
-            drift->noise_squares += isnan(change) ? 0 : weight * change * change / 2;
-            drift->noise_samples += !isnan(change);
-        }
-    if (sums.weights == 0)
+    struct pixel_job job = *map;
+    int apart = (int)(2 * drift->circle.radius / MOST_SIDE) + 1;
+    job.area = (struct window){0, 0, ceil_div(job.out.window.width, apart),
+                               ceil_div(job.out.window.height, apart)};
+    job.of.average.drift.apart = apart;
+    job.of.average.drift.circle = drift->circle;
+    job.of.average.drift.plane = plane;
+    double sums[DRIFT_SUMS];
+    if (!ws->image->sum_pixels(ws, SUM_drift, &job, sums, err))
+        return false;
+    if (sums[DRIFT_SAMPLES] == 0)
         return true;
-    gram_mirror(sums.gram, TERMS);
-    for (int i = 0; i < TERMS * TERMS; i++)
-        sums.gram[i] /= sums.weights;
-    for (int i = 0; i < TERMS; i++)
-        sums.right_side[i] /= sums.weights;
+    drift->samples += sums[DRIFT_SAMPLES];
+    drift->noise_samples += sums[DRIFT_NOISE_SAMPLES];
+    drift->noise_squares += sums[DRIFT_NOISE_SQUARES];
+    struct departure departure = departure_from(sums);
     for (unsigned set = 0; set < REMOVAL_SETS; set++) {
         double left;
-        if (!left_by(&sums, set, &left))
-            return false;
+        if (!left_by(&departure, set, &left))
+            return error_no_memory(err);
         drift->squares[set] += left;
     }
     return true;

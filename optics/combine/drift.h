@@ -12,11 +12,11 @@ struct drift {
 };
 
 /*
- * Adds how map + plane departs from the mean of those before it, of which `counts` has the number
- * at each pixel. False when memory runs out.
+ * Adds how a levelled map, plus the plane, departs from the mean of those before it. Both are
+ * given as for the passes in optics/backend/averaging.h.
  */
-bool drift_add(struct drift *drift, const struct patch *map, struct plane plane, const float *mean,
-               const float *counts);
+bool drift_add(struct drift *drift, const struct workspace *ws, const struct pixel_job *map,
+               struct plane plane, struct error *err);
 
 /* NaN for a single map. */
 struct scatter drift_scatter(const struct drift *drift);

@@ -77,38 +77,6 @@ void patch_copy(const struct patch *patch, const struct frame *frame, struct win
     }
 }
 
-size_t patch_plane(const struct patch *patch, const float *base, struct plane *plane)
-{
-    double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0, z = 0, xz = 0, yz = 0;
-    int width = patch->window.width;
-    for (int row = 0; row < patch->window.height; row++) {
-        const float *pixels = patch_row(patch, row);
-        double count = 0, columns = 0, heights = 0;
-        for (int column = 0; column < width; column++) {
-            double height =
-                (double)pixels[column] - (base ? base[(size_t)row * width + column] : 0);
-            if (isnan(height))
-                continue;
-            count++;
-            columns += column;
-            heights += height;
-            xx += (double)column * column;
-            xz += column * height;
-        }
-        n += count, x += columns, z += heights;
-        y += row * count, xy += row * columns, yy += row * count * row, yz += row * heights;
-    }
-    /* About the centroid. */
-    xx -= x * x / n, xy -= x * y / n, yy -= y * y / n, xz -= x * z / n, yz -= y * z / n;
-    double determinant = xx * yy - xy * xy;
-    if (!(determinant > 1e-9 * xx * yy))
-        return 0;
-    plane->slope_x = (xz * yy - yz * xy) / determinant;
-    plane->slope_y = (yz * xx - xz * xy) / determinant;
-    plane->level = (z - plane->slope_x * x - plane->slope_y * y) / n;
-    return (size_t)n;
-}
-
 bool require_pixel_mm(double pixel_mm, const char *what, struct error *err)
 {
     return !isnan(pixel_mm) ||

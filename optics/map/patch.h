@@ -74,12 +74,6 @@ struct frame patch_frame(const struct patch *patch);
  */
 void patch_copy(const struct patch *patch, const struct frame *frame, struct window window);
 
-/*
- * The least-squares plane of a patch less `base`, which has the same window or is NULL, over the
- * pixels where both have data. Returns their number, or 0 when they do not fix a plane.
- */
-size_t patch_plane(const struct patch *patch, const float *base, struct plane *plane);
-
 /* Heights to take off a frame: scale x (base_nm + patch). The patch is in the host's memory. */
 struct subtrahend {
     struct patch patch;

@@ -1,4 +1,4 @@
-"""Stitching, matching another program's table, and the PSF, on maps of 1024²."""
+"""Stitching, averaging, matching another program's table, and the PSF."""
 
 import json
 import subprocess
@@ -16,7 +16,7 @@ from bench.run import Run
 from bench.table import COLUMNS
 from bench.torch_stitch import Stitch
 from support import conventions
-from support.daemon import BUILD, Daemon, Json
+from support.daemon import BUILD, MEASUREMENTS, Daemon, Json
 from support.files import npy
 from support.flats import levelled, measure_all
 from support.oracle import Array
@@ -26,6 +26,7 @@ SIDE, APART_PX, NOISE_NM, PIXEL_MM = 1024, 600, 0.2, 0.1
 # The part's figure: each wave's height in nanometres, and its radians to a pixel along x and y.
 WAVES = [(40, 0.0011 + 0.0007j), (9, 0.004 - 0.009j), (2, 0.031 + 0.012j), (1, -0.02 + 0.07j)]
 MATCH_MS = 2000
+REPEATS, REPEAT_SIDE = 16, 2048
 NOTE = (
     "A square array of round maps of 1024², 600 pixels apart, with stage errors of 2 pixels and "
     "0.2 nm of noise. The solve runs from maps on the back end to the blended map there, with one "
@@ -130,6 +131,36 @@ def in_proportion(time_ms: Callable[[int], float]) -> Iterable[float]:
     return time_ms(10), 4 * time_ms(5)
 
 
+def average_beside_fits(backend: str) -> Iterable[float]:
+    """The fits are of the stored frames, as the average's are, so neither time has an upload."""
+    rng, own = np.random.default_rng(0), places(REPEAT_SIDE)
+    part = figure(own[0].real, own[:, 0].imag)
+    part[abs(own) > REPEAT_SIDE / 2 - 2] = np.nan
+    planted_nm = np.nanstd(levelled(part))
+
+    def check_fit(result: Json) -> None:
+        assert abs(result["surface"]["rms_nm"] - np.hypot(planted_nm, NOISE_NM)) < 0.01
+
+    def check(result: Json) -> None:
+        assert abs(result["surface"]["rms_nm"] - planted_nm) < 0.01
+        assert abs(result["average"]["repeatability_nm"] / NOISE_NM - 1) < 0.01
+        assert abs(result["average"]["noise_nm"] * np.sqrt(REPEATS) / NOISE_NM - 1) < 0.01
+
+    with Daemon(backend=backend) as daemon:
+        ids = [
+            daemon.measure(npy(with_plane(part, rng, NOISE_NM)), keep="frame")["id"]
+            for _ in range(REPEATS)
+        ]
+
+        def fit_ms(id: str) -> float:
+            path = f"{MEASUREMENTS}/{id}/reanalyze"
+            return timed_ms(lambda: daemon.request("POST", path, keep="none").ok(), check_fit, 1)[0]
+
+        fits = [sum(map(fit_ms, ids)) for _ in range(5)]
+        times = timed_ms(lambda: post(daemon, "averages", ids=ids, keep="none").ok(), check, 5)
+    return median(times), median(fits)
+
+
 def slowest_match(backend: str, count: int) -> Iterable[float]:
     heights, times = conventions.part(SIDE, 0), []
 
@@ -176,6 +207,11 @@ def measure(run: Run) -> None:
     solve, trip = partial(solve_ms, backend), lambda across: round_trip(backend, across)[0]
     compare("100 maps, the solve", "four times 25 maps", partial(in_proportion, solve))
     compare("100 maps, a round trip", "four times 25 maps", partial(in_proportion, trip))
+    compare(
+        "an average of 16 maps of 2048², a round trip",
+        "their 16 fits",
+        partial(average_beside_fits, backend),
+    )
     count = 5 if run.quick else 100
     compare(
         f"match, the slowest of {count} conventions",

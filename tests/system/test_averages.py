@@ -126,6 +126,32 @@ def test_outlying_maps_and_pixels_are_rejected_on_request(daemon, count, shaken)
         assert cleaned["average"]["repeatability_nm"] == pytest.approx(0.5, rel=0.02)
 
 
+def test_each_pixel_of_a_large_odd_frame_is_numpys(engine):
+    """Rows end within a vector, several threads have work, and the drift has only a lattice."""
+    rng, shape, count = np.random.default_rng(0), (701, 811), 6
+    row, column = np.indices(shape)
+    power = ((row - 350) ** 2 + (column - 405) ** 2) / 500**2
+    stack = rng.uniform(-1, 1, (count, *shape)) + np.multiply.outer(np.linspace(0, 1, count), power)
+    stack[(rng.random(stack.shape) < 0.2) & (row % 2 == 1)] = np.nan  # which leaves no islands
+    spikes = (rng.random(shape) < 1e-3) & ~np.isnan(stack[2])
+    stack[2, spikes] += rng.choice([-12, 12], spikes.sum())
+    ids = measure_all(engine, stack.astype(np.float32))
+    result = post_average(engine, ids, reject_sigma=8, remove="piston,tilt,power").ok()
+
+    kept = np.sum(~np.isnan(stack), axis=0) > count / 2
+    stack[2, spikes] = np.nan
+    planes = np.array([frame - levelled(frame) for frame in stack])[:, kept]
+    values = stack[:, kept] - planes
+    scatter, mean = (result_map(engine, result, view) for view in ("scatter", "input"))
+    assert np.array_equal(~np.isnan(mean), kept)
+    assert result["average"]["rejected_pixels"] == np.sum(spikes & kept)
+    np.testing.assert_allclose(scatter[kept], np.nanstd(values, axis=0, ddof=1), atol=0.01)
+    mean[kept] -= np.nanmean(values, axis=0)
+    assert np.nanmax(abs(levelled(mean))) < 0.01
+    # Less power, only the uniform noise is left.
+    assert result["average"]["repeatability_nm"] == pytest.approx(1 / np.sqrt(3), rel=0.01)
+
+
 def test_an_average_keeps_its_place_on_the_camera_and_outlives_its_maps(state):
     truth, frames = repeats(3, noise_nm=0)
     camera = [np.pad(frame * 100, 6, constant_values=np.nan).round() for frame in frames]

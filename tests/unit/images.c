@@ -391,6 +391,65 @@ static void sum_overlaps(struct side_run *run)
     run->number_tolerance = 1e-5;
 }
 
+static void note_sums(struct side_run *run, int pass, const struct pixel_job *job, int count)
+{
+    RUN(sum_pixels, pass, job, run->numbers + run->count);
+    run->count += count;
+    run->number_tolerance = 1e-5;
+}
+
+/*
+ * Of four maps, which are one map shifted, so that their holes differ. Each lies above the last, so
+ * that no sum cancels to nothing. The third lies far above, and every pixel that has it and two
+ * more must reject it. Leaves a fifth map in `in`.
+ */
+static struct pixel_job start_average(struct side_run *run, bool rejects)
+{
+    static const double levels[] = {0, RANGE, 9 * RANGE, 2 * RANGE, 12 * RANGE};
+    int width = run->held.width, height = run->held.height;
+    struct pixel_job job = {run->to, new_image(run, width, height), new_image(run, width, height),
+                            .of.average = {.counts = new_image(run, width, height).pixels,
+                                           .plane = {between(0, 1), 1e-3, -1e-3},
+                                           .least_count = 2,
+                                           .most_squares = 16 * RANGE * RANGE}};
+    if (rejects) {
+        job.of.average.lowest = new_image(run, width, height).pixels;
+        job.of.average.highest = new_image(run, width, height).pixels;
+    }
+    for (int i = 0; i < (int)COUNT_OF(levels); i++) {
+        if (i > 0)
+            run->ws.image->each_pixel(&run->ws, i > 1 ? PIXEL_welford : PIXEL_first_value, &job);
+        PASS(rescale, run->from, run->to, .of.linear = {0.1, levels[i], {i % 2, i / 2}});
+    }
+    return job;
+}
+
+static void departures_from_a_mean(struct side_run *run)
+{
+    struct pixel_job job = start_average(run, false);
+    struct window all = job.out.window;
+    note_sums(run, SUM_plane, &job, PLANE_SUMS);
+    note_sums(run, SUM_distance, &job, 1);
+    note_sums(run, SUM_pooled, &job, POOLED_SUMS);
+    job.of.average.is_first = true;
+    note_sums(run, SUM_plane, &job, PLANE_SUMS);
+    /* Far from this circle's centre, each term keeps its sign. */
+    int apart = job.of.average.drift.apart = 1 + pick(3);
+    job.of.average.drift.circle = (struct circle){-9000, 3000, 4000, 1.1};
+    job.of.average.drift.plane = (struct plane){between(0, 9), 0.01, 0.02};
+    job.area = (struct window){0, 0, ceil_div(all.width, apart), ceil_div(all.height, apart)};
+    note_sums(run, SUM_drift, &job, DRIFT_SUMS);
+    answer_with(run, &job.out, 9 * CLOSE);
+}
+
+static void finished_average(struct side_run *run)
+{
+    bool rejects = pick(2);
+    struct pixel_job job = start_average(run, rejects);
+    note_sums(run, rejects ? SUM_reject_and_finish : SUM_finish, &job, FINISH_SUMS);
+    answer_with(run, pick(2) ? &job.out : &job.second, 90 * CLOSE);
+}
+
 static void run_side(struct side_run *run, const struct frame *frame,
                      void (*operation)(struct side_run *))
 {
@@ -509,6 +568,8 @@ int main(int argc, char **argv)
         AGREES(gaps_filled),
         AGREES(blur_and_blend),
         AGREES(sum_overlaps),
+        AGREES(departures_from_a_mean),
+        AGREES(finished_average),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     sides_close();
