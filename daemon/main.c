@@ -50,8 +50,8 @@ static bool read_command(char **words, int count, struct command *command, struc
 static void print_help(void)
 {
     puts("Usage: flatd [--FLAG VALUE]...\n\n"
-         "Fits Zernike terms to phase maps sent over HTTP or ZeroMQ, and answers with the\n"
-         "coefficients, PV and RMS.\n");
+         "Fits Zernike terms to phase maps sent over HTTP, ZeroMQ or shared memory, and answers\n"
+         "with the coefficients, PV and RMS.\n");
     options_print_help(&command_table, stdout);
     puts("\nConfiguration keys:");
     options_print_help(&config_table, stdout);

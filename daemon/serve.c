@@ -3,8 +3,10 @@
 #include "daemon/base/log.h"
 #include "daemon/base/signals.h"
 #include "daemon/http/server.h"
+#include "daemon/local/server.h"
 #include "daemon/store/frames.h"
 #include "daemon/warm.h"
+#include "daemon/zmq/allocator.h"
 #include "daemon/zmq/publisher.h"
 #include "daemon/zmq/router.h"
 
@@ -20,6 +22,7 @@ struct daemon {
     struct service service;
     struct http_server *http;
     struct router *router;
+    struct local_server *local;
     struct publisher publisher;
     struct task maintenance;
     atomic_bool maintaining;
@@ -72,12 +75,16 @@ static bool start(struct daemon *daemon, struct error *err)
     const struct config *config = &service->config;
     service->archive = (struct archive){.announce = announce, .context = daemon};
     daemon->maintenance.run = maintain;
-    if (!service_open(service, err) ||
-        !(listener_is_off(config->publish) ||
+    if (!service_open(service, err))
+        return false;
+    if (!listener_is_off(config->zmq) && !allocator_install(service->pool))
+        log_line("libzmq cannot be given the pool's memory, so large ZeroMQ frames will be slow");
+    if (!(listener_is_off(config->publish) ||
           publisher_open(&daemon->publisher, config, service->access, err)) ||
         !(listener_is_off(config->http) || (daemon->http = http_start(&service->gateway, err))) ||
         !(listener_is_off(config->zmq) ||
           (daemon->router = router_start(&service->gateway, err))) ||
+        !(listener_is_off(config->socket) || (daemon->local = local_start(&service->gateway, err))) ||
         !warm_up(service, err) || !jobs_resume(&service->jobs, service->workers, err))
         return false;
     service->lifecycle.state = SERVICE_READY;
@@ -95,6 +102,8 @@ static void reload(struct daemon *daemon)
     sd_notify(0, "RELOADING=1");
     if (config_load(daemon->path, daemon->flags, &config, &err) &&
         service_reload(&daemon->service, &config, &err)) {
+        if (daemon->local && access_has_tokens(daemon->service.access))
+            local_end_connections(daemon->local);
         config_log_fixed_changes(&daemon->service.config, &config);
         log_line("reloaded");
     } else {
@@ -151,6 +160,7 @@ bool serve(const struct config *config, const char *path, const struct settings 
     if (started)
         run(&daemon);
     service_drain(&daemon.service);
+    local_stop(daemon.local);
     router_stop(daemon.router);
     http_stop(daemon.http);
     endpoint_close(&daemon.publisher.endpoint);

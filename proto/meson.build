@@ -15,6 +15,7 @@ proto = declare_dependency(
     'base/json.c',
     'base/json_print.c',
     'base/json_text.c',
+    'base/packet.c',
     'base/secret.c',
     'base/text.c',
     'calibration/calibration_body.c',

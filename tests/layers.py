@@ -18,7 +18,7 @@ LAYERS = {
     ),
     "gpu": ("optics", "device fit image phase dense cgls"),
     "proto": ("optics", "base options formats picture measurement calibration"),
-    "daemon": ("optics gpu proto", "base decoder compute store maps jobs api http zmq"),
+    "daemon": ("optics gpu proto", "base decoder compute store maps jobs api http zmq local"),
     "client": ("optics proto", "lib flatctl examples"),
 }
 

@@ -6,6 +6,7 @@ endforeach
 
 executable('pipeline', 'unit/pipeline.c', dependencies: [optics, cmocka])
 executable('host-program', 'host_program.c', include_directories: '..', dependencies: dependency('jansson'))
+executable('grabber', 'grabber.c', link_with: libflatd, dependencies: libflatd_needs)
 executable('decode', 'bench/decode.c', dependencies: daemon)
 executable('fringes', 'bench/fringes.c', dependencies: daemon)
 executable('stitch', 'bench/stitch.c', dependencies: daemon)

@@ -25,7 +25,7 @@ const struct option_table no_flags;
 /* clang-format off */
 static const struct option_def common_rows[] = {
     {"url", &option_text, AT(url), NULL, .max = 1023,
-     .help = "The daemon: http://HOST:PORT, or tcp://HOST:PORT for ZeroMQ; $FLATD_URL, else " DEFAULT_URL},
+     .help = "The daemon: http://HOST:PORT, tcp://HOST:PORT for ZeroMQ, or unix:///PATH; $FLATD_URL, else " DEFAULT_URL},
     {"json", &option_boolean, AT(json), "false", .help = "Print each answer as one line of JSON"},
     {"token_file", &option_text, AT(token_file), NULL, .max = 1023,
      .help = "A file whose first line is the bearer token; else $FLATD_TOKEN is the token"},

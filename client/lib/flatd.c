@@ -8,16 +8,24 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 #include <sys/random.h>
 #include <time.h>
 
 #define MEASUREMENTS "/v1/measurements"
 enum { FIRST_PAUSE_MS = 50, LONGEST_PAUSE_MS = 2000, TEXTS = 5 };
 
+/* A borrowed buffer, which has a connection of its own. */
+struct loan {
+    struct connection *connection;
+    LIST_ENTRY(loan) link;
+};
+
 struct flatd {
     struct flatd_settings settings;
     char *texts[TEXTS];
     struct connection *connection; /* or NULL */
+    LIST_HEAD(, loan) loans;
     bool answered;
 };
 
@@ -48,11 +56,38 @@ static void disconnect(struct flatd *client)
     client->connection = NULL;
 }
 
+/* NULL unless a buffer begins there. */
+static struct loan *loan_at(const struct flatd *client, const void *memory)
+{
+    struct loan *loan = LIST_FIRST(&client->loans);
+    while (loan && loan->connection->memory != memory)
+        loan = LIST_NEXT(loan, link);
+    return loan;
+}
+
+static void end_loan(struct loan *loan)
+{
+    LIST_REMOVE(loan, link);
+    loan->connection->close(loan->connection);
+    free(loan);
+}
+
+void flatd_give_back(struct flatd *client, void *memory)
+{
+    struct loan *loan = loan_at(client, memory);
+    if (loan)
+        end_loan(loan);
+}
+
 void flatd_close(struct flatd *client)
 {
     if (!client)
         return;
     disconnect(client);
+    for (struct loan *loan = LIST_FIRST(&client->loans), *next; loan; loan = next) {
+        next = LIST_NEXT(loan, link);
+        end_loan(loan);
+    }
     for (int i = 0; i < TEXTS; i++)
         free(client->texts[i]);
     free(client);
@@ -65,21 +100,44 @@ static enum flatd_outcome fail(struct flatd_reply *reply, enum flatd_outcome out
     return outcome;
 }
 
+/* Of a failure on this side. */
+static enum flatd_outcome outcome_of(const struct error *err)
+{
+    return err->code == ERR_BAD_OPTION ? FLATD_REFUSED : FLATD_UNAVAILABLE;
+}
+
+static bool has_scheme(const struct flatd *client, const char *scheme)
+{
+    return strncmp(client->settings.url, scheme, strlen(scheme)) == 0;
+}
+
+static bool deliver(struct flatd *client, const struct outbound *message, struct flatd_reply *reply,
+                    struct error *err)
+{
+    const struct loan *loan = message->size > 0 ? loan_at(client, message->body) : NULL;
+    if (loan)
+        return loan->connection->send(loan->connection, message, reply, err);
+    if (!client->connection)
+        client->connection =
+            has_scheme(client, LOCAL_SCHEME) ? local_connection_open(&client->settings, 0, err)
+            : has_scheme(client, "tcp://") || has_scheme(client, "ipc://")
+                ? zmq_connection_open(&client->settings, err)
+                : http_connection_open(&client->settings, err);
+    if (client->connection && client->connection->send(client->connection, message, reply, err))
+        return true;
+    disconnect(client); /* a REQ socket that has had no reply can never send again */
+    return false;
+}
+
 static enum flatd_outcome try_once(struct flatd *client, const struct outbound *message,
                                    struct flatd_reply *reply)
 {
     const char *url = client->settings.url;
-    bool zmq = strncmp(url, "tcp://", 6) == 0 || strncmp(url, "ipc://", 6) == 0;
     struct error err;
     *reply = (struct flatd_reply){0};
-    if (!client->connection)
-        client->connection =
-            (zmq ? zmq_connection_open : http_connection_open)(&client->settings, &err);
-    if (!client->connection ||
-        !client->connection->send(client->connection, message, reply, &err)) {
-        disconnect(client); /* a REQ socket that has had no reply can never send again */
+    if (!deliver(client, message, reply, &err)) {
         *reply = (struct flatd_reply){0};
-        return fail(reply, err.code == ERR_BAD_OPTION ? FLATD_REFUSED : FLATD_UNAVAILABLE,
+        return fail(reply, outcome_of(&err),
                     err.message);
     }
     client->answered = true;
@@ -106,7 +164,7 @@ static const char *option(const char *const *options, const char *name)
 static bool may_repeat(const struct flatd *client, const struct outbound *message, int status)
 {
     const char *key = option(message->options, "key");
-    bool harmless = names_equal(message->method, "GET") || names_equal(message->method, "PUT") ||
+    bool harmless = message->borrows || names_equal(message->method, "GET") || names_equal(message->method, "PUT") ||
                     (key && *key) || strcmp(message->path, MEASUREMENTS) == 0 ||
                     strcmp(message->path, "/v1/calibrations") == 0;
     return status == 429 ||
@@ -180,7 +238,7 @@ enum flatd_outcome flatd_request(struct flatd *client, const char *method, const
                                  const char *const *options, const void *body, size_t size,
                                  struct flatd_reply *reply)
 {
-    return send_with(client, (struct outbound){method, path, options, body, size}, NULL, reply);
+    return send_with(client, (struct outbound){method, path, options, body, .size = size}, NULL, reply);
 }
 
 enum flatd_outcome flatd_measure(struct flatd *client, const void *file, size_t size,
@@ -200,6 +258,31 @@ enum flatd_outcome flatd_measure_heights(struct flatd *client, const float *heig
     const char *const shape[] = {"width",      columns,  "height", rows,   "dtype", "f32",
                                  "byte_order", "little", "layout", "rows", NULL};
     size_t size = sizeof *heights * max_int(width, 0) * max_int(height, 0);
-    return send_with(client, (struct outbound){"POST", MEASUREMENTS, options, heights, size}, shape,
+    return send_with(client, (struct outbound){"POST", MEASUREMENTS, options, heights, .size = size}, shape,
                      reply);
+}
+
+enum flatd_outcome flatd_borrow(struct flatd *client, size_t size, void **memory, struct flatd_reply *reply)
+{
+    struct error err;
+    *memory = NULL;
+    *reply = (struct flatd_reply){0};
+    if (!has_scheme(client, LOCAL_SCHEME))
+        return fail(reply, FLATD_REFUSED, "only a client whose URL is unix:///PATH can borrow a buffer");
+    if (size == 0)
+        return fail(reply, FLATD_REFUSED, "a buffer needs a size above 0");
+    struct loan *loan = alloc_zeroed(sizeof *loan, &err);
+    if (!loan || !(loan->connection = local_connection_open(&client->settings, size, &err))) {
+        free(loan);
+        return fail(reply, outcome_of(&err), err.message);
+    }
+    /* Its memory is NULL as yet, and so is this message's body, which is how it is found. */
+    LIST_INSERT_HEAD(&client->loans, loan, link);
+    const struct outbound message = {.options = (const char *[]){NULL}, .size = size, .borrows = true};
+    enum flatd_outcome outcome = persist(client, &message, reply);
+    if (outcome == FLATD_DONE)
+        *memory = loan->connection->memory;
+    else
+        end_loan(loan);
+    return outcome;
 }

@@ -1,5 +1,5 @@
 /*
- * libflatd: a client of the flatd daemon, over HTTP or ZeroMQ. Build with
+ * libflatd: a client of the flatd daemon, over HTTP, ZeroMQ or its Unix socket. Build with
  * `pkg-config --cflags --libs flatd`. One thread uses a client at a time.
  */
 #ifndef FLATD_H
@@ -16,7 +16,7 @@ extern "C" {
 
 /* What is zero or NULL takes its default. */
 struct flatd_settings {
-    const char *url;     /* http://, https://, tcp:// or ipc://; http://127.0.0.1:6328 */
+    const char *url;     /* http://, https://, tcp://, ipc:// or unix://; http://127.0.0.1:6328 */
     const char *token;   /* a bearer token */
     const char *ca_file; /* for HTTPS, in place of the system's authorities */
     const char *curve_server_key, *curve_secret_key; /* in Z85 */
@@ -66,6 +66,14 @@ enum flatd_outcome flatd_measure_heights(struct flatd *client, const float *heig
 enum flatd_outcome flatd_request(struct flatd *client, const char *method, const char *path,
                                  const char *const *options, const void *body, size_t size,
                                  struct flatd_reply *reply);
+
+/*
+ * With a unix:// URL: memory that the daemon shares, aligned to a page. A body that begins there
+ * is read where it lies, by any of the three functions above; refill it once that has returned.
+ * It keeps its address until it is given back or the client is closed, even if the daemon restarts.
+ */
+enum flatd_outcome flatd_borrow(struct flatd *client, size_t size, void **memory, struct flatd_reply *reply);
+void flatd_give_back(struct flatd *client, void *memory); /* accepts NULL */
 
 /*
  * A field of a JSON reply, such as "surface.pv_nm" or "warnings.0.message". NaN, NULL or 0 if it is

@@ -96,7 +96,7 @@ struct connection *http_connection_open(const struct flatd_settings *peer, struc
         return NULL;
     }
     *http =
-        (struct http_connection){{send_message, close_connection},
+        (struct http_connection){{.send = send_message, .close = close_connection},
                                  url,
                                  curl,
                                  curl_slist_append(NULL, "Content-Type: application/octet-stream")};

@@ -3,7 +3,9 @@ libflatd_needs = [proto, libzmq, dependency('libcurl', version: '>=7.85')]
 libflatd = static_library(
   'flatd-parts',
   'flatd.c',
+  'head.c',
   'http_connection.c',
+  'local_connection.c',
   'reply.c',
   'zmq_connection.c',
   gnu_symbol_visibility: 'hidden',

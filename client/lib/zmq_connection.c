@@ -1,8 +1,8 @@
 #include "client/lib/connection.h"
 
+#include "client/lib/head.h"
 #include "optics/base/common.h"
 #include "proto/base/secret.h"
-#include "proto/options/settings.h"
 
 #include <errno.h>
 #include <math.h>
@@ -19,33 +19,13 @@ struct zmq_connection {
     void *context, *socket;
 };
 
-/* NULL on failure. */
-static char *head_for(const struct outbound *message, const char *token, struct error *err)
-{
-    struct settings options = {0};
-    bool ok = true;
-    for (const char *const *option = message->options; ok && *option; option += 2)
-        ok = settings_add(&options, option[0], option[1], err);
-    json_t *headers = *token ? json_pack("{s s+}", "Authorization", "Bearer ", token) : NULL;
-    char *head = json_finish(json_pack("{ss ss so so*}", "method", message->method, "path",
-                                       message->path, "options",
-                                       ok ? settings_to_json(&options) : NULL, "headers", headers));
-    if (ok && !head)
-        error_format(err, ERR_BAD_OPTION, "an option is not UTF-8, or memory ran out");
-    settings_clear(&options);
-    return head;
-}
-
 static bool read_reply(zmq_msg_t *head, zmq_msg_t *body, struct flatd_reply *reply,
                        struct error *err)
 {
-    json_t *fields =
-        json_parse_utf8(zmq_msg_data(head), zmq_msg_size(head), JSON_MAX_BYTES, "the reply", err);
-    if (!fields)
+    int status;
+    if (!head_read_status(zmq_msg_data(head), zmq_msg_size(head), &status, err))
         return false;
-    *reply = (struct flatd_reply){(int)json_integer_value(json_object_get(fields, "status")),
-                                  calloc(zmq_msg_size(body) + 1, 1), .size = zmq_msg_size(body)};
-    json_decref(fields);
+    *reply = (struct flatd_reply){status, calloc(zmq_msg_size(body) + 1, 1), .size = zmq_msg_size(body)};
     if (!reply->body)
         return error_no_memory(err);
     memcpy(reply->body, zmq_msg_data(body), reply->size);
@@ -83,7 +63,7 @@ static bool send_message(struct connection *connection, const struct outbound *m
                          struct flatd_reply *reply, struct error *err)
 {
     struct zmq_connection *zmq = CONTAINER_OF(connection, struct zmq_connection, connection);
-    char *text = head_for(message, zmq->token, err);
+    char *text = head_write(message, zmq->token, NULL, err);
     if (!text)
         return false;
     zmq_msg_t head, body;
@@ -132,7 +112,7 @@ struct connection *zmq_connection_open(const struct flatd_settings *peer, struct
     struct zmq_connection *zmq = alloc_zeroed(sizeof *zmq, err);
     if (!zmq)
         return NULL;
-    *zmq = (struct zmq_connection){{send_message, close_connection},
+    *zmq = (struct zmq_connection){{.send = send_message, .close = close_connection},
                                    url,
                                    peer->token,
                                    peer->timeout_s * 1e3,

@@ -5,6 +5,8 @@
 #include "daemon/api/service.h"
 #include "daemon/store/frames.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -106,18 +108,32 @@ static void take_lent(struct request *request)
     memcpy(request->body->data, request->lent, request->body->size);
 }
 
-void intake_finish(struct request *request)
+/* A client that has given up waiting may have begun its next frame in the lent memory. */
+static bool check_lender(const struct request *request, struct error *err)
+{
+    struct pollfd client = {.fd = request->socket, .events = POLLRDHUP};
+    while (poll(&client, 1, 0) < 0 && errno == EINTR)
+        continue;
+    return !client.revents || error_set(err, ERR_CANCELLED, "the client has closed its connection");
+}
+
+bool intake_finish(struct request *request, struct error *err)
 {
     struct intake *intake = request->intake;
-    if (request->lent)
+    if (request->gather)
+        request->gather(request);
+    if (request->lent) {
         take_lent(request);
+        return check_lender(request, err);
+    }
     if (!intake)
-        return;
+        return true;
     intake->arrived = request->body->size;
     while (take_step(intake))
         continue;
     if (intake->hash)
         frame_checksum_text(XXH3_128bits_digest(intake->hash), intake->checksum);
+    return true;
 }
 
 const char *intake_checksum(const struct request *request)

@@ -1,6 +1,6 @@
 /*
  * What is done with a large frame before it is measured, and while the rest of it is still
- * arriving: its checksum, and its copy to the device. Both only save time, so nothing here fails.
+ * arriving: its checksum, and its copy to the device. Both only save time, so neither can fail.
  */
 #pragma once
 
@@ -12,9 +12,8 @@ void intake_begin(struct request *request);
 /* So many bytes are in the buffer. Never waits. */
 void intake_advance(struct request *request, size_t arrived);
 
-/* Does what is left, on the request's worker. It fills the body from request->lent, if that is set.
- */
-void intake_finish(struct request *request);
+/* Does what is left, on the request's worker. It fills the body if `lent` or `gather` is set. */
+bool intake_finish(struct request *request, struct error *err);
 
 /* After intake_finish: the body's checksum, or NULL if it is yet to be worked out. */
 const char *intake_checksum(const struct request *request);

@@ -2,6 +2,7 @@
 
 #include "daemon/api/routes.h"
 #include "daemon/api/service.h"
+#include "daemon/base/cancellation.h"
 #include "daemon/base/log.h"
 #include "daemon/base/preconditions.h"
 
@@ -15,6 +16,7 @@ void request_open(struct request *request, const struct gateway *gateway,
     request->gateway = gateway;
     request->service = gateway->service;
     request->answered = answered;
+    request->socket = NO_SOCKET;
     request->started_ms = monotonic_ms();
     request->received_ms = timestamp_now();
 }

@@ -48,13 +48,14 @@ struct request {
     char method[METHOD_SIZE], path[PATH_SIZE];
     struct settings query, headers;
     bool over_http;
-    int socket; /* over HTTP, the client's, which stays open until the answer */
+    int socket; /* the client's, which stays open until the answer; or NO_SOCKET */
     const char
         *curve_key;      /* of a ZeroMQ peer that CURVE has vouched for; borrowed while admitting */
     struct buffer *body; /* NULL when it is empty */
     /* NULL, or where the body's bytes still lie: in memory that the client can write, and that
      * lasts until the answer. Only for a route on a worker. */
     const void *lent;
+    void (*gather)(struct request *request); /* NULL, or what fills the body, on the worker */
     struct intake *intake; /* or NULL */
     long long received_ms;
     double started_ms, receive_ms;

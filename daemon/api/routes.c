@@ -196,13 +196,7 @@ static bool check_role(const struct request *request, struct error *err)
         request->curve_key
             ? access_role_of_key(access, request->curve_key)
             : access_role_of_header(access, settings_get(&request->headers, "Authorization"));
-    if (role >= request->route->role)
-        return true;
-    if (role == ROLE_READ)
-        return error_set(err, ERR_FORBIDDEN, "this token or key may only read");
-    return error_set(err, ERR_UNAUTHORIZED,
-                     request->curve_key ? "this key is no longer listed"
-                                        : "send a valid token, as Authorization: Bearer TOKEN");
+    return access_check_role(role, request->route->role, request->curve_key, err);
 }
 
 /* The IETF's draft writes the header in quotes; most clients leave them off. */
@@ -305,10 +299,8 @@ static void handle(struct task *task)
     struct request *request = CONTAINER_OF(task, struct request, task);
     struct error err;
     struct cancellation cancellation;
-    cancellation_begin(&cancellation, &request->service->lifecycle,
-                       request->over_http ? request->socket : NO_SOCKET);
-    intake_finish(request);
-    if (!unwrap(request, &err) || !request->route->handle(request, &err))
+    cancellation_begin(&cancellation, &request->service->lifecycle, request->socket);
+    if (!intake_finish(request, &err) || !unwrap(request, &err) || !request->route->handle(request, &err))
         respond_problem(request, &err);
     cancellation_end(&cancellation);
 }

@@ -1,4 +1,4 @@
-/* The one route table, which serves HTTP and ZeroMQ. */
+/* The one route table, which serves every transport. */
 #pragma once
 
 #include "daemon/api/request.h"

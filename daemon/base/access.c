@@ -178,6 +178,17 @@ enum role access_role_of_key(struct access *access, const char *key)
     return role_of(access, true, key);
 }
 
+bool access_check_role(enum role role, enum role needed, bool is_key, struct error *err)
+{
+    if (role >= needed)
+        return true;
+    if (role == ROLE_READ)
+        return error_set(err, ERR_FORBIDDEN, "this token or key may only read");
+    return error_set(err, ERR_UNAUTHORIZED,
+                     is_key ? "this key is no longer listed"
+                            : "send a valid token, as Authorization: Bearer TOKEN");
+}
+
 static bool lists(struct access *access, bool is_origin, const char *wanted)
 {
     char list[LIST_TEXT_MAX + 1], *rest;

@@ -29,5 +29,8 @@ enum role access_role_of_header(struct access *access, const char *authorization
 /* From a public key in Z85. */
 enum role access_role_of_key(struct access *access, const char *key);
 
+/* Words the refusal of a caller whose token or key has less than the role that is needed. */
+bool access_check_role(enum role role, enum role needed, bool is_key, struct error *err);
+
 bool access_lists_host(struct access *access, const char *name);
 bool access_lists_origin(struct access *access, const char *origin);

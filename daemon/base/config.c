@@ -5,6 +5,7 @@
 #include "daemon/base/log.h"
 
 #include "optics/cpu/cpu.h"
+#include "proto/base/packet.h"
 #include "proto/base/text.h"
 
 #include <ctype.h>
@@ -86,6 +87,8 @@ static const struct option_def config_rows[] = {
      .help = "The ZeroMQ endpoint for requests, or off"},
     {"publish", &option_text, AT(publish), "tcp://127.0.0.1:6330", .max = ADDRESS_MAX,
      .help = "The ZeroMQ endpoint that publishes results, or off"},
+    {"socket", &option_text, AT(socket), "off", .max = ADDRESS_MAX,
+     .help = "The path of a Unix socket for clients on this host, with frames in shared memory; or off"},
     {"state_dir", &option_text, AT(state_dir), NULL, .max = PATH_TEXT_MAX,
      .help = "The folder for results and kept frames; unless given, $STATE_DIRECTORY, $XDG_STATE_HOME/flatd or ~/.local/state/flatd"},
     {"node", &option_text, AT(node), NULL, .max = NODE_MAX,
@@ -123,7 +126,7 @@ static const struct option_def config_rows[] = {
     {"recent_results", &option_integer, AT(recent_results), "10000", .min = 1, .max = 1 << 20,
      .help = "Results held in memory, which is the only place for those with keep=none"},
     {"connections", &option_integer, AT(connections), "512", .min = 32, .max = 1 << 16,
-     .help = "HTTP connections open at once"},
+     .help = "HTTP connections open at once, and as many on the Unix socket"},
     {"event_streams", &option_integer, AT(event_streams), "64", .min = 0, .max = 4096,
      .help = "Event streams open at once"},
     {"heartbeat_s", &option_number, AT(heartbeat_s), "10", .min = 0.1, .max = 3600,
@@ -133,7 +136,7 @@ static const struct option_def config_rows[] = {
     {"stall_timeout_s", &option_number, AT(stall_timeout_s), "300", .min = 0.1, .max = 86400,
      .help = "How long one frame may hold a lane before the watchdog goes unfed, and how long a job waits for memory"},
     {"idle_timeout_s", &option_number, AT(idle_timeout_s), "60", .min = 1, .max = 86400,
-     .help = "How long an HTTP connection may be silent"},
+     .help = "How long a connection may be silent, over HTTP or on the Unix socket with no buffer"},
     {"drain_timeout_s", &option_number, AT(drain_timeout_s), "30", .min = 0, .max = 3600,
      .help = "How long a shutdown waits for requests in progress"},
     {"retain_days", &option_number, AT(retain_days), NULL, .min = 1e-5, .max = 1e5,
@@ -193,11 +196,12 @@ static bool check_endpoint(const char *key, const char *endpoint, struct error *
 
 static bool check_listeners(const struct config *config, struct error *err)
 {
-    if (listener_is_off(config->http) && listener_is_off(config->zmq))
+    if (listener_is_off(config->http) && listener_is_off(config->zmq) && listener_is_off(config->socket))
         return error_set(err, ERR_BAD_OPTION,
-                         "http and zmq are both off, so no frame could come in");
+                         "http and zmq are both off, and there is no socket, so no frame could come in");
     struct address address;
     return (listener_is_off(config->http) || address_parse(config->http, &address, err)) &&
+           (listener_is_off(config->socket) || packet_address(config->socket, &(struct sockaddr_un){0}, err)) &&
            check_endpoint("zmq", config->zmq, err) &&
            check_endpoint("publish", config->publish, err);
 }

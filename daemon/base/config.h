@@ -18,6 +18,7 @@ enum { LANES_MAX = 64 };
 
 struct config {
     char http[ADDRESS_MAX + 1], zmq[ADDRESS_MAX + 1], publish[ADDRESS_MAX + 1];
+    char socket[ADDRESS_MAX + 1];
     char state_dir[PATH_TEXT_MAX + 1];
     char node[NODE_MAX + 1];
     int backend; /* enum backend_choice */

@@ -44,6 +44,24 @@ struct buffer *pool_take_beside(struct pool *pool, size_t size, size_t beside, s
 struct buffer *pool_adopt(struct pool *pool, void *data, size_t size, void (*drop)(void *),
                           void *owner, struct error *err);
 
+/*
+ * A buffer for bytes that nobody has admitted yet, which therefore takes no room from those that
+ * have been. NULL if it exceeds the budget, or memory runs out.
+ */
+struct buffer *pool_take_uncounted(struct pool *pool, size_t size);
+
+/* Makes such a buffer count like any other. */
+bool buffer_count(struct buffer *buffer, struct error *err);
+
+/* Whether a buffer of this size could ever be shared. Together they may take half of the budget. */
+bool pool_could_share(const struct pool *pool, size_t size, struct error *err);
+
+/*
+ * Maps and counts a file of pool_cost(size) bytes that cannot shrink. Unlike any other buffer, this
+ * one may be changed at any moment by another process. NULL on failure.
+ */
+struct buffer *pool_share(struct pool *pool, int file, size_t size, struct error *err);
+
 /* What a buffer of this size takes from the budget. */
 size_t pool_cost(size_t size);
 

@@ -70,9 +70,9 @@ static void take_request(struct router *router)
         return; /* the message waits in the socket */
     call->router = router;
     struct request *request = &call->message.request;
-    request_open(request, router->gateway, on_answered);
     struct error err;
-    if (!message_receive(&call->message, router->endpoint.socket))
+    if (!message_open(&call->message, router->gateway, on_answered) ||
+        !message_receive(&call->message, router->endpoint.socket))
         call_free(call);
     else if (message_admit(&call->message, &err))
         routes_run(request);

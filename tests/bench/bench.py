@@ -16,6 +16,7 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 # In place of this folder, whose modules would hide others of the same names.
 sys.path.pop(0)
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "client/python"))
 
 from bench import (
     absolute,
@@ -31,6 +32,7 @@ from bench import (
     shop,
     store,
     targets,
+    transports,
     wire,
 )
 from bench.inputs import SIDES
@@ -46,6 +48,7 @@ ON_EACH_BACKEND: dict[str, Callable[[Run], None]] = {
     "paper": paper.measure,
     "roofline": roofline.measure,
     "wire": wire.measure,
+    "transports": transports.measure,
     "instruments": instruments.measure,
     "fringes": fringes.measure,
     "shop": shop.measure,

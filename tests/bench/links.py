@@ -3,9 +3,13 @@
 import json
 import os
 import socket
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
+import flatd
 import numpy as np
 
 from bench import host
@@ -13,7 +17,7 @@ from bench.inputs import check_result, frames_of
 from support.daemon import MEASUREMENTS
 
 LOOPBACK = "127.0.0.1"
-Exchange = Callable[[int], bytes]  # sends the input with that number, and returns the reply
+Exchange = Callable[[int], Any]  # sends the input with that number, and returns the reply
 
 
 @dataclass(frozen=True)
@@ -22,11 +26,12 @@ class Link:
     ports: tuple[int, ...]  # the clients take them in turn
     fits: bool  # or else the reply is the size that arrived
 
-    def check(self, reply: bytes, side: int, which: int) -> None:
+    def check(self, reply: Any, side: int, which: int) -> None:
+        """A reply is bytes, or a result that the Python package has parsed."""
         if not self.fits:
             assert int(reply) == frames_of(side)[which].nbytes, reply
             return
-        check_result(json.loads(reply), side, which)
+        check_result(json.loads(reply) if isinstance(reply, bytes) else reply, side, which)
 
 
 def bodies_of(side: int) -> list[memoryview]:
@@ -74,17 +79,63 @@ def connect_tcp(port: int, side: int) -> Exchange:
     return exchange
 
 
+def zmq_head(side: int) -> bytes:
+    return json.dumps({"options": {"width": side, "unit": "nm", "keep": "none"}}).encode()
+
+
 def connect_zmq(port: int, side: int) -> Exchange:
     zmq, bodies = host.need("zmq"), bodies_of(side)
     peer = zmq.Context.instance().socket(zmq.REQ)
     peer.connect(f"tcp://{LOOPBACK}:{port}")
-    head = json.dumps({"options": {"width": side, "unit": "nm", "keep": "none"}}).encode()
+    head = zmq_head(side)
 
     def exchange(which: int) -> bytes:
         peer.send_multipart([head, bodies[which]], copy=False)
         return bytes(peer.recv_multipart()[-1])
 
     return exchange
+
+
+def connect_zmtp(port: int, side: int) -> Exchange:
+    """A REQ socket's own bytes, by ZMTP 3.0. It needs no pyzmq, which a bundle does not carry."""
+    connection, bodies = without_delay(socket.create_connection((LOOPBACK, port))), bodies_of(side)
+    replies = connection.makefile("rb")
+    more, long, command = 1, 2, 4
+
+    def start_of_part(flags: int, size: int) -> bytes:
+        return struct.pack(">BQ", flags | long, size)
+
+    def read_last_part() -> bytes:
+        flags = more
+        while flags & more:
+            flags = replies.read(1)[0]
+            part = replies.read(int.from_bytes(replies.read(8 if flags & long else 1), "big"))
+        return part
+
+    greeting = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0")
+    ready = b"\x05READY\x0bSocket-Type" + struct.pack(">I", 3) + b"REQ"
+    connection.sendall(greeting)
+    replies.read(len(greeting))
+    connection.sendall(start_of_part(command, len(ready)) + ready)
+    assert read_last_part().startswith(b"\x05READY"), "the daemon did not take the connection"
+    head = zmq_head(side)
+    start = start_of_part(more, 0) + start_of_part(more, len(head)) + head
+
+    def exchange(which: int) -> bytes:
+        connection.sendall(start + start_of_part(0, len(bodies[which])), socket.MSG_MORE)
+        connection.sendall(bodies[which])
+        return read_last_part()
+
+    return exchange
+
+
+def connect_shared(path: Path, _port: int, side: int) -> Exchange:
+    """Each input lies in a buffer of its own, as in a grabber's ring."""
+    client = flatd.Client(f"unix://{path}", retry_s=0)
+    buffers = [client.borrow_array(frame.shape) for frame in frames_of(side)]
+    for buffer, frame in zip(buffers, frames_of(side), strict=True):
+        buffer.array[:] = frame
+    return lambda which: client.measure(buffers[which], unit="nm", keep="none")
 
 
 def run_tcp_sink(size: int, announce: Callable[[int], None]) -> None:

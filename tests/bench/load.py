@@ -60,7 +60,7 @@ def run_client(side: int, number: int, orders: Connection) -> None:
         if link not in exchanges:
             exchanges[link] = link.connect(link.ports[number % len(link.ports)], side)
         exchange, stamps = exchanges[link], [time.monotonic()]
-        replies: list[tuple[int, bytes]] = []
+        replies: list[tuple[int, Any]] = []
         while len(replies) < least or stamps[-1] - stamps[0] < seconds:
             which = (which + 1) % inputs
             replies.append((which, exchange(which)))
@@ -122,7 +122,7 @@ class Load(ExitStack):
 
     def zmq_links(self, daemon: Daemon) -> tuple[Link, Link]:
         host.need("zmq")
-        ours = int(daemon.zmq.endpoint.rpartition(":")[2])
+        ours = zmq_port(daemon)
         sink = heard(self.start(lambda pipe: links.run_zmq_sink(pipe.send)))
         return Link(links.connect_zmq, (ours,), True), Link(links.connect_zmq, (sink,), False)
 
@@ -140,13 +140,10 @@ class Load(ExitStack):
         return Sample(times_ms, [len(times_ms) / spent_s])
 
     def settle(self, link: Link) -> None:
-        """Until recent frames fill their share of the pool, each needs memory that is new.
-
-        ZeroMQ's fill it twice, since malloc turns from mappings to its heap at the first free.
-        """
+        """Until recent frames fill their share of the pool, each needs memory that is new."""
         if link not in self.settled:
             self.settled.add(link)
-            self.turn(link, least=2 * RECENT_BYTES // self.frame_bytes + 2)
+            self.turn(link, least=RECENT_BYTES // self.frame_bytes + 2)
 
     def in_turns(
         self, pair: tuple[Link, Link], clients: int, turns: int, seconds: float, least: int = 0
@@ -173,3 +170,7 @@ class Load(ExitStack):
 
 def http_link(daemon: Daemon) -> Link:
     return Link(links.connect_http, (daemon.port,), True)
+
+
+def zmq_port(daemon: Daemon) -> int:
+    return int(daemon.zmq.endpoint.rpartition(":")[2])

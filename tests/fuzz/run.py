@@ -112,6 +112,7 @@ SEEDS = {
         b"|"
         + json.dumps({"options": OPTIONS, "headers": {"Idempotency-Key": '"k"'}}).encode()
         + b"|x",
+        b'|{"options": {"unit": "nm"}}|x||yz',
         b"hop||" + json.dumps(HEAD).encode(),
     ],
 }

@@ -30,20 +30,17 @@ static struct service *service_once(void)
 
 static void add_part(struct message *message, const uint8_t *data, size_t size)
 {
-    if (message->count == MOST_PARTS) {
-        message->extra++;
-        return;
-    }
-    zmq_msg_t *part = &message->parts[message->count++];
-    require(zmq_msg_init_size(part, size) == 0);
-    memcpy(zmq_msg_data(part), data, size);
+    zmq_msg_t part;
+    require(zmq_msg_init_size(&part, size) == 0);
+    memcpy(zmq_msg_data(&part), data, size);
+    message_add(message, &part);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct service *service = service_once();
     struct message message = {0};
-    request_open(&message.request, &service->gateway, on_answered);
+    require(message_open(&message, &service->gateway, on_answered));
     add_part(&message, (const uint8_t *)"peer", 4);
     for (size_t start = 0, i = 0; i <= size; i++)
         if (i == size || data[i] == '|') {

@@ -227,7 +227,7 @@ def test_a_frame_past_the_pool(over):
         ([b"", b"[1]", GOOD], "bad_request", "object"),
         ([b"", b"[" * 5000, GOOD], "bad_request", "not JSON"),
         ([b"", b"{}", GOOD, GOOD], "bad_request", "3 parts"),
-        ([b"", *[b"x"] * 100], "bad_request", "100 parts"),
+        ([b"", *[b"x"] * 20_000], "bad_request", "20002 parts, and may have 20000"),
         ([b"", b'{"width": 70}', RAW], "bad_request", 'inside "options"'),
         ([b"", b'{"path": "/v1/measurements?trim=1"}', GOOD], "bad_request", 'inside "options"'),
         ([b"", b'{"method": 5}', GOOD], "bad_request", "string"),

@@ -13,6 +13,7 @@ from contextlib import closing, contextmanager
 from datetime import datetime, timedelta, timezone
 from itertools import islice
 
+import flatd
 import numpy as np
 import pytest
 
@@ -24,10 +25,6 @@ from support.fringes import FRINGE_NM, WAVELENGTH_NM, camera, error_mf, mirror, 
 from support.proxy import Proxy, canned, cut_after, drop, successor
 
 PACKAGE = ROOT / "client/python"
-if not PACKAGE.is_dir():
-    pytest.skip("a bundle has no client/python", allow_module_level=True)
-sys.path.insert(0, str(PACKAGE))
-flatd = importlib.import_module("flatd")
 
 # Any flip or transposition changes a term.
 PLANTED = {(1, 1): 40, (1, -1): -25, (2, 0): 60, (2, -2): 15, (3, 1): -9, (3, -1): 4}
@@ -93,6 +90,8 @@ def test_it_installs_and_measures(lab, tmp_path, origin):
     for module in ("pip", "setuptools", "wheel"):
         if not any(importlib.metadata.distributions(name=module)):
             pytest.skip(f"needs {module}")
+    if origin == "git" and not shutil.which("git"):
+        pytest.skip("needs git")
     repository, venv = tmp_path / "repository", tmp_path / "venv"
     products = shutil.ignore_patterns("build", "dist", "*.egg-info", "__pycache__")
     shutil.copytree(PACKAGE, repository / "client/python", ignore=products)

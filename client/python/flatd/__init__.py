@@ -2,8 +2,9 @@
 
 from flatd.client import Client
 from flatd.error import Error
+from flatd.local import Buffer
 from flatd.results import Calibration, Measurement
 from flatd.verdicts import doubts, outcome, passed
 
 __version__ = "0.1.0"
-__all__ = ["Calibration", "Client", "Error", "Measurement", "doubts", "outcome", "passed"]
+__all__ = ["Buffer", "Calibration", "Client", "Error", "Measurement", "doubts", "outcome", "passed"]

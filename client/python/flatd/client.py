@@ -5,20 +5,31 @@ from __future__ import annotations
 import itertools
 import json
 import math
+import operator
 import os
 import time
 import uuid
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from flatd.encoding import Frame, frame_bytes, from_npy, json_bytes, query, route
+from flatd.encoding import (
+    Frame,
+    array_over,
+    frame_bytes,
+    from_npy,
+    json_bytes,
+    npy_header,
+    option_texts,
+    route,
+)
 from flatd.error import Error
+from flatd.local import SCHEME, Buffer, LocalTransport
 from flatd.results import Calibration, Matches, Measurement, Resource
 from flatd.stacks import measurement_bytes
-from flatd.transport import Transport
+from flatd.transport import HttpTransport, Transport
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    from numpy.typing import DTypeLike, NDArray
 
 MEASUREMENTS = route("measurements")
 POLL_S = 0.1
@@ -50,7 +61,11 @@ class Client:
             url = os.environ.get("FLATD_URL") or "http://127.0.0.1:6328"
         if token is None:
             token = os.environ.get("FLATD_TOKEN", "")
-        self._transport = Transport(url, token.strip(), ca_file, timeout_s, retry_s)
+        self._transport: Transport = (
+            LocalTransport(url, token.strip(), timeout_s, retry_s)
+            if url.startswith(SCHEME) and not ca_file
+            else HttpTransport(url, token.strip(), ca_file, timeout_s, retry_s)
+        )
         self._node = node
 
     def close(self) -> None:
@@ -62,23 +77,39 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def request(self, method: str, path: str, body: bytes = b"", /, **options: Any) -> bytes:
+    def request(
+        self, method: str, path: str, body: bytes | Buffer = b"", /, **options: Any
+    ) -> bytes:
         """Any route, with retries but no retry key of its own. Returns the answer's body."""
-        return self._transport.request(method, self._target(path, options), body)
+        if isinstance(body, Buffer):
+            return self._local().submit(method, path, self._options(options), body)
+        return self._transport.request(method, path, self._options(options), body)
 
     def info(self) -> dict[str, Any]:
         return cast(dict[str, Any], self._json("GET", route("info")))
 
     # Measuring
 
-    def measure(self, frame: Frame | Sequence[Frame], /, **options: Any) -> Measurement:
-        """Measures a 2-D array with row 0 on top, a file at a path, or bytes.
+    def borrow(self, size: int, /) -> Buffer:
+        """With a unix:// URL: so many bytes that the daemon shares, for a file or raw samples."""
+        return self._local().borrow(operator.index(size), b"")
+
+    def borrow_array(self, shape: Sequence[int], dtype: DTypeLike = "float32", /) -> Buffer:
+        """The same for an array, which is the buffer's `array`."""
+        header, size = npy_header(shape, dtype)
+        buffer = self._local().borrow(size, header)
+        buffer.array = array_over(buffer.memory, shape, dtype)
+        return buffer
+
+    def measure(self, frame: Frame | Sequence[Frame] | Buffer, /, **options: Any) -> Measurement:
+        """Measures a 2-D array with row 0 on top, a file at a path, bytes, or a borrowed buffer.
 
         With interferogram="stack" it is a 3-D array, or a list of frames in their order.
         An array of heights needs `unit`. A part that fails or is undecided raises nothing:
         see flatd.passed.
         """
-        return self._create(MEASUREMENTS, measurement_bytes(frame), options)
+        body = frame if isinstance(frame, Buffer) else measurement_bytes(frame)
+        return self._create(MEASUREMENTS, body, options)
 
     def reanalyze(self, id: str, /, **options: Any) -> Measurement:
         """Measures a held frame again, with these options over the earlier ones."""
@@ -166,7 +197,7 @@ class Client:
         """Each measurement that finishes after this call, or after that seq, without end."""
         if after is None:  # a stream that broke before its first event would have no id to resume
             after = next((newest["seq"] for newest in self.history(limit=1, **filters)), 0)
-        stream = self._transport.events(self._target(route("events"), filters), str(after))
+        stream = self._transport.events(route("events"), self._options(filters), str(after))
         next(stream)
         return (parse(data) for data in stream if data)
 
@@ -277,17 +308,22 @@ class Client:
     def delete_profile(self, name: str, /) -> None:
         self.request("DELETE", route("profiles", name))
 
-    def _target(self, path: str, options: dict[str, Any]) -> str:
-        return path + query({"node": self._node, **options})
+    def _local(self) -> LocalTransport:
+        if not isinstance(self._transport, LocalTransport):
+            raise Error("bad_url", "a buffer needs a client whose URL is unix:///PATH")
+        return self._transport
 
-    def _json(self, method: str, path: str, body: bytes = b"", /, **options: Any) -> Any:
+    def _options(self, options: dict[str, Any]) -> dict[str, str]:
+        return option_texts({"node": self._node, **options})
+
+    def _json(self, method: str, path: str, body: bytes | Buffer = b"", /, **options: Any) -> Any:
         return parse(self.request(method, path, body, **options))
 
     def _curve(self, id: str, kind: str, options: dict[str, Any]) -> Curve:
         curve: Curve = self._json("GET", route("measurements", id, kind), **options)
         return curve
 
-    def _create(self, path: str, body: bytes, options: dict[str, Any]) -> Measurement:
+    def _create(self, path: str, body: bytes | Buffer, options: dict[str, Any]) -> Measurement:
         # A key costs a checksum of the frame, and with keep=none a repeat leaves no second record.
         if options.get("key") in (None, "") and options.get("keep") != "none":
             options["key"] = uuid.uuid4().hex

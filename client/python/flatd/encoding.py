@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import json
+import math
+import operator
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union
@@ -14,9 +16,10 @@ from urllib.parse import quote, urlencode
 from flatd.error import Error
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
+    from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Frame = Union[str, os.PathLike[str], bytes, bytearray, memoryview, "ArrayLike"]
+NPY_HEADER_BYTES = 4096
 
 
 def frame_bytes(frame: Frame) -> bytes:
@@ -46,6 +49,27 @@ def to_npy(frame: Any) -> bytes:
     file = io.BytesIO()
     np.save(file, array)
     return file.getvalue()
+
+
+def npy_header(shape: Sequence[int], dtype: DTypeLike) -> tuple[bytes, int]:
+    """Of a whole page, so that the samples after it are aligned; and the size of those."""
+    import numpy as np
+
+    kind, sides = np.dtype(dtype), tuple(map(operator.index, shape))
+    if kind.kind not in "iuf" or kind.itemsize > 8 or len(sides) not in (2, 3) or min(sides) < 1:
+        raise Error(
+            "bad_array",
+            f"a buffer holds a frame or a stack of integers or floats, not {sides} of {kind}",
+        )
+    start = b"\x93NUMPY\x01\x00" + (NPY_HEADER_BYTES - 10).to_bytes(2, "little")
+    fields = repr({"descr": kind.str, "fortran_order": False, "shape": sides}).encode()
+    return (start + fields).ljust(NPY_HEADER_BYTES - 1) + b"\n", math.prod(sides) * kind.itemsize
+
+
+def array_over(memory: memoryview, shape: Sequence[int], dtype: DTypeLike) -> NDArray[Any]:
+    import numpy as np
+
+    return np.frombuffer(memory, dtype).reshape(shape)
 
 
 def exactly(array: NDArray[Any], dtype: Any, holes: NDArray[Any]) -> NDArray[Any]:
@@ -93,9 +117,12 @@ def option_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def query(options: Mapping[str, Any]) -> str:
-    given = {name: option_text(v) for name, v in plain(options).items() if v is not None}
-    return "?" + urlencode(given, quote_via=quote) if given else ""
+def option_texts(options: Mapping[str, Any]) -> dict[str, str]:
+    return {name: option_text(v) for name, v in plain(options).items() if v is not None}
+
+
+def query(texts: Mapping[str, str]) -> str:
+    return "?" + urlencode(texts, quote_via=quote) if texts else ""
 
 
 def route(*segments: str) -> str:

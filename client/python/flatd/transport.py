@@ -1,4 +1,4 @@
-"""HTTP with kept-alive connections and retries. It always connects directly, with no proxy."""
+"""Retries, and HTTP with kept-alive connections. It always connects directly, with no proxy."""
 
 from __future__ import annotations
 
@@ -8,13 +8,15 @@ import os
 import random
 import ssl
 import time
-from collections.abc import Callable, Generator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Mapping
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection, InvalidURL
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+from flatd.encoding import query
 from flatd.error import Error
 
 T = TypeVar("T")
@@ -36,19 +38,68 @@ class Unavailable(Exception):
         self.retry_after_s = int(retry_after) if retry_after.isdecimal() else 0
 
 
-def refusal(response: HTTPResponse) -> Error | Unavailable:
-    body = response.read()
+def refusal(status: int, body: bytes, retry_after: str) -> Error | Unavailable:
     try:
         problem = json.loads(body)
-        error = Error(problem["code"], problem["detail"], response.status)
+        error = Error(problem["code"], problem["detail"], status)
     except (ValueError, KeyError, TypeError):
-        error = Error("bad_reply", f"{response.status} came with {body[:200]!r}", response.status)
-    if response.status in RETRIED:
-        return Unavailable(error, response.getheader("Retry-After", ""))
+        error = Error("bad_reply", f"{status} came with {body[:200]!r}", status)
+    if status in RETRIED:
+        return Unavailable(error, retry_after)
     return error
 
 
-class Transport:
+class Transport(ABC):
+    def __init__(self, url: str, token: str, timeout_s: float, retry_s: float) -> None:
+        self.url = url
+        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self.timeout_s = timeout_s
+        self.retry_s = retry_s
+        self.answered = False
+        self.warned = False
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def request(self, method: str, path: str, options: Mapping[str, str], body: bytes) -> bytes: ...
+
+    @abstractmethod
+    def events(
+        self, path: str, options: Mapping[str, str], last_id: str
+    ) -> Generator[bytes, None, None]:
+        """Yields b"" whenever it has connected, and the data of each Server-Sent Event."""
+
+    def persist(self, attempt: Callable[[], T]) -> T:
+        """Repeats an attempt for up to retry_s after its first failure."""
+        deadline, pause_s = None, FIRST_PAUSE_S
+        while True:
+            try:
+                return attempt()
+            except Unavailable as refused:
+                error, least_s = refused.error, refused.retry_after_s
+            except InvalidURL as invalid:
+                raise Error("bad_url", f"{self.url}: {invalid}") from invalid
+            except BROKEN as broken:
+                if isinstance(broken, ssl.SSLError) and not isinstance(broken, HUNG_UP):
+                    raise Error("tls_failure", f"{self.url}: {broken}") from broken
+                error, least_s = Error("no_answer", f"{self.url}: {broken}"), 0
+            deadline = deadline or time.monotonic() + self.retry_s
+            left_s = deadline - time.monotonic()
+            if left_s <= least_s:
+                raise error
+            if not self.answered and not self.warned:  # more likely a wrong URL than a restart
+                self.warned = True
+                log.warning(
+                    "no answer from %s; is flatd running there? Trying again for %g s",
+                    error.detail,
+                    self.retry_s,
+                )
+            time.sleep(min(least_s + pause_s * random.uniform(0.5, 1), left_s))
+            pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+
+
+class HttpTransport(Transport):
     def __init__(
         self,
         url: str,
@@ -57,6 +108,7 @@ class Transport:
         timeout_s: float,
         retry_s: float,
     ) -> None:
+        super().__init__(url, token, timeout_s, retry_s)
         parts = urlsplit(url)
         self.connect: Callable[[], HTTPConnection]
         if parts.scheme == "https" and parts.hostname:
@@ -69,13 +121,7 @@ class Transport:
         else:
             wanted = "https" if ca_file else "http or https"
             raise Error("bad_url", f"{url!r} is not an {wanted} URL")
-        self.url = url
         self.prefix = parts.path.rstrip("/")
-        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self.timeout_s = timeout_s
-        self.retry_s = retry_s
-        self.answered = False
-        self.warned = False
         # By process, since a forked child on its parent's socket could read the parent's answer.
         self.pools: dict[int, list[HTTPConnection]] = {}
 
@@ -87,7 +133,9 @@ class Transport:
         for connection in self.pools.pop(os.getpid(), []):
             connection.close()
 
-    def request(self, method: str, target: str, body: bytes) -> bytes:
+    def request(self, method: str, path: str, options: Mapping[str, str], body: bytes) -> bytes:
+        target = path + query(options)
+
         def exchange(connection: HTTPConnection) -> bytes:
             with ExitStack() as on_failure:
                 on_failure.callback(connection.close)
@@ -104,8 +152,10 @@ class Transport:
 
         return self.persist(attempt)
 
-    def events(self, target: str, last_id: str) -> Generator[bytes, None, None]:
-        """Yields b"" whenever it has connected, and the data of each Server-Sent Event."""
+    def events(
+        self, path: str, options: Mapping[str, str], last_id: str
+    ) -> Generator[bytes, None, None]:
+        target = path + query(options)
 
         def attempt() -> tuple[HTTPConnection, HTTPResponse]:
             connection = self.connect()
@@ -164,33 +214,5 @@ class Transport:
             response.close()
             raise ConnectionError("the answer was cut short in its headers")
         if response.status >= 300:
-            raise refusal(response)
+            raise refusal(response.status, response.read(), response.getheader("Retry-After", ""))
         return response
-
-    def persist(self, attempt: Callable[[], T]) -> T:
-        """Repeats an attempt for up to retry_s after its first failure."""
-        deadline, pause_s = None, FIRST_PAUSE_S
-        while True:
-            try:
-                return attempt()
-            except Unavailable as refused:
-                error, least_s = refused.error, refused.retry_after_s
-            except InvalidURL as invalid:
-                raise Error("bad_url", f"{self.url}: {invalid}") from invalid
-            except BROKEN as broken:
-                if isinstance(broken, ssl.SSLError) and not isinstance(broken, HUNG_UP):
-                    raise Error("tls_failure", f"{self.url}: {broken}") from broken
-                error, least_s = Error("no_answer", f"{self.url}: {broken}"), 0
-            deadline = deadline or time.monotonic() + self.retry_s
-            left_s = deadline - time.monotonic()
-            if left_s <= least_s:
-                raise error
-            if not self.answered and not self.warned:  # more likely a wrong URL than a restart
-                self.warned = True
-                log.warning(
-                    "no answer from %s; is flatd running there? Trying again for %g s",
-                    error.detail,
-                    self.retry_s,
-                )
-            time.sleep(min(least_s + pause_s * random.uniform(0.5, 1), left_s))
-            pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
