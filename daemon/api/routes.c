@@ -312,11 +312,11 @@ static void run(struct request *request, bool here)
     struct error err;
     request->receive_ms = monotonic_ms() - request->started_ms;
     request->task.run = handle;
+    struct thread_pool *pool = executor == EXECUTOR_WORKER ? service->workers : service->readers;
     if (executor == EXECUTOR_NETWORK)
         handle(&request->task);
-    else if (!(here ? thread_pool_run_here : thread_pool_submit)(
-                 executor == EXECUTOR_WORKER ? service->workers : service->readers, &request->task,
-                 &err))
+    else if (here ? !thread_pool_run_here(pool, &request->task, &err)
+                  : !thread_pool_submit(pool, &request->task, &err))
         respond_problem(request, &err);
 }
 
