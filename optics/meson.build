@@ -1,4 +1,5 @@
 simd_kernels = []
+matrix_sets = {'plain': []}
 if host_machine.cpu_family() == 'x86_64'
   instruction_sets = {
     'avx2': ['-mavx2', '-mfma'],
@@ -7,7 +8,16 @@ if host_machine.cpu_family() == 'x86_64'
   foreach name, flags : instruction_sets
     simd_kernels += static_library(name, 'cpu' / name + '.c', c_args: flags, include_directories: root)
   endforeach
+  matrix_sets += instruction_sets
 endif
+foreach name, flags : matrix_sets
+  simd_kernels += static_library(
+    'matrix_' + name,
+    'fit/matrix_kernels.c',
+    c_args: [flags, '-ffp-contract=fast', '-DMATRIX_KERNELS=matrix_kernels_' + name],
+    include_directories: root,
+  )
+endforeach
 
 optics_needs = [
   dependency('threads'),
@@ -93,6 +103,8 @@ optics = declare_dependency(
     'fit/precision.c',
     'fit/pupil_moments.c',
     'fit/solver.c',
+    'fit/tridiagonal.c',
+    'fit/zernike_products.c',
     'map/bitmask.c',
     'map/circle.c',
     'map/encoding.c',

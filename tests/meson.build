@@ -4,6 +4,7 @@ foreach name : ['backends', 'cgls', 'history', 'images', 'masks', 'memory', 'pha
   executable(name, 'unit' / name + '.c', dependencies: [daemon, cmocka])
 endforeach
 
+executable('matrices', 'unit/matrices.c', dependencies: [optics, cmocka])
 executable('pipeline', 'unit/pipeline.c', dependencies: [optics, cmocka])
 executable('host-program', 'host_program.c', include_directories: '..', dependencies: dependency('jansson'))
 executable('grabber', 'grabber.c', link_with: libflatd, dependencies: libflatd_needs)

@@ -27,6 +27,9 @@ struct dense_ops;
 /* A back end's operations on phase; see optics/backend/phase_ops.h. */
 struct phase_ops;
 
+/* Helper threads; see optics/base/parallel.h. */
+struct parallel;
+
 /* Which pixels a pass reads, and how. It works on pixel - pivot. */
 struct pass_args {
     const struct bitmask *mask; /* lies inside the disc; one serial is always the same bits */
@@ -150,8 +153,9 @@ struct copy_ops {
 struct backend {
     const char *name;
     char device[256];
-    bool has_single;    /* whether it heeds pass_args.single */
-    struct cloud cloud; /* where its frames' pixels lie, if not on their grid */
+    bool has_single;          /* whether it heeds pass_args.single */
+    struct cloud cloud;       /* where its frames' pixels lie, if not on their grid */
+    struct parallel *helpers; /* the host's threads that a plan may share its work with, or NULL */
 
     /* Free the lanes and unpin everything first. */
     void (*destroy)(struct backend *backend);

@@ -103,7 +103,7 @@ void parallel_free(struct parallel *pool)
 
 void parallel_for(struct parallel *pool, int helpers, int count, parallel_body *task, void *context)
 {
-    helpers = min_int(helpers, pool->size);
+    helpers = pool ? min_int(helpers, pool->size) : 0;
     struct batch batch = {task, context, cancel_token(), count, .places = helpers};
     if (helpers <= 0) {
         work_through(&batch);

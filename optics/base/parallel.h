@@ -20,7 +20,8 @@ void parallel_free(struct parallel *pool);
 
 /*
  * Runs task(context, 0) to task(context, count - 1) in any order, on the calling thread and on up
- * to `helpers` idle ones. Returns when all have finished. They have the caller's cancel token.
+ * to `helpers` idle ones. Returns when all have finished. They have the caller's cancel token. A
+ * pool of NULL has no helpers.
  */
 void parallel_for(struct parallel *pool, int helpers, int count, parallel_body *task,
                   void *context);

@@ -45,6 +45,14 @@ struct circle harmonics_disc(const struct circle *circle, int degree)
     };
 }
 
+struct placement harmonics_place(const struct circle *disc, const struct circle *circle)
+{
+    double scale = disc->radius / circle->radius;
+    return (struct placement){(disc->cx - circle->cx) / circle->radius,
+                              (circle->cy - disc->cy) * circle->aspect / circle->radius, scale,
+                              scale * (circle->aspect / disc->aspect)};
+}
+
 enum { VECTORS = 4, ROWS = LANES * VECTORS };
 _Static_assert(HARMONICS_BATCH % ROWS == 0, "a batch is a whole number of walks");
 

@@ -78,6 +78,13 @@ SHARED_INLINE struct span chord_span(const struct circle *disc, int row, int wid
  */
 struct circle harmonics_disc(const struct circle *circle, int degree);
 
+/* A disc in a circle's coordinates: its centre and its semi-axes. */
+struct placement {
+    double x, y, width, height;
+};
+
+struct placement harmonics_place(const struct circle *disc, const struct circle *circle);
+
 /* Chebyshev sums or coefficients: [k][row] for a batch of rows. */
 typedef double chebyshev_rows[HARMONICS_MAX_DEGREE + 1][HARMONICS_BATCH];
 

@@ -111,15 +111,12 @@ const struct quadrature *quadrature_of(int degree)
 void quadrature_place(const struct quadrature *rule, const struct circle *disc,
                       const struct circle *circle, double *x, double *y)
 {
-    double scale = disc->radius / circle->radius;
-    double x0 = (disc->cx - circle->cx) / circle->radius;
-    double y0 = (circle->cy - disc->cy) * circle->aspect / circle->radius;
+    struct placement place = harmonics_place(disc, circle);
     const double *t = rule->chebyshev + rule->side; /* T_1(t) = t */
-    double y_scale = scale * (circle->aspect / disc->aspect);
     for (int row = 0; row < rule->side; row++)
         for (int node = 0; node < rule->side; node++) {
-            *x++ = x0 + scale * rule->chords[row].s * t[node];
-            *y++ = y0 + y_scale * rule->chords[row].y;
+            *x++ = place.x + place.width * rule->chords[row].s * t[node];
+            *y++ = place.y + place.height * rule->chords[row].y;
         }
 }
 

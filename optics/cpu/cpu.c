@@ -402,7 +402,7 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
     snprintf(cpu->backend.device, sizeof cpu->backend.device, "%s, %d thread%s", simd_names[simd],
              threads, threads == 1 ? "" : "s");
     cpu->kernels = kernels;
-    cpu->parallel = parallel_new(threads - 1, err);
+    cpu->backend.helpers = cpu->parallel = parallel_new(threads - 1, err);
     if (!cpu->parallel) {
         free(cpu);
         return NULL;

@@ -7,6 +7,7 @@
 #include "optics/base/common.h"
 #include "optics/base/vector.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 
 typedef vector block[LANES];
@@ -19,6 +20,15 @@ struct submatrix {
     int count;
 };
 
+/* Whether they are the first rows and columns, in their own order. */
+static inline bool submatrix_leads(struct submatrix matrix)
+{
+    bool leads = true;
+    for (int i = 0; i < matrix.count; i++)
+        leads &= matrix.positions[i] == i;
+    return leads;
+}
+
 static inline int blocks_before(int band)
 {
     return band * (band + 1) / 2;
@@ -28,18 +38,4 @@ static inline int blocks_before(int band)
 static inline block *blocks_new(int rows)
 {
     return aligned_alloc(sizeof(block), blocks_before(vectors_for(rows)) * sizeof(block));
-}
-
-/* The rows of block (i, j), which are the columns of block (j, i). The last repeats as padding. */
-static inline void block_read(struct submatrix from, int i, int j, block to)
-{
-    int at[LANES];
-    EACH_OF (lane, LANES)
-        at[lane] = from.positions[min_int(j * LANES + lane, from.count - 1)];
-    EACH_OF (row, LANES) {
-        const double *values =
-            from.values +
-            (size_t)from.size * from.positions[min_int(i * LANES + row, from.count - 1)];
-        to[row] = (vector){values[at[0]], values[at[1]], values[at[2]], values[at[3]]};
-    }
 }

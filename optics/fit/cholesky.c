@@ -4,45 +4,14 @@
  */
 #include "optics/fit/cholesky.h"
 
+#include "optics/fit/matrix_kernels.h"
+
 #include <math.h>
-#include <stdbool.h>
+#include <string.h>
 
 /* The columns of a block, weighted by four numbers and summed. */
 #define MIX(columns, a, b, c, d)                                                                   \
     (((columns)[0] * (a) + (columns)[1] * (b)) + ((columns)[2] * (c) + (columns)[3] * (d)))
-
-/* rest -= a b', over the first `count` blocks of two bands. */
-static void subtract_products(block rest, block *a, block *b, int count)
-{
-    for (int k = 0; k < count; k++)
-        EACH_OF (c, LANES)
-            rest[c] -= MIX(a[k], b[k][0][c], b[k][1][c], b[k][2][c], b[k][3][c]);
-}
-
-/* to = rest corner'^-1 */
-static void divide(block rest, block corner, block to)
-{
-    EACH_OF (c, LANES) {
-        EACH_OF (k, c)
-            rest[c] -= rest[k] * corner[k][c];
-        to[c] = rest[c] *= corner[c][c];
-    }
-}
-
-/* Factors a block on the diagonal. Rows past `rows` are padding. */
-static bool factor_corner(block rest, int rows, block corner)
-{
-    bool definite = true;
-    EACH_OF (c, LANES) {
-        EACH_OF (k, c)
-            rest[c] -= rest[k] * rest[k][c];
-        definite &= c >= rows || rest[c][c] > 0;
-        double reciprocal = c < rows ? 1 / sqrt(rest[c][c]) : 0;
-        corner[c] = rest[c] *= reciprocal;
-        corner[c][c] = reciprocal;
-    }
-    return definite;
-}
 
 static bool is_zero(const double *values, int count)
 {
@@ -52,28 +21,115 @@ static bool is_zero(const double *values, int count)
     return true;
 }
 
-/* The zeros that start a row stay zeros, so a banded matrix, such as a stitch's, costs little. */
+/* The factor is made a panel of rows at a time, and each panel a tile of columns at a time. */
+struct factoring {
+    struct submatrix matrix;
+    bool leads;
+    double *factor;
+    panel_column *panel;
+    int first, end; /* its rows */
+};
+
+/* A row of the factor, whose entries are LANES apart. */
+static double *row_of(double *factor, int row)
+{
+    return factor + (size_t)blocks_before(row / LANES) * LANES * LANES + row % LANES;
+}
+
+static void read_column(const struct factoring *work, int column, double *restrict to)
+{
+    struct submatrix from = work->matrix;
+    const double *values = from.values + (size_t)from.size * from.positions[column];
+    if (work->leads && work->end - work->first == PANEL_ROWS) {
+        memcpy(to, values + work->first, sizeof(panel_column));
+        return;
+    }
+    memset(to, 0, sizeof(panel_column));
+    for (int i = work->first; i < work->end; i++)
+        to[i - work->first] = values[from.positions[i]];
+}
+
+/*
+ * Finishes one of the panel's columns, given what the columns before its tile take from it. False
+ * if the matrix is not positive definite.
+ */
+static bool finish_column(const struct factoring *work, int column, const double *taken)
+{
+    enum { VECTORS = PANEL_ROWS / LANES };
+    double *row = row_of(work->factor, column), *own = work->panel[column];
+    vector rest[VECTORS];
+    UNROLLED
+    for (int v = 0; v < VECTORS; v++)
+        rest[v] = VECTOR_AT(own + v * LANES) - VECTOR_AT(taken + v * LANES);
+    for (int k = column - column % TILE_COLUMNS; k < column; k++) {
+        UNROLLED
+        for (int v = 0; v < VECTORS; v++)
+            rest[v] -= VECTOR_AT(work->panel[k] + v * LANES) * row[k * LANES];
+    }
+    double reciprocal;
+    if (column < work->first) {
+        reciprocal = row[column * LANES];
+    } else {
+        UNROLLED
+        for (int v = 0; v < VECTORS; v++)
+            VECTOR_AT(own + v * LANES) = rest[v];
+        if (!(own[column - work->first] > 0))
+            return false;
+        reciprocal = 1 / sqrt(own[column - work->first]);
+    }
+    UNROLLED
+    for (int v = 0; v < VECTORS; v++) {
+        int first = work->first + v * LANES;
+        VECTOR_AT(own + v * LANES) = rest[v] *= reciprocal;
+        if (first < work->end && first + LANES > column)
+            VECTOR_AT(row_of(work->factor, first) + column * LANES) = rest[v];
+    }
+    row[column * LANES] = reciprocal;
+    return true;
+}
+
+/* The zeros that start a panel stay zeros, so a banded matrix, such as a stitch's, costs little. */
+static bool factor_panel(const struct factoring *work)
+{
+    for (int j = 0, zeros = 0; j < work->end; j += TILE_COLUMNS) {
+        int columns = min_int(TILE_COLUMNS, work->end - j);
+        for (int c = 0; c < columns; c++)
+            read_column(work, j + c, work->panel[j + c]);
+        if (zeros == j && j < work->first && is_zero(work->panel[j], TILE_COLUMNS * PANEL_ROWS)) {
+            for (int i = work->first; i < work->end; i += LANES)
+                memset(row_of(work->factor, i) + j * LANES, 0, TILE_COLUMNS * sizeof(vector));
+            zeros += TILE_COLUMNS;
+            continue;
+        }
+        const double *rows[TILE_COLUMNS];
+        for (int c = 0; c < TILE_COLUMNS; c++)
+            rows[c] = row_of(work->factor, j + min_int(c, columns - 1)) + zeros * LANES;
+        _Alignas(WIDEST_BYTES) panel_column taken[TILE_COLUMNS];
+        matrix_kernels->multiply_tile(work->panel[zeros], rows, LANES, j - zeros, taken);
+        for (int c = 0; c < columns; c++)
+            if (!finish_column(work, j + c, taken[c]))
+                return false;
+    }
+    return true;
+}
+
 VECTORISED double *cholesky_new(struct submatrix matrix)
 {
-    block *factor = blocks_new(matrix.count);
-    for (int i = 0; factor && i < vectors_for(matrix.count); i++) {
-        block *band = factor + blocks_before(i), rest = {0};
-        for (int j = 0, zeros = 0; j <= i; j++) {
-            block *above = factor + blocks_before(j);
-            block_read(matrix, j, i, rest);
-            if (zeros == j && j < i && is_zero((const double *)rest, LANES * LANES))
-                zeros++;
-            else
-                subtract_products(rest, band + zeros, above + zeros, j - zeros);
-            if (j < i)
-                divide(rest, above[j], band[j]);
-        }
-        if (!factor_corner(rest, matrix.count - i * LANES, band[i])) {
-            free(factor);
-            return NULL;
-        }
+    int count = matrix.count;
+    struct factoring work = {matrix, submatrix_leads(matrix), (double *)blocks_new(count),
+                             .panel = kernel_alloc(count * sizeof(panel_column))};
+    bool ok = work.factor && work.panel;
+    for (; ok && work.first < count; work.first += PANEL_ROWS) {
+        work.end = min_int(work.first + PANEL_ROWS, count);
+        ok = factor_panel(&work);
     }
-    return (double *)factor;
+    for (int column = count; ok && column % LANES; column++)
+        VECTOR_AT(row_of(work.factor, count - count % LANES) + column * LANES) = (vector){0};
+    free(work.panel);
+    if (ok)
+        return work.factor;
+    free(work.factor);
+    return NULL;
 }
 
 VECTORISED void cholesky_forward(const double *factor, int count, double *x)

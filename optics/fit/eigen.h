@@ -1,10 +1,13 @@
 /*
  * The least and the greatest eigenvalue of a Gram matrix, for much less work than all of them.
  *
- * This and cholesky.h stand in for LAPACK, as a mask that changes needs both for every frame. With
- * OpenBLAS's dsyev and dpotrf, `engine cuda SIDE changing:moments:TERMS` on an H100 takes 0.26 ms
- * and not 0.18 at 512^2 and 36 terms, 0.93 and not 0.80 at 2048^2, and 7.5 and not 4.5 at 2048^2
- * and 231 terms. The target at 2048^2 and 36 terms is 0.17 ms in all, three times a steady mask's.
+ * This and cholesky.h stand in for LAPACK, as a mask that changes needs both for every frame. In
+ * ms, on one AMD EPYC core with AVX-512, beside OpenBLAS 0.3.21:
+ *
+ *     rows     this    dsyev     cholesky.h    dpotrf
+ *       36    0.006    0.044         0.0023    0.0033
+ *      231     0.26      1.6           0.12      0.18
+ *      861       11       43            5.1       6.6
  */
 #pragma once
 
@@ -16,8 +19,13 @@ struct eigen_range {
     double least, greatest;
 };
 
+/* As a share of either end, past which the work in float32 is done again in float64. */
+#define EIGEN_WORST_ERROR 1e-4
+
 /*
- * For 1 to ZERNIKE_MAX_TERMS rows. Each end is right to a few roundings of the greatest. Both are
- * NaN if an entry is not finite, or dwarfs the whole diagonal. False when memory runs out.
+ * For 1 to ZERNIKE_MAX_TERMS rows. Each end is right to a few roundings of the greatest. With 100
+ * rows or more and a condition below 8, that becomes some 1e-11 of it as a rule, and 1e-7 among
+ * eigenvalues that float32 cannot tell apart. Both are NaN if an entry is not finite, or dwarfs the
+ * whole diagonal. False when memory runs out.
  */
 bool eigen_range_of(struct submatrix gram, struct eigen_range *range);

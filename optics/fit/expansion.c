@@ -1,5 +1,7 @@
 #include "optics/fit/expansion.h"
 
+#include "optics/fit/zernike_products.h"
+
 #include <cblas.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,26 +19,40 @@ static void evaluate(const struct term_list *list, const struct quadrature *rule
     terms_evaluate(&tables, x, y, rule->count, values);
 }
 
-bool expansion_make(struct expansion *expansion, const struct term_list *list,
-                    const struct circle *circle, const struct circle *disc, int degree)
+/* For any family: from the terms' values at the rule's nodes. */
+static bool expand_by_quadrature(struct expansion *expansion, const struct term_list *list,
+                                 const struct circle *circle, const struct circle *disc)
 {
-    const struct quadrature *rule = expansion->rule = quadrature_of(degree);
-    int count = expansion->count = list->count, harmonics = harmonics_count(degree);
-    expansion->rows = calloc((size_t)count * harmonics, sizeof(double));
-    double *values = rule ? malloc(sizeof *values * count * rule->count) : NULL;
-    bool ok = expansion->rows && values;
-    if (ok)
-        evaluate(list, rule, circle, disc, values);
-    for (int i = 0; ok && i < count; i++) {
+    const struct quadrature *rule = expansion->rule;
+    double *values = malloc(sizeof *values * list->count * rule->count);
+    if (!values)
+        return false;
+    evaluate(list, rule, circle, disc, values);
+    for (int i = 0; i < list->count; i++) {
         const double *own = values + (size_t)i * rule->count;
-        double reach = list->domain.family == FAMILY_CIRCULAR
-                           ? zernike_scale(list->terms[i], NORMALIZATION_PEAK)
-                           : fabs(own[cblas_idamax(rule->count, own, 1)]);
-        expansion->terms[i] = (struct expanded_term){list->terms[i].n, reach};
+        expansion->terms[i].reach = fabs(own[cblas_idamax(rule->count, own, 1)]);
         quadrature_coefficients(rule, own, list->terms[i].n, expansion_row(expansion, i));
     }
     free(values);
-    return ok;
+    return true;
+}
+
+bool expansion_make(struct expansion *expansion, const struct term_list *list,
+                    const struct circle *circle, const struct circle *disc, int degree)
+{
+    int count = expansion->count = list->count, harmonics = harmonics_count(degree),
+        degrees[TERM_LIST_MAX];
+    for (int i = 0; i < count; i++)
+        expansion->terms[i].degree = degrees[i] = list->terms[i].n;
+    expansion->disc = harmonics_place(disc, circle);
+    expansion->rule = quadrature_of(degree);
+    expansion->rows = calloc((size_t)count * harmonics, sizeof(double));
+    if (!expansion->rule || !expansion->rows)
+        return false;
+    if (list->domain.family != FAMILY_CIRCULAR)
+        return expand_by_quadrature(expansion, list, circle, disc);
+    struct harmonic_series one = {&(double){1}, 0, expansion->disc};
+    return zernike_products(one, list->terms, count, degrees, expansion->rows, harmonics);
 }
 
 void expansion_project(const struct expansion *expansion, const double *moments, size_t pixels,

@@ -9,11 +9,12 @@
 
 struct expansion {
     int count;
-    const struct quadrature *rule; /* at whose nodes the terms were evaluated */
-    double *rows;                  /* [term][harmonic], all zero past the term's own degree */
+    const struct quadrature *rule; /* of its degree */
+    struct placement disc;
+    double *rows; /* [term][harmonic], all zero past the term's own degree */
     struct expanded_term {
         int degree;
-        double reach; /* about its greatest magnitude on the disc */
+        double reach; /* about its greatest magnitude on the disc, unless the list is circular */
     } terms[TERM_LIST_MAX];
 };
 

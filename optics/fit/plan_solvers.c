@@ -97,12 +97,44 @@ static bool check_term_count(struct plan *plan, const double *gram, struct error
     return true;
 }
 
-static bool prepare_solvers(struct plan *plan, const double *gram, struct error *err)
+/* With fewer, waking a helper takes longer than the factor does. */
+enum { TERMS_FOR_A_HELPER = 200 };
+
+/* The fit is factored beside its assessment, since most often all of its terms will stay. */
+struct first_try {
+    struct plan *plan;
+    bool assessed;
+};
+
+static void assess_or_factor(void *context, int index)
 {
-    int size = plan->size;
+    struct first_try *attempt = context;
+    struct plan *plan = attempt->plan;
+    if (index == 0)
+        attempt->assessed = solver_assess(&plan->fit, plan->gram, plan->size);
+    else
+        solver_factor(&plan->fit, plan->gram, plan->size); /* factor_fit mends a failure */
+}
+
+static bool factor_fit(struct plan *plan, int tried)
+{
+    struct solver *fit = &plan->fit;
+    if (fit->factor && fit->count == tried)
+        return true;
+    free(fit->factor);
+    fit->factor = NULL;
+    return solver_factor(fit, plan->gram, plan->size);
+}
+
+static bool prepare_solvers(struct plan *plan, struct parallel *helpers, struct error *err)
+{
+    const double *gram = plan->gram;
     if (plan->spec.open_ended)
         plan->fit.count = 0;
-    if (!solver_assess(&plan->fit, gram, size) || !solver_assess(&plan->removal, gram, size))
+    int size = plan->size, tried = plan->fit.count;
+    struct first_try attempt = {plan, false};
+    parallel_for(helpers, tried >= TERMS_FOR_A_HELPER, 2, assess_or_factor, &attempt);
+    if (!attempt.assessed || !solver_assess(&plan->removal, gram, size))
         return error_no_memory(err);
     plan->too_coarse = plan->spec.single && !(plan->fit.condition <= DENSE_SINGLE_CONDITION &&
                                               plan->removal.condition <= DENSE_SINGLE_CONDITION);
@@ -118,7 +150,7 @@ static bool prepare_solvers(struct plan *plan, const double *gram, struct error 
                          "names: the condition is above %g; remove fewer",
                          plan->pupil.pixels, plan->removal.count, CONDITION_REFUSED);
     memcpy(plan->means, gram, size * sizeof *gram); /* piston's row */
-    return (solver_factor(&plan->fit, gram, size) && solver_factor(&plan->removal, gram, size) &&
+    return (factor_fit(plan, tried) && solver_factor(&plan->removal, gram, size) &&
             solver_assess(&plan->sphere, gram, size) &&
             (!(plan->sphere.condition <= CONDITION_DOUBTFUL) ||
              solver_factor(&plan->sphere, gram, size))) ||
@@ -136,13 +168,27 @@ static bool gram_by_moments(const struct workspace *ws, struct plan *plan, struc
 {
     double moments[HARMONICS_MAX_COUNT];
     return pupil_moments(ws, &plan->pupil, &plan->disc, 2 * plan->degree, moments, err) &&
-           (gram_matrix(&plan->expansion, moments, plan->pupil.pixels, plan->gram) ||
-            error_no_memory(err));
+           gram_matrix(&plan->list, &plan->expansion, moments, plan->pupil.pixels,
+                       ws->backend->helpers, plan->gram, err);
+}
+
+/*
+ * glibc gives free memory back to the kernel once there is twice as much as in the largest block
+ * yet freed. A plan's several matrices pass that limit, so each new mask would fault all their
+ * pages in again, 5000 of them at 861 terms. Freeing one untouched block as large as three raises
+ * it.
+ */
+static void keep_pages_between_plans(const struct plan *plan)
+{
+    void *volatile untouched =
+        malloc(3 * sizeof(double) * plan->size * harmonics_count(plan->degree));
+    free(untouched);
 }
 
 bool plan_finish(struct plan *plan, const struct workspace *ws, struct error *err)
 {
     bool dense = plan->spec.method == METHOD_DENSE;
+    keep_pages_between_plans(plan);
     plan->gram = malloc(sizeof *plan->gram * plan->size * plan->size);
     if (!plan->gram || !expansion_make(&plan->expansion, &plan->list, &plan->pupil.circle,
                                        &plan->disc, plan->degree))
@@ -151,7 +197,7 @@ bool plan_finish(struct plan *plan, const struct workspace *ws, struct error *er
     double start = monotonic_ms();
     bool ok = cancel_check(err) &&
               (dense ? dense_gram(ws, plan, plan->gram, err) : gram_by_moments(ws, plan, err)) &&
-              cancel_check(err) && prepare_solvers(plan, plan->gram, err);
+              cancel_check(err) && prepare_solvers(plan, ws->backend->helpers, err);
     plan->spent.solve_ms = monotonic_ms() - start - plan->spent.basis_ms;
     plan->spec.modes.stack = NULL; /* the stack is borrowed, and the plan outlives it */
     if (!dense && !plan->spec.open_ended) {

@@ -1,6 +1,7 @@
 #include "optics/fit/precision.h"
 
 #include "optics/backend/dense_ops.h"
+#include "optics/fit/eigen.h"
 
 #define FLOAT_ROUNDING 0x1p-24
 
@@ -8,7 +9,7 @@ bool precision_allows_single_sums(const struct plan *plan, double gain)
 {
     if (plan->list.domain.family != FAMILY_CIRCULAR) /* they grow off the part */
         return false;
-    gain = fmax(gain, plan->removal.gain);
+    gain = fmax(gain, plan->removal.gain) * (1 + EIGEN_WORST_ERROR);
     double scattered = plan->degree * plan->degree / sqrt((double)plan->pupil.pixels);
     return FLOAT_ROUNDING * gain * (1 + 2 * scattered) <= PRECISION_PROMISE / 2;
 }

@@ -2,6 +2,7 @@
 
 #include "optics/fit/cholesky.h"
 #include "optics/fit/eigen.h"
+#include "optics/fit/matrix_kernels.h"
 
 #include <cblas.h>
 #include <lapacke.h>
@@ -9,9 +10,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+const struct matrix_kernels *matrix_kernels = &matrix_kernels_plain;
+
 void solver_init(void)
 {
     openblas_set_num_threads(1);
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl"))
+        matrix_kernels = &matrix_kernels_avx512;
+    else if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        matrix_kernels = &matrix_kernels_avx2;
+#endif
 }
 
 static double *chosen_matrix(const struct solver *solver, const double *gram, int size)

@@ -14,7 +14,10 @@ struct solver {
     double *factor; /* see cholesky.h; NULL until solver_factor has succeeded */
 };
 
-/* Holds the linear algebra library to the calling thread. Call once, before any other use. */
+/*
+ * Chooses the matrix kernels, and holds the linear algebra library to the calling thread. Call
+ * once, before any other use.
+ */
 void solver_init(void);
 
 /* Sets condition and gain for the chosen count and terms. False when memory runs out. */

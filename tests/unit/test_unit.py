@@ -20,7 +20,8 @@ def run(*command):
 
 
 @pytest.mark.parametrize(
-    "program", ["cgls", "history", "masks", "memory", "images", "phase", "pipeline", "solver"]
+    "program",
+    ["cgls", "history", "masks", "matrices", "memory", "images", "phase", "pipeline", "solver"],
 )
 def test_program(program):
     run(BUILD / "tests" / program)
