@@ -45,6 +45,7 @@ BACKENDS = ["cpu", "cuda"]
 ON_EACH_BACKEND: dict[str, Callable[[Run], None]] = {
     "targets": targets.measure,
     "engine": engine.measure,
+    "masks": engine.measure_masks,
     "paper": paper.measure,
     "roofline": roofline.measure,
     "wire": wire.measure,
@@ -60,6 +61,7 @@ ONCE = {"formats": formats.rows, "store": store.rows}
 ENGINE_CASES = {
     "targets": targets.cases,
     "engine": engine.cases,
+    "masks": engine.mask_cases,
     "paper": paper.cases,
     "roofline": roofline.cases,
 }
@@ -80,7 +82,7 @@ def parse_arguments() -> argparse.Namespace:
         choices=SIDES,
         default=SIDES,
         metavar="SIDE",
-        help=f"among {', '.join(map(str, SIDES))}; for {', '.join(groups[:5])} and dashboards",
+        help=f"among {', '.join(map(str, SIDES))}; for {', '.join(groups[:6])} and dashboards",
     )
     add(
         "--turn-s",

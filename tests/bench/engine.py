@@ -6,6 +6,7 @@ from functools import partial
 from bench import host, peers
 from bench.inputs import TERMS, disc_area
 from bench.run import Run
+from bench.table import COLUMNS as COMPARISON
 from bench.timings import STAGE_COLUMNS, Case
 from support.daemon import Json
 
@@ -27,6 +28,11 @@ NOTE = (
     "from pinned memory on three lanes. On a GPU the row sums run during the mask stage, or "
     "behind the plan. The dense solver is timed cold at 36 terms only."
 )
+
+MASK_SIDE = 2048
+MASK_LIMITS = {36: 2, 231: 8, 861: 20}  # by terms: how much slower a changing mask may be
+MASK_STATES = ("changing", "warm")
+MASK_NOTE = "Medians in the engine. A changing mask has 0.1% new dropouts and a flickering rim."
 
 
 def cases_at(backend: str, side: int, terms: int) -> Iterator[Case]:
@@ -90,3 +96,29 @@ def measure(run: Run) -> None:
         start = "from pinned memory" if on_gpu else "within memory"
         labels_of_copy = {"side": side, "terms": "none", "solver": "bare copy", "state": start}
         run.report.attempt(labels_of_copy, partial(copy_figures, run, side))
+
+
+def mask_cases(backend: str, sides: list[int]) -> list[Case]:
+    if backend != "cuda" or MASK_SIDE not in sides:
+        return []
+    return [
+        Case(backend, MASK_SIDE, state, terms=terms)
+        for terms in MASK_LIMITS
+        for state in MASK_STATES
+    ]
+
+
+def changing_and_steady(run: Run, terms: int) -> list[float]:
+    return [
+        run.timings.ms(Case(run.backend, MASK_SIDE, state, terms=terms)) for state in MASK_STATES
+    ]
+
+
+def measure_masks(run: Run) -> None:
+    if not mask_cases(run.backend, run.sides):
+        return
+    run.report.table(COMPARISON, note=MASK_NOTE)
+    for terms, limit in MASK_LIMITS.items():
+        case = f"{MASK_SIDE}², {terms} terms, a changing mask"
+        times = partial(changing_and_steady, run, terms)
+        run.report.compare(case, "a steady mask", times, slower_by=limit)
