@@ -33,12 +33,12 @@ if nvcc.found()
     'dense/residuals.cu',
     'device/backend.cu',
     'device/decode.cu',
+    'device/early_copy.cu',
     'device/upload.cu',
     'fit/deviations.cu',
     'fit/grid_reduce.cu',
     'fit/moments.cu',
     'fit/render.cu',
-    'fit/valid_mask.cu',
     'image/fft.cu',
     'image/median.cu',
     'image/pixel_passes.cu',
@@ -48,11 +48,13 @@ if nvcc.found()
     'image/spectrum.cu',
     'image/table.cu',
     'image/windows.cu',
+    'mask/islands.cu',
+    'mask/measure.cu',
   )
-  # Phase is rounded to integers, which must be the CPU's to the last bit.
+  # Phase and circles are rounded to integers, which must be the CPU's to the last bit.
   gpu_sources = [
     gpu_sources,
-    compile_cuda.process('phase/forest.cu', 'phase/passes.cu', extra_args: '--fmad=false'),
+    compile_cuda.process('mask/words.cu', 'phase/forest.cu', 'phase/passes.cu', extra_args: '--fmad=false'),
   ]
 
   # nvcc may be a link or a wrapper, so ask it where its libraries are.

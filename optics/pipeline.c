@@ -112,7 +112,7 @@ static bool find_aperture(struct pipeline *run, struct error *err)
              : run_stage(run, STAGE_APERTURE, err) && (!screens || screen(run, run->part, err))))
         return true;
     return err->code == ERR_NO_VALID_PIXELS && run->report->uncovered &&
-           bitmask_count(run->report->uncovered) > 0 &&
+           run->report->uncovered->pixels > 0 &&
            error_set(err, ERR_NO_OVERLAP,
                      "the part lies outside what is to be subtracted from it; check offset_px "
                      "and reference_circle");
@@ -176,7 +176,7 @@ bool pipeline_condition(struct workspace *ws, const struct recipe *recipe,
     if (!fit)
         return false;
     report->level = run.level;
-    size_t uncovered = report->uncovered ? bitmask_count(report->uncovered) : 0;
+    size_t uncovered = report->uncovered ? report->uncovered->pixels : 0;
     if (uncovered > 0)
         warning_add(&report->warnings, WARN_NOT_COVERED,
                     "%zu of the frame's %zu valid pixels lie outside what was subtracted, and "

@@ -16,7 +16,7 @@ LAYERS = {
         "",
         "base map basis backend cpu pupil fit phase screen steps metrics combine absolute",
     ),
-    "gpu": ("optics", "device fit image phase dense cgls"),
+    "gpu": ("optics", "device fit mask image phase dense cgls"),
     "proto": ("optics", "base options formats picture measurement calibration"),
     "daemon": ("optics gpu proto", "base decoder compute store maps jobs api http zmq local"),
     "client": ("optics proto", "lib flatctl examples"),

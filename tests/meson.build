@@ -1,6 +1,6 @@
 # pytest runs these, from unit/test_unit.py.
 cmocka = dependency('cmocka')
-foreach name : ['backends', 'cgls', 'history', 'images', 'masks', 'memory', 'phase', 'solver']
+foreach name : ['backends', 'cgls', 'history', 'images', 'mask_ops', 'masks', 'memory', 'phase', 'solver']
   executable(name, 'unit' / name + '.c', dependencies: [daemon, cmocka])
 endforeach
 

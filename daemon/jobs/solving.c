@@ -98,11 +98,12 @@ static bool find_room(const struct run *run, int map, struct circle *circle, str
         return false;
     struct lane_task task = measurement_task(measurement);
     struct analysis analysis;
+    const struct bitmask *pupil;
     while (lane_task_next(&task, err))
-        task.ok =
-            measurement_fit(measurement, &task, &analysis, err) &&
-            footprint_room(fit_pupil(task.ws)->mask, circle_within(*circle, analysis.grid->window),
-                           &circle->radius, err);
+        task.ok = measurement_fit(measurement, &task, &analysis, err) &&
+                  (pupil = fit_pixels(task.ws, err)) &&
+                  footprint_room(pupil, circle_within(*circle, analysis.grid->window),
+                                 &circle->radius, err);
     measurement_free(measurement);
     return task.ok;
 }

@@ -1,5 +1,5 @@
 /* The CUDA back end's table: opening the device, making lanes, and loading frames and masks. */
-#include "gpu/device/lane.cuh"
+#include "gpu/device/early_copy.cuh"
 
 #include <algorithm>
 #include <stdio.h>
@@ -8,6 +8,7 @@ struct CudaBackend {
     backend table;
     int device, processors, stagers;
     parallel *helpers;
+    EarlyCopies early_copies;
 };
 
 bool cuda_use_device(backend *table, struct error *err)
@@ -37,6 +38,12 @@ bool stream_wait(cudaStream_t stream, struct error *err)
     return cuda_ok(launched, err) && cuda_ok(finished, err);
 }
 
+bool stream_follow(cudaStream_t later, cudaStream_t earlier, cudaEvent_t event, struct error *err)
+{
+    return cuda_ok(cudaEventRecord(event, earlier), err) &&
+           cuda_ok(cudaStreamWaitEvent(later, event), err);
+}
+
 cudaStream_t lane_stream(backend_lane *lane)
 {
     return lane->stream;
@@ -64,11 +71,12 @@ bool lane_blank(backend_lane *lane, float *pixels, size_t count, struct error *e
 bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, struct error *err)
 {
     *on_device = *mask;
-    on_device->words = lane->valid_words;
-    if (lane->valid_known && mask->twin == lane->valid.serial)
-        return true;
-    on_device->words = lane_resident(lane, lane->masks, mask->serial, mask->words,
-                                     bitmask_bytes(mask) / sizeof *mask->words, err);
+    if (lane->valid && mask->serial == lane->valid->bits.serial)
+        mask = &lane->valid->bits; /* which that one may be a shared copy of */
+    on_device->words = mask->on_device
+                           ? mask->on_device
+                           : lane_resident(lane, lane->masks, mask->serial, mask->words,
+                                           bitmask_bytes(mask) / sizeof *mask->words, err);
     return on_device->words;
 }
 
@@ -80,20 +88,20 @@ bool lane_device_args(backend_lane *lane, const pass_args *args, DeviceArgs *dev
     return lane_mask(lane, args->mask, &device_args->mask, err);
 }
 
+static void forget_valid(backend_lane *lane)
+{
+    mask_release(lane->valid);
+    lane->valid = nullptr;
+}
+
 static bool load(backend_lane *lane, const frame *frame, struct error *err)
 {
-    if (lane->valid.width != frame->width || lane->valid.height != frame->height)
-        lane->valid_known = false;
-    lane->valid.width = frame->width;
-    lane->valid.height = frame->height;
-    lane->valid.stride = bitmask_stride(frame->width);
+    if (lane->heights.width != frame->width || lane->heights.height != frame->height)
+        forget_valid(lane);
     lane->of_mask.waiting = lane->of_heights.waiting = false;
-    size_t words = bitmask_bytes(&lane->valid) / sizeof(uint64_t);
-    if (!cuda_ok(cudaSetDevice(lane->device), err) || !lane->valid_words.reserve(words, err) ||
-        !lane->valid_copy.reserve(words, err) || !lane->extents.reserve(frame->height, err))
-        return false;
-    lane->valid.words = lane->valid_copy;
     lane->given = lane->heights = *frame;
+    if (!cuda_ok(cudaSetDevice(lane->device), err))
+        return false;
     if (lies_on_device(frame->pixels))
         return true;
     if (!lane->pixels.reserve(frame_size(frame), err))
@@ -123,14 +131,12 @@ static bool pixel(backend_lane *lane, position at, float *value, struct error *e
 
 static void lane_release_memory(backend_lane *lane)
 {
-    lane->valid_known = false;
+    forget_valid(lane);
     for (Resident<uint64_t> &mask : lane->masks)
         mask.release();
     for (Resident<float> &correction : lane->corrections)
         correction.release();
     lane->pixels.release();
-    lane->valid_words.release();
-    lane->valid_copy.release();
     lane->partials.release();
     fft_free_plans(lane);
     cudaMemPool_t pool;
@@ -141,12 +147,16 @@ static void lane_release_memory(backend_lane *lane)
 
 static void lane_free(backend_lane *lane)
 {
+    forget_valid(lane);
     fft_free_plans(lane);
+    if (lane->handed_over)
+        cudaEventDestroy(lane->handed_over);
     for (cudaEvent_t event : lane->staged)
         if (event)
             cudaEventDestroy(event);
-    if (lane->stream)
-        cudaStreamDestroy(lane->stream);
+    for (cudaStream_t stream : {lane->stream, lane->beside})
+        if (stream)
+            cudaStreamDestroy(stream);
     delete lane;
 }
 
@@ -155,13 +165,16 @@ static backend_lane *lane_new(backend *table, struct error *err)
     auto *lane = new_object<backend_lane>(err);
     if (!lane)
         return nullptr;
-    const CudaBackend *cuda = CONTAINER_OF(table, CudaBackend, table);
+    CudaBackend *cuda = CONTAINER_OF(table, CudaBackend, table);
+    lane->early_copies = &cuda->early_copies;
     lane->device = cuda->device;
     lane->processors = cuda->processors;
     lane->stagers = cuda->stagers;
     lane->helpers = cuda->helpers;
     if (cuda_ok(cudaSetDevice(lane->device), err) &&
         cuda_ok(cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking), err) &&
+        cuda_ok(cudaStreamCreateWithFlags(&lane->beside, cudaStreamNonBlocking), err) &&
+        cuda_ok(cudaEventCreateWithFlags(&lane->handed_over, cudaEventDisableTiming), err) &&
         lane->steps.reserve(HARMONICS_MAX_COUNT, err) &&
         lane->coefficients.reserve(BACKEND_POLYNOMIALS * ZERNIKE_MAX_TERMS, err) &&
         cuda_ok(cudaMemcpyAsync(lane->steps, harmonic_steps(),
@@ -204,6 +217,11 @@ static void *alloc_zeros(backend *table, size_t bytes, struct error *err)
         return memory;
     free_memory(table, memory);
     return nullptr;
+}
+
+static backend_copy *begin_copy(backend *table, void *memory, size_t size)
+{
+    return early_copy_begin(&CONTAINER_OF(table, CudaBackend, table)->early_copies, memory, size);
 }
 
 static void destroy(backend *table)
@@ -250,7 +268,8 @@ backend *cuda_backend_new(int device, struct error *err)
     auto *cuda = new_object<CudaBackend>(err);
     if (!cuda)
         return nullptr;
-    cuda->device = device;
+    cuda->device = cuda->early_copies.device = device;
+    cuda->early_copies.spare_bytes = properties.totalGlobalMem / EarlyCopies::MEMORY_SHARE;
     cuda->processors = properties.multiProcessorCount;
     cuda->stagers = std::clamp(usable_cores() / 2, 1, MOST_STAGERS);
     if (!(cuda->helpers = parallel_new(cuda->stagers - 1, err))) {
@@ -261,6 +280,7 @@ backend *cuda_backend_new(int device, struct error *err)
     table.name = "cuda";
     snprintf(table.device, sizeof table.device, "%s", properties.name);
     table.has_single = true;
+    table.masks = &gpu_mask_ops;
     table.image = &gpu_image_ops;
     table.dense = &gpu_dense_ops;
     table.phase = &gpu_phase_ops;
@@ -282,5 +302,6 @@ backend *cuda_backend_new(int device, struct error *err)
                  cuda_deviations,
                  cuda_render};
     table.cgls = gpu_cgls_ops;
+    table.copy = {begin_copy, early_copy_advance, early_copy_fill, early_copy_end};
     return &table;
 }

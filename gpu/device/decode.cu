@@ -1,56 +1,95 @@
 /* Makes float32 rows of samples that came to the card in any other type or order. */
 #include "gpu/device/lane.cuh"
 
-/* A block takes a square, and each thread a sample in several of its lines. */
-constexpr int SQUARE = 32, SQUARE_LINES = 8;
+/* A block takes a square. Each thread has two samples in each of several of its lines, which are
+ * the rows or the columns, as they are stored. */
+constexpr int SQUARE = 64, THREADS_ALONG = 32, THREADS_ACROSS = 8;
+constexpr int EACH = SQUARE * SQUARE / THREADS_ALONG / THREADS_ACROSS;
 
-template <class Word>
-__global__ void __launch_bounds__(SQUARE *SQUARE_LINES)
-    decode_squares(samples layout, sample_rules rules, const Word *__restrict__ words,
-                   float *__restrict__ pixels)
+/* A frame this large comes in two parts, and the first is converted while the last eighth is on its
+ * way. */
+constexpr size_t LEAST_SPLIT_BYTES = 8 * MIB;
+
+static __device__ int own_line(int i)
+{
+    return threadIdx.y + i / 2 * THREADS_ACROSS;
+}
+
+static __device__ int own_place(int i)
+{
+    return threadIdx.x + i % 2 * THREADS_ALONG;
+}
+
+template <sample_type type, class Word>
+__global__ void __launch_bounds__(THREADS_ALONG *THREADS_ACROSS)
+    decode_squares(samples layout, sample_rules rules, int first_line,
+                   const Word *__restrict__ words, float *__restrict__ pixels)
 {
     __shared__ float square[SQUARE][SQUARE + 1];
-    int left = blockIdx.x * SQUARE, top = blockIdx.y * SQUARE;
-    extent size = {layout.width, layout.height};
+    int place = blockIdx.x * SQUARE, line = first_line + blockIdx.y * SQUARE;
+    extent size = {layout.width, layout.height},
+           stored = layout.by_columns ? extent{size.height, size.width} : size;
+    Word loaded[EACH];
 #pragma unroll
-    for (int i = 0; i < SQUARE; i += SQUARE_LINES) {
-        int line = threadIdx.y + i, y = layout.by_columns ? threadIdx.x : line,
-            x = layout.by_columns ? line : threadIdx.x;
-        if (!extent_holds(size, left + x, top + y))
-            continue;
-        uint64_t word = words[sample_index(&layout, top + y, left + x)];
-        square[y][x] = sample_pixel(
-            sample_at(reinterpret_cast<const uint8_t *>(&word), layout.type, layout.big_endian),
-            &rules);
+    for (int i = 0; i < EACH; i++)
+        loaded[i] = extent_holds(stored, place + own_place(i), line + own_line(i))
+                        ? words[(line + own_line(i)) * stored.width + place + own_place(i)]
+                        : 0;
+#pragma unroll
+    for (int i = 0; i < EACH; i++) {
+        Word word = loaded[i];
+        square[own_line(i)][own_place(i)] = sample_pixel(
+            sample_at(reinterpret_cast<const uint8_t *>(&word), type, layout.big_endian), &rules);
     }
     __syncthreads();
+    int left = layout.by_columns ? line : place, top = layout.by_columns ? place : line;
 #pragma unroll
-    for (int i = 0; i < SQUARE; i += SQUARE_LINES) {
-        int y = threadIdx.y + i, x = threadIdx.x;
+    for (int i = 0; i < EACH; i++) {
+        int y = own_line(i), x = own_place(i);
         if (extent_holds(size, left + x, top + y))
-            pixels[size_t(top + y) * layout.width + left + x] = square[y][x];
+            pixels[(top + y) * size.width + left + x] =
+                layout.by_columns ? square[x][y] : square[y][x];
     }
 }
 
-template <class Word>
+template <sample_type type, class Word>
 static bool decode(backend_lane *lane, const encoding *encoded, float *pixels, struct error *err)
 {
     const samples &layout = encoded->samples;
+    int length = layout.by_columns ? layout.height : layout.width,
+        lines = layout.by_columns ? layout.width : layout.height,
+        split = samples_size(&layout) < LEAST_SPLIT_BYTES ? 0 : lines * 7 / 8 / SQUARE * SQUARE;
     Scratch<Word> words(lane);
-    if (!words.take(size_t(layout.width) * layout.height, err) ||
-        !lane_upload(lane, words, encoded->data, samples_size(&layout), err))
+    auto upload = [&](size_t first, size_t end) {
+        return lane_upload(lane, words + first * length,
+                           encoded->data + first * length * sizeof(Word),
+                           (end - first) * length * sizeof(Word), err);
+    };
+    auto convert = [&](int first, int end, cudaStream_t stream) {
+        decode_squares<type, Word><<<dim3(ceil_div(length, SQUARE), ceil_div(end - first, SQUARE)),
+                                     dim3(THREADS_ALONG, THREADS_ACROSS), 0, stream>>>(
+            layout, encoded->rules, first, words, pixels);
+    };
+    if (!words.take(size_t(length) * lines, err) ||
+        (split > 0 && !(upload(0, split) &&
+                        stream_follow(lane->beside, lane->stream, lane->handed_over, err))) ||
+        !upload(split, lines))
         return false;
-    dim3 squares((layout.width + SQUARE - 1) / SQUARE, (layout.height + SQUARE - 1) / SQUARE);
-    decode_squares<Word><<<squares, dim3(SQUARE, SQUARE_LINES), 0, lane->stream>>>(
-        layout, encoded->rules, words, pixels);
-    return true;
+    if (split > 0)
+        convert(0, split, lane->beside);
+    convert(split, lines, lane->stream);
+    return split == 0 || stream_follow(lane->stream, lane->beside, lane->handed_over, err);
 }
+
+template <size_t size>
+using WordOf = std::conditional_t<
+    size == 1, uint8_t,
+    std::conditional_t<size == 2, uint16_t, std::conditional_t<size == 4, uint32_t, uint64_t>>>;
 
 bool lane_decode(backend_lane *lane, const encoding *encoded, float *pixels, struct error *err)
 {
-    size_t size = sample_size(encoded->samples.type);
-    return (size == 1   ? decode<uint8_t>
-            : size == 2 ? decode<uint16_t>
-            : size == 4 ? decode<uint32_t>
-                        : decode<uint64_t>)(lane, encoded, pixels, err);
+#define X(name, bytes, text) decode<SAMPLE_##name, WordOf<bytes>>,
+    static constexpr decltype(&lane_decode) by_type[] = {SAMPLE_TYPES(X)};
+#undef X
+    return by_type[encoded->samples.type](lane, encoded, pixels, err);
 }

@@ -4,6 +4,7 @@
 #include "gpu/device/memory.cuh"
 
 extern "C" {
+#include "optics/backend/mask_ops.h"
 #include "optics/base/parallel.h"
 #include "optics/map/encoding.h"
 }
@@ -67,9 +68,15 @@ template <class T> struct Resident {
 
 constexpr int MOST_STAGERS = 6; /* threads that stage an upload; so many fill the bus */
 
+struct EarlyCopies;
+
 struct backend_lane {
     int device = 0, processors = 0;
     cudaStream_t stream = nullptr;
+    cudaStream_t beside =
+        nullptr; /* for work that overlaps a copy; the first stream waits for it */
+    cudaEvent_t handed_over = nullptr;
+    EarlyCopies *early_copies = nullptr; /* the back end's */
     Array<harmonic_step, Place::device> steps;
 
     frame given{}, heights{}; /* the second is on the device */
@@ -80,14 +87,10 @@ struct backend_lane {
     Array<char, Place::host> staging;
     cudaEvent_t staged[2 * MOST_STAGERS] = {}; /* when each staging buffer has been sent */
 
-    bitmask valid{}; /* the host's copy of the last valid mask */
-    struct digest digest = {};
-    bool valid_known = false;
-    Array<uint64_t, Place::device> valid_words;
-    Array<uint64_t, Place::host> valid_copy;
-    Array<span, Place::host> extents;
+    mask *valid = nullptr;            /* the last valid mask, if it has the frame's size */
+    Array<span, Place::host> extents; /* of the mask that is being measured */
 
-    Resident<uint64_t> masks[4]; /* enough for the fit and its metrics */
+    Resident<uint64_t> masks[8]; /* enough for the fit and its metrics */
     Resident<float> corrections[2];
     uint64_t uses = 0;
 
@@ -127,13 +130,17 @@ T *lane_resident(backend_lane *lane, Resident<T> (&all)[N], uint64_t serial, con
 /* Queues the upload of the samples, which must stay until the next wait, and their conversion. */
 bool lane_decode(backend_lane *lane, const encoding *encoded, float *pixels, struct error *err);
 
-/* These send the mask to the device, unless it is there. */
+/* These send the mask to the device, unless it is there. One serial must always be the same bits.
+ */
 bool lane_mask(backend_lane *lane, const bitmask *mask, bitmask *on_device, struct error *err);
 bool lane_device_args(backend_lane *lane, const pass_args *args, DeviceArgs *device_args,
                       struct error *err);
 
 /* Waits for the stream, and reports a launch or a kernel that failed. */
 bool stream_wait(cudaStream_t stream, struct error *err);
+
+/* Makes what is queued on one stream from now on wait for what is queued on another so far. */
+bool stream_follow(cudaStream_t later, cudaStream_t earlier, cudaEvent_t event, struct error *err);
 
 /* Queues a copy of a frame from the host, where it must stay as it is until the next wait. */
 bool lane_upload(backend_lane *lane, void *to, const void *from, size_t bytes, struct error *err);
@@ -169,6 +176,7 @@ template <class T> T *lane_host_scratch(backend_lane *lane, size_t count, struct
 }
 
 bool lies_on_device(const void *memory);
+bool is_pinned(const void *memory);
 
 /* Calls draw(pixels) on a blank map of the frame's size, and brings it to `map`, wherever that is.
  */
@@ -197,11 +205,12 @@ template <class Kernel> int blocks_at_once(const backend_lane *lane, Kernel kern
 void fft_free_plans(backend_lane *lane);
 
 /* The operations of backend.h. */
+extern const mask_ops gpu_mask_ops;
 extern const image_ops gpu_image_ops;
 extern const dense_ops gpu_dense_ops;
 extern const phase_ops gpu_phase_ops;
 extern const cgls_ops gpu_cgls_ops;
-const bitmask *cuda_valid_mask(backend_lane *lane, bool *changed, struct error *err);
+mask *cuda_valid_mask(backend_lane *lane, bool *changed, struct error *err);
 bool cuda_prefetch(backend_lane *lane, next_pass next, const pass_args *args, int degree,
                    struct error *err);
 bool cuda_mask_moments(backend_lane *lane, const pass_args *args, int degree, double *moments,

@@ -1,7 +1,7 @@
 /* Copies from the host to the device, through the lane's pinned buffers. The driver stages
  * pageable memory, such as a ZeroMQ message, on one thread and at a fifth of the bus's speed, so a
  * large frame is staged here by several. */
-#include "gpu/device/lane.cuh"
+#include "gpu/device/early_copy.cuh"
 
 #include <algorithm>
 #include <string.h>
@@ -51,6 +51,11 @@ bool lies_on_device(const void *memory)
     return type_of(memory) == cudaMemoryTypeDevice;
 }
 
+bool is_pinned(const void *memory)
+{
+    return type_of(memory) == cudaMemoryTypeHost;
+}
+
 bool lane_send(backend_lane *lane, void *to, const void *from, size_t bytes, struct error *err)
 {
     if (!lane->staging.reserve(2 * lane->stagers * CHUNK_BYTES, err))
@@ -71,8 +76,10 @@ bool lane_send(backend_lane *lane, void *to, const void *from, size_t bytes, str
 
 bool lane_upload(backend_lane *lane, void *to, const void *from, size_t bytes, struct error *err)
 {
-    if (bytes < LEAST_SHARED_BYTES || lane->stagers < 2 ||
-        type_of(from) != cudaMemoryTypeUnregistered)
+    bool found = false, ok = lane_take_early(lane, to, from, bytes, &found, err);
+    if (found)
+        return ok;
+    if (bytes < LEAST_SHARED_BYTES || lane->stagers < 2 || is_pinned(from))
         return cuda_ok(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, lane->stream), err);
     return lane_send(lane, to, from, bytes, err);
 }

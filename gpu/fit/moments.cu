@@ -111,7 +111,7 @@ static bool start(backend_lane *lane, RowSums *pass, const pass_args *args, int 
                      err))
         return false;
     if (checks)
-        device_args.old_valid = reinterpret_cast<unsigned *>(+lane->valid_words);
+        device_args.old_valid = reinterpret_cast<unsigned *>(lane->valid->bits.on_device);
     auto kernel = pass == &lane->of_mask ? sum_rows_for<double, false>(degree)
                   : args->single         ? sum_rows_for<float, true>(degree)
                                          : sum_rows_for<double, true>(degree);
@@ -148,7 +148,7 @@ bool cuda_prefetch(backend_lane *lane, next_pass next, const pass_args *args, in
                    struct error *err)
 {
     return start(lane, next == NEXT_MASK_MOMENTS ? &lane->of_mask : &lane->of_heights, args, degree,
-                 next == NEXT_SAME_MASK && lane->valid_known, err);
+                 next == NEXT_SAME_MASK && lane->valid, err);
 }
 
 bool cuda_mask_holds(backend_lane *lane, bool *same, struct error *err)

@@ -63,6 +63,11 @@ __device__ inline float join(float a, float b)
     return a + b;
 }
 
+__device__ inline int join(int a, int b)
+{
+    return a + b;
+}
+
 __device__ inline stats join(stats a, stats b)
 {
     return stats_join(a, b);

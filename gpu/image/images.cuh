@@ -1,7 +1,7 @@
 /* The GPU's operations on whole images, and the loops that they share. */
 #pragma once
 
-#include "gpu/fit/rows.cuh"
+#include "gpu/mask/measure.cuh"
 
 extern "C" {
 #include "optics/backend/formulas.h"
@@ -20,9 +20,10 @@ struct SentMask : bitmask {
 
     bool send(const bitmask *mask, struct error *err)
     {
-        bool ok = memory.send(mask->words, bitmask_bytes(mask) / sizeof *words, err);
+        bool ok =
+            mask->on_device || memory.send(mask->words, bitmask_bytes(mask) / sizeof *words, err);
         bitmask::operator=(*mask);
-        words = memory;
+        words = on_device ? on_device : +memory;
         return ok;
     }
 };

@@ -65,24 +65,43 @@ bool gpu_copy(const workspace *ws, const frame *given, const bitmask *mask, cons
     return true;
 }
 
-/* Writes a pixel of the difference, and says whether it has lost its data. */
+/* Writes the difference, as the source of the mask of the pixels that have lost their data. */
 struct Subtraction {
     frame from;
     patch taken, to; /* the first's window is counted from the frame's corner */
     double level, per_nm;
 
-    __device__ bool operator()(int row, int column) const
+    __device__ unsigned operator()(int row, int first) const
     {
-        int y = row - taken.window.top, x = column - taken.window.left;
-        float pixel = frame_row(&from, row)[column],
-              other = extent_holds(extent_of(&taken), x, y) ? patch_row(&taken, y)[x] : NAN;
-        patch_row(&to, row)[column] = difference_of(pixel, from.marker, level, other, per_nm);
-        return pixel_has_data(pixel, from.marker) && isnan(other);
+        constexpr int AT_ONCE = 16;
+        unsigned mine = 0;
+#pragma unroll 1
+        for (int done = 0; done < WARP; done += AT_ONCE) {
+            int left = (first + done) * WARP + thread_in_warp(), y = row - taken.window.top;
+            float pixels[AT_ONCE], others[AT_ONCE];
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; i++) {
+                int column = left + i * WARP, x = column - taken.window.left;
+                pixels[i] = column < from.width ? frame_row(&from, row)[column] : NAN;
+                others[i] =
+                    extent_holds(extent_of(&taken), x, y) ? __ldg(patch_row(&taken, y) + x) : NAN;
+            }
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; i++) {
+                if (left + i * WARP < from.width)
+                    patch_row(&to, row)[left + i * WARP] =
+                        difference_of(pixels[i], from.marker, level, others[i], per_nm);
+                unsigned lost = __ballot_sync(WHOLE_WARP, pixel_has_data(pixels[i], from.marker) &&
+                                                              isnan(others[i]));
+                mine = done + i == thread_in_warp() ? lost : mine;
+            }
+        }
+        return mine;
     }
 };
 
 bool gpu_subtract(const workspace *ws, const frame *from, window at, const subtrahend *taken,
-                  double level, const patch *to, bitmask *uncovered, struct error *err)
+                  double level, const patch *to, mask *uncovered, struct error *err)
 {
     window own = taken->patch.window;
     float *sent = lane_resident(ws->lane, ws->lane->corrections, taken->serial, taken->patch.pixels,
@@ -90,9 +109,9 @@ bool gpu_subtract(const workspace *ws, const frame *from, window at, const subtr
     own.left -= at.left;
     own.top -= at.top;
     return sent &&
-           mark_pixels(ws->lane, uncovered,
-                       Subtraction{*from, {sent, own}, *to, level, taken->scale / from->scale_nm},
-                       err);
+           measure_from(ws->lane,
+                        Subtraction{*from, {sent, own}, *to, level, taken->scale / from->scale_nm},
+                        uncovered, err);
 }
 
 void gpu_add(const workspace *ws, const patch *total, float weight, const patch *more)
@@ -103,11 +122,12 @@ void gpu_add(const workspace *ws, const patch *total, float weight, const patch 
     });
 }
 
-bool gpu_fill(const workspace *ws, const patch *image, const bitmask *holes, struct error *err)
+bool gpu_fill(const workspace *ws, const patch *image, const mask *holes, struct error *err)
 {
-    SentMask sent(ws->lane);
+    bitmask sent;
     Scratch<float> weights(ws->lane);
-    if (!sent.send(holes, err) || !weights.take(window_size(image->window), err))
+    if (!lane_mask(ws->lane, &holes->bits, &sent, err) ||
+        !weights.take(window_size(image->window), err))
         return false;
     filling job = {image->pixels, weights, sent};
     for (int down = 0; down < 2; down++)

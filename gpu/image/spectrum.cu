@@ -8,17 +8,16 @@ constexpr int MOST_ENVELOPES = 2048;
 /* Few rings are cut into slices, until there are about so many warps. */
 constexpr int RING_WARPS = 4096;
 
-bool gpu_measure_depths(const workspace *ws, const bitmask *solid, taper *given, struct error *err)
+bool gpu_measure_depths(const workspace *ws, const mask *solid, taper *given, struct error *err)
 {
     backend_lane *lane = ws->lane;
     taper taper = *given;
     int threads = min_int(MOST_ENVELOPES, int(round_up(taper.box.height, WARP)));
     size_t room = taper.box.width + 2;
-    SentMask sent(lane);
+    bitmask mask;
     Scratch<parabola> memory(lane);
-    if (!sent.send(solid, err) || !memory.take(threads * room, err))
+    if (!lane_mask(lane, &solid->bits, &mask, err) || !memory.take(threads * room, err))
         return false;
-    bitmask mask = sent;
     parabola *envelopes = memory;
     for_pixels(lane, {taper.box.width, 1},
                [=] __device__(int, int x) { depths_down(&mask, &taper, {x, x}); });

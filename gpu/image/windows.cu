@@ -75,23 +75,15 @@ struct AddSums {
     }
 };
 
-/* The worst window of one row. Until the search ends, `rms` holds a variance. */
-struct Found {
-    worst_window worst;
-    int cleared;
-    int unused; /* so that no byte of it goes unwritten */
-};
-
-__device__ inline Found join(Found a, Found b)
+/* Until the search ends, `rms` holds a variance. */
+__device__ inline worst_window join(worst_window a, worst_window b)
 {
-    bool first = a.worst.rms > b.worst.rms ||
-                 (a.worst.rms == b.worst.rms && a.worst.at.column < b.worst.at.column);
-    return {first ? a.worst : b.worst, a.cleared | b.cleared, 0};
+    return a.rms > b.rms || (a.rms == b.rms && a.at.column < b.at.column) ? a : b;
 }
 
-__device__ inline Found judge(const Search &job, const Sums &sums, position at)
+__device__ inline worst_window judge(const Search &job, const Sums &sums, position at)
 {
-    Found nothing = {{-1, {0, 0}}, 0, 0};
+    worst_window nothing = {-1, {0, 0}};
     if (!bitmask_at(&job.centres, at.row, at.column))
         return nothing;
     if (sums.of[SUM_N] <= job.window.width * job.window.height / 2.0) {
@@ -99,23 +91,23 @@ __device__ inline Found judge(const Search &job, const Sums &sums, position at)
             atomicAnd(reinterpret_cast<unsigned *>(bitmask_row(&job.kept, at.row)) +
                           at.column / WARP,
                       ~(1U << at.column % WARP));
-        return {nothing.worst, job.kept.words != nullptr, 0};
+        return nothing;
     }
     double variance = fmax(window_variance(sums.of), 0.0);
     if (job.map)
         job.map[at.row * job.from.window.width + at.column] = float(sqrt(variance));
-    return {{variance, at}, 0, 0};
+    return {variance, at};
 }
 
 static __global__ void __launch_bounds__(SCAN_THREADS, 2)
-    scan_across(Search job, int top, Found *rows)
+    scan_across(Search job, int top, worst_window *rows)
 {
     using Scan = cub::BlockScan<Sums, SCAN_THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
     __shared__ typename Scan::TempStorage scanning;
-    __shared__ Found warps[SCAN_THREADS / WARP];
+    __shared__ worst_window warps[SCAN_THREADS / WARP];
     int width = job.from.window.width, side = job.window.width,
         row = top + blockIdx.x + (job.window.height - 1) / 2;
-    Found found = {{-1, {0, 0}}, 0, 0};
+    worst_window found = {-1, {0, 0}};
     Sums before = {};
     for (int first = 0; first < width; first += SCAN_THREADS) {
         int right = first + threadIdx.x, left = right - side;
@@ -135,27 +127,28 @@ static __global__ void __launch_bounds__(SCAN_THREADS, 2)
         warps[threadIdx.x / WARP] = found;
     __syncthreads();
     if (threadIdx.x == 0) {
-        for (Found other : warps)
+        for (worst_window other : warps)
             found = join(found, other);
         rows[top + blockIdx.x] = found;
     }
 }
 
-bool gpu_search_windows(const workspace *ws, const patch *from, extent window,
-                        const bitmask *centres, bitmask *kept, const patch *to, worst_window *worst,
-                        struct error *err)
+bool gpu_search_windows(const workspace *ws, const patch *from, extent window, const mask *centres,
+                        mask *kept, const patch *to, worst_window *worst, struct error *err)
 {
     backend_lane *lane = ws->lane;
     int width = from->window.width, tops = from->window.height - window.height + 1;
     bitmask searched;
-    SentMask sent(lane);
     Scratch<double> columns(lane);
-    Found *rows = lane_host_scratch<Found>(lane, tops, err);
-    if (!rows || !lane_mask(lane, centres, &searched, err) || (kept && !sent.send(kept, err)) ||
+    worst_window *rows = lane_host_scratch<worst_window>(lane, tops, err);
+    if (!rows || !lane_mask(lane, &centres->bits, &searched, err) ||
+        (kept && !gpu_mask_ops.move(lane, &centres->bits, {0, 0}, kept, err)) ||
         !columns.take(size_t(min_int(BAND, tops)) * COLUMN_SUMS * width, err) ||
         (to && !lane_blank(lane, to->pixels, window_size(to->window), err)))
         return false;
-    Search job = {*from, window, searched, sent, to ? to->pixels : nullptr, columns};
+    Search job = {
+        *from,  window, searched, kept ? device_bits(kept) : bitmask{}, to ? to->pixels : nullptr,
+        columns};
     for (int top = 0; top < tops; top += BAND) {
         int count = min_int(BAND, tops - top);
         slide_down<<<ceil_div(width, WARP), dim3(WARP, SLIDERS), 0, lane->stream>>>(job, top,
@@ -164,12 +157,9 @@ bool gpu_search_windows(const workspace *ws, const patch *from, extent window,
     }
     if (!stream_wait(lane->stream, err))
         return false;
-    bool cleared = false;
-    *worst = rows[0].worst;
-    for (int top = 0; top < tops; top++) {
-        *worst = rows[top].worst.rms > worst->rms ? rows[top].worst : *worst;
-        cleared |= rows[top].cleared;
-    }
+    *worst = rows[0];
+    for (int top = 0; top < tops; top++)
+        *worst = rows[top].rms > worst->rms ? rows[top] : *worst;
     worst->rms = worst->rms < 0 ? worst->rms : sqrt(worst->rms);
-    return !cleared || lane_receive(lane, kept->words, sent.words, bitmask_bytes(kept), err);
+    return true;
 }

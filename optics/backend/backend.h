@@ -30,6 +30,10 @@ struct phase_ops;
 /* Helper threads; see optics/base/parallel.h. */
 struct parallel;
 
+/* A mask in the back end's memory, and the operations on it; see optics/backend/mask_ops.h. */
+struct mask;
+struct mask_ops;
+
 /* Which pixels a pass reads, and how. It works on pixel - pivot. */
 struct pass_args {
     const struct bitmask *mask; /* lies inside the disc; one serial is always the same bits */
@@ -80,11 +84,10 @@ struct fit_ops {
     /* One pixel of it. For an image, this waits for the lane's work. */
     bool (*pixel)(struct backend_lane *lane, struct position at, float *value, struct error *err);
 
-    /* The pixels that have data. *changed is false only when the mask equals, bit for bit, the
-     * one from the previous call on this lane. The lane owns it, and leaves it as it is until a
-     * call finds a change, a frame of another size is loaded, or the lane releases its memory. */
-    const struct bitmask *(*valid_mask)(struct backend_lane *lane, bool *changed,
-                                        struct error *err);
+    /* The pixels that have data, measured. It is the mask that the last call on this lane gave,
+     * with *changed false, only if they are the same to the bit. The lane holds it until a call
+     * finds a change, or the lane releases its memory. NULL on failure. */
+    struct mask *(*valid_mask)(struct backend_lane *lane, bool *changed, struct error *err);
 
     /* Optional: starts that work on the lane's frame, with these arguments, so that the host can
      * do its own meanwhile. A prefetch never changes a result, so a wrong one costs only time. An
@@ -178,6 +181,7 @@ struct backend {
     void (*free)(struct backend *backend, void *memory);
 
     struct fit_ops fit;
+    const struct mask_ops *masks;
     const struct image_ops *image;
     const struct dense_ops *dense;
     const struct phase_ops *phase;

@@ -3,12 +3,13 @@
  * fit. Those in optics/cpu/image define the answers.
  *
  * An image is a patch whose window starts at (0, 0). No data is NaN, and never counts as a value.
- * Images and frames lie in the back end's memory, which the host may be unable to read; masks and
- * results lie in the host's. The same input gives the same bits, whatever the number of threads.
+ * Images and frames lie in the back end's memory, which the host may be unable to read; results and
+ * a bitmask that is written lie in the host's. One that is read may be the bits of a mask. The same
+ * input gives the same bits, whatever the number of threads.
  */
 #pragma once
 
-#include "optics/backend/workspace.h"
+#include "optics/backend/mask.h"
 
 enum { LOG_HISTOGRAM_BINS = 1 << 14 };
 
@@ -111,11 +112,11 @@ struct image_ops {
 
     /*
      * Writes pixel - level - what is taken off, in pixel values, for a frame that lies at `window`
-     * on the camera. Sets the bits of the pixels that had data and now have none, in a clear mask.
+     * on the camera. A new mask gets the pixels that had data and now have none.
      */
     bool (*subtract)(const struct workspace *ws, const struct frame *from, struct window window,
                      const struct subtrahend *taken, double level, const struct patch *to,
-                     struct bitmask *uncovered, struct error *err);
+                     struct mask *uncovered, struct error *err);
     /* to += weight x from */
     void (*add)(const struct workspace *ws, const struct patch *to, float weight,
                 const struct patch *from);
@@ -124,7 +125,7 @@ struct image_ops {
      * Fills holes, none of which may reach the image's edge, from the pixels that end their row and
      * their column, each weighted by the inverse of its distance. That is exact on a plane.
      */
-    bool (*fill)(const struct workspace *ws, const struct patch *image, const struct bitmask *holes,
+    bool (*fill)(const struct workspace *ws, const struct patch *image, const struct mask *holes,
                  struct error *err);
 
     /* Each pixel is the mean of a square of the source's, if they all have data. */
@@ -166,16 +167,15 @@ struct image_ops {
 
     /*
      * The RMS about its own plane of each window with one of these centres, and data in more than
-     * half of its pixels. The centres never change once they have been searched. `kept` is a copy
-     * of them from which the others are cleared, or NULL if there can be none. `to` may be NULL.
+     * half of its pixels. `kept` is a new mask that gets the centres of those windows, or NULL if
+     * no window can lack so much data. `to` may be NULL.
      */
     bool (*search_windows)(const struct workspace *ws, const struct patch *from,
-                           struct extent window, const struct bitmask *centres,
-                           struct bitmask *kept, const struct patch *to, struct worst_window *worst,
-                           struct error *err);
+                           struct extent window, const struct mask *centres, struct mask *kept,
+                           const struct patch *to, struct worst_window *worst, struct error *err);
 
     /* Fills taper->depths, and finds the deepest. */
-    bool (*measure_depths)(const struct workspace *ws, const struct bitmask *solid,
+    bool (*measure_depths)(const struct workspace *ws, const struct mask *solid,
                            struct taper *taper, struct error *err);
 
     /* Allocates spectrum->power. */

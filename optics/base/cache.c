@@ -93,11 +93,17 @@ size_t cache_budget(const struct cache *cache)
     return cache->budget_bytes;
 }
 
-void cache_add(struct cache *cache, void *cached)
+void cache_pass_over(struct cache *cache, void *cached)
 {
     struct cache_entry *entry = cached;
     entry->cache = cache;
     entry->users = 1;
+}
+
+void cache_add(struct cache *cache, void *cached)
+{
+    struct cache_entry *entry = cached;
+    cache_pass_over(cache, cached);
     if (entry->bytes > cache->budget_bytes)
         return;
     pthread_mutex_lock(&cache->lock);

@@ -47,6 +47,9 @@ size_t cache_budget(const struct cache *cache);
 /* The caller sets kind, hash and bytes, and releases the entry as if it had found it. */
 void cache_add(struct cache *cache, void *cached);
 
+/* In place of cache_add, for what is not worth keeping: it goes when the caller releases it. */
+void cache_pass_over(struct cache *cache, void *cached);
+
 /* Accepts NULL. */
 void cache_release(void *cached);
 

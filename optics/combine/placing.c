@@ -16,7 +16,7 @@ static bool find_landmarks(const struct placer *placer, const struct analysis *a
                            struct landmarks *found, struct error *err)
 {
     struct bitmask *part = map_within(analysis->ws, &analysis->part->map, -INFINITY, INFINITY, err);
-    bool ok = part && (islands_drop_specks(part) || error_no_memory(err)) &&
+    bool ok = part && (islands_keep(part, ISLANDS_PIECES) || error_no_memory(err)) &&
               (placer->align == ALIGN_OUTLINE ? landmarks_of_outline : landmarks_of_holes)(
                   part, analysis->grid->aspect, found, err);
     free(part);

@@ -4,11 +4,11 @@
 
 #include "optics/backend/dense_ops.h"
 #include "optics/backend/image_ops.h"
+#include "optics/backend/mask_ops.h"
 #include "optics/backend/phase_ops.h"
 #include "optics/cpu/kernels.h"
 
 #include "optics/map/encoding.h"
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,8 +30,7 @@ struct cpu_backend {
 struct cpu_lane {
     const struct cpu_backend *cpu;
     struct frame frame;
-    struct bitmask *valid;
-    bool valid_known; /* `valid` holds the last valid_mask's result */
+    struct mask *valid, *next_valid; /* the last valid mask, and room for another; or NULL */
     struct stats batch_stats[MOST_BATCHES][BACKEND_POLYNOMIALS];
 };
 
@@ -40,7 +39,6 @@ struct pass {
     struct cpu_lane *lane;
     const struct pass_args *args;
     parallel_body *task;
-    atomic_bool changed;
     int degree;
     bool with_heights;
     double *moments; /* [batch][harmonic] */
@@ -144,40 +142,42 @@ static struct stats join_batches(const struct cpu_lane *lane, int which)
 
 static void valid_mask_batch(void *context, int index)
 {
-    struct pass *pass = context;
+    const struct pass *pass = context;
     const struct frame *frame = &pass->lane->frame;
+    const struct bitmask *mask = &pass->lane->next_valid->bits;
     const struct kernels *kernels = pass->lane->cpu->kernels;
     int end = min_int((index + 1) * HARMONICS_BATCH, frame->height);
-    uint64_t differences = 0;
     for (int row = index * HARMONICS_BATCH; row < end; row++) {
         const float *pixels = frame_row(frame, row);
-        uint64_t *word = bitmask_row(pass->lane->valid, row);
-        for (int column = 0; column < frame->width; column += 64, word++) {
+        for (int column = 0; column < 64 * mask->stride; column += 64) {
             uint64_t bits = 0;
             if (column + 64 <= frame->width)
                 bits = kernels->valid_mask(pixels + column, frame->marker);
             else
                 for (int i = 0; column + i < frame->width; i++)
                     bits |= (uint64_t)pixel_has_data(pixels[column + i], frame->marker) << i;
-            differences |= bits ^ *word;
-            *word = bits;
+            bitmask_row(mask, row)[column / 64] = bits;
         }
     }
-    if (differences)
-        pass->changed = true;
 }
 
-static const struct bitmask *valid_mask(struct backend_lane *handle, bool *changed,
-                                        struct error *err)
+static struct mask *valid_mask(struct backend_lane *handle, bool *changed, struct error *err)
 {
-    (void)err;
     struct cpu_lane *lane = own(handle);
-    struct pass pass = {.lane = lane, .changed = !lane->valid_known};
-    /* Never cancelled, since the next valid mask is compared with this one. */
-    parallel_for(lane->cpu->parallel, helper_count(lane), batch_count(lane), valid_mask_batch,
-                 &pass);
-    lane->valid_known = true;
-    *changed = pass.changed;
+    struct extent size = {lane->frame.width, lane->frame.height};
+    struct mask *next = lane->next_valid;
+    if (!next || next->bits.width != size.width || next->bits.height != size.height) {
+        mask_release(next);
+        next = lane->next_valid = cpu_mask_ops.create(handle, size, err);
+    }
+    if (!next || !run(&(struct pass){.lane = lane}, valid_mask_batch, err))
+        return NULL;
+    if ((*changed = !lane->valid || !bitmask_equal(&lane->valid->bits, &next->bits))) {
+        cpu_mask_ops.measure(handle, next, err);
+        mask_release(lane->valid);
+        lane->valid = next;
+        lane->next_valid = NULL;
+    }
     return lane->valid;
 }
 
@@ -302,6 +302,7 @@ static void decode_band(void *encoding, int band)
 
 static bool load(struct backend_lane *handle, const struct frame *frame, struct error *err)
 {
+    (void)err;
     struct cpu_lane *lane = own(handle);
     lane->frame = *frame;
     if (frame->encoded) {
@@ -310,13 +311,7 @@ static bool load(struct backend_lane *handle, const struct frame *frame, struct 
         lane->frame.pixels = frame->encoded->room;
         lane->frame.encoded = NULL;
     }
-    if (!lane->valid || lane->valid->width != frame->width ||
-        lane->valid->height != frame->height) {
-        free(lane->valid);
-        lane->valid = bitmask_new(frame->width, frame->height);
-        lane->valid_known = false;
-    }
-    return lane->valid || error_no_memory(err);
+    return true;
 }
 
 static struct frame held(struct backend_lane *lane)
@@ -341,8 +336,9 @@ static struct backend_lane *lane_new(struct backend *backend, struct error *err)
 
 static void lane_release_memory(struct backend_lane *lane)
 {
-    free(own(lane)->valid);
-    own(lane)->valid = NULL;
+    mask_release(own(lane)->valid);
+    mask_release(own(lane)->next_valid);
+    own(lane)->valid = own(lane)->next_valid = NULL;
 }
 
 static void lane_free(struct backend_lane *lane)
@@ -388,6 +384,7 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
     cpu->backend = (struct backend){
         .name = "cpu",
         .has_single = kernels->in_single.height_sums != NULL,
+        .masks = &cpu_mask_ops,
         .image = &cpu_image_ops,
         .phase = &cpu_phase_ops,
         .dense = &cpu_dense_ops,

@@ -20,7 +20,8 @@ static bool cached_basis_matches(const void *entry, const void *wanted)
 {
     const struct cached_basis *basis = entry;
     const struct plan *plan = wanted;
-    return basis->width == plan->pupil.mask->width && basis->height == plan->pupil.mask->height &&
+    return basis->width == plan->pupil.mask->bits.width &&
+           basis->height == plan->pupil.mask->bits.height &&
            basis->shape.single == plan->spec.single && basis->shape.count == plan->size &&
            circles_equal(&basis->circle, &plan->pupil.circle) &&
            strcmp(basis->modes_id, plan->spec.modes.id) == 0 &&
@@ -40,8 +41,8 @@ static const struct cache_kind cached_basis_kind = {cached_basis_matches, cached
 static int cut_strips(const struct pupil *pupil, struct strip *strips)
 {
     int count = 0;
-    for (int row = 0; row < pupil->mask->height; row++) {
-        struct span span = pupil_span(pupil->circle, row, pupil->mask->width);
+    for (int row = 0; row < pupil->mask->bits.height; row++) {
+        struct span span = pupil_span(pupil->circle, row, pupil->mask->bits.width);
         for (int column = span.first / STRIP_PIXELS * STRIP_PIXELS; column <= span.last;
              column += STRIP_PIXELS, count++)
             if (strips)
@@ -151,8 +152,8 @@ static struct cached_basis *build_and_cache(const struct workspace *ws, const st
         .images = build(ws, plan, stack, shape, err),
         .list = plan->list,
         .circle = plan->pupil.circle,
-        .width = plan->pupil.mask->width,
-        .height = plan->pupil.mask->height,
+        .width = plan->pupil.mask->bits.width,
+        .height = plan->pupil.mask->bits.height,
         .shape = shape};
     if (!basis->images) {
         free(basis);

@@ -27,7 +27,7 @@ bool dense_gram(const struct workspace *ws, struct plan *plan, double *gram, str
         basis_cache_get(ws, plan, plan->spec.modes.stack, &plan->spent.basis_ms, err);
     if (!basis)
         return false;
-    bool ok = basis->ops->gram(ws, basis->images, plan->pupil.mask, gram, err);
+    bool ok = basis->ops->gram(ws, basis->images, &plan->pupil.mask->bits, gram, err);
     cache_release(basis);
     if (ok)
         normalise(plan, gram);

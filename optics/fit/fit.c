@@ -86,7 +86,7 @@ bool fit_load(struct workspace *ws, const struct frame *frame, struct error *err
     if (!cancel_check(err))
         return false;
     if (frame->width != fitter->frame.width || frame->height != fitter->frame.height)
-        drop_plan(fitter); /* which may have borrowed the lane's mask */
+        drop_plan(fitter);
     fitter->frame = *frame;
     fitter->loaded = fitter->fitted = 0;
     return ws->backend->fit.load(ws->lane, frame, err);
@@ -127,7 +127,7 @@ static bool prepare_pass(struct fitter *fitter, int precision, enum next_pass ne
     float pivot;
     if (!backend->fit.pixel(ws->lane, plan->pupil.first, &pivot, err))
         return false;
-    *args = (struct pass_args){plan->pupil.mask, plan->disc, pivot,
+    *args = (struct pass_args){&plan->pupil.mask->bits, plan->disc, pivot,
                                .single = sums_in_single(fitter, precision)};
     if (backend->fit.prefetch && plan->spec.method == METHOD_MOMENTS &&
         !backend->fit.prefetch(ws->lane, next, args, plan->degree, err))
@@ -138,16 +138,16 @@ static bool prepare_pass(struct fitter *fitter, int precision, enum next_pass ne
 }
 
 /* The pixels that have data, or NULL. Drops the plan unless it still serves. */
-static const struct bitmask *valid_mask(struct fitter *fitter, const struct plan_spec *spec,
-                                        int precision, struct error *err)
+static struct mask *valid_mask(struct fitter *fitter, const struct plan_spec *spec, int precision,
+                               struct error *err)
 {
     const struct workspace *ws = &fitter->ws;
     bool changed = true, serves = fitter->plan && plan_spec_equal(&fitter->plan->spec, spec);
     fitter->prepared = false;
-    const struct bitmask *valid = !(serves && fitter->steady && fitter->plan->shared) ||
-                                          prepare_pass(fitter, precision, NEXT_SAME_MASK, err)
-                                      ? ws->backend->fit.valid_mask(ws->lane, &changed, err)
-                                      : NULL;
+    struct mask *valid = !(serves && fitter->steady && fitter->plan->shared) ||
+                                 prepare_pass(fitter, precision, NEXT_SAME_MASK, err)
+                             ? ws->backend->fit.valid_mask(ws->lane, &changed, err)
+                             : NULL;
     fitter->steady = valid && !changed;
     if (!serves || !fitter->steady)
         drop_plan(fitter);
@@ -155,14 +155,15 @@ static const struct bitmask *valid_mask(struct fitter *fitter, const struct plan
 }
 
 /* Clears *warm if the plan has to be made. */
-static bool find_plan(struct fitter *fitter, const struct bitmask *valid,
-                      const struct plan_spec *spec, int precision, bool *warm, struct error *err)
+static bool find_plan(struct fitter *fitter, struct mask *valid, const struct plan_spec *spec,
+                      int precision, bool *warm, struct error *err)
 {
     const struct workspace *ws = &fitter->ws;
-    uint64_t hash = fitter->plan && fitter->plan->shared ? 0 : bitmask_hash(valid);
-    if (fitter->plan || (fitter->plan = plan_find(ws, valid, hash, spec))) {
+    if (!fitter->plan && !plan_find(ws, valid, spec, &fitter->plan, err))
+        return false;
+    if (fitter->plan) {
         volatility_note_warm(&fitter->volatility);
-        return fitter->plan->shared || plan_share(fitter->plan, ws, valid, hash, err);
+        return fitter->plan->shared || plan_share(fitter->plan, ws, err);
     }
     *warm = false;
     struct plan *plan = fitter->plan = plan_begin(ws, valid, spec, err);
@@ -171,9 +172,8 @@ static bool find_plan(struct fitter *fitter, const struct bitmask *valid,
         return false;
     fitter->fits.stages.basis_ms += plan->spent.basis_ms;
     fitter->fits.stages.solve_ms += plan->spent.solve_ms;
-    bool may_return = volatility_note_cold(&fitter->volatility, valid, hash);
-    return (!may_return && spec->method == METHOD_MOMENTS) ||
-           plan_share(plan, ws, valid, hash, err);
+    bool may_return = volatility_note_cold(&fitter->volatility, &valid->bits, valid->hash);
+    return (!may_return && spec->method == METHOD_MOMENTS) || plan_share(plan, ws, err);
 }
 
 struct pv_rms pv_rms_of(struct stats stats, double mean, size_t pixels, double scale_nm)
@@ -267,7 +267,7 @@ static bool solve(struct fitter *fitter, int precision, struct error *err)
         return false;
     passes->ws = &fitter->ws;
     passes->plan = plan;
-    passes->args.mask = plan->pupil.mask; /* sharing may have moved it */
+    passes->args.mask = &plan->pupil.mask->bits; /* sharing may have moved it */
     if (plan->spec.method == METHOD_DENSE) {
         passes->args.single = plan->spec.single && !plan->too_coarse;
         return plan->too_coarse ||
@@ -290,7 +290,7 @@ static bool fit_terms(struct fitter *fitter, const struct fit_spec *spec, struct
     fitter->fits.iterations = 0;
     fitter->fits.stages = (struct stages){0};
     result->warm = true;
-    const struct bitmask *valid = valid_mask(fitter, &plan, spec->precision, err);
+    struct mask *valid = valid_mask(fitter, &plan, spec->precision, err);
     for (;; plan.single = false) {
         if (!valid || !find_plan(fitter, valid, &plan, spec->precision, &result->warm, err)) {
             drop_plan(fitter);
@@ -390,6 +390,16 @@ const struct fit_result *fit_part(struct workspace *ws, const struct part *part,
 const struct pupil *fit_pupil(const struct workspace *ws)
 {
     return &fitter_of(ws)->plan->pupil;
+}
+
+const struct bitmask *fit_pixels(const struct workspace *ws, struct error *err)
+{
+    return mask_fetch(ws, fit_pupil(ws)->mask, err);
+}
+
+bool fit_is_cached(const struct workspace *ws)
+{
+    return fitter_of(ws)->plan->shared;
 }
 
 const struct probes *fit_probes(const struct workspace *ws)

@@ -101,6 +101,8 @@ bool fit_loaded(struct workspace *ws, const struct fit_spec *spec, struct fit_re
 
 /* These describe the last fit that succeeded, until the next fit or a map of another size. */
 const struct pupil *fit_pupil(const struct workspace *ws);
+const struct bitmask *fit_pixels(const struct workspace *ws, struct error *err); /* as mask_fetch */
+bool fit_is_cached(const struct workspace *ws); /* if not, its mask is unlikely to come again */
 const struct probes *fit_probes(const struct workspace *ws); /* if its spec asked for them */
 const struct passes *fit_passes(const struct workspace *ws);
 

@@ -44,6 +44,20 @@ bool map_masked(struct workspace *ws, const struct map *map, const struct bitmas
     return ws->image->copy(ws, &frame, mask, &image, err);
 }
 
+bool map_in_pupil(struct workspace *ws, const struct map *map, struct map *masked,
+                  struct error *err)
+{
+    return map_masked(ws, map, &fit_pupil(ws)->mask->bits, masked, err);
+}
+
+bool keep_pupil(const struct workspace *ws, struct bitmask *marks, struct error *err)
+{
+    const struct bitmask *pupil = fit_pixels(ws, err);
+    if (pupil)
+        bitmask_intersect(marks, pupil);
+    return pupil != NULL;
+}
+
 bool part_render(struct workspace *ws, const struct part *part, enum fit_view view,
                  struct frame *drawn, struct error *err)
 {

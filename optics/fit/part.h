@@ -36,6 +36,13 @@ void map_free(const struct workspace *ws, const struct map *map);
 bool map_masked(struct workspace *ws, const struct map *map, const struct bitmask *mask,
                 struct map *masked, struct error *err);
 
+/* The same with the pixels of the last fit. */
+bool map_in_pupil(struct workspace *ws, const struct map *map, struct map *masked,
+                  struct error *err);
+
+/* Clears the marks that lie off those pixels. */
+bool keep_pupil(const struct workspace *ws, struct bitmask *marks, struct error *err);
+
 /* Draws a view of the part's fit in a new image, and describes it as fit_render does. */
 bool part_render(struct workspace *ws, const struct part *part, enum fit_view view,
                  struct frame *drawn, struct error *err);

@@ -7,11 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct plan_key {
-    const struct bitmask *valid;
-    const struct plan_spec *spec;
-};
-
 bool plan_spec_equal(const struct plan_spec *a, const struct plan_spec *b)
 {
     return a->basis == b->basis && a->terms == b->terms && a->remove == b->remove &&
@@ -21,20 +16,18 @@ bool plan_spec_equal(const struct plan_spec *a, const struct plan_spec *b)
            strcmp(a->modes.id, b->modes.id) == 0 && pupil_spec_equal(&a->pupil, &b->pupil);
 }
 
-static bool plan_matches(const void *entry, const void *wanted)
+/* The hash is the valid mask's. */
+static bool plan_matches(const void *entry, const void *spec)
 {
-    const struct plan *plan = entry;
-    const struct plan_key *key = wanted;
-    return plan_spec_equal(&plan->spec, key->spec) &&
-           bitmask_equal(plan->valid ? plan->valid : plan->pupil.mask, key->valid);
+    return plan_spec_equal(&((const struct plan *)entry)->spec, spec);
 }
 
 void plan_free(struct plan *plan)
 {
     if (!plan)
         return;
-    free(plan->valid);
-    free(plan->pupil.mask);
+    mask_release(plan->valid);
+    mask_release(plan->pupil.mask);
     free(plan->gram);
     free(plan->expansion.rows);
     free(plan->fit.factor);
@@ -108,16 +101,17 @@ static void list_terms(struct plan *plan)
 }
 
 /* Places the basis on the pupil, and the working disc around it. */
-static bool place_terms(struct plan *plan, struct error *err)
+static bool place_terms(struct plan *plan, const struct workspace *ws, struct error *err)
 {
     const struct pupil *pupil = &plan->pupil;
     const struct pupil_spec *spec = &plan->spec.pupil;
     struct domain *domain = &plan->list.domain;
     struct circle circle = pupil->circle, snug = circle;
     if (domain->family == FAMILY_ANNULAR) {
-        domain->ratio = spec->obscuration > 0
-                            ? pupil->inner_share
-                            : circle_hole_radius(&circle, pupil->mask) / circle.radius;
+        double hole = 0;
+        if (spec->obscuration == 0 && !mask_hole_radius(ws, pupil->mask, &circle, &hole, err))
+            return false;
+        domain->ratio = spec->obscuration > 0 ? pupil->inner_share : hole / circle.radius;
         if (domain->ratio > 0.9999)
             return error_set(err, ERR_ILL_CONDITIONED,
                              "the pixels that take part lie on one circle, and make no annulus");
@@ -133,63 +127,77 @@ static bool place_terms(struct plan *plan, struct error *err)
         domain->half_width = across / circle.radius;
         domain->half_height = down * circle.aspect / circle.radius;
         /* An ellipse that sees the rectangle as a square leaves the terms least room to grow. */
-        if (!circle_enclosing(pupil->mask, across / down, &snug))
-            return error_no_memory(err);
+        if (!mask_enclosing_circle(pupil->mask, across / down, &snug, err))
+            return false;
     }
     plan->disc = harmonics_disc(&snug, plan->degree);
     bool ringed = domain->family == FAMILY_ANNULAR;
     return domain->family == FAMILY_CIRCULAR || (ringed && spec->obscuration > 0) ||
-           doubt_stray_bounds(pupil->mask, ringed ? &circle : NULL, &plan->warnings) ||
-           error_no_memory(err);
+           doubt_stray_bounds(ws, pupil->mask, ringed ? &circle : NULL, &plan->warnings, err);
 }
 
-static bool lay_out(struct plan *plan, const struct workspace *ws, const struct bitmask *valid,
-                    struct error *err)
+static bool lay_out(struct plan *plan, const struct workspace *ws, struct error *err)
 {
     const struct modes *stack = plan->spec.modes.stack;
-    const struct pupil_spec *spec = &plan->spec.pupil;
-    struct cloud cloud = ws->backend->cloud;
-    if (!(cloud.places ? cloud_pupil_find(&plan->pupil, cloud, valid, spec, &plan->warnings, err)
-                       : pupil_find(&plan->pupil, valid, spec, &plan->warnings, err)))
+    const struct bitmask *pixels;
+    if (!(ws->backend->cloud.places ? cloud_pupil_find : pupil_find)(
+            ws, &plan->pupil, plan->valid, &plan->spec.pupil, &plan->warnings, err))
         return false;
     list_terms(plan);
-    return (!stack || modes_cover(stack, plan->size - plan->list.count, plan->pupil.mask, err)) &&
-           place_terms(plan, err) &&
+    return (!stack || ((pixels = mask_fetch(ws, plan->pupil.mask, err)) &&
+                       modes_cover(stack, plan->size - plan->list.count, pixels, err))) &&
+           place_terms(plan, ws, err) &&
            (plan->spec.method == METHOD_DENSE ||
             pupil_moments_prefetch(ws, &plan->pupil, &plan->disc, 2 * plan->degree, err));
 }
 
-struct plan *plan_begin(const struct workspace *ws, const struct bitmask *valid,
+struct plan *plan_begin(const struct workspace *ws, struct mask *valid,
                         const struct plan_spec *spec, struct error *err)
 {
     struct plan *plan = alloc_zeroed(sizeof *plan, err);
     if (!plan)
         return NULL;
     plan->spec = *spec;
-    if (lay_out(plan, ws, valid, err))
+    plan->valid = mask_hold(valid);
+    if (lay_out(plan, ws, err))
         return plan;
     plan_free(plan);
     return NULL;
 }
 
-bool plan_share(struct plan *plan, const struct workspace *ws, const struct bitmask *valid,
-                uint64_t hash, struct error *err)
+bool plan_share_masks(struct plan *plan, const struct workspace *ws, struct error *err)
 {
-    struct pupil *pupil = &plan->pupil;
-    if (!bitmask_detach(&pupil->mask) ||
-        (pupil->pixels < pupil->valid_pixels && !(plan->valid = bitmask_copy(valid))))
-        return error_no_memory(err);
+    struct mask **pupil = &plan->pupil.mask;
+    bool are_one = *pupil == plan->valid;
+    if (!mask_share(ws, &plan->valid, err))
+        return false;
+    if (are_one) {
+        mask_release(*pupil);
+        *pupil = mask_hold(plan->valid);
+    }
+    return mask_share(ws, pupil, err);
+}
+
+bool plan_share(struct plan *plan, const struct workspace *ws, struct error *err)
+{
+    if (!plan_share_masks(plan, ws, err))
+        return false;
     plan->shared = true;
     plan->entry.kind = &plan_kind;
-    plan->entry.hash = hash;
+    plan->entry.hash = plan->valid->hash;
     cache_add(ws->cache, plan);
     return true;
 }
 
-struct plan *plan_find(const struct workspace *ws, const struct bitmask *valid, uint64_t hash,
-                       const struct plan_spec *spec)
+bool plan_find(const struct workspace *ws, struct mask *valid, const struct plan_spec *spec,
+               struct plan **found, struct error *err)
 {
-    return cache_find(ws->cache, &plan_kind, hash, &(struct plan_key){valid, spec});
+    struct plan *plan = cache_find(ws->cache, &plan_kind, valid->hash, spec);
+    bool equal = false, ok = !plan || mask_compare(ws, plan->valid, valid, &equal, err);
+    if (!equal)
+        cache_release(plan);
+    *found = equal ? plan : NULL;
+    return ok;
 }
 
 void plan_release(struct plan *plan)

@@ -51,7 +51,7 @@ struct plan {
     struct cache_entry entry;
     struct plan_spec spec;
     bool shared;
-    struct bitmask *valid; /* once it is shared, unless that is the pupil's own mask */
+    struct mask *valid;
 
     struct pupil pupil;
     struct warnings warnings;
@@ -80,19 +80,21 @@ bool plan_spec_equal(const struct plan_spec *a, const struct plan_spec *b);
 
 /*
  * A plan is made in two steps, between which its pupil, terms and disc can be put to use. It is the
- * caller's alone, and may borrow from `valid`, until it is shared. NULL on failure.
+ * caller's alone, on the caller's lane, until it is shared. NULL on failure.
  */
-struct plan *plan_begin(const struct workspace *ws, const struct bitmask *valid,
+struct plan *plan_begin(const struct workspace *ws, struct mask *valid,
                         const struct plan_spec *spec, struct error *err);
 bool plan_finish(struct plan *plan, const struct workspace *ws, struct error *err);
 
-/* Puts a finished plan in the cache, with its own copy of `valid`, whose hash this is. */
-bool plan_share(struct plan *plan, const struct workspace *ws, const struct bitmask *valid,
-                uint64_t hash, struct error *err);
+/* Makes a finished plan one that any lane may use. */
+bool plan_share_masks(struct plan *plan, const struct workspace *ws, struct error *err);
 
-/* Finds a shared plan in the cache, or gives NULL. Any thread may read it until released. */
-struct plan *plan_find(const struct workspace *ws, const struct bitmask *valid, uint64_t hash,
-                       const struct plan_spec *spec);
+/* Does that, and puts it in the cache. */
+bool plan_share(struct plan *plan, const struct workspace *ws, struct error *err);
+
+/* Finds a shared plan for a measured mask, or gives NULL. Any thread may read it until released. */
+bool plan_find(const struct workspace *ws, struct mask *valid, const struct plan_spec *spec,
+               struct plan **found, struct error *err);
 
 /* Releases a shared plan, or frees one that is not. Accepts NULL. */
 void plan_release(struct plan *plan);

@@ -161,7 +161,7 @@ static size_t plan_bytes(const struct plan *plan)
 {
     size_t doubles = (size_t)plan->list.count * harmonics_count(plan->degree) +
                      (size_t)plan->size * plan->size * (plan->spec.method == METHOD_DENSE ? 2 : 1);
-    return sizeof *plan + 2 * bitmask_bytes(plan->pupil.mask) + doubles * sizeof(double);
+    return sizeof *plan + 2 * bitmask_bytes(&plan->pupil.mask->bits) + doubles * sizeof(double);
 }
 
 static bool gram_by_moments(const struct workspace *ws, struct plan *plan, struct error *err)

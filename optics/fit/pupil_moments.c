@@ -58,7 +58,7 @@ static struct whole_disc *whole_disc_get(const struct workspace *ws, const struc
 static struct pass_args args_of(const struct workspace *ws, const struct pupil *pupil,
                                 const struct circle *disc)
 {
-    const struct bitmask *mask = pupil->mask;
+    const struct bitmask *mask = &pupil->mask->bits;
     double room = fmin(circle_area(disc), (double)mask->width * mask->height);
     bool on_grid = !ws->backend->cloud.places;
     return (struct pass_args){mask, *disc, .missing = on_grid && 2 * (double)pupil->pixels >= room};
@@ -80,7 +80,7 @@ bool pupil_moments(const struct workspace *ws, const struct pupil *pupil, const 
     if (!ok || !args.missing)
         return ok;
 
-    struct disc_key key = {*disc, pupil->mask->width, pupil->mask->height, degree};
+    struct disc_key key = {*disc, pupil->mask->bits.width, pupil->mask->bits.height, degree};
     struct whole_disc *whole = whole_disc_get(ws, &key, err);
     if (!whole)
         return false;

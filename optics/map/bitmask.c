@@ -2,6 +2,7 @@
 
 #include "optics/base/hashing.h"
 
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +35,11 @@ struct bitmask *bitmask_new(int width, int height)
     return allocate(width, height, true);
 }
 
+struct bitmask *bitmask_unwritten(int width, int height)
+{
+    return allocate(width, height, false);
+}
+
 struct bitmask *bitmask_copy(const struct bitmask *mask)
 {
     struct bitmask *copy = allocate(mask->width, mask->height, false);
@@ -42,36 +48,8 @@ struct bitmask *bitmask_copy(const struct bitmask *mask)
     return copy;
 }
 
-struct bitmask *bitmask_view(const struct bitmask *mask)
-{
-    struct bitmask *view = malloc(sizeof *view);
-    if (view) {
-        *view = *mask;
-        view->serial = next_serial();
-        view->is_view = true;
-    }
-    return view;
-}
-
-bool bitmask_detach(struct bitmask **mask)
-{
-    struct bitmask *view = *mask;
-    if (!view->is_view)
-        return true;
-    struct bitmask *copy = bitmask_copy(view);
-    if (!copy)
-        return false;
-    copy->serial = view->serial;
-    copy->twin = view->twin;
-    free(view);
-    *mask = copy;
-    return true;
-}
-
 size_t bitmask_count(const struct bitmask *mask)
 {
-    if (mask->digest)
-        return mask->digest->pixels;
     size_t count = 0;
     const uint64_t *end = mask->words + word_count(mask);
     for (const uint64_t *word = mask->words; word < end; word += BITMASK_ROW_BITS / 64)
@@ -82,7 +60,7 @@ size_t bitmask_count(const struct bitmask *mask)
 
 uint64_t bitmask_hash(const struct bitmask *mask)
 {
-    return mask->digest ? mask->digest->hash : XXH3_64bits(mask->words, bitmask_bytes(mask));
+    return XXH3_64bits(mask->words, bitmask_bytes(mask));
 }
 
 bool bitmask_equal(const struct bitmask *a, const struct bitmask *b)
@@ -140,25 +118,40 @@ void bitmask_keep(struct bitmask *mask, int row, struct span span)
     bitmask_fill(mask, row, (struct span){span.last + 1, mask->width - 1}, false);
 }
 
-void bitmask_intersect(struct bitmask *mask, const struct bitmask *other)
+VECTORISED void bitmask_combine(const struct bitmask *a, enum combination how,
+                                const struct bitmask *b, struct bitmask *to)
 {
-    for (size_t i = 0; i < word_count(mask); i++)
-        mask->words[i] &= other->words[i];
+    const uint64_t *first = a->words, *second = b->words;
+    uint64_t *words = to->words;
+    INDEPENDENT
+    for (size_t i = 0, count = word_count(to); i < count; i++)
+        words[i] = words_combined(first[i], how, second[i]);
 }
 
-struct bounds bitmask_outline(const struct bitmask *mask, struct span *extents)
+static const struct bounds no_bounds = {{INT_MAX / 2, -1}, {INT_MAX / 2, -1}};
+
+static struct bounds with_row(struct bounds bounds, int row, struct span extent)
 {
-    struct bounds bounds = {{mask->width, -1}, {mask->height, -1}};
-    for (int row = 0; row < mask->height; row++) {
-        struct span extent = mask->digest ? mask->digest->extents[row] : bitmask_extent(mask, row);
-        if (extents)
-            extents[row] = extent;
-        if (extent.first > extent.last)
-            continue;
-        bounds.columns = (struct span){min_int(bounds.columns.first, extent.first),
-                                       max_int(bounds.columns.last, extent.last)};
-        bounds.rows = (struct span){min_int(bounds.rows.first, row), row};
-    }
+    return extent.first > extent.last
+               ? bounds
+               : (struct bounds){{min_int(bounds.columns.first, extent.first),
+                                  max_int(bounds.columns.last, extent.last)},
+                                 {min_int(bounds.rows.first, row), row}};
+}
+
+struct bounds bitmask_bounds(const struct bitmask *mask)
+{
+    struct bounds bounds = no_bounds;
+    for (int row = 0; row < mask->height; row++)
+        bounds = with_row(bounds, row, bitmask_extent(mask, row));
+    return bounds;
+}
+
+struct bounds bounds_of_rows(const struct span *extents, int height)
+{
+    struct bounds bounds = no_bounds;
+    for (int row = 0; row < height; row++)
+        bounds = with_row(bounds, row, extents[row]);
     return bounds;
 }
 
@@ -170,28 +163,19 @@ void bitmask_invert(struct bitmask *mask)
         bitmask_fill(mask, row, (struct span){mask->width, mask->stride * 64 - 1}, false);
 }
 
-void bitmask_unite(struct bitmask *mask, const struct bitmask *other)
+void bitmask_move(const struct bitmask *mask, struct shift shift, struct bitmask *to)
 {
-    for (size_t i = 0; i < word_count(mask); i++)
-        mask->words[i] |= other->words[i];
-}
-
-void bitmask_subtract(struct bitmask *mask, const struct bitmask *other)
-{
-    for (size_t i = 0; i < word_count(mask); i++)
-        mask->words[i] &= ~other->words[i];
+    for (int row = 0; row < to->height; row++)
+        for (int i = 0; i < to->stride; i++)
+            bitmask_row(to, row)[i] =
+                bitmask_word_from(mask, row - shift.rows, 64 * i - shift.columns) &
+                span_word((struct span){0, to->width - 1}, i);
 }
 
 struct bitmask *bitmask_moved(const struct bitmask *mask, struct shift shift, int width, int height)
 {
-    struct bitmask *moved = bitmask_new(width, height);
-    int end = min_int(mask->height, height - shift.rows);
-    for (int row = max_int(-shift.rows, 0); moved && row < end; row++)
-        for (struct span run = bitmask_next_run(mask, row, 0); run.first <= run.last;
-             run = bitmask_next_run(mask, row, run.last + 1))
-            bitmask_fill(moved, row + shift.rows,
-                         (struct span){max_int(run.first + shift.columns, 0),
-                                       min_int(run.last + shift.columns, width - 1)},
-                         true);
+    struct bitmask *moved = bitmask_unwritten(width, height);
+    if (moved)
+        bitmask_move(mask, shift, moved);
     return moved;
 }

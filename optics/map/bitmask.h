@@ -14,24 +14,13 @@ struct span {
     int first, last;
 };
 
-/* What a back end may note while it finds a valid mask, which spares the host from reading the
- * mask. */
-struct digest {
-    size_t pixels;
-    uint64_t hash;
-    const struct span *extents; /* of each row */
-};
-
 struct bitmask {
     int width, height;
     int stride;      /* words in a row */
     uint64_t serial; /* unique to this mask: lets a back end know its own copy */
     uint64_t *words; /* column c is bit c % 64 of word c / 64 */
-    /* 0, or the serial of a lane's valid mask with the same bits, so that this one need not be
-     * uploaded. */
-    uint64_t twin;
-    const struct digest *digest; /* or NULL */
-    bool is_view;                /* from bitmask_view */
+    /* NULL, except in a struct mask whose words are on a GPU. The host's may then be NULL. */
+    uint64_t *on_device;
 };
 
 SHARED_INLINE int span_length(struct span span)
@@ -72,29 +61,40 @@ SHARED_INLINE bool bitmask_at(const struct bitmask *mask, int row, int column)
 }
 
 /* As bitmask_at, but any place may be asked for: those off the mask's grid are clear. */
-static inline bool bitmask_holds(const struct bitmask *mask, int row, int column)
+SHARED_INLINE bool bitmask_holds(const struct bitmask *mask, int row, int column)
 {
     return (unsigned)row < (unsigned)mask->height && (unsigned)column < (unsigned)mask->width &&
            bitmask_at(mask, row, column);
 }
 
+/* The 64 pixels from any place on, of which those off the grid are clear. */
+SHARED_INLINE uint64_t bitmask_word_from(const struct bitmask *mask, int row, int column)
+{
+    if ((unsigned)row >= (unsigned)mask->height)
+        return 0;
+    const uint64_t *words = bitmask_row(mask, row);
+    int bit = column & 63, i = (column - bit) / 64;
+    uint64_t low = (unsigned)i < (unsigned)mask->stride ? words[i] : 0,
+             high = bit > 0 && (unsigned)(i + 1) < (unsigned)mask->stride ? words[i + 1] : 0;
+    return low >> bit | high << 1 << (63 - bit);
+}
+
+/* The bits of a row's word that lie in a span. */
+SHARED_INLINE uint64_t span_word(struct span span, int word)
+{
+    int first = max_int(span.first - 64 * word, 0), last = min_int(span.last - 64 * word, 63);
+    return first > last ? 0 : UINT64_MAX << first & UINT64_MAX >> (63 - last);
+}
+
 /* A serial that no mask or map has had. */
 uint64_t next_serial(void);
 
-/* A new mask is all clear. These three give NULL when memory runs out; release with free(). */
-struct bitmask *bitmask_new(int width, int height);
+/* These three give NULL when memory runs out; release with free(). */
+struct bitmask *bitmask_new(int width, int height); /* all clear */
+struct bitmask *bitmask_unwritten(int width, int height);
 struct bitmask *bitmask_copy(const struct bitmask *mask);
 
-/* A view has its own serial, but borrows the mask's words and digest, and is only to be read. */
-struct bitmask *bitmask_view(const struct bitmask *mask);
-
-/* Turns a view into a copy with the same serial, and leaves a copy be. False when memory runs out.
- */
-bool bitmask_detach(struct bitmask **mask);
-
 size_t bitmask_count(const struct bitmask *mask);
-
-/* Equal valid masks from one back end have equal hashes. */
 uint64_t bitmask_hash(const struct bitmask *mask);
 bool bitmask_equal(const struct bitmask *a, const struct bitmask *b);
 
@@ -110,10 +110,35 @@ void bitmask_fill(struct bitmask *mask, int row, struct span span, bool value);
 /* Clears the rest of the row. */
 void bitmask_keep(struct bitmask *mask, int row, struct span span);
 
-/* The other mask has the same shape. */
-void bitmask_intersect(struct bitmask *mask, const struct bitmask *other);
-void bitmask_unite(struct bitmask *mask, const struct bitmask *other);
-void bitmask_subtract(struct bitmask *mask, const struct bitmask *other);
+enum combination { IN_BOTH, IN_EITHER, IN_FIRST_ONLY, IN_ONE_ONLY };
+
+SHARED_INLINE uint64_t words_combined(uint64_t a, enum combination how, uint64_t b)
+{
+    return how == IN_BOTH         ? a & b
+           : how == IN_EITHER     ? a | b
+           : how == IN_FIRST_ONLY ? a & ~b
+                                  : a ^ b;
+}
+
+/* All three have one shape, and `to` may be either of the others. */
+void bitmask_combine(const struct bitmask *a, enum combination how, const struct bitmask *b,
+                     struct bitmask *to);
+
+static inline void bitmask_intersect(struct bitmask *mask, const struct bitmask *other)
+{
+    bitmask_combine(mask, IN_BOTH, other, mask);
+}
+
+static inline void bitmask_unite(struct bitmask *mask, const struct bitmask *other)
+{
+    bitmask_combine(mask, IN_EITHER, other, mask);
+}
+
+static inline void bitmask_subtract(struct bitmask *mask, const struct bitmask *other)
+{
+    bitmask_combine(mask, IN_FIRST_ONLY, other, mask);
+}
+
 void bitmask_invert(struct bitmask *mask);
 
 /* Where a mask's first pixel lies on another grid. */
@@ -121,7 +146,10 @@ struct shift {
     int columns, rows;
 };
 
-/* On a grid of this size, clear where the mask does not reach. NULL when memory runs out. */
+/* Writes all of `to`, which is clear where the mask does not reach. */
+void bitmask_move(const struct bitmask *mask, struct shift shift, struct bitmask *to);
+
+/* The same on a new grid of this size. NULL when memory runs out. */
 struct bitmask *bitmask_moved(const struct bitmask *mask, struct shift shift, int width,
                               int height);
 
@@ -130,10 +158,18 @@ struct bounds {
     struct span columns, rows;
 };
 
-/* Also writes each row's extent, unless `extents` is NULL. */
-struct bounds bitmask_outline(const struct bitmask *mask, struct span *extents);
+struct bounds bitmask_bounds(const struct bitmask *mask);
 
-static inline struct bounds bitmask_bounds(const struct bitmask *mask)
+/* Of a mask whose rows have these extents. */
+struct bounds bounds_of_rows(const struct span *extents, int height);
+
+/* A line of pixels on a mask's grid. */
+struct ray {
+    int row, column, down, across; /* its first pixel, and the step to the next */
+    int length;
+};
+
+SHARED_INLINE bool ray_meets(const struct ray *ray, int step, const struct bitmask *mask)
 {
-    return bitmask_outline(mask, NULL);
+    return bitmask_holds(mask, ray->row + step * ray->down, ray->column + step * ray->across);
 }

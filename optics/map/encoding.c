@@ -33,7 +33,7 @@ VECTORISED static void convert_run(const struct encoding *encoding, size_t index
 {
     const uint8_t *data = encoding->data + index * sample_size(encoding->samples.type);
     switch (encoding->samples.type) {
-#define X(name)                                                                                    \
+#define X(name, bytes, text)                                                                       \
     case SAMPLE_##name:                                                                            \
         convert_as(SAMPLE_##name, encoding->samples.big_endian, data, count, encoding->rules,      \
                    pixels);                                                                        \

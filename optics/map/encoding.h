@@ -8,23 +8,17 @@
 #include <stdint.h>
 #include <string.h>
 
-enum sample_type {
-    SAMPLE_F32,
-    SAMPLE_F64,
-    SAMPLE_F16,
-    SAMPLE_I8,
-    SAMPLE_U8,
-    SAMPLE_I16,
-    SAMPLE_U16,
-    SAMPLE_I32,
-    SAMPLE_U32,
-    SAMPLE_I64,
-    SAMPLE_U64,
-    SAMPLE_TYPE_COUNT
-};
+/* Each type, with its size in bytes and its name in options. */
+#define SAMPLE_TYPES(X)                                                                            \
+    X(F32, 4, "f32")                                                                               \
+    X(F64, 8, "f64")                                                                               \
+    X(F16, 2, "f16")                                                                               \
+    X(I8, 1, "i8") X(U8, 1, "u8") X(I16, 2, "i16") X(U16, 2, "u16") X(I32, 4, "i32")               \
+        X(U32, 4, "u32") X(I64, 8, "i64") X(U64, 8, "u64")
 
-/* For a switch with a case for each, in which the type is then a constant. */
-#define SAMPLE_TYPES(X) X(F32) X(F64) X(F16) X(I8) X(U8) X(I16) X(U16) X(I32) X(U32) X(I64) X(U64)
+#define SAMPLE_NAME(name, bytes, text) SAMPLE_##name,
+enum sample_type { SAMPLE_TYPES(SAMPLE_NAME) SAMPLE_TYPE_COUNT };
+#undef SAMPLE_NAME
 
 struct samples {
     enum sample_type type;
@@ -54,10 +48,10 @@ struct encoding {
 
 SHARED_INLINE size_t sample_size(enum sample_type type)
 {
-    return type == SAMPLE_I8 || type == SAMPLE_U8                           ? 1
-           : type == SAMPLE_F16 || type == SAMPLE_I16 || type == SAMPLE_U16 ? 2
-           : type == SAMPLE_F32 || type == SAMPLE_I32 || type == SAMPLE_U32 ? 4
-                                                                            : 8;
+#define SAMPLE_BYTES(name, bytes, text) bytes,
+    const uint8_t sizes[] = {SAMPLE_TYPES(SAMPLE_BYTES)};
+#undef SAMPLE_BYTES
+    return sizes[type];
 }
 
 SHARED_INLINE size_t samples_size(const struct samples *samples)

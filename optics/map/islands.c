@@ -1,16 +1,7 @@
 #include "optics/map/islands.h"
 
-#include <math.h>
 #include <stdlib.h>
-
-#define SPECK_SHARE 0.01
-
-/* Specks that together hold more of the pixels than this may well be the part, badly measured. */
-#define MOST_DROPPED 0.1
-
-/* A speck is within the part if that lies on all its four sides, within this share of its width. */
-#define ENCLOSED_WITHIN 0.08
-enum { LEAST_REACH_PX = 4 };
+#include <string.h>
 
 static int root_of(struct island_run *runs, int i)
 {
@@ -96,7 +87,7 @@ static void erase(struct bitmask *mask, const struct island_run *run)
 
 static bool is_speck(const struct islands *islands, int run, const struct island_count *count)
 {
-    return islands->runs[islands->runs[run].parent].pixels < SPECK_SHARE * (double)count->largest;
+    return island_is_speck(islands->runs[islands->runs[run].parent].pixels, count->largest);
 }
 
 /* Returns the largest island's root. */
@@ -120,14 +111,6 @@ static int take_count(const struct islands *islands, struct island_count *count)
     return largest;
 }
 
-static void erase_specks(struct bitmask *mask, const struct islands *islands,
-                         const struct island_count *count)
-{
-    for (int i = 0; i < islands->count; i++)
-        if (is_speck(islands, i, count))
-            erase(mask, &islands->runs[i]);
-}
-
 static bool meets_within(const struct bitmask *mask, int row, int column, int down, int across,
                          int reach)
 {
@@ -149,92 +132,68 @@ static bool is_enclosed(const struct bitmask *pieces, const struct islands *isla
            meets_within(pieces, run->row, run->first, 1, 0, reach);
 }
 
-/* The pixels around a pit or a bump often drop out, so a speck within the part is the part's. */
-static void drop_outer_specks(struct bitmask *mask, struct islands *islands, double most_dropped,
-                              struct island_count *count)
+static void restore_enclosed(struct bitmask *pieces, struct islands *islands,
+                             struct island_count *count)
 {
     enum { KEPT = -1 }; /* in place of a root's size */
     struct island_run *runs = islands->runs;
-    int reach = max_int((int)(ENCLOSED_WITHIN * sqrt((double)count->largest)), LEAST_REACH_PX);
-    erase_specks(mask, islands, count);
-    count->dropped = count->in_specks;
+    int reach = islands_reach(count->largest);
     for (int i = 0; i < islands->count; i++)
         if (runs[i].parent == i && is_speck(islands, i, count) &&
-            is_enclosed(mask, islands, i, reach)) {
+            is_enclosed(pieces, islands, i, reach)) {
             count->dropped -= runs[i].pixels;
             runs[i].pixels = KEPT;
         }
-    if ((double)count->dropped > most_dropped * (double)count->all)
-        count->dropped = 0;
     for (int i = 0; count->dropped < count->in_specks && i < islands->count; i++)
-        if (runs[runs[i].parent].pixels == KEPT || count->dropped == 0)
-            bitmask_fill(mask, runs[i].row, (struct span){runs[i].first, runs[i].last}, true);
+        if (runs[runs[i].parent].pixels == KEPT)
+            bitmask_fill(pieces, runs[i].row, (struct span){runs[i].first, runs[i].last}, true);
 }
 
-bool islands_choose(struct bitmask **mask, enum islands_choice choice, struct island_count *count)
+bool islands_choose(const struct bitmask *mask, enum islands_choice choice, struct bitmask *kept,
+                    struct island_count *count)
 {
     struct islands islands = {0};
-    bool ok = islands_label(*mask, &islands);
+    bool ok = islands_label(mask, &islands);
     int largest = ok ? take_count(&islands, count) : 0;
-    bool drops = ok && (choice == ISLANDS_LARGEST ? count->pieces > 1 || count->in_specks > 0
-                                                  : choice == ISLANDS_AUTO && count->in_specks > 0);
-    if (drops && (ok = bitmask_detach(mask))) {
+    if (ok && choice != ISLANDS_ALL &&
+        (count->dropped =
+             choice == ISLANDS_LARGEST ? count->all - count->largest : count->in_specks)) {
+        memmove(kept->words, mask->words, bitmask_bytes(mask));
+        for (int i = 0; i < islands.count; i++)
+            if (choice == ISLANDS_LARGEST ? islands.runs[i].parent != largest
+                                          : is_speck(&islands, i, count))
+                erase(kept, &islands.runs[i]);
         if (choice == ISLANDS_AUTO)
-            drop_outer_specks(*mask, &islands, MOST_DROPPED, count);
-        for (int i = 0; choice == ISLANDS_LARGEST && i < islands.count; i++)
-            if (islands.runs[i].parent != largest) {
-                erase(*mask, &islands.runs[i]);
-                count->dropped += islands.runs[i].last + 1 - islands.runs[i].first;
-            }
+            restore_enclosed(kept, &islands, count);
     }
     free(islands.runs);
     return ok;
 }
 
-bool islands_drop_specks(struct bitmask *mask)
+bool islands_find_holes(const struct bitmask *mask, size_t most_pixels, struct bitmask *holes)
 {
-    struct islands islands = {0};
-    struct island_count count;
-    bool ok = islands_label(mask, &islands);
-    if (ok) {
-        take_count(&islands, &count);
-        erase_specks(mask, &islands, &count);
+    struct islands gaps = {0};
+    memcpy(holes->words, mask->words, bitmask_bytes(mask));
+    bitmask_invert(holes);
+    bool ok = islands_label(holes, &gaps);
+    for (int i = 0; ok && i < gaps.count; i++) {
+        const struct island_run *run = &gaps.runs[i];
+        if (run->row == 0 || run->row == mask->height - 1 || run->first == 0 ||
+            run->last == mask->width - 1)
+            gaps.runs[run->parent].pixels = INT32_MAX;
     }
-    free(islands.runs);
-    return ok;
-}
-
-bool islands_drop_outer_specks(struct bitmask *mask)
-{
-    struct islands islands = {0};
-    struct island_count count;
-    bool ok = islands_label(mask, &islands);
-    if (ok) {
-        take_count(&islands, &count);
-        drop_outer_specks(mask, &islands, 1, &count);
-    }
-    free(islands.runs);
+    for (int i = 0; ok && i < gaps.count; i++)
+        if ((size_t)gaps.runs[gaps.runs[i].parent].pixels > most_pixels)
+            erase(holes, &gaps.runs[i]);
+    free(gaps.runs);
     return ok;
 }
 
 struct bitmask *islands_small_holes(const struct bitmask *mask, size_t most_pixels)
 {
-    struct islands gaps = {0};
-    struct bitmask *holes = bitmask_copy(mask);
-    if (holes)
-        bitmask_invert(holes);
-    bool ok = holes && islands_label(holes, &gaps);
-    for (int i = 0; ok && i < gaps.count; i++) {
-        const struct island_run *run = &gaps.runs[i];
-        if (run->row == 0 || run->row == mask->height - 1 || run->first == 0 ||
-            run->last == mask->width - 1)
-            gaps.runs[root_of(gaps.runs, i)].pixels = INT32_MAX;
-    }
-    for (int i = 0; ok && i < gaps.count; i++)
-        if ((size_t)gaps.runs[root_of(gaps.runs, i)].pixels > most_pixels)
-            erase(holes, &gaps.runs[i]);
-    free(gaps.runs);
-    if (!ok)
-        free(holes);
-    return ok ? holes : NULL;
+    struct bitmask *holes = bitmask_unwritten(mask->width, mask->height);
+    if (holes && islands_find_holes(mask, most_pixels, holes))
+        return holes;
+    free(holes);
+    return NULL;
 }

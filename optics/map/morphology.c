@@ -54,35 +54,19 @@ bool bitmask_trim(struct bitmask *mask, int passes)
     return grow_or_trim(mask, passes, false);
 }
 
-/* Works on a copy with a margin, so that the frame's edge does not cut the growth short. */
-static bool grow_then_trim(struct bitmask *mask, int grown, int trimmed)
-{
-    if (grown == 0)
-        return true;
-    int margin = (int)round_up(grown, 64);
-    struct bitmask *wide = bitmask_new(mask->stride * 64 + 2 * margin, mask->height + 2 * grown);
-    if (!wide)
-        return false;
-    size_t row_bytes = mask->stride * sizeof *mask->words;
-    for (int row = 0; row < mask->height; row++)
-        memcpy(bitmask_row(wide, row + grown) + margin / 64, bitmask_row(mask, row), row_bytes);
-    bool ok = grow_or_trim(wide, grown, true) && grow_or_trim(wide, trimmed, false);
-    for (int row = 0; ok && row < mask->height; row++) {
-        memcpy(bitmask_row(mask, row), bitmask_row(wide, row + grown) + margin / 64, row_bytes);
-        bitmask_fill(mask, row, (struct span){mask->width, mask->stride * 64 - 1}, false);
-    }
-    free(wide);
-    return ok;
-}
-
+/* Works on a copy with a margin, as a long step may pass through pixels beyond the frame. */
 bool bitmask_dilate(struct bitmask *mask, int passes)
 {
-    return grow_then_trim(mask, passes, 0);
-}
-
-bool bitmask_close(struct bitmask *mask, int passes)
-{
-    return grow_then_trim(mask, passes, passes);
+    if (passes == 0)
+        return true;
+    int margin = (int)round_up(passes, 64);
+    struct bitmask *wide = bitmask_moved(mask, (struct shift){margin, passes},
+                                         mask->width + 2 * margin, mask->height + 2 * passes);
+    bool ok = wide && grow_or_trim(wide, passes, true);
+    if (ok)
+        bitmask_move(wide, (struct shift){-margin, -passes}, mask);
+    free(wide);
+    return ok;
 }
 
 /* Moves each end of each run outward by so many columns, or inward if they are negative. */
@@ -121,26 +105,28 @@ VECTORISED static void join_rows(struct bitmask *mask, int rows, bool grow)
     }
 }
 
-/* The column that each pixel stands for doubles at each step: downward first, then up. */
-static void join_columns(struct bitmask *mask, int length, bool grow)
+/* Joins each row with all those as far as this one down. The stretch that it stands for doubles at
+ * each step. */
+static void join_stretch(struct bitmask *mask, int reach, bool grow)
 {
-    int forward = length / 2 + 1;
-    for (int done = 1, step; done < length; done += abs(step)) {
-        step = done < forward ? min_int(done, forward - done) : done - length;
-        join_rows(mask, grow ? -step : step, grow);
+    for (int done = 1, step; done <= abs(reach); done += step) {
+        step = min_int(done, abs(reach) + 1 - done);
+        join_rows(mask, reach < 0 ? -step : step, grow);
     }
 }
 
 void bitmask_keep_centres(struct bitmask *mask, int width, int height)
 {
     move_ends(mask, -((width - 1) / 2), -(width / 2));
-    join_columns(mask, height, false);
+    join_stretch(mask, height / 2, false);
+    join_stretch(mask, -((height - 1) / 2), false);
 }
 
 void bitmask_cover_boxes(struct bitmask *centres, int width, int height)
 {
     move_ends(centres, (width - 1) / 2, width / 2);
-    join_columns(centres, height, true);
+    join_stretch(centres, -(height / 2), true);
+    join_stretch(centres, (height - 1) / 2, true);
 }
 
 int bitmask_largest_square(const struct bitmask *mask, double aspect, int most)

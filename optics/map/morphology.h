@@ -11,9 +11,6 @@ bool bitmask_trim(struct bitmask *mask, int passes);
 /* Each pass adds the pixels with a set neighbour among their four. */
 bool bitmask_dilate(struct bitmask *mask, int passes);
 
-/* Dilates and then trims, as if the frame had no edge: no pixel is lost. */
-bool bitmask_close(struct bitmask *mask, int passes);
-
 enum vote { VOTE_ANY = 1, VOTE_MOST = 5, VOTE_ALL = 9 };
 
 /* Sets a pixel if so many of the nine around it are set, and clears it otherwise. */

@@ -294,21 +294,17 @@ static void try_ordering(struct searching *job, const struct passes *passes, siz
     free(factor);
 }
 
-/* For the caller to free. NULL on failure. */
-static struct bitmask *copy_pupil(const struct analysis *analysis, struct error *err)
+/* For the caller to release. NULL on failure. */
+static struct mask *hold_pupil(const struct analysis *analysis, struct error *err)
 {
-    if (!fit_part(analysis->ws, analysis->part, NULL, err))
-        return NULL;
-    struct bitmask *pixels = bitmask_copy(fit_pupil(analysis->ws)->mask);
-    if (!pixels)
-        error_no_memory(err);
-    return pixels;
+    return fit_part(analysis->ws, analysis->part, NULL, err)
+               ? mask_hold(fit_pupil(analysis->ws)->mask)
+               : NULL;
 }
 
 /* Makes a cut of these pixels of the analysis. */
-static bool try_pixels(struct searching *job, const struct analysis *analysis,
-                       const struct bitmask *part, struct pupil_spec pupil, int index,
-                       struct error *err)
+static bool try_pixels(struct searching *job, const struct analysis *analysis, struct mask *part,
+                       struct pupil_spec pupil, int index, struct error *err)
 {
     struct passes passes = *fit_passes(analysis->ws);
     struct plan_spec spec = {pupil, BASIS_ANSI, (job->order + 1) * (job->order + 2) / 2,
@@ -317,7 +313,7 @@ static bool try_pixels(struct searching *job, const struct analysis *analysis,
     bool ok = plan && plan_finish(plan, analysis->ws, err);
     if (ok) {
         passes.plan = plan;
-        passes.args.mask = plan->pupil.mask;
+        passes.args.mask = &plan->pupil.mask->bits;
         passes.args.disc = plan->disc;
         passes.args.single = false;
         ok = passes_project(&passes, err);
@@ -333,10 +329,10 @@ static bool try_pixels(struct searching *job, const struct analysis *analysis,
 
 /* With no uncut part, the cut is measured afresh. One that leaves no part is passed over. */
 static bool try_cut(struct searching *job, const struct cutter *cutter, struct analysis *analysis,
-                    const struct bitmask *uncut, int index, struct error *err)
+                    struct mask *uncut, int index, struct error *err)
 {
     const struct cut *cut = &job->search->cuts[index];
-    struct bitmask *own = NULL;
+    struct mask *own = NULL;
     if (cutter->obscuration >= cut->clear_aperture)
         return true;
     bool ok = uncut ? try_pixels(job, analysis, uncut,
@@ -347,10 +343,10 @@ static bool try_cut(struct searching *job, const struct cutter *cutter, struct a
                                                      analysis->grid->aspect},
                                  index, err)
                     : cutter->measure(cutter->context, cut, analysis, err) &&
-                          (own = copy_pupil(analysis, err)) &&
+                          (own = hold_pupil(analysis, err)) &&
                           try_pixels(job, analysis, own,
                                      pupil_spec_of_ring(analysis->fit->circle, 0), index, err);
-    free(own);
+    mask_release(own);
     return (ok || error_codes[err->code].status == 422 || err->code == ERR_BAD_OPTION) &&
            cancel_check(err) && (!job->lacks_memory || error_no_memory(err));
 }
@@ -429,7 +425,7 @@ bool conventions_search(struct convention_search *search, const struct cutter *c
     if (!cutter->measure(cutter->context, NULL, &analysis, err))
         return false;
     struct searching *job = alloc_zeroed(sizeof *job, err);
-    struct bitmask *part = job ? copy_pupil(&analysis, err) : NULL;
+    struct mask *part = job ? hold_pupil(&analysis, err) : NULL;
     bool ok = part != NULL;
     if (ok)
         *job = (struct searching){

@@ -26,13 +26,13 @@ static void form_plan_destroy(void *entry)
     free(warm);
 }
 
-/* The hash is the serial of the fit's own mask, which settles all the rest. */
+/* The hash is the serial of the fit's own pupil, which settles all the rest. */
 static const struct cache_kind form_plan_kind = {NULL, form_plan_destroy};
 
 static struct form_plan *form_plan_get(const struct analysis *analysis, struct error *err)
 {
     const struct workspace *ws = analysis->ws;
-    const struct bitmask *pupil = fit_pupil(analysis->ws)->mask;
+    const struct pupil *pupil = fit_pupil(ws);
     struct form_plan *found = cache_find(ws->cache, &form_plan_kind, pupil->serial, NULL);
     if (found)
         return found;
@@ -41,9 +41,9 @@ static struct form_plan *form_plan_get(const struct analysis *analysis, struct e
         return NULL;
     struct plan_spec spec = {pupil_spec_of_ring(analysis->fit->circle, 0), BASIS_FRINGE, ALL_TERMS,
                              analysis->part->spec.plan.remove, .open_ended = true};
-    /* A given circle makes the plan copy the mask. */
-    struct plan *plan = warm->plan = plan_begin(ws, pupil, &spec, err);
+    struct plan *plan = warm->plan = plan_begin(ws, pupil->mask, &spec, err);
     if (!plan || !plan_finish(plan, ws, err) ||
+        (fit_is_cached(ws) && !plan_share_masks(plan, ws, err)) ||
         !((prepare(plan, &warm->plane, POWER, false) &&
            prepare(plan, &warm->sphere, POWER + 1, false) &&
            prepare(plan, &warm->fringe, FRINGE_TERMS, false) &&
@@ -54,7 +54,7 @@ static struct form_plan *form_plan_get(const struct analysis *analysis, struct e
     }
     warm->entry = (struct cache_entry){
         .kind = &form_plan_kind, .hash = pupil->serial, .bytes = sizeof *warm + plan->entry.bytes};
-    cache_add(ws->cache, warm);
+    (fit_is_cached(ws) ? cache_add : cache_pass_over)(ws->cache, warm);
     return warm;
 }
 
@@ -66,7 +66,8 @@ bool form_open(struct form_metrics *form, const struct analysis *analysis, struc
         return false;
     const struct plan *plan = form->plan = form->warm->plan;
     form->passes.plan = plan;
-    form->passes.args.mask = plan->pupil.mask; /* the fit's is freed if a metric fits again */
+    form->passes.args.mask =
+        &plan->pupil.mask->bits; /* the fit's is freed if a metric fits again */
     form->passes.args.disc = plan->disc;
     form->passes.args.single &=
         precision_allows_single_sums(plan, fmax(form->warm->fringe.gain, form->warm->radial.gain));

@@ -3,6 +3,7 @@
 #include "optics/backend/waves.h"
 #include "optics/steps/pupil_cache.h"
 
+#include "optics/steps/taper.h"
 #include <stdlib.h>
 
 /* Filled pixels are smoother than real ones, and past this share the shortest periods show it. */
@@ -41,7 +42,7 @@ static bool fill_and_transform(const struct analysis *analysis, const struct pup
     const struct workspace *ws = analysis->ws;
     double pitch[2];
     grid_pitch_mm(analysis->grid, pitch);
-    return (cached->hole_pixels == 0 || ws->image->fill(ws, image, cached->holes, err)) &&
+    return pupil_cache_fill(ws, cached, image, err) &&
            ws->image->transform(ws, image, taper, pitch, spectrum, err);
 }
 
@@ -54,7 +55,8 @@ bool psd_spectrum(const struct analysis *analysis, const struct patch *surface,
         !(cached = pupil_cache_get(analysis, (struct extent){0}, err)))
         return false;
     struct taper taper = cached->taper;
-    bool ok = (taper.shape != TAPER_OUTLINE ||
+    bool ok = taper_choose_shape(ws, cached->solid, &taper, err) &&
+              (taper.shape != TAPER_OUTLINE ||
                (image_alloc(ws, taper.box.width, taper.box.height, &taper.depths, err) &&
                 ws->image->measure_depths(ws, cached->solid, &taper, err))) &&
               fill_and_transform(analysis, cached, surface, &taper, spectrum, err);
@@ -166,7 +168,7 @@ static bool sum_bands(const struct analysis *analysis, const struct form_metrics
 static void check_holes(const struct analysis *analysis, const struct pupil_cache *cached)
 {
     double filled =
-        (double)cached->hole_pixels / (double)(cached->hole_pixels + analysis->fit->pixels);
+        (double)cached->holes->pixels / (double)(cached->holes->pixels + analysis->fit->pixels);
     if (filled > DOUBTFULLY_FILLED)
         warning_add_on(analysis->warnings, WARN_PART_LEFT_OUT, ON_BANDS,
                        "%.1f%% of the part was interpolated for the bands, which may read low",

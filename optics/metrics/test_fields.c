@@ -104,8 +104,8 @@ static bool withhold(const struct analysis *analysis, double diameter_mm, const 
 
 /* Warns if the fields miss some of the part. Squares about the centres are counted, as no circle
  * gets into a corner. */
-static bool check_reach(const struct analysis *analysis, const struct bitmask *all,
-                        struct circle circle, struct error *err)
+static bool check_reach(const struct analysis *analysis, struct mask *all, struct circle circle,
+                        struct error *err)
 {
     double reach;
     if (!window_coverage(analysis, all, extent_around(circle), &reach, err))
@@ -137,14 +137,15 @@ bool test_fields_lay_out(struct test_fields *fields, const struct analysis *anal
                         floor((radius + PUPIL_SLACK_PX / 2) / aspect), radius, aspect};
     if (2 * fmin(circle.cx, circle.cy) < FRAME_MIN_SIDE)
         return withhold(analysis, diameter_mm, "are under 8 pixels across");
-    struct bitmask *all = find_centres(fit_pupil(analysis->ws)->mask, circle, err);
+    const struct bitmask *pupil = fit_pixels(analysis->ws, err);
+    struct mask *all = pupil ? mask_adopt(find_centres(pupil, circle, err), err) : NULL;
     if (!all)
         return false;
-    fields->centres = choose_centres(all, circle);
+    fields->centres = choose_centres(&all->bits, circle);
     size_t count = fields->centres ? bitmask_count(fields->centres) : 0;
     bool ok = (fields->centres || error_no_memory(err)) &&
               (count == 0 || check_reach(analysis, all, circle, err));
-    free(all);
+    mask_release(all);
     if (!ok)
         return false;
     if (count > 0 && count <= MOST_FIELDS)

@@ -60,22 +60,26 @@ bool texture_slope_reach(const struct analysis *analysis, double count, double *
     double pixels = (double)analysis->fit->pixels;
     if ((*reach = count / pixels) >= WHOLE_REACH)
         return true;
-    struct bitmask *centres = bitmask_copy(fit_pupil(analysis->ws)->mask);
-    if (!centres)
-        return error_no_memory(err);
-    bitmask_keep_centres(centres, 3, 3);
+    const struct workspace *ws = analysis->ws;
+    struct mask *centres = mask_hold(fit_pupil(ws)->mask);
+    double beside = 0;
+    bool ok = mask_keep_centres(ws, &centres, (struct extent){3, 3}, err) &&
+              mask_measure(ws, centres, err) &&
+              window_coverage(analysis, centres, (struct extent){7, 7}, &beside, err);
     /* There are fewer slopes than that only where filter_border=trim took the rim off. */
-    double untrimmed = fmin(count / fmax((double)bitmask_count(centres), 1), 1), beside = 0;
-    bool ok = window_coverage(analysis, centres, (struct extent){7, 7}, &beside, err);
+    double untrimmed = fmin(count / fmax((double)centres->pixels, 1), 1);
     *reach = fmax(*reach, untrimmed * beside);
-    free(centres);
+    mask_release(centres);
     return ok;
 }
 
-static bool refuse_window(const struct analysis *analysis, const struct bitmask *solid,
-                          double window_mm, bool given, struct error *err)
+static bool refuse_window(const struct analysis *analysis, struct mask *outline, double window_mm,
+                          bool given, struct error *err)
 {
     const struct grid *grid = analysis->grid;
+    const struct bitmask *solid = mask_fetch(analysis->ws, outline, err);
+    if (!solid)
+        return false;
     int side = bitmask_largest_square(solid, grid->aspect, solid->width);
     double least_mm = LEAST_WINDOW_PX * fmax(grid->aspect, 1) * grid->pixel_mm,
            most_mm = side * grid->pixel_mm;
@@ -99,19 +103,19 @@ static bool search(const struct analysis *analysis, const struct pupil_cache *ca
     const struct workspace *ws = analysis->ws;
     struct extent window = cached->window, wider = {window.width + 2 * ((window.width + 3) / 4),
                                                     window.height + 2 * ((window.height + 3) / 4)};
-    struct bitmask *kept = NULL; /* only holes can leave a window short of data */
+    struct mask *kept = NULL; /* only holes can leave a window short of data */
+    bool keeps_all = true;
     worst->coverage = cached->coverage;
     bool ok =
-        (cached->hole_pixels == 0 || (kept = bitmask_copy(cached->centres)) ||
-         error_no_memory(err)) &&
+        (cached->holes->pixels == 0 || (kept = mask_new(ws, extent_of(surface), err))) &&
         ws->image->search_windows(ws, surface, window, cached->centres, kept, to, found, err) &&
-        (!kept || bitmask_equal(kept, cached->centres) ||
-         window_coverage(analysis, kept, window, &worst->coverage, err));
+        (!kept || mask_compare(ws, kept, cached->centres, &keeps_all, err)) &&
+        (keeps_all || window_coverage(analysis, kept, window, &worst->coverage, err));
     worst->reach = worst->coverage;
     ok =
         ok && (worst->reach >= WHOLE_REACH ||
                window_coverage(analysis, kept ? kept : cached->centres, wider, &worst->reach, err));
-    free(kept);
+    mask_release(kept);
     return ok;
 }
 

@@ -175,7 +175,7 @@ bool fringe_mask_finish(struct fringe_masks masks, bool is_mosaic, bool has_circ
             "%.1f%% of the part has no phase, as it is saturated or its counts do not fit fringes",
             100 * lost);
     drop_spurs(mask);
-    if (!islands_drop_outer_specks(mask))
+    if (!islands_keep(mask, ISLANDS_AUTO))
         return error_no_memory(err);
     double pixels = (double)bitmask_count(mask);
     if (pixels == 0)

@@ -104,7 +104,7 @@ static bool mark_contrast(struct search *search, struct bitmask *marks)
         bitmask_fill(marks, i / LATTICE, (struct span){i % LATTICE, i % LATTICE},
                      search->contrasts[i] > least);
     bitmask_vote(marks, VOTE_MOST);
-    return islands_drop_specks(marks);
+    return islands_keep(marks, ISLANDS_PIECES);
 }
 
 /* The disc with the same centre and the same second moment. */

@@ -56,8 +56,7 @@ static void mark_narrow(const struct single_frame *job, const struct bitmask *pa
 static bool judge_narrow(struct bitmask *within, struct bitmask *narrow, struct warnings *warnings)
 {
     struct island_count whole, kept;
-    if (!islands_choose(&within, ISLANDS_ALL, &whole) ||
-        !islands_choose(&narrow, ISLANDS_ALL, &kept))
+    if (!islands_count(within, &whole) || !islands_count(narrow, &kept))
         return false;
     bitmask_vote(within, VOTE_ALL);
     bitmask_subtract(narrow, within);

@@ -161,21 +161,24 @@ static bool choose(struct pupil *pupil, struct chosen *chosen, const struct pupi
     if (pupil->circle.radius < 1)
         return error_set(err, ERR_TOO_FEW_PIXELS,
                          "the points that take part lie in a tiny share of the list's extent");
-    pupil->bounds = bitmask_bounds(pupil->mask);
+    pupil->bounds = bitmask_bounds(chosen->mask);
     int top = pupil->bounds.rows.first;
-    pupil->first = (struct position){top, bitmask_extent(pupil->mask, top).first};
+    pupil->first = (struct position){top, bitmask_extent(chosen->mask, top).first};
     judge_coverage(pupil, chosen, spec, zone, &outline, warnings);
     return true;
 }
 
-bool cloud_pupil_find(struct pupil *pupil, struct cloud cloud, const struct bitmask *valid,
+bool cloud_pupil_find(const struct workspace *ws, struct pupil *pupil, struct mask *valid,
                       const struct pupil_spec *spec, struct warnings *warnings, struct error *err)
 {
-    *pupil = (struct pupil){bitmask_copy(valid), .valid_pixels = bitmask_count(valid)};
-    struct chosen chosen = {cloud, pupil->mask,
+    struct cloud cloud = ws->backend->cloud;
+    *pupil = (struct pupil){mask_adopt(mask_copy(ws, valid, err), err), next_serial(),
+                            .valid_pixels = valid->pixels};
+    if (!pupil->mask)
+        return false;
+    struct chosen chosen = {cloud, &pupil->mask->bits,
                             .places = malloc(cloud.count * sizeof *chosen.places)};
-    bool ok = chosen.mask && chosen.places ? choose(pupil, &chosen, spec, warnings, err)
-                                           : error_no_memory(err);
+    bool ok = chosen.places ? choose(pupil, &chosen, spec, warnings, err) : error_no_memory(err);
     free(chosen.places);
-    return ok;
+    return ok && mask_measure(ws, pupil->mask, err);
 }

@@ -1,9 +1,5 @@
 #include "optics/pupil/outline_doubts.h"
 
-#include "optics/map/morphology.h"
-
-#include <stdlib.h>
-
 /* Specks are strays when they widen an outline by this much. */
 #define STRAY_WIDENING 1.02
 
@@ -23,79 +19,56 @@ enum { MOST_SECTORS = 12 };
 #define NOTICEABLY_CUT 0.0005
 #define NOTICEABLY_TRIMMED 0.002
 
-struct span region_span(const struct region *region, int row, int width)
+/* The mask less its specks, measured. The caller releases it, after a failure too. */
+static bool find_pieces(const struct workspace *ws, struct mask *mask, struct mask **pieces,
+                        struct error *err)
 {
-    struct span span =
-        region->has_circle ? pupil_span(region->circle, row, width) : (struct span){0, width - 1};
-    if (!region->has_box)
-        return span;
-    bool within = row >= region->box.rows.first && row <= region->box.rows.last;
-    return span_overlap(span, within ? region->box.columns : (struct span){0, -1});
+    *pieces = mask_hold(mask);
+    return mask_choose_islands(ws, pieces, ISLANDS_PIECES, &(struct island_count){0}, err) &&
+           mask_measure(ws, *pieces, err);
 }
 
-static void clear_disc(struct bitmask *mask, struct circle disc, double radius)
-{
-    disc.radius = radius - PUPIL_SLACK_PX;
-    for (int row = 0; disc.radius > 0 && row < mask->height; row++)
-        bitmask_fill(mask, row, circle_span(&disc, row, mask->width), false);
-}
-
-void region_keep(const struct region *region, struct bitmask *mask)
-{
-    for (int row = 0; row < mask->height; row++)
-        bitmask_keep(mask, row, region_span(region, row, mask->width));
-    clear_disc(mask, region->circle, region->inner_radius);
-}
-
-/* The mask less its specks. NULL when memory runs out. */
-static struct bitmask *pieces_in(const struct bitmask *mask)
-{
-    struct bitmask *pieces = bitmask_copy(mask);
-    if (pieces && islands_drop_specks(pieces))
-        return pieces;
-    free(pieces);
-    return NULL;
-}
-
-bool doubt_stray_circle(const struct bitmask *mask, const struct span *extents,
-                        const struct circle *circle, struct warnings *warnings)
+bool doubt_stray_circle(const struct workspace *ws, struct mask *mask, const struct circle *circle,
+                        struct warnings *warnings, struct error *err)
 {
     long area = 0;
-    for (int row = 0; row < mask->height; row++)
-        area += span_length(extents[row]);
+    for (int row = 0; row < mask->bits.height; row++)
+        area += span_length(mask->extents[row]);
     if ((double)area * STRAY_WIDENING * STRAY_WIDENING > circle_area(circle))
         return true; /* the outline fills it, so nothing can have widened it */
-    struct bitmask *pieces = pieces_in(mask);
+    struct mask *pieces;
     struct circle tight;
-    bool ok = pieces && circle_enclosing(pieces, circle->aspect, &tight);
+    bool ok = find_pieces(ws, mask, &pieces, err) &&
+              mask_enclosing_circle(pieces, circle->aspect, &tight, err);
     if (ok && circle->radius > STRAY_WIDENING * tight.radius)
         warning_add(warnings, WARN_STRAY_PIXELS,
                     "specks apart from the rest (%zu pixels) widen the circle from a radius of "
                     "%.1f to %.1f; if they are not the part, give aperture=%.2f,%.2f,%.2f",
-                    bitmask_count(mask) - bitmask_count(pieces), tight.radius, circle->radius,
-                    tight.cx, tight.cy, tight.radius + 0.02);
-    free(pieces);
+                    mask->pixels - pieces->pixels, tight.radius, circle->radius, tight.cx, tight.cy,
+                    tight.radius + 0.02);
+    mask_release(pieces);
     return ok;
 }
 
-bool doubt_stray_bounds(const struct bitmask *mask, const struct circle *ring,
-                        struct warnings *warnings)
+bool doubt_stray_bounds(const struct workspace *ws, struct mask *mask, const struct circle *ring,
+                        struct warnings *warnings, struct error *err)
 {
-    struct bitmask *pieces = pieces_in(mask);
-    if (!pieces)
-        return false;
-    size_t strays = bitmask_count(mask) - bitmask_count(pieces);
-    struct bounds all = bitmask_bounds(mask), own = bitmask_bounds(pieces);
-    if (strays > 0 &&
-        (ring ? circle_hole_radius(ring, pieces) - circle_hole_radius(ring, mask) >
-                    (STRAY_WIDENING - 1) * ring->radius
+    struct mask *pieces;
+    double hole = 0, own_hole = 0;
+    bool ok = find_pieces(ws, mask, &pieces, err) &&
+              (!ring || pieces == mask ||
+               (mask_hole_radius(ws, mask, ring, &hole, err) &&
+                mask_hole_radius(ws, pieces, ring, &own_hole, err)));
+    struct bounds all = mask->bounds, own = pieces->bounds;
+    if (ok && pieces != mask &&
+        (ring ? own_hole - hole > (STRAY_WIDENING - 1) * ring->radius
               : span_length(all.columns) > STRAY_WIDENING * span_length(own.columns) ||
                     span_length(all.rows) > STRAY_WIDENING * span_length(own.rows)))
         warning_add(warnings, WARN_STRAY_PIXELS,
-                    "specks apart from the rest (%zu pixels) move the %s", strays,
-                    ring ? "inner rim" : "rectangle");
-    free(pieces);
-    return true;
+                    "specks apart from the rest (%zu pixels) move the %s",
+                    mask->pixels - pieces->pixels, ring ? "inner rim" : "rectangle");
+    mask_release(pieces);
+    return ok;
 }
 
 static bool has_pixel(const struct bitmask *mask, double column, double row)
@@ -124,31 +97,37 @@ static bool are_sectors(const struct bitmask *mask, const struct circle *rim, in
 }
 
 /* Pieces are one part if they are sectors, as behind a spider, or if only a line of a pixel or
- * two parts them. It edits the mask, dropping specks and dilating it. The mask may be empty. */
-static bool count_parts(struct bitmask *mask, int *parts)
+ * two parts them. It drops the specks of a measured mask, and may dilate it. */
+static bool count_parts(const struct workspace *ws, struct mask **mask, int *parts,
+                        struct error *err)
 {
     struct circle rim;
     struct island_count count;
     *parts = 1;
-    if (bitmask_count(mask) == 0)
+    if ((*mask)->pixels == 0)
         return true;
-    if (!islands_drop_specks(mask) || !islands_choose(&mask, ISLANDS_ALL, &count))
+    if (!mask_choose_islands(ws, mask, ISLANDS_PIECES, &count, err))
         return false;
-    struct bounds bounds = bitmask_bounds(mask);
-    if (!circle_enclosing(mask, (double)span_length(bounds.columns) / span_length(bounds.rows),
-                          &rim))
-        return false;
-    if (count.pieces == 1 || are_sectors(mask, &rim, count.pieces))
+    if (count.pieces == 1)
         return true;
-    if (!bitmask_dilate(mask, 1) || !islands_choose(&mask, ISLANDS_ALL, &count))
+    const struct bitmask *bits = mask_measure(ws, *mask, err) ? mask_fetch(ws, *mask, err) : NULL;
+    struct bounds bounds = (*mask)->bounds;
+    if (!bits ||
+        !mask_enclosing_circle(
+            *mask, (double)span_length(bounds.columns) / span_length(bounds.rows), &rim, err))
+        return false;
+    if (are_sectors(bits, &rim, count.pieces))
+        return true;
+    if (!mask_dilate(ws, mask, 1, err) || !mask_choose_islands(ws, mask, ISLANDS_ALL, &count, err))
         return false;
     *parts = count.pieces;
     return true;
 }
 
 /* Only the user can pick one of them out: with a circle or a rectangle that they have placed. */
-static bool doubt_several(const struct selection *selection, const struct pupil_spec *spec,
-                          const struct region *region, struct warnings *warnings)
+static bool doubt_several(const struct workspace *ws, const struct selection *selection,
+                          const struct pupil_spec *spec, const struct region *region,
+                          struct warnings *warnings, struct error *err)
 {
     if (selection->islands.pieces < 2)
         return true;
@@ -156,61 +135,64 @@ static bool doubt_several(const struct selection *selection, const struct pupil_
     placed.has_circle = spec->aperture.kind != APERTURE_AUTO;
     placed.has_box = spec->rectangle.kind == RECTANGLE_GIVEN;
     placed.inner_radius = 0;
-    struct bitmask *mask =
-        bitmask_copy(selection->other_pieces ? selection->other_pieces : selection->untrimmed);
-    if (!mask)
-        return false;
-    region_keep(&placed, mask);
+    struct mask *mask =
+        mask_hold(selection->other_pieces ? selection->other_pieces : selection->untrimmed);
     int parts = 1;
-    bool ok = selection->other_pieces || count_parts(mask, &parts);
-    if (selection->other_pieces && bitmask_count(mask) > 0)
+    bool ok = mask_keep(ws, &mask, &placed, err) && mask_measure(ws, mask, err) &&
+              (selection->other_pieces || count_parts(ws, &mask, &parts, err));
+    if (ok && selection->other_pieces && mask->pixels > 0)
         warning_add(warnings, WARN_SEVERAL_PARTS,
                     "islands=largest kept %zu pixels, and dropped other pieces with %zu",
-                    selection->islands.largest, bitmask_count(mask));
+                    selection->islands.largest, mask->pixels);
     else if (parts > 1)
         warning_add(warnings, WARN_SEVERAL_PARTS, "%d separate pieces were measured as one part",
                     parts);
-    free(mask);
+    mask_release(mask);
     return ok;
 }
 
-/* The middle of the gap that holds a place, along one axis; or the place, if there is none. */
-static double gap_middle(const struct bitmask *mask, const struct circle *at, bool down)
+/* Moves a circle's centre, along one axis, to the middle of the gap that holds it, if there is one.
+ */
+static bool centre_in_gap(const struct workspace *ws, const struct mask *mask,
+                          struct circle *circle, bool down, struct error *err)
 {
-    double centre = down ? at->cy : at->cx, ends[2];
-    int most = down ? mask->height : mask->width;
-    for (int side = 0; side < 2; side++) {
-        int steps = 0, sign = side ? 1 : -1;
-        while (steps < most && !has_pixel(mask, at->cx + (down ? 0 : sign * steps),
-                                          at->cy + (down ? sign * steps : 0)))
-            steps++;
-        if (steps == 0 || steps == most)
-            return centre;
-        ends[side] = round(centre) + sign * steps;
-    }
-    return (ends[0] + ends[1]) / 2;
-}
-
-/* A ring's hole need not be quite concentric with it. */
-static bool clear_own_hole(const struct bitmask *ring, double aspect, double obscured,
-                           struct bitmask *expected)
-{
-    struct circle outer;
-    if (!circle_enclosing(ring, aspect, &outer))
+    int row = (int)lround(circle->cy), column = (int)lround(circle->cx),
+        most = down ? mask->bits.height : mask->bits.width;
+    struct ray rays[] = {{row, column, -down, -!down, most}, {row, column, down, !down, most}};
+    if (!mask_trace(ws, mask, rays, 2, err))
         return false;
-    struct circle hole = outer;
-    hole.cx = gap_middle(ring, &hole, false);
-    hole.cy = gap_middle(ring, &hole, true);
-    double radius = circle_hole_radius(&hole, ring);
-    if (hypot(hole.cx - outer.cx, (hole.cy - outer.cy) * aspect) < MOST_OFF_CENTRE * outer.radius &&
-        (obscured == 0 || radius < obscured + MOST_PAST_OBSCURATION * outer.radius))
-        clear_disc(expected, hole, radius);
+    if (rays[0].length > 0 && max_int(rays[0].length, rays[1].length) < most)
+        *(down ? &circle->cy : &circle->cx) =
+            (down ? row : column) + (rays[1].length - rays[0].length) / 2.0;
     return true;
 }
 
-/* How many of the region's pixels lie off a frame, which holds `within` of them. */
-static double area_off_frame(const struct region *region, const struct bitmask *frame,
-                             size_t within)
+/* A ring's hole need not be quite concentric with it. */
+static bool clear_own_hole(const struct workspace *ws, struct mask *ring, double aspect,
+                           double obscured, struct mask **expected, struct error *err)
+{
+    struct circle outer;
+    struct region hole = {0};
+    bool is_solid;
+    if (!mask_enclosing_circle(ring, aspect, &outer, err) ||
+        !mask_holds_centre(ws, ring, &outer, &is_solid, err))
+        return false;
+    if (is_solid)
+        return true;
+    hole.circle = outer;
+    if (!centre_in_gap(ws, ring, &hole.circle, false, err) ||
+        !centre_in_gap(ws, ring, &hole.circle, true, err) ||
+        !mask_hole_radius(ws, ring, &hole.circle, &hole.inner_radius, err))
+        return false;
+    bool is_own =
+        hypot(hole.circle.cx - outer.cx, (hole.circle.cy - outer.cy) * aspect) <
+            MOST_OFF_CENTRE * outer.radius &&
+        (obscured == 0 || hole.inner_radius < obscured + MOST_PAST_OBSCURATION * outer.radius);
+    return !is_own || mask_keep(ws, expected, &hole, err);
+}
+
+/* How many of the region's pixels lie off a frame. */
+static double area_off_frame(const struct region *region, const struct bitmask *frame)
 {
     const struct circle *circle = &region->circle;
     const struct bounds *box = &region->box;
@@ -224,30 +206,33 @@ static double area_off_frame(const struct region *region, const struct bitmask *
     double area = fmin(region->has_circle ? circle_area(circle) : INFINITY,
                        region->has_box ? (double)span_length(box->columns) * span_length(box->rows)
                                        : INFINITY);
-    return circle_fits || box_fits ? 0 : fmax(area - (double)within, 0);
+    if (circle_fits || box_fits)
+        return 0;
+    long within = 0;
+    for (int row = 0; row < frame->height; row++)
+        within += span_length(region_span(region, row, frame->width));
+    return fmax(area - (double)within, 0);
 }
 
-static bool doubt_coverage(const struct selection *selection, const struct pupil_spec *spec,
-                           const struct region *region, struct warnings *warnings)
+static bool doubt_coverage(const struct workspace *ws, const struct selection *selection,
+                           const struct pupil_spec *spec, const struct region *region,
+                           struct warnings *warnings, struct error *err)
 {
     if (!region->has_circle && !region->has_box)
         return true;
-    const struct bitmask *data = selection->untrimmed;
-    struct bitmask *expected = bitmask_new(data->width, data->height);
-    for (int row = 0; expected && row < data->height; row++)
-        bitmask_fill(expected, row, region_span(region, row, data->width), true);
-    if (!expected)
-        return false;
-    double off_frame = area_off_frame(region, data, bitmask_count(expected));
-    clear_disc(expected, region->circle, region->inner_radius);
-    if (selection->unmasked)
-        bitmask_intersect(expected, selection->unmasked);
-    bool ok = clear_own_hole(data, spec->pixel_aspect, region->inner_radius, expected);
-    double wanted = (double)bitmask_count(expected) + off_frame;
-    bitmask_intersect(expected, data);
-    if (selection->uncovered && (pupil_spec_has_clear_circle(spec) || region->has_box))
-        bitmask_subtract(expected, selection->uncovered);
-    double share = (double)bitmask_count(expected) / wanted;
+    struct mask *data = selection->untrimmed,
+                *expected = mask_of_region(ws, region, mask_size(data), err);
+    bool ok =
+        expected &&
+        (!selection->unmasked || mask_combine(ws, &expected, IN_BOTH, selection->unmasked, err)) &&
+        clear_own_hole(ws, data, spec->pixel_aspect, region->inner_radius, &expected, err) &&
+        mask_measure(ws, expected, err);
+    double wanted = ok ? (double)expected->pixels + area_off_frame(region, &data->bits) : 0;
+    ok = ok && mask_combine(ws, &expected, IN_BOTH, data, err) &&
+         (!selection->uncovered || !(pupil_spec_has_clear_circle(spec) || region->has_box) ||
+          mask_combine(ws, &expected, IN_FIRST_ONLY, selection->uncovered, err)) &&
+         mask_measure(ws, expected, err);
+    double share = ok ? (double)expected->pixels / wanted : 1;
     if (share < LEAST_COVERAGE)
         warning_add(
             warnings, WARN_APERTURE_UNFILLED, "only %.1f%% of the stated aperture has data%s",
@@ -255,41 +240,38 @@ static bool doubt_coverage(const struct selection *selection, const struct pupil
             spec->clear_aperture < 1 && !region->has_box
                 ? "; if the part is not round, give clear_rectangle in place of clear_aperture"
                 : "");
-    free(expected);
+    mask_release(expected);
     return ok;
 }
 
-static bool doubt_cut(const struct selection *selection, int margin, const struct region *region,
-                      struct warnings *warnings)
+static bool doubt_cut(const struct workspace *ws, const struct selection *selection, int margin,
+                      const struct region *region, struct warnings *warnings, struct error *err)
 {
     if (!selection->cut_off)
         return true;
+    size_t pixels = selection->untrimmed->pixels;
+    struct mask *lost = mask_hold(selection->cut_off), *holes = mask_hold(selection->untrimmed);
+    bool ok = mask_keep(ws, &lost, region, err) && mask_measure(ws, lost, err);
     /* Small holes in what was subtracted are dropouts like any other, which its trim has widened.
      */
-    size_t pixels = bitmask_count(selection->untrimmed);
-    struct bitmask *cut = bitmask_copy(selection->untrimmed), *holes = NULL;
-    if (cut) {
-        bitmask_subtract(cut, selection->cut_off);
-        holes = islands_small_holes(
-            cut, (size_t)(4 * pow(margin + 2, 2) + NOTICEABLY_CUT * (double)pixels));
-    }
-    free(cut);
-    if (!holes)
-        return false;
-    bitmask_invert(holes);
-    bitmask_intersect(holes, selection->cut_off);
-    region_keep(region, holes);
-    size_t lost = bitmask_count(holes);
-    if (lost > 0)
+    if (ok && lost->pixels > 0)
+        ok = mask_combine(ws, &holes, IN_FIRST_ONLY, selection->cut_off, err) &&
+             mask_find_holes(ws, &holes,
+                             (size_t)(4 * pow(margin + 2, 2) + NOTICEABLY_CUT * (double)pixels),
+                             err) &&
+             mask_combine(ws, &lost, IN_FIRST_ONLY, holes, err) && mask_measure(ws, lost, err);
+    if (ok && lost->pixels > 0)
         warning_add(warnings, WARN_CUT_TO_CORRECTION,
-                    "%zu of the part's %zu pixels lie well outside what was subtracted", lost,
-                    pixels);
-    free(holes);
-    return true;
+                    "%zu of the part's %zu pixels lie well outside what was subtracted",
+                    lost->pixels, pixels);
+    mask_release(lost);
+    mask_release(holes);
+    return ok;
 }
 
-bool doubt_part(const struct selection *selection, const struct pupil_spec *spec,
-                const struct region *region, struct warnings *warnings)
+bool doubt_part(const struct workspace *ws, const struct selection *selection,
+                const struct pupil_spec *spec, const struct region *region,
+                struct warnings *warnings, struct error *err)
 {
     const struct island_count *islands = &selection->islands;
     bool is_share = spec->rectangle.kind == RECTANGLE_SHARE ||
@@ -301,20 +283,20 @@ bool doubt_part(const struct selection *selection, const struct pupil_spec *spec
             "%.1f%% of the pixels were dropped as specks, and may be the part's rim; state the "
             "clear aperture in millimetres",
             100.0 * (double)islands->dropped / (double)islands->all);
-    return doubt_several(selection, spec, region, warnings) &&
-           doubt_coverage(selection, spec, region, warnings) &&
-           doubt_cut(selection, spec->losses.margin, region, warnings);
+    return doubt_several(ws, selection, spec, region, warnings, err) &&
+           doubt_coverage(ws, selection, spec, region, warnings, err) &&
+           doubt_cut(ws, selection, spec->losses.margin, region, warnings, err);
 }
 
 bool doubt_trimmed_rim(const struct selection *selection, const struct pupil_spec *spec,
                        const struct region *region, const struct span *extents,
                        struct warnings *warnings)
 {
-    const struct bitmask *data = selection->untrimmed;
+    const struct mask *data = selection->untrimmed;
     double before = 0, after = 0;
-    for (int row = 0; row < data->height; row++) {
+    for (int row = 0; row < data->bits.height; row++) {
         before += span_length(
-            span_overlap(bitmask_extent(data, row), region_span(region, row, data->width)));
+            span_overlap(data->extents[row], region_span(region, row, data->bits.width)));
         after += span_length(extents[row]);
     }
     bool trimmed = after < (1 - NOTICEABLY_TRIMMED) * before;

@@ -1,5 +1,7 @@
 #include "optics/pupil/probes.h"
 
+#include "optics/backend/mask.h"
+
 static void add_line(struct edge_samples *edge, struct position first, struct position step,
                      int length)
 {
@@ -34,9 +36,13 @@ static void first_reached(const struct span *extents, int row, int step, const i
     }
 }
 
-void edge_sample(const struct bitmask *mask, const struct span *extents, struct bounds bounds,
-                 struct edge_samples *edge)
+bool edge_sample(const struct workspace *ws, struct mask *mask, struct edge_samples *edge,
+                 struct error *err)
 {
+    if (!mask_measure(ws, mask, err))
+        return false;
+    const struct span *extents = mask->extents;
+    struct bounds bounds = mask->bounds;
     struct span rows = bounds.rows;
     edge->count = 0;
     for (int i = 0, lines = min_int(EDGE_LINES, span_length(rows)); i < lines; i++) {
@@ -50,15 +56,20 @@ void edge_sample(const struct bitmask *mask, const struct span *extents, struct 
         columns[i] = spaced(bounds.columns, i, lines);
     first_reached(extents, rows.first, 1, columns, lines, tops);
     first_reached(extents, rows.last, -1, columns, lines, bottoms);
+    _Static_assert(2 * EDGE_LINES <= MOST_RAYS, "one call traces both ends of each column");
+    struct ray rays[2 * EDGE_LINES], *down = rays, *up = rays + lines;
     for (int i = 0; i < lines; i++) {
-        struct span ends = {tops[i], bottoms[i]};
-        while (ends.first < ends.last && !bitmask_at(mask, ends.first, columns[i]))
-            ends.first++;
-        while (ends.first < ends.last && !bitmask_at(mask, ends.last, columns[i]))
-            ends.last--;
-        add_line(edge, (struct position){ends.first, columns[i]}, (struct position){1, 0},
-                 ends.last - ends.first);
+        down[i] = (struct ray){tops[i], columns[i], 1, 0, max_int(bottoms[i] - tops[i], 0)};
+        up[i] = (struct ray){bottoms[i], columns[i], -1, 0, down[i].length};
     }
+    if (!mask_trace(ws, mask, rays, 2 * lines, err))
+        return false;
+    for (int i = 0; i < lines; i++) {
+        int top = tops[i] + down[i].length;
+        add_line(edge, (struct position){top, columns[i]}, (struct position){1, 0},
+                 bottoms[i] - up[i].length - top);
+    }
+    return true;
 }
 
 void edge_of_frame(const struct frame *frame, struct edge_samples *edge)

@@ -3,7 +3,11 @@
  * back end works. */
 #pragma once
 
+#include "optics/base/error.h"
 #include "optics/map/encoding.h"
+
+struct mask;
+struct workspace;
 
 enum { EDGE_LINES = 20, EDGE_PIXELS = 4 * EDGE_LINES };
 enum { LATTICE_SIDE = 15, LATTICE_PIXELS = LATTICE_SIDE * LATTICE_SIDE };
@@ -25,9 +29,9 @@ struct probes {
     bool level[LATTICE_PIXELS]; /* the pixel to the right has the same value */
 };
 
-/* The mask must not be empty. The extents and bounds are its outline. */
-void edge_sample(const struct bitmask *mask, const struct span *extents, struct bounds bounds,
-                 struct edge_samples *edge);
+/* The mask must not be empty. */
+bool edge_sample(const struct workspace *ws, struct mask *mask, struct edge_samples *edge,
+                 struct error *err);
 
 /* The edge samples of a frame in which every pixel has data. */
 void edge_of_frame(const struct frame *frame, struct edge_samples *edge);

@@ -2,8 +2,6 @@
 
 #include "optics/pupil/outline_doubts.h"
 
-#include <stdlib.h>
-
 static bool rectangles_equal(const struct rectangle *a, const struct rectangle *b)
 {
     return a->kind == b->kind && a->cx == b->cx && a->cy == b->cy && a->width == b->width &&
@@ -35,14 +33,21 @@ bool pupil_spec_equal(const struct pupil_spec *a, const struct pupil_spec *b)
 
 /* What one pupil_find works with. */
 struct search {
+    const struct workspace *ws;
     struct pupil *pupil;
     const struct pupil_spec *spec;
     const struct selection *selection;
-    const struct bitmask *untrimmed; /* the part's pixels, if shares are of more than the pupil's */
-    struct span *extents;            /* of the pupil's rows */
+    struct mask *untrimmed; /* the part's pixels, if shares are of more than the pupil's */
     struct region region;
     struct warnings *warnings;
 };
+
+static bool keep_region(const struct search *search, struct error *err)
+{
+    struct mask **mask = &search->pupil->mask;
+    return mask_keep(search->ws, mask, &search->region, err) &&
+           mask_measure(search->ws, *mask, err);
+}
 
 /* What a rectangle keeps of one axis, on which the part reaches over `bounds`. */
 static struct span rectangle_span(enum rectangle_kind kind, double centre, double size,
@@ -61,19 +66,18 @@ static bool keep_rectangle(struct search *search, struct error *err)
     struct region *region = &search->region;
     if (given->kind == RECTANGLE_NONE)
         return true;
-    const struct bitmask *whole = search->untrimmed ? search->untrimmed : pupil->mask;
+    struct mask *whole = search->untrimmed ? search->untrimmed : pupil->mask;
     if (given->kind != RECTANGLE_GIVEN && search->spec->doubts_outline &&
-        !doubt_stray_bounds(whole, NULL, search->warnings))
-        return error_no_memory(err);
-    struct bounds bounds = bitmask_bounds(whole);
+        !doubt_stray_bounds(search->ws, whole, NULL, search->warnings, err))
+        return false;
+    struct bounds bounds = whole->bounds;
     region->has_box = true;
     region->box =
         (struct bounds){rectangle_span(given->kind, given->cx, given->width, bounds.columns),
                         rectangle_span(given->kind, given->cy, given->height, bounds.rows)};
-    if (!bitmask_detach(&pupil->mask))
-        return error_no_memory(err);
-    region_keep(region, pupil->mask);
-    return bitmask_count(pupil->mask) > 0 ||
+    if (!keep_region(search, err))
+        return false;
+    return pupil->mask->pixels > 0 ||
            error_set(err, ERR_NO_VALID_PIXELS,
                      "the clear rectangle holds no valid pixel; they lie in columns %d to %d and "
                      "rows %d to %d",
@@ -81,13 +85,25 @@ static bool keep_rectangle(struct search *search, struct error *err)
                      bounds.rows.last);
 }
 
-/* Finds the unscaled circle, and pupil->whole. False when memory runs out. */
-static bool place_circle(struct search *search)
+/* The circle around what the part has within any rectangle. */
+static bool enclose_untrimmed(const struct search *search, struct circle *circle, struct error *err)
+{
+    struct extent size = mask_size(search->untrimmed);
+    struct span extents[FRAME_MAX_SIDE];
+    for (int row = 0; row < size.height; row++)
+        extents[row] = span_overlap(search->untrimmed->extents[row],
+                                    region_span(&search->region, row, size.width));
+    return circle_enclosing_rows(extents, size.height, search->spec->pixel_aspect, circle) ||
+           error_no_memory(err);
+}
+
+/* Finds the unscaled circle, and pupil->whole. */
+static bool place_circle(struct search *search, struct error *err)
 {
     const struct pupil_spec *spec = search->spec;
     const struct aperture *given = &spec->aperture;
     struct pupil *pupil = search->pupil;
-    int width = pupil->mask->width, height = pupil->mask->height;
+    int width = pupil->mask->bits.width, height = pupil->mask->bits.height;
     if (given->kind != APERTURE_AUTO) {
         pupil->whole = pupil->circle =
             given->kind == APERTURE_GIVEN
@@ -96,25 +112,17 @@ static bool place_circle(struct search *search)
         return true;
     }
     bool of_whole = search->untrimmed && pupil_spec_has_clear_circle(spec);
-    if (search->untrimmed) {
-        bitmask_outline(search->untrimmed, search->extents);
-        for (int row = 0; row < height; row++)
-            search->extents[row] =
-                span_overlap(search->extents[row], region_span(&search->region, row, width));
-        if (!circle_enclosing_rows(search->extents, height, spec->pixel_aspect, &pupil->whole))
-            return false;
+    if ((search->untrimmed && !enclose_untrimmed(search, &pupil->whole, err)) ||
+        (!of_whole && !mask_enclosing_circle(pupil->mask, spec->pixel_aspect, &pupil->circle, err)))
+        return false;
+    if (of_whole)
         pupil->circle = pupil->whole;
-    }
-    if (!of_whole) {
-        pupil->bounds = bitmask_outline(pupil->mask, search->extents);
-        if (!circle_enclosing_rows(search->extents, height, spec->pixel_aspect, &pupil->circle))
-            return false;
-        pupil->whole = search->untrimmed ? pupil->whole : pupil->circle;
-    }
+    if (!search->untrimmed)
+        pupil->whole = pupil->circle;
     return !spec->doubts_outline || search->region.has_box ||
            search->selection->islands.in_specks <= search->selection->islands.dropped ||
-           doubt_stray_circle(of_whole ? search->untrimmed : pupil->mask, search->extents,
-                              &pupil->circle, search->warnings);
+           doubt_stray_circle(search->ws, of_whole ? search->untrimmed : pupil->mask,
+                              &pupil->circle, search->warnings, err);
 }
 
 double pupil_take_shares(struct pupil *pupil, const struct pupil_spec *spec)
@@ -138,20 +146,17 @@ static bool keep_ring(struct search *search, struct error *err)
     region->has_circle = spec->aperture.kind != APERTURE_AUTO || pupil_spec_has_clear_circle(spec);
     region->circle = *circle;
     region->inner_radius = inner_radius;
-    if (region->has_circle || inner_radius > PUPIL_SLACK_PX) {
-        if (!bitmask_detach(&pupil->mask))
-            return error_no_memory(err);
-        region_keep(region, pupil->mask);
-        pupil->bounds = bitmask_outline(pupil->mask, search->extents);
-    }
-    if ((pupil->pixels = bitmask_count(pupil->mask)) == 0)
+    if (!keep_region(search, err))
+        return false;
+    if ((pupil->pixels = pupil->mask->pixels) == 0)
         return error_set(err, ERR_NO_VALID_PIXELS,
                          "no valid pixels lie between radii %g and %g of (%g, %g); check aperture, "
                          "clear_aperture and obscuration",
                          inner_radius, circle->radius, circle->cx, circle->cy);
     pupil->coverage = (double)pupil->pixels / circle_area(circle);
+    pupil->bounds = pupil->mask->bounds;
     int top = pupil->bounds.rows.first;
-    pupil->first = (struct position){top, search->extents[top].first};
+    pupil->first = (struct position){top, pupil->mask->extents[top].first};
     return circle->radius >= 1 ||
            error_set(err, ERR_TOO_FEW_PIXELS,
                      "the circle has a radius of %g pixels and holds %zu; it needs a radius of 1 "
@@ -159,52 +164,42 @@ static bool keep_ring(struct search *search, struct error *err)
                      circle->radius, pupil->pixels);
 }
 
-/* False when memory runs out. */
-static bool doubt_outline(const struct search *search, const struct bitmask *valid)
+static bool doubt_outline(const struct search *search, struct mask *valid, struct error *err)
 {
+    const struct workspace *ws = search->ws;
     struct pupil *pupil = search->pupil;
     const struct pupil_spec *spec = search->spec;
     const struct selection *selection = search->selection;
-    if (!doubt_part(selection, spec, &search->region, search->warnings))
+    if (!doubt_part(ws, selection, spec, &search->region, search->warnings, err))
         return false;
     pupil->pieces = selection->islands.pieces;
     pupil->trimmed_within =
         (pupil_spec_has_clear_circle(spec) || search->region.has_box) &&
-        doubt_trimmed_rim(selection, spec, &search->region, search->extents, search->warnings);
-    const struct bitmask *data = selection->with_data ? selection->with_data : valid;
-    bool is_pupil = !selection->with_data && pupil->pixels == pupil->valid_pixels;
-    if (!spec->losses.selection)
-        edge_sample(data, search->extents,
-                    is_pupil ? pupil->bounds : bitmask_outline(data, search->extents),
-                    &pupil->edge);
-    return true;
+        doubt_trimmed_rim(selection, spec, &search->region, pupil->mask->extents, search->warnings);
+    return spec->losses.selection ||
+           edge_sample(ws, selection->with_data ? selection->with_data : valid, &pupil->edge, err);
 }
 
-bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct pupil_spec *spec,
-                struct warnings *warnings, struct error *err)
+bool pupil_find(const struct workspace *ws, struct pupil *pupil, struct mask *valid,
+                const struct pupil_spec *spec, struct warnings *warnings, struct error *err)
 {
-    *pupil = (struct pupil){.valid_pixels = bitmask_count(valid)};
+    *pupil = (struct pupil){.serial = next_serial()};
     struct selection own = {0};
-    struct search search = {pupil, spec, spec->losses.selection ? spec->losses.selection : &own,
-                            .extents = malloc(valid->height * sizeof *search.extents),
+    struct search search = {ws, pupil, spec, spec->losses.selection ? spec->losses.selection : &own,
                             .warnings = warnings};
-    bool ok = (search.extents || error_no_memory(err)) &&
-              selection_make(valid, spec, &pupil->mask, &own, warnings, err);
+    bool ok = selection_make(ws, valid, spec, &pupil->mask, &own, warnings, err);
+    pupil->valid_pixels = valid->pixels;
     search.untrimmed = spec->shares_after_trim ? NULL : search.selection->untrimmed;
     /* A rectangle or a circle may cut the pupil, and the doubts are about what was there. */
-    bool cuts = spec->rectangle.kind != RECTANGLE_NONE || spec->aperture.kind != APERTURE_AUTO ||
-                pupil_spec_has_clear_circle(spec) || spec->obscuration > 0;
-    if (ok && spec->doubts_outline && !own.untrimmed &&
-        !(own.untrimmed = cuts ? bitmask_copy(pupil->mask) : bitmask_view(pupil->mask)))
-        ok = error_no_memory(err);
-    ok = ok && keep_rectangle(&search, err) && (place_circle(&search) || error_no_memory(err)) &&
-         keep_ring(&search, err) &&
-         (!spec->doubts_outline || doubt_outline(&search, valid) || error_no_memory(err));
-    if (ok)
-        pupil->mask->twin = pupil->pixels < pupil->valid_pixels ? 0
-                            : valid->twin                       ? valid->twin
-                                                                : valid->serial;
+    if (!own.untrimmed)
+        own.untrimmed = mask_hold(pupil->mask);
+    ok = ok && mask_measure(ws, search.selection->untrimmed, err) && keep_rectangle(&search, err) &&
+         place_circle(&search, err) && keep_ring(&search, err) &&
+         (!spec->doubts_outline || doubt_outline(&search, valid, err));
+    if (ok && pupil->pixels == pupil->valid_pixels) { /* one copy serves for both */
+        mask_release(pupil->mask);
+        pupil->mask = mask_hold(valid);
+    }
     selection_clear(&own);
-    free(search.extents);
     return ok;
 }

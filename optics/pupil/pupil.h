@@ -6,7 +6,8 @@
 #include "optics/pupil/selection.h"
 
 struct pupil {
-    struct bitmask *mask;
+    struct mask *mask; /* measured */
+    uint64_t serial;   /* unique to it, as pupils that differ may share a mask */
     struct circle circle;
     double inner_share;  /* the obscuration's radius over that circle's */
     struct circle whole; /* of which a clear aperture is a share: given, or around the whole part */
@@ -28,13 +29,10 @@ struct pupil_spec pupil_spec_of_ring(struct circle circle, double obscuration);
 /* Scales pupil->circle to the clear aperture, and gives the obscuration's radius. */
 double pupil_take_shares(struct pupil *pupil, const struct pupil_spec *spec);
 
-/*
- * `valid` marks the pixels with data, and pupil->mask may be a view of it. The caller frees that,
- * after a failure too.
- */
-bool pupil_find(struct pupil *pupil, const struct bitmask *valid, const struct pupil_spec *spec,
-                struct warnings *warnings, struct error *err);
+/* `valid` marks the pixels with data. The caller releases pupil->mask, after a failure too. */
+bool pupil_find(const struct workspace *ws, struct pupil *pupil, struct mask *valid,
+                const struct pupil_spec *spec, struct warnings *warnings, struct error *err);
 
 /* As pupil_find, for scattered points. It heeds the rectangle, the circles and the obscuration. */
-bool cloud_pupil_find(struct pupil *pupil, struct cloud cloud, const struct bitmask *valid,
+bool cloud_pupil_find(const struct workspace *ws, struct pupil *pupil, struct mask *valid,
                       const struct pupil_spec *spec, struct warnings *warnings, struct error *err);

@@ -1,16 +1,13 @@
 /* How the pixels that take part in a fit, and its unit circle, are to be chosen. */
 #pragma once
 
-#include "optics/map/circle.h"
 #include "optics/map/islands.h"
+#include "optics/map/region.h"
 
 enum aperture_kind { APERTURE_AUTO, APERTURE_INSCRIBED, APERTURE_GIVEN };
 
 /* The largest centre coordinate or radius. Past it, column - cx is not exact in float32. */
 #define APERTURE_MAX_PX 1e6
-
-/* A pixel's centre may lie this far on the wrong side of a circle and still take part. */
-#define PUPIL_SLACK_PX 1e-6
 
 /* The most passes of close, open and dilate, which work on a mask with so wide a margin. */
 enum { MOST_GROWTH_PX = 1024 };
@@ -29,11 +26,12 @@ struct rectangle {
     double width, height; /* in columns and rows, or as shares of that bounding rectangle */
 };
 
+struct mask;
 struct selection;
 
 /* What the frame had lost before it came to the fit. The pointers are borrowed, or NULL. */
 struct losses {
-    const struct bitmask *uncovered;   /* had data, but lie outside what was subtracted */
+    struct mask *uncovered;            /* had data, but lie outside what was subtracted */
     int margin;                        /* the trim that what was subtracted had had */
     int trim;                          /* that an average's maps had */
     const struct selection *selection; /* as it was found before the frame was reshaped */
@@ -60,14 +58,6 @@ struct pupil_spec {
     bool shares_after_trim; /* for a stored result that says nothing of the part before it */
     struct losses losses;
 };
-
-/* The pixels of a row that a circle lets take part. */
-static inline struct span pupil_span(struct circle circle, int row, int width)
-{
-    circle.radius += PUPIL_SLACK_PX;
-    struct span span = circle_span(&circle, row, width);
-    return span.first <= span.last ? span : (struct span){0, -1};
-}
 
 /* Whether a drawing says how much of the part is to be judged. */
 static inline bool pupil_spec_has_clear_circle(const struct pupil_spec *spec)

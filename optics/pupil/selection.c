@@ -1,7 +1,5 @@
 #include "optics/pupil/selection.h"
 
-#include "optics/map/morphology.h"
-
 #include <stdlib.h>
 
 /* A correction may lose a rim this much wider than its own trim, as a circle is not a pixel's edge.
@@ -10,175 +8,185 @@ enum { RIM_SLACK_PX = 2 };
 
 #define LITTLE_OF_THE_PART 0.002
 
-static bool apply_mask(struct bitmask **pixels, const struct bitmask *mask, struct error *err)
+/* What one selection_make works with. */
+struct choosing {
+    const struct workspace *ws;
+    const struct pupil_spec *spec;
+    struct mask *valid;
+    struct selection *selection;
+};
+
+static bool apply_mask(const struct choosing *job, struct mask **pixels, struct error *err)
 {
-    if (!bitmask_detach(pixels))
-        return error_no_memory(err);
-    bitmask_intersect(*pixels, mask);
-    return bitmask_count(*pixels) > 0 ||
-           error_set(err, ERR_NO_VALID_PIXELS,
-                     "the mask excludes every valid pixel; zero means excluded");
+    const struct mask *unmasked = job->selection->unmasked;
+    return !unmasked || (mask_combine(job->ws, pixels, IN_BOTH, unmasked, err) &&
+                         mask_measure(job->ws, *pixels, err) &&
+                         ((*pixels)->pixels > 0 ||
+                          error_set(err, ERR_NO_VALID_PIXELS,
+                                    "the mask excludes every valid pixel; zero means excluded")));
 }
 
-static bool close_and_open(struct bitmask **pixels, const struct pupil_spec *spec, size_t before,
-                           struct error *err)
+static bool close_and_open(const struct choosing *job, struct mask **pixels, struct error *err)
 {
-    if (spec->close == 0 && spec->open == 0)
-        return true;
-    if (!bitmask_detach(pixels) || !bitmask_close(*pixels, spec->close) ||
-        !bitmask_trim(*pixels, spec->open) || !bitmask_dilate(*pixels, spec->open))
-        return error_no_memory(err);
-    return bitmask_count(*pixels) > 0 ||
-           error_set(err, ERR_NO_VALID_PIXELS,
-                     "open=%d leaves none of the %zu valid pixels; open less, or close first",
-                     spec->open, before);
+    const struct workspace *ws = job->ws;
+    const struct pupil_spec *spec = job->spec;
+    return mask_close(ws, pixels, spec->close, err) &&
+           (spec->open == 0 ||
+            (mask_trim(ws, pixels, spec->open, err) && mask_dilate(ws, pixels, spec->open, err) &&
+             mask_measure(ws, *pixels, err) &&
+             ((*pixels)->pixels > 0 ||
+              error_set(err, ERR_NO_VALID_PIXELS,
+                        "open=%d leaves none of the %zu valid pixels; open less, or close first",
+                        spec->open, job->valid->pixels))));
 }
 
-/* False when memory runs out. */
-static bool choose_islands(struct bitmask **pixels, const struct pupil_spec *spec,
-                           struct selection *selection)
+static bool choose_islands(const struct choosing *job, struct mask **pixels, struct error *err)
 {
+    const struct workspace *ws = job->ws;
+    const struct pupil_spec *spec = job->spec;
+    struct mask **others = &job->selection->other_pieces;
     if (spec->islands == ISLANDS_ALL && !spec->doubts_outline)
         return true;
-    free(selection->other_pieces);
-    selection->other_pieces = spec->islands == ISLANDS_LARGEST ? bitmask_copy(*pixels) : NULL;
-    if (spec->islands == ISLANDS_LARGEST &&
-        !(selection->other_pieces && islands_drop_specks(selection->other_pieces)))
-        return false;
-    if (!islands_choose(pixels, spec->islands, &selection->islands))
-        return false;
-    if (selection->other_pieces)
-        bitmask_subtract(selection->other_pieces, *pixels);
-    return true;
+    mask_release(*others);
+    *others = spec->islands == ISLANDS_LARGEST ? mask_hold(*pixels) : NULL;
+    return mask_choose_islands(ws, pixels, spec->islands, &job->selection->islands, err) &&
+           (!*others ||
+            (mask_choose_islands(ws, others, ISLANDS_PIECES, &(struct island_count){0}, err) &&
+             mask_combine(ws, others, IN_FIRST_ONLY, *pixels, err)));
 }
 
-/* The steps before the trim. A mask may be new in every frame, so it is copied only to change it.
- */
-static bool choose(const struct bitmask *valid, const struct pupil_spec *spec,
-                   struct bitmask **pixels, struct selection *selection, struct error *err)
+/* The steps before the trim. */
+static bool choose(const struct choosing *job, struct mask *with_data, struct mask **pixels,
+                   struct error *err)
 {
-    return ((*pixels = bitmask_view(valid)) || error_no_memory(err)) &&
-           (!selection->unmasked || apply_mask(pixels, selection->unmasked, err)) &&
-           close_and_open(pixels, spec, bitmask_count(valid), err) &&
-           ((choose_islands(pixels, spec, selection) &&
-             (spec->dilate == 0 ||
-              (bitmask_detach(pixels) && bitmask_dilate(*pixels, spec->dilate)))) ||
-            error_no_memory(err));
+    *pixels = mask_hold(with_data);
+    return apply_mask(job, pixels, err) && close_and_open(job, pixels, err) &&
+           choose_islands(job, pixels, err) && mask_dilate(job->ws, pixels, job->spec->dilate, err);
+}
+
+/* Takes back the pixels that close and dilate added. */
+static bool keep_data(const struct choosing *job, struct mask **pixels,
+                      const struct mask *with_data, struct error *err)
+{
+    return (job->spec->close == 0 && job->spec->dilate == 0) ||
+           mask_combine(job->ws, pixels, IN_BOTH, with_data, err);
 }
 
 /* A trim goes by four neighbours, so along a diagonal it takes root two passes to move a pixel. */
-static bool find_cut_off(const struct losses *losses, struct selection *selection)
+static bool find_cut_off(const struct choosing *job, struct error *err)
 {
-    if (!(selection->uncovered = bitmask_copy(losses->uncovered)) ||
-        !(selection->cut_off = bitmask_copy(selection->untrimmed)) ||
-        !bitmask_trim(selection->cut_off, (int)ceil(M_SQRT2 * (losses->margin + RIM_SLACK_PX))))
-        return false;
-    bitmask_intersect(selection->cut_off, losses->uncovered);
-    return true;
+    const struct losses *losses = &job->spec->losses;
+    struct selection *selection = job->selection;
+    selection->uncovered = mask_hold(losses->uncovered);
+    selection->cut_off = mask_hold(selection->untrimmed);
+    return mask_trim(job->ws, &selection->cut_off,
+                     (int)ceil(M_SQRT2 * (losses->margin + RIM_SLACK_PX)), err) &&
+           mask_combine(job->ws, &selection->cut_off, IN_BOTH, losses->uncovered, err);
 }
 
-static bool find_untrimmed(const struct bitmask *valid, const struct pupil_spec *spec,
-                           const struct bitmask *chosen, struct selection *selection,
-                           struct error *err)
+static bool find_untrimmed(const struct choosing *job, struct mask *chosen, struct error *err)
 {
-    const struct losses *losses = &spec->losses;
+    const struct losses *losses = &job->spec->losses;
+    struct selection *selection = job->selection;
+    struct mask **untrimmed = &selection->untrimmed;
     if (losses->uncovered) {
-        if (!(selection->with_data = bitmask_copy(valid)))
-            return error_no_memory(err);
-        bitmask_unite(selection->with_data, losses->uncovered);
-        if (!choose(valid = selection->with_data, spec, &selection->untrimmed, selection, err))
+        selection->with_data = mask_hold(job->valid);
+        if (!mask_combine(job->ws, &selection->with_data, IN_EITHER, losses->uncovered, err) ||
+            !choose(job, selection->with_data, untrimmed, err) ||
+            !keep_data(job, untrimmed, selection->with_data, err) || !find_cut_off(job, err))
             return false;
-    } else if (spec->trim > 0 || losses->trim > 0) {
-        selection->untrimmed = bitmask_view(chosen);
-    } else {
-        return true;
+    } else if (job->spec->trim > 0 || losses->trim > 0) {
+        *untrimmed = mask_hold(chosen);
+        if (!keep_data(job, untrimmed, job->valid, err))
+            return false;
     }
-    if (!selection->untrimmed || !bitmask_detach(&selection->untrimmed))
-        return error_no_memory(err);
-    bitmask_intersect(selection->untrimmed, valid);
-    return ((!losses->uncovered || find_cut_off(losses, selection)) &&
-            bitmask_dilate(selection->untrimmed, min_int(losses->trim, MOST_GROWTH_PX))) ||
-           error_no_memory(err);
+    return !*untrimmed ||
+           mask_dilate(job->ws, untrimmed, min_int(losses->trim, MOST_GROWTH_PX), err);
 }
 
 /* A mask that cuts one piece into several does not make them several parts. */
-static bool discount_masked_gaps(const struct bitmask *valid, struct selection *selection)
+static bool discount_masked_gaps(const struct choosing *job, struct error *err)
 {
+    struct selection *selection = job->selection;
+    struct mask *unchanged = job->valid;
+    struct island_count before;
     if (!selection->unmasked || selection->islands.pieces < 2)
         return true;
-    struct bitmask *unchanged = (struct bitmask *)valid;
-    struct island_count before;
-    if (!islands_choose(&unchanged, ISLANDS_ALL, &before))
+    if (!mask_choose_islands(job->ws, &unchanged, ISLANDS_ALL, &before, err))
         return false;
     selection->islands.pieces = min_int(selection->islands.pieces, before.pieces);
     return true;
 }
 
 /* Where the mask still lets pixels through at its own edge, it has only run out. */
-static bool doubt_mask_edge(const struct bitmask *valid, const struct pupil_spec *spec,
-                            const struct bitmask *unmasked, struct warnings *warnings)
+static bool doubt_mask_edge(const struct choosing *job, struct warnings *warnings,
+                            struct error *err)
 {
-    struct shift at = spec->mask_shift;
-    struct span columns =
-                    span_overlap((struct span){at.columns, at.columns + spec->mask->width - 1},
-                                 (struct span){0, valid->width - 1}),
-                rows = span_overlap((struct span){at.rows, at.rows + spec->mask->height - 1},
-                                    (struct span){0, valid->height - 1});
-    if (span_length(columns) == valid->width && span_length(rows) == valid->height)
+    const struct workspace *ws = job->ws;
+    const struct bitmask *stored = job->spec->mask;
+    struct shift at = job->spec->mask_shift;
+    struct extent size = mask_size(job->valid);
+    struct region window = {.has_box = true,
+                            .box = {{at.columns, at.columns + stored->width - 1},
+                                    {at.rows, at.rows + stored->height - 1}}};
+    if (at.columns <= 0 && at.rows <= 0 && window.box.columns.last >= size.width - 1 &&
+        window.box.rows.last >= size.height - 1)
         return true;
-    struct bitmask *beyond = bitmask_copy(valid), *beside = bitmask_copy(unmasked);
-    bool ok = beyond && beside && bitmask_dilate(beside, 1);
-    for (int row = rows.first; ok && row <= rows.last; row++)
-        bitmask_fill(beyond, row, columns, false);
-    if (ok)
-        bitmask_intersect(beside, beyond);
-    if (ok && bitmask_count(beside) > 0 &&
-        (double)bitmask_count(beyond) > LITTLE_OF_THE_PART * (double)bitmask_count(valid))
+    struct mask *within = mask_of_region(ws, &window, size, err), *beyond = mask_hold(job->valid),
+                *beside = mask_hold(job->selection->unmasked);
+    bool ok = within && mask_combine(ws, &beyond, IN_FIRST_ONLY, within, err) &&
+              mask_dilate(ws, &beside, 1, err) && mask_combine(ws, &beside, IN_BOTH, beyond, err) &&
+              mask_measure(ws, beside, err) && mask_measure(ws, beyond, err);
+    if (ok && beside->pixels > 0 &&
+        (double)beyond->pixels > LITTLE_OF_THE_PART * (double)job->valid->pixels)
         warning_add(warnings, WARN_MASK_UNPLACED,
                     "%zu pixels of the part lie off the mask's own window, and were left out",
-                    bitmask_count(beyond));
-    free(beyond);
-    free(beside);
+                    beyond->pixels);
+    mask_release(within);
+    mask_release(beyond);
+    mask_release(beside);
     return ok;
 }
 
-bool selection_make(const struct bitmask *valid, const struct pupil_spec *spec,
-                    struct bitmask **pixels, struct selection *selection, struct warnings *warnings,
+bool selection_make(const struct workspace *ws, struct mask *valid, const struct pupil_spec *spec,
+                    struct mask **pixels, struct selection *selection, struct warnings *warnings,
                     struct error *err)
 {
+    struct choosing job = {ws, spec, valid, selection};
     *pixels = NULL;
-    if (bitmask_count(valid) == 0)
+    if (!mask_measure(ws, valid, err))
+        return false;
+    if (valid->pixels == 0)
         return error_set(err, ERR_NO_VALID_PIXELS,
                          "the frame has no valid pixels: all %d x %d are marked as no data",
-                         valid->width, valid->height);
-    if (spec->mask && !(selection->unmasked = bitmask_moved(spec->mask, spec->mask_shift,
-                                                            valid->width, valid->height)))
-        return error_no_memory(err);
-    if (!choose(valid, spec, pixels, selection, err) ||
-        !find_untrimmed(valid, spec, *pixels, selection, err))
+                         valid->bits.width, valid->bits.height);
+    if ((spec->mask && !(selection->unmasked = mask_moved(ws, spec->mask, spec->mask_shift,
+                                                          mask_size(valid), err))) ||
+        !choose(&job, valid, pixels, err) || !find_untrimmed(&job, *pixels, err))
         return false;
     if (spec->islands == ISLANDS_AUTO && selection->islands.dropped > 0)
         warning_add(warnings, WARN_SPECKS_DROPPED,
                     "specks apart from the part (%zu pixels) were left out",
                     selection->islands.dropped);
-    if (!discount_masked_gaps(valid, selection) ||
-        (spec->mask && !doubt_mask_edge(valid, spec, selection->unmasked, warnings)) ||
-        (spec->trim > 0 && !(bitmask_detach(pixels) && bitmask_trim(*pixels, spec->trim))))
-        return error_no_memory(err);
-    if (spec->close > 0 || spec->dilate > 0)
-        bitmask_intersect(*pixels, valid);
-    return spec->trim == 0 || bitmask_count(*pixels) > 0 ||
-           error_set(err, ERR_NO_VALID_PIXELS,
-                     "trim=%d leaves none of the %zu valid pixels; trim less", spec->trim,
-                     bitmask_count(valid));
+    return discount_masked_gaps(&job, err) &&
+           (!spec->mask || doubt_mask_edge(&job, warnings, err)) &&
+           mask_trim(ws, pixels, spec->trim, err) && keep_data(&job, pixels, valid, err) &&
+           mask_measure(ws, *pixels, err) &&
+           (spec->trim == 0 || (*pixels)->pixels > 0 ||
+            error_set(err, ERR_NO_VALID_PIXELS,
+                      "trim=%d leaves none of the %zu valid pixels; trim less", spec->trim,
+                      valid->pixels));
 }
 
-/* Each pixel takes the nearest of the source's. NULL when memory runs out. */
-static struct bitmask *projected(const struct bitmask *from, const struct projection *to_source,
-                                 struct extent size)
+/* Each pixel takes the nearest of the source's. */
+static bool project(const struct workspace *ws, struct mask **mask,
+                    const struct projection *to_source, struct extent size, struct error *err)
 {
-    struct bitmask *to = bitmask_new(size.width, size.height);
-    for (int row = 0; to && row < size.height; row++)
+    const struct bitmask *from = mask_fetch(ws, *mask, err);
+    struct bitmask *to = from ? bitmask_new(size.width, size.height) : NULL;
+    if (!to)
+        return from && error_no_memory(err);
+    for (int row = 0; row < size.height; row++)
         for (int column = 0; column < size.width; column++) {
             struct place at = projection_apply(to_source, column, row);
             double x = at.column + 0.5, y = at.row + 0.5;
@@ -186,37 +194,35 @@ static struct bitmask *projected(const struct bitmask *from, const struct projec
                        bitmask_at(from, (int)y, (int)x);
             bitmask_row(to, row)[column / 64] |= (uint64_t)set << column % 64;
         }
-    return to;
+    mask_release(*mask);
+    return (*mask = mask_adopt(to, err));
 }
 
-bool selection_project(struct selection *selection, const struct projection *to_source,
-                       struct extent size, uint64_t *hash)
+bool selection_project(const struct workspace *ws, struct selection *selection,
+                       const struct projection *to_source, struct extent size, uint64_t *hash,
+                       struct error *err)
 {
-    struct bitmask **masks[] = {&selection->untrimmed, &selection->uncovered, &selection->cut_off,
-                                &selection->unmasked, &selection->other_pieces};
-    free(selection->with_data);
+    struct mask **masks[] = {&selection->untrimmed, &selection->uncovered, &selection->cut_off,
+                             &selection->unmasked, &selection->other_pieces};
+    mask_release(selection->with_data);
     selection->with_data = NULL;
     *hash = (selection->islands.dropped << 32 ^ selection->islands.in_specks << 16) +
             selection->islands.pieces;
     for (size_t i = 0; i < COUNT_OF(masks); i++) {
-        struct bitmask *before = *masks[i];
-        *masks[i] = before ? projected(before, to_source, size) : NULL;
-        bool failed = before && !*masks[i];
-        free(before);
-        if (failed)
+        if (*masks[i] && !project(ws, masks[i], to_source, size, err))
             return false;
-        *hash = *hash * 31 + (*masks[i] ? bitmask_hash(*masks[i]) : 0);
+        *hash = *hash * 31 + (*masks[i] ? bitmask_hash(&(*masks[i])->bits) : 0);
     }
     return true;
 }
 
 void selection_clear(struct selection *selection)
 {
-    free(selection->untrimmed);
-    free(selection->with_data);
-    free(selection->uncovered);
-    free(selection->cut_off);
-    free(selection->unmasked);
-    free(selection->other_pieces);
+    mask_release(selection->untrimmed);
+    mask_release(selection->with_data);
+    mask_release(selection->uncovered);
+    mask_release(selection->cut_off);
+    mask_release(selection->unmasked);
+    mask_release(selection->other_pieces);
     *selection = (struct selection){0};
 }

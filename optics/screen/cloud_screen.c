@@ -22,7 +22,7 @@ static struct standing standing_of(const struct analysis *analysis, float value)
 {
     struct standing found = {.gap = INFINITY, .low = INFINITY, .high = -INFINITY};
     for (size_t i = 0; i < analysis->ws->backend->cloud.count; i++) {
-        if (!cloud_has(fit_pupil(analysis->ws)->mask, i))
+        if (!cloud_has(&fit_pupil(analysis->ws)->mask->bits, i))
             continue;
         double other = cloud_pixel(&analysis->part->map.frame, i), gap = fabs(other - value);
         found.equal += gap == 0;
@@ -58,7 +58,8 @@ static void doubt_marks(const struct analysis *analysis, double level, struct wa
     int count = 0;
     for (size_t i = 0; i < analysis->ws->backend->cloud.count && count < MOST_KINDS_OF_MARK; i++) {
         float pixel = cloud_pixel(&analysis->part->map.frame, i), value = pixel + (float)level;
-        bool is_new = cloud_has(fit_pupil(analysis->ws)->mask, i) && padding_is_customary(value);
+        bool is_new =
+            cloud_has(&fit_pupil(analysis->ws)->mask->bits, i) && padding_is_customary(value);
         for (int k = 0; is_new && k < count; k++)
             is_new = tried[k] != value;
         if (!is_new)

@@ -53,21 +53,30 @@ void screen_edges(struct screening *screening)
     note_finding(screening, padding_in_plateaus(frame, &probes, &screening->padding));
 }
 
-static bool has_relief(const struct frame *frame, const struct pupil *pupil,
-                       const struct probes *probes)
+/* The ends of the pupil's rows nearly always show it, which spares fetching the mask. */
+static bool find_relief(const struct workspace *ws, const struct frame *frame, bool *found,
+                        struct error *err)
 {
-    float first = pixel_at(frame, pupil->first);
-    for (int i = 0; i < LATTICE_PIXELS; i++) {
-        struct position at = lattice_position(probes->bounds, i);
-        if (fabsf(probes->lattice[i] - first) > 0 && bitmask_at(pupil->mask, at.row, at.column))
+    const struct pupil *pupil = fit_pupil(ws);
+    struct span rows = pupil->bounds.rows;
+    float first = frame_pixel(frame, pupil->first);
+    *found = true;
+    for (int row = rows.first; row <= rows.last; row++) {
+        struct span extent = pupil->mask->extents[row];
+        if (extent.first <= extent.last &&
+            frame_pixel(frame, (struct position){row, extent.last}) != first)
             return true;
     }
-    for (int row = pupil->bounds.rows.first; row <= pupil->bounds.rows.last; row++)
+    const struct bitmask *pixels = fit_pixels(ws, err);
+    for (int i = 0, count = span_length(rows); pixels && i < count; i++) {
+        int row = rows.first + (count / 2 + i) % count; /* from the middle, as the rim is level */
         for (int column = 0; column < frame->width; column++)
-            if (bitmask_at(pupil->mask, row, column) &&
+            if (bitmask_at(pixels, row, column) &&
                 frame_pixel(frame, (struct position){row, column}) != first)
                 return true;
-    return false;
+    }
+    *found = false;
+    return pixels != NULL;
 }
 
 /* One mark from each of up to MOST_CLIFFS equal runs of them, and always the same ones. */
@@ -97,12 +106,11 @@ static bool find_cliffs(const struct analysis *analysis, double least_nm, struct
                         struct error *err)
 {
     struct bitmask *marks = map_cliffs(analysis->ws, &analysis->part->map, least_nm, err);
-    if (!marks)
-        return false;
-    bitmask_intersect(marks, fit_pupil(analysis->ws)->mask);
-    sample_marks(marks, cliffs);
+    bool ok = marks && keep_pupil(analysis->ws, marks, err);
+    if (ok)
+        sample_marks(marks, cliffs);
     free(marks);
-    return true;
+    return ok;
 }
 
 static bool check_wrapped(const struct screening *screening, const struct jump_search *search,
@@ -211,12 +219,14 @@ static bool screen_cliffs(struct screening *screening, const struct analysis *an
 
     struct cliffs cliffs;
     struct jump_search search = {screening->frame,
-                                 fit_pupil(ws)->mask,
+                                 fit_pixels(ws, err),
                                  &probes,
                                  &cliffs,
                                  sqrt((double)fit->pixels / M_PI),
                                  .fringe_count =
                                      isnan(screening->fringe_nm) ? MOST_FRINGE_SIZES : 1};
+    if (!search.pupil)
+        return false;
     for (int i = 0; i < search.fringe_count; i++)
         search.fringes[i] = (isnan(screening->fringe_nm) ? usual_fringes_nm[i] : fringe_nm) /
                             fabs(screening->frame->scale_nm);
@@ -269,7 +279,7 @@ static bool screen_breaks(const struct screening *screening, const struct analys
     bool may_fold = analysis->fit->residual.pv_nm > screening->fringe_nm / 4;
     if (!screening->breaks || (*screening->breaks == 0 && !screening->has_islands && !may_fold))
         return true;
-    if (!map_masked(ws, &analysis->part->map, fit_pupil(ws)->mask, &pupil, err) ||
+    if (!map_in_pupil(ws, &analysis->part->map, &pupil, err) ||
         !ws->backend->phase->survey(ws, &pupil.frame,
                                     (float)(screening->fringe_nm / fabs(pupil.frame.scale_nm)),
                                     &survey, err))
@@ -303,7 +313,10 @@ bool screen_fitted(struct screening *screening, const struct analysis *analysis,
         return false;
     if (warning_raised(warnings, WARN_PHASE_BREAKS))
         return true;
-    if (!frame_has_samples(frame) || has_relief(frame, fit_pupil(ws), probes))
+    bool has_relief = true;
+    if (frame_has_samples(frame) && !find_relief(ws, frame, &has_relief, err))
+        return false;
+    if (has_relief)
         return screen_cliffs(screening, analysis, err);
     screen_doubt_relief(warnings);
     return true;

@@ -27,10 +27,12 @@ static const struct fit_result *keep(struct workspace *ws, const struct part *in
 }
 
 /* Dust is small. A larger patch is the part's own: a pit, or an edge that rolls off. */
-static bool doubt_patch(struct bitmask *clipped, size_t pixels, struct report *report)
+static bool doubt_patch(const struct workspace *ws, struct mask **unclipped, size_t pixels,
+                        struct report *report, struct error *err)
 {
     struct island_count patches;
-    if (!islands_choose(&clipped, ISLANDS_ALL, &patches))
+    if (!mask_combine(ws, unclipped, IN_FIRST_ONLY, fit_pupil(ws)->mask, err) ||
+        !mask_choose_islands(ws, unclipped, ISLANDS_ALL, &patches, err))
         return false;
     if ((double)patches.largest > fmax(LARGEST_DUST_SHARE * (double)pixels, LARGEST_DUST_PX))
         warning_add(&report->warnings, WARN_PART_LEFT_OUT,
@@ -43,9 +45,9 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
                 struct part *out, struct report *report, struct error *err)
 {
     const struct fit_result *fit = fit_part(ws, in, NULL, err);
-    struct bitmask *clipped = fit ? bitmask_copy(fit_pupil(ws)->mask) : NULL;
-    if (!clipped)
-        return fit && error_no_memory(err);
+    if (!fit)
+        return false;
+    struct mask *unclipped = mask_hold(fit_pupil(ws)->mask);
     size_t before = fit->pixels;
     for (int round = 0, done = false; fit && !done && round < MOST_CLIPS; round++) {
         double limit_nm = fmax(recipe->clip_sigma * fit->residual.rms_nm,
@@ -55,10 +57,8 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
         fit = !inliers ? NULL : done ? fit : keep(ws, in, out, inliers, err);
         free(inliers);
     }
-    if (fit)
-        bitmask_subtract(clipped, fit_pupil(ws)->mask);
-    bool ok = fit && (doubt_patch(clipped, fit->pixels, report) || error_no_memory(err));
-    free(clipped);
+    bool ok = fit && doubt_patch(ws, &unclipped, fit->pixels, report, err);
+    mask_release(unclipped);
     if (!ok)
         return error_left_too_few(err, step_clip.name, "raise it");
     report_count(report, step_clip.count, before - fit->pixels, 0);
@@ -66,7 +66,7 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
 
     out->spec.target_rms_nm = recipe->fit.target_rms_nm;
     return out->spec.target_rms_nm == in->spec.target_rms_nm ||
-           keep(ws, in, out, fit_pupil(ws)->mask, err);
+           keep(ws, in, out, &fit_pupil(ws)->mask->bits, err);
 }
 
 const struct step step_clip = {

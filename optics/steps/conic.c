@@ -118,7 +118,7 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
                     "give wedge=1, or quantity=surface",
                     in->map.meaning.wedge);
     struct map map;
-    if (!map_masked(ws, &in->map, fit_pupil(ws)->mask, &map, err))
+    if (!map_in_pupil(ws, &in->map, &map, err))
         return false;
     struct pixel_job job = {
         .out = image_in(&map.frame),

@@ -139,7 +139,8 @@ static bool doubt_unfit(struct workspace *ws, const struct recipe *recipe, const
     if (!fit_ahead(ws, recipe, part, &fitted, err))
         return false;
     bitmask_vote(unfit, VOTE_ANY); /* past any spurs that went with it */
-    bitmask_intersect(unfit, fit_pupil(ws)->mask);
+    if (!keep_pupil(ws, unfit, err))
+        return false;
     struct bounds at = bitmask_bounds(unfit);
     if (bitmask_count(unfit) > 0)
         warning_add(warnings, WARN_PHASE_LOST,

@@ -1,18 +1,16 @@
 /* Interpolates across small holes. */
 #include "optics/steps/step.h"
 
-#include <stdlib.h>
-
 static bool given(const struct recipe *recipe)
 {
     return recipe->fill_px > 0;
 }
 
-static bool fill(struct workspace *ws, const struct bitmask *holes, struct part *part,
+static bool fill(struct workspace *ws, const struct mask *holes, struct part *part,
                  struct error *err)
 {
     struct map filled;
-    if (!map_masked(ws, &part->map, fit_pupil(ws)->mask, &filled, err))
+    if (!map_in_pupil(ws, &part->map, &filled, err))
         return false;
     struct patch image = image_in(&filled.frame);
     return ws->image->fill(ws, &image, holes, err) &&
@@ -25,10 +23,10 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
     if (!fit_part(ws, in, NULL, err))
         return false;
     size_t before = fit_pupil(ws)->pixels;
-    struct bitmask *holes = islands_small_holes(fit_pupil(ws)->mask, recipe->fill_px);
-    bool ok =
-        (holes || error_no_memory(err)) && (bitmask_count(holes) == 0 || fill(ws, holes, out, err));
-    free(holes);
+    struct mask *holes = mask_hold(fit_pupil(ws)->mask);
+    bool ok = mask_find_holes(ws, &holes, recipe->fill_px, err) && mask_measure(ws, holes, err) &&
+              (holes->pixels == 0 || fill(ws, holes, out, err));
+    mask_release(holes);
     if (ok)
         report_count(report, step_fill.count, fit_pupil(ws)->pixels - before, 0);
     return ok;

@@ -84,7 +84,7 @@ static bool fit_window(const struct analysis *analysis, struct filter filter, st
 static bool copy_solid(const struct analysis *analysis, struct bitmask **solid, struct error *err)
 {
     struct pupil_cache *outline = pupil_cache_get(analysis, (struct extent){0}, err);
-    bool ok = outline && ((*solid = bitmask_copy(outline->solid)) || error_no_memory(err));
+    bool ok = outline && (*solid = mask_copy(analysis->ws, outline->solid, err));
     cache_release(outline);
     return ok;
 }

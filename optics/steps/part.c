@@ -28,18 +28,23 @@ static bool check(const struct recipe *recipe, double pixel_mm, struct error *er
 }
 
 /* The pixels that the mask, close and open leave, with the gaps that close bridges. The caller
- * frees it, after a failure too. */
-static bool find_outlines(const struct bitmask *valid, const struct pupil_spec *spec,
-                          struct bitmask **outlines, struct warnings *warnings, struct error *err)
+ * frees them. NULL on failure. */
+static struct bitmask *find_outlines(const struct workspace *ws, struct mask *valid,
+                                     const struct pupil_spec *spec, struct warnings *warnings,
+                                     struct error *err)
 {
     struct pupil_spec choosing = {spec->mask, .mask_shift = spec->mask_shift, spec->close,
                                   spec->open, ISLANDS_ALL};
     struct selection selection = {0};
-    bool ok = selection_make(valid, &choosing, outlines, &selection, warnings, err) &&
-              ((bitmask_detach(outlines) && bitmask_close(*outlines, spec->close)) ||
-               error_no_memory(err));
+    struct mask *chosen;
+    struct bitmask *outlines =
+        selection_make(ws, valid, &choosing, &chosen, &selection, warnings, err) &&
+                mask_close(ws, &chosen, spec->close, err)
+            ? mask_copy(ws, chosen, err)
+            : NULL;
+    mask_release(chosen);
     selection_clear(&selection);
-    return ok;
+    return outlines;
 }
 
 /* The fit then doubts a part that does not fill it. */
@@ -86,18 +91,19 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
                 struct part *out, struct report *report, struct error *err)
 {
     const struct pupil_spec *spec = &in->spec.plan.pupil;
-    struct bitmask *valid = map_within(ws, &in->map, -INFINITY, INFINITY, err), *outlines = NULL;
+    struct mask *valid = mask_adopt(map_within(ws, &in->map, -INFINITY, INFINITY, err), err);
+    struct bitmask *outlines =
+        valid ? find_outlines(ws, valid, spec, &report->warnings, err) : NULL;
     struct pieces pieces = {0};
-    bool ok = valid && find_outlines(valid, spec, &outlines, &report->warnings, err) &&
-              pieces_find(&pieces, outlines, MOST_PARTS_IN_FRAME, err) &&
+    bool ok = outlines && pieces_find(&pieces, outlines, MOST_PARTS_IN_FRAME, err) &&
               isolate(recipe, &pieces, outlines, report, err) &&
               (bitmask_dilate(outlines, spec->dilate) || error_no_memory(err)) &&
               map_masked(ws, &in->map, outlines, &out->map, err);
     report->parts = pieces.count;
-    out->valid_pixels = ok ? bitmask_count(valid) : 0;
+    out->valid_pixels = ok ? valid->pixels : 0;
     pieces_clear(&pieces);
     free(outlines);
-    free(valid);
+    mask_release(valid);
     return ok;
 }
 

@@ -1,6 +1,5 @@
 #include "optics/steps/pupil_cache.h"
 
-#include "optics/map/morphology.h"
 #include "optics/steps/taper.h"
 
 #include <stdlib.h>
@@ -19,68 +18,80 @@ static bool cached_matches(const void *entry, const void *wanted)
 static void cached_destroy(void *entry)
 {
     struct pupil_cache *cached = entry;
-    free(cached->holes);
-    free(cached->solid);
-    free(cached->centres);
+    mask_release(cached->holes);
+    mask_release(cached->solid);
+    mask_release(cached->centres);
     free(cached);
 }
 
 static const struct cache_kind cached_kind = {cached_matches, cached_destroy};
 
-bool window_coverage(const struct analysis *analysis, const struct bitmask *centres,
-                     struct extent window, double *share, struct error *err)
+bool window_coverage(const struct analysis *analysis, struct mask *centres, struct extent window,
+                     double *share, struct error *err)
 {
-    struct bitmask *boxes = bitmask_copy(centres);
-    if (!boxes)
-        return error_no_memory(err);
-    bitmask_cover_boxes(boxes, window.width, window.height);
-    bitmask_intersect(boxes, fit_pupil(analysis->ws)->mask);
-    *share = (double)bitmask_count(boxes) / (double)analysis->fit->pixels;
-    free(boxes);
-    return true;
+    const struct workspace *ws = analysis->ws;
+    struct mask *boxes = mask_hold(centres);
+    bool ok = mask_cover_boxes(ws, &boxes, window, err) &&
+              mask_combine(ws, &boxes, IN_BOTH, fit_pupil(ws)->mask, err) &&
+              mask_measure(ws, boxes, err);
+    *share = (double)boxes->pixels / (double)analysis->fit->pixels;
+    mask_release(boxes);
+    return ok;
 }
 
 static bool examine_pupil(const struct analysis *analysis, struct pupil_cache *cached,
                           struct error *err)
 {
-    const struct bitmask *pupil = fit_pupil(analysis->ws)->mask;
+    const struct workspace *ws = analysis->ws;
     struct extent window = cached->window;
     double most = fmax(fmax(SMALL_HOLE_SHARE * (double)analysis->fit->pixels, SMALL_HOLE_PIXELS),
                        window.width * window.height / 2.0);
-    if (!(cached->holes = islands_small_holes(pupil, (size_t)most)) ||
-        !(cached->solid = bitmask_copy(pupil)))
-        return error_no_memory(err);
-    cached->hole_pixels = bitmask_count(cached->holes);
-    bitmask_unite(cached->solid, cached->holes);
+    cached->holes = mask_hold(fit_pupil(ws)->mask);
+    cached->solid = mask_hold(cached->holes);
+    if (!mask_find_holes(ws, &cached->holes, (size_t)most, err) ||
+        !mask_combine(ws, &cached->solid, IN_EITHER, cached->holes, err) ||
+        !mask_measure(ws, cached->holes, err))
+        return false;
     if (window.width == 0)
-        return taper_choose(cached->solid, analysis->fit->pixels + cached->hole_pixels,
-                            analysis->grid->aspect, &cached->taper) ||
-               error_no_memory(err);
-    if (!(cached->centres = bitmask_copy(cached->solid)))
-        return error_no_memory(err);
-    bitmask_keep_centres(cached->centres, window.width, window.height);
-    return window_coverage(analysis, cached->centres, window, &cached->coverage, err);
+        return taper_place(ws, cached->solid, analysis->grid->aspect, &cached->taper, err);
+    cached->centres = mask_hold(cached->solid);
+    return mask_keep_centres(ws, &cached->centres, window, err) &&
+           window_coverage(analysis, cached->centres, window, &cached->coverage, err);
+}
+
+static bool share_masks(const struct workspace *ws, struct pupil_cache *cached, struct error *err)
+{
+    return mask_share(ws, &cached->holes, err) && mask_share(ws, &cached->solid, err) &&
+           (!cached->centres || mask_share(ws, &cached->centres, err));
 }
 
 struct pupil_cache *pupil_cache_get(const struct analysis *analysis, struct extent window,
                                     struct error *err)
 {
-    const struct bitmask *pupil = fit_pupil(analysis->ws)->mask;
-    struct cache *cache = analysis->ws->cache;
-    struct pupil_cache wanted = {
-        {.kind = &cached_kind, .hash = pupil->serial, .bytes = 3 * bitmask_bytes(pupil)},
-        .window = window};
-    struct pupil_cache *found = cache_find(cache, &cached_kind, pupil->serial, &wanted);
+    const struct workspace *ws = analysis->ws;
+    const struct pupil *pupil = fit_pupil(ws);
+    struct pupil_cache wanted = {{.kind = &cached_kind,
+                                  .hash = pupil->serial,
+                                  .bytes = 3 * bitmask_bytes(&pupil->mask->bits)},
+                                 .window = window};
+    struct pupil_cache *found = cache_find(ws->cache, &cached_kind, pupil->serial, &wanted);
     if (found)
         return found;
     struct pupil_cache *cached = alloc_zeroed(sizeof *cached, err);
     if (!cached)
         return NULL;
     *cached = wanted;
-    if (!examine_pupil(analysis, cached, err)) {
+    if (!examine_pupil(analysis, cached, err) ||
+        (fit_is_cached(ws) && !share_masks(ws, cached, err))) {
         cached_destroy(cached);
         return NULL;
     }
-    cache_add(cache, cached);
+    (fit_is_cached(ws) ? cache_add : cache_pass_over)(ws->cache, cached);
     return cached;
+}
+
+bool pupil_cache_fill(const struct workspace *ws, const struct pupil_cache *cached,
+                      const struct patch *image, struct error *err)
+{
+    return cached->holes->pixels == 0 || ws->image->fill(ws, image, cached->holes, err);
 }

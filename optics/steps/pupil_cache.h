@@ -8,14 +8,13 @@ struct pupil_cache {
     struct cache_entry entry;
     struct extent window;
 
-    struct bitmask *holes, *solid; /* the small holes, and the pupil with them */
-    size_t hole_pixels;
+    struct mask *holes, *solid; /* the small holes, measured, and the pupil with them */
 
     /* With a window, holes of up to half its area count as small. */
-    struct bitmask *centres; /* of the windows that lie within `solid` */
-    double coverage;         /* the share of the pupil that lies in one of them */
+    struct mask *centres; /* of the windows that lie within `solid` */
+    double coverage;      /* the share of the pupil that lies in one of them */
 
-    /* With no window. The taper's depths are yet to be measured. */
+    /* With no window. The taper's shape is yet to be chosen. */
     struct taper taper;
 };
 
@@ -24,5 +23,9 @@ struct pupil_cache *pupil_cache_get(const struct analysis *analysis, struct exte
                                     struct error *err);
 
 /* The share of the pupil's pixels that lie in a window with one of these centres. */
-bool window_coverage(const struct analysis *analysis, const struct bitmask *centres,
-                     struct extent window, double *share, struct error *err);
+bool window_coverage(const struct analysis *analysis, struct mask *centres, struct extent window,
+                     double *share, struct error *err);
+
+/* Fills the small holes of an image of the pupil. */
+bool pupil_cache_fill(const struct workspace *ws, const struct pupil_cache *cached,
+                      const struct patch *image, struct error *err);

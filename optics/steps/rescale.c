@@ -18,7 +18,7 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
 {
     const struct fit_result *fit = fit_part(ws, in, NULL, err);
     struct map map;
-    if (!fit || !map_masked(ws, &in->map, fit_pupil(ws)->mask, &map, err) ||
+    if (!fit || !map_in_pupil(ws, &in->map, &map, err) ||
         (recipe->bin > 1 && !regrid_bin(ws, &map, recipe->bin, err)))
         return false;
     struct place size = {round(map.frame.width * recipe->resize),

@@ -2,8 +2,6 @@
  */
 #include "optics/steps/regrid.h"
 
-#include <stdlib.h>
-
 static bool given(const struct recipe *recipe)
 {
     const struct reshaping *reshaping = &recipe->reshaping;
@@ -85,26 +83,28 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
 {
     struct pupil_spec *pupil = &out->spec.plan.pupil;
     struct selection *selection = &report->selection;
-    struct bitmask *valid = map_within(ws, &in->map, -INFINITY, INFINITY, err), *chosen = NULL;
+    struct mask *valid = mask_adopt(map_within(ws, &in->map, -INFINITY, INFINITY, err), err),
+                *chosen = NULL;
     struct projection back;
     struct losses losses = {0};
-    bool ok = valid && selection_make(valid, pupil, &chosen, selection, &report->warnings, err) &&
-              map_masked(ws, &in->map, chosen, &out->map, err) &&
+    bool ok = valid &&
+              selection_make(ws, valid, pupil, &chosen, selection, &report->warnings, err) &&
+              map_masked(ws, &in->map, &chosen->bits, &out->map, err) &&
               resample(ws, &recipe->reshaping, &out->map, err);
     if (ok && !out->valid_pixels)
-        out->valid_pixels = bitmask_count(valid);
+        out->valid_pixels = valid->pixels;
     if (ok && needs_selection(recipe, pupil, selection) &&
         projection_invert(&out->map.from_input, &back)) {
         losses = (struct losses){
             .margin = pupil->losses.margin, .trim = pupil->losses.trim, .selection = selection};
-        ok = ((selection->untrimmed || (selection->untrimmed = bitmask_copy(chosen))) &&
-              selection_project(selection, &back,
-                                (struct extent){out->map.frame.width, out->map.frame.height},
-                                &losses.hash)) ||
-             error_no_memory(err);
+        if (!selection->untrimmed)
+            selection->untrimmed = mask_hold(chosen);
+        ok = selection_project(ws, selection, &back,
+                               (struct extent){out->map.frame.width, out->map.frame.height},
+                               &losses.hash, err);
     }
-    free(chosen);
-    free(valid);
+    mask_release(chosen);
+    mask_release(valid);
     if (pupil->aperture.kind == APERTURE_INSCRIBED) { /* a turned frame lies on a larger grid */
         struct circle circle =
             circle_inscribed(in->map.frame.width, in->map.frame.height, pupil->pixel_aspect);

@@ -95,8 +95,7 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
     if (!spikes)
         return false;
     bitmask_invert(spikes);
-    bitmask_intersect(spikes, fit_pupil(ws)->mask);
-    bool ok = keep_sharp(ws, &in->map, least_nm, spikes, err);
+    bool ok = keep_pupil(ws, spikes, err) && keep_sharp(ws, &in->map, least_nm, spikes, err);
     if (ok)
         doubt_shaded(&recipe->fringes.stack, &in->map, spikes, least_nm, &report->warnings);
     free(spikes);

@@ -28,27 +28,28 @@ static bool find_circle(const struct fringes *fringes, const struct pupil_spec *
 
 /* The circle less its obscuration and the user's mask. A window would smear their edges into the
  * part. */
-static bool find_part(const struct stack *frame, const struct pupil_spec *stated,
-                      struct circle circle, struct bitmask **part, struct error *err)
+static bool find_part(const struct workspace *ws, const struct stack *frame,
+                      const struct pupil_spec *stated, struct circle circle, struct bitmask **part,
+                      struct error *err)
 {
     struct pupil_spec spec = pupil_spec_of_ring(circle, stated->obscuration);
     struct pupil pupil = {0};
-    struct bitmask *all = bitmask_new(frame->width, frame->height);
-    if (!all)
-        return error_no_memory(err);
-    bitmask_invert(all);
+    struct mask *all =
+        mask_of_region(ws, &(struct region){0}, (struct extent){frame->width, frame->height}, err);
     spec.mask = stated->mask, spec.mask_shift = stated->mask_shift;
-    bool ok = pupil_find(&pupil, all, &spec, &(struct warnings){0},
-                         err); /* a ring detaches its mask from `all` */
-    *part = pupil.mask;
-    free(all);
-    return ok;
+    *part = all && pupil_find(ws, &pupil, all, &spec, &(struct warnings){0}, err)
+                ? mask_copy(ws, pupil.mask, err)
+                : NULL;
+    mask_release(pupil.mask);
+    mask_release(all);
+    return *part != NULL;
 }
 
 /* The same for an aperture on the reshaped grid. Under a transform it need not be round on the
  * camera's, and the circle is then one around it. */
-static bool find_reshaped_part(const struct recipe *recipe, const struct part *in,
-                               struct circle *circle, struct bitmask **part, struct error *err)
+static bool find_reshaped_part(const struct workspace *ws, const struct recipe *recipe,
+                               const struct part *in, struct circle *circle, struct bitmask **part,
+                               struct error *err)
 {
     struct pupil_spec spec = in->spec.plan.pupil;
     const struct aperture stated = spec.aperture;
@@ -70,7 +71,7 @@ static bool find_reshaped_part(const struct recipe *recipe, const struct part *i
     circle->radius = fmin(circle->radius, APERTURE_MAX_PX);
     bool is_rigid = recipe->reshaping.transform.count == 0;
     spec.obscuration = is_rigid ? hole : 0;
-    if (!find_part(&recipe->fringes.stack, &spec, *circle, part, err))
+    if (!find_part(ws, &recipe->fringes.stack, &spec, *circle, part, err))
         return false;
     for (int row = 0; !is_rigid && row < (*part)->height; row++) {
         struct span extent = bitmask_extent(*part, row);
@@ -95,9 +96,9 @@ static bool run(struct workspace *ws, const struct recipe *recipe, const struct 
     struct patch image;
     *model = (struct fringe_model){.is_found = true, .flipped = fringes->recorded.flipped};
     bool ok = (step_reshape.given(recipe) && spec->aperture.kind == APERTURE_GIVEN
-                   ? find_reshaped_part(recipe, in, &model->circle, &part, err)
+                   ? find_reshaped_part(ws, recipe, in, &model->circle, &part, err)
                    : find_circle(fringes, spec, &model->circle, &report->warnings, err) &&
-                         find_part(&fringes->stack, spec, model->circle, &part, err)) &&
+                         find_part(ws, &fringes->stack, spec, model->circle, &part, err)) &&
               single_frame_solve(ws, &fringes->stack, part, fringes->shown, &image,
                                  &report->phase.quality, &report->warnings, err);
     if (ok) {

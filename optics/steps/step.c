@@ -43,7 +43,7 @@ void report_share(struct report *report, const char *what, double share)
 
 void report_clear(struct report *report)
 {
-    free(report->uncovered);
+    mask_release(report->uncovered);
     selection_clear(&report->selection);
     *report = (struct report){0};
 }

@@ -51,7 +51,7 @@ struct report {
     double level;   /* the pixel value that the pipeline took off as a pedestal */
 
     /* What the part lost on the way. Its spec borrows these. */
-    struct bitmask *uncovered;
+    struct mask *uncovered; /* measured */
     struct selection selection;
 };
 

@@ -45,24 +45,34 @@ static bool covers(const struct taper *taper, const struct bitmask *solid, doubl
     return allowed >= 0;
 }
 
-bool taper_choose(const struct bitmask *solid, size_t pixels, double aspect, struct taper *taper)
+bool taper_place(const struct workspace *ws, struct mask *solid, double aspect, struct taper *taper,
+                 struct error *err)
 {
-    struct span extents[FRAME_MAX_SIDE];
-    struct bounds bounds = bitmask_outline(solid, extents);
-    *taper = (struct taper){.box = {bounds.columns.first, bounds.rows.first,
-                                    span_length(bounds.columns), span_length(bounds.rows)}};
-    const struct circle *circle = &taper->circle;
-    if (!circle_enclosing_rows(extents, solid->height, aspect, &taper->circle))
+    if (!mask_measure(ws, solid, err))
         return false;
-    double allowed = MOST_UNCOVERED * (double)pixels;
-    taper->inner_radius = circle_hole_radius(circle, solid);
+    struct bounds bounds = solid->bounds;
+    *taper =
+        (struct taper){TAPER_NONE, .box = {bounds.columns.first, bounds.rows.first,
+                                           span_length(bounds.columns), span_length(bounds.rows)}};
+    return mask_enclosing_circle(solid, aspect, &taper->circle, err) &&
+           mask_hole_radius(ws, solid, &taper->circle, &taper->inner_radius, err);
+}
+
+bool taper_choose_shape(const struct workspace *ws, struct mask *solid, struct taper *taper,
+                        struct error *err)
+{
+    const struct bitmask *bits = mask_fetch(ws, solid, err);
+    if (!bits)
+        return false;
+    const struct circle *circle = &taper->circle;
+    double allowed = MOST_UNCOVERED * (double)solid->pixels;
     taper->shape = taper->inner_radius > 0 ? TAPER_RING : TAPER_DISC;
     /* `covers` looks only within the box, which on a round part is as wide as the circle. */
-    bool round = fmin(taper->box.width, taper->box.height * aspect) > 1.9 * circle->radius;
-    if (round && circle->radius > taper->inner_radius + 2 && covers(taper, solid, allowed))
+    bool round = fmin(taper->box.width, taper->box.height * circle->aspect) > 1.9 * circle->radius;
+    if (round && circle->radius > taper->inner_radius + 2 && covers(taper, bits, allowed))
         return true;
     taper->shape = TAPER_RECTANGLE;
-    if (!covers(taper, solid, allowed))
+    if (!covers(taper, bits, allowed))
         taper->shape = TAPER_OUTLINE;
     return true;
 }

@@ -3,5 +3,10 @@
 
 #include "optics/backend/image_ops.h"
 
-/* Chooses a window that is all but zero wherever `solid` is clear. False when memory runs out. */
-bool taper_choose(const struct bitmask *solid, size_t pixels, double aspect, struct taper *taper);
+/* Finds the box, the circle and the hole of a part that has no small holes. */
+bool taper_place(const struct workspace *ws, struct mask *solid, double aspect, struct taper *taper,
+                 struct error *err);
+
+/* Then gives it a shape that is all but zero wherever `solid` is clear. */
+bool taper_choose_shape(const struct workspace *ws, struct mask *solid, struct taper *taper,
+                        struct error *err);

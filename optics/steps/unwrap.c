@@ -49,8 +49,9 @@ static bool join_pupil(struct workspace *ws, const struct recipe *recipe, struct
     struct part trial;
     struct map apart = part->map;
     struct joining *joining = &report->phase.joining;
-    if (!fit_ahead(ws, recipe, part, &trial, err) ||
-        !join_islands(ws, fit_pupil(ws)->mask, fringe, &part->map, joining, err))
+    const struct bitmask *pupil =
+        fit_ahead(ws, recipe, part, &trial, err) ? fit_pixels(ws, err) : NULL;
+    if (!pupil || !join_islands(ws, pupil, fringe, &part->map, joining, err))
         return false;
     if (part->map.serial != apart.serial)
         map_free(ws, &apart);

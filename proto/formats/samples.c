@@ -3,7 +3,7 @@
 #include <float.h>
 #include <string.h>
 
-#define X(name)                                                                                    \
+#define X(name, bytes, text)                                                                       \
     VECTORISED static void read_##name(const uint8_t *restrict data, int count, bool big_endian,   \
                                        double *restrict values)                                    \
     {                                                                                              \
@@ -14,14 +14,9 @@
 SAMPLE_TYPES(X)
 #undef X
 
-const struct sample_info sample_types[] = {
-    [SAMPLE_F32] = {"f32", 4, read_F32}, [SAMPLE_F64] = {"f64", 8, read_F64},
-    [SAMPLE_F16] = {"f16", 2, read_F16}, [SAMPLE_I8] = {"i8", 1, read_I8},
-    [SAMPLE_U8] = {"u8", 1, read_U8},    [SAMPLE_I16] = {"i16", 2, read_I16},
-    [SAMPLE_U16] = {"u16", 2, read_U16}, [SAMPLE_I32] = {"i32", 4, read_I32},
-    [SAMPLE_U32] = {"u32", 4, read_U32}, [SAMPLE_I64] = {"i64", 8, read_I64},
-    [SAMPLE_U64] = {"u64", 8, read_U64},
-};
+#define X(name, bytes, text) {text, bytes, read_##name},
+const struct sample_info sample_types[] = {SAMPLE_TYPES(X)};
+#undef X
 
 double sample_nearest(enum sample_type type, double value)
 {

@@ -19,11 +19,11 @@ static inline bool timed(double start, bool ok)
     return ok;
 }
 
-static inline const struct bitmask *watch_valid_mask(struct backend_lane *lane, bool *changed,
-                                                     struct error *err)
+static inline struct mask *watch_valid_mask(struct backend_lane *lane, bool *changed,
+                                            struct error *err)
 {
     double start = monotonic_ms();
-    const struct bitmask *valid = unwatched.fit.valid_mask(lane, changed, err);
+    struct mask *valid = unwatched.fit.valid_mask(lane, changed, err);
     watched.valid_mask_ms = monotonic_ms() - start;
     return timed(start, valid) ? valid : NULL;
 }

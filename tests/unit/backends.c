@@ -8,6 +8,7 @@
 #include "optics/fit/fit.h"
 #include "optics/simulate.h"
 
+#include "optics/backend/mask.h"
 #include <float.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -74,7 +75,7 @@ static void choose_args(struct test_case *test, const struct bitmask *valid)
 
 static const struct bitmask *valid_masks(struct test_case *test, bool expect_change)
 {
-    const struct bitmask *valid[SIDES];
+    struct mask *valid[SIDES];
     for (int side = 0; side < SIDES; side++) {
         struct error err;
         bool changed = !expect_change;
@@ -82,15 +83,15 @@ static const struct bitmask *valid_masks(struct test_case *test, bool expect_cha
         valid[side] = backends[side]->fit.valid_mask(test->lanes[side], &changed, &err);
         assert_non_null(valid[side]);
         assert_int_equal(changed, expect_change);
+        assert_non_null(mask_fetch(&(struct workspace){backends[side], .lane = test->lanes[side]},
+                                   valid[side], &err));
     }
-    assert_true(bitmask_equal(valid[PLAIN], valid[TESTED]));
-    assert_int_equal(bitmask_count(valid[TESTED]), bitmask_count(valid[PLAIN]));
-    static struct span extents[SIDES][FRAME_MAX_SIDE];
-    for (int side = 0; side < SIDES; side++)
-        bitmask_outline(valid[side], extents[side]);
-    assert_memory_equal(extents[TESTED], extents[PLAIN], test->frame.height * sizeof **extents);
-    test->hash = bitmask_hash(valid[TESTED]);
-    return valid[PLAIN];
+    assert_true(bitmask_equal(&valid[PLAIN]->bits, &valid[TESTED]->bits));
+    assert_int_equal(valid[TESTED]->pixels, valid[PLAIN]->pixels);
+    assert_memory_equal(valid[TESTED]->extents, valid[PLAIN]->extents,
+                        test->frame.height * sizeof(struct span));
+    test->hash = valid[TESTED]->hash;
+    return &valid[PLAIN]->bits;
 }
 
 /* The lanes are kept from one shape to the next, so that stale state would show. */

@@ -62,7 +62,7 @@ static bool measure(struct source *source, int lane)
     assert_non_null(fresh);
     fit(fresh, source, &wanted);
     fit(source->workspaces[lane], source, &got);
-    assert_true(bitmask_equal(fit_pupil(source->workspaces[lane])->mask, fit_pupil(fresh)->mask));
+    assert_true(bitmask_equal(fit_pixels(source->workspaces[lane], &err), fit_pixels(fresh, &err)));
     workspace_free(fresh);
     cache_free(cache);
     assert_int_equal(got.pixels, wanted.pixels);

@@ -60,6 +60,24 @@ static struct patch new_image(struct side_run *run, int width, int height)
     return image;
 }
 
+/* The run's mask, as the back end holds one. Release it. */
+static struct mask *held_mask(struct side_run *run)
+{
+    struct mask *own = mask_adopt(bitmask_copy(run->mask), &run->err),
+                *held = mask_moved(&run->ws, &own->bits, (struct shift){0, 0}, mask_size(own),
+                                   &run->err);
+    mask_release(own);
+    return held;
+}
+
+/* Takes a mask for the run's own. */
+static void answer_with_mask(struct side_run *run, struct mask *mask)
+{
+    free(run->mask);
+    assert_non_null(run->mask = mask_copy(&run->ws, mask, &run->err));
+    mask_release(mask);
+}
+
 static void threshold_mask_and_copy(struct side_run *run)
 {
     RUN(threshold_mask, &run->held, between(-RANGE, 0), between(0, RANGE), run->mask);
@@ -81,8 +99,9 @@ static void subtract(struct side_run *run)
     taken.patch.pixels = host_alloc(run->images, sizeof(float) * window_size(at), &run->err);
     for (size_t i = 0; i < window_size(at); i++)
         taken.patch.pixels[i] = pick(50) ? (float)between(-RANGE, RANGE) : NAN;
-    memset(run->mask->words, 0, bitmask_bytes(run->mask));
-    RUN(subtract, &run->held, at, &taken, between(-9, 9), &run->to, run->mask);
+    struct mask *lost = mask_new(&run->ws, extent_of(&run->to), &run->err);
+    RUN(subtract, &run->held, at, &taken, between(-9, 9), &run->to, lost);
+    answer_with_mask(run, lost);
     answer_with(run, &run->to, 0);
 }
 
@@ -120,9 +139,10 @@ static void add(struct side_run *run)
 
 static void fill(struct side_run *run)
 {
-    struct bitmask *holes = islands_small_holes(run->mask, 1 + pick(500));
+    struct mask *holes = held_mask(run);
+    assert_true(mask_find_holes(&run->ws, &holes, 1 + pick(500), &run->err));
     RUN(fill, &run->from, holes);
-    free(holes);
+    mask_release(holes);
     answer_with(run, &run->from, CLOSE);
 }
 
@@ -241,9 +261,11 @@ static void search_windows(struct side_run *run)
         bitmask_fill(run->mask, row, (struct span){row % 50 == 49, run->held.width - 1}, true);
     bitmask_keep_centres(run->mask, window.width, window.height);
     struct worst_window worst;
-    struct bitmask *centres = bitmask_copy(run->mask);
-    RUN(search_windows, &run->from, window, centres, run->mask, &run->to, &worst);
-    free(centres);
+    struct mask *centres = held_mask(run),
+                *kept = mask_new(&run->ws, mask_size(centres), &run->err);
+    RUN(search_windows, &run->from, window, centres, kept, &run->to, &worst);
+    mask_release(centres);
+    answer_with_mask(run, kept);
     note(run, worst.rms);
     note(run, worst.rms < 0 ? 0 : worst.at.row);
     note(run, worst.rms < 0 ? 0 : worst.at.column);
@@ -259,7 +281,9 @@ static struct taper random_taper(struct side_run *run, enum taper_shape shape)
         shape, box, {box.width / 2.0, box.height / 2.0, radius, 1.1}, .inner_radius = radius / 4};
     if (shape == TAPER_OUTLINE) {
         taper.depths = new_image(run, box.width, box.height);
-        RUN(measure_depths, run->mask, &taper);
+        struct mask *solid = held_mask(run);
+        RUN(measure_depths, solid, &taper);
+        mask_release(solid);
     }
     return taper;
 }

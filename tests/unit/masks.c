@@ -98,10 +98,10 @@ static void corners_do_not_join_islands(void **state)
     for (int row = 0; row < 8; row++)
         bitmask_fill(mask, row, row < 3 ? (struct span){0, 2} : (struct span){3, 7}, true);
     struct island_count count;
-    assert_true(islands_choose(&mask, ISLANDS_AUTO, &count));
+    assert_true(islands_choose(mask, ISLANDS_AUTO, mask, &count));
     assert_int_equal(count.pieces, 2);
     assert_int_equal(bitmask_count(mask), 9 + 25);
-    assert_true(islands_choose(&mask, ISLANDS_LARGEST, &count));
+    assert_true(islands_choose(mask, ISLANDS_LARGEST, mask, &count));
     assert_int_equal(bitmask_count(mask), 25);
     free(mask);
 }

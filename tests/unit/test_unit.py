@@ -21,7 +21,18 @@ def run(*command):
 
 @pytest.mark.parametrize(
     "program",
-    ["cgls", "history", "masks", "matrices", "memory", "images", "phase", "pipeline", "solver"],
+    [
+        "cgls",
+        "history",
+        "mask_ops",
+        "masks",
+        "matrices",
+        "memory",
+        "images",
+        "phase",
+        "pipeline",
+        "solver",
+    ],
 )
 def test_program(program):
     run(BUILD / "tests" / program)
@@ -32,7 +43,7 @@ def test_simd_agrees_with_plain_c(simd):
     run(BUILD / "tests/backends", simd, *(["1", "1"] if SANITIZED else []))  # a seed, and rounds
 
 
-KERNEL_PROGRAMS = ["backends", "cgls", "history", "images", "phase"]
+KERNEL_PROGRAMS = ["backends", "cgls", "history", "images", "mask_ops", "phase"]
 
 
 @pytest.mark.usefixtures("gpu")

@@ -115,24 +115,20 @@ VECTORISED static void subtract_row(const void *context, int row)
         (job.window.left - job.taken.window.left);
     for (int i = span.first; i <= span.last; i++)
         to[i] = difference_of(from[i], marker, job.level, job.taken.pixels[shift + i], job.per_nm);
-    for (int first = 0; first < job.window.width; first += 64) {
-        int any = 0, end = min_int(first + 64, job.window.width);
-        for (int i = first; i < end; i++)
-            any |= pixel_has_data(from[i], marker) & (isnan(to[i]) != 0);
-        for (int i = first; any && i < end; i++)
-            bitmask_row(job.uncovered, row)[i / 64] |=
-                (uint64_t)(pixel_has_data(from[i], marker) && isnan(to[i])) << i % 64;
-    }
+    uint8_t lost[FRAME_MAX_SIDE];
+    for (int i = 0; i < job.window.width; i++)
+        lost[i] = pixel_has_data(from[i], marker) & (isnan(to[i]) != 0);
+    pack_flags(lost, job.uncovered, row);
 }
 
 bool cpu_subtract(const struct workspace *ws, const struct frame *from, struct window window,
                   const struct subtrahend *taken, double level, const struct patch *to,
-                  struct bitmask *uncovered, struct error *err)
+                  struct mask *uncovered, struct error *err)
 {
     (void)err;
     parallel_rows(ws, window, subtract_row,
                   &(struct subtraction){*from, window, taken->patch, *to, level,
-                                        taken->scale / from->scale_nm, uncovered});
+                                        taken->scale / from->scale_nm, &uncovered->bits});
     return true;
 }
 
@@ -174,13 +170,13 @@ static void fill_down(const void *context, int row)
             fill_run(filling, row, column, true);
 }
 
-bool cpu_fill(const struct workspace *ws, const struct patch *image, const struct bitmask *holes,
+bool cpu_fill(const struct workspace *ws, const struct patch *image, const struct mask *holes,
               struct error *err)
 {
     struct patch weights;
-    if (!image_alloc(ws, holes->width, holes->height, &weights, err))
+    if (!image_alloc(ws, holes->bits.width, holes->bits.height, &weights, err))
         return false;
-    struct filling filling = {image->pixels, weights.pixels, *holes};
+    struct filling filling = {image->pixels, weights.pixels, holes->bits};
     parallel_rows(ws, image->window, fill_across, &filling);
     parallel_rows(ws, image->window, fill_down, &filling);
     image_free(ws, &weights);

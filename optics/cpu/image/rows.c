@@ -35,7 +35,7 @@ void parallel_rows(const struct workspace *ws, struct window window,
 
 void pack_flags(uint8_t flags[FRAME_MAX_SIDE], const struct bitmask *mask, int row)
 {
-    size_t bytes = round_up(mask->width, 64) / 8;
+    size_t bytes = mask->stride * sizeof *mask->words;
     uint8_t *bits = (uint8_t *)bitmask_row(mask, row);
     memset(flags + mask->width, 0, 8 * bytes - mask->width);
     for (size_t i = 0; i < bytes; i++) {

@@ -7,14 +7,14 @@
 
 enum { COLUMNS_AT_ONCE = 8, LANES = 8 };
 
-bool cpu_measure_depths(const struct workspace *ws, const struct bitmask *solid,
-                        struct taper *taper, struct error *err)
+bool cpu_measure_depths(const struct workspace *ws, const struct mask *solid, struct taper *taper,
+                        struct error *err)
 {
     (void)ws;
     struct parabola *envelope = malloc(sizeof *envelope * (taper->box.width + 2));
     if (!envelope)
         return error_no_memory(err);
-    depths_down(solid, taper, (struct span){0, taper->box.width - 1});
+    depths_down(&solid->bits, taper, (struct span){0, taper->box.width - 1});
     taper->deepest = 0;
     for (int y = 0; y < taper->box.height && !cancelled(); y++)
         taper->deepest = fmaxf(taper->deepest, depths_across(taper, y, envelope));

@@ -104,17 +104,19 @@ static void search_band(void *context, int band, void *scratch)
 }
 
 bool cpu_search_windows(const struct workspace *ws, const struct patch *from, struct extent window,
-                        const struct bitmask *centres, struct bitmask *kept, const struct patch *to,
+                        const struct mask *centres, struct mask *kept, const struct patch *to,
                         struct worst_window *worst, struct error *err)
 {
     /* A band starts by summing a window's rows. An odd number of cache lines parts the arrays. */
     struct search job = {from,
                          to,
                          window,
-                         centres,
-                         kept,
+                         &centres->bits,
+                         kept ? &kept->bits : NULL,
                          max_int(LEAST_BAND, window.height / 2),
                          .pitch = (int)round_up(from->window.width, 16) + 8};
+    if (kept)
+        memcpy(kept->bits.words, centres->bits.words, bitmask_bytes(&centres->bits));
     int bands = ceil_div(from->window.height, job.band_rows);
     size_t scratch = sizeof(double) * (COLUMN_SUMS + WINDOW_SUMS + 2) * job.pitch;
     if (!parallel_image(ws, from, (struct parallel_loop){search_band, &job, bands, scratch}, err))
