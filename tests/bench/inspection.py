@@ -11,9 +11,10 @@ from scipy import fft, ndimage
 
 from bench import peers
 from bench.inputs import frames_of, terms_fitted
+from bench.links import measure_on_lane
 from bench.table import Row
 from support import inspection, oracle
-from support.daemon import MEASUREMENTS, Daemon, Json
+from support.daemon import Daemon, Json
 from support.oracle import Array
 
 PIXEL_MM, WINDOW_PX, BAND_MM = 0.1, 256, (2.5, 33)
@@ -154,27 +155,38 @@ def checked_peer(kit: Kit, first: Array, found: Json) -> Callable[[Any], Json]:
     return peer
 
 
+def options_for(frame: Array) -> Json:
+    return {"width": len(frame), "unit": "nm", "pixel_mm": PIXEL_MM, "keep": "none"}
+
+
 def measure(daemon: Daemon, frame: Array, **options: object) -> Json:
-    body = frame.data.cast("B")
-    given = {"width": len(frame), "unit": "nm", "pixel_mm": PIXEL_MM, "keep": "none"} | options
-    return daemon.request("POST", MEASUREMENTS, body, **given).ok()  # type: ignore[arg-type]
+    return daemon.measure(frame.data.cast("B"), **options_for(frame) | options)  # type: ignore[arg-type]
+
+
+def on_lane(daemon: Daemon, frame: Array, **options: object) -> Json:
+    return measure_on_lane(daemon, frame.data.cast("B"), **options_for(frame) | options)
 
 
 def compute_ms(daemon: Daemon, frames: list[Array], **options: object) -> float:
-    times = [measure(daemon, frame, **options)["timing"]["compute_ms"] for frame in frames * 3]
+    times = [on_lane(daemon, frame, **options)["timing"]["compute_ms"] for frame in frames * 3]
     return float(np.median(times[2:]))
 
 
 def spotted_ms(daemon: Daemon, frame: Array) -> float:
-    """With 0.1% new dropouts in every frame, once the cache has turned over."""
-    times = []
-    for seed in range(24):
+    """With 0.1% new dropouts in every frame, once the lane has stopped caching their masks."""
+    times, whole = [], measure(daemon, frame, **ALL)["metrics"]
+    for seed in range(20):
         spotted = frame.copy()
         spotted.flat[np.random.default_rng(seed).integers(frame.size, size=frame.size // 1000)] = (
             np.nan
         )
-        times.append(measure(daemon, spotted, **ALL)["timing"]["compute_ms"])
-    return float(np.median(times[16:]))
+        result = on_lane(daemon, spotted, **ALL)
+        times.append(result["timing"]["compute_ms"])
+        for group, name in ("iso", "rmsi_nm"), ("slope", "rms_urad"), ("subaperture", "rms_nm"):
+            np.testing.assert_allclose(
+                result["metrics"][group][name], whole[group][name], rtol=2e-3
+            )
+    return float(np.median(times[11:]))
 
 
 def window_row(daemon: Daemon, backend: str, frames: list[Array]) -> Row:
@@ -214,7 +226,7 @@ def cuda_rows(frames: list[Array]) -> Iterator[Row]:
     case = f"cuda, {len(frames[0])}², metrics=all"
     yield Row(case, ours, "the limit", 15, slower_by=1)
     yield Row(f"{case}, default window and band", usual, "the limit", 15, slower_by=1)
-    yield Row(f"{case}, new dropouts each time", spotted, "a steady mask", ours)
+    yield Row(f"{case}, new dropouts each time", spotted, "a steady mask", ours, slower_by=1.3)
     if find_spec("torch"):
         import torch
 

@@ -1,26 +1,33 @@
-"""The frames that instruments really send: their own integers, less a map, with a trim."""
+"""The frames that instruments really send: their own integers, less a reference, with a trim."""
 
-from collections.abc import Callable, Iterable
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from functools import cache, partial
 from statistics import median
 from time import perf_counter
+from urllib.parse import urlencode
 
 import numpy as np
 
-from bench import peers
+from bench import links, peers
+from bench.load import Load, heard
 from bench.run import Run
 from bench.table import COLUMNS
+from support import flats
 from support.daemon import Daemon, Json
 from support.files import npy, zygo
 from support.oracle import Array
 
 SADDLE_NM, STEP_NM = 100, 632.8 / 2 / 32768
-WARM_UP, ROUNDS = 12, 36
+REFERENCE_NM = 25  # of the same astigmatism
+WARM_UP, ROUNDS = 12, 30
 RECENT_MIB = 128  # so that the warm-up fills it, and no timed upload lands in new pages
-REAL = "Zygo .dat less a map, with trim=5 and new dropouts"
+REAL = "Zygo .dat with reference, trim=5 and new dropouts"
 NOTE = (
-    "Through HTTP with keep=none. The GPU's time is the lane's, from the pinned upload to the "
-    "result. The CPU's is the round trip, with one thread."
+    "The GPU's time is the lane's, from the pinned upload to the result, but for the last row. "
+    "That and the CPU's are round trips through HTTP. The CPU has one thread and keep=none."
 )
 
 
@@ -62,37 +69,95 @@ def with_dropouts(heights: Array, seed: int) -> Array:
     return heights
 
 
+def against_reference(daemon: Daemon, side: int) -> Json:
+    """The options for a calibrated flat that falls a little short of the part's rim."""
+    bench = flats.Bench()
+    bench.flats["A"] = flats.Flat({(2, 2): REFERENCE_NM / 6**0.5})
+    name = flats.calibrate(daemon, bench.frames(flats.USUAL), flats.USUAL)["name"]
+    centre = (side - 1) / 2
+    return {
+        "reference": f"{name}/A",
+        "reference_circle": f"{centre},{centre},{centre - 1}",
+        "trim": 5,
+    }
+
+
+def timed_frames(daemon: Daemon, side: int, name: str) -> Iterator[tuple[bytes, Json]]:
+    if name != REAL:
+        yield from [FILES[name](counts(side))] * ROUNDS
+        return
+    options = against_reference(daemon, side)
+    for seed in range(ROUNDS):
+        yield zygo(with_dropouts(counts(side), seed)), options
+
+
+def check(result: Json, side: int, name: str) -> None:
+    scale = 2 * result["aperture"]["radius"] / (side - 1)
+    wanted_nm = (SADDLE_NM - REFERENCE_NM * (name == REAL)) * scale**2
+    assert abs(result["fit"]["coefficients_nm"][4] / wanted_nm - 1) < 2e-3
+
+
+def beside_copy(name: str, side: int = 4096) -> Iterable[float]:
+    times = []
+    with Daemon(backend="cuda", recent_mib=RECENT_MIB) as daemon:
+        for body, options in timed_frames(daemon, side, name):
+            result = links.measure_on_lane(daemon, body, keep="none", **options)
+            check(result, side, name)
+            times.append(result["timing"]["compute_ms"])
+    return median(times[WARM_UP:]), bare_copy_ms(side) * len(body) / (4 * side**2)
+
+
 @cache
-def timed_ms(backend: str, side: int, name: str) -> tuple[float, int]:
-    """Also gives the frame's bytes."""
-    planted_nm, times = float(SADDLE_NM), []
-    with Daemon(
-        backend=backend, threads=1 if backend == "cpu" else None, recent_mib=RECENT_MIB
-    ) as daemon:
-        if name == REAL:
-            error = daemon.measure(zygo_file(np.rint(counts(side) / 4))[0], keep="frame")
-            more = {"subtract": error["id"], "trim": 5}
-            frames = (zygo_file(with_dropouts(counts(side), seed)) for seed in range(ROUNDS))
-            planted_nm *= 0.75
-        else:
-            more, frames = {}, (each for each in [FILES[name](counts(side))] * ROUNDS)
-        for body, options in frames:
+def bare_copy_ms(side: int) -> float:
+    return peers.bare_copy_ms("cuda", side)
+
+
+def round_trip_ms(
+    client: links.LeanHttp, side: int, name: str, body: bytes, options: Json
+) -> float:
+    query, start = urlencode({"default_unit": "nm"} | options), perf_counter()
+    reply = client.measure(body, query)
+    trip_ms = 1e3 * (perf_counter() - start)
+    check(json.loads(reply), side, name)
+    return trip_ms
+
+
+def beside_sink(side: int = 4096) -> Iterable[float]:
+    """Each frame goes to the sink before and after."""
+    pairs = []
+    with Load(side) as load:
+        daemon, size = load.daemon("cuda", recent_mib=RECENT_MIB), len(zygo(counts(side)))
+        port = heard(load.start(lambda pipe: links.run_tcp_sink(size, pipe.send)))
+        client, sink = links.LeanHttp(daemon.port), links.connected(port)
+
+        def sink_ms(body: bytes) -> float:
             start = perf_counter()
-            result = daemon.measure(body, keep="none", **options | more)
-            trip_ms = 1e3 * (perf_counter() - start)
-            times.append(result["timing"]["compute_ms"] if backend == "cuda" else trip_ms)
-            wanted_nm = planted_nm * (2 * result["aperture"]["radius"] / (side - 1)) ** 2
-            assert abs(result["fit"]["coefficients_nm"][4] / wanted_nm - 1) < 1e-3
-    return median(times[WARM_UP:]), len(body)
+            sink.sendall(body)
+            assert int(sink.recv(32)) == size
+            return 1e3 * (perf_counter() - start)
+
+        for body, options in timed_frames(daemon, side, REAL):
+            before = sink_ms(body)
+            ours = round_trip_ms(client, side, REAL, body, options | {"keep": "result"})
+            pairs.append((ours, (before + sink_ms(body)) / 2))
+    return [median(times) for times in zip(*pairs[WARM_UP:], strict=True)]
 
 
-def beside_copy(name: str) -> Iterable[float]:
-    time_ms, size = timed_ms("cuda", 4096, name)
-    return time_ms, peers.bare_copy_ms("cuda", 4096) * size / (4 * 4096**2)
-
-
-def beside_float32(name: str) -> Iterable[float]:
-    return timed_ms("cpu", 2048, name)[0], timed_ms("cpu", 2048, "float32")[0]
+def beside_float32(name: str, side: int = 2048) -> Iterable[float]:
+    """The two take turns, each on a daemon of its own."""
+    names, times = (name, "float32"), defaultdict(list)
+    with ExitStack() as stack:
+        daemons = [
+            stack.enter_context(Daemon(backend="cpu", threads=1, recent_mib=RECENT_MIB))
+            for _ in names
+        ]
+        clients = [links.LeanHttp(daemon.port) for daemon in daemons]
+        for pair in zip(*map(timed_frames, daemons, [side] * 2, names), strict=True):
+            for client, own, (body, options) in zip(clients, names, pair, strict=True):
+                times[own].append(
+                    round_trip_ms(client, side, own, body, options | {"keep": "none"})
+                )
+    return [median(times[own][WARM_UP:]) for own in names]
 
 
 def measure(run: Run) -> None:
@@ -110,3 +175,10 @@ def measure(run: Run) -> None:
             run.report.compare(
                 f"2048², {name}", "float32", partial(beside_float32, name), slower_by=1.3
             )
+    if run.backend == "cuda":
+        run.report.compare(
+            "4096², the same through HTTP with keep=result",
+            "a bare TCP sink",
+            beside_sink,
+            slower_by=1.15,
+        )

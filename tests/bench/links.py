@@ -1,5 +1,6 @@
 """Both ends of a round trip on loopback: lean clients, and receivers that do nothing."""
 
+import gzip
 import json
 import os
 import socket
@@ -14,7 +15,7 @@ import numpy as np
 
 from bench import host
 from bench.inputs import check_result, frames_of
-from support.daemon import MEASUREMENTS
+from support.daemon import MEASUREMENTS, Daemon, Json
 
 LOOPBACK = "127.0.0.1"
 Exchange = Callable[[int], Any]  # sends the input with that number, and returns the reply
@@ -43,34 +44,42 @@ def without_delay(connection: socket.socket) -> socket.socket:
     return connection
 
 
-def connect_http(port: int, side: int) -> Exchange:
-    """On a plain socket like the sink's client, since http.client's own time would show."""
-    connection, bodies = without_delay(socket.create_connection((LOOPBACK, port))), bodies_of(side)
-    replies = connection.makefile("rb")
-    head = (
-        f"POST {MEASUREMENTS}?width={side}&unit=nm&keep=none HTTP/1.1\r\n"
-        f"Host: localhost\r\nContent-Length: {len(bodies[0])}\r\n\r\n"
-    ).encode()
+def connected(port: int) -> socket.socket:
+    return without_delay(socket.create_connection((LOOPBACK, port)))
 
-    def read_reply() -> bytes:
+
+class LeanHttp:
+    """On a plain socket like the sink's client, since http.client's own time would show."""
+
+    def __init__(self, port: int) -> None:
+        self.connection = connected(port)
+        self.replies = self.connection.makefile("rb")
+        self.connection.sendall(b"GET /v1/info HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert self.read_reply(), "the daemon did not take the connection"
+
+    def read_reply(self) -> bytes:
         length = 0
-        while line := replies.readline().strip().lower():
+        while line := self.replies.readline().strip().lower():
             if line.startswith(b"content-length:"):
                 length = int(line.partition(b":")[2])
-        return replies.read(length)
+        return self.replies.read(length)
 
-    def exchange(which: int) -> bytes:
-        connection.sendall(head, socket.MSG_MORE)
-        connection.sendall(bodies[which])
-        return read_reply()
+    def measure(self, body: bytes | memoryview, query: str) -> bytes:
+        head = f"POST {MEASUREMENTS}?{query} HTTP/1.1\r\nHost: localhost\r\n"
+        self.connection.sendall(
+            f"{head}Content-Length: {len(body)}\r\n\r\n".encode(), socket.MSG_MORE
+        )
+        self.connection.sendall(body)
+        return self.read_reply()
 
-    connection.sendall(b"GET /v1/info HTTP/1.1\r\nHost: localhost\r\n\r\n")
-    assert read_reply(), "the daemon did not take the connection"
-    return exchange
+
+def connect_http(port: int, side: int) -> Exchange:
+    client, bodies = LeanHttp(port), bodies_of(side)
+    return lambda which: client.measure(bodies[which], f"width={side}&unit=nm&keep=none")
 
 
 def connect_tcp(port: int, side: int) -> Exchange:
-    connection, bodies = without_delay(socket.create_connection((LOOPBACK, port))), bodies_of(side)
+    connection, bodies = connected(port), bodies_of(side)
 
     def exchange(which: int) -> bytes:
         connection.sendall(bodies[which])
@@ -98,7 +107,7 @@ def connect_zmq(port: int, side: int) -> Exchange:
 
 def connect_zmtp(port: int, side: int) -> Exchange:
     """A REQ socket's own bytes, by ZMTP 3.0. It needs no pyzmq, which a bundle does not carry."""
-    connection, bodies = without_delay(socket.create_connection((LOOPBACK, port))), bodies_of(side)
+    connection, bodies = connected(port), bodies_of(side)
     replies = connection.makefile("rb")
     more, long, command = 1, 2, 4
 
@@ -157,3 +166,9 @@ def run_zmq_sink(announce: Callable[[int], None]) -> None:
         parts = router.recv_multipart(copy=False)
         router.send_multipart([parts[0], b"", b"%d" % len(parts[-1])])
         del parts
+
+
+def measure_on_lane(daemon: Daemon, body: bytes | memoryview, **options: object) -> Json:
+    """A gzipped frame cannot go to the GPU as it arrives, so its compute_ms has the copy in it."""
+    sender = daemon.sending(Content_Encoding="gzip")
+    return sender.measure(gzip.compress(body, compresslevel=0), **options)
