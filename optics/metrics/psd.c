@@ -2,8 +2,8 @@
 
 #include "optics/backend/waves.h"
 #include "optics/steps/pupil_cache.h"
-
 #include "optics/steps/taper.h"
+
 #include <stdlib.h>
 
 /* Filled pixels are smoother than real ones, and past this share the shortest periods show it. */
@@ -186,10 +186,11 @@ bool psd_bands(const struct analysis *analysis, const struct form_metrics *form,
     if (!find_usable(analysis, &usable, err) ||
         !(cached = pupil_cache_get(analysis, (struct extent){0}, err)))
         return false;
-    values->taper = cached->taper.shape;
+    struct taper taper = cached->taper;
+    bool ok = taper_choose_shape(analysis->ws, cached->solid, &taper, err);
+    values->taper = taper.shape;
     values->bands[0] = usable;
     values->band_count = max_int(bands_mm->count / 2, 1);
-    bool ok = true;
     for (int i = 0; ok && i < bands_mm->count; i += 2) {
         struct band band = {bands_mm->values[i], bands_mm->values[i + 1], 0};
         ok = check_band(band, usable, err) && check_width(analysis, cached->taper.box, band, err);

@@ -59,10 +59,13 @@ static bool examine_pupil(const struct analysis *analysis, struct pupil_cache *c
            window_coverage(analysis, cached->centres, window, &cached->coverage, err);
 }
 
-static bool share_masks(const struct workspace *ws, struct pupil_cache *cached, struct error *err)
+/* The masks then lie on the host, where the taper's shape is cheap to choose once for all. */
+static bool prepare_to_share(const struct workspace *ws, struct pupil_cache *cached,
+                             struct error *err)
 {
     return mask_share(ws, &cached->holes, err) && mask_share(ws, &cached->solid, err) &&
-           (!cached->centres || mask_share(ws, &cached->centres, err));
+           (cached->centres ? mask_share(ws, &cached->centres, err)
+                            : taper_choose_shape(ws, cached->solid, &cached->taper, err));
 }
 
 struct pupil_cache *pupil_cache_get(const struct analysis *analysis, struct extent window,
@@ -82,7 +85,7 @@ struct pupil_cache *pupil_cache_get(const struct analysis *analysis, struct exte
         return NULL;
     *cached = wanted;
     if (!examine_pupil(analysis, cached, err) ||
-        (fit_is_cached(ws) && !share_masks(ws, cached, err))) {
+        (fit_is_cached(ws) && !prepare_to_share(ws, cached, err))) {
         cached_destroy(cached);
         return NULL;
     }

@@ -14,7 +14,7 @@ struct pupil_cache {
     struct mask *centres; /* of the windows that lie within `solid` */
     double coverage;      /* the share of the pupil that lies in one of them */
 
-    /* With no window. The taper's shape is yet to be chosen. */
+    /* With no window. Unless the entry is shared, the taper's shape is yet to be chosen. */
     struct taper taper;
 };
 

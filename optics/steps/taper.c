@@ -61,6 +61,8 @@ bool taper_place(const struct workspace *ws, struct mask *solid, double aspect, 
 bool taper_choose_shape(const struct workspace *ws, struct mask *solid, struct taper *taper,
                         struct error *err)
 {
+    if (taper->shape != TAPER_NONE)
+        return true;
     const struct bitmask *bits = mask_fetch(ws, solid, err);
     if (!bits)
         return false;

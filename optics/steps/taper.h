@@ -7,6 +7,6 @@
 bool taper_place(const struct workspace *ws, struct mask *solid, double aspect, struct taper *taper,
                  struct error *err);
 
-/* Then gives it a shape that is all but zero wherever `solid` is clear. */
+/* Then gives it a shape that is all but zero wherever `solid` is clear, unless it has one. */
 bool taper_choose_shape(const struct workspace *ws, struct mask *solid, struct taper *taper,
                         struct error *err);
