@@ -165,18 +165,32 @@ bool pool_could_hold(const struct pool *pool, size_t size, struct error *err)
                      pool_mib_for(size), pool_mib_for(pool->stats.budget_bytes));
 }
 
+/* Shared buffers do not come back by themselves, so waiting may be of no use. */
+static bool error_no_room(size_t capacity, size_t shared_bytes, struct error *err)
+{
+    if (shared_bytes == 0)
+        return error_set(err, ERR_BUSY,
+                         "the frame pool has no room for %zu more bytes; try again shortly",
+                         capacity);
+    return error_set(err, ERR_BUSY,
+                     "the frame pool has no room for %zu more bytes, and shared buffers hold %zu "
+                     "MiB of it; if this lasts, borrow less or raise pool_mib",
+                     capacity, pool_mib_for(shared_bytes));
+}
+
 /* Counts so many bytes as used. Given `idle`, it first tries to put an idle slot there instead. */
 static bool charge(struct pool *pool, size_t capacity, size_t most_idle, struct slot **idle,
                    struct error *err)
 {
     struct pool_stats *stats = &pool->stats;
     bool room = false;
-    size_t short_bytes = 0;
+    size_t short_bytes = 0, shared_bytes = 0;
     do {
         struct slots spent = TAILQ_HEAD_INITIALIZER(spent);
         pthread_mutex_lock(&pool->lock);
         bool reused = idle && (*idle = take_idle(pool, capacity));
         short_bytes = stats->used_bytes + capacity - stats->budget_bytes;
+        shared_bytes = pool->shared_bytes;
         room = reused || stats->used_bytes + capacity <= stats->budget_bytes;
         if (room)
             stats->used_bytes += reused ? (*idle)->buffer.capacity : capacity;
@@ -185,9 +199,7 @@ static bool charge(struct pool *pool, size_t capacity, size_t most_idle, struct 
         pthread_mutex_unlock(&pool->lock);
         unmap_all(&spent);
     } while (!room && pool->reclaim && pool->reclaim(pool->context, short_bytes));
-    return room || error_set(err, ERR_BUSY,
-                             "the frame pool has no room for %zu more bytes; try again shortly",
-                             capacity);
+    return room || error_no_room(capacity, shared_bytes, err);
 }
 
 /* With no memory yet. NULL on failure. */

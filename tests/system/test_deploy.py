@@ -177,7 +177,7 @@ def test_the_default_limits_fit_in_the_units_memory(unpacked, name):
     keys = {key: int(value) for key, value in found}
     copies_mib = keys["pool_mib"]  # each decoder has one of its upload
     decoders_mib = keys["decoders"] * keys["decoder_mib"] + copies_mib
-    others_mib = keys["cache_mib"] + keys["solve_mib"] + keys["connections"] / 4 + 128
+    others_mib = keys["cache_mib"] + keys["solve_mib"] + keys["connections"] * 3 / 4 + 128
     (most,) = setting(unit, "MemoryMax")
     assert keys["pool_mib"] + decoders_mib + others_mib < int(most.removesuffix("G")) * 1024
     assert setting(unit, "OOMPolicy") == ["continue"]

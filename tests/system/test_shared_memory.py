@@ -244,6 +244,12 @@ def test_buffers_leave_half_of_the_pool(lab, peer):
         assert second.borrow(32 * MIB).status == 204
 
 
+def test_a_frame_that_a_buffer_crowds_out_is_told_so(lab, peer):
+    assert peer.borrow(32 * MIB).status == 204
+    with Peer(lab.path) as second:
+        assert "shared buffers hold 32 MiB" in second.post(bytes(33 * MIB)).problem(429, "busy")
+
+
 def test_stalled_peers_are_cut_off_but_an_idle_grabber_is_not(path):
     with (
         Daemon(socket=path, idle_timeout_s=1, transfer_timeout_s=1) as daemon,
@@ -365,6 +371,42 @@ def test_python_measures_arrays_files_and_raw_samples(lab):
     assert borrowed_bytes(lab) == 0
     with flatd.Client(lab.url) as client, raises("bad_url", "unix:///PATH"):
         client.borrow(MIB)
+
+
+def test_python_refuses_a_frame_that_would_replace_the_buffers_array(lab):
+    with flatd.Client(lab.local_url) as client:
+        buffer = client.borrow_array(PART.shape)
+        buffer.array[:] = PART
+        with raises("bad_buffer", "buffer.array[:]"):
+            buffer.array = 2 * PART
+        with raises("bad_buffer", "buffer.memory[:]"):
+            buffer.memory = (2 * PART).tobytes()
+        buffer.array *= 3
+        assert_planted(client.measure(buffer, **ON_CIRCLE), 3)
+
+
+def test_a_forked_child_must_borrow_a_buffer_of_its_own(lab):
+    script = f"""
+import flatd, os, sys
+def measure(buffer):
+    buffer.memory[:] = frame
+    try:
+        print(round(client.measure(buffer, **{ON_CIRCLE})["fit"]["coefficients_nm"][1]))
+    except flatd.Error as error:
+        print(error.code)
+frame = sys.stdin.buffer.read()
+client = flatd.Client("{lab.local_url}")
+buffer = client.borrow(len(frame))
+if os.fork() == 0:
+    measure(buffer)
+    measure(client.borrow(len(frame)))
+else:
+    os.wait()
+    measure(buffer)
+"""
+    env = os.environ | {"PYTHONPATH": str(ROOT / "client/python")}
+    output = subprocess.check_output([sys.executable, "-c", script], input=FRAME, env=env)
+    assert output.split() == [b"bad_buffer", b"40", b"40"]
 
 
 def test_python_takes_no_late_answer_for_its_next_frame(path):

@@ -160,6 +160,7 @@ class Buffer:
     def __init__(self, transport: LocalTransport, size: int, npy_header: bytes = b"") -> None:
         self._loan = loan = Loan(transport, len(npy_header) + size)
         self._lock = threading.Lock()
+        self._process = os.getpid()
         self._end = weakref.finalize(self, loan.end)
         try:
             transport.persist(loan.ensure_open)
@@ -173,6 +174,12 @@ class Buffer:
         self.memory = whole[self._start :]
         self.size = size
 
+    def __setattr__(self, name: str, value: object) -> None:
+        # Or the last frame would be measured again. `+=` assigns the same object, and may.
+        if name in ("array", "memory") and getattr(self, name, value) is not value:
+            raise Error("bad_buffer", f"fill the buffer in place, as with buffer.{name}[:] = frame")
+        super().__setattr__(name, value)
+
     def close(self) -> None:
         """Gives it back. Its memory stays valid for as long as anything refers to it."""
         with self._lock:
@@ -185,6 +192,9 @@ class Buffer:
         self.close()
 
     def _submit(self, head: dict[str, Any]) -> bytes:
+        # A fork does not copy this memory, so children would measure each other's frames.
+        if self._process != os.getpid():
+            raise Error("bad_buffer", "another process borrowed the buffer; borrow one in this one")
         with self._lock:
             if not self._end.alive:
                 raise Error("bad_buffer", "the buffer has been given back; borrow another")
