@@ -3,6 +3,7 @@
 #include "daemon/api/bodies.h"
 #include "daemon/api/routes.h"
 #include "daemon/api/service.h"
+#include "daemon/base/uncached_copy.h"
 #include "daemon/store/frames.h"
 
 #include <errno.h>
@@ -93,6 +94,15 @@ void intake_advance(struct request *request, size_t arrived)
     if (atomic_compare_exchange_strong(&intake->users, &(int){1}, 2) &&
         !thread_pool_submit(request->service->followers, &intake->task, &(struct error){0}))
         intake->users--;
+}
+
+void intake_append(struct request *request, size_t so_far, struct bytes piece)
+{
+    if (request->service->compute.backend->pin && request->route->body == BODY_FRAME)
+        uncached_copy(request->body->data + so_far, piece.data, piece.size);
+    else
+        memcpy(request->body->data + so_far, piece.data, piece.size);
+    intake_advance(request, so_far + piece.size);
 }
 
 /* Nothing else reads the lent bytes, so all that follows sees one frame, whatever their owner does.

@@ -12,6 +12,9 @@ void intake_begin(struct request *request);
 /* So many bytes are in the buffer. Never waits. */
 void intake_advance(struct request *request, size_t arrived);
 
+/* Writes the next piece of a body, which has room for it, after the bytes so far, and advances. */
+void intake_append(struct request *request, size_t so_far, struct bytes piece);
+
 /* Does what is left, on the request's worker. It fills the body if `lent` or `gather` is set. */
 bool intake_finish(struct request *request, struct error *err);
 

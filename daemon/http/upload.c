@@ -113,8 +113,7 @@ static bool append(struct upload *upload, struct request *request, const char *d
     if (upload->received > buffer_bytes(request->body).size &&
         !grow(request, kept, upload->received, err))
         return false;
-    memcpy(request->body->data + kept, data, size);
-    intake_advance(request, upload->received);
+    intake_append(request, kept, (struct bytes){(const uint8_t *)data, size});
     return true;
 }
 

@@ -137,6 +137,7 @@ static void lane_release_memory(backend_lane *lane)
     for (Resident<float> &correction : lane->corrections)
         correction.release();
     lane->pixels.release();
+    lane->samples.release();
     lane->partials.release();
     fft_free_plans(lane);
     cudaMemPool_t pool;
@@ -280,6 +281,7 @@ backend *cuda_backend_new(int device, struct error *err)
     table.name = "cuda";
     snprintf(table.device, sizeof table.device, "%s", properties.name);
     table.has_single = true;
+    table.helpers = cuda->helpers;
     table.masks = &gpu_mask_ops;
     table.image = &gpu_image_ops;
     table.dense = &gpu_dense_ops;

@@ -59,7 +59,9 @@ static bool decode(backend_lane *lane, const encoding *encoded, float *pixels, s
     int length = layout.by_columns ? layout.height : layout.width,
         lines = layout.by_columns ? layout.width : layout.height,
         split = samples_size(&layout) < LEAST_SPLIT_BYTES ? 0 : lines * 7 / 8 / SQUARE * SQUARE;
-    Scratch<Word> words(lane);
+    if (!lane->samples.reserve(ceil_div(samples_size(&layout), sizeof(uint64_t)), err))
+        return false;
+    auto *words = reinterpret_cast<Word *>(+lane->samples);
     auto upload = [&](size_t first, size_t end) {
         return lane_upload(lane, words + first * length,
                            encoded->data + first * length * sizeof(Word),
@@ -70,8 +72,7 @@ static bool decode(backend_lane *lane, const encoding *encoded, float *pixels, s
                                      dim3(THREADS_ALONG, THREADS_ACROSS), 0, stream>>>(
             layout, encoded->rules, first, words, pixels);
     };
-    if (!words.take(size_t(length) * lines, err) ||
-        (split > 0 && !(upload(0, split) &&
+    if ((split > 0 && !(upload(0, split) &&
                         stream_follow(lane->beside, lane->stream, lane->handed_over, err))) ||
         !upload(split, lines))
         return false;

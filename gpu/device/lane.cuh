@@ -81,6 +81,7 @@ struct backend_lane {
 
     frame given{}, heights{}; /* the second is on the device */
     Array<float, Place::device> pixels;
+    Array<uint64_t, Place::device> samples; /* of an encoded frame, as they came */
 
     struct parallel *helpers = nullptr; /* the back end's */
     int stagers = 1;

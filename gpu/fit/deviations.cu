@@ -21,9 +21,10 @@ static __global__ void __launch_bounds__(ROW_THREADS, blocks_together(WAYS * siz
         for (int i = 0; i < BACKEND_POLYNOMIALS; i++) {
             Real values[WAYS], squares = 0;
             series[i].evaluate(polynomials.degrees[i], group.t, values);
+            group.clear_outside(values);
 #pragma unroll
             for (int way = 0; way < WAYS; way++) {
-                Real left = group.inside[way] ? group.height[way] - values[way] : 0;
+                Real left = group.height[way] - values[way];
                 running[i].widen(left);
                 squares = fma(left, left, squares);
             }

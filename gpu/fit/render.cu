@@ -15,7 +15,7 @@ static __global__ void __launch_bounds__(ROW_THREADS)
         series->evaluate(polynomial.degrees[0], group.t, values);
 #pragma unroll
         for (int way = 0; way < WAYS; way++)
-            if (group.inside[way])
+            if (group.is_inside(way))
                 line[group.column + way * WARP] = float(weight * group.height[way] - values[way]);
     });
 }

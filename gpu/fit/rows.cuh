@@ -169,10 +169,22 @@ struct RowFactors {
 
 /* One thread's eight of a group of 256 pixels. */
 template <class Real> struct Group {
-    int column; /* of way 0 */
-    bool inside[WAYS];
+    int column;   /* of way 0 */
+    bool is_full; /* all 256 are on the mask, as most groups are; the same for the whole warp */
+    unsigned bits[WAYS]; /* of the mask, for the whole warp */
     Real t[WAYS];
     Real height[WAYS]; /* pixel - pivot, or 1 when heights are not read; 0 off the mask */
+
+    __device__ bool is_inside(int way) const { return bits[way] >> thread_in_warp() & 1; }
+
+    __device__ void clear_outside(Real (&values)[WAYS]) const
+    {
+        if (is_full)
+            return;
+#pragma unroll
+        for (int way = 0; way < WAYS; way++)
+            values[way] = is_inside(way) ? values[way] : 0;
+    }
 };
 
 /* Which of 32 pixels, from this column on, lie in a span. */
@@ -182,27 +194,44 @@ __device__ inline unsigned bits_within(span span, int column)
     return below(span.last + 1 - column) & ~below(span.first - column);
 }
 
-/*
- * Loads `count` x 32 pixels of a row, from this word of its mask on. Thread i gets the i-th word of
- * the bits that say which have data.
- */
+/* Loads `count` x 32 pixels of a row from this column on, with NaN past its end. */
 template <int count>
-__device__ unsigned valid_mask_words(const frame &heights, int row, int first,
-                                     float (&loaded)[count])
+__device__ void load_pixels(const frame &heights, int row, int first, float (&loaded)[count])
 {
-    const float *pixels = frame_row(&heights, row);
+    const float *pixels = frame_row(&heights, row) + first + thread_in_warp();
+    if (first + count * WARP <= heights.width) {
 #pragma unroll
-    for (int i = 0; i < count; i++) {
-        int column = (first + i) * WARP + thread_in_warp();
-        loaded[i] = column < heights.width ? __ldg(pixels + column) : NAN;
+        for (int i = 0; i < count; i++)
+            loaded[i] = __ldg(pixels + i * WARP);
+    } else {
+#pragma unroll
+        for (int i = 0; i < count; i++)
+            loaded[i] = first + i * WARP + thread_in_warp() < heights.width
+                            ? __ldg(pixels + i * WARP)
+                            : NAN;
     }
+}
+
+/* Thread i gets the i-th word of the bits that say which of them have data. */
+template <int count> __device__ unsigned valid_words(const float (&loaded)[count], float marker)
+{
     unsigned mine = 0;
 #pragma unroll
     for (int i = 0; i < count; i++) {
-        unsigned word = __ballot_sync(WHOLE_WARP, pixel_has_data(loaded[i], heights.marker));
+        unsigned word = __ballot_sync(WHOLE_WARP, pixel_has_data(loaded[i], marker));
         mine = i == thread_in_warp() ? word : mine;
     }
     return mine;
+}
+
+/* Whether this thread sees a group's valid words differ from those that the first threads have. */
+__device__ inline bool group_differs(const float (&loaded)[WAYS], float marker, unsigned before)
+{
+    bool was_and_is_full = thread_in_warp() >= WAYS || before == WHOLE_WARP;
+#pragma unroll
+    for (float pixel : loaded)
+        was_and_is_full &= pixel_has_data(pixel, marker);
+    return !__all_sync(WHOLE_WARP, was_and_is_full) && valid_words(loaded, marker) != before;
 }
 
 enum class Reads { mask, heights, heights_and_mask };
@@ -230,49 +259,46 @@ __device__ bool walk_row(const DeviceArgs &args, int row, chord chord, Visit vis
     Real step = Real(exact_step), rest = Real(exact_step - step);
     Real start = Real(origin * BITMASK_ROW_BITS + thread_in_warp() - args.disc.cx);
 
-    const float *pixels = frame_row(&args.heights, row);
     const uint4 *words = reinterpret_cast<const uint4 *>(bitmask_row(&args.mask, row));
+    const unsigned *old_words =
+        args.old_valid + (checks ? row * 2 * args.mask.stride + thread_in_warp() : 0);
     uint4 low = __ldg(&words[2 * first]), high = __ldg(&words[2 * first + 1]);
     span whole = !reads_heights && args.missing ? chord_span(&args.disc, row, width) : span{};
     for (int i = first; i <= last; i += pieces) {
-        float loaded[WAYS];
-        if (checks) {
-            size_t word = size_t(row) * 2 * args.mask.stride + i * WAYS + thread_in_warp();
-            unsigned before = thread_in_warp() < WAYS ? __ldg(&args.old_valid[word]) : 0;
-            differs |= valid_mask_words(args.heights, row, i * WAYS, loaded) != before;
+        unsigned bits[WAYS] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}, any = 0,
+                 all = WHOLE_WARP;
+#pragma unroll
+        for (int way = 0; way < WAYS; way++) {
+            if (!reads_heights && args.missing)
+                bits[way] = ~bits[way] & bits_within(whole, i * BITMASK_ROW_BITS + way * WARP);
+            any |= bits[way], all &= bits[way];
         }
-        unsigned bits[WAYS] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+        float loaded[WAYS];
+        if (reads_heights && (checks || any))
+            load_pixels(args.heights, row, i * BITMASK_ROW_BITS, loaded);
         if (i + pieces <= last) { /* a turn ahead, since the pixel loads depend on it */
             low = __ldg(&words[2 * (i + pieces)]);
             high = __ldg(&words[2 * (i + pieces) + 1]);
         }
-        if (!reads_heights && args.missing) {
-#pragma unroll
-            for (int way = 0; way < WAYS; way++)
-                bits[way] = ~bits[way] & bits_within(whole, i * BITMASK_ROW_BITS + way * WARP);
-        }
-        if (!(bits[0] | bits[1] | bits[2] | bits[3] | bits[4] | bits[5] | bits[6] | bits[7]))
+        if (checks)
+            differs |= group_differs(loaded, args.heights.marker,
+                                     thread_in_warp() < WAYS ? __ldg(old_words + i * WAYS) : 0);
+        if (!any)
             continue;
 
         Group<Real> group;
         group.column = i * BITMASK_ROW_BITS + thread_in_warp();
-#pragma unroll
-        for (int way = 0; way < WAYS; way++) {
-            group.inside[way] = bits[way] & 1U << thread_in_warp();
-            if (!group.inside[way])
-                loaded[way] = args.pivot;
-            else if (reads_heights && !checks)
-                loaded[way] = __ldg(pixels + group.column + way * WARP);
-        }
+        group.is_full = all == WHOLE_WARP;
         Real leftmost = start + Real((i - origin) * BITMASK_ROW_BITS);
 #pragma unroll
         for (int way = 0; way < WAYS; way++) {
             Real offset = leftmost + way * WARP;
+            group.bits[way] = bits[way];
+            group.height[way] = reads_heights ? Real(loaded[way]) - args.pivot : 1;
             group.t[way] =
                 sizeof(Real) < sizeof(double) ? fma(offset, step, offset * rest) : offset * step;
-            group.height[way] =
-                reads_heights ? Real(loaded[way]) - args.pivot : Real(group.inside[way]);
         }
+        group.clear_outside(group.height);
         visit(group);
     }
     return differs;

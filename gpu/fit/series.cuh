@@ -52,13 +52,20 @@ template <class Real> struct Series {
     __device__ void evaluate(int degree, const Real (&t)[WAYS], Real (&values)[WAYS]) const
     {
         Real even[WAYS], odd[WAYS], top = degree % 2 ? coefficients[degree] : 0;
+        int highest = degree & ~1;
+        if (highest == 0) { /* as the removed terms usually are */
+#pragma unroll
+            for (int way = 0; way < WAYS; way++)
+                values[way] = fma(t[way], top, coefficients[0]);
+            return;
+        }
 #pragma unroll
         for (int way = 0; way < WAYS; way++) {
-            even[way] = 0;
-            odd[way] = top;
+            even[way] = fma(2 * t[way], top, coefficients[highest]);
+            odd[way] = fma(2 * t[way], even[way], coefficients[highest - 1] - top);
         }
 #pragma unroll 1
-        for (int k = degree & ~1; k > 0; k -= 2) {
+        for (int k = highest - 2; k > 0; k -= 2) {
             Real upper = coefficients[k], lower = coefficients[k - 1];
 #pragma unroll
             for (int way = 0; way < WAYS; way++) {

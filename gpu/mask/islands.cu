@@ -2,8 +2,15 @@
  * A mask's islands, by joining its runs into trees. Where runs lie in the list, and the order in
  * which they join, depend on the scheduling. The outcome does not: a tree's root is always its
  * island's first run, and all sums are of whole numbers.
+ *
+ * Each step costs less than a launch does, so they are all in one kernel, whose blocks wait for
+ * each other between them.
  */
 #include "gpu/mask/measure.cuh"
+
+#include <cooperative_groups.h>
+
+constexpr int LABEL_THREADS = 1024;
 
 /* A run's row and first column, by which runs are ordered, above its place in the list. */
 using Link = unsigned long long;
@@ -81,12 +88,9 @@ struct Labels {
 };
 
 /* A warp lists a row's runs of set pixels, and copies the row; or lists its gaps, and clears it. */
-static __global__ void __launch_bounds__(ROW_THREADS)
-    list_runs(bitmask from, bool of_gaps, Labels labels)
+static __device__ void list_runs(const bitmask &from, bool of_gaps, const Labels &labels, int row)
 {
-    int row = warp_row(), thread = thread_in_warp(), count = 0, place = 0;
-    if (row >= from.height)
-        return;
+    int thread = thread_in_warp(), count = 0, place = 0;
     auto bits_at = [&](int word) {
         uint64_t bits = bitmask_word_from(&from, row, 64 * word);
         return (of_gaps ? ~bits : bits) & span_word({0, from.width - 1}, word);
@@ -123,18 +127,10 @@ static __global__ void __launch_bounds__(ROW_THREADS)
     }
 }
 
-template <int threads, class Work>
-__global__ void __launch_bounds__(ROW_THREADS) visit_runs(Labels labels, Work work)
+/* The islands' sizes, and the largest. A warp calls it together: most of its runs have one root,
+ * and are added as one. */
+static __device__ void weigh(const Labels &labels, int place)
 {
-    int place = blockIdx.x * (ROW_THREADS / threads) + threadIdx.x / threads;
-    if (place < labels.tally->runs)
-        work(labels, place);
-}
-
-/* The islands' sizes, and the largest. Most runs of a warp have one root, and are added as one. */
-static __global__ void __launch_bounds__(ROW_THREADS) weigh_islands(Labels labels)
-{
-    int place = blockIdx.x * ROW_THREADS + threadIdx.x;
     bool exists = place < labels.tally->runs;
     Link root = exists ? labels.climb(place) : 0;
     int length = exists ? labels.runs[place].last + 1 - labels.runs[place].first : 0;
@@ -146,52 +142,45 @@ static __global__ void __launch_bounds__(ROW_THREADS) weigh_islands(Labels label
     }
 }
 
-struct Labelling {
-    backend_lane *lane;
-    Scratch<char> memory;
-    Labels labels{};
-    size_t most_runs = 0;
+/* Calls work(i) for each i below the count, on so many threads each, once the step before has
+ * ended. */
+template <int threads = 1, class Work> __device__ void next_step(const int &count, Work work)
+{
+    cooperative_groups::this_grid().sync();
+    constexpr int WARPS = LABEL_THREADS / WARP;
+    /* Neighbouring warps go to different blocks, so that a short list is spread over the card. */
+    int own = ((threadIdx.x / WARP * gridDim.x + blockIdx.x) * WARP + thread_in_warp()) / threads;
+    for (int i = own, end = round_up(count, WARP / threads); i < end;
+         i += gridDim.x * WARPS * WARP / threads)
+        work(i);
+}
 
-    explicit Labelling(backend_lane *lane) : lane(lane), memory(lane) {}
+template <int threads = 1, class Work> __device__ void for_runs(const Labels &labels, Work work)
+{
+    next_step<threads>(labels.tally->runs, [&](int place) {
+        if (place < labels.tally->runs)
+            work(place);
+    });
+}
 
-    /* Queues work(labels, place) for each run, on so many threads. */
-    template <int threads = 1, class Work> void for_runs(Work work) const
-    {
-        visit_runs<threads>
-            <<<ceil_div(most_runs * threads, ROW_THREADS), ROW_THREADS, 0, lane->stream>>>(labels,
-                                                                                           work);
-    }
-
-    /* Afterwards each run's parent is its root. */
-    bool label(mask *from, bool of_gaps, mask *to, struct error *err)
-    {
-        bitmask bits;
-        if (!gpu_mask_measure(lane, from, err) || !lane_mask(lane, &from->bits, &bits, err))
-            return false;
-        most_runs = from->runs + (of_gaps ? bits.height : 1);
-        size_t rows_at = sizeof(Tally), runs_at = rows_at + bits.height * sizeof(span);
-        if (!memory.take(runs_at + most_runs * sizeof(Run), err) ||
-            !cuda_ok(cudaMemsetAsync(memory, 0, sizeof(Tally), lane->stream), err))
-            return false;
-        labels = {reinterpret_cast<Run *>(memory + runs_at),
-                  reinterpret_cast<span *>(memory + rows_at), reinterpret_cast<Tally *>(+memory),
-                  device_bits(to)};
-        list_runs<<<row_blocks(bits.height), ROW_THREADS, 0, lane->stream>>>(bits, of_gaps, labels);
-        for_runs([] __device__(const Labels &labels, int place) {
-            if (int above = labels.first_beside(place, -1); above >= 0) {
-                volatile Run *shared = labels.runs;
-                shared[place].parent = shared[above].parent;
-            }
-        });
-        for_runs([] __device__(const Labels &labels, int place) {
-            labels.climb(place);
-            if (int below = labels.first_beside(place, 1); below >= 0)
-                labels.join(place, below);
-        });
-        weigh_islands<<<ceil_div(most_runs, ROW_THREADS), ROW_THREADS, 0, lane->stream>>>(labels);
-        return true;
-    }
-};
+/* Afterwards each run's parent is its root. */
+static __device__ void label(const bitmask &from, bool of_gaps, const Labels &labels)
+{
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        *labels.tally = {};
+    next_step<WARP>(from.height, [&](int row) { list_runs(from, of_gaps, labels, row); });
+    for_runs(labels, [&](int place) {
+        volatile Run *shared = labels.runs;
+        if (int above = labels.first_beside(place, -1); above >= 0)
+            shared[place].parent = shared[above].parent;
+    });
+    for_runs(labels, [&](int place) {
+        labels.climb(place);
+        if (int below = labels.first_beside(place, 1); below >= 0)
+            labels.join(place, below);
+    });
+    next_step(labels.tally->runs, [&](int place) { weigh(labels, place); });
+}
 
 /* Whether the pieces lie on all four sides of a run. A warp calls it together. */
 static __device__ bool is_enclosed(const Labels &labels, int place)
@@ -214,6 +203,78 @@ static __device__ bool is_enclosed(const Labels &labels, int place)
     return all;
 }
 
+static __global__ void __launch_bounds__(LABEL_THREADS)
+    choose_islands(bitmask from, Labels labels, islands_choice choice)
+{
+    label(from, false, labels);
+    for_runs(labels, [&](int place) {
+        bool is_speck = labels.is_speck(place),
+             is_largest = labels.runs[place].parent >> 32 == unsigned(~labels.tally->largest);
+        if (labels.is_root(place))
+            is_speck ? atomicAdd(&labels.tally->in_specks, labels.runs[place].pixels)
+                     : atomicAdd(&labels.tally->pieces, 1);
+        if (choice == ISLANDS_LARGEST ? !is_largest : choice != ISLANDS_ALL && is_speck)
+            labels.paint(place, false);
+    });
+    if (choice != ISLANDS_AUTO)
+        return;
+    /* A warp finds the specks among 32 runs, and judges them in turn. The runs are far apart, as
+     * specks come in crowds. */
+    int warps = ceil_div(labels.tally->runs, WARP);
+    next_step<WARP>(warps, [&](int first) {
+        int own = first + thread_in_warp() * warps;
+        bool is_speck = own < labels.tally->runs && labels.is_root(own) && labels.is_speck(own);
+        for (unsigned left = __ballot_sync(WHOLE_WARP, is_speck); left; left &= left - 1)
+            if (int place = first + (__ffs(left) - 1) * warps; is_enclosed(labels, place))
+                labels.runs[place].marked = true;
+    });
+    for_runs(labels, [&](int place) {
+        if (labels.root(place).marked)
+            labels.paint(place, true);
+    });
+}
+
+static __global__ void __launch_bounds__(LABEL_THREADS)
+    find_holes(bitmask from, Labels labels, size_t most_pixels)
+{
+    label(from, true, labels);
+    for_runs(labels, [&](int place) {
+        const Run &run = labels.runs[place];
+        if (run.row == 0 || run.row == from.height - 1 || run.first == 0 ||
+            run.last == from.width - 1)
+            labels.root(place).marked = true;
+    });
+    for_runs(labels, [&](int place) {
+        if (!labels.root(place).marked && size_t(labels.root(place).pixels) <= most_pixels)
+            labels.paint(place, true);
+    });
+}
+
+/* Queues one of those two, and gives where its tally will be. Null on failure. */
+template <class Rule>
+static const Tally *launch(backend_lane *lane, void (*kernel)(bitmask, Labels, Rule), mask *from,
+                           Rule rule, mask *to, Scratch<char> &memory, struct error *err)
+{
+    bitmask bits;
+    if (!gpu_mask_measure(lane, from, err) || !lane_mask(lane, &from->bits, &bits, err))
+        return nullptr;
+    size_t rows_at = sizeof(Tally), runs_at = rows_at + bits.height * sizeof(span),
+           most_runs = from->runs + bits.height; /* a row has one more gap than runs, at most */
+    if (!memory.take(runs_at + most_runs * sizeof(Run), err))
+        return nullptr;
+    Labels labels = {reinterpret_cast<Run *>(memory + runs_at),
+                     reinterpret_cast<span *>(memory + rows_at), reinterpret_cast<Tally *>(+memory),
+                     device_bits(to)};
+    void *arguments[] = {&bits, &labels, &rule};
+    int blocks = min_int(lane->processors,
+                         ceil_div(std::max(most_runs, size_t(bits.height) * WARP), LABEL_THREADS));
+    return cuda_ok(cudaLaunchCooperativeKernel(kernel, blocks, LABEL_THREADS, arguments, 0,
+                                               lane->stream),
+                   err)
+               ? labels.tally
+               : nullptr;
+}
+
 /* Brings the tally to the host as well. */
 struct WordsAndTally : StoredWords {
     const Tally *tally;
@@ -230,30 +291,12 @@ struct WordsAndTally : StoredWords {
 bool gpu_choose_islands(backend_lane *lane, mask *from, islands_choice choice, mask *to,
                         island_count *count, struct error *err)
 {
-    Labelling job(lane);
+    Scratch<char> memory(lane);
     Tally *tally = lane_host_scratch<Tally>(lane, 1, err);
-    if (!tally || !job.label(from, false, to, err))
-        return false;
-    job.for_runs([=] __device__(const Labels &labels, int place) {
-        bool is_speck = labels.is_speck(place),
-             is_largest = labels.runs[place].parent >> 32 == unsigned(~labels.tally->largest);
-        if (labels.is_root(place))
-            is_speck ? atomicAdd(&labels.tally->in_specks, labels.runs[place].pixels)
-                     : atomicAdd(&labels.tally->pieces, 1);
-        if (choice == ISLANDS_LARGEST ? !is_largest : choice != ISLANDS_ALL && is_speck)
-            labels.paint(place, false);
-    });
-    if (choice == ISLANDS_AUTO) {
-        job.for_runs<WARP>([] __device__(const Labels &labels, int place) {
-            if (labels.is_root(place) && labels.is_speck(place) && is_enclosed(labels, place))
-                labels.runs[place].marked = true;
-        });
-        job.for_runs([] __device__(const Labels &labels, int place) {
-            if (labels.root(place).marked)
-                labels.paint(place, true);
-        });
-    }
-    if (!measure_from(lane, WordsAndTally{{job.labels.to}, job.labels.tally, tally}, to, err))
+    const Tally *on_device =
+        tally ? launch(lane, choose_islands, from, choice, to, memory, err) : nullptr;
+    if (!on_device ||
+        !measure_from(lane, WordsAndTally{{device_bits(to)}, on_device, tally}, to, err))
         return false;
     *count = {tally->pieces, from->pixels, size_t(tally->largest >> 32), size_t(tally->in_specks),
               from->pixels - to->pixels};
@@ -262,18 +305,6 @@ bool gpu_choose_islands(backend_lane *lane, mask *from, islands_choice choice, m
 
 bool gpu_find_holes(backend_lane *lane, mask *from, size_t most_pixels, mask *to, struct error *err)
 {
-    Labelling job(lane);
-    if (!job.label(from, true, to, err))
-        return false;
-    job.for_runs([] __device__(const Labels &labels, int place) {
-        const Run &run = labels.runs[place];
-        if (run.row == 0 || run.row == labels.to.height - 1 || run.first == 0 ||
-            run.last == labels.to.width - 1)
-            labels.root(place).marked = true;
-    });
-    job.for_runs([=] __device__(const Labels &labels, int place) {
-        if (!labels.root(place).marked && size_t(labels.root(place).pixels) <= most_pixels)
-            labels.paint(place, true);
-    });
-    return true;
+    Scratch<char> memory(lane);
+    return launch(lane, find_holes, from, most_pixels, to, memory, err);
 }

@@ -27,7 +27,8 @@ struct WithData {
     __device__ unsigned operator()(int row, int first) const
     {
         float loaded[WARP];
-        return valid_mask_words(heights, row, first, loaded);
+        load_pixels(heights, row, first * WARP, loaded);
+        return valid_words(loaded, heights.marker);
     }
 };
 

@@ -9,6 +9,7 @@
 #include "optics/fit/dense.h"
 #include "optics/fit/mask_volatility.h"
 #include "optics/fit/mode_checks.h"
+#include "optics/fit/pupil_moments.h"
 
 #include <stdlib.h>
 
@@ -116,7 +117,8 @@ static bool sums_in_single(const struct fitter *fitter, int precision)
            precision_allows_single_sums(fitter->plan, fitter->plan->fit.gain);
 }
 
-/* Aims the passes at the plan's pupil. The first may run while the host probes and plans. */
+/* Aims the passes at the plan's pupil. The first may run while the host probes and plans. The pivot
+ * comes before them, as reading it may wait for the lane. */
 static bool prepare_pass(struct fitter *fitter, int precision, enum next_pass next,
                          struct error *err)
 {
@@ -130,7 +132,10 @@ static bool prepare_pass(struct fitter *fitter, int precision, enum next_pass ne
     *args = (struct pass_args){&plan->pupil.mask->bits, plan->disc, pivot,
                                .single = sums_in_single(fitter, precision)};
     if (backend->fit.prefetch && plan->spec.method == METHOD_MOMENTS &&
-        !backend->fit.prefetch(ws->lane, next, args, plan->degree, err))
+        !((next != NEXT_MASK_MOMENTS ||
+           pupil_moments_prefetch(ws, &plan->pupil, &plan->disc, 2 * plan->degree, err)) &&
+          backend->fit.prefetch(ws->lane, next == NEXT_MASK_MOMENTS ? NEXT_HEIGHT_MOMENTS : next,
+                                args, plan->degree, err)))
         return false;
     if (fitter->probed)
         probes_read(&fitter->probes, fitter->probed, &plan->pupil.edge, plan->pupil.bounds);
@@ -167,7 +172,7 @@ static bool find_plan(struct fitter *fitter, struct mask *valid, const struct pl
     }
     *warm = false;
     struct plan *plan = fitter->plan = plan_begin(ws, valid, spec, err);
-    if (!plan || !prepare_pass(fitter, precision, NEXT_HEIGHT_MOMENTS, err) ||
+    if (!plan || !prepare_pass(fitter, precision, NEXT_MASK_MOMENTS, err) ||
         !plan_finish(plan, ws, err))
         return false;
     fitter->fits.stages.basis_ms += plan->spent.basis_ms;

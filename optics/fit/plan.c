@@ -1,7 +1,6 @@
 #include "optics/fit/plan.h"
 
 #include "optics/fit/mode_checks.h"
-#include "optics/fit/pupil_moments.h"
 #include "optics/pupil/outline_doubts.h"
 
 #include <stdlib.h>
@@ -146,9 +145,7 @@ static bool lay_out(struct plan *plan, const struct workspace *ws, struct error 
     list_terms(plan);
     return (!stack || ((pixels = mask_fetch(ws, plan->pupil.mask, err)) &&
                        modes_cover(stack, plan->size - plan->list.count, pixels, err))) &&
-           place_terms(plan, ws, err) &&
-           (plan->spec.method == METHOD_DENSE ||
-            pupil_moments_prefetch(ws, &plan->pupil, &plan->disc, 2 * plan->degree, err));
+           place_terms(plan, ws, err);
 }
 
 struct plan *plan_begin(const struct workspace *ws, struct mask *valid,

@@ -71,9 +71,9 @@ def with_dropouts(heights: Array, seed: int) -> Array:
 
 def against_reference(daemon: Daemon, side: int) -> Json:
     """The options for a calibrated flat that falls a little short of the part's rim."""
-    bench = flats.Bench()
+    bench = flats.Bench(size=1024)
     bench.flats["A"] = flats.Flat({(2, 2): REFERENCE_NM / 6**0.5})
-    name = flats.calibrate(daemon, bench.frames(flats.USUAL), flats.USUAL)["name"]
+    name = flats.calibrate(daemon, bench.frames(flats.USUAL), flats.USUAL, method="zernike")["name"]
     centre = (side - 1) / 2
     return {
         "reference": f"{name}/A",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 from statistics import median
 
-from bench import peers
+from bench import host, peers
 from bench.load import Load, http_link
 from bench.run import Run
 from bench.table import COLUMNS, median_pair
@@ -14,14 +14,14 @@ from support.daemon import Daemon
 TURNS = 5
 FRESH_DAEMONS = 5
 SETTLING_FRAMES = 40  # until then, a daemon that was not warmed may still be growing its pool
+GRAPH_FACTORS = {512: (2.2, 2.4), 4096: (16, 20)}  # on an H200, and on any other card
 NOTE = "36 terms with PV and RMS, default options, medians. Round trips have `keep=none`."
 
 
 def cases(backend: str, sides: list[int]) -> list[Case]:
-    wanted = [Case(backend, 2048), Case(backend, 2048, "changing")]
     if backend == "cuda":
-        wanted += [Case(backend, 4096, "pipelined"), *(Case(backend, side) for side in sides)]
-    return wanted
+        return [Case(backend, 4096, "pipelined"), *(Case(backend, side) for side in sides)]
+    return [Case(backend, 2048), Case(backend, 2048, "changing")]
 
 
 def start_daemon(load: Load, backend: str, **keys: object) -> Daemon:
@@ -100,8 +100,9 @@ def measure(run: Run) -> None:
     run.report.table(COLUMNS, note=NOTE)
     on_gpu = run.backend == "cuda"
     if on_gpu:
+        is_other_card = "H200" not in host.device_of("cuda")
         for side in run.sides:
-            factor = 10 if side == 4096 else 2
+            factor = GRAPH_FACTORS.get(side, (2, 2))[is_other_card]
             for peer in (peers.TORCH, peers.TORCH_GRAPH):
                 row(
                     side, "on the device", peer.name, partial(on_the_device, peer), faster_by=factor
@@ -114,8 +115,8 @@ def measure(run: Run) -> None:
         row(512, "HTTP, one client", "bare TCP sink", beside_sinks, slower_by=2.5)
         sixteen = partial(beside_sinks, clients=16)
         row(512, "HTTP, 16 clients", "16 sinks", sixteen, share_of_rate=0.35)
-    limit = 3 if on_gpu else 2
-    row(2048, "a changing mask, in the engine", "a steady mask", changing_mask, slower_by=limit)
+    else:  # the group `masks` has the GPU's
+        row(2048, "a changing mask, in the engine", "a steady mask", changing_mask, slower_by=2)
     row(2048, "first frame of a new resolution", "a warm round trip", first_frame, slower_by=3)
     if not on_gpu:
         for peer, factor in ((peers.NUMPY, 7), (peers.PRYSM, 300)):
