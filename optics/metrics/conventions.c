@@ -442,7 +442,7 @@ bool conventions_search(struct convention_search *search, const struct cutter *c
         ok = try_cut(job, cutter, &analysis, cutter->alters ? NULL : part, i, err);
     ok = ok && try_cut(job, cutter, &analysis, NULL, 0, err);
     keep_best(search);
-    free(part);
+    mask_release(part);
     free(job);
     return ok;
 }

@@ -71,7 +71,7 @@ def with_dropouts(heights: Array, seed: int) -> Array:
 
 def against_reference(daemon: Daemon, side: int) -> Json:
     """The options for a calibrated flat that falls a little short of the part's rim."""
-    bench = flats.Bench(size=1024)
+    bench = flats.Bench(size=256)
     bench.flats["A"] = flats.Flat({(2, 2): REFERENCE_NM / 6**0.5})
     name = flats.calibrate(daemon, bench.frames(flats.USUAL), flats.USUAL, method="zernike")["name"]
     centre = (side - 1) / 2
@@ -88,7 +88,7 @@ def timed_frames(daemon: Daemon, side: int, name: str) -> Iterator[tuple[bytes, 
         return
     options = against_reference(daemon, side)
     for seed in range(ROUNDS):
-        yield zygo(with_dropouts(counts(side), seed)), options
+        yield zygo(with_dropouts(counts(side), seed), x=0, y=0), options
 
 
 def check(result: Json, side: int, name: str) -> None:
