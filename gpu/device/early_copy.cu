@@ -2,7 +2,7 @@
 
 /* Of `fill`: long beside a call's cost, and short enough for little to follow the last on its way
  * up. */
-constexpr size_t BAND_BYTES = 2 * MIB;
+constexpr size_t BAND_BYTES = 4 * MIB;
 
 /* Reading an error clears it. One that lasts is for a lane to find. */
 static bool succeeds(cudaError_t status)

@@ -212,6 +212,14 @@ __device__ void load_pixels(const frame &heights, int row, int first, float (&lo
     }
 }
 
+/* Asks for a group of a row's pixels to be brought into the L2 cache. */
+__device__ inline void prefetch_group(const frame &heights, int row, int group)
+{
+    const float *pixel = frame_row(&heights, row) +
+                         min(group * BITMASK_ROW_BITS + thread_in_warp() * WAYS, heights.width - 1);
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(pixel));
+}
+
 /* Thread i gets the i-th word of the bits that say which of them have data. */
 template <int count> __device__ unsigned valid_words(const float (&loaded)[count], float marker)
 {
@@ -279,6 +287,8 @@ __device__ bool walk_row(const DeviceArgs &args, int row, chord chord, Visit vis
         if (i + pieces <= last) { /* a turn ahead, since the pixel loads depend on it */
             low = __ldg(&words[2 * (i + pieces)]);
             high = __ldg(&words[2 * (i + pieces) + 1]);
+            if (reads_heights)
+                prefetch_group(args.heights, row, i + pieces);
         }
         if (checks)
             differs |= group_differs(loaded, args.heights.marker,

@@ -8,8 +8,18 @@
  */
 #define MOST_UNCOVERED 1e-6
 
+/* As bitmask_next_run. A mask that has not been fetched has no gaps within its rows' extents. */
+static struct span next_run(const struct mask *solid, int row, int column)
+{
+    int width = solid->bits.width;
+    if (solid->on_host)
+        return bitmask_next_run(&solid->bits, row, column);
+    struct span run = span_overlap(solid->extents[row], (struct span){column, width - 1});
+    return run.first <= run.last ? run : (struct span){width, width - 1};
+}
+
 /* The sum of the squared weights of a span's clear pixels. */
-VECTORISED static double uncovered(const struct taper *taper, const struct bitmask *solid, int row,
+VECTORISED static double uncovered(const struct taper *taper, const struct mask *solid, int row,
                                    struct span span)
 {
     float weights[FRAME_MAX_SIDE];
@@ -17,7 +27,7 @@ VECTORISED static double uncovered(const struct taper *taper, const struct bitma
     for (int column = max_int(span.first, taper->box.left),
              last = min_int(span.last, taper->box.left + taper->box.width - 1);
          column <= last;) {
-        struct span run = bitmask_next_run(solid, row, column),
+        struct span run = next_run(solid, row, column),
                     gap = {column, min_int(run.first - 1, last)};
         taper_weights(taper, row, gap, weights);
         for (int i = 0; i < span_length(gap); i++)
@@ -28,16 +38,16 @@ VECTORISED static double uncovered(const struct taper *taper, const struct bitma
 }
 
 /* Weights are zero outside a ring and in its hole, so neither is visited. */
-static bool covers(const struct taper *taper, const struct bitmask *solid, double allowed)
+static bool covers(const struct taper *taper, const struct mask *solid, double allowed)
 {
     struct circle hole = taper->circle;
     hole.radius = taper->shape == TAPER_RING ? taper->inner_radius : 0;
     for (int row = taper->box.top; row < taper->box.top + taper->box.height && allowed >= 0;
          row++) {
         struct span whole = taper->shape == TAPER_RECTANGLE
-                                ? (struct span){0, solid->width - 1}
-                                : circle_span(&taper->circle, row, solid->width),
-                    inner = circle_span(&hole, row, solid->width);
+                                ? (struct span){0, solid->bits.width - 1}
+                                : circle_span(&taper->circle, row, solid->bits.width),
+                    inner = circle_span(&hole, row, solid->bits.width);
         allowed -= uncovered(taper, solid, row, (struct span){whole.first, inner.first - 1}) +
                    uncovered(taper, solid, row,
                              (struct span){max_int(whole.first, inner.last + 1), whole.last});
@@ -63,18 +73,17 @@ bool taper_choose_shape(const struct workspace *ws, struct mask *solid, struct t
 {
     if (taper->shape != TAPER_NONE)
         return true;
-    const struct bitmask *bits = mask_fetch(ws, solid, err);
-    if (!bits)
+    if (mask_outlined_pixels(solid) > solid->pixels && !mask_fetch(ws, solid, err))
         return false;
     const struct circle *circle = &taper->circle;
     double allowed = MOST_UNCOVERED * (double)solid->pixels;
     taper->shape = taper->inner_radius > 0 ? TAPER_RING : TAPER_DISC;
     /* `covers` looks only within the box, which on a round part is as wide as the circle. */
     bool round = fmin(taper->box.width, taper->box.height * circle->aspect) > 1.9 * circle->radius;
-    if (round && circle->radius > taper->inner_radius + 2 && covers(taper, bits, allowed))
+    if (round && circle->radius > taper->inner_radius + 2 && covers(taper, solid, allowed))
         return true;
     taper->shape = TAPER_RECTANGLE;
-    if (!covers(taper, bits, allowed))
+    if (!covers(taper, solid, allowed))
         taper->shape = TAPER_OUTLINE;
     return true;
 }

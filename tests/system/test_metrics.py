@@ -283,11 +283,12 @@ def sine(shape, amplitude, period_px):
     return amplitude * np.sin(2 * np.pi * (0.8 * column + 0.6 * row) / period_px + 0.3)
 
 
-def test_the_window_is_named_while_the_mask_keeps_changing(engine):
+@pytest.mark.parametrize("outline", OUTLINES)
+def test_the_window_is_named_while_the_mask_keeps_changing(engine, outline):
     for turn in range(12):
-        heights = DISC + sine(DISC.shape, 10, 13.7)
-        heights[200, 150 + turn] = np.nan
-        assert metrics(engine, heights, "psd", pixel_mm=0.5)["psd_window"] == "disc"
+        heights = OUTLINES[outline] + sine(OUTLINES[outline].shape, 10, 13.7)
+        heights[90, 150 + turn] = np.nan
+        assert metrics(engine, heights, "psd", pixel_mm=0.5)["psd_window"] == outline
 
 
 @pytest.mark.parametrize("outline", OUTLINES)
