@@ -89,6 +89,7 @@ optics = declare_dependency(
     'cpu/phase/passes.c',
     'cpu/phase/single_frame.c',
     'cpu/plain.c',
+    'cpu/scattered.c',
     'fit/basis_cache.c',
     'fit/cholesky.c',
     'fit/cloud_passes.c',

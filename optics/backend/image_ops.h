@@ -112,7 +112,8 @@ struct image_ops {
 
     /*
      * Writes pixel - level - what is taken off, in pixel values, for a frame that lies at `window`
-     * on the camera. A new mask gets the pixels that had data and now have none.
+     * on the camera. A new mask gets the pixels that had data and now have none. On the CPU, the
+     * frame may still be encoded, by rows.
      */
     bool (*subtract)(const struct workspace *ws, const struct frame *from, struct window window,
                      const struct subtrahend *taken, double level, const struct patch *to,

@@ -7,8 +7,8 @@
 #include "optics/backend/mask_ops.h"
 #include "optics/backend/phase_ops.h"
 #include "optics/cpu/kernels.h"
-
 #include "optics/map/encoding.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -181,20 +181,22 @@ static struct mask *valid_mask(struct backend_lane *handle, bool *changed, struc
     return lane->valid;
 }
 
-static void sum_mask_row(const struct pass *pass, int index, struct row row, double *sums)
+static void sum_mask_row(const struct pass *pass, int index, const struct row *row, double *sums)
 {
+    const struct pass_args *args = pass->args;
+    struct span chord = chord_span(&args->disc, index, args->mask->width);
     uint64_t words[(LONGEST_SIDE + BITMASK_ROW_BITS) / 64];
-    const struct bitmask *mask = pass->args->mask;
-    if (pass->args->missing) {
-        struct bitmask line = {mask->width, 1, mask->stride, .words = words};
-        memset(words, 0, bitmask_bytes(&line));
-        bitmask_fill(&line, 0, chord_span(&pass->args->disc, index, mask->width), true);
-        for (int i = 0; i < mask->stride; i++)
-            words[i] &= ~row.bits[i];
-        row.bits = words;
-        row.span = bitmask_extent(&line, 0);
+    struct row own = *row;
+    int missing = 0;
+    for (int i = 0; args->missing && i < args->mask->stride; i++)
+        missing += __builtin_popcountll(words[i] = ~row->bits[i] & span_word(chord, i));
+    if (args->missing) {
+        own.bits = words;
+        own.span = chord;
     }
-    pass->lane->cpu->kernels->mask_sums(&row, pass->degree, sums);
+    (args->missing && missing < span_length(chord) / 4
+         ? scattered_sums
+         : pass->lane->cpu->kernels->mask_sums)(&own, pass->degree, sums);
 }
 
 static void moments_batch(void *context, int index)
@@ -209,7 +211,7 @@ static void moments_batch(void *context, int index)
         if (pass->with_heights)
             row_passes(pass)->height_sums(&batch.rows[i], pass->degree, row_sums, &heights);
         else
-            sum_mask_row(pass, batch.first_row + i, batch.rows[i], row_sums);
+            sum_mask_row(pass, batch.first_row + i, &batch.rows[i], row_sums);
         for (int k = 0; k <= pass->degree; k++)
             sums[k][i] = row_sums[k];
     }

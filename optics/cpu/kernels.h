@@ -36,3 +36,6 @@ struct kernels {
 };
 
 extern const struct kernels kernels_plain, kernels_avx2, kernels_avx512;
+
+/* As mask_sums, and quicker where few pixels are set. */
+void scattered_sums(const struct row *row, int degree, double *sums);

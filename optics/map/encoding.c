@@ -126,6 +126,15 @@ void encoding_convert_band(const struct encoding *encoding, int band)
         convert_run(encoding, first * width, (end - first) * width, encoding->room + first * width);
 }
 
+const float *frame_read_row(const struct frame *frame, int row, float *room)
+{
+    if (!frame->encoded)
+        return frame_row(frame, row);
+    size_t stored = frame->bottom_up ? frame->height - 1 - row : row;
+    convert_run(frame->encoded, stored * frame->width, frame->width, room);
+    return room;
+}
+
 void frame_decode(struct frame *frame)
 {
     if (!frame->encoded)

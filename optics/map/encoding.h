@@ -13,8 +13,9 @@
     X(F32, 4, "f32")                                                                               \
     X(F64, 8, "f64")                                                                               \
     X(F16, 2, "f16")                                                                               \
-    X(I8, 1, "i8") X(U8, 1, "u8") X(I16, 2, "i16") X(U16, 2, "u16") X(I32, 4, "i32")               \
-        X(U32, 4, "u32") X(I64, 8, "i64") X(U64, 8, "u64")
+    X(I8, 1, "i8")                                                                                 \
+    X(U8, 1, "u8") X(I16, 2, "i16") X(U16, 2, "u16") X(I32, 4, "i32") X(U32, 4, "u32")             \
+        X(I64, 8, "i64") X(U64, 8, "u64")
 
 #define SAMPLE_NAME(name, bytes, text) SAMPLE_##name,
 enum sample_type { SAMPLE_TYPES(SAMPLE_NAME) SAMPLE_TYPE_COUNT };
@@ -156,6 +157,10 @@ bool encoding_rounds(const struct encoding *encoding, double largest);
 /* A frame is converted in bands of rows, which threads may share. */
 int encoding_bands(const struct encoding *encoding);
 void encoding_convert_band(const struct encoding *encoding, int band);
+
+/* A row of a frame in the host's memory. If it is encoded, it must be stored by rows, and is
+ * converted into `room`. */
+const float *frame_read_row(const struct frame *frame, int row, float *room);
 
 /* Converts an encoded frame in its room, on this thread. */
 void frame_decode(struct frame *frame);

@@ -7,6 +7,15 @@ static bool given(const struct recipe *recipe)
            recipe->corrections[CORRECTION_SUBTRACTED].heights.patch.pixels;
 }
 
+/* The CPU converts each row as it subtracts from it, which saves a pass over the frame. */
+static bool find_minuend(struct workspace *ws, const struct map *map, struct frame *frame,
+                         struct error *err)
+{
+    *frame = map->frame;
+    return (!ws->backend->alloc && frame->encoded && !frame->encoded->samples.by_columns) ||
+           map_on_backend(ws, map, frame, err);
+}
+
 /* Adds to *uncovered, which may be NULL, the pixels that the heights do not reach. */
 static bool take_off(struct workspace *ws, const struct subtrahend *heights, struct part *part,
                      struct mask **uncovered, struct error *err)
@@ -14,7 +23,7 @@ static bool take_off(struct workspace *ws, const struct subtrahend *heights, str
     struct frame frame;
     struct patch image;
     struct mask *lost = NULL;
-    bool ok = map_on_backend(ws, &part->map, &frame, err) &&
+    bool ok = find_minuend(ws, &part->map, &frame, err) &&
               image_alloc_like(ws, &part->map, &image, err) &&
               (lost = mask_new(ws, extent_of(&image), err)) &&
               ws->image->subtract(ws, &frame, part->map.grid.window, heights, part->pedestal,

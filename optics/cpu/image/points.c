@@ -1,6 +1,8 @@
 /* Operations in which a pixel needs no window of others. */
 #include "optics/cpu/image/rows.h"
 
+#include "optics/map/encoding.h"
+
 #include <string.h>
 
 struct threshold_mask {
@@ -106,13 +108,14 @@ struct subtraction {
 VECTORISED static void subtract_row(const void *context, int row)
 {
     const struct subtraction job = *(const struct subtraction *)context;
-    const float *from = frame_row(&job.from, row), marker = job.from.marker;
-    float *to = patch_row(&job.to, row);
+    float decoded[FRAME_MAX_SIDE], *to = patch_row(&job.to, row);
+    const float *from = frame_read_row(&job.from, row, decoded), marker = job.from.marker;
     struct span span = shared_span(job.window, row, job.taken.window);
     blank_outside(to, job.window.width, span);
     ptrdiff_t shift =
         (ptrdiff_t)(job.window.top + row - job.taken.window.top) * job.taken.window.width +
         (job.window.left - job.taken.window.left);
+    INDEPENDENT
     for (int i = span.first; i <= span.last; i++)
         to[i] = difference_of(from[i], marker, job.level, job.taken.pixels[shift + i], job.per_nm);
     uint8_t lost[FRAME_MAX_SIDE];
