@@ -171,14 +171,6 @@ bool mask_hole_radius(const struct workspace *ws, struct mask *mask, const struc
     return ok;
 }
 
-size_t mask_outlined_pixels(const struct mask *mask)
-{
-    size_t pixels = 0;
-    for (int row = 0; row < mask->bits.height; row++)
-        pixels += span_length(mask->extents[row]);
-    return pixels;
-}
-
 bool mask_enclosing_circle(const struct mask *mask, double aspect, struct circle *circle,
                            struct error *err)
 {

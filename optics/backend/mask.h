@@ -52,9 +52,6 @@ bool mask_holds_centre(const struct workspace *ws, const struct mask *mask,
 bool mask_hole_radius(const struct workspace *ws, struct mask *mask, const struct circle *circle,
                       double *radius, struct error *err);
 
-/* How many pixels lie within the extents of a measured mask's rows. */
-size_t mask_outlined_pixels(const struct mask *mask);
-
 /* Of a measured mask that is not empty. */
 bool mask_enclosing_circle(const struct mask *mask, double aspect, struct circle *circle,
                            struct error *err);

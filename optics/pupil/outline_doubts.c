@@ -31,7 +31,10 @@ static bool find_pieces(const struct workspace *ws, struct mask *mask, struct ma
 bool doubt_stray_circle(const struct workspace *ws, struct mask *mask, const struct circle *circle,
                         struct warnings *warnings, struct error *err)
 {
-    if ((double)mask_outlined_pixels(mask) * STRAY_WIDENING * STRAY_WIDENING > circle_area(circle))
+    long area = 0;
+    for (int row = 0; row < mask->bits.height; row++)
+        area += span_length(mask->extents[row]);
+    if ((double)area * STRAY_WIDENING * STRAY_WIDENING > circle_area(circle))
         return true; /* the outline fills it, so nothing can have widened it */
     struct mask *pieces;
     struct circle tight;

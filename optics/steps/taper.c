@@ -8,18 +8,11 @@
  */
 #define MOST_UNCOVERED 1e-6
 
-/* As bitmask_next_run. A mask that has not been fetched has no gaps within its rows' extents. */
-static struct span next_run(const struct mask *solid, int row, int column)
-{
-    int width = solid->bits.width;
-    if (solid->on_host)
-        return bitmask_next_run(&solid->bits, row, column);
-    struct span run = span_overlap(solid->extents[row], (struct span){column, width - 1});
-    return run.first <= run.last ? run : (struct span){width, width - 1};
-}
+/* Beyond this share of a disc's radius, every squared weight is less than that. */
+#define WEIGHED_SHARE 0.98
 
 /* The sum of the squared weights of a span's clear pixels. */
-VECTORISED static double uncovered(const struct taper *taper, const struct mask *solid, int row,
+VECTORISED static double uncovered(const struct taper *taper, const struct bitmask *solid, int row,
                                    struct span span)
 {
     float weights[FRAME_MAX_SIDE];
@@ -27,7 +20,7 @@ VECTORISED static double uncovered(const struct taper *taper, const struct mask 
     for (int column = max_int(span.first, taper->box.left),
              last = min_int(span.last, taper->box.left + taper->box.width - 1);
          column <= last;) {
-        struct span run = next_run(solid, row, column),
+        struct span run = bitmask_next_run(solid, row, column),
                     gap = {column, min_int(run.first - 1, last)};
         taper_weights(taper, row, gap, weights);
         for (int i = 0; i < span_length(gap); i++)
@@ -38,16 +31,16 @@ VECTORISED static double uncovered(const struct taper *taper, const struct mask 
 }
 
 /* Weights are zero outside a ring and in its hole, so neither is visited. */
-static bool covers(const struct taper *taper, const struct mask *solid, double allowed)
+static bool covers(const struct taper *taper, const struct bitmask *solid, double allowed)
 {
     struct circle hole = taper->circle;
     hole.radius = taper->shape == TAPER_RING ? taper->inner_radius : 0;
     for (int row = taper->box.top; row < taper->box.top + taper->box.height && allowed >= 0;
          row++) {
         struct span whole = taper->shape == TAPER_RECTANGLE
-                                ? (struct span){0, solid->bits.width - 1}
-                                : circle_span(&taper->circle, row, solid->bits.width),
-                    inner = circle_span(&hole, row, solid->bits.width);
+                                ? (struct span){0, solid->width - 1}
+                                : circle_span(&taper->circle, row, solid->width),
+                    inner = circle_span(&hole, row, solid->width);
         allowed -= uncovered(taper, solid, row, (struct span){whole.first, inner.first - 1}) +
                    uncovered(taper, solid, row,
                              (struct span){max_int(whole.first, inner.last + 1), whole.last});
@@ -68,22 +61,44 @@ bool taper_place(const struct workspace *ws, struct mask *solid, double aspect, 
            mask_hole_radius(ws, solid, &taper->circle, &taper->inner_radius, err);
 }
 
+/* Most parts fill all of a disc that has any weight, which spares fetching the mask. */
+static bool fills_disc(const struct workspace *ws, const struct mask *solid, struct circle disc,
+                       bool *fills, struct error *err)
+{
+    disc.radius *= WEIGHED_SHARE;
+    struct mask *lacking = mask_of_region(ws, &(struct region){.has_circle = true, .circle = disc},
+                                          mask_size(solid), err);
+    bool ok = lacking && mask_combine(ws, &lacking, IN_FIRST_ONLY, solid, err) &&
+              mask_measure(ws, lacking, err);
+    *fills = ok && lacking->pixels == 0;
+    mask_release(lacking);
+    return ok;
+}
+
 bool taper_choose_shape(const struct workspace *ws, struct mask *solid, struct taper *taper,
                         struct error *err)
 {
     if (taper->shape != TAPER_NONE)
         return true;
-    if (mask_outlined_pixels(solid) > solid->pixels && !mask_fetch(ws, solid, err))
-        return false;
     const struct circle *circle = &taper->circle;
     double allowed = MOST_UNCOVERED * (double)solid->pixels;
     taper->shape = taper->inner_radius > 0 ? TAPER_RING : TAPER_DISC;
     /* `covers` looks only within the box, which on a round part is as wide as the circle. */
-    bool round = fmin(taper->box.width, taper->box.height * circle->aspect) > 1.9 * circle->radius;
-    if (round && circle->radius > taper->inner_radius + 2 && covers(taper, solid, allowed))
+    bool round =
+             fmin(taper->box.width, taper->box.height * circle->aspect) > 1.9 * circle->radius &&
+             circle->radius > taper->inner_radius + 2,
+         fills = false;
+    if (round && !fills_disc(ws, solid, *circle, &fills, err))
+        return false;
+    if (fills)
+        return true;
+    const struct bitmask *bits = mask_fetch(ws, solid, err);
+    if (!bits)
+        return false;
+    if (round && covers(taper, bits, allowed))
         return true;
     taper->shape = TAPER_RECTANGLE;
-    if (!covers(taper, solid, allowed))
+    if (!covers(taper, bits, allowed))
         taper->shape = TAPER_OUTLINE;
     return true;
 }
