@@ -84,7 +84,8 @@ static bool start(struct daemon *daemon, struct error *err)
         !(listener_is_off(config->http) || (daemon->http = http_start(&service->gateway, err))) ||
         !(listener_is_off(config->zmq) ||
           (daemon->router = router_start(&service->gateway, err))) ||
-        !(listener_is_off(config->socket) || (daemon->local = local_start(&service->gateway, err))) ||
+        !(listener_is_off(config->socket) ||
+          (daemon->local = local_start(&service->gateway, err))) ||
         !warm_up(service, err) || !jobs_resume(&service->jobs, service->workers, err))
         return false;
     service->lifecycle.state = SERVICE_READY;

@@ -30,4 +30,5 @@ struct connection *zmq_connection_open(const struct flatd_settings *peer, struct
  * With a size, it borrows a buffer, and each message's body must be the start of that. It can be
  * used again after a failure.
  */
-struct connection *local_connection_open(const struct flatd_settings *peer, size_t size, struct error *err);
+struct connection *local_connection_open(const struct flatd_settings *peer, size_t size,
+                                         struct error *err);

@@ -118,11 +118,11 @@ static bool deliver(struct flatd *client, const struct outbound *message, struct
     if (loan)
         return loan->connection->send(loan->connection, message, reply, err);
     if (!client->connection)
-        client->connection =
-            has_scheme(client, LOCAL_SCHEME) ? local_connection_open(&client->settings, 0, err)
-            : has_scheme(client, "tcp://") || has_scheme(client, "ipc://")
-                ? zmq_connection_open(&client->settings, err)
-                : http_connection_open(&client->settings, err);
+        client->connection = has_scheme(client, LOCAL_SCHEME)
+                                 ? local_connection_open(&client->settings, 0, err)
+                             : has_scheme(client, "tcp://") || has_scheme(client, "ipc://")
+                                 ? zmq_connection_open(&client->settings, err)
+                                 : http_connection_open(&client->settings, err);
     if (client->connection && client->connection->send(client->connection, message, reply, err))
         return true;
     disconnect(client); /* a REQ socket that has had no reply can never send again */
@@ -137,8 +137,7 @@ static enum flatd_outcome try_once(struct flatd *client, const struct outbound *
     *reply = (struct flatd_reply){0};
     if (!deliver(client, message, reply, &err)) {
         *reply = (struct flatd_reply){0};
-        return fail(reply, outcome_of(&err),
-                    err.message);
+        return fail(reply, outcome_of(&err), err.message);
     }
     client->answered = true;
     int status = reply->status;
@@ -164,8 +163,9 @@ static const char *option(const char *const *options, const char *name)
 static bool may_repeat(const struct flatd *client, const struct outbound *message, int status)
 {
     const char *key = option(message->options, "key");
-    bool harmless = message->borrows || names_equal(message->method, "GET") || names_equal(message->method, "PUT") ||
-                    (key && *key) || strcmp(message->path, MEASUREMENTS) == 0 ||
+    bool harmless = message->borrows || names_equal(message->method, "GET") ||
+                    names_equal(message->method, "PUT") || (key && *key) ||
+                    strcmp(message->path, MEASUREMENTS) == 0 ||
                     strcmp(message->path, "/v1/calibrations") == 0;
     return status == 429 ||
            (harmless && (status == 0 ? client->answered || !client->settings.fail_if_absent
@@ -238,7 +238,8 @@ enum flatd_outcome flatd_request(struct flatd *client, const char *method, const
                                  const char *const *options, const void *body, size_t size,
                                  struct flatd_reply *reply)
 {
-    return send_with(client, (struct outbound){method, path, options, body, .size = size}, NULL, reply);
+    return send_with(client, (struct outbound){method, path, options, body, .size = size}, NULL,
+                     reply);
 }
 
 enum flatd_outcome flatd_measure(struct flatd *client, const void *file, size_t size,
@@ -258,17 +259,20 @@ enum flatd_outcome flatd_measure_heights(struct flatd *client, const float *heig
     const char *const shape[] = {"width",      columns,  "height", rows,   "dtype", "f32",
                                  "byte_order", "little", "layout", "rows", NULL};
     size_t size = sizeof *heights * max_int(width, 0) * max_int(height, 0);
-    return send_with(client, (struct outbound){"POST", MEASUREMENTS, options, heights, .size = size}, shape,
+    return send_with(client,
+                     (struct outbound){"POST", MEASUREMENTS, options, heights, .size = size}, shape,
                      reply);
 }
 
-enum flatd_outcome flatd_borrow(struct flatd *client, size_t size, void **memory, struct flatd_reply *reply)
+enum flatd_outcome flatd_borrow(struct flatd *client, size_t size, void **memory,
+                                struct flatd_reply *reply)
 {
     struct error err;
     *memory = NULL;
     *reply = (struct flatd_reply){0};
     if (!has_scheme(client, LOCAL_SCHEME))
-        return fail(reply, FLATD_REFUSED, "only a client whose URL is unix:///PATH can borrow a buffer");
+        return fail(reply, FLATD_REFUSED,
+                    "only a client whose URL is unix:///PATH can borrow a buffer");
     if (size == 0)
         return fail(reply, FLATD_REFUSED, "a buffer needs a size above 0");
     struct loan *loan = alloc_zeroed(sizeof *loan, &err);
@@ -278,7 +282,8 @@ enum flatd_outcome flatd_borrow(struct flatd *client, size_t size, void **memory
     }
     /* Its memory is NULL as yet, and so is this message's body, which is how it is found. */
     LIST_INSERT_HEAD(&client->loans, loan, link);
-    const struct outbound message = {.options = (const char *[]){NULL}, .size = size, .borrows = true};
+    const struct outbound message = {
+        .options = (const char *[]){NULL}, .size = size, .borrows = true};
     enum flatd_outcome outcome = persist(client, &message, reply);
     if (outcome == FLATD_DONE)
         *memory = loan->connection->memory;

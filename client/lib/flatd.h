@@ -72,7 +72,8 @@ enum flatd_outcome flatd_request(struct flatd *client, const char *method, const
  * is read where it lies, by any of the three functions above; refill it once that has returned.
  * It keeps its address until it is given back or the client is closed, even if the daemon restarts.
  */
-enum flatd_outcome flatd_borrow(struct flatd *client, size_t size, void **memory, struct flatd_reply *reply);
+enum flatd_outcome flatd_borrow(struct flatd *client, size_t size, void **memory,
+                                struct flatd_reply *reply);
 void flatd_give_back(struct flatd *client, void *memory); /* accepts NULL */
 
 /*

@@ -10,8 +10,9 @@ char *head_write(const struct outbound *message, const char *token, const char *
     for (const char *const *option = message->options; ok && *option; option += 2)
         ok = settings_add(&options, option[0], option[1], err);
     json_t *headers = *token ? json_pack("{s s+}", "Authorization", "Bearer ", token) : NULL;
-    json_t *fields = json_pack("{ss? ss? so so*}", "method", message->method, "path", message->path,
-                               "options", ok ? settings_to_json(&options) : NULL, "headers", headers);
+    json_t *fields =
+        json_pack("{ss? ss? so so*}", "method", message->method, "path", message->path, "options",
+                  ok ? settings_to_json(&options) : NULL, "headers", headers);
     if (size_key)
         fields = json_merge(fields, json_pack("{sI}", size_key, (json_int_t)message->size));
     char *head = json_finish(fields);

@@ -41,8 +41,9 @@ static void hang_up(struct local_connection *local)
 static bool error_no_answer(const struct local_connection *local, struct error *err)
 {
     int number = errno;
-    error_format(err, ERR_SYSTEM_FAILURE, "no answer from %s: %s; is flatd running with that socket?",
-                 local->peer->url, strerror(number));
+    error_format(err, ERR_SYSTEM_FAILURE,
+                 "no answer from %s: %s; is flatd running with that socket?", local->peer->url,
+                 strerror(number));
     errno = number;
     return false;
 }
@@ -69,8 +70,8 @@ static bool receive_reply(int socket, struct flatd_reply *reply, int *file, doub
 }
 
 /* With `key`, the size goes in the head in place of a body. *file goes out, or else comes in. */
-static bool exchange(struct local_connection *local, const struct outbound *message, const char *key,
-                     int *file, struct flatd_reply *reply, struct error *err)
+static bool exchange(struct local_connection *local, const struct outbound *message,
+                     const char *key, int *file, struct flatd_reply *reply, struct error *err)
 {
     char *head = head_write(message, local->peer->token, key, err);
     if (!head)
@@ -78,7 +79,8 @@ static bool exchange(struct local_connection *local, const struct outbound *mess
     struct packet packet;
     int came = NO_DESCRIPTOR;
     double end_ms = monotonic_ms() + local->peer->timeout_s * 1e3;
-    packet_lay_out(&packet, head, message->body, key ? 0 : message->size, file ? *file : NO_DESCRIPTOR);
+    packet_lay_out(&packet, head, message->body, key ? 0 : message->size,
+                   file ? *file : NO_DESCRIPTOR);
     bool ok = (packet_send(local->socket, &packet, end_ms) &&
                receive_reply(local->socket, reply, &came, end_ms)) ||
               error_no_answer(local, err);
@@ -104,12 +106,13 @@ static bool map_buffer(struct local_connection *local, struct error *err)
 static bool reconnect(struct local_connection *local, struct flatd_reply *reply, struct error *err)
 {
     local->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (local->socket < 0 ||
-        connect(local->socket, (const struct sockaddr *)&local->address, sizeof local->address) != 0)
+    if (local->socket < 0 || connect(local->socket, (const struct sockaddr *)&local->address,
+                                     sizeof local->address) != 0)
         return error_no_answer(local, err);
     const struct outbound borrow = {.options = (const char *[]){NULL}, .size = local->size};
-    return local->size == 0 || (exchange(local, &borrow, "borrow", &local->file, reply, err) &&
-                                (reply->status != 204 || local->connection.memory || map_buffer(local, err)));
+    return local->size == 0 ||
+           (exchange(local, &borrow, "borrow", &local->file, reply, err) &&
+            (reply->status != 204 || local->connection.memory || map_buffer(local, err)));
 }
 
 static bool send_once(struct local_connection *local, const struct outbound *message,
@@ -150,14 +153,16 @@ static void close_connection(struct connection *connection)
     if (connection->memory)
         munmap(connection->memory, local->size);
     /* Once the daemon has closed its end, the buffer's room can be borrowed again. */
-    if (connection->memory && local->socket != NO_DESCRIPTOR && shutdown(local->socket, SHUT_WR) == 0)
+    if (connection->memory && local->socket != NO_DESCRIPTOR &&
+        shutdown(local->socket, SHUT_WR) == 0)
         packet_await(local->socket, monotonic_ms() + FAREWELL_MS);
     close_descriptor(&local->socket);
     close_descriptor(&local->file);
     free(local);
 }
 
-struct connection *local_connection_open(const struct flatd_settings *peer, size_t size, struct error *err)
+struct connection *local_connection_open(const struct flatd_settings *peer, size_t size,
+                                         struct error *err)
 {
     struct sockaddr_un address;
     struct local_connection *local = packet_address(peer->url + strlen(LOCAL_SCHEME), &address, err)
@@ -165,7 +170,11 @@ struct connection *local_connection_open(const struct flatd_settings *peer, size
                                          : NULL;
     if (!local)
         return NULL;
-    *local = (struct local_connection){
-        {.send = send_message, .close = close_connection}, peer, address, NO_DESCRIPTOR, NO_DESCRIPTOR, size};
+    *local = (struct local_connection){{.send = send_message, .close = close_connection},
+                                       peer,
+                                       address,
+                                       NO_DESCRIPTOR,
+                                       NO_DESCRIPTOR,
+                                       size};
     return &local->connection;
 }

@@ -25,7 +25,8 @@ static bool read_reply(zmq_msg_t *head, zmq_msg_t *body, struct flatd_reply *rep
     int status;
     if (!head_read_status(zmq_msg_data(head), zmq_msg_size(head), &status, err))
         return false;
-    *reply = (struct flatd_reply){status, calloc(zmq_msg_size(body) + 1, 1), .size = zmq_msg_size(body)};
+    *reply =
+        (struct flatd_reply){status, calloc(zmq_msg_size(body) + 1, 1), .size = zmq_msg_size(body)};
     if (!reply->body)
         return error_no_memory(err);
     memcpy(reply->body, zmq_msg_data(body), reply->size);

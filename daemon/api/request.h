@@ -56,7 +56,7 @@ struct request {
      * lasts until the answer. Only for a route on a worker. */
     const void *lent;
     void (*gather)(struct request *request); /* NULL, or what fills the body, on the worker */
-    struct intake *intake; /* or NULL */
+    struct intake *intake;                   /* or NULL */
     long long received_ms;
     double started_ms, receive_ms;
 

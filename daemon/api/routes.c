@@ -300,7 +300,8 @@ static void handle(struct task *task)
     struct error err;
     struct cancellation cancellation;
     cancellation_begin(&cancellation, &request->service->lifecycle, request->socket);
-    if (!intake_finish(request, &err) || !unwrap(request, &err) || !request->route->handle(request, &err))
+    if (!intake_finish(request, &err) || !unwrap(request, &err) ||
+        !request->route->handle(request, &err))
         respond_problem(request, &err);
     cancellation_end(&cancellation);
 }

@@ -196,12 +196,15 @@ static bool check_endpoint(const char *key, const char *endpoint, struct error *
 
 static bool check_listeners(const struct config *config, struct error *err)
 {
-    if (listener_is_off(config->http) && listener_is_off(config->zmq) && listener_is_off(config->socket))
-        return error_set(err, ERR_BAD_OPTION,
-                         "http and zmq are both off, and there is no socket, so no frame could come in");
+    if (listener_is_off(config->http) && listener_is_off(config->zmq) &&
+        listener_is_off(config->socket))
+        return error_set(
+            err, ERR_BAD_OPTION,
+            "http and zmq are both off, and there is no socket, so no frame could come in");
     struct address address;
     return (listener_is_off(config->http) || address_parse(config->http, &address, err)) &&
-           (listener_is_off(config->socket) || packet_address(config->socket, &(struct sockaddr_un){0}, err)) &&
+           (listener_is_off(config->socket) ||
+            packet_address(config->socket, &(struct sockaddr_un){0}, err)) &&
            check_endpoint("zmq", config->zmq, err) &&
            check_endpoint("publish", config->publish, err);
 }

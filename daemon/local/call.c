@@ -20,7 +20,8 @@ struct call {
     sem_t answered;
 };
 
-/* Sends what the socket takes at once, so that the client does not wait for another thread to wake. */
+/* Sends what the socket takes at once, so that the client does not wait for another thread to wake.
+ */
 static void on_answered(struct request *request)
 {
     struct call *call = CONTAINER_OF(request, struct call, request);
@@ -41,7 +42,8 @@ static bool take_size(json_t *head, const char *key, size_t *size, struct error 
     bool ok = !value || json_is_null(value) || json_integer_value(value) > 0;
     *size = ok ? json_integer_value(value) : 0;
     json_object_del(head, key);
-    return ok || error_set(err, ERR_BAD_REQUEST, "%s must be a whole number of bytes, above 0", key);
+    return ok ||
+           error_set(err, ERR_BAD_REQUEST, "%s must be a whole number of bytes, above 0", key);
 }
 
 static bool lend(struct call *call, size_t size, struct error *err)
@@ -64,7 +66,8 @@ static bool start(struct call *call, json_t *head, struct inflow *body, struct e
         !head_read(request, head, err))
         return false;
     if ((borrow > 0) + (shared > 0) + (body->left > 0) > 1)
-        return error_set(err, ERR_BAD_REQUEST, "a request has just one of borrow, shared and a body");
+        return error_set(err, ERR_BAD_REQUEST,
+                         "a request has just one of borrow, shared and a body");
     if (borrow)
         return lend(call, borrow, err);
     if (!routes_admit(request, err) || !(shared ? loan_submit(call->loan, request, shared, err)
@@ -125,7 +128,8 @@ bool call_serve(const struct gateway *gateway, int socket, struct loan *loan)
     if (begun ? prefix.head_size > JSON_MAX_BYTES : errno == EPROTO) {
         refuse_stream(&call);
         finish_reply(&call);
-    } else if (begun && (text = malloc(prefix.head_size + 1)) && packet_receive(socket, text, prefix.head_size, end_ms)) {
+    } else if (begun && (text = malloc(prefix.head_size + 1)) &&
+               packet_receive(socket, text, prefix.head_size, end_ms)) {
         bool whole = take_request(&call, text, prefix);
         goes_on = finish_reply(&call) && whole;
     }

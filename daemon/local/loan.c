@@ -50,7 +50,8 @@ bool loan_open(struct loan *loan, const struct request *request, size_t size, in
     const struct gateway *gateway = request->gateway;
     enum role role =
         access_role_of_header(gateway->access, settings_get(&request->headers, "Authorization"));
-    if (!access_check_role(role, ROLE_WRITE, false, err) || !pool_could_share(gateway->pool, size, err))
+    if (!access_check_role(role, ROLE_WRITE, false, err) ||
+        !pool_could_share(gateway->pool, size, err))
         return false;
     if (loan->buffer)
         return error_set(err, ERR_BAD_REQUEST,

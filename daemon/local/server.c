@@ -36,8 +36,9 @@ struct local_server {
 /* A grabber may wait all night for its next part, so one that has a buffer is never too idle. */
 static bool await_request(const struct peer *peer, const struct loan *loan)
 {
-    double end_ms =
-        loan->buffer ? INFINITY : monotonic_ms() + peer->server->gateway->config->idle_timeout_s * 1e3;
+    double end_ms = loan->buffer
+                        ? INFINITY
+                        : monotonic_ms() + peer->server->gateway->config->idle_timeout_s * 1e3;
     while (!peer->ending && monotonic_ms() < end_ms)
         if (packet_await(peer->socket, fmin(monotonic_ms() + TICK_MS, end_ms)))
             return true;

@@ -21,7 +21,8 @@ static void remove_if_stale(const struct sockaddr_un *address)
     int probe = new_socket();
     if (probe < 0)
         return;
-    if (connect(probe, (const struct sockaddr *)address, sizeof *address) != 0 && errno == ECONNREFUSED)
+    if (connect(probe, (const struct sockaddr *)address, sizeof *address) != 0 &&
+        errno == ECONNREFUSED)
         unlink(address->sun_path);
     close(probe);
 }
@@ -34,11 +35,13 @@ bool socket_file_open(struct socket_file *file, const char *path, struct error *
     remove_if_stale(&file->address);
     /* Nobody can connect before listen, so the mode is set in time. */
     return ((file->socket = new_socket()) >= 0 &&
-            bind(file->socket, (const struct sockaddr *)&file->address, sizeof file->address) == 0 &&
+            bind(file->socket, (const struct sockaddr *)&file->address, sizeof file->address) ==
+                0 &&
             lstat(path, &file->made) == 0 && chmod(path, OWNER_AND_GROUP) == 0 &&
             listen(file->socket, SOMAXCONN) == 0) ||
-           error_set(err, ERR_SYSTEM_FAILURE, "cannot listen on %s: %s; choose another with --socket",
-                     path, strerror(errno));
+           error_set(err, ERR_SYSTEM_FAILURE,
+                     "cannot listen on %s: %s; choose another with --socket", path,
+                     strerror(errno));
 }
 
 void socket_file_close(struct socket_file *file)

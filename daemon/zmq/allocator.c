@@ -32,7 +32,8 @@ static void *allocate(size_t size)
         free(block);
         return malloc(size);
     }
-    *block = (struct block){(uintptr_t)buffer->data, (uintptr_t)buffer->data + size, .buffer = buffer};
+    *block =
+        (struct block){(uintptr_t)buffer->data, (uintptr_t)buffer->data + size, .buffer = buffer};
     pthread_mutex_lock(&lock);
     TAILQ_INSERT_TAIL(&blocks, block, link);
     pthread_mutex_unlock(&lock);

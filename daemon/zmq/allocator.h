@@ -1,7 +1,8 @@
 /*
- * Gives libzmq buffers of the pool for its large messages. By itself it calls malloc for each, which
- * maps fresh pages that a GPU cannot read directly, and that cost more to touch than to fill. It has
- * no option for an allocator, so its own calls of malloc and free are redirected, and nobody else's.
+ * Gives libzmq buffers of the pool for its large messages. By itself it calls malloc for each,
+ * which maps fresh pages that a GPU cannot read directly, and that cost more to touch than to fill.
+ * It has no option for an allocator, so its own calls of malloc and free are redirected, and nobody
+ * else's.
  */
 #pragma once
 
@@ -13,5 +14,6 @@
  */
 bool allocator_install(struct pool *pool);
 
-/* The uncounted buffer that libzmq holds at this address, or NULL. It lasts as long as its message. */
+/* The uncounted buffer that libzmq holds at this address, or NULL. It lasts as long as its message.
+ */
 struct buffer *allocator_buffer_at(const void *address);

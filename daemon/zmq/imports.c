@@ -12,7 +12,7 @@ struct redirection {
 };
 
 /* NULL when it has none of that type. */
-static const ElfW(Phdr) *segment_of(const struct dl_phdr_info *library, ElfW(Word) type)
+static const ElfW(Phdr) * segment_of(const struct dl_phdr_info *library, ElfW(Word) type)
 {
     for (int i = 0; i < library->dlpi_phnum; i++)
         if (library->dlpi_phdr[i].p_type == type)
@@ -65,12 +65,14 @@ static void redirect_among(const struct dl_phdr_info *library, int table_tag, in
     const ElfW(Rela) *relocations = table_of(library, table_tag);
     const ElfW(Sym) *symbols = table_of(library, DT_SYMTAB);
     const char *names = table_of(library, DT_STRTAB);
-    size_t count = relocations && symbols && names ? value_of(library, size_tag) / sizeof *relocations : 0;
+    size_t count =
+        relocations && symbols && names ? value_of(library, size_tag) / sizeof *relocations : 0;
     for (size_t i = 0; i < count; i++) {
         const char *name = names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name;
         if (strcmp(name, redirection->function) != 0)
             continue;
-        if (overwrite(library, library->dlpi_addr + relocations[i].r_offset, redirection->replacement))
+        if (overwrite(library, library->dlpi_addr + relocations[i].r_offset,
+                      redirection->replacement))
             redirection->done++;
         else
             redirection->failed++;
@@ -83,7 +85,8 @@ static int visit(struct dl_phdr_info *library, size_t size, void *context)
     struct redirection *redirection = context;
     /* The tables are read as a 64-bit system lays them out. */
     if (sizeof(uintptr_t) == sizeof(Elf64_Addr) &&
-        strncmp(basename(library->dlpi_name), redirection->library, strlen(redirection->library)) == 0) {
+        strncmp(basename(library->dlpi_name), redirection->library, strlen(redirection->library)) ==
+            0) {
         redirect_among(library, DT_JMPREL, DT_PLTRELSZ, redirection);
         redirect_among(library, DT_RELA, DT_RELASZ, redirection);
     }

@@ -94,7 +94,8 @@ bool message_admit(struct message *message, struct error *err)
     if (empty == message->count)
         return error_set(err, ERR_BAD_REQUEST, "the message has no empty part; " SHAPE);
     if (empty + 1 == message->count && message->extra == 0)
-        return error_set(err, ERR_BAD_REQUEST, "the message has 0 parts after the empty one; " SHAPE);
+        return error_set(err, ERR_BAD_REQUEST,
+                         "the message has 0 parts after the empty one; " SHAPE);
     if (message->extra > 0 && message->count < MOST_PARTS)
         return error_no_memory(err);
     if (message->extra > 0)

@@ -10,7 +10,8 @@ enum { GATHERED_VECTORS = 4, GATHERED = GATHERED_VECTORS * LANES };
 /* Adds T_k of so many places, and of none after them. */
 static void add_chebyshev(const double t[GATHERED], int count, int degree, vector *totals)
 {
-    static const double ones_then_zeros[2 * GATHERED] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    static const double ones_then_zeros[2 * GATHERED] = {1, 1, 1, 1, 1, 1, 1, 1,
+                                                         1, 1, 1, 1, 1, 1, 1, 1};
     vector twice_t[GATHERED_VECTORS], before[GATHERED_VECTORS], now[GATHERED_VECTORS];
     EACH_OF (v, GATHERED_VECTORS) {
         now[v] = VECTOR_AT(ones_then_zeros + GATHERED - count + v * LANES);

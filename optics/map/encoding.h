@@ -9,13 +9,11 @@
 #include <string.h>
 
 /* Each type, with its size in bytes and its name in options. */
-#define SAMPLE_TYPES(X)                                                                            \
-    X(F32, 4, "f32")                                                                               \
-    X(F64, 8, "f64")                                                                               \
-    X(F16, 2, "f16")                                                                               \
-    X(I8, 1, "i8")                                                                                 \
-    X(U8, 1, "u8") X(I16, 2, "i16") X(U16, 2, "u16") X(I32, 4, "i32") X(U32, 4, "u32")             \
-        X(I64, 8, "i64") X(U64, 8, "u64")
+/* clang-format off */
+#define SAMPLE_TYPES(X) \
+    X(F32, 4, "f32") X(F64, 8, "f64") X(F16, 2, "f16") X(I8, 1, "i8") X(U8, 1, "u8") X(I16, 2, "i16") \
+    X(U16, 2, "u16") X(I32, 4, "i32") X(U32, 4, "u32") X(I64, 8, "i64") X(U64, 8, "u64")
+/* clang-format on */
 
 #define SAMPLE_NAME(name, bytes, text) SAMPLE_##name,
 enum sample_type { SAMPLE_TYPES(SAMPLE_NAME) SAMPLE_TYPE_COUNT };

@@ -63,7 +63,8 @@ void packet_lay_out(struct packet *packet, const char *head, const void *body, s
 static size_t mark_sent(struct packet *packet, size_t sent)
 {
     size_t left = 0;
-    for (struct iovec *each = packet->unsent; each < packet->unsent + COUNT_OF(packet->unsent); each++) {
+    for (struct iovec *each = packet->unsent; each < packet->unsent + COUNT_OF(packet->unsent);
+         each++) {
         size_t step = sent < each->iov_len ? sent : each->iov_len;
         if (step > 0)
             *each = (struct iovec){(char *)each->iov_base + step, each->iov_len - step};

@@ -1,6 +1,6 @@
 /*
- * A request or a reply on the daemon's Unix socket: a prefix, a JSON head, then a body. A descriptor
- * may come with the prefix.
+ * A request or a reply on the daemon's Unix socket: a prefix, a JSON head, then a body. A
+ * descriptor may come with the prefix.
  *
  * These functions wait no later than `end_ms`, by monotonic_ms, and signals do not cut that short.
  * On failure errno is ETIMEDOUT if time ran out, and ECONNRESET or EPIPE if the peer has gone.
@@ -46,7 +46,8 @@ bool packet_await(int socket, double end_ms);
  * Fails with EPROTO if the bytes are not a prefix. Whatever happens, the caller must close a
  * descriptor that came.
  */
-bool packet_receive_prefix(int socket, struct packet_prefix *prefix, int *descriptor, double end_ms);
+bool packet_receive_prefix(int socket, struct packet_prefix *prefix, int *descriptor,
+                           double end_ms);
 
 /* What has come already, which may be nothing; or -1. */
 ssize_t packet_receive_some(int socket, void *to, size_t most);

@@ -114,16 +114,17 @@ static void make_inputs(struct bench *bench, int side)
 }
 
 /* The map that each workspace has loaded. Each is listed before any thread starts. */
+static struct {
+    const struct workspace *ws;
+    struct map map;
+} loaded[MOST_INPUTS + 1];
+
 static struct map *map_of(const struct workspace *ws)
 {
-    static struct {
-        const struct workspace *ws;
-        struct map map;
-    } loaded[MOST_INPUTS + 1];
     size_t i = 0;
-    while (loaded[i].ws && loaded[i].ws != ws && i < MOST_INPUTS)
-        i++;
-    if (loaded[i].ws != ws)
+    while (loaded[i].ws && loaded[i].ws != ws)
+        require(++i < COUNT_OF(loaded), "too many workspaces");
+    if (!loaded[i].ws)
         loaded[i].ws = ws;
     return &loaded[i].map;
 }
@@ -388,6 +389,7 @@ static void run_case(struct bench *bench, const char *text)
     for (int i = 0; i < bench->inputs; i++)
         workspace_free(bench->workspaces[i]);
     cache_free(bench->cache);
+    memset(loaded, 0, sizeof loaded);
 }
 
 int main(int argc, char **argv)
