@@ -39,7 +39,7 @@ static struct backend_cgls *cgls_new(struct backend *backend, struct extent exte
     if (cpu) {
         struct flat_view *flat_views = malloc(sizeof *flat_views * 2 * maps);
         cgls.flat_views = flat_views;
-        *cpu = (struct cpu_cgls){cgls, cpu_backend_parallel(backend), flat_views, .bands = bands};
+        *cpu = (struct cpu_cgls){cgls, backend->helpers, flat_views, .bands = bands};
         cpu->bytes = sizeof(float) * cgls_size(&cgls) * cgls_images(maps, flats);
         cpu->cgls.images =
             mmap(NULL, cpu->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -24,7 +24,6 @@ const char *const simd_names[] = {"auto", "plain", "avx2", "avx512"};
 struct cpu_backend {
     struct backend backend;
     const struct kernels *kernels;
-    struct parallel *parallel;
 };
 
 struct cpu_lane {
@@ -79,8 +78,8 @@ static bool run(struct pass *pass, parallel_body *task, struct error *err)
 {
     const struct cpu_lane *lane = pass->lane;
     pass->task = task;
-    parallel_for(lane->cpu->parallel, helper_count(lane), batch_count(lane), run_unless_cancelled,
-                 pass);
+    parallel_for(lane->cpu->backend.helpers, helper_count(lane), batch_count(lane),
+                 run_unless_cancelled, pass);
     return cancel_check(err);
 }
 
@@ -181,22 +180,22 @@ static struct mask *valid_mask(struct backend_lane *handle, bool *changed, struc
     return lane->valid;
 }
 
-static void sum_mask_row(const struct pass *pass, int index, const struct row *row, double *sums)
+/* Of the pixels of a row's chord that the mask lacks. */
+static void sum_missing(const struct pass *pass, int index, struct row row, double *sums)
 {
-    const struct pass_args *args = pass->args;
-    struct span chord = chord_span(&args->disc, index, args->mask->width);
+    const struct bitmask *mask = pass->args->mask;
     uint64_t words[(LONGEST_SIDE + BITMASK_ROW_BITS) / 64];
-    struct row own = *row;
     int missing = 0;
-    for (int i = 0; args->missing && i < args->mask->stride; i++)
-        missing += __builtin_popcountll(words[i] = ~row->bits[i] & span_word(chord, i));
-    if (args->missing) {
-        own.bits = words;
-        own.span = chord;
+    row.span = chord_span(&pass->args->disc, index, mask->width);
+    for (int i = 0; i < mask->stride; i++) {
+        words[i] = ~row.bits[i] & span_word(row.span, i);
+        missing += __builtin_popcountll(words[i]);
     }
-    (args->missing && missing < span_length(chord) / 4
-         ? scattered_sums
-         : pass->lane->cpu->kernels->mask_sums)(&own, pass->degree, sums);
+    row.bits = words;
+    if (missing < span_length(row.span) / 4)
+        scattered_sums(&row, pass->degree, sums);
+    else
+        pass->lane->cpu->kernels->mask_sums(&row, pass->degree, sums);
 }
 
 static void moments_batch(void *context, int index)
@@ -210,8 +209,10 @@ static void moments_batch(void *context, int index)
         double row_sums[HARMONICS_MAX_DEGREE + 1];
         if (pass->with_heights)
             row_passes(pass)->height_sums(&batch.rows[i], pass->degree, row_sums, &heights);
+        else if (pass->args->missing)
+            sum_missing(pass, batch.first_row + i, batch.rows[i], row_sums);
         else
-            sum_mask_row(pass, batch.first_row + i, &batch.rows[i], row_sums);
+            pass->lane->cpu->kernels->mask_sums(&batch.rows[i], pass->degree, row_sums);
         for (int k = 0; k <= pass->degree; k++)
             sums[k][i] = row_sums[k];
     }
@@ -308,7 +309,7 @@ static bool load(struct backend_lane *handle, const struct frame *frame, struct 
     struct cpu_lane *lane = own(handle);
     lane->frame = *frame;
     if (frame->encoded) {
-        parallel_for(lane->cpu->parallel, (int)(frame_size(frame) / PIXELS_PER_THREAD),
+        parallel_for(lane->cpu->backend.helpers, (int)(frame_size(frame) / PIXELS_PER_THREAD),
                      encoding_bands(frame->encoded), decode_band, (void *)frame->encoded);
         lane->frame.pixels = frame->encoded->room;
         lane->frame.encoded = NULL;
@@ -352,7 +353,7 @@ static void lane_free(struct backend_lane *lane)
 static void destroy(struct backend *backend)
 {
     struct cpu_backend *cpu = CONTAINER_OF(backend, struct cpu_backend, backend);
-    parallel_free(cpu->parallel);
+    parallel_free(cpu->backend.helpers);
     free(cpu);
 }
 
@@ -401,17 +402,12 @@ struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err)
     snprintf(cpu->backend.device, sizeof cpu->backend.device, "%s, %d thread%s", simd_names[simd],
              threads, threads == 1 ? "" : "s");
     cpu->kernels = kernels;
-    cpu->backend.helpers = cpu->parallel = parallel_new(threads - 1, err);
-    if (!cpu->parallel) {
+    cpu->backend.helpers = parallel_new(threads - 1, err);
+    if (!cpu->backend.helpers) {
         free(cpu);
         return NULL;
     }
     return &cpu->backend;
-}
-
-struct parallel *cpu_backend_parallel(struct backend *backend)
-{
-    return CONTAINER_OF(backend, struct cpu_backend, backend)->parallel;
 }
 
 const struct backend *cpu_lane_backend(struct backend_lane *lane)

@@ -14,9 +14,6 @@ extern const char *const simd_names[SIMD_COUNT];
  */
 struct backend *cpu_backend_new(enum simd simd, int threads, struct error *err);
 
-/* Its threads, which other work may share. */
-struct parallel *cpu_backend_parallel(struct backend *backend);
-
 const struct backend *cpu_lane_backend(struct backend_lane *lane);
 
 extern const struct cgls_ops cpu_cgls_ops;

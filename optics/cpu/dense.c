@@ -84,7 +84,7 @@ static bool run(const struct workspace *ws, struct work *work, size_t scratch_by
                 struct error *err)
 {
     int pieces = piece_count(work->images);
-    return parallel_for_pieces(cpu_backend_parallel(ws->backend), pieces,
+    return parallel_for_pieces(ws->backend->helpers, pieces,
                                (struct parallel_loop){take_piece, work, pieces, scratch_bytes},
                                err);
 }

@@ -152,16 +152,6 @@ VECTORISED bool circle_enclosing_rows(const struct span *extents, int height, do
     return ok;
 }
 
-bool circle_enclosing(const struct bitmask *mask, double aspect, struct circle *circle)
-{
-    struct span *extents = malloc(mask->height * sizeof *extents);
-    for (int row = 0; extents && row < mask->height; row++)
-        extents[row] = bitmask_extent(mask, row);
-    bool ok = extents && circle_enclosing_rows(extents, mask->height, aspect, circle);
-    free(extents);
-    return ok;
-}
-
 struct place_list {
     const struct place *first, *end;
 };

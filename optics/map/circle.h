@@ -43,12 +43,9 @@ static inline double circle_area(const struct circle *circle)
 struct circle circle_inscribed(int width, int height, double aspect);
 
 /*
- * The smallest circle that holds the centres of a mask's pixels, of which there must be one.
- * False when memory runs out.
+ * The smallest circle that holds the centres of a mask's pixels, of which there must be one, from
+ * the extent of each of its rows. False when memory runs out.
  */
-bool circle_enclosing(const struct bitmask *mask, double aspect, struct circle *circle);
-
-/* As circle_enclosing, from the extent of each of the mask's rows. */
 bool circle_enclosing_rows(const struct span *extents, int height, double aspect,
                            struct circle *circle);
 

@@ -141,7 +141,11 @@ static void the_enclosing_circle_is_the_smallest(void **state)
         for (int row = 0; i % 2 && row < height; row++)
             bitmask_keep(mask, row, circle_span(&outline, row, width));
         set(mask, height / 2, width / 2, true);
-        assert_true(circle_enclosing(mask, i % 3 ? 1 : 0.5 + random_uniform(&seed), &circle));
+        struct span extents[67];
+        for (int row = 0; row < height; row++)
+            extents[row] = bitmask_extent(mask, row);
+        assert_true(circle_enclosing_rows(extents, height, i % 3 ? 1 : 0.5 + random_uniform(&seed),
+                                          &circle));
         assert_smallest(mask, circle);
         free(mask);
     }

@@ -8,7 +8,7 @@ bool parallel_image(const struct workspace *ws, const struct patch *image,
                     struct parallel_loop loop, struct error *err)
 {
     int threads = max_int((int)(window_size(image->window) / PIXELS_PER_THREAD), 1);
-    return parallel_for_pieces(cpu_backend_parallel(ws->backend), threads, loop, err);
+    return parallel_for_pieces(ws->backend->helpers, threads, loop, err);
 }
 
 struct rows {
@@ -27,8 +27,7 @@ static void take_band(void *context, int band)
 void parallel_rows(const struct workspace *ws, struct window window,
                    void (*work)(const void *context, int row), const void *context)
 {
-    parallel_for(cpu_backend_parallel(ws->backend),
-                 (int)(window_size(window) / PIXELS_PER_THREAD) - 1,
+    parallel_for(ws->backend->helpers, (int)(window_size(window) / PIXELS_PER_THREAD) - 1,
                  ceil_div(window.height, BAND_ROWS), take_band,
                  &(struct rows){work, context, window.height});
 }
