@@ -50,7 +50,7 @@ static void announce(void *context, const struct entry *added)
                          ? archive_document(&daemon->service.archive, added)
                          : NULL;
     if (document)
-        publisher_send(&daemon->publisher, added->source, document);
+        publisher_send(&daemon->publisher, added->labels[LABEL_SOURCE], document);
     free(document);
 }
 

@@ -70,7 +70,7 @@ static bool catch_up(struct writing *writing, struct error *err)
     struct archive *archive = stream->events->archive;
     struct history_query query = {HISTORY_UNBOUNDED, .limit = EVENTS_AT_ONCE};
     query.after = (double)stream->last_seq;
-    memcpy(query.source, stream->source, sizeof query.source);
+    memcpy(query.labels[LABEL_SOURCE], stream->source, sizeof stream->source);
     stream->serial = result_cache_stats(archive->results).last_serial;
     bool ok = history_page(archive->store, &query, write_event, writing, err);
     stream->behind = writing->count >= EVENTS_AT_ONCE;
@@ -91,7 +91,7 @@ static bool write_news(struct writing *writing, struct error *err)
                                &entry, err);
         more = *entry.id || stream->behind;
         if (ok && *entry.id && !entry.draft && (entry.seq == 0 || entry.seq > stream->last_seq) &&
-            (!*stream->source || strcmp(stream->source, entry.source) == 0))
+            (!*stream->source || strcmp(stream->source, entry.labels[LABEL_SOURCE]) == 0))
             ok = write_event(&entry, writing, err);
     }
     entry_clear(&entry);

@@ -234,8 +234,9 @@ static bool parse_options(struct request *request, struct error *err)
 
 static const char *source_of(const struct request *request)
 {
-    return request->route->options == &measure_option_table ? request->options.measure.source
-                                                            : SOURCE_SYSTEM;
+    return request->route->options == &measure_option_table
+               ? request->options.measure.labels[LABEL_SOURCE]
+               : SOURCE_SYSTEM;
 }
 
 static bool take_room(struct request *request, size_t bytes, struct error *err)

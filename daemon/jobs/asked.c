@@ -77,8 +77,7 @@ bool asked_describe(struct loader *loader, const struct settings *given, const s
     settings_clear(&settings);
     settings_clear(&profile);
     if (ok) {
-        memcpy(entry->source, options->source, sizeof entry->source);
-        memcpy(entry->part, options->part, sizeof entry->part);
+        memcpy(entry->labels, options->labels, sizeof entry->labels);
         entry->draft = options->draft;
         memcpy(entry->key, options->key, sizeof entry->key);
     }

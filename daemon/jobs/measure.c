@@ -36,7 +36,7 @@ static void name_job(struct measure_job *self)
     memcpy(self->job.name, self->measurement.entry.id, ID_SIZE);
     self->job.id = self->measurement.entry.id;
     self->job.key = self->measurement.entry.key;
-    self->job.source = self->measurement.entry.source;
+    self->job.source = self->measurement.entry.labels[LABEL_SOURCE];
 }
 
 /* A stored difference is drawn from both frames, so the other must be out of the budget's reach. */
@@ -228,7 +228,8 @@ static bool repeat(struct job *job, struct error *err)
 /* Whether keep=auto takes in the frame: that of a part which is judged, or has a name. */
 static bool auto_keeps_frame(const struct measure_options *options)
 {
-    return options->keep == KEEP_AUTO && (options->limits.count > 0 || *options->part);
+    return options->keep == KEEP_AUTO &&
+           (options->limits.count > 0 || *options->labels[LABEL_PART]);
 }
 
 static bool derive_now(struct measure_job *self, struct error *err)
@@ -335,7 +336,7 @@ static bool record(struct job *job, const struct error *failure, struct error *e
     if (job->stored || entry->frame_kept)
         reconcile_frame(self);
     if (ok && !entry->draft)
-        prometheus_measured(job->jobs->prometheus, entry->source,
+        prometheus_measured(job->jobs->prometheus, entry->labels[LABEL_SOURCE],
                             failure ? NULL : &self->measurement.result);
     if (!ok) { /* with a body, the next try would take the job for a result, and not judge it */
         free(entry->body);

@@ -40,7 +40,7 @@ struct lane_task measurement_task(const struct measurement *measurement)
            image = pool_cost((size_t)(sizeof(float) * pixels * resize * resize));
     return (struct lane_task){
         measurement->loader->compute,
-        {measurement->entry.source, measurement->entry.id, false},
+        {measurement->entry.labels[LABEL_SOURCE], measurement->entry.id, false},
         .cloud = result->input.header.cloud,
         .arena = {measurement->loader->pool, held,
                   .enough = held + MOST_IMAGES * image +

@@ -62,7 +62,7 @@ bool archive_latest(struct archive *archive, const char *source, struct entry *e
                     struct error *err)
 {
     struct history_query query = {HISTORY_UNBOUNDED, .limit = 1};
-    snprintf(query.source, sizeof query.source, "%s", source);
+    snprintf(query.labels[LABEL_SOURCE], sizeof query.labels[LABEL_SOURCE], "%s", source);
     return result_cache_latest(archive->results, source, entry, err) &&
            (*entry->id || history_page(archive->store, &query, copy_entry, entry, err)) &&
            (*entry->id || error_set(err, ERR_NOT_FOUND,

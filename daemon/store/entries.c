@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ENTRY_PLACES "?1, ?2, ?3, ?4, ?5, ?6, ?7"
-#define ENTRY_TYPES "sisssss"
+#define ENTRY_PLACES "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10"
+#define ENTRY_TYPES "sissssssss"
 #define ENTRY_VALUES(entry)                                                                        \
-    (entry)->id, (entry)->provenance.received_ms, (entry)->source, (entry)->part, (entry)->key,    \
-        (entry)->checksum, (entry)->request
+    (entry)->id, (entry)->provenance.received_ms, (entry)->key, (entry)->checksum,                 \
+        (entry)->request, LABEL_VALUES((entry)->labels)
 
 /* One statement, so that a job cannot slip between the two tables as it finishes. */
 #define FIND_BY(column)                                                                            \
@@ -101,16 +101,21 @@ bool entry_options_as_given(const struct entry *entry, struct measure_options *o
 
 bool entry_from_row(sqlite3_stmt *row, void *context, struct error *err)
 {
+    enum { ID, RECEIVED, KEY, CHECKSUM, REQUEST, LABELS };
+    enum { LINKS = LABELS + LABEL_COUNT, FRAME_KEPT, BODY, SEQ, AUTO_BYTES };
     struct entry *entry = context;
     char links[2 * sizeof entry->provenance];
-    entry->provenance = (struct provenance){.received_ms = sqlite3_column_int64(row, 1)};
-    entry->frame_kept = sqlite3_column_int(row, 8);
-    entry->seq = sqlite3_column_int64(row, 10);
-    entry->auto_bytes = sqlite3_column_int64(row, 11);
+    entry->provenance = (struct provenance){.received_ms = sqlite3_column_int64(row, RECEIVED)};
+    entry->frame_kept = sqlite3_column_int(row, FRAME_KEPT);
+    entry->seq = sqlite3_column_int64(row, SEQ);
+    entry->auto_bytes = sqlite3_column_int64(row, AUTO_BYTES);
 #define COPY(column, field) sql_copy_text(row, column, field, sizeof(field))
-    if (!(COPY(0, entry->id) && COPY(2, entry->source) && COPY(3, entry->part) &&
-          COPY(4, entry->key) && COPY(5, entry->checksum) && COPY(7, links) &&
-          sql_dup_text(row, 6, &entry->request) && sql_dup_text(row, 9, &entry->body)))
+    bool ok = COPY(ID, entry->id) && COPY(KEY, entry->key) && COPY(CHECKSUM, entry->checksum) &&
+              COPY(LINKS, links) && sql_dup_text(row, REQUEST, &entry->request) &&
+              sql_dup_text(row, BODY, &entry->body);
+    for (int i = 0; ok && i < LABEL_COUNT; i++)
+        ok = COPY(LABELS + i, entry->labels[i]);
+    if (!ok)
         return error_no_memory(err);
 #undef COPY
     read_links(links, &entry->provenance);
@@ -182,7 +187,7 @@ bool entries_add_input(sqlite3 *db, const struct entry *entry, const char *owner
 {
     return sql_run(db, NO_ROWS, err,
                    "INSERT INTO inputs (" ENTRY_COLUMNS
-                   ", body, owner, number) VALUES (" ENTRY_PLACES ", ?8, ?9, ?10)",
+                   ", body, owner, number) VALUES (" ENTRY_PLACES ", ?11, ?12, ?13)",
                    ENTRY_TYPES "ssi", ENTRY_VALUES(entry), entry->body, owner, (long long)number) &&
            put_links(db, owner, number, entry, true, err);
 }
@@ -214,7 +219,7 @@ bool entries_add_result(sqlite3 *db, void *context, struct error *err)
     if (!sql_run(db, NO_ROWS, err,
                  "INSERT INTO results (" ENTRY_COLUMNS
                  ", frame_kept, body, verdict, auto_bytes, horizon_ms) VALUES (" ENTRY_PLACES
-                 ", ?8, ?9, ?10, ?11,"
+                 ", ?11, ?12, ?13, ?14,"
                  " max(?2, coalesce((SELECT max(horizon_ms) FROM results), ?2)))",
                  ENTRY_TYPES "issi", ENTRY_VALUES(entry), (long long)entry->frame_kept, entry->body,
                  entry->verdict ? entry->verdict : "", entry->auto_bytes))

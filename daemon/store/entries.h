@@ -7,7 +7,7 @@
 struct entry {
     char id[ID_SIZE];
     long long seq; /* 0 for a job, and with keep=none */
-    char source[LABEL_MAX + 1], part[LABEL_MAX + 1], key[LABEL_MAX + 1];
+    char labels[LABEL_COUNT][LABEL_MAX + 1], key[LABEL_MAX + 1];
     char checksum[CHECKSUM_SIZE]; /* of the upload, once it has a key or anything is on disk */
     struct provenance provenance;
     bool frame_kept;
@@ -72,7 +72,10 @@ bool entries_add_input(sqlite3 *db, const struct entry *entry, const char *owner
 
 /* For other queries. The links of a result or a job have its id as their owner, at position 0. */
 #define NEEDS(target) "SELECT owner FROM links WHERE needed AND target = " target
-#define ENTRY_COLUMNS "id, received_ms, source, part, key, checksum, request"
+#define LABEL_COLUMNS "source, part, lot, operator, drawing"
+#define LABEL_VALUES(labels) (labels)[0], (labels)[1], (labels)[2], (labels)[3], (labels)[4]
+_Static_assert(LABEL_COUNT == 5, "each label has a column and a value");
+#define ENTRY_COLUMNS "id, received_ms, key, checksum, request, " LABEL_COLUMNS
 #define LINKS_OF(owner, position)                                                                  \
     "(SELECT group_concat(role || ' ' || target, ' ') FROM links AS link WHERE link.owner "        \
     "= " owner " AND position = " position ")"

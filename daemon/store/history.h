@@ -1,4 +1,4 @@
-/* Pages of results. A page costs the same however many results there are. */
+/* Finding results by their labels, verdicts and times, through the index that has the fewest. */
 #pragma once
 
 #include "daemon/store/entries.h"
@@ -8,7 +8,7 @@
 struct history_query {
     double after, before;   /* seqs, both excluded; with `after`, the oldest come first */
     long long since, until; /* of received_at; `until` is excluded */
-    char source[LABEL_MAX + 1], part[LABEL_MAX + 1];
+    char labels[LABEL_COUNT][LABEL_MAX + 1], part_prefix[LABEL_MAX + 1];
     int verdict; /* enum verdict */
     int limit;
 };
@@ -16,6 +16,10 @@ struct history_query {
 #define HISTORY_UNBOUNDED                                                                          \
     .after = NAN, .before = NAN, .since = TIMESTAMP_UNSET, .until = TIMESTAMP_UNSET,               \
     .verdict = VERDICT_NONE
+
+/* Gives these columns of each result that the query finds. A negative limit is none. */
+bool history_select(struct store *store, const struct history_query *query, const char *columns,
+                    struct rows rows, struct error *err);
 
 /* Returns false, and fills *err, to give up. */
 typedef bool history_visitor(const struct entry *entry, void *context, struct error *err);

@@ -176,8 +176,8 @@ bool result_cache_latest(struct result_cache *results, const char *source, struc
 {
     pthread_mutex_lock(&results->lock);
     struct cached_result *cached = TAILQ_FIRST(&results->all);
-    while (cached &&
-           (cached->entry.draft || (*source && strcmp(cached->entry.source, source) != 0)))
+    while (cached && (cached->entry.draft ||
+                      (*source && strcmp(cached->entry.labels[LABEL_SOURCE], source) != 0)))
         cached = TAILQ_NEXT(cached, link);
     return copy_and_unlock(results, cached, entry, err);
 }

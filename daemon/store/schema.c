@@ -17,6 +17,11 @@ enum { APPLICATION_ID = 0x666C6174 }; /* "flat" */
     LINK(table, owner, "basis", "1")                                                               \
     LINK(table, owner, "calibration", "1") LINK(table, owner, "subtracted", has_frame)
 
+/* Version 7 adds these to each table of measurements. */
+#define LOT_COLUMNS(table)                                                                         \
+    "ALTER TABLE " table " ADD COLUMN lot TEXT; ALTER TABLE " table " ADD COLUMN operator TEXT;"   \
+    "ALTER TABLE " table " ADD COLUMN drawing TEXT;"
+
 /*
  * Step i takes a store from version i to version i + 1. A released step never changes: add another,
  * and a state folder under tests/fixtures.
@@ -143,6 +148,12 @@ static const char *const migrations[] = {
     "  DELETE FROM links WHERE owner = old.id; END;"
     "CREATE TRIGGER input_unlinked AFTER DELETE ON inputs BEGIN"
     "  DELETE FROM links WHERE owner = old.owner AND position = old.number; END;",
+
+    LOT_COLUMNS("results") LOT_COLUMNS("jobs") LOT_COLUMNS("inputs")
+    "CREATE INDEX results_by_lot ON results (lot) WHERE lot IS NOT NULL;"
+    "CREATE INDEX results_by_operator ON results (operator) WHERE operator IS NOT NULL;"
+    "CREATE INDEX results_by_drawing ON results (drawing) WHERE drawing IS NOT NULL;"
+    "CREATE INDEX parts_in_order ON results (seq, part) WHERE part IS NOT NULL;",
     /* clang-format on */
 };
 

@@ -9,6 +9,7 @@
 const char *const precision_names[] = {"auto", "mixed", "double"};
 const char *const normalization_names[] = {"peak", "rms"};
 const char *const quantity_names[] = {"surface", "wavefront"};
+const char *const label_names[] = {"source", "part", "lot", "operator", "drawing"};
 const char *const correction_names[] = {"reference", "subtract"};
 static const char *const byte_orders[] = {"little", "big"};
 static const char *const layouts[] = {"rows", "columns"};
@@ -229,10 +230,16 @@ static const struct option_def measure_rows[] = {
      .help = "The wavelength of the callout's fringes; the callout's own, else 546.07"},
     {"accept", &option_warning_set, AT(accept), NULL,
      .help = "Doubts that you take on yourself, so that they do not withhold the verdict"},
-    {"source", &option_text, AT(source), NULL, .max = LABEL_MAX,
+    {"source", &option_text, AT(labels[LABEL_SOURCE]), NULL, .max = LABEL_MAX,
      .help = "A name for the instrument"},
-    {"part", &option_text, AT(part), NULL, .max = LABEL_MAX,
+    {"part", &option_text, AT(labels[LABEL_PART]), NULL, .max = LABEL_MAX,
      .help = "A name for the part"},
+    {"lot", &option_text, AT(labels[LABEL_LOT]), NULL, .max = LABEL_MAX,
+     .help = "The lot that the part belongs to"},
+    {"operator", &option_text, AT(labels[LABEL_OPERATOR]), NULL, .max = LABEL_MAX,
+     .help = "Who measured the part"},
+    {"drawing", &option_text, AT(labels[LABEL_DRAWING]), NULL, .max = LABEL_MAX,
+     .help = "The number of the drawing that the part is made to"},
     {"profile", &option_text, AT(profile), NULL, .max = RESOURCE_NAME_MAX,
      .help = "A stored set of options, which the others override"},
     {"keep", &option_keyword, AT(keep), "auto", KEYWORDS(keeps),

@@ -11,6 +11,10 @@ enum { NODE_MAX = 63, ID_SIZE = NODE_MAX + 16 };
 #define MOST_INDEX 10
 enum keep { KEEP_AUTO, KEEP_RESULT, KEEP_FRAME, KEEP_NONE };
 
+/* The names that users give a measurement. Each is an option, a field of results and a filter. */
+enum label { LABEL_SOURCE, LABEL_PART, LABEL_LOT, LABEL_OPERATOR, LABEL_DRAWING, LABEL_COUNT };
+extern const char *const label_names[LABEL_COUNT];
+
 /* The option of each correction. */
 extern const char *const correction_names[CORRECTION_KINDS];
 
@@ -26,7 +30,7 @@ struct measure_options {
     warning_set accept;
     struct limits limits; /* from those two texts */
     bool callout_of_wavefront;
-    char source[LABEL_MAX + 1], part[LABEL_MAX + 1];
+    char labels[LABEL_COUNT][LABEL_MAX + 1];
     char mask[RESOURCE_NAME_MAX + 1], profile[RESOURCE_NAME_MAX + 1];
     char reference[RESOURCE_NAME_MAX + 1 + FLAT_NAME_MAX + 1]; /* NAME/FLAT */
     struct aperture reference_circle;

@@ -189,14 +189,14 @@ static json_t *common_json(const char *status, const struct measure_options *opt
                            const struct provenance *provenance)
 {
     char time[TIMESTAMP_SIZE];
-    return json_pack("{ss ss? ss? ss ss? so so}",
-        "status", status,
-        "source", *options->source ? options->source : NULL,
-        "part", *options->part ? options->part : NULL,
+    json_t *common = json_pack("{ss}", "status", status);
+    for (int i = 0; i < LABEL_COUNT; i++)
+        common = json_merge(common, json_pack("{ss?}", label_names[i], *options->labels[i] ? options->labels[i] : NULL));
+    return json_merge(common, json_pack("{ss ss? so so}",
         "received_at", timestamp_text(provenance->received_ms, time),
         "reanalysis_of", *provenance->parent ? provenance->parent : NULL,
         "resources", resources_json(options, provenance),
-        "options", options_to_json(&measure_option_table, options));
+        "options", options_to_json(&measure_option_table, options)));
 }
 
 /* What each part in a frame has of its own. */

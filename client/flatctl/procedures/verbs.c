@@ -102,8 +102,9 @@ static enum outcome run_rotation(struct invocation *invocation)
     if (outcome == OUTCOME_DONE &&
         !settings_overlay(&of_bench.of_outcome, &derive.of_outcome, &err))
         outcome = complain_of_memory();
-    static const char *const of_part[] = {"limits", "callout", "callout_wavelength_nm",
-                                          "part",   "conic",   "radius_mm"};
+    static const char *const of_part[] = {"limits", "callout",  "callout_wavelength_nm",
+                                          "part",   "lot",      "drawing",
+                                          "conic",  "radius_mm"};
     for (size_t i = 0; i < COUNT_OF(of_part); i++)
         settings_remove(&of_bench.of_outcome, of_part[i]);
     if (outcome == OUTCOME_DONE)

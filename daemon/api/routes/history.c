@@ -14,14 +14,22 @@
 static const struct option_def rows[] = {
     {"every_s", &option_number, AT(every_s), NULL, .min = 0.25, .max = 3600,
      .help = "Skip results: give the latest at once, and then any newer one at most so often"},
-    {"source", &option_text, AT(query.source), NULL, .max = LABEL_MAX,
+    {"source", &option_text, AT(query.labels[LABEL_SOURCE]), NULL, .max = LABEL_MAX,
      .help = "Only this instrument's measurements"},
     {"after", &option_number, AT(query.after), NULL, .min = 0, .max = LARGEST_SEQ,
      .help = "Only those after this seq, oldest first"},
     {"before", &option_number, AT(query.before), NULL, .min = 0, .max = LARGEST_SEQ,
      .help = "Only those before this seq"},
-    {"part", &option_text, AT(query.part), NULL, .max = LABEL_MAX,
+    {"part", &option_text, AT(query.labels[LABEL_PART]), NULL, .max = LABEL_MAX,
      .help = "Only this part's"},
+    {"part_prefix", &option_text, AT(query.part_prefix), NULL, .max = LABEL_MAX,
+     .help = "Only those of parts whose names begin with exactly this text"},
+    {"lot", &option_text, AT(query.labels[LABEL_LOT]), NULL, .max = LABEL_MAX,
+     .help = "Only this lot's"},
+    {"operator", &option_text, AT(query.labels[LABEL_OPERATOR]), NULL, .max = LABEL_MAX,
+     .help = "Only this operator's"},
+    {"drawing", &option_text, AT(query.labels[LABEL_DRAWING]), NULL, .max = LABEL_MAX,
+     .help = "Only those of parts made to this drawing"},
     {"verdict", &option_keyword, AT(query.verdict), NULL, KEYWORDS(verdict_names),
      .help = "Only those whose verdict had this outcome"},
     {"since", &option_timestamp, AT(query.since), NULL,
@@ -150,7 +158,8 @@ bool get_latest(struct request *request, struct error *err)
 {
     struct service *service = request->service;
     struct entry entry = {0};
-    bool ok = archive_latest(&service->archive, request->options.history.query.source, &entry, err);
+    bool ok = archive_latest(&service->archive, request->options.history.query.labels[LABEL_SOURCE],
+                             &entry, err);
     if (ok) {
         char tag[ID_SIZE + 16];
         snprintf(tag, sizeof tag, "\"%s-%s\"", entry.id,
@@ -178,7 +187,7 @@ bool get_events(struct request *request, struct error *err)
     double after = options->query.after;
     struct stream *stream =
         stream_open(request->service->events, isnan(after) ? -1 : (long long)after,
-                    options->query.source, fmax(options->every_s, 0), err);
+                    options->query.labels[LABEL_SOURCE], fmax(options->every_s, 0), err);
     respond_identity(request);
     if (stream)
         respond_stream(request, stream);
