@@ -54,7 +54,8 @@ async function refusal(response) {
  * @param {RequestInit} init
  */
 export async function request(path, options = {}, init = {}) {
-  const headers = token() ? { Authorization: `Bearer ${token()}` } : undefined;
+  const headers = new Headers(init.headers);
+  if (token()) headers.set("Authorization", `Bearer ${token()}`);
   const response = await fetch(path + queryText(options), { ...init, headers }).catch(() => {
     throw new ApiError({ code: "unreachable", detail: "the daemon does not answer", status: 0 });
   });

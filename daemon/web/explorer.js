@@ -8,10 +8,20 @@ import { plot } from "./chart.js";
 import constants from "./constants.js";
 import { card, field, fill, h, note, select } from "./dom.js";
 import { capitalised, gridOf, height, isInterferogram, quantityOf } from "./format.js";
-import { hasPicture, resultMap, unitOfView, VIEWS } from "./map.js";
-import { npyMap } from "./npy.js";
+import {
+  gridOfView,
+  hasPicture,
+  liesOnCamera,
+  resultMap,
+  ruler,
+  unitOfView,
+  VIEWS,
+} from "./map.js";
+import { maskEditor } from "./mask-editor.js";
+import { npyArray } from "./npy.js";
 import { overlay } from "./overlay.js";
 import { FRAME_GONE, problem, show, skipping } from "./tasks.js";
+import { zoomer } from "./zoom.js";
 
 const NEEDS_SIZE =
   "This needs the size of a pixel, which the frame does not give. Enter it under Analysis.";
@@ -36,9 +46,8 @@ export const MAP_FORMATS = [
   ["xyz", "x, y, z list"],
 ];
 
-function look() {
+function look(asked = here().query.get("view") ?? "") {
   const { query } = here(),
-    asked = query.get("view") ?? "",
     view = Object.hasOwn(VIEWS, asked) ? asked : "surface";
   return {
     view,
@@ -71,7 +80,7 @@ function lineFor(result) {
 function obstacle(result, view) {
   return result.frame === "gone"
     ? FRAME_GONE
-    : VIEWS[view].camera && !isInterferogram(result)
+    : VIEWS[view].ofFringes && !isInterferogram(result)
     ? NEEDS_FRINGES
     : VIEWS[view].sized && result.input.scattered
     ? NEEDS_GRID
@@ -89,15 +98,15 @@ function obstacle(result, view) {
  */
 function pixelReader({ id }, view) {
   const path = route("measurements", id);
-  /** @type {ReturnType<typeof npyMap> | undefined} */
+  /** @type {ReturnType<typeof npyArray> | undefined} */
   let whole;
   return async (place) => {
     const at = String(place);
     if (!VIEWS[view].camera) {
       return (await get(`${path}/profile`, { view, from: at, to: at })).value[0];
     }
-    whole ??= npyMap(await (await request(`${path}/map`, { view, format: "npy" })).arrayBuffer());
-    return whole(...place);
+    whole ??= npyArray(await (await request(`${path}/map`, { view, format: "npy" })).arrayBuffer());
+    return whole.at(...place);
   };
 }
 
@@ -164,8 +173,9 @@ async function psdChart(result) {
 /**
  * @param {(circle: Circle) => void} circleMoved
  * @param {() => void} frameLost
+ * @param {(name: string) => void} maskStored
  */
-export function explorer(circleMoved, frameLost) {
+export function explorer(circleMoved, frameLost, maskStored) {
   /** @type {Pair | null} */
   let pointedAt = null;
   /** @type {Result} */
@@ -179,7 +189,7 @@ export function explorer(circleMoved, frameLost) {
   const readout = h("output", { id: "readout" }, HINT), pickers = h("div", { class: "controls" });
 
   const read = skipping(async (/** @type {Pair | null} */ place) => {
-    if (!place || !onStage) return fill(readout, VIEWS[look().view].camera ? CAMERA_HINT : HINT);
+    if (!place || !onStage) return fill(readout, VIEWS[lookNow().view].camera ? CAMERA_HINT : HINT);
     const { unit, valueAt } = onStage;
     await show(readout, async () => {
       const value = await valueAt(place);
@@ -191,7 +201,7 @@ export function explorer(circleMoved, frameLost) {
   });
 
   const drawProfile = skipping(async (/** @type {void} */ _) => {
-    const { view } = look();
+    const { view } = lookNow();
     await show(
       profile,
       async () =>
@@ -217,8 +227,31 @@ export function explorer(circleMoved, frameLost) {
     },
   });
 
+  const mask = maskEditor({
+    toggled: () => drawMap(),
+    stored: maskStored,
+    pointed: (place) => read(pointedAt = place),
+  });
+
+  const zoom = zoomer(stage, () => drawRuler());
+  const drawRuler = () =>
+    onStage &&
+    stage.querySelector(".ruler")?.replaceWith(
+      ruler(gridOfView(result, onStage.view), zoom.factor()),
+    );
+
+  /** The address's look, unless a mask is being drawn and that view is off the camera's grid. */
+  function lookNow() {
+    const asked = look();
+    return mask.isOpen() && !liesOnCamera(result, asked.view) ? look("input") : asked;
+  }
+
   const drawMap = skipping(async (/** @type {void} */ _) => {
-    const shown = result, options = look(), { view } = options, why = obstacle(shown, view);
+    const shown = result, options = lookNow(), { view } = options, why = obstacle(shown, view);
+    for (const tab of tabs.querySelectorAll("input")) {
+      tab.checked = tab.value === view;
+      tab.disabled = mask.isOpen() && !liesOnCamera(shown, tab.value);
+    }
     const { camera } = VIEWS[view], unit = unitOfView(shown, view);
     if (onStage && VIEWS[onStage.view].camera !== camera) pointedAt = null;
     stage.setAttribute("aria-busy", "true");
@@ -226,7 +259,8 @@ export function explorer(circleMoved, frameLost) {
     const map = why && !(view === "surface" && hasPicture(shown))
       ? note(why)
       : await resultMap(shown, options, unit).catch(problem);
-    const focused = handles.element.contains(document.activeElement) && document.activeElement,
+    const pen = await mask.follow(shown);
+    const focused = stage.contains(document.activeElement) && document.activeElement,
       picture = why || shown.input.scattered ? null : map.querySelector(".picture");
     line = handles.place(
       gridOf(shown),
@@ -235,12 +269,16 @@ export function explorer(circleMoved, frameLost) {
       !shown.parts && Number(shown.options.bin ?? 1) === 1 &&
         Number(shown.options.resize ?? 1) === 1,
     );
-    if (camera) handles.placeBare(shown.input);
+    if (camera || pen) handles.placeBare(shown.input);
+    handles.element.querySelector(".pen")?.remove();
+    if (pen && liesOnCamera(shown, view)) handles.element.append(pen);
+    zoom.fit(gridOfView(shown, view));
     for (const curve of curveExports) curve.disabled = Boolean(camera);
     if (exported.selectedOptions[0].disabled) exported.value = "png";
     onStage = { view, unit, valueAt: pixelReader(shown, view) };
     picture?.append(handles.element);
     fill(stage, map);
+    drawRuler();
     readout.hidden = !picture;
     if (focused instanceof HTMLElement) focused.focus({ preventScroll: true });
     await Promise.all([
@@ -298,10 +336,10 @@ export function explorer(circleMoved, frameLost) {
   const tabs = h(
     "div",
     { class: "tabs", role: "radiogroup", "aria-label": "View" },
-    Object.entries(VIEWS).map(([view, { label, camera }]) =>
+    Object.entries(VIEWS).map(([view, { label, camera, ofFringes }]) =>
       h(
         "label",
-        { class: camera && "camera" },
+        { class: camera && `camera${ofFringes ? " of-fringes" : ""}` },
         h("input", {
           type: "radio",
           name: "view",
@@ -363,6 +401,8 @@ export function explorer(circleMoved, frameLost) {
       tabs,
       stage,
       readout,
+      h("div", { class: "controls map-tools" }, zoom.buttons, mask.opener),
+      mask.panel,
       h(
         "div",
         { class: "controls" },

@@ -9,9 +9,9 @@ import { countsOf, figure, gridOf, unitFor } from "./format.js";
 const SMALL_MAP_SIDE = 256;
 
 /**
- * `unit` is for those that are not heights; `sized` ones need the size of a pixel. Only an
- * interferogram has the `camera` ones, which lie on its own grid and have no curves.
- * @type {Record<string, {label: string, unit?: string, sized?: boolean, camera?: boolean, palette?: string, scale?: string}>}
+ * `unit` is for those that are not heights; `sized` ones need the size of a pixel. The `camera`
+ * ones lie on the camera's grid and have no curves, and only an interferogram has those `ofFringes`.
+ * @type {Record<string, {label: string, unit?: string, sized?: boolean, camera?: boolean, ofFringes?: boolean, palette?: string, scale?: string}>}
  */
 export const VIEWS = {
   "surface": { label: "Surface" },
@@ -41,9 +41,16 @@ export const VIEWS = {
   },
   "subaperture": { label: "Sub-aperture", sized: true },
   "removal": { label: "Hit map" },
-  "intensity": { label: "Intensity", unit: "counts", camera: true, palette: "grey" },
-  "modulation": { label: "Modulation", unit: "counts", camera: true },
-  "wrapped": { label: "Wrapped phase", camera: true, palette: "grey" },
+  "input": { label: "As read", camera: true },
+  "intensity": {
+    label: "Intensity",
+    unit: "counts",
+    camera: true,
+    ofFringes: true,
+    palette: "grey",
+  },
+  "modulation": { label: "Modulation", unit: "counts", camera: true, ofFringes: true },
+  "wrapped": { label: "Wrapped phase", camera: true, ofFringes: true, palette: "grey" },
 };
 
 /**
@@ -54,6 +61,24 @@ export const VIEWS = {
 export function unitOfView(result, view) {
   const name = VIEWS[view].unit, heights = unitFor(result);
   return name === "counts" ? countsOf(result) : name ? { ...heights, name, nm: 1 } : heights;
+}
+
+/**
+ * @param {Result} result
+ * @param {string} view
+ */
+export function gridOfView(result, view) {
+  return VIEWS[view]?.camera ? result.input : gridOf(result);
+}
+
+/**
+ * Whether each pixel of a view is the frame's own pixel of that column and row, as a mask needs.
+ * @param {Result} result
+ * @param {string} view
+ */
+export function liesOnCamera({ conditioning }, view) {
+  return VIEWS[view].camera || !conditioning ||
+    conditioning.from_input.every((row, i) => row.every((entry, j) => entry === Number(i === j)));
 }
 
 /**
@@ -75,11 +100,11 @@ function colourBar(png) {
 }
 
 /**
- * A round length, of up to a third of the map.
+ * A round length, of up to a third of what is in view.
  * @param {Grid} grid
  */
-function ruler({ width, pixel_mm }) {
-  const whole = width * (pixel_mm ?? 1), decade = 10 ** Math.floor(Math.log10(whole / 3));
+export function ruler({ width, pixel_mm }, zoom = 1) {
+  const whole = width * (pixel_mm ?? 1) / zoom, decade = 10 ** Math.floor(Math.log10(whole / 3));
   const length = decade * ([5, 2].find((multiple) => multiple * decade <= whole / 3) ?? 1);
   const element = h(
     "div",
@@ -159,6 +184,6 @@ export function hasPicture({ frame, options, verdict, part }) {
  */
 export function resultMap(result, options, unit, largest) {
   const size = result.frame === "gone" ? SMALL_MAP_SIDE : largest;
-  const grid = VIEWS[String(options.view)]?.camera ? result.input : gridOf(result);
+  const grid = gridOfView(result, String(options.view));
   return mapFigure(route("measurements", result.id), grid, options, unit, size);
 }

@@ -33,6 +33,7 @@ const CONTROLLED = [
   "clear_aperture_mm",
   "pixel_mm",
   "aperture",
+  "mask",
   "accept",
   ...RULES,
 ];
@@ -239,13 +240,17 @@ export async function measurementPage(context) {
     links = h("span", { class: "actions" });
   const phase = h("div", { id: "phase", class: "halves" }), phaseCard = card("Fringes", phase);
 
-  const maps = explorer(({ cx, cy, radius }) => {
-    const whole = radius / Number(shown.options.clear_aperture ?? 1);
-    change({
-      aperture: [cx, cy, whole].map((value) => value.toFixed(2)).join(),
-      ...shown.options.clear_aperture_mm ? { clear_aperture_mm: "none" } : {}, // or it would not follow
-    });
-  }, () => shown !== saved && analyse()); // a trial's frame goes first, and may be had again
+  const maps = explorer(
+    ({ cx, cy, radius }) => {
+      const whole = radius / Number(shown.options.clear_aperture ?? 1);
+      change({
+        aperture: [cx, cy, whole].map((value) => value.toFixed(2)).join(),
+        ...shown.options.clear_aperture_mm ? { clear_aperture_mm: "none" } : {}, // or it would not follow
+      });
+    },
+    () => shown !== saved && analyse(), // a trial's frame goes first, and may be had again
+    (mask) => change({ mask }),
+  );
 
   /** @param {Warning} doubt */
   function acceptButton({ code }) {

@@ -16,7 +16,11 @@ web_files = files(
   'index.html',
   'live.js',
   'main.js',
+  'map.css',
   'map.js',
+  'mask-editor.js',
+  'mask-pen.js',
+  'mask.js',
   'measure.js',
   'measurement.js',
   'mounting.js',
@@ -36,4 +40,5 @@ web_files = files(
   'unseen.js',
   'warnings.js',
   'welcome.js',
+  'zoom.js',
 )

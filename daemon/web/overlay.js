@@ -3,8 +3,65 @@
 /** @import { Circle, Grid, Pair } from "./types.js" */
 import { h, svg } from "./dom.js";
 
+/** @typedef {{width: number, height: number}} Size */
+
 /** @type {Record<string, Pair>} */
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+export const ARROWS = {
+  ArrowLeft: [-1, 0],
+  ArrowRight: [1, 0],
+  ArrowUp: [0, -1],
+  ArrowDown: [0, 1],
+};
+
+/** @type {(place: Pair, size: Size) => Pair} */
+const within = ([column, row], { width, height }) => [
+  Math.min(Math.max(column, 0), width - 1),
+  Math.min(Math.max(row, 0), height - 1),
+];
+
+/** @type {(place: Pair) => Pair} */
+export const pixelOf = ([column, row]) => [Math.round(column), Math.round(row)];
+
+/** @type {(size: Size) => string} It puts pixels' centres at whole numbers. */
+export const viewBoxOf = ({ width, height }) => `-0.5 -0.5 ${width} ${height}`;
+
+/**
+ * The column and row under a pointer.
+ * @param {Element} layer That covers the whole map, however it is zoomed.
+ * @param {Size} size
+ * @param {PointerEvent} event
+ */
+export function placeOn(layer, size, { clientX, clientY }) {
+  const box = layer.getBoundingClientRect();
+  return within([
+    (clientX - box.left) / box.width * size.width - 0.5,
+    (clientY - box.top) / box.height * size.height - 0.5,
+  ], size);
+}
+
+/**
+ * Where an arrow key leads, or null for any other key.
+ * @param {KeyboardEvent} event
+ * @param {Pair} from
+ * @param {Size} size
+ */
+export function moveByKey(event, [column, row], size) {
+  const arrow = ARROWS[event.key], step = event.shiftKey ? 10 : 1;
+  if (!arrow) return null;
+  event.preventDefault();
+  return within([column + step * arrow[0], row + step * arrow[1]], size);
+}
+
+/**
+ * @param {HTMLElement} handle
+ * @param {Pair} place
+ * @param {Size} size
+ */
+export function standAt(handle, place, size) {
+  const [column, row] = within(place, size);
+  handle.style.left = `${100 * (column + 0.5) / size.width}%`;
+  handle.style.top = `${100 * (row + 0.5) / size.height}%`;
+}
 
 /**
  * It outlives the pictures under it, so that a handle keeps its focus.
@@ -17,27 +74,17 @@ export function overlay({ pointed, lineMoved, circleMoved }) {
   const ring = svg("ellipse"),
     stroke = svg("line"),
     drawing = svg("svg", { preserveAspectRatio: "none", "aria-hidden": "true" }, ring, stroke);
-  const element = h("div", { class: "overlay" }, drawing);
+  const element = h("div", {
+    class: "overlay",
+    tabindex: 0,
+    role: "group",
+    "aria-label": "The map; + and − zoom it, and the arrow keys pan it",
+  }, drawing);
   let grid = { width: 1, height: 1, pixel_aspect: 1 }, circle = { cx: 0, cy: 0, radius: 1 };
   /** @type {[Pair, Pair]} */
   let line = [[0, 0], [0, 0]];
 
-  /** @type {(place: Pair) => Pair} */
-  const within = (
-    [column, row],
-  ) => [Math.min(Math.max(column, 0), grid.width - 1), Math.min(Math.max(row, 0), grid.height - 1)];
-
-  /** @type {(event: PointerEvent) => Pair} */
-  function placeOf({ clientX, clientY }) {
-    const box = element.getBoundingClientRect();
-    return within([
-      (clientX - box.left) / box.width * grid.width - 0.5,
-      (clientY - box.top) / box.height * grid.height - 0.5,
-    ]);
-  }
-
-  /** @type {(place: Pair) => Pair} */
-  const pixelOf = ([column, row]) => [Math.round(column), Math.round(row)];
+  const placeOf = (/** @type {PointerEvent} */ event) => placeOn(element, grid, event);
 
   /**
    * @param {string} name
@@ -64,10 +111,8 @@ export function overlay({ pointed, lineMoved, circleMoved }) {
     button.addEventListener("pointerup", drop);
     button.addEventListener("keyup", drop);
     button.addEventListener("keydown", (event) => {
-      const arrow = ARROWS[event.key], step = event.shiftKey ? 10 : 1, [column, row] = where();
-      if (!arrow) return;
-      event.preventDefault();
-      moveTo(within([column + step * arrow[0], row + step * arrow[1]]));
+      const place = moveByKey(event, where(), grid);
+      if (place) moveTo(place);
     });
     element.append(button);
     return { button, where };
@@ -114,7 +159,7 @@ export function overlay({ pointed, lineMoved, circleMoved }) {
     /** @type {(shape: Element, values: Record<string, number | string>) => void} */
     const set = (shape, values) =>
       Object.entries(values).forEach(([name, value]) => shape.setAttribute(name, String(value)));
-    set(drawing, { viewBox: `-0.5 -0.5 ${grid.width} ${grid.height}` });
+    set(drawing, { viewBox: viewBoxOf(grid) });
     set(ring, {
       cx: circle.cx,
       cy: circle.cy,
@@ -122,13 +167,7 @@ export function overlay({ pointed, lineMoved, circleMoved }) {
       ry: circle.radius / grid.pixel_aspect,
     });
     set(stroke, { x1: line[0][0], y1: line[0][1], x2: line[1][0], y2: line[1][1] });
-    for (const { button, where } of handles) {
-      const [column, row] = within(where());
-      Object.assign(button.style, {
-        left: `${100 * (column + 0.5) / grid.width}%`,
-        top: `${100 * (row + 0.5) / grid.height}%`,
-      });
-    }
+    for (const { button, where } of handles) standAt(button, where(), grid);
   }
 
   for (const type of /** @type {const} */ (["pointermove", "pointerdown"])) {
@@ -148,7 +187,9 @@ export function overlay({ pointed, lineMoved, circleMoved }) {
      * @param {boolean} circleMoves
      */
     place(newGrid, newCircle, newLine, circleMoves) {
-      grid = newGrid, circle = newCircle, line = [within(newLine[0]), within(newLine[1])];
+      grid = newGrid,
+        circle = newCircle,
+        line = [within(newLine[0], grid), within(newLine[1], grid)];
       for (const { button } of circleHandles) button.hidden = !circleMoves;
       element.classList.remove("bare");
       redraw();

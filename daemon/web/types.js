@@ -58,10 +58,11 @@
  * @property {Record<string, {name: string, sha256: string}>} resources
  * @property {Options} options
  * @property {Problem} [error]
- * @property {Grid & {format: string, wavelength_nm: number | null, quantity?: "surface" | "wavefront", wedge?: number | null, xxh128?: string | null, valid_pixels: number, measured_at?: string | null, scattered?: object}} input
+ * @property {Grid & {format: string, wavelength_nm: number | null, quantity?: "surface" | "wavefront", wedge?: number | null, xxh128?: string | null, valid_pixels: number, measured_at?: string | null, scattered?: object, offset_px?: Pair, located?: boolean}} input
  * @property {string} [version]
  * @property {Phase} [phase]
- * @property {Grid} [conditioning]
+ * @property {Grid & {from_input: number[][]}} [conditioning]
+ * @property {{mask_at_px?: Pair}} [outline]
  * @property {Circle & {pixels: number, coverage: number, diameter_mm?: number | null}} aperture
  * @property {{basis: string, normalization: string, condition: number, power_nm?: number | null, terms: number[][], coefficients_nm: number[]}} fit
  * @property {Figures & {removed: string[], peak_nm: number, valley_nm: number}} surface
