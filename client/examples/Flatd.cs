@@ -21,7 +21,13 @@ public static class Flatd
         // A result that was stored before there were three outcomes has only `pass`.
         public string Outcome => outcome ?? (pass ? "pass" : "fail");
     }
-    public class Limit : Judged { public string figure, relation; public double limit; public double? value; }
+    public class Limit : Judged
+    {
+        public string figure, relation;
+        public double limit;
+        public double? value, uncertainty;
+        public bool within_uncertainty;
+    }
     public class Verdict : Judged { public Limit[] limits; }
     public class Result
     {
@@ -80,7 +86,8 @@ public static class Flatd
         foreach (var line in result.verdict.limits)
         {
             var value = line.value?.ToString() ?? "unknown";
-            Console.WriteLine($"{line.Outcome}: {line.figure} is {value}, and must be {line.relation} {line.limit}");
+            var near = line.within_uncertainty ? $"; within its uncertainty of {line.uncertainty}" : "";
+            Console.WriteLine($"{line.Outcome}: {line.figure} is {value}, and must be {line.relation} {line.limit}{near}");
         }
         Console.WriteLine($"verdict: {result.verdict.Outcome.ToUpperInvariant()}");
     }

@@ -53,7 +53,8 @@ if (-not $result.verdict) { exit 0 }
 
 foreach ($line in $result.verdict.limits) {
     $value = if ($null -eq $line.value) { 'unknown' } else { $line.value }
-    Write-Host "$(Get-Outcome $line): $($line.figure) is $value, and must be $($line.relation) $($line.limit)"
+    $near = if ($line.within_uncertainty) { "; within its uncertainty of $($line.uncertainty)" }
+    Write-Host "$(Get-Outcome $line): $($line.figure) is $value, and must be $($line.relation) $($line.limit)$near"
 }
 $outcome = Get-Outcome $result.verdict
 Write-Host "verdict: $($outcome.ToUpperInvariant())"

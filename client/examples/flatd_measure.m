@@ -55,8 +55,12 @@ function [result, outcome] = flatd_measure(frame, query)
     if isfield(result, 'verdict')
         for item = items(result.verdict.limits)
             line = item{1};
-            fprintf('%s: %s is %s, and must be %s %.6g\n', outcome_of(line), line.figure, ...
+            fprintf('%s: %s is %s, and must be %s %.6g', outcome_of(line), line.figure, ...
                     num2str(member(line, 'value', 'unknown')), line.relation, line.limit);
+            if member(line, 'within_uncertainty', false)
+                fprintf('; within its uncertainty of %.6g', line.uncertainty);
+            end
+            fprintf('\n');
         end
         outcome = outcome_of(result.verdict);
         fprintf('verdict: %s\n', upper(outcome));

@@ -28,6 +28,21 @@ static void print_warnings(struct flatd_reply *reply)
     }
 }
 
+static void print_within_uncertainty(struct flatd_reply *reply)
+{
+    for (size_t i = 0; i < flatd_count(reply, "verdict.limits"); i++) {
+        char path[64];
+        snprintf(path, sizeof path, "verdict.limits.%zu.margin", i);
+        double margin = flatd_number(reply, path);
+        snprintf(path, sizeof path, "verdict.limits.%zu.uncertainty", i);
+        double uncertainty = flatd_number(reply, path);
+        snprintf(path, sizeof path, "verdict.limits.%zu.figure", i);
+        if (fabs(margin) <= uncertainty)
+            printf("undecided: %s is %g from its limit; within its uncertainty of %g\n",
+                   flatd_text(reply, path), fabs(margin), uncertainty);
+    }
+}
+
 /* Gives the exit status. */
 static int print_verdict(struct flatd_reply *reply)
 {
@@ -35,6 +50,7 @@ static int print_verdict(struct flatd_reply *reply)
     if (verdict == FLATD_VERDICT_NONE)
         return 0;
     bool passed = flatd_passed(reply), failed = verdict == FLATD_VERDICT_FAIL;
+    print_within_uncertainty(reply);
     printf("verdict: %s\n", passed ? "PASS" : failed ? "FAIL" : "UNDECIDED");
     return passed ? 0 : failed ? 4 : 5;
 }

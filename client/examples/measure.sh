@@ -22,7 +22,8 @@ printf '%s' "$answer" | jq --raw-output "$outcome"'
                      elif .kind == "doubt" then "doubt: \(.message)", "  cure: \(.cure)"
                      else "\(.kind // "warning"): \(.message)" end),
       (.verdict // empty
-       | (.limits[] | "\(outcome): \(.figure) is \(.value // "unknown"), and must be \(.relation) \(.limit)"),
+       | (.limits[] | "\(outcome): \(.figure) is \(.value // "unknown"), and must be \(.relation) \(.limit)"
+          + if .within_uncertainty then "; within its uncertainty of \(.uncertainty)" else "" end),
          "verdict: \(outcome | ascii_upcase)")' || exit 1
 
 case $(printf '%s' "$answer" | jq --raw-output "$outcome"'if .verdict then .verdict | outcome else .status end') in

@@ -160,6 +160,11 @@ static const char *verdict_word(json_t *judged)
     return outcome == VERDICT_NONE ? "" : words[outcome];
 }
 
+static bool is_within_uncertainty(json_t *line)
+{
+    return json_is_true(field(line, NULL, "within_uncertainty"));
+}
+
 static void print_limit(json_t *line, FILE *out)
 {
     const char *relation = text(line, NULL, "relation");
@@ -175,7 +180,15 @@ static void print_limit(json_t *line, FILE *out)
         if (has_value)
             fprintf(out, "%.4g against ", number(line, "drawing", "value"));
         fprintf(out, "%g %s", number(line, "drawing", "limit"), text(line, "drawing", "unit"));
+        if (field(line, "drawing", "wavelength_nm"))
+            fprintf(out, " at %g nm", number(line, "drawing", "wavelength_nm"));
     }
+    if (field(line, NULL, "uncertainty"))
+        fprintf(out, "; %s its uncertainty of %.4g",
+                is_within_uncertainty(line) ? "within"
+                : has_value                 ? "beyond"
+                                            : "with",
+                number(line, NULL, "uncertainty"));
     fputc('\n', out);
 }
 
@@ -196,6 +209,16 @@ static void print_codes(const char *before, json_t *codes, FILE *out)
         fprintf(out, "%s%s", i ? ", " : before, text_of(code));
 }
 
+/* The figures that are too near their limits to be judged. */
+static void print_within_uncertainty(const char *before, json_t *result, FILE *out)
+{
+    size_t i, printed = 0;
+    json_t *line;
+    json_array_foreach (field(result, "verdict", "limits"), i, line)
+        if (is_within_uncertainty(line))
+            fprintf(out, "%s%s", printed++ ? ", " : before, text(line, NULL, "figure"));
+}
+
 static void print_verdict(json_t *result, FILE *out)
 {
     double wavelength_nm = number(result, "verdict", "callout_wavelength_nm");
@@ -205,6 +228,7 @@ static void print_verdict(json_t *result, FILE *out)
     if (!isnan(wavelength_nm))
         fprintf(out, ", with the fringes of %s at %g nm", text(result, "options", "callout"),
                 wavelength_nm);
+    print_within_uncertainty("; within uncertainty of the limit: ", result, out);
     print_codes("; in doubt: ", field(result, "verdict", "doubts"), out);
     print_codes("; accepted: ", field(result, "verdict", "accepted"), out);
     fputc('\n', out);
@@ -433,6 +457,7 @@ void report_row(json_t *result, FILE *out)
     fputs(verdict_word(field(result, NULL, "verdict")), out);
     if (field(result, NULL, "error"))
         fprintf(out, "  failed: %s", text(result, "error", "code"));
+    print_within_uncertainty("  within uncertainty: ", result, out);
     print_codes_of_kind(result, "doubt", "  doubts: ", out);
     print_codes_of_kind(result, "accepted", "  accepted: ", out);
     print_codes_of_kind(result, "note", "  notes: ", out);

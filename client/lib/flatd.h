@@ -88,7 +88,7 @@ enum flatd_verdict {
     FLATD_VERDICT_NONE, /* there were no limits, or the reply is not a finished measurement */
     FLATD_VERDICT_PASS,
     FLATD_VERDICT_FAIL,
-    FLATD_VERDICT_UNDECIDED, /* "verdict.doubts" has the codes of the warnings that withheld it */
+    FLATD_VERDICT_UNDECIDED, /* by "verdict.doubts", or by a line's "within_uncertainty" */
 };
 
 enum flatd_verdict flatd_verdict_of(struct flatd_reply *reply);

@@ -93,6 +93,8 @@ static const struct option_def config_rows[] = {
      .help = "The folder for results and kept frames; unless given, $STATE_DIRECTORY, $XDG_STATE_HOME/flatd or ~/.local/state/flatd"},
     {"node", &option_text, AT(node), NULL, .max = NODE_MAX,
      .help = "The name that begins each id, of letters, digits, '.', '_' and '-'; the host's unless given"},
+    {"lab", &option_text, AT(lab), NULL, .max = LABEL_MAX,
+     .help = "The laboratory's name, for its certificates"},
     {"backend", &option_keyword, AT(backend), "auto", KEYWORDS(backends),
      .help = "Where the work is done; auto falls back to the CPU, cuda refuses to"},
     {"device", &option_integer, AT(device), "0", .min = 0, .max = 63,

@@ -20,7 +20,7 @@ struct config {
     char http[ADDRESS_MAX + 1], zmq[ADDRESS_MAX + 1], publish[ADDRESS_MAX + 1];
     char socket[ADDRESS_MAX + 1];
     char state_dir[PATH_TEXT_MAX + 1];
-    char node[NODE_MAX + 1];
+    char node[NODE_MAX + 1], lab[LABEL_MAX + 1];
     int backend; /* enum backend_choice */
     int device, simd, threads, lanes;
     struct warm_list warm;

@@ -106,10 +106,13 @@ static void doubt_blend(struct result *result, const struct limit *limit)
     if (!group || limit->above || 2 * limit->position >= (group == ON_BANDS ? bands->count : 1) ||
         !(limit_value(limit, &result->found) <= limit->bound))
         return;
+    /* A value that is clear of its guard band must have been so before the blend too. */
+    double guarded = limit->bound - limit->uncertainty,
+           most = limit_value(limit, &result->found) < guarded ? guarded : limit->bound;
     if (group == ON_BANDS && bands->values[2 * limit->position] < finest_mm)
         warning_add_on(&result->warnings, WARN_DETAIL_SMEARED, group,
                        "a stitch damps periods of under %.3g mm", finest_mm);
-    else if (before_blend(result, limit) > limit->bound)
+    else if (before_blend(result, limit) > most)
         warning_add_on(&result->warnings, WARN_DETAIL_SMEARED, group,
                        "the overlaps differ by %.3g nm RMS, and if that is ripple and not noise, "
                        "the part may miss a limit",

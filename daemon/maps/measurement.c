@@ -7,6 +7,7 @@
 #include "optics/phase/smooth_model.h"
 #include "proto/formats/scale.h"
 #include "proto/measurement/cloud_options.h"
+#include "proto/measurement/limit_options.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -166,6 +167,7 @@ bool measurement_open(struct measurement *measurement, struct loader *loader, st
     struct lane_task task = measurement_task(measurement);
     return cloud_options_check(&result->options, &result->input.header, err) &&
            measure_options_check_frame(&result->options, map.grid, &result->warnings, err) &&
+           limit_options_resolve(&result->options, &map.meaning, &result->warnings, err) &&
            arena_could_add(&task.arena, input_decoded_size(&result->input), err) &&
            (!measurement->mask || options->input.recorded ||
             mask_place(&measurement->mask->mask, map.grid, &recipe->fit.plan.pupil,

@@ -4,7 +4,7 @@
 /** @import { Unit } from "./format.js" */
 import constants from "./constants.js";
 import { facts, h, note, table } from "./dom.js";
-import { capitalised, figure, height, NANOMETRES, quantityOf } from "./format.js";
+import { capitalised, figure, fringeNm, height, NANOMETRES, quantityOf } from "./format.js";
 import { warningCount } from "./warnings.js";
 
 /** @type {Record<string, string>} */
@@ -198,6 +198,31 @@ function valueAndLimit({ value, limit }, relation, unit) {
 }
 
 /**
+ * The margin is left out where it would say which way a withheld line leans.
+ * @param {Limit} line
+ */
+function marginCell(line) {
+  const band = line.uncertainty ? `±${Number(line.uncertainty.toPrecision(3))}` : "";
+  if (line.within_uncertainty) {
+    return h("div", {}, `within\u00a0${band}`, h("div", { class: "drawn" }, "uncertainty"));
+  }
+  return h(
+    "div",
+    {},
+    outcomeOf(line) === "undecided" ? "–" : figure(line.margin, 3),
+    band && h("div", { class: "drawn" }, `uncertainty ${band}`),
+  );
+}
+
+/**
+ * The lines that are too near their limits to be judged.
+ * @param {Result["verdict"]} verdict
+ */
+export function withinUncertainty(verdict) {
+  return verdict?.limits.filter((line) => line.within_uncertainty) ?? [];
+}
+
+/**
  * @param {Limit} line
  * @param {Result} result
  */
@@ -210,8 +235,7 @@ function limitRow(line, result) {
     ...valueAndLimit(line, relation, unit).map((text, i) =>
       h("div", {}, text, drawn && h("div", { class: "drawn" }, drawn[i]))
     ),
-    // A margin would say which way a withheld line leans.
-    outcomeOf(line) === "undecided" ? "–" : figure(line.margin, 3),
+    marginCell(line),
   ];
 }
 
@@ -237,27 +261,42 @@ export function withoutNone(option) {
   return String(option ?? "").replace(/^\s*none\s*(,\s*|$)/i, "");
 }
 
-/** @param {Result} result */
-export function calloutNote({ verdict, options }) {
+/**
+ * The callout, and the wavelength of any waves or fringes in the limits.
+ * @param {Result} result
+ */
+export function calloutNote(result) {
+  const { verdict, options } = result;
   const nm = verdict?.callout_wavelength_nm, callout = withoutNone(options.callout);
-  const units = new Set(verdict?.limits.map(({ drawing }) => drawing?.unit));
+  const drawings = verdict?.limits.map(({ drawing }) => drawing) ?? [];
+  const units = new Set(drawings.filter((one) => !one?.wavelength_nm).map((one) => one?.unit));
   const counted = units.has("waves")
     ? "waves"
     : units.has("nm") && !units.has("fringes")
     ? ""
     : "fringes";
-  return Boolean(callout) &&
-    note(`Callout ${callout}${nm && counted ? `, in ${counted} at ${nm} nm` : ""}.`);
+  const own = drawings.flatMap((one) => one?.wavelength_nm ? [one] : []);
+  const heights = [...new Set(own.map(({ unit }) => unit))].map((unit) =>
+    unit === "waves"
+      ? `a wave is ${Number(own[0].wavelength_nm?.toFixed(2))} nm`
+      : `a fringe is ${Number(fringeNm(result).toFixed(2))} nm`
+  );
+  const sentences = [
+    callout && `Callout ${callout}${nm && counted ? `, in ${counted} at ${nm} nm` : ""}.`,
+    own.length > 0 && `In the ${callout ? "other " : ""}limits, ${heights.join(" and ")}.`,
+  ].filter(Boolean);
+  return sentences.length > 0 && note(sentences.join(" "));
 }
 
 /** @param {Result} result */
 export function verdictBanner({ verdict, warnings, options, seq }) {
-  const count = warningCount(warnings);
+  const count = warningCount(warnings), near = withinUncertainty(verdict).length;
   return h(
     "div",
     { class: "verdict" },
     verdict ? badge(outcomeOf(verdict)) : h("span", { class: "badge none" }, "No limits set"),
     options.draft && seq === null ? h("small", { class: "draft" }, "Trial, not saved") : null,
+    near > 0 && h("small", {}, `within uncertainty of ${near > 1 ? `${near} limits` : "a limit"}`),
     count && h("small", {}, `with ${count}`),
   );
 }

@@ -5,7 +5,7 @@ import { changed, here, link, remember } from "./address.js";
 import { download, get, route } from "./api.js";
 import constants from "./constants.js";
 import { card, field, fill, form, h, heading, note, select, table } from "./dom.js";
-import { badge, outcomeOf } from "./figures.js";
+import { badge, outcomeOf, withinUncertainty } from "./figures.js";
 import { figure, measuredAt, quantityOf, time, titleOf, unitField, unitFor } from "./format.js";
 import { show } from "./tasks.js";
 import { warningList } from "./warnings.js";
@@ -45,6 +45,7 @@ function row(result, box) {
   const codes = result.error
     ? [result.error.code]
     : result.warnings.filter(({ kind }) => kind !== "doubt").map(({ code }) => code);
+  if (withinUncertainty(result.verdict).length > 0) codes.unshift("within uncertainty of a limit");
   return [
     done && box,
     h("a", { href: link("measurement", result.id) }, titleOf(result)),

@@ -99,7 +99,10 @@ async function board(result, recent) {
     ];
   }
   const unit = unitFor(result),
-    missed = result.verdict?.limits.filter((line) => outcomeOf(line) === "fail") ?? [];
+    missed =
+      result.verdict?.limits.filter((line) =>
+        outcomeOf(line) === "fail" || line.within_uncertainty
+      ) ?? [];
   const [map, bars] = await Promise.all([
     resultMap(result, {}, unit, PICTURE_SIZE).catch(problem),
     termsOf(result).then((terms) => [termBars(terms, unit), termsNote(result, unit)], problem),

@@ -18,7 +18,9 @@
  * @property {number | null} margin
  * @property {boolean} pass
  * @property {Outcome} [outcome]
- * @property {{unit: string, limit: number, value: number | null}} [drawing] As its callout has it.
+ * @property {number} [uncertainty]
+ * @property {boolean} [within_uncertainty]
+ * @property {{unit: string, limit: number, value: number | null, wavelength_nm?: number}} [drawing] In waves or fringes.
  */
 
 /**

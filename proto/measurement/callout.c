@@ -3,15 +3,10 @@
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define CUSTOMARY_WAVELENGTH_NM 546.07
 
-/* 633 nm and 632.8 nm are one laser. */
-#define SAME_LIGHT 1e-3
-
 enum entry { FORM_A, FORM_B, FORM_C, RMS_T, RMS_I, RMS_A, PV_R, ENTRY_COUNT };
-enum drawn_unit { BARE, IN_NM, IN_UM, IN_FRINGES, IN_WAVES };
 
 /*
  * With no unit, A, B and C count fringes and the others nanometres. `turn` is where the other
@@ -42,31 +37,14 @@ struct parser {
     double wavelength_nm, field_mm; /* or 0 */
 };
 
-/* Whether the text goes on with one of these words, which lie between bars. */
-static bool take_at_once(struct parser *parser, const char *words)
-{
-    for (size_t length; *words; words += length + (words[length] == '|')) {
-        length = strcspn(words, "|");
-        if (strncasecmp(parser->rest, words, length) == 0) {
-            parser->rest += length;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Text from a drawing may have no-break and thin spaces. */
 static const char *skip_blanks(struct parser *parser)
 {
-    while (take_at_once(parser, " |\u00a0|\u2009|\u202f"))
-        continue;
-    return parser->rest;
+    return parser->rest = after_blanks(parser->rest);
 }
 
 static bool take(struct parser *parser, const char *words)
 {
-    skip_blanks(parser);
-    return take_at_once(parser, words);
+    return take_spelling(&parser->rest, words);
 }
 
 /* Takes both words, one after the other, or else neither. */
@@ -110,12 +88,7 @@ static bool take_wavelength_sign(struct parser *parser)
 static enum drawn_unit take_unit(struct parser *parser)
 {
     struct parser ahead = *parser;
-    return take_wavelength_sign(&ahead)          ? BARE
-           : take(parser, "nm")                  ? IN_NM
-           : take(parser, "um|\u00b5m|\u03bcm")  ? IN_UM
-           : take(parser, "fringes|fringe|fr")   ? IN_FRINGES
-           : take(parser, "waves|wave|λ|lambda") ? IN_WAVES
-                                                 : BARE;
+    return take_wavelength_sign(&ahead) ? BARE : drawn_unit_take(&parser->rest);
 }
 
 static bool take_amount(struct parser *parser, struct amount *amount)
@@ -249,17 +222,10 @@ static enum drawn_unit usual_unit(const struct parser *parser)
     return parser->of_wavefront ? IN_WAVES : IN_FRINGES;
 }
 
-static const char *unit_name(enum drawn_unit unit)
-{
-    return unit == IN_FRINGES ? "fringes" : unit == IN_WAVES ? "waves" : NULL;
-}
-
+/* A drawing's fringe is half a wave, whatever the set-up. */
 static double unit_nm(enum drawn_unit unit, double wavelength_nm)
 {
-    return unit == IN_FRINGES ? wavelength_nm / 2
-           : unit == IN_WAVES ? wavelength_nm
-           : unit == IN_UM    ? 1e3
-                              : 1;
+    return drawn_unit_nm(unit, wavelength_nm, 0.5);
 }
 
 /* The limit of an entry whose unit is known; NaN if it has none. */
@@ -283,7 +249,7 @@ static bool could_be_count(const struct parser *parser, enum entry entry)
 static bool resolve_unit(struct parser *parser, enum entry entry, struct error *err)
 {
     struct amount *amount = &parser->amounts[entry];
-    const char *name = entries[entry].name, *counted = unit_name(usual_unit(parser));
+    const char *name = entries[entry].name, *counted = drawn_unit_counted(usual_unit(parser));
     if (amount->unit == IN_FRINGES && parser->of_wavefront)
         return error_set(err, ERR_BAD_OPTION,
                          "callout: a wavefront's fringes depend on how often the light passes; "
@@ -340,11 +306,10 @@ bool callout_parse(const char *text, double wavelength_nm, struct callout *callo
         if (!resolve_unit(&parser, entry, err))
             return false;
         const struct named_value *named = named_value_at(entries[entry].path);
-        callout->limits.items[callout->limits.count++] =
-            (struct limit){parser.field_mm > 0 ? named_value_of_fields(named) : named,
-                           .or_equal = amount->or_equal, .bound = bound_nm(&parser, entry),
-                           .drawing = {unit_name(amount->unit),
-                                       unit_nm(amount->unit, parser.wavelength_nm), amount->value}};
+        callout->limits.items[callout->limits.count++] = (struct limit){
+            parser.field_mm > 0 ? named_value_of_fields(named) : named,
+            .or_equal = amount->or_equal, .of_callout = true, .bound = bound_nm(&parser, entry),
+            .drawing = {amount->unit, amount->value, unit_nm(amount->unit, parser.wavelength_nm)}};
     }
     return true;
 }

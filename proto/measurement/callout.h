@@ -5,6 +5,9 @@
 
 enum { CALLOUT_TEXT_MAX = 127 };
 
+/* 633 nm and 632.8 nm are one laser. */
+#define SAME_LIGHT 1e-3
+
 struct callout {
     bool of_wavefront;
     double wavelength_nm; /* its own, else the one given, else the customary one */

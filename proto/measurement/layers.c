@@ -2,6 +2,7 @@
 
 #include "proto/base/text.h"
 #include "proto/measurement/callout.h"
+#include "proto/measurement/uncertainty.h"
 #include "proto/options/option.h"
 
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 
 /* What one layer, or all those below it, say of tolerances. */
 struct tolerances {
-    const char *limits, *callout; /* never NULL */
+    const char *limits, *callout, *uncertainty; /* never NULL */
     double wavelength_nm;
 };
 
@@ -25,6 +26,7 @@ static struct tolerances tolerances_of(const struct settings *settings, double w
     double own_nm;
     return (struct tolerances){
         rule_after_none(text_of(settings, "limits")), rule_after_none(text_of(settings, "callout")),
+        rule_after_none(text_of(settings, "uncertainty")),
         parse_number(text_of(settings, "callout_wavelength_nm"), &own_nm) ? own_nm : wavelength_nm};
 }
 
@@ -86,38 +88,62 @@ static bool print_limits(struct tolerances below, struct tolerances top, FILE *o
     return true;
 }
 
-/* The limits that are in force once `top` is laid on. NULL on failure. */
-static char *join_limits(const struct settings *settings, const struct settings *top,
-                         struct error *err)
+static bool print_uncertainties(struct tolerances below, struct tolerances top, FILE *out,
+                                struct error *err)
+{
+    struct uncertainties old, new;
+    if (!uncertainties_parse(top.uncertainty, &new, err))
+        return false;
+    if (!uncertainties_parse(below.uncertainty, &old, err))
+        return cite_lower_layer("uncertainty", err);
+    for (const struct figure_amount *own = old.items; own < old.items + old.count; own++)
+        if (!uncertainty_of(&new, own->named, own->position)) {
+            uncertainty_print(own, out);
+            fputc(',', out);
+        }
+    fputs(top.uncertainty, out);
+    return true;
+}
+
+typedef bool list_printer(struct tolerances below, struct tolerances top, FILE *out,
+                          struct error *err);
+
+/* The list that is in force once `top` is laid on. NULL on failure. */
+static char *join(list_printer *print, const struct settings *settings, const struct settings *top,
+                  struct error *err)
 {
     struct tolerances below = tolerances_of(settings, NAN);
     below.limits = clears(top, "limits") ? "" : below.limits;
     below.callout = clears(top, "callout") ? "" : below.callout;
+    below.uncertainty = clears(top, "uncertainty") ? "" : below.uncertainty;
     struct text list;
     if (!text_open(&list)) {
         error_no_memory(err);
         return NULL;
     }
-    struct tolerances own = tolerances_of(top, below.wavelength_nm);
-    bool ok = print_limits(below, own, list.out, err);
+    bool ok = print(below, tolerances_of(top, below.wavelength_nm), list.out, err);
     char *text = text_finish(&list);
     if (!ok || !(text || error_no_memory(err))) {
         free(text);
         return NULL;
     }
-    if (*text && !*own.limits)
+    if (*text && text[strlen(text) - 1] == ',') /* `top` added nothing of its own */
         text[strlen(text) - 1] = '\0';
     return text;
 }
 
 bool layers_add_request(struct settings *settings, const struct settings *top, struct error *err)
 {
-    if (!settings_get(top, "limits") && !settings_get(top, "callout"))
-        return settings_overlay(settings, top, err);
-    char *limits = join_limits(settings, top, err);
-    bool ok = limits && settings_overlay(settings, top, err) &&
-              settings_put(settings, "limits", limits, err);
+    char *limits = NULL, *uncertainty = NULL;
+    bool has_limits = settings_get(top, "limits") || settings_get(top, "callout");
+    bool ok = (!has_limits || (limits = join(print_limits, settings, top, err))) &&
+              (!settings_get(top, "uncertainty") ||
+               (uncertainty = join(print_uncertainties, settings, top, err))) &&
+              settings_overlay(settings, top, err) &&
+              (!limits || settings_put(settings, "limits", limits, err)) &&
+              (!uncertainty || settings_put(settings, "uncertainty", uncertainty, err));
     free(limits);
+    free(uncertainty);
     return ok;
 }
 
@@ -134,8 +160,8 @@ bool layers_add_profile(struct settings *settings, const struct settings *top, s
 
 bool layers_check_profile(const struct settings *profile, struct error *err)
 {
-    char *limits = join_limits(&(struct settings){0}, profile, err);
-    bool ok = limits != NULL;
-    free(limits);
+    struct settings alone = {0};
+    bool ok = layers_add_request(&alone, profile, err);
+    settings_clear(&alone);
     return ok;
 }

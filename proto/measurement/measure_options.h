@@ -26,9 +26,10 @@ struct measure_options {
 
     struct metric_spec metrics;
     char limits_text[LIMITS_TEXT_MAX + 1], callout[CALLOUT_TEXT_MAX + 1];
+    char uncertainty[LIMITS_TEXT_MAX + 1];
     double callout_wavelength_nm, use_wavelength_nm;
     warning_set accept;
-    struct limits limits; /* from those two texts */
+    struct limits limits; /* from those three texts */
     bool callout_of_wavefront;
     char labels[LABEL_COUNT][LABEL_MAX + 1];
     char mask[RESOURCE_NAME_MAX + 1], profile[RESOURCE_NAME_MAX + 1];

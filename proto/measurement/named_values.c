@@ -93,12 +93,31 @@ const struct named_value *named_value_of_fields(const struct named_value *named)
     return NULL;
 }
 
-const struct named_value *named_value_at(const char *path)
+const struct named_value *named_value_of_whole(const struct named_value *named)
 {
     for (size_t i = 0; i < named_value_count; i++)
-        if (names_equal(named_values[i].path, path))
+        if (named_value_of_fields(&named_values[i]) == named)
             return &named_values[i];
+    return named;
+}
+
+static const struct named_value *find(const struct named_value *values, size_t count,
+                                      const char *path)
+{
+    for (size_t i = 0; i < count; i++)
+        if (names_equal(values[i].path, path))
+            return &values[i];
     return NULL;
+}
+
+const struct named_value *named_value_at(const char *path)
+{
+    return find(named_values, named_value_count, path);
+}
+
+const struct named_value *named_value_of_fields_at(const char *path)
+{
+    return find(field_values, COUNT_OF(field_values), path);
 }
 
 int named_value_length(const struct named_value *named, const struct measured *found)

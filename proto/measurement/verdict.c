@@ -2,10 +2,7 @@
 
 #include "proto/options/warnings.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-enum { PATH_TEXT_SIZE = 64 };
 
 const char *const verdict_names[] = {"pass", "fail", "undecided"};
 
@@ -17,52 +14,23 @@ bool limits_add(struct limits *limits, struct limit limit, struct error *err)
     return true;
 }
 
-static bool refuse_path(const char *path, struct error *err)
-{
-    const char *nearest = named_values[0].path;
-    for (size_t i = 0; i < named_value_count; i++) {
-        const char *other = named_values[i].path, *tail = strchr(other, '.') + 1;
-        if (min_int(name_unlikeness(path, other), name_unlikeness(path, tail)) <
-            min_int(name_unlikeness(path, nearest),
-                    name_unlikeness(path, strchr(nearest, '.') + 1)))
-            nearest = other;
-    }
-    return error_set(err, ERR_BAD_OPTION,
-                     "limits: a result has no figure \"%.60s\"; the nearest is %s%s", path, nearest,
-                     strchr(nearest, '[') ? ", with a position from 0 in the brackets" : "");
-}
-
-/* Overwrites `path`. */
-static bool parse_figure(char *path, struct limit *limit, struct error *err)
-{
-    size_t length = strlen(path);
-    if ((limit->absolute = strncasecmp(path, "abs(", 4) == 0 && path[length - 1] == ')'))
-        path[length - 1] = '\0', path += 4;
-    char *bracket = strchr(path, '[');
-    size_t digits = bracket ? strspn(bracket + 1, "0123456789") : 0;
-    bool placed = digits > 0 && digits < 5;
-    if (placed) {
-        limit->position = (int)strtol(bracket + 1, NULL, 10);
-        memmove(bracket + 1, bracket + 1 + digits, strlen(bracket + digits));
-    }
-    limit->named = named_value_at(path);
-    return (limit->named && placed == (limit->named->stride > 0)) || refuse_path(path, err);
-}
-
 static bool parse_limit(char *text, struct limits *limits, struct error *err)
 {
-    text += strspn(text, " ");
-    char *relation = text + strcspn(text, "<>"), *path_end = text + strcspn(text, " <>");
-    struct limit limit = {.above = *relation == '>', .or_equal = *relation && relation[1] == '='};
-    if (!*relation || path_end == text || path_end + strspn(path_end, " ") != relation ||
-        !parse_number(relation + 1 + limit.or_equal, &limit.bound))
-        return error_set(
-            err, ERR_BAD_OPTION,
-            "limits: cannot read \"%.60s\"; each is a figure, one of <, <=, > and >=, and "
-            "a number with a decimal point, as in surface.pv_nm<63.3,metrics.pvr_nm<40",
-            text);
-    *path_end = '\0';
-    return parse_figure(text, &limit, err) && limits_add(limits, limit, err);
+    char *relation = text + strcspn(text, "<>");
+    bool above = *relation == '>', or_equal = *relation && relation[1] == '=';
+    struct figure_amount own;
+    if (!*relation || relation == text || !amount_parse(relation + 1 + or_equal, &own))
+        return error_set(err, ERR_BAD_OPTION,
+                         "limits: cannot read \"%.60s\"; each is a figure, one of <, <=, > and >=, "
+                         "and a number with a decimal point, which for a height may have a unit, "
+                         "as in surface.pv_nm<63.3,metrics.pvr_nm<0.1 waves",
+                         text);
+    *relation = '\0';
+    return figure_parse("limits", text, false, &own, err) &&
+           limits_add(limits,
+                      (struct limit){own.named, own.position, own.absolute, above, or_equal,
+                                     .bound = own.value, .drawing = {own.unit, own.value}},
+                      err);
 }
 
 bool limits_parse(const char *text, struct limits *limits, struct error *err)
@@ -71,21 +39,20 @@ bool limits_parse(const char *text, struct limits *limits, struct error *err)
     if (snprintf(list, sizeof list, "%s", text) > LIMITS_TEXT_MAX)
         return error_set(err, ERR_BAD_OPTION, "limits can have %d bytes at most", LIMITS_TEXT_MAX);
     while (*text && rest)
-        if (!parse_limit(strsep(&rest, ","), limits, err))
+        if (!parse_limit(figure_list_next(&rest), limits, err))
             return false;
     return true;
 }
 
-static char *figure_text(const struct limit *limit, char text[PATH_TEXT_SIZE])
+static char *limited_text(const struct limit *limit, char text[FIGURE_TEXT_SIZE])
 {
-    const char *path = limit->named->path, *bracket = strchr(path, ']');
-    char position[NUMBER_TEXT_SIZE] = "";
-    if (bracket)
-        snprintf(position, sizeof position, "%d", limit->position);
-    snprintf(text, PATH_TEXT_SIZE, "%s%.*s%s%s%s", limit->absolute ? "abs(" : "",
-             (int)strcspn(path, "]"), path, position, bracket ? bracket : "",
-             limit->absolute ? ")" : "");
-    return text;
+    return figure_text(limit->named, limit->position, limit->absolute, text);
+}
+
+static char *bound_text(const struct limit *limit, char text[AMOUNT_TEXT_SIZE])
+{
+    return limit->of_callout ? amount_text(limit->bound, BARE, text)
+                             : amount_text(limit->drawing.bound, limit->drawing.unit, text);
 }
 
 static const char *relation_text(const struct limit *limit)
@@ -95,9 +62,9 @@ static const char *relation_text(const struct limit *limit)
 
 void limit_print(const struct limit *limit, FILE *out)
 {
-    char path[PATH_TEXT_SIZE], number[NUMBER_TEXT_SIZE];
-    fprintf(out, "%s%s%s", figure_text(limit, path), relation_text(limit),
-            number_text(limit->bound, number));
+    char path[FIGURE_TEXT_SIZE], bound[AMOUNT_TEXT_SIZE];
+    fprintf(out, "%s%s%s", limited_text(limit, path), relation_text(limit),
+            bound_text(limit, bound));
 }
 
 static bool on_one_figure(const struct limit *a, const struct limit *b)
@@ -125,12 +92,13 @@ bool limits_check_signs(const struct limits *limits, struct error *err)
         bool open = limit->named->has_sign && !limit->above && limit->bound > 0;
         for (const struct limit *other = limits->items; open && other < end; other++)
             open = !on_one_figure(limit, other) || other->absolute == other->above;
-        char text[PATH_TEXT_SIZE];
+        char text[FIGURE_TEXT_SIZE], bound[AMOUNT_TEXT_SIZE];
         if (open)
             return error_set(err, ERR_BAD_OPTION,
                              "limits: %s has a sign, so any negative value would pass; write "
-                             "abs(%s)%s%g, or add a lower bound",
-                             figure_text(limit, text), text, relation_text(limit), limit->bound);
+                             "abs(%s)%s%s, or add a lower bound",
+                             limited_text(limit, text), text, relation_text(limit),
+                             bound_text(limit, bound));
     }
     return true;
 }
@@ -164,6 +132,12 @@ static bool is_met(const struct limit *limit, const struct measured *found)
     return margin > 0 || (margin == 0 && limit->or_equal);
 }
 
+/* The guard band lies on both sides of the bound, and includes its ends. */
+static bool is_within_uncertainty(const struct limit *limit, const struct measured *found)
+{
+    return limit->uncertainty > 0 && fabs(margin_of(limit, found)) <= limit->uncertainty;
+}
+
 warning_set acceptable(warning_set named)
 {
     return named & ~(warning_bit(WARN_NO_VALUE) | warning_bit(WARN_FORM_FILTERED));
@@ -183,19 +157,19 @@ static enum verdict_outcome judge_one(const struct limit *limit, const struct me
                                       warning_set accept, struct warnings *warnings,
                                       struct verdict *verdict)
 {
-    char text[PATH_TEXT_SIZE];
+    char text[FIGURE_TEXT_SIZE];
     warning_set doubts = warnings_bearing_on(warnings, groups_of(limit, found));
     if (!isfinite(limit_value(limit, found))) {
         /* It bears on this line alone, and not on the rest of its group. */
         warning_add_on(warnings, WARN_NO_VALUE, 0, "%s has no value on these pixels",
-                       figure_text(limit, text));
+                       limited_text(limit, text));
         doubts |= warning_bit(WARN_NO_VALUE);
     }
     verdict->accepted |= doubts & accept;
     verdict->doubts |= doubts & ~accept;
-    return doubts & ~accept       ? VERDICT_UNDECIDED
-           : is_met(limit, found) ? VERDICT_PASS
-                                  : VERDICT_FAIL;
+    if (doubts & ~accept || is_within_uncertainty(limit, found))
+        return VERDICT_UNDECIDED;
+    return is_met(limit, found) ? VERDICT_PASS : VERDICT_FAIL;
 }
 
 bool limits_judge(const struct limits *limits, const struct measured *found, warning_set accept,
@@ -204,12 +178,12 @@ bool limits_judge(const struct limits *limits, const struct measured *found, war
     *verdict = (struct verdict){.outcome = limits->count > 0 ? VERDICT_PASS : VERDICT_NONE};
     for (int i = 0; i < limits->count; i++) {
         const struct limit *limit = &limits->items[i];
-        char text[PATH_TEXT_SIZE];
+        char text[FIGURE_TEXT_SIZE];
         int count = named_value_length(limit->named, found);
         if (limit->position >= count && count > 0)
             return error_set(err, ERR_BAD_OPTION,
                              "limits: this result has no %s; its positions run from 0 to %d",
-                             figure_text(limit, text), count - 1);
+                             limited_text(limit, text), count - 1);
         verdict->lines[i] = judge_one(limit, found, acceptable(accept), warnings, verdict);
         if (verdict->lines[i] != VERDICT_PASS && verdict->outcome != VERDICT_FAIL)
             verdict->outcome = verdict->lines[i];
@@ -220,10 +194,18 @@ bool limits_judge(const struct limits *limits, const struct measured *found, war
 /* clang-format off */
 static json_t *drawing_json(const struct limit *limit, const struct measured *found)
 {
-    return json_pack("{s{ss so so}}", "drawing",
-        "unit", limit->drawing.unit,
+    return json_pack("{s{ss so so so*}}", "drawing",
+        "unit", drawn_unit_counted(limit->drawing.unit),
         "limit", json_finite(limit->drawing.bound),
-        "value", json_finite(limit_value(limit, found) / limit->drawing.unit_nm));
+        "value", json_finite(limit_value(limit, found) / limit->drawing.unit_nm),
+        "wavelength_nm", limit->of_callout ? NULL : json_finite(limit->drawing.wavelength_nm));
+}
+
+static json_t *uncertainty_json(const struct limit *limit, const struct measured *found)
+{
+    return json_pack("{so sb}",
+        "uncertainty", json_finite(limit->uncertainty),
+        "within_uncertainty", is_within_uncertainty(limit, found));
 }
 
 json_t *verdict_json(const struct limits *limits, const struct measured *found,
@@ -232,16 +214,20 @@ json_t *verdict_json(const struct limits *limits, const struct measured *found,
     json_t *lines = json_array();
     for (int i = 0; i < limits->count; i++) {
         const struct limit *limit = &limits->items[i];
-        char text[PATH_TEXT_SIZE];
+        char text[FIGURE_TEXT_SIZE];
         json_t *line = json_pack("{ss ss so so so ss sb}",
-            "figure", figure_text(limit, text),
+            "figure", limited_text(limit, text),
             "relation", relation_text(limit),
             "limit", json_finite(limit->bound),
             "value", json_finite(limit_value(limit, found)),
             "margin", json_finite(margin_of(limit, found)),
             "outcome", verdict_names[verdict->lines[i]],
             "pass", verdict->lines[i] == VERDICT_PASS);
-        lines = json_append(lines, limit->drawing.unit ? json_merge(line, drawing_json(limit, found)) : line);
+        if (limit->uncertainty > 0)
+            line = json_merge(line, uncertainty_json(limit, found));
+        if (drawn_unit_counted(limit->drawing.unit))
+            line = json_merge(line, drawing_json(limit, found));
+        lines = json_append(lines, line);
     }
     return json_pack("{ss sb so so so so}",
         "outcome", verdict_names[verdict->outcome],

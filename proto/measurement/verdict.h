@@ -1,7 +1,7 @@
 /* Tolerances on a result's numbers, and the verdict that they give. */
 #pragma once
 
-#include "proto/measurement/named_values.h"
+#include "proto/measurement/figure_amount.h"
 
 #include <stdio.h>
 
@@ -15,11 +15,13 @@ struct limit {
     int position;         /* in its list */
     bool absolute;        /* on its magnitude */
     bool above, or_equal; /* where the value must lie */
-    double bound;
+    bool of_callout;
+    double bound;       /* in the figure's own unit, once limit_options_resolve has run */
+    double uncertainty; /* in that unit too, or 0 */
     struct {
-        const char *unit; /* NULL unless a callout gave the bound as a count of these */
-        double unit_nm, bound;
-    } drawing;
+        enum drawn_unit unit;
+        double bound, unit_nm, wavelength_nm;
+    } drawing; /* the bound as it was written */
 };
 
 struct limits {
@@ -29,10 +31,10 @@ struct limits {
 
 bool limits_add(struct limits *limits, struct limit limit, struct error *err);
 
-/* Adds those of a list such as "surface.pv_nm<63.3,abs(metrics.power_nm)<=40". */
+/* Adds those of a list such as "surface.pv_nm<63.3,abs(metrics.power_nm)<=0.1 waves". */
 bool limits_parse(const char *text, struct limits *limits, struct error *err);
 
-/* As limits_parse reads it. */
+/* As limits_parse reads it. A callout's is in nanometres, as its wavelength is its own. */
 void limit_print(const struct limit *limit, FILE *out);
 
 /* Whether it takes the place of one from a lower layer of options. */
@@ -41,7 +43,7 @@ bool limit_replaces(const struct limit *limit, const struct limit *lower);
 /* Refuses an upper bound that any negative value would meet, unless there is a lower one too. */
 bool limits_check_signs(const struct limits *limits, struct error *err);
 
-/* What follows a leading "none," in limits or a callout; or else the whole text. */
+/* What follows a leading "none," in limits, a callout or uncertainties; or else the whole text. */
 const char *rule_after_none(const char *text);
 
 struct verdict {

@@ -5,6 +5,7 @@
 
 #include "daemon/api/routes/handlers.h"
 #include "proto/base/encoding.h"
+#include "proto/measurement/uncertainty.h"
 
 #include <string.h>
 
@@ -49,6 +50,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     try_table(&measure_option_table, &settings);
     static struct measure_options options;
+    static struct uncertainties uncertainties;
+    const char *uncertainty = settings_get(&settings, "uncertainty");
+    if (uncertainty && uncertainties_parse(uncertainty, &uncertainties, &err))
+        require(uncertainties.count > 0 || !*uncertainty);
     if (measure_options_parse(&settings, &options, &err))
         require(options.limits.count > 0 || !(*options.limits_text || *options.callout));
     try_table(&history_option_table, &settings);

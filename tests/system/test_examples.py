@@ -138,6 +138,11 @@ def test_it_prints_the_figures_and_the_warnings(recipe, guarded, array, request)
         ("limits=surface.pv_nm<900", 0, ["surface PV", "verdict: PASS"]),
         ("limits=surface.pv_nm<900,surface.rms_nm<2", 4, ["fail: surface.rms_nm", "verdict: FAIL"]),
         (
+            "limits=surface.pv_nm<900&uncertainty=surface.pv_nm:899",
+            5,
+            ["undecided: surface.pv_nm", "within its uncertainty of 899", "verdict: UNDECIDED"],
+        ),
+        (
             "limits=surface.pv_nm<900&wavelength_nm=532",
             5,
             ["doubt: wavelength_nm=532", "cure: Leave it out", "verdict: UNDECIDED"],
@@ -149,7 +154,7 @@ def test_it_prints_the_figures_and_the_warnings(recipe, guarded, array, request)
             ["wavefront PV", "accepted: wavelength_nm=532", "note: skip_rows", "verdict: PASS"],
         ),
     ],
-    ids=["pass", "fail", "undecided", "accepted"],
+    ids=["pass", "fail", "near", "undecided", "accepted"],
 )
 def test_it_shows_the_verdict_and_ends_with_it(recipe, daemon, tmp_path, query, status, shown):
     (tmp_path / FILE).write_bytes(zygo(np.round(PART * 50)))
@@ -162,6 +167,7 @@ def test_it_shows_the_verdict_and_ends_with_it(recipe, daemon, tmp_path, query, 
     [
         (["limits", "surface.pv_nm<41"], 0, "verdict: PASS"),
         (["limits", "surface.pv_nm<39"], 4, "verdict: FAIL"),
+        (["limits", "surface.pv_nm<41", "uncertainty", "surface.pv_nm:2"], 5, "uncertainty of 2"),
         (["limits", "metrics.iso.a_nm<90", "highpass_px", "12"], 5, "verdict: UNDECIDED"),
         (["trims", "1"], 1, "no option"),
     ],
@@ -170,7 +176,7 @@ def test_the_librarys_example_ends_with_the_verdict(daemon, options, status, sho
     words = [BUILD / "client/example", daemon.url, *options]
     done = subprocess.run(words, capture_output=True, text=True, timeout=60)
     assert (done.returncode, shown in done.stdout + done.stderr) == (status, True)
-    assert ("cure: Judge form" in done.stderr) == (status == 5)
+    assert ("cure: Judge form" in done.stderr) == ("highpass_px" in options)
 
 
 @pytest.mark.parametrize("recipe", [curl, octave], indirect=True)

@@ -202,6 +202,16 @@ def test_a_ripple_too_fine_to_line_up_does_not_pass(daemon):
         assert stitch(daemon, ids, CENTRES, **band).ok()["verdict"]["outcome"] == outcome
 
 
+def test_a_blend_cannot_take_a_part_out_of_the_guard_band(daemon):
+    ids = measure_at(daemon, LargePart(lambda x, y: 800 * x * y, 122, SIDE), CENTRES[:3], 1)
+    limits = "residual.rms_nm<5"
+    verdict = stitch(daemon, ids, CENTRES[:3], limits=limits).ok()["verdict"]
+    assert verdict["outcome"] == "pass"
+    uncertainty = f"residual.rms_nm:{verdict['limits'][0]['margin'] - 0.01}"
+    result = stitch(daemon, ids, CENTRES[:3], limits=limits, uncertainty=uncertainty).ok()
+    assert result["verdict"]["doubts"] == ["detail_smeared"]
+
+
 def test_noise_withholds_no_limit_on_long_periods_or_on_a_steep_figure(daemon):
     ids = measure_at(daemon, LargePart(lambda x, y: 800 * x * y, 122, SIDE), CENTRES[:3], 1)
     for limit, options in (

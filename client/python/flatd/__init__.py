@@ -4,7 +4,17 @@ from flatd.client import Client
 from flatd.error import Error
 from flatd.local import Buffer
 from flatd.results import Calibration, Measurement
-from flatd.verdicts import doubts, outcome, passed
+from flatd.verdicts import doubts, outcome, passed, within_uncertainty
 
 __version__ = "0.1.0"
-__all__ = ["Buffer", "Calibration", "Client", "Error", "Measurement", "doubts", "outcome", "passed"]
+__all__ = [
+    "Buffer",
+    "Calibration",
+    "Client",
+    "Error",
+    "Measurement",
+    "doubts",
+    "outcome",
+    "passed",
+    "within_uncertainty",
+]

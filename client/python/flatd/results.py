@@ -125,10 +125,14 @@ class Average(TypedDict):
     noise_nm: float | None
 
 
-class Drawing(TypedDict):
+class DrawnAmounts(TypedDict):
     unit: str
     limit: float
     value: float | None
+
+
+class Drawing(DrawnAmounts, total=False):
+    wavelength_nm: float  # a callout's is the verdict's `callout_wavelength_nm`
 
 
 Comparison = TypedDict(
@@ -149,7 +153,9 @@ Judgement = TypedDict(
 
 class Limit(Comparison, total=False):
     outcome: Outcome
-    drawing: Drawing  # a callout's limit, in its own unit
+    drawing: Drawing  # a limit in fringes or waves, in that unit
+    uncertainty: float
+    within_uncertainty: bool
 
 
 class Verdict(Judgement, total=False):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from flatd.results import Measurement, Notice, Outcome
+from flatd.results import Limit, Measurement, Notice, Outcome
 
 
 def outcome(result: Measurement) -> Outcome | None:
@@ -15,7 +15,7 @@ def outcome(result: Measurement) -> Outcome | None:
 
 
 def passed(result: Measurement) -> bool:
-    """True only if there were limits, the part is within them, and no doubt bears on them."""
+    """True only if there were limits, and the part meets them beyond any uncertainty or doubt."""
     return outcome(result) == "pass"
 
 
@@ -23,3 +23,9 @@ def doubts(result: Measurement) -> list[Notice]:
     """The doubts that have not been accepted, each with its `message` and its `cure`."""
     warnings = result.get("warnings", [])
     return [w for w in warnings if w.get("kind") == "doubt" and not w.get("accepted")]
+
+
+def within_uncertainty(result: Measurement) -> list[Limit]:
+    """The verdict's lines that are undecided because the value is too near the limit."""
+    verdict = result.get("verdict")
+    return [line for line in verdict["limits"] if line.get("within_uncertainty")] if verdict else []

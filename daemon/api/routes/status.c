@@ -62,10 +62,11 @@ bool get_info(struct request *request, struct error *err)
     (void)err;
     struct service *service = request->service;
     enum service_state state = service->lifecycle.state;
-    return respond_object(request, json_pack("{ss ss ss ss so ss so so si so so so so}",
+    return respond_object(request, json_pack("{ss ss ss so ss so ss so so si so so so so}",
         "name", "flatd",
         "version", FLATD_VERSION,
         "node", service->config.node,
+        "lab", json_text(service->config.lab),
         "state", state_names[state],
         "uptime_s", json_finite(round(monotonic_ms() - service->lifecycle.started_ms) / 1e3),
         "backend", service->compute.backend->name,
