@@ -17,7 +17,7 @@ LAYERS = {
         "base map basis backend cpu pupil fit phase screen steps metrics combine absolute",
     ),
     "gpu": ("optics", "device fit mask image phase dense cgls"),
-    "proto": ("optics", "base options formats picture measurement calibration"),
+    "proto": ("optics", "base options formats picture measurement statistics calibration"),
     "daemon": ("optics gpu proto", "base decoder compute store maps jobs api http zmq local"),
     "client": ("optics proto", "lib flatctl examples"),
 }

@@ -31,7 +31,9 @@ static inline const char *response_retry_after(const struct response *response)
 struct history_options {
     struct history_query query;
     int format;
-    double every_s; /* for the event stream */
+    double every_s;                /* for the event stream */
+    char figure[FIGURE_TEXT_SIZE]; /* for statistics, as is the next */
+    bool points;
 };
 
 /* What a transport may use, and the service that its requests go to. */

@@ -63,6 +63,13 @@ const struct route routes[] = {
      "Measures a part that is larger than the aperture, from overlapping measurements", "Measurement", &measure_option_table,
      BODY_JSON, .takes = "StitchRequest", .procedure = &procedure_stitch},
 
+    {"GET", "/v1/statistics", "get_statistics", get_statistics, EXECUTOR_WORKER, ROLE_READ,
+     "The yield, and a figure's spread, capability and control chart", "Statistics", .options = &statistics_option_table},
+    {"GET", "/v1/statistics/gauge", "get_gauge", get_gauge, EXECUTOR_WORKER, ROLE_READ,
+     "A crossed gauge study over parts and operators", "Gauge", .options = &gauge_option_table},
+    {"GET", "/v1/lots", "list_lots", list_lots, EXECUTOR_WORKER, ROLE_READ,
+     "The lots, the one last measured first", "Lots", .options = &lots_option_table},
+
     {"GET", "/v1/calibration-plan", "get_calibration_plan", get_calibration_plan, EXECUTOR_WORKER, ROLE_READ,
      "The set-ups of a three-flat test, and their noise gains", "Plan", .options = &set_plan_option_table},
     {"POST", "/v1/calibrations", "calibrate", post_job, EXECUTOR_WORKER, ROLE_WRITE,

@@ -60,6 +60,9 @@ bool asked_describe(struct loader *loader, const struct settings *given, const s
     const char *name = settings_get(given, "profile");
 
     snprintf(provenance->parent, ID_SIZE, "%s", parent ? parent->id : "");
+    memcpy(provenance->origin,
+           parent && *parent->provenance.origin ? parent->provenance.origin : provenance->parent,
+           ID_SIZE);
     bool ok = id_make(loader->archive->node, entry->id, err) &&
               (!parent || inherit(parent, &settings, err)) &&
               look_up(loader, RESOURCE_PROFILE, name ? name : "", provenance->profile, err) &&

@@ -2,6 +2,7 @@
 
 #include "daemon/store/frames.h"
 #include "daemon/store/history.h"
+#include "proto/statistics/readings.h"
 
 #include "daemon/base/progress.h"
 #include <stdlib.h>
@@ -124,13 +125,13 @@ struct addition {
     struct entry *entry;
     struct cached_result *cached;
     struct buffer *upload;
-    struct bytes small_map;
+    struct bytes small_map, readings;
 };
 
 static bool insert(sqlite3 *db, void *context, struct error *err)
 {
     const struct addition *addition = context;
-    return entries_add_result(db, addition->entry, err) &&
+    return entries_add_result(db, addition->entry, addition->readings, err) &&
            (addition->small_map.size == 0 ||
             entries_add_small_map(db, addition->entry->seq, addition->small_map, err));
 }
@@ -148,14 +149,19 @@ static void announce(void *context)
 bool archive_add(struct archive *archive, struct entry *entry, struct buffer *upload,
                  struct bytes small_map, bool durable, struct error *err)
 {
-    struct addition addition = {archive, entry, cached_result_new(entry), upload, small_map};
+    struct addition addition = {archive, entry, cached_result_new(entry), upload,
+                                .small_map = small_map};
     if (!addition.cached)
         return error_no_memory(err);
     if (!durable) {
         announce(&addition);
         return true;
     }
-    bool ok = store_write(archive->store, (struct change){insert, announce, &addition}, err);
+    struct common_readings readings;
+    bool ok = common_readings_of(entry->body, &readings, err);
+    addition.readings =
+        (struct bytes){(const uint8_t *)readings.items, readings.count * sizeof *readings.items};
+    ok = ok && store_write(archive->store, (struct change){insert, announce, &addition}, err);
     cached_result_free(addition.cached);
     return ok;
 }

@@ -1,5 +1,6 @@
 #include "daemon/store/entries.h"
 
+#include "daemon/store/schema.h"
 #include "proto/measurement/recorded.h"
 
 #include <stdlib.h>
@@ -29,7 +30,7 @@ static const struct role {
     {FIELD(parent), NEEDED_NEVER},       {FIELD(profile), NEEDED_NEVER},
     {FIELD(mask), NEEDED_ALWAYS},        {FIELD(basis), NEEDED_ALWAYS},
     {FIELD(calibration), NEEDED_ALWAYS}, {FIELD(subtracted), NEEDED_WITH_FRAME},
-    {FIELD(procedure), NEEDED_NEVER},
+    {FIELD(procedure), NEEDED_NEVER},    {FIELD(origin), NEEDED_NEVER},
 };
 
 static bool put_links(sqlite3 *db, const char *owner, long long position, const struct entry *entry,
@@ -213,16 +214,17 @@ bool entries_forget_checksum(sqlite3 *db, void *context, struct error *err)
     return sql_run(db, NO_ROWS, err, "UPDATE jobs SET checksum = '' WHERE id = ?", "s", entry->id);
 }
 
-bool entries_add_result(sqlite3 *db, void *context, struct error *err)
+bool entries_add_result(sqlite3 *db, struct entry *entry, struct bytes readings, struct error *err)
 {
-    struct entry *entry = context;
     if (!sql_run(db, NO_ROWS, err,
                  "INSERT INTO results (" ENTRY_COLUMNS
-                 ", frame_kept, body, verdict, auto_bytes, horizon_ms) VALUES (" ENTRY_PLACES
-                 ", ?11, ?12, ?13, ?14,"
-                 " max(?2, coalesce((SELECT max(horizon_ms) FROM results), ?2)))",
-                 ENTRY_TYPES "issi", ENTRY_VALUES(entry), (long long)entry->frame_kept, entry->body,
-                 entry->verdict ? entry->verdict : "", entry->auto_bytes))
+                 ", frame_kept, body, verdict, auto_bytes, readings, origin, horizon_ms) VALUES "
+                 "(" ENTRY_PLACES ", ?11, ?12, ?13, ?14, ?15, iif(?16 IS NOT NULL AND " IS_DONE(
+                     "?12") ", ?16, NULL),"
+                            " max(?2, coalesce((SELECT max(horizon_ms) FROM results), ?2)))",
+                 ENTRY_TYPES "issibs", ENTRY_VALUES(entry), (long long)entry->frame_kept,
+                 entry->body, entry->verdict ? entry->verdict : "", entry->auto_bytes, readings,
+                 entry->provenance.origin))
         return false;
     entry->seq = sqlite3_last_insert_rowid(db);
     return sql_run(db, NO_ROWS, err, "DELETE FROM jobs WHERE id = ?", "s", entry->id) &&

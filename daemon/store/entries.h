@@ -55,10 +55,12 @@ bool entries_read_small_map(struct store *store, long long seq, struct rows rows
 
 /* For struct change. The context is a struct entry. */
 bool entries_add_job(sqlite3 *db, void *entry, struct error *err);
-bool entries_add_result(sqlite3 *db, void *entry, struct error *err); /* ends its job; sets seq */
 bool entries_set_frame(sqlite3 *db, void *entry, struct error *err);
 bool entries_delete(sqlite3 *db, void *entry, struct error *err);
 bool entries_forget_checksum(sqlite3 *db, void *entry, struct error *err); /* of a job */
+
+/* Ends its job, and sets its seq. `readings` are its common ones, as an array. */
+bool entries_add_result(sqlite3 *db, struct entry *entry, struct bytes readings, struct error *err);
 
 /* Keeps a measurement and its frame until a job has ended. The numbers count from 1. */
 bool entries_need_map(sqlite3 *db, const char *job, int number, const char *id, struct error *err);

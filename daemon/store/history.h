@@ -2,20 +2,7 @@
 #pragma once
 
 #include "daemon/store/entries.h"
-#include "proto/options/timestamp.h"
-
-/* Every bound is optional: empty, NaN, VERDICT_NONE or TIMESTAMP_UNSET. */
-struct history_query {
-    double after, before;   /* seqs, both excluded; with `after`, the oldest come first */
-    long long since, until; /* of received_at; `until` is excluded */
-    char labels[LABEL_COUNT][LABEL_MAX + 1], part_prefix[LABEL_MAX + 1];
-    int verdict; /* enum verdict */
-    int limit;
-};
-
-#define HISTORY_UNBOUNDED                                                                          \
-    .after = NAN, .before = NAN, .since = TIMESTAMP_UNSET, .until = TIMESTAMP_UNSET,               \
-    .verdict = VERDICT_NONE
+#include "proto/measurement/history_query.h"
 
 /* Gives these columns of each result that the query finds. A negative limit is none. */
 bool history_select(struct store *store, const struct history_query *query, const char *columns,

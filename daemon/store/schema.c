@@ -22,6 +22,12 @@ enum { APPLICATION_ID = 0x666C6174 }; /* "flat" */
     "ALTER TABLE " table " ADD COLUMN lot TEXT; ALTER TABLE " table " ADD COLUMN operator TEXT;"   \
     "ALTER TABLE " table " ADD COLUMN drawing TEXT;"
 
+/* The result that stood for the frame of a new one until now. */
+#define REPLACED_BY_NEW                                                                            \
+    "seq IN (SELECT seq FROM results WHERE id = new.origin AND reanalysed = 0 UNION ALL"           \
+    " SELECT seq FROM results WHERE origin = coalesce(new.origin, new.id) AND reanalysed = 0"      \
+    " AND seq < new.seq)"
+
 /*
  * Step i takes a store from version i to version i + 1. A released step never changes: add another,
  * and a state folder under tests/fixtures.
@@ -150,10 +156,54 @@ static const char *const migrations[] = {
     "  DELETE FROM links WHERE owner = old.owner AND position = old.number; END;",
 
     LOT_COLUMNS("results") LOT_COLUMNS("jobs") LOT_COLUMNS("inputs")
-    "CREATE INDEX results_by_lot ON results (lot) WHERE lot IS NOT NULL;"
     "CREATE INDEX results_by_operator ON results (operator) WHERE operator IS NOT NULL;"
     "CREATE INDEX results_by_drawing ON results (drawing) WHERE drawing IS NOT NULL;"
-    "CREATE INDEX parts_in_order ON results (seq, part) WHERE part IS NOT NULL;",
+    "CREATE INDEX parts_in_order ON results (seq, part) WHERE part IS NOT NULL;"
+
+    /* A re-analysis has a link to its `origin`, the first measurement of its frame. Where a parent
+     * has been deleted, the frame's checksum joins the chain up again. */
+    "CREATE TEMP TABLE parents AS SELECT owner, target FROM links"
+    "  WHERE role = 'parent' AND position = 0;"
+    "CREATE TEMP TABLE orphans AS SELECT owner, checksum, seq FROM parents JOIN results ON id = owner"
+    "  WHERE NOT EXISTS (SELECT 1 FROM results WHERE id = target);"
+    "CREATE INDEX temp.parents_by_owner ON parents (owner);"
+    "CREATE INDEX temp.parents_by_target ON parents (target);"
+    "CREATE INDEX temp.orphans_by_checksum ON orphans (checksum);"
+    "UPDATE parents SET target = joined.id FROM ("
+    "  SELECT owner, id, max(earlier.seq) FROM results AS earlier CROSS JOIN orphans USING (checksum)"
+    "  WHERE earlier.seq < orphans.seq GROUP BY owner) AS joined WHERE joined.owner = parents.owner;"
+    "WITH RECURSIVE chains(owner, origin) AS ("
+    "  SELECT owner, target FROM parents WHERE target NOT IN (SELECT owner FROM parents)"
+    "  UNION ALL SELECT child.owner, origin FROM chains JOIN parents AS child ON target = chains.owner)"
+    " INSERT INTO links SELECT owner, 0, 'origin', origin, 0 FROM chains;"
+    "DROP TABLE parents; DROP TABLE orphans;"
+
+    /* The column is NULL for one that failed, which replaces nothing. Of the results of one frame,
+     * all but the newest are `reanalysed`, and a re-analysis has the `place`, a seq, of the first.
+     * `readings` is an array of struct reading; without one, a statistic reads the body. */
+    "ALTER TABLE results ADD COLUMN origin TEXT;"
+    "ALTER TABLE results ADD COLUMN reanalysed INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE results ADD COLUMN place INTEGER;"
+    "ALTER TABLE results ADD COLUMN readings BLOB;"
+    "CREATE INDEX results_by_lot ON results (lot, seq, received_ms, reanalysed, place, readings,"
+    "  verdict, source, part, operator, drawing) WHERE lot IS NOT NULL;"
+    "CREATE INDEX results_by_origin ON results (origin, reanalysed) WHERE origin IS NOT NULL;"
+    "UPDATE results SET origin = target FROM links"
+    "  WHERE owner = id AND position = 0 AND role = 'origin' AND " IS_DONE("body") ";"
+    "UPDATE results SET place = first, reanalysed = results.seq < last FROM ("
+    "  SELECT seq, min(seq) OVER frame AS first, max(seq) OVER frame AS last FROM ("
+    "    SELECT seq, origin FROM results WHERE origin IS NOT NULL UNION ALL SELECT seq, id FROM results"
+    "    WHERE id IN (SELECT origin FROM results WHERE origin IS NOT NULL))"
+    "  WINDOW frame AS (PARTITION BY origin)) AS frames WHERE frames.seq = results.seq;"
+    "CREATE TRIGGER result_replaces AFTER INSERT ON results"
+    "  WHEN new.origin IS NOT NULL OR EXISTS (SELECT 1 FROM results WHERE origin = new.id) BEGIN"
+    "  UPDATE results SET place = (SELECT coalesce(place, seq) FROM results WHERE " REPLACED_BY_NEW ")"
+    "    WHERE seq = new.seq;"
+    "  UPDATE results SET reanalysed = 1 WHERE " REPLACED_BY_NEW "; END;"
+    "CREATE TRIGGER result_restores AFTER DELETE ON results WHEN NOT old.reanalysed BEGIN"
+    "  UPDATE results SET reanalysed = 0 WHERE seq = (SELECT max(seq) FROM ("
+    "    SELECT seq FROM results WHERE id = old.origin UNION ALL SELECT max(seq) FROM results"
+    "    WHERE origin = coalesce(old.origin, old.id) AND reanalysed = 1)); END;",
     /* clang-format on */
 };
 

@@ -3,6 +3,9 @@
 
 #include "daemon/store/sql.h"
 
+/* Whether a result's body is of a measurement that did not fail. */
+#define IS_DONE(body) "json_extract(" body ", '$.status') = 'done'"
+
 #define DATABASE_NAME "flatd.db"
 #define UNFINISHED_NAME "flatd.db.unfinished" /* in a backup that is being made */
 

@@ -131,6 +131,7 @@ struct store *store_open(const char *path, struct error *err)
         .health = {PTHREAD_MUTEX_INITIALIZER, .good = true},
         .reserve = {-1, .lock = PTHREAD_MUTEX_INITIALIZER},
         .retention_lock = PTHREAD_MUTEX_INITIALIZER,
+        .long_series_lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .reader_back = PTHREAD_COND_INITIALIZER,
         .spare_readers = STORE_READERS,

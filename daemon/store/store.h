@@ -31,6 +31,9 @@ struct store {
     /* Held while a finished measurement or its frame is kept or deleted. */
     pthread_mutex_t retention_lock;
 
+    /* Held while a long series is in memory, so that such work takes one reader at most. */
+    pthread_mutex_t long_series_lock;
+
     pthread_mutex_t lock;
     pthread_cond_t reader_back;
     int spare_readers;

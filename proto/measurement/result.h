@@ -21,6 +21,7 @@ struct timing {
 struct provenance {
     long long received_ms;
     char parent[ID_SIZE]; /* the measurement that this one re-analyses */
+    char origin[ID_SIZE]; /* the first of that chain of parents */
     char mask[CHECKSUM_SIZE], basis[CHECKSUM_SIZE], profile[CHECKSUM_SIZE],
         calibration[CHECKSUM_SIZE];
     char subtracted[ID_SIZE];

@@ -134,6 +134,12 @@ def test_real_replies_fit_the_openapi_document():
         daemon.control.hold = 0
         daemon.finished(f"{MEASUREMENTS}/{job}")
         assert len(call("GET", MEASUREMENTS, 200, after=0).json()["measurements"]) == 2
+        for trial in range(8):
+            names = {"lot": "L", "part": str(trial % 2), "operator": "AB"[trial // 4]}
+            daemon.measure(npy(flat() * (1 + trial)), callout="3/1", keep="result", **names)
+        call("GET", "/v1/statistics", 200, points=True)
+        call("GET", "/v1/statistics/gauge", 200, lot="L")
+        call("GET", "/v1/lots", 200)
         call("GET", MEASUREMENTS, 200, format="csv")
         tag = call("GET", f"{MEASUREMENTS}/latest", 200).headers["ETag"]
         call("GET", f"{MEASUREMENTS}/latest", 304, client=daemon.sending(If_None_Match=tag))

@@ -21,6 +21,10 @@ route_handler get_calibration_plan, list_calibrations, get_calibration, get_flat
 route_handler get_history, get_latest, get_events;
 extern const struct option_table history_option_table, events_option_table, source_option_table;
 
+/* statistics.c */
+route_handler get_statistics, get_gauge, list_lots;
+extern const struct option_table statistics_option_table, gauge_option_table, lots_option_table;
+
 /* resources.c */
 route_handler list_resources, get_resource, put_profile, put_mask, put_basis, delete_resource;
 

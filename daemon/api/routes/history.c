@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LARGEST_SEQ 9e15
 #define AT(field) offsetof(struct history_options, field)
 
 /* Each table is a run of these rows. */
@@ -14,28 +13,7 @@
 static const struct option_def rows[] = {
     {"every_s", &option_number, AT(every_s), NULL, .min = 0.25, .max = 3600,
      .help = "Skip results: give the latest at once, and then any newer one at most so often"},
-    {"source", &option_text, AT(query.labels[LABEL_SOURCE]), NULL, .max = LABEL_MAX,
-     .help = "Only this instrument's measurements"},
-    {"after", &option_number, AT(query.after), NULL, .min = 0, .max = LARGEST_SEQ,
-     .help = "Only those after this seq, oldest first"},
-    {"before", &option_number, AT(query.before), NULL, .min = 0, .max = LARGEST_SEQ,
-     .help = "Only those before this seq"},
-    {"part", &option_text, AT(query.labels[LABEL_PART]), NULL, .max = LABEL_MAX,
-     .help = "Only this part's"},
-    {"part_prefix", &option_text, AT(query.part_prefix), NULL, .max = LABEL_MAX,
-     .help = "Only those of parts whose names begin with exactly this text"},
-    {"lot", &option_text, AT(query.labels[LABEL_LOT]), NULL, .max = LABEL_MAX,
-     .help = "Only this lot's"},
-    {"operator", &option_text, AT(query.labels[LABEL_OPERATOR]), NULL, .max = LABEL_MAX,
-     .help = "Only this operator's"},
-    {"drawing", &option_text, AT(query.labels[LABEL_DRAWING]), NULL, .max = LABEL_MAX,
-     .help = "Only those of parts made to this drawing"},
-    {"verdict", &option_keyword, AT(query.verdict), NULL, KEYWORDS(verdict_names),
-     .help = "Only those whose verdict had this outcome"},
-    {"since", &option_timestamp, AT(query.since), NULL,
-     .help = "Only those received at this time or later"},
-    {"until", &option_timestamp, AT(query.until), NULL,
-     .help = "Only those received before this time"},
+    HISTORY_FILTERS(struct history_options),
     {"limit", &option_integer, AT(query.limit), "100", .min = 1, .max = 10000,
      .help = "The most on a page"},
     {"format", &option_keyword, AT(format), "json", KEYWORDS(table_formats),
