@@ -6,7 +6,6 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from pytest import approx
 
 from support.daemon import MEASUREMENTS, Daemon
 from support.faulty import HOLD_ALL, Faulty
@@ -59,10 +58,10 @@ def check_against_numpy(found, x, lower=None, upper=None):
     wanted = {"count": len(x), "mean": x.mean(), "sd": x.std(ddof=1), "min": min(x), "max": max(x)}
     if np.isfinite(room):
         wanted |= {"cpk": room / 3 / within, "ppk": room / 3 / x.std(ddof=1)}
-    assert {name: found[name] for name in wanted} == approx(wanted, rel=1e-9)
-    assert found["limits"] == approx({"lower": lower, "upper": upper})
+    assert {name: found[name] for name in wanted} == pytest.approx(wanted, rel=1e-9)
+    assert found["limits"] == pytest.approx({"lower": lower, "upper": upper})
     chart, histogram = found["chart"], found["histogram"]
-    assert [chart["lower"], chart["centre"], chart["upper"]] == approx(
+    assert [chart["lower"], chart["centre"], chart["upper"]] == pytest.approx(
         x.mean() + np.array([-3, 0, 3]) * within, rel=1e-9
     )
     beyond = np.flatnonzero(np.abs(x - x.mean()) > 3 * within)
@@ -75,7 +74,7 @@ def test_the_individuals_chart_of_the_nist_handbook(daemon, lot):
     measure_lot(daemon, NIST_FLOW_RATES, lot=lot)
     chart = statistics(daemon, lot)["chart"]
     published = {"centre": 50.81, "moving_range": 1.8778, "lower": 45.8159, "upper": 55.8041}
-    assert chart == approx(published | {"beyond_count": 0, "beyond": []}, abs=1e-4)
+    assert chart == pytest.approx(published | {"beyond_count": 0, "beyond": []}, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -93,10 +92,10 @@ def test_a_lot_agrees_with_numpy(daemon, lot, limits, lower, upper):
     results = measure_lot(daemon, planted, lot=lot, limits=limits, wavelength_nm=632.8)
     daemon.measure(with_pv(500), lot=f"{lot} 2", limits=limits, wavelength_nm=632.8)
     found = statistics(daemon, lot)
-    assert values(found) == approx(planted, rel=1e-5)
+    assert values(found) == pytest.approx(planted, rel=1e-5)
     check_against_numpy(found, [each["surface"]["pv_nm"] for each in results], lower, upper)
     passes = (planted > (lower or 0)) & (planted < (upper or np.inf))
-    assert found["yield"] == approx(passes.mean())
+    assert found["yield"] == pytest.approx(passes.mean())
     assert found["outcomes"] == {"pass": passes.sum(), "fail": (~passes).sum(), "undecided": 0}
     assert [(point["id"], point["seq"], point["part"]) for point in found["chart"]["beyond"]] == [
         (results[i]["id"], results[i]["seq"], f"P{i + 1}") for i in (7, 20)
@@ -205,7 +204,7 @@ def test_what_is_left_out_of_the_values_and_what_is_no_pass(daemon, lot):
     daemon.measure(with_pv(45), lot=lot)
     daemon.finished(daemon.submit(with_pv(45), trim=40, **asked))
     found = statistics(daemon, lot)
-    assert values(found) == approx([40, 58, 70, accepted["surface"]["pv_nm"], 45], rel=1e-5)
+    assert values(found) == pytest.approx([40, 58, 70, accepted["surface"]["pv_nm"], 45], rel=1e-5)
     check_against_numpy(found, values(found), upper=60)
     assert [point["outcome"] for point in found["points"]] == [
         "pass",
@@ -215,7 +214,7 @@ def test_what_is_left_out_of_the_values_and_what_is_no_pass(daemon, lot):
         None,
     ]
     assert found["outcomes"] == {"pass": 2, "fail": 1, "undecided": 3}
-    assert (found["yield"], found["unjudged"]) == (approx(2 / 6), 2)
+    assert (found["yield"], found["unjudged"]) == (pytest.approx(2 / 6), 2)
     assert found["left_out"] == NONE_LEFT_OUT | {"failed": 1, "doubted": 3}
     other = statistics(daemon, lot, figure="metrics.pvr_nm")
     assert (other["count"], other["yield"]) == (4, found["yield"])
@@ -229,7 +228,7 @@ def test_each_part_of_a_tray_counts(daemon, lot):
     found = statistics(daemon, lot)
     check_against_numpy(found, [part["surface"]["pv_nm"] for part in result["parts"]], upper=300)
     assert [point["number"] for point in found["points"]] == [1, 2, 3]
-    assert found["yield"] == approx(2 / 3)
+    assert found["yield"] == pytest.approx(2 / 3)
 
 
 def test_a_frame_counts_once_in_the_place_of_its_first_measurement(daemon, lot):
@@ -299,7 +298,7 @@ def test_long_statistics_take_turns_and_list_only_their_last_points(tmp_path):
         assert "10000 measurements at most" in daemon.get(GAUGE).problem(413, "too_large")
     found = answers[0]
     assert answers == [found] * 3
-    assert (found["count"], found["sd"]) == (len(x), approx(x.std(ddof=1)))
+    assert (found["count"], found["sd"]) == (len(x), pytest.approx(x.std(ddof=1)))
     assert values(found) == x[-10000:].tolist()
     assert (found["chart"]["beyond_count"], len(found["chart"]["beyond"])) == (len(x), 500)
 
@@ -325,15 +324,17 @@ def test_the_gauge_study_of_the_aiag_manual(daemon, lot):
     found = daemon.get(GAUGE, lot=lot).ok()
     table = {name: [row[name] for row in found["anova"]] for name in ("df", "ss", "ms", "f")}
     assert table["df"] == [9, 2, 18, 60]
-    assert table["ss"] == approx([88.3619, 3.1673, 0.3590, 2.7589], abs=1e-4)
-    assert table["ms"] == approx([9.81799, 1.58363, 0.01994, 0.04598], abs=2e-5)
-    assert table["f"][:3] == approx([492.291, 79.406, 0.434], rel=1e-3)
+    assert table["ss"] == pytest.approx([88.3619, 3.1673, 0.3590, 2.7589], abs=1e-4)
+    assert table["ms"] == pytest.approx([9.81799, 1.58363, 0.01994, 0.04598], abs=2e-5)
+    assert table["f"][:3] == pytest.approx([492.291, 79.406, 0.434], rel=1e-3)
     repeatability, operators = 0.04598, (1.58363 - 0.01994) / 30
     assert found["interaction_sd"] == 0  # its estimate is negative
     assert [found[f"{name}_sd"] ** 2 for name in ("repeatability", "reproducibility", "part")] == (
-        approx([repeatability, operators, (9.81799 - 0.01994) / 9], abs=1e-5)
+        pytest.approx([repeatability, operators, (9.81799 - 0.01994) / 9], abs=1e-5)
     )
-    assert found["tolerance_share"] == approx(6 * np.sqrt(repeatability + operators) / 8, abs=1e-4)
+    assert found["tolerance_share"] == pytest.approx(
+        6 * np.sqrt(repeatability + operators) / 8, abs=1e-4
+    )
 
 
 @pytest.mark.parametrize(
@@ -370,7 +371,7 @@ def test_a_gauge_study_with_an_interaction_agrees_with_least_squares(daemon, lot
         "variation_share": np.sqrt(gauge / (gauge + parts)),
     }
     found = daemon.get(GAUGE, lot=lot).ok()
-    assert {name: found[name] for name in wanted} == approx(wanted, rel=1e-4)
+    assert {name: found[name] for name in wanted} == pytest.approx(wanted, rel=1e-4)
 
 
 def test_a_study_that_is_unbalanced_or_too_small_is_refused(daemon, lot):
