@@ -1,5 +1,8 @@
 #include "daemon/base/prometheus.h"
 
+#include "proto/options/timestamp.h"
+
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +13,15 @@ enum { MOST_SOURCES = 100, MOST_ANSWERS = 512 };
 
 static const double compute_bounds_s[] = {1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10};
 
+/* The measurement that a source sent last, as it was last analysed. */
+struct latest {
+    char original[ID_SIZE], id[ID_SIZE]; /* of its first analysis and its last; empty for none */
+    long long received_ms;
+    const char *quantity; /* NULL if it failed, and so has no figures */
+    bool doubted;
+    double pv_nm, rms_nm;
+};
+
 struct counts {
     long long problems[ERROR_CODE_COUNT], warnings[WARNING_CODE_COUNT];
     long long compute[COUNT_OF(compute_bounds_s) + 1];
@@ -18,6 +30,7 @@ struct counts {
     struct source_count {
         char name[LABEL_MAX + 1];
         long long done, failed, verdicts[COUNT_OF(verdict_names)];
+        struct latest latest;
     } sources[MOST_SOURCES + 1];
     struct answer_count {
         const char *method, *route;
@@ -74,13 +87,44 @@ static struct source_count *count_for(struct counts *counts, const char *source)
     return added;
 }
 
-void prometheus_measured(struct prometheus *prometheus, const char *source,
-                         const struct result *result)
+/* An old frame must not pass for news, whether it is analysed again or its job ends late. */
+static bool replaces_latest(const struct latest *latest, const struct provenance *provenance,
+                            bool done)
+{
+    const char *parent = provenance->parent;
+    if (*parent)
+        return done && (strcmp(parent, latest->original) == 0 || strcmp(parent, latest->id) == 0);
+    bool clock_went_back = latest->received_ms > timestamp_now();
+    return provenance->received_ms >= latest->received_ms || clock_went_back;
+}
+
+static void note_latest(struct latest *latest, const char *id, const struct provenance *provenance,
+                        const struct result *result)
+{
+    if (!*provenance->parent) {
+        *latest = (struct latest){.received_ms = provenance->received_ms};
+        snprintf(latest->original, ID_SIZE, "%s", id);
+    }
+    snprintf(latest->id, ID_SIZE, "%s", id);
+    if (!result)
+        return;
+    latest->quantity = quantity_names[result->input.in_force.quantity];
+    latest->doubted = (warnings_bearing_on(&result->warnings, ON_SURFACE) &
+                       ~acceptable(result->options.accept)) != 0;
+    latest->pv_nm = result->found.fit.surface.pv_nm;
+    latest->rms_nm = result->found.fit.surface.rms_nm;
+}
+
+void prometheus_measured(struct prometheus *prometheus, const char *source, const char *id,
+                         const struct provenance *provenance, const struct result *result)
 {
     struct counts *counts = &prometheus->counts;
     pthread_mutex_lock(&prometheus->lock);
     struct source_count *count = count_for(counts, source);
     ++*(result ? &count->done : &count->failed);
+    if (strcmp(count->name, OTHER_SOURCES) != 0 &&
+        replaces_latest(&count->latest, provenance, result != NULL))
+        note_latest(&count->latest, id, provenance, result);
     if (result) {
         double seconds = result->timing.compute_ms / 1e3;
         size_t bucket = 0;
@@ -93,6 +137,16 @@ void prometheus_measured(struct prometheus *prometheus, const char *source,
         for (int code = 0; code < WARNING_CODE_COUNT; code++)
             counts->warnings[code] += result->warnings.message[code][0] != '\0';
     }
+    pthread_mutex_unlock(&prometheus->lock);
+}
+
+void prometheus_deleted(struct prometheus *prometheus, const char *id)
+{
+    struct counts *counts = &prometheus->counts;
+    pthread_mutex_lock(&prometheus->lock);
+    for (int i = 0; i < counts->source_count; i++)
+        if (strcmp(counts->sources[i].latest.id, id) == 0)
+            counts->sources[i].latest = (struct latest){0};
     pthread_mutex_unlock(&prometheus->lock);
 }
 
@@ -112,12 +166,49 @@ static void print_label(FILE *out, const char *text)
     fputc('"', out);
 }
 
-static void print_by_source(FILE *out, const char *name, const struct source_count *source,
-                            const char *label, const char *value, long long count)
+/* Leaves the braces open, for more labels. */
+static void print_series(FILE *out, const char *name, const struct source_count *source)
 {
     fprintf(out, "flatd_%s{source=", name);
     print_label(out, source->name);
+}
+
+static void print_by_source(FILE *out, const char *name, const struct source_count *source,
+                            const char *label, const char *value, long long count)
+{
+    print_series(out, name, source);
     fprintf(out, ",%s=\"%s\"} %lld\n", label, value, count);
+}
+
+static void print_figure(FILE *out, const char *name, const struct source_count *source,
+                         double value)
+{
+    char number[NUMBER_TEXT_SIZE];
+    if (!source->latest.quantity || !isfinite(value))
+        return;
+    print_series(out, name, source);
+    fprintf(out, ",quantity=\"%s\",doubted=\"%s\"} %s\n", source->latest.quantity,
+            source->latest.doubted ? "true" : "false", number_text(value, number));
+}
+
+static void print_latest(const struct counts *counts, FILE *out)
+{
+    const struct source_count *first = counts->sources, *end = first + counts->source_count;
+    prometheus_print_heading(out, "latest_pv_nm", "gauge",
+                             "The PV of each source's latest measurement, unless that failed.");
+    for (const struct source_count *source = first; source < end; source++)
+        print_figure(out, "latest_pv_nm", source, source->latest.pv_nm);
+    prometheus_print_heading(out, "latest_rms_nm", "gauge", "The RMS of that measurement.");
+    for (const struct source_count *source = first; source < end; source++)
+        print_figure(out, "latest_rms_nm", source, source->latest.rms_nm);
+    prometheus_print_heading(out, "latest_timestamp_seconds", "gauge",
+                             "When that measurement was received.");
+    for (const struct source_count *source = first; source < end; source++) {
+        if (!*source->latest.id)
+            continue;
+        print_series(out, "latest_timestamp_seconds", source);
+        fprintf(out, "} %.3f\n", (double)source->latest.received_ms / 1e3);
+    }
 }
 
 static void print_by_code(const struct counts *counts, FILE *out)
@@ -173,6 +264,7 @@ void prometheus_print(struct prometheus *prometheus, FILE *out)
          answer < counts.answers + counts.answer_count; answer++)
         fprintf(out, "flatd_requests_total{method=\"%s\",route=\"%s\",status=\"%d\"} %lld\n",
                 answer->method, answer->route, answer->status, answer->count);
+    print_latest(&counts, out);
     print_by_code(&counts, out);
     print_compute(&counts, out);
 }

@@ -1,4 +1,4 @@
-/* Counters, and their text for Prometheus. */
+/* Counters and each source's latest figures, and their text for Prometheus. */
 #pragma once
 
 #include "proto/measurement/result.h"
@@ -14,8 +14,11 @@ void prometheus_answered(struct prometheus *prometheus, const char *method, cons
 void prometheus_problem(struct prometheus *prometheus, enum error_code code);
 
 /* Counts a measurement. A NULL result is one that failed. */
-void prometheus_measured(struct prometheus *prometheus, const char *source,
-                         const struct result *result);
+void prometheus_measured(struct prometheus *prometheus, const char *source, const char *id,
+                         const struct provenance *provenance, const struct result *result);
+
+/* If that measurement is a source's latest, its figures are no longer shown. */
+void prometheus_deleted(struct prometheus *prometheus, const char *id);
 
 void prometheus_print(struct prometheus *prometheus, FILE *out);
 

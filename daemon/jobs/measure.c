@@ -336,7 +336,7 @@ static bool record(struct job *job, const struct error *failure, struct error *e
     if (job->stored || entry->frame_kept)
         reconcile_frame(self);
     if (ok && !entry->draft)
-        prometheus_measured(job->jobs->prometheus, entry->labels[LABEL_SOURCE],
+        prometheus_measured(job->jobs->prometheus, entry->labels[LABEL_SOURCE], entry->id, &entry->provenance,
                             failure ? NULL : &self->measurement.result);
     if (!ok) { /* with a body, the next try would take the job for a result, and not judge it */
         free(entry->body);

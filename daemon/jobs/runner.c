@@ -157,6 +157,8 @@ bool jobs_delete(struct jobs *jobs, const struct job_type *type, const char *nam
     key_lock_take(jobs->loader->locks, &lock, type->job_scope, name);
     bool ok = type->remove(jobs->loader, name, err);
     key_lock_release(&lock);
+    if (ok && type == &measurement_job)
+        prometheus_deleted(jobs->prometheus, name);
     note_ending(jobs);
     return ok;
 }

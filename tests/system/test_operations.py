@@ -6,7 +6,9 @@ import shutil
 import socket
 import subprocess
 import sys
+from datetime import datetime
 
+import numpy as np
 import pytest
 
 from support.daemon import FLATD, MEASUREMENTS, Daemon, HttpClient, wait_until
@@ -15,6 +17,73 @@ from support.files import flat, npy
 from support.flats import CALIBRATIONS, USUAL, Bench, measure_all, set_body, standard
 
 FRAME = npy(flat())
+
+
+def latest_figures(daemon):
+    """Each source's flatd_latest_ series, as values under their names and labels."""
+    parser = pytest.importorskip("prometheus_client.parser")
+    daemon.wait_until_idle()
+    found = {}
+    for family in parser.text_string_to_metric_families(daemon.get("/metrics").body.decode()):
+        for name, labels, value, *_ in family.samples:
+            if name.startswith("flatd_latest_"):
+                own = found.setdefault(labels.pop("source"), {})
+                own[name.removeprefix("flatd_latest_"), *labels.values()] = value
+    return found
+
+
+def time_of(result):
+    seconds = datetime.fromisoformat(result["received_at"]).timestamp()
+    return {("timestamp_seconds",): pytest.approx(seconds, abs=1e-4, rel=0)}
+
+
+def figures_of(result, quantity="surface", doubted="false"):
+    return {(name, quantity, doubted): result["surface"][name] for name in ("pv_nm", "rms_nm")}
+
+
+def test_metrics_give_each_sources_latest_figures_and_how_sure_they_are():
+    odd, unfilled = 'a"} 1 \\n#µ', {"aperture": "35,30,34"}
+    heights = np.random.default_rng(1).normal(size=(16, 16)).astype(np.float32)
+    with Daemon() as daemon:
+        daemon.measure(FRAME, source=odd)
+        known = daemon.measure(npy(heights), source=odd, remove="none", keep="none")
+        daemon.measure(FRAME, source=odd, draft=True)
+        wave = daemon.measure(FRAME, source="wave", quantity="wavefront")
+        unsure = daemon.measure(FRAME, source="unsure", **unfilled)
+        taken = daemon.measure(FRAME, source="taken", accept="aperture_unfilled", **unfilled)
+        daemon.measure(FRAME, source="failed")
+        failed = daemon.finished(daemon.submit(FRAME, source="failed", trim=40))
+        gone = daemon.measure(FRAME, source="deleted")
+        daemon.request("DELETE", f"{MEASUREMENTS}/{gone['id']}")
+        assert known["surface"]["pv_nm"] == pytest.approx(np.ptp(heights), rel=1e-6)
+        assert latest_figures(daemon) == {
+            odd: figures_of(known) | time_of(known),
+            "wave": figures_of(wave, "wavefront") | time_of(wave),
+            "unsure": figures_of(unsure, doubted="true") | time_of(unsure),
+            "taken": figures_of(taken) | time_of(taken),
+            "failed": time_of(failed),
+        }
+        for source in range(120):
+            daemon.measure(npy(heights), source=source, keep="none")
+        assert len(latest_figures(daemon)) == 99  # of the first 100, all but the deleted one
+
+
+def test_an_old_frame_does_not_pass_for_the_latest_in_the_metrics():
+    def again(result, trim):
+        return daemon.request("POST", f"{MEASUREMENTS}/{result['id']}/reanalyze", trim=trim).ok()
+
+    with Daemon() as daemon:
+        early = daemon.send_head(f"Content-Length: {len(FRAME)}", query="?unit=nm&trim=1")
+        wait_until(lambda: daemon.load()["jobs"] == 1, "the slow upload has begun")
+        old, new = daemon.measure(FRAME, trim=2), daemon.measure(FRAME, trim=3)
+        with early:
+            early.sendall(FRAME)
+            late = daemon.read_socket(early).ok()
+        newest = max(late, new, key=lambda result: result["received_at"])
+        again(old, 4)
+        assert latest_figures(daemon) == {"": figures_of(newest) | time_of(newest)}
+        last = again(again(newest, 5), 6)
+        assert latest_figures(daemon) == {"": figures_of(last) | time_of(newest)}
 
 
 def test_metrics_count_what_happened():
