@@ -1,5 +1,13 @@
 subdir('lib')
 
+# Each step of the site's schema becomes a C string. A released step never changes: add another.
+schema_steps = []
+foreach step : ['flatctl/forward/schema-1.sql']
+  sql = import('fs').read(step)
+  schema_steps += '"' + sql.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n') + '"'
+endforeach
+configure_file(output: 'schema_steps.h', configuration: {'SCHEMA_STEPS': ', '.join(schema_steps)})
+
 executable(
   'flatctl',
   'flatctl/absolute_plan.c',
@@ -12,6 +20,9 @@ executable(
   'flatctl/export.c',
   'flatctl/files.c',
   'flatctl/flatctl.c',
+  'flatctl/forward/forward.c',
+  'flatctl/forward/postgres.c',
+  'flatctl/forward/site.c',
   'flatctl/history.c',
   'flatctl/keygen.c',
   'flatctl/list_text.c',
@@ -37,7 +48,7 @@ executable(
   'flatctl/watch/watch.c',
   'flatctl/watch/wholeness.c',
   link_with: libflatd,
-  dependencies: libflatd_needs,
+  dependencies: [libflatd_needs, dependency('libpq', include_type: 'system')],
   install: true,
 )
 

@@ -28,12 +28,14 @@ foreach unit, values : services
   )
 endforeach
 
-configure_file(
-  input: 'systemd/flatd-watch.service.in',
-  output: 'flatd-watch@.service',
-  configuration: {'bindir': prefix / get_option('bindir'), 'confdir': confdir},
-  install_dir: unitdir,
-)
+foreach verb : ['watch', 'forward']
+  configure_file(
+    input: 'systemd/flatd-' + verb + '.service.in',
+    output: 'flatd-' + verb + '@.service',
+    configuration: {'bindir': prefix / get_option('bindir'), 'confdir': confdir},
+    install_dir: unitdir,
+  )
+endforeach
 
 # A socket unit gives one name to all its descriptors, so each listener has its own.
 sockets = [
@@ -66,6 +68,12 @@ meson.add_install_script(
 # The manual keeps the repository's layout, so that its links hold.
 install_data(source_root / 'README.md', source_root / 'CHANGELOG.md', install_dir: docdir)
 install_data(source_root / 'config/flatd.ini', install_dir: docdir / 'config')
-install_data('haproxy/haproxy.cfg', 'prometheus/alerts.yml', preserve_path: true, install_dir: docdir / 'deploy')
+install_data(
+  'grafana/site-history.json',
+  'haproxy/haproxy.cfg',
+  'prometheus/alerts.yml',
+  preserve_path: true,
+  install_dir: docdir / 'deploy',
+)
 install_subdir(source_root / 'docs', exclude_files: ['meson.build', 'reference.c'], install_dir: docdir)
 install_subdir(source_root / 'client/examples', install_dir: docdir / 'client')

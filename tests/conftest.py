@@ -92,6 +92,24 @@ def corpus():
     return lambda name: ((folder / name).read_bytes(), entries[name])
 
 
+@pytest.fixture(scope="session")
+def site_database():
+    pytest.importorskip("psycopg2")
+    from support.postgres import Postgres, find_programs
+
+    if not (programs := find_programs()):
+        pytest.skip("needs PostgreSQL's server")
+    with Postgres(programs) as server:
+        yield server.create("site")
+
+
+@pytest.fixture
+def site(site_database):
+    """A PostgreSQL database that no forwarder has used."""
+    site_database.rows("DROP SCHEMA IF EXISTS flatd CASCADE; ALTER DATABASE site OWNER TO admin")
+    return site_database
+
+
 @pytest.fixture
 def state(tmp_path):
     """A state folder that outlives its daemons."""

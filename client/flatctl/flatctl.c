@@ -16,7 +16,7 @@ const struct verb *const verbs[] = {
     &verb_tail,      &verb_status,     &verb_simulate,  &verb_absolute_plan, &verb_absolute_solve,
     &verb_combine,   &verb_rotation,   &verb_stitch,    &verb_homogeneity,   &verb_match,
     &verb_basis_put, &verb_basis_list, &verb_basis_get, &verb_basis_delete,  &verb_copy,
-    &verb_keygen,    &verb_complete};
+    &verb_forward, &verb_keygen,    &verb_complete};
 const size_t verb_count = COUNT_OF(verbs);
 const struct option_table no_flags;
 

@@ -17,6 +17,7 @@ fi
 
 if [ -z "${DPKG_ROOT:-}" ] && [ -d /run/systemd/system ]; then
     systemctl daemon-reload || true
-    deb-systemd-invoke try-restart flatd.service 'flatd@*.service' 'flatd-watch@*.service' || true
+    deb-systemd-invoke try-restart flatd.service 'flatd@*.service' 'flatd-watch@*.service' \
+        'flatd-forward@*.service' || true
     deb-systemd-invoke start flatd.service || true
 fi

@@ -72,7 +72,7 @@ def test_the_package_names_its_version_and_libraries(package):
     version = run(FLATD, "--version").split()[1]
     assert package.name == f"flatd_{version}_{run('dpkg', '--print-architecture').strip()}.deb"
     depends = run("dpkg-deb", "--field", package, "Depends")
-    for library in ("libc6", "libcurl", "libmicrohttpd", "libzmq"):
+    for library in ("libc6", "libcurl", "libmicrohttpd", "libpq", "libzmq"):
         assert library in depends
     assert "/usr/local" not in run("dpkg-deb", "--contents", package)
 
@@ -153,7 +153,7 @@ def test_systemd_accepts_every_unit(unpacked, tmp_path):
         text = unit.read_text().replace("=/usr/bin/flat", f"={unpacked}/usr/bin/flat")
         (tmp_path / unit.name).write_text(text)
     units = [str(unit).replace("@.", "@1.") for unit in tmp_path.iterdir()]
-    assert len(units) == 7
+    assert len(units) == 8
     # Without --recursive-errors, an unknown key passes.
     verify = ["systemd-analyze", "verify", "--recursive-errors=no"]
     run(*verify, *units, env=os.environ | {"MANPATH": str(unpacked / "usr/share/man")})
@@ -287,6 +287,20 @@ def test_the_watchers_unit_runs_a_watcher(unpacked, daemon, tmp_path):
     )
     assert [result["part"] for result in daemon.history(source="unit")] == ["a.npy"]
     assert len(list(tmp_path.glob("watch-*.jsonl"))) == 1
+
+
+def test_the_forwarders_unit_runs_a_forwarder(unpacked, site):
+    need("systemd-analyze")
+    unit = unpacked / UNITS / "flatd-forward@.service"
+    report = run("systemd-analyze", "security", "--offline=true", unit)
+    assert float(re.search(r"Overall exposure level for \S+ ([\d.]+)", report)[1]) <= 2.5
+    (command,) = setting(unit, "ExecStart")
+    with Daemon() as node:
+        result = node.measure(npy(flat()))
+        env = {"PGHOST": site.server.folder, "PGDATABASE": site.name, "PGUSER": "admin"}
+        env |= {"OPTIONS": "--once --timeout-s 100", "FLATD_URL": node.url}
+        run("sh", "-c", f"{unpacked}{command}", env=env)
+    assert site.column("SELECT id FROM flatd.results") == [result["id"]]
 
 
 @pytest.mark.parametrize(

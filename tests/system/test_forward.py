@@ -1,0 +1,456 @@
+"""flatctl forward, between real daemons and a PostgreSQL server of the tests' own."""
+
+import itertools
+import json
+import random
+import shutil
+import signal
+import sqlite3
+import subprocess
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from datetime import datetime
+from http.client import HTTPException
+
+import pytest
+
+from support.daemon import FLATD, MEASUREMENTS, ROOT, THOROUGH, Daemon, wait_until
+from support.files import bundle, flat, npy
+from support.forwarding import Forwarder, catch_up, check_holds, forward
+
+HEIGHTS = flat(24, 30)
+FRAME = npy(HEIGHTS)
+SQL = "x'); DROP TABLE flatd.results; -- \"\\ $1 \\u0000 µ☃𝄞"
+PASSWORD = "s3cret/pass"
+ROLES = itertools.count()
+
+
+@pytest.fixture
+def node():
+    with Daemon(node="lab-1") as daemon:
+        yield daemon
+
+
+def measure(daemon, count):
+    return [daemon.measure(FRAME) for _ in range(count)]
+
+
+def delete(daemon, result):
+    assert daemon.request("DELETE", f"{MEASUREMENTS}/{result['id']}").status == 204
+
+
+def reanalyse(daemon, result, **options):
+    return daemon.request("POST", f"{MEASUREMENTS}/{result['id']}/reanalyze", **options).ok()
+
+
+def once(daemon, address, *flags, **env):
+    return forward("--once", "--url", daemon.url, "--database", address, *flags, **env)
+
+
+def wait_for_rows(site, count):
+    query = "SELECT count(*) FROM flatd.results"
+    wait_until(lambda: site.column(query)[0] >= count, f"{count} results have arrived")
+
+
+def add_owner(site):
+    """A role with a password, which owns the database and is no superuser."""
+    role = f"forwarder{next(ROLES)}"
+    site.rows(f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}'")
+    site.rows(f"ALTER DATABASE {site.name} OWNER TO {role}")
+    return role
+
+
+def passfile(path, password):
+    path.touch(0o600)
+    path.write_text(f"*:*:*:*:{password}\n")
+    return path
+
+
+def test_results_arrive_whole_with_their_columns(node, site):
+    labels = dict.fromkeys(("source", "part", "lot", "operator", "drawing"), SQL)
+    labels = {name: f"{name} {text}" for name, text in labels.items()}
+    good = node.measure(FRAME, limits="surface.pv_nm<1e6", quantity="wavefront", **labels)
+    unsure = node.measure(FRAME, limits="surface.pv_nm<1e6", aperture="15,12,14")
+    failed = node.finished(node.submit(FRAME, trim=40))
+    node.measure(FRAME, keep="none")
+    said = "lab-1: caught up, with 3 results forwarded\n"
+    assert once(node, site.address()) == (0, said, "")
+    assert json.loads(once(node, site.address(), "--json")[1]) == {"node": "lab-1", "forwarded": 0}
+    check_holds(site, node.history())
+
+    def row(result, columns):
+        return site.rows(f"SELECT {columns} FROM flatd.results WHERE id = %s", result["id"])[0]
+
+    assert row(good, ", ".join(labels)) == tuple(labels.values())
+    store, time = node.get("/v1/info").ok()["store"]["id"], good["received_at"]
+    assert row(good, "node, store, seq") == ("lab-1", store, 1)
+    assert row(good, "received_at") == (datetime.fromisoformat(time),)
+    assert row(good, "pv_nm, rms_nm") == (good["surface"]["pv_nm"], good["surface"]["rms_nm"])
+    judged = "status, quantity, verdict, doubts"
+    assert row(good, judged) == ("done", "wavefront", "pass", [])
+    assert row(unsure, judged) == ("done", "surface", "undecided", ["aperture_unfilled"])
+    assert row(failed, f"{judged}, pv_nm") == ("failed", None, None, [], None)
+
+
+def test_the_results_of_the_first_release_arrive_with_their_verdicts(site, tmp_path):
+    with tarfile.open(ROOT / "tests/fixtures/released-0.1.0.tar.xz") as archive:
+        for member in (each for each in archive if each.isfile()):
+            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
+    with Daemon(state_dir=tmp_path / "state") as node:
+        catch_up(node, site)
+        check_holds(site, node.history())
+        for verdict in ("pass", "fail"):
+            ids = site.column("SELECT id FROM flatd.results WHERE verdict = %s", verdict)
+            assert set(ids) == {result["id"] for result in node.history(verdict=verdict)} != set()
+
+
+class Bench:
+    """A node that is killed and started again on one socket, while frames are sent to it."""
+
+    def __init__(self, folder):
+        self.keys = {"node": "twin", "state_dir": folder, "socket": folder.with_suffix(".sock")}
+        self.daemon, self.url = Daemon(**self.keys), f"unix://{self.keys['socket']}"
+        self.sent = 0
+
+    def send(self, count):
+        def answered():
+            with suppress(OSError, HTTPException):
+                return self.daemon.measure(FRAME, key=self.sent, part=self.sent, keep="result")
+
+        while self.sent < count:
+            wait_until(answered, "the node answers")
+            self.sent += 1
+
+    def kill(self):
+        with self.daemon:
+            self.daemon.kill()
+
+    def start(self):
+        self.daemon = Daemon(**self.keys)
+
+
+@pytest.mark.lengthy
+def test_each_result_arrives_once_through_kills_of_everything(site, tmp_path_factory):
+    """The nodes have one name, and the first has two forwarders."""
+    each, rounds = (5000, 15) if THOROUGH else (300, 2)
+    chance, folder = random.Random(21), tmp_path_factory.mktemp("kills")
+    with ExitStack() as stack:
+        benches = [Bench(folder / name) for name in "ab"]
+        for bench in benches:
+            stack.callback(lambda bench=bench: bench.daemon.__exit__())
+        forwarders = [
+            stack.enter_context(Forwarder(bench.url, site.address()))
+            for bench in (*benches, benches[0])
+        ]
+        for forwarder in forwarders:
+            forwarder.says("caught up")
+        victims = [*benches, *forwarders, site.server] * rounds
+        chance.shuffle(victims)
+        senders = stack.enter_context(ThreadPoolExecutor(2))
+        for turn, victim in enumerate(victims):
+            start, end = (each * step // len(victims) for step in (turn, turn + 1))
+            sending = [senders.submit(bench.send, end) for bench in benches]
+            moment = chance.randrange(start, end)
+            wait_until(lambda moment=moment: benches[0].sent >= moment, "it is time to kill")
+            victim.kill()
+            victim.start()
+            for sender in sending:
+                sender.result()
+        wait_for_rows(site, 2 * each)
+        histories = [bench.daemon.history() for bench in benches]
+    for history in histories:
+        assert [result["part"] for result in history] == [str(number) for number in range(each)]
+    check_holds(site, histories[0] + histories[1])
+
+
+def test_a_page_and_its_place_are_kept_together_or_not_at_all(node, site):
+    catch_up(node, site)
+    results = measure(node, 220)
+    site.rows(
+        """
+        CREATE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'; END $$;
+        CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON flatd.results INITIALLY DEFERRED
+        FOR EACH ROW WHEN (new.seq = 210) EXECUTE FUNCTION full_disk()
+        """
+    )
+    full = "the database cannot take results now: No space left on device"
+    assert once(node, site.address()) == (3, "", f"flatctl: {full}\n")
+    check_holds(site, results[:200])
+    assert site.column("SELECT last_seq FROM flatd.places") == [200]
+    with Forwarder(node.url, site.address()) as forwarder:
+        forwarder.says(f"waiting, because {full}")
+        site.rows("DROP FUNCTION full_disk CASCADE")
+        forwarder.says("caught up, with 20 results")
+        assert forwarder.log.count("waiting") == 1
+    check_holds(site, results)
+
+
+def test_forwarders_that_start_together_make_one_schema_and_share_the_work(node, site):
+    results = measure(node, 30)
+    with ThreadPoolExecutor(4) as pool:
+        runs = list(pool.map(lambda _: once(node, site.address(), "--json"), range(4)))
+    assert [(status, said) for status, _, said in runs] == [(0, "")] * 4
+    assert sum(json.loads(out)["forwarded"] for _, out, _ in runs) == 30
+    check_holds(site, results)
+
+
+def back_up(state, target):
+    subprocess.run([FLATD, "--state-dir", state, "--backup", target], check=True)
+
+
+def test_restored_copied_and_new_stores_lose_and_double_nothing(site, tmp_path):
+    with Daemon(state_dir=tmp_path / "first") as node:
+        results = measure(node, 2)
+        back_up(node.state, tmp_path / "second")
+        results += measure(node, 3)
+        catch_up(node, site)
+    # The forwarder never sees the second store, whose began_after is the one that matters.
+    with Daemon(state_dir=tmp_path / "second") as node:
+        results += measure(node, 4)
+    shutil.copytree(tmp_path / "second", tmp_path / "third")
+    for name in ("third", "second", "new", "first"):
+        with Daemon(state_dir=tmp_path / name) as node:
+            results += measure(node, 1)
+            assert catch_up(node, site) == ""
+        check_holds(site, results)
+
+
+@pytest.mark.parametrize(("since", "deleted"), [(1, False), (3, False), (5, False), (5, True)])
+def test_a_store_that_is_rolled_back_under_its_old_id_loses_nothing(site, state, since, deleted):
+    with Daemon(state_dir=state) as node:
+        results = measure(node, 2)
+    snapshot = (state / "flatd.db").read_bytes()
+    with Daemon(state_dir=state) as node:
+        results += measure(node, 3)
+        catch_up(node, site)
+    (state / "flatd.db").write_bytes(snapshot)
+    with Daemon(state_dir=state) as node:
+        results += measure(node, since)
+        if deleted:  # the one that now has the forwarder's last seq
+            delete(node, results.pop(-3))
+        assert "reading it from its start" in catch_up(node, site)
+        assert catch_up(node, site) == ""
+    assert len(site.rows("SELECT * FROM flatd.places")) == 1
+    check_holds(site, results)
+
+
+def test_a_database_that_is_restored_under_a_running_forwarder_is_filled_again(node, site):
+    results = measure(node, 5)
+    with Forwarder(node.url, site.address()) as forwarder:
+        forwarder.says("caught up")
+        site.rows(
+            "UPDATE flatd.places SET last_seq = 2, last_id = %s;"
+            "DELETE FROM flatd.results WHERE seq > 2",
+            results[1]["id"],
+        )
+        wait_for_rows(site, 5)
+    check_holds(site, results)
+
+
+def test_deletions_are_told_if_they_come_first_and_change_nothing_afterwards(node, site):
+    results = measure(node, 5)
+    delete(node, results.pop(0))
+    delete(node, results.pop(1))
+    said = "flatctl: lab-1 has deleted 2 results, which cannot be forwarded\n"
+    assert catch_up(node, site) == said
+    delete(node, results[-1])
+    site.rows("DELETE FROM flatd.results WHERE id = %s", results.pop(0)["id"])
+    results += measure(node, 1)
+    assert catch_up(node, site) == ""
+    check_holds(site, results)
+
+
+def test_a_measurement_counts_once_as_it_was_last_analysed(node, site):
+    def counted():
+        catch_up(node, site)
+        return set(site.column("SELECT id FROM flatd.measurements"))
+
+    first, repeat = (node.measure(FRAME, part=part) for part in "AB")
+    assert counted() == {first["id"], repeat["id"]}
+    reanalyse(node, reanalyse(node, first, trim=1), trim=2)
+    sibling = reanalyse(node, first, trim=3)
+    path = f"{MEASUREMENTS}/{first['id']}/reanalyze"
+    node.finished(node.request("POST", path, trim=40, wait=False).headers["Location"])
+    assert counted() == {sibling["id"], repeat["id"]}
+    through_a_draft = reanalyse(node, reanalyse(node, sibling, draft=True), trim=1)
+    assert counted() == {through_a_draft["id"], repeat["id"]}
+    withdrawn = [through_a_draft["id"], repeat["id"]]
+    site.rows("UPDATE flatd.results SET withdrawn = true WHERE id = ANY(%s)", withdrawn)
+    site.rows("DELETE FROM flatd.places")
+    assert counted() == {sibling["id"]}
+
+
+def test_what_postgres_refuses_is_set_aside_and_holds_up_nothing(site, state):
+    with Daemon(state_dir=state) as node:
+        results = [node.measure(FRAME, part=part) for part in ("nul", "huge", "barred", "sound")]
+        # An uploaded map's notes can nest so deeply that jansson cannot read the page.
+        notes = {"summary": {"deep": 0}, "kind": "stitch", "located": False, "offset_px": [0, 0]}
+        notes |= {"pixel_mm": None, "pixel_aspect": 1, "wavelength_nm": None}
+        deep = json.dumps(notes).replace('"deep": 0', f'"deep": {"[" * 2046}{"]" * 2046}')
+        assert b"[" * 2046 in node.post(bundle(b"FLATDMP1", deep.encode(), FRAME), part="deep").body
+    with closing(sqlite3.connect(state / "flatd.db")) as store, store:
+        change = "UPDATE results SET body = replace(body, ?, ?) WHERE seq = ?"
+        store.execute(change, ('"nul"', r'"a\u0000b\\u0000\\\u0000"', 1))
+        store.execute(
+            change, (f'"pv_nm":{str(results[1]["surface"]["pv_nm"])[:4]}', '"pv_nm":1e9', 2)
+        )
+    with Daemon() as empty:
+        catch_up(empty, site)
+    site.rows("ALTER TABLE flatd.results ADD CONSTRAINT house_rule CHECK (part <> 'barred')")
+    with Daemon(state_dir=state) as node:
+        status, _, said = once(node, site.address())
+        assert (status, "would not take 2 results" in said) == (1, True)
+        parts = site.column("SELECT part FROM flatd.results ORDER BY seq")
+        assert parts == ["a\ufffdb\\u0000\\\ufffd", "sound", "deep"]
+        ((reason, text),) = site.rows(
+            "SELECT reason, result FROM flatd.set_aside WHERE id = %s", results[2]["id"]
+        )
+        assert "house_rule" in reason
+        assert json.loads(text)["fit"] == results[2]["fit"]
+
+        site.rows("ALTER TABLE flatd.results DROP CONSTRAINT house_rule; DELETE FROM flatd.places")
+        once(node, site.address())
+    assert site.column("SELECT id FROM flatd.set_aside") == [results[1]["id"]]
+    assert "barred" in site.column("SELECT part FROM flatd.results")
+
+
+def test_a_database_that_is_away_is_waited_for(node, site):
+    results = measure(node, 2)
+    site.server.kill()
+    try:
+        status, _, said = once(node, site.address())
+        forwarder = Forwarder(node.url, site.address())
+        forwarder.says("waiting, because the database cannot be reached")
+    finally:
+        site.server.start()
+    with forwarder:
+        forwarder.says("caught up, with 2 results")
+    assert (status, said.count("\n")) == (3, 1)
+    assert said.startswith("flatctl: the database cannot be reached: connection to server on")
+    check_holds(site, results)
+
+
+@pytest.mark.lengthy
+def test_a_connection_that_falls_silent_is_given_up(node, site):
+    catch_up(node, site)
+    with Forwarder(node.url, site.address(), "--timeout-s", "0.5") as forwarder:
+        forwarder.says("caught up")
+        site.server.signal(signal.SIGSTOP)
+        try:
+            before = len(forwarder.log)
+            wait_until(
+                lambda: "waiting, because the database" in forwarder.log[before:], "it tells"
+            )
+            results = measure(node, 1)
+        finally:
+            site.server.signal(signal.SIGCONT)
+        wait_for_rows(site, 1)
+    check_holds(site, results)
+
+
+def test_a_lock_is_not_waited_for_past_the_limit_or_past_sigterm(node, site):
+    catch_up(node, site)
+    waiting = "SELECT pid FROM pg_locks WHERE NOT granted AND relation = 'flatd.places'::regclass"
+    with closing(site.connect()) as holder:
+        holder.cursor().execute("LOCK flatd.places")
+        status, _, said = once(node, site.address(), "--timeout-s", "0.3")
+        assert status == 3, said
+        wait_until(lambda: not site.rows(waiting), "the server has given up too")
+        with Forwarder(node.url, site.address()):
+            wait_until(lambda: site.rows(waiting), "the forwarder is held up")
+
+
+def test_a_wrong_password_ends_a_new_forwarder_but_not_one_that_has_worked(node, site, tmp_path):
+    role, path = add_owner(site), tmp_path / "pgpass"
+    words = ["--url", node.url, "--database", site.address(role)]
+    for env, cause in [
+        ({}, "no password supplied"),
+        ({"PGPASSFILE": passfile(path, "n0t-it")}, "password authentication failed"),
+    ]:
+        status, _, said = forward(*words, **env)
+        assert (status, cause in said, "n0t-it" in said) == (1, True, False), said
+        assert said.startswith("flatctl: the database refuses the connection: ")
+
+    with Forwarder(node.url, site.address(role), PGPASSFILE=passfile(path, PASSWORD)) as forwarder:
+        forwarder.says("caught up")
+        site.rows(f"ALTER ROLE {role} PASSWORD 'an0ther'")
+        site.rows("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = %s", role)
+        forwarder.says("password authentication failed")
+        results = measure(node, 1)
+        passfile(path, "an0ther")
+        wait_for_rows(site, 1)
+        assert PASSWORD not in forwarder.log
+    check_holds(site, results)
+
+
+def test_a_service_file_names_the_database_and_a_schema_may_be_made_beforehand(
+    node, site, tmp_path
+):
+    role = add_owner(site)
+    site.rows(f"ALTER DATABASE {site.name} OWNER TO admin")
+    lines = ["[site]", *site.address(role).split(), f"password={PASSWORD}"]
+    (tmp_path / "services").write_text("\n".join(lines))
+    env = {"PGSERVICEFILE": tmp_path / "services", "PGSERVICE": "site"}
+    results = measure(node, 1)
+    status, _, said = forward("--url", node.url, **env)
+    assert (status, "refuses the forwarder: permission denied" in said) == (1, True), said
+    status, _, said = forward("--url", node.url, **env | {"PGSERVICE": "other"})
+    assert (status, 'service "other" not found' in said) == (1, True), said
+    site.rows(f"CREATE SCHEMA flatd AUTHORIZATION {role}")
+    assert forward("--once", "--url", node.url, **env)[0] == 0
+    check_holds(site, results)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--database", "host=/nonexistent password=s3cret"], "holds a password"),
+        (["--database", "host=/nonexistent sslpassword='s3cret'\n"], "holds a password"),
+        (["--database", "postgresql://me:s3cret@%2Fnonexistent/site"], "holds a password"),
+        (["--database", "postgresql://me:s3cret/x@%2Fnonexistent/site"], "holds a password"),
+        (["--database", "postgresql://%2Fnonexistent/site?password=s3cret"], "holds a password"),
+        (["--database", "host=/nonexistent password=my s3cret"], "cannot be read"),
+        (["postgresql://me:s3cret@%2Fnonexistent/site"], "name the database with --database"),
+        ([], "name the database with --database"),
+    ],
+)
+def test_a_mistake_in_naming_the_database_is_refused_and_not_repeated(daemon, words, cause):
+    status, out, said = forward("--once", "--url", daemon.url, *words, PGHOST="/nonexistent")
+    assert (status, cause in said, "s3cret" in out + said) == (2, True, False), said
+
+
+def test_a_database_that_does_not_suit_is_refused_and_left_alone(node, site):
+    latin = site.server.create("latin", "ENCODING 'LATIN1' TEMPLATE template0")
+    catch_up(node, site)
+    site.rows("UPDATE flatd.schema_version SET version = 99")
+    measure(node, 1)
+    for address, cause in [
+        (latin.address(), "encoding is LATIN1"),
+        (site.address(), "version 99 of the schema, from a newer flatctl"),
+        (site.address() + " dbname=typo", 'database "typo" does not exist'),
+    ]:
+        status, _, said = forward("--url", node.url, "--database", address)
+        assert (status, cause in said) == (1, True), said
+    assert latin.column("SELECT to_regnamespace('flatd')") == [None]
+    check_holds(site, [])
+
+
+def test_a_guarded_node_needs_a_token_to_read_over_any_transport(site, tmp_path):
+    read, write = "reader-0123456789abcdef", "writer-0123456789abcdef"
+    (tmp_path / "tokens").write_text(f"read {read}\nwrite {write}\n")
+    (tmp_path / "token").write_text(read)
+    with Daemon(tokens_file=tmp_path / "tokens") as node:
+        results = []
+        status, _, said = forward("--url", node.url, "--database", site.address())
+        assert (status, "the node refuses the forwarder" in said) == (1, True), said
+        for url in (node.url, node.zmq.endpoint):
+            results += measure(node.sending(authorization=f"Bearer {write}"), 1)
+            flags = ["--database", site.address(), "--token-file", tmp_path / "token"]
+            assert forward("--once", "--url", url, *flags)[0] == 0
+            check_holds(site, results)
+    gone = f"unix://{tmp_path}/none"
+    status, _, said = forward("--once", "--url", gone, "--database", site.address())
+    assert (status, "the node cannot be read" in said) == (3, True), said
