@@ -33,7 +33,6 @@ executable(
   'flatctl/practice/sets.c',
   'flatctl/procedures/derive.c',
   'flatctl/procedures/match.c',
-  'flatctl/procedures/table_text.c',
   'flatctl/procedures/verbs.c',
   'flatctl/progress.c',
   'flatctl/report.c',

@@ -4,8 +4,10 @@
 
 #include "optics/metrics/conventions.h"
 #include "optics/steps/regrid.h"
+#include "proto/measurement/term_table.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOST_SHOWN = 8, MOST_TRIED = 24 };
 
@@ -20,24 +22,44 @@ struct matching {
     int count;
 };
 
-static bool read_table(struct bytes text, struct printed_table *table, struct error *err)
+static bool refuse_body(struct error *err)
 {
-    json_t *body = json_parse_object(text.data, text.size, "the request", err),
-           *list = json_object_get(body, "coefficients");
-    bool ok = json_is_array(list) && json_object_size(body) == 1;
-    table->count = (int)json_array_size(list);
-    for (int i = 0; ok && i < min_int(table->count, MOST_PRINTED); i++) {
-        table->values[i] = json_number_or_nan(json_array_get(list, i));
-        ok = fabs(table->values[i]) < 1e30 || json_is_null(json_array_get(list, i));
+    return error_set(err, ERR_BAD_REQUEST,
+                     "the body must be {\"coefficients\": [...]}: the table's numbers in their "
+                     "order, with null for any that it lacks; or {\"text\": \"...\"}");
+}
+
+/* The table's entries, which the request either lists or has as text. NULL on failure. */
+static json_t *read_entries(struct bytes request, struct error *err)
+{
+    json_t *body = json_parse_object(request.data, request.size, "the request", err),
+           *list = json_object_get(body, "coefficients"), *entries = NULL;
+    const char *text = json_string_value(json_object_get(body, "text"));
+    if (body &&
+        ((json_object_size(body) == 1 && (text || json_is_array(list))) || refuse_body(err))) {
+        char *copy = text ? strdup(text) : NULL;
+        if (!(entries = copy ? term_table_read(copy) : json_incref(list)))
+            error_no_memory(err);
+        free(copy);
     }
     json_decref(body);
-    return body &&
-           (ok || error_set(err, ERR_BAD_REQUEST,
-                            "the body must be {\"coefficients\": [...]}: the table's numbers in "
-                            "their order, with null for any that it lacks")) &&
-           (table->count <= MOST_PRINTED ||
-            error_set(err, ERR_TOO_LARGE, "the table has %d entries; the limit is %d", table->count,
-                      MOST_PRINTED));
+    return entries;
+}
+
+static bool take_entries(json_t *entries, struct printed_table *table, struct error *err)
+{
+    table->count = (int)json_array_size(entries);
+    for (int i = 0; i < min_int(table->count, MOST_PRINTED); i++) {
+        table->values[i] = json_number_or_nan(json_array_get(entries, i));
+        if (isnan(table->values[i]) && !json_is_null(json_array_get(entries, i)))
+            return refuse_body(err);
+        if (fabs(table->values[i]) >= 1e30)
+            return error_set(err, ERR_BAD_REQUEST, "entry %d, %g, is too large for a coefficient",
+                             i + 1, table->values[i]);
+    }
+    return table->count <= MOST_PRINTED ||
+           error_set(err, ERR_TOO_LARGE, "the table has %d entries; the limit is %d", table->count,
+                     MOST_PRINTED);
 }
 
 /* `invert` comes before a correction, a null or a stated sign, and cannot reach a derived map.
@@ -287,7 +309,7 @@ static const char *why_nothing_fits(const struct matching *job)
            "correction, or have other terms than a disc's Zernikes.";
 }
 
-static json_t *answer_json(struct matching *job)
+static json_t *answer_json(struct matching *job, json_t *entries)
 {
     json_t *matches = json_array();
     for (int i = 0; i < job->count; i++)
@@ -296,11 +318,11 @@ static json_t *answer_json(struct matching *job)
                                               "symmetry, or a longer table, would tell them apart."
                           : job->count == 1 ? "One convention fits."
                                             : why_nothing_fits(job);
-    json_t *answer = json_pack("{ss ss so}", "outcome",
+    json_t *answer = json_pack("{ss ss sO so}", "outcome",
                                job->count > 1 ? "several"
                                : job->count   ? "one"
                                               : "none",
-                               "message", message, "matches", matches);
+                               "message", message, "coefficients", entries, "matches", matches);
     return job->count > 0 || isinf(job->search.nearest.error)
                ? answer
                : json_merge(answer,
@@ -311,7 +333,7 @@ json_t *match_table(struct measurement *measurement, struct bytes body, struct e
 {
     struct matching *job = alloc_zeroed(sizeof *job, err);
     struct lane_task task = measurement_task(measurement);
-    json_t *answer = NULL;
+    json_t *entries = NULL, *answer = NULL;
     if (!job)
         return NULL;
     *job =
@@ -323,11 +345,12 @@ json_t *match_table(struct measurement *measurement, struct bytes body, struct e
         (job->own.parts != PARTS_EACH ||
          error_set(err, ERR_BAD_OPTION,
                    "a table is of one part; reanalyze with its number as parts, and match that")) &&
-        read_table(body, &job->search.table, err))
+        (entries = read_entries(body, err)) && take_entries(entries, &job->search.table, err))
         while (lane_task_next(&task, err))
             task.ok = search(job, &task, err) && choose(job, &task, err);
-    if (task.ok && !(answer = answer_json(job)))
+    if (task.ok && !(answer = answer_json(job, entries)))
         error_no_memory(err);
+    json_decref(entries);
     conventions_clear(&job->search);
     free(job);
     return answer;

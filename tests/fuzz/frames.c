@@ -1,6 +1,7 @@
 /*
  * Any bytes as a frame, after one that chooses the options. A frame that is accepted must decode
- * within its memory, and be written in each format. The same bytes are also read as a basis.
+ * within its memory, and be written in each format. The same bytes are also read as a basis,
+ * and as a table of terms.
  */
 #include "tests/fuzz/fuzz.h"
 
@@ -8,6 +9,7 @@
 #include "proto/formats/export.h"
 #include "proto/formats/multipart.h"
 #include "proto/measurement/measure_options.h"
+#include "proto/measurement/term_table.h"
 
 static void *taken[READER_MOST_TAKES];
 static int takes;
@@ -76,6 +78,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         export(&input, &exporters[size % EXPORT_COUNT]);
     }
     modes_free(basis_decode((struct bytes){data + 1, size - 1}, &err));
+    char *text = strndup((const char *)data + 1, size - 1);
+    json_t *terms = term_table_read(text);
+    require(terms);
+    json_decref(terms);
+    free(text);
     settings_clear(&fields);
     while (takes > 0)
         free(taken[--takes]);

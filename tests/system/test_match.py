@@ -158,9 +158,18 @@ def test_a_table_that_cannot_tell_is_refused(daemon):
         ([], 422, "undetermined", "too few terms"),
         (["0.1"], 400, "bad_request", "the table's numbers"),
         (None, 400, "bad_request", "the body must be"),
+        ([1e30], 400, "bad_request", "entry 1, 1e+30, is too large"),
         ([1.5] * 232, 413, "too_large", "the limit is 231"),
     ):
         assert words in match(daemon, result, body).problem(status, code)
+    for members, status, code, words in (
+        ({"text": "no numbers"}, 422, "undetermined", "too few terms"),
+        ({"text": "1.5," * 15_000}, 413, "too_large", "the limit is 231"),
+        ({"text": table}, 400, "bad_request", "the body must be"),
+        ({"text": "1.5", "coefficients": table}, 400, "bad_request", "the body must be"),
+    ):
+        reply = post(daemon, f"measurements/{result['id']}/match", **members)
+        assert words in reply.problem(status, code)
     in_waves = [value / WAVELENGTH_NM for value in table]
     assert "for want of a wavelength" in match(daemon, result, in_waves).ok()["message"]
 
@@ -187,7 +196,7 @@ def test_a_measurements_own_table_is_found_however_it_was_conditioned(daemon, ow
     np.testing.assert_allclose(reproduced(daemon, result, found, 16)[1:], table[1:], atol=1e-3)
 
 
-def test_flatctl_reads_a_table_as_it_is_pasted(daemon):
+def test_flatctl_and_the_route_read_a_table_as_it_is_pasted(daemon):
     id = daemon.measure(npy(conventions.part(12, 1)))["id"]
     values = [0, *np.round(np.random.default_rng(0).normal(0, 9, 13), 3).tolist(), 0]
 
@@ -201,7 +210,9 @@ def test_flatctl_reads_a_table_as_it_is_pasted(daemon):
     def read(text):
         out = flatctl("match", id, "-", url=daemon.url, stdin=text.encode())[1]
         words = out.partition("terms:")[2].split()
-        return [None if word == "none" else float(word) for word in words]
+        entries = post(daemon, f"measurements/{id}/match", text=text).ok()["coefficients"]
+        assert entries == [None if word == "none" else float(word) for word in words]
+        return entries
 
     heading, summary = "Part 7 of lot 2.1\nWavelength: 632.8 nm\n", "PV 0.31\nRMS 0.05\n"
     for text in (

@@ -1,8 +1,8 @@
 /* flatctl match: the options under which a measurement gives another program's table. */
 #include "client/flatctl/ask.h"
 #include "client/flatctl/list_text.h"
-#include "client/flatctl/procedures/table_text.h"
 #include "client/flatctl/report.h"
+#include "proto/measurement/term_table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -70,7 +70,7 @@ static enum outcome run(struct invocation *invocation)
                         "name one measurement, and the file of the table or - for standard input");
     enum outcome outcome;
     char path[512], *text = list_load(invocation->words[1], &outcome);
-    json_t *answer = NULL, *table = text ? table_text_read(text) : NULL;
+    json_t *answer = NULL, *table = text ? term_table_read(text) : NULL;
     if (text && (outcome = find_route(invocation, "match", path, sizeof path)) == OUTCOME_DONE)
         outcome = post_json(own_node(invocation), invocation->words[0], path,
                             json_pack("{sO}", "coefficients", table), &answer);

@@ -229,6 +229,7 @@ class Match(TypedDict):
 class Matches(TypedDict):
     outcome: Literal["one", "several", "none"]
     message: str
+    coefficients: list[float | None]
     matches: list[Match]
 
 

@@ -2,12 +2,14 @@
  * A table has a term to a line, among names, indices and formulas, or it is a plain list that may
  * run over several lines. Either may lie between a heading and a summary, which have numbers too.
  */
-#include "client/flatctl/procedures/table_text.h"
+#include "proto/measurement/term_table.h"
 
-#include "client/flatctl/list_text.h"
 #include "optics/map/bitmask.h"
+#include "proto/base/json.h"
+#include "proto/formats/list_lines.h"
 #include "proto/formats/scan.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -49,7 +51,7 @@ static bool commas_separate(const char *text)
     for (const char *c = text; *c; c++) {
         points += *c == '.' && is_digit(c[1]);
         commas += c > text && is_digit(c[-1]) && *c == ',' && is_digit(c[1]) &&
-                  strcspn(c + 1, ",") >= strcspn(c + 1, " \t;\r\n");
+                  c[1 + strcspn(c + 1, ", \t;\r\n")] != ',';
     }
     return (points > 0 && 3 * points >= commas) || (strstr(text, ",-") && !strpbrk(text, ";\t"));
 }
@@ -194,7 +196,8 @@ static json_t *coefficients_of(const struct line *lines, int count)
     for (const struct line *line = lines; indexed.last < 0 && line < lines + count; line++) {
         size_t numbers = json_array_size(line->numbers);
         if (flows && (line->fractions > 0 || !any_fractions))
-            json_array_extend(list, line->numbers);
+            for (size_t i = 0; i < numbers; i++)
+                list = json_append(list, json_incref(json_array_get(line->numbers, i)));
         else if (!flows && numbers > 0)
             list = json_append(list, line->fractions > 0
                                          ? json_real(line->value)
@@ -203,7 +206,7 @@ static json_t *coefficients_of(const struct line *lines, int count)
     return list;
 }
 
-json_t *table_text_read(char *text)
+json_t *term_table_read(char *text)
 {
     make_plain(text);
     const char *separators = commas_separate(text) ? " \t;,\"[]()|=:" : " \t;\"[]()|=:";
@@ -213,16 +216,18 @@ json_t *table_text_read(char *text)
         most += *c == '\n' || *c == '\r';
     struct line *lines = calloc(most, sizeof *lines);
     int count = 0, number = 0;
-    for (char *line; lines && (line = list_next_line(&text, &number));) {
+    bool ok = lines != NULL;
+    for (char *line; ok && (line = list_next_line(&text, &number));) {
         if (is_summary(line))
             continue;
         lines[count] = read_line(line, separators, signs_apart);
+        ok = lines[count].numbers != NULL;
         if (lines[count].index >= 0 || json_array_size(lines[count].numbers) > 0)
             count++;
         else
             json_decref(lines[count].numbers);
     }
-    json_t *list = lines ? without_labels(coefficients_of(lines, count)) : NULL;
+    json_t *list = ok ? without_labels(coefficients_of(lines, count)) : NULL;
     for (int i = 0; i < count; i++)
         json_decref(lines[i].numbers);
     free(lines);

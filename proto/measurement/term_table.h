@@ -5,4 +5,4 @@
 
 /* A list of numbers, with null for a term that the table lacks. It changes the text. NULL when
  * memory runs out. */
-json_t *table_text_read(char *text);
+json_t *term_table_read(char *text);
