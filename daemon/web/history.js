@@ -1,30 +1,27 @@
 // Stored results, a page at a time.
 
-/** @import { HistoryPage, Result, PageContext } from "./types.js" */
-import { changed, here, link, remember } from "./address.js";
+/** @import { HistoryPage, Options, PageContext } from "./types.js" */
+import { changed } from "./address.js";
 import { download, get, route } from "./api.js";
 import constants from "./constants.js";
-import { card, field, fill, form, h, heading, note, select, table } from "./dom.js";
-import { badge, outcomeOf, withinUncertainty } from "./figures.js";
-import { figure, measuredAt, quantityOf, time, titleOf, unitField, unitFor } from "./format.js";
+import { card, field, fill, form, h, heading, note, select } from "./dom.js";
+import { unitField } from "./format.js";
+import { historyTable } from "./history-table.js";
+import { selection } from "./selection.js";
 import { show } from "./tasks.js";
-import { warningList } from "./warnings.js";
 
 const PAGE = 25;
 const CSV_ROWS = constants.history.limit.max;
-const HEADINGS = [
-  "Pick",
-  "Part",
-  "Verdict",
-  ">PV",
-  ">RMS",
-  "Unit",
-  "Received",
-  "Source",
-  "Removed",
-  "Notes",
-  "Frame",
-];
+
+/** The filters that take a name, and their labels. */
+const NAMES = {
+  part_prefix: "Part begins with",
+  part: "Part is exactly",
+  lot: "Lot",
+  drawing: "Drawing",
+  operator: "Operator",
+  source: "Source",
+};
 
 /**
  * The start of a day, or of the next, in the browser's zone.
@@ -37,95 +34,66 @@ function midnight(date, later = 0) {
 }
 
 /**
- * @param {Result} result
- * @param {HTMLElement} box
+ * @param {URLSearchParams} query
+ * @returns {Options}
  */
-function row(result, box) {
-  const done = !result.error, unit = done && unitFor(result);
-  const codes = result.error
-    ? [result.error.code]
-    : result.warnings.filter(({ kind }) => kind !== "doubt").map(({ code }) => code);
-  if (withinUncertainty(result.verdict).length > 0) codes.unshift("within uncertainty of a limit");
-  return [
-    done && box,
-    h("a", { href: link("measurement", result.id) }, titleOf(result)),
-    result.error
-      ? h("span", { class: "badge none" }, "Not measured")
-      : result.verdict && badge(outcomeOf(result.verdict)),
-    unit && figure(result.surface.pv_nm / unit.nm),
-    unit && figure(result.surface.rms_nm / unit.nm),
-    unit && unit.said + (quantityOf(result) === "wavefront" ? ", wavefront" : ""),
-    [
-      time(result.received_at),
-      measuredAt(result) && h("div", { class: "note" }, `measured ${measuredAt(result)}`),
-    ],
-    result.source && h("a", { href: link("live", "", { source: result.source }) }, result.source),
-    String(result.options.remove).replaceAll(",", ", "),
-    codes.join(", ").replaceAll("_", " "),
-    result.frame,
-  ];
+function filtersOf(query) {
+  return {
+    ...Object.fromEntries(
+      [...Object.keys(NAMES), "verdict"].map((name) => [name, query.get(name)]),
+    ),
+    since: midnight(query.get("from")),
+    until: midnight(query.get("to"), 1),
+  };
 }
 
 /**
- * A result's doubts have a line of their own, under its figures.
- * @param {Result[]} results
- * @param {(result: Result) => HTMLElement} tickBox
+ * A part's exact name has a field only when a link has brought one.
+ * @param {URLSearchParams} query
+ * @param {() => unknown} again For filters that have not changed.
  */
-function resultTable(results, tickBox) {
-  const element = table(HEADINGS, results.map((result) => row(result, tickBox(result))));
-  element.querySelectorAll("tbody tr").forEach((line, i) => {
-    const doubts = !results[i].error &&
-      warningList(results[i].warnings.filter(({ kind }) => kind === "doubt"));
-    if (doubts) {
-      line.after(h("tr", { class: "doubts" }, h("td", { colspan: HEADINGS.length }, doubts)));
-    }
-  });
+function filterForm(query, again) {
+  const entry = (/** @type {string} */ name, type = "text") =>
+    h("input", { name, type, value: query.get(name) });
+  const verdicts = constants.history.verdict.keywords;
+  const element = form(
+    (values) => {
+      const address = changed({ ...values, before: null, after: null });
+      if (address === location.hash) again();
+      else location.hash = address;
+    },
+    Object.entries(NAMES).filter(([name]) => name !== "part" || query.get(name))
+      .map(([name, label]) => field(label, entry(name))),
+    field("Verdict", select("verdict", [["", "Any"], ...verdicts], query.get("verdict") ?? "")),
+    field("From", entry("from", "date")),
+    field("To", entry("to", "date")),
+    h("button", { class: "primary" }, "Filter"),
+  );
+  element.classList.add("filters");
   return element;
 }
 
+/**
+ * @param {string} label
+ * @param {unknown} isOpen
+ * @param {{before?: number | null, after?: number | null}} bounds
+ */
+function pageButton(label, isOpen, bounds) {
+  return h("button", {
+    disabled: !isOpen,
+    click: () => location.hash = changed({ before: null, after: null, ...bounds }),
+  }, label);
+}
+
 /** @param {PageContext} context */
-export async function historyPage({ main, query }) {
-  const { source, part, verdict, from, to, before, after } = Object.fromEntries(query);
-  const filters = { source, part, verdict, since: midnight(from), until: midnight(to, 1) };
-  const results = h("div"), trouble = h("div"), compare = h("span");
-  const picked = () => here().query.get("compare")?.split(",") ?? [];
-
-  function offerComparison() {
-    const [a, b] = picked();
-    fill(
-      compare,
-      b
-        ? h(
-          "a",
-          { class: "button primary", href: link("compare", "", { a, b }) },
-          "Compare the two",
-        )
-        : note(a ? "Tick one more to compare them." : "Tick two to compare them."),
-    );
-    for (const box of results.querySelectorAll("input")) box.checked = picked().includes(box.value);
-  }
-
-  /** @param {Result} result */
-  function tickBox({ id, part }) {
-    const change = () => {
-      remember({
-        compare: (picked().includes(id)
-          ? picked().filter((other) =>
-            other !== id
-          )
-          : [...picked(), id].slice(-2)).join(),
-      });
-      offerComparison();
-    };
-    return h("input", {
-      type: "checkbox",
-      value: id,
-      "aria-label": `Compare ${part ?? id}`,
-      change,
-    });
-  }
+export async function historyPage({ main, query, signal }) {
+  const filters = filtersOf(query), before = query.get("before"), after = query.get("after");
+  const results = h("div"), trouble = h("div"), selected = selection(draw, signal);
+  const isByName = Object.keys(NAMES).some((name) => filters[name]);
 
   async function draw() {
+    /** @type {HistoryPage["measurements"]} */
+    let page = [];
     await show(results, async () => {
       /** @type {HistoryPage} */
       const { measurements, next } = await get(route("measurements"), {
@@ -134,28 +102,25 @@ export async function historyPage({ main, query }) {
         after,
         limit: PAGE,
       });
-      const page = after ? measurements.reverse() : measurements;
-      /** @type {(label: string, open: unknown, bounds: {before?: number | null, after?: number | null}) => HTMLElement} */
-      const turn = (label, open, bounds) =>
-        h("button", {
-          disabled: !open,
-          click: () => location.hash = changed({ before: null, after: null, ...bounds }),
-        }, label);
+      page = after ? measurements.reverse() : measurements;
       return [
-        page.length ? resultTable(page, tickBox) : note("No stored result matches."),
+        page.length
+          ? historyTable(page, selected.tickBox)
+          : note("No stored result matches.", isByName && " Capitals and small letters differ."),
         h(
           "div",
           { class: "controls" },
-          turn("Newest", before || after, {}),
-          turn("← Newer", page.length && (after ? next : before), { after: page[0]?.seq }),
-          turn("Older →", page.length && (after || next), { before: page.at(-1)?.seq }),
-          compare,
+          pageButton("Newest", before || after, {}),
+          pageButton("← Newer", page.length && (after ? next : before), { after: page[0]?.seq }),
+          pageButton("Older →", page.length && (after || next), { before: page.at(-1)?.seq }),
         ),
       ];
     });
-    offerComparison();
+    await selected.setListed(page);
   }
 
+  const saveCsv = () =>
+    download(route("measurements"), { ...filters, limit: CSV_ROWS, format: "csv" }, "history.csv");
   fill(
     main,
     heading(
@@ -166,37 +131,12 @@ export async function historyPage({ main, query }) {
         unitField(draw),
         h("button", {
           title: `Up to the newest ${CSV_ROWS} that match`,
-          click: () =>
-            show(trouble, () =>
-              download(
-                route("measurements"),
-                { ...filters, limit: CSV_ROWS, format: "csv" },
-                "history.csv",
-              )),
+          click: () => show(trouble, saveCsv),
         }, "Download CSV"),
       ),
     ),
     trouble,
-    card(
-      "",
-      form(
-        (values) => {
-          const address = changed({ ...values, before: null, after: null });
-          if (address === location.hash) draw();
-          else location.hash = address;
-        },
-        field("Source", h("input", { name: "source", value: source })),
-        field("Part", h("input", { name: "part", value: part })),
-        field(
-          "Verdict",
-          select("verdict", [["", "Any"], ...constants.history.verdict.keywords], verdict ?? ""),
-        ),
-        field("From", h("input", { name: "from", type: "date", value: from })),
-        field("To", h("input", { name: "to", type: "date", value: to })),
-        h("button", { class: "primary" }, "Filter"),
-      ),
-      results,
-    ),
+    card("", filterForm(query, draw), results, selected.bar),
   );
   await draw();
 }

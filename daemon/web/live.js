@@ -75,6 +75,16 @@ function trends(results, unit) {
 }
 
 /**
+ * Tells the stylesheet how long the figures are, so that it can size them to fit.
+ * @param {HTMLElement} figures
+ */
+function sizedToFit(figures) {
+  const lengths = [...figures.querySelectorAll("strong")].map(({ innerText }) => innerText.length);
+  figures.style.setProperty("--digits", String(Math.max(...lengths)));
+  return figures;
+}
+
+/**
  * Everything is fetched before any of it is shown, so that a map never stands beside another's figures.
  * @param {Result} result
  * @param {Result[]} recent
@@ -122,7 +132,7 @@ async function board(result, recent) {
         ),
         result.reanalysis_of && h("p", { class: "again" }, "An earlier frame, analysed again"),
         verdictBanner(result),
-        headline(result.surface, unit),
+        sizedToFit(headline(result.surface, unit)),
         warningList(result.warnings),
         missed.length > 0 && limitTable(result, missed),
       ),

@@ -4,10 +4,12 @@
 import { here } from "./address.js";
 import { get, route, setToken, token } from "./api.js";
 import { calibrationPage } from "./calibration.js";
+import { averagePage, stitchPage, subtractPage } from "./combine.js";
 import { comparePage } from "./compare.js";
 import { fill, h, heading, note } from "./dom.js";
 import { historyPage } from "./history.js";
 import { livePage } from "./live.js";
+import { matchPage } from "./match.js";
 import { acceptDrops, measureDropped, measurePage } from "./measure.js";
 import { measurementPage } from "./measurement.js";
 import { calibrationReportPage, reportPage } from "./report.js";
@@ -23,6 +25,10 @@ const PAGES = new Map(Object.entries({
   "measure": measurePage,
   "measurement": measurementPage,
   "compare": comparePage,
+  "average": averagePage,
+  "subtract": subtractPage,
+  "stitch": stitchPage,
+  "match": matchPage,
   "report": reportPage,
   "three-flat": threeFlatPage,
   "calibration": calibrationPage,

@@ -361,6 +361,7 @@ export async function measurementPage(context) {
     (saved.frame === "memory" || (saved.frame === "disk" && saved.options.keep === "auto")) &&
       keepButton,
     h("a", { class: "button", href: link("history", "", { compare: saved.id }) }, "Compare"),
+    h("a", { class: "button", href: link("match", saved.id) }, "Match"),
     h("a", { class: "button", href: link("report", saved.id) }, "Report"),
   );
   fill(controls, saved.frame === "gone" ? note(FRAME_GONE) : analysisControls(saved, change));

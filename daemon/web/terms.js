@@ -105,6 +105,9 @@ export function termBars(terms, unit) {
 export function termTable({ fit }, terms, unit) {
   const rows = terms.map((
     { index, name, term, nm },
-  ) => [index, isMode(term) ? "" : term.join(", "), name, amountText(term, nm, unit)]);
-  return table([">#", fit.basis === "legendre" ? "i, j" : "n, m", "Name", `>${unit.name}`], rows);
+  ) => [index, isMode(term) ? "" : term.join(",\u00a0"), name, amountText(term, nm, unit)]);
+  const orders = fit.basis === "legendre" ? "i,\u00a0j" : "n,\u00a0m";
+  const element = table([">#", orders, "Name", `>${unit.name}`], rows);
+  element.classList.add("terms");
+  return element;
 }

@@ -52,9 +52,13 @@
  * @property {string} id
  * @property {number | null} seq
  * @property {"queued" | "running" | "done" | "failed"} status
+ * @property {{step: number, steps: number}} [progress]
  * @property {"memory" | "disk" | "gone"} frame
  * @property {string | null} source
  * @property {string | null} part
+ * @property {string | null} [lot]
+ * @property {string | null} [operator]
+ * @property {string | null} [drawing]
  * @property {string} received_at
  * @property {string | null} reanalysis_of
  * @property {Record<string, {name: string, sha256: string}>} resources
