@@ -17,6 +17,8 @@ QUERIES: dict[str, tuple[str, dict[str, Any]]] = {
     "a page of a source": (MEASUREMENTS, {"source": "rare"}),
     "a page of a part": (MEASUREMENTS, {"part": "old"}),
     "a page of both": (MEASUREMENTS, {"source": "busy", "part": "old"}),
+    "a page of a lot": (MEASUREMENTS, {"lot": "first"}),
+    "a page of a prefix": (MEASUREMENTS, {"part_prefix": "ol"}),
     "a page of failures": (MEASUREMENTS, {"verdict": "fail"}),
     "a page of times": (
         MEASUREMENTS,
@@ -40,11 +42,11 @@ def make_history(state: Path, count: int) -> None:
             """
             WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :count)
             INSERT INTO results (seq, id, received_ms, horizon_ms, source, part, frame_kept,
-                                 request, body, verdict)
+                                 request, body, verdict, lot)
             SELECT i, printf('old-%012d', i), :first + 1000 * i, :first + 1000 * i,
                    iif(i <= 1000 AND i % 10 = 0, 'rare', 'busy'), iif(i <= 1000, 'old', 'new'), 0,
                    '{}', iif(i <= 1000 OR i = :count, :body, '{"status":"done"}' || char(10)),
-                   iif(i <= 1000, 'fail', 'pass')
+                   iif(i <= 1000, 'fail', 'pass'), iif(i <= 1000, 'first', NULL)
             FROM n
             """,
             {"count": count, "first": FIRST_MS, "body": body},
