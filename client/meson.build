@@ -39,6 +39,7 @@ executable(
   'flatctl/set_list.c',
   'flatctl/simulate.c',
   'flatctl/stack.c',
+  'flatctl/statistics.c',
   'flatctl/status.c',
   'flatctl/terminal.c',
   'flatctl/watch/folder.c',

@@ -74,6 +74,7 @@ proto = declare_dependency(
     'measurement/callout.c',
     'measurement/cloud_options.c',
     'measurement/csv.c',
+    'measurement/csv_table.c',
     'measurement/curve.c',
     'measurement/figure_amount.c',
     'measurement/layers.c',

@@ -3,8 +3,8 @@
 #include "client/flatctl/report.h"
 #include "client/flatctl/terminal.h"
 #include "proto/measurement/csv.h"
-#include "proto/measurement/measure_options.h"
-#include "proto/options/timestamp.h"
+#include "proto/measurement/csv_table.h"
+#include "proto/measurement/history_query.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -15,31 +15,27 @@
 enum { PAGE = 500, POLL_US = 200000 };
 
 struct history_flags {
-    char source[LABEL_MAX + 1], part[LABEL_MAX + 1];
+    struct history_query query;
     bool csv;
-    double after, since, until;
-    int limit, verdict;
+    unsigned columns;
 };
 
 #define AT(field) offsetof(struct history_flags, field)
 
-/* tail has the first five, and show the first. */
+/* Each verb has a run of these rows. */
 /* clang-format off */
 static const struct option_def rows[] = {
-    {"source", &option_text, AT(source), NULL, .max = LABEL_MAX, .help = "Only this instrument's measurements"},
-    {"part", &option_text, AT(part), NULL, .max = LABEL_MAX, .help = "Only this part's"},
+    CSV_COLUMNS_OPTION(AT(columns)),
     {"csv", &option_boolean, AT(csv), "false", .help = "Print CSV"},
-    {"after", &option_number, AT(after), NULL, .min = 0, .max = 9e15, .help = "Only those after this seq, oldest first"},
-    {"limit", &option_integer, AT(limit), NULL, .min = 0, .max = INT_MAX,
+    {"limit", &option_integer, AT(query.limit), NULL, .min = 0, .max = INT_MAX,
      .help = "Stop after so many, or 0 for never; unless given, 20 for list and 0 for tail"},
-    {"since", &option_timestamp, AT(since), NULL, .help = "Only those received at this time or later"},
-    {"until", &option_timestamp, AT(until), NULL, .help = "Only those received before this time"},
-    {"verdict", &option_keyword, AT(verdict), NULL, KEYWORDS(verdict_names), .help = "Only those with this verdict"},
+    HISTORY_FILTERS(struct history_flags),
 };
 /* clang-format on */
 
-static const struct option_table list_table = OPTION_TABLE(rows), tail_table = {rows, 5},
-                                 show_table = {rows, 1};
+static const struct option_table list_table = OPTION_TABLE(rows),
+                                 tail_table = {rows + 1, 2 + LABEL_FILTER_ROWS},
+                                 show_table = {rows + 3, 1};
 
 struct listing {
     struct invocation *invocation;
@@ -47,6 +43,7 @@ struct listing {
     struct settings *query; /* the verb's own flags are the daemon's filters too */
     long left;
     bool headed;
+    struct csv_table table; /* with further columns, the rows wait here for their heading */
     json_t *store; /* for tail: the identity of the store whose seqs it follows */
 };
 
@@ -57,9 +54,12 @@ static bool listing_open(struct listing *listing, struct invocation *invocation,
         complain(OUTCOME_USAGE, "%s takes only flags, as in --source gpi", invocation->verb->name);
     if (invocation->word_count > 0 || !read_own_flags(invocation, &listing->flags))
         return false;
-    int limit = listing->flags.limit == OPTION_UNSET ? usual_limit : listing->flags.limit;
+    int limit = listing->flags.query.limit == OPTION_UNSET ? usual_limit : listing->flags.query.limit;
     listing->left = limit ? limit : LONG_MAX;
     settings_remove(listing->query, "csv");
+    settings_remove(listing->query, "columns");
+    listing->table.extras = invocation->json ? 0 : listing->flags.columns;
+    listing->flags.csv |= listing->table.extras != 0;
     if (listing->flags.csv)
         terminal_expect_data();
     return true;
@@ -67,18 +67,22 @@ static bool listing_open(struct listing *listing, struct invocation *invocation,
 
 static void print_heading(struct listing *listing)
 {
-    if (!listing->headed && !listing->invocation->json)
+    if (!listing->headed && !listing->invocation->json && !listing->table.extras)
         (listing->flags.csv ? csv_print_heading : report_row_heading)(stdout);
     listing->headed = true;
 }
 
-static void print_row(struct listing *listing, json_t *result)
+/* False when memory runs out. */
+static bool print_row(struct listing *listing, json_t *result)
 {
+    listing->left--;
+    if (listing->table.extras)
+        return csv_table_add(&listing->table, result);
     if (listing->invocation->json)
         print_answer(json_incref(result));
     else
         (listing->flags.csv ? csv_print_result : report_row)(result, stdout);
-    listing->left--;
+    return true;
 }
 
 static bool put_number(struct settings *query, const char *name, double value)
@@ -147,8 +151,7 @@ static enum outcome print_pages(struct listing *listing)
         if (page)
             print_heading(listing);
         json_array_foreach (json_object_get(page, "measurements"), i, result) {
-            print_row(listing, result);
-            if (!put_number(listing->query, onward, seq_of(result)))
+            if (!print_row(listing, result) || !put_number(listing->query, onward, seq_of(result)))
                 outcome = complain_of_memory();
         }
         more = json_is_number(json_object_get(page, "next"));
@@ -161,22 +164,40 @@ static enum outcome print_pages(struct listing *listing)
 static enum outcome list(struct invocation *invocation)
 {
     struct listing listing;
-    return listing_open(&listing, invocation, 20) ? print_pages(&listing) : OUTCOME_USAGE;
+    enum outcome outcome =
+        listing_open(&listing, invocation, 20) ? print_pages(&listing) : OUTCOME_USAGE;
+    if (outcome == OUTCOME_DONE && listing.table.extras && !csv_table_print(&listing.table, stdout))
+        outcome = complain_of_memory();
+    csv_table_clear(&listing.table);
+    return outcome;
+}
+
+static bool has_labels(json_t *result, const struct history_query *query)
+{
+    for (int i = 0; i < LABEL_COUNT; i++) {
+        const char *label = json_string_value(json_object_get(result, label_names[i])),
+                   *prefix = i == LABEL_PART ? query->part_prefix : "";
+        label = label ? label : "";
+        if ((*query->labels[i] && strcmp(label, query->labels[i]) != 0) ||
+            strncmp(label, prefix, strlen(prefix)) != 0)
+            return false;
+    }
+    return true;
 }
 
 /* One with keep=none is not in the history, so it is only seen if it is the latest at a poll. */
 static void print_unstored(struct listing *listing, json_t **seen)
 {
     struct settings query = {0};
-    const struct history_flags *flags = &listing->flags;
-    if (*flags->source && !settings_add(&query, "source", flags->source, &(struct error){0}))
+    const char *source = listing->flags.query.labels[LABEL_SOURCE];
+    if (*source && !settings_add(&query, "source", source, &(struct error){0}))
         return;
     struct answer latest =
         ask_quietly(own_node(listing->invocation),
                     &(struct call){"GET", MEASUREMENTS "/latest", .options = &query}, "id");
     json_t *id = json_object_get(latest.json, "id");
     if (*seen && id && !json_equal(id, *seen) && isnan(seq_of(latest.json)) && listing->left > 0 &&
-        (!*flags->part || strcmp(report_text(latest.json, "part"), flags->part) == 0))
+        has_labels(latest.json, &listing->flags.query))
         print_row(listing, latest.json);
     if (id || !*seen) {
         json_decref(*seen);
@@ -207,7 +228,7 @@ static enum outcome tail(struct invocation *invocation)
     if (!listing_open(&listing, invocation, 0))
         return OUTCOME_USAGE;
     listing.store = json_null();
-    enum outcome outcome = isnan(listing.flags.after) ? start_at_newest(&listing) : OUTCOME_DONE;
+    enum outcome outcome = isnan(listing.flags.query.after) ? start_at_newest(&listing) : OUTCOME_DONE;
     json_t *seen = NULL;
     if (outcome == OUTCOME_DONE)
         print_unstored(&listing, &seen);
@@ -250,7 +271,7 @@ static enum outcome show(struct invocation *invocation)
 }
 
 const struct verb verb_list = {"list",
-                               "[--source NAME] [--limit N] [--csv]",
+                               "[--source NAME] [--lot NAME] [--limit N] [--csv]",
                                "List stored results, newest first",
                                &list_table,
                                list,

@@ -9,7 +9,7 @@ enum { WORK_OF_BODY = 100, WORK_OF_LONG_SERIES = 100000 };
 
 struct gathering {
     struct store *store;
-    struct series *series;
+    struct value_series *series;
     uint64_t key;
     long long work;
     bool has_turn, must_wait; /* for store->long_series_lock */
@@ -19,7 +19,7 @@ struct gathering {
 static bool take_body(sqlite3_stmt *row, void *context, struct error *err)
 {
     struct gathering *gathering = context;
-    struct series *series = gathering->series;
+    struct value_series *series = gathering->series;
     struct json_scratch scratch;
     json_scratch_begin(&scratch);
     const char *body = (const char *)sqlite3_column_text(row, 0);
@@ -84,7 +84,7 @@ static bool take_result(sqlite3_stmt *row, void *context, struct error *err)
                          "SELECT body FROM results WHERE seq = ?", "i", seq);
 }
 
-bool lots_with_series(struct store *store, const struct history_query *query, struct series *series,
+bool lots_with_series(struct store *store, const struct history_query *query, struct value_series *series,
                       series_user *use, void *context, struct error *err)
 {
     struct history_query all = *query;

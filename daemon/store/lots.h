@@ -5,13 +5,13 @@
 #include "proto/statistics/series.h"
 
 /* Returns false, and fills *err, on failure. It may use the store. */
-typedef bool series_user(const struct series *series, void *context, struct error *err);
+typedef bool series_user(const struct value_series *series, void *context, struct error *err);
 
 /*
  * Fills the series with what the query finds as of one moment, sorts it, gives it to `use` and
  * clears it. Only one long series is read and held at a time; others wait their turn.
  */
-bool lots_with_series(struct store *store, const struct history_query *query, struct series *series,
+bool lots_with_series(struct store *store, const struct history_query *query, struct value_series *series,
                       series_user *use, void *context, struct error *err);
 
 /* A result's `id`, `part` and `operator`, which are null if it has gone. NULL on failure. */

@@ -1,7 +1,7 @@
 #include "proto/measurement/csv.h"
 
+#include "proto/measurement/measure_options.h"
 #include "proto/measurement/term_labels.h"
-#include "proto/measurement/verdict.h"
 
 #include <string.h>
 
@@ -27,14 +27,15 @@ static const struct column {
     {"verdict", NULL, "verdict"},
 };
 
-/* After those comes each metric that is not a list, and last the date that the file gives. */
+/* After those comes each metric that is not a list, the date that the file gives, and the
+ * labels that have no column yet. */
 static const char *metric_path(size_t index)
 {
     const struct named_value *named = &named_values[index];
     return named->metric == METRIC_ALL || named->stride ? NULL : named->path + strlen(METRICS_PATH);
 }
 
-void csv_print_heading(FILE *out)
+void csv_print_headings(FILE *out)
 {
     for (size_t i = 0; i < COUNT_OF(columns); i++)
         fprintf(out, "%s%s", i ? "," : "", columns[i].heading);
@@ -44,7 +45,15 @@ void csv_print_heading(FILE *out)
         for (; path && *path; path++)
             fputc(*path == '.' ? '_' : *path, out);
     }
-    fputs(",measured_at\r\n", out);
+    fputs(",measured_at", out);
+    for (int i = LABEL_LOT; i < LABEL_COUNT; i++)
+        fprintf(out, ",%s", label_names[i]);
+}
+
+void csv_print_heading(FILE *out)
+{
+    csv_print_headings(out);
+    fputs("\r\n", out);
 }
 
 /* A spreadsheet would run text that begins like a formula, so an apostrophe goes before it. */
@@ -66,7 +75,7 @@ void csv_print_text(const char *text, FILE *out)
     fputc('"', out);
 }
 
-static void print_cell(json_t *value, FILE *out)
+void csv_print_cell(json_t *value, FILE *out)
 {
     char number[NUMBER_TEXT_SIZE];
     if (json_is_string(value))
@@ -81,12 +90,12 @@ static void print_cell(json_t *value, FILE *out)
     }
 }
 
-void csv_print_result(json_t *result, FILE *out)
+void csv_print_cells(json_t *result, FILE *out)
 {
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         json_t *group = columns[i].group ? json_object_get(result, columns[i].group) : result;
         fputs(i ? "," : "", out);
-        print_cell(json_object_get(group, columns[i].member), out);
+        csv_print_cell(json_object_get(group, columns[i].member), out);
     }
     json_t *metrics = json_object_get(result, "metrics");
     for (size_t i = 0; i < named_value_count; i++) {
@@ -94,12 +103,21 @@ void csv_print_result(json_t *result, FILE *out)
         if (!path)
             continue;
         fputc(',', out);
-        print_cell(dot ? json_object_get(json_object_getn(metrics, path, dot - path), dot + 1)
+        csv_print_cell(dot ? json_object_get(json_object_getn(metrics, path, dot - path), dot + 1)
                        : json_object_get(metrics, path),
                    out);
     }
     fputc(',', out);
-    print_cell(json_object_get(json_object_get(result, "input"), "measured_at"), out);
+    csv_print_cell(json_object_get(json_object_get(result, "input"), "measured_at"), out);
+    for (int i = LABEL_LOT; i < LABEL_COUNT; i++) {
+        fputc(',', out);
+        csv_print_cell(json_object_get(result, label_names[i]), out);
+    }
+}
+
+void csv_print_result(json_t *result, FILE *out)
+{
+    csv_print_cells(result, out);
     fputs("\r\n", out);
 }
 
@@ -117,10 +135,10 @@ void csv_print_terms(json_t *fit, FILE *out)
             fprintf(out, ",,%s,,", label.name);
         else
             fprintf(out, "%d,%d,%s,%s,", label.term.n, label.term.m, label.name, normalization);
-        print_cell(json_array_get(json_object_get(fit, "coefficients_nm"), i), out);
+        csv_print_cell(json_array_get(json_object_get(fit, "coefficients_nm"), i), out);
         if (uncertainties) {
             fputc(',', out);
-            print_cell(json_array_get(uncertainties, i), out);
+            csv_print_cell(json_array_get(uncertainties, i), out);
         }
         fputs("\r\n", out);
     }

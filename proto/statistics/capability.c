@@ -109,7 +109,7 @@ static json_t *chart_json(const struct series_point *points, size_t count, const
         "beyond", beyond);
 }
 
-static json_t *yield_json(const struct series *series)
+static json_t *yield_json(const struct value_series *series)
 {
     const long long *outcomes = series->outcomes;
     long long judged = outcomes[VERDICT_PASS] + outcomes[VERDICT_FAIL] + outcomes[VERDICT_UNDECIDED];
@@ -122,7 +122,7 @@ static json_t *yield_json(const struct series *series)
         "unjudged", series->unjudged);
 }
 
-json_t *capability_json(const struct series *series, bool with_points)
+json_t *capability_json(const struct value_series *series, bool with_points)
 {
     json_t *notes = json_array();
     struct error unlike;

@@ -11,4 +11,4 @@ enum { MOST_LISTED_POINTS = 10000, MOST_LISTED_BEYOND = 500 };
  * The series must be sorted. Each listed point has its seq, and lacks the id and the part of its
  * result. NULL when memory runs out.
  */
-json_t *capability_json(const struct series *series, bool with_points);
+json_t *capability_json(const struct value_series *series, bool with_points);

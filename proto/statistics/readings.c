@@ -29,12 +29,12 @@ static uint64_t hash_text(const char *text, uint64_t seed)
     return XXH64(text, strlen(text), seed);
 }
 
-uint64_t figure_key(struct figure figure)
+uint64_t figure_key(struct named_figure figure)
 {
     return hash_text(figure.named->path, (uint64_t)figure.position);
 }
 
-static uint32_t definition_of(json_t *result, json_t *part, struct figure figure)
+static uint32_t definition_of(json_t *result, json_t *part, struct named_figure figure)
 {
     uint64_t hash = strcmp(text_at(result, "input.quantity"), "wavefront") == 0;
     if (figure.named->metric == METRIC_PSD) {
@@ -87,7 +87,7 @@ static bool has_doubt(json_t *part)
     return false;
 }
 
-struct reading reading_of(json_t *result, json_t *part, struct figure figure)
+struct reading reading_of(json_t *result, json_t *part, struct named_figure figure)
 {
     char path[FIGURE_TEXT_SIZE], magnitude[FIGURE_TEXT_SIZE];
     figure_text(figure.named, figure.position, false, path);
@@ -119,7 +119,7 @@ struct reading reading_of(json_t *result, json_t *part, struct figure figure)
     return reading;
 }
 
-static void add_reading(struct common_readings *readings, json_t *result, struct figure figure)
+static void add_reading(struct common_readings *readings, json_t *result, struct named_figure figure)
 {
     uint64_t key = figure_key(figure);
     for (int i = 0; i < readings->count; i++)
@@ -138,11 +138,11 @@ static void add_readings(struct common_readings *readings, json_t *result)
         struct figure_amount limited = {0};
         snprintf(path, sizeof path, "%s", text_at(line, "figure"));
         if (figure_parse("limits", path, true, &limited, &(struct error){0}))
-            add_reading(readings, result, (struct figure){limited.named, limited.position});
+            add_reading(readings, result, (struct named_figure){limited.named, limited.position});
     }
     for (i = 0; i < named_value_count; i++)
         if (!named_values[i].stride && member_at(result, named_values[i].path))
-            add_reading(readings, result, (struct figure){&named_values[i], 0});
+            add_reading(readings, result, (struct named_figure){&named_values[i], 0});
 }
 
 bool common_readings_of(const char *body, struct common_readings *readings, struct error *err)

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* A figure as a result has it, with its sign. */
-struct figure {
+struct named_figure {
     const struct named_value *named;
     int position; /* in its list */
 };
@@ -32,10 +32,10 @@ struct reading {
 
 _Static_assert(sizeof(struct reading) == 40, "the store holds readings of this size");
 
-uint64_t figure_key(struct figure figure);
+uint64_t figure_key(struct named_figure figure);
 
 /* `part` is the result itself, or with parts=each one of its `parts`. */
-struct reading reading_of(json_t *result, json_t *part, struct figure figure);
+struct reading reading_of(json_t *result, json_t *part, struct named_figure figure);
 
 /* So many fit in an entry of an index, beside the labels. */
 enum { MOST_COMMON_READINGS = 20 };

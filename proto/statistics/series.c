@@ -8,7 +8,7 @@ static bool same_limit(double a, double b)
     return a == b || (isnan(a) && isnan(b)) || fabs(a - b) <= 1e-12 * fmin(fabs(a), fabs(b));
 }
 
-static void compare_with_earlier(struct series *series, const struct reading *reading,
+static void compare_with_earlier(struct value_series *series, const struct reading *reading,
                                  long long seq)
 {
     if (series->count > 0 && !series->other_definition_seq &&
@@ -28,7 +28,7 @@ static void compare_with_earlier(struct series *series, const struct reading *re
     series->is_judged = true;
 }
 
-static bool make_room(struct series *series, struct error *err)
+static bool make_room(struct value_series *series, struct error *err)
 {
     if (series->count == MOST_SERIES_POINTS)
         return error_set(err, ERR_TOO_LARGE,
@@ -45,7 +45,7 @@ static bool make_room(struct series *series, struct error *err)
     return true;
 }
 
-bool series_add(struct series *series, struct series_point point, const struct reading *reading,
+bool series_add(struct value_series *series, struct series_point point, const struct reading *reading,
                 struct error *err)
 {
     series->states[reading->state]++;
@@ -70,7 +70,7 @@ static int compare_places(const void *first, const void *second)
     return a->place == b->place ? a->number - b->number : a->place < b->place ? -1 : 1;
 }
 
-void series_sort(struct series *series)
+void series_sort(struct value_series *series)
 {
     size_t sorted = 1;
     while (sorted < series->count &&
@@ -80,10 +80,10 @@ void series_sort(struct series *series)
         qsort(series->points, series->count, sizeof *series->points, compare_places);
 }
 
-void series_clear(struct series *series)
+void series_clear(struct value_series *series)
 {
     free(series->points);
-    *series = (struct series){.figure = series->figure, .absolute = series->absolute};
+    *series = (struct value_series){.figure = series->figure, .absolute = series->absolute};
 }
 
 void series_note(json_t **notes, const char *code, const char *format, ...)
@@ -95,7 +95,7 @@ void series_note(json_t **notes, const char *code, const char *format, ...)
     va_end(values);
 }
 
-struct tolerance series_tolerance(const struct series *series, json_t **notes)
+struct tolerance series_tolerance(const struct value_series *series, json_t **notes)
 {
     bool folded = series->absolute && series->figure.named->has_sign;
     if (series->other_limits_seq)
@@ -113,7 +113,7 @@ struct tolerance series_tolerance(const struct series *series, json_t **notes)
     return (struct tolerance){NAN, NAN};
 }
 
-bool series_check_alike(const struct series *series, struct error *err)
+bool series_check_alike(const struct value_series *series, struct error *err)
 {
     const struct named_value *named = series->figure.named;
     return !series->other_definition_seq ||
@@ -127,7 +127,7 @@ bool series_check_alike(const struct series *series, struct error *err)
 }
 
 /* clang-format off */
-json_t *series_json(const struct series *series, struct tolerance tolerance, json_t *notes)
+json_t *series_json(const struct value_series *series, struct tolerance tolerance, json_t *notes)
 {
     char path[FIGURE_TEXT_SIZE];
     if (series->other_removed_seq)

@@ -15,8 +15,8 @@ struct series_point {
 };
 
 /* Set `figure` and `absolute`, zero the rest, and release with series_clear. */
-struct series {
-    struct figure figure;
+struct value_series {
+    struct named_figure figure;
     bool absolute; /* the values are the figure's magnitudes */
 
     struct series_point *points;
@@ -33,27 +33,27 @@ struct series {
 };
 
 /* Takes all of the point but its value and its outcome. */
-bool series_add(struct series *series, struct series_point point, const struct reading *reading,
+bool series_add(struct value_series *series, struct series_point point, const struct reading *reading,
                 struct error *err);
 
 /* Puts the points in the order in which their frames were first measured. */
-void series_sort(struct series *series);
+void series_sort(struct value_series *series);
 
 /* Forgets all that was added. */
-void series_clear(struct series *series);
+void series_clear(struct value_series *series);
 
 struct tolerance {
     double lower, upper; /* NaN where there is none */
 };
 
 /* The limits that all its verdicts agree on. If there are none, adds the reason to *notes. */
-struct tolerance series_tolerance(const struct series *series, json_t **notes);
+struct tolerance series_tolerance(const struct value_series *series, json_t **notes);
 
 /* Refuses values that are not of one kind, such as surfaces beside wavefronts. */
-bool series_check_alike(const struct series *series, struct error *err);
+bool series_check_alike(const struct value_series *series, struct error *err);
 
 /* What every statistic's answer begins with. Takes `notes`. NULL when memory runs out. */
-json_t *series_json(const struct series *series, struct tolerance tolerance, json_t *notes);
+json_t *series_json(const struct value_series *series, struct tolerance tolerance, json_t *notes);
 
 /* Adds to a list that says why a number is missing, or what to know before using it. */
 PRINTF_LIKE(3) void series_note(json_t **notes, const char *code, const char *format, ...);

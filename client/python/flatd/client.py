@@ -24,6 +24,7 @@ from flatd.encoding import (
 )
 from flatd.error import Error
 from flatd.local import SCHEME, Buffer, LocalTransport
+from flatd.lots import Gauge, Lot, Statistics
 from flatd.results import Calibration, Matches, Measurement, Resource
 from flatd.stacks import measurement_bytes
 from flatd.transport import HttpTransport, Transport
@@ -190,6 +191,19 @@ class Client:
                 filters[cursor] = page["next"]
 
         return itertools.islice(results(), limit)
+
+    def statistics(self, figure: str = "surface.pv_nm", **filters: Any) -> Statistics:
+        """The yield and the figure's capability, over what the history's filters find."""
+        return cast(Statistics, self._json("GET", route("statistics"), figure=figure, **filters))
+
+    def gauge(self, figure: str = "surface.pv_nm", **filters: Any) -> Gauge:
+        """A crossed gauge study over the parts and operators of those results."""
+        path = route("statistics", "gauge")
+        return cast(Gauge, self._json("GET", path, figure=figure, **filters))
+
+    def lots(self, **options: Any) -> list[Lot]:
+        """The one that was last measured comes first."""
+        return cast("list[Lot]", self._json("GET", route("lots"), **options)["lots"])
 
     def events(
         self, *, after: int | None = None, **filters: Any

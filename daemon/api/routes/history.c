@@ -1,7 +1,7 @@
 /* The routes for following measurements: the history, the latest, and the event stream. */
 #include "daemon/api/routes/handlers.h"
 #include "proto/base/text.h"
-#include "proto/measurement/csv.h"
+#include "proto/measurement/csv_table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +18,7 @@ static const struct option_def rows[] = {
      .help = "The most on a page"},
     {"format", &option_keyword, AT(format), "json", KEYWORDS(table_formats),
      .help = "Whole results, or a table of their main figures"},
+    CSV_COLUMNS_OPTION(AT(columns)),
 };
 /* clang-format on */
 
@@ -32,6 +33,7 @@ struct page {
     struct service *service;
     const struct history_options *options;
     struct text text;
+    struct csv_table table; /* its rows, until they are all known */
     int count;
     long long last_seq;
     bool more;
@@ -40,7 +42,7 @@ struct page {
 static bool add_to_page(const struct entry *entry, void *context, struct error *err)
 {
     struct page *page = context;
-    page->more = page->count == page->options->query.limit || page->text.size > LARGEST_PAGE;
+    page->more = page->count == page->options->query.limit || page->text.size + csv_table_size(&page->table) > LARGEST_PAGE;
     if (page->more)
         return true;
     char *document = archive_document(&page->service->archive, entry);
@@ -48,10 +50,8 @@ static bool add_to_page(const struct entry *entry, void *context, struct error *
         document && page->options->format == TABLE_CSV ? json_parse_own(document) : NULL;
     bool ok =
         page->options->format == TABLE_CSV
-            ? result != NULL
+            ? result && csv_table_add(&page->table, result)
             : document && fprintf(page->text.out, "%s%s", page->count ? "," : "", document) > 0;
-    if (result)
-        csv_print_result(result, page->text.out);
     json_decref(result);
     free(document);
     page->count++;
@@ -109,15 +109,19 @@ bool get_history(struct request *request, struct error *err)
     respond_identity(request);
     if (!check_seq_was_given(request->service, floor(page.options->query.after), err))
         return false;
+    if (page.options->columns && !csv)
+        return error_set(err, ERR_BAD_OPTION, "columns needs format=csv");
+    page.table.extras = page.options->columns;
     if (!text_open(&page.text))
         return error_no_memory(err);
-    if (csv)
-        csv_print_heading(page.text.out);
-    else
+    if (!csv)
         fputs("{\"measurements\":[", page.text.out);
     struct history_query one_more = page.options->query;
     one_more.limit++;
-    if (!history_page(request->service->archive.store, &one_more, add_to_page, &page, err)) {
+    bool ok = history_page(request->service->archive.store, &one_more, add_to_page, &page, err) &&
+              (!csv || csv_table_print(&page.table, page.text.out) || error_no_memory(err));
+    csv_table_clear(&page.table);
+    if (!ok) {
         free(text_finish(&page.text));
         return false;
     }

@@ -37,7 +37,7 @@ static bool name_points(struct store *store, json_t *points, struct error *err)
     return true;
 }
 
-static bool answer_capability(const struct series *series, void *context, struct error *err)
+static bool answer_capability(const struct value_series *series, void *context, struct error *err)
 {
     struct request *request = context;
     struct store *store = request->service->archive.store;
@@ -51,7 +51,7 @@ static bool answer_capability(const struct series *series, void *context, struct
 }
 
 /* The trials borrow their names from `kept`. */
-static bool find_trials(struct store *store, const struct series *series, json_t *kept,
+static bool find_trials(struct store *store, const struct value_series *series, json_t *kept,
                         struct trial *trials, int *count, struct error *err)
 {
     for (size_t i = 0; i < series->count; i++) {
@@ -68,7 +68,7 @@ static bool find_trials(struct store *store, const struct series *series, json_t
 }
 
 /* A cell may be short because a measurement that was made for it does not count. */
-static void mention_left_out(const struct series *series, int trials, struct error *err)
+static void mention_left_out(const struct value_series *series, int trials, struct error *err)
 {
     long long doubted = series->states[READING_DOUBTED],
               lacking = series->states[READING_NO_VALUE] + series->states[READING_FAILED],
@@ -80,7 +80,7 @@ static void mention_left_out(const struct series *series, int trials, struct err
             err->message, doubted, lacking, unnamed);
 }
 
-static bool answer_gauge(const struct series *series, void *context, struct error *err)
+static bool answer_gauge(const struct value_series *series, void *context, struct error *err)
 {
     struct request *request = context;
     if (series->count > MOST_GAUGE_TRIALS)
@@ -110,7 +110,7 @@ static bool answer_with(struct request *request, series_user *answer, struct err
         return error_set(
             err, ERR_BAD_OPTION, "figure: statistics are in nanometres; ask for %s",
             figure_text(figure.named, figure.position, figure.absolute, options->figure));
-    struct series series = {.figure = {figure.named, figure.position}, .absolute = figure.absolute};
+    struct value_series series = {.figure = {figure.named, figure.position}, .absolute = figure.absolute};
     return lots_with_series(request->service->archive.store, &options->query, &series, answer,
                             request, err);
 }

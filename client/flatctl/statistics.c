@@ -1,0 +1,140 @@
+/* flatctl statistics: the yield and capability of stored results, or a gauge study of them. */
+#include "client/flatctl/ask.h"
+#include "client/flatctl/report.h"
+#include "proto/measurement/history_query.h"
+
+struct statistics_flags {
+    struct history_query query;
+    char figure[FIGURE_TEXT_SIZE];
+    bool gauge, points;
+};
+
+#define AT(field) offsetof(struct statistics_flags, field)
+
+/* clang-format off */
+static const struct option_def rows[] = {
+    {"figure", &option_text, AT(figure), "surface.pv_nm", .max = FIGURE_TEXT_SIZE - 1,
+     .help = "Any figure that a limit can name"},
+    {"gauge", &option_boolean, AT(gauge), "false", .help = "Make a gauge study over the parts and operators"},
+    {"points", &option_boolean, AT(points), "false", .help = "List the values too, up to the last 10,000"},
+    HISTORY_FILTERS(struct statistics_flags),
+};
+/* clang-format on */
+
+static const struct option_table table = OPTION_TABLE(rows);
+
+#define LABEL "  %-17s"
+
+static double number(json_t *object, const char *name)
+{
+    return json_number_or_nan(json_object_get(object, name));
+}
+
+/* These leave out what the daemon withheld; its notes say why. */
+
+static void print_number(const char *label, json_t *object, const char *name)
+{
+    if (!isnan(number(object, name)))
+        printf(LABEL "%.5g\n", label, number(object, name));
+}
+
+static void print_share(const char *label, json_t *object, const char *name)
+{
+    if (!isnan(number(object, name)))
+        printf(LABEL "%.1f%%\n", label, 100 * number(object, name));
+}
+
+static void print_points(const char *label, json_t *points)
+{
+    size_t i;
+    json_t *point;
+    json_array_foreach (points, i, point) {
+        const char *part = json_string_value(json_object_get(point, "part"));
+        printf(LABEL "%-11.5g %s  %s", i ? "" : label, number(point, "value"),
+               report_text(point, "id"), part ? part : "");
+        if (json_object_get(point, "number"))
+            printf(" (number %.0f)", number(point, "number"));
+        putchar('\n');
+    }
+}
+
+static void print_capability(json_t *answer)
+{
+    json_t *outcomes = json_object_get(answer, "outcomes"),
+           *chart = json_object_get(answer, "chart");
+    /* Rounded down, so that no lot with a reject reads 100%. */
+    if (!isnan(number(answer, "yield")))
+        printf(LABEL "%.1f%% (%.0f pass, %.0f fail, %.0f undecided)\n", "yield",
+               floor(1000 * number(answer, "yield") + 1e-9) / 10, number(outcomes, "pass"),
+               number(outcomes, "fail"), number(outcomes, "undecided"));
+    if (number(answer, "unjudged") > 0)
+        printf(LABEL "%.0f\n", "no verdict", number(answer, "unjudged"));
+    print_number("mean", answer, "mean");
+    print_number("sd", answer, "sd");
+    print_number("min", answer, "min");
+    print_number("max", answer, "max");
+    print_number("Cpk", answer, "cpk");
+    print_number("Ppk", answer, "ppk");
+    if (!isnan(number(chart, "lower")))
+        printf(LABEL "%.5g to %.5g, with %.0f beyond\n", "control limits", number(chart, "lower"),
+               number(chart, "upper"), number(chart, "beyond_count"));
+    print_points("beyond", json_object_get(chart, "beyond"));
+    print_points("values", json_object_get(answer, "points"));
+}
+
+static void print_gauge(json_t *answer)
+{
+    printf(LABEL "%.0f parts, %.0f operators, %.0f trials\n", "study", number(answer, "parts"),
+           number(answer, "operators"), number(answer, "trials"));
+    print_number("repeatability", answer, "repeatability_sd");
+    print_number("reproducibility", answer, "reproducibility_sd");
+    print_number("gauge sd", answer, "gauge_sd");
+    print_number("part sd", answer, "part_sd");
+    print_share("of the tolerance", answer, "tolerance_share");
+    print_share("of the variation", answer, "variation_share");
+    if (number(answer, "unnamed") > 0)
+        printf(LABEL "%.0f unnamed\n", "left out", number(answer, "unnamed"));
+}
+
+static void print_report(json_t *answer, bool gauge)
+{
+    const char *cause;
+    json_t *item;
+    size_t i;
+    printf("%s\n" LABEL "%.0f\n", report_text(answer, "figure"), "count", number(answer, "count"));
+    print_number("lower limit", json_object_get(answer, "limits"), "lower");
+    print_number("upper limit", json_object_get(answer, "limits"), "upper");
+    (gauge ? print_gauge : print_capability)(answer);
+    json_object_foreach (json_object_get(answer, "left_out"), cause, item)
+        if (json_number_value(item) > 0)
+            printf(LABEL "%.0f %s\n", "left out", json_number_value(item), cause);
+    json_array_foreach (json_object_get(answer, "notes"), i, item)
+        printf(LABEL "%s\n", "note", report_text(item, "message"));
+}
+
+static enum outcome statistics(struct invocation *invocation)
+{
+    struct statistics_flags flags;
+    json_t *answer;
+    if (invocation->word_count > 0)
+        return complain(OUTCOME_USAGE, "statistics takes only flags, as in --lot 2026-14");
+    if (!read_own_flags(invocation, &flags))
+        return OUTCOME_USAGE;
+    settings_remove(&invocation->own, "gauge");
+    struct call call = {"GET", flags.gauge ? "/v1/statistics/gauge" : "/v1/statistics",
+                        .options = &invocation->own};
+    enum outcome outcome = ask_json(own_node(invocation), "statistics", &call, &answer);
+    if (answer && invocation->json)
+        return print_answer(answer);
+    if (answer)
+        print_report(answer, flags.gauge);
+    json_decref(answer);
+    return outcome;
+}
+
+const struct verb verb_statistics = {"statistics",
+                                     "[--lot NAME] [--figure FIGURE] [--gauge]",
+                                     "Give the yield and capability of stored results, or a gauge study",
+                                     &table,
+                                     statistics,
+                                     false};
