@@ -12,6 +12,10 @@ import { fill, h, svg } from "./dom.js";
  * @property {"line" | "dots" | "bars"} [style]
  * @property {boolean} [log] Both axes.
  * @property {number[]} [limits] Drawn across it.
+ * @property {number[]} [xLimits] Drawn upright.
+ * @property {number[]} [guides] Lines across it that are no tolerance.
+ * @property {number} [binWidth] Of bars that count things.
+ * @property {{at: number, href: string, title: string}[]} [circled] These points become links.
  * @property {boolean[]} [failed] These dots become crosses.
  * @property {boolean[]} [doubted] And these, unless they failed, become rings.
  */
@@ -61,10 +65,8 @@ function marks(chart, x, y) {
     svg("path", { class: kind, d: points.map((_, i) => drawn(i) && piece(i) || "").join("") });
   if (chart.style === "bars") {
     const bars = path("bar", (i) => `M${points[i]}V${y(0)}`);
-    bars.setAttribute(
-      "stroke-width",
-      String(points.length > 1 ? 0.9 * (points[1][0] - points[0][0]) : 20),
-    );
+    const width = chart.binWidth ?? chart.x[1] - chart.x[0];
+    bars.setAttribute("stroke-width", String(0.9 * (x(width) - x(0)) || 20));
     return [bars];
   }
   const line = path("line", (i) => `${drawn(i - 1) ? "L" : "M"}${points[i]}`);
@@ -78,6 +80,14 @@ function marks(chart, x, y) {
         `M${points[i]}m-4,0a4,4 0 1 0 8,0a4,4 0 1 0 -8,0`,
     ),
     path("cross", (i) => Boolean(chart.failed?.[i]) && `M${points[i]}m-4,-4l8,8m0,-8l-8,8`),
+    ...(chart.circled ?? []).map(({ at, href, title }) =>
+      svg(
+        "a",
+        { href },
+        svg("title", {}, title),
+        svg("circle", { cx: points[at][0], cy: points[at][1], r: 10 }),
+      )
+    ),
   ];
 }
 
@@ -87,15 +97,20 @@ function marks(chart, x, y) {
  * @param {number} height
  */
 function draw(chart, width, height) {
-  const { log, style, limits = [] } = chart, [right, top, bottom] = [width - 14, 24, height - 38];
+  const { log, style, limits = [], xLimits = [], guides = [], binWidth = 0 } = chart,
+    [right, top, bottom] = [width - 14, 24, height - 38];
   const heights = [
     ...chart.y.map((value) => value ?? NaN),
     ...limits,
+    ...guides,
     ...style === "bars" ? [0] : [],
   ];
-  const y = axis(heights, bottom, top, 20, { log, margin: 0.08 });
+  const y = axis(heights, bottom, top, 20, { log, margin: 0.08, whole: binWidth > 0 });
   const left = 12 + 7.5 * Math.max(3, ...y.ticks.map((tick) => tickText(tick).length));
-  const x = axis(chart.x, left, right, 60, {
+  const widths = binWidth
+    ? [chart.x[0] - binWidth / 2, chart.x[chart.x.length - 1] + binWidth / 2]
+    : [];
+  const x = axis([...chart.x, ...widths, ...xLimits], left, right, 60, {
     log,
     margin: style === "bars" ? 0.02 : 0,
     whole: style === "dots",
@@ -106,9 +121,10 @@ function draw(chart, width, height) {
     /** @type {number} */ y,
     anchor = "middle",
   ) => svg("text", { x, y, "text-anchor": anchor }, words);
+  const dashed = [...limits, ...xLimits];
   return svg(
     "svg",
-    { width, height, role: "img", "aria-label": chart.title },
+    { width, height, role: chart.circled ? "group" : "img", "aria-label": chart.title },
     y.ticks.flatMap((
       tick,
     ) => [
@@ -124,16 +140,18 @@ function draw(chart, width, height) {
     text(chart.xLabel, (left + right) / 2, height - 4),
     text(chart.yLabel, 0, 12, "start"),
     limits.map((limit) => svg("path", { class: "limit", d: `M${left},${y.at(limit)}H${right}` })),
-    limits.length > 0 &&
+    guides.map((guide) => svg("path", { class: "guide", d: `M${left},${y.at(guide)}H${right}` })),
+    dashed.length > 0 &&
       text(
         `dashed: limit ${
-          limits.map((limit) => tickText(Number(limit.toPrecision(6)))).join(" and ")
+          dashed.map((limit) => tickText(Number(limit.toPrecision(6)))).join(" and ")
         }`,
         right,
         12,
         "end",
       ),
     marks(chart, x.at, y.at),
+    xLimits.map((limit) => svg("path", { class: "limit", d: `M${x.at(limit)},${top}V${bottom}` })),
   );
 }
 

@@ -49,7 +49,7 @@ const FIGURE_PATH = new RegExp(`^(.*?)(?:_(${Object.keys(SUFFIXES).join("|")}))?
  * A figure's path in words, and the unit that its name ends in.
  * @param {string} path
  */
-function describe(path) {
+export function describe(path) {
   const bare = path.replace(/^abs\((.*)\)$/, "$1");
   const [, stem, suffix, position = ""] = bare.replace(/^metrics\./, "").match(FIGURE_PATH) ?? [];
   const words = stem.split(/[._]/).map((word) => WORDS[word] ?? word).join(" ") + position;

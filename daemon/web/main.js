@@ -9,6 +9,7 @@ import { comparePage } from "./compare.js";
 import { fill, h, heading, note } from "./dom.js";
 import { historyPage } from "./history.js";
 import { livePage } from "./live.js";
+import { lotPage } from "./lot.js";
 import { matchPage } from "./match.js";
 import { acceptDrops, measureDropped, measurePage } from "./measure.js";
 import { measurementPage } from "./measurement.js";
@@ -22,6 +23,7 @@ import { threeFlatPage } from "./three-flat.js";
 const PAGES = new Map(Object.entries({
   "live": livePage,
   "history": historyPage,
+  "lot": lotPage,
   "measure": measurePage,
   "measurement": measurementPage,
   "compare": comparePage,

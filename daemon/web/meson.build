@@ -20,6 +20,8 @@ web_files = files(
   'index.html',
   'job.js',
   'live.js',
+  'lot-types.js',
+  'lot.js',
   'main.js',
   'map.css',
   'map.js',

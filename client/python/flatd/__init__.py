@@ -3,6 +3,7 @@
 from flatd.client import Client
 from flatd.error import Error
 from flatd.local import Buffer
+from flatd.lots import Gauge, Statistics
 from flatd.results import Calibration, Measurement
 from flatd.verdicts import doubts, outcome, passed, within_uncertainty
 
@@ -12,7 +13,9 @@ __all__ = [
     "Calibration",
     "Client",
     "Error",
+    "Gauge",
     "Measurement",
+    "Statistics",
     "doubts",
     "outcome",
     "passed",

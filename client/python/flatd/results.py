@@ -198,6 +198,9 @@ class Part(Inspected):
 class Measurement(Receipt, Inspected, total=False):
     """One that is done has the figures, and one that failed has `error`."""
 
+    lot: str | None
+    operator: str | None
+    drawing: str | None
     progress: dict[str, int]
     input: Input
     phase: Phase
