@@ -66,7 +66,7 @@ function marks(chart, x, y) {
   if (chart.style === "bars") {
     const bars = path("bar", (i) => `M${points[i]}V${y(0)}`);
     const width = chart.binWidth ?? chart.x[1] - chart.x[0];
-    bars.setAttribute("stroke-width", String(0.9 * (x(width) - x(0)) || 20));
+    bars.setAttribute("stroke-width", String(Math.max(0.9 * (x(width) - x(0)), 1) || 20));
     return [bars];
   }
   const line = path("line", (i) => `${drawn(i - 1) ? "L" : "M"}${points[i]}`);

@@ -51,7 +51,7 @@ function figuresOf(results) {
  * @param {string} unit
  */
 function amount(value, unit) {
-  return value === null ? null : `${figure(value)} ${unit}`;
+  return value === null ? null : `${figure(value)}\u00a0${unit}`;
 }
 
 /** @param {number | null} share */

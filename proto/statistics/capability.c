@@ -44,13 +44,15 @@ static double capability_index(struct tolerance tolerance, double mean, double s
     return fmin(tolerance.upper - mean, mean - tolerance.lower) / (3 * sd);
 }
 
-/* Bins of a round width, about as many as the root of the count. */
+/* Bins of a round width, up to twice as many as the root of the count. */
 static json_t *histogram_json(const struct series_point *points, size_t count,
                               const struct spread *spread)
 {
     json_t *edges = json_array(), *counts = json_array();
-    double span = fmax(spread->max - spread->min, 1e-9 * fmax(fabs(spread->mean), 1)),
-           least = span / fmin(ceil(sqrt((double)count)) + 2, MOST_BINS),
+    double size = fmax(fabs(spread->mean), 1),
+           span = spread->max > spread->min ? fmax(spread->max - spread->min, 1e-9 * size)
+                                            : size / 100,
+           least = span / fmin(ceil(2 * sqrt((double)count)), MOST_BINS),
            decade = pow(10, floor(log10(least))),
            width = decade * (least <= 2 * decade   ? 2
                              : least <= 5 * decade ? 5

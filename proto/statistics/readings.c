@@ -79,8 +79,8 @@ static bool has_doubt(json_t *part)
     size_t i;
     json_t *warning;
     json_array_foreach (json_object_get(part, "warnings"), i, warning) {
-        enum warning_code code = warning_named(text_at(warning, "code"));
-        if (code < WARNING_CODE_COUNT && code != WARN_NO_VALUE && warning_codes[code].bears_on &&
+        if (strcmp(text_at(warning, "kind"), "doubt") == 0 &&
+            strcmp(text_at(warning, "code"), warning_codes[WARN_NO_VALUE].code) != 0 &&
             !json_is_true(json_object_get(warning, "accepted")))
             return true;
     }
@@ -119,7 +119,8 @@ struct reading reading_of(json_t *result, json_t *part, struct named_figure figu
     return reading;
 }
 
-static void add_reading(struct common_readings *readings, json_t *result, struct named_figure figure)
+static void add_reading(struct common_readings *readings, json_t *result,
+                        struct named_figure figure)
 {
     uint64_t key = figure_key(figure);
     for (int i = 0; i < readings->count; i++)

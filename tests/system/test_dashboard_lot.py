@@ -45,9 +45,9 @@ def test_a_lot_is_found_and_its_broken_points_lead_to_their_results(page, lab):
 def test_a_gauge_study_is_shown_or_its_fault_is_named(page, lab):
     measure_study(lab, 10 + AIAG_STUDY, lot="study", limits="surface.pv_nm<14", keep="result")
     page.open(f"{lab.url}/#/lot?lot=study")
-    for words in ("0.2144 nm", "88.36", "10 parts, 3 operators and 3 trials", "13.4%"):
+    for words in ("0.2144", "88.36", "10 parts, 3 operators and 3 trials", "13.4%"):
         page.shows(words, "#gauge")
     lab.measure(with_pv(10), lot="study", part="P4", operator="B")
     page.open(f"{lab.url}/#/lot?lot=study")
     page.shows('part "P4" has 4 measurements by operator "B"', "#gauge")
-    assert all("422" in error for error in page.errors())
+    dashboard.only_failed_requests(page, "422")

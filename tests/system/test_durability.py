@@ -25,6 +25,7 @@ from support.daemon import FLATD, MEASUREMENTS, ROOT, SANITIZED, THOROUGH, Daemo
 from support.faulty import ALLOCATION, HOLD_ALL, SYNC, WRITE, Faulty
 from support.files import flat, npy, numbers
 from support.flats import CALIBRATIONS, flat_map, result_map
+from support.lots import STATISTICS
 
 FRAME = npy(flat())
 DROPPED = (OSError, http.client.HTTPException)
@@ -297,6 +298,17 @@ def test_a_state_folder_from_each_store_version_opens_whole(fixture, tmp_path):
         assert daemon.history(verdict="fail") == [
             each for each in then["history"] if "verdict" in each
         ]
+        every = daemon.get(STATISTICS, points=True, before=job["seq"]).ok()
+        done = [each for each in then["history"] if each["status"] == "done"]
+        parents = {each["reanalysis_of"] for each in done}
+        assert {each["id"]: each["value"] for each in every["points"]} == {
+            each["id"]: each["surface"]["pv_nm"]
+            for each in done
+            if each["id"] not in parents
+            and "doubt" not in [w.get("kind") for w in each["warnings"]]
+        }
+        if of_lot := then.get("statistics"):
+            assert daemon.get(STATISTICS, lot="L1", points=True).ok().items() >= of_lot.items()
         kept = then["history"][0]
         assert daemon.measure(frame, profile="bench", key="first")["id"] == kept["id"]
         again = daemon.request("POST", f"{MEASUREMENTS}/{kept['id']}/reanalyze").ok()
@@ -321,6 +333,44 @@ def test_a_state_folder_from_each_store_version_opens_whole(fixture, tmp_path):
             )
             before, after = (flat_map(daemon, {"name": name}, "A") for name in ("done", "waiting"))
             np.testing.assert_allclose(after, before, atol=1e-3)
+
+
+def test_reanalyses_in_a_store_of_version_6_count_once(tmp_path):
+    then = unpack_fixture(ROOT / "tests/fixtures/state-6.tar.xz", tmp_path)
+    done, failed = (then["history"][i]["id"] for i in (0, 2))
+    # An id's letter is its frame. Each has its parent, and the result whose body it copies.
+    rows = {
+        "a1": (None, done),
+        "b1": (None, done),
+        "a2": ("a1", done),
+        "b3": ("deleted", done),
+        "c2": ("also-deleted", done),
+        "a3": ("a2", done),
+        "c3": ("also-deleted", done),
+        "b4": ("b3", failed),
+        "a-uploaded-again": (None, done),
+        "a4": ("a1", done),
+    }
+    with closing(sqlite3.connect(tmp_path / "state/flatd.db")) as database, database:
+        for id, (parent, like) in rows.items():
+            database.execute(
+                "INSERT INTO results (id, checksum, source, received_ms, horizon_ms, frame_kept,"
+                " request, body) SELECT ?, ?, 'old', received_ms, (SELECT max(horizon_ms) FROM"
+                " results), 0, request, body FROM results WHERE id = ?",
+                (id, id[0], like),
+            )
+            if parent:
+                database.execute("INSERT INTO links VALUES (?, 0, 'parent', ?, 0)", (id, parent))
+    with Daemon(state_dir=tmp_path / "state") as daemon:
+
+        def counted():
+            found = daemon.get(STATISTICS, source="old", points=True).ok()
+            return [point["id"] for point in found["points"]]
+
+        assert counted() == ["a4", "b3", "c3", "a-uploaded-again"]
+        for id in ("a4", "b3"):
+            daemon.request("DELETE", f"{MEASUREMENTS}/{id}")
+        assert counted() == ["a3", "b1", "c3", "a-uploaded-again"]
 
 
 @pytest.mark.skipif(SANITIZED, reason="sanitizers hold on to memory")

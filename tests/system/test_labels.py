@@ -8,6 +8,7 @@ import pytest
 from support.daemon import MEASUREMENTS, Daemon
 from support.faulty import HOLD_ALL, Faulty
 from support.files import flat, npy
+from support.history import make_history
 
 FRAME = npy(flat(24, 28))
 LABELS = {"source": "gpi", "part": "A17", "lot": "L'7; --", "operator": "µ shift", "drawing": "=D1"}
@@ -65,3 +66,17 @@ def test_a_prefix_is_literal_text(daemon, prefix):
         daemon.measure(FRAME, part=part, lot=lot, keep="result")
     found = [each["part"] for each in daemon.history(part_prefix=prefix, lot=lot)]
     assert sorted(found) == sorted(part for part in parts if part.startswith(prefix))
+
+
+def test_filters_that_each_find_thousands(tmp_path):
+    make_history(tmp_path, 4000)
+    with Daemon(state_dir=tmp_path) as daemon:
+
+        def seqs(**filters):
+            page = daemon.get(MEASUREMENTS, limit=3, **filters).ok()
+            return [each["seq"] for each in page["measurements"]]
+
+        assert seqs(part_prefix="ne") == seqs(part_prefix="n", source="busy") == [4000, 3999, 3998]
+        assert seqs(part_prefix="ne", after=0) == [1001, 1002, 1003]
+        assert seqs(part_prefix="o", source="rare", lot="first") == [1000, 990, 980]
+        assert seqs(part_prefix="ne", lot="first") == []
