@@ -18,6 +18,7 @@ import pytest
 from support.daemon import FLATD, MEASUREMENTS, ROOT, THOROUGH, Daemon, wait_until
 from support.files import bundle, flat, npy
 from support.forwarding import Forwarder, catch_up, check_holds, forward
+from support.proxy import Proxy
 
 HEIGHTS = flat(24, 30)
 FRAME = npy(HEIGHTS)
@@ -116,6 +117,8 @@ class Bench:
 
     def send(self, count):
         def answered():
+            if self.daemon.process.poll() is not None:  # another program may have its port by now
+                return None
             with suppress(OSError, HTTPException):
                 return self.daemon.measure(FRAME, key=self.sent, part=self.sent, keep="result")
 
@@ -248,6 +251,17 @@ def test_a_database_that_is_restored_under_a_running_forwarder_is_filled_again(n
         )
         wait_for_rows(site, 5)
     check_holds(site, results)
+
+
+def test_a_proxy_that_turns_from_one_node_to_another_is_found_out(node, site):
+    info = node.get("/v1/info").body
+    with Daemon() as other:
+        measure(other, 1)
+        head = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n" % len(info)
+        with Proxy(other, head + info) as proxy:
+            status, _, said = once(proxy, site.address())
+    assert (status, "give each node a forwarder of its own" in said) == (3, True), said
+    assert site.column("SELECT last_seq FROM flatd.places") == [0]
 
 
 def test_deletions_are_told_if_they_come_first_and_change_nothing_afterwards(node, site):

@@ -31,13 +31,13 @@ CREATE INDEX ON flatd.results (lot);
 CREATE INDEX ON flatd.results (original, arrival);
 CREATE INDEX ON flatd.results (frame_xxh128, arrival);
 
--- Each measurement once, as it was last analysed.
+-- Each measurement once, as it was last analysed. NOT EXISTS would say the same, but until the table
+-- has statistics PostgreSQL plans that as a loop over every pair of rows.
 CREATE VIEW flatd.measurements AS
 SELECT * FROM flatd.results AS this
-WHERE status = 'done' AND NOT withdrawn AND NOT EXISTS (
-    SELECT FROM flatd.results AS later
-    WHERE later.original = this.original AND later.arrival > this.arrival
-        AND later.status = 'done' AND NOT later.withdrawn);
+WHERE arrival = (SELECT arrival FROM flatd.results
+                 WHERE original = this.original AND status = 'done' AND NOT withdrawn
+                 ORDER BY arrival DESC LIMIT 1);
 
 -- Results that flatd.results would not take.
 CREATE TABLE flatd.set_aside (
@@ -110,7 +110,8 @@ BEGIN
               WHERE warning ->> 'kind' = 'doubt' AND warning -> 'accepted' IS NULL),
         doc ->> 'reanalysis_of',
         first_id,
-        coalesce((SELECT first_received_at FROM flatd.results WHERE original = first_id LIMIT 1),
+        coalesce((SELECT first_received_at FROM flatd.results WHERE original = first_id
+                  ORDER BY arrival LIMIT 1),
                  (doc ->> 'received_at')::timestamptz),
         doc #>> '{input,xxh128}',
         doc)
