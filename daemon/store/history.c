@@ -22,7 +22,7 @@ enum { MANY_RESULTS = 2000 };
     " AND received_ms >= ?11 AND received_ms < ?12 ORDER BY seq %s LIMIT ?13"
 
 /* The labels are the first filters. A set of them has a bit for each. */
-enum { FILTER_PREFIX = LABEL_COUNT, FILTER_VERDICT, FILTER_COUNT };
+enum { FILTER_PREFIX = LABEL_COUNT, FILTER_VERDICT, FILTER_CURRENT, FILTER_COUNT };
 enum {
     SOURCE = 1 << LABEL_SOURCE,
     PART = 1 << LABEL_PART,
@@ -34,9 +34,9 @@ enum {
 #define HAS_PREFIX "part >= ?6 AND part < ?7"
 #define AFTER_ANY_TEXT "\xFF"
 
-static const char *const conditions[FILTER_COUNT] = {"source = ?1",   "part = ?2",    "lot = ?3",
-                                                     "operator = ?4", "drawing = ?5", HAS_PREFIX,
-                                                     "verdict = ?8"};
+static const char *const conditions[FILTER_COUNT] = {"source = ?1",   "part = ?2",     "lot = ?3",
+                                                     "operator = ?4", "drawing = ?5",  HAS_PREFIX,
+                                                     "verdict = ?8",  "NOT reanalysed"};
 
 /* Where several serve a query and each has many results, the first is taken. */
 static const struct index {
@@ -60,8 +60,9 @@ enum { CLAUSE_SIZE = 160 };
 
 static unsigned filters_of(const struct history_query *query)
 {
-    unsigned filters =
-        (*query->part_prefix ? PREFIX : 0) | (query->verdict != VERDICT_NONE ? VERDICT : 0);
+    unsigned filters = (*query->part_prefix ? PREFIX : 0) |
+                       (query->verdict != VERDICT_NONE ? VERDICT : 0) |
+                       (query->current ? 1 << FILTER_CURRENT : 0);
     for (int i = 0; i < LABEL_COUNT; i++)
         filters |= *query->labels[i] ? 1U << i : 0;
     return filters;

@@ -200,17 +200,15 @@ function valueAndLimit({ value, limit }, relation, unit) {
 /**
  * The margin is left out where it would say which way a withheld line leans.
  * @param {Limit} line
+ * @param {string} band Its uncertainty, if it has one.
  */
-function marginCell(line) {
-  const band = line.uncertainty ? `±${Number(line.uncertainty.toPrecision(3))}` : "";
-  if (line.within_uncertainty) {
-    return h("div", {}, `within\u00a0${band}`, h("div", { class: "drawn" }, "uncertainty"));
-  }
+function marginCell(line, band) {
+  const withheld = line.within_uncertainty ? "within" : "–";
   return h(
     "div",
     {},
-    outcomeOf(line) === "undecided" ? "–" : figure(line.margin, 3),
-    band && h("div", { class: "drawn" }, `uncertainty ${band}`),
+    outcomeOf(line) === "undecided" ? withheld : figure(line.margin, 3),
+    band && h("div", { class: "drawn", title: "The expanded uncertainty" }, band),
   );
 }
 
@@ -223,19 +221,34 @@ export function withinUncertainty(verdict) {
 }
 
 /**
+ * A line of a verdict in words. Each pair is its value and its limit.
+ * @param {Limit} line
+ * @param {Result} result
+ */
+export function lineWords(line, result) {
+  const { name, unit } = describe(line.figure), { drawing, relation } = line;
+  return {
+    name: nameItem(name, result).replace(/^(\|?)Surface/, `$1${capitalised(quantityOf(result))}`),
+    unit,
+    pair: valueAndLimit(line, relation, unit),
+    drawnPair: drawing && drawing.unit !== unit && valueAndLimit(drawing, relation, drawing.unit),
+    uncertainty: line.uncertainty ? `±${Number(line.uncertainty.toPrecision(4))}` : "",
+  };
+}
+
+/**
  * @param {Limit} line
  * @param {Result} result
  */
 function limitRow(line, result) {
-  const { name, unit } = describe(line.figure), { drawing, relation } = line;
-  const drawn = drawing && drawing.unit !== unit && valueAndLimit(drawing, relation, drawing.unit);
+  const { name, pair, drawnPair, uncertainty } = lineWords(line, result);
   return [
     badge(outcomeOf(line)),
-    nameItem(name, result).replace(/^(\|?)Surface/, `$1${capitalised(quantityOf(result))}`),
-    ...valueAndLimit(line, relation, unit).map((text, i) =>
-      h("div", {}, text, drawn && h("div", { class: "drawn" }, drawn[i]))
+    name,
+    ...pair.map((text, i) =>
+      h("div", {}, text, drawnPair && h("div", { class: "drawn" }, drawnPair[i]))
     ),
-    marginCell(line),
+    marginCell(line, uncertainty),
   ];
 }
 

@@ -10,6 +10,7 @@ import { fill, h, heading, note } from "./dom.js";
 import { historyPage } from "./history.js";
 import { livePage } from "./live.js";
 import { lotPage } from "./lot.js";
+import { lotCertificatePage } from "./lot-certificate.js";
 import { matchPage } from "./match.js";
 import { acceptDrops, measureDropped, measurePage } from "./measure.js";
 import { measurementPage } from "./measurement.js";
@@ -32,6 +33,7 @@ const PAGES = new Map(Object.entries({
   "stitch": stitchPage,
   "match": matchPage,
   "report": reportPage,
+  "certificate": lotCertificatePage,
   "three-flat": threeFlatPage,
   "calibration": calibrationPage,
   "calibration-report": calibrationReportPage,

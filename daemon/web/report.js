@@ -1,10 +1,20 @@
-// One page to print, for a measurement or for a calibration.
+// One page to print: a part's certificate, or a calibration's report.
 
-/** @import { Options, Result, PageContext } from "./types.js" */
-/** @import { Child } from "./dom.js" */
+/** @import { Result, PageContext } from "./types.js" */
 import { link } from "./address.js";
+import { get, route } from "./api.js";
 import { closureSummary, doneCalibration, flatPanel, flatTermTable } from "./calibration.js";
-import { facts, fill, h, heading, note, table } from "./dom.js";
+import {
+  acceptedDoubts,
+  ancestorsOf,
+  dateOf,
+  decisionRule,
+  letterhead,
+  referenceText,
+  signature,
+  wavelengthText,
+} from "./certificate.js";
+import { facts, h, note, table } from "./dom.js";
 import {
   calloutNote,
   figureList,
@@ -14,57 +24,18 @@ import {
   subjectText,
   verdictBanner,
 } from "./figures.js";
-import {
-  capitalised,
-  figure,
-  inputText,
-  measuredAt,
-  quantityOf,
-  titleOf,
-  unitField,
-  unitFor,
-} from "./format.js";
+import { figure, inputText, quantityOf, titleOf, unitField, unitFor } from "./format.js";
 import { hasPicture, resultMap } from "./map.js";
 import { doneResult } from "./measurement.js";
 import { phaseNote } from "./phase.js";
-import { problem, show } from "./tasks.js";
+import { layOut, section, settings, typeset, UNKNOWN, utc } from "./sheet.js";
+import { problem } from "./tasks.js";
 import { amountText, termsNote, termsOf } from "./terms.js";
 import { warningList } from "./warnings.js";
 
 const PRINTED_TERMS = 36;
 const PRINTED_IDS = 20;
 const PRINTED_FLAT_TERMS = 12;
-const UNKNOWN = "not recorded";
-
-/** The height that both A4 and Letter have within their margins, in CSS pixels. */
-const PAGE_HEIGHT = 950;
-
-/** @param {string} stamp */
-function utc(stamp) {
-  return `${stamp.slice(0, 19).replace("T", " ")} UTC`;
-}
-
-/**
- * A report goes to customers, and the retry key is the lab's own.
- * @param {Options} options
- */
-function settings({ key: _, ...options }) {
-  return h(
-    "p",
-    { class: "settings" },
-    Object.entries(options).flatMap((
-      [name, value],
-    ) => [h("span", {}, `${name}=`, h("b", {}, String(value))), " "]),
-  );
-}
-
-/**
- * @param {string} title
- * @param {(Child | Child[])[]} children
- */
-function section(title, ...children) {
-  return h("section", {}, h("h3", {}, title), ...children);
-}
 
 /** @param {Result} result */
 function limitColumns(result) {
@@ -89,47 +60,15 @@ function averageSection(
   );
 }
 
-/**
- * A long report is set smaller, so that its verdict and its settings stay on one sheet.
- * @param {HTMLElement} sheet
- * @param {() => Promise<Child[]>} make
- */
-async function typeset(sheet, make) {
-  await show(sheet, make);
-  for (let size = 12; size >= 7; size -= 0.5) {
-    sheet.style.fontSize = `${size}px`;
-    if (sheet.offsetHeight <= PAGE_HEIGHT) break;
-  }
-}
-
-/**
- * @param {HTMLElement} main
- * @param {string} title
- * @param {string} back
- * @param {Child} [control]
- */
-function layOut(main, title, back, control) {
-  const sheet = h("article", { class: "report" });
-  fill(
-    main,
-    heading(
-      `Report: ${title}`,
-      h(
-        "span",
-        { class: "actions" },
-        control,
-        h("a", { class: "button", href: back }, "Back"),
-        h("button", { class: "primary", click: () => print() }, "Print"),
-      ),
-    ),
-    h("div", { class: "desk" }, h("div", { class: "paper" }, sheet)),
-  );
-  return sheet;
-}
-
 /** @param {PageContext} context */
 export async function reportPage(context) {
   const result = await doneResult(context.name, context), { input, verdict } = result;
+  const [{ lab }, ancestors, reference] = await Promise.all([
+    get(route("info")),
+    ancestorsOf(result),
+    referenceText(result),
+  ]);
+  const { when, basis } = dateOf(result, ancestors);
   const draw = () =>
     typeset(sheet, async () => {
       const unit = unitFor(result), terms = (await termsOf(result)).slice(0, PRINTED_TERMS);
@@ -137,15 +76,10 @@ export async function reportPage(context) {
         ? await resultMap(result, {}, unit).catch(problem)
         : note("There is no map: the frame was not kept.");
       return [
-        h(
-          "header",
-          {},
-          h(
-            "div",
-            {},
-            note(`${capitalised(quantityOf(result))} measurement`),
-            h("h2", {}, titleOf(result)),
-          ),
+        letterhead(
+          lab,
+          `Certificate of a ${quantityOf(result)} measurement`,
+          titleOf(result),
           verdictBanner(result),
         ),
         h(
@@ -159,16 +93,21 @@ export async function reportPage(context) {
             note(subjectText(result), quantityOf(result) === "surface" && " A bump is positive."),
             phaseNote(result, unit),
             facts([
-              ["Measured", measuredAt(result)],
-              ["Received", utc(result.received_at)],
-              ["Source", result.source],
+              ["Lot", result.lot],
+              ["Drawing", result.drawing],
+              ["Operator", result.operator ?? UNKNOWN],
+              ["Instrument", result.source ?? UNKNOWN],
+              ["Measured", `${when}, ${basis}`],
+              [
+                result.reanalysis_of ? "Analysed again" : "Received",
+                (result.reanalysis_of || input.measured_at) && utc(result.received_at),
+              ],
+              ["Reference calibration", reference],
+              ["Accepted doubts", acceptedDoubts(result).join(", ") || "none"],
               ["Measurement", result.id],
               ["Analysed again from", result.reanalysis_of],
               ["Input", inputText(result)],
-              [
-                "Wavelength",
-                input.wavelength_nm ? `${Number(input.wavelength_nm.toFixed(3))} nm` : UNKNOWN,
-              ],
+              ["Wavelength", wavelengthText(result)],
               [
                 "Software",
                 result.version ? `flatd ${result.version} on ${result.timing.backend}` : UNKNOWN,
@@ -178,6 +117,7 @@ export async function reportPage(context) {
         ),
         warningList(result.warnings),
         verdict && section("Limits", limitColumns(result), calloutNote(result)),
+        section("Uncertainty and decision rule", decisionRule(result)),
         result.parts && section("Parts", partTable(result, unit)),
         section("Figures", figureList(result, unit)),
         section(
@@ -204,12 +144,13 @@ export async function reportPage(context) {
             ),
           }),
         ),
+        signature(),
       ];
     });
   /** @type {HTMLElement} */
   const sheet = layOut(
     context.main,
-    titleOf(result),
+    `Certificate: ${titleOf(result)}`,
     link("measurement", result.id),
     unitField(() => draw()),
   );
@@ -227,7 +168,7 @@ export async function calibrationReportPage(context) {
   const readings = new Map(
     measurements.map(({ options: { part: _, key: __, ...rest } }) => [JSON.stringify(rest), rest]),
   );
-  await typeset(layOut(context.main, name, link("calibration", name)), async () => [
+  await typeset(layOut(context.main, `Report: ${name}`, link("calibration", name)), async () => [
     h(
       "header",
       {},

@@ -74,13 +74,13 @@
  * @property {Figures & {removed: string[], peak_nm: number, valley_nm: number}} surface
  * @property {Figures} residual
  * @property {Record<string, unknown>} metrics
- * @property {{pass: boolean, outcome?: Outcome, accepted?: string[], limits: Limit[], callout_wavelength_nm: number | null}} [verdict]
- * @property {{ids: string[], repeatability_nm: number | null, references: unknown, treatment: Options}} [average]
- * @property {{maps: {id: string, weight: number, rotate_deg: number, flip: string | null}[], align: unknown}} [combination]
- * @property {{maps: unknown[], mismatch_nm: number}} [stitch]
- * @property {{thickness_mm: number, pv_ppm: number, rms_ppm: number}} [homogeneity]
+ * @property {{pass: boolean, outcome?: Outcome, doubts?: string[], accepted?: string[], limits: Limit[], callout_wavelength_nm: number | null}} [verdict]
+ * @property {{ids: string[], repeatability_nm: number | null, references: Record<string, string>, treatment: Options}} [average]
+ * @property {{maps: {id: string, weight: number, rotate_deg: number, flip: string | null}[], align: unknown, treatment: Options}} [combination]
+ * @property {{maps: unknown[], mismatch_nm: number, treatment: Options}} [stitch]
+ * @property {{thickness_mm: number, pv_ppm: number, rms_ppm: number, treatment: Options}} [homogeneity]
  * @property {{spherical_nm: number}} [null]
- * @property {{number: number, aperture: Circle, surface: Figures, verdict?: {pass: boolean, outcome: Outcome}}[]} [parts]
+ * @property {{number: number, aperture: Circle, surface: Result["surface"], verdict?: Result["verdict"], warnings: Warning[]}[]} [parts]
  * @property {number} [worst_part]
  * @property {Warning[]} warnings
  * @property {{backend: string, compute_ms: number}} timing

@@ -309,7 +309,9 @@ bool callout_parse(const char *text, double wavelength_nm, struct callout *callo
         callout->limits.items[callout->limits.count++] = (struct limit){
             parser.field_mm > 0 ? named_value_of_fields(named) : named,
             .or_equal = amount->or_equal, .of_callout = true, .bound = bound_nm(&parser, entry),
-            .drawing = {amount->unit, amount->value, unit_nm(amount->unit, parser.wavelength_nm)}};
+            .drawing = {.unit = amount->unit,
+                        .bound = amount->value,
+                        .unit_nm = unit_nm(amount->unit, parser.wavelength_nm)}};
     }
     return true;
 }

@@ -9,7 +9,8 @@ struct history_query {
     double after, before;   /* seqs, both excluded; with `after`, the oldest come first */
     long long since, until; /* of received_at; `until` is excluded */
     char labels[LABEL_COUNT][LABEL_MAX + 1], part_prefix[LABEL_MAX + 1];
-    int verdict; /* enum verdict */
+    int verdict;  /* enum verdict */
+    bool current; /* leaves out those that a re-analysis has replaced */
     int limit;
 };
 

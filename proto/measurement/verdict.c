@@ -29,7 +29,8 @@ static bool parse_limit(char *text, struct limits *limits, struct error *err)
     return figure_parse("limits", text, false, &own, err) &&
            limits_add(limits,
                       (struct limit){own.named, own.position, own.absolute, above, or_equal,
-                                     .bound = own.value, .drawing = {own.unit, own.value}},
+                                     .bound = own.value,
+                                     .drawing = {.unit = own.unit, .bound = own.value}},
                       err);
 }
 
