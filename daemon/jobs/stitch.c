@@ -123,6 +123,7 @@ static bool check_map(struct stitching *job, int index, struct error *err)
     all->history.referenced |= own.history.referenced;
     all->history.thresholded |= own.history.thresholded;
     all->history.trim = max_int(all->history.trim, own.history.trim);
+    input_maps_share_light(all, &own);
     return input_maps_match(all, &own, false, err);
 }
 

@@ -102,6 +102,12 @@ bool input_maps_match(const struct map *first, const struct map *other, bool ali
                "it has another wedge or quantity than the first, so they are not of one set-up");
 }
 
+void input_maps_share_light(struct map *outcome, const struct map *own)
+{
+    if (fabs(own->meaning.wavelength_nm / outcome->meaning.wavelength_nm - 1) > SAME_LIGHT)
+        outcome->meaning.wavelength_nm = NAN;
+}
+
 void input_maps_compare(const struct map *own, const char *own_name, const struct map *other,
                         const char *other_name, struct warnings *warnings)
 {

@@ -29,6 +29,9 @@ bool input_map_describe(const struct entry *entry, struct input_map *input,
 bool input_maps_match(const struct map *first, const struct map *other, bool alike,
                       struct error *err);
 
+/* Maps that were measured in different light give their outcome no wavelength. */
+void input_maps_share_light(struct map *outcome, const struct map *own);
+
 /* Warns if files of one format were read in two ways. The names are for the message. */
 void input_maps_compare(const struct map *own, const char *own_name, const struct map *other,
                         const char *other_name, struct warnings *warnings);

@@ -212,6 +212,13 @@ def test_a_blend_cannot_take_a_part_out_of_the_guard_band(daemon):
     assert result["verdict"]["doubts"] == ["detail_smeared"]
 
 
+def test_a_stitch_of_maps_in_different_light_has_no_wavelength(daemon):
+    part = LargePart(lambda x, y: 800 * x * y, 122, SIDE)
+    red, green = (measure_at(daemon, part, CENTRES[:3], wavelength_nm=nm) for nm in (633, 532))
+    for ids, wanted in ((red, 633), (red[:2] + green[2:], None)):
+        assert stitch(daemon, ids, CENTRES[:3]).ok()["input"]["wavelength_nm"] == wanted
+
+
 def test_noise_withholds_no_limit_on_long_periods_or_on_a_steep_figure(daemon):
     ids = measure_at(daemon, LargePart(lambda x, y: 800 * x * y, 122, SIDE), CENTRES[:3], 1)
     for limit, options in (

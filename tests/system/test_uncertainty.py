@@ -10,6 +10,7 @@ import pytest
 from support import oracle
 from support.daemon import MEASUREMENTS, flatctl
 from support.files import npy, warnings
+from support.flats import post_average
 from support.inspection import inspect
 
 # PV is 140 nm, power is -120 nm, A is 120 nm and B is 40 nm.
@@ -223,6 +224,17 @@ def test_a_profile_in_waves_follows_each_measurements_wavelength(daemon):
         assert result["verdict"]["outcome"] == outcome
     replaced = again(daemon, green, limits="surface.pv_nm<150")
     assert [line["limit"] for line in replaced["verdict"]["limits"]] == [532, 99, 150]
+
+
+def test_an_average_of_maps_in_different_light_has_no_waves(daemon):
+    red, alike, green = (
+        inspect(daemon, PART + i, wavelength_nm=nm)["id"] for i, nm in enumerate((632.8, 633, 532))
+    )
+    limits = "surface.pv_waves<0.25"
+    assert only_line(post_average(daemon, [red, alike], limits=limits).ok())["limit"] == 158.2
+    for ids in ([red, green, alike], [green, red]):
+        reply = post_average(daemon, ids, limits=limits)
+        assert "no wavelength" in reply.problem(400, "bad_option")
 
 
 def test_a_fringe_is_the_measurements_wedge_and_a_callout_keeps_its_own(daemon):
