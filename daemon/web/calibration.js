@@ -4,10 +4,10 @@
 import { link } from "./address.js";
 import { ApiError, download, get, route } from "./api.js";
 import { card, facts, field, fill, h, heading, note, select, table } from "./dom.js";
-import { MAP_FORMATS } from "./explorer.js";
 import { badge, headline } from "./figures.js";
 import { warningList } from "./warnings.js";
 import { figure, fixed, NANOMETRES, time } from "./format.js";
+import { MAP_FORMATS } from "./map-export.js";
 import { mapFigure } from "./map.js";
 import { finished, problem, show } from "./tasks.js";
 import { termLabels } from "./terms.js";

@@ -27,7 +27,7 @@ import { fill, h, svg } from "./dom.js";
  * @param {number} spacing The least between ticks, in pixels.
  * @param {{log?: boolean, margin?: number, whole?: boolean}} kind
  */
-function axis(values, from, to, spacing, { log = false, margin = 0, whole = false }) {
+export function axis(values, from, to, spacing, { log = false, margin = 0, whole = false }) {
   const warp = log ? Math.log10 : Number,
     warped = values.map((value) => warp(value)).filter(Number.isFinite);
   let low = warped.length ? Math.min(...warped) : 0, high = warped.length ? Math.max(...warped) : 1;
@@ -47,7 +47,7 @@ function axis(values, from, to, spacing, { log = false, margin = 0, whole = fals
 }
 
 /** @param {number} value */
-function tickText(value) {
+export function tickText(value) {
   const short = Number(value.toPrecision(10)), size = Math.abs(short);
   return (size !== 0 && (size < 1e-3 || size >= 1e6) ? short.toExponential() : String(short))
     .replace(/^-/, "−");

@@ -23,7 +23,7 @@ async function panel(result, colours, unitFrom, isDifference = false) {
     : note(FRAME_GONE);
   return [
     map,
-    headline(result.surface, unit),
+    headline(result, unit),
     note(isDifference ? `With ${removedText(result)}.` : subjectText(result)),
     result.verdict && verdictBanner(result),
     warningList(result.warnings),

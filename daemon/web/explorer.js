@@ -1,58 +1,65 @@
 // A measurement's maps and curves, with their controls.
 
-/** @import { Circle, Pair, Result } from "./types.js" */
-/** @import { Unit } from "./format.js" */
+/** @import { Circle, Grid, Options, Pair, Result } from "./types.js" */
+/** @import { Pixels } from "./npy.js" */
 import { here, remember } from "./address.js";
-import { download, get, request, route } from "./api.js";
-import { plot } from "./chart.js";
+import { get, request, route } from "./api.js";
 import constants from "./constants.js";
 import { card, field, fill, h, note, select } from "./dom.js";
+import { fixedRange, rangeControl } from "./fixed-range.js";
 import { capitalised, gridOf, height, isInterferogram, quantityOf } from "./format.js";
+import { histogramChart, mtfCharts, profileChart, psdChart, psfChart } from "./map-curves.js";
+import { exportControls } from "./map-export.js";
 import {
-  gridOfView,
+  fullSide,
   hasPicture,
-  liesOnCamera,
+  LARGEST_SIDE,
+  mapFigure,
   resultMap,
   ruler,
-  unitOfView,
-  VIEWS,
+  USUAL_SIDE,
 } from "./map.js";
 import { maskEditor } from "./mask-editor.js";
 import { npyArray } from "./npy.js";
 import { overlay } from "./overlay.js";
-import { FRAME_GONE, problem, show, skipping } from "./tasks.js";
+import { reliefView } from "./relief.js";
+import { problem, show, skipping } from "./tasks.js";
+import {
+  gridOfView,
+  liesOnCamera,
+  NEEDS_GRID,
+  obstacle,
+  PSF_PITCH,
+  unitOfView,
+  VIEWS,
+} from "./views.js";
 import { zoomer } from "./zoom.js";
 
-const NEEDS_SIZE =
-  "This needs the size of a pixel, which the frame does not give. Enter it under Analysis.";
-const NEEDS_GRID = "This needs a grid, and these points are scattered.";
-const NEEDS_FRINGES = "Only a measurement of a camera's fringes has this view.";
-const NO_CURVES = "The camera's views have none. Choose a view of the heights.";
-const CAMERA_HINT =
-  "Point at the map to read it. It lies as the camera saw it, before any flip, turn or binning.";
-const HINT =
-  "Point at the map to read it. Drag A and B for a profile, or the square handles to move the circle.";
+const NO_CURVES = "This view has none. Choose a view of the heights.";
+const HANDLES_HINT = "Drag A and B for a profile, or the square handles to move the circle.";
+const USUAL_TILT_FRINGES = "5";
 
-/** @type {[string, string][]} */
-export const MAP_FORMATS = [
-  ["png", "PNG"],
-  ["npy", "NumPy"],
-  ["csv", "CSV"],
-  ["fits", "FITS"],
-  ["zygo-dat", "Zygo .dat"],
-  ["zemax-sag", "Zemax grid sag"],
-  ["codev-int", "CODE V .int"],
-  ["x3p", "X3P"],
-  ["xyz", "x, y, z list"],
-];
+/**
+ * How a view is drawn.
+ * @typedef {object} Look
+ * @property {string} view
+ * @property {Options} shown The view, with any option of its own.
+ * @property {Options} colours
+ * @property {Pair | null} fixed The ends of the colour scale.
+ */
 
-function look(asked = here().query.get("view") ?? "") {
-  const { query } = here(),
-    view = Object.hasOwn(VIEWS, asked) ? asked : "surface";
+/** @returns {Look} */
+function lookInAddress(asked = here().query.get("view") ?? "") {
+  const { query } = here(), view = Object.hasOwn(VIEWS, asked) ? asked : "surface";
+  const tilt_fringes = view === "fringes" ? query.get("tilt") ?? USUAL_TILT_FRINGES : null;
   return {
     view,
-    palette: query.get("palette") ?? VIEWS[view].palette,
-    scale: query.get("scale") ?? VIEWS[view].scale,
+    shown: { view, tilt_fringes },
+    colours: {
+      palette: query.get("palette") ?? VIEWS[view].palette,
+      scale: query.get("scale") ?? VIEWS[view].scale,
+    },
+    fixed: fixedRange(view),
   };
 }
 
@@ -74,100 +81,144 @@ function lineFor(result) {
 }
 
 /**
+ * Reads a view's pixels from the daemon, since a large map's picture is a reduction. A view that
+ * has no profile to ask is fetched whole, when it is first pointed at.
  * @param {Result} result
- * @param {string} view
+ * @param {Look} look
  */
-function obstacle(result, view) {
-  return result.frame === "gone"
-    ? FRAME_GONE
-    : VIEWS[view].ofFringes && !isInterferogram(result)
-    ? NEEDS_FRINGES
-    : VIEWS[view].sized && result.input.scattered
-    ? NEEDS_GRID
-    : VIEWS[view].sized && !gridOf(result).pixel_mm
-    ? NEEDS_SIZE
-    : "";
-}
-
-/**
- * Reads a view's pixels from the daemon, since a large map's picture is a reduction. The camera's
- * views have no profile to ask, so they are fetched whole, when they are first pointed at.
- * @param {Result} result
- * @param {string} view
- * @returns {(place: Pair) => Promise<number | null>}
- */
-function pixelReader({ id }, view) {
+function pixelReader({ id }, { view, shown }) {
   const path = route("measurements", id);
-  /** @type {ReturnType<typeof npyArray> | undefined} */
-  let whole;
-  return async (place) => {
-    const at = String(place);
-    if (!VIEWS[view].camera) {
-      return (await get(`${path}/profile`, { view, from: at, to: at })).value[0];
-    }
-    whole ??= npyArray(await (await request(`${path}/map`, { view, format: "npy" })).arrayBuffer());
-    return whole.at(...place);
-  };
+  /** @type {Pixels | undefined} */
+  let pixels;
+  const whole = async () =>
+    pixels ??= npyArray(await (await request(`${path}/map`, shown)).arrayBuffer());
+  /** @type {(place: Pair) => Promise<number | null>} */
+  const valueAt = async (place) =>
+    VIEWS[view].about
+      ? (await whole()).at(...place)
+      : (await get(`${path}/profile`, { view, from: String(place), to: String(place) })).value[0];
+  return { whole, valueAt };
 }
 
 /**
- * @param {Result} result
+ * The PSF has square pixels, and the MTF spans the same frequencies along x and y.
  * @param {string} view
+ * @param {Pixels} pixels
+ * @returns {Grid & {pitchUnit?: string}}
+ */
+function diffractionGrid(view, { width, height }) {
+  return view === "psf"
+    ? { width, height, pixel_mm: PSF_PITCH, pitchUnit: "λ/D", pixel_aspect: 1 }
+    : { width, height, pixel_mm: null, pixel_aspect: width / height };
+}
+
+/**
+ * All that is known of the map on screen.
+ * @param {Result} result
+ * @param {Look} look
+ */
+function sceneOf(result, look) {
+  /** @type {Grid} */
+  const grid = gridOfView(result, look.view);
+  const unit = unitOfView(result, look.view), why = obstacle(result, look.view);
+  return { result, grid, unit, why, ...look, ...pixelReader(result, look) };
+}
+
+/** @typedef {ReturnType<typeof sceneOf>} Scene */
+
+/**
+ * Also gives the scene its grid, where only the map's own pixels tell that.
+ * @param {Scene} scene
+ * @param {number} largest
+ */
+async function figureOf(scene, largest) {
+  const { result, view, why, unit, fixed } = scene, options = { ...scene.shown, ...scene.colours };
+  if (why && !(view === "surface" && hasPicture(result))) return note(why);
+  if (!VIEWS[view].diffraction) return await resultMap(result, options, unit, largest, fixed);
+  scene.grid = diffractionGrid(view, await scene.whole());
+  return await mapFigure(
+    route("measurements", result.id),
+    scene.grid,
+    options,
+    unit,
+    largest,
+    fixed,
+  );
+}
+
+/**
+ * @param {Scene} scene
  * @param {[Pair, Pair]} line
  */
-async function profileChart(result, view, [from, to]) {
-  const curve = await get(route("measurements", result.id, "profile"), {
-    view,
-    from: String(from),
-    to: String(to),
-  });
-  const unit = unitOfView(result, view), sized = Boolean(gridOf(result).pixel_mm);
-  const y = curve.value.map((/** @type {number | null} */ value) =>
-    value === null ? null : value / unit.nm
-  );
-  return plot({
-    title: "Profile from A to B",
-    x: sized ? curve.distance_mm : curve.distance_px,
-    y,
-    xLabel: `from A to B, ${sized ? "mm" : "pixels"}`,
-    yLabel: unit.name,
-  });
+async function profileOf({ result, view, why, whole }, line) {
+  if (why) return note("There is no map to cut.");
+  if (result.input.scattered) return note(NEEDS_GRID);
+  if (view === "psf") return psfChart(await whole());
+  if (view === "mtf") return await mtfCharts(result);
+  return VIEWS[view].about ? note(NO_CURVES) : await profileChart(result, view, line);
+}
+
+/** @param {Scene} scene */
+async function histogramOf({ result, view, why }) {
+  if (why) return note("There is no map to count.");
+  return VIEWS[view].about ? note(NO_CURVES) : await histogramChart(result, view);
 }
 
 /**
- * @param {Result} result
- * @param {string} view
+ * The controls that choose the view and its colours. They keep their choices in the address.
+ * @param {() => void} changed
  */
-async function histogramChart(result, view) {
-  const { from, to, pixels } = await get(route("measurements", result.id, "histogram"), {
-    view,
-    bins: 64,
-  });
-  const unit = unitOfView(result, view);
-  const x = from.map((/** @type {number} */ low, /** @type {number} */ i) =>
-    (low + to[i]) / 2 / unit.nm
+function lookControls(changed) {
+  /** @type {(name: string) => (value: string) => void} */
+  const change = (name) => (value) => (remember({ [name]: value }), changed());
+  const quantityName = h("span"), range = rangeControl(changed);
+  const tabs = h(
+    "div",
+    { class: "tabs", role: "radiogroup", "aria-label": "View" },
+    Object.entries(VIEWS).map(([view, { label, ofFringes }]) =>
+      h(
+        "label",
+        { class: ofFringes && "of-fringes" },
+        h("input", {
+          type: "radio",
+          name: "view",
+          value: view,
+          change: () => (remember({ view, palette: null, scale: null, range: null }), changed()),
+        }),
+        view === "surface" ? quantityName : label,
+      )
+    ),
   );
-  return plot({
-    title: "Histogram",
-    x,
-    y: pixels,
-    style: "bars",
-    xLabel: unit.name,
-    yLabel: result.input.scattered ? "points" : "pixels",
-  });
-}
-
-/** @param {Result} result */
-async function psdChart(result) {
-  const { frequency_per_mm: x, value: y } = await get(route("measurements", result.id, "psd"));
-  return plot({
-    title: "Power spectral density",
-    x,
-    y,
-    log: true,
-    xLabel: "cycles per mm",
-    yLabel: "nm² mm²",
-  });
+  const palette = select("palette", constants.map.palette.keywords, "", change("palette"));
+  const scale = select(
+    "scale",
+    ["linear", ["percentile", "1% to 99%"], ["equalized", "equalised"]],
+    "",
+    change("scale"),
+  );
+  const tilt = h("input", { name: "tilt", type: "number", step: "any" });
+  tilt.addEventListener("change", () => change("tilt")(tilt.value || "0"));
+  const tiltField = field("Tilt, fringes", tilt), scaleField = field("Scale", scale);
+  return {
+    tabs,
+    pickers: [tiltField, field("Colours", palette), scaleField, range.element],
+    /**
+     * @param {Scene} scene
+     * @param {boolean} masking
+     */
+    follow({ result, view, shown, colours, fixed, unit }, masking) {
+      for (const tab of tabs.querySelectorAll("input")) {
+        tab.checked = tab.value === view;
+        tab.disabled = masking && !liesOnCamera(result, tab.value);
+      }
+      tabs.classList.toggle("of-heights", !isInterferogram(result));
+      fill(quantityName, capitalised(quantityOf(result)));
+      palette.value = String(colours.palette ?? "sequential");
+      scale.value = String(colours.scale ?? "linear"), scaleField.hidden = Boolean(fixed);
+      tilt.value = String(shown.tilt_fringes ?? ""), tiltField.hidden = view !== "fringes";
+      range.follow(view, unit, fixed);
+    },
+  };
 }
 
 /**
@@ -182,14 +233,18 @@ export function explorer(circleMoved, frameLost, maskStored) {
   let result;
   /** @type {[Pair, Pair]} */
   let line;
-  /** @type {{view: string, unit: Unit, valueAt: ReturnType<typeof pixelReader>} | undefined} */
+  /** @type {Scene} */
   let onStage;
+  /** The most pixels that the picture's side may have. It gets them all once they are looked at. */
+  let largest = USUAL_SIDE;
   const [stage, profile, histogram, psd, trouble] = ["stage", "profile", "histogram", "psd", ""]
     .map((id) => h("div", { id: id || null }));
-  const readout = h("output", { id: "readout" }, HINT), pickers = h("div", { class: "controls" });
+  const readout = h("output", { id: "readout" }),
+    hint = h("p", { class: "note hint" }),
+    psdTitle = h("h2");
 
   const read = skipping(async (/** @type {Pair | null} */ place) => {
-    if (!place || !onStage) return fill(readout, VIEWS[lookNow().view].camera ? CAMERA_HINT : HINT);
+    if (!place) return fill(readout, "Point at the map to read it.");
     const { unit, valueAt } = onStage;
     await show(readout, async () => {
       const value = await valueAt(place);
@@ -199,25 +254,15 @@ export function explorer(circleMoved, frameLost, maskStored) {
       ];
     });
   });
+  const pointed = (/** @type {Pair | null} */ place) => read(pointedAt = place);
 
-  const drawProfile = skipping(async (/** @type {void} */ _) => {
-    const { view } = lookNow();
-    await show(
-      profile,
-      async () =>
-        obstacle(result, view)
-          ? note("There is no map to cut.")
-          : result.input.scattered
-          ? note(NEEDS_GRID)
-          : VIEWS[view].camera
-          ? note(NO_CURVES)
-          : await profileChart(result, view, line),
-    );
-  });
+  const drawProfile = skipping((/** @type {void} */ _) =>
+    show(profile, () => profileOf(onStage, line))
+  );
 
   let settling = 0;
   const handles = overlay({
-    pointed: (place) => read(pointedAt = place),
+    pointed,
     circleMoved,
     lineMoved(moved) {
       line = moved;
@@ -227,75 +272,81 @@ export function explorer(circleMoved, frameLost, maskStored) {
     },
   });
 
-  const mask = maskEditor({
-    toggled: () => drawMap(),
-    stored: maskStored,
-    pointed: (place) => read(pointedAt = place),
+  const controls = lookControls(() => drawMap());
+  const exports = exportControls(() => ({ ...onStage, line }), trouble);
+  const mask = maskEditor({ toggled: () => drawMap(), stored: maskStored, pointed });
+  const relief = reliefView(() => drawMap());
+  const zoom = zoomer(stage, () => {
+    followZoom();
+    if (largest === LARGEST_SIDE || zoom.factor() === 1) return;
+    largest = LARGEST_SIDE;
+    if (fullSide(onStage.grid) > USUAL_SIDE) drawMap();
   });
 
-  const zoom = zoomer(stage, () => drawRuler());
-  const drawRuler = () =>
-    onStage &&
-    stage.querySelector(".ruler")?.replaceWith(
-      ruler(gridOfView(result, onStage.view), zoom.factor()),
-    );
+  function followZoom() {
+    stage.querySelector(".ruler")?.replaceWith(ruler(onStage.grid, zoom.factor()));
+    const marks = stage.querySelector(".marks");
+    marks?.classList.toggle("needless", marks.clientWidth >= onStage.grid.width);
+  }
 
-  /** The address's look, unless a mask is being drawn and that view is off the camera's grid. */
-  function lookNow() {
-    const asked = look();
-    return mask.isOpen() && !liesOnCamera(result, asked.view) ? look("input") : asked;
+  /**
+   * Puts the handles, or else the mask's pen, on a picture.
+   * @param {Element | null} picture
+   * @param {HTMLElement | null} pen
+   */
+  function equip(picture, pen) {
+    const { result, view, grid } = onStage,
+      { about } = VIEWS[view],
+      { bin, resize } = result.options;
+    const circleMoves = !result.parts && Number(bin ?? 1) === 1 && Number(resize ?? 1) === 1;
+    line = handles.place(gridOf(result), result.aperture, lineFor(result), circleMoves);
+    if (about || pen) handles.placeBare(grid);
+    handles.element.querySelector(".pen")?.remove();
+    if (pen && liesOnCamera(result, view)) handles.element.append(pen);
+    picture?.append(handles.element);
+    readout.hidden = hint.hidden = !picture;
+    fill(hint, about ?? (!pen && HANDLES_HINT), " Ctrl and the wheel zoom.");
   }
 
   const drawMap = skipping(async (/** @type {void} */ _) => {
-    const shown = result, options = lookNow(), { view } = options, why = obstacle(shown, view);
-    for (const tab of tabs.querySelectorAll("input")) {
-      tab.checked = tab.value === view;
-      tab.disabled = mask.isOpen() && !liesOnCamera(shown, tab.value);
-    }
-    const { camera } = VIEWS[view], unit = unitOfView(shown, view);
-    if (onStage && VIEWS[onStage.view].camera !== camera) pointedAt = null;
+    const asked = lookInAddress(), masking = mask.isOpen();
+    const scene = sceneOf(
+      result,
+      masking && !liesOnCamera(result, asked.view) ? lookInAddress("input") : asked,
+    );
+    const hasPixels = !scene.why && !result.input.scattered;
+    const inRelief = relief.offer(hasPixels && !masking);
+    if (masking) largest = LARGEST_SIDE;
+    controls.follow(scene, masking);
     stage.setAttribute("aria-busy", "true");
     read(null);
-    const map = why && !(view === "surface" && hasPicture(shown))
-      ? note(why)
-      : await resultMap(shown, options, unit).catch(problem);
-    const pen = await mask.follow(shown);
-    const focused = stage.contains(document.activeElement) && document.activeElement,
-      picture = why || shown.input.scattered ? null : map.querySelector(".picture");
-    line = handles.place(
-      gridOf(shown),
-      shown.aperture,
-      lineFor(shown),
-      !shown.parts && Number(shown.options.bin ?? 1) === 1 &&
-        Number(shown.options.resize ?? 1) === 1,
-    );
-    if (camera || pen) handles.placeBare(shown.input);
-    handles.element.querySelector(".pen")?.remove();
-    if (pen && liesOnCamera(shown, view)) handles.element.append(pen);
-    zoom.fit(gridOfView(shown, view));
-    for (const curve of curveExports) curve.disabled = Boolean(camera);
-    if (exported.selectedOptions[0].disabled) exported.value = "png";
-    onStage = { view, unit, valueAt: pixelReader(shown, view) };
-    picture?.append(handles.element);
+    const map = await figureOf(scene, largest).then(async (figure) =>
+      inRelief ? relief.raise(figure, await scene.whole(), scene) : figure
+    ).catch(problem);
+    const pen = await mask.follow(scene.result);
+    const focused = stage.contains(document.activeElement) && document.activeElement;
+    const flat = map.querySelector(".picture:not(.relief)"), picture = hasPixels ? flat : null;
+    if (
+      onStage && (VIEWS[onStage.view].about || VIEWS[scene.view].about) &&
+      onStage.view !== scene.view
+    ) {
+      pointedAt = null; // the two may lie on different grids
+    }
+    onStage = scene;
+    equip(picture, pen);
+    exports.offer(!VIEWS[scene.view].about);
     fill(stage, map);
-    drawRuler();
-    readout.hidden = !picture;
+    zoom.fit(scene.grid), zoom.buttons.hidden = !flat;
+    followZoom();
     if (focused instanceof HTMLElement) focused.focus({ preventScroll: true });
     await Promise.all([
       read(picture && pointedAt),
       drawProfile(),
-      show(
-        histogram,
-        async () =>
-          why
-            ? note("There is no map to count.")
-            : camera
-            ? note(NO_CURVES)
-            : await histogramChart(shown, view).catch((error) => {
-              if (error.code === "frame_gone") frameLost();
-              throw error;
-            }),
-      ),
+      show(histogram, () =>
+        histogramOf(scene).catch((error) => {
+          if (error.code === "frame_gone") frameLost();
+          throw error;
+        })),
     ]);
     stage.removeAttribute("aria-busy");
   });
@@ -305,111 +356,15 @@ export function explorer(circleMoved, frameLost, maskStored) {
     await show(psd, async () => why ? note(why) : await psdChart(shown));
   });
 
-  /** @param {string} name */
-  const change = (name) => (/** @type {string} */ value) => {
-    remember(name === "view" ? { view: value, palette: null, scale: null } : { [name]: value });
-    if (name === "view") fillPickers();
-    drawMap();
-  };
-
-  function fillPickers() {
-    const { palette = "sequential", scale = "linear" } = look();
-    fill(
-      pickers,
-      field(
-        "Colours",
-        select("palette", constants.map.palette.keywords, palette, change("palette")),
-      ),
-      field(
-        "Scale",
-        select(
-          "scale",
-          ["linear", ["percentile", "1% to 99%"], ["equalized", "equalised"]],
-          scale,
-          change("scale"),
-        ),
-      ),
-    );
-  }
-
-  const quantityName = h("span"), psdTitle = h("h2");
-  const tabs = h(
-    "div",
-    { class: "tabs", role: "radiogroup", "aria-label": "View" },
-    Object.entries(VIEWS).map(([view, { label, camera, ofFringes }]) =>
-      h(
-        "label",
-        { class: camera && `camera${ofFringes ? " of-fringes" : ""}` },
-        h("input", {
-          type: "radio",
-          name: "view",
-          value: view,
-          checked: view === look().view,
-          change: () => change("view")(view),
-        }),
-        view === "surface" ? quantityName : label,
-      )
-    ),
-  );
-
-  /** @param {string} choice */
-  function save(choice) {
-    const { view, ...colours } = look(),
-      path = route("measurements", result.id),
-      name = `${result.id}-${view}`;
-    /** @type {Record<string, () => Promise<void>>} */
-    const tables = {
-      result: () => download(path, {}, `${result.id}.json`),
-      coefficients: () => download(`${path}/coefficients`, {}, name),
-      profile: () =>
-        download(`${path}/profile`, {
-          view,
-          from: String(line[0]),
-          to: String(line[1]),
-          format: "csv",
-        }, name),
-      histogram: () => download(`${path}/histogram`, { view, format: "csv" }, name),
-      psd: () => download(`${path}/psd`, { format: "csv" }, name),
-    };
-    show(
-      trouble,
-      tables[choice] ?? (() =>
-        download(
-          `${path}/map`,
-          { view, format: choice, ...choice === "png" && colours },
-          `${name}.png`,
-        )),
-    );
-  }
-
-  const exported = select("export", [
-    ...MAP_FORMATS.map((
-      [value, label],
-    ) => /** @type {[string, string]} */ ([value, `Map as ${label}`])),
-    ["coefficients", "Coefficients as CSV"],
-    ["profile", "Profile as CSV"],
-    ["histogram", "Histogram as CSV"],
-    ["psd", "PSD as CSV"],
-    ["result", "Result as JSON"],
-  ], "png");
-  const curveExports = [...exported.options].filter(({ value }) => /profile|histogram/.test(value));
-  fillPickers();
-
   return {
     map: card(
       "",
-      tabs,
+      controls.tabs,
       stage,
-      readout,
-      h("div", { class: "controls map-tools" }, zoom.buttons, mask.opener),
+      h("div", { class: "reading" }, readout, hint),
       mask.panel,
-      h(
-        "div",
-        { class: "controls" },
-        pickers,
-        field("Export", exported),
-        h("button", { click: () => save(exported.value) }, "Download"),
-      ),
+      h("div", { class: "controls" }, zoom.buttons, relief.toggle, mask.opener, exports.elements),
+      h("div", { class: "controls" }, controls.pickers),
       trouble,
     ),
     profile: card("Profile", profile),
@@ -425,8 +380,6 @@ export function explorer(circleMoved, frameLost, maskStored) {
         remember({ line: null }), pointedAt = null;
       }
       result = shown;
-      tabs.classList.toggle("of-heights", !isInterferogram(shown));
-      fill(quantityName, capitalised(quantityOf(shown)));
       fill(psdTitle, `PSD of the ${quantityOf(shown)}`);
       await Promise.all([drawMap(), drawPsd(shown)]);
     },

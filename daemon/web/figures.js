@@ -78,19 +78,66 @@ export function badge(outcome) {
 }
 
 /**
- * @param {Figures} figures
+ * @param {string} name
+ * @param {number | null} nm
+ * @param {Unit} unit
+ * @param {string | false} [remark]
+ */
+export function headlineFigure(name, nm, unit, remark) {
+  const lesser = !["PV", "RMS"].includes(name);
+  return h(
+    "div",
+    { class: lesser && "lesser" },
+    h("span", {}, name),
+    h("strong", { "data-figure": name }, figure(nm === null ? null : nm / unit.nm)),
+    h(
+      "span",
+      {},
+      [nm !== null && (lesser ? unit.name : unit.said), remark].filter(Boolean).join(", "),
+    ),
+  );
+}
+
+/**
+ * A high-pass takes off the part's form, and so its power and what PVr rests on.
+ * @param {Result} result
+ */
+export function isHighPassed({ options }) {
+  return Number(options.highpass_mm) > 0 || Number(options.highpass_px) > 0;
+}
+
+/**
+ * @param {Result} result
  * @param {Unit} unit
  */
-export function headline({ pv_nm, rms_nm }, unit) {
-  const one = (/** @type {string} */ name, /** @type {number} */ nm) =>
-    h(
-      "div",
-      {},
-      h("span", {}, name),
-      h("strong", { "data-figure": name }, figure(nm / unit.nm)),
-      h("span", {}, unit.said),
-    );
-  return h("div", { class: "headline" }, one("PV", pv_nm), one("RMS", rms_nm));
+function powerFigure(result, unit) {
+  const { metrics, fit, surface } = result, nm = metrics.power_nm ?? fit.power_nm;
+  if (typeof nm !== "number") return null;
+  if (isHighPassed(result)) return headlineFigure("Power", null, unit, "filtered out");
+  const remark = [
+    result.null && "follows the focus",
+    surface.removed.includes("power") && "removed",
+  ];
+  const isRounding = Math.abs(nm) < 1e-5 * surface.pv_nm;
+  return headlineFigure("Power", isRounding ? 0 : nm, unit, remark.filter(Boolean).join(", "));
+}
+
+/**
+ * PV and RMS, and for a measurement also its power and PVr, where it has them.
+ * @param {Result | Figures} of
+ * @param {Unit} unit
+ */
+export function headline(of, unit) {
+  const result = "surface" in of ? of : null, pvr = result?.metrics.pvr_nm;
+  const { pv_nm, rms_nm } = "surface" in of ? of.surface : of;
+  return h(
+    "div",
+    { class: "headline" },
+    headlineFigure("PV", pv_nm, unit),
+    headlineFigure("RMS", rms_nm, unit),
+    result && powerFigure(result, unit),
+    typeof pvr === "number" && headlineFigure("PVr", pvr, unit),
+  );
 }
 
 /** @param {Result} result */

@@ -7,7 +7,8 @@ import { ApiError, get, route } from "./api.js";
 import { plot } from "./chart.js";
 import { card, field, fill, h, heading, note, select } from "./dom.js";
 import { headline, limitTable, mapHistoryText, outcomeOf, verdictBanner } from "./figures.js";
-import { duration, quantityOf, time, titleOf, unitField, unitFor } from "./format.js";
+import { fixedRange, rangeControl } from "./fixed-range.js";
+import { duration, NANOMETRES, quantityOf, time, titleOf, unitField, unitFor } from "./format.js";
 import { resultMap } from "./map.js";
 import { follow } from "./stream.js";
 import { problem, skipping } from "./tasks.js";
@@ -79,7 +80,8 @@ function trends(results, unit) {
  * @param {HTMLElement} figures
  */
 function sizedToFit(figures) {
-  const lengths = [...figures.querySelectorAll("strong")].map(({ innerText }) => innerText.length);
+  const largest = [...figures.querySelectorAll(":not(.lesser) > strong")];
+  const lengths = largest.map(({ textContent }) => String(textContent).length);
   figures.style.setProperty("--digits", String(Math.max(...lengths)));
   return figures;
 }
@@ -114,7 +116,7 @@ async function board(result, recent) {
         outcomeOf(line) === "fail" || line.within_uncertainty
       ) ?? [];
   const [map, bars] = await Promise.all([
-    resultMap(result, {}, unit, PICTURE_SIZE).catch(problem),
+    resultMap(result, {}, unit, PICTURE_SIZE, fixedRange("surface")).catch(problem),
     termsOf(result).then((terms) => [termBars(terms, unit), termsNote(result, unit)], problem),
   ]);
   return [
@@ -132,7 +134,7 @@ async function board(result, recent) {
         ),
         result.reanalysis_of && h("p", { class: "again" }, "An earlier frame, analysed again"),
         verdictBanner(result),
-        sizedToFit(headline(result.surface, unit)),
+        sizedToFit(headline(result, unit)),
         warningList(result.warnings),
         missed.length > 0 && limitTable(result, missed),
       ),
@@ -163,6 +165,8 @@ export function livePage({ main, query, signal }) {
     staleAfter,
     (stale) => remember({ stale }),
   );
+  const range = rangeControl(() => newest && present(newest));
+  range.follow("surface", NANOMETRES);
   /** @type {Result[]} */
   let recent = [];
   /** @type {Result | undefined} */
@@ -203,6 +207,7 @@ export function livePage({ main, query, signal }) {
     if (!result.error) recent = [...earlier, result].slice(-TREND_LENGTH);
     const parts = await board(result, recent), focused = body.contains(document.activeElement);
     fill(body, parts);
+    if (!result.error) range.follow("surface", unitFor(result));
     if (focused) body.querySelector("a")?.focus({ preventScroll: true });
     latest = result, drawingSince = Infinity;
     tell();
@@ -239,6 +244,7 @@ export function livePage({ main, query, signal }) {
         { class: "actions" },
         field("Source", sources),
         field("Stale after", stale),
+        range.element,
         unitField(() => newest && present(newest)),
       ),
     ),

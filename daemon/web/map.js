@@ -1,118 +1,74 @@
-// A map's picture, with its colour bar.
+// A map's picture, with its ruler and its colour scale.
 
-/** @import { Grid, Options, Result } from "./types.js" */
+/** @import { Grid, Options, Pair, Result } from "./types.js" */
 /** @import { Unit } from "./format.js" */
 import { request, route } from "./api.js";
+import { colourScale, markEnds, outsideKey, outsideMarks, widened } from "./colour-scale.js";
+import constants from "./constants.js";
 import { h, note } from "./dom.js";
-import { countsOf, figure, gridOf, unitFor } from "./format.js";
+import { gridOfView } from "./views.js";
 
 const SMALL_MAP_SIDE = 256;
-
-/**
- * `unit` is for those that are not heights; `sized` ones need the size of a pixel. The `camera`
- * ones lie on the camera's grid and have no curves, and only an interferogram has those `ofFringes`.
- * @type {Record<string, {label: string, unit?: string, sized?: boolean, camera?: boolean, ofFringes?: boolean, palette?: string, scale?: string}>}
- */
-export const VIEWS = {
-  "surface": { label: "Surface" },
-  "fit": { label: "Fit" },
-  "residual": { label: "Residual", palette: "diverging", scale: "percentile" },
-  "slope": { label: "Slope", unit: "µrad", sized: true, scale: "percentile" },
-  "slope-x": {
-    label: "Slope x",
-    unit: "µrad",
-    sized: true,
-    palette: "diverging",
-    scale: "percentile",
-  },
-  "slope-y": {
-    label: "Slope y",
-    unit: "µrad",
-    sized: true,
-    palette: "diverging",
-    scale: "percentile",
-  },
-  "curvature": {
-    label: "Curvature",
-    unit: "nm/mm²",
-    sized: true,
-    palette: "diverging",
-    scale: "percentile",
-  },
-  "subaperture": { label: "Sub-aperture", sized: true },
-  "removal": { label: "Hit map" },
-  "input": { label: "As read", camera: true },
-  "intensity": {
-    label: "Intensity",
-    unit: "counts",
-    camera: true,
-    ofFringes: true,
-    palette: "grey",
-  },
-  "modulation": { label: "Modulation", unit: "counts", camera: true, ofFringes: true },
-  "wrapped": { label: "Wrapped phase", camera: true, ofFringes: true, palette: "grey" },
-};
-
-/**
- * @param {Result} result
- * @param {string} view
- * @returns {Unit}
- */
-export function unitOfView(result, view) {
-  const name = VIEWS[view].unit, heights = unitFor(result);
-  return name === "counts" ? countsOf(result) : name ? { ...heights, name, nm: 1 } : heights;
-}
-
-/**
- * @param {Result} result
- * @param {string} view
- */
-export function gridOfView(result, view) {
-  return VIEWS[view]?.camera ? result.input : gridOf(result);
-}
-
-/**
- * Whether each pixel of a view is the frame's own pixel of that column and row, as a mask needs.
- * @param {Result} result
- * @param {string} view
- */
-export function liesOnCamera({ conditioning }, view) {
-  return VIEWS[view].camera || !conditioning ||
-    conditioning.from_input.every((row, i) => row.every((entry, j) => entry === Number(i === j)));
-}
-
-/**
- * The bar is drawn from the picture's own palette, so the two cannot differ.
- * @param {ArrayBuffer} png
- */
-function colourBar(png) {
-  const view = new DataView(png), PLTE = 0x504c5445;
-  let at = 8;
-  while (view.getUint32(at + 4) !== PLTE) at += 12 + view.getUint32(at);
-  const colours = view.getUint32(at) / 3 - 1; // the last is for no data
-  const image = new ImageData(1, colours);
-  for (let i = 0; i < colours; i++) {
-    image.data.set([...new Uint8Array(png, at + 8 + 3 * i, 3), 255], 4 * (colours - 1 - i));
-  }
-  const canvas = h("canvas", { width: 1, height: colours });
-  canvas.getContext("2d")?.putImageData(image, 0, 0);
-  return canvas;
-}
+export const USUAL_SIDE = 1024, LARGEST_SIDE = Number(constants.map.size.max);
 
 /**
  * A round length, of up to a third of what is in view.
- * @param {Grid} grid
+ * @param {Grid & {pitchUnit?: string}} grid `pitchUnit` is for one whose pitch is not in mm.
  */
-export function ruler({ width, pixel_mm }, zoom = 1) {
+export function ruler({ width, pixel_mm, pitchUnit = "mm" }, zoom = 1) {
   const whole = width * (pixel_mm ?? 1) / zoom, decade = 10 ** Math.floor(Math.log10(whole / 3));
   const length = decade * ([5, 2].find((multiple) => multiple * decade <= whole / 3) ?? 1);
   const element = h(
     "div",
     { class: "ruler" },
-    `${Number(length.toPrecision(1))} ${pixel_mm ? "mm" : "px"}`,
+    `${Number(length.toPrecision(1))} ${pixel_mm ? pitchUnit : "px"}`,
   );
   element.style.width = `${100 * length / whole}%`;
   return element;
+}
+
+/**
+ * The longer side of the smallest picture that shows every pixel. A picture's own are square.
+ * @param {Grid} grid
+ */
+export function fullSide({ width, height, pixel_aspect }) {
+  return Math.ceil(Math.max(width, height * pixel_aspect) / Math.min(pixel_aspect, 1));
+}
+
+/**
+ * @param {string} path
+ * @param {Options} options
+ */
+async function fetchPicture(path, options) {
+  const response = await request(`${path}/map`, { ...options, format: "png" });
+  return {
+    png: await response.arrayBuffer(),
+    levels: (response.headers.get("Flatd-Levels") ?? "").split(",").map(Number),
+    isSmallMap: response.headers.has("Flatd-Small-Map"),
+  };
+}
+
+/**
+ * A picture on a fixed range, with what lies outside it marked. If anything does, the picture has
+ * every pixel, since a reduction could average a spike back into the range.
+ * @param {string} path
+ * @param {Options} options
+ * @param {Pair} range
+ * @param {number} full The size that has every pixel.
+ */
+async function fetchOnRange(path, options, [low, high], full) {
+  const plain = await fetchPicture(path, { ...options, palette: null, scale: null, size: 1 });
+  /** @type {Pair} */
+  const extremes = [Math.min(...plain.levels), Math.max(...plain.levels)];
+  const exceeded = extremes[0] < low || extremes[1] > high;
+  const picture = await fetchPicture(path, {
+    ...options,
+    scale: null,
+    range: String(widened([low, high])),
+    size: exceeded && !plain.isSmallMap ? full : options.size,
+  });
+  markEnds(picture.png);
+  return { ...picture, levels: [low, high], extremes: exceeded ? extremes : null };
 }
 
 /**
@@ -120,51 +76,44 @@ export function ruler({ width, pixel_mm }, zoom = 1) {
  * @param {Grid} grid
  * @param {Options} options
  * @param {Unit} unit
+ * @param {Pair | null} [fixed] The ends of the colour scale.
  */
-export async function mapFigure(path, grid, options, unit, largest = 1024) {
-  const tall = grid.height * grid.pixel_aspect,
-    size = Math.min(Math.round(Math.max(grid.width, tall)), largest);
-  const response = await request(`${path}/map`, { ...options, format: "png", size });
-  const png = await response.arrayBuffer(), bitmap = await createImageBitmap(new Blob([png]));
-  const levels = (response.headers.get("Flatd-Levels") ?? "").split(",").map((level) =>
-    Number(level) / unit.nm
-  );
-  const span = levels[4] - levels[0], offset = Math.abs(levels[2]) / span;
-  const digits = 3 + (span > 0 && offset > 1 ? Math.min(Math.ceil(Math.log10(offset)), 9) : 0);
-  const labels = levels.map((level) => figure(Math.abs(level) < 1e-9 * span ? 0 : level, digits))
-    .reverse();
+export async function mapFigure(path, grid, options, unit, largest = USUAL_SIDE, fixed = null) {
+  const full = Math.min(fullSide(grid), LARGEST_SIDE),
+    asked = { ...options, size: Math.min(full, largest) };
+  const { png, levels, isSmallMap, extremes } = fixed
+    ? await fetchOnRange(path, asked, fixed, full)
+    : { ...await fetchPicture(path, asked), extremes: null };
+  const scale = colourScale(png, levels, fixed ? "fixed" : options.scale, unit);
+  const bitmap = await createImageBitmap(new Blob([png]));
   const canvas = h("canvas", {
-    width: bitmap.width,
-    height: bitmap.height,
+    width: Math.min(bitmap.width, grid.width),
+    height: Math.min(bitmap.height, grid.height),
     role: "img",
-    "aria-label": `Map, from ${labels[4]} to ${labels[0]} ${unit.name}`,
+    "aria-label": `Map, ${scale.span}`,
   });
-  canvas.getContext("2d")?.drawImage(bitmap, 0, 0);
+  const context = canvas.getContext("2d", { willReadFrequently: true });
+  if (context) context.imageSmoothingEnabled = false;
+  context?.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
   bitmap.close();
-  const cut = options.scale === "percentile" ? ["≥ ", "", "", "", "≤ "] : [];
   const element = h(
     "figure",
     { class: "map" },
     h(
       "div",
       { class: "sheet" },
-      h("div", { class: "picture" }, canvas),
+      h("div", { class: "picture" }, canvas, extremes && outsideMarks(canvas)),
       ruler(grid),
-      response.headers.has("Flatd-Small-Map") && note("A small copy: the frame is no longer held."),
+      fixed && extremes && outsideKey(fixed, extremes, unit),
+      isSmallMap && note("A small copy: the frame is no longer held."),
+      !isSmallMap && largest === LARGEST_SIDE && fullSide(grid) > largest &&
+        note(
+          `This picture is reduced to ${largest} pixels a side. Point at it for a pixel's own value.`,
+        ),
     ),
-    h(
-      "figcaption",
-      {},
-      h("b", {}, unit.name),
-      h(
-        "div",
-        { class: "scale" },
-        colourBar(png),
-        h("div", {}, labels.map((label, i) => h("span", {}, (cut[i] ?? "") + label))),
-      ),
-    ),
+    scale.element,
   );
-  element.style.setProperty("--aspect", String(grid.width / tall));
+  element.style.setProperty("--aspect", String(grid.width / (grid.height * grid.pixel_aspect)));
   return element;
 }
 
@@ -181,9 +130,10 @@ export function hasPicture({ frame, options, verdict, part }) {
  * @param {Options} options
  * @param {Unit} unit
  * @param {number} [largest]
+ * @param {Pair | null} [fixed]
  */
-export function resultMap(result, options, unit, largest) {
+export function resultMap(result, options, unit, largest, fixed) {
   const size = result.frame === "gone" ? SMALL_MAP_SIDE : largest;
   const grid = gridOfView(result, String(options.view));
-  return mapFigure(route("measurements", result.id), grid, options, unit, size);
+  return mapFigure(route("measurements", result.id), grid, options, unit, size, fixed);
 }

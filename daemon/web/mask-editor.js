@@ -69,7 +69,7 @@ export function maskEditor({ toggled, stored, pointed }) {
     fill(
       status,
       `${HOW_TO_DRAW[kind.value]} The mask excludes the `,
-      h("b", {}, `${pen.show(result.input, mask)} pink pixels`),
+      h("b", {}, `${pen.show(result.input, mask)} orange pixels`),
       ".",
       laterStepsText(result),
     );
@@ -118,7 +118,7 @@ export function maskEditor({ toggled, stored, pointed }) {
     origin,
     outcome,
   );
-  const opener = h("button", { click: toggle }, "Draw a mask");
+  const opener = h("button", { disabled: true, click: toggle }, "Draw a mask");
   for (const element of [panel, pen.element]) {
     element.addEventListener("keydown", (event) => {
       const undoes = (event.ctrlKey || event.metaKey) && event.key === "z";

@@ -9,7 +9,7 @@ import { moveByKey, pixelOf, placeOn, standAt, viewBoxOf } from "./overlay.js";
 /** On the screen: how far a press must move to be a drag, and how near a corner counts as on it. */
 const DRAG_PX = 4, NEAR_PX = 8;
 
-const EXCLUDED_RGBA = [255, 40, 120, 170];
+const EXCLUDED_RGBA = [255, 110, 0, 190];
 
 /**
  * @param {object} listeners

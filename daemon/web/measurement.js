@@ -9,7 +9,6 @@ import { explorer } from "./explorer.js";
 import {
   calloutNote,
   figureList,
-  headline,
   limitTable,
   partTable,
   subjectText,
@@ -18,6 +17,7 @@ import {
 } from "./figures.js";
 import { gridOf, inputText, measuredAt, time, titleOf, unitField, unitFor } from "./format.js";
 import { phaseColumns } from "./phase.js";
+import { headlineWithPvr } from "./pvr.js";
 import { finished, FRAME_GONE, problem, show, skipping } from "./tasks.js";
 import { termsNote, termsOf, termTable } from "./terms.js";
 import { warningList } from "./warnings.js";
@@ -275,7 +275,7 @@ export async function measurementPage(context) {
     fill(
       figures,
       verdictBanner(result),
-      headline(result.surface, unit),
+      headlineWithPvr(result, unit),
       note(subjectText(result)),
       warningList(result.warnings, acceptButton),
       result.verdict && limitTable(result),

@@ -89,7 +89,7 @@ export async function reportPage(context) {
           h(
             "div",
             {},
-            headline(result.surface, unit),
+            headline(result, unit),
             note(subjectText(result), quantityOf(result) === "surface" && " A bump is positive."),
             phaseNote(result, unit),
             facts([

@@ -4,8 +4,8 @@
 import { h } from "./dom.js";
 import { ARROWS } from "./overlay.js";
 
-/** At the greatest zoom, so many pixels span the map's longer side. */
-const FEWEST_PIXELS = 16;
+/** At the greatest zoom, so many pixels span the map's longer side, or its shorter. */
+const FEWEST_ALONG = 16, FEWEST_ACROSS = 2;
 const WHEEL_PX_PER_DOUBLING = 200, WHEEL_PX_PER_LINE = 30;
 
 /** @type {Record<string, number>} */
@@ -132,7 +132,10 @@ export function zoomer(stage, zoomed) {
      * @param {Grid} grid
      */
     fit({ width, height }) {
-      most = Math.max(width, height, 2 * FEWEST_PIXELS) / FEWEST_PIXELS;
+      most = Math.max(
+        Math.min(Math.max(width, height) / FEWEST_ALONG, Math.min(width, height) / FEWEST_ACROSS),
+        2,
+      );
       if (size !== `${width} ${height}`) move(0);
       size = `${width} ${height}`;
     },

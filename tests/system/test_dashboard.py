@@ -708,7 +708,7 @@ def test_signing_in_by_keyboard(page, tmp_path):
         page.shows("does not know that token")
         enter(page, "token", READ)
         shows_pv(page, "140.0")
-        ActionChains(page.driver).send_keys(Keys.TAB * 4, Keys.ENTER).perform()
+        ActionChains(page.driver).send_keys(Keys.TAB * 6, Keys.ENTER).perform()
         page.shows("A17", "h1")
         page.find(".picture")
         page.find("[name=power]").send_keys(Keys.SPACE)

@@ -79,7 +79,7 @@ def test_shapes_by_mouse_touch_and_keys_exclude_just_their_pixels(page, lab):
     circle = np.hypot(COLUMN - 20, 1.25 * (ROW - 15)) <= 6
     excluded = circle | triangle(*corners) | (box(12, 41, 30, 50) & ~box(12, 41, 15, 42))
     excluded |= ~box(2, 3, 85, 58)
-    page.shows(f"the {excluded.sum()} pink pixels")
+    page.shows(f"the {excluded.sum()} orange pixels")
     enter(page, "mask_name", "clamps")
     assert np.array_equal(saved_trial(page, lab), excluded)
 
@@ -117,7 +117,7 @@ def test_drawing_starts_from_the_mask_in_force_and_replaces_none_unasked(page, l
     lab.request("PUT", "/v1/masks/mount", file.getvalue()).ok()
     result = lab.measure(zygo(np.round(PART), x=37, y=11), mask="mount")
     view = begin(page, lab, result)
-    page.shows("the 32 pink pixels")
+    page.shows("the 32 orange pixels")
     choose(page, "mask_shape", "rectangle")
     view.drag((60, 40), (64, 47))
     page.press("Store and try")
