@@ -80,6 +80,7 @@ proto = declare_dependency(
     'measurement/layers.c',
     'measurement/limit_options.c',
     'measurement/list_options.c',
+    'measurement/measure_form.c',
     'measurement/measure_options.c',
     'measurement/named_values.c',
     'measurement/phase_json.c',

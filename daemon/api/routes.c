@@ -40,6 +40,8 @@ const struct route routes[] = {
      "The modulation transfer function along x and y", "Curve", .options = &psd_option_table, .kind = CURVE_MTF},
     {"GET", "/v1/measurements/{id}/coefficients", "get_coefficients", get_coefficients, EXECUTOR_READER, ROLE_READ,
      "A measurement's terms, as CSV", "text/csv", .options = &terms_option_table},
+    {"GET", "/v1/measurements/{id}/options", "get_given_options", get_given_options, EXECUTOR_READER, ROLE_READ,
+     "The options that a measurement was given or inherited, without the defaults and the file's own values", .returns = "Options"},
     {"POST", "/v1/measurements/{id}/reanalyze", "reanalyze", post_job, EXECUTOR_WORKER, ROLE_WRITE,
      "Measures a held frame again, with these options over the earlier ones", "Measurement", &measure_option_table,
      .procedure = &procedure_measure},

@@ -70,7 +70,8 @@ bool asked_describe(struct loader *loader, const struct settings *given, const s
               layers_add_profile(&settings, &profile, err) &&
               layers_add_request(&settings, given, err);
     /* Amounts of other modes could not be compared with the parent's. */
-    if (parent && !settings_get(&profile, "basis") && !settings_get(given, "basis"))
+    if (parent && settings_get(&settings, "basis") && !settings_get(&profile, "basis") &&
+        !settings_get(given, "basis"))
         memcpy(provenance->basis, parent->provenance.basis, CHECKSUM_SIZE);
     ok = ok && measure_options_parse(&settings, options, err) &&
          look_up(loader, RESOURCE_MASK, options->mask, provenance->mask, err) &&

@@ -9,8 +9,33 @@ type OptionTable = Record<string, {
   shapes_map: boolean;
 }>;
 
+/** How a measurement's option is entered. proto/measurement/measure_form.c explains the kinds. */
+export type Control = {
+  name: string;
+  help: string;
+  group: string;
+  kind: "text" | "numbers" | "boolean" | "keyword" | "set" | "stored" | "limits" | "uncertainty";
+  /** What it takes, in words. */
+  takes: string;
+  default: string | null;
+  /** The words that it can be. */
+  words: string[];
+  /** For each list of numbers that it can be, what the numbers are, with commas between. */
+  lists: string[];
+};
+
 declare const constants: {
   measure: OptionTable;
+  form: {
+    /** In the order of the table. */
+    controls: Control[];
+    /** The options that most people need, in the order in which to show them. */
+    common: string[];
+    /** Those that say which part it is and who measured it, and so belong in no profile. */
+    labels: string[];
+    /** What a limit can name. `[]` stands for a position in a list. */
+    figures: { path: string; has_sign: boolean }[];
+  };
   map: OptionTable;
   history: OptionTable;
   calibration: OptionTable;

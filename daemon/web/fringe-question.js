@@ -1,6 +1,6 @@
 // Asks how a camera's fringes were taken.
 
-/** @import { Options } from "./types.js" */
+/** @import { Texts } from "./option-form.js" */
 import constants from "./constants.js";
 import { field, fill, form, h, note, select } from "./dom.js";
 import { filesThat, inOrder, isLoneFrame } from "./frames.js";
@@ -38,8 +38,8 @@ function stackPreview(frames) {
 /**
  * It offers what the options in force say, or else the last answers in this tab, and guesses nothing.
  * @param {File[]} files
- * @param {Options} inForce
- * @param {(answers: Options) => unknown} measure
+ * @param {Texts} inForce
+ * @param {(answers: Texts) => unknown} measure
  */
 export async function fringeQuestion(files, inForce, measure) {
   const offered = { ...JSON.parse(sessionStorage.getItem(LAST_ANSWERS) ?? "{}"), ...inForce };
@@ -75,7 +75,7 @@ export async function fringeQuestion(files, inForce, measure) {
         kind.value === "single"
           ? "One frame cannot tell a bump from a dip; name a term whose sign you know. "
           : "Steps of the wrong sign invert the part; check them once against a term that you know. ",
-        "A fringe is half a wave unless the options above give a wedge.",
+        "A fringe is half a wave unless the settings give a wedge.",
       ),
     );
   }
@@ -88,7 +88,7 @@ export async function fringeQuestion(files, inForce, measure) {
       sessionStorage.setItem(LAST_ANSWERS, JSON.stringify(ofBench));
       // A blank clears what is in force.
       const said = Object.entries(values).filter(([name, value]) => value || name in inForce);
-      measure(Object.fromEntries(said.map(([name, value]) => [name, value || "none"])));
+      measure(Object.fromEntries(said));
     },
     field("Taken as", kind),
     field("Wavelength, nm", wavelength),

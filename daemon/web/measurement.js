@@ -1,10 +1,12 @@
 // One measurement, and trials of it with other options.
 
+/** @import { Texts } from "./option-form.js" */
 /** @import { Options, Problem, Result, PageContext, Warning } from "./types.js" */
-import { here, link, remember, typedOptions } from "./address.js";
+import { here, link } from "./address.js";
 import { ApiError, get, post, route } from "./api.js";
 import constants from "./constants.js";
-import { card, field, fill, form, h, heading, note } from "./dom.js";
+import { optionsNamed } from "./cure.js";
+import { card, fill, h, heading, note } from "./dom.js";
 import { explorer } from "./explorer.js";
 import {
   calloutNote,
@@ -13,68 +15,22 @@ import {
   partTable,
   subjectText,
   verdictBanner,
-  withoutNone,
 } from "./figures.js";
 import { gridOf, inputText, measuredAt, time, titleOf, unitField, unitFor } from "./format.js";
+import { finishTyping, textsOf } from "./option-form.js";
 import { phaseColumns } from "./phase.js";
 import { headlineWithPvr } from "./pvr.js";
 import { finished, FRAME_GONE, problem, show, skipping } from "./tasks.js";
 import { termsNote, termsOf, termTable } from "./terms.js";
+import {
+  askedValues,
+  forgetTrial,
+  givenOptions,
+  rememberTrial,
+  trialControls,
+  trialOptions,
+} from "./trial.js";
 import { warningList } from "./warnings.js";
-
-/** The daemon adds these to the saved ones, unless they begin with `none`. */
-const RULES = ["limits", "callout"];
-
-/** The options that have a control, and a place in the address. Others go in `more`. */
-const CONTROLLED = [
-  "remove",
-  "trim",
-  "clear_aperture",
-  "clear_aperture_mm",
-  "pixel_mm",
-  "aperture",
-  "mask",
-  "accept",
-  ...RULES,
-];
-
-/** @returns {Options} */
-function trialOptions() {
-  const { query } = here();
-  const own = CONTROLLED.filter((name) => query.has(name)).map((name) => [name, query.get(name)]);
-  const typed = typedOptions(query.get("more") ?? ""),
-    options = { ...typed, ...Object.fromEntries(own) };
-  if (query.has("limits") && withoutNone(typed.limits)) {
-    const lists = [query.get("limits"), typed.limits].flatMap((list) =>
-      withoutNone(list).split(",")
-    );
-    options.limits = exactly([...new Set(lists)].filter(Boolean).join());
-  }
-  return options;
-}
-
-/**
- * A control shows every limit in force, so one that the user takes out of it must go.
- * @param {string} rule
- */
-function exactly(rule) {
-  return withoutNone(rule).trim() ? `none,${withoutNone(rule).trim()}` : "none";
-}
-
-/**
- * The options that make a control's text the whole truth, whatever the saved result had.
- * @param {string} name
- * @param {string} text
- * @returns {Options}
- */
-function meaning(name, text) {
-  if (RULES.includes(name)) return { [name]: exactly(text) };
-  if (name === "clear_aperture") return { [name]: text, clear_aperture_mm: text && "none" };
-  if (name === "clear_aperture_mm") {
-    return { [name]: text || "none", ...text && { clear_aperture: 1 } };
-  }
-  return { [name]: text };
-}
 
 /**
  * @param {string} id
@@ -119,37 +75,33 @@ async function saveAgain(id, options, signal) {
 /**
  * @param {Result} result
  * @param {Problem} error
+ * @param {Texts} inherited
  * @param {PageContext} context
  */
-function failurePage(result, error, { main, signal }) {
-  const outcome = h("div");
-  const retry = form(
-    ({ more }) => show(outcome, () => saveAgain(result.id, typedOptions(more), signal)),
-    field(
-      "Options to change",
-      h("input", { name: "more", class: "wide", placeholder: "trim=0", spellcheck: "false" }),
-    ),
-    h("button", { class: "primary" }, "Measure it again"),
+function failurePage(result, error, inherited, { main, signal }) {
+  const outcome = h("div"), refusal = new ApiError(error);
+  const controls = trialControls((changes) => {
+    rememberTrial(changes, controls.values());
+    controls.show(askedValues(inherited));
+  }, optionsNamed(refusal));
+  controls.show(askedValues(inherited));
+  const retry = h("button", {
+    class: "primary",
+    click: () =>
+      show(outcome, () => (finishTyping(), saveAgain(result.id, trialOptions(), signal))),
+  }, "Measure it again");
+  const element = card(
+    "Not measured",
+    problem(refusal),
+    result.frame !== "gone" && [controls.form, h("div", { class: "controls" }, retry)],
+    outcome,
   );
+  element.classList.add("narrow");
   fill(
     main,
     heading(titleOf(result), h("span", { class: "note" }, time(result.received_at))),
-    card("Not measured", problem(new ApiError(error)), result.frame !== "gone" && retry, outcome),
+    element,
   );
-}
-
-/**
- * Makes the controls say what is in force.
- * @param {HTMLElement} controls
- * @param {Result} result
- */
-function syncControls(controls, { options, surface }) {
-  for (const input of controls.querySelectorAll("input")) {
-    if (input.type === "checkbox") input.checked = surface.removed.includes(input.name);
-    else if (input.name !== "more" && (input !== document.activeElement || !input.value)) {
-      input.value = withoutNone(options[input.name]);
-    }
-  }
 }
 
 /** @param {Result} result */
@@ -171,71 +123,18 @@ export function provenance(result) {
   );
 }
 
-/**
- * @param {Result} saved
- * @param {(changes: Options) => void} change
- */
-function analysisControls(saved, change) {
-  const now = { ...saved.options, ...trialOptions() };
-  const boxes = constants.measure.remove.keywords.map((name) =>
-    h("input", { type: "checkbox", name, checked: String(now.remove).split(",").includes(name) })
-  );
-  const removal = h(
-    "fieldset",
-    {
-      change: () =>
-        change({
-          remove: boxes.filter((box) => box.checked).map((box) => box.name).join() || "none",
-        }),
-    },
-    h("legend", {}, "Remove"),
-    boxes.map((box) => h("label", {}, box, box.name)),
-  );
-  /** @type {(label: string, name: string, attributes: Record<string, string | number>) => HTMLElement} */
-  const entry = (label, name, attributes) => {
-    const input = h("input", {
-      name,
-      value: name === "more" ? here().query.get(name) : withoutNone(now[name]),
-      ...attributes,
-    });
-    input.addEventListener(
-      "change",
-      () => change(meaning(name, input.value)),
-    );
-    return field(label, input);
-  };
-  return form(
-    () => {},
-    removal,
-    entry("Trim", "trim", { type: "number", min: 0 }),
-    entry("Clear aperture", "clear_aperture", { type: "number", min: 0, max: 1, step: 0.01 }),
-    entry("Clear Ø, mm", "clear_aperture_mm", { type: "number", min: 0, step: "any" }),
-    entry("Pixel, mm", "pixel_mm", { type: "number", min: 0, step: "any" }),
-    entry("Limits", "limits", { class: "wide", spellcheck: "false" }),
-    entry("Callout", "callout", { class: "wide", spellcheck: "false" }),
-    entry("Other options", "more", {
-      class: "wide",
-      placeholder: "metrics=all & use_wavelength_nm=1064",
-      spellcheck: "false",
-    }),
-  );
-}
-
 /** @param {PageContext} context */
 export async function measurementPage(context) {
   const saved = await finishedResult(context.name, context);
-  if (saved.error) return failurePage(saved, saved.error, context);
+  const inherited = await givenOptions(saved.id);
+  if (saved.error) return failurePage(saved, saved.error, inherited, context);
   let shown = saved, asked = 0;
   /** @type {Options | null} Those of the trial on screen, unless another is on its way. */
   let savable = null;
   const pitch = h("span", { class: "note" });
-  const [figures, details, terms, controls, outcome] = [
-    "figures",
-    "details",
-    "terms",
-    "",
-    "outcome",
-  ].map((id) => h("div", { id: id || null }));
+  const [figures, details, terms, outcome] = ["figures", "details", "terms", "outcome"]
+    .map((id) => h("div", { id }));
+  const controls = trialControls(change);
   const trialBar = h("div", { class: "trial", role: "status", hidden: true }),
     links = h("span", { class: "actions" });
   const phase = h("div", { id: "phase", class: "halves" }), phaseCard = card("Fringes", phase);
@@ -300,15 +199,19 @@ export async function measurementPage(context) {
       shown = Object.keys(options).length
         ? await post(route("measurements", saved.id, "reanalyze"), { ...options, draft: true })
         : saved;
+      const given = shown === saved ? inherited : await givenOptions(shown.id);
       if (turn !== asked) return;
       savable = options;
-      syncControls(controls, shown);
+      controls.show(textsOf({ ...given, profile: options.profile }), textsOf(shown.options));
       fill(outcome);
     } catch (error) {
+      if (turn !== asked) return;
       shown = saved;
+      controls.show(askedValues(inherited), textsOf(saved.options));
       fill(
         outcome,
         problem(error),
+        controls.cure(optionsNamed(error)),
         note(
           "The figures shown are the saved ones. ",
           h("button", { click: discard }, "Discard the changes"),
@@ -321,13 +224,14 @@ export async function measurementPage(context) {
   /** @param {Options} changes */
   function change(changes) {
     savable = null, asked++;
-    remember(changes);
+    rememberTrial(changes, controls.values());
+    controls.show(textsOf({ ...controls.values(), ...changes }));
     analyse();
   }
 
   function discard() {
-    change(Object.fromEntries([...CONTROLLED, "more"].map((name) => [name, null])));
-    fill(controls, analysisControls(saved, change));
+    forgetTrial();
+    change({});
   }
 
   async function save() {
@@ -360,11 +264,13 @@ export async function measurementPage(context) {
     links,
     (saved.frame === "memory" || (saved.frame === "disk" && saved.options.keep === "auto")) &&
       keepButton,
+    Boolean(saved.options.lot) &&
+      h("a", { class: "button", href: link("lot", "", { lot: saved.options.lot }) }, "Its lot"),
     h("a", { class: "button", href: link("history", "", { compare: saved.id }) }, "Compare"),
     h("a", { class: "button", href: link("match", saved.id) }, "Match"),
     h("a", { class: "button", href: link("report", saved.id) }, "Report"),
   );
-  fill(controls, saved.frame === "gone" ? note(FRAME_GONE) : analysisControls(saved, change));
+  controls.show(askedValues(inherited));
   fill(
     context.main,
     heading(
@@ -377,13 +283,16 @@ export async function measurementPage(context) {
     h(
       "div",
       { class: "measurement" },
-      h("div", { class: "stack" }, maps.map, maps.profile),
+      h("div", { class: "stack" }, maps.map, maps.profile, maps.spread),
       h(
         "div",
         { class: "stack" },
         card("", figures),
-        card("Analysis", controls, outcome),
-        maps.spread,
+        card(
+          "Analysis",
+          outcome,
+          saved.frame === "gone" ? note(FRAME_GONE) : [controls.form, controls.saver],
+        ),
       ),
       h("div", { class: "stack" }, card("Coefficients", terms)),
     ),

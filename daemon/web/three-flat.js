@@ -1,13 +1,17 @@
 // The three-flat test, step by step.
 
-/** @import { HistoryPage, Options, Result, Setup, PageContext } from "./types.js" */
+/** @import { FileSettings } from "./file-settings.js" */
+/** @import { Texts } from "./option-form.js" */
+/** @import { HistoryPage, Result, Setup, PageContext } from "./types.js" */
 /** @import { Child } from "./dom.js" */
 import { changed, here, link, remember } from "./address.js";
 import { get, post, route } from "./api.js";
 import constants from "./constants.js";
-import { card, field, fill, form, h, heading, note, select, svg, valuesOf } from "./dom.js";
+import { cureForm, optionsNamed } from "./cure.js";
+import { card, field, fill, form, h, heading, note, select, svg } from "./dom.js";
+import { fileSettings, measureFiles } from "./file-settings.js";
 import { height, NANOMETRES, time, titleOf } from "./format.js";
-import { acceptDrops, fileButton, measureFiles, readingFields, scaleQuestion } from "./measure.js";
+import { acceptDrops, fileButton } from "./measure.js";
 import { mountingSteps } from "./mounting.js";
 import { problem, show } from "./tasks.js";
 import { openDoubts, warningList } from "./warnings.js";
@@ -99,7 +103,7 @@ function slotOf({ reference, test, angle_deg }, index) {
  * @param {Setup[]} plan
  * @param {number} index
  * @param {Result[]} held
- * @param {() => Record<string, string>} reading
+ * @param {() => Promise<Texts>} reading
  * @param {AbortSignal} signal
  */
 function step(plan, index, held, reading, signal) {
@@ -159,12 +163,14 @@ function step(plan, index, held, reading, signal) {
 
   /**
    * @param {File} file
-   * @param {Options} answers
+   * @param {Texts} answers To its refusals so far.
    */
-  function send(file, answers) {
+  async function send(file, answers) {
+    const options = { ...await reading(), ...answers };
     choose(
-      () => measureFiles([file], reading(), answers),
-      (error) => scaleQuestion(error, (answer) => send(file, { ...answers, ...answer })),
+      () => measureFiles([file], options),
+      (error) =>
+        cureForm(optionsNamed(error), options, (more) => send(file, { ...answers, ...more })),
     );
   }
 
@@ -191,14 +197,13 @@ export async function threeFlatPage({ main, query, signal }) {
   const { min, max, default: usualOrder } = constants.calibration.order;
   const { method = "pixel", order = usualOrder, angles = "" } = Object.fromEntries(query);
   const steps = h("div"), outcome = h("div");
-  /** @type {[HistoryPage, {calibrations: {name: string, status: string}[]}, HTMLElement[]]} */
-  const [{ measurements }, { calibrations }, fields] = await Promise.all([
+  /** @type {[HistoryPage, {calibrations: {name: string, status: string}[]}, FileSettings]} */
+  const [{ measurements }, { calibrations }, reading] = await Promise.all([
     get(route("measurements"), { limit: 100 }),
     get(route("calibrations")),
-    readingFields("three-flat"),
+    fileSettings("three-flat", ["profile", "default_unit"], { isCompact: true }),
   ]);
-  const held = measurements.filter(({ frame, error }) => frame !== "gone" && !error),
-    reading = form(() => {}, fields);
+  const held = measurements.filter(({ frame, error }) => frame !== "gone" && !error);
 
   /**
    * @param {Setup[]} setups
@@ -253,7 +258,7 @@ export async function threeFlatPage({ main, query, signal }) {
       card(
         "Files",
         note("How to read the files that you drop on a step. Use the same for all."),
-        reading,
+        reading.elements,
         calibrations.length > 0 &&
           h(
             "p",
@@ -275,9 +280,7 @@ export async function threeFlatPage({ main, query, signal }) {
       h(
         "div",
         { class: "steps" },
-        plan.measurements.map((_, i) =>
-          step(plan.measurements, i, held, () => valuesOf(reading), signal)
-        ),
+        plan.measurements.map((_, i) => step(plan.measurements, i, held, reading.settled, signal)),
       ),
       card(
         "Solve",

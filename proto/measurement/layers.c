@@ -2,8 +2,8 @@
 
 #include "proto/base/text.h"
 #include "proto/measurement/callout.h"
+#include "proto/measurement/measure_options.h"
 #include "proto/measurement/uncertainty.h"
-#include "proto/options/option.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -132,7 +132,24 @@ static char *join(list_printer *print, const struct settings *settings, const st
     return text;
 }
 
-bool layers_add_request(struct settings *settings, const struct settings *top, struct error *err)
+/* Removes the settings that `top` names in its `unset`. */
+static bool remove_unset(struct settings *settings, const struct settings *top, struct error *err)
+{
+    const struct option_table *table = &measure_option_table;
+    char *list = strdup(text_of(top, "unset")), *rest = list;
+    bool ok = list || error_no_memory(err);
+    for (const char *name; ok && (name = strsep(&rest, ", "));)
+        if (names_equal(name, "all"))
+            settings_clear(settings);
+        else if (options_find(table, name))
+            settings_remove(settings, name);
+        else if (*name)
+            ok = options_refuse_name(&table, 1, name, err);
+    free(list);
+    return ok;
+}
+
+static bool overlay(struct settings *settings, const struct settings *top, struct error *err)
 {
     char *limits = NULL, *uncertainty = NULL;
     bool has_limits = settings_get(top, "limits") || settings_get(top, "callout");
@@ -144,6 +161,13 @@ bool layers_add_request(struct settings *settings, const struct settings *top, s
               (!uncertainty || settings_put(settings, "uncertainty", uncertainty, err));
     free(limits);
     free(uncertainty);
+    return ok;
+}
+
+bool layers_add_request(struct settings *settings, const struct settings *top, struct error *err)
+{
+    bool ok = remove_unset(settings, top, err) && overlay(settings, top, err);
+    settings_remove(settings, "unset");
     return ok;
 }
 

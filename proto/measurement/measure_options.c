@@ -46,6 +46,16 @@ static const struct option_type option_rule = {
 
 #define AT(field) offsetof(struct measure_options, field)
 
+/* layers.c checks these names and acts on them, so they have no field and no echo. */
+static bool parse_names(const struct option_def *option, const char *text, void *field)
+{
+    (void)option, (void)text, (void)field;
+    return true;
+}
+
+static const struct option_type option_names = {
+    parse_names, .values = "all, or a list of options' names", .size = 0, .unset = ""};
+
 /* clang-format off */
 /* The options that say where a frame has data. */
 #define MASK_ROWS \
@@ -113,7 +123,7 @@ static const struct option_def measure_rows[] = {
     {"step_deg", &option_amount, AT(recipe.fringes.step_deg), NULL, .min = -360, .max = 360,
      .help = "A stack's nominal step of phase from each frame to the next. Its sign is that of the heights"},
     {"steps_deg", &option_angles, AT(recipe.fringes.steps_deg), NULL, .min = -1e5, .max = 1e5,
-     .help = "The same, as each frame's own shift of phase"},
+     .help = "Each frame's own shift of phase, in place of a stack's nominal step"},
     {"mosaic_deg", &option_angles, AT(recipe.fringes.mosaic_deg), NULL, .min = -360, .max = 360,
      .help = "The shifts of a mosaic's first 2 x 2 cell, row after row; 180,90,270,0 with an unknown sign unless given"},
     {"sign", &option_keyword, AT(recipe.fringes.sign), NULL, KEYWORDS(signs),
@@ -125,7 +135,7 @@ static const struct option_def measure_rows[] = {
     {"parts", &option_parts, AT(recipe.parts), NULL, .min = 1, .max = MOST_PARTS_IN_FRAME, .step = &step_part,
      .help = "Measure each separate part in the frame by itself, or only the one with this number in reading order"},
     {"reference", &option_text, AT(reference), NULL, .max = RESOURCE_NAME_MAX + 1 + FLAT_NAME_MAX, .step = &step_subtract,
-     .help = "NAME/FLAT: the calibrated flat that served as the reference, whose error is subtracted"},
+     .help = "The calibrated flat, NAME/FLAT, that served as the reference, whose error is subtracted"},
     {"reference_circle", &option_circle, AT(reference_circle), NULL,
      .help = "Where the reference's calibrated circle lies, if the camera or zoom is not the calibration's"},
     {"subtract", &option_text, AT(subtract), NULL, .max = ID_SIZE - 1, .step = &step_subtract,
@@ -153,13 +163,13 @@ static const struct option_def measure_rows[] = {
     {"clear_rectangle", &option_rectangle, AT(recipe.fit.plan.pupil.rectangle), NULL, .min = -APERTURE_MAX_PX, .max = APERTURE_MAX_PX, .step = &step_aperture,
      .help = "Only the pixels in this rectangle take part"},
     {"clear_rectangle_mm", &option_sides, AT(recipe.rectangle_mm), NULL, .min = 1e-9, .max = 1e9, .step = &step_aperture,
-     .help = "The same, for a rectangle of this size in the middle of the part"},
+     .help = "Only the pixels in a rectangle of this size, in the middle of the part, take part"},
     {"aperture", &option_aperture, AT(recipe.fit.plan.pupil.aperture), "auto", .step = &step_aperture,
      .help = "The unit circle; auto is the smallest that holds the pixels left after the trim"},
     {"clear_aperture", &option_number, AT(recipe.fit.plan.pupil.clear_aperture), "1", .min = 0.001, .max = 1, .step = &step_aperture,
      .help = "The share of the diameter that is judged, of the part before any trim"},
     {"clear_aperture_mm", &option_amount, AT(recipe.diameter_mm), NULL, .min = 1e-9, .max = 1e9, .step = &step_aperture,
-     .help = "The same, as the drawing's clear diameter"},
+     .help = "The diameter that is judged, as the drawing has it"},
     {"obscuration", &option_number, AT(recipe.fit.plan.pupil.obscuration), "0", .min = 0, .max = 0.999, .step = &step_aperture,
      .help = "A central disc to leave out, as a fraction of the unscaled radius"},
     {"incidence_deg", &option_amount, AT(recipe.incidence_deg), NULL, .min = 0, .max = 89, .step = &step_incidence,
@@ -177,11 +187,11 @@ static const struct option_def measure_rows[] = {
     {"lowpass_mm", &option_amount, AT(recipe.lowpass.mm), NULL, .min = 1e-9, .max = 1e9, .step = &step_filter,
      .help = "Filter out periods shorter than this"},
     {"lowpass_px", &option_amount, AT(recipe.lowpass.px), NULL, .min = 1e-9, .max = 1e9, .step = &step_filter,
-     .help = "The same in columns"},
+     .help = "Filter out periods shorter than so many columns"},
     {"highpass_mm", &option_amount, AT(recipe.highpass.mm), NULL, .min = 1e-9, .max = 1e9, .step = &step_filter,
      .help = "Filter out periods longer than this"},
     {"highpass_px", &option_amount, AT(recipe.highpass.px), NULL, .min = 1e-9, .max = 1e9, .step = &step_filter,
-     .help = "The same in columns"},
+     .help = "Filter out periods longer than so many columns"},
     {"filter", &option_keyword, AT(recipe.filter), NULL, KEYWORDS(filters),
      .help = "The kind of those filters; gaussian unless given"},
     {"filter_border", &option_keyword, AT(recipe.border), NULL, KEYWORDS(borders),
@@ -225,7 +235,7 @@ static const struct option_def measure_rows[] = {
     {"limits", &option_rule, AT(limits_text), NULL, .max = LIMITS_TEXT_MAX,
      .help = "Tolerances for a verdict, as in surface.pv_nm<63.3,metrics.pvr_nm<0.1 waves. They add to a profile's, unless they begin with none"},
     {"callout", &option_rule, AT(callout), NULL, .max = CALLOUT_TEXT_MAX,
-     .help = "The same from a drawing, as in 3/0.5(0.25/0.1) RMSi<20, or 13/ for a wavefront"},
+     .help = "Tolerances as a drawing has them, as in 3/0.5(0.25/0.1) RMSi<20, or 13/ for a wavefront"},
     {"callout_wavelength_nm", &option_number, AT(callout_wavelength_nm), NULL, .min = 1e-3, .max = 1e7,
      .help = "The wavelength of the callout's fringes; the callout's own, else 546.07"},
     {"uncertainty", &option_rule, AT(uncertainty), NULL, .max = LIMITS_TEXT_MAX,
@@ -252,6 +262,8 @@ static const struct option_def measure_rows[] = {
      .help = "With false, the answer is 202 as soon as the frame is safe on disk"},
     {"key", &option_text, AT(key), NULL, .max = LABEL_MAX,
      .help = "A retry key: the same key again gives the first measurement"},
+    {"unset", &option_names, 0, NULL,
+     .help = "Options that are not to be inherited from the profile, or from the measurement that is analysed again"},
 };
 /* clang-format on */
 

@@ -59,3 +59,16 @@ def enter(page: Browser, name: str, text: str) -> None:
 
 def choose(page: Browser, name: str, value: str) -> None:
     page.find(f"[name={name}] option[value='{value}']").click()
+
+
+def look_for(page: Browser, option: str) -> None:
+    """Brings up its control, whichever group that is in."""
+    enter(page, "find-option", option)
+
+
+def tick(page: Browser, name: str, value: str) -> None:
+    page.find(f"[name={name}][value={value}]").send_keys(Keys.SPACE)
+
+
+def value_of(page: Browser, name: str) -> str:
+    return str(page.find(f"[name={name}]").get_property("value"))

@@ -32,7 +32,15 @@ Image = pytest.importorskip("PIL.Image")
 from selenium.webdriver import ActionChains, Keys  # noqa: E402
 
 from support import dashboard  # noqa: E402
-from support.dashboard import HOSTILE, choose, enter, only_failed_requests, shows_pv  # noqa: E402
+from support.dashboard import (  # noqa: E402
+    HOSTILE,
+    choose,
+    enter,
+    only_failed_requests,
+    shows_pv,
+    tick,
+    value_of,
+)
 
 pytestmark = dashboard.MARKS
 chromium, page, lab = dashboard.chromium, dashboard.page, dashboard.lab
@@ -86,12 +94,13 @@ def test_a_refused_file_is_explained_and_can_be_sent_again(page, lab, tmp_path):
     raw.write_bytes(PART.astype("<f4").tobytes())
     good.write_bytes(npy(PART))
     page.open(f"{lab.url}/#/measure")
-    choose(page, "unit", "nm")
+    choose(page, "default_unit", "nm")
     page.drop(raw, good)
     page.shows("PV 140.0 nm")
     page.shows("unknown_format")
-    enter(page, "more", "width=201 & unit=um")
-    page.press("Try again with the options above")
+    choose(page, "default_unit", "um")
+    page.press("Try again with the settings")
+    enter(page, "width", "201")
     page.shows("PV 140000 nm")
     only_failed_requests(page, "415")
 
@@ -231,7 +240,7 @@ def test_the_cursor_and_the_profile_read_the_map(page, lab):
 def test_trials_are_shown_and_linked_but_only_saved_when_asked(page, lab):
     first = inspect(lab, PART, limits="surface.pv_nm<63.3", part="p")
     page.open(f"{lab.url}/#/measurement/{first['id']}")
-    page.find("[name=power]").send_keys(Keys.SPACE)
+    tick(page, "remove", "power")
     shows_pv(page, "40.00")
     assert re.search(r"PASS\s+Trial, not saved", page.text(".verdict"))
     page.settle()
@@ -249,10 +258,10 @@ def test_trials_are_shown_and_linked_but_only_saved_when_asked(page, lab):
     shows_pv(page, halved)
     assert lab.history() == [lab.get(f"{MEASUREMENTS}/latest").ok()] == [first]
 
-    enter(page, "more", "trims=1")
-    page.shows('the nearest is "trim"', "#outcome")
+    enter(page, "trim", "0,5")
+    page.shows('trim cannot be "0,5"', "#outcome")
     shows_pv(page, "140.0")
-    enter(page, "more", " ")
+    enter(page, "trim", Keys.DELETE)
     shows_pv(page, halved)
     page.settle()
     ActionChains(page.driver).double_click(page.find(".trial .primary")).perform()
@@ -348,10 +357,12 @@ def test_a_failed_job_can_be_measured_again_and_options_last_from_file_to_file(p
     failed = lab.finished(lab.submit(npy(PART), trim=150))
     page.open(f"{lab.url}/#/measurement/{failed['id']}")
     page.shows("trim=150 leaves none")
-    enter(page, "more", "trim=0")
+    assert value_of(page, "trim") == "150"
+    enter(page, "trim", "0")
+    page.press("Measure it again")
     shows_pv(page, "140.0")
     page.press("Measure")
-    choose(page, "unit", "um")
+    choose(page, "default_unit", "um")
     for name in ("one.npy", "two.npy"):
         (tmp_path / name).write_bytes(npy(PART))
         page.drop(tmp_path / name)
@@ -383,7 +394,7 @@ def test_the_three_flat_flow(page, lab, tmp_path):
     picked = inspect(lab, frames[0])["id"]
     page.open(f"{lab.url}/#/three-flat")
     page.shows("5. B against A, turned 153°")
-    choose(page, "unit", "nm")
+    choose(page, "default_unit", "nm")
     choose(page, "step-1", picked)
     enter(page, "name", "jan")
     page.shows("no measurement yet for step")
@@ -593,15 +604,15 @@ def test_each_of_several_dropped_files_shows_its_doubts_or_is_asked_its_scale(pa
     page.open(f"{lab.url}/#/measure")
     page.drop(*(tmp_path / name for name in files))
     page.shows("does not name the unit")
-    assert page.find("[name=answer]").get_property("value") == ""
-    choose(page, "answer", "waves")
+    assert value_of(page, "unit") == ""
+    choose(page, "unit", "waves")
     page.press("Measure it")
-    page.shows("This file's wavelength")
-    enter(page, "answer", "500")
+    page.shows("Wavelength, nm", ".cure")
+    enter(page, "wavelength_nm", "500")
     page.shows("PV 140.0 nm", ".files > :nth-child(2)")
 
-    choose(page, "unit", "um")  # which the Zygo file's own overrides
-    enter(page, "more", "wavelength_nm=1064")
+    choose(page, "default_unit", "um")  # which the Zygo file's own overrides
+    enter(page, "wavelength_nm", "1064")
     page.drop(*(tmp_path / name for name in files))
     page.shows(CURE, ".files > :nth-child(3)")
     page.shows("PV 280.0 nm", ".files > :nth-child(4)")
@@ -623,13 +634,13 @@ def test_the_controls_hold_the_limits_in_force(page, lab):
 
     judges("ISO A", "ISO B", "Surface PV", "Surface RMS")
     assert re.search(r"120.0\s+0.4395\s+≤.546.07 nm\s+≤.2 fringes", page.text(".limits"))
-    enter(page, "limits", "surface.rms_nm<900")
+    page.press("✕")
     judges("ISO A", "ISO B", "Surface RMS")
     enter(page, "callout", "3/2")
     judges("ISO A", "Surface RMS")
     enter(page, "callout", Keys.DELETE)
     judges("Surface RMS")
-    enter(page, "more", "limits=residual.rms_nm<1")
+    page.open(f"{page.driver.current_url}&more=limits=residual.rms_nm<1")
     judges("Residual RMS", "Surface RMS")
 
 
@@ -711,7 +722,7 @@ def test_signing_in_by_keyboard(page, tmp_path):
         ActionChains(page.driver).send_keys(Keys.TAB * 6, Keys.ENTER).perform()
         page.shows("A17", "h1")
         page.find(".picture")
-        page.find("[name=power]").send_keys(Keys.SPACE)
+        tick(page, "remove", "power")
         page.shows("may only read", "#outcome")
         page.press("Live")
         page.shows("Live", "#state")

@@ -261,7 +261,7 @@ def test_frames_that_may_be_left_from_an_earlier_stack_wait_for_a_word(page, lab
 def test_picked_frames_of_floats_and_a_wrong_answer_that_is_changed(page, lab, save):
     paths = numbered(save, "{}.npy", FRAMES[::-1].astype("f4"))
     page.open(f"{lab.url}/#/measure")
-    choose(page, "unit", "nm")
+    choose(page, "default_unit", "nm")
     page.find(".dropzone:last-child input").send_keys("\n".join(map(str, paths)))
     assert page.find("[name=wavelength_nm]").get_property("value") == ""
     answer(page, "stack", sign="positive-tilt-x")
@@ -358,7 +358,7 @@ def test_a_single_frame_is_measured_with_the_sign_that_the_question_shows(page, 
 def test_numbered_height_maps_stay_one_measurement_each(page, lab, save):
     parts = [MIRROR, -MIRROR, 0.8 * MIRROR]
     page.open(f"{lab.url}/#/measure")
-    choose(page, "unit", "nm")
+    choose(page, "default_unit", "nm")
     page.drop(*numbered(save, "{}.npy", FRINGE_NM * np.array(parts)))
     for result, part in zip(results(page, lab, 3), parts, strict=True):
         assert_is(lab, result, part)
@@ -369,7 +369,7 @@ def test_whole_numbers_that_might_be_counts_can_still_be_measured_as_heights(pag
     page.open(f"{lab.url}/#/measure")
     page.drop(save("ramp.npy", (1000 + 900 * X * Y).clip(0).astype("u2")))
     page.find(".question")
-    choose(page, "answer", "nm")
+    choose(page, "unit", "nm")
     page.press("Measure it")
     page.shows("ramp.npy", "h1")
     assert "phase" not in lab.history()[0]

@@ -176,6 +176,7 @@ def test_real_replies_fit_the_openapi_document():
         call("POST", MEASUREMENTS, 415, b"junk")
         call("POST", f"{one}/reanalyze", 200, name=name, keep="none")
         call("POST", f"{one}/keep", 200, name=name)
+        call("GET", f"{one}/options", 200, name=name)
         call("GET", f"{one}/map", 200, name=name, view="fit")
         call("GET", f"{one}/map", 200, name=name, format="fits")
         call("GET", f"{one}/map", 200, name=name, format="png", size=20)

@@ -338,6 +338,37 @@ def test_a_callout_drops_nothing_that_the_profiles_drawing_limits(daemon, option
     ]
 
 
+def test_unset_drops_what_a_profile_or_a_parent_would_hand_down(daemon):
+    held = {"wavelength_nm": 633, "invert": True, "remove": "piston,tilt,power", "limits": BAD}
+    daemon.request("PUT", "/v1/profiles/held", json.dumps(held).encode()).ok()
+    parent = inspect(daemon, PART, profile="held", keep="frame")
+    again = f"{MEASUREMENTS}/{parent['id']}/reanalyze"
+    asked = {"unset": "Wavelength-nm, remove,limits", "limits": "surface.rms_nm<900"}
+    for result in (
+        inspect(daemon, PART, profile="held", **asked),
+        daemon.request("POST", again, **asked).ok(),
+    ):
+        assert result["input"]["wavelength_nm"] is None
+        assert result["surface"]["pv_nm"] == pytest.approx(140, abs=0.01)
+        assert result["fit"]["coefficients_nm"][3] == pytest.approx(60, abs=0.01)
+        assert [line[0] for line in lines(result)] == ["surface.rms_nm"]
+    bare = daemon.request("POST", again, unset="all", unit="nm").ok()
+    assert bare["fit"]["coefficients_nm"][3] == pytest.approx(-60, abs=0.01)
+    assert "verdict" not in bare
+    for reply in (
+        daemon.request("POST", again, unset="trims"),
+        daemon.request("PUT", "/v1/profiles/slip", b'{"unset": "trims"}'),
+    ):
+        assert 'the nearest is "trim"' in reply.problem(400, "unknown_option")
+
+
+def test_an_unset_basis_is_no_longer_recorded(daemon):
+    daemon.request("PUT", "/v1/bases/own", npy(np.nan_to_num(PART)[None])).ok()
+    parent = inspect(daemon, PART, basis="own", keep="frame")
+    result = daemon.request("POST", f"{MEASUREMENTS}/{parent['id']}/reanalyze", unset="basis").ok()
+    assert (result["fit"]["basis"], result["resources"]) == ("fringe", {})
+
+
 @pytest.mark.parametrize("profile", [{"limits": "surface.pv<5"}, {"callout": "3/80(40)"}])
 def test_a_profile_whose_tolerances_cannot_be_read_is_refused(daemon, profile):
     reply = daemon.request("PUT", "/v1/profiles/unread", json.dumps(profile).encode())

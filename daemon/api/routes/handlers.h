@@ -5,7 +5,7 @@
 #include "daemon/api/service.h"
 
 /* measurements.c */
-route_handler post_keep, get_measurement, get_coefficients;
+route_handler post_keep, get_measurement, get_given_options, get_coefficients;
 
 /* views.c */
 route_handler get_map, get_curve, post_match;

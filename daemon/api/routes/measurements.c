@@ -1,4 +1,4 @@
-/* The routes that fetch or keep one measurement, or give its coefficients. */
+/* The routes that fetch or keep one measurement, or give its options or its coefficients. */
 #include "daemon/api/exports.h"
 #include "daemon/api/routes/handlers.h"
 
@@ -22,6 +22,15 @@ bool get_measurement(struct request *request, struct error *err)
 bool post_keep(struct request *request, struct error *err)
 {
     return respond_with(request, err, archive_keep);
+}
+
+bool get_given_options(struct request *request, struct error *err)
+{
+    struct entry entry = {0};
+    bool ok = archive_find(&request->service->archive, request->name, &entry, err) &&
+              respond_object(request, json_parse_own(entry.request));
+    entry_clear(&entry);
+    return ok;
 }
 
 bool get_coefficients(struct request *request, struct error *err)

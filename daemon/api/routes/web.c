@@ -1,6 +1,7 @@
 /* The dashboard's files. */
 #include "daemon/api/embedded.h"
 #include "daemon/api/routes/handlers.h"
+#include "proto/measurement/measure_form.h"
 #include "proto/options/warnings.h"
 
 #include <stdlib.h>
@@ -50,8 +51,9 @@ static json_t *options_described(const struct option_table *table)
 static char *constants_module(void)
 {
     /* clang-format off */
-    char *module, *constants = json_finish(json_pack("{so so so so so sf}",
+    char *module, *constants = json_finish(json_pack("{so so so so so so sf}",
         "measure", options_described(&measure_option_table),
+        "form", measure_form_json(),
         "map", options_described(&map_option_table),
         "history", options_described(&history_option_table),
         "calibration", options_described(&calibration_option_table),
