@@ -90,7 +90,14 @@ export async function post(path, options = {}, body = undefined) {
  * @param {string} name For the file, unless the daemon gives one.
  */
 export async function download(path, options, name) {
-  const response = await request(path, options);
+  await save(await request(path, options), name);
+}
+
+/**
+ * @param {Response} response
+ * @param {string} name For the file, unless the daemon gives one.
+ */
+export async function save(response, name) {
   const given = response.headers.get("Content-Disposition")?.match(/filename="(.*)"/)?.[1];
   const href = URL.createObjectURL(await response.blob());
   h("a", { href, download: given ?? name }).click();

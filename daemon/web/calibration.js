@@ -90,9 +90,9 @@ export async function flatTermTable({ name, order, flats }, most = Infinity) {
     labels[i].name,
     ...names.map((flat) => {
       const nm = flats[flat].coefficients_nm[i], doubt = flats[flat].uncertainty_nm[i];
-      return nm === null
-        ? "blind"
-        : `${fixed(nm, 4)}${doubt === null ? "" : ` ± ${fixed(Math.ceil(doubt * 1e4) / 1e4, 4)}`}`;
+      if (nm === null) return "blind";
+      const band = doubt !== null && h("span", {}, `± ${fixed(Math.ceil(doubt * 1e4) / 1e4, 4)}`);
+      return h("span", { class: "uncertain" }, fixed(nm, 4), band && [" ", band]);
     }),
   ]);
   return table(["n, m", "Name", ...names.map((flat) => `>${flat}, nm RMS`)], rows);

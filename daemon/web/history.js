@@ -2,7 +2,7 @@
 
 /** @import { HistoryPage, Options, PageContext } from "./types.js" */
 import { changed } from "./address.js";
-import { download, get, route } from "./api.js";
+import { get, request, route, save } from "./api.js";
 import constants from "./constants.js";
 import { card, field, fill, form, h, heading, note, select } from "./dom.js";
 import { unitField } from "./format.js";
@@ -85,6 +85,34 @@ function pageButton(label, isOpen, bounds) {
   }, label);
 }
 
+/**
+ * @param {Options} filters
+ * @param {HTMLElement} outcome
+ */
+function csvControls(filters, outcome) {
+  const boxes = constants.history.columns.keywords.map((name) =>
+    h("input", { type: "checkbox", name })
+  );
+
+  async function download() {
+    const columns = boxes.filter(({ checked }) => checked).map(({ name }) => name).join();
+    const options = { ...filters, columns, limit: CSV_ROWS, format: "csv" };
+    const response = await request(route("measurements"), options);
+    await save(response, "history.csv");
+    return response.headers.has("Flatd-Next") && h(
+      "p",
+      { class: "problem", role: "alert" },
+      "The file holds only the newest of these results, since no more fit in one. " +
+        "Narrow the filters to get the rest.",
+    );
+  }
+
+  return [
+    h("button", { click: () => show(outcome, download) }, "Download CSV"),
+    ...boxes.map((box) => h("label", {}, box, `with ${box.name}`)),
+  ];
+}
+
 /** @param {PageContext} context */
 export async function historyPage({ main, query, signal }) {
   const filters = filtersOf(query), before = query.get("before"), after = query.get("after");
@@ -119,21 +147,11 @@ export async function historyPage({ main, query, signal }) {
     await selected.setListed(page);
   }
 
-  const saveCsv = () =>
-    download(route("measurements"), { ...filters, limit: CSV_ROWS, format: "csv" }, "history.csv");
   fill(
     main,
     heading(
       "History",
-      h(
-        "span",
-        { class: "actions" },
-        unitField(draw),
-        h("button", {
-          title: `Up to the newest ${CSV_ROWS} that match`,
-          click: () => show(trouble, saveCsv),
-        }, "Download CSV"),
-      ),
+      h("span", { class: "actions" }, unitField(draw), csvControls(filters, trouble)),
     ),
     trouble,
     card("", filterForm(query, draw), results, selected.bar),

@@ -4,6 +4,7 @@ from support.browser import Browser
 
 # Each word's boxes are held against the window, its card, and whatever around it hides overflow.
 _FAULTS = r"""
+const NUMBER = /^[-\u2212]?[\d.]+(e.\d+)?$/;
 const faults = [], range = document.createRange(), { documentElement: root } = document;
 if (root.scrollWidth > root.clientWidth) faults.push(`the page is ${root.scrollWidth} wide`);
 
@@ -25,7 +26,7 @@ while (texts.nextNode()) {
     range.setStart(text, index), range.setEnd(text, index + word.length);
     const boxes = [...range.getClientRects()].filter(({ width }) => width > 0);
     if (boxes.some((box) => box.left < left || box.right > right)) faults.push(`${word} is cut`);
-    if (boxes.length > 1 && /^[-\u2212]?[\d.]+$/.test(word)) faults.push(`${word} is on two lines`);
+    if (boxes.length > 1 && NUMBER.test(word)) faults.push(`${word} is on two lines`);
   }
 }
 return faults;

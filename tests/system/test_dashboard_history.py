@@ -89,10 +89,14 @@ def test_parts_are_found_by_their_beginning_and_labels_and_the_csv_follows(page,
         enter(page, name, text)
         lists(page, *parts)
     page.command("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
+    page.press("with coefficients")
     page.press("Download CSV")
     wait_until(lambda: list(tmp_path.glob("*.csv")), "it is saved")
     rows = csv.DictReader(next(tmp_path.glob("*.csv")).read_text().splitlines())
-    assert [row["part"] for row in rows] == ["A17-1"]
+    assert [(row["part"], float(row["fringe_peak_5_nm"])) for row in rows] == [
+        ("A17-1", pytest.approx(9, abs=1e-3))
+    ]
+    assert not page.all(".problem")
     page.open(f"{lab.url}/#/history?part=A17-4")
     lists(page, "A17-4")
     assert page.find("[name=part]").get_property("value") == "A17-4"
@@ -165,7 +169,7 @@ def test_a_stitch_keeps_what_was_typed_through_each_refusal(page, lab):
     only_failed_requests(page, "422")
 
 
-def test_a_job_shows_its_progress_and_a_cancelled_one_leaves_nothing(page):
+def test_a_job_shows_its_progress_and_is_made_once_or_not_at_all(page):
     with Faulty() as daemon:
         ids = astigmatic(daemon, a=10, b=30)
         daemon.control.hold = HOLD_ALL
@@ -178,10 +182,20 @@ def test_a_job_shows_its_progress_and_a_cancelled_one_leaves_nothing(page):
         page.shows("Cancelled", "#outcome")
         daemon.wait_until_idle()
         assert parts_stored(daemon) == ["a", "b"]
+
+        daemon.control.hold = HOLD_ALL
+        submit(page)
+        page.shows("Step 1 of 3", "#outcome")
+        page.driver.set_network_conditions(offline=True, latency=0, throughput=0)
+        page.shows("does not answer", "#outcome")
+        page.driver.delete_network_conditions()
+        daemon.control.hold = 0
         submit(page)
         opened(page, daemon)
         shows_pv(page, "40.00")
-        page.driver.get("about:blank")
+        daemon.wait_until_idle()
+        assert parts_stored(daemon) == ["a", "b", "b minus a"]
+        only_failed_requests(page, "ERR_INTERNET_DISCONNECTED")
 
 
 def test_only_what_is_ticked_in_view_is_deleted_and_refusals_are_named(page, lab):

@@ -5,6 +5,7 @@ import pytest
 
 from support import oracle
 from support.daemon import Daemon
+from support.flats import USUAL, Bench, calibrate
 from support.inspection import inspect
 
 pytest.importorskip("selenium")
@@ -24,6 +25,7 @@ PAGES = {
     "measurement/{rough}": "#terms td",
     "compare?a={rough}&b={fine}": ".headline",
     "stitch?ids={rough},{fine}": ".maps",
+    "calibration/jan": ".uncertain",
 }
 # Beside a wall and a phone, the narrowest of each layout that lies between them.
 WIDTHS = (1920, 1401, 901, 390)
@@ -38,6 +40,7 @@ def shop():
     common = {"wavelength_nm": 632.8, "pixel_mm": 1.5, "metrics": "all", "terms": 37}
     common["uncertainty"] = "surface.pv_nm:1.25,surface.rms_nm:12500"
     with Daemon(node="lab1") as daemon:
+        calibrate(daemon, Bench().frames(USUAL), USUAL, name="jan")
         fine = inspect(
             daemon, heights * 1e-6, part="A17", source="fine", limits="surface.pv_nm<1", **common
         )
