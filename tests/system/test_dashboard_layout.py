@@ -19,12 +19,13 @@ chromium, page = dashboard.chromium, dashboard.page
 
 # Each page's address, and something that it has once it is whole. {rough} and {fine} are ids.
 PAGES = {
-    "live?source={source}": ".bars",
+    "live?source={long}": ".bars",
     "live?source=fine": ".bars",
     "history?compare={rough},{fine}": "td",
     "measurement/{rough}": "#terms td",
     "compare?a={rough}&b={fine}": ".headline",
     "stitch?ids={rough},{fine}": ".maps",
+    "lot?lot={long}": ".lot .headline",
     "calibration/jan": ".uncertain",
 }
 # Beside a wall and a phone, the narrowest of each layout that lies between them.
@@ -57,7 +58,7 @@ def shop():
             quantity="wavefront",
             **common,
         )
-        yield daemon, {"rough": rough["id"], "fine": fine["id"], "source": LONG}
+        yield daemon, {"rough": rough["id"], "fine": fine["id"], "long": LONG}
 
 
 @pytest.mark.parametrize("address", PAGES)
