@@ -26,14 +26,16 @@ static json_t *with_limits(json_t *cells, json_t *verdict)
     size_t i;
     json_t *line;
     json_array_foreach (json_object_get(verdict, "limits"), i, line) {
-        const char *figure = "", *relation = "";
+        const char *figure = json_string_value(json_object_get(line, "figure")),
+                   *relation = json_string_value(json_object_get(line, "relation"));
+        if (!figure || !relation)
+            continue;
         char heading[HEADING_SIZE];
         json_t *uncertainty = json_object_get(line, "uncertainty");
-        json_unpack(line, "{ss ss}", "figure", &figure, "relation", &relation);
         limit_heading(figure, *relation == '>' ? "min" : "max", heading);
-        double bound = (*relation == '>' ? fmax : fmin)(
-            json_number_or_nan(json_object_get(line, "limit")),
-            json_number_or_nan(json_object_get(cells, heading)));
+        double bound =
+            (*relation == '>' ? fmax : fmin)(json_number_or_nan(json_object_get(line, "limit")),
+                                             json_number_or_nan(json_object_get(cells, heading)));
         cells = json_merge(cells, json_pack("{so}", heading, json_finite(bound)));
         limit_heading(figure, "uncertainty", heading);
         cells = json_merge(cells, json_pack("{sO*}", heading, uncertainty));
@@ -68,7 +70,7 @@ bool csv_table_add(struct csv_table *table, json_t *result)
         cells = with_limits(cells, json_object_get(result, "verdict"));
     if (table->extras >> CSV_COEFFICIENTS & 1)
         cells = with_coefficients(cells, json_object_get(result, "fit"));
-    bool ok = json_object_update_missing(table->headings, cells) == 0 &&
+    bool ok = json_object_update(table->headings, cells) == 0 &&
               (table->rows.out || text_open(&table->rows)) &&
               json_array_append_new(
                   table->widths, json_integer((json_int_t)json_object_size(table->headings))) == 0;

@@ -76,12 +76,12 @@ static json_t *histogram_json(const struct series_point *points, size_t count,
 static json_t *point_json(const struct series_point *points, size_t index)
 {
     const struct series_point *point = &points[index];
-    return json_pack("{sI sI so* so ss?}",
+    json_t *object = json_pack("{sI sI so ss?}",
         "index", (json_int_t)index,
         "seq", point->seq,
-        "number", point->number ? json_integer(point->number) : NULL,
         "value", json_finite(point->value),
         "outcome", point->outcome == VERDICT_NONE ? NULL : verdict_names[point->outcome]);
+    return point->number ? json_merge(object, json_pack("{si}", "number", point->number)) : object;
 }
 
 static json_t *points_json(const struct series_point *points, size_t count)

@@ -130,6 +130,12 @@ static void add_reading(struct common_readings *readings, json_t *result,
         readings->items[readings->count++] = reading_of(result, result, figure);
 }
 
+/* Each reading makes a lot slower to read, so coefficients, bands, peaks and angles have none. */
+static bool is_common(const struct named_value *named)
+{
+    return !named->stride && !(named->group & (ON_APERTURE | ON_SIGN));
+}
+
 static void add_readings(struct common_readings *readings, json_t *result)
 {
     size_t i;
@@ -142,7 +148,7 @@ static void add_readings(struct common_readings *readings, json_t *result)
             add_reading(readings, result, (struct named_figure){limited.named, limited.position});
     }
     for (i = 0; i < named_value_count; i++)
-        if (!named_values[i].stride && member_at(result, named_values[i].path))
+        if (is_common(&named_values[i]) && member_at(result, named_values[i].path))
             add_reading(readings, result, (struct named_figure){&named_values[i], 0});
 }
 

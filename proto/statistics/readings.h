@@ -46,7 +46,7 @@ struct common_readings {
 };
 
 /*
- * Of the figures that have limits, and then of the others that are not in lists. A result with
+ * Of the figures that have limits, and then of the commonest others. A result with
  * parts=each has none. False when memory runs out.
  */
 bool common_readings_of(const char *body, struct common_readings *readings, struct error *err);

@@ -3,6 +3,7 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -414,3 +415,15 @@ def test_the_lots_are_listed_by_their_last_measurement():
             "received_at": last["received_at"],
         }
         assert daemon.get("/v1/lots", limit=1).ok()["lots"] == [newest]
+
+
+def test_each_allocation_fails_in_turn():
+    with Faulty(zmq="off", publish="off") as daemon:
+        measure_study(daemon, 10 + AIAG_STUDY[:2, :2, :2], lot="L", limits=UNDER_60, terms=4)
+        for path, options in (
+            (STATISTICS, {"points": True}),
+            (GAUGE, {"figure": "fit.coefficients_nm[3]"}),
+            ("/v1/lots", {}),
+            (MEASUREMENTS, {"format": "csv", "columns": "limits,coefficients", "limit": 1}),
+        ):
+            assert daemon.starve(partial(daemon.get, path, **options), lambda got: got.body) > 0
