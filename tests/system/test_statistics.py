@@ -281,6 +281,7 @@ def test_a_reanalysis_that_waits_through_a_restart_counts_once(tmp_path):
         assert [point["id"] for point in statistics(daemon, "L")["points"]] == [newest["id"]]
 
 
+@pytest.mark.lengthy
 def test_long_statistics_take_turns_and_list_only_their_last_points(tmp_path):
     with Daemon(state_dir=tmp_path) as daemon:
         pair = [each["surface"]["pv_nm"] for each in measure_lot(daemon, [40, 50], keep="result")]
