@@ -94,7 +94,7 @@ export function rangeControl(changed) {
       if (state === shown) return;
       shown = state;
       ends.forEach((end, i) =>
-        end.value = range ? String(Number((range[i] / unit.nm).toPrecision(6))) : ""
+        end.value = range ? String(Number((range[i] / unit.nm).toPrecision(5))) : ""
       );
       fill(
         advice,
