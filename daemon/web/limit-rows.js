@@ -35,9 +35,12 @@ const FIGURES = constants.form.figures.map(({ path }) => [
   describe(path.replace(/^surface\.|\[\]/, "")).name,
 ]);
 
-/** @param {string} option */
+/**
+ * A decimal comma stays in its number, which the daemon then refuses as it was typed.
+ * @param {string} option
+ */
 function itemsOf(option) {
-  return withoutNone(option).toLowerCase().replaceAll(" ", "").split(",").filter(Boolean);
+  return withoutNone(option).toLowerCase().replaceAll(" ", "").split(/,(?!\d)/).filter(Boolean);
 }
 
 /**
@@ -100,7 +103,7 @@ function amountEntry(name, label) {
     number,
     element: h("span", { class: "amount" }, number, unit, fixedUnit),
     read() {
-      const text = numberIn(number), isBare = /^[-+\d.e/]+$/i.test(text);
+      const text = numberIn(number), isBare = /^[-+\d.,e/ ]+$/i.test(text);
       return isBare && unit.value !== "nm" ? text + unit.value : text;
     },
     write(/** @type {string} */ text) {

@@ -137,6 +137,9 @@ def test_a_trial_takes_rows_of_limits_and_clears_what_was_saved(page, lab):
     page.press("Add a limit")
     choose(page, "figure", "metrics.power_nm")
     choose(page, "bound-unit", "fringes")
+    enter(page, "bound", "0,5")
+    page.shows("decimal", "#outcome")
+    assert [value_of(page, name) for name in ("bound", "bound-unit")] == ["0,5", "fringes"]
     enter(page, "bound", "0.5")
     page.shows("PASS", ".verdict")
     assert "125 nm" in page.text(".limits")
@@ -161,7 +164,7 @@ def test_a_trial_takes_rows_of_limits_and_clears_what_was_saved(page, lab):
     result = lab.measure(npy(PART), profile="flat")
     assert result["surface"]["pv_nm"] == pytest.approx(35)
     assert (result["verdict"]["limits"][0]["uncertainty"], result["lot"]) == (20, None)
-    only_failed_requests(page, "412")
+    only_failed_requests(page, "400", "412")
 
 
 def test_a_files_own_values_show_but_stay_out_of_a_profile(page, lab):
