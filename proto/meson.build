@@ -62,6 +62,7 @@ proto = declare_dependency(
     'formats/units.c',
     'formats/vendor/codev.c',
     'formats/vendor/dftfringe.c',
+    'formats/vendor/foursight_json.c',
     'formats/vendor/sdf.c',
     'formats/vendor/sur.c',
     'formats/vendor/wyko.c',

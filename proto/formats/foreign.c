@@ -134,7 +134,7 @@ static const struct foreign {
     {"an RTF document", DOCUMENT, SIGNED("{\\rtf")},
     {"an old Excel .xls, a Mountains .mnt or their like", DOCUMENT,
      SIGNED("\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1")},
-    {"XML or HTML", DOCUMENT, .confirms = is_markup},
+    {"XML or HTML, such as a server's error page", DOCUMENT, .confirms = is_markup},
 
     {"a Gwyddion .gwy file", CONVERT, SIGNED("GwyContainer"), .at = 4},
     {"a Gwyddion .gsf file", CONVERT, SIGNED("Gwyddion Simple Field")},

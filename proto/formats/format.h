@@ -137,8 +137,8 @@ struct format {
 #define FORMATS(X) \
     X(npy) X(average) X(derived) X(zygo_dat) X(zygo_asc) X(zygo_xyz) X(zygo_datx) X(4sight) \
     X(4d) X(fits) X(wyko) X(npz) X(x3p) X(tiff) X(png) X(jpeg) X(bmp) X(stack) X(sur) \
-    X(mat) X(wyko_ascii) X(sdf) X(zemax_wavefront) X(codev) X(zemax) X(json) X(dftfringe) \
-    X(table)
+    X(mat) X(wyko_ascii) X(sdf) X(4sight_json) X(zemax_wavefront) X(codev) X(zemax) X(json) \
+    X(dftfringe) X(table)
 /* clang-format on */
 
 #define X(name) extern const struct format format_##name;

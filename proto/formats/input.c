@@ -84,7 +84,7 @@ static void drop_idle_options(struct input *input, struct warnings *warnings)
     } particular[] = {
         {&options->dtype, "dtype", "raw"},
         {&options->byte_order, "byte_order", "raw"},
-        {&options->layout, "layout", "raw"},
+        {&options->layout, "layout", "raw 4d-json"},
         {&options->frames, "frames",
          options->interferogram == INTERFEROGRAM_STACK ? input->header.format : "raw"},
         {&options->decimal, "decimal", "csv"},

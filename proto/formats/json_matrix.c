@@ -1,7 +1,9 @@
 /* A JSON array of rows. jansson would take tens of bytes a number, and refuses Python's NaN. */
+#include "proto/formats/json_matrix.h"
+
 #include "proto/formats/format.h"
 
-static bool take_mark(struct slice *rest, char mark)
+bool take_mark(struct slice *rest, char mark)
 {
     while (rest->at < rest->end && is_blank(*rest->at))
         rest->at++;
@@ -63,7 +65,7 @@ static bool recognises(struct slice text)
     return take_mark(&rest, '[') || take_mark(&rest, '{') || is_flat(rest);
 }
 
-static bool take_height(struct slice *rest, double *height)
+bool take_height(struct slice *rest, double *height)
 {
     struct slice word;
     take_mark(rest, ' ');
@@ -73,7 +75,7 @@ static bool take_height(struct slice *rest, double *height)
     return take_until(rest, ",]" BLANKS, &word) && means_no_data(slice_trim(word, "\""));
 }
 
-static size_t count_of(struct slice text, char mark)
+size_t count_of(struct slice text, char mark)
 {
     size_t count = 0;
     for (; text.at < text.end; text.at++)

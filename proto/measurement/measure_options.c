@@ -68,7 +68,7 @@ static const struct option_type option_names = {
     {"byte_order", &option_keyword, AT(input.byte_order), NULL, KEYWORDS(byte_orders), \
      .help = "Raw pixels: little unless given; LabVIEW writes big"}, \
     {"layout", &option_keyword, AT(input.layout), NULL, KEYWORDS(layouts), \
-     .help = "Raw pixels: rows unless given; MATLAB writes columns"}, \
+     .help = "Raw pixels, or a map from 4Sight Focus: rows unless given; MATLAB writes columns"}, \
     {"decimal", &option_keyword, AT(input.decimal), NULL, KEYWORDS(decimals), \
      .help = "A table of text: its decimal mark; found from the numbers unless given"}, \
     {"skip_rows", &option_integer, AT(input.skip_rows), NULL, .min = 0, .max = 1000, \

@@ -15,7 +15,7 @@ from support import profilers, writers
 from support.daemon import BUILD
 from support.files import bundle, flat, npy
 
-ISOLATED = ("4d", "fits", "zygo-datx")  # tests/system/test_decoder.py damages those
+ISOLATED = ("4d", "4d-h5", "fits", "zygo-datx")  # tests/system/test_decoder.py damages those
 OPTIONS = {"trim": 5, "remove": ["piston", "tilt"], "aperture": "1.5,2e1,30", "wedge": 0.1}
 HEAD = {"method": "GET", "path": "/v1/measurements/a/map", "tag": [1], "headers": {"a": "b"}}
 ROW = {"id": "a-1", "reference": "A", "test": "B", "angle_deg": 54.5}
@@ -41,7 +41,7 @@ WRITERS = writers.every_format((4.7, 3.8, 3.6))
 GWYDDION = "# Channel: Height\n# Width: 9.0 µm\n# Height: 8.0 µm\n# Value units: m\n"
 POINTS = [(i % 8, i // 8, i) for i in range(64)]
 FRAMES = [
-    *(write(SMALL) for name, write in WRITERS.items() if not name.startswith(ISOLATED)),
+    *(write(SMALL) for name, write in WRITERS.items() if name.split()[0] not in ISOLATED),
     npy(SMALL.astype(">f2").T, (2, 0)),
     npy(SMALL.astype("f8")[None].repeat(2, axis=0).T),
     bundle(b"FLATDMP1", json.dumps(NOTES | {"kind": "combination"}).encode(), npy(SMALL)),
@@ -57,6 +57,7 @@ FRAMES = [
     writers.zemax(SMALL).replace(b" 0.25 0 0 0", b" -0.25"),
     writers.zemax_listing(SMALL).decode("utf-16").encode(),
     writers.codev(SMALL, "WFR", "XSC 1.5 ! note\n! more").replace(b"NDA -32768", b""),
+    writers.foursight_json(SMALL, "null", WavelengthInNM=633, Wedge=1, More=[{'"]': True}]),
     profilers.sur(SMALL, kind=5, objects=2, inversion=2) * 2,
     profilers.sdf_text(SMALL, "BCR-1.0", "32767", DataType=5),
     profilers.sdf_binary(SMALL, "ISO-2.0", DataType=3),

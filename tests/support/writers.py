@@ -227,6 +227,14 @@ def json_matrix(heights: Array) -> bytes:
     return json.dumps(heights.tolist()).replace("NaN", "null").encode()
 
 
+def foursight_json(heights: Array, gap: str = "NaN", **members: Any) -> bytes:
+    """4Sight Focus's reply, with its keys in the alphabet's order unless `members` add more."""
+    rows, columns = heights.shape
+    waves = (heights.astype(float) / WAVELENGTH_NM).ravel().tolist()
+    reply = {"Data": waves, "Height": rows, "PixelSizeInMicrons": PIXEL_MM * 1e3, "Width": columns}
+    return json.dumps(reply | members, separators=(",", ":")).replace("NaN", gap).encode()
+
+
 def form(file: bytes, **fields: str) -> bytes:
     """Its boundary is "b"."""
     parts = [f'name="{name}"\r\n\r\n{value}'.encode() for name, value in fields.items()]
@@ -254,6 +262,7 @@ def every_format(circle: tuple[float, float, float]) -> dict[str, Callable[[Arra
             lambda file: fill_4sight(file, z, compression="gzip", chunks=z.shape)
         ),
         "4d": lambda z: hdf5(lambda file: fill_4d(file, z)),
+        "4d-json": lambda z: foursight_json(z, '"NaN"', WavelengthInNM=WAVELENGTH_NM),
         "wyko-opd": wyko,
         "wyko-opd i16": lambda z: wyko(z, 30000),
         "wyko-asc": profilers.wyko_text,

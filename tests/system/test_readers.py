@@ -80,7 +80,7 @@ def test_a_file_cut_short_is_refused_or_right(daemon, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["zygo-asc", "zygo-xyz", "codev-int", "zemax-sag", "dftfringe-wft", "json"]
+    "name", ["zygo-asc", "zygo-xyz", "codev-int", "zemax-sag", "dftfringe-wft", "json", "4d-json"]
 )
 def test_text_formats_as_windows_saves_them(daemon, name):
     file = FORMATS[name](FLAT)
