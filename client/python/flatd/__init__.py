@@ -5,7 +5,8 @@ from flatd.error import Error
 from flatd.local import Buffer
 from flatd.lots import Gauge, Statistics
 from flatd.results import Calibration, Measurement
-from flatd.verdicts import doubts, outcome, passed, within_uncertainty
+from flatd.tables import table
+from flatd.verdicts import doubts, exit_status, outcome, passed, within_uncertainty
 
 __version__ = "0.1.0"
 __all__ = [
@@ -17,7 +18,9 @@ __all__ = [
     "Measurement",
     "Statistics",
     "doubts",
+    "exit_status",
     "outcome",
     "passed",
+    "table",
     "within_uncertainty",
 ]

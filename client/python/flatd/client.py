@@ -25,6 +25,8 @@ from flatd.encoding import (
 from flatd.error import Error
 from flatd.local import SCHEME, Buffer, LocalTransport
 from flatd.lots import Gauge, Lot, Statistics
+from flatd.plots import figure
+from flatd.report import announced, as_result
 from flatd.results import Calibration, Matches, Measurement, Resource
 from flatd.stacks import measurement_bytes
 from flatd.transport import HttpTransport, Transport
@@ -168,15 +170,15 @@ class Client:
 
     def wait(self, id: str, /, timeout_s: float = math.inf) -> Measurement:
         """The result of a job that was sent with wait=False. A failed job raises its error."""
-        return cast(Measurement, self._await(route("measurements", id), timeout_s))
+        return announced(self._await(route("measurements", id), timeout_s))
 
     # Results
 
     def get(self, id: str, /) -> Measurement:
-        return cast(Measurement, self._json("GET", route("measurements", id)))
+        return as_result(self._json("GET", route("measurements", id)))
 
     def latest(self, **filters: Any) -> Measurement:
-        return cast(Measurement, self._json("GET", route("measurements", "latest"), **filters))
+        return as_result(self._json("GET", route("measurements", "latest"), **filters))
 
     def history(self, *, limit: int | None = None, **filters: Any) -> Iterator[Measurement]:
         """Stored results, newest first, or oldest first with `after`. `limit` bounds the total."""
@@ -185,7 +187,7 @@ class Client:
         def results() -> Iterator[Measurement]:
             while True:
                 page = self._json("GET", MEASUREMENTS, limit=min(limit or 100, 100), **filters)
-                yield from page["measurements"]
+                yield from map(as_result, page["measurements"])
                 if page["next"] is None:
                     return
                 filters[cursor] = page["next"]
@@ -213,7 +215,7 @@ class Client:
             after = next((newest["seq"] for newest in self.history(limit=1, **filters)), 0)
         stream = self._transport.events(route("events"), self._options(filters), str(after))
         next(stream)
-        return (parse(data) for data in stream if data)
+        return (as_result(parse(data)) for data in stream if data)
 
     def map(self, id: str, /, **options: Any) -> NDArray[Any]:
         """In the view's unit (heights in nanometres), with NaN for no data and row 0 on top."""
@@ -222,6 +224,18 @@ class Client:
     def map_file(self, id: str, /, **options: Any) -> bytes:
         """The map as a file, in any `format` that the daemon offers."""
         return self.request("GET", route("measurements", id, "map"), **options)
+
+    def plot(self, result: Measurement, /) -> Any:
+        """A matplotlib figure of its surface and its coefficients, under its verdict."""
+        if result["status"] != "done":
+            raise Error("not_finished", f"{result['id']} is {result['status']}, and has no figures")
+        try:
+            heights = self.map(result["id"], view="surface")
+        except Error as error:
+            if error.code not in ("frame_gone", "not_found"):
+                raise
+            heights = None
+        return figure(result, heights)
 
     def line(
         self, id: str, /, start: Place | None = None, end: Place | None = None, **options: Any
@@ -241,7 +255,7 @@ class Client:
 
     def keep(self, id: str, /) -> Measurement:
         """Writes a frame that is still in the daemon's memory to its disk."""
-        return cast(Measurement, self._json("POST", route("measurements", id, "keep")))
+        return as_result(self._json("POST", route("measurements", id, "keep")))
 
     def delete(self, id: str, /) -> None:
         self.request("DELETE", route("measurements", id))
@@ -341,7 +355,7 @@ class Client:
         # A key costs a checksum of the frame, and with keep=none a repeat leaves no second record.
         if options.get("key") in (None, "") and options.get("keep") != "none":
             options["key"] = uuid.uuid4().hex
-        return cast(Measurement, self._json("POST", path, body, **options))
+        return announced(self._json("POST", path, body, **options))
 
     def _await(self, path: str, timeout_s: float) -> Any:
         deadline = time.monotonic() + timeout_s

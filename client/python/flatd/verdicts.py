@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from flatd.error import Error
 from flatd.results import Limit, Measurement, Notice, Outcome
+from flatd.transport import RETRIED
 
 
 def outcome(result: Measurement) -> Outcome | None:
@@ -29,3 +31,12 @@ def within_uncertainty(result: Measurement) -> list[Limit]:
     """The verdict's lines that are undecided because the value is too near the limit."""
     verdict = result.get("verdict")
     return [line for line in verdict["limits"] if line.get("within_uncertainty")] if verdict else []
+
+
+def exit_status(ending: Measurement | Error) -> int:
+    """What flatctl would exit with, after this result or this error."""
+    if isinstance(ending, Error):
+        return 3 if ending.code == "no_answer" or ending.status in RETRIED else 1
+    if ending["status"] != "done":
+        return 1
+    return {None: 0, "pass": 0, "fail": 4, "undecided": 5}[outcome(ending)]
