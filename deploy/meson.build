@@ -69,6 +69,7 @@ meson.add_install_script(
 install_data(source_root / 'README.md', source_root / 'CHANGELOG.md', install_dir: docdir)
 install_data(source_root / 'config/flatd.ini', install_dir: docdir / 'config')
 install_data(
+  'debian/copyright',
   'grafana/site-history.json',
   'haproxy/haproxy.cfg',
   'prometheus/alerts.yml',
@@ -76,4 +77,4 @@ install_data(
   install_dir: docdir / 'deploy',
 )
 install_subdir(source_root / 'docs', exclude_files: ['meson.build', 'reference.c'], install_dir: docdir)
-install_subdir(source_root / 'client/examples', install_dir: docdir / 'client')
+install_subdir(source_root / 'client/examples', exclude_directories: ['__pycache__'], install_dir: docdir / 'client')

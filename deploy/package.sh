@@ -11,6 +11,7 @@ fail() {
 build=${1:-build}
 folder=${2:-dist}
 debian=$(dirname "$(realpath "${BASH_SOURCE[0]}")")/debian
+python_client=$debian/../../client/python
 [[ -x $build/daemon/flatd ]] || fail "$build holds no finished build; run ./dev build"
 mkdir -p "$folder"
 folder=$(realpath "$folder")
@@ -35,7 +36,21 @@ gzip -9n "$stage"/usr/share/man/man?/*
 
 version=$("$stage/usr/bin/flatd" --version)
 version=${version#flatd }
+
+# dpkg's tools read a source package's layout, with the version in a changelog.
+cp "$debian/control" debian
+printf 'flatd (%s) unstable; urgency=medium\n\n  * %s\n\n -- %s  %s\n' "$version" \
+    'CHANGELOG.md, beside this file, says what has changed.' \
+    "$(sed -n 's/^Maintainer: //p' debian/control)" "$(date -R)" >debian/changelog
+gzip -9n <debian/changelog >"$stage/usr/share/doc/flatd/changelog.gz"
+install -m 644 "$debian/copyright" "$stage/usr/share/doc/flatd"
+
+(cd "$python_client" && find flatd \( -name '*.py' -o -name py.typed \) \
+    -exec install -D -m 644 {} "$stage/usr/lib/python3/dist-packages/{}" \;)
+find "$stage/usr/lib" -type f -name 'libflatd.so.*' -exec chmod 644 {} +
+
 mkdir "$stage/DEBIAN"
+echo "libflatd ${version%%.*} flatd (>= $version)" >"$stage/DEBIAN/shlibs"
 for script in postinst prerm postrm; do
     install -m 755 "$debian/$script.sh" "$stage/DEBIAN/$script"
 done
@@ -46,10 +61,6 @@ echo 'activate-noawait ldconfig' >"$stage/DEBIAN/triggers"
     find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums
 )
 
-# dpkg's tools read a source package's layout, with the version in a changelog.
-cp "$debian/control" debian
-printf 'flatd (%s) unstable; urgency=medium\n\n  * Release.\n\n -- %s  %s\n' \
-    "$version" "$(sed -n 's/^Maintainer: //p' debian/control)" "$(date -R)" >debian/changelog
 dpkg-shlibdeps --warnings=0 "$stage"/usr/bin/* "$stage"/usr/libexec/*
 dpkg-gencontrol -P"$stage"
 

@@ -1,10 +1,12 @@
 """The units, man pages, alert rules and both ways to install, all in scratch folders."""
 
+import json
 import os
 import re
 import shlex
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -14,6 +16,7 @@ from support.writers import fits
 
 DEPLOY = ROOT / "deploy"
 UNITS = "usr/lib/systemd/system"
+PYTHON_CLIENT = "usr/lib/python3/dist-packages/flatd"
 
 pytestmark = [
     pytest.mark.skipif(not DEPLOY.is_dir(), reason="a bundle has no deploy folder"),
@@ -77,6 +80,49 @@ def test_the_package_names_its_version_and_libraries(package):
     assert "/usr/local" not in run("dpkg-deb", "--contents", package)
 
 
+@pytest.fixture(scope="module")
+def binaries(unpacked):
+    need("readelf")
+    found = [*unpacked.glob("usr/bin/*"), *unpacked.glob("usr/libexec/*")]
+    found += unpacked.rglob("libflatd.so.*.*")
+    assert len(found) == 4
+    return found
+
+
+@pytest.mark.lengthy
+def test_lintian_finds_no_error(package):
+    need("lintian")
+    run("lintian", "--allow-root", "--no-cfg", "--fail-on", "error", package)
+
+
+def test_the_copyright_file_lists_what_is_linked(unpacked, binaries):
+    text = (unpacked / "usr/share/doc/flatd/copyright").read_text()
+    rows = text.partition("Linked as\n")[2].partition("\n\n")[0].splitlines()
+    listed = {name for row in rows for name in re.split(" {2,}", row)[-1].split()}
+    needed = r"\(NEEDED\).*\[(ld-linux|[^.]+)"
+    linked = set(re.findall(needed, run("readelf", "--dynamic", *binaries)))
+    assert linked <= listed
+    assert listed - linked <= {"libgcc_s", "libstdc++", "ld-linux"}  # which CUDA brings
+
+
+def test_the_packaged_python_client_measures(unpacked, daemon, tmp_path):
+    (tmp_path / "part.npy").write_bytes(npy(flat()))
+    script = "import flatd; print(flatd.__file__, flatd.Client().measure('part.npy', unit='nm'))"
+    env = {"PYTHONPATH": (unpacked / PYTHON_CLIENT).parent, "FLATD_URL": daemon.url}
+    printed = run(sys.executable, "-BSc", script, env=env, cwd=tmp_path)
+    assert printed.startswith(str(unpacked))
+    assert f"PV {daemon.measure(npy(flat()))['surface']['pv_nm']:.3f} nm" in printed
+
+
+def test_the_containers_command_has_sound_settings(unpacked, tmp_path):
+    (line,) = re.findall("^ENTRYPOINT (.*)", (ROOT / "Containerfile").read_text(), re.MULTILINE)
+    (tmp_path / "flatd-tokens").write_text("write 0123456789abcdef\n")
+    line = line.replace("=/etc", f"={unpacked}/etc").replace("/run/secrets", str(tmp_path))
+    program, *flags = json.loads(line)
+    settings = run(unpacked / "usr/bin" / program, *flags, "--check-config").splitlines()
+    assert {"http = 0.0.0.0:6328", "state_dir = /var/lib/flatd"} <= set(settings)
+
+
 def test_the_package_measures_with_the_checkout_hidden(unpacked, monkeypatch):
     need("unshare", "mount")
     if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode:
@@ -118,7 +164,9 @@ def test_settings_survive_an_upgrade_and_state_survives_a_purge(package, tmp_pat
     assert config.read_text() == "node = mine\n"
     assert not enabled.is_symlink()
 
+    run(sys.executable, "-m", "compileall", "-q", tmp_path / PYTHON_CLIENT)
     run(*dpkg, "--purge", "flatd")
+    assert not (tmp_path / PYTHON_CLIENT).exists()
     assert not config.exists()
     assert not (tmp_path / "var/cache/flatd").exists()
     assert [file.read_text() for file in kept] == ["measurements"] * 2
