@@ -145,8 +145,8 @@ static bool read_file(struct reader *reader, struct bytes bytes, struct header *
     bool is_array = take_mark(&rest, '[');
     if (!is_array || take_mark(&rest, '{'))
         return error_set(err, ERR_UNKNOWN_FORMAT,
-                         "the body %s; a frame in JSON is a bare array of rows, and its options go "
-                         "in the query",
+                         "the body %s; a frame in JSON is a bare array of rows, or 4Sight Focus's "
+                         "reply as it came, and its options go in the query",
                          is_array                ? "is a JSON array of objects"
                          : take_mark(&rest, '{') ? "is a JSON object"
                                                  : "has a name before its brackets");

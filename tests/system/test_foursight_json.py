@@ -105,7 +105,7 @@ def test_noise_and_dropouts_are_not_taken_for_columns(daemon):
         (foursight_json(WIDE, Data=[]), 422, "empty"),
         (foursight_json(WIDE, Data=None), 422, "empty"),
         (foursight_json(WIDE, Data=WIDE.tolist()), 422, "flat list"),
-        (foursight_json(WIDE, "true"), 422, "value 1 of"),
+        (foursight_json(WIDE, "true"), 422, "value 1 of the 4Sight Focus map's Data is 'true'"),
         (foursight_json(WIDE, ""), 422, "value 1 of"),
         (foursight_json(WIDE, WavelengthInNM=0), 422, "wavelength"),
         (REPLY[:-1] + b',"Width":40}', 422, "Width twice"),
