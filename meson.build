@@ -1,9 +1,9 @@
 project(
   'flatd',
   'c',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>=1.0',
-  default_options: ['c_std=c11', 'warning_level=2', 'werror=true', 'optimization=3', 'debug=true'],
+  default_options: ['c_std=c11', 'warning_level=2', 'werror=true', 'optimization=3', 'debug=true', 'b_pie=true'],
 )
 
 cc = meson.get_compiler('c')
@@ -25,6 +25,14 @@ add_project_arguments(
   cc.get_supported_arguments('-mpopcnt'),
   language: 'c',
 )
+
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+
+# glibc's checks need an optimiser, and would hide calls from a sanitizer. Level 2 checks only buffers
+# whose size is known when compiling, which a frame's never is.
+if get_option('optimization') not in ['plain', '0'] and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
 
 if get_option('fuzz')
   unguided = meson.project_source_root() / 'tests/fuzz/unguided.txt'

@@ -6,7 +6,8 @@ if host_machine.cpu_family() == 'x86_64'
     'avx512': ['-mavx512f', '-mavx512dq', '-mavx512vl', '-mfma'],
   }
   foreach name, flags : instruction_sets
-    simd_kernels += static_library(name, 'cpu' / name + '.c', c_args: flags, include_directories: root)
+    # Fortified, these would check the length of their own accumulators at each row.
+    simd_kernels += static_library(name, 'cpu' / name + '.c', c_args: [flags, '-U_FORTIFY_SOURCE'], include_directories: root)
   endforeach
   matrix_sets += instruction_sets
 endif

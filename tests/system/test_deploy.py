@@ -95,6 +95,14 @@ def test_lintian_finds_no_error(package):
     run("lintian", "--allow-root", "--no-cfg", "--fail-on", "error", package)
 
 
+def test_the_programs_are_hardened(binaries):
+    for binary in binaries:
+        elf = run("readelf", "-W", "--file-header", "--segments", "--dynamic", "--dyn-syms", binary)
+        for sign in (r"Type: +DYN", "GNU_RELRO", "BIND_NOW", "__stack_chk_fail", r"printf_chk\b"):
+            assert re.search(sign, elf), (binary.name, sign)
+        assert re.search(r"GNU_STACK .* RW ", elf), binary.name
+
+
 def test_the_copyright_file_lists_what_is_linked(unpacked, binaries):
     text = (unpacked / "usr/share/doc/flatd/copyright").read_text()
     rows = text.partition("Linked as\n")[2].partition("\n\n")[0].splitlines()

@@ -8,7 +8,7 @@ from flatd.results import Calibration, Measurement
 from flatd.tables import table
 from flatd.verdicts import doubts, exit_status, outcome, passed, within_uncertainty
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Buffer",
     "Calibration",
