@@ -1,9 +1,10 @@
 #include "daemon/http/server.h"
 
+#include "daemon/base/acceptor.h"
 #include "daemon/base/activation.h"
 #include "daemon/base/address.h"
 #include "daemon/base/log.h"
-#include "daemon/http/acceptor.h"
+#include "daemon/http/deadlines.h"
 #include "daemon/http/exchange.h"
 #include "daemon/http/target.h"
 #include "proto/base/secret.h"
@@ -14,6 +15,7 @@
 enum {
     /* Uploads are a third slower with less, and small requests slower with more. */
     CONNECTION_MEMORY = 256 * 1024,
+    LOST_AFTER_MS = 2000,
 };
 
 #define TLS_VERSIONS "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
@@ -22,8 +24,28 @@ struct http_server {
     struct MHD_Daemon *daemon;
     struct acceptor acceptor;
     struct deadlines deadlines;
+    int most_connections;
+    long long handed_over;   /* connections so far, to libmicrohttpd */
     char *certificate, *key; /* NULL without TLS */
 };
+
+static bool has_room(struct acceptor *acceptor, double waited_ms)
+{
+    struct http_server *server = CONTAINER_OF(acceptor, struct http_server, acceptor);
+    /* A connection that is dropped for want of memory is never reported. */
+    if (waited_ms > LOST_AFTER_MS || server->handed_over < server->deadlines.opened)
+        server->handed_over = server->deadlines.opened;
+    return server->handed_over - server->deadlines.closed < server->most_connections;
+}
+
+static bool hand_over(struct acceptor *acceptor, const struct accepted *connection)
+{
+    struct http_server *server = CONTAINER_OF(acceptor, struct http_server, acceptor);
+    server->handed_over += MHD_add_connection(server->daemon, connection->socket,
+                                              (const struct sockaddr *)&connection->peer,
+                                              connection->peer_size) == MHD_YES;
+    return true;
+}
 
 static bool start_daemon(struct http_server *server, struct gateway *gateway, struct error *err)
 {
@@ -58,20 +80,14 @@ static bool start_daemon(struct http_server *server, struct gateway *gateway, st
 static bool listen_and_start(struct http_server *server, struct gateway *gateway, struct error *err)
 {
     struct address address;
-    int listener = activation_socket(LISTENER_HTTP);
-    if (listener < 0 && address_parse(gateway->config->http, &address, err))
-        listener = address_listen(&address, err);
-    if (listener < 0)
-        return false;
+    int *listener = &server->acceptor.listener;
+    *listener = activation_socket(LISTENER_HTTP);
+    if (*listener < 0 && address_parse(gateway->config->http, &address, err))
+        *listener = address_listen(&address, err);
     char url[ADDRESS_URL_SIZE];
-    if (!address_url(listener, server->key ? "https" : "http", url, err) ||
+    if (*listener < 0 || !address_url(*listener, server->key ? "https" : "http", url, err) ||
         !access_check_listener(gateway->access, LISTENER_HTTP, url, err) ||
-        !start_daemon(server, gateway, err)) {
-        close(listener);
-        return false;
-    }
-    if (!acceptor_open(&server->acceptor, listener, server->daemon, &server->deadlines,
-                       gateway->config->connections, err))
+        !start_daemon(server, gateway, err) || !acceptor_start(&server->acceptor, err))
         return false;
     log_line("listening on %s", url);
     if (!server->key && !address_is_local(url) && access_has_tokens(gateway->access))
@@ -86,7 +102,9 @@ struct http_server *http_start(struct gateway *gateway, struct error *err)
     if (!server)
         return NULL;
     *server = (struct http_server){
-        .deadlines = {PTHREAD_MUTEX_INITIALIZER, .first_s = exchange_head_timeout_s(config)}};
+        .acceptor = {-1, has_room, .take = hand_over},
+        .deadlines = {PTHREAD_MUTEX_INITIALIZER, .first_s = exchange_head_timeout_s(config)},
+        .most_connections = config->connections};
     if ((!*config->tls_key_file ||
          ((server->certificate = secret_read(config->tls_cert_file, err)) &&
           (server->key = secret_read(config->tls_key_file, err)))) &&
@@ -105,7 +123,9 @@ void http_stop(struct http_server *server)
 {
     if (!server)
         return;
-    acceptor_close(&server->acceptor);
+    acceptor_stop(&server->acceptor);
+    if (server->acceptor.listener >= 0)
+        close(server->acceptor.listener);
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
     secret_free(server->certificate);

@@ -1,17 +1,16 @@
 /* Each connection has a thread, so a client that stalls holds up nobody else. */
 #include "daemon/local/server.h"
 
+#include "daemon/base/acceptor.h"
 #include "daemon/base/log.h"
 #include "daemon/local/call.h"
 #include "daemon/local/socket_file.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { TICK_MS = 500, REST_MS = 20 };
+enum { TICK_MS = 500 };
 
 struct peer {
     struct task task;
@@ -24,9 +23,7 @@ struct peer {
 struct local_server {
     struct gateway *gateway;
     struct socket_file file;
-    int wakeup;
-    pthread_t acceptor;
-    bool started;
+    struct acceptor acceptor;
     struct thread_pool *threads;
     atomic_int peer_count;
     pthread_mutex_t lock;
@@ -68,12 +65,17 @@ static void serve_peer(struct task *task)
     dismiss(peer);
 }
 
-/* False when the system is short of descriptors or memory. */
-static bool accept_peer(struct local_server *server)
+static bool has_room(struct acceptor *acceptor, double waited_ms)
 {
-    int socket = accept4(server->file.socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (socket < 0)
-        return errno == EAGAIN || errno == ECONNABORTED || errno == EINTR;
+    (void)waited_ms;
+    struct local_server *server = CONTAINER_OF(acceptor, struct local_server, acceptor);
+    return server->peer_count < server->gateway->config->connections;
+}
+
+static bool admit_peer(struct acceptor *acceptor, const struct accepted *connection)
+{
+    struct local_server *server = CONTAINER_OF(acceptor, struct local_server, acceptor);
+    int socket = connection->socket;
     struct peer *peer = malloc(sizeof *peer);
     if (!peer) {
         close(socket);
@@ -90,20 +92,6 @@ static bool accept_peer(struct local_server *server)
     return false;
 }
 
-/* Past the limit on connections, clients wait. */
-static void *accept_peers(void *argument)
-{
-    struct local_server *server = argument;
-    struct pollfd watched[] = {{.fd = server->wakeup, .events = POLLIN},
-                               {.fd = server->file.socket, .events = POLLIN}};
-    for (bool able = true; !watched[0].revents;) {
-        bool open = able && server->peer_count < server->gateway->config->connections;
-        int ready = poll(watched, open ? 2 : 1, open ? -1 : REST_MS);
-        able = !open || ready <= 0 || !watched[1].revents || accept_peer(server);
-    }
-    return NULL;
-}
-
 struct local_server *local_start(struct gateway *gateway, struct error *err)
 {
     const struct config *config = gateway->config;
@@ -111,17 +99,14 @@ struct local_server *local_start(struct gateway *gateway, struct error *err)
     if (!server)
         return NULL;
     server->gateway = gateway;
-    server->wakeup = eventfd(0, EFD_CLOEXEC);
     server->threads = thread_pool_new(config->connections, config->connections);
     pthread_mutex_init(&server->lock, NULL);
     if (socket_file_open(&server->file, config->socket, err)) {
-        server->started = server->wakeup >= 0 && server->threads &&
-                          pthread_create(&server->acceptor, NULL, accept_peers, server) == 0;
-        if (server->started) {
+        server->acceptor = (struct acceptor){server->file.socket, has_room, .take = admit_peer};
+        if ((server->threads || error_no_memory(err)) && acceptor_start(&server->acceptor, err)) {
             log_line("listening on unix://%s", config->socket);
             return server;
         }
-        error_set(err, ERR_SYSTEM_FAILURE, "cannot start the thread for the Unix socket");
     }
     local_stop(server);
     return NULL;
@@ -147,15 +132,10 @@ void local_stop(struct local_server *server)
 {
     if (!server)
         return;
-    if (server->started) {
-        eventfd_write(server->wakeup, 1);
-        pthread_join(server->acceptor, NULL);
-    }
+    acceptor_stop(&server->acceptor);
     socket_file_close(&server->file);
     end_peers(server, true);
     thread_pool_free(server->threads);
-    if (server->wakeup >= 0)
-        close(server->wakeup);
     pthread_mutex_destroy(&server->lock);
     free(server);
 }
