@@ -257,6 +257,10 @@ static bool open_device(int device, cudaDeviceProp *properties, struct error *er
         return error_set(err, ERR_BACKEND_FAILURE,
                          "the %s has compute capability %d.%d; flatd needs 7.5", properties->name,
                          properties->major, properties->minor);
+    if (!properties->cooperativeLaunch)
+        return error_set(err, ERR_BACKEND_FAILURE,
+                         "the %s allows no cooperative launches here, and flatd needs them",
+                         properties->name);
     return cuda_ok(cudaSetDevice(device), err) && cuda_ok(cuda_probe_kernels(), err) &&
            keep_pool_warm(device, err);
 }
