@@ -9,7 +9,6 @@
 #include "optics/fit/dense.h"
 #include "optics/fit/mask_volatility.h"
 #include "optics/fit/mode_checks.h"
-#include "optics/fit/pupil_moments.h"
 
 #include <stdlib.h>
 
@@ -117,21 +116,6 @@ static bool sums_in_single(const struct fitter *fitter, int precision)
            precision_allows_single_sums(fitter->plan, fitter->plan->fit.gain);
 }
 
-/* Starts what the back end can do ahead. A new mask's moments are followed by the heights'. */
-static bool start_passes(const struct fitter *fitter, enum next_pass next, struct error *err)
-{
-    const struct workspace *ws = &fitter->ws;
-    const struct plan *plan = fitter->plan;
-    if (!ws->backend->fit.prefetch || plan->spec.method != METHOD_MOMENTS)
-        return true;
-    if (next == NEXT_MASK_MOMENTS) {
-        if (!pupil_moments_prefetch(ws, &plan->pupil, &plan->disc, 2 * plan->degree, err))
-            return false;
-        next = NEXT_HEIGHT_MOMENTS;
-    }
-    return ws->backend->fit.prefetch(ws->lane, next, &fitter->passes.args, plan->degree, err);
-}
-
 /* Aims the passes at the plan's pupil. The first may run while the host probes and plans. The pivot
  * comes before them, as reading it may wait for the lane. */
 static bool prepare_pass(struct fitter *fitter, int precision, enum next_pass next,
@@ -146,7 +130,9 @@ static bool prepare_pass(struct fitter *fitter, int precision, enum next_pass ne
         return false;
     *args = (struct pass_args){&plan->pupil.mask->bits, plan->disc, pivot,
                                .single = sums_in_single(fitter, precision)};
-    if (!start_passes(fitter, next, err))
+    fitter->passes.ws = ws;
+    fitter->passes.plan = plan;
+    if (!passes_start(&fitter->passes, next, err))
         return false;
     if (fitter->probed)
         probes_read(&fitter->probes, fitter->probed, &plan->pupil.edge, plan->pupil.bounds);
@@ -281,8 +267,6 @@ static bool solve(struct fitter *fitter, int precision, struct error *err)
     struct passes *passes = &fitter->passes;
     if (!fitter->prepared && !prepare_pass(fitter, precision, NEXT_HEIGHT_MOMENTS, err))
         return false;
-    passes->ws = &fitter->ws;
-    passes->plan = plan;
     passes->args.mask = &plan->pupil.mask->bits; /* sharing may have moved it */
     if (plan->spec.method == METHOD_DENSE) {
         passes->args.single = plan->spec.single && !plan->too_coarse;

@@ -1,6 +1,22 @@
 #include "optics/fit/passes.h"
 
+#include "optics/fit/pupil_moments.h"
+
 #include <cblas.h>
+
+bool passes_start(const struct passes *passes, enum next_pass next, struct error *err)
+{
+    const struct workspace *ws = passes->ws;
+    const struct plan *plan = passes->plan;
+    if (!ws->backend->fit.prefetch || plan->spec.method != METHOD_MOMENTS)
+        return true;
+    if (next == NEXT_MASK_MOMENTS) {
+        if (!pupil_moments_prefetch(ws, &plan->pupil, &plan->disc, 2 * plan->degree, err))
+            return false;
+        next = NEXT_HEIGHT_MOMENTS;
+    }
+    return ws->backend->fit.prefetch(ws->lane, next, &passes->args, plan->degree, err);
+}
 
 bool passes_project(struct passes *passes, struct error *err)
 {

@@ -35,6 +35,12 @@ static inline double passes_pedestal(const struct passes *passes, const struct f
     return passes->args.pivot + frame->offset_nm / frame->scale_nm;
 }
 
+/*
+ * Starts what the back end can do while the host works on. The plan may be unfinished. A new mask's
+ * moments are followed by the heights'.
+ */
+bool passes_start(const struct passes *passes, enum next_pass next, struct error *err);
+
 /* The first pass. It clears args.single if the heights' range does not suit float32. */
 bool passes_project(struct passes *passes, struct error *err);
 

@@ -68,8 +68,7 @@ bool pupil_moments_prefetch(const struct workspace *ws, const struct pupil *pupi
                             const struct circle *disc, int degree, struct error *err)
 {
     struct pass_args args = args_of(ws, pupil, disc);
-    return !ws->backend->fit.prefetch ||
-           ws->backend->fit.prefetch(ws->lane, NEXT_MASK_MOMENTS, &args, degree, err);
+    return ws->backend->fit.prefetch(ws->lane, NEXT_MASK_MOMENTS, &args, degree, err);
 }
 
 bool pupil_moments(const struct workspace *ws, const struct pupil *pupil, const struct circle *disc,

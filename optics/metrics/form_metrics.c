@@ -29,6 +29,21 @@ static void form_plan_destroy(void *entry)
 /* The hash is the serial of the fit's own pupil, which settles all the rest. */
 static const struct cache_kind form_plan_kind = {NULL, form_plan_destroy};
 
+static void aim_passes(struct passes *passes, const struct plan *plan)
+{
+    passes->plan = plan;
+    passes->args.mask = &plan->pupil.mask->bits; /* the fit's is freed if a metric fits again */
+    passes->args.disc = plan->disc;
+}
+
+/* The back end sums the heights while the host makes a new plan's matrices. */
+static bool finish_plan(struct plan *plan, const struct workspace *ws, struct error *err)
+{
+    struct passes passes = *fit_passes(ws);
+    aim_passes(&passes, plan);
+    return passes_start(&passes, NEXT_MASK_MOMENTS, err) && plan_finish(plan, ws, err);
+}
+
 static struct form_plan *form_plan_get(const struct analysis *analysis, struct error *err)
 {
     const struct workspace *ws = analysis->ws;
@@ -42,7 +57,7 @@ static struct form_plan *form_plan_get(const struct analysis *analysis, struct e
     struct plan_spec spec = {pupil_spec_of_ring(analysis->fit->circle, 0), BASIS_FRINGE, ALL_TERMS,
                              analysis->part->spec.plan.remove, .open_ended = true};
     struct plan *plan = warm->plan = plan_begin(ws, pupil->mask, &spec, err);
-    if (!plan || !plan_finish(plan, ws, err) ||
+    if (!plan || !finish_plan(plan, ws, err) ||
         (fit_is_cached(ws) && !plan_share_masks(plan, ws, err)) ||
         !((prepare(plan, &warm->plane, POWER, false) &&
            prepare(plan, &warm->sphere, POWER + 1, false) &&
@@ -65,10 +80,7 @@ bool form_open(struct form_metrics *form, const struct analysis *analysis, struc
     if (!(form->warm = form_plan_get(analysis, err)))
         return false;
     const struct plan *plan = form->plan = form->warm->plan;
-    form->passes.plan = plan;
-    form->passes.args.mask =
-        &plan->pupil.mask->bits; /* the fit's is freed if a metric fits again */
-    form->passes.args.disc = plan->disc;
+    aim_passes(&form->passes, plan);
     form->passes.args.single &=
         precision_allows_single_sums(plan, fmax(form->warm->fringe.gain, form->warm->radial.gain));
     return passes_project(&form->passes, err);
