@@ -84,24 +84,37 @@ static bool find_cut_off(const struct choosing *job, struct error *err)
            mask_combine(job->ws, &selection->cut_off, IN_BOTH, losses->uncovered, err);
 }
 
-static bool find_untrimmed(const struct choosing *job, struct mask *chosen, struct error *err)
+/*
+ * The islands are those of the part as it was before a correction cut it, so one search serves for
+ * the pixels too. Options that reshape the mask, or keep one piece, act on each by itself.
+ */
+static bool choose_corrected(const struct choosing *job, struct mask **pixels, struct error *err)
 {
-    const struct losses *losses = &job->spec->losses;
+    const struct pupil_spec *spec = job->spec;
     struct selection *selection = job->selection;
-    struct mask **untrimmed = &selection->untrimmed;
-    if (losses->uncovered) {
-        selection->with_data = mask_hold(job->valid);
-        if (!mask_combine(job->ws, &selection->with_data, IN_EITHER, losses->uncovered, err) ||
-            !choose(job, selection->with_data, untrimmed, err) ||
-            !keep_data(job, untrimmed, selection->with_data, err) || !find_cut_off(job, err))
-            return false;
-    } else if (job->spec->trim > 0 || losses->trim > 0) {
-        *untrimmed = mask_hold(chosen);
-        if (!keep_data(job, untrimmed, job->valid, err))
-            return false;
-    }
-    return !*untrimmed ||
-           mask_dilate(job->ws, untrimmed, min_int(losses->trim, MOST_GROWTH_PX), err);
+    bool apart =
+        spec->close > 0 || spec->open > 0 || spec->dilate > 0 || spec->islands == ISLANDS_LARGEST;
+    selection->with_data = mask_hold(job->valid);
+    if ((apart && !choose(job, job->valid, pixels, err)) ||
+        !mask_combine(job->ws, &selection->with_data, IN_EITHER, spec->losses.uncovered, err) ||
+        !choose(job, selection->with_data, &selection->untrimmed, err) ||
+        !keep_data(job, &selection->untrimmed, selection->with_data, err) ||
+        !find_cut_off(job, err))
+        return false;
+    if (apart)
+        return true;
+    *pixels = mask_hold(selection->untrimmed);
+    return mask_combine(job->ws, pixels, IN_BOTH, job->valid, err);
+}
+
+static bool choose_uncorrected(const struct choosing *job, struct mask **pixels, struct error *err)
+{
+    if (!choose(job, job->valid, pixels, err))
+        return false;
+    if (job->spec->trim == 0 && job->spec->losses.trim == 0)
+        return true;
+    job->selection->untrimmed = mask_hold(*pixels);
+    return keep_data(job, &job->selection->untrimmed, job->valid, err);
 }
 
 /* A mask that cuts one piece into several does not make them several parts. */
@@ -148,6 +161,16 @@ static bool doubt_mask_edge(const struct choosing *job, struct warnings *warning
     return ok;
 }
 
+static bool refuse_empty(const struct choosing *job, struct error *err)
+{
+    return job->spec->trim > 0
+               ? error_set(err, ERR_NO_VALID_PIXELS,
+                           "trim=%d leaves none of the %zu valid pixels; trim less",
+                           job->spec->trim, job->valid->pixels)
+               : error_set(err, ERR_NO_VALID_PIXELS, "none of the %zu valid pixels is on the part",
+                           job->valid->pixels);
+}
+
 bool selection_make(const struct workspace *ws, struct mask *valid, const struct pupil_spec *spec,
                     struct mask **pixels, struct selection *selection, struct warnings *warnings,
                     struct error *err)
@@ -162,7 +185,9 @@ bool selection_make(const struct workspace *ws, struct mask *valid, const struct
                          valid->bits.width, valid->bits.height);
     if ((spec->mask && !(selection->unmasked = mask_moved(ws, spec->mask, spec->mask_shift,
                                                           mask_size(valid), err))) ||
-        !choose(&job, valid, pixels, err) || !find_untrimmed(&job, *pixels, err))
+        !(spec->losses.uncovered ? choose_corrected : choose_uncorrected)(&job, pixels, err) ||
+        (selection->untrimmed &&
+         !mask_dilate(ws, &selection->untrimmed, min_int(spec->losses.trim, MOST_GROWTH_PX), err)))
         return false;
     if (spec->islands == ISLANDS_AUTO && selection->islands.dropped > 0)
         warning_add(warnings, WARN_SPECKS_DROPPED,
@@ -171,11 +196,7 @@ bool selection_make(const struct workspace *ws, struct mask *valid, const struct
     return discount_masked_gaps(&job, err) &&
            (!spec->mask || doubt_mask_edge(&job, warnings, err)) &&
            mask_trim(ws, pixels, spec->trim, err) && keep_data(&job, pixels, valid, err) &&
-           mask_measure(ws, *pixels, err) &&
-           (spec->trim == 0 || (*pixels)->pixels > 0 ||
-            error_set(err, ERR_NO_VALID_PIXELS,
-                      "trim=%d leaves none of the %zu valid pixels; trim less", spec->trim,
-                      valid->pixels));
+           mask_measure(ws, *pixels, err) && ((*pixels)->pixels > 0 || refuse_empty(&job, err));
 }
 
 /* Each pixel takes the nearest of the source's. */

@@ -25,6 +25,7 @@ REFERENCE_NM = 25  # of the same astigmatism
 WARM_UP, ROUNDS = 12, 30
 RECENT_MIB = 128  # so that the warm-up fills it, and no timed upload lands in new pages
 REAL = "Zygo .dat with reference, trim=5 and new dropouts"
+LESS_A_MAP = "Zygo .dat less a map, with trim=5"
 NOTE = (
     "The GPU's time is the lane's, from the pinned upload to the result, but for the last row. "
     "That and the CPU's are round trips through HTTP. The CPU has one thread and keep=none."
@@ -83,17 +84,22 @@ def against_reference(daemon: Daemon, side: int) -> Json:
 
 
 def timed_frames(daemon: Daemon, side: int, name: str) -> Iterator[tuple[bytes, Json]]:
-    if name != REAL:
+    if name == REAL:
+        options = against_reference(daemon, side)
+        for seed in range(ROUNDS):
+            yield zygo(with_dropouts(counts(side), seed), x=0, y=0), options
+    elif name == LESS_A_MAP:
+        system = daemon.measure(
+            zygo(np.rint(counts(side) * REFERENCE_NM / SADDLE_NM)), keep="frame"
+        )
+        yield from [(zygo(counts(side)), {"subtract": system["id"], "trim": 5})] * ROUNDS
+    else:
         yield from [FILES[name](counts(side))] * ROUNDS
-        return
-    options = against_reference(daemon, side)
-    for seed in range(ROUNDS):
-        yield zygo(with_dropouts(counts(side), seed), x=0, y=0), options
 
 
 def check(result: Json, side: int, name: str) -> None:
     scale = 2 * result["aperture"]["radius"] / (side - 1)
-    wanted_nm = (SADDLE_NM - REFERENCE_NM * (name == REAL)) * scale**2
+    wanted_nm = (SADDLE_NM - REFERENCE_NM * (name not in FILES)) * scale**2
     assert abs(result["fit"]["coefficients_nm"][4] / wanted_nm - 1) < 2e-3
 
 
@@ -162,9 +168,9 @@ def beside_float32(name: str, side: int = 2048) -> Iterable[float]:
 
 def measure(run: Run) -> None:
     run.report.table(COLUMNS, note=NOTE)
-    for name in [*FILES, REAL]:
+    for name in [*FILES, LESS_A_MAP, REAL]:
         if run.backend == "cuda":
-            goal = 1.5 if name == REAL else 1.25
+            goal = 1.25 if name in FILES else 1.5
             run.report.compare(
                 f"4096², {name}",
                 "a bare copy of its bytes",

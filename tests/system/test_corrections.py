@@ -156,6 +156,25 @@ def test_dropouts_in_what_is_subtracted_do_not_cut_the_part(daemon):
     ]
 
 
+def test_specks_are_those_of_the_part_before_a_correction_cuts_it(engine):
+    rows, columns = np.indices((96, 96))
+    heights = np.random.default_rng(3).normal(size=rows.shape)
+    on_part = np.hypot(rows - 48, columns - 48) <= 36
+    dust, patch = (
+        (abs(rows - row) < 2) & (abs(columns - column) < 2) for row, column in ((3, 3), (48, 80))
+    )
+    covered = (columns < 72) | patch
+    system = engine.measure(npy(np.where(covered, 2 * heights, np.nan)), islands="all")["id"]
+    frame = npy(np.where(on_part | dust, 5 * heights, np.nan))
+    result = engine.measure(frame, subtract=system, remove="none")
+    wanted = np.where(on_part & covered, 3 * heights, np.nan)
+    np.testing.assert_allclose(result_map(engine, result), wanted, atol=1e-4)
+    assert "(9 pixels)" in warnings(result)["specks_dropped"]
+
+    corner = engine.measure(npy(np.where(rows + columns < 20, heights, np.nan)))["id"]
+    engine.post(frame, unit="nm", subtract=corner).problem(422, "no_overlap")
+
+
 def test_a_clear_aperture_needs_what_the_corrections_trim_took(daemon):
     system = daemon.measure(npy(FRAMES[0]), trim=8)["id"]
     for share, wanted in ((0.98, ["aperture_unfilled"]), (0.8, [])):
