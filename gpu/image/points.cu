@@ -1,6 +1,8 @@
 /* Operations that take a thread for each pixel, and little else. */
 #include "gpu/image/images.cuh"
 
+#include <limits.h>
+
 /* Sets the mask's bits to holds(row, column). */
 template <class Test>
 static bool mark_pixels(backend_lane *lane, bitmask *mask, Test holds, struct error *err)
@@ -130,10 +132,13 @@ bool gpu_fill(const workspace *ws, const patch *image, const mask *holes, struct
         !weights.take(window_size(image->window), err))
         return false;
     filling job = {image->pixels, weights, sent};
+    /* Few pixels are holes, so a thread takes a byte of the mask. */
+    extent bytes = {ceil_div(sent.width, CHAR_BIT), sent.height};
     for (int down = 0; down < 2; down++)
-        for_pixels(ws->lane, extent_of(image), [=] __device__(int row, int column) {
-            if (bitmask_at(&job.holes, row, column))
-                fill_run(&job, row, column, down);
+        for_pixels(ws->lane, bytes, [=] __device__(int row, int byte) {
+            unsigned bits = reinterpret_cast<const uint8_t *>(bitmask_row(&job.holes, row))[byte];
+            for (; bits; bits &= bits - 1)
+                fill_run(&job, row, byte * CHAR_BIT + __ffs(bits) - 1, down);
         });
     return true;
 }

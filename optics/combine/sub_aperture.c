@@ -34,7 +34,7 @@ static bool blur(const struct sub_aperture *map, const struct analysis *analysis
     struct pupil_cache *cached = pupil_cache_get(analysis, (struct extent){0}, err);
     struct patch filled = map->heights, binned;
     bool ok = cached &&
-              (cached->holes->pixels == 0 ||
+              (cached->hole_pixels == 0 ||
                (part_draw(ws, analysis->part, FIT_PUPIL, &filled, NULL, err) &&
                 ws->image->fill(ws, &filled, cached->holes, err))) &&
               image_alloc(ws, map->blurred.window.width, map->blurred.window.height, &binned, err);

@@ -71,7 +71,7 @@ static bool draw_heights(struct diffraction *job, struct error *err)
         !(cached = pupil_cache_get(analysis, (struct extent){0}, err)))
         return false;
     job->box = cached->taper.box;
-    job->pixels = (double)(analysis->fit->pixels + cached->holes->pixels);
+    job->pixels = (double)(analysis->fit->pixels + cached->hole_pixels);
     bool ok = pupil_cache_fill(ws, cached, &job->heights, err);
     cache_release(cached);
     return ok && check_slopes(job, err);

@@ -168,7 +168,7 @@ static bool sum_bands(const struct analysis *analysis, const struct form_metrics
 static void check_holes(const struct analysis *analysis, const struct pupil_cache *cached)
 {
     double filled =
-        (double)cached->holes->pixels / (double)(cached->holes->pixels + analysis->fit->pixels);
+        (double)cached->hole_pixels / (double)(cached->hole_pixels + analysis->fit->pixels);
     if (filled > DOUBTFULLY_FILLED)
         warning_add_on(analysis->warnings, WARN_PART_LEFT_OUT, ON_BANDS,
                        "%.1f%% of the part was interpolated for the bands, which may read low",

@@ -107,7 +107,7 @@ static bool search(const struct analysis *analysis, const struct pupil_cache *ca
     bool keeps_all = true;
     worst->coverage = cached->coverage;
     bool ok =
-        (cached->holes->pixels == 0 || (kept = mask_new(ws, extent_of(surface), err))) &&
+        (cached->hole_pixels == 0 || (kept = mask_new(ws, extent_of(surface), err))) &&
         ws->image->search_windows(ws, surface, window, cached->centres, kept, to, found, err) &&
         (!kept || mask_compare(ws, kept, cached->centres, &keeps_all, err)) &&
         (keeps_all || window_coverage(analysis, kept, window, &worst->coverage, err));

@@ -50,8 +50,9 @@ static bool examine_pupil(const struct analysis *analysis, struct pupil_cache *c
     cached->solid = mask_hold(cached->holes);
     if (!mask_find_holes(ws, &cached->holes, (size_t)most, err) ||
         !mask_combine(ws, &cached->solid, IN_EITHER, cached->holes, err) ||
-        !mask_measure(ws, cached->holes, err))
+        !mask_measure(ws, cached->solid, err))
         return false;
+    cached->hole_pixels = cached->solid->pixels - fit_pupil(ws)->pixels;
     if (window.width == 0)
         return taper_place(ws, cached->solid, analysis->grid->aspect, &cached->taper, err);
     cached->centres = mask_hold(cached->solid);
@@ -96,5 +97,5 @@ struct pupil_cache *pupil_cache_get(const struct analysis *analysis, struct exte
 bool pupil_cache_fill(const struct workspace *ws, const struct pupil_cache *cached,
                       const struct patch *image, struct error *err)
 {
-    return cached->holes->pixels == 0 || ws->image->fill(ws, image, cached->holes, err);
+    return cached->hole_pixels == 0 || ws->image->fill(ws, image, cached->holes, err);
 }

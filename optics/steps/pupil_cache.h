@@ -8,7 +8,8 @@ struct pupil_cache {
     struct cache_entry entry;
     struct extent window;
 
-    struct mask *holes, *solid; /* the small holes, measured, and the pupil with them */
+    struct mask *holes, *solid; /* the small holes; and the pupil with them, measured */
+    size_t hole_pixels;
 
     /* With a window, holes of up to half its area count as small. */
     struct mask *centres; /* of the windows that lie within `solid` */
