@@ -22,7 +22,7 @@ def anchors(page: Path) -> set[str]:
 
 
 def links(file: Path) -> Iterator[tuple[Path, str]]:
-    """A page's links, or the pages that a source names, each with the folder that it starts from."""
+    """A page's links, or the pages that a source names, each with the folder it starts from."""
     if file.suffix == ".md":
         text = re.sub(r"`[^`\n]*`", "", prose(file))
         yield from ((file.parent, link) for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", text))
