@@ -1,4 +1,4 @@
-/* One map of a large part, from overlapping ones. docs/stitching.md has the method. */
+/* One map of a large part, from overlapping ones. docs/combining.md has the method. */
 #pragma once
 
 #include "optics/combine/seams.h"

@@ -1,4 +1,4 @@
-/* The image of a point through the part, by diffraction. docs/diffraction.md has the definitions.
+/* The image of a point through the part, by diffraction. docs/inspection.md has the definitions.
  */
 #pragma once
 
