@@ -1,4 +1,4 @@
-/* Reading heights from a table of text, such as CSV. docs/formats.md gives the rules and reasons. */
+/* Reading heights from a table of text, such as CSV. docs/formats.md has the rules and reasons. */
 #pragma once
 
 #include "proto/formats/format.h"
