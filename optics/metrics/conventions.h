@@ -1,5 +1,5 @@
 /* The search for the conventions under which a part's fit is another program's table.
- * docs/matching.md has the method. */
+ * docs/troubleshooting.md has the method. */
 #pragma once
 
 #include "optics/fit/part.h"
