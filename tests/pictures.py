@@ -36,12 +36,13 @@ def terms() -> None:
 
 
 def screenshot(browser: Browser, url: str, width: int, height: int, path: Path) -> None:
-    """Of the top of a page, once its map has been drawn."""
+    """Of the top of a page, once its map has been drawn; in 256 colours, to keep it small."""
     browser.look(width, height)
     browser.open(url)
     browser.find("canvas, main img")
     browser.settle()
-    Image.open(io.BytesIO(browser.driver.get_screenshot_as_png())).save(path, optimize=True)
+    picture = Image.open(io.BytesIO(browser.driver.get_screenshot_as_png()))
+    picture.quantize(method=Image.Quantize.LIBIMAGEQUANT).save(path, optimize=True)
 
 
 def tutorial(browser: Browser) -> None:
@@ -75,7 +76,7 @@ def live_page(browser: Browser) -> None:
                 "--metrics=pvr",
                 "--limits=surface.pv_nm<63.3",
             )
-        screenshot(browser, daemon.url, 1600, 900, manual.DOCS / "dashboard.png")
+        screenshot(browser, daemon.url, 1600, 924, manual.DOCS / "dashboard.png")
 
 
 if __name__ == "__main__":

@@ -51,6 +51,7 @@ def test_the_tutorial_prints_what_its_page_shows(steps):
         assert list(map(float, found.groups())) == as_printed(numbers("#", step.shown))
 
 
+@pytest.mark.lengthy
 def test_the_tutorial_shows_the_figures_of_a_plain_least_squares_fit(steps, folder):
     def left(name, circle, count):
         heights = np.load(folder / name).astype(float)
