@@ -10,6 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+/*
+ * Of arrays and objects within each other. What comes in may be stored, and served inside other
+ * JSON, so this is far below the depth at which any reader gives up.
+ */
+enum { MOST_LEVELS = 32 };
+
 json_t *json_finite(double value)
 {
     return isfinite(value) ? json_real(value + 0.0) : json_null(); /* -0 + 0 is 0 */
@@ -124,6 +130,18 @@ char *json_finish(json_t *value)
     return fitted;
 }
 
+static bool nests_within(json_t *value, int levels)
+{
+    if (!json_is_array(value) && !json_is_object(value))
+        return true;
+    bool within = levels > 0;
+    for (size_t i = 0; within && i < json_array_size(value); i++)
+        within = nests_within(json_array_get(value, i), levels - 1);
+    for (void *at = json_object_iter(value); within && at; at = json_object_iter_next(value, at))
+        within = nests_within(json_object_iter_value(at), levels - 1);
+    return within;
+}
+
 json_t *json_parse_utf8(const void *text, size_t size, size_t limit, const char *what,
                         struct error *err)
 {
@@ -135,10 +153,14 @@ json_t *json_parse_utf8(const void *text, size_t size, size_t limit, const char 
     json_error_t why;
     bool ran_out;
     json_t *value = load(size ? text : "", size, &why, &ran_out);
-    if (json_is_object(value))
+    if (json_is_object(value) && nests_within(value, MOST_LEVELS))
         return value;
     if (ran_out)
         error_no_memory(err);
+    else if (json_is_object(value) ||
+             (!value && json_error_code(&why) == json_error_stack_overflow))
+        error_set(err, ERR_BAD_REQUEST, "%s nests too deeply; the limit for JSON is %d levels",
+                  what, MOST_LEVELS);
     else if (value)
         error_set(err, ERR_BAD_REQUEST, "%s must be a JSON object", what);
     else

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support.daemon import MEASUREMENTS, Daemon, wait_until
-from support.files import flat, npy, numbers, zygo
+from support.files import bundle, flat, npy, numbers, zygo
 
 GOOD = npy(flat())
 COUNTS = np.round(flat() * 100)
@@ -225,7 +225,7 @@ def test_a_frame_past_the_pool(over):
         ([b"", GOOD], "bad_request", "not JSON"),
         ([b"", bytes(1 << 20)], "bad_request", "limit for JSON"),
         ([b"", b"[1]", GOOD], "bad_request", "object"),
-        ([b"", b"[" * 5000, GOOD], "bad_request", "not JSON"),
+        ([b"", b"[" * 5000, GOOD], "bad_request", "32 levels"),
         ([b"", b"{}", GOOD, GOOD], "bad_request", "3 parts"),
         ([b"", *[b"x"] * 20_000], "bad_request", "20002 parts, and may have 20000"),
         ([b"", b'{"width": 70}', RAW], "bad_request", 'inside "options"'),
@@ -260,3 +260,17 @@ def test_randomly_damaged_headers(daemon, original):
             assert np.isfinite(numbers(reply.json())).all()
     assert 422 in statuses
     assert statuses <= {200, 413, 415, 422}
+
+
+@pytest.mark.parametrize("levels", [32, 33, 2048, 2049])
+@pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}")])
+def test_json_may_nest_32_deep(daemon, levels, opening, closing):
+    notes = {"summary": {"deep": 0}, "kind": "stitch", "located": False, "offset_px": [0, 0]}
+    notes |= {"pixel_mm": None, "pixel_aspect": 1, "wavelength_nm": None}
+    deep = opening * (levels - 2) + "1" + closing * (levels - 2)
+    text = json.dumps(notes).replace('"deep": 0', f'"deep": {deep}')
+    reply = daemon.post(bundle(b"FLATDMP1", text.encode(), npy(flat())))
+    if levels == 32:
+        assert reply.ok()["stitch"]["deep"] == json.loads(deep)
+    else:
+        assert "the limit for JSON is 32 levels" in reply.problem(422, "damaged_frame")
