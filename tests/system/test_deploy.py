@@ -362,7 +362,7 @@ def test_the_forwarders_unit_runs_a_forwarder(unpacked, site):
 @pytest.mark.parametrize(
     ("words", "offered"),
     [
-        ("s", "show status simulate stitch"),
+        ("s", "show statistics status simulate stitch"),
         ("--url http : //a : 1 ab", "absolute"),
         ("absolute ''", "plan solve"),
         ("basis ''", "put list get delete"),
