@@ -49,6 +49,8 @@ const struct route routes[] = {
      "Finds the conventions under which a held frame gives another program's table", "Matches", .body = BODY_JSON, .takes = "MatchRequest"},
     {"POST", "/v1/measurements/{id}/keep", "keep", post_keep, EXECUTOR_WORKER, ROLE_WRITE,
      "Writes a frame that is still in memory to disk", .returns = "Measurement"},
+    {"GET", "/v1/deletions", "list_deletions", list_deletions, EXECUTOR_READER, ROLE_READ,
+     "Up to 200 of the results that were deleted on request, oldest first", "Deletions", .options = &deletions_option_table},
     {"GET", "/v1/events", "get_events", get_events, EXECUTOR_NETWORK, ROLE_READ,
      "Server-Sent Events, one for each finished measurement; HTTP only", "text/event-stream",
      .options = &events_option_table},

@@ -91,9 +91,8 @@ static struct source_count *count_for(struct counts *counts, const char *source)
 static bool replaces_latest(const struct latest *latest, const struct provenance *provenance,
                             bool done)
 {
-    const char *parent = provenance->parent;
-    if (*parent)
-        return done && (strcmp(parent, latest->original) == 0 || strcmp(parent, latest->id) == 0);
+    if (*provenance->parent)
+        return done && strcmp(provenance->origin, latest->original) == 0;
     bool clock_went_back = latest->received_ms > timestamp_now();
     return provenance->received_ms >= latest->received_ms || clock_went_back;
 }

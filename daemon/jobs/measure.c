@@ -336,8 +336,8 @@ static bool record(struct job *job, const struct error *failure, struct error *e
     if (job->stored || entry->frame_kept)
         reconcile_frame(self);
     if (ok && !entry->draft)
-        prometheus_measured(job->jobs->prometheus, entry->labels[LABEL_SOURCE], entry->id, &entry->provenance,
-                            failure ? NULL : &self->measurement.result);
+        prometheus_measured(job->jobs->prometheus, entry->labels[LABEL_SOURCE], entry->id,
+                            &entry->provenance, failure ? NULL : &self->measurement.result);
     if (!ok) { /* with a body, the next try would take the job for a result, and not judge it */
         free(entry->body);
         entry->body = NULL;
@@ -406,7 +406,7 @@ static bool remove_measurement(struct loader *loader, const char *id, struct err
     pthread_mutex_lock(&archive->store->retention_lock);
     bool ok = (archive_find_finished(archive, id, &entry, err) || err->code == ERR_NOT_FINISHED) &&
               entries_check_unneeded(archive->store, entry.id, err) &&
-              archive_remove(archive, &entry, 1, false, err);
+              archive_remove(archive, &entry, 1, REMOVE_ON_REQUEST, err);
     pthread_mutex_unlock(&archive->store->retention_lock);
     entry_clear(&entry);
     return ok;

@@ -229,7 +229,7 @@ bool archive_keep_copy(struct archive *archive, const char *id, struct buffer *c
 struct removal {
     struct entry *entries;
     int count;
-    bool frames_only;
+    enum removal_kind kind;
 };
 
 static bool remove_rows(sqlite3 *db, void *context, struct error *err)
@@ -239,22 +239,24 @@ static bool remove_rows(sqlite3 *db, void *context, struct error *err)
          entry++) {
         entry->frame_kept = false;
         entry->auto_bytes = 0;
-        if (!(removal->frames_only ? entries_set_frame : entries_delete)(db, entry, err))
+        if (removal->kind == REMOVE_ON_REQUEST && !entries_note_deletion(db, entry->id, err))
+            return false;
+        if (!(removal->kind == REMOVE_FRAMES ? entries_set_frame : entries_delete)(db, entry, err))
             return false;
     }
     return true;
 }
 
-bool archive_remove(struct archive *archive, struct entry *entries, int count, bool frames_only,
-                    struct error *err)
+bool archive_remove(struct archive *archive, struct entry *entries, int count,
+                    enum removal_kind kind, struct error *err)
 {
     for (int i = 0; i < count; i++)
         frames_stage(archive->store, entries[i].id);
-    struct removal removal = {entries, count, frames_only};
+    struct removal removal = {entries, count, kind};
     bool ok =
         store_write_on_reserve(archive->store, (struct change){remove_rows, NULL, &removal}, err);
     for (int i = 0; i < count; i++) {
-        if (ok && frames_only)
+        if (ok && kind == REMOVE_FRAMES)
             result_cache_set_frame(archive->results, &entries[i]);
         else if (ok)
             result_cache_forget(archive->results, entries[i].id);

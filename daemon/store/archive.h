@@ -70,6 +70,12 @@ bool archive_keep(struct archive *archive, const char *id, struct entry *entry, 
 bool archive_keep_copy(struct archive *archive, const char *id, struct buffer *copy,
                        struct entry *entry, struct error *err);
 
-/* Deletes finished entries, or only their frames. The caller holds the store's retention lock. */
-bool archive_remove(struct archive *archive, struct entry *entries, int count, bool frames_only,
-                    struct error *err);
+enum removal_kind {
+    REMOVE_FRAMES,     /* and keep the results */
+    REMOVE_FOR_AGE,    /* so copies of the results elsewhere still stand */
+    REMOVE_ON_REQUEST, /* and list them among the deletions */
+};
+
+/* The caller holds the store's retention lock. */
+bool archive_remove(struct archive *archive, struct entry *entries, int count,
+                    enum removal_kind kind, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "daemon/store/schema.h"
 #include "proto/measurement/recorded.h"
+#include "proto/options/timestamp.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -144,6 +145,15 @@ bool entries_list_jobs(struct store *store, char **ids, struct error *err)
         "SELECT group_concat(id || char(10), '') FROM (SELECT id FROM jobs ORDER BY number)", "");
 }
 
+bool entries_list_deletions(struct store *store, long long after, char **list, struct error *err)
+{
+    return store_read(
+        store, rows_into_text(list), err,
+        "SELECT json_group_array(json_object('number', number, 'id', id, 'deleted_at', deleted_at))"
+        " FROM (SELECT * FROM deletions WHERE number > ? ORDER BY number LIMIT 200)",
+        "i", after);
+}
+
 bool entries_check_unneeded(struct store *store, const char *id, struct error *err)
 {
     char *other = NULL, *job = NULL;
@@ -239,6 +249,14 @@ bool entries_set_frame(sqlite3 *db, void *context, struct error *err)
                    "iiss", (long long)entry->frame_kept, entry->auto_bytes, entry->checksum,
                    entry->id) &&
            put_links(db, entry->id, 0, entry, entry->frame_kept, err);
+}
+
+bool entries_note_deletion(sqlite3 *db, const char *id, struct error *err)
+{
+    char now[TIMESTAMP_SIZE];
+    return sql_run(db, NO_ROWS, err,
+                   "INSERT INTO deletions (id, deleted_at) SELECT id, ? FROM results WHERE id = ?",
+                   "ss", timestamp_text(timestamp_now(), now), id);
 }
 
 bool entries_delete(sqlite3 *db, void *context, struct error *err)

@@ -43,6 +43,9 @@ bool entries_last_seq(struct store *store, long long *seq, struct error *err);
  */
 bool entries_list_jobs(struct store *store, char **ids, struct error *err);
 
+/* The next deletions after this number, as a JSON array. The caller frees it. */
+bool entries_list_deletions(struct store *store, long long after, char **list, struct error *err);
+
 /* Refuses a measurement without which another's map could not be drawn again. */
 bool entries_check_unneeded(struct store *store, const char *id, struct error *err);
 
@@ -61,6 +64,9 @@ bool entries_forget_checksum(sqlite3 *db, void *entry, struct error *err); /* of
 
 /* Ends its job, and sets its seq. `readings` are its common ones, as an array. */
 bool entries_add_result(sqlite3 *db, struct entry *entry, struct bytes readings, struct error *err);
+
+/* Call it before entries_delete. It notes nothing for a job, or a result that is not stored. */
+bool entries_note_deletion(sqlite3 *db, const char *id, struct error *err);
 
 /* Keeps a measurement and its frame until a job has ended. The numbers count from 1. */
 bool entries_need_map(sqlite3 *db, const char *job, int number, const char *id, struct error *err);

@@ -109,8 +109,8 @@ static bool remove_batch(struct retention *retention, enum retention_rule rule, 
                     ? 0
                 : rule == RULE_AUTO_FRAMES ? count_past_budget(retention, batch)
                                            : batch->count;
-    if (going > 0 &&
-        !archive_remove(retention->archive, batch->entries, going, rule != RULE_DAYS, &ignored))
+    if (going > 0 && !archive_remove(retention->archive, batch->entries, going,
+                                     rule == RULE_DAYS ? REMOVE_FOR_AGE : REMOVE_FRAMES, &ignored))
         going = 0;
     pthread_mutex_unlock(&store->retention_lock);
     for (int i = 0; i < batch->count; i++) {

@@ -203,7 +203,11 @@ static const char *const migrations[] = {
     "CREATE TRIGGER result_restores AFTER DELETE ON results WHEN NOT old.reanalysed BEGIN"
     "  UPDATE results SET reanalysed = 0 WHERE seq = (SELECT max(seq) FROM ("
     "    SELECT seq FROM results WHERE id = old.origin UNION ALL SELECT max(seq) FROM results"
-    "    WHERE origin = coalesce(old.origin, old.id) AND reanalysed = 1)); END;",
+    "    WHERE origin = coalesce(old.origin, old.id) AND reanalysed = 1)); END;"
+
+    /* The results that were deleted on request, and not by retention. No row is ever removed. */
+    "CREATE TABLE deletions ("
+    "  number INTEGER PRIMARY KEY, id TEXT NOT NULL, deleted_at TEXT NOT NULL) STRICT;",
     /* clang-format on */
 };
 

@@ -192,9 +192,10 @@ static json_t *common_json(const char *status, const struct measure_options *opt
     json_t *common = json_pack("{ss}", "status", status);
     for (int i = 0; i < LABEL_COUNT; i++)
         common = json_merge(common, json_pack("{ss?}", label_names[i], *options->labels[i] ? options->labels[i] : NULL));
-    return json_merge(common, json_pack("{ss ss? so so}",
+    return json_merge(common, json_pack("{ss ss? ss* so so}",
         "received_at", timestamp_text(provenance->received_ms, time),
         "reanalysis_of", *provenance->parent ? provenance->parent : NULL,
+        "original", *provenance->origin ? provenance->origin : NULL,
         "resources", resources_json(options, provenance),
         "options", options_to_json(&measure_option_table, options)));
 }
@@ -236,7 +237,7 @@ static json_t *with_summary(json_t *body, const struct result *result)
     const char *kind = header->derivation.kind;
     json_t *own = json_object_get(body, kind);
     if (!*kind || (own && strcmp(kind, "homogeneity") != 0) ||
-        slice_among(slice_of(kind), "id seq frame error verdict phase conditioning correction_scales null parts worst_part progress"))
+        slice_among(slice_of(kind), "id seq frame original error verdict phase conditioning correction_scales null parts worst_part progress"))
         return body;
     json_t *summary = derived_summary(header, result->options.recipe.fit.plan.remove);
     return json_merge(body, json_pack("{so}", kind, own ? json_merge(summary, json_incref(own)) : summary));

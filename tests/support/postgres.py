@@ -1,8 +1,9 @@
-"""A PostgreSQL server of the tests' own, on a Unix socket in a scratch folder."""
+"""A PostgreSQL server of the tests' own, on loopback and a Unix socket in a scratch folder."""
 
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 from contextlib import closing, suppress
@@ -16,8 +17,9 @@ from support.daemon import PATIENCE_S, wait_until
 # Its superuser needs no password. Every other role does.
 ADMIN = "admin"
 ACCESS = f"local all {ADMIN} trust\nlocal all all scram-sha-256\n"
+ACCESS += "host all all 127.0.0.1/32 scram-sha-256\n"
 # A kill does not lose what the kernel holds, so nothing needs to reach the disk.
-SETTINGS = ("listen_addresses=", "fsync=off", "jit=off", "shared_buffers=16MB", "autovacuum=off")
+SETTINGS = ("fsync=off", "jit=off", "shared_buffers=16MB", "autovacuum=off")
 
 
 def find_programs() -> Path | None:
@@ -62,11 +64,14 @@ class Postgres:
         ]
         subprocess.run([*initdb, self.data], check=True, stdout=subprocess.DEVNULL, **self.launch)
         (self.data / "pg_hba.conf").write_text(ACCESS)
+        with socket.create_server(("127.0.0.1", 0)) as spare:
+            self.port: int = spare.getsockname()[1]
         self.start()
 
     def start(self) -> None:
         """It exits at once while a killed server's processes linger, and is then started again."""
         command: list[Any] = [self.programs / "postgres", "-D", self.data, "-k", self.folder]
+        command += ["-h", "127.0.0.1", "-p", str(self.port)]
         command += [f"--{setting}" for setting in SETTINGS]
 
         def spawn() -> subprocess.Popen[Any]:
@@ -114,7 +119,7 @@ class Database:
         self.server, self.name = server, name
 
     def address(self, user: str = ADMIN) -> str:
-        return f"host={self.server.folder} port=5432 dbname={self.name} user={user}"
+        return f"host={self.server.folder} port={self.server.port} dbname={self.name} user={user}"
 
     def connect(self) -> Any:
         return psycopg2.connect(self.address(), client_encoding="UTF8")

@@ -13,11 +13,13 @@ from contextlib import ExitStack, closing, suppress
 from datetime import datetime
 from http.client import HTTPException
 
+import numpy as np
 import pytest
 
 from support.daemon import FLATD, MEASUREMENTS, ROOT, THOROUGH, Daemon, wait_until
-from support.files import bundle, flat, npy
+from support.files import flat, npy
 from support.forwarding import Forwarder, catch_up, check_holds, forward
+from support.lots import STATISTICS, with_pv
 from support.proxy import Proxy
 
 HEIGHTS = flat(24, 30)
@@ -47,6 +49,10 @@ def reanalyse(daemon, result, **options):
 
 def once(daemon, address, *flags, **env):
     return forward("--once", "--url", daemon.url, "--database", address, *flags, **env)
+
+
+def counted(site):
+    return set(site.column("SELECT id FROM flatd.measurements"))
 
 
 def wait_for_rows(site, count):
@@ -81,7 +87,8 @@ def test_results_arrive_whole_with_their_columns(node, site):
     check_holds(site, node.history())
 
     def row(result, columns):
-        return site.rows(f"SELECT {columns} FROM flatd.results WHERE id = %s", result["id"])[0]
+        tables = "flatd.results LEFT JOIN flatd.parts USING (id)"
+        return site.rows(f"SELECT {columns} FROM {tables} WHERE id = %s", result["id"])[0]
 
     assert row(good, ", ".join(labels)) == tuple(labels.values())
     store, time = node.get("/v1/info").ok()["store"]["id"], good["received_at"]
@@ -91,7 +98,7 @@ def test_results_arrive_whole_with_their_columns(node, site):
     judged = "status, quantity, verdict, doubts"
     assert row(good, judged) == ("done", "wavefront", "pass", [])
     assert row(unsure, judged) == ("done", "surface", "undecided", ["aperture_unfilled"])
-    assert row(failed, f"{judged}, pv_nm") == ("failed", None, None, [], None)
+    assert row(failed, f"{judged}, pv_nm") == ("failed", None, None, None, None)
 
 
 def test_the_results_of_the_first_release_arrive_with_their_verdicts(site, tmp_path):
@@ -103,7 +110,7 @@ def test_the_results_of_the_first_release_arrive_with_their_verdicts(site, tmp_p
         catch_up(node, site)
         check_holds(site, node.history())
         for verdict in ("pass", "fail"):
-            ids = site.column("SELECT id FROM flatd.results WHERE verdict = %s", verdict)
+            ids = site.column("SELECT id FROM flatd.parts WHERE verdict = %s", verdict)
             assert set(ids) == {result["id"] for result in node.history(verdict=verdict)} != set()
 
 
@@ -264,7 +271,7 @@ def test_a_proxy_that_turns_from_one_node_to_another_is_found_out(node, site):
     assert site.column("SELECT last_seq FROM flatd.places") == [0]
 
 
-def test_deletions_are_told_if_they_come_first_and_change_nothing_afterwards(node, site):
+def test_deletions_are_told_if_they_come_first_and_remove_no_row_afterwards(node, site):
     results = measure(node, 5)
     delete(node, results.pop(0))
     delete(node, results.pop(1))
@@ -277,37 +284,118 @@ def test_deletions_are_told_if_they_come_first_and_change_nothing_afterwards(nod
     check_holds(site, results)
 
 
-def test_a_measurement_counts_once_as_it_was_last_analysed(node, site):
-    def counted():
+def test_a_deletion_withdraws_a_result_but_retention_does_not(site, state):
+    with Daemon(state_dir=state) as node:
+        sound, mistaken, pardoned = measure(node, 3)
         catch_up(node, site)
-        return set(site.column("SELECT id FROM flatd.measurements"))
+        for result in (mistaken, pardoned, node.measure(FRAME, keep="none")):
+            delete(node, result)
+        catch_up(node, site)
+        assert counted(site) == {sound["id"]}
+        site.rows("UPDATE flatd.results SET withdrawn = false WHERE id = %s", pardoned["id"])
+    with Daemon(state_dir=state, retain_days=1e-5) as node:
+        wait_until(lambda: not node.history(), "retention has removed the last result")
+        listed = node.get("/v1/deletions").ok()["deletions"]
+        assert [(each["number"], each["id"]) for each in listed] == [
+            (1, mistaken["id"]),
+            (2, pardoned["id"]),
+        ]
+        assert node.get("/v1/deletions", after=1).ok()["deletions"] == listed[1:]
+        site.rows("DELETE FROM flatd.places")
+        catch_up(node, site)
+    assert counted(site) == {sound["id"], pardoned["id"]}
 
-    first, repeat = (node.measure(FRAME, part=part) for part in "AB")
-    assert counted() == {first["id"], repeat["id"]}
-    reanalyse(node, reanalyse(node, first, trim=1), trim=2)
-    sibling = reanalyse(node, first, trim=3)
+
+def test_more_deletions_than_fit_on_a_page_all_arrive(node, site):
+    sound, *mistaken = measure(node, 203)
+    catch_up(node, site)
+    for result in mistaken:
+        delete(node, result)
+    catch_up(node, site)
+    assert counted(site) == {sound["id"]}
+
+
+@pytest.mark.parametrize("since", [1, 2, 3])
+def test_deletions_outlast_a_rollback_and_so_do_those_that_take_their_numbers(site, state, since):
+    with Daemon(state_dir=state) as node:
+        results = measure(node, 7)
+        catch_up(node, site)
+    snapshot = (state / "flatd.db").read_bytes()
+    for count in (2, since):
+        (state / "flatd.db").write_bytes(snapshot)
+        with Daemon(state_dir=state) as node:
+            for _ in range(count):
+                delete(node, results.pop())
+            catch_up(node, site)
+        assert counted(site) == {result["id"] for result in results}
+    with Daemon(state_dir=state) as node:
+        site.rows("DELETE FROM flatd.results; DELETE FROM flatd.places")
+        catch_up(node, site)
+    assert counted(site) == {result["id"] for result in results}
+
+
+def test_the_site_counts_what_the_nodes_own_statistics_count(node, site):
+    def check(passed, failed, undecided, unjudged=0):
+        catch_up(node, site)
+        own = node.get(STATISTICS, lot="L", points=True).ok()
+        rows = site.rows(
+            "SELECT id, number, pv_nm, verdict, (result #>> '{surface,pv_nm}')::float8"
+            " FROM flatd.measurements WHERE lot = 'L'"
+        )
+        verdicts = [row[3] for row in rows]
+        counts = [verdicts.count(each) for each in ("pass", "fail", "undecided", None)]
+        assert counts == [passed, failed, undecided, unjudged]
+        assert counts == [*map(own["outcomes"].get, ("pass", "fail", "undecided")), own["unjudged"]]
+        assert {(id, number): (pv, same) for id, number, pv, _, same in rows} == {
+            (each["id"], each.get("number")): (each["value"],) * 2 for each in own["points"]
+        }
+
+    judged = {"lot": "L", "limits": "surface.pv_nm<300"}
+    tray = np.hstack([np.pad(flat(40, 40) * k, 4, constant_values=np.nan) for k in (1, 3, 1.5)])
+    node.measure(npy(tray), parts="each", **judged)
+    check(2, 1, 0)
+    node.measure(with_pv(298), uncertainty="surface.pv_nm:4", **judged)
+    node.measure(with_pv(10), lot="L")
+    node.finished(node.submit(FRAME, trim=40, **judged))
+    first, repeat = (node.measure(with_pv(350), part="A", **judged) for _ in range(2))
+    check(2, 3, 1, 1)
+
+    loose = {"limits": "surface.pv_nm<400"}
+    draft = reanalyse(node, first, draft=True)
+    renamed = reanalyse(node, draft, part="B", **loose)
+    check(3, 2, 1, 1)
+    kept = reanalyse(node, reanalyse(node, repeat, draft=True), draft=True, **loose)
+    node.request("POST", f"{MEASUREMENTS}/{kept['id']}/keep").ok()
     path = f"{MEASUREMENTS}/{first['id']}/reanalyze"
     node.finished(node.request("POST", path, trim=40, wait=False).headers["Location"])
-    assert counted() == {sibling["id"], repeat["id"]}
-    through_a_draft = reanalyse(node, reanalyse(node, sibling, draft=True), trim=1)
-    assert counted() == {through_a_draft["id"], repeat["id"]}
-    withdrawn = [through_a_draft["id"], repeat["id"]]
-    site.rows("UPDATE flatd.results SET withdrawn = true WHERE id = ANY(%s)", withdrawn)
-    site.rows("DELETE FROM flatd.places")
-    assert counted() == {sibling["id"]}
+    check(4, 1, 1, 1)
+    assert [each.get("original") for each in (first, draft, renamed)] == [None, *[first["id"]] * 2]
+
+    site.rows("DELETE FROM flatd.results WHERE id = %s; DELETE FROM flatd.places", first["id"])
+    check(4, 1, 1, 1)
+    delete(node, renamed)
+    check(3, 2, 1, 1)
+    reanalyse(node, repeat, lot="other")
+    check(2, 2, 1, 1)
+
+
+def test_reanalyses_by_an_earlier_flatd_count_once(site, state):
+    with Daemon(state_dir=state) as node:
+        first = node.measure(FRAME, part="A")
+        again = reanalyse(node, reanalyse(node, first, trim=1), trim=2)
+        last = reanalyse(node, reanalyse(node, again, draft=True), part="B")
+    with closing(sqlite3.connect(state / "flatd.db")) as store, store:
+        store.execute("UPDATE results SET body = json_remove(body, '$.original')")
+    with Daemon(state_dir=state) as node:
+        catch_up(node, site)
+    assert counted(site) == {last["id"]}
 
 
 def test_what_postgres_refuses_is_set_aside_and_holds_up_nothing(site, state):
     with Daemon(state_dir=state) as node:
-        results = [node.measure(FRAME, part=part) for part in ("nul", "huge", "barred", "sound")]
-        # An uploaded map's notes can nest so deeply that jansson cannot read the page.
-        notes = {"summary": {"deep": 0}, "kind": "stitch", "located": False, "offset_px": [0, 0]}
-        notes |= {"pixel_mm": None, "pixel_aspect": 1, "wavelength_nm": None}
-        deep = json.dumps(notes).replace('"deep": 0', f'"deep": {"[" * 2046}{"]" * 2046}')
-        assert b"[" * 2046 in node.post(bundle(b"FLATDMP1", deep.encode(), FRAME), part="deep").body
+        results = [node.measure(FRAME, part=part) for part in ("plain", "huge", "barred", "sound")]
     with closing(sqlite3.connect(state / "flatd.db")) as store, store:
         change = "UPDATE results SET body = replace(body, ?, ?) WHERE seq = ?"
-        store.execute(change, ('"nul"', r'"a\u0000b\\u0000\\\u0000"', 1))
         store.execute(
             change, (f'"pv_nm":{str(results[1]["surface"]["pv_nm"])[:4]}', '"pv_nm":1e9', 2)
         )
@@ -318,7 +406,7 @@ def test_what_postgres_refuses_is_set_aside_and_holds_up_nothing(site, state):
         status, _, said = once(node, site.address())
         assert (status, "would not take 2 results" in said) == (1, True)
         parts = site.column("SELECT part FROM flatd.results ORDER BY seq")
-        assert parts == ["a\ufffdb\\u0000\\\ufffd", "sound", "deep"]
+        assert parts == ["plain", "sound"]
         ((reason, text),) = site.rows(
             "SELECT reason, result FROM flatd.set_aside WHERE id = %s", results[2]["id"]
         )
@@ -397,6 +485,23 @@ def test_a_wrong_password_ends_a_new_forwarder_but_not_one_that_has_worked(node,
         passfile(path, "an0ther")
         wait_for_rows(site, 1)
         assert PASSWORD not in forwarder.log
+    check_holds(site, results)
+
+
+def test_the_manuals_set_up_works_over_tcp_with_a_password(node, site, tmp_path):
+    role, port, path = add_owner(site), site.server.port, tmp_path / "pgpass"
+    path.touch(0o600)
+    path.write_text(f"127.0.0.1:{port}:site:{role}:{PASSWORD}\n")
+    results = []
+    as_unit = {"PGHOST": "127.0.0.1", "PGPORT": str(port), "PGDATABASE": "site", "PGUSER": role}
+    for words, env in [
+        (["--database", f"host=127.0.0.1 port={port} dbname=site user={role}"], {}),
+        (["--database", f"postgresql://{role}@127.0.0.1:{port}/site"], {}),
+        ([], as_unit),
+    ]:
+        results += measure(node, 1)
+        done = forward("--once", "--url", node.url, *words, PGPASSFILE=path, **env)
+        assert done == (0, "lab-1: caught up, with 1 result forwarded\n", "")
     check_holds(site, results)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from support.daemon import MEASUREMENTS, ROOT, Daemon, wait_until
-from support.files import npy
+from support.files import flat, npy
 from support.forwarding import catch_up
 
 DASHBOARD = ROOT / "deploy/grafana/site-history.json"
@@ -109,7 +109,7 @@ def test_every_query_gives_what_was_planted(site):
 
     def line(result, labels, quantity, pv_nm, verdict, doubts=""):
         figures = quantity, near(pv_nm), near(pv_nm * RMS)
-        return at(result), *labels, *figures, verdict, doubts, result["id"]
+        return at(result), *labels[:3], None, *labels[3:], *figures, verdict, doubts, result["id"]
 
     lines = [
         line(e, [None] * 5, "surface", 30, None),
@@ -150,3 +150,16 @@ def test_every_query_gives_what_was_planted(site):
 
     grafana.values["lot"] = "x') OR true; --"  # as if typed into the page's address
     assert grafana.rows("Yield") == [(None,)]
+
+
+def test_each_part_of_a_tray_counts_and_has_its_own_line(site):
+    tray = np.hstack([np.pad(flat(40, 40) * k, 4, constant_values=np.nan) for k in (1, 3, 1.5)])
+    with Daemon(node="east") as node:
+        result = node.measure(npy(tray), parts="each", limits="surface.pv_nm<300")
+        catch_up(node, site)
+    grafana = Grafana(site, "admin", result["received_at"])
+    assert grafana.rows("Yield") == [(2 / 3,)]
+    assert {name: pv for _, name, pv in grafana.rows("PV of the last 5,000")} == {
+        f"east, part {part['number']}, surface": part["surface"]["pv_nm"]
+        for part in result["parts"]
+    }

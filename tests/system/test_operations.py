@@ -69,8 +69,9 @@ def test_metrics_give_each_sources_latest_figures_and_how_sure_they_are():
 
 
 def test_an_old_frame_does_not_pass_for_the_latest_in_the_metrics():
-    def again(result, trim):
-        return daemon.request("POST", f"{MEASUREMENTS}/{result['id']}/reanalyze", trim=trim).ok()
+    def again(result, trim, **options):
+        path = f"{MEASUREMENTS}/{result['id']}/reanalyze"
+        return daemon.request("POST", path, trim=trim, **options).ok()
 
     with Daemon() as daemon:
         early = daemon.send_head(f"Content-Length: {len(FRAME)}", query="?unit=nm&trim=1")
@@ -83,6 +84,8 @@ def test_an_old_frame_does_not_pass_for_the_latest_in_the_metrics():
         again(old, 4)
         assert latest_figures(daemon) == {"": figures_of(newest) | time_of(newest)}
         last = again(again(newest, 5), 6)
+        assert latest_figures(daemon) == {"": figures_of(last) | time_of(newest)}
+        last = again(again(last, 7, draft=True), 8)
         assert latest_figures(daemon) == {"": figures_of(last) | time_of(newest)}
 
 
@@ -210,6 +213,8 @@ def test_real_replies_fit_the_openapi_document():
         call("GET", "/v1/statistics", 200, points=True)
         call("GET", "/v1/statistics/gauge", 200, lot="L")
         call("GET", "/v1/lots", 200)
+        daemon.request("DELETE", f"{MEASUREMENTS}/{daemon.measure(FRAME)['id']}")
+        assert call("GET", "/v1/deletions", 200).json()["deletions"]
         call("GET", MEASUREMENTS, 200, format="csv")
         tag = call("GET", f"{MEASUREMENTS}/latest", 200).headers["ETag"]
         call("GET", f"{MEASUREMENTS}/latest", 304, client=daemon.sending(If_None_Match=tag))

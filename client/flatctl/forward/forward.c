@@ -10,6 +10,8 @@
 #include <string.h>
 #include <time.h>
 
+#define HISTORY "/v1/measurements"
+#define DELETIONS "/v1/deletions"
 #define RESULTS_IN_PAGE "200"
 
 /* After trouble, the pause is this many times interval_s. */
@@ -75,33 +77,39 @@ static bool identify_node(struct forwarder *forwarder, struct site_place *place,
                      forwarder->invocation->url);
 }
 
-/* `side` is before or after. The page goes to the database as it came, and is not parsed here. */
-static bool fetch_page(const struct forwarder *forwarder, const char *side, const char *seq,
-                       const char *limit, struct flatd_reply *page, struct error *err)
+/* `side` is before or after. `limit` may be NULL. */
+static bool fetch(const struct forwarder *forwarder, const char *path, const char *side,
+                  long long bound, const char *limit, struct flatd_reply *reply, struct error *err)
 {
     struct settings query = {0};
-    bool ok = settings_put(&query, side, seq, err) && settings_put(&query, "limit", limit, err);
+    char number[NUMBER_TEXT_SIZE];
+    snprintf(number, sizeof number, "%lld", bound);
+    bool ok = settings_put(&query, side, number, err) &&
+              (!limit || settings_put(&query, "limit", limit, err));
     if (ok) {
-        struct answer answer =
-            ask_for_reply(own_node(forwarder->invocation),
-                          &(struct call){"GET", "/v1/measurements", .options = &query}, page);
+        struct answer answer = ask_for_reply(own_node(forwarder->invocation),
+                                             &(struct call){"GET", path, .options = &query}, reply);
         ok = answer.outcome == OUTCOME_DONE || fail_as_answered(answer, err);
     }
     settings_clear(&query);
     return ok;
 }
 
+/* The deletions come last, so that they include any that came before these results. */
 static bool copy_page(struct forwarder *forwarder, const struct site_place *place,
                       struct page_receipt *receipt, struct error *err)
 {
-    struct flatd_reply page = {0}, witness = {0};
-    char next_seq[sizeof place->last_seq];
-    snprintf(next_seq, sizeof next_seq, "%lld", strtoll(place->last_seq, NULL, 10) + 1);
-    bool ok = fetch_page(forwarder, "after", place->last_seq, RESULTS_IN_PAGE, &page, err) &&
-              fetch_page(forwarder, "before", next_seq, "1", &witness, err) &&
-              site_add_page(&forwarder->site, place, page.body, witness.body, receipt, err);
-    flatd_reply_clear(&page);
+    struct flatd_reply results = {0}, witness = {0}, deletions = {0};
+    long long before_last_deletion = place->last_deletion > 0 ? place->last_deletion - 1 : 0;
+    bool ok =
+        fetch(forwarder, HISTORY, "after", place->last_seq, RESULTS_IN_PAGE, &results, err) &&
+        fetch(forwarder, HISTORY, "before", place->last_seq + 1, "1", &witness, err) &&
+        fetch(forwarder, DELETIONS, "after", before_last_deletion, NULL, &deletions, err) &&
+        site_add_page(&forwarder->site, place,
+                      (struct site_page){results.body, witness.body, deletions.body}, receipt, err);
+    flatd_reply_clear(&results);
     flatd_reply_clear(&witness);
+    flatd_reply_clear(&deletions);
     if (ok || err->code != ERR_STORE_REPLACED)
         return ok;
     *receipt = (struct page_receipt){.outcome = PAGE_ROLLED_BACK};
@@ -189,7 +197,8 @@ static enum outcome keep_forwarding(struct forwarder *forwarder)
         }
         forwarder->report_due = !ok;
         snprintf(forwarder->trouble, sizeof forwarder->trouble, "%s", ok ? "" : err.message);
-        struct timespec pause = timespec_at(forwarder->flags.interval_s * (ok ? 1 : PATIENCE) * 1e3);
+        struct timespec pause =
+            timespec_at(forwarder->flags.interval_s * (ok ? 1 : PATIENCE) * 1e3);
         nanosleep(&pause, NULL);
     }
 }

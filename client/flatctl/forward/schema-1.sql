@@ -14,10 +14,6 @@ CREATE TABLE flatd.results (
     operator text,
     drawing text,
     quantity text,
-    pv_nm double precision,
-    rms_nm double precision,
-    verdict text,
-    doubts text[] NOT NULL,
     reanalysis_of text,
     original text NOT NULL,
     first_received_at timestamptz NOT NULL,
@@ -31,13 +27,36 @@ CREATE INDEX ON flatd.results (lot);
 CREATE INDEX ON flatd.results (original, arrival);
 CREATE INDEX ON flatd.results (frame_xxh128, arrival);
 
--- Each measurement once, as it was last analysed. NOT EXISTS would say the same, but until the table
--- has statistics PostgreSQL plans that as a loop over every pair of rows.
+-- The figures of each part that a result measured. Only with parts=each has it more than one, and
+-- otherwise its one part has the number 0. A failed job has none.
+CREATE TABLE flatd.parts (
+    id text REFERENCES flatd.results ON DELETE CASCADE,
+    number int,
+    pv_nm double precision,
+    rms_nm double precision,
+    verdict text,
+    doubts text[] NOT NULL,
+    PRIMARY KEY (id, number)
+);
+
+-- Each measured part once, as it was last analysed. NOT EXISTS would say the same, but until the
+-- table has statistics PostgreSQL plans that as a loop over every pair of rows.
 CREATE VIEW flatd.measurements AS
-SELECT * FROM flatd.results AS this
+SELECT id, nullif(number, 0) AS number, node, store, seq, arrival, received_at, source, part, lot,
+    operator, drawing, quantity, pv_nm, rms_nm, verdict, doubts, reanalysis_of, original,
+    first_received_at, frame_xxh128,
+    CASE number WHEN 0 THEN result ELSE (result - 'parts') || (result -> 'parts' -> number - 1) END
+        AS result
+FROM flatd.results AS this JOIN flatd.parts USING (id)
 WHERE arrival = (SELECT arrival FROM flatd.results
                  WHERE original = this.original AND status = 'done' AND NOT withdrawn
                  ORDER BY arrival DESC LIMIT 1);
+
+-- The results that a node has deleted on request, whether or not they had arrived.
+CREATE TABLE flatd.deletions (
+    id text PRIMARY KEY,
+    deleted_at timestamptz NOT NULL
+);
 
 -- Results that flatd.results would not take.
 CREATE TABLE flatd.set_aside (
@@ -53,6 +72,8 @@ CREATE TABLE flatd.places (
     store text,
     last_seq bigint NOT NULL DEFAULT 0,
     last_id text,
+    last_deletion bigint NOT NULL DEFAULT 0,
+    last_deleted_id text,
     caught_up_at timestamptz,
     PRIMARY KEY (node, store)
 );
@@ -63,32 +84,45 @@ CREATE FUNCTION flatd.hex(name text) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT encode(convert_to(name, 'UTF8'), 'hex')
 $$;
 
--- PostgreSQL's text cannot hold U+0000, so that becomes U+FFFD. Escaped backslashes are respelt
--- first, so that every backslash which is left begins an escape.
-CREATE FUNCTION flatd.parse(document text) RETURNS json LANGUAGE sql IMMUTABLE AS $$
-    SELECT replace(replace(document, '\\', '\u005c'), '\u0000', '\ufffd')::json
-$$;
-
--- The id that a result shares with all its re-analyses. Where the parent was never forwarded, as a
--- draft is not, the frame's checksum still leads to the earlier analyses.
-CREATE FUNCTION flatd.original_of(doc jsonb) RETURNS text LANGUAGE sql STABLE AS $$
+-- The id that a result shares with all its re-analyses. A re-analysis by an earlier flatd does not
+-- name it, so its parent leads there; or, as in the node's own store, its frame's checksum does.
+CREATE FUNCTION flatd.original_of(from_store text, doc jsonb) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN doc ->> 'reanalysis_of' IS NULL THEN doc ->> 'id' ELSE coalesce(
+        (SELECT original FROM flatd.results WHERE id = doc ->> 'original'),
+        doc ->> 'original',
         (SELECT original FROM flatd.results WHERE id = doc ->> 'reanalysis_of'),
         (SELECT original FROM flatd.results
-         WHERE frame_xxh128 = doc #>> '{input,xxh128}' AND part IS NOT DISTINCT FROM doc ->> 'part'
+         WHERE frame_xxh128 = doc #>> '{input,xxh128}' AND store = from_store
          ORDER BY arrival DESC LIMIT 1),
         doc ->> 'reanalysis_of') END
 $$;
 
--- False if it is here already. A result of flatd 0.1.0 has no quantity, outcome or kind of warning.
+-- A result of flatd 0.1.0 has no outcome, and its warnings have no kind.
+CREATE FUNCTION flatd.add_parts(doc jsonb) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO flatd.parts
+    SELECT doc ->> 'id',
+        CASE WHEN doc ? 'parts' THEN place ELSE 0 END,
+        (part #>> '{surface,pv_nm}')::double precision,
+        (part #>> '{surface,rms_nm}')::double precision,
+        coalesce(part #>> '{verdict,outcome}',
+                 CASE part #>> '{verdict,pass}' WHEN 'true' THEN 'pass' WHEN 'false' THEN 'fail' END),
+        ARRAY(SELECT warning ->> 'code' FROM jsonb_array_elements(part -> 'warnings') AS warning
+              WHERE warning ->> 'kind' = 'doubt' AND warning -> 'accepted' IS NULL)
+    FROM jsonb_array_elements(coalesce(doc -> 'parts', jsonb_build_array(doc)))
+        WITH ORDINALITY AS parts (part, place)
+    WHERE doc ->> 'status' = 'done';
+END
+$$;
+
+-- False if it is here already.
 CREATE FUNCTION flatd.add_result(from_store text, doc jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
-    first_id text := flatd.original_of(doc);
+    first_id text := flatd.original_of(from_store, doc);
 BEGIN
     INSERT INTO flatd.results (
         id, node, store, seq, received_at, status, source, part, lot, operator, drawing, quantity,
-        pv_nm, rms_nm, verdict, doubts, reanalysis_of, original, first_received_at, frame_xxh128,
-        result)
+        reanalysis_of, original, first_received_at, frame_xxh128, withdrawn, result)
     VALUES (
         doc ->> 'id',
         regexp_replace(doc ->> 'id', '-[^-]*$', ''),
@@ -102,20 +136,48 @@ BEGIN
         doc ->> 'operator',
         doc ->> 'drawing',
         doc #>> '{input,quantity}',
-        (doc #>> '{surface,pv_nm}')::double precision,
-        (doc #>> '{surface,rms_nm}')::double precision,
-        coalesce(doc #>> '{verdict,outcome}',
-                 CASE doc #>> '{verdict,pass}' WHEN 'true' THEN 'pass' WHEN 'false' THEN 'fail' END),
-        ARRAY(SELECT warning ->> 'code' FROM jsonb_array_elements(doc -> 'warnings') AS warning
-              WHERE warning ->> 'kind' = 'doubt' AND warning -> 'accepted' IS NULL),
         doc ->> 'reanalysis_of',
         first_id,
         coalesce((SELECT first_received_at FROM flatd.results WHERE original = first_id
                   ORDER BY arrival LIMIT 1),
                  (doc ->> 'received_at')::timestamptz),
         doc #>> '{input,xxh128}',
+        EXISTS (SELECT FROM flatd.deletions WHERE id = doc ->> 'id'),
         doc)
     ON CONFLICT (id) DO NOTHING;
+    IF FOUND THEN
+        PERFORM flatd.add_parts(doc);
+        RETURN true;
+    END IF;
+    -- Reading a store again may just have filled in an earlier analysis, which must not replace this.
+    UPDATE flatd.results AS this SET arrival = DEFAULT
+    WHERE id = doc ->> 'id' AND this.seq > (
+        SELECT min(seq) FROM flatd.results WHERE original = this.original AND arrival > this.arrival);
+    RETURN false;
+END
+$$;
+
+-- Withdraws the results in a node's list of deletions, and moves the place. False if it had no news.
+--
+-- The list begins with the last deletion that was taken. If it does not, the store has been rolled
+-- back and gives those numbers again, so its deletions are read from their start.
+CREATE FUNCTION flatd.add_deletions(place flatd.places, list jsonb) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    newest jsonb := list -> -1;
+BEGIN
+    IF place.last_deletion > 0 AND list #>> '{0,id}' IS DISTINCT FROM place.last_deleted_id THEN
+        newest := NULL;
+    END IF;
+    WITH news AS (
+        INSERT INTO flatd.deletions
+        SELECT * FROM jsonb_populate_recordset(NULL::flatd.deletions, list)
+        ON CONFLICT DO NOTHING RETURNING id)
+    UPDATE flatd.results SET withdrawn = true WHERE id = ANY (ARRAY(SELECT id FROM news));
+    UPDATE flatd.places
+    SET last_deletion = coalesce((newest ->> 'number')::bigint, 0), last_deleted_id = newest ->> 'id'
+    WHERE (node, store) = (place.node, place.store)
+        AND last_deletion <> coalesce((newest ->> 'number')::bigint, 0);
     RETURN FOUND;
 END
 $$;
@@ -125,13 +187,15 @@ $$;
 -- `page` is the node's answer for the results after `after_seq`. `witness` is its answer for the
 -- newest result up to `after_seq`, and was fetched later. Results are added in order, so if that
 -- one is here, so is every one before it. If it is not, the store has been rolled back under its
--- old id, as by a snapshot of its disk, and has given those seqs again.
+-- old id, as by a snapshot of its disk, and has given those seqs again. `deleted` is its answer for the
+-- deletions from the number `from_deletion` on.
 --
 -- The outcome is 'more' or 'caught_up' when the page was taken. Otherwise it is 'moved' if another
 -- forwarder was first, 'other_store' if the answers are not of `from_store`, or 'rolled_back'.
 -- `gone` counts the seqs that the page skips, because the node has deleted their results.
 CREATE FUNCTION flatd.add_page(
-    from_node text, from_store text, after_seq bigint, page text, witness text,
+    from_node text, from_store text, after_seq bigint, from_deletion bigint,
+    page json, witness json, deleted jsonb,
     OUT outcome text, OUT added bigint, OUT refused bigint, OUT gone bigint)
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -142,15 +206,15 @@ DECLARE
 BEGIN
     SELECT 0, 0, 0 INTO added, refused, gone;
     SELECT * INTO place FROM flatd.places WHERE (node, store) = (from_node, from_store) FOR UPDATE;
-    SELECT * INTO news
-    FROM json_to_record(flatd.parse(page)) AS (measurements json, next bigint, store jsonb);
+    SELECT * INTO news FROM json_to_record(page) AS (measurements json, next bigint, store jsonb);
     SELECT measurements #>> '{0,id}' AS id, (measurements #>> '{0,seq}')::bigint AS seq, store
-    INTO past FROM json_to_record(flatd.parse(witness)) AS (measurements json, store jsonb);
+    INTO past FROM json_to_record(witness) AS (measurements json, store jsonb);
 
     outcome := CASE
-        WHEN place.last_seq IS DISTINCT FROM after_seq THEN 'moved'
-        WHEN (news.store ->> 'id', past.store ->> 'id') IS DISTINCT FROM (from_store, from_store)
-            THEN 'other_store'
+        WHEN (place.last_seq, place.last_deletion) IS DISTINCT FROM (after_seq, from_deletion)
+            THEN 'moved'
+        WHEN (news.store ->> 'id', past.store ->> 'id', deleted #>> '{store,id}')
+            IS DISTINCT FROM (from_store, from_store, from_store) THEN 'other_store'
         WHEN past.id <> place.last_id
             AND NOT EXISTS (SELECT FROM flatd.results WHERE (id, seq) = (past.id, past.seq))
             THEN 'rolled_back'
@@ -158,6 +222,9 @@ BEGIN
         ELSE 'more' END;
     IF outcome NOT IN ('more', 'caught_up') THEN
         RETURN;
+    END IF;
+    IF flatd.add_deletions(place, deleted -> 'deletions') THEN
+        outcome := 'more';
     END IF;
 
     FOR item IN SELECT doc, id, seq FROM json_array_elements(news.measurements) AS doc,

@@ -1,6 +1,7 @@
 #include "client/flatctl/forward/site.h"
 
 #include "optics/base/common.h"
+#include "proto/base/json.h"
 
 #include <schema_steps.h> /* the build makes it from the .sql files */
 #include <stdio.h>
@@ -67,37 +68,45 @@ bool site_find_place(struct postgres *site, struct site_place *place, struct err
     if (!postgres_run(site,
                       "WITH made AS (INSERT INTO flatd.places VALUES ($1, $2)"
                       "              ON CONFLICT DO NOTHING)"
-                      " SELECT coalesce(max(last_seq), 0) FROM flatd.places"
+                      " SELECT coalesce(max(last_seq), 0), coalesce(max(last_deletion), 0)"
+                      " FROM flatd.places"
                       " WHERE node = $1 AND store = $2",
                       (const char *[]){place->node, place->store, NULL}, &row, err))
         return false;
-    snprintf(place->last_seq, sizeof place->last_seq, "%lld", number_in(row, 0));
+    place->last_seq = number_in(row, 0);
+    place->last_deletion = number_in(row, 1);
     PQclear(row);
     return true;
 }
 
 bool site_rewind(struct postgres *site, const struct site_place *place, struct error *err)
 {
+    char seq[NUMBER_TEXT_SIZE];
+    snprintf(seq, sizeof seq, "%lld", place->last_seq);
     return postgres_run(site,
                         "UPDATE flatd.places SET last_seq = 0, last_id = NULL"
                         " WHERE node = $1 AND store = $2 AND last_seq = $3",
-                        (const char *[]){place->node, place->store, place->last_seq, NULL}, NULL,
-                        err);
+                        (const char *[]){place->node, place->store, seq, NULL}, NULL, err);
 }
 
-bool site_add_page(struct postgres *site, const struct site_place *place, const char *page,
-                   const char *witness, struct page_receipt *receipt, struct error *err)
+bool site_add_page(struct postgres *site, const struct site_place *place, struct site_page page,
+                   struct page_receipt *receipt, struct error *err)
 {
     static const char *const outcomes[] = {[PAGE_CAUGHT_UP] = "caught_up",
                                            [PAGE_MORE] = "more",
                                            [PAGE_MOVED] = "moved",
                                            [PAGE_OTHER_STORE] = "other_store",
                                            [PAGE_ROLLED_BACK] = "rolled_back"};
+    char seq[NUMBER_TEXT_SIZE], deletion[NUMBER_TEXT_SIZE];
+    snprintf(seq, sizeof seq, "%lld", place->last_seq);
+    snprintf(deletion, sizeof deletion, "%lld", place->last_deletion);
     PGresult *row;
     if (!postgres_run(
-            site, "SELECT outcome, added, refused, gone FROM flatd.add_page($1, $2, $3, $4, $5)",
-            (const char *[]){place->node, place->store, place->last_seq, page, witness, NULL}, &row,
-            err))
+            site,
+            "SELECT outcome, added, refused, gone FROM flatd.add_page($1, $2, $3, $4, $5, $6, $7)",
+            (const char *[]){place->node, place->store, seq, deletion, page.results, page.witness,
+                             page.deletions, NULL},
+            &row, err))
         return false;
     size_t outcome = 0;
     while (outcome < COUNT_OF(outcomes) && strcmp(outcomes[outcome], PQgetvalue(row, 0, 0)) != 0)

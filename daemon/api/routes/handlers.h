@@ -18,8 +18,9 @@ route_handler get_calibration_plan, list_calibrations, get_calibration, get_flat
     get_flat_coefficients, get_calibration_frame, get_calibration_bundle, put_calibration_bundle;
 
 /* history.c */
-route_handler get_history, get_latest, get_events;
-extern const struct option_table history_option_table, events_option_table, source_option_table;
+route_handler get_history, get_latest, get_events, list_deletions;
+extern const struct option_table history_option_table, events_option_table, source_option_table,
+    deletions_option_table;
 
 /* statistics.c */
 route_handler get_statistics, get_gauge, list_lots;

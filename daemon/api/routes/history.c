@@ -1,4 +1,5 @@
-/* The routes for following measurements: the history, the latest, and the event stream. */
+/* The routes for following measurements: the history, deletions, the latest, and the event stream.
+ */
 #include "daemon/api/routes/handlers.h"
 #include "proto/base/text.h"
 #include "proto/measurement/csv_table.h"
@@ -22,10 +23,16 @@ static const struct option_def rows[] = {
      .help = "Whole results, or a table of their main figures"},
     CSV_COLUMNS_OPTION(AT(columns)),
 };
+
+static const struct option_def deletions_rows[] = {
+    {"after", &option_number, AT(query.after), "0", .min = 0, .max = LARGEST_SEQ,
+     .help = "Only the deletions after the one with this number"},
+};
 /* clang-format on */
 
 const struct option_table history_option_table = {rows + 1, COUNT_OF(rows) - 1};
 const struct option_table source_option_table = {rows + 1, 1}, events_option_table = {rows, 3};
+const struct option_table deletions_option_table = OPTION_TABLE(deletions_rows);
 
 /* A page of large results ends early, so that a few readers cannot take much memory. */
 #define LARGEST_PAGE (16 * MIB)
@@ -44,7 +51,8 @@ struct page {
 static bool add_to_page(const struct entry *entry, void *context, struct error *err)
 {
     struct page *page = context;
-    page->more = page->count == page->options->query.limit || page->text.size + csv_table_size(&page->table) > LARGEST_PAGE;
+    page->more = page->count == page->options->query.limit ||
+                 page->text.size + csv_table_size(&page->table) > LARGEST_PAGE;
     if (page->more)
         return true;
     char *document = archive_document(&page->service->archive, entry);
@@ -136,6 +144,18 @@ bool get_history(struct request *request, struct error *err)
         fprintf(page.text.out, "],\"next\":%s,\"store\":{\"id\":\"%s\",\"began_after\":%lld}}\n",
                 next, identity->id, identity->began_after);
     return respond_with_page(request, csv ? CSV_TYPE : JSON_TYPE, &page.text, err);
+}
+
+bool list_deletions(struct request *request, struct error *err)
+{
+    struct store *store = request->service->archive.store;
+    char *list = NULL;
+    bool ok = entries_list_deletions(store, (long long)request->options.history.query.after, &list,
+                                     err) &&
+              respond_object(request, json_pack("{so so}", "deletions", json_parse_own(list),
+                                                "store", identity_json(&store->identity)));
+    free(list);
+    return ok;
 }
 
 bool get_latest(struct request *request, struct error *err)
