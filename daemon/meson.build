@@ -30,6 +30,7 @@ daemon = declare_dependency(
     'api/request.c',
     'api/routes.c',
     'api/routes/calibrations.c',
+    'api/routes/examine.c',
     'api/routes/history.c',
     'api/routes/jobs.c',
     'api/routes/measurements.c',

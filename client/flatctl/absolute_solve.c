@@ -2,9 +2,9 @@
 #include "client/flatctl/list_text.h"
 #include "client/flatctl/measure.h"
 #include "client/flatctl/progress.h"
-#include "client/flatctl/report.h"
 #include "client/flatctl/set_list.h"
 #include "optics/absolute/solution.h"
+#include "proto/measurement/report.h"
 
 #include <limits.h>
 #include <stdlib.h>

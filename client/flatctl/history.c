@@ -1,10 +1,10 @@
 /* flatctl list, show and tail: results that have been measured already. */
 #include "client/flatctl/ask.h"
-#include "client/flatctl/report.h"
 #include "client/flatctl/terminal.h"
 #include "proto/measurement/csv.h"
 #include "proto/measurement/csv_table.h"
 #include "proto/measurement/history_query.h"
+#include "proto/measurement/report.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -5,11 +5,12 @@
 #include "client/flatctl/output.h"
 #include "client/flatctl/part_name.h"
 #include "client/flatctl/progress.h"
-#include "client/flatctl/report.h"
 #include "client/flatctl/stack.h"
 #include "client/flatctl/terminal.h"
 #include "proto/base/text.h"
+#include "proto/formats/lone_frame.h"
 #include "proto/measurement/csv.h"
+#include "proto/measurement/report.h"
 
 #include "client/flatctl/list_text.h"
 #include <stdlib.h>

@@ -3,9 +3,6 @@
 
 #include "proto/formats/format.h"
 
-/* Whether it is a picture or an array with too few frames to be a stack by itself. */
-bool is_lone_frame(struct bytes file);
-
 /* The names must differ only in one number, which rises in equal steps. */
 bool stack_check_order(char *const *names, int count, struct error *err);
 

@@ -1,7 +1,7 @@
 /* flatctl statistics: the yield and capability of stored results, or a gauge study of them. */
 #include "client/flatctl/ask.h"
-#include "client/flatctl/report.h"
 #include "proto/measurement/history_query.h"
+#include "proto/measurement/report.h"
 
 struct statistics_flags {
     struct history_query query;
@@ -132,9 +132,10 @@ static enum outcome statistics(struct invocation *invocation)
     return outcome;
 }
 
-const struct verb verb_statistics = {"statistics",
-                                     "[--lot NAME] [--figure FIGURE] [--gauge]",
-                                     "Give the yield and capability of stored results, or a gauge study",
-                                     &table,
-                                     statistics,
-                                     false};
+const struct verb verb_statistics = {
+    "statistics",
+    "[--lot NAME] [--figure FIGURE] [--gauge]",
+    "Give the yield and capability of stored results, or a gauge study",
+    &table,
+    statistics,
+    false};

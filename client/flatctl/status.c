@@ -1,6 +1,6 @@
 /* flatctl status: whether the daemon can measure, and how busy it is. */
 #include "client/flatctl/ask.h"
-#include "client/flatctl/report.h"
+#include "proto/measurement/report.h"
 
 static enum outcome run(struct invocation *invocation)
 {

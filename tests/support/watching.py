@@ -1,21 +1,28 @@
-"""A folder for flatctl watch."""
+"""A folder for either watcher."""
 
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.daemon import FLATCTL, Daemon, flatctl, wait_until
+import pytest
+
+from support.commands import NATIVE, PROGRAMS, Program
+from support.daemon import Daemon, wait_until
 from support.files import flat, npy
 
 FRAME = npy(flat())
+TRANSPORTS = [  # only flatctl speaks ZeroMQ
+    *(pytest.param(*each.values, "http", id=each.id, marks=each.marks) for each in PROGRAMS),
+    pytest.param(NATIVE, "zmq", id="zmq"),
+]
 
 
 class Bench:
     """A folder, and watchers of it that share one journal and one source."""
 
-    def __init__(self, daemon: Daemon, tmp_path: Path) -> None:
-        self.daemon, self.source = daemon, tmp_path.name
+    def __init__(self, daemon: Daemon, tmp_path: Path, program: Program) -> None:
+        self.daemon, self.source, self.program = daemon, tmp_path.name, program
         self.folder, self.journal, self.log = (tmp_path / name for name in ("in", "journal", "log"))
         self.folder.mkdir()
 
@@ -33,18 +40,22 @@ class Bench:
         return ["--url", url or self.daemon.url, "watch", self.folder, *own, *settle, *more]
 
     def once(self, *more: str, url: str | None = None) -> tuple[int, str, str]:
-        return flatctl(*self.words("--once", *more, url=url))
+        return self.program.run(*self.words("--once", *more, url=url))
 
     @contextmanager
     def running(self, *more: str) -> Iterator[None]:
-        with self.log.open("ab") as log:
-            process = subprocess.Popen([FLATCTL, *self.words(*more)], stdout=log, stderr=log)
-        try:
-            yield
-            assert process.poll() is None, self.log.read_text()
-        finally:
-            process.kill()
-            process.wait()
+        with self.log.open("ab") as log:  # through a pipe, since Wine cannot hand on a file
+            copier = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=log)
+        with copier:
+            process = self.program.open(
+                *self.words(*more), stdout=copier.stdin, stderr=copier.stdin
+            )
+            try:
+                yield
+                assert process.poll() is None, self.log.read_text()
+            finally:
+                process.kill()
+                process.wait()
 
     def put(self, name: str, content: bytes = FRAME) -> None:
         (self.folder / ".new").write_bytes(content)

@@ -184,6 +184,9 @@ def test_real_replies_fit_the_openapi_document():
         call("GET", f"{one}/map", 200, name=name, format="fits")
         call("GET", f"{one}/map", 200, name=name, format="png", size=20)
         call("GET", f"{one}/coefficients", 200, name=name)
+        for format in ("full", "csv"):
+            call("GET", f"{one}/report", 200, name=name, format=format)
+        call("POST", "/v1/examine", 200, FRAME + bytes(3000), profile="x")
         call("POST", MEASUREMENTS, 200, FRAME, basis="x", zernike_terms=3, keep="none", unit="nm")
         inspection = {
             "unit": "nm",

@@ -1,4 +1,4 @@
-"""flatctl watch."""
+"""The watcher, in flatctl and in Python."""
 
 import json
 import os
@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 from support import oracle
-from support.daemon import Daemon, flatctl, wait_until
+from support.commands import NATIVE, ON_LINUX, PROGRAMS, WINDOWS
+from support.daemon import Daemon, wait_until
 from support.files import flat, npy, numbers, zygo
 from support.proxy import Proxy, drop, successor
-from support.watching import FRAME, Bench
+from support.watching import FRAME, TRANSPORTS, Bench
 from support.writers import table
 
 DISC = oracle.part((52, 47), (23, 26, 21.5), {(2, 0): 35, (2, 2): 12, (1, 1): 20})
@@ -29,12 +30,12 @@ def points_of(heights, by_columns=False):
     return [b"x (mm),y (mm),z (nm)\n", *points]
 
 
-@pytest.fixture
-def bench(daemon, tmp_path):
-    return Bench(daemon, tmp_path)
+@pytest.fixture(params=PROGRAMS)
+def bench(request, daemon, tmp_path):
+    return Bench(daemon, tmp_path, request.param)
 
 
-@pytest.mark.parametrize("transport", ["http", "zmq"])
+@pytest.mark.parametrize(("bench", "transport"), TRANSPORTS, indirect=["bench"])
 def test_each_file_once_oldest_first_and_untouched(bench, daemon, transport):
     url = daemon.url if transport == "http" else daemon.zmq.endpoint
     names = ["z.npy", "a b&c=µ.npy", "m.npy"]
@@ -79,23 +80,28 @@ def test_which_files_are_looked_at(bench):
     for name in ("old.dat", "x.tmp", ".hidden.dat", "~$a.dat"):
         bench.put(name)
     assert bench.once("--skip-existing")[0] == 0
+    odd, escaped = (
+        (b"%.dat", "%25.dat") if bench.program is WINDOWS else (b"\xb5\n%.dat", "%B5%0A%25.dat")
+    )
     for name in (
         "new.DAT",
         "b.txt",
         "day 1/c.dat",
-        os.fsdecode(b"\xb5\n%.dat"),
+        os.fsdecode(odd),
         "é" * 120 + ".dat",
     ):
         bench.put(name)
     bench.put("empty.dat", b"")
     os.mkfifo(bench.folder / "pipe.dat")
-    (bench.folder / "loop").symlink_to(bench.folder)
+    if bench.program is not WINDOWS:  # to which Wine would show a folder
+        (bench.folder / "loop").symlink_to(bench.folder)
     assert bench.once("--skip-existing", "--pattern", "*.h5, *.dat")[0] == 0
-    assert sorted(bench.parts()) == ["%B5%0A%25.dat", "new.DAT", "é" * 120 + ".dat"]
+    assert sorted(bench.parts()) == [escaped, "new.DAT", "é" * 120 + ".dat"]
     assert bench.once("--recursive")[0] == 0
     assert sorted(bench.parts()[3:]) == ["b.txt", "day 1/c.dat"]
 
 
+@pytest.mark.parametrize("bench", ON_LINUX, indirect=True)
 def test_a_file_that_is_open_for_writing_waits(bench):
     """Half of a table is a table, so only the watcher can know."""
     rows = table(flat()).encode().splitlines(keepends=True)
@@ -257,6 +263,7 @@ def test_once_exits_with_the_worst(bench):
         assert bench.once("--limits", "surface.pv_nm<200", "--wavelength-nm", "532")[0] == worst
 
 
+@pytest.mark.parametrize("bench", ON_LINUX, indirect=True)
 def test_once_names_what_it_passed_over(bench, daemon):
     bench.put("old.dat")
     assert "old.dat is passed over" in bench.once("--skip-existing")[2]
@@ -281,6 +288,7 @@ def test_once_names_what_it_passed_over(bench, daemon):
 
 
 @pytest.mark.lengthy
+@pytest.mark.parametrize("bench", ON_LINUX, indirect=True)
 def test_once_does_not_wait_for_ever_on_an_open_file(bench):
     with (bench.folder / "open.npy").open("wb", buffering=0) as file:
         file.write(FRAME)
@@ -288,6 +296,7 @@ def test_once_does_not_wait_for_ever_on_an_open_file(bench):
     assert (status, "open.npy is still being written" in errors, bench.parts()) == (1, True, [])
 
 
+@pytest.mark.parametrize("bench", [NATIVE], indirect=True)
 def test_a_journal_without_receipts_still_serves(bench):
     """As version 0.1.0 wrote it. Nothing has the keys of these files, so only it can know them."""
     bench.put("a.npy")
@@ -320,17 +329,22 @@ def test_a_refused_file_is_told_once_and_sent_again_when_it_changes(bench):
 
 def test_a_refusal_that_is_not_the_files_fault_loses_nothing(bench, daemon):
     bench.put("a.npy")
-    status, _, errors = bench.once("--profile", "for-the-watcher")
-    assert (status, "for-the-watcher" in errors) == (1, True)
-    daemon.request("PUT", "/v1/profiles/for-the-watcher", b"{}").ok()
-    assert bench.once("--profile", "for-the-watcher")[0] == 0
+    profile = f"for-{bench.program.name}"
+    status, _, errors = bench.once("--profile", profile)
+    assert (status, profile in errors) == (1, True)
+    daemon.request("PUT", f"/v1/profiles/{profile}", b"{}").ok()
+    assert bench.once("--profile", profile)[0] == 0
     assert bench.parts() == ["a.npy"]
+
+
+def drop_result(answer):
+    return answer.rindex(b"HTTP/1.1 200") if b'"received_at":"' in answer else None
 
 
 def test_a_lost_answer_or_a_lost_journal_measures_nothing_twice(bench, daemon):
     bench.put("a.npy")
-    with Proxy(daemon, drop) as proxy:
-        assert bench.once(url=proxy.url)[0] == 3
+    with Proxy(daemon, *[drop_result] * 9) as proxy:
+        assert bench.once("--retry-s", "0", url=proxy.url)[0] == 3
     assert bench.parts() == ["a.npy"]
     assert bench.once()[0] == 0
     bench.journal.write_bytes(bench.journal.read_bytes()[:-9])
@@ -341,12 +355,15 @@ def test_a_lost_answer_or_a_lost_journal_measures_nothing_twice(bench, daemon):
     assert (status, "measured before" in errors, bench.parts()) == (0, True, ["a.npy"])
 
 
-def test_exactly_once_through_kills_of_both(tmp_path, state):
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_exactly_once_through_kills_of_both(tmp_path, state, program):
     rng, names = random.Random(1), [f"{i}.npy" for i in range(60)]
-    bench = Bench(Daemon(state_dir=state), tmp_path)
+    bench = Bench(Daemon(state_dir=state), tmp_path, program)
     try:
         for batch in range(10):
             with bench.running():
+                bench.put(started := f"started-{batch}.npy")
+                bench.wait_for(started)
                 if batch % 3 == 1:
                     with bench.daemon:
                         bench.daemon.kill()
@@ -358,9 +375,31 @@ def test_exactly_once_through_kills_of_both(tmp_path, state):
                 if batch == 4:
                     bench.wait_for(names[-6])
         assert bench.once()[0] == 0
-        assert sorted(bench.parts()) == sorted(names)
+        assert sorted(bench.parts()) == sorted(names + [f"started-{i}.npy" for i in range(10)])
     finally:
         bench.daemon.__exit__()
+
+
+def test_a_start_before_the_daemons_skips_only_what_was_there(bench, state):
+    """As at log-on. --invert takes no value, which only the daemon can tell the Python watcher."""
+    with Daemon(state_dir=state) as bench.daemon:
+        bench.put("old.npy")
+    words = bench.words("--skip-existing")
+    words.insert(words.index(bench.folder), "--invert")
+    bench.words = lambda: words
+    with bench.running():
+        wait_until(
+            lambda: bench.journal.exists() and b"watching" in bench.journal.read_bytes(), "it began"
+        )
+        bench.put("new.npy")
+        wait_until(lambda: str(bench.daemon.port) in bench.log.read_text(), "the daemon is missed")
+        with successor(bench.daemon) as bench.daemon:
+            bench.wait_for("new.npy")
+            (result,) = bench.daemon.history()
+    assert (result["options"]["invert"], bench.log.read_text().count(str(bench.daemon.port))) == (
+        True,
+        1,
+    )
 
 
 def test_a_folder_that_goes_and_comes_back(bench):
@@ -378,7 +417,8 @@ def test_a_folder_that_goes_and_comes_back(bench):
 
 def test_mistakes(bench):
     assert bench.once("--key", "k")[0] == bench.once("--wait=false")[0] == 2
-    assert flatctl("watch", bench.folder / "absent")[0] == 1
+    assert bench.once("--trimm", "1")[0] == bench.once("--trim", "x")[0] == 2
+    assert bench.program.run("--url", bench.daemon.url, "watch", bench.folder / "absent")[0] == 1
     bench.journal.write_bytes(FRAME)
     assert "not a watcher's journal" in bench.once()[2]
     assert bench.journal.read_bytes() == FRAME

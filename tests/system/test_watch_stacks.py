@@ -1,4 +1,4 @@
-"""flatctl watch --frames: groups of files as stacks."""
+"""watch --frames: groups of files as stacks."""
 
 import io
 import os
@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from support.commands import NATIVE, PROGRAMS
 from support.daemon import MEASUREMENTS, wait_until
 from support.files import npy, numbers
 from support.fringes import WAVELENGTH_NM, camera, mirror
-from support.watching import Bench
+from support.watching import TRANSPORTS, Bench
 
 STACK = {"interferogram": "stack", "wavelength_nm": WAVELENGTH_NM, "step_deg": 30}
 WHOLE = [f"--{name}={value}" for name, value in STACK.items()]
@@ -19,9 +20,9 @@ FLAGS = [*WHOLE, "--frames=12"]
 FIRST, SECOND = (camera(mirror(96, 101, 4, figure), 30.0 * np.arange(12)) for figure in (1, -1))
 
 
-@pytest.fixture
-def bench(daemon, tmp_path):
-    return Bench(daemon, tmp_path)
+@pytest.fixture(params=PROGRAMS)
+def bench(request, daemon, tmp_path):
+    return Bench(daemon, tmp_path, request.param)
 
 
 def picture(frame, kind="png"):
@@ -48,7 +49,7 @@ def assert_passed_over(bench, cause, flags=FLAGS):
     assert (status, out, cause in errors) == (1, "", True), errors
 
 
-@pytest.mark.parametrize("transport", ["http", "zmq"])
+@pytest.mark.parametrize(("bench", "transport"), TRANSPORTS, indirect=["bench"])
 def test_each_group_once_in_the_order_of_its_numbers(bench, daemon, transport):
     url = daemon.url if transport == "http" else daemon.zmq.endpoint
     acquire(bench, FIRST, name="z7%%%d.png")
@@ -62,6 +63,7 @@ def test_each_group_once_in_the_order_of_its_numbers(bench, daemon, transport):
     assert bench.parts() == ["z7%251.png", "000.npy", "whole.npy"]
 
 
+@pytest.mark.parametrize("bench", [NATIVE], indirect=True)
 def test_a_journal_from_before_groups_still_counts(bench):
     bench.put("whole.npy", npy(SECOND))
     about = (bench.folder / "whole.npy").stat()

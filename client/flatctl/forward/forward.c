@@ -4,7 +4,7 @@
  */
 #include "client/flatctl/ask.h"
 #include "client/flatctl/forward/site.h"
-#include "client/flatctl/report.h"
+#include "proto/measurement/report.h"
 
 #include <stdlib.h>
 #include <string.h>

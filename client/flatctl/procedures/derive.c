@@ -3,9 +3,9 @@
 #include "client/flatctl/list_text.h"
 #include "client/flatctl/measure.h"
 #include "client/flatctl/progress.h"
-#include "client/flatctl/report.h"
 #include "proto/measurement/layers.h"
 #include "proto/measurement/measure_options.h"
+#include "proto/measurement/report.h"
 
 #include <stdlib.h>
 #include <string.h>

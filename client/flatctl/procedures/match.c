@@ -1,7 +1,7 @@
 /* flatctl match: the options under which a measurement gives another program's table. */
 #include "client/flatctl/ask.h"
 #include "client/flatctl/list_text.h"
-#include "client/flatctl/report.h"
+#include "proto/measurement/report.h"
 #include "proto/measurement/term_table.h"
 
 #include <stdlib.h>

@@ -19,13 +19,21 @@ static char *content_key(const char *stamp, const char *content, char key[KEY_SI
     return key;
 }
 
+int journal_usual_rows(const struct journal *journal, int columns)
+{
+    char key[NUMBER_TEXT_SIZE];
+    return (int)json_integer_value(json_object_get(journal->usual_rows, number_text(columns, key)));
+}
+
 static bool remember(struct journal *journal, const char *name, const char *stamp,
                      const char *content, json_t *receipt)
 {
     char key[KEY_SIZE];
     int columns = 0, rows = 0;
     json_unpack(receipt, "{s[ii]}", "table", &columns, &rows);
-    return appearance_remember(journal->usual_rows, columns, rows) &&
+    return (journal_usual_rows(journal, columns) >= rows ||
+            json_object_set_new(journal->usual_rows, number_text(columns, key),
+                                json_integer(rows)) == 0) &&
            json_object_set_new(journal->by_name, name,
                                json_pack("[ssO*]", stamp, content, receipt)) == 0 &&
            json_object_set_new(journal->by_content, content_key(stamp, content, key),

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "client/flatctl/watch/folder.h"
-#include "client/flatctl/watch/wholeness.h"
+#include "proto/formats/wholeness.h"
 
 struct journal {
     FILE *file;
     json_t *by_name;    /* [stamp, content, receipt] */
     json_t *by_content; /* the name that last had each content at each time */
-    json_t *usual_rows; /* for appearance_of */
+    json_t *usual_rows; /* of the longest table of each width */
     bool is_new;        /* no watch has begun with it */
 };
 
@@ -26,6 +26,9 @@ bool journal_has_stamp(const struct journal *journal, const struct watched_file 
  */
 bool journal_has_content(const struct journal *journal, const struct folder *folder,
                          const struct watched_file *file, const char *content, json_t **receipt);
+
+/* The rows of the longest table of that width that has been measured, or 0. */
+int journal_usual_rows(const struct journal *journal, int columns);
 
 /* What the journal keeps of a content. `id` is NULL if no result is known. The caller owns it. NULL
  * when memory runs out. */

@@ -5,11 +5,11 @@
 #include "client/flatctl/files.h"
 #include "client/flatctl/measure.h"
 #include "client/flatctl/part_name.h"
-#include "client/flatctl/report.h"
+#include "client/flatctl/watch/examine.h"
 #include "client/flatctl/watch/group.h"
-#include "client/flatctl/watch/journal.h"
 #include "proto/measurement/layers.h"
 #include "proto/measurement/measure_options.h"
+#include "proto/measurement/report.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -171,7 +171,7 @@ static struct appearance examine(struct watcher *watcher, const struct watched_f
     else if (layers_add_profile(&all, &profile, &err) &&
              layers_add_request(&all, &watcher->invocation->options, &err) &&
              measure_options_parse(&all, &options, &err))
-        seen = appearance_of(frame, &options.input, watcher->journal.usual_rows);
+        seen = examine_content(&watcher->journal, frame, &options.input);
     json_decref(answer.json);
     settings_clear(&profile);
     settings_clear(&all);

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from flatd.encoding import Frame, frame_bytes
@@ -13,6 +13,7 @@ from flatd.error import Error
 
 SIGNATURE = b"FLATDST1"
 ALIGNMENT = 64
+MOST_FRAMES = 64
 
 # A pause parts two acquisitions if it exceeds so many usual ones by so many seconds.
 LONG_PAUSE, GRACE_S = 5, 10
@@ -24,9 +25,11 @@ def measurement_bytes(frames: Frame | Sequence[Frame]) -> bytes:
     if len(frames) == 1:
         return frame_bytes(frames[0])
     if all(isinstance(frame, (str, os.PathLike)) for frame in frames):
-        names = [os.fspath(frame) for frame in frames]
-        check_order(names)
-        check_pauses(names)
+        flaw = flaw_of([os.fspath(frame) for frame in frames])
+        if flaw:
+            raise Error(
+                "bad_order", f"{flaw}; if they are right as they are, give each file's bytes"
+            )
     return bundle([frame_bytes(frame) for frame in frames])
 
 
@@ -35,7 +38,7 @@ def is_frame(item: Any) -> bool:
     return isinstance(item, (str, os.PathLike, bytes)) or getattr(item, "ndim", 0) == 2
 
 
-def check_order(names: Sequence[str]) -> None:
+def wrong_order(names: Sequence[str]) -> str | None:
     """glob() has no order, and sorted() puts 10.png before 2.png."""
     texts = {tuple(re.split(r"[0-9]+", name)) for name in names}
     places = zip(*(map(int, re.findall(r"[0-9]+", name)) for name in names))
@@ -45,27 +48,28 @@ def check_order(names: Sequence[str]) -> None:
     else:
         rises = {b - a for a, b in zip(varying[0], varying[0][1:])}
         if len(rises) == 1 and min(rises) > 0:
-            return
+            return None
         cause = f"are numbered {list(varying[0])}, which do not rise in equal steps"
-    raise Error(
-        "bad_order",
-        f"the files' names {cause}; a wrong order spoils or inverts the part, "
-        "so if this one is right, give each file's bytes",
-    )
+    return f"the files' names {cause}; a wrong order spoils or inverts the part"
 
 
-def check_pauses(names: Sequence[str]) -> None:
+def long_pause(written_s: Mapping[str, float], grace_s: float) -> str | None:
     """A shorter or broken acquisition leaves some of the last one's frames under their names."""
-    dated = sorted((os.path.getmtime(name), name) for name in names)
-    *others, (pause_s, earlier, later) = sorted(
-        (b[0] - a[0], a[1], b[1]) for a, b in zip(dated, dated[1:])
+    dated = sorted((time_s, name) for name, time_s in written_s.items())
+    pauses = sorted((b[0] - a[0], a[1], b[1]) for a, b in zip(dated, dated[1:]))
+    if len(pauses) < 2:
+        return None
+    *others, (pause_s, earlier, later) = pauses
+    if pause_s <= LONG_PAUSE * others[(len(others) - 1) // 2][0] + grace_s:
+        return None
+    return f"{later} came {pause_s:.0f} s after {earlier}, so they may be of two acquisitions"
+
+
+def flaw_of(paths: Sequence[str]) -> str | None:
+    """Why these files, in this order, may not be one stack."""
+    return wrong_order(paths) or long_pause(
+        {path: os.path.getmtime(path) for path in paths if os.path.exists(path)}, GRACE_S
     )
-    if others and pause_s > LONG_PAUSE * others[(len(others) - 1) // 2][0] + GRACE_S:
-        raise Error(
-            "bad_order",
-            f"{later} came {pause_s:.0f} s after {earlier}, so they may be of two acquisitions; "
-            "if they are of one, give each file's bytes",
-        )
 
 
 def bundle(files: Sequence[bytes]) -> bytes:

@@ -42,6 +42,7 @@ def refusal(status: int, body: bytes, retry_after: str) -> Error | Unavailable:
     try:
         problem = json.loads(body)
         error = Error(problem["code"], problem["detail"], status)
+        error.problem = problem
     except (ValueError, KeyError, TypeError):
         error = Error("bad_reply", f"{status} came with {body[:200]!r}", status)
     if status in RETRIED:

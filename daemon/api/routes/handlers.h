@@ -5,7 +5,11 @@
 #include "daemon/api/service.h"
 
 /* measurements.c */
-route_handler post_keep, get_measurement, get_given_options, get_coefficients;
+route_handler post_keep, get_measurement, get_given_options, get_coefficients, get_report;
+extern const struct option_table report_option_table;
+
+/* examine.c */
+route_handler post_examine;
 
 /* views.c */
 route_handler get_map, get_curve, post_match;

@@ -98,7 +98,7 @@ static json_t *responses_of(const struct route *route)
                         "schema", "type", "string", "content", content_of(route->returns))
             : NULL;
     if (route->options && options_find(route->options, "format") && route->returns &&
-        !strchr(route->returns, '/'))
+        (!strchr(route->returns, '/') || route->handle == get_report))
         json_object_set_new(content, "text/csv", file_of("text/csv"));
     for (int i = 0; (route->handle == get_map || route->handle == get_flat_map) && i < EXPORT_COUNT;
          i++)

@@ -1,4 +1,4 @@
-#include "client/flatctl/report.h"
+#include "proto/measurement/report.h"
 
 #include "proto/measurement/term_labels.h"
 #include "proto/measurement/verdict.h"

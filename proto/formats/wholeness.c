@@ -1,6 +1,5 @@
-#include "client/flatctl/watch/wholeness.h"
+#include "proto/formats/wholeness.h"
 
-#include "client/flatctl/stack.h"
 #include "proto/formats/gzip.h"
 #include "proto/formats/input.h"
 
@@ -13,24 +12,12 @@ enum {
 
 static const struct appearance whole = {.wholeness = LOOKS_WHOLE};
 
-/* The file is read as the daemon would, but for the formats that only flatd-decoder may read. */
-struct own_reader {
-    struct reader reader;
-    void *taken[READER_MOST_TAKES];
-    size_t count;
-};
-
-static void *take(struct reader *reader, size_t size, struct error *err)
-{
-    struct own_reader *own = (struct own_reader *)reader;
-    return own->taken[own->count++] = alloc_zeroed(size + 1, err);
-}
-
+/* The formats that only flatd-decoder may read all state their size. */
 static bool decline(struct reader *reader, struct bytes bytes, struct header *header,
                     struct error *err)
 {
     (void)reader, (void)bytes, (void)header;
-    return error_set(err, ERR_UNKNOWN_FORMAT, "only the daemon reads this format");
+    return error_set(err, ERR_UNKNOWN_FORMAT, "only the decoder reads this format");
 }
 
 /* How far the part reaches along each of a map's lines, in the order in which they are stored. */
@@ -133,18 +120,6 @@ static struct appearance list_appearance(const struct scan *scan)
     return (struct appearance){worst, .why = "its points end in a straight edge across the part"};
 }
 
-static json_t *usual_for(json_t *usual_rows, int columns, char key[NUMBER_TEXT_SIZE])
-{
-    return json_object_get(usual_rows, number_text(columns, key));
-}
-
-bool appearance_remember(json_t *usual_rows, int columns, int rows)
-{
-    char key[NUMBER_TEXT_SIZE];
-    return json_integer_value(usual_for(usual_rows, columns, key)) >= rows ||
-           json_object_set_new(usual_rows, key, json_integer(rows)) == 0;
-}
-
 /* In UTF-16, a zero byte may follow it. */
 static bool ends_in_line_break(struct bytes text)
 {
@@ -152,20 +127,23 @@ static bool ends_in_line_break(struct bytes text)
     return size > 0 && (text.data[size - 1] == '\n' || text.data[size - 1] == '\r');
 }
 
-static struct appearance matrix_appearance(struct bytes file, const struct scan *scan,
-                                           json_t *usual_rows)
+static struct appearance matrix_appearance(struct bytes file, const struct scan *scan)
 {
-    char key[NUMBER_TEXT_SIZE];
-    struct appearance seen = {ending_of(&scan->along, BY_LINES),
-                              "its last row cuts through the part", scan->across.lines,
-                              scan->along.lines};
-    json_int_t usual = json_integer_value(usual_for(usual_rows, seen.columns, key));
-    if (seen.rows == usual && ends_in_line_break(file)) /* else its last row may be unfinished */
+    return (struct appearance){ending_of(&scan->along, BY_LINES),
+                               "its last row cuts through the part", scan->across.lines,
+                               scan->along.lines, ends_in_line_break(file)};
+}
+
+struct appearance appearance_beside(struct appearance seen, int usual_rows)
+{
+    if (seen.rows == 0)
+        return seen;
+    if (seen.rows == usual_rows && seen.last_row_ended)
         seen.wholeness = LOOKS_WHOLE;
-    else if (seen.rows < usual && seen.wholeness == LOOKS_UNSURE)
+    else if (seen.rows < usual_rows && seen.wholeness == LOOKS_UNSURE)
         seen.wholeness = LOOKS_CUT,
         seen.why = "it has fewer rows than an earlier table of its width";
-    else if (seen.rows < usual)
+    else if (seen.rows < usual_rows)
         seen.wholeness = max_int(seen.wholeness, LOOKS_UNSURE);
     return seen;
 }
@@ -190,7 +168,7 @@ static size_t count_lines(struct bytes text)
 }
 
 static struct appearance map_appearance(struct bytes file, const struct header *header,
-                                        bool ends_in_zeros, json_t *usual_rows)
+                                        bool ends_in_zeros)
 {
     bool is_table = strcmp(header->format, format_table.name) == 0;
     if (!is_table && !ends_in_zeros)
@@ -207,7 +185,7 @@ static struct appearance map_appearance(struct bytes file, const struct header *
     bool is_list = is_table && scan->pixels > 2 * (size_t)scan->along.lines &&
                    count_lines(file) >= scan->pixels;
     struct appearance seen = is_list    ? list_appearance(scan)
-                             : is_table ? matrix_appearance(file, scan, usual_rows)
+                             : is_table ? matrix_appearance(file, scan)
                                         : filling_appearance(scan);
     free(scan);
     return seen;
@@ -226,42 +204,29 @@ static bool ends_in(struct bytes file, const char *mark)
            memcmp(file.data + file.size - strlen(mark), mark, strlen(mark)) == 0;
 }
 
-static struct appearance file_appearance(struct bytes file, const struct input_options *options,
-                                         json_t *usual_rows)
+bool appearance_of(struct reader *reader, struct bytes file, struct input_options options,
+                   bool is_frame, struct appearance *seen, struct error *err)
 {
+    *seen = whole;
     if (is_gzip(file)) /* it ends in its own checksum */
-        return whole;
-    /* Some cameras add notes after the closing mark, so the daemon has the last word. */
+        return true;
+    /* Some cameras add notes after the closing mark, so the decoder has the last word. */
     if ((format_matches(&format_png, file) && !ends_in(file, "IEND\xAE\x42\x60\x82")) ||
-        (format_matches(&format_jpeg, file) && !ends_in(file, "\xFF\xD9")))
-        return (struct appearance){LOOKS_UNSURE, .why = "the picture lacks its closing mark"};
-    struct warnings warnings = {0};
-    struct own_reader own = {.reader = {options, &warnings, SIZE_MAX / 2, take, decline}};
-    struct input input;
-    struct error err;
-    size_t zeros = file.size - filled_size(file);
-    struct appearance seen = {.wholeness = zeros > MOST_PADDING ? LOOKS_UNSURE : LOOKS_WHOLE};
-    if (input_describe(&own.reader, file, &input, &err))
-        seen = map_appearance(file, &input.header, zeros >= LEAST_UNFILLED, usual_rows);
-    while (own.count > 0)
-        free(own.taken[--own.count]);
-
-    return seen;
-}
-
-struct appearance appearance_of(struct bytes file, const struct input_options *options,
-                                json_t *usual_rows)
-{
-    struct bytes frames[MOST_FRAMES];
-    int count = stack_unbundle(file, frames);
-    if (count == 0)
-        return file_appearance(file, options, usual_rows);
-    struct input_options of_one = *options;
-    of_one.interferogram = INTERFEROGRAM_MOSAIC; /* which is a lone frame of counts */
-    struct appearance worst = whole;
-    for (int i = 0; i < count; i++) {
-        struct appearance seen = file_appearance(frames[i], &of_one, usual_rows);
-        worst = seen.wholeness > worst.wholeness ? seen : worst;
+        (format_matches(&format_jpeg, file) && !ends_in(file, "\xFF\xD9"))) {
+        *seen = (struct appearance){LOOKS_UNSURE, .why = "the picture lacks its closing mark"};
+        return true;
     }
-    return worst;
+    struct warnings warnings = {0};
+    struct input input;
+    size_t zeros = file.size - filled_size(file);
+    if (is_frame)
+        options.interferogram = INTERFEROGRAM_MOSAIC; /* which is a lone frame of counts */
+    *reader = (struct reader){&options, &warnings, reader->room, reader->take, decline};
+    bool read = input_describe(reader, file, &input, err);
+    *reader = (struct reader){.room = reader->room, .take = reader->take};
+    if (read)
+        *seen = map_appearance(file, &input.header, zeros >= LEAST_UNFILLED);
+    else if (zeros > MOST_PADDING)
+        *seen = (struct appearance){LOOKS_UNSURE, .why = "it ends in zeros"};
+    return read || (err->code != ERR_BUSY && err->code != ERR_OUT_OF_MEMORY);
 }

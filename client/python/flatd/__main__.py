@@ -1,0 +1,3 @@
+from flatd.commands.main import main
+
+main()
