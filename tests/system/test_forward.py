@@ -120,18 +120,32 @@ class Bench:
     def __init__(self, folder):
         self.keys = {"node": "twin", "state_dir": folder, "socket": folder.with_suffix(".sock")}
         self.daemon, self.url = Daemon(**self.keys), f"unix://{self.keys['socket']}"
-        self.sent = 0
+        self.sent, self.mistakes = 0, []
+
+    def ask(self, question):
+        answers = []
+
+        def answered():
+            if self.daemon.process.poll() is None:  # or another program may have its port by now
+                with suppress(OSError, HTTPException):
+                    answers.append(question(self.daemon))
+            return answers
+
+        wait_until(answered, "the node answers")
+        return answers[0]
+
+    def measure(self, part):
+        return self.ask(lambda node: node.measure(FRAME, key=part, part=part, keep="result"))
 
     def send(self, count):
-        def answered():
-            if self.daemon.process.poll() is not None:  # another program may have its port by now
-                return None
-            with suppress(OSError, HTTPException):
-                return self.daemon.measure(FRAME, key=self.sent, part=self.sent, keep="result")
-
+        """Beside every 20 results goes a mistake, which is deleted after the last of them."""
         while self.sent < count:
-            wait_until(answered, "the node answers")
+            if self.sent % 20 == 0:
+                self.mistakes.append(self.measure(f"mistake {self.sent}")["id"])
+            self.measure(self.sent)
             self.sent += 1
+            if self.sent % 20 == 0:
+                self.ask(lambda node: node.request("DELETE", f"{MEASUREMENTS}/{self.mistakes[-1]}"))
 
     def kill(self):
         with self.daemon:
@@ -168,11 +182,16 @@ def test_each_result_arrives_once_through_kills_of_everything(site, tmp_path_fac
             victim.start()
             for sender in sending:
                 sender.result()
+        mistakes = {id for bench in benches for id in bench.mistakes}
+        deleted = "SELECT id FROM flatd.deletions"
+        wait_until(lambda: set(site.column(deleted)) == mistakes, "the deletions have arrived")
+        site.rows("DELETE FROM flatd.results WHERE withdrawn")
         wait_for_rows(site, 2 * each)
         histories = [bench.daemon.history() for bench in benches]
     for history in histories:
         assert [result["part"] for result in history] == [str(number) for number in range(each)]
     check_holds(site, histories[0] + histories[1])
+    assert site.column("SELECT count(*) FROM flatd.measurements") == [2 * each]
 
 
 def test_a_page_and_its_place_are_kept_together_or_not_at_all(node, site):
@@ -539,6 +558,15 @@ def test_a_service_file_names_the_database_and_a_schema_may_be_made_beforehand(
 def test_a_mistake_in_naming_the_database_is_refused_and_not_repeated(daemon, words, cause):
     status, out, said = forward("--once", "--url", daemon.url, *words, PGHOST="/nonexistent")
     assert (status, cause in said, "s3cret" in out + said) == (2, True, False), said
+
+
+def test_an_address_in_place_of_a_name_in_pgdatabase_is_refused_and_not_repeated(daemon, site):
+    env = {"PGHOST": site.server.folder, "PGPORT": str(site.server.port), "PGUSER": "admin"}
+    for address in ("postgresql://me:s3cret@%2Fnonexistent/site", "dbname=site password=s3cret"):
+        status, _, said = forward("--once", "--url", daemon.url, PGDATABASE=address, **env)
+        assert (status, "only a database's name" in said, "s3cret" in said) == (2, True, False), (
+            said
+        )
 
 
 def test_a_database_that_does_not_suit_is_refused_and_left_alone(node, site):

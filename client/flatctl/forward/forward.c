@@ -210,7 +210,7 @@ static enum outcome run(struct invocation *invocation)
                *given = settings_get(&invocation->own, "database");
     struct error err;
     /* This comes first, since a complaint of a flag would repeat its value. */
-    if (given && !postgres_check_target(given, &err))
+    if (!postgres_check_target(given ? given : "", &err))
         return complain(OUTCOME_USAGE, "%s", err.message);
     if (!read_own_flags(invocation, &forwarder.flags))
         return OUTCOME_USAGE;

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The server gives up on a statement this much sooner than we do, since it can say why. */
@@ -33,12 +34,22 @@ static bool looks_like_login(const char *target)
     return (scheme_end || !strchr(target, '=')) && at && colon && colon < at;
 }
 
+static bool is_name(const char *target)
+{
+    return !strchr(target, '=') && !strstr(target, "://");
+}
+
 bool postgres_check_target(const char *target, struct error *err)
 {
-    bool is_name = !strchr(target, '=') && !strstr(target, "://"),
-         has_password = looks_like_login(target);
+    /* libpq would take an address there for a name, and the server would repeat its password. */
+    const char *name = getenv("PGDATABASE");
+    if (!*target && name && !is_name(name))
+        return error_set(err, ERR_BAD_OPTION,
+                         "$PGDATABASE takes only a database's name; give the rest in $PGHOST, "
+                         "$PGUSER and the file that $PGPASSFILE names");
+    bool has_password = looks_like_login(target);
     PQconninfoOption *options = PQconninfoParse(target, NULL);
-    bool readable = is_name || options;
+    bool readable = is_name(target) || options;
     for (const PQconninfoOption *option = options; option && option->keyword; option++)
         has_password |= option->val && *option->dispchar == '*';
     PQconninfoFree(options);

@@ -14,7 +14,10 @@ struct postgres {
     PGconn *connection; /* or NULL */
 };
 
-/* Refuses a target that is malformed or holds a password. The message repeats none of it. */
+/*
+ * Refuses a target that is malformed or holds a password; or, for an empty one, a $PGDATABASE that
+ * is not a name. The message repeats none of it.
+ */
 bool postgres_check_target(const char *target, struct error *err);
 
 /* libpq's own variables and files supply whatever the target leaves out. */

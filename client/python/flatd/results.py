@@ -201,6 +201,7 @@ class Measurement(Receipt, Inspected, total=False):
     lot: str | None
     operator: str | None
     drawing: str | None
+    original: str
     progress: dict[str, int]
     input: Input
     phase: Phase
