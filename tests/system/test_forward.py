@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import re
 import shutil
 import signal
 import sqlite3
@@ -408,6 +409,18 @@ def test_reanalyses_by_an_earlier_flatd_count_once(site, state):
     with Daemon(state_dir=state) as node:
         catch_up(node, site)
     assert counted(site) == {last["id"]}
+
+
+def test_the_view_does_not_compare_every_pair_of_rows_before_postgres_has_statistics(node, site):
+    measure(node, 1)
+    catch_up(node, site)
+    site.rows(
+        "SELECT flatd.add_result(store, result || jsonb_build_object('id', 'copy-' || number))"
+        " FROM flatd.results, generate_series(1, 999) AS number"
+    )
+    query = "SELECT count(verdict) FROM flatd.measurements WHERE first_received_at > '2000-01-01'"
+    plan = "\n".join(site.column(f"EXPLAIN ANALYZE {query}"))
+    assert sum(map(int, re.findall(r"Rows Removed by .*: (\d+)", plan))) == 0, plan
 
 
 def test_what_postgres_refuses_is_set_aside_and_holds_up_nothing(site, state):

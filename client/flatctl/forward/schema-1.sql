@@ -39,15 +39,17 @@ CREATE TABLE flatd.parts (
     PRIMARY KEY (id, number)
 );
 
--- Each measured part once, as it was last analysed. NOT EXISTS would say the same, but until the
--- table has statistics PostgreSQL plans that as a loop over every pair of rows.
+-- Each measured part once, as it was last analysed. A plain JOIN and NOT EXISTS would say the same,
+-- but until the tables have statistics PostgreSQL plans those as loops over every pair of rows.
 CREATE VIEW flatd.measurements AS
 SELECT id, nullif(number, 0) AS number, node, store, seq, arrival, received_at, source, part, lot,
     operator, drawing, quantity, pv_nm, rms_nm, verdict, doubts, reanalysis_of, original,
     first_received_at, frame_xxh128,
     CASE number WHEN 0 THEN result ELSE (result - 'parts') || (result -> 'parts' -> number - 1) END
         AS result
-FROM flatd.results AS this JOIN flatd.parts USING (id)
+FROM flatd.results AS this,
+    LATERAL (SELECT number, pv_nm, rms_nm, verdict, doubts FROM flatd.parts WHERE id = this.id
+             ORDER BY number) AS parts
 WHERE arrival = (SELECT arrival FROM flatd.results
                  WHERE original = this.original AND status = 'done' AND NOT withdrawn
                  ORDER BY arrival DESC LIMIT 1);
