@@ -22,7 +22,7 @@ class Program:
     start: list[str | Path]
 
     def open(self, *words: Any, env: dict[str, str] | None = None, **more: Any) -> Any:
-        env = os.environ | {"PYTHONPATH": str(PACKAGE)} | (env or {})
+        env = os.environ | {"PYTHONPATH": str(PACKAGE), "PYTHONDONTWRITEBYTECODE": ""} | (env or {})
         return subprocess.Popen([*self.start, *words], env=env, **more)
 
     def run(self, *words: Any, stdin: bytes = b"", **more: Any) -> tuple[int, str, str]:
