@@ -4,6 +4,7 @@
 #include "daemon/maps/each_part.h"
 #include "daemon/maps/small_map.h"
 #include "daemon/store/frames.h"
+#include "proto/statistics/packed_readings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@ struct measure_job {
     struct derivation_request derivation;
     struct measurement measurement;
     struct small_map small_map;
+    struct packed_readings readings;
     enum keep keep;
     bool pin; /* a retry asks for the first's frame to be kept */
     double receive_ms;
@@ -299,8 +301,15 @@ static bool note_result(struct measure_job *self)
     entry->frame_kept = budgeted || result->options.keep == KEEP_FRAME;
     entry->verdict =
         result->verdict.outcome == VERDICT_NONE ? NULL : verdict_names[result->verdict.outcome];
-    entry->body = result_body(result, &entry->provenance, entry->checksum);
-    return result->options.keep != KEEP_NONE;
+    bool durable = result->options.keep != KEEP_NONE;
+    struct json_scratch scratch;
+    json_scratch_begin(&scratch);
+    json_t *body = result_body_json(result, &entry->provenance, entry->checksum);
+    if (durable)
+        readings_pack(body, &self->readings);
+    entry->body = json_finish(body);
+    json_scratch_end();
+    return durable;
 }
 
 /* The frame stays on disk, since the client may have no other copy. */
@@ -310,6 +319,7 @@ static void note_failure(struct measure_job *self, const struct error *failure)
     struct measure_options options;
     entry->frame_kept = failure->code != ERR_FRAME_GONE && !holds_request(self);
     self->small_map.size = 0;
+    self->readings.size = 0;
     if (entry_options_as_given(entry, &options, &(struct error){0}))
         entry->body = failed_body(&options, &entry->provenance, failure);
 }
@@ -326,13 +336,14 @@ static bool record(struct job *job, const struct error *failure, struct error *e
     if (failure)
         note_failure(self, failure);
     bool durable = failure || note_result(self);
+    struct result_extras extras = {{self->small_map.data, self->small_map.size},
+                                   {self->readings.data, self->readings.size}};
     bool ok = (entry->body || error_no_memory(err)) &&
               (!swaps || !entry->frame_kept ||
                frames_replace(archive->store, entry, buffer_bytes(frame), err)) &&
               (job->stored || !entry->frame_kept ||
                frames_write(archive->store, entry->id, buffer_bytes(self->frame), err)) &&
-              archive_add(archive, entry, frame,
-                          (struct bytes){self->small_map.data, self->small_map.size}, durable, err);
+              archive_add(archive, entry, frame, extras, durable, err);
     if (job->stored || entry->frame_kept)
         reconcile_frame(self);
     if (ok && !entry->draft)

@@ -2,7 +2,6 @@
 
 #include "daemon/store/frames.h"
 #include "daemon/store/history.h"
-#include "proto/statistics/readings.h"
 
 #include "daemon/base/progress.h"
 #include <stdlib.h>
@@ -125,15 +124,15 @@ struct addition {
     struct entry *entry;
     struct cached_result *cached;
     struct buffer *upload;
-    struct bytes small_map, readings;
+    struct result_extras extras;
 };
 
 static bool insert(sqlite3 *db, void *context, struct error *err)
 {
     const struct addition *addition = context;
-    return entries_add_result(db, addition->entry, addition->readings, err) &&
-           (addition->small_map.size == 0 ||
-            entries_add_small_map(db, addition->entry->seq, addition->small_map, err));
+    return entries_add_result(db, addition->entry, addition->extras.readings, err) &&
+           (addition->extras.small_map.size == 0 ||
+            entries_add_small_map(db, addition->entry->seq, addition->extras.small_map, err));
 }
 
 static void announce(void *context)
@@ -147,21 +146,16 @@ static void announce(void *context)
 }
 
 bool archive_add(struct archive *archive, struct entry *entry, struct buffer *upload,
-                 struct bytes small_map, bool durable, struct error *err)
+                 struct result_extras extras, bool durable, struct error *err)
 {
-    struct addition addition = {archive, entry, cached_result_new(entry), upload,
-                                .small_map = small_map};
+    struct addition addition = {archive, entry, cached_result_new(entry), upload, extras};
     if (!addition.cached)
         return error_no_memory(err);
     if (!durable) {
         announce(&addition);
         return true;
     }
-    struct common_readings readings;
-    bool ok = common_readings_of(entry->body, &readings, err);
-    addition.readings =
-        (struct bytes){(const uint8_t *)readings.items, readings.count * sizeof *readings.items};
-    ok = ok && store_write(archive->store, (struct change){insert, announce, &addition}, err);
+    bool ok = store_write(archive->store, (struct change){insert, announce, &addition}, err);
     cached_result_free(addition.cached);
     return ok;
 }
@@ -181,9 +175,10 @@ static bool write_frame(struct archive *archive, struct entry *entry, struct buf
     frame_checksum(buffer_bytes(upload), entry->checksum);
     entry->frame_kept = true;
     entry->draft = false;
-    bool ok = frames_write(archive->store, entry->id, buffer_bytes(upload), err) &&
-              (entry->seq == 0 ? archive_add(archive, entry, upload, (struct bytes){0}, true, err)
-                               : record_frame(archive, entry, err));
+    bool ok =
+        frames_write(archive->store, entry->id, buffer_bytes(upload), err) &&
+        (entry->seq == 0 ? archive_add(archive, entry, upload, (struct result_extras){0}, true, err)
+                         : record_frame(archive, entry, err));
     frames_reconcile(archive->store, entry->id);
     return ok;
 }

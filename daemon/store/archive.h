@@ -51,12 +51,17 @@ bool archive_check_frame(struct archive *archive, const struct entry *entry, str
 /* The upload, for the caller to release. NULL on failure. */
 struct buffer *archive_frame(struct archive *archive, const struct entry *entry, struct error *err);
 
+/* What is stored beside a result. Either may be empty. */
+struct result_extras {
+    struct bytes small_map, readings;
+};
+
 /*
  * Commits a finished measurement if it is `durable`, which gives it its seq, and announces it.
- * A frame that it keeps must have been written. `small_map` may be empty.
+ * A frame that it keeps must have been written.
  */
 bool archive_add(struct archive *archive, struct entry *entry, struct buffer *upload,
-                 struct bytes small_map, bool durable, struct error *err);
+                 struct result_extras extras, bool durable, struct error *err);
 
 /*
  * Puts a measurement's frame on disk, out of the reach of keep=auto's budget, and the measurement

@@ -15,7 +15,7 @@ struct entry {
     bool draft;           /* it is not announced, unless it comes to be kept */
     const char *verdict;  /* of verdict_names, or NULL; it is written, and not read back */
     char *request;        /* JSON: the options as given, over their profile */
-    char *body;           /* result_body; NULL for a job */
+    char *body;           /* the text of result_body_json; NULL for a job */
 };
 
 void entry_clear(struct entry *entry);
@@ -62,7 +62,7 @@ bool entries_set_frame(sqlite3 *db, void *entry, struct error *err);
 bool entries_delete(sqlite3 *db, void *entry, struct error *err);
 bool entries_forget_checksum(sqlite3 *db, void *entry, struct error *err); /* of a job */
 
-/* Ends its job, and sets its seq. `readings` are its common ones, as an array. */
+/* Ends its job, and sets its seq. `readings` are from readings_pack, or empty. */
 bool entries_add_result(sqlite3 *db, struct entry *entry, struct bytes readings, struct error *err);
 
 /* Call it before entries_delete. It notes nothing for a job, or a result that is not stored. */

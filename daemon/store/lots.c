@@ -1,8 +1,7 @@
 #include "daemon/store/lots.h"
 
 #include "optics/base/cancel.h"
-
-#include <string.h>
+#include "proto/statistics/packed_readings.h"
 
 /* Work is counted in results whose reading was at hand. A long series takes some 0.1 s or more. */
 enum { WORK_OF_BODY = 100, WORK_OF_LONG_SERIES = 100000 };
@@ -10,7 +9,6 @@ enum { WORK_OF_BODY = 100, WORK_OF_LONG_SERIES = 100000 };
 struct gathering {
     struct store *store;
     struct value_series *series;
-    uint64_t key;
     long long work;
     bool has_turn, must_wait; /* for store->long_series_lock */
     struct series_point point;
@@ -26,8 +24,9 @@ static bool take_body(sqlite3_stmt *row, void *context, struct error *err)
     json_t *result = body ? json_parse_own(body) : NULL, *parts = json_object_get(result, "parts");
     bool ok = result || error_no_memory(err);
     for (size_t i = 0; ok && i < (parts ? json_array_size(parts) : 1); i++) {
-        struct reading reading =
-            reading_of(result, parts ? json_array_get(parts, i) : result, series->figure);
+        json_t *part = parts ? json_array_get(parts, i) : result;
+        struct reading_context shared = reading_context_of(result, part);
+        struct reading reading = reading_of(&shared, part, series->figure);
         gathering->point.number = parts ? (int)i + 1 : 0;
         gathering->work += WORK_OF_BODY;
         ok = series_add(series, gathering->point, &reading, err);
@@ -35,19 +34,6 @@ static bool take_body(sqlite3_stmt *row, void *context, struct error *err)
     json_decref(result);
     json_scratch_end();
     return ok;
-}
-
-static bool find_reading(sqlite3_stmt *row, int column, uint64_t key, struct reading *reading)
-{
-    const char *readings = sqlite3_column_blob(row, column);
-    size_t size = readings ? sqlite3_column_bytes(row, column) : 0;
-    for (size_t at = 0; at + sizeof *reading <= size; at += sizeof *reading) {
-        memcpy(reading, readings + at, sizeof *reading);
-        if (reading->key == key)
-            return reading->state < READING_STATES && reading->outcome >= VERDICT_NONE &&
-                   reading->outcome <= VERDICT_UNDECIDED;
-    }
-    return false;
 }
 
 /* To wait here would hold a connection that other readers need, so the query is given up. */
@@ -78,19 +64,22 @@ static bool take_result(sqlite3_stmt *row, void *context, struct error *err)
     }
     long long seq = sqlite3_column_int64(row, SEQ), place = sqlite3_column_int64(row, PLACE);
     gathering->point = (struct series_point){.place = place ? place : seq, .seq = seq};
-    return find_reading(row, READINGS, gathering->key, &reading)
+    const void *packed = sqlite3_column_blob(row, READINGS);
+    return packed && readings_find(packed, sqlite3_column_bytes(row, READINGS),
+                                   gathering->series->figure, &reading)
                ? series_add(gathering->series, gathering->point, &reading, err)
                : sql_run(sqlite3_db_handle(row), (struct rows){take_body, gathering}, err,
                          "SELECT body FROM results WHERE seq = ?", "i", seq);
 }
 
-bool lots_with_series(struct store *store, const struct history_query *query, struct value_series *series,
-                      series_user *use, void *context, struct error *err)
+bool lots_with_series(struct store *store, const struct history_query *query,
+                      struct value_series *series, series_user *use, void *context,
+                      struct error *err)
 {
     struct history_query all = *query;
     all.after = fmax(all.after, 0);
     all.limit = -1;
-    struct gathering gathering = {store, series, .key = figure_key(series->figure)};
+    struct gathering gathering = {.store = store, .series = series};
     struct rows rows = {take_result, &gathering};
     bool ok = history_select(store, &all, COLUMNS, rows, err);
     if (gathering.must_wait) {

@@ -180,7 +180,7 @@ static const char *const migrations[] = {
 
     /* The column is NULL for one that failed, which replaces nothing. Of the results of one frame,
      * all but the newest are `reanalysed`, and a re-analysis has the `place`, a seq, of the first.
-     * `readings` is an array of struct reading; without one, a statistic reads the body. */
+     * `readings` is from readings_pack; for a figure that is not there, a statistic reads the body. */
     "ALTER TABLE results ADD COLUMN origin TEXT;"
     "ALTER TABLE results ADD COLUMN reanalysed INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE results ADD COLUMN place INTEGER;"

@@ -35,6 +35,13 @@ const char *after_blanks(const char *text)
     return text;
 }
 
+void cut_final_blanks(char *text)
+{
+    while (*after_blanks(text))
+        text++;
+    *text = '\0';
+}
+
 bool take_spelling(const char **rest, const char *words)
 {
     *rest = after_blanks(*rest);
@@ -145,11 +152,7 @@ static bool settle_unit(const char *option, enum drawn_unit of_path, struct figu
 bool figure_parse(const char *option, char *path, bool of_fields, struct figure_amount *amount,
                   struct error *err)
 {
-    for (char *at = path; *at; at++)
-        if (!*after_blanks(at)) {
-            *at = '\0';
-            break;
-        }
+    cut_final_blanks(path);
     size_t length = strlen(path);
     if ((amount->absolute = strncasecmp(path, "abs(", 4) == 0 && path[length - 1] == ')'))
         path[length - 1] = '\0', path += 4;

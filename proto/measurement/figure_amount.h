@@ -13,6 +13,7 @@ bool take_spelling(const char **rest, const char *words);
 
 /* Text from a drawing may have no-break and thin spaces. */
 const char *after_blanks(const char *text);
+void cut_final_blanks(char *text);
 
 /* Moves past a unit, if one follows. */
 enum drawn_unit drawn_unit_take(const char **rest);

@@ -1,6 +1,7 @@
 /* The filters that choose stored results, for the history and for statistics. */
 #pragma once
 
+#include "proto/measurement/label_option.h"
 #include "proto/measurement/measure_options.h"
 #include "proto/options/timestamp.h"
 
@@ -26,17 +27,17 @@ struct history_query {
  */
 enum { LABEL_FILTER_ROWS = LABEL_COUNT + 2 };
 /* clang-format off */
-#define LABEL_FILTER(type, name, field, text) \
-    {name, &option_text, offsetof(type, query.field), NULL, .max = LABEL_MAX, .help = (text)}
+#define LABEL_FILTER(type, name, kind, field, text) \
+    {name, &(kind), offsetof(type, query.field), NULL, .max = LABEL_MAX, .help = (text)}
 #define HISTORY_FILTERS(type) \
-    LABEL_FILTER(type, "source", labels[LABEL_SOURCE], "Only this instrument's measurements"), \
+    LABEL_FILTER(type, "source", option_text, labels[LABEL_SOURCE], "Only this instrument's measurements"), \
     {"after", &option_number, offsetof(type, query.after), NULL, .min = 0, .max = LARGEST_SEQ, \
      .help = "Only those after this seq, oldest first"}, \
-    LABEL_FILTER(type, "part", labels[LABEL_PART], "Only this part's"), \
-    LABEL_FILTER(type, "part_prefix", part_prefix, "Only those of parts whose names begin with exactly this text"), \
-    LABEL_FILTER(type, "lot", labels[LABEL_LOT], "Only this lot's"), \
-    LABEL_FILTER(type, "operator", labels[LABEL_OPERATOR], "Only this operator's"), \
-    LABEL_FILTER(type, "drawing", labels[LABEL_DRAWING], "Only those of parts made to this drawing"), \
+    LABEL_FILTER(type, "part", option_text, labels[LABEL_PART], "Only this part's"), \
+    LABEL_FILTER(type, "part_prefix", option_text, part_prefix, "Only those of parts whose names begin with exactly this text"), \
+    LABEL_FILTER(type, "lot", option_label, labels[LABEL_LOT], "Only this lot's"), \
+    LABEL_FILTER(type, "operator", option_label, labels[LABEL_OPERATOR], "Only this operator's"), \
+    LABEL_FILTER(type, "drawing", option_label, labels[LABEL_DRAWING], "Only those of parts made to this drawing"), \
     {"before", &option_number, offsetof(type, query.before), NULL, .min = 0, .max = LARGEST_SEQ, \
      .help = "Only those before this seq"}, \
     {"verdict", &option_keyword, offsetof(type, query.verdict), NULL, KEYWORDS(verdict_names), \
@@ -44,5 +45,7 @@ enum { LABEL_FILTER_ROWS = LABEL_COUNT + 2 };
     {"since", &option_timestamp, offsetof(type, query.since), NULL, \
      .help = "Only those received at this time or later"}, \
     {"until", &option_timestamp, offsetof(type, query.until), NULL, \
-     .help = "Only those received before this time"}
+     .help = "Only those received before this time"}, \
+    {"current", &option_boolean, offsetof(type, query.current), "false", \
+     .help = "Leave out those that a later re-analysis has replaced, as statistics always do"}
 /* clang-format on */

@@ -1,5 +1,6 @@
 #include "proto/measurement/measure_options.h"
 
+#include "proto/measurement/label_option.h"
 #include <stdint.h>
 #include <string.h>
 
@@ -246,11 +247,11 @@ static const struct option_def measure_rows[] = {
      .help = "A name for the instrument"},
     {"part", &option_text, AT(labels[LABEL_PART]), NULL, .max = LABEL_MAX,
      .help = "A name for the part"},
-    {"lot", &option_text, AT(labels[LABEL_LOT]), NULL, .max = LABEL_MAX,
+    {"lot", &option_label, AT(labels[LABEL_LOT]), NULL, .max = LABEL_MAX,
      .help = "The lot that the part belongs to"},
-    {"operator", &option_text, AT(labels[LABEL_OPERATOR]), NULL, .max = LABEL_MAX,
+    {"operator", &option_label, AT(labels[LABEL_OPERATOR]), NULL, .max = LABEL_MAX,
      .help = "Who measured the part"},
-    {"drawing", &option_text, AT(labels[LABEL_DRAWING]), NULL, .max = LABEL_MAX,
+    {"drawing", &option_label, AT(labels[LABEL_DRAWING]), NULL, .max = LABEL_MAX,
      .help = "The number of the drawing that the part is made to"},
     {"profile", &option_text, AT(profile), NULL, .max = RESOURCE_NAME_MAX,
      .help = "A stored set of options, which the others override"},

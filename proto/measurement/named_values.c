@@ -101,6 +101,14 @@ const struct named_value *named_value_of_whole(const struct named_value *named)
     return named;
 }
 
+bool named_value_is_of_fields(const struct named_value *named)
+{
+    for (size_t i = 0; i < COUNT_OF(field_values); i++)
+        if (named == &field_values[i])
+            return true;
+    return false;
+}
+
 static const struct named_value *find(const struct named_value *values, size_t count,
                                       const char *path)
 {
@@ -118,6 +126,13 @@ const struct named_value *named_value_at(const char *path)
 const struct named_value *named_value_of_fields_at(const char *path)
 {
     return find(field_values, COUNT_OF(field_values), path);
+}
+
+/* Any mode may hold some of a plane, whose own terms follow the modes. */
+unsigned named_value_groups(const struct named_value *named, int position, int modes)
+{
+    bool of_plane = named->group == ON_COEFFICIENTS && position < modes + TERMS_OF_PLANE;
+    return named->group | (of_plane ? ON_TILT : 0);
 }
 
 int named_value_length(const struct named_value *named, const struct measured *found)

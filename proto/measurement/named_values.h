@@ -38,8 +38,13 @@ const struct named_value *named_value_of_fields(const struct named_value *named)
 /* The reverse of that; any other value is given back. */
 const struct named_value *named_value_of_whole(const struct named_value *named);
 
+bool named_value_is_of_fields(const struct named_value *named);
+
 /* As named_value_at, among the values of the test fields. */
 const struct named_value *named_value_of_fields_at(const char *path);
+
+/* The set of enum bearing that its magnitude belongs to, in a fit with so many stored modes. */
+unsigned named_value_groups(const struct named_value *named, int position, int modes);
 
 /* The length of its list, or 1. */
 int named_value_length(const struct named_value *named, const struct measured *found);

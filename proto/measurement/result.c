@@ -243,7 +243,7 @@ static json_t *with_summary(json_t *body, const struct result *result)
     return json_merge(body, json_pack("{so}", kind, own ? json_merge(summary, json_incref(own)) : summary));
 }
 
-static json_t *body_json(const struct result *result, const struct provenance *provenance, const char *checksum)
+json_t *result_body_json(const struct result *result, const struct provenance *provenance, const char *checksum)
 {
     struct measure_options in_force = result->options;
     in_force.input = result->input.in_force;
@@ -260,15 +260,6 @@ static json_t *body_json(const struct result *result, const struct provenance *p
     if (result->parts)
         body = json_merge(body, json_pack("{si sO}", "worst_part", part_number(&in_force.recipe), "parts", result->parts));
     return with_summary(body, result);
-}
-
-char *result_body(const struct result *result, const struct provenance *provenance, const char *checksum)
-{
-    struct json_scratch scratch;
-    json_scratch_begin(&scratch);
-    char *body = json_finish(body_json(result, provenance, checksum));
-    json_scratch_end();
-    return body;
 }
 
 json_t *problem_json(const struct error *err)

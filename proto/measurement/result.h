@@ -44,10 +44,10 @@ struct result {
 /* One entry of `parts`. NULL when memory runs out. */
 json_t *result_part_json(const struct result *result);
 
-/* The part of a result that never changes, as JSON text. The upload's checksum may be empty. NULL
- * when memory runs out. */
-char *result_body(const struct result *result, const struct provenance *provenance,
-                  const char *checksum);
+/* The part of a result that never changes. The upload's checksum may be empty. NULL when memory
+ * runs out. */
+json_t *result_body_json(const struct result *result, const struct provenance *provenance,
+                         const char *checksum);
 
 /* The body of a measurement that is queued or running. It has no `progress` if it has no steps. */
 char *unfinished_body(const char *status, const struct measure_options *options,

@@ -144,14 +144,11 @@ warning_set acceptable(warning_set named)
     return named & ~(warning_bit(WARN_NO_VALUE) | warning_bit(WARN_FORM_FILTERED));
 }
 
-/* A set of enum bearing. Any mode may hold some of a plane, whose own terms follow the modes. */
+/* A set of enum bearing. */
 static unsigned groups_of(const struct limit *limit, const struct measured *found)
 {
-    const struct named_value *named = limit->named;
-    bool of_plane =
-        named->group == ON_COEFFICIENTS && limit->position < found->fit.modes + TERMS_OF_PLANE;
-    return named->group | (of_plane ? ON_TILT : 0) |
-           (named->has_sign && !limit->absolute ? ON_SIGN : 0);
+    return named_value_groups(limit->named, limit->position, found->fit.modes) |
+           (limit->named->has_sign && !limit->absolute ? ON_SIGN : 0);
 }
 
 static enum verdict_outcome judge_one(const struct limit *limit, const struct measured *found,

@@ -1,5 +1,41 @@
 #include "proto/options/warnings.h"
 
+#include "optics/base/common.h"
+
+#include <string.h>
+
+/* In the order of the bits of enum bearing. */
+static const char *const group_names[] = {
+    "surface",     "residual", "coefficients", "irregularity", "image_quality", "seidel", "slope",
+    "subaperture", "bands",    "power",        "tilt",         "aperture",      "sign"};
+_Static_assert(1 << COUNT_OF(group_names) == 2 * ON_SIGN, "each group has a name");
+
+static json_t *groups_json(unsigned groups)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < COUNT_OF(group_names); i++)
+        if (groups >> i & 1)
+            list = json_append(list, json_string(group_names[i]));
+    return list;
+}
+
+unsigned warning_groups_of(json_t *warning)
+{
+    const char *code = "", *kind = "";
+    json_t *names = NULL, *name;
+    json_unpack(warning, "{ss s?s s?o}", "code", &code, "kind", &kind, "bears_on", &names);
+    if (strcmp(kind, "doubt") != 0)
+        return 0;
+    if (!names)
+        return warning_named(code) == WARN_NO_VALUE ? 0 : ON_ALL;
+    unsigned groups = 0;
+    size_t i;
+    json_array_foreach (names, i, name)
+        for (size_t bit = 0; bit < COUNT_OF(group_names); bit++)
+            groups |= (unsigned)(strcmp(json_string_value(name), group_names[bit]) == 0) << bit;
+    return groups;
+}
+
 json_t *warnings_to_json(const struct warnings *warnings, warning_set accepted)
 {
     json_t *list = json_array();
@@ -8,13 +44,17 @@ json_t *warnings_to_json(const struct warnings *warnings, warning_set accepted)
             continue;
         const struct warning_info *info = &warning_codes[code];
         /* clang-format off */
-        list = json_append(list, json_pack("{ss ss so ss so*}",
+        json_t *warning = json_pack("{ss ss so ss so*}",
             "code", info->code,
             "kind", info->bears_on ? "doubt" : "note",
             "message", json_text(warnings->message[code]),
             "cure", info->cure,
-            "accepted", info->bears_on && accepted & warning_bit(code) ? json_true() : NULL));
+            "accepted", info->bears_on && accepted & warning_bit(code) ? json_true() : NULL);
         /* clang-format on */
+        if (info->bears_on)
+            warning = json_merge(
+                warning, json_pack("{so}", "bears_on", groups_json(warnings->bears_on[code])));
+        list = json_append(list, warning);
     }
     return list;
 }

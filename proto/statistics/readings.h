@@ -9,7 +9,10 @@
 struct named_figure {
     const struct named_value *named;
     int position; /* in its list */
+    uint32_t key; /* a hash of those two, which stays the same from release to release */
 };
+
+struct named_figure named_figure(const struct named_value *named, int position);
 
 enum reading_state {
     READING_GOOD,
@@ -19,34 +22,36 @@ enum reading_state {
     READING_STATES
 };
 
-/* The store keeps these as they are, so a change to them needs a step in its schema. */
+/* The store keeps this struct and the next as they are; see PACKING in packed_readings.c. */
 struct reading {
-    uint64_t key; /* of its figure */
+    uint32_t key;        /* of its figure */
+    uint32_t definition; /* differs between surfaces and wavefronts, and between bases or bands */
     double value;
     double lower, upper; /* its limits: infinite where there is none, NaN unless they are a range */
-    uint32_t definition; /* differs between surfaces and wavefronts, and between bases or bands */
-    uint16_t removed;    /* differs between surfaces that had other terms removed */
-    int8_t outcome;      /* enum verdict_outcome, of the whole part */
-    uint8_t state;       /* enum reading_state */
+    uint32_t removed;    /* differs between surfaces that had other terms removed */
+    int16_t outcome;     /* enum verdict_outcome, of the whole part */
+    uint8_t state;       /* enum reading_state, of its magnitude */
+    uint8_t sign_is_doubted;
 };
 
-_Static_assert(sizeof(struct reading) == 40, "the store holds readings of this size");
-
-uint64_t figure_key(struct named_figure figure);
+/* What all the readings of one part have in common. */
+struct reading_context {
+    uint32_t basis, removed; /* hashes of the fit's basis, and of the terms taken off the surface */
+    uint16_t modes;          /* how many of the coefficients are of stored modes */
+    uint16_t doubted;        /* a set of enum bearing, from the doubts that were not accepted */
+    int16_t outcome;
+    uint8_t of_wavefront, failed;
+};
 
 /* `part` is the result itself, or with parts=each one of its `parts`. */
-struct reading reading_of(json_t *result, json_t *part, struct named_figure figure);
+struct reading_context reading_context_of(json_t *result, json_t *part);
 
-/* So many fit in an entry of an index, beside the labels. */
-enum { MOST_COMMON_READINGS = 20 };
+struct reading reading_of(const struct reading_context *context, json_t *part,
+                          struct named_figure figure);
 
-struct common_readings {
-    int count;
-    struct reading items[MOST_COMMON_READINGS];
-};
+/* The same from the value alone, for a figure that has no limit and is not a band. */
+struct reading reading_of_value(const struct reading_context *context, struct named_figure figure,
+                                double value);
 
-/*
- * Of the figures that have limits, and then of the commonest others. A result with
- * parts=each has none. False when memory runs out.
- */
-bool common_readings_of(const char *body, struct common_readings *readings, struct error *err);
+/* The member at a path such as "metrics.bands[2].rms_nm", or NULL. */
+json_t *result_member(json_t *result, const char *path);

@@ -45,15 +45,18 @@ static bool make_room(struct value_series *series, struct error *err)
     return true;
 }
 
-bool series_add(struct value_series *series, struct series_point point, const struct reading *reading,
-                struct error *err)
+bool series_add(struct value_series *series, struct series_point point,
+                const struct reading *reading, struct error *err)
 {
-    series->states[reading->state]++;
+    bool lacks_sign =
+        reading->state == READING_GOOD && reading->sign_is_doubted && !series->absolute;
+    enum reading_state state = lacks_sign ? READING_DOUBTED : reading->state;
+    series->states[state]++;
     if (reading->outcome != VERDICT_NONE)
         series->outcomes[reading->outcome]++;
-    else if (reading->state != READING_FAILED)
+    else if (state != READING_FAILED)
         series->unjudged++;
-    if (reading->state != READING_GOOD)
+    if (state != READING_GOOD)
         return true;
     if (!make_room(series, err))
         return false;

@@ -65,5 +65,5 @@ def rows() -> Iterator[Row]:
         yield Row(
             f"{name}, among a million", many[name], "among a thousand", few[name], slower_by=2
         )
-    for name, target in zip(OF_LOT, (20, None), strict=True):
-        yield Row(f"{name}, among a million", many[name], PAGE, many[PAGE], slower_by=target)
+    for name in OF_LOT:
+        yield Row(f"{name}, among a million", many[name], PAGE, many[PAGE], slower_by=20)

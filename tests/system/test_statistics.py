@@ -1,5 +1,6 @@
 """A lot's statistics and the gauge study, against NumPy and published examples."""
 
+import csv
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -8,9 +9,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from support.daemon import MEASUREMENTS, Daemon
+from support.daemon import MEASUREMENTS, Daemon, flatctl
 from support.faulty import HOLD_ALL, Faulty
-from support.files import flat, npy
+from support.files import flat, npy, warnings
+from support.fringes import camera, mirror
 from support.lots import (
     AIAG_STUDY,
     GAUGE,
@@ -222,6 +224,72 @@ def test_what_is_left_out_of_the_values_and_what_is_no_pass(daemon, lot):
     assert other["left_out"] == NONE_LEFT_OUT | {"failed": 1, "doubted": 2, "no_value": 2}
 
 
+@pytest.mark.parametrize("parts", ["none", "each"])
+def test_a_doubt_leaves_out_only_the_figures_that_it_bears_on(daemon, lot, parts):
+    """A strip is too narrow for these terms, which puts its coefficients in doubt."""
+    strip = np.random.default_rng(3).normal(0, 5, (33, 259)).astype(np.float32)
+    plain = daemon.measure(npy(strip))
+    terms, pv_nm = len(plain["fit"]["terms"]) + 1, plain["surface"]["pv_nm"]
+    asked = {"lot": lot, "parts": parts, "terms": terms, "uncertainty": "surface.pv_nm:4"}
+    near = f"surface.pv_nm<{pv_nm + 1}"
+    for limits, doubts in (
+        (near, []),
+        (f"{near},abs(fit.coefficients_nm[4])<9", ["ill_conditioned"]),
+    ):
+        result = daemon.measure(npy(strip), limits=limits, **asked)
+        assert (result["verdict"]["outcome"], result["verdict"]["doubts"]) == ("undecided", doubts)
+        assert [each["bears_on"] for each in result["warnings"]] == [["coefficients"]]
+    for name in ("pv_nm", "rms_nm"):
+        found = statistics(daemon, lot, figure=f"surface.{name}")
+        assert (values(found), found["yield"]) == ([result["surface"][name]] * 2, 0)
+    for position in (4, 5):
+        found = statistics(daemon, lot, figure=f"fit.coefficients_nm[{position}]")
+        assert (found["count"], found["left_out"]["doubted"]) == (0, 2)
+
+
+def test_values_whose_sign_is_unknown_count_only_as_magnitudes(daemon, lot):
+    frames = npy(camera(mirror(96, 100, 3), 45.0 * np.arange(8)))
+    asked = {"interferogram": "stack", "wavelength_nm": 632.8, "step_deg": "none", "lot": lot}
+    asked["limits"] = "abs(metrics.power_nm)<1e4"
+    result = daemon.request("POST", MEASUREMENTS, frames, **asked).ok()
+    assert (result["verdict"]["outcome"], list(warnings(result))) == ("pass", ["sign_unknown"])
+    wanted = {
+        "surface.rms_nm": [result["surface"]["rms_nm"]],
+        "abs(metrics.power_nm)": [abs(result["metrics"]["power_nm"])],
+        "abs(fit.coefficients_nm[4])": [abs(result["fit"]["coefficients_nm"][4])],
+        "metrics.power_nm": [],
+        "fit.coefficients_nm[4]": [],
+        "surface.peak_nm": [],
+    }
+    assert {name: values(statistics(daemon, lot, figure=name)) for name in wanted} == wanted
+
+
+def test_a_position_after_other_numbers_of_modes_is_another_coefficient(daemon, lot):
+    modes = np.random.default_rng(1).normal(size=(2, 24, 28))
+    daemon.request("PUT", "/v1/bases/mount-modes", npy(modes)).ok()
+    for terms in (1, 2):
+        daemon.measure(with_pv(40), lot=lot, basis="mount-modes", terms=terms, zernike_terms=4)
+    found = [statistics(daemon, lot, figure=f"fit.coefficients_nm[{at}]") for at in range(3)]
+    assert ["figures_differ" in notes(each) for each in found] == [False, True, True]
+
+
+def test_more_limits_than_are_kept_beside_a_result_are_all_found(daemon, lot):
+    limits = ",".join(f"abs(fit.coefficients_nm[{at}])<{100 + at}" for at in range(25))
+    daemon.measure(npy(flat()), lot=lot, limits=f"{limits},surface.pv_nm<900")
+    wanted = {f"fit.coefficients_nm[{at}]": 100 + at for at in range(25)} | {"surface.pv_nm": 900}
+    found = {name: statistics(daemon, lot, figure=name)["limits"]["upper"] for name in wanted}
+    assert found == wanted
+
+
+def test_blanks_around_a_name_do_not_make_another_lot(daemon, lot):
+    for name in ("{}", " {}", "{} ", "{}\u00a0 "):
+        typed = {"lot": lot, "operator": "day shift", "drawing": "D-100"}
+        asked = {label: name.format(text) for label, text in typed.items()}
+        assert daemon.measure(with_pv(40), **asked).items() >= typed.items()
+    for filters in (typed, asked):
+        assert daemon.get(STATISTICS, **filters).ok()["count"] == 4
+
+
 def test_each_part_of_a_tray_counts(daemon, lot):
     scales = [1, 3, 1.5]
     tray = np.hstack([np.pad(flat(40, 40) * k, 4, constant_values=np.nan) for k in scales])
@@ -245,6 +313,11 @@ def test_a_frame_counts_once_in_the_place_of_its_first_measurement(daemon, lot):
     found = statistics(daemon, lot)
     check_against_numpy(found, [each["surface"]["pv_nm"] for each in (first, newest, last)])
     assert found["left_out"]["reanalysed"] == 3
+    assert statistics(daemon, lot, current=True)["points"] == found["points"]
+    _, listed, _ = flatctl("list", "--lot", lot, "--current", "--csv", url=daemon.url)
+    assert [row["id"] for row in csv.DictReader(listed.splitlines())] == [
+        each["id"] for each in (newest, last, first)
+    ]
 
     failure = daemon.request("POST", f"{MEASUREMENTS}/{newest['id']}/reanalyze?trim=40&wait=false")
     assert daemon.finished(failure.headers["Location"])["status"] == "failed"
@@ -284,13 +357,13 @@ def test_a_reanalysis_that_waits_through_a_restart_counts_once(tmp_path):
 @pytest.mark.lengthy
 def test_long_statistics_take_turns_and_list_only_their_last_points(tmp_path):
     with Daemon(state_dir=tmp_path) as daemon:
-        pair = [each["surface"]["pv_nm"] for each in measure_lot(daemon, [40, 50], keep="result")]
+        pair = [each["surface"]["pv_nm"] for each in measure_lot(daemon, [40, 50], terms=4)]
     with closing(sqlite3.connect(tmp_path / "flatd.db")) as database, database:
         database.execute(
             """
             WITH RECURSIVE n(i) AS (SELECT 3 UNION ALL SELECT i + 1 FROM n WHERE i < 120000)
             INSERT INTO results (id, received_ms, horizon_ms, frame_kept, request, body, readings)
-            SELECT i, received_ms, horizon_ms, 0, '{}', '{}', substr(readings, 1, 40)
+            SELECT i, received_ms, horizon_ms, 0, '{}', '{}', readings
             FROM n CROSS JOIN results ON seq = 1 + (i > 119000)
             """
         )

@@ -21,6 +21,7 @@ class NoticeKind(TypedDict, total=False):
     kind: Literal["note", "doubt"]
     cure: str
     accepted: bool
+    bears_on: list[str]
 
 
 class Notice(NoticeKind):

@@ -15,8 +15,6 @@ static const struct option_def rows[] = {
     {"every_s", &option_number, AT(every_s), NULL, .min = 0.25, .max = 3600,
      .help = "Skip results: give the latest at once, and then any newer one at most so often"},
     HISTORY_FILTERS(struct history_options),
-    {"current", &option_boolean, AT(query.current), "false",
-     .help = "Leave out those that a later re-analysis has replaced, as statistics do"},
     {"limit", &option_integer, AT(query.limit), "100", .min = 1, .max = 10000,
      .help = "The most on a page"},
     {"format", &option_keyword, AT(format), "json", KEYWORDS(table_formats),

@@ -110,7 +110,8 @@ static bool answer_with(struct request *request, series_user *answer, struct err
         return error_set(
             err, ERR_BAD_OPTION, "figure: statistics are in nanometres; ask for %s",
             figure_text(figure.named, figure.position, figure.absolute, options->figure));
-    struct value_series series = {.figure = {figure.named, figure.position}, .absolute = figure.absolute};
+    struct value_series series = {.figure = named_figure(figure.named, figure.position),
+                                  .absolute = figure.absolute};
     return lots_with_series(request->service->archive.store, &options->query, &series, answer,
                             request, err);
 }
