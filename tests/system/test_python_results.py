@@ -60,7 +60,9 @@ def test_every_form_names_the_outcome(client, caplog, outcome):
     events = client.events()
     result = measure(client, part="A17", **LIMITS[outcome])
     assert ("UNDECIDED" in caplog.text) == (outcome == "undecided")
+    caplog.clear()
     found = [client.get(result["id"]), client.latest(), next(client.history()), next(events)]
+    assert caplog.text.count("UNDECIDED") == (outcome == "undecided")  # by the event
     for each in (result, *found):
         assert str(each).splitlines()[-1].split(maxsplit=1) == ["verdict", outcome.upper()]
         assert repr(each).startswith(f"<{outcome.upper()}: A17 ")
@@ -119,6 +121,17 @@ def test_a_plot_has_the_map_the_terms_and_the_verdict(client):
     client.delete(result["id"])
     left, right = client.plot(result).axes
     assert (len(left.images), len(right.patches)) == (0, 33)
+
+
+@pytest.mark.lengthy
+def test_scattered_points_are_printed_and_plotted_without_a_map(client):
+    pytest.importorskip("matplotlib").use("agg")
+    places = np.random.default_rng(0).uniform(-1, 1, (900, 2))
+    text = "x,y,z\n" + "".join(f"{x},{y},{x * y}\n" for x, y in places)
+    result = measure(client, text.encode(), points="scattered")
+    assert "900 scattered points" in str(result)
+    left, right = client.plot(result).axes
+    assert (left.texts[0].get_text(), len(right.patches)) == ("Scattered points have no map", 33)
 
 
 @pytest.mark.lengthy

@@ -215,7 +215,7 @@ class Client:
             after = next((newest["seq"] for newest in self.history(limit=1, **filters)), 0)
         stream = self._transport.events(route("events"), self._options(filters), str(after))
         next(stream)
-        return (as_result(parse(data)) for data in stream if data)
+        return (announced(parse(data)) for data in stream if data)
 
     def map(self, id: str, /, **options: Any) -> NDArray[Any]:
         """In the view's unit (heights in nanometres), with NaN for no data and row 0 on top."""
@@ -229,13 +229,14 @@ class Client:
         """A matplotlib figure of its surface and its coefficients, under its verdict."""
         if result["status"] != "done":
             raise Error("not_finished", f"{result['id']} is {result['status']}, and has no figures")
+        if result["input"].get("scattered"):
+            return figure(result, "Scattered points have no map")
         try:
-            heights = self.map(result["id"], view="surface")
+            return figure(result, self.map(result["id"], view="surface"))
         except Error as error:
             if error.code not in ("frame_gone", "not_found"):
                 raise
-            heights = None
-        return figure(result, heights)
+        return figure(result, "The daemon no longer has this frame")
 
     def line(
         self, id: str, /, start: Place | None = None, end: Place | None = None, **options: Any

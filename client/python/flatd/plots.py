@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-def figure(result: Measurement, heights: NDArray[Any] | None) -> Any:
-    """The map beside the coefficients, under the verdict and whatever withheld it."""
+def figure(result: Measurement, heights: NDArray[Any] | str) -> Any:
+    """The map, or why there is none, and the coefficients, under the verdict and its doubts."""
     from matplotlib import pyplot
 
     drawn, (left, right) = pyplot.subplots(
@@ -27,9 +27,9 @@ def figure(result: Measurement, heights: NDArray[Any] | None) -> Any:
     return drawn
 
 
-def draw_map(axes: Any, result: Measurement, heights: NDArray[Any] | None) -> None:
-    if heights is None:
-        axes.text(0.5, 0.5, "The daemon no longer has this frame", ha="center")
+def draw_map(axes: Any, result: Measurement, heights: NDArray[Any] | str) -> None:
+    if isinstance(heights, str):
+        axes.text(0.5, 0.5, heights, ha="center")
         axes.set_axis_off()
         return
     aspect = result.get("conditioning", result["input"]).get("pixel_aspect") or 1

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Iterator
 from typing import Any, cast
 
-from flatd.results import Inspected, Limit, Measurement
+from flatd.results import Input, Inspected, Limit, Measurement
 from flatd.verdicts import doubts, outcome, within_uncertainty
 
 LABELS = ("part", "lot", "drawing", "operator", "source")
@@ -112,8 +112,7 @@ def lines(result: Measurement) -> Iterator[Line]:
     elif result.get("status") != "done":
         yield "status", str(result.get("status"))
     if "input" in result:
-        source = result["input"]
-        yield "input", f"{source['format']}, {source['width']} x {source['height']} pixels"
+        yield "input", input_text(result["input"])
     quantity = result["input"].get("quantity", "surface") if "input" in result else "surface"
     for part in result.get("parts", []):
         yield f"part {part['number']}", verdict_word(cast(Measurement, {**result, **part}))
@@ -121,6 +120,12 @@ def lines(result: Measurement) -> Iterator[Line]:
     if "parts" not in result:
         yield from findings(result, quantity)
     yield "verdict", verdict_word(result)
+
+
+def input_text(source: Input) -> str:
+    if source.get("scattered"):
+        return f"{source['format']}, {source['valid_pixels']} scattered points"
+    return f"{source['format']}, {source['width']} x {source['height']} pixels"
 
 
 def findings(part: Inspected, quantity: str) -> Iterator[Line]:
