@@ -37,6 +37,7 @@ proto = declare_dependency(
     'formats/input.c',
     'formats/json_matrix.c',
     'formats/list_lines.c',
+    'formats/line_length.c',
     'formats/lone_frame.c',
     'formats/multipart.c',
     'formats/npy.c',

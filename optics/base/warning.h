@@ -12,7 +12,7 @@
 #define WARNING_CODES(X)                                                                           \
     /* Reading the file */                                                                         \
     X(UNIT_ASSUMED, "unit_assumed", ON_HEIGHTS,                                                    \
-      "A Zemax grid may hold phase and was read as sag, or a stored map that this rests on "       \
+      "The file may hold something other than heights, or a stored map that this rests on "        \
       "named no unit and was read as nanometres", "Give unit, or reanalyze that map with it")      \
     X(WAVELENGTH_ASSUMED, "wavelength_assumed", ON_HEIGHTS,                                        \
       "A stored map that this rests on was in waves, and named no wavelength",                     \

@@ -61,13 +61,52 @@ def test_a_script_may_add_the_wavelength_and_the_wedge(daemon, wedge, quantity):
     assert "wavelength_replaced" in warnings(daemon.measure(body, wavelength_nm=632.8))
 
 
-def test_a_map_of_modulation_does_not_pass_for_a_flat(daemon):
-    heights = 0.8 * WAVELENGTH_NM + WIDE / 20
-    options = {"limits": "surface.pv_nm<63", **LIGHT}
-    assert "modulation" in daemon.post(foursight_json(heights), **options).problem(422, "ambiguous")
-    result = daemon.measure(foursight_json(heights), unit="waves", **options)
-    again = daemon.request("POST", f"/v1/measurements/{result['id']}/reanalyze", trim=0).ok()
-    assert_heights(daemon, again, heights)
+LIGHT_MAPS = {
+    "masked modulation": 0.8 + WIDE / 20 / WAVELENGTH_NM,
+    "modulation": np.where(np.isnan(WIDE), 0.01, 0.8 + WIDE / 20 / WAVELENGTH_NM),
+    "intensity": 120 + np.random.default_rng(1).normal(size=WIDE.shape),
+}
+
+
+@pytest.mark.parametrize("name", LIGHT_MAPS)
+def test_a_map_of_light_does_not_pass_for_a_flat(daemon, name):
+    body = foursight_json(LIGHT_MAPS[name] * WAVELENGTH_NM)
+    options = {"limits": "surface.pv_nm<1e5", "invalid": "none", **LIGHT}
+    result = daemon.measure(body, **options)
+    again = daemon.request("POST", f"/v1/measurements/{result['id']}/reanalyze", trim=1).ok()
+    for each in (result, again):
+        assert "modulation" in warnings(each)["unit_assumed"]
+        assert each["verdict"]["outcome"] == "undecided"
+    assert "unit_assumed" not in warnings(daemon.measure(body, unit="waves", **options))
+
+
+@pytest.mark.parametrize("shape", [(8, 10), (16, 12), (16, 64), (64, 16), (32, 64), (64, 48)])
+def test_plain_surfaces_need_only_the_wavelength(daemon, shape):
+    row, column = np.indices(shape)
+    count = (row * shape[1] + column) / row.size
+    bowl = (row / shape[0] - 0.5) ** 2 + (column / shape[1] - 0.5) ** 2
+    for name, waves in {
+        "count": count / 5,
+        "count about zero": (count - 0.5).astype(np.float32),
+        "tilt": column / 1000,
+        "bowl": bowl / 10,
+        "bowl on a pedestal": 3 + bowl / 10,
+        "mark": 0.1 * ((row == 1) & (column == 2)) - 0.01 + bowl / 1e4,
+        "ripple": np.sin(row * np.pi / 4) / 100 + bowl / 1e3,
+    }.items():
+        heights = waves.astype(float) * WAVELENGTH_NM
+        result = daemon.measure(foursight_json(heights), **LIGHT)
+        assert "unit_assumed" not in warnings(result), name
+        np.testing.assert_allclose(result_map(daemon, result, "input"), heights, atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(32, 64), (64, 32), (60, 61)])
+def test_columns_show_in_a_noisy_frame_that_the_part_fills(daemon, shape):
+    row, column = np.indices(shape)
+    heights = row + 0.7 * column - 40 + np.random.default_rng(2).normal(size=shape)
+    assert_heights(daemon, daemon.measure(foursight_json(heights), **LIGHT), heights)
+    body = foursight_json(heights.T, Width=shape[1], Height=shape[0])
+    assert "layout=columns" in daemon.post(body, **LIGHT).problem(422, "ambiguous")
 
 
 @pytest.mark.parametrize("shape", [(40, 56), (56, 40), (64, 66), (50, 100)])
