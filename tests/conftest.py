@@ -64,6 +64,12 @@ def daemon():
 
 
 @pytest.fixture(scope="session")
+def chromium():
+    with pytest.importorskip("support.browser").Browser() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
 def pyzmq():
     if not importlib.util.find_spec("zmq"):
         pytest.skip("needs pyzmq")

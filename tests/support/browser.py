@@ -14,6 +14,10 @@ from support.daemon import wait_until
 
 CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
 
+_FOLLOW_LINK = """const [place, done] = arguments;
+addEventListener("hashchange", () => done(), { once: true });
+location.hash = place;"""
+
 
 class Browser:
     def __init__(self) -> None:
@@ -26,6 +30,11 @@ class Browser:
             "--hide-scrollbars",
             "--disable-background-networking",
             "--disable-component-update",
+            # One process serves every page, which saves a quarter of the work of loading one.
+            "--disable-site-isolation-trials",
+            "--disable-features=BackForwardCache,ProactivelySwapBrowsingInstance,RenderDocument,"
+            "SpareRendererForSitePerProcess",
+            "--disable-gpu",
             "--force-color-profile=srgb",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         ):
@@ -57,9 +66,22 @@ class Browser:
         )
 
     def open(self, url: str) -> None:
-        self.driver.get("about:blank")
-        self.driver.get(url)
+        """Follows a link within the dashboard, for a sixth of the work of loading it. The address
+        that is already open is loaded again."""
+        base, _, place = url.partition("#")
+        open_base, _, open_place = self.driver.current_url.partition("#")
+        if base != open_base:
+            self.driver.get(url)
+        elif place and place != open_place:
+            self.driver.execute_async_script(_FOLLOW_LINK, place)
+        else:
+            self.leave()
+            self.driver.get(url)
         self.settle()
+
+    def leave(self) -> None:
+        if self.driver.current_url != "about:blank":
+            self.driver.get("about:blank")
 
     def settle(self) -> None:
         self.until(lambda: not self.all("[aria-busy]"), "the page has loaded")
@@ -72,7 +94,7 @@ class Browser:
                 return False
 
         try:
-            wait_until(holds, what)
+            wait_until(holds, what, every_s=0.04)  # each look is work for three processes
         except TimeoutError as error:
             raise TimeoutError(
                 f"{error}; the page says:\n{self.text('body')}\n{self.errors()}"

@@ -33,12 +33,12 @@ class StartError(Exception):
     """The daemon exited before it was ready; the message is its log."""
 
 
-def wait_until(condition: Callable[[], object], what: str) -> None:
+def wait_until(condition: Callable[[], object], what: str, every_s: float = 0.005) -> None:
     deadline = time.monotonic() + 30
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting until {what}")
-        time.sleep(0.005)
+        time.sleep(every_s)
 
 
 def flatctl(

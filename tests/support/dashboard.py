@@ -16,28 +16,25 @@ MARKS = [
 HOSTILE = "<img src=x onerror=\"document.title='run'\">"
 
 
-def _chromium() -> Iterator[Browser]:
-    with Browser() as browser:
-        yield browser
-
-
-def _page(chromium: Browser) -> Iterator[Browser]:
-    """Any console error fails the test, but for those that it has read."""
+def _page(chromium: Browser, request: pytest.FixtureRequest) -> Iterator[Browser]:
+    """Any console error fails the test, but for those that it has read. The dashboard of a module's
+    `shop` stays loaded for the next test, so that fixture must leave it before its daemon stops."""
     chromium.look()
     chromium.errors()
     yield chromium
     errors = chromium.errors()
     chromium.driver.execute_script("try { localStorage.clear(); sessionStorage.clear() } catch {}")
+    if "shop" not in request.fixturenames:
+        chromium.leave()
     assert not errors, errors
 
 
 def _lab(page: Browser) -> Iterator[Daemon]:
     with Daemon(node="lab1") as daemon:
         yield daemon
-        page.driver.get("about:blank")
+        page.leave()
 
 
-chromium = pytest.fixture(_chromium, scope="module", name="chromium")
 page = pytest.fixture(_page, name="page")
 lab = pytest.fixture(_lab, name="lab")
 
@@ -48,9 +45,15 @@ def shows_pv(page: Browser, text: str, within: str = "main") -> None:
 
 def only_failed_requests(page: Browser, *statuses: str) -> None:
     """Chromium itself logs each refused request. The page is left, or it might make more."""
-    page.driver.get("about:blank")
+    page.leave()
     others = [error for error in page.errors() if not re.search("|".join(statuses), error)]
     assert not others, others
+
+
+def cells(page: Browser, rows: str) -> list[list[str]]:
+    script = """return [...document.querySelectorAll(arguments[0])].map((row) =>
+        [...row.children].map((cell) => cell.textContent.replaceAll("\\u00a0", " ")))"""
+    return list(page.driver.execute_script(script, rows))
 
 
 def enter(page: Browser, name: str, text: str) -> None:

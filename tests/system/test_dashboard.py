@@ -43,7 +43,7 @@ from support.dashboard import (  # noqa: E402
 )
 
 pytestmark = dashboard.MARKS
-chromium, page, lab = dashboard.chromium, dashboard.page, dashboard.lab
+page, lab = dashboard.page, dashboard.lab
 
 # Its PV is 140 nm, and 40 without power.
 PART = oracle.part((201, 201), (100, 100, 100), {(1, 1): 300, (2, 0): -60, (2, 2): 20})

@@ -15,7 +15,7 @@ from support.dashboard import choose, enter, only_failed_requests, value_of
 from support.map_view import MapView
 
 pytestmark = dashboard.MARKS
-chromium, page, lab = dashboard.chromium, dashboard.page, dashboard.lab
+page, lab = dashboard.page, dashboard.lab
 
 BENCH = Bench(48)
 ROW, COLUMN = np.indices(BENCH.shape)

@@ -20,7 +20,7 @@ from support import dashboard
 from support.dashboard import HOSTILE, enter, only_failed_requests
 
 pytestmark = dashboard.MARKS
-chromium, page = dashboard.chromium, dashboard.page
+page = dashboard.page
 
 # Its PV is 100 nm.
 PART = oracle.part((33, 33), (16, 16, 16), {(2, 0): 50}).astype(np.float32)
@@ -30,9 +30,10 @@ PAPERS = ((8.27, 11.69), (8.5, 11))
 
 
 @pytest.fixture(scope="module")
-def shop():
+def shop(chromium):
     with Daemon(node="lab1", lab=LAB) as daemon:
         yield daemon
+        chromium.leave()
 
 
 def measure(shop, lot, part, pv_nm=100, **options):

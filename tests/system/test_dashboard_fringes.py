@@ -22,7 +22,7 @@ from support import dashboard  # noqa: E402
 from support.dashboard import HOSTILE, choose, enter, only_failed_requests  # noqa: E402
 
 pytestmark = dashboard.MARKS
-chromium, page, lab = dashboard.chromium, dashboard.page, dashboard.lab
+page, lab = dashboard.page, dashboard.lab
 
 STACK = {"interferogram": "stack", "wavelength_nm": WAVELENGTH_NM, "step_deg": 30}
 MIRROR = mirror(120, 150, 4)

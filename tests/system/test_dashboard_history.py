@@ -22,7 +22,7 @@ from support import dashboard
 from support.dashboard import HOSTILE, choose, enter, only_failed_requests, shows_pv
 
 pytestmark = dashboard.MARKS
-chromium, page, lab = dashboard.chromium, dashboard.page, dashboard.lab
+page, lab = dashboard.page, dashboard.lab
 
 SIDE = 61
 

@@ -15,7 +15,7 @@ from support.dashboard import choose
 from support.layout import layout_faults
 
 pytestmark = dashboard.MARKS
-chromium, page = dashboard.chromium, dashboard.page
+page = dashboard.page
 
 # Each page's address, and something that it has once it is whole. {rough} and {fine} are ids.
 PAGES = {
@@ -34,7 +34,7 @@ LONG = "WINDOW_FUSED_SILICA_150MM_SIDE_A_AFTER_COATING_2026_SN000417"
 
 
 @pytest.fixture(scope="module")
-def shop():
+def shop(chromium):
     """Two parts whose figures take the most digits: one in nanometres, and one in waves."""
     terms = {(0, 0): -2e6, (1, 1): 3e5, (2, 0): -61234, (2, 2): 20, (4, 0): -0.3}
     heights = oracle.part((101, 101), (50, 50, 50), terms).astype(np.float64)
@@ -59,6 +59,7 @@ def shop():
             **common,
         )
         yield daemon, {"rough": rough["id"], "fine": fine["id"], "long": LONG}
+        chromium.leave()
 
 
 @pytest.mark.parametrize("address", PAGES)

@@ -10,7 +10,7 @@ pytest.importorskip("selenium")
 from support import dashboard
 
 pytestmark = dashboard.MARKS
-chromium, page, lab = dashboard.chromium, dashboard.page, dashboard.lab
+page, lab = dashboard.page, dashboard.lab
 
 
 def headline(page):

@@ -21,7 +21,7 @@ from support.dashboard import choose, enter, only_failed_requests, shows_pv  # n
 from support.map_view import MapView  # noqa: E402
 
 pytestmark = dashboard.MARKS
-chromium, page, lab = dashboard.chromium, dashboard.page, dashboard.lab
+page, lab = dashboard.page, dashboard.lab
 
 MAGENTA, CYAN = (255, 0, 255), (0, 255, 255)
 ROW, COLUMN = np.indices((60, 90))

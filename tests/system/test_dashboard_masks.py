@@ -19,7 +19,7 @@ from support.dashboard import choose, enter, only_failed_requests
 from support.map_view import MapView
 
 pytestmark = dashboard.MARKS
-chromium, page, lab = dashboard.chromium, dashboard.page, dashboard.lab
+page, lab = dashboard.page, dashboard.lab
 
 ROW, COLUMN = np.indices((60, 90))
 PART = 900 * np.sin(COLUMN / 17) * np.cos(ROW / 11) + 7 * ROW

@@ -26,7 +26,7 @@ from support.dashboard import (
 )
 
 pytestmark = dashboard.MARKS
-chromium, page, lab = dashboard.chromium, dashboard.page, dashboard.lab
+page, lab = dashboard.page, dashboard.lab
 
 # Its PV is 140 nm, and 40 without power.
 PART = oracle.part((61, 61), (30, 30, 30), {(2, 0): -60, (2, 2): 20})

@@ -12,7 +12,7 @@ pytest.importorskip("selenium")
 from support import dashboard
 
 pytestmark = dashboard.MARKS
-chromium, page, lab = dashboard.chromium, dashboard.page, dashboard.lab
+page, lab = dashboard.page, dashboard.lab
 
 AT = places(101)
 SADDLE = np.where(abs(AT) <= 50, (AT**2).real / 50**2, np.nan)  # its PV is 2
