@@ -72,6 +72,15 @@ export async function get(path, options = {}) {
 }
 
 /**
+ * Catches the refusal of something that has been deleted.
+ * @param {unknown} error
+ */
+export function nullIfMissing(error) {
+  if (error instanceof ApiError && error.status === 404) return null;
+  throw error;
+}
+
+/**
  * @param {string} path
  * @param {Options} options
  * @param {BodyInit} [body]

@@ -276,6 +276,7 @@ export function refreshBatch() {
   const names = new Set([...jobs].map(({ result }) => String(result?.options.lot ?? "")));
   const { length } = ofThisLot();
   bar.hidden = jobs.size === 0;
+  list.classList.toggle("one-refused", [...jobs].filter(({ refusal }) => refusal).length === 1);
   fill(counts, tally());
   fill(
     lots,

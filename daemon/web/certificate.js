@@ -2,7 +2,7 @@
 
 /** @import { Result } from "./types.js" */
 /** @import { Child } from "./dom.js" */
-import { ApiError, get, route } from "./api.js";
+import { get, nullIfMissing, route } from "./api.js";
 import { h, note } from "./dom.js";
 import { lineWords, withoutNone } from "./figures.js";
 import { measuredAt } from "./format.js";
@@ -39,13 +39,8 @@ export function signature() {
  * Null if it has been deleted.
  * @param {string[]} segments
  */
-async function stored(...segments) {
-  try {
-    return await get(route(...segments));
-  } catch (error) {
-    if (error instanceof ApiError && error.status === 404) return null;
-    throw error;
-  }
+function stored(...segments) {
+  return get(route(...segments)).catch(nullIfMissing);
 }
 
 /**

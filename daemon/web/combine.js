@@ -6,9 +6,10 @@ import { link } from "./address.js";
 import { ApiError, route } from "./api.js";
 import { card, field, fill, h, heading, note, select, table, valuesOf } from "./dom.js";
 import { removedText } from "./figures.js";
-import { time, titleOf } from "./format.js";
+import { capitalised, time, titleOf } from "./format.js";
 import { jobForm } from "./job.js";
 import { doneResult } from "./measurement.js";
+import { textsOf } from "./option-form.js";
 
 /** @typedef {Record<string, string>} Values */
 
@@ -41,6 +42,9 @@ function typedNumber(text, what, unit) {
   }
   return Number(plain);
 }
+
+/** None is copied from the maps, since the outcome would then count in their lot beside them. */
+const LABELS = ["lot", "operator", "drawing"];
 
 const DEGREES = /(°|deg)$/i, MILLIMETRES = /mm$/i;
 
@@ -225,6 +229,7 @@ function pageOf(procedureFor) {
       (values) => ({
         ...procedure.request(values),
         part: values.part.trim() || procedure.name(values),
+        ...textsOf(Object.fromEntries(LABELS.map((name) => [name, values[name].trim()]))),
         remove: maps[0].surface.removed.join() || "none",
         source: "dashboard",
         keep: "frame",
@@ -232,6 +237,7 @@ function pageOf(procedureFor) {
       context.signal,
       procedure.fields,
       field("Name of the new measurement", part),
+      LABELS.map((name) => field(capitalised(name), h("input", { name, placeholder: "None" }))),
     );
     const offerName = () => part.placeholder = procedure.name(valuesOf(element));
     for (const type of ["click", "change"]) {

@@ -35,6 +35,8 @@ declare const constants: {
     labels: string[];
     /** What a limit can name. `[]` stands for a position in a list. */
     figures: { path: string; has_sign: boolean }[];
+    /** The first terms of each built-in basis. */
+    terms: Record<string, { index: number; term: number[]; name: string }[]>;
   };
   map: OptionTable;
   history: OptionTable;

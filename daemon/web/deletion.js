@@ -4,13 +4,10 @@
 /** @import { ApiError } from "./api.js" */
 import { request, route } from "./api.js";
 import { fill, h, note } from "./dom.js";
-import { time, titleOf } from "./format.js";
+import { counted, time, titleOf } from "./format.js";
 import { problem } from "./tasks.js";
 
-/** @param {number} count */
-function measurements(count) {
-  return `${count} ${count === 1 ? "measurement" : "measurements"}`;
-}
+const measurements = (/** @type {number} */ count) => counted(count, "measurement");
 
 /** @param {Result[]} results */
 function nameList(results) {

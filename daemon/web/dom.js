@@ -129,6 +129,21 @@ export function select(name, choices, chosen, onChange) {
 }
 
 /**
+ * It is not of type number, which would silently read 0,5 as 5.
+ * @param {string} name
+ * @param {string | null} label Unless its field has one.
+ * @param {string | null} placeholder
+ */
+export function numberInput(name, label = null, placeholder = null) {
+  return h("input", { name, class: "cell", "aria-label": label, placeholder, autocomplete: "off" });
+}
+
+/** @param {HTMLInputElement} input */
+export function numberIn(input) {
+  return input.value.trim().replaceAll("−", "-");
+}
+
+/**
  * @param {(values: Record<string, string>) => unknown} onSubmit
  * @param {(Child | Child[])[]} children
  */

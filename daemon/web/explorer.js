@@ -5,7 +5,7 @@
 import { here, remember } from "./address.js";
 import { get, request, route } from "./api.js";
 import constants from "./constants.js";
-import { card, field, fill, h, note, select } from "./dom.js";
+import { card, field, fill, h, note, numberIn, numberInput, select } from "./dom.js";
 import { fixedRange, rangeControl } from "./fixed-range.js";
 import { capitalised, gridOf, height, isInterferogram, quantityOf } from "./format.js";
 import { histogramChart, mtfCharts, profileChart, psdChart, psfChart } from "./map-curves.js";
@@ -196,8 +196,8 @@ function lookControls(changed) {
     "",
     change("scale"),
   );
-  const tilt = h("input", { name: "tilt", type: "number", step: "any" });
-  tilt.addEventListener("change", () => change("tilt")(tilt.value || "0"));
+  const tilt = numberInput("tilt");
+  tilt.addEventListener("change", () => change("tilt")(numberIn(tilt) || "0"));
   const tiltField = field("Tilt, fringes", tilt), scaleField = field("Scale", scale);
   return {
     tabs,

@@ -4,7 +4,15 @@
 /** @import { Unit } from "./format.js" */
 import constants from "./constants.js";
 import { facts, h, note, table } from "./dom.js";
-import { capitalised, figure, fringeNm, height, NANOMETRES, quantityOf } from "./format.js";
+import {
+  capitalised,
+  digitsToTell,
+  figure,
+  fringeNm,
+  height,
+  NANOMETRES,
+  quantityOf,
+} from "./format.js";
 import { warningCount } from "./warnings.js";
 
 /** @type {Record<string, string>} */
@@ -56,6 +64,15 @@ export function describe(path) {
   const name = capitalised(words) +
     (suffix === "deg" ? " angle" : suffix === "m" ? " of curvature" : "");
   return { name: bare === path ? name : `|${name}|`, unit: SUFFIXES[suffix] ?? "" };
+}
+
+/**
+ * For a label or an axis.
+ * @param {string} path A figure's, or an option's name.
+ */
+export function titleWithUnit(path) {
+  const { name, unit } = describe(path);
+  return unit ? `${name}, ${unit}` : name;
 }
 
 const BADGES = { pass: "✓ PASS", fail: "✕ FAIL", undecided: "? UNDECIDED" };
@@ -149,7 +166,7 @@ export function removedText({ surface }) {
  * The options that changed which heights are judged, as name=value.
  * @param {Result} result
  */
-function stepOptions({ options }) {
+export function stepOptions({ options }) {
   return Object.entries(constants.measure)
     .filter(([name, row]) =>
       row.shapes_map && `${options[name] ?? row.default}` !== `${row.default}`
@@ -222,16 +239,13 @@ function bandName({ shortest_mm, longest_mm }) {
 }
 
 /**
- * With enough digits that a value never looks equal to a limit that it missed.
- * @param {{value: number | null, limit: number}} line
+ * With enough digits that a value never looks equal to its limit, or to an edge of its guard band.
+ * @param {{value: number | null, limit: number, uncertainty?: number}} line
  * @param {string} relation
  * @param {string} unit
  */
-function valueAndLimit({ value, limit }, relation, unit) {
-  let digits = 4;
-  while (digits < 15 && value !== limit && figure(value, digits) === figure(limit, digits)) {
-    digits++;
-  }
+function valueAndLimit({ value, limit, uncertainty = 0 }, relation, unit) {
+  const digits = digitsToTell(value, [limit - uncertainty, limit, limit + uncertainty]);
   const bound = figure(Number(limit.toPrecision(digits + 2)), digits + 2).replace(
     /(\.\d*?)0+$/,
     "$1",

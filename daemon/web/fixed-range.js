@@ -3,7 +3,7 @@
 /** @import { Pair } from "./types.js" */
 /** @import { Unit } from "./format.js" */
 import { here, remember } from "./address.js";
-import { fill, h } from "./dom.js";
+import { fill, h, numberIn, numberInput } from "./dom.js";
 import { NANOMETRES } from "./format.js";
 
 /** @param {string} view */
@@ -54,20 +54,16 @@ export function fixedRange(view) {
 export function rangeControl(changed) {
   let view = "", unit = NANOMETRES, shown = "";
   const ends = ["low", "high"].map((end) =>
-    h("input", {
-      name: `range_${end}`,
-      type: "number",
-      step: "any",
-      placeholder: "auto",
-      "aria-label": `The colour scale's ${end} end`,
-    })
+    numberInput(`range_${end}`, `The colour scale's ${end} end`, "auto")
   );
   const title = h("span"), advice = h("small", { role: "status" });
 
   function change() {
-    const typed = rangeOf(ends.map(({ value }) => value));
-    const cleared = ends.every(({ value, validity }) => !value && !validity.badInput);
-    fill(advice, !typed && !cleared && "Give both ends, the lower first, or neither.");
+    const typed = rangeOf(ends.map(numberIn)), cleared = !ends.some(numberIn);
+    fill(
+      advice,
+      !typed && !cleared && "Give both ends, the lower first, or neither. Use a decimal point.",
+    );
     if (!typed && !cleared) return;
     const [low, high] = (typed ?? []).map((end) => Number((end * unit.nm).toPrecision(12)));
     fix(view, typed && [low, high]);

@@ -22,6 +22,19 @@ export function figure(value, digits = 4) {
 }
 
 /**
+ * How many digits a value needs so as not to look equal to any of some others.
+ * @param {number | null} value
+ * @param {(number | null)[]} others
+ */
+export function digitsToTell(value, others) {
+  let digits = 4;
+  // They are compared as numbers, since 99.999 is written 100.00 where 100 is written 100.0.
+  const shown = (/** @type {number | null} */ x) => Number(figure(x, digits).replace("−", "-"));
+  while (digits < 15 && others.some((x) => x !== value && shown(x) === shown(value))) digits++;
+  return digits;
+}
+
+/**
  * To so many decimals, for a column.
  * @param {number} value
  * @param {number} decimals
@@ -83,6 +96,14 @@ export function quantityOf({ input }) {
 /** @param {{options: Options}} measurement */
 export function isInterferogram({ options }) {
   return (options.interferogram ?? "none") !== "none";
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** @param {string} words */

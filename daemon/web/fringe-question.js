@@ -2,7 +2,7 @@
 
 /** @import { Texts } from "./option-form.js" */
 import constants from "./constants.js";
-import { field, fill, form, h, note, select } from "./dom.js";
+import { field, fill, form, h, note, numberInput, select } from "./dom.js";
 import { filesThat, inOrder, isLoneFrame } from "./frames.js";
 import { problem } from "./tasks.js";
 
@@ -52,7 +52,7 @@ export async function fringeQuestion(files, inForce, measure) {
   };
   /** @type {(name: string, placeholder?: string) => HTMLInputElement} */
   const number = (name, placeholder) =>
-    h("input", { name, type: "number", step: "any", value: offered[name], placeholder });
+    Object.assign(numberInput(name, null, placeholder), { value: offered[name] ?? "" });
   /** @type {(name: string, label: (word: string) => string) => [string, string][]} */
   const keywords = (name, label) =>
     constants.measure[name].keywords.filter((word) => word !== "none")

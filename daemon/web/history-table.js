@@ -27,10 +27,13 @@ function unitCell(result) {
 }
 
 /** @param {Result} result */
-function notesText({ error, warnings, verdict }) {
+function notesText({ error, warnings, verdict, reanalysis_of }) {
   const notes = error ? [error] : warnings.filter(({ kind }) => kind !== "doubt");
-  const near = withinUncertainty(verdict).length > 0 ? ["within uncertainty of a limit"] : [];
-  return [...near, ...notes.map(({ code }) => code.replaceAll("_", " "))].join(", ");
+  return [
+    reanalysis_of && "analysed again",
+    withinUncertainty(verdict).length > 0 && "within uncertainty of a limit",
+    ...notes.map(({ code }) => code.replaceAll("_", " ")),
+  ].filter(Boolean).join(", ");
 }
 
 /** @type {Record<string, (result: Result) => Child>} By their headings, as `table` takes them. */

@@ -2,9 +2,10 @@
 
 /** @import { Texts } from "./option-form.js" */
 import constants from "./constants.js";
-import { fill, h, select } from "./dom.js";
+import { fill, h, numberIn, numberInput, select } from "./dom.js";
 import { describe, withoutNone } from "./figures.js";
-import { numberIn, numberInput, pick } from "./option-controls.js";
+import { folded, pick } from "./option-controls.js";
+import { termTitle } from "./terms.js";
 
 /**
  * @typedef {object} Line
@@ -78,9 +79,12 @@ function linesOf({ limits, uncertainty }) {
     .map((line) => ({ ...line, uncertainty: stated.get(line.figure) ?? "" }));
 }
 
-/** @param {Line[]} lines */
+/**
+ * A limit that lacks its number is sent all the same, and refused, or a part could pass without it.
+ * @param {Line[]} lines
+ */
 function optionsOf(lines) {
-  const limits = lines.filter(({ relation, bound }) => relation && bound)
+  const limits = lines.filter(({ relation }) => relation)
     .map(({ figure, relation, bound }) =>
       (relation.startsWith("abs") ? `abs(${figure})${relation.slice(3)}` : figure + relation) +
       bound
@@ -99,17 +103,25 @@ function amountEntry(name, label) {
   const number = numberInput(name, label, label), unit = select(`${name}-unit`, HEIGHT_UNITS, "nm");
   const fixedUnit = h("span", { class: "note" });
   unit.ariaLabel = `${label}'s unit`;
+
+  /** @param {string} text */
+  function write(text) {
+    const word = unit.hidden ? "" : text.match(/[a-zµμλ]*$/i)?.[0] ?? "";
+    number.value = text.slice(0, text.length - word.length).trim();
+    pick(unit, word.toLowerCase() || "nm");
+  }
+
+  // A unit that is typed after the number wins, so the list must not go on showing another.
+  number.addEventListener(
+    "change",
+    () => /\p{L}$/u.test(numberIn(number)) && write(numberIn(number)),
+  );
   return {
-    number,
+    write,
     element: h("span", { class: "amount" }, number, unit, fixedUnit),
     read() {
       const text = numberIn(number), isBare = /^[-+\d.,e/ ]+$/i.test(text);
       return isBare && unit.value !== "nm" ? text + unit.value : text;
-    },
-    write(/** @type {string} */ text) {
-      const [, digits, word] = text.match(/^(.*?)([a-zµμλ]*)$/) ?? [];
-      number.value = digits;
-      pick(unit, word || "nm");
     },
     setUnit(/** @type {string} */ own) {
       unit.hidden = own !== "nm";
@@ -120,12 +132,45 @@ function amountEntry(name, label) {
 }
 
 /**
+ * A position in a list. One among the coefficients can be chosen by its term's name.
+ * @param {string} given
+ */
+function positionEntry(given) {
+  const number = numberInput("position", "Position in the list, from 0", "From 0");
+  const names = select("term", [], "", (chosen) => (number.value = chosen, fit()));
+  names.ariaLabel = "Term";
+  number.value = given;
+  let figure = "";
+
+  function fit() {
+    names.hidden = !figure.startsWith("fit.coefficients") || names.length === 1;
+    number.hidden = !figure.includes("[]") || (!names.hidden && names.value !== "");
+  }
+
+  return {
+    inputs: [names, number],
+    read: () => numberIn(number),
+    /** @param {string} path */
+    setFigure: (path) => (figure = path, fit()),
+    /** @param {string} basis A stored one has no names. */
+    setBasis(basis) {
+      const [, terms = []] =
+        Object.entries(constants.form.terms).find(([name]) => folded(name) === folded(basis)) ?? [];
+      const named = terms.map((term, value) => h("option", { value }, termTitle(term)));
+      fill(names, h("option", { value: "" }, "Term…"), named);
+      names.value = named.find(({ value }) => value === numberIn(number))?.value ?? "";
+      fit();
+    },
+  };
+}
+
+/**
  * @param {Line} line
  * @param {() => void} remove
  */
 function limitRow(line, remove) {
   const figure = select("figure", FIGURES, ""), relation = select("relation", RELATIONS, "");
-  const position = numberInput("position", "Position in the list, from 0", "From 0"),
+  const position = positionEntry(line.figure.match(/\[(\d+)\]/)?.[1] ?? ""),
     bound = amountEntry("bound", "Limit"),
     uncertainty = amountEntry("uncertainty", "Uncertainty");
   figure.ariaLabel = "Figure";
@@ -133,7 +178,7 @@ function limitRow(line, remove) {
 
   function fit() {
     const { unit } = describe(figure.value.replace("[]", ""));
-    position.hidden = !figure.value.includes("[]");
+    position.setFigure(figure.value);
     bound.element.hidden = !relation.value;
     bound.setUnit(unit);
     uncertainty.setUnit(unit);
@@ -141,10 +186,9 @@ function limitRow(line, remove) {
 
   pick(figure, line.figure.replace(/\[\d+\]/, "[]"));
   pick(relation, line.relation);
-  position.value = line.figure.match(/\[(\d+)\]/)?.[1] ?? "";
+  fit();
   bound.write(line.bound);
   uncertainty.write(line.uncertainty);
-  fit();
   relation.addEventListener("change", fit);
   figure.addEventListener("change", () => {
     const signed = constants.form.figures.find(({ path }) => path === figure.value)?.has_sign;
@@ -153,10 +197,11 @@ function limitRow(line, remove) {
   });
   return {
     uncertainty,
+    position,
     element: h(
       "li",
       {},
-      h("span", { class: "amount" }, figure, position, relation),
+      h("span", { class: "amount" }, figure, position.inputs, relation),
       bound.element,
       h(
         "span",
@@ -168,7 +213,7 @@ function limitRow(line, remove) {
     ),
     /** @returns {Line} */
     read: () => ({
-      figure: figure.value.replace("[]", `[${numberIn(position)}]`),
+      figure: figure.value.replace("[]", `[${position.read()}]`),
       relation: relation.value,
       bound: bound.read(),
       uncertainty: uncertainty.read(),
@@ -176,12 +221,14 @@ function limitRow(line, remove) {
   };
 }
 
-/** It reads and writes both options at once. A row with no number is no limit. */
+/** It reads and writes both options at once. */
 export function limitRows() {
   /** @type {Set<ReturnType<typeof limitRow>>} */
   const rows = new Set();
   const list = h("ul", { class: "limit-rows" });
   const read = () => optionsOf([...rows].map((row) => row.read()));
+  const usualBasis = constants.measure.basis.default ?? "";
+  let basis = usualBasis;
 
   /** @param {Line} line */
   function add(line) {
@@ -197,26 +244,43 @@ export function limitRows() {
         if (other !== row && other.read().figure === figure) other.uncertainty.write(uncertainty);
       }
     });
+    row.position.setBasis(basis);
     rows.add(row);
     return list.appendChild(row.element);
   }
 
   const more = h("button", {
     type: "button",
-    click: () =>
+    click() {
       add({ figure: FIGURES[0][0], relation: "<", bound: "", uncertainty: "" })
-        .querySelector("select")?.focus(),
+        .querySelector("select")?.focus();
+      list.dispatchEvent(new Event("input", { bubbles: true }));
+    },
   }, "Add a limit");
   return {
     inputs: [list, more],
     read,
+    /** The row that the user is in has yet to get its number. */
+    isPartial: () =>
+      [...rows].some((row) =>
+        row.element.contains(document.activeElement) && row.read().relation && !row.read().bound
+      ),
     /** @param {Texts} values */
     write(values) {
       const lines = linesOf(values);
-      if (JSON.stringify(optionsOf(lines)) === JSON.stringify(read())) return; // blank rows stay
-      rows.clear();
-      fill(list);
-      lines.forEach(add);
+      basis = values.basis || usualBasis;
+      if (JSON.stringify(optionsOf(lines)) !== JSON.stringify(read())) {
+        rows.clear();
+        fill(list);
+        return lines.forEach(add);
+      }
+      // The rows stay, so that the user keeps their place in them.
+      for (const row of rows) {
+        const { figure, uncertainty } = row.read();
+        const stated = lines.find((line) => line.figure === figure)?.uncertainty;
+        if (stated && !uncertainty) row.uncertainty.write(stated);
+        row.position.setBasis(basis);
+      }
     },
   };
 }

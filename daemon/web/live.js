@@ -53,8 +53,10 @@ function trends(results, unit) {
       const nm = quantityOf(result) === quantityOf(newest) && valueOf(result);
       return typeof nm === "number" ? nm / unit.nm : null;
     });
-    const doubted = results.map(({ warnings }, i) =>
-      y[i] !== null && openDoubts(warnings).length > 0
+    const doubted = results.map((result, i) =>
+      y[i] !== null &&
+      (openDoubts(result.warnings).length > 0 ||
+        limitsOf(result).map(outcomeOf).includes("undecided"))
     );
     return card(
       title,

@@ -17,29 +17,38 @@ import {
   wavelengthText,
 } from "./certificate.js";
 import { facts, field, fill, form, h, heading, note, table } from "./dom.js";
-import { calloutNote, lineWords, mapHistoryText } from "./figures.js";
-import { quantityOf, titleOf } from "./format.js";
+import { calloutNote, lineWords, mapHistoryText, stepOptions } from "./figures.js";
+import { counted, NANOMETRES, quantityOf, titleOf } from "./format.js";
 import { lotEntries, standingOf, STANDINGS } from "./lot-entries.js";
 import { entryTables } from "./lot-listing.js";
 import { layOut, section, UNKNOWN, utc } from "./sheet.js";
+import { termsNote } from "./terms.js";
 
-/**
- * @param {number} count
- * @param {string} noun
- */
-function counted(count, noun) {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+/** The steps that a drawing states with its limits, unlike a mask or a circle, which follow the part. */
+const STATED_STEPS = /^(clear_(aperture|rectangle_mm)|obscuration|lowpass|highpass)/;
+
+/** @param {Result} result */
+function limitsATerm({ verdict }) {
+  return verdict?.limits.some(({ figure }) => figure.includes("fit.coefficients"));
 }
 
 /**
- * A result's limits as they were written, so that one in waves is the same at any wavelength.
+ * A result's limits, with all that says what they are limits on. They are as they were written, so
+ * that one in waves is the same at any wavelength. Each instrument may have its own uncertainty.
  * @param {Result} result
  */
-function tolerancesKey({ verdict }) {
-  const lines = verdict?.limits.map(({ figure, relation, limit, drawing }) =>
-    [figure, relation, drawing?.wavelength_nm ? `${drawing.limit} ${drawing.unit}` : limit].join()
-  );
-  return lines?.sort().join(";") ?? "";
+function tolerancesKey(result) {
+  const lines = result.verdict?.limits.map((line) => {
+    const { relation, limit, drawing, uncertainty } = line;
+    const bound = drawing?.wavelength_nm ? `${drawing.limit} ${drawing.unit}` : limit;
+    return [lineWords(line, result).name, relation, bound, Boolean(uncertainty)].join();
+  });
+  return JSON.stringify([
+    lines?.sort(),
+    result.surface.removed,
+    stepOptions(result).filter((step) => STATED_STEPS.test(step)),
+    limitsATerm(result) && result.fit.normalization,
+  ]);
 }
 
 /**
@@ -57,6 +66,7 @@ function conditionsKey(result) {
       treatmentOf(result)?.subtracted,
     ],
     [options.callout, options.uncertainty, result.input.wedge],
+    limitsATerm(result) && termsNote(result, NANOMETRES).textContent,
     verdict?.limits.map((line) => [lineWords(line, result).name, line.relation, line.limit]),
   ]);
 }
@@ -120,7 +130,7 @@ function conclusion(entries) {
     ? [
       "undecided",
       "? TOLERANCES DIFFER",
-      "Every part passed, but they were not all judged against the same tolerances.",
+      "Every part passed, but they were not all judged alike. Compare the sets of conditions below.",
     ]
     : [
       "pass",
@@ -183,6 +193,7 @@ async function conditions(result, title) {
     ]),
     note(`The ${quantityOf(result)}, with ${mapHistoryText(result)}.`),
     rows && table(["Figure", ">Limit", ">Expanded uncertainty"], rows),
+    limitsATerm(result) && termsNote(result, NANOMETRES),
     calloutNote(result),
     decisionRule(result),
   );

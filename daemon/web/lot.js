@@ -7,8 +7,8 @@ import { download, get, route } from "./api.js";
 import { plot } from "./chart.js";
 import constants from "./constants.js";
 import { card, facts, field, fill, form, h, heading, note, select, table } from "./dom.js";
-import { badge, describe } from "./figures.js";
-import { capitalised, figure, time } from "./format.js";
+import { badge, describe, titleWithUnit } from "./figures.js";
+import { capitalised, digitsToTell, figure, time } from "./format.js";
 import { sentence, show } from "./tasks.js";
 
 const USUAL_FIGURES = ["surface.pv_nm", "surface.rms_nm", "residual.pv_nm", "residual.rms_nm"];
@@ -50,8 +50,8 @@ function figuresOf(results) {
  * @param {number | null} value
  * @param {string} unit
  */
-function amount(value, unit) {
-  return value === null ? null : `${figure(value)}\u00a0${unit}`;
+function amount(value, unit, digits = 4) {
+  return value === null ? null : `${figure(value, digits)}\u00a0${unit}`;
 }
 
 /** @param {number | null} share */
@@ -74,6 +74,10 @@ function summaryCard(found) {
     value === null ? null : Math.floor(value / step + 1e-9) * step;
   const index = (/** @type {number | null} */ value) =>
     down(value, 0.01)?.toFixed(2).replace("-", "−") ?? null;
+  const digits = Math.max(
+    digitsToTell(found.min, [limits.lower]),
+    digitsToTell(found.max, [limits.upper]),
+  );
   const leftOut = Object.entries(LEFT_OUT).flatMap(([cause, words]) =>
     left_out[cause] ? [`${left_out[cause]} ${words}`] : []
   );
@@ -98,20 +102,14 @@ function summaryCard(found) {
     facts([
       ["Mean", amount(found.mean, unit)],
       ["Standard deviation", amount(found.sd, unit)],
-      ["Least", amount(found.min, unit)],
-      ["Most", amount(found.max, unit)],
-      ["Lower limit", amount(limits.lower, unit)],
-      ["Upper limit", amount(limits.upper, unit)],
+      ["Least", amount(found.min, unit, digits)],
+      ["Most", amount(found.max, unit, digits)],
+      ["Lower limit", amount(limits.lower, unit, digits)],
+      ["Upper limit", amount(limits.upper, unit, digits)],
     ]),
     leftOut.length > 0 && note(`Left out of the values: ${leftOut.join(", ")}.`),
     found.notes.map(({ message }) => note(message)),
   );
-}
-
-/** @param {string} path */
-function axisLabel(path) {
-  const { name, unit } = describe(path);
-  return unit ? `${name}, ${unit}` : name;
 }
 
 /** @param {Statistics} found */
@@ -127,7 +125,7 @@ function controlCard({ figure: path, points, chart, count }) {
       x: points.map(({ index }) => index + 1),
       y: points.map(({ value }) => value),
       xLabel: "Order of measurement",
-      yLabel: axisLabel(path),
+      yLabel: titleWithUnit(path),
       failed: points.map(({ outcome }) => outcome === "fail"),
       doubted: points.map(({ outcome }) => outcome === "undecided"),
       guides: [lower, centre, upper].filter((value) => value !== null),
@@ -144,7 +142,7 @@ function controlCard({ figure: path, points, chart, count }) {
       first > 0 && ` These are the last ${points.length} of ${count}.`,
     ),
     listed.length > 0 && table(
-      [">Order", "Part", `>${axisLabel(path)}`, "Verdict", "Operator"],
+      [">Order", "Part", `>${titleWithUnit(path)}`, "Verdict", "Operator"],
       listed.map((point) => [
         String(point.index + 1),
         h("a", { href: address(point) }, nameOf(point)),
@@ -166,7 +164,7 @@ function histogramCard({ figure: path, histogram: { edges, counts }, limits }) {
       style: "bars",
       x: counts.map((_, i) => (edges[i] + edges[i + 1]) / 2),
       y: counts,
-      xLabel: axisLabel(path),
+      xLabel: titleWithUnit(path),
       yLabel: "Parts",
       binWidth: edges[1] - edges[0],
       xLimits: [limits.lower, limits.upper].filter((limit) => limit !== null),
@@ -274,7 +272,7 @@ export async function lotPage({ main, query }) {
           "Figure",
           select(
             "figure",
-            [...new Set([...offered, found.figure])].map((path) => [path, axisLabel(path)]),
+            [...new Set([...offered, found.figure])].map((path) => [path, titleWithUnit(path)]),
             found.figure,
             (figure) => location.hash = changed({ figure }),
           ),

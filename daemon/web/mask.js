@@ -1,7 +1,7 @@
 // A mask's pixels: read from the daemon, changed by shapes, and stored again.
 
 /** @import { Pair, Result } from "./types.js" */
-import { ApiError, request, route } from "./api.js";
+import { ApiError, nullIfMissing, request, route } from "./api.js";
 import { npyArray, npyOfBytes } from "./npy.js";
 
 /** The daemon reads a larger value as no data. */
@@ -42,9 +42,7 @@ export function openMask({ input: { width, height, located = false } }) {
 export async function maskOf(result) {
   const { input, outline, resources: { mask: used } } = result;
   if (!used) return openMask(result);
-  const response = await request(route("masks", used.name)).catch((error) => {
-    if (error.status !== 404) throw error;
-  });
+  const response = await request(route("masks", used.name)).catch(nullIfMissing);
   if (!response?.headers.get("ETag")?.includes(used.sha256)) return null;
   const stored = npyArray(await response.arrayBuffer());
   const [column, row] = outline?.mask_at_px ?? [0, 0], offset = input.offset_px ?? [0, 0];

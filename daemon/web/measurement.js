@@ -195,6 +195,7 @@ export async function measurementPage(context) {
 
   const analyse = skipping(async (/** @type {void} */ _) => {
     const options = trialOptions(), turn = asked;
+    figures.setAttribute("aria-busy", "true"); // they are not yet those of the controls
     try {
       shown = Object.keys(options).length
         ? await post(route("measurements", saved.id, "reanalyze"), { ...options, draft: true })
@@ -218,6 +219,7 @@ export async function measurementPage(context) {
         ),
       );
     }
+    figures.removeAttribute("aria-busy");
     await draw();
   });
 

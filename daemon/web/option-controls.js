@@ -2,8 +2,8 @@
 // leaves it to the daemon to say what is wrong with that.
 
 /** @import { Control } from "./constants.js" */
-import { fill, h, select } from "./dom.js";
-import { describe, withoutNone } from "./figures.js";
+import { fill, h, numberIn, numberInput, select } from "./dom.js";
+import { titleWithUnit, withoutNone } from "./figures.js";
 import { storedChoices } from "./stored.js";
 import { problem } from "./tasks.js";
 
@@ -14,15 +14,6 @@ import { problem } from "./tasks.js";
  * @property {(text: string) => void} write
  * @property {() => boolean} [isPartial] Some of its numbers have yet to be typed.
  */
-
-/**
- * An option's name in words, with its unit.
- * @param {string} name
- */
-export function titleOfOption(name) {
-  const { name: words, unit } = describe(name);
-  return unit ? `${words}, ${unit}` : words;
-}
 
 /**
  * The daemon ignores letter case in names and keywords, and takes - for _.
@@ -51,21 +42,6 @@ export function pick(list, value) {
     list.append(h("option", { value }, value));
   }
   list.value = value;
-}
-
-/**
- * It is not of type number, which would silently read 0,5 as 5.
- * @param {string} name
- * @param {string} label
- * @param {string | null} placeholder
- */
-export function numberInput(name, label, placeholder = null) {
-  return h("input", { name, class: "cell", "aria-label": label, placeholder, autocomplete: "off" });
-}
-
-/** @param {HTMLInputElement} input */
-export function numberIn(input) {
-  return input.value.trim().replaceAll("−", "-");
 }
 
 /** @param {Control} control @returns {Entry} */
@@ -153,7 +129,7 @@ function numbersEntry({ name, words, lists, default: usual, takes }) {
   const forms = lists.map((list) => {
     const labels = list.split(","), isLone = labels.length === 1;
     const cells = labels.map((label) =>
-      numberInput(name, isLone ? titleOfOption(name) : label, isLone ? usual : label)
+      numberInput(name, isLone ? titleWithUnit(name) : label, isLone ? usual : label)
     );
     const title = labels.length > 4 ? `${labels.length} numbers` : labels.join(", ");
     return { list, cells, title, element: h("div", { class: "cells", title: takes }, cells) };
@@ -177,11 +153,16 @@ function numbersEntry({ name, words, lists, default: usual, takes }) {
     inputs: [...hasChoice ? [kind] : [], ...forms.map(({ element }) => element)],
     read() {
       const numbers = chosen()?.cells.map(numberIn);
-      return !numbers ? kind.value : numbers.some(Boolean) ? numbers.join() : "";
+      if (!numbers) return kind.value;
+      // Decimal commas must not pass for the list's own, which would move digits to other cells.
+      const separator = numbers.some((text) => text.includes(",")) ? ";" : ",";
+      return numbers.some(Boolean) ? numbers.join(separator) : "";
     },
     write(given) {
       const text = asWord(given || (hasChoice && usual) || "", words),
-        numbers = words.includes(text) || !withoutNone(text) ? [] : text.split(",");
+        numbers = words.includes(text) || !withoutNone(text)
+          ? []
+          : text.split(text.includes(";") ? ";" : ",");
       const form = forms.find(({ cells }) => cells.length === numbers.length) ?? forms[0];
       for (const { cells } of forms) {
         // The last cell takes any that are left over, so that nothing in force is hidden.

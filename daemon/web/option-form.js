@@ -4,9 +4,9 @@
 /** @import { Options } from "./types.js" */
 import constants from "./constants.js";
 import { fill, h, note } from "./dom.js";
-import { withoutNone } from "./figures.js";
+import { titleWithUnit, withoutNone } from "./figures.js";
 import { limitRows } from "./limit-rows.js";
-import { entryFor, folded, titleOfOption } from "./option-controls.js";
+import { entryFor, folded } from "./option-controls.js";
 
 /** @typedef {Record<string, string>} Texts Options by name. An empty one is not given. */
 
@@ -104,7 +104,7 @@ function optionItem(control, change) {
   const title = h(
     "label",
     { id: `${id}-title`, for: lone && id, title: help },
-    titleOfOption(name),
+    titleWithUnit(name),
   );
   const element = h(
     "div",
@@ -196,7 +196,7 @@ export function someOptions(names, change) {
  */
 function matches(control, sought) {
   const { name, group, words } = control;
-  const text = [name, titleOfOption(name), group, helpOf(control), ...words].join(" ")
+  const text = [name, titleWithUnit(name), group, helpOf(control), ...words].join(" ")
     .toLowerCase();
   return sought.toLowerCase().split(/\s+/).every((word) => text.includes(word));
 }
@@ -209,7 +209,7 @@ function matches(control, sought) {
 function setText(controls, values) {
   const set = unusual(values);
   return controls.flatMap(optionsOf).filter(({ name }) => set[name])
-    .map(({ name }) => `${titleOfOption(name)}: ${withoutNone(set[name]) || "none"}`).join(" · ");
+    .map(({ name }) => `${titleWithUnit(name)}: ${withoutNone(set[name]) || "none"}`).join(" · ");
 }
 
 /**

@@ -2,7 +2,7 @@
 
 /** @import { Child } from "./dom.js" */
 /** @import { Texts } from "./option-form.js" */
-import { ApiError, get, request, route } from "./api.js";
+import { ApiError, get, nullIfMissing, request, route } from "./api.js";
 import constants from "./constants.js";
 import { field, form, h } from "./dom.js";
 import { textsOf, unusual } from "./option-form.js";
@@ -25,10 +25,7 @@ function forManyFiles({ unit, ...values }) {
  * @param {string} name
  */
 export async function profileValues(name) {
-  const stored = await get(route("profiles", name)).catch((error) => {
-    if (error.status !== 404) throw error;
-    return {};
-  });
+  const stored = await get(route("profiles", name)).catch(nullIfMissing) ?? {};
   return forManyFiles(textsOf(stored));
 }
 

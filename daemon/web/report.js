@@ -30,7 +30,7 @@ import { doneResult } from "./measurement.js";
 import { phaseNote } from "./phase.js";
 import { layOut, section, settings, typeset, UNKNOWN, utc } from "./sheet.js";
 import { problem } from "./tasks.js";
-import { amountText, termsNote, termsOf } from "./terms.js";
+import { amountText, termsNote, termsOf, termTitle } from "./terms.js";
 import { warningList } from "./warnings.js";
 
 const PRINTED_TERMS = 36;
@@ -124,9 +124,7 @@ export async function reportPage(context) {
           "Coefficients",
           termsNote(result, unit),
           facts(
-            terms.map((
-              { index, name, term, nm },
-            ) => [`${index}. ${name || term.join(", ")}`, amountText(term, nm, unit)]),
+            terms.map((one) => [termTitle(one), amountText(one.term, one.nm, unit)]),
           ),
           result.fit.terms.length > PRINTED_TERMS &&
             note(`Only the first ${PRINTED_TERMS} are printed.`),

@@ -29,6 +29,11 @@ export async function termLabels(path, key) {
   return known.get(key) ?? [];
 }
 
+/** @param {{index: string | number, name: string, term: number[]}} term */
+export function termTitle({ index, name, term }) {
+  return `${index}. ${name || term.join(", ")}`;
+}
+
 /**
  * A mode of a stored basis is [k]. Those come first, and Fringe terms follow them.
  * @param {number[]} term

@@ -1,5 +1,6 @@
 #include "proto/measurement/measure_form.h"
 
+#include "optics/basis/zernike.h"
 #include "proto/measurement/list_options.h"
 #include "proto/measurement/measure_options.h"
 #include "proto/options/warnings.h"
@@ -23,7 +24,8 @@ static const struct group {
     {"metrics", "More figures"},
     {"limits", "Tolerances"},
     {"source", "Names"},
-    /* The rest say how a request is delivered. That is the page's affair, so they get no control. */
+    /* The rest say how a request is delivered. That is the page's affair, so they get no control.
+     */
     {"keep", NULL},
 };
 
@@ -141,9 +143,33 @@ static json_t *figures_json(void)
     return list;
 }
 
+/* Enough to pick the usual terms by name. A later one is given by its position. */
+static json_t *first_terms_json(const struct basis_info *basis)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < bases[BASIS_FRINGE].max_terms; i++) {
+        struct term term = basis->term(i);
+        char name[MESSAGE_SIZE] = "";
+        if (basis->family != FAMILY_LEGENDRE)
+            zernike_name(term, name, sizeof name);
+        list = json_append(list, json_pack("{si s[ii] ss}", "index", basis->first_index + i, "term",
+                                           term.n, term.m, "name", name));
+    }
+    return list;
+}
+
+static json_t *terms_json(void)
+{
+    json_t *all = json_object();
+    for (const struct basis_info *basis = bases; basis < bases + BASIS_COUNT; basis++)
+        all = json_merge(all, json_pack("{so}", basis->name, first_terms_json(basis)));
+    return all;
+}
+
 json_t *measure_form_json(void)
 {
-    return json_pack("{so so so so}", "controls", controls_json(), "common",
+    return json_pack("{so so so so so}", "controls", controls_json(), "common",
                      texts_json(common, COUNT_OF(common)), "labels",
-                     texts_json(labels, COUNT_OF(labels)), "figures", figures_json());
+                     texts_json(labels, COUNT_OF(labels)), "figures", figures_json(), "terms",
+                     terms_json());
 }

@@ -11,7 +11,7 @@ from support.inspection import form_metrics
 pytest.importorskip("selenium")
 
 from support import dashboard
-from support.dashboard import choose, enter, only_failed_requests, value_of
+from support.dashboard import cells, choose, enter, only_failed_requests, value_of
 from support.map_view import MapView
 
 pytestmark = dashboard.MARKS
@@ -48,12 +48,6 @@ def expected(heights):
         else "UNDECIDED"
     )
     return [np.nanmax(surface) - np.nanmin(surface), rms(surface), a, b], outcome
-
-
-def rows(page, selector):
-    script = """return [...document.querySelectorAll(arguments[0])].map((row) =>
-        [...row.children].map((cell) => cell.textContent))"""
-    return page.driver.execute_script(script, selector)
 
 
 def test_twenty_files_become_a_lots_certificate(page, lab, tmp_path):
@@ -106,18 +100,18 @@ def test_twenty_files_become_a_lots_certificate(page, lab, tmp_path):
     page.press("Lot L 7")
     page.press("Certificate")
     page.shows("NOT ALL PASSED", ".report .verdict")
-    headings = rows(page, ".entries thead tr")[-1]
+    headings = cells(page, ".entries thead tr")[-1]
     columns = [
         headings.index(f"{name}, nm") for name in ("Surface PV", "Surface RMS", "ISO A", "ISO B")
     ]
-    listed = [row for row in rows(page, ".entries tbody tr") if row[0]]
+    listed = [row for row in cells(page, ".entries tbody tr") if row[0]]
     assert [row[1] for row in listed] == list(parts)
     for row in listed:
         figures, outcome = expected(parts[row[1]])
         assert [float(row[at].split()[-1]) for at in columns] == pytest.approx(figures, abs=0.1)
         assert row[-1].split()[-1] == outcome
-    assert rows(page, ".counts tbody tr") == [["20", "20", "17", "2", "1", "0", "0", "85%"]]
-    facts = dict(rows(page, ".report dl > div"))
+    assert cells(page, ".counts tbody tr") == [["20", "20", "17", "2", "1", "0", "0", "85%"]]
+    facts = dict(cells(page, ".report dl > div"))
     assert (facts["Operator"], facts["Drawing"]) == ("day shift", "D-4")
     assert facts["Reference calibration"].startswith("jan/A")
     assert 1 <= len(re.findall(rb"/Type /Page\b", page.pdf())) <= 2

@@ -17,7 +17,7 @@ from support.inspection import inspect
 pytest.importorskip("selenium")
 
 from support import dashboard
-from support.dashboard import HOSTILE, enter, only_failed_requests
+from support.dashboard import HOSTILE, cells, enter, only_failed_requests
 
 pytestmark = dashboard.MARKS
 page = dashboard.page
@@ -26,6 +26,7 @@ page = dashboard.page
 PART = oracle.part((33, 33), (16, 16, 16), {(2, 0): 50}).astype(np.float32)
 LAB = "Optics & <b>Metrology</b>"
 JUDGED = {"limits": "surface.pv_nm<110", "uncertainty": "surface.pv_nm:4", "terms": 4}
+DIFFER = "? TOLERANCES DIFFER"
 PAPERS = ((8.27, 11.69), (8.5, 11))
 
 
@@ -46,12 +47,6 @@ def again(shop, parent, **options):
 
 def open_lot(page, shop, lot):
     page.open(f"{shop.url}/#/certificate?lot={quote(lot, safe='')}")
-
-
-def cells(page, rows):
-    script = """return [...document.querySelectorAll(arguments[0])].map((row) =>
-        [...row.children].map((cell) => cell.textContent.replaceAll("\\u00a0", " ")))"""
-    return page.driver.execute_script(script, rows)
 
 
 def facts(page):
@@ -152,6 +147,8 @@ def test_the_pages_give_the_guard_band_as_the_reason(page, shop):
     for address in (f"measurement/{id}", f"report/{id}", "live?source=near", "history?source=near"):
         page.open(f"{shop.url}/#/{address}")
         page.shows("within uncertainty of a limit")
+        if address.startswith("live"):
+            page.shows("○ in doubt")
     page.driver.get("about:blank")
 
 
@@ -210,7 +207,20 @@ def test_a_lot_lists_every_outcome_and_agrees_with_the_statistics(page, shop):
         (
             "loosened",
             lambda shop, lot: measure(shop, lot, "b", 120, limits="surface.pv_nm<200"),
-            "? TOLERANCES DIFFER",
+            DIFFER,
+        ),
+        *(
+            (name, lambda shop, lot, how=how: measure(shop, lot, "b", 108, **how), DIFFER)
+            for name, how in {
+                "flattened": {"remove": "piston,tilt,power"},
+                "narrowed": {"clear_aperture": 0.7},
+                "unguarded": {"uncertainty": "none"},
+            }.items()
+        ),
+        (
+            "finer",
+            lambda shop, lot: measure(shop, lot, "b", 108, uncertainty="surface.pv_nm:1"),
+            "✓ CONFORMS",
         ),
     ],
 )
@@ -219,7 +229,27 @@ def test_a_lot_conforms_only_if_every_measurement_passed_alike(page, shop, lot, 
     measure(shop, lot, "a")
     open_lot(page, shop, lot)
     assert page.text(".report .verdict") == verdict
-    assert ("conforms" in page.text(".report").lower()) == (lot == "good")
+    assert ("conforms" in page.text(".report").lower()) == (verdict == "✓ CONFORMS")
+
+
+def test_a_term_is_the_same_tolerance_only_on_the_same_scale(page, shop):
+    for scale in ("peak", "rms"):
+        limits = "abs(fit.coefficients_nm[3])<60"
+        inspect(shop, PART, lot="scales", part=scale, limits=limits, normalization=scale)
+    open_lot(page, shop, "scales")
+    assert page.text(".report .verdict") == DIFFER
+    assert re.findall(r"at unit (\w+)", page.text(".report")) == ["peak", "RMS"]
+
+
+def test_no_value_is_rounded_onto_its_limit_or_its_guard_band(page, shop):
+    inspect(shop, 0.99997 * PART, lot="close", part="a", limits="surface.pv_nm>=100")
+    measure(shop, "close", "b", 114.02)
+    open_lot(page, shop, "close")
+    assert [entry[1] for entry in listed(page)] == ["✕ 99.997", "✕ 114.02"]
+    measure(shop, "edge", "a", 110.03)
+    page.open(f"{shop.url}/#/lot?lot=edge")
+    shown = dict(cells(page, ".lot dl > div"))
+    assert (shown["Most"], shown["Upper limit"]) == ("110.03 nm", "110.00 nm")
 
 
 def test_a_long_lot_is_listed_whole_over_many_pages(page, shop):

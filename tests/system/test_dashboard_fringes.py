@@ -16,7 +16,7 @@ from support.inspection import inspect
 pytest.importorskip("selenium")
 Image = pytest.importorskip("PIL.Image")
 
-from selenium.webdriver import ActionChains  # noqa: E402
+from selenium.webdriver import ActionChains, Keys  # noqa: E402
 
 from support import dashboard  # noqa: E402
 from support.dashboard import HOSTILE, choose, enter, only_failed_requests  # noqa: E402
@@ -267,6 +267,10 @@ def test_picked_frames_of_floats_and_a_wrong_answer_that_is_changed(page, lab, s
     answer(page, "stack", sign="positive-tilt-x")
     page.shows("negate the steps")
     page.press("Change the answers")
+    enter(page, "wavelength_nm", "632,8")  # a box of type number would make this 6328
+    page.shows('wavelength_nm cannot be "632,8"')
+    page.press("Change the answers")
+    page.find("[name=wavelength_nm]").send_keys(Keys.BACKSPACE * 5, str(WAVELENGTH_NM))
     enter(page, "step_deg", "-30")
     assert_is(lab, *results(page, lab, 1))
     only_failed_requests(page, "400")

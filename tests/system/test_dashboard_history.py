@@ -103,13 +103,22 @@ def test_parts_are_found_by_their_beginning_and_labels_and_the_csv_follows(page,
     assert page.find("[data-heading=Lot] a").get_dom_attribute("href") == "#/lot?lot=L2"
 
 
+def test_a_reanalysis_is_told_from_the_result_that_it_replaced(page, lab):
+    (id,) = astigmatic(lab, a=10)
+    lab.request("POST", f"{MEASUREMENTS}/{id}/reanalyze", trim=1).ok()
+    page.open(f"{lab.url}/#/history")
+    assert [cell.text for cell in page.all("[data-heading=Notes]")] == ["analysed again", ""]
+
+
 def test_a_double_click_makes_one_average_of_all_that_are_shown(page, lab):
     astigmatic(lab, a=10, b=20, c=60)
     page.open(f"{lab.url}/#/history")
     page.press("All shown")
     page.press("Average")
+    type_in(page, lot="L 7")
     submit(page)
-    opened(page, lab)
+    result = opened(page, lab)
+    assert (result["lot"], result["operator"]) == ("L 7", None)
     shows_pv(page, "60.00")
     assert parts_stored(lab) == ["a", "b", "c", "Average of a"]
 

@@ -1,5 +1,7 @@
 """No page cuts a number off or hides its unit, at any width, in any unit, with long names."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -27,6 +29,9 @@ PAGES = {
     "stitch?ids={rough},{fine}": ".maps",
     "lot?lot={long}": ".lot .headline",
     "calibration/jan": ".uncertain",
+    "measure?profile=drawn": ".limit-rows li",
+    "report/{rough}": ".signature",
+    "certificate?lot={long}": ".entries",
 }
 # Beside a wall and a phone, the narrowest of each layout that lies between them.
 WIDTHS = (1920, 1401, 901, 390)
@@ -42,6 +47,8 @@ def shop(chromium):
     common["uncertainty"] = "surface.pv_nm:1.25,surface.rms_nm:12500"
     with Daemon(node="lab1") as daemon:
         calibrate(daemon, Bench().frames(USUAL), USUAL, name="jan")
+        drawn = {"limits": "abs(fit.coefficients_nm[11])<0.125waves", "drawing": LONG}
+        daemon.request("PUT", "/v1/profiles/drawn", json.dumps(drawn).encode()).ok()
         fine = inspect(
             daemon, heights * 1e-6, part="A17", source="fine", limits="surface.pv_nm<1", **common
         )

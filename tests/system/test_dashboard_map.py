@@ -109,6 +109,8 @@ def test_a_fixed_range_marks_what_is_outside_it_and_lasts_from_part_to_part(page
     enter(page, "range_low", "0.1")
     enter(page, "range_high", "0.08")
     page.shows("the lower first")
+    enter(page, "range_low", "-0,02")
+    assert "range=" not in page.driver.current_url
     enter(page, "range_low", "-0.02")
     page.shows("Above the range, up to 0.1180 waves")
     assert "range=-10,40" in page.driver.current_url

@@ -167,6 +167,44 @@ def test_a_trial_takes_rows_of_limits_and_clears_what_was_saved(page, lab):
     only_failed_requests(page, "400", "412")
 
 
+def test_a_limit_is_in_force_as_its_row_shows_it_or_is_refused(page, lab, files):
+    page.open(f"{lab.url}/#/measure")
+    choose(page, "default_unit", "nm")
+    enter(page, "callout", "3/2(1)")  # which alone would pass it
+    page.press("Add a limit")
+    choose(page, "figure", "fit.coefficients_nm[]")
+    page.find("[name=term]").send_keys("5. astig")
+    page.drop(*files(1))
+    page.shows('cannot read "abs(fit.coefficients_nm[4])<"', ".files")
+    page.press("Clear the list")
+
+    choose(page, "bound-unit", "waves")
+    enter(page, "bound", "15nm")
+    assert [value_of(page, name) for name in ("bound", "bound-unit")] == ["15", "nm"]
+    page.drop(*files(1))
+    page.shows("FAIL", ".verdict")
+    line = lab.history()[0]["verdict"]["limits"][0]
+    assert (line["value"], line["limit"]) == (pytest.approx(20), 15)
+    assert page.text("[name=term] :checked") == "5. astigmatism 0"
+    look_for(page, "basis")
+    choose(page, "basis", "noll")
+    page.shows("PASS", ".verdict")
+    look_for(page, "limits")
+    assert page.text("[name=term] :checked") == "5. astigmatism 45"
+
+    choose(page, "figure", "metrics.slope.rms_urad")
+    enter(page, "bound", "2 mrad")
+    page.shows("cannot read", "#outcome")
+    assert value_of(page, "bound") == "2mrad"
+    look_for(page, "transform")
+    choose(page, "transform-form", "a,b,c,d,e,f")
+    typed = ["1,1", "0", "0,5", "0", "1", "0,5"]  # which are nine numbers, if split at each comma
+    page.find("[name=transform]").send_keys(Keys.TAB.join(typed), Keys.ENTER)
+    page.settle()
+    assert [cell.get_property("value") for cell in page.all("[name=transform]")[:6]] == typed
+    only_failed_requests(page, "400")
+
+
 def test_a_files_own_values_show_but_stay_out_of_a_profile(page, lab):
     result = lab.measure(zygo(np.round(100 * PART)), trim=2, part="A17", lot="L1", operator="A")
     page.open(f"{lab.url}/#/measurement/{result['id']}")
