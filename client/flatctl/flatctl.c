@@ -12,11 +12,11 @@
 #define DEFAULT_URL "http://127.0.0.1:6328"
 
 const struct verb *const verbs[] = {
-    &verb_measure,   &verb_watch,      &verb_list,      &verb_show,          &verb_export,
-    &verb_tail,      &verb_statistics, &verb_status,     &verb_simulate,  &verb_absolute_plan, &verb_absolute_solve,
-    &verb_combine,   &verb_rotation,   &verb_stitch,    &verb_homogeneity,   &verb_match,
-    &verb_basis_put, &verb_basis_list, &verb_basis_get, &verb_basis_delete,  &verb_copy,
-    &verb_forward, &verb_keygen,    &verb_complete};
+    &verb_measure,        &verb_watch,      &verb_list,       &verb_show,      &verb_export,
+    &verb_tail,           &verb_statistics, &verb_status,     &verb_simulate,  &verb_absolute_plan,
+    &verb_absolute_solve, &verb_combine,    &verb_rotation,   &verb_stitch,    &verb_homogeneity,
+    &verb_match,          &verb_basis_put,  &verb_basis_list, &verb_basis_get, &verb_basis_delete,
+    &verb_copy,           &verb_forward,    &verb_keygen,     &verb_complete};
 const size_t verb_count = COUNT_OF(verbs);
 const struct option_table no_flags;
 

@@ -38,9 +38,10 @@ struct verb {
 };
 
 extern const struct verb verb_measure, verb_watch, verb_list, verb_show, verb_export, verb_tail,
-    verb_statistics, verb_status, verb_simulate, verb_absolute_plan, verb_absolute_solve, verb_combine,
-    verb_rotation, verb_stitch, verb_homogeneity, verb_match, verb_basis_put, verb_basis_list,
-    verb_basis_get, verb_basis_delete, verb_copy, verb_forward, verb_keygen, verb_complete;
+    verb_statistics, verb_status, verb_simulate, verb_absolute_plan, verb_absolute_solve,
+    verb_combine, verb_rotation, verb_stitch, verb_homogeneity, verb_match, verb_basis_put,
+    verb_basis_list, verb_basis_get, verb_basis_delete, verb_copy, verb_forward, verb_keygen,
+    verb_complete;
 extern const struct verb *const verbs[];
 extern const size_t verb_count;
 extern const struct option_table common_table, no_flags;

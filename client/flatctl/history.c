@@ -44,7 +44,7 @@ struct listing {
     long left;
     bool headed;
     struct csv_table table; /* with further columns, the rows wait here for their heading */
-    json_t *store; /* for tail: the identity of the store whose seqs it follows */
+    json_t *store;          /* for tail: the identity of the store whose seqs it follows */
 };
 
 static bool listing_open(struct listing *listing, struct invocation *invocation, int usual_limit)
@@ -54,7 +54,8 @@ static bool listing_open(struct listing *listing, struct invocation *invocation,
         complain(OUTCOME_USAGE, "%s takes only flags, as in --source gpi", invocation->verb->name);
     if (invocation->word_count > 0 || !read_own_flags(invocation, &listing->flags))
         return false;
-    int limit = listing->flags.query.limit == OPTION_UNSET ? usual_limit : listing->flags.query.limit;
+    int limit =
+        listing->flags.query.limit == OPTION_UNSET ? usual_limit : listing->flags.query.limit;
     listing->left = limit ? limit : LONG_MAX;
     settings_remove(listing->query, "csv");
     settings_remove(listing->query, "columns");
@@ -228,7 +229,8 @@ static enum outcome tail(struct invocation *invocation)
     if (!listing_open(&listing, invocation, 0))
         return OUTCOME_USAGE;
     listing.store = json_null();
-    enum outcome outcome = isnan(listing.flags.query.after) ? start_at_newest(&listing) : OUTCOME_DONE;
+    enum outcome outcome =
+        isnan(listing.flags.query.after) ? start_at_newest(&listing) : OUTCOME_DONE;
     json_t *seen = NULL;
     if (outcome == OUTCOME_DONE)
         print_unstored(&listing, &seen);

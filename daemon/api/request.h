@@ -31,7 +31,7 @@ static inline const char *response_retry_after(const struct response *response)
 struct history_options {
     struct history_query query;
     int format;
-    unsigned columns; /* further ones of the CSV */
+    unsigned columns;              /* further ones of the CSV */
     double every_s;                /* for the event stream */
     char figure[FIGURE_TEXT_SIZE]; /* for statistics, as is the next */
     bool points;

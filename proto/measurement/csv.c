@@ -104,8 +104,8 @@ void csv_print_cells(json_t *result, FILE *out)
             continue;
         fputc(',', out);
         csv_print_cell(dot ? json_object_get(json_object_getn(metrics, path, dot - path), dot + 1)
-                       : json_object_get(metrics, path),
-                   out);
+                           : json_object_get(metrics, path),
+                       out);
     }
     fputc(',', out);
     csv_print_cell(json_object_get(json_object_get(result, "input"), "measured_at"), out);

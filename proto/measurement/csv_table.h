@@ -1,4 +1,5 @@
-/* Results as CSV with further columns, which depend on the results and so are known only at the end. */
+/* Results as CSV with further columns, which depend on the results and so are known only at the
+ * end. */
 #pragma once
 
 #include "proto/base/json.h"
@@ -9,7 +10,11 @@ extern const char *const csv_extra_names[CSV_EXTRAS];
 
 /* A row for a table of options. */
 #define CSV_COLUMNS_OPTION(offset)                                                                 \
-    {"columns", &option_flags, offset, NULL, KEYWORDS(csv_extra_names),                      \
+    {"columns",                                                                                    \
+     &option_flags,                                                                                \
+     offset,                                                                                       \
+     NULL,                                                                                         \
+     KEYWORDS(csv_extra_names),                                                                    \
      .help = "Further columns of the CSV"}
 
 /* Set `extras`, zero the rest, and release with csv_table_clear. */

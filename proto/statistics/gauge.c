@@ -154,7 +154,8 @@ static double variance_of(const struct anova *anova, enum source source, int sha
 }
 
 /* With one limit, it reaches down to 0 if the figure does, and else as far past the mean. */
-static double tolerance_width(const struct value_series *series, struct tolerance limits, double mean)
+static double tolerance_width(const struct value_series *series, struct tolerance limits,
+                              double mean)
 {
     if (!isnan(limits.lower) && !isnan(limits.upper))
         return limits.upper - limits.lower;
@@ -215,7 +216,8 @@ static json_t *study_json(const struct value_series *series, const struct study 
 }
 /* clang-format on */
 
-json_t *gauge_json(const struct value_series *series, struct trial *trials, int count, struct error *err)
+json_t *gauge_json(const struct value_series *series, struct trial *trials, int count,
+                   struct error *err)
 {
     struct study study = {trials, .count = count};
     const char **operators = calloc(count + 1, sizeof *operators);

@@ -15,4 +15,5 @@ struct trial {
  * The trials are those points of the series that name a part and an operator, and are reordered.
  * Refuses a study that is too small or unbalanced. NULL on failure.
  */
-json_t *gauge_json(const struct value_series *series, struct trial *trials, int count, struct error *err);
+json_t *gauge_json(const struct value_series *series, struct trial *trials, int count,
+                   struct error *err);

@@ -33,8 +33,8 @@ struct value_series {
 };
 
 /* Takes all of the point but its value and its outcome. */
-bool series_add(struct value_series *series, struct series_point point, const struct reading *reading,
-                struct error *err);
+bool series_add(struct value_series *series, struct series_point point,
+                const struct reading *reading, struct error *err);
 
 /* Puts the points in the order in which their frames were first measured. */
 void series_sort(struct value_series *series);
