@@ -150,8 +150,11 @@ static bool check_one(struct averaging *averaging, int index, struct error *err)
               (index == 0 ||
                placed_maps_match(&averaging->maps, &averaging->first.map, input.map, true, err)) &&
               note_origins(averaging, index, &entry, err);
-    if (ok && index > 0)
+    if (ok && index > 0) {
         input_maps_share_light(&averaging->first.map, &input.map);
+        input_maps_compare(&averaging->first.map, "the first map", &input.map, entry.id,
+                           &averaging->warnings);
+    }
     if (ok)
         placed_map_describe(&averaging->maps.list[index], index ? &input : &averaging->first);
     entry_clear(&entry);

@@ -63,6 +63,8 @@ bool solving_prepare(struct solving *solving, struct error *err)
     for (int i = 0; i < maps; i++) {
         if (!check_input(solving, i, err))
             return error_in_map(solving, i, err);
+        input_maps_compare(&solving->inputs[0].map, "the first map", &solving->inputs[i].map,
+                           solving->request.ids[i], &solving->warnings);
         footprints[i] = solving->inputs[i].footprint;
     }
     solving->circle =

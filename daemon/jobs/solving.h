@@ -15,7 +15,7 @@ struct solving {
     struct entry entries[SET_MAX_MAPS];
     struct input_map inputs[SET_MAX_MAPS];
     struct circle circle;     /* before any rim has made it smaller */
-    struct warnings warnings; /* about the circle */
+    struct warnings warnings; /* about the circle, and how the maps were read */
     bool prepared;
     bool has_written; /* files that the database may not want */
 };

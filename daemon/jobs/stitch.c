@@ -115,8 +115,7 @@ static bool check_map(struct stitching *job, int index, struct error *err)
             "its pixels are %.6g mm, and the first map's %.6g; they can differ by a factor of %d",
             own.grid.pixel_mm, all->grid.pixel_mm, MOST_ZOOM);
     own.grid = all->grid;
-    if (!warning_raised(&job->warnings, WARN_TREATED_DIFFERENTLY))
-        input_maps_compare(all, "the first map", &own, id, &job->warnings);
+    input_maps_compare(all, "the first map", &own, id, &job->warnings);
     if (!own.history.referenced && !warning_raised(&job->warnings, WARN_REFERENCE_UNKNOWN))
         warning_add(&job->warnings, WARN_REFERENCE_UNKNOWN, "map %d was measured without reference",
                     index + 1);

@@ -17,8 +17,7 @@ static void take_in(struct summing *summing, const struct map *own, const char *
     struct map_history *all = &summing->map.history;
     struct meaning *meaning = &summing->map.meaning;
     struct warnings *warnings = &summing->warnings;
-    if (!warning_raised(warnings, WARN_TREATED_DIFFERENTLY))
-        input_maps_compare(first, "the first map", own, id, warnings);
+    input_maps_compare(first, "the first map", own, id, warnings);
     if (!warning_raised(warnings, WARN_TREATED_DIFFERENTLY) &&
         own->history.referenced != first->history.referenced)
         warning_add(warnings, WARN_TREATED_DIFFERENTLY,

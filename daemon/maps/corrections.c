@@ -217,7 +217,10 @@ static bool attach(struct measurement *measurement, const struct map *map,
     const char *name = kind == CORRECTION_REFERENCE ? "the calibration" : provenance->subtracted;
     bool recorded = result->options.input.recorded,
          referenced = map->history.referenced || *provenance->calibration;
-    input_maps_compare(map, "this frame", &warm->map, name, &result->warnings);
+    struct map as_read = *map;
+    if (!map->history.derived)
+        as_read.history.step_sign = step_sign_of(&result->options);
+    input_maps_compare(&as_read, "this frame", &warm->map, name, &result->warnings);
     if (kind == CORRECTION_SUBTRACTED && referenced != warm->map.history.referenced)
         warning_add(&result->warnings, WARN_TREATED_DIFFERENTLY,
                     "only one of %s and this frame has reference, so the difference holds the "

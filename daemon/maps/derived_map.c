@@ -27,6 +27,13 @@ bool derived_map_open(struct result *result, struct error *err)
         warning_add(&result->warnings, WARN_OPTION_IGNORED,
                     "wrapped is for the maps, and not for their %s", header->derivation.kind);
     }
+    /* Not refused, since a stored average may not record that its maps had them. */
+    if ((given->axes == AXES_MIRRORED && !maps->mirrored) ||
+        (given->axes == AXES_SWAPPED && !maps->swapped) ||
+        (given->layout == LAYOUT_COLUMNS && !maps->by_columns))
+        warning_add(&result->warnings, WARN_OPTION_IGNORED,
+                    "axes and layout are for the maps, and not for their %s",
+                    header->derivation.kind);
     const char *unheeded =
         given->invert && !maps->inverted                        ? "invert"
         : given->origin == ORIGIN_BOTTOM && !maps->bottom_first ? "origin"

@@ -56,6 +56,22 @@ void warnings_pass_on(const struct warnings *from, const char *name, struct warn
         warning_add(to, WARN_SIGN_ASSUMED, "in %s, %s", name, from->message[WARN_SIGN_UNKNOWN]);
 }
 
+int step_sign_of(const struct measure_options *options)
+{
+    const struct fringes *fringes = &options->recipe.fringes;
+    const struct numbers *shifts = options->input.interferogram == INTERFEROGRAM_MOSAIC
+                                       ? &fringes->mosaic_deg
+                                       : &fringes->steps_deg;
+    if (!is_interferogram(&options->input) || fringes->sign > 0)
+        return 0;
+    /* The first shift that is not a whole number of half turns shows which way they go. */
+    double step_deg = shifts->count > 0 ? 0 : fringes->step_deg;
+    for (int i = 1; i < shifts->count && remainder(step_deg, 180) == 0; i++)
+        step_deg = shifts->values[i] - shifts->values[0];
+    step_deg = remainder(step_deg, 360);
+    return (step_deg > 0) - (step_deg < 0);
+}
+
 bool input_map_describe(const struct entry *entry, struct input_map *input,
                         struct warnings *inherited, struct error *err)
 {
@@ -72,6 +88,11 @@ bool input_map_describe(const struct entry *entry, struct input_map *input,
     json_decref(body);
     if (!ok)
         return error_no_memory(err);
+    struct measure_options options;
+    if (!entry_options(entry, &options, err))
+        return false;
+    if (is_interferogram(&options.input))
+        input->map.history.step_sign = step_sign_of(&options);
     if (inherited)
         warnings_pass_on(&own, entry->id, inherited);
     circle->cx += input->map.grid.window.left;
@@ -108,17 +129,31 @@ void input_maps_share_light(struct map *outcome, const struct map *own)
         outcome->meaning.wavelength_nm = NAN;
 }
 
+/* The setting that b was read with, and a was not; or NULL. */
+static const char *other_reading(const struct map_history *a, const struct map_history *b)
+{
+    if (a->inverted != b->inverted)
+        return b->inverted ? "invert=true" : "invert=false";
+    if (a->bottom_first != b->bottom_first)
+        return b->bottom_first ? "origin=bottom" : "origin=top";
+    if (a->mirrored != b->mirrored || a->swapped != b->swapped)
+        return b->mirrored ? "axes=mirrored" : b->swapped ? "axes=swapped" : "axes=plain";
+    if (a->by_columns != b->by_columns)
+        return b->by_columns ? "layout=columns" : "layout=rows";
+    if (a->step_sign * b->step_sign < 0)
+        return b->step_sign > 0 ? "rising steps of phase" : "falling steps of phase";
+    return NULL;
+}
+
 void input_maps_compare(const struct map *own, const char *own_name, const struct map *other,
                         const char *other_name, struct warnings *warnings)
 {
-    const struct map_history *a = &own->history, *b = &other->history;
-    if (strcmp(a->format, b->format) == 0 &&
-        (a->inverted != b->inverted || a->bottom_first != b->bottom_first))
+    const char *setting = other_reading(&own->history, &other->history);
+    if (setting && strcmp(own->history.format, other->history.format) == 0 &&
+        !warning_raised(warnings, WARN_TREATED_DIFFERENTLY))
         warning_add(warnings, WARN_TREATED_DIFFERENTLY,
-                    "%s was read with invert=%s and origin=%s, and %s was not; from one "
-                    "instrument, they need the same",
-                    other_name, b->inverted ? "true" : "false", b->bottom_first ? "bottom" : "top",
-                    own_name);
+                    "%s was read with %s, and %s was not; from one instrument, they need the same",
+                    other_name, setting, own_name);
 }
 
 static bool copy_heights(const struct analysis *analysis, const struct patch *patch,

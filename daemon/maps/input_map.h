@@ -32,7 +32,10 @@ bool input_maps_match(const struct map *first, const struct map *other, bool ali
 /* Maps that were measured in different light give their outcome no wavelength. */
 void input_maps_share_light(struct map *outcome, const struct map *own);
 
-/* Warns if files of one format were read in two ways. The names are for the message. */
+/* What a map's history holds as its step_sign, if it was measured with these options. */
+int step_sign_of(const struct measure_options *options);
+
+/* Warns, once, if files of one format were read in two ways. The names are for the message. */
 void input_maps_compare(const struct map *own, const char *own_name, const struct map *other,
                         const char *other_name, struct warnings *warnings);
 

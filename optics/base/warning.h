@@ -21,7 +21,7 @@
       "wavelength_nm differs from the file's own",                                                 \
       "Leave it out; the light in which the part will work is use_wavelength_nm")                  \
     X(WEDGE_ASSUMED, "wedge_assumed", ON_HEIGHTS,                                                  \
-      "The file does not settle whether its heights are of the surface",                           \
+      "The file does not settle what share of the optical path its heights are",                         \
       "Compare the PV with the instrument's once, then give wedge or accept this")                 \
     X(SIGN_ASSUMED, "sign_assumed", ON_HEIGHTS,                                                    \
       "The file does not settle which way its heights point",                                      \
@@ -124,7 +124,7 @@
       "The calibration has a doubt of its own",                                                    \
       "Mend the set as its warnings say, and solve it again")                                      \
     X(TREATED_DIFFERENTLY, "treated_differently", ON_HEIGHTS,                                      \
-      "What was subtracted or fitted was read or corrected otherwise than the frame",              \
+      "Maps that were subtracted, fitted or put together were not read or corrected alike",              \
       "Give both the same options")                                                                \
     X(PIXEL_SIZE_UNMATCHED, "pixel_size_unmatched", ON_HEIGHTS,                                    \
       "Only one of the frame and what was subtracted has a pixel size, so a new zoom would go "    \

@@ -22,9 +22,10 @@ struct scatter;
 
 /* What had been done to the heights before they became this measurement's input. */
 struct map_history {
-    char format[24]; /* of the instrument's file */
-    bool inverted, bottom_first;
-    bool derived; /* flatd made it from other maps, and the rest is of those */
+    char format[24];                                            /* of the instrument's file */
+    bool inverted, bottom_first, mirrored, swapped, by_columns; /* how the file was read */
+    int step_sign; /* 1 or -1 if steps of phase settled the heights' sign, and otherwise 0 */
+    bool derived;  /* flatd made it from other maps, and the rest is of those */
     bool referenced, subtracted, thresholded;
     bool reweighted;  /* it holds the bench's error turned, or other than once */
     bool less_cavity; /* it is one plain map less another */

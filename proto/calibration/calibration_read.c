@@ -64,9 +64,12 @@ static bool read_body(json_t *body, struct calibration *calibration, struct erro
         return false;
     snprintf(calibration->name, sizeof calibration->name, "%s", name);
     map_history_read(json_object_get(body, "treatment"), &calibration->first);
-    /* One that does not give its wedge may have it among its first map's options. */
+    /* One that does not give its axes or its wedge may have them among its first map's options. */
+    json_t *options = json_object_get(json_array_get(measurements, 0), "options");
+    if (!json_object_get(json_object_get(body, "treatment"), "axes"))
+        map_history_add_axes(options, &calibration->first.history);
     const char *wedge = "";
-    json_unpack(json_array_get(measurements, 0), "{s{ss}}", "options", "wedge", &wedge);
+    json_unpack(options, "{ss}", "wedge", &wedge);
     double given;
     if (isnan(calibration->first.meaning.wedge) && parse_number(wedge, &given) && given > 0)
         calibration->first.meaning.wedge = given;

@@ -244,6 +244,9 @@ struct map input_to_map(const struct input *input)
                                    input->in_force.wavelength_nm, input->wedge};
     map.history.inverted = input->in_force.invert;
     map.history.bottom_first = input->in_force.origin == ORIGIN_BOTTOM;
+    map.history.mirrored = input->in_force.axes == AXES_MIRRORED;
+    map.history.swapped = input->in_force.axes == AXES_SWAPPED;
+    map.history.by_columns = input->in_force.layout == LAYOUT_COLUMNS;
     snprintf(map.history.format, sizeof map.history.format, "%s", input->header.format);
     if (derivation->history.derived)
         map.history = derivation->history;

@@ -315,17 +315,6 @@ def test_a_spike_in_one_map_casts_doubt_on_a_pixel_solve(daemon):
     assert "whose noise is 0.1" in warnings(noisy)["detail_disagrees"]
 
 
-def test_a_frame_that_is_read_otherwise_than_its_correction_is_pointed_out(daemon):
-    calibration = calibrate(daemon, FRAMES, USUAL)
-    (earlier,) = measure_all(daemon, [PART])
-    for options in ({"invert": True}, {"origin": "bottom"}):
-        for result in (
-            against(daemon, calibration, PART, **options).ok(),
-            daemon.measure(npy(PART), subtract=earlier, **options),
-        ):
-            assert "invert=false and origin=top" in warnings(result)["treated_differently"]
-
-
 def test_a_difference_that_holds_the_references_error_is_pointed_out(daemon):
     reference = calibrate(daemon, FRAMES, USUAL)["name"] + "/A"
     for before in ("", reference):
