@@ -36,6 +36,12 @@ static bool check_input(struct solving *solving, int map, struct error *err)
            (!history->reweighted ||
             error_set(err, ERR_BAD_REQUEST,
                       "it is a weighted or turned sum, so it no longer shows two flats")) &&
+           (!input->map.meaning.of_wavefront || !isnan(input->map.meaning.wedge) ||
+            error_set(
+                err, ERR_AMBIGUOUS,
+                "it is a wavefront, and the flats are surfaces; measure the maps with wedge=1 "
+                "if they are twice the surface, or with quantity=surface if they have been "
+                "halved already")) &&
            input_maps_match(&solving->inputs[0].map, &input->map, true, err);
 }
 
@@ -134,6 +140,27 @@ static bool clear_rims(struct run *run, struct error *err)
     return true;
 }
 
+/* The height of a flat's surface for each nanometre of the map. */
+static double surface_share(const struct map *map)
+{
+    return map->meaning.of_wavefront ? DEFAULT_WEDGE / meaning_wedge(&map->meaning) : 1;
+}
+
+/* The steps' thresholds and corrections are in the map's own heights, so this comes after them. */
+static bool refit_scaled(struct result *result, struct workspace *ws, double share,
+                         struct error *err)
+{
+    struct part *part = &result->part;
+    part->map.frame.scale_nm *= share;
+    part->map.frame.offset_nm *= share;
+    part->map.serial = next_serial();
+    part->spec.probed = NULL;
+    const struct fit_result *fit = fit_part(ws, part, NULL, err);
+    if (fit)
+        result->found.fit = *fit;
+    return fit != NULL;
+}
+
 static bool read_map(struct run *run, int map, struct error *err)
 {
     struct calibration_result *result = &run->result;
@@ -148,9 +175,11 @@ static bool read_map(struct run *run, int map, struct error *err)
     recipe->diameter_mm = 0;
     struct lane_task task = measurement_task(measurement);
     struct analysis analysis;
+    double share = surface_share(&input->map);
     task.arena.pins = true;
     while (lane_task_next(&task, err))
         task.ok = measurement_fit(measurement, &task, &analysis, err) &&
+                  (share == 1 || refit_scaled(&measurement->result, task.ws, share, err)) &&
                   solve_add_map(&result->solve, map, &analysis, err);
     measurement_free(measurement);
     memcpy(result->checksums[map], entry->checksum, CHECKSUM_SIZE);
@@ -169,7 +198,8 @@ static bool find_terms(struct run *run, struct error *err)
         if (!read_map(run, map, err))
             return error_in_map(solving, map, err);
         noise_nm[map] =
-            isnan(options->noise_nm) ? solving->inputs[map].noise_nm : options->noise_nm;
+            surface_share(&solving->inputs[map].map) *
+            (isnan(options->noise_nm) ? solving->inputs[map].noise_nm : options->noise_nm);
         if (isnan(noise_nm[map]))
             run->result.noise_source = NOISE_CLOSURE;
     }
@@ -246,6 +276,9 @@ static bool run_all(struct run *run, enum method method, struct error *err)
     double start_ms = monotonic_ms();
     result->created_ms = timestamp_now();
     result->first = solving->inputs[0].map;
+    if (result->first.meaning.of_wavefront) /* the flats are surfaces, whatever the maps were */
+        result->first.meaning =
+            (struct meaning){false, result->first.meaning.wavelength_nm, DEFAULT_WEDGE};
     result->inputs = json_array();
     result->solve.solution.set = solving->request.set;
     result->iterate_ms = NAN;

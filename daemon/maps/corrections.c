@@ -196,9 +196,12 @@ static double scale_between(const struct meaning *frame, const char *name,
     double scale = meaning_wedge(frame) / meaning_wedge(others);
     if (isnan(own + other) &&
         (frame->of_wavefront || others->of_wavefront || !settings_agree(scale, 1)))
-        warning_add(warnings, WARN_WEDGE_ASSUMED,
-                    "the wedge of %s is unknown, and was taken to be %g",
-                    isnan(own) ? "this wavefront" : name, DEFAULT_WEDGE);
+        warning_add(
+            warnings, WARN_WEDGE_ASSUMED,
+            "the wedge of %s is unknown, and was taken to be %g; %s with wedge=1 if that is "
+            "the whole optical path, as a reflected wavefront is",
+            isnan(own) ? "this wavefront" : name, DEFAULT_WEDGE,
+            isnan(own) ? "measure it" : "make it again from maps");
     return fabs(scale - 1) < 1e-6 ? 1 : scale; /* some files hold it in float32 */
 }
 

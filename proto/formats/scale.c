@@ -87,8 +87,15 @@ static bool resolve_wedge(struct input *input, struct unit_info unit, struct war
     bool of_wavefront = options->quantity == QUANTITY_WAVEFRONT;
     /* Nothing else can say how often the light passed through the part. */
     bool given_for_fringe = options->counts_fringes && !isnan(options->wedge);
-    if (!unit.times_wedge && ((of_wavefront && options->corrected) || given_for_fringe) &&
-        isnan(header->wedge)) {
+    bool is_whole_path = settings_agree(options->wedge, 1),
+         given_for_path = of_wavefront && (options->corrected || is_whole_path);
+    if (!unit.times_wedge && (given_for_path || given_for_fringe) && isnan(header->wedge)) {
+        /* 0.5 is the usual wedge of a reflection, so it may have been given for one. */
+        if (given_for_path && !isnan(options->wedge) && !is_whole_path)
+            warning_add(warnings, WARN_WEDGE_ASSUMED,
+                        "wedge=%g does not scale this wavefront, but says that it is that share of "
+                        "the optical path; a reflected wavefront is all of it, and needs wedge=1",
+                        options->wedge);
         input->wedge = options->wedge;
         return true;
     }
@@ -97,8 +104,10 @@ static bool resolve_wedge(struct input *input, struct unit_info unit, struct war
             return error_set(
                 err, ERR_BAD_OPTION,
                 "wedge=%g scales only fringes and radians, and these heights are in %s; "
-                "if they count fringes give unit=fringes, or else leave wedge out",
-                options->wedge, unit.name);
+                "if they count fringes give unit=fringes, %sor else leave wedge out",
+                options->wedge, unit.name,
+                of_wavefront && isnan(header->wedge) ? "for a reflected wavefront give wedge=1, "
+                                                     : "");
         options->wedge = NAN;
         input->wedge = header->wedge >= 0 || of_wavefront ? header->wedge : DEFAULT_WEDGE;
         return true;

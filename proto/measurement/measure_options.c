@@ -106,7 +106,7 @@ static const struct option_def measure_rows[] = {
     {"wavelength_nm", &option_number, AT(input.wavelength_nm), NULL, .min = 1e-3, .max = 1e7,
      .help = "The instrument's wavelength; the file's own, else unknown"},
     {"wedge", &option_number, AT(input.wedge), NULL, .min = 1e-3, .max = 1e3,
-     .help = "Waves of surface to a fringe; the file's own, else 0.5"},
+     .help = "Waves of height to a fringe; the file's own, else 0.5. It scales only fringes and radians. For a wavefront in another unit, 1 says that it is the whole optical path, as a reflected one is"},
     {"pixel_mm", &option_number, AT(input.pixel_mm), NULL, .min = 1e-9, .max = 1e6,
      .help = "The pitch of the columns on the part; the file's own, else unknown"},
     {"pixel_aspect", &option_number, AT(input.pixel_aspect), NULL, .min = LEAST_PIXEL_ASPECT, .max = MOST_PIXEL_ASPECT,

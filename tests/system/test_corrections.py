@@ -194,6 +194,39 @@ def test_a_wavefront_says_how_often_the_light_passed(daemon):
     assert (doubts(single), single["surface"]["pv_nm"]) == ([], pytest.approx(0, abs=1e-3))
 
 
+@pytest.mark.parametrize("method", ["zernike", "pixel"])
+def test_flats_from_wavefronts_are_surfaces(engine, method):
+    frames = [frame.copy() for frame in FRAMES]
+    frames[1][40, 50] = np.nan
+    doubled = [2 * frame for frame in frames]
+    unknown = measure_all(engine, doubled, quantity="wavefront")
+    assert "wedge=1" in post_set(engine, unknown, USUAL).problem(422, "ambiguous")
+    ids = measure_all(engine, doubled, quantity="wavefront", wedge=1)
+    solved = post_set(engine, ids, USUAL, method=method, noise_nm=0.2).ok()
+    wanted = calibrate(engine, frames, USUAL, method=method, noise_nm=0.1)
+    for figure in ("rms_nm", "coefficients_nm", "uncertainty_nm"):
+        assert solved["flats"]["A"][figure] == pytest.approx(wanted["flats"]["A"][figure], abs=1e-4)
+    assert solved["flats"]["A"]["rms_nm"] == pytest.approx(rms(levelled(BENCH.truth("A"))), 0.05)
+
+    part = result_map(engine, against(engine, wanted, PART).ok())
+    for times, options in ((1, {}), (2, {"quantity": "wavefront", "wedge": 1})):
+        result = against(engine, solved, times * PART, **options).ok()
+        np.testing.assert_allclose(result_map(engine, result), times * part, atol=1e-3)
+        assert "wedge_assumed" not in warnings(result)
+
+
+def test_the_usual_wedge_on_a_corrected_wavefront_is_a_doubt(daemon):
+    cavity = levelled(FRAMES[0])
+    options = {"quantity": "wavefront", "wedge": 0.5, "limits": GENEROUS}
+    assert "wedge=1" in daemon.post(npy(cavity), unit="nm", **options).problem(400, "bad_option")
+    options["subtract"] = daemon.measure(npy(cavity))["id"]
+    reflected = daemon.measure(npy(2 * cavity), **options)
+    assert (reflected["verdict"]["outcome"], doubts(reflected)) == ("undecided", ["wedge_assumed"])
+    one_pass = daemon.measure(npy(cavity), accept="wedge_assumed", **options)
+    assert one_pass["verdict"]["outcome"] == "pass"
+    assert one_pass["surface"]["pv_nm"] < 1e-3
+
+
 def test_a_pixel_size_on_one_side_only(daemon):
     sized = post_set(daemon, measure_all(daemon, FRAMES, pixel_mm=0.4), USUAL).ok()
     for calibration, options, wanted in [
