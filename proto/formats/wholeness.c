@@ -1,5 +1,6 @@
 #include "proto/formats/wholeness.h"
 
+#include "optics/base/cancel.h"
 #include "proto/formats/gzip.h"
 #include "proto/formats/input.h"
 
@@ -228,5 +229,6 @@ bool appearance_of(struct reader *reader, struct bytes file, struct input_option
         *seen = map_appearance(file, &input.header, zeros >= LEAST_UNFILLED);
     else if (zeros > MOST_PADDING)
         *seen = (struct appearance){LOOKS_UNSURE, .why = "it ends in zeros"};
-    return read || (err->code != ERR_BUSY && err->code != ERR_OUT_OF_MEMORY);
+    /* A reading that was broken off says nothing of the file. */
+    return (read || (err->code != ERR_BUSY && err->code != ERR_OUT_OF_MEMORY)) && cancel_check(err);
 }

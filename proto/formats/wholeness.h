@@ -22,8 +22,8 @@ struct appearance {
 
 /*
  * Of one file, or with `is_frame`, of one of a stack's files. The reader need only give memory, and
- * this fails only for lack of that. A file that cannot be read is left for its measurement to
- * refuse.
+ * this fails only for lack of that, or when it is cancelled. A file that cannot be read is left for
+ * its measurement to refuse.
  */
 bool appearance_of(struct reader *reader, struct bytes file, struct input_options options,
                    bool is_frame, struct appearance *seen, struct error *err);

@@ -1,13 +1,14 @@
 /*
  * Any bytes as a frame, after one that chooses the options. A frame that is accepted must decode
  * within its memory, and be written in each format. The same bytes are also read as a basis,
- * and as a table of terms.
+ * and as a table of terms, and examined as a watcher would.
  */
 #include "tests/fuzz/fuzz.h"
 
 #include "proto/formats/basis.h"
 #include "proto/formats/export.h"
 #include "proto/formats/multipart.h"
+#include "proto/formats/wholeness.h"
 #include "proto/measurement/measure_options.h"
 #include "proto/measurement/term_table.h"
 
@@ -19,6 +20,12 @@ static void *take(struct reader *reader, size_t size, struct error *err)
     require(takes < READER_MOST_TAKES);
     return size <= reader->room || error_no_memory(err) ? taken[takes++] = malloc(size + !size)
                                                         : NULL;
+}
+
+static void give_back(void)
+{
+    while (takes > 0)
+        free(taken[--takes]);
 }
 
 static bool isolate(struct reader *reader, struct bytes bytes, struct header *header,
@@ -84,7 +91,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     json_decref(terms);
     free(text);
     settings_clear(&fields);
-    while (takes > 0)
-        free(taken[--takes]);
+    give_back();
+    reader.room = 4 * MIB;
+    appearance_of(&reader, (struct bytes){data + 1, size - 1}, options.input, size % 4 == 0,
+                  &(struct appearance){0}, &err);
+    give_back();
     return 0;
 }
