@@ -425,10 +425,13 @@ bool measure_options_parse(const struct settings *settings, struct measure_optio
     plan->pupil.doubts_outline = true;
     options->input.corrected = *options->reference || *options->subtract;
     options->input.counts_fringes = options->recipe.wrapped || is_oblique(&options->recipe);
-    if (options->draft && (options->keep == KEEP_FRAME || *options->key))
+    if (options->draft && options->keep == KEEP_FRAME)
         return error_set(err, ERR_BAD_OPTION,
-                         "a draft is not kept, so it cannot go with keep=frame or a key");
-    options->keep = options->draft ? KEEP_NONE : options->keep;
+                         "a draft is not kept, so it cannot go with keep=frame");
+    if (options->draft) { /* a repeat of it does no harm, so it needs no retry key */
+        options->keep = KEEP_NONE;
+        *options->key = '\0';
+    }
     if (options->keep == KEEP_NONE && !options->wait)
         return error_set(
             err, ERR_BAD_OPTION,

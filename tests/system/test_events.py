@@ -195,5 +195,5 @@ def test_nobody_hears_of_a_draft_until_it_is_kept(pyzmq):
         while (part := json.loads(subscriber.recv_multipart()[1])["part"]) is None:
             continue
         assert part == "again"
-        for options in ({"keep": "frame"}, {"key": "k"}, {"wait": False}):
+        for options in ({"keep": "frame"}, {"wait": False}):
             assert "draft" in daemon.post(FRAME, draft=True, **options).problem(400, "bad_option")

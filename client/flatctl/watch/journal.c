@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define HEADING "[\"flatctl watch\",1]\n"
+#define PYTHON_HEADING "[\"python -m flatd watch\",1]\n"
 #define BEGUN "[\"watching\"]\n"
 enum { KEY_SIZE = 128 };
 
@@ -51,7 +52,12 @@ static bool read_lines(struct journal *journal, const char *path, struct error *
          empty = false) {
         const char *name, *stamp, *content;
         json_t *entry = json_loadb(line, length, 0, NULL);
-        if (empty && strcmp(line, HEADING) != 0)
+        if (empty && strcmp(line, PYTHON_HEADING) == 0)
+            ok = error_set(err, ERR_BAD_OPTION,
+                           "%s is the Python watcher's journal; name another, and give "
+                           "--skip-existing so that its files are not measured again",
+                           path);
+        else if (empty && strcmp(line, HEADING) != 0)
             ok =
                 error_set(err, ERR_BAD_OPTION, "%s is not a watcher's journal; name another", path);
         else if (json_unpack(entry, "[sss]", &name, &stamp, &content) == 0)

@@ -75,6 +75,7 @@ static bool label_frame(struct watcher *watcher, const struct watched_file *file
              number_text(file->written_s, time));
     const char *part = name_as_part(file->frames ? file->frames[0].name : file->name);
     return settings_put(options, "key", key, err) && settings_put(options, "wait", "true", err) &&
+           settings_put(options, "draft", "false", err) &&
            (!watcher->names_parts || settings_put(options, "part", part, err));
 }
 
@@ -391,9 +392,9 @@ static enum outcome run(struct invocation *invocation)
     if (!read_own_flags(invocation, &watcher.flags))
         return OUTCOME_USAGE;
     if (invocation->word_count != 1 || settings_get(&invocation->options, "key") ||
-        settings_get(&invocation->options, "wait"))
+        settings_get(&invocation->options, "wait") || settings_get(&invocation->options, "draft"))
         return complain(OUTCOME_USAGE,
-                        "name one folder, and no --key or --wait: the watcher sets those");
+                        "name one folder, and no --key, --wait or --draft: the watcher sets those");
     if (!realpath(invocation->words[0], path))
         return complain(OUTCOME_REFUSED, "cannot read %s: %m", invocation->words[0]);
     const char *source = settings_get(&invocation->options, "source");

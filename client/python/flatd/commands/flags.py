@@ -5,7 +5,8 @@ from __future__ import annotations
 import difflib
 import math
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from flatd.commands.terminal import Outcome, Stop
@@ -63,16 +64,22 @@ def check_names(line: CommandLine, table: Table) -> None:
             raise mistake(f'there is no option "{name}"; the nearest is "{nearest}"')
 
 
-def texts_of(line: CommandLine, names: Iterable[str], *, once: bool = True) -> dict[str, str]:
+def check_each_once(line: CommandLine, names: Container[str]) -> None:
+    for name, count in Counter(name for name, _ in line.flags).items():
+        if count > 1 and name in names:
+            raise mistake(f"{name} is given twice; give it once")
+
+
+def texts_of(line: CommandLine, names: Container[str], *, once: bool = True) -> dict[str, str]:
     """Without `once`, a repeated flag replaces the earlier one."""
-    wanted, texts = set(names), {}
+    if once:
+        check_each_once(line, names)
+    texts = {}
     for name, text in line.flags:
-        if name not in wanted:
+        if name not in names:
             continue
         if text is None:
             raise mistake(f"--{name.replace('_', '-')} needs a value")
-        if once and name in texts:
-            raise mistake(f"{name} is given twice; give it once")
         texts[name] = text
     return texts
 

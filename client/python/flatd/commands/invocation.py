@@ -29,6 +29,9 @@ COMMON = {
     "help": Flag(bool, "Print this, and exit", False),
 }
 
+# Measurement options that are known to take a value, which may well be a folder's name too.
+TAKE_A_VALUE = ("source", "profile", "part", "frames")
+
 
 class Verb(NamedTuple):
     arguments: str
@@ -71,31 +74,43 @@ def connect(line: CommandLine) -> Daemon:
 
 
 class Invocation:
-    """`words` and `options` are a guess until learn_options has succeeded."""
+    """`words` and `options` are a guess until learn_options has succeeded.
+
+    Only the daemon knows whether x is a value or a file in `--invert x`. `maybe_words` has each
+    such x.
+    """
 
     def __init__(self, arguments: Sequence[str], verb: Verb) -> None:
         self.arguments, self.own_table = arguments, {**COMMON, **verb.flags}
-        line = self.guess()
+        table = {**dict.fromkeys(TAKE_A_VALUE, Flag(str, "")), **self.own_table}
+        line = flags.split(arguments, table)
+        takers = [(name, text) for name, text in line.flags if name not in table and text]
+        takers = [(name, text) for name, text in takers if text in arguments]  # not --name=text
+        self.maybe_words = [text for _, text in takers]
+        of_files = [name for name, text in takers if os.path.exists(text)]
+        if of_files and not line.words[1:]:
+            line = flags.split(arguments, {**table, of_files[-1]: Flag(bool, "")})
         self.own = flags.values_of(line, verb.flags)
         self.words = line.words[1:]
         self.options = {name: text or "" for name, text in line.flags if name not in self.own_table}
+        self.line = line
         self.daemon = connect(line)
         self.knows_options = False
 
-    def guess(self) -> CommandLine:
-        """If no word is left for a file or folder, a flag such as --invert has taken it."""
-        line = flags.split(self.arguments, self.own_table)
-        takers = [name for name, text in line.flags if text and os.path.exists(text)]
-        takers = [name for name in takers if name not in self.own_table]
-        if line.words[1:] or not takers:
-            return line
-        return flags.split(self.arguments, {**self.own_table, takers[-1]: Flag(bool, "")})
+    def check_unaided(self) -> None:
+        """Raises Stop for a mistake that shows without the daemon's list of options."""
+        flags.texts_of(self.line, TAKE_A_VALUE)
+        flags.check_each_once(self.line, self.options)
 
     def learn_options(self) -> None:
         """Raises Error while the daemon is away, and Stop for a mistake on the command line."""
         if self.knows_options:
             return
-        table = self.daemon.option_table()
+        try:
+            table = self.daemon.option_table()
+        except Error:
+            self.check_unaided()
+            raise
         line = flags.split(self.arguments, {**table, **self.own_table})
         flags.check_names(line, {**table, **self.own_table})
         self.words, self.options = line.words[1:], flags.texts_of(line, table)

@@ -19,6 +19,8 @@ from flatd.commands.terminal import Outcome, Stop, cannot, complain, show
 from flatd.error import Error
 from flatd.results import Measurement
 
+USAGE = "name a file to measure, or - for standard input"
+
 FLAGS = {
     "csv": Flag(str, "Write a row for each file to this one, or to standard output for -"),
     "brief": Flag(bool, "Print one line for each file, as --csv does too", False),
@@ -73,7 +75,7 @@ class Batch:
         """A `part` on the command line or in the profile wins over the files' names."""
         self.invocation.learn_options()
         if not self.invocation.words:
-            raise mistake("name a file to measure, or - for standard input")
+            raise mistake(USAGE)
         options = {name.lower(): value for name, value in self.profile().items()}
         options.update(self.invocation.options)
         paths = self.paths()
@@ -82,6 +84,16 @@ class Batch:
             str(options.get("interferogram")).lower() == "stack"
             and len(paths) > 1
             and self.holds_lone_frame(paths[0])
+        )
+
+    def lacks_every_file(self) -> bool:
+        """The daemon's absence is then not the first thing to mend."""
+        words, maybe = self.invocation.words, self.invocation.maybe_words
+        if not words and not maybe:
+            raise mistake(USAGE)
+        paths = [path for word in words + maybe for path in system.expand(word)]
+        return bool(words) and not any(
+            path == "-" or os.path.exists(system.long_form(path)) for path in paths
         )
 
     def check_stack(self, paths: Sequence[str]) -> None:
@@ -135,12 +147,14 @@ class Batch:
         try:
             self.plan()
         except Error as error:
-            worst = tell("the daemon", error)
+            if not self.lacks_every_file():
+                worst = tell("the daemon", error)
+        is_planned = worst is Outcome.DONE
         paths = self.paths()
         if self.is_stack:
             self.check_stack(paths)
         for each in [paths] if self.is_stack else [[path] for path in paths]:
-            if worst is Outcome.UNREACHABLE or not self.invocation.knows_options:
+            if worst is Outcome.UNREACHABLE or not is_planned:
                 outcomes.append(self.note_unmeasured(each[0], worst))
                 continue
             if outcomes and not self.brief and not self.daemon.as_json:

@@ -27,7 +27,7 @@ from flatd.stacks import bundle
 AGAIN_S = 10  # the wait before a file is tried again, after trouble that is not its own
 PATIENCE = 15  # a file that may be unfinished must stay unchanged for this many times settle_s
 LOOKS = ("whole", "unsure", "cut")
-USAGE = "name one folder, and no --key or --wait: the watcher sets those"
+USAGE = "name one folder, and no --key, --wait or --draft: the watcher sets those"
 
 FLAGS = {
     "pattern": Flag(
@@ -106,7 +106,7 @@ class Watcher:
         self.waiting = False  # in this round, a file is not yet complete
         self.worst = Outcome.DONE
         self.reach_daemon()
-        if len(invocation.words) != 1 or invocation.options.keys() & {"key", "wait"}:
+        if len(invocation.words) != 1 or invocation.options.keys() & {"key", "wait", "draft"}:
             raise mistake(USAGE)
         (self.given,) = invocation.words
         self.frames = frames_in_group(invocation.options)
@@ -190,6 +190,7 @@ class Watcher:
             **self.invocation.options,
             "key": f"watch-{place}-{content}-{file.written_ns}",
             "wait": "true",
+            "draft": "false",
         }
         try:
             result = self.daemon.measure(body, options)
@@ -215,12 +216,12 @@ class Watcher:
                 return None if self.may_be_finished_yet(file) else self.pass_over(file, flaw)
         body = bundle(files) if file.frames else files[0]
         seen = self.examine(body)
-        self.daemon_lost = False
         if seen.looks != "whole" and self.may_be_finished_yet(file):
             return None
         if seen.looks == "cut" and not self.invocation.own["accept_cut"]:
             return self.pass_over(file, f"{seen.why}; if it is whole, give --accept-cut")
         id = self.send(file, body, content)
+        self.daemon_lost = False
         fillings = [filling_of(each) for each in files]
         return self.journal.add(file, content, Receipt(id, fillings, seen.columns, seen.rows))
 
