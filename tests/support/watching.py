@@ -11,6 +11,7 @@ from support.commands import NATIVE, PROGRAMS, Program
 from support.daemon import Daemon, wait_until
 from support.files import flat, npy
 
+POLL_S = 0.04
 FRAME = npy(flat())
 TRANSPORTS = [  # only flatctl speaks ZeroMQ
     *(pytest.param(*each.values, "http", id=each.id, marks=each.marks) for each in PROGRAMS),
@@ -33,7 +34,7 @@ class Bench:
             "--source",
             self.source,
             "--interval-s",
-            "0.02",
+            str(POLL_S),
         ]
         own += ["--default-unit", "nm"]
         settle = [] if "--settle-s" in more else ["--settle-s", "0"]
@@ -43,19 +44,29 @@ class Bench:
         return self.program.run(*self.words("--once", *more, url=url))
 
     @contextmanager
-    def running(self, *more: str) -> Iterator[None]:
+    def running(self, *more: str, url: str | None = None) -> Iterator[None]:
         with self.log.open("ab") as log:  # through a pipe, since Wine cannot hand on a file
             copier = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=log)
         with copier:
             process = self.program.open(
-                *self.words(*more), stdout=copier.stdin, stderr=copier.stdin
+                *self.words(*more, url=url), stdout=copier.stdin, stderr=copier.stdin
             )
             try:
                 yield
                 assert process.poll() is None, self.log.read_text()
+            except TimeoutError as error:
+                error.add_note(f"The watcher said:\n{self.log.read_text()}")
+                raise
             finally:
                 process.kill()
                 process.wait()
+
+    def first_told(self, *more: str) -> str:
+        """The first word from a new watcher. It takes the oldest file first, unless that waits."""
+        self.log.unlink(missing_ok=True)
+        with self.running(*more):
+            wait_until(lambda: "\n" in self.log.read_text(), "it speaks")
+        return self.log.read_text().split()[0].rstrip(":")
 
     def put(self, name: str, content: bytes = FRAME) -> None:
         (self.folder / ".new").write_bytes(content)
@@ -72,4 +83,4 @@ class Bench:
         return [result["part"] for result in self.daemon.history(source=self.source)]
 
     def wait_for(self, part: str) -> None:
-        wait_until(lambda: part in self.parts(), f"{part} is measured")
+        wait_until(lambda: part in self.parts(), f"{part} is measured", POLL_S)

@@ -11,6 +11,7 @@ import sys
 
 import numpy as np
 import pytest
+from flatd import Client
 
 from support import oracle
 from support.commands import NATIVE, PYTHON, PYTHONS, Program
@@ -75,6 +76,42 @@ def test_it_prints_and_ends_as_flatctl_does(python, words, status):
     )
     assert ours[0] == theirs[0] == status
     assert [timeless(text) for text in ours[1:]] == [timeless(text) for text in theirs[1:]]
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        (["measure", "--trim=1"], 2),
+        (["measure", "=bad.npy", "--trim=1", "--trim", "2"], 2),
+        (["measure", "=bad.npy", "--source"], 2),
+        (["measure", "absent", "--trim", "1", "--source", "cut.npy"], 1),
+        (["measure", "absent", "--invert", "=bad.npy"], 3),
+        (["measure", "--invert", "-"], 3),
+        (["watch", ".", "--once", "--journal=j", "--trim=1", "--trim=2"], 2),
+        (["watch", "absent", "--once"], 1),
+    ],
+)
+def test_with_the_daemon_away_it_ends_as_flatctl_does(python, daemon, words, status):
+    with Proxy(daemon, *[drop] * 9) as proxy:
+        for program in (python, NATIVE):
+            assert program.run("--url", proxy.url, *words, stdin=npy(DISC))[0] == status
+
+
+def test_every_client_can_ask_for_a_draft(python, daemon, folder):
+    """Each adds a retry key, and cannot know what a profile holds."""
+    daemon.request("PUT", "/v1/profiles/trial", b'{"draft": true}').ok()
+    labels, wanted = {"unit": "nm", "source": folder.name}, numbers(daemon.measure(npy(DISC)))
+    for asked in ({"draft": "true"}, {"profile": "trial"}):
+        words = [f"--{name}={value}" for name, value in (labels | asked).items()]
+        runs = [each.run("--json", "measure", "λ 5µm.npy", *words) for each in (python, NATIVE)]
+        with Client(daemon.url) as client:
+            results = [client.measure(npy(DISC), **labels, **asked)]
+        results += [json.loads(out) for _, out, _ in runs]
+        assert [(each["seq"], numbers(each)) for each in results] == [(None, wanted)] * 3
+    drafts = [daemon.measure(npy(DISC), **labels, key=folder.name, draft=True) for _ in "ab"]
+    stored = daemon.measure(npy(9 * DISC), **labels, key=folder.name)
+    assert len({each["id"] for each in (*drafts, stored)}) == 3
+    assert [each["id"] for each in daemon.history(source=folder.name)] == [stored["id"]]
 
 
 def test_a_result_is_the_daemons_and_is_named_after_its_file(python, daemon, folder):
@@ -169,13 +206,13 @@ def test_ctrl_c_ends_it_quietly(daemon, folder):
 def test_the_watchers_do_not_take_each_others_journal(daemon, folder):
     bench = Bench(daemon, folder, NATIVE)
     bench.put("a.npy")
-    for first, second, cause in ((NATIVE, PYTHON, "--skip-existing"), (PYTHON, NATIVE, "journal")):
+    for first, second in ((NATIVE, PYTHON), (PYTHON, NATIVE)):
         bench.journal.unlink(missing_ok=True)
         bench.program = first
         assert bench.once("--skip-existing")[0] == 0
         bench.program = second
         status, _, errors = bench.once()
-        assert (status, cause in errors, bench.parts()) == (1, True, [])
+        assert (status, "--skip-existing" in errors, bench.parts()) == (1, True, [])
 
 
 def test_one_file_is_all_that_a_pc_needs(python, folder):

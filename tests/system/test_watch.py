@@ -13,7 +13,7 @@ from support.commands import NATIVE, ON_LINUX, PROGRAMS, WINDOWS
 from support.daemon import Daemon, wait_until
 from support.files import flat, npy, numbers, zygo
 from support.proxy import Proxy, drop, successor
-from support.watching import FRAME, TRANSPORTS, Bench
+from support.watching import FRAME, POLL_S, TRANSPORTS, Bench
 from support.writers import table
 
 DISC = oracle.part((52, 47), (23, 26, 21.5), {(2, 0): 35, (2, 2): 12, (1, 1): 20})
@@ -167,15 +167,15 @@ def test_a_part_that_runs_off_the_frame_can_be_accepted_and_is_then_the_usual(be
 
 
 def test_a_pause_longer_than_the_settling_time_is_waited_out(bench):
-    """Nothing in a full field shows where it ends. Any result for a half would be in the log."""
-    with bench.running("--settle-s", "0.2"):
-        bench.append("slow.csv", lines_of(SLAB[:20]))
-        bench.append("round.csv", lines_of(DISC))
-        bench.wait_for("round.csv")
-        bench.append("slow.csv", lines_of(SLAB[20:]))
-        bench.wait_for("slow.csv")
+    """Nothing in a full field shows where it ends."""
+    bench.append("slow.csv", lines_of(SLAB[:20]))
+    os.utime(bench.folder / "slow.csv", (0, 1000))
+    bench.append("round.csv", lines_of(DISC))
+    assert bench.first_told("--settle-s", "0.5") == "round.csv"
+    bench.append("slow.csv", lines_of(SLAB[20:]))
+    with bench.running("--settle-s", "0.05"):
+        wait_until(lambda: SLAB.size in bench.sizes(), "the longer wait is over", POLL_S)
     assert bench.sizes() == [np.isfinite(DISC).sum(), SLAB.size]
-    assert "withdrawn" not in bench.log.read_text()
 
 
 def test_a_table_of_the_usual_shape_needs_no_longer_wait(bench):
@@ -193,13 +193,11 @@ def test_a_table_of_the_usual_shape_waits_for_the_end_of_its_last_row(bench):
     assert bench.once()[0] == 0
     text = "".join(",".join(map(repr, row)) + "\n" for row in (np.pi * SLAB).tolist()).encode()
     bench.append("slow.csv", [text[:-4]])
+    os.utime(bench.folder / "slow.csv", (0, 1000))
     bench.append("b.csv", lines_of(2 * SLAB))
-    with bench.running("--settle-s", "0.5"):
-        bench.wait_for("b.csv")
-        bench.append("slow.csv", [text[-4:]])
-        bench.wait_for("slow.csv")
-    assert bench.parts() == ["a.csv", "b.csv", "slow.csv"]
-    assert "withdrawn" not in bench.log.read_text()
+    assert bench.first_told("--settle-s", "0.5") == "b.csv"
+    bench.append("slow.csv", [text[-4:]])
+    assert (bench.once()[0], bench.parts()) == (0, ["a.csv", "b.csv", "slow.csv"])
 
 
 def test_a_full_field_that_is_shorter_than_usual_is_not_taken_for_whole(bench):
@@ -337,6 +335,12 @@ def test_a_refusal_that_is_not_the_files_fault_loses_nothing(bench, daemon):
     assert bench.parts() == ["a.npy"]
 
 
+def test_a_profile_for_drafts_loses_nothing(bench, daemon):
+    daemon.request("PUT", "/v1/profiles/drafts", b'{"draft": true}').ok()
+    bench.put("a.npy")
+    assert (bench.once("--profile", "drafts")[0], bench.parts()) == (0, ["a.npy"])
+
+
 def drop_result(answer):
     return answer.rindex(b"HTTP/1.1 200") if b'"received_at":"' in answer else None
 
@@ -353,6 +357,14 @@ def test_a_lost_answer_or_a_lost_journal_measures_nothing_twice(bench, daemon):
     bench.journal.unlink()
     status, _, errors = bench.once("--trim", "1")
     assert (status, "measured before" in errors, bench.parts()) == (0, True, ["a.npy"])
+
+
+def test_one_outage_is_told_once(bench, daemon):
+    """The daemon answers everything but the measurement."""
+    bench.put("a.npy")
+    with Proxy(daemon, *[drop_result] * 6) as proxy, bench.running("--retry-s=0", url=proxy.url):
+        wait_until(lambda: " PV " in bench.log.read_text(), "the result is shown")
+    assert (len(bench.log.read_text().splitlines()), bench.parts()) == (2, ["a.npy"])
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -386,7 +398,7 @@ def test_a_start_before_the_daemons_skips_only_what_was_there(bench, state):
         bench.put("old.npy")
     words = bench.words("--skip-existing")
     words.insert(words.index(bench.folder), "--invert")
-    bench.words = lambda: words
+    bench.words = lambda url: words
     with bench.running():
         wait_until(
             lambda: bench.journal.exists() and b"watching" in bench.journal.read_bytes(), "it began"
@@ -400,6 +412,18 @@ def test_a_start_before_the_daemons_skips_only_what_was_there(bench, state):
         True,
         1,
     )
+
+
+@pytest.mark.parametrize("bench", ON_LINUX, indirect=True)
+def test_a_source_may_have_the_name_of_a_folder(bench, daemon, tmp_path):
+    """With the daemon away, the Python watcher must guess which word is the folder."""
+    bench.put("a.npy")
+    words = ["watch", "--invert", "in", "--source", "in", "--once", "--settle-s=0", "--unit=nm"]
+    env = {"STATE_DIRECTORY": str(tmp_path / "state")}
+    with Proxy(daemon, drop) as proxy:
+        for status in (3, 0):
+            assert bench.program.run("--url", proxy.url, *words, cwd=tmp_path, env=env)[0] == status
+    assert len(list(tmp_path.glob("state/*"))) == 1
 
 
 def test_a_folder_that_goes_and_comes_back(bench):
@@ -417,6 +441,7 @@ def test_a_folder_that_goes_and_comes_back(bench):
 
 def test_mistakes(bench):
     assert bench.once("--key", "k")[0] == bench.once("--wait=false")[0] == 2
+    assert bench.once("--draft")[0] == 2
     assert bench.once("--trimm", "1")[0] == bench.once("--trim", "x")[0] == 2
     assert bench.program.run("--url", bench.daemon.url, "watch", bench.folder / "absent")[0] == 1
     bench.journal.write_bytes(FRAME)

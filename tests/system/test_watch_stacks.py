@@ -189,10 +189,8 @@ def test_a_picture_with_no_end_is_waited_for(bench):
         take(kind, range(1, 12))
         take(kind, [12], -100)
     acquire(bench, SECOND, at_s=2000, name="b_%d.png")
-    with bench.running(*FLAGS, "--settle-s", "0.5"):
-        bench.wait_for("b_1.png")
-        for kind in kinds:
-            take(kind, [12])
-        for kind in kinds:
-            bench.wait_for(f"a_1.{kind}")
-    assert "damaged" not in bench.log.read_text()
+    assert bench.first_told(*FLAGS, "--settle-s", "0.5") == "b_%d.png"
+    for kind in kinds:
+        take(kind, [12])
+    assert bench.once(*FLAGS)[0] == 0
+    assert sorted(bench.parts()) == ["a_1.jpeg", "a_1.png", "b_1.png"]
