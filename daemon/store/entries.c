@@ -224,14 +224,16 @@ bool entries_forget_checksum(sqlite3 *db, void *context, struct error *err)
     return sql_run(db, NO_ROWS, err, "UPDATE jobs SET checksum = '' WHERE id = ?", "s", entry->id);
 }
 
+/* Whether the new result is a re-analysis that failed. */
+#define FAILED_AGAIN "iif(?16 IS NULL, 0, NOT " IS_DONE("?12") ")"
+
 bool entries_add_result(sqlite3 *db, struct entry *entry, struct bytes readings, struct error *err)
 {
     if (!sql_run(db, NO_ROWS, err,
-                 "INSERT INTO results (" ENTRY_COLUMNS
-                 ", frame_kept, body, verdict, auto_bytes, readings, origin, horizon_ms) VALUES "
-                 "(" ENTRY_PLACES ", ?11, ?12, ?13, ?14, ?15, iif(?16 IS NOT NULL AND " IS_DONE(
-                     "?12") ", ?16, NULL),"
-                            " max(?2, coalesce((SELECT max(horizon_ms) FROM results), ?2)))",
+                 "INSERT INTO results (" ENTRY_COLUMNS ", frame_kept, body, verdict, auto_bytes,"
+                 " readings, origin, reanalysed, horizon_ms) VALUES (" ENTRY_PLACES
+                 ", ?11, ?12, ?13, ?14, ?15, iif(" FAILED_AGAIN ", NULL, ?16), " FAILED_AGAIN ","
+                 " max(?2, coalesce((SELECT max(horizon_ms) FROM results), ?2)))",
                  ENTRY_TYPES "issibs", ENTRY_VALUES(entry), (long long)entry->frame_kept,
                  entry->body, entry->verdict ? entry->verdict : "", entry->auto_bytes, readings,
                  entry->provenance.origin))

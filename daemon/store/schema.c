@@ -179,7 +179,8 @@ static const char *const migrations[] = {
     "DROP TABLE parents; DROP TABLE orphans;"
 
     /* The column is NULL for one that failed, which replaces nothing. Of the results of one frame,
-     * all but the newest are `reanalysed`, and a re-analysis has the `place`, a seq, of the first.
+     * all but the newest that is done are `reanalysed`, and so is any re-analysis that failed.
+     * A re-analysis has the `place`, a seq, of the first.
      * `readings` is from readings_pack; for a figure that is not there, a statistic reads the body. */
     "ALTER TABLE results ADD COLUMN origin TEXT;"
     "ALTER TABLE results ADD COLUMN reanalysed INTEGER NOT NULL DEFAULT 0;"
@@ -195,6 +196,8 @@ static const char *const migrations[] = {
     "    SELECT seq, origin FROM results WHERE origin IS NOT NULL UNION ALL SELECT seq, id FROM results"
     "    WHERE id IN (SELECT origin FROM results WHERE origin IS NOT NULL))"
     "  WINDOW frame AS (PARTITION BY origin)) AS frames WHERE frames.seq = results.seq;"
+    "UPDATE results SET reanalysed = 1 WHERE origin IS NULL"
+    "  AND id IN (SELECT owner FROM links WHERE position = 0 AND role = 'origin');"
     "CREATE TRIGGER result_replaces AFTER INSERT ON results"
     "  WHEN new.origin IS NOT NULL OR EXISTS (SELECT 1 FROM results WHERE origin = new.id) BEGIN"
     "  UPDATE results SET place = (SELECT coalesce(place, seq) FROM results WHERE " REPLACED_BY_NEW ")"

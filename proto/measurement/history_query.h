@@ -47,5 +47,5 @@ enum { LABEL_FILTER_ROWS = LABEL_COUNT + 2 };
     {"until", &option_timestamp, offsetof(type, query.until), NULL, \
      .help = "Only those received before this time"}, \
     {"current", &option_boolean, offsetof(type, query.current), "false", \
-     .help = "Leave out those that a later re-analysis has replaced, as statistics always do"}
+     .help = "Leave out those that a re-analysis has replaced, and re-analyses that failed, as statistics always do"}
 /* clang-format on */

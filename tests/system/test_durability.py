@@ -368,6 +368,7 @@ def test_reanalyses_in_a_store_of_version_6_count_once(tmp_path):
             return [point["id"] for point in found["points"]]
 
         assert counted() == ["a4", "b3", "c3", "a-uploaded-again"]
+        assert daemon.get(STATISTICS, source="old").ok()["left_out"]["failed"] == 0
         for id in ("a4", "b3"):
             daemon.request("DELETE", f"{MEASUREMENTS}/{id}")
         assert counted() == ["a3", "b1", "c3", "a-uploaded-again"]

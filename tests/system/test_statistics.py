@@ -321,6 +321,9 @@ def test_a_frame_counts_once_in_the_place_of_its_first_measurement(daemon, lot):
 
     failure = daemon.request("POST", f"{MEASUREMENTS}/{newest['id']}/reanalyze?trim=40&wait=false")
     assert daemon.finished(failure.headers["Location"])["status"] == "failed"
+    assert statistics(daemon, lot)["left_out"] == NONE_LEFT_OUT | {"reanalysed": 4}
+    lots = daemon.get("/v1/lots").ok()["lots"]
+    assert [each["measurements"] for each in lots if each["lot"] == lot] == [3]
     delete(daemon, parent)
     newest = reanalyse(daemon, child)
     assert counted() == [first["id"], newest["id"], last["id"]]
