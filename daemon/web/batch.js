@@ -202,6 +202,31 @@ export async function askOfFringes(files, refused = []) {
 }
 
 /**
+ * A name that was left in the form would make a whole lot into one part, so the user is asked.
+ * @param {number} count Of the measurements.
+ * @param {string} part
+ * @returns {Promise<Texts>} The answer, as a change to the settings.
+ */
+function askOfParts(count, part) {
+  const row = h("li");
+  return new Promise((resolve) => {
+    const answer = (/** @type {string} */ label, /** @type {Texts} */ cures) =>
+      h("button", { type: "button", click: () => (row.remove(), resolve(cures)) }, label);
+    fill(
+      row,
+      note(`Are all ${count} measurements of the part “${part}”?`),
+      h(
+        "div",
+        { class: "controls" },
+        answer("No, name each after its file", { part: "" }),
+        answer("Yes, they are of one part", {}),
+      ),
+    );
+    list.appendChild(row).scrollIntoView({ block: "nearest" });
+  });
+}
+
+/**
  * Each file is a measurement, but for the frames of a stack. Fringes of no known kind are asked about.
  * All get the settings of this moment, whatever is changed while they wait.
  * @param {File[]} files
@@ -215,15 +240,19 @@ export async function takeFiles(files, fringes = {}) {
   const frames = isStack ? await filesThat(files, isLoneFrame) : [],
     pictures = isKnown ? [] : await filesThat(files, isPicture),
     others = files.filter((file) => !frames.includes(file) && !pictures.includes(file));
+  const groups = [frames, ...others.map((file) => [file])].filter(({ length }) => length);
+  const cures = groups.length > 1 && settings.part
+    ? await askOfParts(groups.length, settings.part)
+    : {};
   /** @type {Job[]} */
-  const added = [frames, ...others.map((file) => [file])].filter(({ length }) => length).map(
+  const added = groups.map(
     (some) => ({
       files: some,
       row: list.appendChild(h("li")),
       alone: files.length === 1,
       settings,
       fringes,
-      cures: {},
+      cures,
     }),
   );
   for (const job of added) jobs.add(job);

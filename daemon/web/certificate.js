@@ -56,6 +56,11 @@ export async function ancestorsOf(result, known = new Map()) {
     if (!parent) break;
     ancestors.push(parent);
   }
+  const { original } = result;
+  if (original && ancestors.at(-1)?.id !== original) { // a draft or a deletion broke the chain
+    const first = known.get(original) ?? await stored("measurements", original);
+    if (first) ancestors.push(first);
+  }
   return ancestors;
 }
 

@@ -27,6 +27,26 @@ import { termsNote } from "./terms.js";
 /** The steps that a drawing states with its limits, unlike a mask or a circle, which follow the part. */
 const STATED_STEPS = /^(clear_(aperture|rectangle_mm)|obscuration|lowpass|highpass)/;
 
+/** The options that say what a metric's figure means, each with the figures that it changes. */
+const METRIC_OPTIONS = Object.entries({
+  pvq_percent: /metrics\.pvq/,
+  window_mm: /metrics\.subaperture/,
+  slope_stencil: /metrics\.slope/,
+  slope_lowpass_mm: /metrics\.slope/,
+  use_wavelength_nm: /metrics\.(strehl|psf)/,
+  index: /metrics\.parallelism/,
+});
+
+/**
+ * Those that were given for the figures that have limits, as name=value.
+ * @param {Result} result
+ */
+function metricOptions({ options, verdict }) {
+  return METRIC_OPTIONS.filter(([name, figures]) =>
+    options[name] && verdict?.limits.some(({ figure }) => figures.test(figure))
+  ).map(([name]) => `${name}=${options[name]}`);
+}
+
 /** @param {Result} result */
 function limitsATerm({ verdict }) {
   return verdict?.limits.some(({ figure }) => figure.includes("fit.coefficients"));
@@ -47,7 +67,8 @@ function tolerancesKey(result) {
     lines?.sort(),
     result.surface.removed,
     stepOptions(result).filter((step) => STATED_STEPS.test(step)),
-    limitsATerm(result) && result.fit.normalization,
+    metricOptions(result),
+    limitsATerm(result) && [result.fit.basis, result.fit.normalization],
   ]);
 }
 
@@ -65,7 +86,7 @@ function conditionsKey(result) {
       treatmentOf(result)?.referenced,
       treatmentOf(result)?.subtracted,
     ],
-    [options.callout, options.uncertainty, result.input.wedge],
+    [options.callout, options.uncertainty, result.input.wedge, metricOptions(result)],
     limitsATerm(result) && termsNote(result, NANOMETRES).textContent,
     verdict?.limits.map((line) => [lineWords(line, result).name, line.relation, line.limit]),
   ]);
@@ -183,6 +204,7 @@ async function conditions(result, title) {
       uncertainty ? `${uncertainty} ${unit}` : "not taken into account",
     ];
   });
+  const treatment = [mapHistoryText(result), ...metricOptions(result)].join("; ");
   const element = section(
     title,
     facts([
@@ -191,7 +213,7 @@ async function conditions(result, title) {
       ["Wavelength", wavelengthText(result)],
       ["Reference calibration", await referenceText(result)],
     ]),
-    note(`The ${quantityOf(result)}, with ${mapHistoryText(result)}.`),
+    note(`The ${quantityOf(result)}, with ${treatment}.`),
     rows && table(["Figure", ">Limit", ">Expanded uncertainty"], rows),
     limitsATerm(result) && termsNote(result, NANOMETRES),
     calloutNote(result),

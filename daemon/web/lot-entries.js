@@ -71,7 +71,10 @@ async function readLot(lot, signal) {
     const current = await wholeHistory({ lot, current: true }, signal),
       ids = new Set(current.map(({ id }) => id));
     if (current.every(({ id, reanalysis_of }) => known.has(id) || !reanalysis_of)) {
-      return { known, current, replaced: all.filter(({ id }) => !ids.has(id)) };
+      const replaced = all.filter(({ id, error, reanalysis_of }) =>
+        !ids.has(id) && !(error && reanalysis_of)
+      );
+      return { known, current, replaced };
     }
   }
 }
@@ -89,13 +92,14 @@ function addTo(groups, key, item) {
 }
 
 /**
- * The id of the first analysis of its frame, or of the nearest to it that is known.
+ * The id of the first analysis of its frame. An earlier flatd did not note it, so for its results
+ * this is the nearest to the first that is known.
  * @param {Result} result
  * @param {Result[]} ancestors
  */
 function frameOf(result, ancestors) {
   const first = ancestors.at(-1) ?? result;
-  return first.reanalysis_of ?? first.id;
+  return result.original ?? first.reanalysis_of ?? first.id;
 }
 
 /**

@@ -270,7 +270,7 @@ export async function measurementPage(context) {
       h("a", { class: "button", href: link("lot", "", { lot: saved.options.lot }) }, "Its lot"),
     h("a", { class: "button", href: link("history", "", { compare: saved.id }) }, "Compare"),
     h("a", { class: "button", href: link("match", saved.id) }, "Match"),
-    h("a", { class: "button", href: link("report", saved.id) }, "Report"),
+    h("a", { class: "button", href: link("report", saved.id) }, "Certificate"),
   );
   controls.show(askedValues(inherited));
   fill(

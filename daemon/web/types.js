@@ -61,6 +61,7 @@
  * @property {string | null} [drawing]
  * @property {string} received_at
  * @property {string | null} reanalysis_of
+ * @property {string} [original] In a re-analysis, the first measurement of its frame.
  * @property {Record<string, {name: string, sha256: string}>} resources
  * @property {Options} options
  * @property {Problem} [error]

@@ -592,7 +592,7 @@ def test_a_withheld_verdict_is_never_shown_as_a_pass_and_names_its_cure(page, la
     page.settle()
     page.press("Save")
     page.shows("analysed again")
-    page.press("Report")
+    page.press("Certificate")
     page.shows("with 1 accepted doubt", ".report .verdict")
     assert re.search(r"Accepted doubt: .*1064.*wavelength_replaced", page.text(".report"))
 

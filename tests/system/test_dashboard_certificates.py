@@ -241,6 +241,44 @@ def test_a_term_is_the_same_tolerance_only_on_the_same_scale(page, shop):
     assert re.findall(r"at unit (\w+)", page.text(".report")) == ["peak", "RMS"]
 
 
+def test_a_metric_is_the_same_tolerance_only_with_the_same_options(page, shop):
+    for share in (99, 60):
+        how = {"metrics": "pvq", "limits": "metrics.pvq_nm<200", "pvq_percent": share}
+        inspect(shop, PART, lot="shares", part=f"p{share}", **how)
+    open_lot(page, shop, "shares")
+    assert page.text(".report .verdict") == DIFFER
+    assert re.findall(r"pvq_percent=(\d+)", page.text(".report")) == ["60", "99"]
+
+
+def test_files_of_other_sizes_and_wavelengths_conform_to_one_drawing(page, shop):
+    drawing = {
+        "callout": "3/1(0.5)",
+        "limits": "surface.pv_nm<1 wave,abs(fit.coefficients_nm[3])<90,metrics.slope.rms_urad<99",
+        "metrics": "slope",
+        "clear_aperture": 0.9,
+    }
+    for radius, light in ((16, 632.8), (17, 632.99)):
+        part = oracle.part((2 * radius + 1,) * 2, (radius,) * 3, {(2, 0): 50})
+        inspect(shop, part, lot="alike", wavelength_nm=light, pixel_mm=20 / radius, **drawing)
+    open_lot(page, shop, "alike")
+    assert page.text(".report .verdict") == "✓ CONFORMS"
+
+
+def test_a_failed_or_deleted_reanalysis_leaves_the_part_and_its_date(page, shop):
+    first = measure(shop, "mended", "a", 120)
+    between = again(shop, first, limits="surface.pv_nm<115")
+    last = again(shop, between, limits="surface.pv_nm<200")
+    assert shop.request("DELETE", f"{MEASUREMENTS}/{between['id']}").status == 204
+    job = shop.request("POST", f"{MEASUREMENTS}/{last['id']}/reanalyze?trim=40&wait=false")
+    assert shop.finished(job.headers["Location"])["status"] == "failed"
+    open_lot(page, shop, "mended")
+    assert listed(page) == [["a", "120.0", "✓ PASS", "Analysed again; earlier outcome: failed."]]
+    assert page.text(".report .verdict") == "✓ CONFORMS"
+    assert facts(page)["Measured"] == first["received_at"][:10]
+    assert "took them out" not in page.text(".report")
+    only_failed_requests(page, "404")
+
+
 def test_no_value_is_rounded_onto_its_limit_or_its_guard_band(page, shop):
     inspect(shop, 0.99997 * PART, lot="close", part="a", limits="surface.pv_nm>=100")
     measure(shop, "close", "b", 114.02)

@@ -174,7 +174,7 @@ def test_each_frames_step_tilts_and_gain_are_listed_and_the_report_sums_up(page,
     one_count = 100 / np.median(90 * LIGHT[np.isfinite(MIRROR)])
     assert numbers_in(fact(page, "Misfit")) == pytest.approx([one_count], rel=0.2)
     quality = [f"{name.lower()} {fact(page, name)}" for name in ("Contrast", "Print-through")]
-    page.press("Report")
+    page.press("Certificate")
     for words in ("came from fringes, in 12 phase-shifted frames", *quality):
         page.shows(words, ".report")
     assert len(re.findall(rb"/Type /Page\b", page.pdf())) == 1

@@ -261,3 +261,15 @@ def test_a_cure_serves_one_file_or_all_like_it_and_leaves_the_settings_alone(pag
     enter(page, "lot", "L2")
     page.until(lambda: "Apply" not in page.text(".batch"), "another lot's settings are not offered")
     only_failed_requests(page, "422")
+
+
+def test_several_files_get_one_parts_name_only_if_the_user_says_so(page, lab, files):
+    page.open(f"{lab.url}/#/measure")
+    choose(page, "default_unit", "nm")
+    enter(page, "part", "SN1")
+    for answer, count in (("No, name each after its file", 2), ("Yes, they are of one part", 4)):
+        page.drop(*files(1, 2))
+        page.shows("Are all 2 measurements of the part “SN1”?")
+        page.press(answer)
+        page.shows(f"{count} with no limits")
+    assert sorted(result["part"] for result in lab.history()) == ["SN1", "SN1", "p1.npy", "p2.npy"]
