@@ -21,13 +21,14 @@ static json_t *groups_json(unsigned groups)
 
 unsigned warning_groups_of(json_t *warning)
 {
-    const char *code = "", *kind = "";
+    const char *text = "";
     json_t *names = NULL, *name;
-    json_unpack(warning, "{ss s?s s?o}", "code", &code, "kind", &kind, "bears_on", &names);
-    if (strcmp(kind, "doubt") != 0)
-        return 0;
-    if (!names)
-        return warning_named(code) == WARN_NO_VALUE ? 0 : ON_ALL;
+    json_unpack(warning, "{ss s?o}", "code", &text, "bears_on", &names);
+    if (!names) { /* it is a note, or an earlier flatd stored it */
+        enum warning_code code = warning_named(text);
+        bool is_listed = code != WARNING_CODE_COUNT && code != WARN_NO_VALUE;
+        return is_listed ? warning_codes[code].bears_on : 0;
+    }
     unsigned groups = 0;
     size_t i;
     json_array_foreach (names, i, name)

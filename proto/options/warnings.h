@@ -13,6 +13,6 @@ void warnings_add_json(struct warnings *warnings, json_t *list);
 /* A list of the codes. NULL when memory runs out. */
 json_t *warning_set_json(warning_set set);
 
-/* The set of enum bearing that a stored warning bears on. A doubt that does not say may bear on
- * all. */
+/* The set of enum bearing that a stored warning bears on. One that does not say bears on all that
+ * its code can. */
 unsigned warning_groups_of(json_t *warning);

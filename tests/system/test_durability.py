@@ -301,11 +301,11 @@ def test_a_state_folder_from_each_store_version_opens_whole(fixture, tmp_path):
         every = daemon.get(STATISTICS, points=True, before=job["seq"]).ok()
         done = [each for each in then["history"] if each["status"] == "done"]
         parents = {each["reanalysis_of"] for each in done}
+        doubts = {"unit_assumed", "treated_differently", "maps_unlike"}
         assert {each["id"]: each["value"] for each in every["points"]} == {
             each["id"]: each["surface"]["pv_nm"]
             for each in done
-            if each["id"] not in parents
-            and "doubt" not in [w.get("kind") for w in each["warnings"]]
+            if each["id"] not in parents and not doubts & {w["code"] for w in each["warnings"]}
         }
         if of_lot := then.get("statistics"):
             assert daemon.get(STATISTICS, lot="L1", points=True).ok().items() >= of_lot.items()

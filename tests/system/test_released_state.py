@@ -62,6 +62,20 @@ def test_the_csv_and_the_filters_give_the_old_verdicts(upgraded):
         assert found[: len(wanted)] == wanted
 
 
+def test_a_warning_that_is_now_a_doubt_keeps_its_value_out_of_statistics(upgraded):
+    results = [json.loads(case["body"]) for case in CASES.values()]
+    replaced = {each["reanalysis_of"] for each in results}
+    unjudged = [r for r in results if "surface" in r and not r.get("verdict")]
+    codes = {r["id"]: set(warnings(r)) for r in unjudged if r["id"] not in replaced}
+    guessed = {id for id in codes if codes[id] & {"unit_assumed", "stray_pixels"}}
+    plain = {id for id in codes if not codes[id]}
+    found = upgraded.get("/v1/statistics", points=True, before=len(CASES) + 1).ok()
+    counted = {point["id"] for point in found["points"]}
+    assert guessed
+    assert not guessed & counted
+    assert plain & counted
+
+
 @pytest.mark.lengthy
 @pytest.mark.parametrize("name", CASES)
 def test_a_result_and_its_maps_are_unchanged(upgraded, name):
