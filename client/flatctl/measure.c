@@ -268,11 +268,14 @@ static enum outcome measure_all(struct invocation *invocation, const struct meas
         worst = max_int(worst, outcome);
     }
     if (total > 1 && rejected > 0)
-        complain(worst, "%d of the %d files are out of tolerance", rejected, total);
+        complain(worst, "%d of the %d files %s out of tolerance", rejected, total,
+                 rejected == 1 ? "is" : "are");
     if (total > 1 && undecided > 0)
-        complain(worst, "%d of the %d files are undecided", undecided, total);
+        complain(worst, "%d of the %d files %s undecided", undecided, total,
+                 undecided == 1 ? "is" : "are");
     if (total > 1 && measured < total)
-        complain(worst, "%d of the %d files were not measured", total - measured, total);
+        complain(worst, "%d of the %d files %s not measured", total - measured, total,
+                 total - measured == 1 ? "was" : "were");
     return worst;
 }
 

@@ -3,6 +3,8 @@
 #include "proto/measurement/history_query.h"
 #include "proto/measurement/report.h"
 
+#include <string.h>
+
 struct statistics_flags {
     struct history_query query;
     char figure[FIGURE_TEXT_SIZE];
@@ -13,8 +15,8 @@ struct statistics_flags {
 
 /* clang-format off */
 static const struct option_def rows[] = {
-    {"figure", &option_text, AT(figure), "surface.pv_nm", .max = FIGURE_TEXT_SIZE - 1,
-     .help = "Any figure that a limit can name"},
+    {"figure", &option_text, AT(figure), NULL, .max = FIGURE_TEXT_SIZE - 1,
+     .help = "Any figure that a limit can name. Unless given, each that has a limit; with none, or with --json, surface.pv_nm"},
     {"gauge", &option_boolean, AT(gauge), "false", .help = "Make a gauge study over the parts and operators"},
     {"points", &option_boolean, AT(points), "false", .help = "List the values too, up to the last 10,000"},
     HISTORY_FILTERS(struct statistics_flags),
@@ -112,24 +114,87 @@ static void print_report(json_t *answer, bool gauge)
         printf(LABEL "%s\n", "note", report_text(item, "message"));
 }
 
-static enum outcome statistics(struct invocation *invocation)
+static enum outcome report_figure(struct invocation *invocation, bool gauge)
 {
-    struct statistics_flags flags;
     json_t *answer;
-    if (invocation->word_count > 0)
-        return complain(OUTCOME_USAGE, "statistics takes only flags, as in --lot 2026-14");
-    if (!read_own_flags(invocation, &flags))
-        return OUTCOME_USAGE;
-    settings_remove(&invocation->own, "gauge");
-    struct call call = {"GET", flags.gauge ? "/v1/statistics/gauge" : "/v1/statistics",
+    struct call call = {"GET", gauge ? "/v1/statistics/gauge" : "/v1/statistics",
                         .options = &invocation->own};
     enum outcome outcome = ask_json(own_node(invocation), "statistics", &call, &answer);
     if (answer && invocation->json)
         return print_answer(answer);
     if (answer)
-        print_report(answer, flags.gauge);
+        print_report(answer, gauge);
     json_decref(answer);
     return outcome;
+}
+
+/* Makes each figure that has a limit a key of `figures`. A magnitude counts as its figure. */
+static bool add_limited(json_t *result, json_t *figures)
+{
+    size_t i;
+    json_t *line;
+    json_array_foreach (json_object_get(json_object_get(result, "verdict"), "limits"), i, line) {
+        const char *figure = report_text(line, "figure");
+        figure += strncmp(figure, "abs(", 4) == 0 ? 4 : 0;
+        if (json_object_setn_new(figures, figure, strcspn(figure, ")"), json_true()) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Those of the first page of results that the filters choose. */
+static enum outcome find_limited(struct invocation *invocation, json_t *figures)
+{
+    struct settings filters = {0};
+    struct error err;
+    json_t *page = NULL, *result;
+    size_t i;
+    bool ok = settings_overlay(&filters, &invocation->own, &err) &&
+              settings_put(&filters, "current", "true", &err);
+    settings_remove(&filters, "points");
+    struct call call = {"GET", "/v1/measurements", .options = &filters};
+    enum outcome outcome = ok ? ask_json(own_node(invocation), "statistics", &call, &page)
+                              : complain(OUTCOME_USAGE, "%s", err.message);
+    json_array_foreach (json_object_get(page, "measurements"), i, result)
+        if (outcome == OUTCOME_DONE && !add_limited(result, figures))
+            outcome = complain_of_memory();
+    json_decref(page);
+    settings_clear(&filters);
+    return outcome;
+}
+
+static enum outcome report_limited(struct invocation *invocation, bool gauge)
+{
+    json_t *figures = json_object(), *unused;
+    const char *figure;
+    int printed = 0;
+    enum outcome outcome = find_limited(invocation, figures);
+    if (outcome == OUTCOME_DONE && json_object_size(figures) == 0)
+        outcome = report_figure(invocation, gauge);
+    json_object_foreach (figures, figure, unused) {
+        if (outcome != OUTCOME_DONE)
+            break;
+        if (printed++ > 0)
+            putchar('\n');
+        outcome = settings_put(&invocation->own, "figure", figure, &(struct error){0})
+                      ? report_figure(invocation, gauge)
+                      : complain_of_memory();
+    }
+    json_decref(figures);
+    return outcome;
+}
+
+static enum outcome statistics(struct invocation *invocation)
+{
+    struct statistics_flags flags;
+    if (invocation->word_count > 0)
+        return complain(OUTCOME_USAGE, "statistics takes only flags, as in --lot 2026-14");
+    if (!read_own_flags(invocation, &flags))
+        return OUTCOME_USAGE;
+    settings_remove(&invocation->own, "gauge");
+    return settings_get(&invocation->own, "figure") || invocation->json
+               ? report_figure(invocation, flags.gauge)
+               : report_limited(invocation, flags.gauge);
 }
 
 const struct verb verb_statistics = {

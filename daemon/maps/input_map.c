@@ -25,11 +25,14 @@ static bool check_unaltered(const struct entry *entry, struct error *err)
             error_set(err, ERR_BAD_REQUEST,
                       "%s had %s; reanalyze it without that, and give it to the outcome instead",
                       entry->id, step->name)) &&
-           (!recipe_step_with(&options.recipe, STEP_ALTERS) ||
+           (!(step = recipe_step_with(&options.recipe, STEP_ALTERS)) ||
             error_set(err, ERR_GRID_MISMATCH,
-                      "%s was filtered or resampled; reanalyze it without that, and condition the "
-                      "outcome instead",
-                      entry->id));
+                      "%s had %s, so its pixels are no longer the camera's; measure it without "
+                      "that, and give it to the outcome instead%s",
+                      entry->id, step->name,
+                      options.recipe.reshaping.flip
+                          ? ". A file that is stored mirrored needs axes or origin"
+                          : ""));
 }
 
 bool input_map_find(struct loader *loader, const char *id, struct entry *entry, struct error *err)

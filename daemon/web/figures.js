@@ -176,6 +176,20 @@ export function stepOptions({ options }) {
 }
 
 /**
+ * What a drawing states is put in a drawing's words.
+ * @param {string} step As name=value.
+ */
+function stepWords(step) {
+  const [name, value] = step.split("="), percent = Number((100 * Number(value)).toPrecision(12));
+  return {
+    clear_aperture_mm: `a clear aperture of ${value} mm`,
+    clear_aperture: `a clear aperture of ${percent}% of the diameter`,
+    clear_rectangle_mm: `a clear aperture of ${value.replace(",", " × ")} mm`,
+    obscuration: `a central obscuration of ${percent}% of the diameter`,
+  }[name] ?? step;
+}
+
+/**
  * All that stands between the frame and its PV.
  * @param {Result} result
  */
@@ -187,7 +201,7 @@ export function mapHistoryText(result) {
     ...combination ? [`${combination.maps.length} maps combined`] : [],
     ...stitch ? [`${stitch.maps.length} maps stitched`] : [],
     ...homogeneity ? [`the index's change times ${homogeneity.thickness_mm} mm`] : [],
-    ...stepOptions(result),
+    ...stepOptions(result).map(stepWords),
   ].join("; ");
 }
 

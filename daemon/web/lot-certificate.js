@@ -276,7 +276,7 @@ async function certificate(lot, entries, withdrawn) {
           "Software",
           distinct(measured.map(({ version }) => version && `flatd ${version}`)).join("; "),
         ],
-        ["Records of the node", node],
+        ["Records kept on", node],
         ["Issued", utc(new Date().toISOString())],
       ]),
     ),

@@ -36,14 +36,36 @@ function numberPaths(value, path) {
 }
 
 /**
- * Those with limits come first. A limit on a magnitude is shown on both sides of the figure.
+ * A limit on a magnitude is shown on both sides of the figure.
+ * @param {Result[]} results
+ */
+function limitedFigures(results) {
+  const lines = results.flatMap(({ verdict }) => verdict?.limits ?? []);
+  return [...new Set(lines.map((line) => line.figure.replace(/^abs\((.*)\)$/, "$1")))];
+}
+
+/**
+ * The one with the least Cpk, if there is a choice and any has one.
+ * @param {string} lot
+ * @param {string[]} paths
+ */
+async function leastCapable(lot, paths) {
+  let worst = "", least = Infinity;
+  for (const path of paths.length > 1 ? paths : []) {
+    /** @type {Statistics} */
+    const { cpk } = await get(route("statistics"), { lot, figure: path });
+    if (cpk !== null && cpk < least) [worst, least] = [path, cpk];
+  }
+  return worst;
+}
+
+/**
+ * Those with limits come first.
  * @param {Result[]} results
  */
 function figuresOf(results) {
-  const limited = results.flatMap(({ verdict }) => verdict?.limits ?? [])
-    .map((line) => line.figure.replace(/^abs\((.*)\)$/, "$1"));
   const measured = results.flatMap(({ metrics }) => numberPaths(metrics, "metrics"));
-  return [...limited, ...USUAL_FIGURES, ...measured];
+  return [...limitedFigures(results), ...USUAL_FIGURES, ...measured];
 }
 
 /**
@@ -256,7 +278,9 @@ export async function lotPage({ main, query }) {
     const others = h("a", { href: link("lot") }, "See those that there are.");
     return fill(main, heading(`Lot ${lot}`), note("No stored result is of this lot. ", others));
   }
-  const offered = figuresOf(measurements), chosen = query.get("figure") || offered[0];
+  const offered = figuresOf(measurements);
+  const chosen = query.get("figure") || await leastCapable(lot, limitedFigures(measurements)) ||
+    offered[0];
   /** @type {Statistics} */
   const found = await get(route("statistics"), { lot, figure: chosen, points: true });
   const trouble = h("div"), gauge = looksLikeStudy(found.points) && h("div", { id: "gauge" });

@@ -22,7 +22,7 @@
       "Leave it out; the light in which the part will work is use_wavelength_nm")                  \
     X(WEDGE_ASSUMED, "wedge_assumed", ON_HEIGHTS,                                                  \
       "The file does not settle what share of the optical path its heights are",                         \
-      "Compare the PV with the instrument's once, then give wedge or accept this")                 \
+      "Give the right wedge, or accept this once you have checked a known part")                 \
     X(SIGN_ASSUMED, "sign_assumed", ON_HEIGHTS,                                                    \
       "The file does not settle which way its heights point",                                      \
       "Compare the sign with the instrument's once, add invert=true if it differs, and accept "    \

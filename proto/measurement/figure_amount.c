@@ -107,16 +107,22 @@ bool amount_parse(const char *text, struct figure_amount *amount)
     return !*after_blanks(rest) && is_clear && isfinite(amount->value) && !strpbrk(text, "xX");
 }
 
+/* A figure's last word, such as the B of metrics.iso.b_nm, is what a drawing or a shop calls it. */
+static int path_unlikeness(const char *typed, const char *path)
+{
+    const char *word = strrchr(path, '.') + 1;
+    size_t length = strlen(typed);
+    if (strncasecmp(typed, word, length) == 0 && (!word[length] || word[length] == '_'))
+        return 0;
+    return min_int(name_unlikeness(typed, path), name_unlikeness(typed, strchr(path, '.') + 1));
+}
+
 static bool refuse_path(const char *option, const char *path, struct error *err)
 {
     const char *nearest = named_values[0].path;
-    for (size_t i = 0; i < named_value_count; i++) {
-        const char *other = named_values[i].path, *tail = strchr(other, '.') + 1;
-        if (min_int(name_unlikeness(path, other), name_unlikeness(path, tail)) <
-            min_int(name_unlikeness(path, nearest),
-                    name_unlikeness(path, strchr(nearest, '.') + 1)))
-            nearest = other;
-    }
+    for (size_t i = 0; i < named_value_count; i++)
+        if (path_unlikeness(path, named_values[i].path) < path_unlikeness(path, nearest))
+            nearest = named_values[i].path;
     return error_set(
         err, ERR_BAD_OPTION, "%s: a result has no figure \"%.60s\"; the nearest is %s%s", option,
         path, nearest, strchr(nearest, '[') ? ", with a position from 0 in the brackets" : "");

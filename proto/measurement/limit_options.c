@@ -41,6 +41,20 @@ static bool find_unit_nm(const char *what, const struct limit *limit, enum drawn
                      figure_text(limit->named, limit->position, false, figure), counted, cause);
 }
 
+/* An instrument's uncertainty is in its own fringes, and a callout has fringes of its own. */
+static bool check_one_size(const struct limit *limit, enum drawn_unit unit, double unit_nm,
+                           double callout_wavelength_nm, struct error *err)
+{
+    char figure[FIGURE_TEXT_SIZE];
+    double drawn_nm = drawn_unit_nm(unit, callout_wavelength_nm, DEFAULT_WEDGE);
+    return !limit->of_callout || fabs(drawn_nm / unit_nm - 1) <= SAME_LIGHT ||
+           error_set(err, ERR_BAD_OPTION,
+                     "the uncertainty of %s is in %s, but the instrument's are %.5g nm and the "
+                     "callout's are %.5g nm; write it in nm",
+                     figure_text(limit->named, limit->position, false, figure),
+                     drawn_unit_counted(unit), unit_nm, drawn_nm);
+}
+
 static bool resolve(struct limit *limit, const struct figure_amount *uncertainty,
                     const struct measure_options *options, const struct meaning *meaning,
                     struct error *err)
@@ -55,7 +69,8 @@ static bool resolve(struct limit *limit, const struct figure_amount *uncertainty
     }
     if (uncertainty) {
         if (!find_unit_nm("uncertainty of", limit, uncertainty->unit, options, meaning, &unit_nm,
-                          err))
+                          err) ||
+            !check_one_size(limit, uncertainty->unit, unit_nm, options->callout_wavelength_nm, err))
             return false;
         limit->uncertainty = uncertainty->value * unit_nm;
     }

@@ -122,7 +122,7 @@ static const struct option_def measure_rows[] = {
     {"gamma", &option_number, AT(input.gamma), NULL, .min = 0.2, .max = 3,
      .help = "The camera's counts to this power are proportional to the light; 1 unless given, and about 2.2 for sRGB"},
     {"step_deg", &option_amount, AT(recipe.fringes.step_deg), NULL, .min = -360, .max = 360,
-     .help = "A stack's nominal step of phase from each frame to the next. Its sign is that of the heights"},
+     .help = "A stack's nominal step of phase from each frame to the next. It is positive if it changes the fringes as raising the part would, as when a Fizeau's cavity gets shorter. The wrong sign inverts the heights"},
     {"steps_deg", &option_angles, AT(recipe.fringes.steps_deg), NULL, .min = -1e5, .max = 1e5,
      .help = "Each frame's own shift of phase, in place of a stack's nominal step"},
     {"mosaic_deg", &option_angles, AT(recipe.fringes.mosaic_deg), NULL, .min = -360, .max = 360,

@@ -223,7 +223,7 @@ def test_refusals_name_the_map_and_the_cause(daemon):
         ([a], {"trimm": 1}, 400, "unknown_option", 'the nearest is "trim"'),
         ([a, "lab1-none"], {}, 404, "not_found", "map 2 (lab1-none)"),
         ([a, small], {}, 422, "grid_mismatch", "map 2"),
-        ([filtered], {}, 422, "grid_mismatch", "filtered or resampled"),
+        ([filtered], {}, 422, "grid_mismatch", "had a filter"),
         ([a, wavefront], {}, 400, "bad_request", "another wedge or quantity"),
         ([left, right], {}, 422, "no_overlap", "no pixel in common"),
     ]

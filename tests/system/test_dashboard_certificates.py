@@ -90,9 +90,11 @@ def test_a_parts_certificate_says_who_measured_what_and_by_which_rule(page, shop
         wavelength_nm=600,
         limits="surface.pv_waves<2,surface.rms_nm<900",
         uncertainty="surface.pv_nm:0.01 waves",
+        clear_aperture=0.9,
         **labels,
     )
     page.open(f"{shop.url}/#/report/{result['id']}")
+    page.shows("a clear aperture of 90% of the diameter")
     assert page.text(".lab") == LAB
     wanted = {
         "Lot": "L1",

@@ -42,6 +42,14 @@ def test_a_lot_is_found_and_its_broken_points_lead_to_their_results(page, lab):
     page.shows("No stored result is of this lot.")
 
 
+def test_a_lot_opens_on_its_least_capable_figure(page, lab):
+    limits = "surface.rms_nm<900,surface.pv_nm<60,residual.pv_nm<900"
+    measure_lot(lab, [50, 52, 48], lot="tight", limits=limits)
+    page.open(f"{lab.url}/#/lot?lot=tight")
+    page.shows("dashed: limit 60")
+    assert page.find("[name=figure]").get_property("value") == "surface.pv_nm"
+
+
 def test_a_gauge_study_is_shown_or_its_fault_is_named(page, lab):
     measure_study(lab, 10 + AIAG_STUDY, lot="study", limits="surface.pv_nm<14", keep="result")
     page.open(f"{lab.url}/#/lot?lot=study")

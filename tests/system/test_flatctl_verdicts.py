@@ -42,7 +42,7 @@ def test_a_batch_ends_with_its_worst(names, status):
     found, out, errors = flatctl("measure", *names, *JUDGED, "--csv", "-")
     verdicts = [row["verdict"] or "absent" for row in csv.DictReader(io.StringIO(out))]
     assert (found, verdicts) == (status, names)
-    assert ("files are undecided" in errors) == ("undecided" in names)
+    assert ("files is undecided" in errors) == ("undecided" in names)
 
 
 def test_a_doubt_is_shown_with_its_cure_wherever_the_verdict_is(tmp_path):

@@ -83,6 +83,24 @@ def test_flatctl_filters_and_reports(shop):
     assert (status, "at least 2 parts" in err) == (1, True)
 
 
+def test_flatctl_reports_each_figure_that_has_a_limit(daemon):
+    limits = {"callout": "3/2(1)", "limits": "abs(metrics.power_nm)<90"}
+    measure_lot(daemon, [50, 51, 70], lot="drawn", **limits)
+    measure_lot(daemon, [50, 51, 70], lot="free")
+
+    def reports(lot):
+        status, out, err = flatctl("statistics", "--lot", lot, "--points", url=daemon.url)
+        assert status == 0, err
+        return {each.split()[0]: " ".join(each.split()) for each in out.split("\n\n")}
+
+    drawn = reports("drawn")
+    assert set(drawn) == {"metrics.iso.a_nm", "metrics.iso.b_nm", "metrics.power_nm"}
+    assert "upper limit 546.07" in drawn["metrics.iso.a_nm"]
+    assert "lower limit -90 upper limit 90" in drawn["metrics.power_nm"]
+    assert "Cpk" in drawn["metrics.iso.b_nm"]
+    assert list(reports("free")) == ["surface.pv_nm"]
+
+
 def test_python_has_statistics_the_gauge_and_the_lots(shop):
     with flatd.Client(shop.url) as client:
         found = client.statistics("surface.rms_nm", lot="A", points=True)

@@ -6,9 +6,10 @@ import json
 import numpy as np
 import pytest
 
-from support.daemon import MEASUREMENTS
+from support.daemon import MEASUREMENTS, Daemon
 from support.files import doubts, npy, warnings
 from support.flats import (
+    CALIBRATIONS,
     USUAL,
     Bench,
     Setup,
@@ -84,10 +85,27 @@ def test_an_option_that_only_some_maps_had_is_a_doubt_wherever_they_meet(daemon,
     assert "the maps, and not" in post_average(daemon, [odd], **option).body.decode()
 
 
+def test_a_calibration_that_does_not_record_its_axes_has_its_first_maps(daemon):
+    def measure(client, heights, **options):
+        return client.measure(table(heights[:, ::-1]), unit="nm", **options)
+
+    ids = [measure(daemon, frame, axes="mirrored")["id"] for frame in FRAMES]
+    name = post_set(daemon, ids, USUAL).ok()["name"]
+    path = f"{CALIBRATIONS}/{name}/bundle"
+    before, field, after = daemon.get(path).body.rpartition(b'"axes":"mirrored",')
+    assert b'"treatment"' in before
+    with Daemon() as other:
+        other.request("PUT", path, before + b" " * len(field) + after).ok()
+        assert DOUBT in warnings(measure(other, PART, reference=f"{name}/A"))
+        assert DOUBT not in warnings(measure(other, PART, reference=f"{name}/A", axes="mirrored"))
+
+
 def test_a_flip_comes_after_the_correction(daemon):
     system = daemon.measure(npy(FRAMES[0]), unit="nm")["id"]
     result = daemon.measure(npy(PART), unit="nm", subtract=system, flip="left-right")
     assert rms(result_map(daemon, result) - levelled(PART - FRAMES[0])[:, ::-1]) < 1e-3
+    flipped = daemon.measure(npy(PART), unit="nm", flip="left-right")["id"]
+    assert "flip" in post_average(daemon, [flipped]).problem(422, "grid_mismatch")
 
 
 def test_steps_that_run_the_other_way_are_a_doubt(daemon):

@@ -140,6 +140,16 @@ def test_uncertainties_layer_figure_by_figure(daemon, upper, pv, rms):
     [
         ("surface.pv:4", "the nearest is surface.pv_nm"),
         ("pv_nm:4", "the nearest is surface.pv_nm"),
+        ("A:5", "the nearest is metrics.iso.a_nm"),
+        ("B:5", "the nearest is metrics.iso.b_nm"),
+        ("c:5", "the nearest is metrics.iso.c_nm"),
+        ("b_nm:5", "the nearest is metrics.iso.b_nm"),
+        ("RMSi:5", "the nearest is metrics.iso.rmsi_nm"),
+        ("RMSt:5", "the nearest is metrics.iso.rmst_nm"),
+        ("PVr:5", "the nearest is metrics.pvr_nm"),
+        ("power:5", "the nearest is metrics.power_nm"),
+        ("PV:5", "the nearest is surface.pv_nm"),
+        ("RMS:5", "the nearest is surface.rms_nm"),
         ("surface.pv_nm:0", "above 0"),
         ("surface.pv_nm:-4", "above 0"),
         ("surface.pv_nm:0,5", "decimal point"),
@@ -160,6 +170,16 @@ def test_an_uncertainty_that_cannot_be_read_is_refused(daemon, uncertainty, word
         store(daemon, "unread", uncertainty=uncertainty),
     ):
         assert words in reply.problem(400, "bad_option")
+
+
+@pytest.mark.parametrize("amount", ["0.02 fringes", "0.01 waves"])
+def test_a_callout_and_its_uncertainty_never_count_two_sizes_of_fringe(daemon, amount):
+    options = {"callout": "3/-(1)", "uncertainty": f"metrics.iso.b_nm:{amount}"}
+    for drawn in ({}, {"callout_wavelength_nm": 546.07}):
+        reply = daemon.post(npy(PART), wavelength_nm=632.8, **options, **drawn)
+        assert "write it in nm" in reply.problem(400, "bad_option")
+    agreed = inspect(daemon, PART, wavelength_nm=632.8, callout_wavelength_nm=632.8, **options)
+    assert only_line(agreed)["uncertainty"] == pytest.approx(6.328)
 
 
 def test_an_uncertainty_of_the_wrong_figure_does_not_go_unseen(daemon):

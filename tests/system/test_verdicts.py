@@ -455,6 +455,6 @@ def test_flatctl_exits_with_4_when_all_was_measured_and_a_part_fails(daemon, tmp
     assert (status, out.count("FAIL")) == (0, 1)
     for flags in (["--json"], ["--brief"], ["--csv", "-"]):
         status, _, errors = run("measure", part, fine, "--limits", BAD, *flags)
-        assert (status, errors) == (4, "flatctl: 1 of the 2 files are out of tolerance\n")
+        assert (status, errors) == (4, "flatctl: 1 of the 2 files is out of tolerance\n")
     assert run("measure", part, tmp_path / "absent", "--limits", BAD)[0] == 1
     assert run("simulate", "--coefficients", "power=90", "--limits", BAD)[0] == 4
