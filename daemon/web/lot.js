@@ -3,7 +3,7 @@
 /** @import { HistoryPage, PageContext, Result } from "./types.js" */
 /** @import { Gauge, Lot, Point, Statistics } from "./lot-types.js" */
 import { changed, link } from "./address.js";
-import { download, get, route } from "./api.js";
+import { ApiError, download, get, route } from "./api.js";
 import { plot } from "./chart.js";
 import constants from "./constants.js";
 import { card, facts, field, fill, form, h, heading, note, select, table } from "./dom.js";
@@ -52,8 +52,12 @@ function limitedFigures(results) {
 async function leastCapable(lot, paths) {
   let worst = "", least = Infinity;
   for (const path of paths.length > 1 ? paths : []) {
-    /** @type {Statistics} */
-    const { cpk } = await get(route("statistics"), { lot, figure: path });
+    /** @type {Pick<Statistics, "cpk">} */
+    const { cpk } = await get(route("statistics"), { lot, figure: path }).catch((error) => {
+      // A figure that is unlike from part to part must not keep the others from being shown.
+      if (error instanceof ApiError && error.status === 422) return { cpk: null };
+      throw error;
+    });
     if (cpk !== null && cpk < least) [worst, least] = [path, cpk];
   }
   return worst;

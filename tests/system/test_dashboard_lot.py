@@ -50,6 +50,15 @@ def test_a_lot_opens_on_its_least_capable_figure(page, lab):
     assert page.find("[name=figure]").get_property("value") == "surface.pv_nm"
 
 
+def test_a_lot_opens_though_one_limited_figure_has_no_statistics(page, lab):
+    limits = "surface.pv_nm<60,abs(fit.coefficients_nm[1])<900"
+    for scale in ("peak", "rms"):
+        measure_lot(lab, [50, 52], lot="unlike", limits=limits, normalization=scale)
+    page.open(f"{lab.url}/#/lot?lot=unlike")
+    page.shows("dashed: limit 60")
+    dashboard.only_failed_requests(page, "422")
+
+
 def test_a_gauge_study_is_shown_or_its_fault_is_named(page, lab):
     measure_study(lab, 10 + AIAG_STUDY, lot="study", limits="surface.pv_nm<14", keep="result")
     page.open(f"{lab.url}/#/lot?lot=study")
