@@ -354,7 +354,8 @@ def test_the_forwarders_unit_runs_a_forwarder(unpacked, site):
     with Daemon() as node:
         result = node.measure(npy(flat()))
         env = {"PGHOST": site.server.folder, "PGDATABASE": site.name, "PGUSER": "admin"}
-        env |= {"OPTIONS": "--once --timeout-s 100", "FLATD_URL": node.url}
+        env |= {"PGPORT": str(site.server.port), "OPTIONS": "--once --timeout-s 100"}
+        env["FLATD_URL"] = node.url
         run("sh", "-c", f"{unpacked}{command}", env=env)
     assert site.column("SELECT id FROM flatd.results") == [result["id"]]
 
