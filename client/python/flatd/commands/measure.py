@@ -167,13 +167,14 @@ class Batch:
 
 def tell_counts(outcomes: Sequence[Outcome]) -> None:
     counts = {
-        "are out of tolerance": outcomes.count(Outcome.OUT_OF_TOLERANCE),
-        "are undecided": outcomes.count(Outcome.UNDECIDED),
-        "were not measured": sum(outcome >= Outcome.REFUSED for outcome in outcomes),
+        ("is", "are", "out of tolerance"): outcomes.count(Outcome.OUT_OF_TOLERANCE),
+        ("is", "are", "undecided"): outcomes.count(Outcome.UNDECIDED),
+        ("was", "were", "not measured"): sum(outcome >= Outcome.REFUSED for outcome in outcomes),
     }
-    for state, count in counts.items():
+    for (singular, plural, state), count in counts.items():
         if count and len(outcomes) > 1:
-            complain(Outcome.DONE, f"{count} of the {len(outcomes)} files {state}")
+            verb = singular if count == 1 else plural
+            complain(Outcome.DONE, f"{count} of the {len(outcomes)} files {verb} {state}")
 
 
 def run(invocation: Invocation) -> Outcome:
