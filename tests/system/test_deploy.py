@@ -59,7 +59,8 @@ def check_measures(monkeypatch, programs, config, wrapper=()):
 def package(tmp_path_factory):
     need("meson", "dpkg-deb", "dpkg-shlibdeps")
     folder = tmp_path_factory.mktemp("dist")
-    run(DEPLOY / "package.sh", BUILD, folder, cwd=ROOT)
+    quickly = os.environ | {"DPKG_DEB_COMPRESSOR_LEVEL": "0"}
+    run(DEPLOY / "package.sh", BUILD, folder, cwd=ROOT, env=quickly)
     (package,) = folder.iterdir()
     return package
 

@@ -176,6 +176,7 @@ def test_an_unknown_node_is_refused(proxy):
 
 
 @pytest.mark.parametrize("victim", NAMES)
+@pytest.mark.lengthy
 def test_every_frame_is_answered_when_a_node_is_killed(proxy, nodes, victim):
     (survivor,) = set(NAMES) - {victim}
     frames, killed, answers = 12, threading.Event(), []

@@ -44,6 +44,7 @@ def assert_sound(found, result, truth, most_mf, least_share=0.995):
     assert doubts(result) == []
 
 
+@pytest.mark.lengthy
 def test_every_disturbance_at_once_is_calibrated_out(engine):
     for seed in range(30):
         assert_sound(*measured(engine, camera(MIRROR, EIGHT, seed, **EVERYTHING)), MIRROR, 2)

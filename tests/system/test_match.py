@@ -186,6 +186,7 @@ def test_a_table_that_cannot_tell_is_refused(daemon):
         {"flip": "left-right", "rotate_deg": 90, "clear_rectangle": "40,50,44,52"},
     ],
 )
+@pytest.mark.lengthy
 def test_a_measurements_own_table_is_found_however_it_was_conditioned(daemon, own):
     dusty = PART[:, :92].copy()
     dusty[40, 40] += 300

@@ -192,6 +192,7 @@ def test_limits_on_fine_detail_are_undecided(daemon):
     assert [line["outcome"] for line in lines] == ["pass", "undecided"]
 
 
+@pytest.mark.lengthy
 def test_what_is_made_from_single_frames_shows_no_more_detail(daemon):
     limits = "residual.rms_nm<1e5"
     ids = [post(daemon, picture(MIRROR, seed=seed), **GIVEN).ok()["id"] for seed in range(2)]
