@@ -101,6 +101,18 @@ json_t *json_milliseconds(double value)
     return json_finite(round(value * 1e3) / 1e3);
 }
 
+json_t *json_at(json_t *value, const char *path)
+{
+    while (value && *path) {
+        size_t length = strcspn(path + 1, ".[") + 1;
+        value = *path == '['   ? json_array_get(value, strtoul(path + 1, NULL, 10))
+                : *path == '.' ? json_object_getn(value, path + 1, length - 1)
+                               : json_object_getn(value, path, length);
+        path += length;
+    }
+    return value;
+}
+
 double json_number_or_nan(const json_t *value)
 {
     return json_is_number(value) ? json_number_value(value) : NAN;

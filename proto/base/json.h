@@ -39,6 +39,9 @@ json_t *json_finite(double value);
 /* Rounded to a microsecond. */
 json_t *json_milliseconds(double value);
 
+/* The member at a path such as "metrics.bands[2].rms_nm", or NULL. */
+json_t *json_at(json_t *value, const char *path);
+
 /* NaN for anything else, so that nothing missing reads as a zero. */
 double json_number_or_nan(const json_t *value);
 

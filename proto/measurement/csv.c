@@ -6,25 +6,25 @@
 #include <string.h>
 
 static const struct column {
-    const char *heading, *group, *member;
+    const char *heading, *path;
 } columns[] = {
-    {"seq", NULL, "seq"},
-    {"id", NULL, "id"},
-    {"status", NULL, "status"},
-    {"received_at", NULL, "received_at"},
-    {"source", NULL, "source"},
-    {"part", NULL, "part"},
-    {"removed", "options", "remove"},
-    {"surface_pv_nm", "surface", "pv_nm"},
-    {"surface_rms_nm", "surface", "rms_nm"},
-    {"residual_pv_nm", "residual", "pv_nm"},
-    {"residual_rms_nm", "residual", "rms_nm"},
-    {"pixels", "aperture", "pixels"},
-    {"warnings", NULL, "warnings"},
-    {"error", "error", "code"},
-    {"reference", "options", "reference"},
-    {"subtract", "options", "subtract"},
-    {"verdict", NULL, "verdict"},
+    {"seq", "seq"},
+    {"id", "id"},
+    {"status", "status"},
+    {"received_at", "received_at"},
+    {"source", "source"},
+    {"part", "part"},
+    {"removed", "options.remove"},
+    {"surface_pv_nm", "surface.pv_nm"},
+    {"surface_rms_nm", "surface.rms_nm"},
+    {"residual_pv_nm", "residual.pv_nm"},
+    {"residual_rms_nm", "residual.rms_nm"},
+    {"pixels", "aperture.pixels"},
+    {"warnings", "warnings"},
+    {"error", "error.code"},
+    {"reference", "options.reference"},
+    {"subtract", "options.subtract"},
+    {"verdict", "verdict"},
 };
 
 /* After those comes each metric that is not a list, the date that the file gives, and the
@@ -93,22 +93,17 @@ void csv_print_cell(json_t *value, FILE *out)
 void csv_print_cells(json_t *result, FILE *out)
 {
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        json_t *group = columns[i].group ? json_object_get(result, columns[i].group) : result;
         fputs(i ? "," : "", out);
-        csv_print_cell(json_object_get(group, columns[i].member), out);
+        csv_print_cell(json_at(result, columns[i].path), out);
     }
-    json_t *metrics = json_object_get(result, "metrics");
     for (size_t i = 0; i < named_value_count; i++) {
-        const char *path = metric_path(i), *dot = path ? strchr(path, '.') : NULL;
-        if (!path)
+        if (!metric_path(i))
             continue;
         fputc(',', out);
-        csv_print_cell(dot ? json_object_get(json_object_getn(metrics, path, dot - path), dot + 1)
-                           : json_object_get(metrics, path),
-                       out);
+        csv_print_cell(json_at(result, named_values[i].path), out);
     }
     fputc(',', out);
-    csv_print_cell(json_object_get(json_object_get(result, "input"), "measured_at"), out);
+    csv_print_cell(json_at(result, "input.measured_at"), out);
     for (int i = LABEL_LOT; i < LABEL_COUNT; i++) {
         fputc(',', out);
         csv_print_cell(json_object_get(result, label_names[i]), out);

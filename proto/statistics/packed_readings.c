@@ -45,7 +45,7 @@ static bool pack_limited(json_t *result, struct head *head, struct packed_readin
 {
     size_t i;
     json_t *line;
-    json_array_foreach (result_member(result, "verdict.limits"), i, line) {
+    json_array_foreach (json_at(result, "verdict.limits"), i, line) {
         char path[FIGURE_TEXT_SIZE];
         struct figure_amount limited = {0};
         snprintf(path, sizeof path, "%s", json_string_value(json_object_get(line, "figure")));
@@ -58,7 +58,7 @@ static bool pack_limited(json_t *result, struct head *head, struct packed_readin
 
 static void pack_bands(json_t *result, struct head *head, struct packed_readings *packed)
 {
-    for (int i = 0; i < (int)json_array_size(result_member(result, "metrics.bands")); i++)
+    for (int i = 0; i < (int)json_array_size(json_at(result, "metrics.bands")); i++)
         pack_reading(result, named_figure(named_value_at(METRICS_PATH "bands[].rms_nm"), i), head,
                      packed);
 }
@@ -67,7 +67,7 @@ static bool pack_values(json_t *result, struct head *head, struct packed_reading
 {
     for (size_t i = 0; i < named_value_count; i++) {
         const struct named_value *named = &named_values[i];
-        json_t *value = named->stride ? NULL : result_member(result, named->path);
+        json_t *value = named->stride ? NULL : json_at(result, named->path);
         if (!json_is_number(value))
             continue;
         struct keyed_value item = {named_figure(named, 0).key, json_number_value(value)};
@@ -81,7 +81,7 @@ static void pack_coefficients(json_t *result, struct head *head, struct packed_r
 {
     size_t i;
     json_t *coefficient;
-    json_array_foreach (result_member(result, "fit.coefficients_nm"), i, coefficient) {
+    json_array_foreach (json_at(result, "fit.coefficients_nm"), i, coefficient) {
         double value = json_number_or_nan(coefficient);
         if (!append(packed, &value, sizeof value, &head->coefficients))
             return;

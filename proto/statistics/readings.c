@@ -6,22 +6,9 @@
 
 #include <string.h>
 
-json_t *result_member(json_t *result, const char *path)
-{
-    json_t *value = result;
-    while (value && *path) {
-        size_t length = strcspn(path + 1, ".[") + 1;
-        value = *path == '['   ? json_array_get(value, strtoul(path + 1, NULL, 10))
-                : *path == '.' ? json_object_getn(value, path + 1, length - 1)
-                               : json_object_getn(value, path, length);
-        path += length;
-    }
-    return value;
-}
-
 static const char *text_at(json_t *object, const char *path)
 {
-    const char *text = json_string_value(result_member(object, path));
+    const char *text = json_string_value(json_at(object, path));
     return text ? text : "";
 }
 
@@ -46,7 +33,7 @@ struct reading_context reading_context_of(json_t *result, json_t *part)
     context.basis = hash_text(text_at(part, "fit.normalization"), context.basis);
     context.basis = hash_text(text_at(result, "resources.basis.sha256"), context.basis);
     /* The modes come first, and each has one index where a polynomial has two. */
-    json_t *terms = result_member(part, "fit.terms"), *warning;
+    json_t *terms = json_at(part, "fit.terms"), *warning;
     while (json_array_size(json_array_get(terms, context.modes)) == 1)
         context.modes++;
     size_t i;
@@ -82,7 +69,7 @@ struct reading reading_of_value(const struct reading_context *context, struct na
 
 static uint32_t hash_band(json_t *part, int position, uint32_t seed)
 {
-    json_t *band = json_array_get(result_member(part, "metrics.bands"), position);
+    json_t *band = json_array_get(json_at(part, "metrics.bands"), position);
     const double periods_mm[] = {json_number_value(json_object_get(band, "shortest_mm")),
                                  json_number_value(json_object_get(band, "longest_mm"))};
     return (uint32_t)XXH64(periods_mm, sizeof periods_mm, seed);
@@ -110,12 +97,12 @@ struct reading reading_of(const struct reading_context *context, json_t *part,
     figure_text(figure.named, figure.position, false, path);
     figure_text(figure.named, figure.position, true, magnitude);
     struct reading reading =
-        reading_of_value(context, figure, json_number_or_nan(result_member(part, path)));
+        reading_of_value(context, figure, json_number_or_nan(json_at(part, path)));
     if (figure.named->metric == METRIC_PSD)
         reading.definition = hash_band(part, figure.position, reading.definition);
     size_t i;
     json_t *line;
-    json_array_foreach (result_member(part, "verdict.limits"), i, line) {
+    json_array_foreach (json_at(part, "verdict.limits"), i, line) {
         bool on_magnitude = strcmp(text_at(line, "figure"), magnitude) == 0;
         if (!on_magnitude && strcmp(text_at(line, "figure"), path) != 0)
             continue;

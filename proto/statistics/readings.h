@@ -52,6 +52,3 @@ struct reading reading_of(const struct reading_context *context, json_t *part,
 /* The same from the value alone, for a figure that has no limit and is not a band. */
 struct reading reading_of_value(const struct reading_context *context, struct named_figure figure,
                                 double value);
-
-/* The member at a path such as "metrics.bands[2].rms_nm", or NULL. */
-json_t *result_member(json_t *result, const char *path);
