@@ -14,6 +14,7 @@ from flatd.commands.terminal import Outcome, complain, show
 from flatd.encoding import route
 from flatd.error import Error
 from flatd.results import Measurement
+from flatd.transport import RETRIED
 
 USUAL_RETRY_S = 30
 VERDICT_OUTCOMES = {"fail": Outcome.OUT_OF_TOLERANCE, "undecided": Outcome.UNDECIDED}
@@ -21,7 +22,7 @@ VERDICT_OUTCOMES = {"fail": Outcome.OUT_OF_TOLERANCE, "undecided": Outcome.UNDEC
 
 def outcome_of_error(error: Error) -> Outcome:
     may_pass = error.code in ("no_answer", "bad_reply", "tls_failure")
-    return Outcome.UNREACHABLE if may_pass or error.status in (429, 502, 503) else Outcome.REFUSED
+    return Outcome.UNREACHABLE if may_pass or error.status in RETRIED else Outcome.REFUSED
 
 
 @contextmanager
