@@ -8,9 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from support.daemon import FLATCTL, PATIENCE_S, Daemon, Json, wait_until
+from support.files import flat, npy
 
 if TYPE_CHECKING:  # a host without psycopg2 skips these tests, but must still collect them
     from support.postgres import Database
+
+HEIGHTS = flat(24, 30)
+FRAME = npy(HEIGHTS)
+
+
+def measure(daemon: Daemon, count: int) -> list[Json]:
+    return [daemon.measure(FRAME) for _ in range(count)]
 
 
 def environment(**more: Any) -> dict[str, Any]:
@@ -30,9 +38,18 @@ def forward(*words: Any, **env: Any) -> tuple[int, str, str]:
     return done.returncode, done.stdout, done.stderr
 
 
+def once(daemon: Daemon, address: str, *flags: Any, **env: Any) -> tuple[int, str, str]:
+    return forward("--once", "--url", daemon.url, "--database", address, *flags, **env)
+
+
+def wait_for_rows(site: "Database", count: int) -> None:
+    query = "SELECT count(*) FROM flatd.results"
+    wait_until(lambda: site.column(query)[0] >= count, f"{count} results have arrived")
+
+
 def catch_up(daemon: Daemon, site: "Database") -> str:
     """Returns what it said on standard error."""
-    status, _, said = forward("--once", "--url", daemon.url, "--database", site.address())
+    status, _, said = once(daemon, site.address())
     assert status == 0, said
     return said
 
