@@ -7,6 +7,6 @@
 bool pupil_moments(const struct workspace *ws, const struct pupil *pupil, const struct circle *disc,
                    int degree, double *moments, struct error *err);
 
-/* Starts on pupil_moments, if the back end can work while the host does. */
+/* Starts on pupil_moments. Only for a back end that has `prefetch`. */
 bool pupil_moments_prefetch(const struct workspace *ws, const struct pupil *pupil,
                             const struct circle *disc, int degree, struct error *err);
